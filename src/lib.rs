@@ -5,27 +5,34 @@
 //! Data goes one way: `discovery` finds spokes, `shard` picks this process's share, `spoke` lists and watches each,
 //! `fleet` keeps what `health` makes of their objects, and `history`, `metrics` and `api` read that.
 
+mod access;
 mod api;
 mod auth;
 mod cli;
+mod clock;
+mod controller;
 mod daemon;
 mod discovery;
-mod fleet;
+mod document;
 mod health;
 mod history;
+mod http_client;
+mod index;
 mod input;
+mod k8s;
 mod limits;
 mod metrics;
 mod model;
-mod plane;
+mod peer;
 mod saved;
 mod shard;
 #[doc(hidden)]
 pub mod sim;
-mod spoke;
+mod source;
 mod state;
 #[cfg(test)]
 mod testing;
+mod web;
 
 /// Runs the command that this process's arguments name.
 pub fn main() -> std::process::ExitCode {

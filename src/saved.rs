@@ -13,7 +13,7 @@ use walkdir::WalkDir;
 use crate::{
     input, limits,
     model::{Key, Kind, Object},
-    spoke::decode::Decoder,
+    source::decode::Decoder,
 };
 
 /// Each object and its resource version. A must-gather holds some twice, and the newer is kept.

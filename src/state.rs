@@ -1,17 +1,14 @@
-//! The daemon's shared state: the pure [`fleet`](crate::fleet) types behind locks, with a clock.
+//! The daemon's shared state: the pure [`index`](crate::index) types behind locks, with a clock.
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use parking_lot::{Mutex, RwLock};
 
 use crate::{
-    fleet::{Change, Layout, Snapshot, Spoke, StuckAfter},
+    clock::now,
+    index::{Change, Layout, Snapshot, Spoke, StuckAfter},
     model::{SpokeName, Time},
 };
-
-pub fn now() -> Time {
-    jiff::Timestamp::now().into()
-}
 
 /// Hears of a spoke's changes in order, under its lock, so it must be quick.
 pub type Observer = Arc<dyn Fn(Vec<Change>) + Send + Sync>;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::{
     health::Catalogue,
     model::{Object, Time},
-    spoke::decode::Decoder,
+    source::decode::Decoder,
 };
 
 pub static CATALOGUE: LazyLock<Arc<Catalogue>> = LazyLock::new(|| Arc::new(Catalogue::new(Vec::new()).unwrap()));

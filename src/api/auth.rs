@@ -12,8 +12,11 @@ use axum::{
 };
 use futures::StreamExt;
 
-use super::{Problem, web};
-use crate::auth::{Gate, Refusal, Token};
+use super::Problem;
+use crate::{
+    auth::{Gate, Refusal, Token},
+    web,
+};
 
 const OPEN: [&str; 2] = ["/healthz", "/readyz"];
 

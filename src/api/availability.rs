@@ -12,13 +12,13 @@ use super::{
     problem::Problems,
 };
 use crate::{
-    fleet::document::Page,
+    clock::now,
+    document::Page,
     history::{
         Span,
         availability::{Availability, Uptime},
     },
     model::Text,
-    state::now,
 };
 
 #[derive(Deserialize, IntoParams)]

@@ -24,13 +24,13 @@ use super::{
     problem::Problems,
 };
 use crate::{
-    fleet::document::Page,
+    clock::now,
+    document::Page,
     history::{
         Cursor, Event, Reader, Serial,
-        question::{Events, Filter, Order},
+        query::{Events, Filter, Order},
     },
     model::{Kind, Text, Time},
-    state::now,
 };
 
 /// How many events beyond the limit a page asks for, as some will be another copy's.

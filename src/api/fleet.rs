@@ -10,11 +10,9 @@ use super::{
     problem::Problems,
 };
 use crate::{
-    fleet::{
-        document::{FleetDoc, Page, SpokeDoc},
-        question::Spokes,
-    },
+    document::{FleetDoc, Page, SpokeDoc},
     model::SpokeName,
+    peer::request::Spokes,
 };
 
 /// The fleet in counts, with causes grouped.

@@ -10,12 +10,13 @@ use futures::{StreamExt, stream};
 
 use super::{App, Problem, params::Scope, peers::Answerable};
 use crate::{
-    fleet::{Coverage, Reply},
+    document::Coverage,
     history::{
         Cursor, Event, History,
         availability::Uptime,
-        question::{Events, Extent, Probe, Sighted, Slice, Twins},
+        query::{Events, Extent, Probe, Sighted, Slice, Twins},
     },
+    peer::Reply,
     shard::Index,
 };
 

@@ -2,7 +2,6 @@
 
 mod auth;
 mod availability;
-pub mod client;
 mod events;
 mod fleet;
 mod guard;
@@ -13,7 +12,6 @@ mod peers;
 mod probes;
 mod problem;
 pub mod server;
-mod web;
 
 use std::sync::Arc;
 
@@ -26,14 +24,15 @@ use utoipa::OpenApi;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use crate::{
-    fleet::question,
     history::{
         History,
         availability::Uptime,
-        question::{Events, Order, Twins},
+        query::{Events, Order, Twins},
     },
     metrics::ConditionMetrics,
+    peer::request,
     state::State,
+    web,
 };
 
 pub struct App {
@@ -70,10 +69,10 @@ pub fn router(app: Arc<App>) -> Router {
     let spec = Arc::new(spec);
     let api = api.route("/api/openapi.json", get(async move || Json(spec))).route("/", get(async || web::page()));
     let peer = Router::new()
-        .merge(peers::route::<question::Ping>())
-        .merge(peers::route::<question::Spokes>())
-        .merge(peers::route::<question::List>())
-        .merge(peers::route::<question::Get>())
+        .merge(peers::route::<request::Ping>())
+        .merge(peers::route::<request::Spokes>())
+        .merge(peers::route::<request::List>())
+        .merge(peers::route::<request::Get>())
         .merge(peers::route::<Events>())
         .merge(peers::route::<Twins>())
         .merge(peers::route::<Uptime>());

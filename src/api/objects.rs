@@ -10,12 +10,10 @@ use super::{
     problem::Problems,
 };
 use crate::{
-    fleet::{
-        Filter,
-        document::{DetailDoc, ObjectDoc, Page},
-        question::{Get, List},
-    },
+    document::{DetailDoc, ObjectDoc, Page},
+    index::Filter,
     model::{Key, Kind, Text},
+    peer::request::{Get, List},
 };
 
 #[derive(Deserialize, IntoParams)]

@@ -11,13 +11,13 @@ use serde::Deserialize;
 
 use super::{
     App, Problem, Shared,
-    client::Client,
     params::{Query, Scope},
 };
 use crate::{
-    fleet::{
+    http_client::Client,
+    peer::{
         Gathered, Reply,
-        question::{FromSnapshot, Ping, Question},
+        request::{FromSnapshot, Ping, Question},
     },
     shard::{Index, MAX_SHARDS, PROTOCOL},
 };

@@ -15,9 +15,9 @@ use tokio::{
 };
 
 use super::{Refusal, Token};
-use crate::spoke::{
-    Session,
+use crate::{
     access::{self, Access},
+    k8s::Session,
 };
 
 /// A token for this audience is of no use against the hub itself.

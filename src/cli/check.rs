@@ -13,13 +13,14 @@ use super::{
     output::{self, Cell, Format, Items, Tone},
 };
 use crate::{
-    daemon::Watcher,
+    clock::now,
+    controller::Watcher,
     discovery::{Route, SpokeSpec},
-    fleet::{Spoke, document::SpokeDoc},
+    document::SpokeDoc,
     health::Catalogue,
+    index::Spoke,
     model::{Counts, SpokeState},
-    spoke::probe_control_planes,
-    state::now,
+    source::probe_control_planes,
 };
 
 const EXPIRY_WARNING: Duration = Duration::from_hours(14 * 24);

@@ -5,9 +5,9 @@ use super::{
     tables::{self, maybe},
 };
 use crate::{
-    fleet::document::{ConditionDoc, DetailDoc, ObjectDoc},
+    document::{ConditionDoc, DetailDoc, ObjectDoc},
     health::Finding,
-    plane::{Component, ControlPlane, FailingPod, PodProblem},
+    health::control_plane::{Component, ControlPlane, FailingPod, PodProblem},
 };
 
 pub fn describe(detail: DetailDoc) -> String {

@@ -15,7 +15,7 @@ use super::{
     tables::maybe,
 };
 use crate::{
-    fleet::document::Page,
+    document::Page,
     model::{Health, Kind, Time},
 };
 

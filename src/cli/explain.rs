@@ -17,14 +17,12 @@ use super::{
     tables, usage,
 };
 use crate::{
-    fleet::{
-        Scope, Spoke,
-        document::{DetailDoc, ObjectDoc, Vantage},
-    },
+    clock::now,
+    document::{DetailDoc, ObjectDoc},
     health::Catalogue,
+    index::{Scope, Spoke, Vantage},
     model::{Kind, Object, SpokeName},
     saved::Saved,
-    state::now,
 };
 
 #[derive(Args)]

@@ -12,13 +12,15 @@ use tokio::sync::watch::Receiver;
 
 use super::{output, usage};
 use crate::{
-    daemon::Watcher,
+    controller::Watcher,
     discovery::{self, Files, Hub, Location, Providers, Registry, Sightings},
-    fleet::StuckAfter,
     health::Catalogue,
-    input, limits,
+    index::StuckAfter,
+    input,
+    k8s::{Endpoint, Timing, Workers, is_namespace},
+    limits,
     model::{Operation, Source},
-    spoke::{Endpoint, Narrowing, Timing, Workers, is_namespace},
+    source::Narrowing,
 };
 
 #[derive(Args)]

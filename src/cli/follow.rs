@@ -11,7 +11,7 @@ use super::{
     Usage, output,
     remote::{Query, Remote},
 };
-use crate::{api::client::Rejection, limits};
+use crate::{http_client::Rejection, limits};
 
 /// The server sends a comment every 5 s.
 const SILENCE: Duration = Duration::from_secs(20);

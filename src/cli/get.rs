@@ -12,7 +12,7 @@ use super::{
     tables, usage,
 };
 use crate::{
-    fleet::document::{ObjectDoc, Page},
+    document::{ObjectDoc, Page},
     model::{Health, Kind},
 };
 

@@ -15,9 +15,9 @@ use super::{
     usage,
 };
 use crate::{
-    api::client::{Client, Rejection},
     auth::TokenSource,
-    fleet::{Coverage, document::Page},
+    document::{Coverage, Page},
+    http_client::{Client, Rejection},
     limits,
 };
 

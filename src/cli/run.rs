@@ -16,11 +16,12 @@ use super::{
 };
 use crate::{
     api::{self, PeerUrl, Peers},
-    daemon::{self, Daemon, StatefulSet, Totals, Watcher},
+    controller::{self, StatefulSet, Totals, Watcher},
+    daemon::Daemon,
     discovery::Sightings,
     metrics::ConditionMetrics,
     shard::Index,
-    spoke::decode::{Decoder, MetricLabel},
+    source::decode::{Decoder, MetricLabel},
 };
 
 #[derive(Args)]
@@ -121,7 +122,7 @@ impl Run {
         let history = history.open(sharding.peer_url.is_some())?;
         let recording = history.clone();
         let observer = Arc::new(move |changes: Vec<_>| {
-            changes.iter().for_each(daemon::log::change);
+            changes.iter().for_each(controller::log::change);
             recording.observe(changes);
         });
         Ok(Daemon {

@@ -8,9 +8,10 @@ use secrecy::ExposeSecret;
 
 use super::{flags::SpokeFlags, usage};
 use crate::{
-    api::{PeerUrl, client::Client, server::Security},
+    api::{PeerUrl, server::Security},
     auth::{Gate, Reviewer, Token, TokenSource, tls},
-    spoke::Session,
+    http_client::Client,
+    k8s::Session,
 };
 
 #[derive(Args)]

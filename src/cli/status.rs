@@ -12,7 +12,7 @@ use super::{
     tables,
 };
 use crate::{
-    fleet::document::{CauseGroup, FleetDoc, SpokeCounts, SpokeDoc},
+    document::{CauseGroup, FleetDoc, SpokeCounts, SpokeDoc},
     model::{Counts, Health, SpokeState},
 };
 

@@ -2,9 +2,9 @@
 
 use super::output::{self, Cell, Tone};
 use crate::{
-    fleet::document::{ObjectDoc, SpokeDoc},
+    clock::now,
+    document::{ObjectDoc, SpokeDoc},
     model::{Counts, Health, SpokeState, Time},
-    state::now,
 };
 
 pub fn clusters(clusters: Vec<ObjectDoc>) -> String {

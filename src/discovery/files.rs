@@ -13,10 +13,13 @@ use anyhow::{Context, Result, bail, ensure};
 use globset::{Glob, GlobSet};
 
 use super::{
-    SpokeSpec, kubeconfig,
-    unit::{Naming, Unit, define, redefine, spec},
+    SpokeSpec,
+    kubeconfig_source::{Naming, Unit, define, redefine, spec},
 };
-use crate::{model::Failure, spoke::Endpoint};
+use crate::{
+    k8s::{Endpoint, kubeconfig},
+    model::Failure,
+};
 
 /// One `--spoke-kubeconfig`.
 #[derive(Clone, Debug)]

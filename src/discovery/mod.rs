@@ -2,9 +2,8 @@
 
 mod files;
 mod hub;
-pub mod kubeconfig;
+mod kubeconfig_source;
 mod registry;
-mod unit;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
@@ -14,7 +13,10 @@ pub use hub::{Hub, Providers};
 pub use registry::{Registry, Route, Sightings, SpokeSpec};
 use tokio::sync::watch;
 
-use crate::{model::Source, spoke::Endpoint};
+use crate::{
+    k8s::{Endpoint, kubeconfig},
+    model::Source,
+};
 
 /// Polling needs nothing from the file system, and sees a Secret mount swap its `..data` link like any other change.
 const POLL: Duration = Duration::from_secs(1);
@@ -36,7 +38,7 @@ pub fn follow_files(mut files: Files, registry: Registry) {
 pub fn fixed(text: &str) -> Result<watch::Receiver<Sightings>> {
     let config = kubeconfig::parse(text)?;
     let spokes = (config.contexts.iter())
-        .map(|context| unit::spec(&context.name, "the demo", kubeconfig::endpoint(&config, context)));
+        .map(|context| kubeconfig_source::spec(&context.name, "the demo", kubeconfig::endpoint(&config, context)));
     let (registry, sightings) = Registry::new([Source::Kubeconfig]);
     registry.publish(Source::Kubeconfig, spokes.collect(), None);
     Ok(sightings)

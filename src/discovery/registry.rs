@@ -8,9 +8,9 @@ use std::{
 use tokio::sync::watch;
 
 use crate::{
-    fleet::SourceStatus,
+    index::SourceStatus,
+    k8s::Endpoint,
     model::{Failure, Source, SpokeName, SpokeState, Text, Time},
-    spoke::Endpoint,
 };
 
 /// A spoke as its source defines it.

@@ -5,6 +5,7 @@
 
 mod catalogue;
 mod cluster;
+pub mod control_plane;
 mod pool;
 mod reading;
 mod rule;

@@ -7,10 +7,10 @@ use std::{collections::BTreeMap, time::Duration};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::spans::{Span, united};
+use super::interval::{Span, united};
 use crate::{
-    fleet::question::{Position, Question},
     model::{SpokeName, Text},
+    peer::request::{Position, Question},
 };
 
 /// Asks for the ledgers of the first `limit` matching clusters after a position.

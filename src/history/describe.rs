@@ -2,7 +2,7 @@
 
 use super::{ChangeKind, Event};
 use crate::{
-    fleet::{Entry, Link},
+    index::{Entry, Link},
     model::{Condition, Object, SpokeName, SpokeState, Time},
 };
 

@@ -14,9 +14,9 @@ use parking_lot::Mutex;
 
 use super::store::{self, Store};
 use crate::{
-    fleet::{LastKnown, View},
+    clock::now,
+    index::{LastKnown, View},
     model::{SpokeName, Time},
-    state::now,
 };
 
 const FILE: &str = "history.db";

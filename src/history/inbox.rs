@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::{
-    fleet::{Change, Origin, What},
+    index::{Change, Origin, What},
     model::{SpokeName, Time},
 };
 

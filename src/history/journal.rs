@@ -9,10 +9,10 @@ use super::{
     ChangeKind, Event, Serial, describe,
     event::{Mark, Record, Turn},
     inbox::Note,
-    spans::Span,
+    interval::Span,
 };
 use crate::{
-    fleet::{Change, Entry, Origin, View, What},
+    index::{Change, Entry, Origin, View, What},
     model::{Key, Kind, Object, SpokeName, SpokeState, Text, Time},
 };
 

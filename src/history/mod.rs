@@ -2,23 +2,23 @@
 //!
 //! Changes go from the spokes through the bounded [`inbox`] to the [`journal`], which says what each [`store`] must
 //! write. Only `store`, [`disk`] and [`recorder`] do I/O or read a clock. Each copy of a spoke records for itself, and
-//! [`question`] and [`availability`] make one history of theirs when it is read.
+//! [`query`] and [`availability`] make one history of theirs when it is read.
 
 pub mod availability;
 mod describe;
 mod disk;
 mod event;
 mod inbox;
+mod interval;
 mod journal;
-pub mod question;
-mod reader;
+mod position;
+pub mod query;
 mod recorder;
-mod spans;
 mod store;
 #[cfg(test)]
 mod tests;
 
 pub use event::{ChangeKind, Cursor, Event, Serial};
-pub use reader::Reader;
+pub use interval::Span;
+pub use position::Reader;
 pub use recorder::{History, Settings};
-pub use spans::Span;

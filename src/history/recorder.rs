@@ -17,15 +17,16 @@ use super::{
     disk::Disk,
     inbox::Inbox,
     journal::{Journal, Write},
-    question::{Events, Extent, Slice, Twins},
+    query::{Events, Extent, Slice, Twins},
     store::Store,
 };
 use crate::{
-    fleet::{Change, LastKnown},
+    clock::now,
+    index::{Change, LastKnown},
     limits,
     model::{SpokeName, Time},
     shard::Index,
-    state::{State, now},
+    state::State,
 };
 
 /// The most that a crash can lose, and the time to write it.

@@ -8,13 +8,14 @@ use super::{
     availability::{Ledger, Uptime},
     inbox::Inbox,
     journal::Journal,
-    question::{Events, Filter, Order, Sighted, Slice},
+    query::{Events, Filter, Order, Sighted, Slice},
     store::Store,
     *,
 };
 use crate::{
-    fleet::{Entry, Reply, Scope, Spoke, Update},
+    index::{Entry, Scope, Spoke, Update},
     model::{Health, Kind},
+    peer::Reply,
     shard::{Index, Roster},
     testing::{Builder, CATALOGUE, at, cluster, new_cluster, pool},
 };

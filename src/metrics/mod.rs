@@ -14,7 +14,7 @@ pub use objects::ConditionMetrics;
 pub use writer::Format;
 use writer::{Family, Writer};
 
-use crate::fleet::{Snapshot, document::Vantage};
+use crate::index::{Snapshot, Vantage};
 
 /// How much of a reply is written at a time, give or take one object.
 const CHUNK: usize = 48 * 1024;

@@ -5,7 +5,7 @@ use super::{
     writer::{Labels, Millis, Number},
 };
 use crate::{
-    fleet::{Entry, document::Vantage},
+    index::{Entry, Vantage},
     model::{Condition, Kind, Pool},
 };
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Family, Writer};
-use crate::{fleet::Snapshot, model::SpokeState};
+use crate::{index::Snapshot, model::SpokeState};
 
 pub fn write(out: &mut Writer, snapshot: &Snapshot, history_up: bool) {
     let layout = &snapshot.layout;

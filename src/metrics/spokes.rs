@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::{Family, Writer, writer::Millis};
 use crate::{
-    fleet::{DURATION_BUCKETS, SpokeSnapshot},
+    index::{DURATION_BUCKETS, SpokeSnapshot},
     model::{Health, Kind, Stage, Time},
 };
 

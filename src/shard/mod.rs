@@ -2,11 +2,11 @@
 
 mod duty;
 mod ranking;
-mod roster;
+mod status;
 
 pub use duty::{Duty, Outlook};
 pub use ranking::{MAX_SHARDS, Placement};
-pub use roster::{Claim, PROTOCOL, Roster, best, freshest};
+pub use status::{Claim, PROTOCOL, Roster, best, freshest};
 
 /// A shard's number, counted from 0.
 pub type Index = u32;

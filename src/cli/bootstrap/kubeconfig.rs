@@ -13,10 +13,11 @@ use tokio::{sync::watch, time::sleep};
 use super::{Account, AccountFlag, object_name};
 use crate::{
     cli::{output, usage},
-    discovery::kubeconfig,
-    input, limits,
+    input,
+    k8s::kubeconfig,
+    k8s::{Endpoint, Session},
+    limits,
     model::Stage,
-    spoke::{Endpoint, Session},
 };
 
 /// A controller fills the Secret in, a moment after it is applied.

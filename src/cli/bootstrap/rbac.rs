@@ -12,8 +12,8 @@ use serde_json::{Value, json};
 
 use super::{Account, AccountFlag};
 use crate::{
+    access::{self, Access},
     cli::{flags::namespace, output},
-    spoke::access::{self, Access},
 };
 
 const RBAC: &str = "rbac.authorization.k8s.io";

@@ -9,9 +9,10 @@ use serde_json::Value;
 
 use super::{Format, Hub, own_name, profile::environment, secret_text};
 use crate::{
+    access,
     discovery::Route,
+    k8s::{Collection, Endpoint, is_namespace},
     model::Source,
-    spoke::{Collection, Endpoint, access, is_namespace},
 };
 
 /// With this server and no credential, Argo CD uses its own pod's token.

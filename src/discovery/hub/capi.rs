@@ -4,11 +4,7 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::{Format, Hub, secret_text};
-use crate::{
-    discovery::{Route, kubeconfig},
-    model::Source,
-    spoke::{Collection, access},
-};
+use crate::{access, discovery::Route, k8s::Collection, k8s::kubeconfig, model::Source};
 
 const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
 

@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 
 use super::{Format, Hub};
 use crate::{
+    clock::now,
     discovery::{Registry, Route, SpokeSpec},
-    fleet::{Link, SourceStatus},
+    index::{Link, SourceStatus},
+    k8s::{Collection, Follower, Mirror, Verb, Workers},
     model::{Failure, Stage, Time},
-    spoke::{Collection, Follower, Mirror, Verb, Workers},
-    state::now,
 };
 
 /// How often to look whether the hub has been silent for too long.

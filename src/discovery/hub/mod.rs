@@ -20,8 +20,8 @@ use tokio::sync::watch::Receiver;
 use super::{Registry, Route, SpokeSpec};
 use crate::{
     input,
+    k8s::{Collection, Endpoint, Timing},
     model::{Failure, Source, Time},
-    spoke::{Collection, Endpoint, Timing},
 };
 
 /// The hub, and how far what is written there is trusted.

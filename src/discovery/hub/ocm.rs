@@ -4,9 +4,10 @@ use serde_json::Value;
 
 use super::{Format, own_name};
 use crate::{
+    access,
     discovery::Route,
+    k8s::Collection,
     model::{Failure, Source, Stage},
-    spoke::{Collection, access},
 };
 
 const AVAILABLE: &str = "ManagedClusterConditionAvailable";

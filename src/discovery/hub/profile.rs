@@ -12,10 +12,12 @@ use serde_json::Value;
 
 use super::{Format, Hub, direct, own_name};
 use crate::{
+    access,
     discovery::Route,
-    input, limits,
+    input,
+    k8s::{Collection, Endpoint},
+    limits,
     model::Source,
-    spoke::{Collection, Endpoint, access},
 };
 
 const MORE_ARGS: &str = "clusterprofiles.multicluster.x-k8s.io/exec/additional-args";

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    fleet::{Entry, Remembered},
     health::{Memory, Underway},
+    index::{Entry, Remembered},
     model::{Cluster, Condition, Detail, Health, Key, NodeVersion, Object, Operation, Pool, Rollout, Text, Time},
 };
 

@@ -7,14 +7,14 @@ use rusqlite::{Row, ToSql};
 
 use super::{Refused, Store, object};
 use crate::{
-    fleet::LastKnown,
     history::{
         Event, Serial,
         availability::{Ledger, Stretches, Uptime},
         event::{Mark, Record, Turn},
-        question::{Events, Extent, Order, Slice},
-        spans::Span,
+        interval::Span,
+        query::{Events, Extent, Order, Slice},
     },
+    index::LastKnown,
     model::{Key, SpokeName, Time},
     shard::Index,
 };

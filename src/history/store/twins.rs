@@ -4,7 +4,7 @@ use anyhow::Result;
 use rusqlite::Params;
 
 use super::Store;
-use crate::history::{event::Turn, question::Probe};
+use crate::history::{event::Turn, query::Probe};
 
 const EARLIER: &str = "FROM events WHERE subject = ?1 AND serial > ?2 AND serial < ?3";
 

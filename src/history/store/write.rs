@@ -7,13 +7,13 @@ use rusqlite::{params, params_from_iter, types::Value};
 
 use super::{Store, object};
 use crate::{
-    fleet::{Entry, View},
     history::{
         Event, Serial,
         event::{Mark, Record},
+        interval::Span,
         journal::Write,
-        spans::Span,
     },
+    index::{Entry, View},
     model::{Key, Kind, SpokeName, Text, Time},
 };
 

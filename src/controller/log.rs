@@ -1,0 +1,41 @@
+//! A log line for each change of health, and of a spoke's state.
+//!
+//! Users' text is logged as string fields, which both formats quote and escape.
+
+use tracing::{info, warn};
+
+use crate::{
+    index::{Change, Entry, What},
+    model::SpokeState,
+};
+
+pub fn change(Change { spoke, what, .. }: &Change) {
+    let spoke = spoke.as_str();
+    match what {
+        What::Object { before: Some(before), after: Some(after) } if before.verdict.health != after.verdict.health => {
+            health(spoke, before, after);
+        }
+        What::Object { .. } | What::Relisted | What::Contact { .. } | What::Released => {}
+        What::Link { link, .. } => match link.error() {
+            Some(error) => warn!(spoke, stage = %error.stage, error = error.message, "spoke is lost"),
+            None if link.state == SpokeState::Live => info!(spoke, "spoke is live"),
+            None => {}
+        },
+    }
+}
+
+fn health(spoke: &str, before: &Entry, after: &Entry) {
+    let blame = after.verdict.cause.as_deref();
+    info!(
+        spoke,
+        kind = %after.object.kind(),
+        namespace = after.object.key.namespace.as_str(),
+        name = after.object.key.name.as_str(),
+        from = %before.verdict.health,
+        to = %after.verdict.health,
+        cause = blame.map(|blame| blame.cause.type_.as_str()),
+        reason = blame.map(|blame| blame.short_reason.as_str()),
+        detail = blame.map(|blame| &blame.cause.message[..blame.cause.message.floor_char_boundary(500)]),
+        "health changed",
+    );
+}

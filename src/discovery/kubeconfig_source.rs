@@ -1,0 +1,96 @@
+//! The spokes that one kubeconfig defines, and what they are called.
+
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+
+use anyhow::{Context, Result};
+use globset::GlobSet;
+
+use super::{Route, SpokeSpec};
+use crate::{
+    k8s::{Endpoint, kubeconfig},
+    model::{Failure, Source},
+};
+
+/// One kubeconfig. It has several paths only when it comes from a KUBECONFIG list.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Unit {
+    pub paths: Vec<PathBuf>,
+    pub naming: Naming,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Naming {
+    ByContext,
+    /// `NAME=`, which holds if one context is picked.
+    Given(String),
+    /// A file in a directory, which names its spoke if it has one context.
+    ByFile,
+}
+
+pub fn define(unit: &Unit, contexts: Option<&GlobSet>) -> Result<Vec<SpokeSpec>> {
+    let kubeconfig = kubeconfig::read(&unit.paths)?;
+    let picked: Vec<_> =
+        kubeconfig.contexts.iter().filter(|each| contexts.is_none_or(|globs| globs.is_match(&each.name))).collect();
+    let name = match &unit.naming {
+        Naming::Given(name) if picked.len() == 1 => Some(name.clone()),
+        Naming::ByFile if kubeconfig.contexts.len() == 1 => Some(file_name(unit)),
+        _ => None,
+    };
+    let specs = picked.into_iter().map(|context| {
+        let origin = format!("context {:?} in {}", context.name, kubeconfig::names(&unit.paths));
+        spec(
+            name.as_ref().unwrap_or(&context.name),
+            &origin,
+            kubeconfig::endpoint(&kubeconfig, context).context(origin.clone()),
+        )
+    });
+    Ok(specs.collect())
+}
+
+fn file_name(unit: &Unit) -> String {
+    let name = unit.paths.first().and_then(|path| path.file_name()).unwrap_or_default().to_string_lossy();
+    let endings = [".yaml", ".yml", ".json", ".conf", ".kubeconfig"];
+    endings.iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(&name).to_owned()
+}
+
+pub fn spec(name: &str, origin: &str, endpoint: Result<Endpoint>) -> SpokeSpec {
+    let fault = endpoint.as_ref().err().map(|error| Failure::config(format!("{error:#}")));
+    let route = endpoint.ok().map(|endpoint| Route::Direct { endpoint: Arc::new(endpoint), namespaces: Vec::new() });
+    SpokeSpec {
+        name: name.into(),
+        source: Source::Kubeconfig,
+        origin: origin.into(),
+        created: None,
+        route,
+        fault,
+        doubt: None,
+    }
+}
+
+/// A file that has turned bad may be half-written, so what it defined before keeps running.
+pub fn redefine(unit: &Unit, defined: Result<Vec<SpokeSpec>>, before: &[SpokeSpec]) -> Vec<SpokeSpec> {
+    let working: BTreeMap<_, _> =
+        before.iter().filter(|spec| spec.route.is_some()).map(|spec| (&spec.name, spec)).collect();
+    let (mut spokes, fault) = match defined {
+        Ok(spokes) => {
+            let known =
+                |spec: &SpokeSpec| working.contains_key(&spec.name) || spokes.iter().all(|spec| spec.route.is_none());
+            let fault =
+                spokes.iter().filter(|spec| spec.fault.is_some() && known(spec)).find_map(|spec| spec.fault.clone());
+            (spokes, fault)
+        }
+        Err(error) if working.is_empty() => {
+            let name = if let Naming::Given(name) = &unit.naming { name.clone() } else { file_name(unit) };
+            return vec![spec(&name, &kubeconfig::names(&unit.paths), Err(error))];
+        }
+        Err(error) => (Vec::new(), Some(Failure::config(format!("{error:#}")))),
+    };
+    let Some(fault) = fault else { return spokes };
+    for (name, old) in working {
+        match spokes.iter_mut().find(|spec| spec.name == *name) {
+            Some(spec) => spec.route = spec.route.take().or_else(|| old.route.clone()),
+            None => spokes.push(SpokeSpec { fault: Some(fault.clone()), ..old.clone() }),
+        }
+    }
+    spokes
+}

@@ -1,0 +1,151 @@
+//! Which works report which objects. Several may report one, and it lasts as long as any does.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use super::{
+    Id,
+    entries::NO_FEEDBACK,
+    work::{Report, Work},
+};
+use crate::{
+    index::Update,
+    model::{Conditions, Detail, Failure, Object, Stage, Text},
+};
+
+#[derive(Default)]
+pub struct Ledger {
+    /// By UID.
+    works: BTreeMap<Text, Work>,
+    objects: BTreeMap<Id, Reporters>,
+    /// What is wrong with each work that may hold objects and names none.
+    unreadable: BTreeMap<Text, String>,
+}
+
+struct Reporters {
+    /// The UID of the first, which stands in for the object's own: it is the same object whichever work is believed.
+    first: Text,
+    works: BTreeSet<Text>,
+}
+
+impl Ledger {
+    /// Every object, once these are all the works.
+    pub fn replace(&mut self, works: Vec<Work>) -> Vec<Arc<Object>> {
+        let listed: BTreeSet<_> = works.iter().map(|work| &work.uid).collect();
+        let gone: Vec<_> = self.works.keys().filter(|uid| !listed.contains(uid)).cloned().collect();
+        for uid in gone {
+            self.remove(&uid);
+        }
+        for work in works {
+            self.put(work);
+        }
+        self.objects.keys().filter_map(|id| self.object(id)).collect()
+    }
+
+    pub fn put(&mut self, mut work: Work) -> Vec<Update> {
+        let uid = work.uid.clone();
+        let before = self.works.remove(&uid);
+        keep_unnamed(&mut work, before.as_ref());
+        let unreadable = work.blind.as_ref().filter(|&why| work.reports.is_empty() && why != NO_FEEDBACK);
+        if self.unreadable.remove(&uid).is_none() && unreadable.is_some() {
+            tracing::warn!(work = work.name, error = unreadable, "cannot tell which objects a work holds");
+        }
+        self.unreadable.extend(unreadable.map(|why| (uid.clone(), format!("{}: {why}", work.name))));
+        for id in work.reports.keys() {
+            let new = || Reporters { first: uid.clone(), works: BTreeSet::new() };
+            self.objects.entry(id.clone()).or_insert_with(new).works.insert(uid.clone());
+        }
+        let held: BTreeSet<_> = work.reports.keys().cloned().collect();
+        self.works.insert(uid.clone(), work);
+        let dropped = before.into_iter().flat_map(|before| before.reports.into_keys()).filter(|id| !held.contains(id));
+        let mut updates: Vec<_> = dropped.map(|id| self.withdraw(&uid, id)).collect();
+        updates.extend(held.into_iter().map(|id| self.update(id)));
+        updates
+    }
+
+    pub fn remove(&mut self, uid: &Text) -> Vec<Update> {
+        self.unreadable.remove(uid);
+        let reported = self.works.remove(uid).into_iter().flat_map(|work| work.reports.into_keys());
+        reported.map(|id| self.withdraw(uid, id)).collect()
+    }
+
+    pub fn blind_spot(&self) -> Option<Failure> {
+        let (count, first) = (self.unreadable.len(), self.unreadable.values().next()?);
+        Some(Failure::new(
+            Stage::Watch,
+            format!("objects may be missing, as {count} of its works cannot be read; {first}"),
+        ))
+    }
+
+    fn withdraw(&mut self, work: &Text, id: Id) -> Update {
+        if let Some(reporters) = self.objects.get_mut(&id) {
+            reporters.works.remove(work);
+            if reporters.works.is_empty() {
+                self.objects.remove(&id);
+            }
+        }
+        self.update(id)
+    }
+
+    fn update(&self, id: Id) -> Update {
+        self.object(&id).map_or(Update::Delete(id.0, id.1), Update::Put)
+    }
+
+    /// The status from the work with the latest news, then the most, and the spec from one that delivers it.
+    fn object(&self, id: &Id) -> Option<Arc<Object>> {
+        let Reporters { first, works } = self.objects.get(id)?;
+        let reports = || works.iter().filter_map(|uid| Some((uid, self.works.get(uid)?.reports.get(id)?)));
+        let lasts = |report: &Report| report.object.deleted.is_none();
+        let (_, best) = reports().max_by_key(|(_, report)| {
+            let Object { unreadable, conditions, .. } = &*report.object;
+            let news = conditions.get(id.0.headline()).and_then(|headline| headline.changed);
+            (unreadable.is_none(), news, conditions.len(), report.has_spec, lasts(report))
+        })?;
+        let (work, owner) =
+            reports().max_by_key(|(_, report)| (report.has_spec, lasts(report), std::ptr::eq(*report, best)))?;
+        let mut object = combine(best, &owner.object);
+        if object.uid == *work {
+            object.uid = first.clone();
+        }
+        owner.selected.then(|| if object == *best.object { best.object.clone() } else { Arc::new(object) })
+    }
+}
+
+fn combine(best: &Report, owner: &Object) -> Object {
+    let mut object = Object {
+        uid: owner.uid.clone(),
+        created: owner.created,
+        deleted: owner.deleted,
+        ..Object::clone(&best.object)
+    };
+    if !best.has_spec {
+        (object.platform, object.labels) = (owner.platform.clone(), owner.labels.clone());
+        object.silenced |= owner.silenced;
+        object.desired_version = object.desired_version.present().unwrap_or_else(|| owner.desired_version.clone());
+        match (&mut object.detail, &owner.detail) {
+            (Detail::Cluster(cluster), Detail::Cluster(spec)) => cluster.id = spec.id.clone(),
+            (Detail::Pool(pool), Detail::Pool(spec)) => {
+                (pool.cluster, pool.wanted) = (spec.cluster.clone(), spec.wanted)
+            }
+            _ => {}
+        }
+    }
+    object
+}
+
+/// A work that can no longer say what it holds has not said that it is gone: that turns unknown instead.
+fn keep_unnamed(work: &mut Work, before: Option<&Work>) {
+    let Some(why) = &work.blind else { return };
+    for (id, report) in before.into_iter().flat_map(|before| &before.reports) {
+        work.reports.entry(id.clone()).or_insert_with(|| {
+            let unreadable = Some(format!("{}: {why}", work.name).into());
+            let mut object = Object { unreadable, conditions: Conditions::default(), ..Object::clone(&report.object) };
+            if let Detail::Pool(pool) = &mut object.detail {
+                (pool.replicas, pool.node_versions) = (None, Box::default());
+            }
+            Report { object: Arc::new(object), ..*report }
+        });
+    }
+}
