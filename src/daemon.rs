@@ -12,14 +12,14 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     api::{self, App, Peers, server::Security},
-    controller::{Holder, Totals, Watcher},
-    discovery::Sightings,
+    controller::{ShardController, SpokeManager, Totals},
+    discovery::DiscoveredSpokes,
     history::History,
-    index::{Layout, StuckAfter},
+    index::{StuckAfter, Topology},
     metrics::ConditionMetrics,
     peer::membership,
     shard::Index,
-    state::State,
+    state::SharedState,
 };
 
 /// How long the last of the history gets to reach a disk that may hang.
@@ -29,8 +29,8 @@ pub struct Daemon {
     pub index: Index,
     pub copies: u32,
     pub totals: watch::Receiver<Totals>,
-    pub sightings: watch::Receiver<Sightings>,
-    pub watcher: Watcher,
+    pub discovered: watch::Receiver<DiscoveredSpokes>,
+    pub watcher: SpokeManager,
     pub history: Arc<History>,
     pub peers: Option<Arc<Peers>>,
     pub handover: Duration,
@@ -45,11 +45,12 @@ impl Daemon {
     /// Runs until SIGTERM or SIGINT, and then for as long as peers need to take over.
     pub async fn run(self) -> Result<()> {
         let mut signals = Signals([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]);
-        let narrowing = self.watcher.narrowing.to_string().into();
-        let layout = Layout { index: self.index, copies: self.copies, narrowing, ..Layout::default() };
-        let state = Arc::new(State::new(layout, self.stuck_after));
+        let watch_scope = self.watcher.watch_scope.to_string().into();
+        let topology = Topology { index: self.index, copies: self.copies, watch_scope, ..Topology::default() };
+        let state = Arc::new(SharedState::new(topology, self.stuck_after));
         let pings = self.peers.clone().map(|peers| membership::start(peers, self.index, self.totals.clone()));
-        let mut holder = Holder::new(state.clone(), self.watcher, self.sightings, self.totals, pings, self.handover);
+        let mut holder =
+            ShardController::new(state.clone(), self.watcher, self.discovered, self.totals, pings, self.handover);
         holder.step();
 
         self.history.clone().keep(state.clone())?;

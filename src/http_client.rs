@@ -31,7 +31,7 @@ pub struct Rejection {
 }
 
 #[derive(Clone)]
-pub struct Client {
+pub struct HttpClient {
     connections: Connections,
     token: Option<TokenSource>,
 }
@@ -43,7 +43,7 @@ enum Connections {
     Trusting(Arc<Reloaded<Pool>>),
 }
 
-impl Client {
+impl HttpClient {
     /// A client of servers like the one at `url`. It trusts the PEM file `ca`, or else the system's authorities.
     pub fn new(url: &str, ca: Option<&Path>, token: Option<TokenSource>) -> Result<Self> {
         let fixed = |tls| Connections::Fixed(Box::new(pool(tls)));

@@ -17,12 +17,12 @@ use crate::{
 };
 
 /// Each object and its resource version. A must-gather holds some twice, and the newer is kept.
-type Objects = BTreeMap<(Kind, Key), (Object, u128)>;
+type SavedSpoke = BTreeMap<(Kind, Key), (Object, u128)>;
 
 #[derive(Default)]
 pub struct Saved {
     /// One, unless different objects have the same name. They must then be from different spokes.
-    spokes: Vec<Objects>,
+    spokes: Vec<SavedSpoke>,
     /// What has been found in the file that is being read.
     found: Vec<(Object, u128)>,
     pub documents: usize,
@@ -90,7 +90,7 @@ impl Saved {
 
     /// A file's objects stay together where they can, so that its pools are beside their own clusters.
     fn place_found(&mut self) {
-        let fits = |spoke: &Objects, object: &Object| {
+        let fits = |spoke: &SavedSpoke, object: &Object| {
             spoke.get(&(object.kind(), object.key.clone())).is_none_or(|(known, _)| known.uid == object.uid)
         };
         let found = std::mem::take(&mut self.found);
@@ -98,7 +98,7 @@ impl Saved {
         for (object, version) in found {
             let at = home + self.spokes[home..].iter().take_while(|spoke| !fits(spoke, &object)).count();
             if at == self.spokes.len() {
-                self.spokes.push(Objects::new());
+                self.spokes.push(SavedSpoke::new());
             }
             let key = (object.kind(), object.key.clone());
             if self.spokes[at].get(&key).is_none_or(|&(_, newest)| newest <= version) {

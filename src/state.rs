@@ -6,7 +6,7 @@ use parking_lot::{Mutex, RwLock};
 
 use crate::{
     clock::now,
-    index::{Change, Layout, Snapshot, Spoke, StuckAfter},
+    index::{Change, Snapshot, SpokeIndex, StuckAfter, Topology},
     model::{SpokeName, Time},
 };
 
@@ -16,16 +16,16 @@ pub type Observer = Arc<dyn Fn(Vec<Change>) + Send + Sync>;
 /// One spoke. Each has its own lock, so that one's trouble never touches another.
 #[derive(Clone)]
 pub struct SharedSpoke {
-    spoke: Arc<Mutex<Spoke>>,
+    spoke: Arc<Mutex<SpokeIndex>>,
     observer: Observer,
 }
 
 impl SharedSpoke {
-    pub fn new(spoke: Spoke, observer: Observer) -> Self {
+    pub fn new(spoke: SpokeIndex, observer: Observer) -> Self {
         Self { spoke: Arc::new(Mutex::new(spoke)), observer }
     }
 
-    pub fn with<T>(&self, act: impl FnOnce(&mut Spoke, Time) -> T) -> T {
+    pub fn with<T>(&self, act: impl FnOnce(&mut SpokeIndex, Time) -> T) -> T {
         let mut spoke = self.spoke.lock();
         let now = now();
         spoke.expire(now);
@@ -40,27 +40,27 @@ impl SharedSpoke {
 
 type Held = Arc<BTreeMap<SpokeName, SharedSpoke>>;
 
-pub struct State {
-    current: RwLock<(Arc<Layout>, Held)>,
+pub struct SharedState {
+    current: RwLock<(Arc<Topology>, Held)>,
     stuck_after: StuckAfter,
 }
 
-impl State {
-    pub fn new(layout: Layout, stuck_after: StuckAfter) -> Self {
-        Self { current: RwLock::new((Arc::new(layout), Held::default())), stuck_after }
+impl SharedState {
+    pub fn new(topology: Topology, stuck_after: StuckAfter) -> Self {
+        Self { current: RwLock::new((Arc::new(topology), Held::default())), stuck_after }
     }
 
-    pub fn layout(&self) -> Arc<Layout> {
+    pub fn topology(&self) -> Arc<Topology> {
         self.current.read().0.clone()
     }
 
-    pub fn publish(&self, layout: Layout, held: BTreeMap<SpokeName, SharedSpoke>) {
-        *self.current.write() = (Arc::new(layout), Arc::new(held));
+    pub fn publish(&self, topology: Topology, held: BTreeMap<SpokeName, SharedSpoke>) {
+        *self.current.write() = (Arc::new(topology), Arc::new(held));
     }
 
     pub fn snapshot(&self) -> Snapshot {
-        let (layout, held) = self.current.read().clone();
-        let spokes = held.values().map(|spoke| spoke.with(Spoke::snapshot)).collect();
-        Snapshot { now: now(), stuck_after: self.stuck_after, layout, spokes }
+        let (topology, held) = self.current.read().clone();
+        let spokes = held.values().map(|spoke| spoke.with(SpokeIndex::snapshot)).collect();
+        Snapshot { now: now(), stuck_after: self.stuck_after, topology, spokes }
     }
 }

@@ -15,10 +15,10 @@ use crate::{
     clock::now,
     document::Page,
     history::{
-        Span,
-        availability::{Availability, Uptime},
+        Interval,
+        availability::{Availability, AvailabilityQuery},
     },
-    model::Text,
+    model::{SpokeName, Text},
 };
 
 #[derive(Deserialize, IntoParams)]
@@ -27,7 +27,7 @@ use crate::{
 pub struct Measuring {
     /// How far back from now; `30d` by default.
     window: Option<String>,
-    spoke: Option<Text>,
+    spoke: Option<SpokeName>,
     namespace: Option<Text>,
     name: Option<Text>,
     /// `shard` answers from this shard alone.
@@ -52,7 +52,7 @@ pub async fn availability(
     let length = (length.filter(|length| (Duration::from_secs(1)..=Duration::from_hours(24 * 3660)).contains(length)))
         .ok_or_else(|| Problem::bad_request("window must be a duration from 1s to 10y, such as 12h or 30d"))?;
     let (now, limit, after) = (now(), params::page_size(limit)?, params::position(next.as_deref())?);
-    let question = Uptime { window: Span(now - length, now), spoke, namespace, name, after, limit };
+    let question = AvailabilityQuery { window: Interval(now - length, now), spoke, namespace, name, after, limit };
     let gathered = app.gather(&question, scope).await?;
     let coverage = gathered.coverage(question.spoke.as_ref());
     let (items, next) = question.page(gathered.replies.into_iter().flat_map(|reply| reply.answer).collect());

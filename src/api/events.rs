@@ -27,10 +27,10 @@ use crate::{
     clock::now,
     document::Page,
     history::{
-        Cursor, Event, Reader, Serial,
-        query::{Events, Filter, Order},
+        Cursor, Event, Serial, StreamPosition,
+        query::{EventFilter, EventQuery, Order},
     },
-    model::{Kind, Text, Time},
+    model::{Kind, SpokeName, Text, Time},
 };
 
 /// How many events beyond the limit a page asks for, as some will be another copy's.
@@ -47,7 +47,7 @@ const HEARTBEAT: Duration = Duration::from_secs(5);
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct Selection {
-    spoke: Option<Text>,
+    spoke: Option<SpokeName>,
     namespace: Option<Text>,
     name: Option<Text>,
     /// A cluster's name, for it and its pools.
@@ -74,10 +74,10 @@ pub struct Selection {
 }
 
 impl Selection {
-    fn filter(self, now: Time) -> Result<Filter, Problem> {
+    fn filter(self, now: Time) -> Result<EventFilter, Problem> {
         let changes = self.change.iter().flat_map(|list| list.split(','));
         let changes: Result<_, String> = changes.map(|change| change.trim().parse()).collect();
-        Ok(Filter {
+        Ok(EventFilter {
             spoke: self.spoke,
             namespace: self.namespace,
             name: self.name,
@@ -110,7 +110,7 @@ fn moment(parameter: &str, text: &str, now: Time) -> Result<Time, Problem> {
 pub async fn list(State(app): Shared, Query(selection): Query<Selection>) -> Result<Json<Page<Event>>, Problem> {
     let (scope, order) = (selection.scope, selection.order.unwrap_or_default());
     let (limit, after) = (params::page_size(selection.limit)?, params::position(selection.next.as_deref())?);
-    let mut question = Events { filter: selection.filter(now())?, order, after, limit: limit + SPARE };
+    let mut question = EventQuery { filter: selection.filter(now())?, order, after, limit: limit + SPARE };
     let (mut events, mut rounds) = (Vec::new(), 0);
     let (began, patience) = (Instant::now(), app.patience());
     let (mut coverage, extents) = loop {
@@ -144,13 +144,13 @@ pub async fn stream(
         return Err(Problem::bad_request("order, limit and continue are for /api/v1/events; a stream has no pages"));
     }
     let (now, scope) = (now(), selection.scope);
-    let filter = Filter { with_gaps: true, ..selection.filter(now)? };
+    let filter = EventFilter { with_gaps: true, ..selection.filter(now)? };
     let reader = match last_event_id(&headers)? {
         Some(cursor) if cursor.serial.time().since(now) > CLOCK_SKEW => {
             return Err(Problem::bad_request("Last-Event-ID is in the future; start again without it"));
         }
-        Some(cursor) => Reader::new(cursor, true),
-        None => Reader::new(Serial::at(filter.since.unwrap_or(now)).into(), false),
+        Some(cursor) => StreamPosition::new(cursor, true),
+        None => StreamPosition::new(Serial::at(filter.since.unwrap_or(now)).into(), false),
     };
     // nginx would hold events back until its buffer is full. The id is for a reader that breaks before its first event.
     let headers = [("x-accel-buffering", "no".to_owned()), ("last-event-id", reader.cursor.to_string())];
@@ -167,9 +167,14 @@ fn last_event_id(headers: &HeaderMap) -> Result<Option<Cursor>, Problem> {
 }
 
 /// Reads the stores only as fast as the reader takes the events, so one that stalls costs a batch and no more.
-fn follow(app: Arc<App>, filter: Filter, scope: Option<Scope>, mut reader: Reader) -> impl Stream<Item = Event> {
+fn follow(
+    app: Arc<App>,
+    filter: EventFilter,
+    scope: Option<Scope>,
+    mut reader: StreamPosition,
+) -> impl Stream<Item = Event> {
     async_stream::stream! {
-        let mut question = Events { filter, order: Order::Oldest, after: Some(reader.cursor), limit: BATCH };
+        let mut question = EventQuery { filter, order: Order::Oldest, after: Some(reader.cursor), limit: BATCH };
         while let Ok(batch) = app.batch(&question, scope, true, Duration::MAX).await {
             for gap in reader.gaps(&batch.extents, &batch.coverage.missing_shards, now()) {
                 yield gap;

@@ -12,13 +12,13 @@ use super::{
 use crate::{
     document::{FleetDoc, Page, SpokeDoc},
     model::SpokeName,
-    peer::request::Spokes,
+    peer::request::SpokesRequest,
 };
 
 /// The fleet in counts, with causes grouped.
 #[utoipa::path(get, path = "/api/v1/fleet", tag = "fleet", params(Scoped), responses((status = OK, description = "The summary", body = FleetDoc), Problems))]
 pub async fn summary(State(app): Shared, Query(Scoped { scope }): Query<Scoped>) -> Result<Json<FleetDoc>, Problem> {
-    Ok(Json(app.gather(&Spokes {}, scope).await?.fleet(app.state.layout().sources.clone())))
+    Ok(Json(app.gather(&SpokesRequest {}, scope).await?.fleet(app.state.topology().sources.clone())))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -39,7 +39,7 @@ pub struct Paging {
 pub async fn spokes(State(app): Shared, Query(paging): Query<Paging>) -> Result<Json<Page<SpokeDoc>>, Problem> {
     let limit = params::page_size(paging.limit)?;
     let after: Option<SpokeName> = params::position(paging.next.as_deref())?;
-    let gathered = app.gather(&Spokes {}, paging.scope).await?;
+    let gathered = app.gather(&SpokesRequest {}, paging.scope).await?;
     let mut rest =
         gathered.spoke_docs().into_iter().filter(|spoke| after.as_ref().is_none_or(|after| spoke.name > *after));
     let items: Vec<_> = rest.by_ref().take(limit).collect();
@@ -58,7 +58,7 @@ pub async fn spoke(
     Path(name): Path<SpokeName>,
     Query(Scoped { scope }): Query<Scoped>,
 ) -> Result<Json<SpokeDoc>, Problem> {
-    let gathered = app.gather(&Spokes {}, scope).await?;
+    let gathered = app.gather(&SpokesRequest {}, scope).await?;
     gathered.spoke_docs().into_iter().find(|spoke| spoke.name == name).map(Json).ok_or_else(|| {
         if gathered.coverage(Some(&name)).complete {
             Problem::new(StatusCode::NOT_FOUND, gathered.absence_of(&name).unwrap_or_default())

@@ -13,10 +13,10 @@ use crate::{
     document::Coverage,
     history::{
         Cursor, Event, History,
-        availability::Uptime,
-        query::{Events, Extent, Probe, Sighted, Slice, Twins},
+        availability::AvailabilityQuery,
+        query::{DuplicateCheck, DuplicateProbe, EventQuery, EventSlice, Extent, ShardEvent},
     },
-    peer::Reply,
+    peer::PeerResponse,
     shard::Index,
 };
 
@@ -24,21 +24,21 @@ use crate::{
 const PROBES_AT_ONCE: usize = 100;
 const REQUESTS_AT_ONCE: usize = 8;
 
-impl Answerable for Events {
-    async fn reply(&self, app: &App) -> Result<Reply<Slice>, Problem> {
-        let index = app.state.layout().index;
+impl Answerable for EventQuery {
+    async fn reply(&self, app: &App) -> Result<PeerResponse<EventSlice>, Problem> {
+        let index = app.state.topology().index;
         app.consult(self, move |history, question| history.events(question, index)).await
     }
 }
 
-impl Answerable for Twins {
-    async fn reply(&self, app: &App) -> Result<Reply<Self::Answer>, Problem> {
+impl Answerable for DuplicateCheck {
+    async fn reply(&self, app: &App) -> Result<PeerResponse<Self::Answer>, Problem> {
         app.consult(self, History::twins).await
     }
 }
 
-impl Answerable for Uptime {
-    async fn reply(&self, app: &App) -> Result<Reply<Self::Answer>, Problem> {
+impl Answerable for AvailabilityQuery {
+    async fn reply(&self, app: &App) -> Result<PeerResponse<Self::Answer>, Problem> {
         app.consult(self, History::ledgers).await
     }
 }
@@ -59,7 +59,7 @@ impl App {
         &self,
         question: &Q,
         ask: impl FnOnce(&History, &Q) -> anyhow::Result<A> + Send + 'static,
-    ) -> Result<Reply<A>, Problem> {
+    ) -> Result<PeerResponse<A>, Problem> {
         // The snapshot comes first, as taking it is what finds a silent spoke lost.
         let roster = self.state.snapshot().roster();
         let (history, question) = (Arc::clone(&self.history), question.clone());
@@ -67,13 +67,13 @@ impl App {
         let answer = answer.unwrap_or_else(|panic| Err(panic.into())).map_err(|error| {
             Problem::new(StatusCode::SERVICE_UNAVAILABLE, format!("the history cannot be read: {error}"))
         })?;
-        Ok(Reply { roster, answer })
+        Ok(PeerResponse { roster, answer })
     }
 
-    /// See [`Events::merge`] for `settled`. `patience` is for all that the peers are asked.
+    /// See [`EventQuery::merge`] for `settled`. `patience` is for all that the peers are asked.
     pub(super) async fn batch(
         &self,
-        question: &Events,
+        question: &EventQuery,
         scope: Option<Scope>,
         settled: bool,
         patience: Duration,
@@ -101,7 +101,7 @@ impl App {
     }
 
     /// For each event, whether another shard recorded it first. Asking keeps that true across pages.
-    async fn repeated(&self, events: &[Sighted], replies: &[Reply<Slice>]) -> Result<Vec<bool>, String> {
+    async fn repeated(&self, events: &[ShardEvent], replies: &[PeerResponse<EventSlice>]) -> Result<Vec<bool>, String> {
         let mut asking = Vec::new();
         for reply in replies {
             let probes: Vec<_> =
@@ -117,10 +117,10 @@ impl App {
     }
 
     /// The numbers of the probes for which `shard` has a twin.
-    async fn found(&self, shard: Index, probes: Vec<(usize, Probe)>) -> Result<Vec<usize>, String> {
+    async fn found(&self, shard: Index, probes: Vec<(usize, DuplicateProbe)>) -> Result<Vec<usize>, String> {
         let (numbers, probes): (Vec<_>, _) = probes.into_iter().unzip();
-        let question = Twins(probes);
-        let reply = match self.peers.as_ref().filter(|_| shard != self.state.layout().index) {
+        let question = DuplicateCheck(probes);
+        let reply = match self.peers.as_ref().filter(|_| shard != self.state.topology().index) {
             Some(peers) => peers.ask(shard, &question, peers.timeout).await?,
             None => question.reply(self).await.map_err(|_| format!("shard {shard} cannot read its history"))?,
         };

@@ -26,17 +26,17 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 use crate::{
     history::{
         History,
-        availability::Uptime,
-        query::{Events, Order, Twins},
+        availability::AvailabilityQuery,
+        query::{DuplicateCheck, EventQuery, Order},
     },
     metrics::ConditionMetrics,
     peer::request,
-    state::State,
+    state::SharedState,
     web,
 };
 
 pub struct App {
-    pub state: Arc<State>,
+    pub state: Arc<SharedState>,
     pub history: Arc<History>,
     /// Ends the event streams, which would otherwise hold up a shutdown.
     pub closing: CancellationToken,
@@ -70,12 +70,12 @@ pub fn router(app: Arc<App>) -> Router {
     let api = api.route("/api/openapi.json", get(async move || Json(spec))).route("/", get(async || web::page()));
     let peer = Router::new()
         .merge(peers::route::<request::Ping>())
-        .merge(peers::route::<request::Spokes>())
-        .merge(peers::route::<request::List>())
-        .merge(peers::route::<request::Get>())
-        .merge(peers::route::<Events>())
-        .merge(peers::route::<Twins>())
-        .merge(peers::route::<Uptime>());
+        .merge(peers::route::<request::SpokesRequest>())
+        .merge(peers::route::<request::ListRequest>())
+        .merge(peers::route::<request::GetRequest>())
+        .merge(peers::route::<EventQuery>())
+        .merge(peers::route::<DuplicateCheck>())
+        .merge(peers::route::<AvailabilityQuery>());
     let metrics = Router::new().route("/metrics", get(probes::metrics));
     let probes = Router::new().route("/healthz", get(probes::healthz)).route("/readyz", get(probes::readyz));
 

@@ -11,16 +11,16 @@ use super::{
 };
 use crate::{
     document::{DetailDoc, ObjectDoc, Page},
-    index::Filter,
-    model::{Key, Kind, Text},
-    peer::request::{Get, List},
+    index::ObjectFilter,
+    model::{Key, Kind, SpokeName, Text},
+    peer::request::{GetRequest, ListRequest},
 };
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct Listing {
-    spoke: Option<Text>,
+    spoke: Option<SpokeName>,
     namespace: Option<Text>,
     name: Option<Text>,
     /// A cluster's id, which its pools share.
@@ -47,7 +47,7 @@ pub struct Listing {
 }
 
 impl Listing {
-    fn filter(self) -> Result<Filter, Problem> {
+    fn filter(self) -> Result<ObjectFilter, Problem> {
         let healths = self.health.iter().flat_map(|list| list.split(','));
         let health: Result<_, String> = healths.map(|health| health.trim().parse()).collect();
         let condition = self.condition.map(|text| match text.split_once('=') {
@@ -58,7 +58,7 @@ impl Listing {
             }
             _ => Err(Problem::bad_request("condition must read Type=Status, as in Available=False")),
         });
-        Ok(Filter {
+        Ok(ObjectFilter {
             spoke: self.spoke,
             namespace: self.namespace,
             name: self.name,
@@ -77,7 +77,7 @@ impl Listing {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
 pub struct Address {
-    spoke: Text,
+    spoke: SpokeName,
     namespace: Text,
     name: Text,
 }
@@ -124,7 +124,7 @@ pub async fn node_pool(State(app): Shared, Path(address): Path<Address>, Query(s
 async fn list(app: &App, kind: Kind, listing: Listing) -> Listed {
     let (scope, limit, after) =
         (listing.scope, params::page_size(listing.limit)?, params::position(listing.next.as_deref())?);
-    let question = List { kind, filter: listing.filter()?, after, limit };
+    let question = ListRequest { kind, filter: listing.filter()?, after, limit };
     let gathered = app.gather(&question, scope).await?;
     let coverage = gathered.coverage(question.filter.spoke.as_ref());
     let (items, next) = gathered.page(limit);
@@ -132,8 +132,8 @@ async fn list(app: &App, kind: Kind, listing: Listing) -> Listed {
 }
 
 async fn get(app: &App, kind: Kind, Address { spoke, namespace, name }: Address, Scoped { scope }: Scoped) -> Detailed {
-    let question = Get { kind, spoke, key: Key { namespace, name } };
-    let Get { spoke, key: Key { namespace, name }, .. } = &question;
+    let question = GetRequest { kind, spoke, key: Key { namespace, name } };
+    let GetRequest { spoke, key: Key { namespace, name }, .. } = &question;
     let gathered = app.gather(&question, scope).await?;
     gathered.detail(spoke).map(Json).ok_or_else(|| {
         if gathered.coverage(Some(spoke)).complete {

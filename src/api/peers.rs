@@ -14,10 +14,10 @@ use super::{
     params::{Query, Scope},
 };
 use crate::{
-    http_client::Client,
+    http_client::HttpClient,
     peer::{
-        Gathered, Reply,
-        request::{FromSnapshot, Ping, Question},
+        MergedResponse, PeerResponse,
+        request::{FromSnapshot, PeerRequest, Ping},
     },
     shard::{Index, MAX_SHARDS, PROTOCOL},
 };
@@ -45,14 +45,14 @@ impl FromStr for PeerUrl {
 
 pub struct Peers {
     pub url: PeerUrl,
-    pub client: Client,
+    pub client: HttpClient,
     pub timeout: Duration,
     /// The shards that have pinged this one since it last looked.
     callers: Mutex<BTreeSet<Index>>,
 }
 
 impl Peers {
-    pub fn new(url: PeerUrl, client: Client, timeout: Duration) -> Self {
+    pub fn new(url: PeerUrl, client: HttpClient, timeout: Duration) -> Self {
         Self { url, client, timeout, callers: Mutex::default() }
     }
 
@@ -61,16 +61,16 @@ impl Peers {
     }
 
     /// The error is a sentence about that shard.
-    pub async fn ask<Q: Question>(
+    pub async fn ask<Q: PeerRequest>(
         &self,
         index: Index,
         question: &Q,
         deadline: Duration,
-    ) -> Result<Reply<Q::Answer>, String> {
+    ) -> Result<PeerResponse<Q::Answer>, String> {
         let question = serde_json::to_string(question).map_err(|error| error.to_string())?;
         let query = form_urlencoded::Serializer::new(String::new()).append_pair("q", &question).finish();
         let url = format!("{}/peer/v{PROTOCOL}/{}?{query}", self.url.of(index), Q::NAME);
-        let reply: Reply<Q::Answer> = (tokio::time::timeout(deadline, self.client.get_json(&url)).await)
+        let reply: PeerResponse<Q::Answer> = (tokio::time::timeout(deadline, self.client.get_json(&url)).await)
             .map_err(|_| format!("shard {index} did not answer in time"))?
             .map_err(|error| format!("shard {index} did not answer: {error:#}"))?;
         match (reply.roster.protocol, reply.roster.index) {
@@ -82,23 +82,23 @@ impl Peers {
 }
 
 /// A question that this shard can answer for the spokes that it holds.
-pub trait Answerable: Question {
-    fn reply(&self, app: &App) -> impl Future<Output = Result<Reply<Self::Answer>, Problem>> + Send;
+pub trait Answerable: PeerRequest {
+    fn reply(&self, app: &App) -> impl Future<Output = Result<PeerResponse<Self::Answer>, Problem>> + Send;
 }
 
 impl<Q: FromSnapshot> Answerable for Q {
-    async fn reply(&self, app: &App) -> Result<Reply<Q::Answer>, Problem> {
+    async fn reply(&self, app: &App) -> Result<PeerResponse<Q::Answer>, Problem> {
         let snapshot = app.state.snapshot();
-        Ok(Reply { roster: snapshot.roster(), answer: self.answer(&snapshot) })
+        Ok(PeerResponse { roster: snapshot.roster(), answer: self.answer(&snapshot) })
     }
 }
 
 impl Answerable for Ping {
-    async fn reply(&self, app: &App) -> Result<Reply<()>, Problem> {
+    async fn reply(&self, app: &App) -> Result<PeerResponse<()>, Problem> {
         if let Some(peers) = &app.peers {
             peers.callers.lock().extend(self.from.filter(|&from| from < MAX_SHARDS));
         }
-        Ok(Reply { roster: app.state.snapshot().roster(), answer: () })
+        Ok(PeerResponse { roster: app.state.snapshot().roster(), answer: () })
     }
 }
 
@@ -113,7 +113,7 @@ impl App {
         &self,
         question: &Q,
         scope: Option<Scope>,
-    ) -> Result<Gathered<Q::Answer>, Problem> {
+    ) -> Result<MergedResponse<Q::Answer>, Problem> {
         self.gather_within(self.patience(), question, scope).await
     }
 
@@ -122,13 +122,13 @@ impl App {
         patience: Duration,
         question: &Q,
         scope: Option<Scope>,
-    ) -> Result<Gathered<Q::Answer>, Problem> {
+    ) -> Result<MergedResponse<Q::Answer>, Problem> {
         if scope == Some(Scope::Shard) {
-            return Ok(Gathered::local(question.reply(self).await?));
+            return Ok(MergedResponse::local(question.reply(self).await?));
         }
-        let layout = self.state.layout();
+        let topology = self.state.topology();
         let mut asking = Vec::new();
-        for (peers, (&index, &up)) in self.peers.iter().cycle().zip(&layout.peers) {
+        for (peers, (&index, &up)) in self.peers.iter().cycle().zip(&topology.peers) {
             // One that missed the last ping may be back, but must not slow every answer.
             asking.push(peers.ask(index, question, if up { patience } else { patience.min(peers.timeout / 8) }));
         }
@@ -140,10 +140,10 @@ impl App {
                 Err(warning) => warnings.push(warning),
             }
         }
-        if self.peers.is_none() && layout.totals.is_some_and(|totals| totals > 1) {
+        if self.peers.is_none() && topology.totals.is_some_and(|totals| totals > 1) {
             warnings.push("there is no --peer-url, so the other shards cannot be asked".into());
         }
-        Ok(Gathered::new(replies, warnings).expecting_all(&layout))
+        Ok(MergedResponse::new(replies, warnings).expecting_all(&topology))
     }
 }
 

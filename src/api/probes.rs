@@ -11,15 +11,15 @@ use axum::{
 use futures::StreamExt;
 
 use super::{Problem, Shared};
-use crate::metrics::{self, Format};
+use crate::metrics::{self, ExpositionFormat};
 
 pub async fn healthz() -> &'static str {
     "ok\n"
 }
 
 pub async fn readyz(State(app): Shared) -> Result<&'static str, Problem> {
-    let layout = app.state.layout();
-    match (layout.ready, layout.draining) {
+    let topology = app.state.topology();
+    match (topology.ready, topology.draining) {
         (true, false) => Ok("ok\n"),
         (_, true) => Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, "this shard is shutting down")),
         (false, _) => Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, "this shard is still connecting")),
@@ -32,7 +32,7 @@ pub async fn metrics(State(app): Shared, headers: HeaderMap) -> impl IntoRespons
     ([(header::CONTENT_TYPE, format.content_type())], Body::from_stream(chunks.map(Ok::<_, Infallible>)))
 }
 
-fn preferred(accept: &str) -> Format {
+fn preferred(accept: &str) -> ExpositionFormat {
     let weight = |media_type: &str| {
         let offers = accept.split(',').filter(|offer| offer.trim_start().starts_with(media_type));
         let weights =
@@ -40,5 +40,9 @@ fn preferred(accept: &str) -> Format {
         weights.map(|weight| weight.unwrap_or(1.0)).fold(0.0, f32::max)
     };
     let open = weight("application/openmetrics-text");
-    if open > 0.0 && open >= weight("text/plain") { Format::OpenMetrics } else { Format::Prometheus }
+    if open > 0.0 && open >= weight("text/plain") {
+        ExpositionFormat::OpenMetrics
+    } else {
+        ExpositionFormat::Prometheus
+    }
 }

@@ -17,7 +17,7 @@ use tokio::{
 use tokio_io_timeout::TimeoutStream;
 use tokio_util::either::Either;
 
-use crate::auth::{Gate, tls::Identity};
+use crate::auth::{Gate, tls::ServerIdentity};
 
 const IDLE: Duration = Duration::from_secs(30);
 const STALLED_READER: Duration = Duration::from_secs(60);
@@ -27,7 +27,7 @@ const LAST_REQUESTS: Duration = Duration::from_secs(2);
 pub struct Security {
     pub gate: Option<Gate>,
     /// With it, only HTTPS is served.
-    pub identity: Option<Identity>,
+    pub identity: Option<ServerIdentity>,
 }
 
 pub async fn bind(address: &str) -> Result<TcpListener> {
@@ -65,7 +65,7 @@ pub async fn serve(listener: TcpListener, security: Security, router: Router, sh
     let _ = timeout(LAST_REQUESTS, connections.shutdown()).await;
 }
 
-async fn converse(stream: TcpStream, identity: Option<Arc<Identity>>, router: Router, watcher: Watcher) {
+async fn converse(stream: TcpStream, identity: Option<Arc<ServerIdentity>>, router: Router, watcher: Watcher) {
     let _ = stream.set_nodelay(true);
     let mut stream = TimeoutStream::new(stream);
     stream.set_write_timeout(Some(STALLED_READER));

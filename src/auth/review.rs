@@ -31,24 +31,24 @@ const DEADLINE: Duration = Duration::from_secs(5);
 
 type Decision = Result<(), Refusal>;
 /// A token's digest, and the non-resource URL that it was checked for.
-type Question = ([u8; 32], &'static str);
+type ReviewKey = ([u8; 32], &'static str);
 
 #[derive(Default)]
-struct Decisions(HashMap<Question, (Decision, Instant)>);
+struct Decisions(HashMap<ReviewKey, (Decision, Instant)>);
 
 impl Decisions {
-    fn recall(&self, question: &Question, now: Instant) -> Option<Decision> {
-        self.0.get(question).filter(|(_, expiry)| now < *expiry).map(|(decision, _)| *decision)
+    fn recall(&self, key: &ReviewKey, now: Instant) -> Option<Decision> {
+        self.0.get(key).filter(|(_, expiry)| now < *expiry).map(|(decision, _)| *decision)
     }
 
-    fn remember(&mut self, question: Question, decision: Decision, now: Instant) {
+    fn remember(&mut self, key: ReviewKey, decision: Decision, now: Instant) {
         if self.0.len() >= MAX_REMEMBERED {
             // Refusals go first, so that wrong tokens cannot push out right ones.
             self.0.retain(|_, (decision, expiry)| decision.is_ok() && now < *expiry);
         }
         if self.0.len() < MAX_REMEMBERED {
             let lifetime = if decision.is_ok() { REMEMBER_YES } else { REMEMBER_NO };
-            self.0.insert(question, (decision, now + lifetime));
+            self.0.insert(key, (decision, now + lifetime));
         }
     }
 }
@@ -68,8 +68,8 @@ impl Reviewer {
 
     /// Whether the token's owner may get this non-resource URL.
     pub async fn decide(&self, token: &Token, url: &'static str) -> Decision {
-        let question = (token.digest(), url);
-        let recall = || self.decisions.lock().recall(&question, Instant::now());
+        let key = (token.digest(), url);
+        let recall = || self.decisions.lock().recall(&key, Instant::now());
         if let Some(decision) = recall() {
             return decision;
         }
@@ -80,7 +80,7 @@ impl Reviewer {
                 return Ok(decision);
             }
             let decision = self.ask(token, url).await?;
-            self.decisions.lock().remember(question, decision, Instant::now());
+            self.decisions.lock().remember(key, decision, Instant::now());
             Ok(decision)
         };
         let outcome: Result<Decision> =
@@ -131,16 +131,16 @@ impl Reviewer {
 mod tests {
     use super::*;
 
-    fn question(number: usize) -> Question {
+    fn key(number: usize) -> ReviewKey {
         (Token::new(number.to_string().as_bytes()).unwrap().digest(), "/metrics")
     }
 
     #[test]
     fn a_no_is_forgotten_sooner_than_a_yes() {
         let (mut decisions, start) = (Decisions::default(), Instant::now());
-        decisions.remember(question(0), Ok(()), start);
-        decisions.remember(question(1), Err(Refusal::Unknown), start);
-        let recalled = |after| [0, 1].map(|n| decisions.recall(&question(n), start + after));
+        decisions.remember(key(0), Ok(()), start);
+        decisions.remember(key(1), Err(Refusal::Unknown), start);
+        let recalled = |after| [0, 1].map(|n| decisions.recall(&key(n), start + after));
         assert_eq!(recalled(Duration::ZERO), [Some(Ok(())), Some(Err(Refusal::Unknown))]);
         assert_eq!(recalled(REMEMBER_NO), [Some(Ok(())), None]);
         assert_eq!(recalled(REMEMBER_YES), [None, None]);
@@ -149,11 +149,11 @@ mod tests {
     #[test]
     fn many_wrong_tokens_neither_grow_the_memory_nor_push_out_a_right_one() {
         let (mut decisions, now) = (Decisions::default(), Instant::now());
-        decisions.remember(question(0), Ok(()), now);
+        decisions.remember(key(0), Ok(()), now);
         for number in 1..2 * MAX_REMEMBERED {
-            decisions.remember(question(number), Err(Refusal::Unknown), now);
+            decisions.remember(key(number), Err(Refusal::Unknown), now);
         }
         assert!(decisions.0.len() <= MAX_REMEMBERED);
-        assert_eq!(decisions.recall(&question(0), now), Some(Ok(())));
+        assert_eq!(decisions.recall(&key(0), now), Some(Ok(())));
     }
 }

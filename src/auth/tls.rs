@@ -13,9 +13,9 @@ use tokio_rustls::TlsAcceptor;
 
 use super::Reloaded;
 
-pub type Identity = Reloaded<TlsAcceptor, 2>;
+pub type ServerIdentity = Reloaded<TlsAcceptor, 2>;
 
-pub fn identity(certificate: &Path, key: &Path) -> Result<Identity> {
+pub fn identity(certificate: &Path, key: &Path) -> Result<ServerIdentity> {
     Reloaded::open([certificate, key], |[chain, key]| {
         let chain = certificates(chain)?;
         // The parser's own errors quote the file.

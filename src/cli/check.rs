@@ -14,11 +14,11 @@ use super::{
 };
 use crate::{
     clock::now,
-    controller::Watcher,
+    controller::SpokeManager,
     discovery::{Route, SpokeSpec},
     document::SpokeDoc,
     health::Catalogue,
-    index::Spoke,
+    index::SpokeIndex,
     model::{Counts, SpokeState},
     source::probe_control_planes,
 };
@@ -50,20 +50,20 @@ impl Checked {
 
 impl Check {
     pub async fn run(self) -> Result<ExitCode> {
-        let sightings = self.spokes.discover_once(Mistakes::Report).await?;
+        let discovered = self.spokes.discover_once(Mistakes::Report).await?;
         let mut watcher = self.spokes.watcher(Catalogue::new(Vec::new())?);
         watcher.timing.thorough = true;
         // It draws only on a terminal.
-        let progress = ProgressBar::new(sightings.spokes.len() as u64);
+        let progress = ProgressBar::new(discovered.spokes.len() as u64);
         progress.set_style(ProgressStyle::with_template("{spinner} checked {pos} of {len} spokes")?);
         progress.enable_steady_tick(Duration::from_millis(100));
         let checks =
-            stream::iter(sightings.spokes.values()).map(|spec| check(&watcher, spec)).buffer_unordered(AT_ONCE);
+            stream::iter(discovered.spokes.values()).map(|spec| check(&watcher, spec)).buffer_unordered(AT_ONCE);
         let mut items: Vec<_> = checks.inspect(|_| progress.inc(1)).collect().await;
         progress.finish_and_clear();
 
         items.sort_by(|a, b| a.spoke.name.cmp(&b.spoke.name));
-        let all_found = sightings.sources().iter().all(|source| source.error.is_none());
+        let all_found = discovered.sources().iter().all(|source| source.error.is_none());
         let passed = all_found && !items.is_empty() && items.iter().all(Checked::passed);
         let result = Items { items };
         self.output.print(&result, table)?;
@@ -74,10 +74,10 @@ impl Check {
     }
 }
 
-async fn check(watcher: &Watcher, spec: &SpokeSpec) -> Checked {
+async fn check(watcher: &SpokeManager, spec: &SpokeSpec) -> Checked {
     let watched = watcher.start(spec);
     let mut snapshot = loop {
-        match watched.spoke.with(Spoke::snapshot) {
+        match watched.spoke.with(SpokeIndex::snapshot) {
             snapshot if snapshot.state != SpokeState::Connecting => break snapshot,
             _ => tokio::time::sleep(Duration::from_millis(20)).await,
         }

@@ -40,8 +40,8 @@ impl Demo {
         }
         let simulator = Simulator::start().context("cannot start the simulated fleet")?;
         let scenario = Scenario::new(&simulator, spokes as usize, clusters as usize, seed);
-        let sightings = discovery::fixed(&simulator.kubeconfig())?;
-        let daemon = defaults(&listen)?.prepare(|_| Ok(sightings)).await?;
+        let discovered = discovery::fixed(&simulator.kubeconfig())?;
+        let daemon = defaults(&listen)?.prepare(|_| Ok(discovered)).await?;
 
         let url = format!("http://{}", daemon.listener.local_addr()?);
         output::print(&format!(

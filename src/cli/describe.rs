@@ -5,9 +5,9 @@ use super::{
     tables::{self, maybe},
 };
 use crate::{
-    document::{ConditionDoc, DetailDoc, ObjectDoc},
+    document::{ComponentDoc, ConditionDoc, ControlPlaneDoc, DetailDoc, FailingPodDoc, ObjectDoc},
     health::Finding,
-    health::control_plane::{Component, ControlPlane, FailingPod, PodProblem},
+    health::control_plane::PodProblem,
 };
 
 pub fn describe(detail: DetailDoc) -> String {
@@ -69,7 +69,7 @@ fn causes(conditions: &[ConditionDoc]) -> String {
     conditions.iter().filter_map(line).collect()
 }
 
-fn plane(plane: &ControlPlane) -> String {
+fn plane(plane: &ControlPlaneDoc) -> String {
     let mut text = plain(&format!("In {}, checked {} ago", plane.namespace, tables::age(plane.checked_at))) + "\n";
     match &plane.error {
         Some(error) => text += &(Tone::Warning.paint(&format!("It cannot be read in full; {error}")) + "\n"),
@@ -79,8 +79,8 @@ fn plane(plane: &ControlPlane) -> String {
     text + &plane.components.iter().map(component).collect::<String>()
 }
 
-fn component(component: &Component) -> String {
-    let Component { kind, name, reason, message, pods, .. } = component;
+fn component(component: &ComponentDoc) -> String {
+    let ComponentDoc { kind, name, reason, message, pods, .. } = component;
     let flags = [
         (!component.available, Tone::Bad, "unavailable"),
         (component.degraded, Tone::Warning, "degraded"),
@@ -93,7 +93,7 @@ fn component(component: &Component) -> String {
     format!("{} ({state})\n{}{}", plain(&format!("{kind}/{name} {reason}")), quoted(message), indented(&pods, 2))
 }
 
-fn pod(FailingPod { name, container, problem, reason, message, restarts }: &FailingPod) -> String {
+fn pod(FailingPodDoc { name, container, problem, reason, message, restarts }: &FailingPodDoc) -> String {
     let problem = match problem {
         PodProblem::OomKilled => "was OOM-killed",
         PodProblem::CrashLoop => "crash-loops",

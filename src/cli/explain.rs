@@ -20,7 +20,7 @@ use crate::{
     clock::now,
     document::{DetailDoc, ObjectDoc},
     health::Catalogue,
-    index::{Scope, Spoke, Vantage},
+    index::{SpokeIndex, ViewContext, Visibility},
     model::{Kind, Object, SpokeName},
     saved::Saved,
 };
@@ -74,15 +74,15 @@ impl Explain {
     fn judge(&self, objects: Vec<Object>, catalogue: Arc<Catalogue>) -> Vec<DetailDoc> {
         // With no pool at all in the input, pools were most likely not saved.
         let scope =
-            Scope { selected: false, pools_unknown: objects.iter().all(|object| object.kind() != Kind::NodePool) };
-        let mut spoke = Spoke::new(SpokeName::default(), scope, Duration::MAX, catalogue);
+            Visibility { selected: false, pools_unknown: objects.iter().all(|object| object.kind() != Kind::NodePool) };
+        let mut spoke = SpokeIndex::new(SpokeName::default(), scope, Duration::MAX, catalogue);
         let now = now();
         spoke.replace(objects.into_iter().map(Arc::new).collect(), now, now);
         let spoke = spoke.snapshot(now);
-        let vantage = Vantage { spoke: &spoke, stuck_after: &self.verdicts.stuck_after(), now };
+        let context = ViewContext { spoke: &spoke, stuck_after: &self.verdicts.stuck_after(), now };
         let entries =
             spoke.view.iter().flat_map(|view| Kind::ALL.into_iter().flat_map(|kind| view.entries[kind].values()));
-        entries.map(|entry| vantage.detail(entry)).collect()
+        entries.map(|entry| context.detail(entry)).collect()
     }
 }
 

@@ -12,15 +12,15 @@ use tokio::sync::watch::Receiver;
 
 use super::{output, usage};
 use crate::{
-    controller::Watcher,
-    discovery::{self, Files, Hub, Location, Providers, Registry, Sightings},
+    controller::SpokeManager,
+    discovery::{self, DiscoveredSpokes, Files, Hub, Location, Providers, Registry},
     health::Catalogue,
     index::StuckAfter,
     input,
-    k8s::{Endpoint, Timing, Workers, is_namespace},
+    k8s::{Endpoint, ListSemaphore, Timing, is_namespace},
     limits,
     model::{Operation, Source},
-    source::Narrowing,
+    source::WatchScope,
 };
 
 #[derive(Args)]
@@ -74,10 +74,10 @@ pub enum Mistakes {
 
 impl SpokeFlags {
     /// Starts every source of spokes.
-    pub fn discover(&self, mistakes: Mistakes) -> Result<Receiver<Sightings>> {
+    pub fn discover(&self, mistakes: Mistakes) -> Result<Receiver<DiscoveredSpokes>> {
         let from_files = self.discover.is_empty() || !self.spoke_kubeconfig.is_empty();
         let sources = self.discover.iter().copied().chain(from_files.then_some(Source::Kubeconfig));
-        let (registry, sightings) = Registry::new(sources);
+        let (registry, discovered) = Registry::new(sources);
         if from_files {
             let files = Files::new(&self.spoke_kubeconfig, &self.context).map_err(usage)?;
             if mistakes == Mistakes::Refuse {
@@ -85,7 +85,7 @@ impl SpokeFlags {
             }
             discovery::follow_files(files, registry.clone());
         }
-        if let Some(clash) = sightings.borrow().clashes.first().filter(|_| mistakes == Mistakes::Refuse) {
+        if let Some(clash) = discovered.borrow().clashes.first().filter(|_| mistakes == Mistakes::Refuse) {
             return Err(usage(anyhow::anyhow!("{clash}")));
         }
         if !self.discover.is_empty() {
@@ -98,7 +98,7 @@ impl SpokeFlags {
             };
             hub.follow(&self.discover, &registry);
         }
-        Ok(sightings)
+        Ok(discovered)
     }
 
     fn providers(&self) -> Result<Providers> {
@@ -107,18 +107,19 @@ impl SpokeFlags {
     }
 
     /// The spokes as they are once every source has answered.
-    pub async fn discover_once(&self, mistakes: Mistakes) -> Result<Sightings> {
-        let sightings = self.discover(mistakes)?.wait_for(Sightings::are_settled).await?.clone();
-        for (source, error) in sightings.sources().into_iter().filter_map(|status| Some((status.source, status.error?)))
+    pub async fn discover_once(&self, mistakes: Mistakes) -> Result<DiscoveredSpokes> {
+        let discovered = self.discover(mistakes)?.wait_for(DiscoveredSpokes::are_settled).await?.clone();
+        for (source, error) in
+            discovered.sources().into_iter().filter_map(|status| Some((status.source, status.error?)))
         {
             let message = format!("cannot find the spokes of source {source}: {error}");
-            ensure!(mistakes == Mistakes::Report && !sightings.spokes.is_empty(), message);
+            ensure!(mistakes == Mistakes::Report && !discovered.spokes.is_empty(), message);
             output::complain("error", &message);
         }
-        if sightings.spokes.is_empty() {
+        if discovered.spokes.is_empty() {
             output::complain("warning", "no spokes were found");
         }
-        Ok(sightings)
+        Ok(discovered)
     }
 
     pub fn hub(&self) -> Result<Receiver<Arc<Endpoint>>> {
@@ -130,18 +131,18 @@ impl SpokeFlags {
     }
 
     /// A watcher that adds no labels and tells nobody of changes.
-    pub fn watcher(&self, catalogue: Catalogue) -> Watcher {
+    pub fn watcher(&self, catalogue: Catalogue) -> SpokeManager {
         let mut namespaces = self.namespace.clone();
         namespaces.sort();
         namespaces.dedup();
-        Watcher {
-            narrowing: Narrowing {
+        SpokeManager {
+            watch_scope: WatchScope {
                 namespaces,
                 selector: self.selector.clone().filter(|selector| !selector.is_empty()),
             },
             control_planes: self.control_planes,
             timing: self.timing(),
-            workers: Workers::new(self.workers as usize),
+            workers: ListSemaphore::new(self.workers as usize),
             catalogue: Arc::new(catalogue),
             decoder: Arc::default(),
             observer: Arc::new(drop),

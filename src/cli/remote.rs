@@ -17,7 +17,7 @@ use super::{
 use crate::{
     auth::TokenSource,
     document::{Coverage, Page},
-    http_client::{Client, Rejection},
+    http_client::{HttpClient, Rejection},
     limits,
 };
 
@@ -44,7 +44,7 @@ impl RemoteFlags {
     pub fn connect(&self) -> Result<Remote> {
         let server = base_url(&self.server).map_err(usage)?;
         let token = self.token_file.as_deref().map(TokenSource::file).transpose().map_err(usage)?;
-        let client = Client::new(&server, self.certificate_authority.as_deref(), token).map_err(usage)?;
+        let client = HttpClient::new(&server, self.certificate_authority.as_deref(), token).map_err(usage)?;
         Ok(Remote { client, server, output: self.output })
     }
 }
@@ -64,7 +64,7 @@ fn base_url(text: &str) -> Result<String> {
 pub type Query = Vec<(&'static str, Option<String>)>;
 
 pub struct Remote {
-    client: Client,
+    client: HttpClient,
     server: String,
     pub output: Format,
 }

@@ -16,9 +16,9 @@ use super::{
 };
 use crate::{
     api::{self, PeerUrl, Peers},
-    controller::{self, StatefulSet, Totals, Watcher},
+    controller::{self, SpokeManager, StatefulSet, Totals},
     daemon::Daemon,
-    discovery::Sightings,
+    discovery::DiscoveredSpokes,
     metrics::ConditionMetrics,
     shard::Index,
     source::decode::{Decoder, MetricLabel},
@@ -100,7 +100,7 @@ impl Run {
     /// Checks everything that can be wrong, before anything is logged.
     pub(super) async fn prepare(
         self,
-        discover: impl FnOnce(&SpokeFlags) -> Result<watch::Receiver<Sightings>>,
+        discover: impl FnOnce(&SpokeFlags) -> Result<watch::Receiver<DiscoveredSpokes>>,
     ) -> Result<Daemon> {
         let Self { spokes, sharding, verdicts, serving, history, security } = self;
         let index = sharding.index().map_err(usage)?;
@@ -108,11 +108,11 @@ impl Run {
         let catalogue = verdicts.catalogue()?;
         let followed = sharding.statefulset.map(|set| spokes.hub().map(|hub| (set, hub))).transpose()?;
         let (security, client) = security.prepare(&spokes, sharding.peer_url.as_ref())?;
-        let sightings = discover(&spokes)?;
+        let discovered = discover(&spokes)?;
         let listener = api::server::bind(&serving.listen).await.map_err(usage)?;
 
         start_logging(serving.log_format);
-        if sightings.borrow().are_settled() && sightings.borrow().spokes.is_empty() {
+        if discovered.borrow().are_settled() && discovered.borrow().spokes.is_empty() {
             tracing::warn!("no spokes are defined yet: the directory is empty, or --context matches nothing in it");
         }
         let totals = match followed {
@@ -129,8 +129,8 @@ impl Run {
             index,
             copies: sharding.copies,
             totals,
-            sightings,
-            watcher: Watcher {
+            discovered,
+            watcher: SpokeManager {
                 decoder: Arc::new(decoder),
                 observer,
                 history: Some(history.clone()),

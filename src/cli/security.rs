@@ -10,7 +10,7 @@ use super::{flags::SpokeFlags, usage};
 use crate::{
     api::{PeerUrl, server::Security},
     auth::{Gate, Reviewer, Token, TokenSource, tls},
-    http_client::Client,
+    http_client::HttpClient,
     k8s::Session,
 };
 
@@ -46,7 +46,7 @@ enum Mode {
 
 impl SecurityFlags {
     /// What guards the server, and a client that gets past the same guard on the peers.
-    pub fn prepare(&self, spokes: &SpokeFlags, peers: Option<&PeerUrl>) -> Result<(Security, Option<Client>)> {
+    pub fn prepare(&self, spokes: &SpokeFlags, peers: Option<&PeerUrl>) -> Result<(Security, Option<HttpClient>)> {
         if self.auth == Mode::None && self.auth_token_file.is_some() {
             return Err(usage(anyhow!("--auth-token-file protects nothing by itself; add --auth token")));
         }
@@ -67,7 +67,7 @@ impl SecurityFlags {
         let pair = self.tls_cert.as_deref().zip(self.tls_key.as_deref());
         let identity = pair.map(|(certificate, key)| tls::identity(certificate, key)).transpose().map_err(usage)?;
         let client =
-            peers.map(|url| Client::new(&url.of(0), self.peer_ca.as_deref(), token)).transpose().map_err(usage)?;
+            peers.map(|url| HttpClient::new(&url.of(0), self.peer_ca.as_deref(), token)).transpose().map_err(usage)?;
         Ok((Security { gate, identity }, client))
     }
 }

@@ -64,8 +64,8 @@ struct Move {
 
 impl Shards {
     pub async fn run(self) -> Result<ExitCode> {
-        let sightings = self.spokes.discover_once(Mistakes::Refuse).await?;
-        let plan = self.plan(sightings.spokes.keys());
+        let discovered = self.spokes.discover_once(Mistakes::Refuse).await?;
+        let plan = self.plan(discovered.spokes.keys());
         self.output.print(&plan, Plan::table).map(|()| ExitCode::SUCCESS)
     }
 

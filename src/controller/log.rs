@@ -5,18 +5,23 @@
 use tracing::{info, warn};
 
 use crate::{
-    index::{Change, Entry, What},
+    index::{Change, ChangeDetail, Entry},
     model::SpokeState,
 };
 
 pub fn change(Change { spoke, what, .. }: &Change) {
     let spoke = spoke.as_str();
     match what {
-        What::Object { before: Some(before), after: Some(after) } if before.verdict.health != after.verdict.health => {
+        ChangeDetail::Object { before: Some(before), after: Some(after) }
+            if before.verdict.health != after.verdict.health =>
+        {
             health(spoke, before, after);
         }
-        What::Object { .. } | What::Relisted | What::Contact { .. } | What::Released => {}
-        What::Link { link, .. } => match link.error() {
+        ChangeDetail::Object { .. }
+        | ChangeDetail::Relisted
+        | ChangeDetail::Contact { .. }
+        | ChangeDetail::Released => {}
+        ChangeDetail::Connection { connection: link, .. } => match link.error() {
             Some(error) => warn!(spoke, stage = %error.stage, error = error.message, "spoke is lost"),
             None if link.state == SpokeState::Live => info!(spoke, "spoke is live"),
             None => {}

@@ -11,19 +11,19 @@ use crate::{
     discovery::{Route, SpokeSpec},
     health::Catalogue,
     history::History,
-    index::{Scope, Spoke},
-    k8s::{Collection, Follower, Timing, Workers},
+    index::{SpokeIndex, Visibility},
+    k8s::{Collection, Follower, ListSemaphore, Timing},
     model::{Failure, Source},
-    source::{Direct, Feedback, Narrowing, decode::Decoder},
+    source::{Direct, Feedback, WatchScope, decode::Decoder},
     state::{Observer, SharedSpoke},
 };
 
 /// What all spokes are watched with.
-pub struct Watcher {
-    pub narrowing: Narrowing,
+pub struct SpokeManager {
+    pub watch_scope: WatchScope,
     pub control_planes: bool,
     pub timing: Timing,
-    pub workers: Workers,
+    pub workers: ListSemaphore,
     pub catalogue: Arc<Catalogue>,
     pub decoder: Arc<Decoder>,
     pub observer: Observer,
@@ -32,31 +32,32 @@ pub struct Watcher {
 }
 
 /// A spoke that is being watched, until this is dropped.
-pub struct Watched {
+pub struct SpokeHandle {
     pub spoke: SharedSpoke,
     spec: SpokeSpec,
     task: Option<AbortOnDropHandle<()>>,
 }
 
-impl Watcher {
-    pub fn start(&self, spec: &SpokeSpec) -> Watched {
-        let scope = Scope { selected: self.narrowing.selector.is_some(), pools_unknown: spec.source == Source::Ocm };
-        let mut spoke = Spoke::new(spec.name.clone(), scope, self.timing.stale_after, self.catalogue.clone());
+impl SpokeManager {
+    pub fn start(&self, spec: &SpokeSpec) -> SpokeHandle {
+        let scope =
+            Visibility { selected: self.watch_scope.selector.is_some(), pools_unknown: spec.source == Source::Ocm };
+        let mut spoke = SpokeIndex::new(spec.name.clone(), scope, self.timing.stale_after, self.catalogue.clone());
         if let Some(last_known) = self.history.as_ref().and_then(|history| history.recall(&spec.name)) {
             spoke.restore(last_known, now());
         }
         let undefined = SpokeSpec { route: None, fault: None, doubt: None, ..spec.clone() };
         let mut watched =
-            Watched { spoke: SharedSpoke::new(spoke, self.observer.clone()), spec: undefined, task: None };
+            SpokeHandle { spoke: SharedSpoke::new(spoke, self.observer.clone()), spec: undefined, task: None };
         self.update(&mut watched, spec);
         watched
     }
 
     /// Follows a change of definition. The view stays, and is listed again only if the route has changed.
-    pub fn update(&self, watched: &mut Watched, spec: &SpokeSpec) {
+    pub fn update(&self, watched: &mut SpokeHandle, spec: &SpokeSpec) {
         if (spec.source == Source::Ocm) != (watched.spec.source == Source::Ocm) {
             // A view from feedback and a direct one share neither scope nor UIDs.
-            watched.spoke.with(Spoke::release);
+            watched.spoke.with(SpokeIndex::release);
             *watched = self.start(spec);
             return;
         }
@@ -86,7 +87,7 @@ impl Watcher {
         let decoder = self.decoder.clone();
         let task = match route {
             Route::Direct { endpoint, namespaces } => {
-                let collections = self.narrowing.within(namespaces)?.collections();
+                let collections = self.watch_scope.within(namespaces)?.collections();
                 let follower = self.follower(Direct { spoke, decoder, credentials: Default::default() }, collections);
                 let (_, endpoints) = watch::channel(endpoint.clone());
                 let control_planes = self.control_planes;
@@ -99,7 +100,7 @@ impl Watcher {
             }
             Route::Feedback { hub } => {
                 let works = Collection::new(&access::MANIFEST_WORKS, Some(spec.name.to_string()));
-                let follower = self.follower(Feedback::new(spoke, decoder, &self.narrowing)?, vec![works]);
+                let follower = self.follower(Feedback::new(spoke, decoder, &self.watch_scope)?, vec![works]);
                 let hub = hub.clone();
                 tokio::spawn(async move { match follower.run(hub).await {} })
             }

@@ -5,6 +5,6 @@ mod manager;
 mod shard;
 mod totals;
 
-pub use manager::{Watched, Watcher};
-pub use shard::Holder;
+pub use manager::{SpokeHandle, SpokeManager};
+pub use shard::ShardController;
 pub use totals::{StatefulSet, Totals};

@@ -8,14 +8,14 @@ use tokio::{
     time::{Instant, sleep},
 };
 
-use super::{Totals, Watched, Watcher};
+use super::{SpokeHandle, SpokeManager, Totals};
 use crate::{
-    discovery::{Sightings, SpokeSpec},
-    index::{Layout, Spoke},
+    discovery::{DiscoveredSpokes, SpokeSpec},
+    index::{SpokeIndex, Topology},
     model::{SpokeName, SpokeState},
     peer::membership::Round,
-    shard::{Claim, Duty, Index, Outlook, Placement},
-    state::State,
+    shard::{ExportState, Index, Placement, ReplicaStatus, SpokeContext},
+    state::SharedState,
 };
 
 /// The longest between two steps. News brings one at once.
@@ -24,22 +24,22 @@ const TICK: Duration = Duration::from_secs(1);
 const LATE_NEWS: Duration = Duration::from_secs(1);
 
 struct Held {
-    watched: Watched,
+    watched: SpokeHandle,
     holders: Vec<Index>,
-    duty: Duty,
+    duty: ExportState,
 }
 
-pub struct Holder {
-    state: Arc<State>,
-    watcher: Watcher,
-    sightings: Receiver<Sightings>,
+pub struct ShardController {
+    state: Arc<SharedState>,
+    watcher: SpokeManager,
+    discovered: Receiver<DiscoveredSpokes>,
     totals: Receiver<Totals>,
     pings: Option<Receiver<Round>>,
     handover: Duration,
     totals_settled: bool,
     /// Every peer has been asked once. Until then, this shard would take itself for the best holder of everything.
     introduced: bool,
-    layout: Layout,
+    topology: Topology,
     /// The spokes as they were when they were last placed.
     placed: Arc<BTreeMap<SpokeName, SpokeSpec>>,
     held: BTreeMap<SpokeName, Held>,
@@ -47,26 +47,26 @@ pub struct Holder {
     awaited: Option<Vec<SpokeName>>,
 }
 
-impl Holder {
+impl ShardController {
     pub fn new(
-        state: Arc<State>,
-        watcher: Watcher,
-        sightings: Receiver<Sightings>,
+        state: Arc<SharedState>,
+        watcher: SpokeManager,
+        discovered: Receiver<DiscoveredSpokes>,
         totals: Receiver<Totals>,
         pings: Option<Receiver<Round>>,
         handover: Duration,
     ) -> Self {
-        let layout = Layout::clone(&state.layout());
+        let topology = Topology::clone(&state.topology());
         Self {
             state,
             watcher,
-            sightings,
+            discovered,
             totals,
             introduced: pings.is_none(),
             pings,
             handover,
             totals_settled: false,
-            layout,
+            topology,
             placed: Arc::default(),
             held: BTreeMap::new(),
             awaited: None,
@@ -77,8 +77,8 @@ impl Holder {
         loop {
             let pinged = OptionFuture::from(self.pings.as_mut().map(Receiver::changed));
             tokio::select! {
-                () = sleep(if self.layout.ready { TICK } else { TICK / 40 }) => {}
-                Ok(()) = self.sightings.changed() => {}
+                () = sleep(if self.topology.ready { TICK } else { TICK / 40 }) => {}
+                Ok(()) = self.discovered.changed() => {}
                 Ok(()) = self.totals.changed() => {}
                 Some(Ok(())) = pinged => {}
             }
@@ -88,7 +88,7 @@ impl Holder {
 
     /// Turns unready, and ends when no peer needs this shard any longer.
     pub async fn drain(&mut self) {
-        self.layout.draining = true;
+        self.topology.draining = true;
         // The totals' sender is alive only while they follow a StatefulSet.
         let wait = if self.totals.has_changed().is_ok() { LATE_NEWS } else { Duration::ZERO };
         let informed_at = Instant::now() + wait;
@@ -112,10 +112,10 @@ impl Holder {
         let placed = self.place();
         let handing_over = self.assign_duties();
         self.check_readiness();
-        // A spoke that is let go was displaced, so that shows in the layout too.
-        if placed || self.layout != *self.state.layout() {
+        // A spoke that is let go was displaced, so that shows in the topology too.
+        if placed || self.topology != *self.state.topology() {
             let spokes = self.held.iter().map(|(name, held)| (name.clone(), held.watched.spoke.clone()));
-            self.state.publish(self.layout.clone(), spokes.collect());
+            self.state.publish(self.topology.clone(), spokes.collect());
         }
         handing_over
     }
@@ -123,10 +123,10 @@ impl Holder {
     /// Starts the spokes that have come to this shard, and stops those that have left the fleet. Says if it had to.
     fn place(&mut self) -> bool {
         let (spokes, sources) = {
-            let sightings = self.sightings.borrow();
-            (sightings.spokes.clone(), sightings.sources())
+            let discovered = self.discovered.borrow();
+            (discovered.spokes.clone(), discovered.sources())
         };
-        self.layout.sources = sources;
+        self.topology.sources = sources;
         let said = *self.totals.borrow();
         self.totals_settled = said != Totals::Awaited;
         let totals = match said {
@@ -134,30 +134,32 @@ impl Holder {
             Totals::Unknown => {
                 let theirs =
                     self.pings.as_ref().and_then(|pings| pings.borrow().rosters.iter().find_map(|peer| peer.totals));
-                self.layout.totals.or(theirs)
+                self.topology.totals.or(theirs)
             }
             totals => totals.known(),
         };
-        if totals == self.layout.totals && Arc::ptr_eq(&spokes, &self.placed) {
+        if totals == self.topology.totals && Arc::ptr_eq(&spokes, &self.placed) {
             return false;
         }
-        if totals != self.layout.totals {
+        if totals != self.topology.totals {
             tracing::info!(totals, "placing spokes");
         }
-        self.layout.totals = totals;
-        self.layout.known = spokes.values().map(|spec| (spec.name.clone(), spec.source)).collect();
+        self.topology.totals = totals;
+        self.topology.known = spokes.values().map(|spec| (spec.name.clone(), spec.source)).collect();
         for (_, gone) in self.held.extract_if(.., |name, _| !spokes.contains_key(name)) {
-            gone.watched.spoke.with(Spoke::release);
+            gone.watched.spoke.with(SpokeIndex::release);
         }
-        let placement = Placement::new(totals.unwrap_or(0), self.layout.copies);
+        let placement = Placement::new(totals.unwrap_or(0), self.topology.copies);
         for (name, spec) in spokes.iter() {
             let holders = placement.holders(name);
             if let Some(held) = self.held.get_mut(name) {
                 self.watcher.update(&mut held.watched, spec);
                 held.holders = holders;
-            } else if holders.contains(&self.layout.index) && !self.layout.draining {
-                self.held
-                    .insert(name.clone(), Held { watched: self.watcher.start(spec), holders, duty: Duty::default() });
+            } else if holders.contains(&self.topology.index) && !self.topology.draining {
+                self.held.insert(
+                    name.clone(),
+                    Held { watched: self.watcher.start(spec), holders, duty: ExportState::default() },
+                );
             }
         }
         self.placed = spokes;
@@ -166,7 +168,7 @@ impl Holder {
 
     fn assign_duties(&mut self) -> bool {
         let round = self.pings.as_ref().map(Receiver::borrow);
-        let Layout { index, totals, draining, known, hearsay, displaced, peers, .. } = &mut self.layout;
+        let Topology { index, totals, draining, known, hearsay, displaced, peers, .. } = &mut self.topology;
         displaced.clear();
         if let Some(round) = &round {
             let expected = || (0..totals.unwrap_or(0)).filter(|peer| peer != index);
@@ -188,7 +190,7 @@ impl Holder {
             let is_displaced = !holders.contains(index);
             let keep = watched.spoke.with(|spoke, now| {
                 let (leaving, exporting) = (*draining || is_displaced, duty.exporting);
-                let mine = Claim {
+                let mine = ReplicaStatus {
                     state: spoke.state(),
                     listed: spoke.is_listed(),
                     leaving,
@@ -197,14 +199,14 @@ impl Holder {
                     lost_since: None,
                 };
                 let peers = round.as_ref().map(|round| &round.rosters[..]);
-                let outlook = Outlook { spoke: name, index: *index, mine, holders, peers };
+                let outlook = SpokeContext { spoke: name, index: *index, mine, holders, peers };
                 duty.update(outlook, self.handover, now);
                 spoke.set_exporting(duty.exporting, now);
                 handing_over |= duty.is_handing_over(outlook);
                 !duty.is_over(outlook, now)
             });
             if !keep {
-                watched.spoke.with(Spoke::release);
+                watched.spoke.with(SpokeIndex::release);
                 tracing::info!(spoke = name.as_str(), "spoke is handed over");
             } else if is_displaced {
                 displaced.insert(name.clone());
@@ -216,13 +218,13 @@ impl Holder {
 
     fn check_readiness(&mut self) {
         let settled = self.totals_settled
-            && self.layout.sources.iter().all(|source| source.state != SpokeState::Connecting)
+            && self.topology.sources.iter().all(|source| source.state != SpokeState::Connecting)
             && self.introduced;
-        if settled && !self.layout.ready {
+        if settled && !self.topology.ready {
             let awaited = self.awaited.get_or_insert_with(|| self.held.keys().cloned().collect());
             let connecting = |held: &Held| held.watched.spoke.with(|spoke, _| spoke.state()) == SpokeState::Connecting;
             awaited.retain(|name| self.held.get(name).is_some_and(connecting));
-            self.layout.ready = awaited.is_empty();
+            self.topology.ready = awaited.is_empty();
         }
     }
 }

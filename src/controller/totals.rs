@@ -7,7 +7,7 @@ use tokio::sync::watch;
 
 use crate::{
     access,
-    k8s::{Collection, Endpoint, Follower, Mirror, Timing, Verb, Workers},
+    k8s::{Collection, Endpoint, Follower, ListSemaphore, Mirror, Timing, Verb},
     model::{Failure, Stage, Time},
     shard::MAX_SHARDS,
 };
@@ -53,7 +53,7 @@ impl StatefulSet {
         let fields = Some(format!("metadata.name={}", self.name));
         let collection = Collection { fields, ..Collection::new(&access::STATEFUL_SETS, Some(self.namespace.clone())) };
         let mirror = Replicas { of: self, totals, failing: Default::default() };
-        let follower = Follower { mirror, collections: vec![collection], timing, workers: Workers::new(1) };
+        let follower = Follower { mirror, collections: vec![collection], timing, workers: ListSemaphore::new(1) };
         tokio::spawn(async move { follower.run(hub).await });
         receiver
     }

@@ -14,7 +14,7 @@ use globset::{Glob, GlobSet};
 
 use super::{
     SpokeSpec,
-    kubeconfig_source::{Naming, Unit, define, redefine, spec},
+    kubeconfig_source::{KubeconfigSource, Naming, define, redefine, spec},
 };
 use crate::{
     k8s::{Endpoint, kubeconfig},
@@ -40,9 +40,9 @@ impl FromStr for Location {
     }
 }
 
-/// What a unit defined when it was last read.
+/// What a source defined when it was last read.
 #[derive(Default)]
-struct Reading {
+struct LoadedKubeconfig {
     stamp: Option<Vec<[i64; 4]>>,
     spokes: Vec<SpokeSpec>,
     /// It was not there at the last scan. One more is allowed, as editors replace a file in two steps.
@@ -51,11 +51,11 @@ struct Reading {
 
 #[derive(Default)]
 pub struct Files {
-    units: Vec<Unit>,
+    sources: Vec<KubeconfigSource>,
     directories: Vec<PathBuf>,
     contexts: Option<GlobSet>,
     in_cluster: Option<SpokeSpec>,
-    readings: BTreeMap<Unit, Reading>,
+    readings: BTreeMap<KubeconfigSource, LoadedKubeconfig>,
 }
 
 impl Files {
@@ -80,7 +80,7 @@ impl Files {
                     "{} is not a regular file, so it cannot be followed; save it to one",
                     path.display()
                 );
-                files.units.push(Unit {
+                files.sources.push(KubeconfigSource {
                     paths: vec![path.clone()],
                     naming: name.clone().map_or(Naming::ByContext, Naming::Given),
                 });
@@ -109,18 +109,18 @@ impl Files {
             let current = kubeconfig::current(&merged).with_context(|| kubeconfig::names(&paths))?;
             self.contexts = Some(GlobSet::new([Glob::new(&globset::escape(&current.name))?])?);
         }
-        self.units.push(Unit { paths, naming: Naming::ByContext });
+        self.sources.push(KubeconfigSource { paths, naming: Naming::ByContext });
         Ok(())
     }
 
     /// Fails if a file that was named outright cannot be read, or if `--context` leaves nothing.
     pub fn validate(&self) -> Result<()> {
         let mut found = 0;
-        for unit in &self.units {
-            found += define(unit, self.contexts.as_ref())?.len();
+        for source in &self.sources {
+            found += define(source, self.contexts.as_ref())?.len();
         }
         ensure!(
-            found > 0 || self.units.is_empty() || !self.directories.is_empty(),
+            found > 0 || self.sources.is_empty() || !self.directories.is_empty(),
             "no context matches --context; change or drop it"
         );
         Ok(())
@@ -131,8 +131,8 @@ impl Files {
         let mut trouble = None;
         let mut note =
             |path: &Path, error| trouble = Some(Failure::config(format!("cannot read {}: {error}", path.display())));
-        let mut units = self.units.clone();
-        units.retain(|unit| match &unit.paths[..] {
+        let mut sources = self.sources.clone();
+        sources.retain(|source| match &source.paths[..] {
             [path] if fs::symlink_metadata(path).is_err_and(|error| error.kind() == io::ErrorKind::NotFound) => {
                 note(path, io::ErrorKind::NotFound.into());
                 false
@@ -141,31 +141,31 @@ impl Files {
         });
         for directory in &self.directories {
             match files_in(directory) {
-                Ok(paths) => {
-                    units.extend(paths.into_iter().map(|path| Unit { paths: vec![path], naming: Naming::ByFile }))
-                }
+                Ok(paths) => sources.extend(
+                    paths.into_iter().map(|path| KubeconfigSource { paths: vec![path], naming: Naming::ByFile }),
+                ),
                 // That says nothing of its spokes, so they keep running.
                 Err(error) => {
-                    units.extend(
+                    sources.extend(
                         self.readings
                             .keys()
-                            .filter(|unit| unit.paths.iter().all(|path| path.parent() == Some(directory)))
+                            .filter(|source| source.paths.iter().all(|path| path.parent() == Some(directory)))
                             .cloned(),
                     );
                     note(directory, error);
                 }
             }
         }
-        units.sort();
-        self.readings.retain(|unit, reading| {
-            let missing = units.binary_search(unit).is_err();
+        sources.sort();
+        self.readings.retain(|source, reading| {
+            let missing = sources.binary_search(source).is_err();
             !(std::mem::replace(&mut reading.missed, missing) && missing)
         });
-        for unit in units {
-            let stamp = stamp(&unit.paths);
-            let reading = self.readings.entry(unit.clone()).or_default();
+        for source in sources {
+            let stamp = stamp(&source.paths);
+            let reading = self.readings.entry(source.clone()).or_default();
             if stamp.is_none() || stamp != reading.stamp {
-                reading.spokes = redefine(&unit, define(&unit, self.contexts.as_ref()), &reading.spokes);
+                reading.spokes = redefine(&source, define(&source, self.contexts.as_ref()), &reading.spokes);
                 reading.stamp = stamp;
             }
         }

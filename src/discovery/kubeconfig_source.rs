@@ -13,7 +13,7 @@ use crate::{
 
 /// One kubeconfig. It has several paths only when it comes from a KUBECONFIG list.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Unit {
+pub struct KubeconfigSource {
     pub paths: Vec<PathBuf>,
     pub naming: Naming,
 }
@@ -27,17 +27,17 @@ pub enum Naming {
     ByFile,
 }
 
-pub fn define(unit: &Unit, contexts: Option<&GlobSet>) -> Result<Vec<SpokeSpec>> {
-    let kubeconfig = kubeconfig::read(&unit.paths)?;
+pub fn define(source: &KubeconfigSource, contexts: Option<&GlobSet>) -> Result<Vec<SpokeSpec>> {
+    let kubeconfig = kubeconfig::read(&source.paths)?;
     let picked: Vec<_> =
         kubeconfig.contexts.iter().filter(|each| contexts.is_none_or(|globs| globs.is_match(&each.name))).collect();
-    let name = match &unit.naming {
+    let name = match &source.naming {
         Naming::Given(name) if picked.len() == 1 => Some(name.clone()),
-        Naming::ByFile if kubeconfig.contexts.len() == 1 => Some(file_name(unit)),
+        Naming::ByFile if kubeconfig.contexts.len() == 1 => Some(file_name(source)),
         _ => None,
     };
     let specs = picked.into_iter().map(|context| {
-        let origin = format!("context {:?} in {}", context.name, kubeconfig::names(&unit.paths));
+        let origin = format!("context {:?} in {}", context.name, kubeconfig::names(&source.paths));
         spec(
             name.as_ref().unwrap_or(&context.name),
             &origin,
@@ -47,8 +47,8 @@ pub fn define(unit: &Unit, contexts: Option<&GlobSet>) -> Result<Vec<SpokeSpec>>
     Ok(specs.collect())
 }
 
-fn file_name(unit: &Unit) -> String {
-    let name = unit.paths.first().and_then(|path| path.file_name()).unwrap_or_default().to_string_lossy();
+fn file_name(source: &KubeconfigSource) -> String {
+    let name = source.paths.first().and_then(|path| path.file_name()).unwrap_or_default().to_string_lossy();
     let endings = [".yaml", ".yml", ".json", ".conf", ".kubeconfig"];
     endings.iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(&name).to_owned()
 }
@@ -68,7 +68,7 @@ pub fn spec(name: &str, origin: &str, endpoint: Result<Endpoint>) -> SpokeSpec {
 }
 
 /// A file that has turned bad may be half-written, so what it defined before keeps running.
-pub fn redefine(unit: &Unit, defined: Result<Vec<SpokeSpec>>, before: &[SpokeSpec]) -> Vec<SpokeSpec> {
+pub fn redefine(source: &KubeconfigSource, defined: Result<Vec<SpokeSpec>>, before: &[SpokeSpec]) -> Vec<SpokeSpec> {
     let working: BTreeMap<_, _> =
         before.iter().filter(|spec| spec.route.is_some()).map(|spec| (&spec.name, spec)).collect();
     let (mut spokes, fault) = match defined {
@@ -80,8 +80,8 @@ pub fn redefine(unit: &Unit, defined: Result<Vec<SpokeSpec>>, before: &[SpokeSpe
             (spokes, fault)
         }
         Err(error) if working.is_empty() => {
-            let name = if let Naming::Given(name) = &unit.naming { name.clone() } else { file_name(unit) };
-            return vec![spec(&name, &kubeconfig::names(&unit.paths), Err(error))];
+            let name = if let Naming::Given(name) = &source.naming { name.clone() } else { file_name(source) };
+            return vec![spec(&name, &kubeconfig::names(&source.paths), Err(error))];
         }
         Err(error) => (Vec::new(), Some(Failure::config(format!("{error:#}")))),
     };

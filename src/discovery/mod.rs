@@ -10,7 +10,7 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 use anyhow::{Context, Result};
 pub use files::{Files, Location};
 pub use hub::{Hub, Providers};
-pub use registry::{Registry, Route, Sightings, SpokeSpec};
+pub use registry::{DiscoveredSpokes, Registry, Route, SpokeSpec};
 use tokio::sync::watch;
 
 use crate::{
@@ -35,13 +35,13 @@ pub fn follow_files(mut files: Files, registry: Registry) {
 }
 
 /// The contexts of a kubeconfig that is in no file, and so never changes.
-pub fn fixed(text: &str) -> Result<watch::Receiver<Sightings>> {
+pub fn fixed(text: &str) -> Result<watch::Receiver<DiscoveredSpokes>> {
     let config = kubeconfig::parse(text)?;
     let spokes = (config.contexts.iter())
         .map(|context| kubeconfig_source::spec(&context.name, "the demo", kubeconfig::endpoint(&config, context)));
-    let (registry, sightings) = Registry::new([Source::Kubeconfig]);
+    let (registry, discovered) = Registry::new([Source::Kubeconfig]);
     registry.publish(Source::Kubeconfig, spokes.collect(), None);
-    Ok(sightings)
+    Ok(discovered)
 }
 
 /// The hub, from its kubeconfig's current context as that file changes, or else the pod's own cluster.

@@ -59,14 +59,14 @@ impl PartialEq for Route {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Sightings {
+pub struct DiscoveredSpokes {
     sources: BTreeMap<Source, (SourceStatus, Vec<SpokeSpec>)>,
     pub spokes: Arc<BTreeMap<SpokeName, SpokeSpec>>,
     /// One message for each name that two definitions claim.
     pub clashes: Vec<String>,
 }
 
-impl Sightings {
+impl DiscoveredSpokes {
     pub fn sources(&self) -> Vec<SourceStatus> {
         self.sources.values().map(|(status, _)| status.clone()).collect()
     }
@@ -102,13 +102,13 @@ impl Sightings {
 }
 
 #[derive(Clone)]
-pub struct Registry(watch::Sender<Sightings>);
+pub struct Registry(watch::Sender<DiscoveredSpokes>);
 
 impl Registry {
-    pub fn new(sources: impl IntoIterator<Item = Source>) -> (Self, watch::Receiver<Sightings>) {
+    pub fn new(sources: impl IntoIterator<Item = Source>) -> (Self, watch::Receiver<DiscoveredSpokes>) {
         let pending = |source| SourceStatus { source, state: SpokeState::Connecting, listed: false, error: None };
         let sources = sources.into_iter().map(|source| (source, (pending(source), Vec::new()))).collect();
-        let (sender, receiver) = watch::channel(Sightings { sources, ..Sightings::default() });
+        let (sender, receiver) = watch::channel(DiscoveredSpokes { sources, ..DiscoveredSpokes::default() });
         (Self(sender), receiver)
     }
 
@@ -122,13 +122,13 @@ impl Registry {
     pub fn report(&self, status: SourceStatus, spokes: Vec<SpokeSpec>) {
         let source = status.source;
         let found = (status, spokes);
-        self.0.send_if_modified(|sightings| {
-            let before = sightings.sources.get(&source);
+        self.0.send_if_modified(|discovered| {
+            let before = discovered.sources.get(&source);
             let changed = before != Some(&found);
             if changed {
                 log(before.and_then(|(status, _)| status.error.as_ref()), &found.0);
-                sightings.sources.insert(source, found);
-                sightings.merge();
+                discovered.sources.insert(source, found);
+                discovered.merge();
             }
             changed
         });

@@ -2,24 +2,21 @@
 
 use std::cmp::Reverse;
 
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
-
 use super::{
     Catalogue,
     rule::{Role, Rule, Situation, WhileDeleting},
 };
-use crate::model::{Cause, Condition, Object, Text, Time};
+use crate::model::{Cause, Condition, Object, Text, Time, string_enum};
 
-/// What a condition shows, if it shows anything. In rising order of concern.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub enum Finding {
-    /// The catalogue lacks this type, so nobody can say that it is fine.
-    Unlisted,
-    Advice,
-    Change,
-    Fault,
+string_enum! {
+    /// What a condition shows, if it shows anything. In rising order of concern.
+    Finding {
+        /// The catalogue lacks this type, so nobody can say that it is fine.
+        Unlisted = "unlisted",
+        Advice = "advice",
+        Change = "change",
+        Fault = "fault",
+    }
 }
 
 /// The object's state, as far as it changes what its conditions mean.

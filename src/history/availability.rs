@@ -7,16 +7,16 @@ use std::{collections::BTreeMap, time::Duration};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::interval::{Span, united};
+use super::interval::{Interval, united};
 use crate::{
     model::{SpokeName, Text},
-    peer::request::{Position, Question},
+    peer::request::{PeerRequest, Position},
 };
 
 /// Asks for the ledgers of the first `limit` matching clusters after a position.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Uptime {
-    pub window: Span,
+pub struct AvailabilityQuery {
+    pub window: Interval,
     pub spoke: Option<SpokeName>,
     pub namespace: Option<Text>,
     pub name: Option<Text>,
@@ -24,24 +24,25 @@ pub struct Uptime {
     pub limit: usize,
 }
 
-impl Question for Uptime {
+impl PeerRequest for AvailabilityQuery {
     const NAME: &str = "uptime";
-    type Answer = Vec<Ledger>;
+    type Answer = Vec<AvailabilitySlice>;
 }
 
 /// What one store has. A stretch counts only where its spoke was in sight.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Ledger {
-    pub sights: BTreeMap<SpokeName, Vec<Span>>,
-    pub clusters: Vec<(Position, Stretches)>,
+pub struct AvailabilitySlice {
+    #[serde(rename = "sights")]
+    pub observed: BTreeMap<SpokeName, Vec<Interval>>,
+    pub clusters: Vec<(Position, ClusterIntervals)>,
     pub more: bool,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Stretches {
+pub struct ClusterIntervals {
     pub id: Text,
-    pub up: Vec<Span>,
-    pub down: Vec<Span>,
+    pub up: Vec<Interval>,
+    pub down: Vec<Interval>,
 }
 
 /// One cluster over a window. The three times add up to it.
@@ -60,14 +61,14 @@ pub struct Availability {
     ratio: Option<f64>,
 }
 
-impl Uptime {
+impl AvailabilityQuery {
     /// The merged page, and where the next begins.
-    pub fn page(&self, ledgers: Vec<Ledger>) -> (Vec<Availability>, Option<Position>) {
+    pub fn page(&self, ledgers: Vec<AvailabilitySlice>) -> (Vec<Availability>, Option<Position>) {
         let cut_short = ledgers.iter().filter(|ledger| ledger.more);
         let horizon = cut_short.filter_map(|ledger| Some(ledger.clusters.last()?.0.clone())).min();
-        let mut clusters = BTreeMap::<Position, Stretches>::new();
-        for Ledger { sights, clusters: theirs, .. } in ledgers {
-            for (at, Stretches { id, up, down }) in theirs {
+        let mut clusters = BTreeMap::<Position, ClusterIntervals>::new();
+        for AvailabilitySlice { observed: sights, clusters: theirs, .. } in ledgers {
+            for (at, ClusterIntervals { id, up, down }) in theirs {
                 let sights = sights.get(&at.0).map_or(&[][..], Vec::as_slice);
                 let all = clusters.entry(at).or_default();
                 all.id = all.id.present().unwrap_or(id);
@@ -82,7 +83,7 @@ impl Uptime {
     }
 
     /// Where copies disagree, the cluster was unavailable.
-    fn total(&self, (spoke, key): Position, Stretches { id, up, down }: Stretches) -> Availability {
+    fn total(&self, (spoke, key): Position, ClusterIntervals { id, up, down }: ClusterIntervals) -> Availability {
         let observed = united([up, down.clone()].concat());
         let unavailable = united(down);
         let available = observed - unavailable;

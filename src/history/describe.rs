@@ -2,7 +2,7 @@
 
 use super::{ChangeKind, Event};
 use crate::{
-    index::{Entry, Link},
+    index::{Connection, Entry},
     model::{Condition, Object, SpokeName, SpokeState, Time},
 };
 
@@ -57,7 +57,7 @@ fn changed_conditions<'a>(
     present.chain(removed.map(|old| (Some(old), None))).filter(move |_| readable)
 }
 
-pub fn link(spoke: &SpokeName, time: Time, from: SpokeState, link: &Link) -> Event {
+pub fn link(spoke: &SpokeName, time: Time, from: SpokeState, link: &Connection) -> Event {
     Event {
         from: Some(from.as_str().into()),
         to: Some(link.state.as_str().into()),

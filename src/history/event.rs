@@ -1,16 +1,16 @@
 //! An event, its place in the order of all events, and the marks by which copies recognise it.
 
-use std::{fmt, str::FromStr};
+use std::{fmt, ops::Deref, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    model::{Kind, SpokeName, Text, Time, spelt},
+    model::{Kind, SpokeName, Text, Time, string_enum},
     shard::Index,
 };
 
-spelt! {
+string_enum! {
     /// What an event tells of.
     ChangeKind {
         Condition = "condition",
@@ -97,7 +97,7 @@ impl Serial {
 pub struct Cursor {
     pub serial: Serial,
     pub shard: Index,
-    /// The [`Mark::identity`] of the event there, if there is one.
+    /// The [`Fingerprint::identity`] of the event there, if there is one.
     pub identity: i64,
 }
 
@@ -126,7 +126,7 @@ impl FromStr for Cursor {
 
 /// What two copies' records of one event have in common. Their times differ.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Mark {
+pub struct Fingerprint {
     /// What changed: one condition of one object, say.
     pub subject: i64,
     /// What it changed to.
@@ -137,22 +137,22 @@ pub struct Mark {
     pub watched: bool,
     /// It happened after this, which is mostly the spoke's last proof of contact.
     pub earliest: Option<Time>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub turn: Option<Turn>,
+    #[serde(rename = "turn", default, skip_serializing_if = "Option::is_none")]
+    pub health_versions: Option<HealthVersions>,
 }
 
 /// Where a change of a cluster's health lies among resource versions. When a cluster and its pool change together,
 /// copies differ in which of the two they hear first, and so in the version that caused it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Turn {
+pub struct HealthVersions {
     pub version: i64,
     /// The version of the change of health before it, if this copy's watches delivered that.
     pub follows: Option<i64>,
 }
 
-impl Mark {
+impl Fingerprint {
     pub fn new(event: &Event, uid: &str, version: Option<&str>, earliest: Option<Time>) -> Self {
-        fn text(text: &Option<Text>) -> &str {
+        fn text(text: &Option<impl Deref<Target = str>>) -> &str {
             text.as_deref().unwrap_or_default()
         }
         // Copies that saw different steps on the way disagree on `from`, and on the cause of a health.
@@ -166,7 +166,7 @@ impl Mark {
         let subject = hash(0, &[spoke, kind, namespace, name, uid, event.change.as_str(), type_]);
         let outcome = hash(subject, &[to, reason]);
         let identity = hash(outcome, &[version.unwrap_or_default()]);
-        Self { subject, outcome, identity, watched: version.is_some(), earliest, turn: None }
+        Self { subject, outcome, identity, watched: version.is_some(), earliest, health_versions: None }
     }
 }
 
@@ -179,8 +179,9 @@ fn hash(seed: i64, parts: &[&str]) -> i64 {
 
 /// An event as one shard recorded it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Record {
+pub struct EventRecord {
     pub serial: Serial,
-    pub mark: Mark,
+    #[serde(rename = "mark")]
+    pub fingerprint: Fingerprint,
     pub event: Event,
 }

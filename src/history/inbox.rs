@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 
 use crate::{
-    index::{Change, Origin, What},
+    index::{Change, ChangeDetail, Origin},
     model::{SpokeName, Time},
 };
 
 #[derive(Debug)]
 pub enum Note {
-    /// A [`What::Contact`] comes this way only when its view is needed.
+    /// A [`ChangeDetail::Contact`] comes this way only when its view is needed.
     Change(Change),
     Contact {
         spoke: SpokeName,
@@ -47,9 +47,9 @@ impl Inbox {
         let (spoke, time) = (change.spoke.clone(), self.clock);
         let full = self.notes.len() >= self.capacity;
         match change.what {
-            What::Released => _ = self.in_step.remove(&spoke),
-            What::Contact { .. } if full => return,
-            What::Contact { at, .. } if !self.in_step.insert(spoke.clone()) => {
+            ChangeDetail::Released => _ = self.in_step.remove(&spoke),
+            ChangeDetail::Contact { .. } if full => return,
+            ChangeDetail::Contact { at, .. } if !self.in_step.insert(spoke.clone()) => {
                 return self.notes.push(Note::Contact { spoke, time, at });
             }
             _ if full => {

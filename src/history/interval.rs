@@ -8,9 +8,9 @@ use crate::model::Time;
 
 /// From the first time up to the second.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Span(pub Time, pub Time);
+pub struct Interval(pub Time, pub Time);
 
-impl Span {
+impl Interval {
     pub fn length(self) -> Duration {
         self.1.since(self.0)
     }
@@ -28,11 +28,11 @@ impl Span {
 }
 
 /// How much time lies in at least one of `spans`.
-pub fn united(mut spans: Vec<Span>) -> Duration {
+pub fn united(mut spans: Vec<Interval>) -> Duration {
     spans.sort_unstable();
     let mut reached = Time::from_millis(0);
-    let fresh = |Span(start, end)| {
-        let part = Span(start.max(reached), end);
+    let fresh = |Interval(start, end)| {
+        let part = Interval(start.max(reached), end);
         reached = reached.max(end);
         part.length()
     };
@@ -50,7 +50,7 @@ mod tests {
 
         #[test]
         fn united_spans_count_each_moment_once(ends in vec((1..60_u64, 1..60_u64), 0..8)) {
-            let spans = ends.iter().map(|&(start, end)| Span(Time::from_millis(start), Time::from_millis(end)));
+            let spans = ends.iter().map(|&(start, end)| Interval(Time::from_millis(start), Time::from_millis(end)));
             let covered = (1..60).filter(|moment| ends.iter().any(|&(start, end)| (start..end).contains(moment)));
             prop_assert_eq!(united(spans.collect()).as_millis(), covered.count() as u128);
         }

@@ -7,23 +7,23 @@ use std::{
 
 use super::{
     ChangeKind, Event, Serial, describe,
-    event::{Mark, Record, Turn},
+    event::{EventRecord, Fingerprint, HealthVersions},
     inbox::Note,
-    interval::Span,
+    interval::Interval,
 };
 use crate::{
-    index::{Change, Entry, Origin, View, What},
+    index::{Change, ChangeDetail, Entry, Origin, View},
     model::{Key, Kind, Object, SpokeName, SpokeState, Text, Time},
 };
 
 #[derive(Debug)]
 pub enum Write {
     /// With the name of the cluster that it is about, or whose pool it is about.
-    Event(Box<Record>, Option<Text>),
+    Event(Box<EventRecord>, Option<Text>),
     /// A span for which the spoke was watched without a break, as far as it has got.
-    Sight(SpokeName, Span),
+    Sight(SpokeName, Interval),
     /// The same, once it has ended.
-    PastSight(SpokeName, Span),
+    PastSight(SpokeName, Interval),
     /// The process still runs, and serves the sights that go on as current.
     Alive(Time),
     /// A cluster's availability is from now on that of the entry, or it is gone.
@@ -39,7 +39,7 @@ pub enum Write {
 pub struct Journal {
     last: Serial,
     /// The sights that go on.
-    pub open: BTreeMap<SpokeName, Span>,
+    pub open: BTreeMap<SpokeName, Interval>,
     /// Those of them that have grown since they were written.
     grown: BTreeSet<SpokeName>,
     /// Every spoke of which this shard may have history.
@@ -61,7 +61,7 @@ impl Journal {
                     self.close(&spoke);
                     let message = "changes came faster than they could be recorded, and some were dropped";
                     let gap = Event::new(ChangeKind::Gap, time, Some(spoke)).spanning(Some(time), None, message);
-                    self.event(Mark::new(&gap, "", None, Some(time)), gap, None);
+                    self.event(Fingerprint::new(&gap, "", None, Some(time)), gap, None);
                 }
             }
         }
@@ -72,16 +72,17 @@ impl Journal {
 
     fn change(&mut self, Change { time, spoke, what, origin, last_contact }: Change) {
         match what {
-            What::Object { before, after } => {
+            ChangeDetail::Object { before, after } => {
                 let version = if let Origin::Watch(version) = &origin { Some(&**version) } else { None };
                 let Some(object) = after.as_ref().or(before.as_ref()).map(|entry| entry.object.clone()) else { return };
                 for event in describe::object(&spoke, time, before.as_deref(), after.as_deref()) {
-                    let mut mark = Mark::new(&event, &object.uid, version, last_contact);
+                    let mut fingerprint = Fingerprint::new(&event, &object.uid, version, last_contact);
                     if object.kind() == Kind::HostedCluster && event.change != ChangeKind::Condition {
                         let version = version.filter(|_| event.change == ChangeKind::Health);
-                        mark.turn = self.turn(&spoke, &object.key, version.and_then(|version| version.parse().ok()));
+                        fingerprint.health_versions =
+                            self.health_versions(&spoke, &object.key, version.and_then(|version| version.parse().ok()));
                     }
-                    self.event(mark, event, Some(object.cluster_key().name));
+                    self.event(fingerprint, event, Some(object.cluster_key().name));
                 }
                 let standing = |entry: &Option<Arc<Entry>>| entry.as_ref().map(|it| (it.serving(), it.id.clone()));
                 if object.kind() == Kind::HostedCluster && standing(&before) != standing(&after) {
@@ -91,27 +92,27 @@ impl Journal {
                 }
                 self.writes.push(Write::Object(spoke, object, after));
             }
-            What::Link { from, link } => {
+            ChangeDetail::Connection { from, connection: link } => {
                 if link.state != SpokeState::Live {
                     self.close(&spoke);
                 }
                 let event = describe::link(&spoke, time, from, &link);
                 // Another copy's word from before this one's last cannot stand for what follows that.
                 let earliest = self.linked.insert(spoke.clone(), time).max(last_contact);
-                self.event(Mark::new(&event, "", None, earliest), event, None);
+                self.event(Fingerprint::new(&event, "", None, earliest), event, None);
                 self.spokes.insert(spoke);
             }
-            What::Relisted => {
+            ChangeDetail::Relisted => {
                 let from = self.close(&spoke).max(last_contact);
                 let message = "the spoke was not watched for a time; what differs since is dated by the new list";
                 let gap = Event::new(ChangeKind::Gap, time, Some(spoke)).spanning(from, Some(time), message);
-                self.event(Mark::new(&gap, "", None, from), gap, None);
+                self.event(Fingerprint::new(&gap, "", None, from), gap, None);
             }
-            What::Contact { at, view } => {
+            ChangeDetail::Contact { at, view } => {
                 self.writes.push(Write::View(spoke.clone(), time, view));
                 self.contact(spoke, time, at);
             }
-            What::Released => {
+            ChangeDetail::Released => {
                 self.close(&spoke);
                 self.turns.remove(&spoke);
                 self.writes.push(Write::Release(spoke, time));
@@ -119,25 +120,25 @@ impl Journal {
         }
     }
 
-    fn turn(&mut self, spoke: &SpokeName, cluster: &Key, version: Option<i64>) -> Option<Turn> {
+    fn health_versions(&mut self, spoke: &SpokeName, cluster: &Key, version: Option<i64>) -> Option<HealthVersions> {
         let turns = self.turns.entry(spoke.clone()).or_default();
         let follows = turns.remove(cluster);
         turns.insert(cluster.clone(), version?);
-        Some(Turn { version: version?, follows })
+        Some(HealthVersions { version: version?, follows })
     }
 
-    fn event(&mut self, mark: Mark, event: Event, cluster: Option<Text>) {
+    fn event(&mut self, fingerprint: Fingerprint, event: Event, cluster: Option<Text>) {
         self.last = self.last.max(Serial::at(event.time)).next();
-        self.writes.push(Write::Event(Box::new(Record { serial: self.last, mark, event }), cluster));
+        self.writes.push(Write::Event(Box::new(EventRecord { serial: self.last, fingerprint, event }), cluster));
     }
 
     fn contact(&mut self, spoke: SpokeName, time: Time, at: Time) {
-        self.open.entry(spoke.clone()).or_insert(Span(time, time));
+        self.open.entry(spoke.clone()).or_insert(Interval(time, time));
         self.extend(&spoke, at);
     }
 
     fn extend(&mut self, spoke: &SpokeName, to: Time) {
-        if let Some(Span(_, end)) = self.open.get_mut(spoke) {
+        if let Some(Interval(_, end)) = self.open.get_mut(spoke) {
             *end = to.max(*end);
             self.grown.insert(spoke.clone());
         }

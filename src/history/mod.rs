@@ -19,6 +19,6 @@ mod store;
 mod tests;
 
 pub use event::{ChangeKind, Cursor, Event, Serial};
-pub use interval::Span;
-pub use position::Reader;
+pub use interval::Interval;
+pub use position::StreamPosition;
 pub use recorder::{History, Settings};

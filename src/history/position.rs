@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{ChangeKind, Cursor, Event, Serial, query::Extent};
 use crate::{model::Time, shard::Index};
 
-pub struct Reader {
+pub struct StreamPosition {
     pub cursor: Cursor,
     /// It has read from a process that may have gone since, with a history that was only in memory.
     resuming: bool,
@@ -16,7 +16,7 @@ pub struct Reader {
     gaps: u64,
 }
 
-impl Reader {
+impl StreamPosition {
     pub fn new(cursor: Cursor, resuming: bool) -> Self {
         Self { cursor, resuming, missing: BTreeMap::new(), told: BTreeMap::new(), gaps: 0 }
     }

@@ -9,18 +9,18 @@ use utoipa::ToSchema;
 
 use super::{
     ChangeKind, Cursor, Event, Serial,
-    event::{Mark, Record},
+    event::{EventRecord, Fingerprint},
 };
 use crate::{
     model::{Kind, SpokeName, Text, Time},
-    peer::{Reply, request::Question},
+    peer::{PeerResponse, request::PeerRequest},
     shard::Index,
 };
 
 /// Which events are wanted. Every part that is given must match.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Filter {
+pub struct EventFilter {
     pub spoke: Option<SpokeName>,
     pub namespace: Option<Text>,
     pub name: Option<Text>,
@@ -51,28 +51,28 @@ impl Order {
 
 /// Asks for the first `limit` matching events past a cursor.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Events {
-    pub filter: Filter,
+pub struct EventQuery {
+    pub filter: EventFilter,
     pub order: Order,
     pub after: Option<Cursor>,
     pub limit: usize,
 }
 
-impl Question for Events {
+impl PeerRequest for EventQuery {
     const NAME: &str = "events";
-    type Answer = Slice;
+    type Answer = EventSlice;
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Slice {
-    pub records: Vec<Record>,
+pub struct EventSlice {
+    pub records: Vec<EventRecord>,
     pub more: bool,
     pub extent: Extent,
     /// The spokes of which this shard may have events, held now or not.
     pub spokes: BTreeSet<SpokeName>,
 }
 
-impl Slice {
+impl EventSlice {
     /// What two stores of one shard have between them.
     pub fn unite(self, other: Self, order: Order) -> Self {
         let ends = [&self, &other].into_iter().filter(|slice| slice.more).filter_map(|slice| slice.records.last());
@@ -104,7 +104,7 @@ impl Extent {
     }
 }
 
-impl Events {
+impl EventQuery {
     /// The serials that shard `index` must look between, both excluded.
     pub fn bounds(&self, index: Index) -> (Serial, Serial) {
         let low = self.filter.since.map_or(Serial::default(), Serial::at);
@@ -119,11 +119,11 @@ impl Events {
 
     /// Every shard's events in order, as far as none can be missing, and that place if there may be more beyond it.
     /// With `settled`, that leaves out what is so new that another shard may yet record something older.
-    pub fn merge(&self, replies: &mut [Reply<Slice>], settled: bool) -> (Vec<Sighted>, Option<Cursor>) {
+    pub fn merge(&self, replies: &mut [PeerResponse<EventSlice>], settled: bool) -> (Vec<ShardEvent>, Option<Cursor>) {
         let (mut all, mut ends) = (Vec::new(), Vec::new());
         let orphaned = self.after.filter(|after| replies.iter().all(|reply| reply.roster.index != after.shard));
-        for Reply { roster, answer } in replies {
-            let mut theirs: Vec<_> = answer.records.drain(..).map(|it| Sighted::new(it, roster.index)).collect();
+        for PeerResponse { roster, answer } in replies {
+            let mut theirs: Vec<_> = answer.records.drain(..).map(|it| ShardEvent::new(it, roster.index)).collect();
             ends.extend(theirs.last().filter(|_| answer.more).map(|last| last.cursor));
             ends.extend(settled.then_some(Cursor::from(answer.extent.settled)));
             if let Some(after) = orphaned.filter(|_| self.order == Order::Oldest) {
@@ -139,8 +139,8 @@ impl Events {
 }
 
 /// The shard whose event was served last is gone, so it cannot say that this copy's later records repeat its own.
-fn skip_through_twin(events: &mut Vec<Sighted>, served: Cursor) {
-    let soon = |each: &&Sighted| each.cursor.serial.time().since(served.serial.time()) < Duration::from_secs(10);
+fn skip_through_twin(events: &mut Vec<ShardEvent>, served: Cursor) {
+    let soon = |each: &&ShardEvent| each.cursor.serial.time().since(served.serial.time()) < Duration::from_secs(10);
     if let Some(twin) = events.iter().take_while(soon).find(|each| each.cursor.identity == served.identity) {
         let (spoke, cursor) = (twin.event.spoke.clone(), twin.cursor);
         events.retain(|each| each.event.spoke != spoke || each.cursor > cursor);
@@ -149,24 +149,24 @@ fn skip_through_twin(events: &mut Vec<Sighted>, served: Cursor) {
 
 /// One shard's record of an event, placed among those of all.
 #[derive(Debug)]
-pub struct Sighted {
+pub struct ShardEvent {
     pub cursor: Cursor,
     pub event: Event,
-    mark: Mark,
+    fingerprint: Fingerprint,
 }
 
-impl Sighted {
-    fn new(Record { serial, mark, event }: Record, shard: Index) -> Self {
-        let cursor = Cursor { serial, shard, identity: mark.identity };
-        Self { cursor, mark, event: Event { id: cursor.to_string(), ..event } }
+impl ShardEvent {
+    fn new(EventRecord { serial, fingerprint, event }: EventRecord, shard: Index) -> Self {
+        let cursor = Cursor { serial, shard, identity: fingerprint.identity };
+        Self { cursor, fingerprint, event: Event { id: cursor.to_string(), ..event } }
     }
 
     /// What to ask the shard that gave `reply`, if it could have recorded this event too.
-    pub fn probe(&self, reply: &Reply<Slice>) -> Option<Probe> {
+    pub fn probe(&self, reply: &PeerResponse<EventSlice>) -> Option<DuplicateProbe> {
         let (Cursor { serial, shard, .. }, other) = (self.cursor, reply.roster.index);
         let spoke = self.event.spoke.as_ref().filter(|spoke| other != shard && reply.answer.spokes.contains(*spoke))?;
-        Some(Probe {
-            mark: self.mark,
+        Some(DuplicateProbe {
+            fingerprint: self.fingerprint,
             before: if other < shard { serial.next() } else { serial },
             gap_in: (self.event.change == ChangeKind::Gap).then(|| spoke.clone()),
         })
@@ -175,29 +175,30 @@ impl Sighted {
 
 /// Asks, of each of another shard's events, whether this shard recorded it first. The first record is the one shown.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Twins(pub Vec<Probe>);
+pub struct DuplicateCheck(pub Vec<DuplicateProbe>);
 
-impl Question for Twins {
+impl PeerRequest for DuplicateCheck {
     const NAME: &str = "twins";
     type Answer = Vec<bool>;
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Probe {
-    pub mark: Mark,
+pub struct DuplicateProbe {
+    #[serde(rename = "mark")]
+    pub fingerprint: Fingerprint,
     pub before: Serial,
     /// One copy's gap is none if another had this spoke in sight all through it.
     pub gap_in: Option<SpokeName>,
 }
 
-impl Probe {
+impl DuplicateProbe {
     /// Where to start looking. A version is exact, so it leaves room for clocks that differ.
     pub fn after(&self) -> Serial {
-        let Some(earliest) = self.mark.earliest else { return Serial::default() };
+        let Some(earliest) = self.fingerprint.earliest else { return Serial::default() };
         Serial::at(match self.gap_in {
             // A gap that ended about when this one began is the one before.
             Some(_) => earliest + self.before.time().since(earliest) / 2,
-            None if self.mark.watched => earliest - Duration::from_mins(1),
+            None if self.fingerprint.watched => earliest - Duration::from_mins(1),
             None => earliest,
         })
     }

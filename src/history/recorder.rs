@@ -13,11 +13,11 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::{
     Serial,
-    availability::{Ledger, Uptime},
+    availability::{AvailabilityQuery, AvailabilitySlice},
     disk::Disk,
     inbox::Inbox,
     journal::{Journal, Write},
-    query::{Events, Extent, Slice, Twins},
+    query::{DuplicateCheck, EventQuery, EventSlice, Extent},
     store::Store,
 };
 use crate::{
@@ -26,7 +26,7 @@ use crate::{
     limits,
     model::{SpokeName, Time},
     shard::Index,
-    state::State,
+    state::SharedState,
 };
 
 /// The most that a crash can lose, and the time to write it.
@@ -99,7 +99,7 @@ impl History {
     }
 
     /// Starts the thread that writes, prunes and retries for as long as the process lives.
-    pub fn keep(self: Arc<Self>, state: Arc<State>) -> std::io::Result<()> {
+    pub fn keep(self: Arc<Self>, state: Arc<SharedState>) -> std::io::Result<()> {
         let (started, mut sweep_at) = (Instant::now(), Instant::now());
         // Readers flush for themselves, so without a file there is no hurry.
         let pause = if self.books.lock().disk.is_some() { FLUSH } else { 4 * FLUSH };
@@ -160,21 +160,21 @@ impl History {
         }
     }
 
-    pub fn events(&self, question: &Events, index: Index) -> Result<Slice> {
+    pub fn events(&self, question: &EventQuery, index: Index) -> Result<EventSlice> {
         let books = self.flush();
         let (settled, spokes) = (Serial::at(books.settled), books.journal.spokes.clone());
         let slices = self.read(books, |store, _| store.events(question, index))?;
         let slice = slices.into_iter().reduce(|a, b| a.unite(b, question.order)).unwrap_or_default();
-        Ok(Slice { extent: Extent { settled, ..slice.extent }, spokes, ..slice })
+        Ok(EventSlice { extent: Extent { settled, ..slice.extent }, spokes, ..slice })
     }
 
-    pub fn twins(&self, Twins(probes): &Twins) -> Result<Vec<bool>> {
+    pub fn twins(&self, DuplicateCheck(probes): &DuplicateCheck) -> Result<Vec<bool>> {
         let ask = |store: &Store, _| probes.iter().map(|probe| store.has_twin(probe)).collect::<Result<Vec<_>>>();
         let answers = self.read(self.flush(), ask)?;
         Ok((0..probes.len()).map(|at| answers.iter().any(|answer| answer[at])).collect())
     }
 
-    pub fn ledgers(&self, question: &Uptime) -> Result<Vec<Ledger>> {
+    pub fn ledgers(&self, question: &AvailabilityQuery) -> Result<Vec<AvailabilitySlice>> {
         let books = self.flush();
         let (open, none) = (books.journal.open.clone(), BTreeMap::new());
         self.read(books, |store, current| store.ledger(question, if current { &open } else { &none }))
@@ -191,7 +191,7 @@ impl Books {
         }
     }
 
-    fn retry(&mut self, state: &State) {
+    fn retry(&mut self, state: &SharedState) {
         self.disk.iter_mut().for_each(Disk::look_for_file);
         if let Some(disk) = self.disk.as_mut().filter(|disk| disk.is_due_a_retry()) {
             let views = state.snapshot().spokes.into_iter().filter_map(|spoke| Some((spoke.name, spoke.view?)));
@@ -199,7 +199,7 @@ impl Books {
         }
     }
 
-    fn expire(&mut self, cutoff: Time, state: &State) {
+    fn expire(&mut self, cutoff: Time, state: &SharedState) {
         let held: Vec<_> = state.snapshot().spokes.into_iter().map(|spoke| spoke.name).collect();
         self.change(|store| store.expire(cutoff, &held));
     }

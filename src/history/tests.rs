@@ -5,34 +5,34 @@ use std::{collections::BTreeMap, path::Path, time::Duration};
 use serde_json::{Value, json};
 
 use super::{
-    availability::{Ledger, Uptime},
+    availability::{AvailabilityQuery, AvailabilitySlice},
     inbox::Inbox,
     journal::Journal,
-    query::{Events, Filter, Order, Sighted, Slice},
+    query::{EventFilter, EventQuery, EventSlice, Order, ShardEvent},
     store::Store,
     *,
 };
 use crate::{
-    index::{Entry, Scope, Spoke, Update},
+    index::{Entry, SpokeIndex, Update, Visibility},
     model::{Health, Kind},
-    peer::Reply,
-    shard::{Index, Roster},
+    peer::PeerResponse,
+    shard::{Index, ShardStatus},
     testing::{Builder, CATALOGUE, at, cluster, new_cluster, pool},
 };
 
 const SPOKE: &str = "east-1";
 
-struct Holder {
+struct TestShard {
     index: Index,
-    spoke: Spoke,
+    spoke: SpokeIndex,
     inbox: Inbox,
     journal: Journal,
     store: Store,
 }
 
-impl Holder {
+impl TestShard {
     fn with(index: Index, store: Store) -> Self {
-        let spoke = Spoke::new(SPOKE.into(), Scope::default(), Duration::from_secs(30), CATALOGUE.clone());
+        let spoke = SpokeIndex::new(SPOKE.into(), Visibility::default(), Duration::from_secs(30), CATALOGUE.clone());
         Self { index, spoke, inbox: Inbox::new(8, at(0)), journal: Journal::default(), store }
     }
 
@@ -47,7 +47,7 @@ impl Holder {
         Self::with(0, Store::open(&directory.join("history.db"), cap, at(0)).unwrap())
     }
 
-    fn act(&mut self, act: impl FnOnce(&mut Spoke)) {
+    fn act(&mut self, act: impl FnOnce(&mut SpokeIndex)) {
         act(&mut self.spoke);
         self.spoke.take_changes().into_iter().for_each(|change| self.inbox.push(change));
         self.store.write(&self.journal.digest(self.inbox.take(at(0)).0)).unwrap();
@@ -65,9 +65,10 @@ impl Holder {
         self.act(|spoke| spoke.contact(at(second), at(second)));
     }
 
-    fn reply(&self, question: &Events) -> Reply<Slice> {
-        let answer = Slice { spokes: self.journal.spokes.clone(), ..self.store.events(question, self.index).unwrap() };
-        Reply { roster: Roster { index: self.index, ..Roster::default() }, answer }
+    fn reply(&self, question: &EventQuery) -> PeerResponse<EventSlice> {
+        let answer =
+            EventSlice { spokes: self.journal.spokes.clone(), ..self.store.events(question, self.index).unwrap() };
+        PeerResponse { roster: ShardStatus { index: self.index, ..ShardStatus::default() }, answer }
     }
 
     fn entries(&mut self, kind: Kind) -> Vec<Entry> {
@@ -80,13 +81,13 @@ fn down() -> Builder {
 }
 
 /// The merged events of some sorts, fetched `limit` at a time.
-fn paged(holders: &[&Holder], changes: &[ChangeKind], order: Order, limit: usize) -> Vec<Event> {
-    let filter = Filter { changes: changes.to_vec(), ..Filter::default() };
-    let (mut question, mut events) = (Events { filter, order, after: None, limit }, Vec::new());
+fn paged(holders: &[&TestShard], changes: &[ChangeKind], order: Order, limit: usize) -> Vec<Event> {
+    let filter = EventFilter { changes: changes.to_vec(), ..EventFilter::default() };
+    let (mut question, mut events) = (EventQuery { filter, order, after: None, limit }, Vec::new());
     loop {
         let mut replies: Vec<_> = holders.iter().map(|holder| holder.reply(&question)).collect();
         let (sighted, horizon) = question.merge(&mut replies, false);
-        let is_first = |each: &Sighted| {
+        let is_first = |each: &ShardEvent| {
             let mut asked =
                 holders.iter().zip(&replies).filter_map(|(holder, reply)| Some((holder, each.probe(reply)?)));
             !asked.any(|(holder, probe)| holder.store.has_twin(&probe).unwrap())
@@ -100,23 +101,24 @@ fn paged(holders: &[&Holder], changes: &[ChangeKind], order: Order, limit: usize
 }
 
 /// Each event of one sort, as its second and its `to`.
-fn told(holders: &[&Holder], change: ChangeKind) -> Vec<String> {
+fn told(holders: &[&TestShard], change: ChangeKind) -> Vec<String> {
     let line = |event: Event| format!("{} {}", event.time.since(at(0)).as_secs(), event.to.unwrap_or_default());
     paged(holders, &[change], Order::Oldest, 100).into_iter().map(line).collect()
 }
 
 /// The seconds available, unavailable and unobserved of the one cluster, from second 0 to 1000.
-fn seconds(holders: &[&Holder]) -> [Value; 3] {
-    let window = Span(at(0), at(1000));
-    let question = Uptime { window, spoke: None, namespace: None, name: None, after: None, limit: 10 };
-    let ledger = |holder: &&Holder| -> Ledger { holder.store.ledger(&question, &BTreeMap::new()).unwrap() };
+fn seconds(holders: &[&TestShard]) -> [Value; 3] {
+    let window = Interval(at(0), at(1000));
+    let question = AvailabilityQuery { window, spoke: None, namespace: None, name: None, after: None, limit: 10 };
+    let ledger =
+        |holder: &&TestShard| -> AvailabilitySlice { holder.store.ledger(&question, &BTreeMap::new()).unwrap() };
     let page = json!(question.page(holders.iter().map(ledger).collect()).0);
     ["available", "unavailable", "unobserved"].map(|state| page[0][format!("{state}Seconds")].clone())
 }
 
 #[test]
 fn copies_show_each_flap_once_whatever_the_page_size_and_order() {
-    let (mut a, mut b) = (Holder::new(0), Holder::new(1));
+    let (mut a, mut b) = (TestShard::new(0), TestShard::new(1));
     for version in 0..10 {
         let object = if version % 2 == 0 { down() } else { cluster("oak") };
         a.put(object.clone(), version, 101 + version);
@@ -133,7 +135,7 @@ fn copies_show_each_flap_once_whatever_the_page_size_and_order() {
 
 #[test]
 fn a_change_of_health_shows_once_whichever_watch_each_copy_hears_first() {
-    let (mut a, mut b) = (Holder::new(0), Holder::new(1));
+    let (mut a, mut b) = (TestShard::new(0), TestShard::new(1));
     for round in 0..3 {
         let second = 110 + 10 * round;
         let mut changes = [(pool(0, 2), second), (cluster("oak").with("Degraded=True"), second + 1)];
@@ -150,18 +152,18 @@ fn a_change_of_health_shows_once_whichever_watch_each_copy_hears_first() {
 #[test]
 fn what_was_being_watched_when_a_process_ended_counts_up_to_that_end() {
     let directory = tempfile::tempdir().unwrap();
-    let mut before = Holder::on_disk(directory.path(), 1 << 20);
+    let mut before = TestShard::on_disk(directory.path(), 1 << 20);
     before.list(&[cluster("oak")], 100);
     before.put(down(), 1, 101);
     before.store.write(&[journal::Write::Alive(at(106))]).unwrap();
-    let after = Holder::on_disk(directory.path(), 1 << 20);
+    let after = TestShard::on_disk(directory.path(), 1 << 20);
     assert_eq!(seconds(&[&after]), [1.0, 5.0, 994.0]);
     assert_eq!(after.store.last_known().unwrap()[&SPOKE.into()].last_contact, Some(at(101)));
 }
 
 #[test]
 fn what_one_copy_finds_by_a_list_is_no_news_and_no_gap_if_another_watched() {
-    let (mut a, mut b) = (Holder::new(0), Holder::new(1));
+    let (mut a, mut b) = (TestShard::new(0), TestShard::new(1));
     a.put(down(), 1, 105);
     a.prove(121);
     b.list(&[down()], 120);
@@ -172,7 +174,7 @@ fn what_one_copy_finds_by_a_list_is_no_news_and_no_gap_if_another_watched() {
 
 #[test]
 fn what_both_copies_find_by_a_list_shows_once_even_if_the_same_just_happened() {
-    let mut holders = [Holder::new(0), Holder::new(1)];
+    let mut holders = [TestShard::new(0), TestShard::new(1)];
     for (lag, holder) in (0..).zip(&mut holders) {
         holder.put(down(), 1, 101 + lag);
         holder.put(cluster("oak"), 2, 103 + lag);
@@ -186,7 +188,7 @@ fn what_both_copies_find_by_a_list_shows_once_even_if_the_same_just_happened() {
 
 #[test]
 fn a_spoke_that_one_copy_lost_late_is_not_left_lost() {
-    let (mut a, mut b) = (Holder::new(0), Holder::new(1));
+    let (mut a, mut b) = (TestShard::new(0), TestShard::new(1));
     a.act(|spoke| spoke.expire(at(130)));
     a.prove(131);
     b.act(|spoke| spoke.expire(at(132)));
@@ -196,19 +198,19 @@ fn a_spoke_that_one_copy_lost_late_is_not_left_lost() {
 
 #[test]
 fn a_reader_whose_shard_is_gone_is_not_sent_the_other_copy_of_its_last_events() {
-    let (mut a, mut b) = (Holder::new(0), Holder::new(1));
+    let (mut a, mut b) = (TestShard::new(0), TestShard::new(1));
     a.put(down(), 1, 101);
     b.put(down(), 1, 102);
     b.put(cluster("oak"), 2, 103);
     let after = paged(&[&a], &[], Order::Newest, 100)[0].id.parse().ok();
-    let question = Events { filter: Filter::default(), order: Order::Oldest, after, limit: 100 };
+    let question = EventQuery { filter: EventFilter::default(), order: Order::Oldest, after, limit: 100 };
     let (rest, _) = question.merge(&mut [b.reply(&question)], false);
     assert_eq!(rest.iter().map(|each| each.event.time).collect::<Vec<_>>(), [at(103); 2]);
 }
 
 #[test]
 fn observed_time_ends_at_the_last_proof_and_copies_are_united() {
-    let (mut a, mut b) = (Holder::new(0), Holder::new(1));
+    let (mut a, mut b) = (TestShard::new(0), TestShard::new(1));
     a.put(down(), 1, 110);
     a.prove(120);
     a.act(|spoke| spoke.expire(at(150)));
@@ -224,7 +226,7 @@ fn observed_time_ends_at_the_last_proof_and_copies_are_united() {
 
 #[test]
 fn provisioning_and_deleting_are_unobserved() {
-    let mut holder = Holder::with(0, Store::in_memory(1 << 20, false, at(0)).unwrap());
+    let mut holder = TestShard::with(0, Store::in_memory(1 << 20, false, at(0)).unwrap());
     holder.list(&[new_cluster("oak").with("Available=False")], 100);
     holder.put(cluster("oak"), 1, 105);
     holder.put(cluster("oak").deleted(), 2, 112);
@@ -234,7 +236,7 @@ fn provisioning_and_deleting_are_unobserved() {
 
 #[test]
 fn an_overflow_is_one_gap_and_the_view_is_then_taken_afresh() {
-    let mut holder = Holder::new(0);
+    let mut holder = TestShard::new(0);
     holder.act(|spoke| {
         for version in 0..21 {
             let object = if version % 2 == 0 { down() } else { cluster("oak") };
@@ -251,13 +253,13 @@ fn an_overflow_is_one_gap_and_the_view_is_then_taken_afresh() {
 #[test]
 fn a_restored_spoke_has_the_same_objects_and_verdicts() {
     let directory = tempfile::tempdir().unwrap();
-    let mut before = Holder::on_disk(directory.path(), 1 << 20);
+    let mut before = TestShard::on_disk(directory.path(), 1 << 20);
     // Only memory says that this cluster has served, and that its pool lost a node.
     before.list(&[new_cluster("oak").with("Available=True"), pool(2, 2)], 100);
     before.put(new_cluster("oak").with("Available=False"), 1, 101);
     before.put(pool(1, 2), 2, 102);
 
-    let mut after = Holder::on_disk(directory.path(), 1 << 20);
+    let mut after = TestShard::on_disk(directory.path(), 1 << 20);
     let last_known = after.store.last_known().unwrap().remove(&SPOKE.into()).unwrap();
     after.spoke.restore(last_known, at(500));
     for (kind, health) in [(Kind::HostedCluster, Health::Unavailable), (Kind::NodePool, Health::Degraded)] {
@@ -270,7 +272,7 @@ fn a_restored_spoke_has_the_same_objects_and_verdicts() {
 #[test]
 fn an_empty_spoke_is_remembered_and_one_that_was_let_go_is_not() {
     let directory = tempfile::tempdir().unwrap();
-    let mut holder = Holder::on_disk(directory.path(), 1 << 20);
+    let mut holder = TestShard::on_disk(directory.path(), 1 << 20);
     holder.list(&[], 100);
     assert_eq!(holder.store.last_known().unwrap().len(), 1);
     holder.put(cluster("oak"), 1, 101);
@@ -280,7 +282,7 @@ fn an_empty_spoke_is_remembered_and_one_that_was_let_go_is_not() {
 
 #[test]
 fn retention_forgets_good_time_with_the_outages_around_it() {
-    let mut holder = Holder::new(0);
+    let mut holder = TestShard::new(0);
     holder.put(down(), 1, 101);
     holder.put(cluster("oak"), 2, 105);
     holder.prove(125);
@@ -293,7 +295,7 @@ fn retention_forgets_good_time_with_the_outages_around_it() {
 #[test]
 fn a_file_stays_within_its_size_and_keeps_the_newest() {
     let (directory, cap) = (tempfile::tempdir().unwrap(), 128 << 10);
-    let mut holder = Holder::on_disk(directory.path(), cap);
+    let mut holder = TestShard::on_disk(directory.path(), cap);
     holder.list(&[cluster("oak")], 100);
     for version in 0..800 {
         holder.put(if version % 2 == 0 { down() } else { cluster("oak") }, version, 101 + version);
@@ -308,5 +310,5 @@ fn a_file_stays_within_its_size_and_keeps_the_newest() {
 #[test]
 fn marks_are_the_same_in_every_release() {
     let event = Event { to: Some("live".into()), ..Event::new(ChangeKind::Spoke, at(0), Some(SPOKE.into())) };
-    assert_eq!(event::Mark::new(&event, "", Some("7"), None).identity, 4_999_349_969_973_502_953);
+    assert_eq!(event::Fingerprint::new(&event, "", Some("7"), None).identity, 4_999_349_969_973_502_953);
 }

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use super::{Entry, Link, View};
+use super::{Connection, Entry, View};
 use crate::model::{SpokeName, SpokeState, Time};
 
 /// Something that happened on a spoke, dated by its arrival.
@@ -8,7 +8,7 @@ use crate::model::{SpokeName, SpokeState, Time};
 pub struct Change {
     pub time: Time,
     pub spoke: SpokeName,
-    pub what: What,
+    pub what: ChangeDetail,
     pub origin: Origin,
     /// The last proof of contact before it.
     pub last_contact: Option<Time>,
@@ -28,11 +28,11 @@ pub enum Origin {
 }
 
 #[derive(Clone, Debug)]
-pub enum What {
+pub enum ChangeDetail {
     /// An object came, changed or went. `before` and `after` are never of different UIDs.
     Object { before: Option<Arc<Entry>>, after: Option<Arc<Entry>> },
     /// The spoke changed state, or is still lost for a new reason.
-    Link { from: SpokeState, link: Link },
+    Connection { from: SpokeState, connection: Connection },
     /// A list is about to replace the view, so whatever came and went since the last contact was missed.
     Relisted,
     /// The spoke is live, and this view is proven whole up to `at`.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::model::{Failure, Severity, SpokeState, Stage, Time};
 
 #[derive(Clone, Debug)]
-pub struct Link {
+pub struct Connection {
     pub state: SpokeState,
     /// The latest moment up to which the view is proven whole.
     pub last_contact: Option<Time>,
@@ -16,7 +16,7 @@ pub struct Link {
     barred: Option<(Failure, Option<Time>)>,
 }
 
-impl Link {
+impl Connection {
     pub fn new(stale_after: Duration) -> Self {
         Self { state: SpokeState::Connecting, last_contact: None, stale_after, trouble: None, barred: None }
     }
@@ -95,15 +95,15 @@ mod tests {
         Time::from_millis((1000 + seconds) * 1000)
     }
 
-    fn live() -> Link {
-        let mut link = Link::new(Duration::from_secs(30));
+    fn live() -> Connection {
+        let mut link = Connection::new(Duration::from_secs(30));
         link.contact(at(0), at(0));
         link
     }
 
     #[test]
     fn a_spoke_that_was_never_live_is_lost_at_its_first_failure() {
-        let mut link = Link::new(Duration::from_secs(30));
+        let mut link = Connection::new(Duration::from_secs(30));
         link.fail(Failure::new(Stage::Reach, "refused"), at(0));
         assert_eq!(link.state, SpokeState::Lost);
     }

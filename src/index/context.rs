@@ -5,13 +5,13 @@ use crate::model::{Health, Operation, Time};
 
 /// Where and when entries are being looked at.
 #[derive(Clone, Copy)]
-pub struct Vantage<'a> {
+pub struct ViewContext<'a> {
     pub spoke: &'a SpokeSnapshot,
     pub stuck_after: &'a StuckAfter,
     pub now: Time,
 }
 
-impl<'a> Vantage<'a> {
+impl<'a> ViewContext<'a> {
     pub fn new(snapshot: &'a Snapshot, spoke: &'a SpokeSnapshot) -> Self {
         Self { spoke, stuck_after: &snapshot.stuck_after, now: snapshot.now }
     }

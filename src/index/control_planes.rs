@@ -8,14 +8,14 @@ use crate::{
     model::{Health, Key, Kind, Time},
 };
 
-/// Findings get this old only while hundreds of one spoke's clusters wait their turn.
+/// ControlPlaneReports get this old only while hundreds of one spoke's clusters wait their turn.
 const LONGEST_SHOWN: Duration = Duration::from_mins(5);
 
 /// Copied on the first write after a reader took it.
 #[derive(Clone, Debug, Default)]
-pub struct Findings(Arc<BTreeMap<Key, Arc<ControlPlane>>>);
+pub struct ControlPlaneReports(Arc<BTreeMap<Key, Arc<ControlPlane>>>);
 
-impl Findings {
+impl ControlPlaneReports {
     pub fn current(&self, cluster: &Key, now: Time) -> Option<&ControlPlane> {
         self.0.get(cluster).map(|found| &**found).filter(|found| now.since(found.checked_at) < LONGEST_SHOWN)
     }
@@ -23,7 +23,7 @@ impl Findings {
 
 /// One reading that is to be made.
 #[derive(Debug)]
-pub struct Errand {
+pub struct ControlPlaneJob {
     pub cluster: Key,
     /// Nothing has changed since the last one, so there is no hurry.
     pub routine: bool,
@@ -32,20 +32,20 @@ pub struct Errand {
 
 /// The time for which a cluster keeps one health.
 #[derive(Debug)]
-struct Spell {
+struct UnhealthyPeriod {
     number: u64,
     unavailable: bool,
     read_at: Option<Time>,
 }
 
 #[derive(Debug, Default)]
-pub struct Planes {
-    unwell: BTreeMap<Key, Spell>,
+pub struct ControlPlanes {
+    unwell: BTreeMap<Key, UnhealthyPeriod>,
     spells: u64,
-    pub(super) findings: Findings,
+    pub(super) findings: ControlPlaneReports,
 }
 
-impl Planes {
+impl ControlPlanes {
     pub(super) fn note(&mut self, before: Option<&Entry>, after: Option<&Entry>) {
         let Some(object) = after.or(before).map(|entry| &entry.object) else { return };
         if object.kind() != Kind::HostedCluster {
@@ -66,14 +66,15 @@ impl Planes {
         }
         if let Some(health) = health.filter(|&health| health != Health::Healthy) {
             self.spells += 1;
-            let spell = Spell { number: self.spells, unavailable: health == Health::Unavailable, read_at: None };
+            let spell =
+                UnhealthyPeriod { number: self.spells, unavailable: health == Health::Unavailable, read_at: None };
             self.unwell.insert(cluster.clone(), spell);
         }
     }
 
     /// Anything may have happened while the spoke was lost, or exported by another shard.
     pub(super) fn forget(&mut self) {
-        self.findings = Findings::default();
+        self.findings = ControlPlaneReports::default();
         for spell in self.unwell.values_mut() {
             self.spells += 1;
             (spell.number, spell.read_at) = (self.spells, None);
@@ -81,18 +82,22 @@ impl Planes {
     }
 
     /// Takes what is most due: clusters not read yet, outages first, then the one that was read longest ago.
-    pub fn next(&mut self, interval: Duration, now: Time) -> Option<Errand> {
+    pub fn next(&mut self, interval: Duration, now: Time) -> Option<ControlPlaneJob> {
         // A clock that was set back must not put off the next reading.
-        let is_due = |spell: &Spell| spell.read_at.is_none_or(|at| at > now || now.since(at) >= interval);
+        let is_due = |spell: &UnhealthyPeriod| spell.read_at.is_none_or(|at| at > now || now.since(at) >= interval);
         let due = self.unwell.iter_mut().filter(|(_, spell)| is_due(spell));
         let (cluster, spell) = due.min_by_key(|(_, spell)| (spell.read_at, !spell.unavailable, spell.number))?;
-        Some(Errand { cluster: cluster.clone(), routine: spell.read_at.replace(now).is_some(), spell: spell.number })
+        Some(ControlPlaneJob {
+            cluster: cluster.clone(),
+            routine: spell.read_at.replace(now).is_some(),
+            spell: spell.number,
+        })
     }
 
     /// Keeps what was found, unless the cluster's health changed while it was being read.
-    pub fn report(&mut self, errand: Errand, found: ControlPlane) {
-        if self.unwell.get(&errand.cluster).is_some_and(|spell| spell.number == errand.spell) {
-            Arc::make_mut(&mut self.findings.0).insert(errand.cluster, Arc::new(found));
+    pub fn report(&mut self, job: ControlPlaneJob, found: ControlPlane) {
+        if self.unwell.get(&job.cluster).is_some_and(|spell| spell.number == job.spell) {
+            Arc::make_mut(&mut self.findings.0).insert(job.cluster, Arc::new(found));
         }
     }
 }
@@ -117,7 +122,7 @@ mod tests {
 
     #[test]
     fn new_outages_are_read_first_and_each_cluster_again_after_the_interval() {
-        let mut planes = Planes::default();
+        let mut planes = ControlPlanes::default();
         for (name, health) in [("ash", Health::Degraded), ("elm", Health::Healthy), ("oak", Health::Unavailable)] {
             planes.restart(&key(name), Some(health));
         }
@@ -128,13 +133,13 @@ mod tests {
 
     #[test]
     fn findings_never_outlive_their_health_their_spoke_or_five_minutes() {
-        let changes: [fn(&mut Planes); 3] = [
+        let changes: [fn(&mut ControlPlanes); 3] = [
             |planes| planes.restart(&key("oak"), Some(Health::Healthy)),
             |planes| planes.restart(&key("oak"), Some(Health::Unavailable)),
-            Planes::forget,
+            ControlPlanes::forget,
         ];
         for change in changes {
-            let mut planes = Planes::default();
+            let mut planes = ControlPlanes::default();
             planes.restart(&key("oak"), Some(Health::Degraded));
             let [first, overtaken] = [0, 15].map(|second| planes.next(INTERVAL, at(second)).unwrap());
             planes.report(first, found());

@@ -1,7 +1,7 @@
 use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, SpokeSnapshot, Vantage};
+use super::{Entry, SpokeSnapshot, ViewContext};
 use crate::model::{Condition, Health, Key, Kind, SpokeName, Text};
 
 /// Which objects a list is to hold. Every part that is given must match.
@@ -9,7 +9,7 @@ use crate::model::{Condition, Health, Key, Kind, SpokeName, Text};
 /// A peer refuses a part that it does not know, as it could only answer wrongly. So leave a new one out while unset.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Filter {
+pub struct ObjectFilter {
     pub spoke: Option<SpokeName>,
     pub namespace: Option<Text>,
     pub name: Option<Text>,
@@ -25,7 +25,7 @@ pub struct Filter {
     pub part: Option<String>,
 }
 
-impl Filter {
+impl ObjectFilter {
     /// Rules a whole spoke out without looking at each object, where it can.
     pub fn may_match(&self, spoke: &SpokeSnapshot, kind: Kind) -> bool {
         let Some(counts) = spoke.counts(kind) else { return false };
@@ -36,12 +36,12 @@ impl Filter {
 
     /// Tests one spoke's objects, one after another. Cache misses are most of the cost, so it touches little: it takes
     /// the key from the map, and looks for a condition where the last object had it.
-    pub fn matcher<'a>(&'a self, vantage: Vantage<'a>) -> impl FnMut(&Key, &Entry) -> bool + 'a {
+    pub fn matcher<'a>(&'a self, context: ViewContext<'a>) -> impl FnMut(&Key, &Entry) -> bool + 'a {
         let part = self.part.as_deref().map(Finder::new);
         let mut usual_place = 0;
         move |key, entry| {
             let is = |wanted: &Option<Text>, actual: &Text| wanted.as_ref().is_none_or(|wanted| wanted == actual);
-            let (object, current) = (&entry.object, vantage.current(entry));
+            let (object, current) = (&entry.object, context.current(entry));
             let blamed = |type_: &Text| {
                 current.and_then(|entry| entry.verdict.cause.as_ref()).is_some_and(|blame| blame.cause.type_ == *type_)
             };
@@ -53,9 +53,9 @@ impl Filter {
                 usual_place = at;
                 current.is_some() && all[at].status == *status
             };
-            (self.health.is_empty() || self.health.contains(&vantage.health(entry)))
+            (self.health.is_empty() || self.health.contains(&context.health(entry)))
                 && self.cause.as_ref().is_none_or(blamed)
-                && self.stuck.is_none_or(|stuck| stuck == vantage.stuck(entry).is_some())
+                && self.stuck.is_none_or(|stuck| stuck == context.stuck(entry).is_some())
                 && is(&self.id, &entry.id)
                 && is(&self.namespace, &key.namespace)
                 && is(&self.name, &key.name)

@@ -10,12 +10,12 @@ use crate::{
 #[derive(Debug, Default)]
 pub struct LastKnown {
     pub last_contact: Option<Time>,
-    pub objects: Vec<Remembered>,
+    pub objects: Vec<LastKnownObject>,
 }
 
 /// An object, and the parts of its verdict that depend on its past.
 #[derive(Debug)]
-pub struct Remembered {
+pub struct LastKnownObject {
     pub object: Arc<Object>,
     pub health: Health,
     pub since: Time,
@@ -23,7 +23,7 @@ pub struct Remembered {
     pub memory: Memory,
 }
 
-impl Remembered {
+impl LastKnownObject {
     /// A verdict that is good only as the one before the next.
     pub(super) fn verdict(&self, catalogue: &Catalogue, now: Time) -> Verdict {
         let Self { ref object, health, since, underway, memory } = *self;

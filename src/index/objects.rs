@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use super::{Entry, Remembered, entry::Meter, view::View};
+use super::{Entry, LastKnownObject, entry::Meter, view::View};
 use crate::{
     health::{Catalogue, Pools, Workers, judge},
     model::{Key, Kind, Object, PerKind, Text, Time},
@@ -20,7 +20,7 @@ pub enum Update {
 
 /// How much of a spoke is in sight.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Scope {
+pub struct Visibility {
     /// A selector picks the clusters, so a pool is shown only beside its cluster.
     pub selected: bool,
     /// A cluster with no pool in sight may have some all the same.
@@ -38,7 +38,7 @@ pub(super) struct Objects {
     hidden: BTreeMap<Key, Arc<Entry>>,
     /// The pools that name each cluster, shown or hidden.
     members: BTreeMap<Key, Vec<Key>>,
-    scope: Scope,
+    scope: Visibility,
     catalogue: Arc<Catalogue>,
 }
 
@@ -52,7 +52,7 @@ struct Pass {
 }
 
 impl Objects {
-    pub fn new(scope: Scope, catalogue: Arc<Catalogue>) -> Self {
+    pub fn new(scope: Visibility, catalogue: Arc<Catalogue>) -> Self {
         Self { view: Arc::default(), hidden: BTreeMap::new(), members: BTreeMap::new(), scope, catalogue }
     }
 
@@ -104,7 +104,7 @@ impl Objects {
     }
 
     /// Starts from what an earlier process knew, judged again by today's rules.
-    pub fn restore(&mut self, remembered: Vec<Remembered>, now: Time) {
+    pub fn restore(&mut self, remembered: Vec<LastKnownObject>, now: Time) {
         let mut pass = Pass { now, stopwatch: Duration::ZERO, clusters: BTreeMap::new(), steps: Vec::new() };
         let mut pools = BTreeMap::new();
         for each in remembered {

@@ -6,23 +6,20 @@ use std::{
     time::Duration,
 };
 
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
-
-use super::{StuckAfter, View, control_planes::Findings, counters::Counters};
+use super::{StuckAfter, View, control_planes::ControlPlaneReports, counters::Counters};
 use crate::{
     model::{Counts, Failure, Kind, PerKind, Source, SpokeName, SpokeState, Stage, Text, Time},
-    shard::{Claim, Index, PROTOCOL, Roster},
+    shard::{Index, PROTOCOL, ReplicaStatus, ShardStatus},
 };
 
 /// This shard's place in the fleet.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Layout {
+pub struct Topology {
     pub index: Index,
     /// `None` until the StatefulSet has been read.
     pub totals: Option<u32>,
     pub copies: u32,
-    pub narrowing: Text,
+    pub watch_scope: Text,
     /// Every spoke in the fleet.
     pub known: BTreeMap<SpokeName, Source>,
     /// Spokes that only another shard knew when it last answered. They must not vanish with it.
@@ -37,8 +34,7 @@ pub struct Layout {
 }
 
 /// How one source of spokes is doing.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, PartialEq)]
 pub struct SourceStatus {
     pub source: Source,
     pub state: SpokeState,
@@ -57,7 +53,7 @@ pub struct SpokeSnapshot {
     /// `None` if the spoke was never listed, which is not the same as empty.
     pub view: Option<Arc<View>>,
     pub has_blind_spot: bool,
-    pub control_planes: Findings,
+    pub control_planes: ControlPlaneReports,
     pub exporting: bool,
     pub stopwatch: Duration,
     pub counters: Arc<Counters>,
@@ -81,7 +77,7 @@ impl SpokeSnapshot {
 pub struct Snapshot {
     pub now: Time,
     pub stuck_after: StuckAfter,
-    pub layout: Arc<Layout>,
+    pub topology: Arc<Topology>,
     /// The spokes that this shard holds, by name.
     pub spokes: Vec<SpokeSnapshot>,
 }
@@ -91,25 +87,25 @@ impl Snapshot {
         self.spokes.get(self.spokes.binary_search_by(|spoke| spoke.name.cmp(name)).ok()?)
     }
 
-    pub fn roster(&self) -> Roster {
-        let layout = &self.layout;
-        let claim = |spoke: &SpokeSnapshot| Claim {
+    pub fn roster(&self) -> ShardStatus {
+        let topology = &self.topology;
+        let claim = |spoke: &SpokeSnapshot| ReplicaStatus {
             state: spoke.state,
             listed: spoke.view.is_some(),
-            leaving: layout.draining || layout.displaced.contains(&spoke.name),
+            leaving: topology.draining || topology.displaced.contains(&spoke.name),
             exporting: spoke.exporting,
             partial: spoke.has_blind_spot,
             lost_since: spoke.last_contact.filter(|_| !spoke.is_live()),
         };
-        Roster {
+        ShardStatus {
             protocol: PROTOCOL,
-            index: layout.index,
-            totals: layout.totals,
-            copies: layout.copies,
-            narrowing: layout.narrowing.clone(),
-            draining: layout.draining,
-            discovered: layout.sources.iter().all(|source| source.listed),
-            known: layout.known.clone(),
+            index: topology.index,
+            totals: topology.totals,
+            copies: topology.copies,
+            narrowing: topology.watch_scope.clone(),
+            draining: topology.draining,
+            discovered: topology.sources.iter().all(|source| source.listed),
+            known: topology.known.clone(),
             held: self.spokes.iter().map(|spoke| (spoke.name.clone(), claim(spoke))).collect(),
         }
     }

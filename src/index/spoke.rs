@@ -3,8 +3,8 @@
 use std::{sync::Arc, time::Duration};
 
 use super::{
-    Change, LastKnown, Link, Origin, Scope, SpokeSnapshot, Update, What,
-    control_planes::Planes,
+    Change, ChangeDetail, Connection, LastKnown, Origin, SpokeSnapshot, Update, Visibility,
+    control_planes::ControlPlanes,
     counters::Counters,
     objects::{Objects, Step},
     stopwatch::Stopwatch,
@@ -15,11 +15,11 @@ use crate::{
 };
 
 #[derive(Debug)]
-pub struct Spoke {
+pub struct SpokeIndex {
     name: SpokeName,
-    link: Link,
+    link: Connection,
     objects: Objects,
-    planes: Planes,
+    planes: ControlPlanes,
     listed: bool,
     /// It has a new address or credential, which no list has yet proved good.
     rerouted: bool,
@@ -37,13 +37,13 @@ pub struct Spoke {
     changes: Vec<Change>,
 }
 
-impl Spoke {
-    pub fn new(name: SpokeName, scope: Scope, stale_after: Duration, catalogue: Arc<Catalogue>) -> Self {
+impl SpokeIndex {
+    pub fn new(name: SpokeName, scope: Visibility, stale_after: Duration, catalogue: Arc<Catalogue>) -> Self {
         Self {
             name,
-            link: Link::new(stale_after),
+            link: Connection::new(stale_after),
             objects: Objects::new(scope, catalogue),
-            planes: Planes::default(),
+            planes: ControlPlanes::default(),
             listed: false,
             rerouted: false,
             released: false,
@@ -76,7 +76,7 @@ impl Spoke {
     }
 
     /// Only the exporter's view is served, so a standby spares the spoke the reading.
-    pub fn planes(&mut self) -> Option<&mut Planes> {
+    pub fn planes(&mut self) -> Option<&mut ControlPlanes> {
         (self.exporting && self.link.state == SpokeState::Live).then_some(&mut self.planes)
     }
 
@@ -84,7 +84,7 @@ impl Spoke {
     pub fn replace(&mut self, listed: Vec<Arc<Object>>, as_of: Time, now: Time) {
         let updates = self.objects.difference(listed);
         if self.listed {
-            self.report(What::Relisted, Origin::Spoke, self.link.last_contact, now);
+            self.report(ChangeDetail::Relisted, Origin::Spoke, self.link.last_contact, now);
         }
         self.update(updates, if self.listed { Origin::Relist } else { Origin::FirstList }, now);
         (self.listed, self.rerouted) = (true, false);
@@ -102,7 +102,7 @@ impl Spoke {
 
     /// Says that this shard is done with the spoke, and silences a task that has yet to notice.
     pub fn release(&mut self, now: Time) {
-        self.report(What::Released, Origin::Spoke, self.link.last_contact, now);
+        self.report(ChangeDetail::Released, Origin::Spoke, self.link.last_contact, now);
         self.released = true;
     }
 
@@ -123,7 +123,7 @@ impl Spoke {
             Arc::make_mut(&mut self.counters).count(before, after.as_deref(), now);
         }
         self.planes.note(before.as_deref(), after.as_deref());
-        self.report(What::Object { before, after }, origin, self.link.last_contact, now);
+        self.report(ChangeDetail::Object { before, after }, origin, self.link.last_contact, now);
     }
 
     pub fn count_event(&mut self, kind: Kind) {
@@ -134,7 +134,7 @@ impl Spoke {
         let earlier = self.link.last_contact;
         self.relink(now, |link| link.contact(at, now));
         if self.link.state == SpokeState::Live && earlier != Some(at) {
-            self.report(What::Contact { at, view: self.objects.view.clone() }, Origin::Spoke, earlier, now);
+            self.report(ChangeDetail::Contact { at, view: self.objects.view.clone() }, Origin::Spoke, earlier, now);
         }
     }
 
@@ -149,7 +149,7 @@ impl Spoke {
         self.rerouted = true;
     }
 
-    /// See [`Link::bar`].
+    /// See [`Connection::bar`].
     pub fn bar(&mut self, why: Option<Failure>, now: Time) {
         if let Some(why) = why.as_ref().filter(|why| self.link.error().is_none_or(|error| error.stage != why.stage)) {
             self.errors[why.stage as usize] += u64::from(self.exporting);
@@ -162,8 +162,8 @@ impl Spoke {
         self.relink(now, |link| link.expire(now));
     }
 
-    fn relink(&mut self, now: Time, change: impl FnOnce(&mut Link)) {
-        let standing = |link: &Link| (link.state, link.error().map(|error| error.stage));
+    fn relink(&mut self, now: Time, change: impl FnOnce(&mut Connection)) {
+        let standing = |link: &Connection| (link.state, link.error().map(|error| error.stage));
         let (before, last_contact) = (standing(&self.link), self.link.last_contact);
         change(&mut self.link);
         if standing(&self.link) != before {
@@ -171,7 +171,12 @@ impl Spoke {
             self.stopwatch.abandon();
             self.planes.forget();
             self.set_exporting(self.exporting, now);
-            self.report(What::Link { from: before.0, link: self.link.clone() }, Origin::Spoke, last_contact, now);
+            self.report(
+                ChangeDetail::Connection { from: before.0, connection: self.link.clone() },
+                Origin::Spoke,
+                last_contact,
+                now,
+            );
         }
     }
 
@@ -188,7 +193,7 @@ impl Spoke {
         self.misconfigured = failure;
     }
 
-    fn report(&mut self, what: What, origin: Origin, last_contact: Option<Time>, time: Time) {
+    fn report(&mut self, what: ChangeDetail, origin: Origin, last_contact: Option<Time>, time: Time) {
         if !self.released {
             self.changes.push(Change { time, spoke: self.name.clone(), what, origin, last_contact });
         }

@@ -8,30 +8,30 @@ use crate::{
 
 const STALE_AFTER: u64 = 1000;
 
-fn listed(name: &str, scope: Scope, objects: &[Builder]) -> Spoke {
-    let mut spoke = Spoke::new(name.into(), scope, Duration::from_secs(STALE_AFTER), CATALOGUE.clone());
+fn listed(name: &str, scope: Visibility, objects: &[Builder]) -> SpokeIndex {
+    let mut spoke = SpokeIndex::new(name.into(), scope, Duration::from_secs(STALE_AFTER), CATALOGUE.clone());
     spoke.set_exporting(true, at(100));
     relist(&mut spoke, objects, 100);
     spoke
 }
 
-fn spoke(objects: &[Builder]) -> Spoke {
-    listed("east-1", Scope::default(), objects)
+fn spoke(objects: &[Builder]) -> SpokeIndex {
+    listed("east-1", Visibility::default(), objects)
 }
 
-fn relist(spoke: &mut Spoke, objects: &[Builder], seconds: u64) {
+fn relist(spoke: &mut SpokeIndex, objects: &[Builder], seconds: u64) {
     spoke.replace(objects.iter().map(Builder::build).collect(), at(seconds), at(seconds));
 }
 
-fn put(spoke: &mut Spoke, object: Builder, seconds: u64) {
+fn put(spoke: &mut SpokeIndex, object: Builder, seconds: u64) {
     spoke.apply(vec![Update::Put(object.build())], "1", at(seconds));
 }
 
-fn entries(spoke: &mut Spoke, kind: Kind) -> Vec<Arc<Entry>> {
+fn entries(spoke: &mut SpokeIndex, kind: Kind) -> Vec<Arc<Entry>> {
     spoke.snapshot(at(100)).view.unwrap().entries[kind].values().cloned().collect()
 }
 
-fn health(spoke: &mut Spoke) -> Health {
+fn health(spoke: &mut SpokeIndex) -> Health {
     entries(spoke, Kind::HostedCluster)[0].verdict.health
 }
 
@@ -47,7 +47,7 @@ fn a_change_to_a_pool_judges_its_cluster_again() {
 
 #[test]
 fn pools_follow_their_cluster_into_silence_and_out_of_the_selection() {
-    let mut spoke = listed("east-1", Scope { selected: true, ..Scope::default() }, &[pool(2, 2)]);
+    let mut spoke = listed("east-1", Visibility { selected: true, ..Visibility::default() }, &[pool(2, 2)]);
     assert!(entries(&mut spoke, Kind::NodePool).is_empty());
     put(&mut spoke, cluster("oak").set("/metadata/labels/api.openshift.com~1limited-support", "true"), 101);
     let shown = entries(&mut spoke, Kind::NodePool);
@@ -65,7 +65,7 @@ fn an_object_made_again_under_its_name_has_never_served() {
 
 #[test]
 fn neither_a_first_sight_nor_an_idle_relist_counts_a_transition() {
-    let transitions = |spoke: &mut Spoke| spoke.snapshot(at(100)).counters.transitions.values().sum::<u64>();
+    let transitions = |spoke: &mut SpokeIndex| spoke.snapshot(at(100)).counters.transitions.values().sum::<u64>();
     let mut spoke = spoke(&[cluster("oak"), pool(2, 2)]);
     relist(&mut spoke, &[cluster("oak"), pool(2, 2)], 101);
     assert_eq!(transitions(&mut spoke), 0);
@@ -90,8 +90,9 @@ fn availability_is_metered_only_while_the_cluster_is_seen_and_exported() {
 #[test]
 fn finished_operations_are_timed_and_slow_ones_are_stuck() {
     let mut spoke = spoke(&[new_cluster("oak")]);
-    let stuck =
-        |spoke: &mut Spoke, seconds| entries(spoke, Kind::HostedCluster)[0].stuck(&StuckAfter::default(), at(seconds));
+    let stuck = |spoke: &mut SpokeIndex, seconds| {
+        entries(spoke, Kind::HostedCluster)[0].stuck(&StuckAfter::default(), at(seconds))
+    };
     assert_eq!((stuck(&mut spoke, 2699), stuck(&mut spoke, 2700)), (None, Some(Operation::Provision)));
     put(&mut spoke, cluster("oak"), 200);
     put(&mut spoke, cluster("oak").history(&["Partial", "Completed"]), 300);

@@ -14,7 +14,7 @@ use super::{
     client::{Client, Stop, over_limit},
 };
 use crate::{
-    index::Spoke,
+    index::SpokeIndex,
     limits,
     model::{Failure, Stage},
 };
@@ -27,23 +27,23 @@ const PAGE_DEADLINE: Duration = Duration::from_secs(60);
 
 /// Bounds how many lists run at once.
 #[derive(Clone)]
-pub struct Workers(Arc<Semaphore>);
+pub struct ListSemaphore(Arc<Semaphore>);
 
-/// A place among the [`Workers`]. A slow server loses it and carries on without, so that it keeps nobody waiting.
+/// A place among the [`ListSemaphore`]. A slow server loses it and carries on without, so that it keeps nobody waiting.
 #[derive(Default)]
-pub struct Turn(Option<OwnedSemaphorePermit>);
+pub struct ListPermit(Option<OwnedSemaphorePermit>);
 
-impl Workers {
+impl ListSemaphore {
     pub fn new(count: usize) -> Self {
         Self(Arc::new(Semaphore::new(count)))
     }
 
-    pub async fn turn(&self) -> Turn {
-        Turn(self.0.clone().acquire_owned().await.ok())
+    pub async fn turn(&self) -> ListPermit {
+        ListPermit(self.0.clone().acquire_owned().await.ok())
     }
 }
 
-impl Turn {
+impl ListPermit {
     pub async fn wait_for<T>(&mut self, work: impl Future<Output = T>) -> T {
         let mut work = std::pin::pin!(work);
         if let Ok(done) = timeout(Duration::from_secs(1), &mut work).await {
@@ -82,7 +82,7 @@ impl Client {
     pub async fn list(
         &self,
         collection: &Collection,
-        turn: &mut Turn,
+        turn: &mut ListPermit,
         mut each: impl FnMut(&str) -> Result<(), Failure>,
     ) -> Result<String, Stop> {
         let doing = format!("list {collection}");
@@ -125,7 +125,7 @@ impl Client {
 }
 
 /// Fails if a spoke has grown past a limit.
-pub fn within_limits(spoke: &Spoke) -> Result<(), Failure> {
+pub fn within_limits(spoke: &SpokeIndex) -> Result<(), Failure> {
     if spoke.object_count() > limits::SPOKE_OBJECTS {
         return Err(too_many());
     }

@@ -18,7 +18,7 @@ mod watch;
 
 pub use collection::{Collection, is_namespace};
 pub use endpoint::Endpoint;
-pub use list::Workers;
+pub use list::ListSemaphore;
 pub use mirror::{Mirror, Verb};
 pub use reflector::Follower;
 pub use session::Session;

@@ -13,10 +13,10 @@ use tokio::{
 };
 
 use super::{
-    Collection, Endpoint, Mirror, Timing, Workers,
+    Collection, Endpoint, ListSemaphore, Mirror, Timing,
     client::{Client, Stop},
     credentials::Credentials,
-    list::{Turn, too_heavy},
+    list::{ListPermit, too_heavy},
     probe::{always_expired, probe},
     watch::{Event, Watch},
 };
@@ -35,7 +35,7 @@ pub struct Follower<M> {
     pub mirror: M,
     pub collections: Vec<Collection>,
     pub timing: Timing,
-    pub workers: Workers,
+    pub workers: ListSemaphore,
 }
 
 /// What one session leaves for the next.
@@ -174,7 +174,11 @@ impl<M: Mirror> Follower<M> {
         future::select_all(tails).await.0
     }
 
-    async fn list(&self, credentials: &Credentials, turn: &mut Turn) -> Result<(Vec<M::Item>, Vec<String>), Stop> {
+    async fn list(
+        &self,
+        credentials: &Credentials,
+        turn: &mut ListPermit,
+    ) -> Result<(Vec<M::Item>, Vec<String>), Stop> {
         // Lists grow a connection's buffers, so they get connections of their own, which close afterwards.
         let client = Client::new(credentials)?;
         let (mut items, mut versions, mut weight) = (Vec::new(), Vec::new(), 0);
@@ -284,7 +288,8 @@ mod tests {
     async fn a_panic_loses_the_spoke_at_once_and_the_session_starts_again() {
         let (sender, mut failures) = mpsc::unbounded_channel();
         let timing = Timing::new(Duration::from_secs(30));
-        let follower = Follower { mirror: Faulty(sender), collections: Vec::new(), timing, workers: Workers::new(1) };
+        let follower =
+            Follower { mirror: Faulty(sender), collections: Vec::new(), timing, workers: ListSemaphore::new(1) };
         let mut endpoint = Endpoint::default();
         endpoint.cluster.server = Some("http://127.0.0.1:1".into());
         tokio::spawn(async move { follower.run(watch::channel(Arc::new(endpoint)).1).await });

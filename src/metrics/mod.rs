@@ -11,10 +11,10 @@ mod writer;
 use bytes::Bytes;
 use futures::Stream;
 pub use objects::ConditionMetrics;
-pub use writer::Format;
+pub use writer::ExpositionFormat;
 use writer::{Family, Writer};
 
-use crate::index::{Snapshot, Vantage};
+use crate::index::{Snapshot, ViewContext};
 
 /// How much of a reply is written at a time, give or take one object.
 const CHUNK: usize = 48 * 1024;
@@ -25,7 +25,7 @@ pub fn exposition(
     snapshot: Snapshot,
     history_up: bool,
     conditions: ConditionMetrics,
-    format: Format,
+    format: ExpositionFormat,
 ) -> impl Stream<Item = Bytes> {
     async_stream::stream! {
         let mut out = Writer::new(format, CHUNK + CHUNK / 4);
@@ -45,7 +45,7 @@ pub fn exposition(
         for (kind, family, write) in objects::families() {
             out.begin(&family);
             for spoke in exported() {
-                let context = objects::Context { vantage: Vantage::new(&snapshot, spoke), conditions };
+                let context = objects::Context { context: ViewContext::new(&snapshot, spoke), conditions };
                 for entry in spoke.view.iter().flat_map(|view| view.entries[kind].values()) {
                     write(&mut objects::Subject::new(&mut out, entry, &context));
                     if out.len() >= CHUNK {

@@ -5,7 +5,7 @@ use super::{
     writer::{Labels, Millis, Number},
 };
 use crate::{
-    index::{Entry, Vantage},
+    index::{Entry, ViewContext},
     model::{Condition, Kind, Pool},
 };
 
@@ -22,7 +22,7 @@ const ALWAYS: [&str; 6] =
     ["Available", "Ready", "Progressing", "Degraded", "KubeAPIServerAvailable", "ValidAzureKMSConfig"];
 
 pub struct Context<'a> {
-    pub vantage: Vantage<'a>,
+    pub context: ViewContext<'a>,
     pub conditions: ConditionMetrics,
 }
 
@@ -34,19 +34,19 @@ pub struct Subject<'a> {
     named: bool,
 }
 
-type Write = fn(&mut Subject);
+type WriteObject = fn(&mut Subject);
 
 const BOTH: &[Kind] = &Kind::ALL;
 const CLUSTERS: &[Kind] = &[Kind::HostedCluster];
 const POOLS: &[Kind] = &[Kind::NodePool];
 
-const TABLE: [(&[Kind], &str, &str, Write); 14] = [
+const TABLE: [(&[Kind], &str, &str, WriteObject); 14] = [
     (BOTH, "info", "What it is. Kept while its spoke is lost.", info),
     (BOTH, "health", "1 for its present health.", |it| {
-        it.sample(&[("health", it.context.vantage.health(it.entry).as_str())], 1);
+        it.sample(&[("health", it.context.context.health(it.entry).as_str())], 1);
     }),
     (BOTH, "health_since_timestamp_seconds", "When it came to have its present health.", |it| {
-        it.sample(&[], Millis(it.context.vantage.since(it.entry).millis()));
+        it.sample(&[], Millis(it.context.context.since(it.entry).millis()));
     }),
     (BOTH, "cause_info", "The condition to look at first, while there is one.", cause),
     (BOTH, "condition", "1 for a condition's present status.", conditions),
@@ -66,15 +66,15 @@ const TABLE: [(&[Kind], &str, &str, Write); 14] = [
         it.flag(it.current().is_some_and(|entry| entry.verdict.degraded));
     }),
     (BOTH, "stuck", "1 while an operation has taken longer than --stuck-after.", |it| {
-        if let Some(operation) = it.context.vantage.stuck(it.entry) {
+        if let Some(operation) = it.context.context.stuck(it.entry) {
             it.sample(&[("operation", operation.as_str())], 1);
         }
     }),
     (CLUSTERS, "observed_seconds_total", "Time for which this process saw it available or unavailable.", |it| {
-        it.sample(&[], Millis(it.entry.meter(it.context.vantage.spoke.stopwatch).observed.as_millis() as u64));
+        it.sample(&[], Millis(it.entry.meter(it.context.context.spoke.stopwatch).observed.as_millis() as u64));
     }),
     (CLUSTERS, "unavailable_seconds_total", "Time for which this process saw it unavailable.", |it| {
-        it.sample(&[], Millis(it.entry.meter(it.context.vantage.spoke.stopwatch).unavailable.as_millis() as u64));
+        it.sample(&[], Millis(it.entry.meter(it.context.context.spoke.stopwatch).unavailable.as_millis() as u64));
     }),
     (POOLS, "replicas", "Its available nodes.", |it| it.value(it.pool().and_then(|pool| pool.replicas).map(u64::from))),
     (POOLS, "desired_replicas", "The nodes that it wants.", |it| {
@@ -82,7 +82,7 @@ const TABLE: [(&[Kind], &str, &str, Write); 14] = [
     }),
 ];
 
-pub fn families() -> Vec<(Kind, Family, Write)> {
+pub fn families() -> Vec<(Kind, Family, WriteObject)> {
     let family = |kind: Kind, name, help| Family {
         name: format!("fleetwatch_{}_{name}", kind.as_str().to_lowercase()).into(),
         help: format!("For each {kind}: {help}").into(),
@@ -99,7 +99,7 @@ impl<'a> Subject<'a> {
     }
 
     fn current(&self) -> Option<&'a Entry> {
-        self.context.vantage.current(self.entry)
+        self.context.context.current(self.entry)
     }
 
     fn pool(&self) -> Option<&'a Pool> {
@@ -111,7 +111,7 @@ impl<'a> Subject<'a> {
         if !std::mem::replace(&mut self.named, true) {
             let key = &self.entry.object.key;
             self.out.subject(&[
-                ("spoke", &self.context.vantage.spoke.name),
+                ("spoke", &self.context.context.spoke.name),
                 ("namespace", &key.namespace),
                 ("name", &key.name),
             ]);

@@ -6,7 +6,7 @@ use super::{Family, Writer};
 use crate::{index::Snapshot, model::SpokeState};
 
 pub fn write(out: &mut Writer, snapshot: &Snapshot, history_up: bool) {
-    let layout = &snapshot.layout;
+    let topology = &snapshot.topology;
     out.begin(&Family::new("fleetwatch_build_info", "The version of fleetwatch."));
     out.sample(&[("version", env!("CARGO_PKG_VERSION"))], 1);
 
@@ -15,16 +15,16 @@ pub fn write(out: &mut Writer, snapshot: &Snapshot, history_up: bool) {
         "This shard's place in the fleet. Totals are 0 until they are known.",
     ));
     let [index, totals, copies] =
-        [layout.index, layout.totals.unwrap_or(0), layout.copies].map(|number| number.to_string());
+        [topology.index, topology.totals.unwrap_or(0), topology.copies].map(|number| number.to_string());
     out.sample(&[("index", &index), ("totals", &totals), ("copies", &copies)], 1);
 
     out.begin(&Family::new("fleetwatch_peer_up", "1 while another shard answers, else 0."));
-    for (peer, &up) in &layout.peers {
+    for (peer, &up) in &topology.peers {
         out.sample(&[("peer", &peer.to_string())], u64::from(up));
     }
 
     out.begin(&Family::new("fleetwatch_discovery_up", "1 while a source of spokes is current, else 0."));
-    for status in &layout.sources {
+    for status in &topology.sources {
         out.sample(&[("source", status.source.as_str())], u64::from(status.state == SpokeState::Live));
     }
 
@@ -32,7 +32,7 @@ pub fn write(out: &mut Writer, snapshot: &Snapshot, history_up: bool) {
     out.sample(&[], u64::from(history_up));
 
     out.begin(&Family::new("fleetwatch_spoke_known", "1 for every spoke in the fleet, whoever holds it."));
-    for spoke in layout.hearsay.values().chain([&layout.known]).flat_map(BTreeMap::keys).collect::<BTreeSet<_>>() {
+    for spoke in topology.hearsay.values().chain([&topology.known]).flat_map(BTreeMap::keys).collect::<BTreeSet<_>>() {
         out.sample(&[("spoke", spoke)], 1);
     }
 

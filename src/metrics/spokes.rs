@@ -8,9 +8,9 @@ use crate::{
     model::{Health, Kind, Stage, Time},
 };
 
-type Write = fn(&mut Writer, &SpokeSnapshot);
+type WriteSpoke = fn(&mut Writer, &SpokeSnapshot);
 
-pub const FAMILIES: &[(Family, Write)] = &[
+pub const FAMILIES: &[(Family, WriteSpoke)] = &[
     (Family::new("fleetwatch_spoke_up", "1 while the spoke is live, else 0."), |out, spoke| {
         out.sample(&[], u64::from(spoke.is_live()));
     }),

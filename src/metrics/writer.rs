@@ -5,12 +5,12 @@ use std::{borrow::Cow, io::Write};
 use bytes::Bytes;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Format {
+pub enum ExpositionFormat {
     Prometheus,
     OpenMetrics,
 }
 
-impl Format {
+impl ExpositionFormat {
     pub fn content_type(self) -> &'static str {
         match self {
             Self::Prometheus => "text/plain; version=0.0.4; charset=utf-8",
@@ -65,7 +65,7 @@ impl Number for Millis {
 }
 
 pub struct Writer {
-    format: Format,
+    format: ExpositionFormat,
     out: Vec<u8>,
     name: Vec<u8>,
     /// The labels that the next samples share, each with a comma after it.
@@ -73,13 +73,13 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn new(format: Format, capacity: usize) -> Self {
+    pub fn new(format: ExpositionFormat, capacity: usize) -> Self {
         Self { format, out: Vec::with_capacity(capacity), name: Vec::new(), subject: Vec::new() }
     }
 
     pub fn begin(&mut self, Family { name, help, histogram }: &Family) {
         let (declared, type_) = match name.strip_suffix("_total") {
-            Some(stem) if self.format == Format::OpenMetrics => (stem, "counter"),
+            Some(stem) if self.format == ExpositionFormat::OpenMetrics => (stem, "counter"),
             Some(_) => (&**name, "counter"),
             None => (&**name, if *histogram { "histogram" } else { "gauge" }),
         };
@@ -115,7 +115,7 @@ impl Writer {
     }
 
     pub fn end(&mut self) {
-        if self.format == Format::OpenMetrics {
+        if self.format == ExpositionFormat::OpenMetrics {
             self.out.extend_from_slice(b"# EOF\n");
         }
     }
@@ -160,7 +160,7 @@ fn write_escaped(out: &mut Vec<u8>, value: &str) {
 mod tests {
     use super::*;
 
-    fn written(format: Format) -> Bytes {
+    fn written(format: ExpositionFormat) -> Bytes {
         let mut out = Writer::new(format, 0);
         out.begin(&Family::new("seen_total", "Seen."));
         out.sample(&[], Millis(1_050));
@@ -174,9 +174,12 @@ mod tests {
     fn text_stays_text_in_both_formats() {
         let samples = "seen_total 1.050\nseen_total{spoke=\"a\\\"b\\\\c\\nd\\\\x1b\",kind=\"NodePool\"} 2\n";
         assert_eq!(
-            written(Format::Prometheus),
+            written(ExpositionFormat::Prometheus),
             format!("# HELP seen_total Seen.\n# TYPE seen_total counter\n{samples}")
         );
-        assert_eq!(written(Format::OpenMetrics), format!("# HELP seen Seen.\n# TYPE seen counter\n{samples}# EOF\n"));
+        assert_eq!(
+            written(ExpositionFormat::OpenMetrics),
+            format!("# HELP seen Seen.\n# TYPE seen counter\n{samples}# EOF\n")
+        );
     }
 }

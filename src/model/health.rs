@@ -1,11 +1,10 @@
 use std::ops::{AddAssign, Index, IndexMut};
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
-use super::{Text, spelt};
+use super::{Text, string_enum};
 
-spelt! {
+string_enum! {
     /// The one word for an object.
     Health {
         Healthy = "healthy",
@@ -18,7 +17,7 @@ spelt! {
     }
 }
 
-spelt! {
+string_enum! {
     /// Who can mend a fault.
     Owner {
         User = "user",
@@ -27,7 +26,7 @@ spelt! {
     }
 }
 
-spelt! {
+string_enum! {
     /// Work that is expected to end.
     Operation {
         Provision = "provision",
@@ -37,9 +36,8 @@ spelt! {
 }
 
 /// The condition to look at first.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Cause {
-    #[serde(rename = "type")]
     pub type_: Text,
     pub status: Text,
     pub reason: Text,
@@ -49,7 +47,7 @@ pub struct Cause {
 }
 
 /// How many objects have each health.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Counts {
     healthy: u64,
     progressing: u64,

@@ -15,11 +15,11 @@ pub use text::Text;
 pub use time::Time;
 
 /// Declares an enum whose variants have fixed spellings in JSON, labels and flags.
-macro_rules! spelt {
+macro_rules! string_enum {
     ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $text:literal,)+ }) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[derive(serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
+        #[derive(serde::Serialize, serde::Deserialize)]
         pub enum $name {
             $($(#[$variant_doc])* #[serde(rename = $text)] $variant,)+
         }
@@ -50,4 +50,4 @@ macro_rules! spelt {
         }
     };
 }
-pub(crate) use spelt;
+pub(crate) use string_enum;

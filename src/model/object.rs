@@ -1,11 +1,10 @@
 use std::ops::{Index, IndexMut};
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
-use super::{Conditions, Text, Time, spelt};
+use super::{Conditions, Text, Time, string_enum};
 
-spelt! {
+string_enum! {
     /// The two kinds that fleetwatch judges.
     Kind {
         HostedCluster = "HostedCluster",
@@ -106,7 +105,7 @@ pub struct Pool {
 }
 
 /// How many of a pool's nodes run one version.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct NodeVersion {
     pub version: Text,
     pub ready: u32,

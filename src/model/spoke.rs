@@ -1,13 +1,52 @@
-use std::{fmt, time::Duration};
+use std::{fmt, ops::Deref, time::Duration};
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
-use super::{Text, spelt};
+use super::{Text, string_enum};
 
-pub type SpokeName = Text;
+/// The name of a management cluster. Any text can be one: a kubeconfig's context may be an ARN.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct SpokeName(Text);
 
-spelt! {
+impl SpokeName {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// `None` for the empty name, which objects that were read from a file have.
+    pub fn present(&self) -> Option<Self> {
+        self.0.present().map(Self)
+    }
+}
+
+impl<T: Into<Text>> From<T> for SpokeName {
+    fn from(name: T) -> Self {
+        Self(name.into())
+    }
+}
+
+impl Deref for SpokeName {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Debug for SpokeName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&self.0, f)
+    }
+}
+
+impl fmt::Display for SpokeName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.0, f)
+    }
+}
+
+string_enum! {
     /// Whether what is shown of a spoke is current.
     SpokeState {
         Connecting = "connecting",
@@ -16,7 +55,7 @@ spelt! {
     }
 }
 
-spelt! {
+string_enum! {
     /// The steps between a spoke's definition and its events, in order.
     Stage {
         Config = "config",
@@ -29,7 +68,7 @@ spelt! {
     }
 }
 
-spelt! {
+string_enum! {
     /// Where a spoke is defined.
     Source {
         Kubeconfig = "kubeconfig",
@@ -53,13 +92,11 @@ pub enum Severity {
 }
 
 /// What went wrong, and the fix. Never holds a credential.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Failure {
     pub stage: Stage,
     pub message: String,
-    #[serde(skip)]
     pub severity: Severity,
-    #[serde(skip)]
     pub retry_after: Option<Duration>,
 }
 

@@ -1,8 +1,7 @@
-use std::{borrow::Cow, cmp::Ordering, fmt, ops::Deref};
+use std::{cmp::Ordering, fmt, ops::Deref};
 
 use internment::ArcIntern;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use utoipa::openapi::{RefOr, Schema};
 
 /// An immutable string, stored once however many objects hold it and freed with its last holder.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -79,17 +78,5 @@ impl Serialize for Text {
 impl<'de> Deserialize<'de> for Text {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         String::deserialize(deserializer).map(Self::from)
-    }
-}
-
-impl utoipa::PartialSchema for Text {
-    fn schema() -> RefOr<Schema> {
-        String::schema()
-    }
-}
-
-impl utoipa::ToSchema for Text {
-    fn name() -> Cow<'static, str> {
-        "Text".into()
     }
 }

@@ -7,12 +7,10 @@ use std::{
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 /// A moment after 1970, to the millisecond. Eight bytes, in an `Option` too: every condition has one.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(from = "Timestamp", into = "Timestamp")]
-#[schema(value_type = String, format = DateTime)]
 pub struct Time(NonZeroU64);
 
 impl Time {

@@ -9,7 +9,7 @@ use crate::{
     api::Peers,
     controller::Totals,
     peer::request::Ping,
-    shard::{Index, MAX_SHARDS, Roster},
+    shard::{Index, MAX_SHARDS, ShardStatus},
 };
 
 const INTERVAL: Duration = Duration::from_millis(500);
@@ -22,7 +22,7 @@ pub struct Round {
     /// `None` before the first round.
     pub began: Option<Instant>,
     pub asked: Vec<Index>,
-    pub rosters: Vec<Roster>,
+    pub rosters: Vec<ShardStatus>,
 }
 
 pub fn start(peers: Arc<Peers>, me: Index, totals: watch::Receiver<Totals>) -> watch::Receiver<Round> {

@@ -6,4 +6,4 @@ mod response;
 #[cfg(test)]
 mod tests;
 
-pub use response::{Gathered, Reply};
+pub use response::{MergedResponse, PeerResponse};

@@ -6,22 +6,22 @@ use std::{cmp::Reverse, collections::BTreeMap, ops::Bound};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::Gathered;
+use super::MergedResponse;
 use crate::{
-    document::{CauseGroup, DetailDoc, FleetDoc, ObjectDoc, SpokeCounts, SpokeDoc},
-    index::{Filter, Snapshot, SourceStatus, SpokeSnapshot, Vantage},
-    model::{Counts, Failure, Key, Kind, Source, SpokeName, SpokeState, Stage, Text},
+    document::{CauseGroup, DetailDoc, FailureDoc, FleetDoc, ObjectDoc, SourceDoc, SpokeCounts, SpokeDoc},
+    index::{ObjectFilter, Snapshot, SourceStatus, SpokeSnapshot, ViewContext},
+    model::{Counts, Key, Kind, Source, SpokeName, SpokeState, Stage, Text},
     shard::{Index, Placement},
 };
 
-pub trait Question: Serialize + DeserializeOwned + Send + Sync + 'static {
+pub trait PeerRequest: Serialize + DeserializeOwned + Send + Sync + 'static {
     /// The last part of its route.
     const NAME: &str;
     type Answer: Serialize + DeserializeOwned + Send + 'static;
 }
 
 /// A question that a snapshot alone can answer.
-pub trait FromSnapshot: Question {
+pub trait FromSnapshot: PeerRequest {
     fn answer(&self, snapshot: &Snapshot) -> Self::Answer;
 }
 
@@ -33,14 +33,14 @@ pub struct Ping {
     pub from: Option<Index>,
 }
 
-impl Question for Ping {
+impl PeerRequest for Ping {
     const NAME: &str = "ping";
     type Answer = ();
 }
 
 /// Asks for each spoke's state and counts.
 #[derive(Serialize, Deserialize)]
-pub struct Spokes {}
+pub struct SpokesRequest {}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct SpokeSummary {
@@ -48,18 +48,18 @@ pub struct SpokeSummary {
     causes: Vec<(Kind, Text, Text, u64)>,
 }
 
-impl Question for Spokes {
+impl PeerRequest for SpokesRequest {
     const NAME: &str = "spokes";
     type Answer = Vec<SpokeSummary>;
 }
 
-impl FromSnapshot for Spokes {
+impl FromSnapshot for SpokesRequest {
     fn answer(&self, snapshot: &Snapshot) -> Self::Answer {
         let summary = |spoke: &SpokeSnapshot| {
-            let source = snapshot.layout.known.get(&spoke.name).copied().unwrap_or(Source::Kubeconfig);
+            let source = snapshot.topology.known.get(&spoke.name).copied().unwrap_or(Source::Kubeconfig);
             let causes = spoke.view.iter().filter(|_| spoke.is_live()).flat_map(|view| &view.causes);
             SpokeSummary {
-                spoke: SpokeDoc::new(spoke, source, Some(snapshot.layout.index)),
+                spoke: SpokeDoc::new(spoke, source, Some(snapshot.topology.index)),
                 causes: causes
                     .map(|((kind, type_, reason), &count)| (*kind, type_.clone(), reason.clone(), count))
                     .collect(),
@@ -69,7 +69,7 @@ impl FromSnapshot for Spokes {
     }
 }
 
-impl Gathered<Vec<SpokeSummary>> {
+impl MergedResponse<Vec<SpokeSummary>> {
     fn summaries(&self) -> impl Iterator<Item = &SpokeSummary> {
         self.replies.iter().flat_map(move |reply| {
             reply.answer.iter().filter(move |summary| self.speaks_for(reply.roster.index, &summary.spoke.name))
@@ -87,10 +87,10 @@ impl Gathered<Vec<SpokeSummary>> {
                 shard: placement.holders(name).first().copied(),
                 state: SpokeState::Lost,
                 last_contact: None,
-                error: Some(Failure::new(
-                    Stage::Reach,
-                    "no shard that holds this spoke answered; check the shards and --peer-url",
-                )),
+                error: Some(FailureDoc {
+                    stage: Stage::Reach,
+                    message: "no shard that holds this spoke answered; check the shards and --peer-url".into(),
+                }),
                 credential_expiry: None,
                 hosted_clusters: None,
                 node_pools: None,
@@ -135,7 +135,7 @@ impl Gathered<Vec<SpokeSummary>> {
             hosted_clusters,
             node_pools,
             causes,
-            sources,
+            sources: sources.iter().map(SourceDoc::from).collect(),
         }
     }
 }
@@ -145,38 +145,38 @@ pub type Position = (SpokeName, Key);
 
 /// Asks for the first `limit` matching objects after a position.
 #[derive(Serialize, Deserialize)]
-pub struct List {
+pub struct ListRequest {
     pub kind: Kind,
-    pub filter: Filter,
+    pub filter: ObjectFilter,
     pub after: Option<Position>,
     pub limit: usize,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Slice {
+pub struct ObjectSlice {
     items: Vec<ObjectDoc>,
     more: bool,
 }
 
-impl Question for List {
+impl PeerRequest for ListRequest {
     const NAME: &str = "list";
-    type Answer = Slice;
+    type Answer = ObjectSlice;
 }
 
-impl FromSnapshot for List {
-    fn answer(&self, snapshot: &Snapshot) -> Slice {
+impl FromSnapshot for ListRequest {
+    fn answer(&self, snapshot: &Snapshot) -> ObjectSlice {
         let after = self.after.as_ref();
         let spokes = snapshot.spokes.iter().filter(|spoke| after.is_none_or(|(name, _)| spoke.name >= *name));
         let mut found = spokes.filter(|spoke| self.filter.may_match(spoke, self.kind)).flat_map(|spoke| {
-            let vantage = Vantage::new(snapshot, spoke);
-            let mut matches = self.filter.matcher(vantage);
+            let context = ViewContext::new(snapshot, spoke);
+            let mut matches = self.filter.matcher(context);
             let start =
                 after.filter(|(name, _)| *name == spoke.name).map_or(Bound::Unbounded, |(_, key)| Bound::Excluded(key));
             let entries =
                 spoke.view.iter().flat_map(move |view| view.entries[self.kind].range((start, Bound::Unbounded)));
-            entries.filter(move |(key, entry)| matches(key, entry)).map(move |(_, entry)| vantage.object(entry))
+            entries.filter(move |(key, entry)| matches(key, entry)).map(move |(_, entry)| context.object(entry))
         });
-        Slice { items: found.by_ref().take(self.limit).collect(), more: found.next().is_some() }
+        ObjectSlice { items: found.by_ref().take(self.limit).collect(), more: found.next().is_some() }
     }
 }
 
@@ -184,7 +184,7 @@ fn position(doc: &ObjectDoc) -> Position {
     (doc.spoke.clone().unwrap_or_default(), Key { namespace: doc.namespace.clone(), name: doc.name.clone() })
 }
 
-impl Gathered<Slice> {
+impl MergedResponse<ObjectSlice> {
     /// The merged page, and where the next begins.
     pub fn page(mut self, limit: usize) -> (Vec<ObjectDoc>, Option<Position>) {
         // Past the end of a slice that was cut short, that shard may have objects that were not sent.
@@ -206,26 +206,26 @@ impl Gathered<Slice> {
 
 /// Asks for one object in full.
 #[derive(Serialize, Deserialize)]
-pub struct Get {
+pub struct GetRequest {
     pub kind: Kind,
     pub spoke: SpokeName,
     pub key: Key,
 }
 
-impl Question for Get {
+impl PeerRequest for GetRequest {
     const NAME: &str = "get";
     type Answer = Option<DetailDoc>;
 }
 
-impl FromSnapshot for Get {
+impl FromSnapshot for GetRequest {
     fn answer(&self, snapshot: &Snapshot) -> Self::Answer {
         let spoke = snapshot.spoke(&self.spoke)?;
         let entry = spoke.view.as_ref()?.entries[self.kind].get(&self.key)?;
-        Some(Vantage::new(snapshot, spoke).detail(entry))
+        Some(ViewContext::new(snapshot, spoke).detail(entry))
     }
 }
 
-impl Gathered<Option<DetailDoc>> {
+impl MergedResponse<Option<DetailDoc>> {
     pub fn detail(&self, spoke: &SpokeName) -> Option<DetailDoc> {
         self.replies.iter().find(|reply| self.speaks_for(reply.roster.index, spoke))?.answer.clone()
     }

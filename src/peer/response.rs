@@ -6,39 +6,39 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     document::Coverage,
-    index::Layout,
+    index::Topology,
     model::{Source, SpokeName},
-    shard::{Claim, Index, Roster, freshest},
+    shard::{Index, ReplicaStatus, ShardStatus, freshest},
 };
 
 /// A shard's answer, with what it held at that same moment.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Reply<A> {
-    pub roster: Roster,
+pub struct PeerResponse<A> {
+    pub roster: ShardStatus,
     pub answer: A,
 }
 
 #[derive(Debug)]
-pub struct Gathered<A> {
+pub struct MergedResponse<A> {
     /// The asking shard's own reply comes first.
-    pub replies: Vec<Reply<A>>,
+    pub replies: Vec<PeerResponse<A>>,
     /// Every spoke in scope, and the holder whose view counts if any answered.
-    pub spokes: BTreeMap<SpokeName, (Source, Option<(Index, Claim)>)>,
+    pub spokes: BTreeMap<SpokeName, (Source, Option<(Index, ReplicaStatus)>)>,
     missing: Vec<Index>,
     warnings: Vec<String>,
     is_local: bool,
 }
 
-impl<A> Gathered<A> {
+impl<A> MergedResponse<A> {
     /// `scope=shard`: only what this shard holds is in scope.
-    pub fn local(mut own: Reply<A>) -> Self {
-        let Roster { known, held, .. } = &mut own.roster;
+    pub fn local(mut own: PeerResponse<A>) -> Self {
+        let ShardStatus { known, held, .. } = &mut own.roster;
         known.retain(|spoke, _| held.contains_key(spoke));
         Self { is_local: true, ..Self::new(vec![own], Vec::new()) }
     }
 
     /// `replies` starts with this shard's own. `warnings` says what was wrong with any that were thrown out.
-    pub fn new(replies: Vec<Reply<A>>, mut warnings: Vec<String>) -> Self {
+    pub fn new(replies: Vec<PeerResponse<A>>, mut warnings: Vec<String>) -> Self {
         let rosters = || replies.iter().map(|reply| &reply.roster);
         let mut spokes = BTreeMap::new();
         for (name, &source) in rosters().flat_map(|roster| &roster.known) {
@@ -60,11 +60,11 @@ impl<A> Gathered<A> {
     }
 
     /// Notes which of the shards that should exist did not answer, and the spokes that only they knew.
-    pub fn expecting_all(mut self, layout: &Layout) -> Self {
+    pub fn expecting_all(mut self, topology: &Topology) -> Self {
         let totals = self.replies.iter().filter_map(|reply| reply.roster.totals).max().unwrap_or(0);
         self.missing =
             (0..totals).filter(|&index| self.replies.iter().all(|reply| reply.roster.index != index)).collect();
-        for (name, &source) in self.missing.iter().filter_map(|index| layout.hearsay.get(index)).flatten() {
+        for (name, &source) in self.missing.iter().filter_map(|index| topology.hearsay.get(index)).flatten() {
             self.spokes.entry(name.clone()).or_insert((source, None));
         }
         self
@@ -101,7 +101,7 @@ impl<A> Gathered<A> {
     }
 }
 
-fn disagreement(own: &Roster, peer: &Roster) -> Option<String> {
+fn disagreement(own: &ShardStatus, peer: &ShardStatus) -> Option<String> {
     let (me, other) = (own.index, peer.index);
     match (own.totals, peer.totals) {
         (Some(mine), Some(theirs)) if mine != theirs => {

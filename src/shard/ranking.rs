@@ -34,9 +34,9 @@ impl Hasher for Sha {
 }
 
 /// Hashes as its bytes alone: what `str` feeds a hasher may change between Rust releases.
-struct Name<'a>(&'a str);
+struct NameBytes<'a>(&'a str);
 
-impl Hash for Name<'_> {
+impl Hash for NameBytes<'_> {
     fn hash<H: Hasher>(&self, state: &mut H) {
         state.write(self.0.as_bytes());
     }
@@ -44,7 +44,7 @@ impl Hash for Name<'_> {
 
 /// Orders shards for one spoke: the greater score ranks first, whatever the totals.
 pub(super) fn score(shard: Index, spoke: &str) -> u64 {
-    Score.hash(&shard, &Name(spoke))
+    Score.hash(&shard, &NameBytes(spoke))
 }
 
 /// Where spokes belong in a fleet of a given size.
@@ -62,7 +62,7 @@ impl Placement {
 
     /// The shards that hold `spoke`, best first.
     pub fn holders(&self, spoke: &str) -> Vec<Index> {
-        self.shards.calc_candidates(&Name(spoke)).take(self.copies).map(|shard| **shard).collect()
+        self.shards.calc_candidates(&NameBytes(spoke)).take(self.copies).map(|shard| **shard).collect()
     }
 }
 

@@ -14,7 +14,7 @@ pub const PROTOCOL: u32 = 1;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Roster {
+pub struct ShardStatus {
     pub protocol: u32,
     pub index: Index,
     /// `None` until the StatefulSet has been read.
@@ -27,12 +27,12 @@ pub struct Roster {
     /// Whether every source of spokes has answered at least once, so that `known` is the whole fleet.
     pub discovered: bool,
     pub known: BTreeMap<SpokeName, Source>,
-    pub held: BTreeMap<SpokeName, Claim>,
+    pub held: BTreeMap<SpokeName, ReplicaStatus>,
 }
 
 /// What one holder has of one spoke.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Claim {
+pub struct ReplicaStatus {
     pub state: SpokeState,
     /// It has a view, if only a last known one.
     pub listed: bool,
@@ -47,7 +47,7 @@ pub struct Claim {
     pub lost_since: Option<Time>,
 }
 
-impl Claim {
+impl ReplicaStatus {
     pub fn is_live(self) -> bool {
         self.state == SpokeState::Live
     }
@@ -59,7 +59,7 @@ impl Claim {
 }
 
 /// The holder whose view of `spoke` counts: the best view, then one that stays, then the best rank.
-pub fn best(spoke: &str, claims: impl IntoIterator<Item = (Index, Claim)>) -> Option<(Index, Claim)> {
+pub fn best(spoke: &str, claims: impl IntoIterator<Item = (Index, ReplicaStatus)>) -> Option<(Index, ReplicaStatus)> {
     claims.into_iter().max_by(|(a, of_a), (b, of_b)| {
         let by_claim = (of_a.view(), !of_a.leaving).cmp(&(of_b.view(), !of_b.leaving));
         by_claim.then_with(|| score(*a, spoke).cmp(&score(*b, spoke)))
@@ -67,8 +67,11 @@ pub fn best(spoke: &str, claims: impl IntoIterator<Item = (Index, Claim)>) -> Op
 }
 
 /// The same for answers, where the later of two last known views is the better one.
-pub fn freshest(spoke: &str, claims: impl Iterator<Item = (Index, Claim)> + Clone) -> Option<(Index, Claim)> {
-    let freshness = |claim: Claim| (claim.view(), claim.lost_since);
+pub fn freshest(
+    spoke: &str,
+    claims: impl Iterator<Item = (Index, ReplicaStatus)> + Clone,
+) -> Option<(Index, ReplicaStatus)> {
+    let freshness = |claim: ReplicaStatus| (claim.view(), claim.lost_since);
     let top = claims.clone().map(|(_, claim)| freshness(claim)).max()?;
     best(spoke, claims.filter(|&(_, claim)| freshness(claim) == top))
 }
@@ -81,7 +84,7 @@ mod tests {
     fn of_two_last_known_views_the_later_answers_whatever_its_rank() {
         let lost = |at| {
             let lost_since = Some(Time::from_millis(at));
-            Claim {
+            ReplicaStatus {
                 state: SpokeState::Lost,
                 listed: true,
                 leaving: false,
@@ -99,7 +102,7 @@ mod tests {
     fn a_roster_from_this_protocol_or_a_later_release_is_read() {
         let wire = r#"{"protocol":1,"index":2,"totals":3,"copies":2,"draining":false,"discovered":true,"added":1,
             "known":{"east-1":"kubeconfig"},"held":{"east-1":{"state":"live","listed":true,"leaving":false,"exporting":true,"added":1}}}"#;
-        let roster: Roster = serde_json::from_str(wire).unwrap();
+        let roster: ShardStatus = serde_json::from_str(wire).unwrap();
         assert_eq!((roster.protocol, roster.index, roster.totals), (PROTOCOL, 2, Some(3)));
         assert!(roster.held[&"east-1".into()].is_live());
     }

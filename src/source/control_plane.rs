@@ -11,12 +11,12 @@ use super::Direct;
 use crate::{
     access::{self, Access},
     clock::now,
-    health::control_plane::{self, Component, ControlPlane, Resource, Survey},
+    health::control_plane::{self, Component, ControlPlane, Survey, WorkloadKind},
     k8s::{
         Collection, Endpoint, Follower, Timing,
         client::{Client, Stop},
         credentials::Credentials,
-        list::Turn,
+        list::ListPermit,
     },
     model::{Failure, Stage},
 };
@@ -26,8 +26,8 @@ const URGENT_PAUSE: Duration = Duration::from_millis(250);
 const ROUTINE_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
-fn resources() -> impl Iterator<Item = (Resource, &'static Access)> {
-    use Resource::*;
+fn resources() -> impl Iterator<Item = (WorkloadKind, &'static Access)> {
+    use WorkloadKind::*;
     [Deployment, StatefulSet, DaemonSet, CronJob, Pod, ControlPlaneComponent].into_iter().zip(access::CONTROL_PLANES)
 }
 
@@ -39,28 +39,27 @@ impl Follower<Direct> {
         loop {
             let credentials = credentials.lock().clone();
             let next = |_: &_| spoke.with(|spoke, now| spoke.planes()?.next(self.timing.stale_after / 2, now));
-            let Some((errand, credentials)) = credentials.as_ref().and_then(next).zip(credentials) else {
+            let Some((job, credentials)) = credentials.as_ref().and_then(next).zip(credentials) else {
                 sleep(URGENT_PAUSE).await;
                 continue;
             };
             // Boxed, so that a spoke with nothing to read does not carry its size.
             let found =
-                Box::pin(read(&credentials, control_plane::namespace(&errand.cluster), self.workers.turn().await))
-                    .await;
+                Box::pin(read(&credentials, control_plane::namespace(&job.cluster), self.workers.turn().await)).await;
             if let Some(error) = found.error.as_ref().filter(|error| failing != Some(error.stage)) {
                 let name = spoke.with(|spoke, now| spoke.snapshot(now).name);
                 tracing::warn!(spoke = name.as_str(), stage = %error.stage, error = error.message, "cannot read control planes");
             }
             failing = found.error.as_ref().map(|error| error.stage);
-            let pause = if errand.routine || failing.is_some() { ROUTINE_PAUSE } else { URGENT_PAUSE };
+            let pause = if job.routine || failing.is_some() { ROUTINE_PAUSE } else { URGENT_PAUSE };
             let asked = found.error.as_ref().and_then(|error| error.retry_after).unwrap_or_default();
-            spoke.with(|spoke, _| spoke.planes().map(|planes| planes.report(errand, found)));
+            spoke.with(|spoke, _| spoke.planes().map(|planes| planes.report(job, found)));
             sleep(asked.clamp(pause, LONGEST_PAUSE)).await;
         }
     }
 }
 
-async fn read(credentials: &Credentials, namespace: String, mut turn: Turn) -> ControlPlane {
+async fn read(credentials: &Credentials, namespace: String, mut turn: ListPermit) -> ControlPlane {
     let (checked_at, mut survey, mut gaps) = (now(), Survey::default(), Gaps::default());
     let reading = async {
         // The name came from the spoke, and is about to become part of a path.
@@ -110,7 +109,7 @@ struct Gaps {
 
 impl Gaps {
     /// Fails if there is no point in asking for the next resource.
-    fn note(&mut self, resource: Resource, access: &Access, listed: Result<String, Stop>) -> Result<(), Failure> {
+    fn note(&mut self, resource: WorkloadKind, access: &Access, listed: Result<String, Stop>) -> Result<(), Failure> {
         match listed {
             Ok(_) => {}
             Err(Stop::Expired) => {
@@ -119,7 +118,7 @@ impl Gaps {
             Err(Stop::Failed(failure)) => match failure.stage {
                 Stage::Access => self.forbidden.push(access.to_string()),
                 // Older releases of HyperShift have no such CRD.
-                Stage::Kinds if resource == Resource::ControlPlaneComponent => {}
+                Stage::Kinds if resource == WorkloadKind::ControlPlaneComponent => {}
                 _ => return Err(failure),
             },
         }

@@ -20,12 +20,12 @@ use crate::{
 
 /// `--namespace` and `--selector`.
 #[derive(Clone, Debug, Default)]
-pub struct Narrowing {
+pub struct WatchScope {
     pub namespaces: Vec<String>,
     pub selector: Option<String>,
 }
 
-impl Narrowing {
+impl WatchScope {
     /// The same, for a spoke whose credential reaches only these namespaces. None means all.
     pub fn within(&self, allowed: &[String]) -> Result<Self, Failure> {
         let mut namespaces = if allowed.is_empty() { &self.namespaces } else { allowed }.to_vec();
@@ -46,7 +46,7 @@ impl Narrowing {
 }
 
 /// Shards compare this text, so it must not change between releases.
-impl fmt::Display for Narrowing {
+impl fmt::Display for WatchScope {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let parts = self.namespaces.iter().map(|namespace| ("namespace", namespace));
         let mut parts = parts.chain(self.selector.iter().map(|selector| ("selector", selector)));

@@ -6,5 +6,5 @@ mod direct;
 mod ocm;
 
 pub use control_plane::probe_control_planes;
-pub use direct::{Direct, Narrowing};
+pub use direct::{Direct, WatchScope};
 pub use ocm::Feedback;

@@ -7,7 +7,7 @@ use kube::config::{AuthInfo, Cluster, ExecConfig};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Format, Hub, own_name, profile::environment, secret_text};
+use super::{Hub, HubSource, own_name, profile::environment, secret_text};
 use crate::{
     access,
     discovery::Route,
@@ -18,7 +18,7 @@ use crate::{
 /// With this server and no credential, Argo CD uses its own pod's token.
 const IN_CLUSTER: &str = "https://kubernetes.default.svc";
 
-pub(super) const FORMAT: Format = Format {
+pub(super) const FORMAT: HubSource = HubSource {
     source: Source::Argocd,
     kind: "Secret",
     collection: |namespace| Collection {

@@ -3,12 +3,12 @@
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::{Format, Hub, secret_text};
+use super::{Hub, HubSource, secret_text};
 use crate::{access, discovery::Route, k8s::Collection, k8s::kubeconfig, model::Source};
 
 const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
 
-pub(super) const FORMAT: Format = Format {
+pub(super) const FORMAT: HubSource = HubSource {
     source: Source::Capi,
     kind: "Secret",
     collection: |namespace| Collection {

@@ -6,12 +6,12 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Format, Hub};
+use super::{Hub, HubSource};
 use crate::{
     clock::now,
     discovery::{Registry, Route, SpokeSpec},
-    index::{Link, SourceStatus},
-    k8s::{Collection, Follower, Mirror, Verb, Workers},
+    index::{Connection, SourceStatus},
+    k8s::{Collection, Follower, ListSemaphore, Mirror, Verb},
     model::{Failure, Stage, Time},
 };
 
@@ -20,13 +20,13 @@ const TICK: Duration = Duration::from_millis(250);
 
 pub(super) struct Inventory {
     hub: Arc<Hub>,
-    format: &'static Format,
+    format: &'static HubSource,
     registry: Registry,
-    known: Mutex<Known>,
+    known: Mutex<InventoryState>,
 }
 
-struct Known {
-    link: Link,
+struct InventoryState {
+    link: Connection,
     /// By the object that defines each. `None` until the first list.
     spokes: Option<BTreeMap<String, SpokeSpec>>,
     published: Option<SourceStatus>,
@@ -38,15 +38,15 @@ struct Named {
 }
 
 impl Inventory {
-    pub fn new(hub: Arc<Hub>, format: &'static Format, registry: Registry) -> Self {
-        let known = Known { link: Link::new(hub.timing.stale_after), spokes: None, published: None };
+    pub fn new(hub: Arc<Hub>, format: &'static HubSource, registry: Registry) -> Self {
+        let known = InventoryState { link: Connection::new(hub.timing.stale_after), spokes: None, published: None };
         Self { hub, format, registry, known: Mutex::new(known) }
     }
 
     pub async fn follow(self) -> Infallible {
         let (endpoints, timing) = (self.hub.endpoints.clone(), self.hub.timing);
         let collections = vec![(self.format.collection)(self.hub.namespace.clone())];
-        let follower = Follower { mirror: self, collections, timing, workers: Workers::new(1) };
+        let follower = Follower { mirror: self, collections, timing, workers: ListSemaphore::new(1) };
         let expire = async {
             loop {
                 tokio::time::sleep(TICK).await;
@@ -60,11 +60,11 @@ impl Inventory {
     }
 
     /// Publishes if the status has changed, or if `act` cleared `published` to say that the spokes have.
-    fn change(&self, act: impl FnOnce(&mut Known, Time)) {
+    fn change(&self, act: impl FnOnce(&mut InventoryState, Time)) {
         let (mut known, now) = (self.known.lock(), now());
         known.link.expire(now);
         act(&mut known, now);
-        let Known { link, spokes, published } = &mut *known;
+        let InventoryState { link, spokes, published } = &mut *known;
         let (source, error) = (self.format.source, link.error().cloned());
         let status = SourceStatus { source, state: link.state, listed: spokes.is_some(), error };
         if published.as_ref() != Some(&status) {
@@ -76,7 +76,7 @@ impl Inventory {
 }
 
 /// A direct spoke needs no hub once it is found. Of feedback, only the hub can say whether it is current.
-fn seen_through(spec: &SpokeSpec, hub: &Link) -> SpokeSpec {
+fn seen_through(spec: &SpokeSpec, hub: &Connection) -> SpokeSpec {
     let lost = hub.error().filter(|_| matches!(spec.route, Some(Route::Feedback { .. })));
     let lost = lost.map(|error| Failure::new(error.stage, format!("the hub is lost: {}", error.message)));
     SpokeSpec { doubt: lost.or_else(|| spec.doubt.clone()), ..spec.clone() }

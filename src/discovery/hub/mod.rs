@@ -34,7 +34,7 @@ pub struct Hub {
 }
 
 /// One source's way of listing spokes.
-struct Format {
+struct HubSource {
     source: Source,
     kind: &'static str,
     collection: fn(namespace: Option<String>) -> Collection,
@@ -44,7 +44,7 @@ struct Format {
     doubt: fn(&Value) -> Option<Failure>,
 }
 
-static FORMATS: [Format; 4] = [capi::FORMAT, argocd::FORMAT, profile::FORMAT, ocm::FORMAT];
+static FORMATS: [HubSource; 4] = [capi::FORMAT, argocd::FORMAT, profile::FORMAT, ocm::FORMAT];
 
 impl Hub {
     /// Publishes what these sources list, now and whenever it changes.
@@ -55,7 +55,7 @@ impl Hub {
         }
     }
 
-    fn define(&self, format: &Format, origin: &str, object: &Value) -> Option<SpokeSpec> {
+    fn define(&self, format: &HubSource, origin: &str, object: &Value) -> Option<SpokeSpec> {
         let name = (format.name)(object)?;
         let route = (format.route)(self, object);
         Some(SpokeSpec {

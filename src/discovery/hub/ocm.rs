@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Format, own_name};
+use super::{HubSource, own_name};
 use crate::{
     access,
     discovery::Route,
@@ -12,7 +12,7 @@ use crate::{
 
 const AVAILABLE: &str = "ManagedClusterConditionAvailable";
 
-pub(super) const FORMAT: Format = Format {
+pub(super) const FORMAT: HubSource = HubSource {
     source: Source::Ocm,
     kind: "ManagedCluster",
     collection: |_| Collection::new(&access::MANAGED_CLUSTERS, None),

@@ -10,7 +10,7 @@ use kube::config::{AuthInfo, Cluster, ExecConfig};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::{Format, Hub, direct, own_name};
+use super::{Hub, HubSource, direct, own_name};
 use crate::{
     access,
     discovery::Route,
@@ -23,7 +23,7 @@ use crate::{
 const MORE_ARGS: &str = "clusterprofiles.multicluster.x-k8s.io/exec/additional-args";
 const MORE_ENV: &str = "clusterprofiles.multicluster.x-k8s.io/exec/additional-envs";
 
-pub(super) const FORMAT: Format = Format {
+pub(super) const FORMAT: HubSource = HubSource {
     source: Source::Clusterprofile,
     kind: "ClusterProfile",
     collection: |namespace| Collection::new(&access::CLUSTER_PROFILES, namespace),

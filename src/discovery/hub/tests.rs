@@ -25,7 +25,7 @@ fn hub(allow_exec: bool) -> Hub {
     }
 }
 
-fn endpoint(format: &Format, object: &Value, allow_exec: bool) -> Result<Arc<Endpoint>, String> {
+fn endpoint(format: &HubSource, object: &Value, allow_exec: bool) -> Result<Arc<Endpoint>, String> {
     match hub(allow_exec).define(format, "it", object).unwrap() {
         SpokeSpec { route: Some(Route::Direct { endpoint, .. }), fault: None, .. } => Ok(endpoint),
         spec => Err(spec.fault.unwrap().message),

@@ -7,13 +7,11 @@ mod tests;
 mod wire;
 mod workload;
 
-use serde::{Deserialize, Serialize};
-pub use survey::{Resource, Survey};
-use utoipa::ToSchema;
+pub use survey::{Survey, WorkloadKind};
 
 use crate::{
     limits,
-    model::{Failure, Key, Stage, Text, Time},
+    model::{Failure, Key, Stage, Text, Time, string_enum},
 };
 
 /// Where HyperShift runs a cluster's control plane.
@@ -22,8 +20,7 @@ pub fn namespace(cluster: &Key) -> String {
 }
 
 /// What was found in a cluster's control-plane namespace.
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug)]
 pub struct ControlPlane {
     pub namespace: String,
     pub checked_at: Time,
@@ -45,9 +42,7 @@ impl ControlPlane {
 }
 
 /// A workload, a ControlPlaneComponent, or whatever else owns a failing pod.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-#[schema(as = ControlPlaneComponent)]
+#[derive(Clone, Debug, Default)]
 pub struct Component {
     /// `Pod` for a pod that has no owner.
     pub kind: Text,
@@ -64,7 +59,7 @@ pub struct Component {
 }
 
 /// One problem of one pod.
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug)]
 pub struct FailingPod {
     pub name: Text,
     /// Null if the problem is the whole pod's.
@@ -75,19 +70,17 @@ pub struct FailingPod {
     pub restarts: u32,
 }
 
-/// The most telling come first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub enum PodProblem {
-    OomKilled,
-    CrashLoop,
-    ImagePull,
-    CannotStart,
-    Unschedulable,
-    Failed,
-    /// Also how a problem reads that only a peer of a later release knows.
-    #[serde(other)]
-    NotReady,
+string_enum! {
+    /// Why a pod does not serve. The most informative come first.
+    PodProblem {
+        OomKilled = "oomKilled",
+        CrashLoop = "crashLoop",
+        ImagePull = "imagePull",
+        CannotStart = "cannotStart",
+        Unschedulable = "unschedulable",
+        Failed = "failed",
+        NotReady = "notReady",
+    }
 }
 
 fn clipped(message: &str) -> Text {

@@ -28,14 +28,14 @@ pub struct Symptom {
 }
 
 /// A problem, its reason and its message.
-type Said = (PodProblem, String, String);
+type ProblemDetail = (PodProblem, String, String);
 
 pub fn symptoms(pod: &Pod, now: Time) -> Vec<Symptom> {
     let status = &pod.status;
     if pod.metadata.deletion_timestamp.is_some() || status.phase == "Succeeded" {
         return Vec::new();
     }
-    let symptom = |container: Option<&Container>, (problem, reason, message): Said, minor| Symptom {
+    let symptom = |container: Option<&Container>, (problem, reason, message): ProblemDetail, minor| Symptom {
         pod: FailingPod {
             name: pod.metadata.name.as_str().into(),
             container: container.map(|container| container.name.as_str().into()),
@@ -70,7 +70,7 @@ pub fn symptoms(pod: &Pod, now: Time) -> Vec<Symptom> {
 }
 
 /// A container's problem, and whether that is long over.
-fn trouble(container: &Container, now: Time) -> Option<(Said, bool)> {
+fn trouble(container: &Container, now: Time) -> Option<(ProblemDetail, bool)> {
     let last = container.last_state.terminated.as_ref();
     if let Some(waiting) = &container.state.waiting {
         let said = |problem| (problem, waiting.reason.clone(), waiting.message.clone());
@@ -109,7 +109,7 @@ impl Exit {
         self.finished_at.is_none_or(|at| now.since(at) < RECENT)
     }
 
-    fn said(&self, problem: PodProblem) -> Said {
+    fn said(&self, problem: PodProblem) -> ProblemDetail {
         (problem, self.reason.clone(), self.words())
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{
     Component,
     pod::{self, Symptom},
-    wire::{Metadata, Pod, Workload},
+    wire::{Pod, Workload, WorkloadMetadata},
     workload,
 };
 use crate::{
@@ -14,7 +14,7 @@ use crate::{
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Resource {
+pub enum WorkloadKind {
     Deployment,
     StatefulSet,
     DaemonSet,
@@ -23,17 +23,17 @@ pub enum Resource {
     ControlPlaneComponent,
 }
 
-impl Resource {
+impl WorkloadKind {
     pub(super) fn kind(self) -> String {
         format!("{self:?}")
     }
 }
 
 /// A kind and a name.
-type Id = (Text, Text);
+type ComponentId = (Text, Text);
 
-struct Suspect {
-    owner: Id,
+struct PodWithSymptoms {
+    owner: ComponentId,
     created: Option<Time>,
     ready: bool,
     /// It will never run again, though it may be kept for days.
@@ -43,15 +43,15 @@ struct Suspect {
 
 #[derive(Default)]
 pub struct Survey {
-    components: BTreeMap<Id, Component>,
-    suspects: Vec<Suspect>,
+    components: BTreeMap<ComponentId, Component>,
+    suspects: Vec<PodWithSymptoms>,
     /// When each Job and CronJob last did its work.
-    successes: BTreeMap<Id, Option<Time>>,
+    successes: BTreeMap<ComponentId, Option<Time>>,
 }
 
 impl Survey {
-    pub fn add(&mut self, resource: Resource, json: &str, now: Time) -> serde_json::Result<()> {
-        if resource == Resource::Pod {
+    pub fn add(&mut self, resource: WorkloadKind, json: &str, now: Time) -> serde_json::Result<()> {
+        if resource == WorkloadKind::Pod {
             self.add_pod(&serde_json::from_str(json)?, now);
             return Ok(());
         }
@@ -70,11 +70,11 @@ impl Survey {
             self.succeeded(owner(&pod.metadata), created);
         } else if !symptoms.is_empty() {
             let (ready, ended) = (status.conditions.with("Ready", "True").is_some(), status.phase == "Failed");
-            self.suspects.push(Suspect { owner: owner(&pod.metadata), created, ready, ended, symptoms });
+            self.suspects.push(PodWithSymptoms { owner: owner(&pod.metadata), created, ready, ended, symptoms });
         }
     }
 
-    fn succeeded(&mut self, id: Id, at: Option<Time>) {
+    fn succeeded(&mut self, id: ComponentId, at: Option<Time>) {
         let latest = self.successes.entry(id).or_default();
         *latest = at.max(*latest);
     }
@@ -94,7 +94,7 @@ impl Survey {
         found
     }
 
-    fn charge(&mut self, Suspect { owner, created, ready, ended, symptoms }: Suspect) {
+    fn charge(&mut self, PodWithSymptoms { owner, created, ready, ended, symptoms }: PodWithSymptoms) {
         let parent = parent(&owner).filter(|parent| self.components.contains_key(parent));
         let id = parent.unwrap_or_else(|| owner.clone());
         let made_good = |id| self.successes.get(id).is_some_and(|&at| at.is_some() && at >= created);
@@ -113,7 +113,7 @@ impl Survey {
 }
 
 /// A pod's controller, or the pod itself.
-fn owner(pod: &Metadata) -> Id {
+fn owner(pod: &WorkloadMetadata) -> ComponentId {
     let owners = &pod.owner_references;
     let owner = owners.iter().find(|owner| owner.controller).or(owners.first());
     let (kind, name) = owner.map_or(("Pod", &pod.name), |owner| (&owner.kind, &owner.name));
@@ -121,7 +121,7 @@ fn owner(pod: &Metadata) -> Id {
 }
 
 /// ReplicaSets and Jobs are not listed: each is named after its parent, with a hash or the minute that it was due.
-fn parent((kind, name): &Id) -> Option<Id> {
+fn parent((kind, name): &ComponentId) -> Option<ComponentId> {
     let (stem, suffix) = name.rsplit_once('-')?;
     match kind.as_str() {
         "ReplicaSet" => Some(("Deployment".into(), stem.into())),

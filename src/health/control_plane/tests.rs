@@ -1,12 +1,12 @@
 use serde_json::{Value, json};
 
-use super::{Resource::*, *};
+use super::{WorkloadKind::*, *};
 
 const NOW: &str = "2026-03-04T10:00:00Z";
 const JUST_NOW: &str = "2026-03-04T09:58:00Z";
 const YESTERDAY: &str = "2026-03-03T10:00:00Z";
 
-fn survey(objects: &[(Resource, Value)]) -> Vec<Component> {
+fn survey(objects: &[(WorkloadKind, Value)]) -> Vec<Component> {
     let mut survey = Survey::default();
     for (resource, object) in objects {
         survey.add(*resource, &object.to_string(), Time::parse(NOW).unwrap()).unwrap();
@@ -15,7 +15,7 @@ fn survey(objects: &[(Resource, Value)]) -> Vec<Component> {
 }
 
 /// Each component as its name, the flags that stand out, and its reason.
-fn lines(objects: &[(Resource, Value)]) -> Vec<String> {
+fn lines(objects: &[(WorkloadKind, Value)]) -> Vec<String> {
     let line = |each: &Component| {
         let flags = [(!each.available, " down"), (each.progressing, " rolling"), (each.degraded, " degraded")];
         let flags: String = flags.into_iter().filter_map(|(set, flag)| set.then_some(flag)).collect();
@@ -29,13 +29,13 @@ fn condition(type_: &str, status: &str, reason: &str) -> Value {
 }
 
 /// A workload that wants three pods, and has them unless `changes` to its status say otherwise.
-fn workload(resource: Resource, name: &str, changes: Value) -> (Resource, Value) {
+fn workload(resource: WorkloadKind, name: &str, changes: Value) -> (WorkloadKind, Value) {
     let mut status = json!({"observedGeneration": 2, "replicas": 3, "readyReplicas": 3, "updatedReplicas": 3});
     status.as_object_mut().unwrap().extend(changes.as_object().cloned().unwrap());
     (resource, json!({"metadata": {"name": name, "generation": 2}, "spec": {"replicas": 3}, "status": status}))
 }
 
-fn pod(owner: &str, created: &str, status: Value) -> (Resource, Value) {
+fn pod(owner: &str, created: &str, status: Value) -> (WorkloadKind, Value) {
     let owners = owner.split_once('/').map(|(kind, name)| json!({"kind": kind, "name": name, "controller": true}));
     let metadata = json!({"name": "pod", "creationTimestamp": created, "ownerReferences": Vec::from_iter(owners)});
     (Pod, json!({"metadata": metadata, "status": status}))

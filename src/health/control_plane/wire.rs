@@ -6,17 +6,17 @@ use crate::model::Time;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Metadata {
+pub struct WorkloadMetadata {
     pub name: String,
     pub generation: i64,
     pub creation_timestamp: Option<Time>,
     pub deletion_timestamp: Option<Time>,
-    pub owner_references: Vec<Owner>,
+    pub owner_references: Vec<OwnerReference>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Owner {
+pub struct OwnerReference {
     pub kind: String,
     pub name: String,
     pub controller: bool,
@@ -24,7 +24,7 @@ pub struct Owner {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Condition {
+pub struct WorkloadCondition {
     r#type: String,
     pub status: String,
     pub reason: String,
@@ -32,14 +32,14 @@ pub struct Condition {
 }
 
 #[derive(Default, Deserialize)]
-pub struct Conditions(Option<Vec<Condition>>);
+pub struct WorkloadConditions(Option<Vec<WorkloadCondition>>);
 
-impl Conditions {
-    pub fn get(&self, type_: &str) -> Option<&Condition> {
+impl WorkloadConditions {
+    pub fn get(&self, type_: &str) -> Option<&WorkloadCondition> {
         self.0.iter().flatten().find(|condition| condition.r#type == type_)
     }
 
-    pub fn with(&self, type_: &str, status: &str) -> Option<&Condition> {
+    pub fn with(&self, type_: &str, status: &str) -> Option<&WorkloadCondition> {
         self.get(type_).filter(|condition| condition.status == status)
     }
 }
@@ -48,7 +48,7 @@ impl Conditions {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Workload {
-    pub metadata: Metadata,
+    pub metadata: WorkloadMetadata,
     pub spec: WorkloadSpec,
     pub status: WorkloadStatus,
 }
@@ -64,7 +64,7 @@ pub struct WorkloadSpec {
 #[serde(default, rename_all = "camelCase")]
 pub struct WorkloadStatus {
     pub observed_generation: Option<i64>,
-    pub conditions: Conditions,
+    pub conditions: WorkloadConditions,
     pub desired_number_scheduled: Option<u32>,
     #[serde(alias = "currentNumberScheduled")]
     pub replicas: u32,
@@ -82,7 +82,7 @@ pub struct WorkloadStatus {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Pod {
-    pub metadata: Metadata,
+    pub metadata: WorkloadMetadata,
     pub status: PodStatus,
 }
 
@@ -92,7 +92,7 @@ pub struct PodStatus {
     pub phase: String,
     pub reason: String,
     pub message: String,
-    pub conditions: Conditions,
+    pub conditions: WorkloadConditions,
     pub init_container_statuses: Vec<Container>,
     pub container_statuses: Vec<Container>,
 }
@@ -103,14 +103,14 @@ pub struct Container {
     pub name: String,
     pub ready: bool,
     pub restart_count: u32,
-    pub state: State,
-    pub last_state: State,
+    pub state: ContainerState,
+    pub last_state: ContainerState,
 }
 
 /// Running, if it is neither.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct State {
+pub struct ContainerState {
     pub waiting: Option<Waiting>,
     pub terminated: Option<Exit>,
 }

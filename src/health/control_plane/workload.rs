@@ -1,11 +1,11 @@
 //! What a workload's own status says of it, before its pods are heard.
 
 use super::{
-    Component, Resource, clipped,
-    wire::{Condition, Workload},
+    Component, WorkloadKind, clipped,
+    wire::{Workload, WorkloadCondition},
 };
 
-pub fn judge(resource: Resource, workload: &Workload) -> Component {
+pub fn judge(resource: WorkloadKind, workload: &Workload) -> Component {
     let well = Component {
         kind: resource.kind().into(),
         name: workload.metadata.name.as_str().into(),
@@ -13,8 +13,8 @@ pub fn judge(resource: Resource, workload: &Workload) -> Component {
         ..Component::default()
     };
     match resource {
-        Resource::CronJob => cron_job(workload, well),
-        Resource::ControlPlaneComponent => control_plane_component(workload, well),
+        WorkloadKind::CronJob => cron_job(workload, well),
+        WorkloadKind::ControlPlaneComponent => control_plane_component(workload, well),
         _ => replicated(resource, workload, well),
     }
 }
@@ -30,12 +30,12 @@ impl Component {
         Self { reason: clipped(reason), message: clipped(message), ..self }
     }
 
-    fn quoting(self, condition: &Condition) -> Self {
+    fn quoting(self, condition: &WorkloadCondition) -> Self {
         self.because(&condition.reason, &condition.message)
     }
 }
 
-fn replicated(resource: Resource, workload: &Workload, well: Component) -> Component {
+fn replicated(resource: WorkloadKind, workload: &Workload, well: Component) -> Component {
     let Workload { spec, status, .. } = workload;
     let (wanted, ready) = (status.desired_number_scheduled.or(spec.replicas).unwrap_or(1), status.ready_replicas);
     if wanted == 0 && ["etcd", "kube-apiserver"].contains(&&*well.name) {
@@ -43,7 +43,7 @@ fn replicated(resource: Resource, workload: &Workload, well: Component) -> Compo
             .because("ScaledToZero", "it wants no pods");
     }
     // etcd serves only with a quorum, which is how HyperShift sets EtcdAvailable.
-    let is_etcd = resource == Resource::StatefulSet && (well.name == "etcd" || well.name.starts_with("etcd-"));
+    let is_etcd = resource == WorkloadKind::StatefulSet && (well.name == "etcd" || well.name.starts_with("etcd-"));
     let needed = wanted.min(if is_etcd { wanted / 2 + 1 } else { 1 });
     let available = status.conditions.get("Available").map_or(ready >= needed, |said| said.status == "True");
     let timed_out = status.conditions.with("Progressing", "False");

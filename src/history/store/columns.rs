@@ -7,7 +7,7 @@ use rusqlite::{
 
 use crate::{
     history::{ChangeKind, Serial},
-    model::{Kind, Text, Time},
+    model::{Kind, SpokeName, Text, Time},
 };
 
 macro_rules! column {
@@ -28,6 +28,7 @@ macro_rules! column {
 }
 
 column!(Text, |text| text.as_str(), |value| value.as_str().map(Self::from));
+column!(SpokeName, |name| name.as_str(), |value| value.as_str().map(Self::from));
 column!(Serial, |serial| serial.0, |value| value.as_i64().map(Self));
 column!(Time, |time| time.millis().cast_signed(), |value| value.as_i64().map(|n| Self::from_millis(n.cast_unsigned())));
 column!(Kind, |kind| kind.as_str(), |value| value.as_str()?.parse().map_err(|_| FromSqlError::InvalidType));

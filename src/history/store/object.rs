@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     health::{Memory, Underway},
-    index::{Entry, Remembered},
+    index::{Entry, LastKnownObject},
     model::{Cluster, Condition, Detail, Health, Key, NodeVersion, Object, Operation, Pool, Rollout, Text, Time},
 };
 
@@ -84,7 +84,7 @@ pub fn encode(Entry { object, verdict, .. }: &Entry) -> serde_json::Result<Strin
     })
 }
 
-pub fn decode(key: Key, json: &str) -> serde_json::Result<Remembered> {
+pub fn decode(key: Key, json: &str) -> serde_json::Result<LastKnownObject> {
     let stored: Stored = serde_json::from_str(json)?;
     let conditions = (stored.conditions.iter())
         .map(|(type_, status, reason, message, changed)| Condition::new(type_, status, reason, message, *changed));
@@ -102,7 +102,7 @@ pub fn decode(key: Key, json: &str) -> serde_json::Result<Remembered> {
         unreadable: stored.unreadable,
         detail: stored.detail.into(),
     };
-    Ok(Remembered {
+    Ok(LastKnownObject {
         object: Arc::new(object),
         health: stored.health,
         since: stored.since,

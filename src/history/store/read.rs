@@ -9,10 +9,10 @@ use super::{Refused, Store, object};
 use crate::{
     history::{
         Event, Serial,
-        availability::{Ledger, Stretches, Uptime},
-        event::{Mark, Record, Turn},
-        interval::Span,
-        query::{Events, Extent, Order, Slice},
+        availability::{AvailabilityQuery, AvailabilitySlice, ClusterIntervals},
+        event::{EventRecord, Fingerprint, HealthVersions},
+        interval::Interval,
+        query::{EventQuery, EventSlice, Extent, Order},
     },
     index::LastKnown,
     model::{Key, SpokeName, Time},
@@ -45,7 +45,7 @@ impl Store {
         Ok(self.db.prepare_cached("SELECT began, pruned FROM extent")?.query_row([], read)?)
     }
 
-    pub fn events(&self, question: &Events, index: Index) -> Result<Slice> {
+    pub fn events(&self, question: &EventQuery, index: Index) -> Result<EventSlice> {
         let (filter, (low, high)) = (&question.filter, question.bounds(index));
         let changes = (!filter.changes.is_empty()).then(|| serde_json::to_string(&filter.changes)).transpose()?;
         let of_object = Tests::default()
@@ -67,7 +67,7 @@ impl Store {
         let direction = if question.order == Order::Oldest { "ASC" } else { "DESC" };
         let sql = format!("SELECT * FROM events WHERE {} ORDER BY serial {direction}", tests.sql.join(" AND "));
         let mut select = self.db.prepare(&sql)?;
-        let (mut slice, mut room) = (Slice::default(), question.limit.saturating_mul(MESSAGE_BYTES));
+        let (mut slice, mut room) = (EventSlice::default(), question.limit.saturating_mul(MESSAGE_BYTES));
         for record in select.query_map(&tests.params[..], record)? {
             slice.more = slice.records.len() == question.limit || room == 0;
             if slice.more {
@@ -77,30 +77,34 @@ impl Store {
             room = room.saturating_sub(record.event.message.as_ref().map_or(0, |message| message.len()));
         }
         // The extent is read last, so that nothing can be pruned unnoticed between the two.
-        Ok(Slice { extent: self.extent()?, ..slice })
+        Ok(EventSlice { extent: self.extent()?, ..slice })
     }
 
     /// The sights in `open` have not ended, so they reach to the end of the window.
-    pub fn ledger(&self, question: &Uptime, open: &BTreeMap<SpokeName, Span>) -> Result<Ledger> {
+    pub fn ledger(
+        &self,
+        question: &AvailabilityQuery,
+        open: &BTreeMap<SpokeName, Interval>,
+    ) -> Result<AvailabilitySlice> {
         let measured_from = Time::from_millis(self.number("SELECT measured_from FROM extent")?);
-        let window = Span(question.window.0.max(measured_from), question.window.1);
+        let window = Interval(question.window.0.max(measured_from), question.window.1);
         let mut ledger = self.stretches(question, window)?;
         let mut select = self.db.prepare_cached(
             "SELECT start, ifnull(counted, finish) AS last FROM sights WHERE spoke = ? AND last > ? ORDER BY start",
         )?;
         for spoke in ledger.clusters.iter().map(|((spoke, _), _)| spoke).collect::<BTreeSet<_>>() {
-            let sights = select.query_map((spoke, window.0), |row| Ok(Span(row.get(0)?, row.get(1)?)))?;
+            let sights = select.query_map((spoke, window.0), |row| Ok(Interval(row.get(0)?, row.get(1)?)))?;
             let mut sights: Vec<_> = sights.collect::<Result<_, _>>()?;
-            if let Some(&Span(start, _)) = open.get(spoke) {
+            if let Some(&Interval(start, _)) = open.get(spoke) {
                 sights.retain(|sight| sight.0 < start);
-                sights.push(Span(start, window.1.max(start)));
+                sights.push(Interval(start, window.1.max(start)));
             }
-            ledger.sights.insert(spoke.clone(), sights);
+            ledger.observed.insert(spoke.clone(), sights);
         }
         Ok(ledger)
     }
 
-    fn stretches(&self, question: &Uptime, window: Span) -> Result<Ledger> {
+    fn stretches(&self, question: &AvailabilityQuery, window: Interval) -> Result<AvailabilitySlice> {
         let mut tests = Tests::default()
             .and("(finish IS NULL OR finish > ?)", Some(&window.0))
             .and("spoke = ?", question.spoke.as_ref())
@@ -108,19 +112,19 @@ impl Store {
             .and("name = ?", question.name.as_ref());
         if let Some((spoke, Key { namespace, name })) = &question.after {
             tests.sql.push("(spoke, namespace, name) > (?, ?, ?)");
-            tests.params.extend([spoke, namespace, name].map(|text| text as &dyn ToSql));
+            tests.params.extend([spoke as &dyn ToSql, namespace, name]);
         }
         let sql = format!("SELECT * FROM stretches WHERE {} ORDER BY 1, 2, 3, 4", tests.sql.join(" AND "));
         let mut select = self.db.prepare(&sql)?;
-        let (mut rows, mut ledger) = (select.query(&tests.params[..])?, Ledger::default());
+        let (mut rows, mut ledger) = (select.query(&tests.params[..])?, AvailabilitySlice::default());
         while let Some(row) = rows.next()? {
             let at = (row.get(0)?, Key { namespace: row.get(1)?, name: row.get(2)? });
             let mut stretches = match ledger.clusters.pop_if(|(last, _)| *last == at) {
                 Some((_, stretches)) => stretches,
-                None if ledger.clusters.len() < question.limit => Stretches::default(),
-                None => return Ok(Ledger { more: true, ..ledger }),
+                None if ledger.clusters.len() < question.limit => ClusterIntervals::default(),
+                None => return Ok(AvailabilitySlice { more: true, ..ledger }),
             };
-            let span = Span(row.get(3)?, row.get::<_, Option<Time>>(4)?.unwrap_or(window.1)).within(window);
+            let span = Interval(row.get(3)?, row.get::<_, Option<Time>>(4)?.unwrap_or(window.1)).within(window);
             match row.get(5)? {
                 Some(true) => stretches.up.push(span),
                 Some(false) => stretches.down.push(span),
@@ -155,7 +159,7 @@ impl Store {
     }
 }
 
-fn record(row: &Row) -> rusqlite::Result<Record> {
+fn record(row: &Row) -> rusqlite::Result<EventRecord> {
     let serial: Serial = row.get(0)?;
     let event = Event {
         kind: row.get(2)?,
@@ -169,13 +173,13 @@ fn record(row: &Row) -> rusqlite::Result<Record> {
         ..Event::new(row.get(5)?, serial.time(), row.get(1)?)
     };
     let (version, follows): (Option<i64>, _) = (row.get(17)?, row.get(18)?);
-    let mark = Mark {
+    let fingerprint = Fingerprint {
         subject: row.get(11)?,
         outcome: row.get(12)?,
         identity: row.get(13)?,
         watched: row.get(14)?,
         earliest: row.get(15)?,
-        turn: version.map(|version| Turn { version, follows }),
+        health_versions: version.map(|version| HealthVersions { version, follows }),
     };
-    Ok(Record { serial, mark, event })
+    Ok(EventRecord { serial, fingerprint, event })
 }

@@ -9,8 +9,8 @@ use super::{Store, object};
 use crate::{
     history::{
         Event, Serial,
-        event::{Mark, Record},
-        interval::Span,
+        event::{EventRecord, Fingerprint},
+        interval::Interval,
         journal::Write,
     },
     index::{Entry, View},
@@ -70,10 +70,10 @@ impl Store {
     fn apply(&self, write: &Write) -> Result<()> {
         match write {
             Write::Event(record, cluster) => self.add_event(record, cluster.as_ref())?,
-            Write::Sight(spoke, Span(start, finish)) => {
+            Write::Sight(spoke, Interval(start, finish)) => {
                 self.run("REPLACE INTO sights VALUES (?, ?, ?, NULL)", (spoke, start, finish))?;
             }
-            Write::PastSight(spoke, Span(start, finish)) => {
+            Write::PastSight(spoke, Interval(start, finish)) => {
                 self.run("REPLACE INTO sights VALUES (?1, ?2, ?3, ?3)", (spoke, start, finish))?;
             }
             Write::Alive(at) => _ = self.run("UPDATE extent SET alive = ?", [at])?,
@@ -107,10 +107,17 @@ impl Store {
         Ok(())
     }
 
-    fn add_event(&self, Record { serial, mark, event }: &Record, cluster: Option<&Text>) -> Result<()> {
+    fn add_event(
+        &self,
+        EventRecord { serial, fingerprint, event }: &EventRecord,
+        cluster: Option<&Text>,
+    ) -> Result<()> {
         let Event { spoke, kind, namespace, name, change, type_, from, to, reason, message, .. } = event;
-        let Mark { subject, outcome, identity, watched, earliest, turn } = mark;
-        let (version, follows) = (turn.map(|turn| turn.version), turn.and_then(|turn| turn.follows));
+        let Fingerprint { subject, outcome, identity, watched, earliest, health_versions } = fingerprint;
+        let (version, follows) = (
+            health_versions.map(|health_versions| health_versions.version),
+            health_versions.and_then(|health_versions| health_versions.follows),
+        );
         let values = params![
             serial, spoke, kind, namespace, name, change, type_, from, to, reason, message, subject, outcome, identity,
             watched, earliest, cluster, version, follows

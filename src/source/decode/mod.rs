@@ -7,7 +7,7 @@ mod tests;
 mod wire;
 
 pub use label::MetricLabel;
-use wire::{Metadata, Spec, Status, Str, Tags, Versions};
+use wire::{MetadataJson, SpecJson, StatusJson, Str, Tags, Versions};
 
 use crate::{
     limits,
@@ -33,7 +33,7 @@ impl Decoder {
         if depth::exceeds(json, limits::OBJECT_DEPTH) {
             return Err(format!("it nests deeper than the limit of {} levels", limits::OBJECT_DEPTH));
         }
-        let wire::Resource { metadata, spec, status } = serde_json::from_str(json).map_err(|_| mistake(json))?;
+        let wire::ObjectJson { metadata, spec, status } = serde_json::from_str(json).map_err(|_| mistake(json))?;
         let (spec, status) = (spec.unwrap_or_default(), status.unwrap_or_default());
         let deleted = Time::parse(&metadata.deletion_timestamp);
         if deleted.is_none() && !metadata.deletion_timestamp.is_empty() {
@@ -71,7 +71,7 @@ impl Decoder {
     }
 
     /// The labels that were asked for, then the two by which ARO-HCP knows a cluster.
-    fn labels(&self, kind: Kind, metadata: &Metadata, spec: &Spec) -> Box<[(Text, Text)]> {
+    fn labels(&self, kind: Kind, metadata: &MetadataJson, spec: &SpecJson) -> Box<[(Text, Text)]> {
         let asked = self.labels.iter().filter_map(|label| {
             let tags = if label.from_annotation { &metadata.annotations } else { &metadata.labels };
             Some((label.name.clone(), text(&tags.get(&label.key)?)))
@@ -99,7 +99,7 @@ fn is_silenced(labels: &Tags) -> bool {
 /// What differs by kind: the detail, the version, and the desired version if the status gives one.
 type Particulars = serde_json::Result<(Detail, Text, Option<Text>)>;
 
-fn cluster(metadata: &Metadata, spec: &Spec, status: &Status) -> Particulars {
+fn cluster(metadata: &MetadataJson, spec: &SpecJson, status: &StatusJson) -> Particulars {
     let whole: Option<Versions> = status.version.map(|raw| serde_json::from_str(raw.get())).transpose()?;
     let preferred = || status.control_plane_version.iter().chain(&whole);
     let completed = |entry: &&wire::HistoryEntry| &*entry.state == "Completed";
@@ -125,7 +125,7 @@ fn cluster(metadata: &Metadata, spec: &Spec, status: &Status) -> Particulars {
     Ok((Detail::Cluster(cluster), version.unwrap_or_default(), desired))
 }
 
-fn pool(spec: &Spec, status: &Status) -> Particulars {
+fn pool(spec: &SpecJson, status: &StatusJson) -> Particulars {
     let version: Option<Str> = status.version.map(|raw| serde_json::from_str(raw.get())).transpose()?;
     let replicas = status.replicas.unwrap_or(0);
     let wanted = match &spec.auto_scaling {
@@ -167,14 +167,14 @@ fn version_in(image: &str) -> Option<Text> {
 
 /// Parses again, slowly, to say where an object went wrong.
 fn mistake(json: &str) -> String {
-    let parsed = serde_path_to_error::deserialize::<_, wire::Resource>(&mut serde_json::Deserializer::from_str(json));
+    let parsed = serde_path_to_error::deserialize::<_, wire::ObjectJson>(&mut serde_json::Deserializer::from_str(json));
     let said = parsed.err().map_or_else(|| "there is text after its end".into(), |error| error.to_string());
     // The position shifts with every write, and would make each look like a change.
     said.rsplit_once(" at line ").map_or(said.as_str(), |(what, _)| what).chars().take(300).collect()
 }
 
 fn unreadable(kind: Kind, json: &str, why: String) -> Result<(Object, String), String> {
-    let wire::Identified { metadata, spec } = serde_json::from_str(json).map_err(|_| why.clone())?;
+    let wire::IdentifiedJson { metadata, spec } = serde_json::from_str(json).map_err(|_| why.clone())?;
     let mut object = Object::bare(kind, Key { namespace: text(&metadata.namespace), name: text(&metadata.name) });
     object.uid = text(&metadata.uid);
     object.unreadable = Some(why.into());

@@ -75,23 +75,23 @@ impl<'a> Tags<'a> {
 
 #[derive(Deserialize)]
 #[serde(bound = "'de: 'a", expecting = "an object")]
-pub struct Resource<'a> {
-    pub metadata: Metadata<'a>,
-    pub spec: Option<Spec<'a>>,
-    pub status: Option<Status<'a>>,
+pub struct ObjectJson<'a> {
+    pub metadata: MetadataJson<'a>,
+    pub spec: Option<SpecJson<'a>>,
+    pub status: Option<StatusJson<'a>>,
 }
 
 /// All that is asked of an object that did not parse.
 #[derive(Deserialize)]
 #[serde(bound = "'de: 'a", expecting = "an object")]
-pub struct Identified<'a> {
-    pub metadata: Identity<'a>,
+pub struct IdentifiedJson<'a> {
+    pub metadata: IdentityJson<'a>,
     pub spec: Option<&'a RawValue>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound = "'de: 'a", rename_all = "camelCase", expecting = "an object")]
-pub struct Identity<'a> {
+pub struct IdentityJson<'a> {
     pub name: Str<'a>,
     pub namespace: Str<'a>,
     pub uid: Str<'a>,
@@ -107,7 +107,7 @@ pub struct Membership<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound = "'de: 'a", rename_all = "camelCase", expecting = "an object")]
-pub struct Metadata<'a> {
+pub struct MetadataJson<'a> {
     pub name: Str<'a>,
     pub namespace: Str<'a>,
     pub uid: Str<'a>,
@@ -120,7 +120,7 @@ pub struct Metadata<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound = "'de: 'a", rename_all = "camelCase", expecting = "an object")]
-pub struct Spec<'a> {
+pub struct SpecJson<'a> {
     #[serde(rename = "clusterID")]
     pub cluster_id: Str<'a>,
     pub platform: Option<Platform<'a>>,
@@ -160,8 +160,8 @@ pub struct AutoScaling {
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound = "'de: 'a", rename_all = "camelCase", expecting = "an object")]
-pub struct Status<'a> {
-    pub conditions: Option<Vec<Condition<'a>>>,
+pub struct StatusJson<'a> {
+    pub conditions: Option<Vec<ConditionJson<'a>>>,
     /// A string on a pool, and [`Versions`] on a cluster.
     pub version: Option<&'a RawValue>,
     pub control_plane_version: Option<Versions<'a>>,
@@ -171,7 +171,7 @@ pub struct Status<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound = "'de: 'a", rename_all = "camelCase", expecting = "a condition")]
-pub struct Condition<'a> {
+pub struct ConditionJson<'a> {
     pub r#type: Str<'a>,
     pub status: Str<'a>,
     pub reason: Str<'a>,
@@ -198,12 +198,12 @@ pub struct HistoryEntry<'a> {
 #[derive(Default, Deserialize)]
 #[serde(default, bound = "'de: 'a", rename_all = "camelCase", expecting = "an object")]
 pub struct NodesInfo<'a> {
-    pub node_versions: Option<Vec<NodeVersion<'a>>>,
+    pub node_versions: Option<Vec<NodeVersionJson<'a>>>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound = "'de: 'a", rename_all = "camelCase", expecting = "an object")]
-pub struct NodeVersion<'a> {
+pub struct NodeVersionJson<'a> {
     pub ocp_version: Str<'a>,
     pub ready_node_count: Option<u32>,
     pub unready_node_count: Option<u32>,

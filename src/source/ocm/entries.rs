@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::{HYPERSHIFT, Id, WORK};
+use super::{HYPERSHIFT, ObjectId, WORK};
 use crate::{
     limits,
     model::{Key, Time},
@@ -12,8 +12,8 @@ pub const NO_FEEDBACK: &str = "it has no status feedback; check the work's feedb
 
 pub type Values = Map<String, Value>;
 
-pub struct Entry {
-    pub id: Id,
+pub struct FeedbackEntry {
+    pub id: ObjectId,
     /// Only from Maestro's harness, which names its entries after the work: this is what finds their manifests.
     pub ordinal: Option<u64>,
     pub applied: Option<Time>,
@@ -22,8 +22,8 @@ pub struct Entry {
 }
 
 #[derive(Default)]
-pub struct Entries {
-    pub found: Vec<Entry>,
+pub struct FeedbackEntries {
+    pub found: Vec<FeedbackEntry>,
     /// Why there may be more.
     pub trouble: Option<String>,
 }
@@ -36,7 +36,7 @@ struct Level<'a> {
     from_harness: bool,
 }
 
-impl Entries {
+impl FeedbackEntries {
     pub fn read(status: &str) -> Self {
         let mut entries = Self::default();
         match serde_json::from_str::<Value>(status) {
@@ -58,7 +58,7 @@ impl Entries {
                 self.descend(entry, Level { depth: level.depth + 1, doubt: doubt.as_ref(), ..level });
             } else if let (Ok(kind), HYPERSHIFT | "") = (meta("kind").parse(), meta("group")) {
                 let applied = condition(entry, "Applied").and_then(|applied| applied["lastTransitionTime"].as_str());
-                self.found.push(Entry {
+                self.found.push(FeedbackEntry {
                     id: (kind, Key { namespace: meta("namespace").into(), name: meta("name").into() }),
                     ordinal: entry["resourceMeta"]["ordinal"].as_u64().filter(|_| level.from_harness),
                     applied: applied.and_then(Time::parse),

@@ -3,14 +3,14 @@
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
-use super::{HYPERSHIFT, Id, WORK};
+use super::{HYPERSHIFT, ObjectId, WORK};
 use crate::{limits, model::Key};
 
 /// Deeper than feedback is followed, so that what lies too deep can at least be named. A work is four JSON levels.
 const DEEPEST: usize = limits::OBJECT_DEPTH / 4;
 
 pub struct Manifest {
-    pub id: Id,
+    pub id: ObjectId,
     /// Its place in its own work.
     pub ordinal: usize,
     pub body: Value,
@@ -18,14 +18,14 @@ pub struct Manifest {
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound = "'de: 'a", rename_all = "camelCase")]
-pub struct Spec<'a> {
-    workload: Workload<'a>,
+pub struct WorkSpec<'a> {
+    workload: WorkManifests<'a>,
     delete_option: Value,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound = "'de: 'a")]
-struct Workload<'a> {
+struct WorkManifests<'a> {
     manifests: Vec<&'a RawValue>,
 }
 
@@ -34,17 +34,17 @@ struct Workload<'a> {
 struct Header<'a> {
     api_version: String,
     kind: String,
-    metadata: Name,
+    metadata: ManifestMetadata,
     spec: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
-struct Name {
+struct ManifestMetadata {
     name: String,
     namespace: Option<String>,
 }
 
-impl<'a> Spec<'a> {
+impl<'a> WorkSpec<'a> {
     pub fn read(raw: Option<&'a RawValue>) -> Self {
         raw.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
     }
@@ -60,7 +60,7 @@ impl<'a> Spec<'a> {
         for (ordinal, raw) in self.workload.manifests.iter().enumerate() {
             let Ok(Header { api_version, kind, metadata, spec }) = serde_json::from_str(raw.get()) else { continue };
             if kind == WORK && depth < DEEPEST {
-                Spec::read(spec).collect(depth + 1, found);
+                WorkSpec::read(spec).collect(depth + 1, found);
             } else if let (Ok(kind), Some((HYPERSHIFT, _))) = (kind.parse(), api_version.split_once('/')) {
                 let key = Key { namespace: metadata.namespace.unwrap_or_default().into(), name: metadata.name.into() };
                 let body = serde_json::from_str(raw.get()).unwrap_or_default();
@@ -70,7 +70,7 @@ impl<'a> Spec<'a> {
     }
 
     /// Whether deleting the work leaves this object on the spoke.
-    pub fn orphans(&self, (kind, key): &Id) -> bool {
+    pub fn orphans(&self, (kind, key): &ObjectId) -> bool {
         let resource = kind.as_str().to_lowercase() + "s";
         let mut rules = self.delete_option["selectivelyOrphans"]["orphaningRules"].as_array().into_iter().flatten();
         match self.delete_option["propagationPolicy"].as_str() {

@@ -1,24 +1,24 @@
 //! A spoke that is read from the status feedback of its ManifestWorks on the hub.
 //!
 //! [`work`] pairs a work's [`manifests`] with its [`entries`] and decodes each pair as a direct spoke's object would
-//! be. The [`Ledger`] turns what all the works say into one view.
+//! be. The [`WorkIndex`] turns what all the works say into one view.
 
 mod entries;
-mod ledger;
 mod manifests;
 mod selector;
 mod status;
 #[cfg(test)]
 mod tests;
 mod work;
+mod work_index;
 
 use std::sync::Arc;
 
-use ledger::Ledger;
 use parking_lot::Mutex;
-use work::{Reader, Work};
+use work::{Work, WorkDecoder};
+use work_index::WorkIndex;
 
-use super::{Narrowing, decode::Decoder};
+use super::{WatchScope, decode::Decoder};
 use crate::{
     index::Update,
     k8s::{
@@ -30,22 +30,22 @@ use crate::{
     state::SharedSpoke,
 };
 
-type Id = (Kind, Key);
+type ObjectId = (Kind, Key);
 
 const HYPERSHIFT: &str = "hypershift.openshift.io";
 const WORK: &str = "ManifestWork";
 
 pub struct Feedback {
     spoke: SharedSpoke,
-    reader: Reader,
-    ledger: Mutex<Ledger>,
+    reader: WorkDecoder,
+    work_index: Mutex<WorkIndex>,
 }
 
 impl Feedback {
-    pub fn new(spoke: SharedSpoke, decoder: Arc<Decoder>, narrowing: &Narrowing) -> Result<Self, Failure> {
-        let selector = selector::parse(narrowing.selector.as_deref().unwrap_or_default())?;
-        let reader = Reader { decoder, namespaces: narrowing.namespaces.clone(), selector };
-        Ok(Self { spoke, reader, ledger: Mutex::default() })
+    pub fn new(spoke: SharedSpoke, decoder: Arc<Decoder>, watch_scope: &WatchScope) -> Result<Self, Failure> {
+        let selector = selector::parse(watch_scope.selector.as_deref().unwrap_or_default())?;
+        let reader = WorkDecoder { decoder, namespaces: watch_scope.namespaces.clone(), selector };
+        Ok(Self { spoke, reader, work_index: Mutex::default() })
     }
 }
 
@@ -62,12 +62,12 @@ impl Mirror for Feedback {
     }
 
     fn replace(&self, works: Vec<Work>, as_of: Time) -> Result<(), Failure> {
-        let objects = self.ledger.lock().replace(works);
+        let objects = self.work_index.lock().replace(works);
         if objects.len() > limits::SPOKE_OBJECTS {
             return Err(too_many());
         }
         self.spoke.with(|spoke, now| {
-            spoke.blind_spot = self.ledger.lock().blind_spot();
+            spoke.blind_spot = self.work_index.lock().blind_spot();
             spoke.replace(objects, as_of, now);
         });
         Ok(())
@@ -75,8 +75,8 @@ impl Mirror for Feedback {
 
     fn apply(&self, verb: Verb, work: Work, version: &str) -> Result<(), Failure> {
         let updates = match verb {
-            Verb::Put => self.ledger.lock().put(work),
-            Verb::Delete => self.ledger.lock().remove(&work.uid),
+            Verb::Put => self.work_index.lock().put(work),
+            Verb::Delete => self.work_index.lock().remove(&work.uid),
         };
         let kind_of = |update: &Update| match update {
             Update::Put(object) => object.kind(),
@@ -85,7 +85,7 @@ impl Mirror for Feedback {
         self.spoke.with(|spoke, now| {
             let touched = Kind::ALL.into_iter().filter(|&kind| updates.iter().any(|update| kind_of(update) == kind));
             touched.for_each(|kind| spoke.count_event(kind));
-            spoke.blind_spot = self.ledger.lock().blind_spot();
+            spoke.blind_spot = self.work_index.lock().blind_spot();
             spoke.apply(updates, version, now);
             within_limits(spoke)
         })

@@ -6,7 +6,7 @@ use super::entries::{NO_FEEDBACK, Values};
 use crate::model::{Kind, Text, Time};
 
 #[derive(Default)]
-pub struct Status {
+pub struct RebuiltStatus {
     pub json: Value,
     /// What a whole status leaves out is zero. What any other leaves out is not known.
     pub whole: bool,
@@ -14,11 +14,11 @@ pub struct Status {
     pub version: Option<Text>,
 }
 
-pub fn rebuild(kind: Kind, mut values: Values) -> Result<Status, String> {
+pub fn rebuild(kind: Kind, mut values: Values) -> Result<RebuiltStatus, String> {
     match values.remove("status") {
         // No field of a real status has a dash in its name.
         Some(Value::Object(map)) if map.keys().any(|name| name.contains('-')) => Flat(map).status(kind),
-        Some(json @ Value::Object(_)) => Ok(Status { json, whole: true, version: None }),
+        Some(json @ Value::Object(_)) => Ok(RebuiltStatus { json, whole: true, version: None }),
         Some(_) => Err("the feedback value \"status\" is not a JSON object".into()),
         None if values.is_empty() => Err(NO_FEEDBACK.into()),
         None => Flat(values).status(kind),
@@ -28,7 +28,7 @@ pub fn rebuild(kind: Kind, mut values: Values) -> Result<Status, String> {
 struct Flat(Values);
 
 impl Flat {
-    fn status(&self, kind: Kind) -> Result<Status, String> {
+    fn status(&self, kind: Kind) -> Result<RebuiltStatus, String> {
         let conditions = self.conditions();
         let headline = kind.headline();
         let replicas = self.0.get("replicas").filter(|_| kind == Kind::NodePool);
@@ -50,7 +50,7 @@ impl Flat {
             }
         };
         let json = json!({"conditions": conditions, "version": version, "replicas": replicas});
-        Ok(Status { json, whole: false, version: bare })
+        Ok(RebuiltStatus { json, whole: false, version: bare })
     }
 
     /// A path that matches once gives a scalar, and one that matches several times gives an array.

@@ -4,11 +4,11 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::{
+    access,
     clock::now,
     health::Catalogue,
-    index::{Entry, Scope, Spoke},
+    index::{Entry, SpokeIndex, Visibility},
     model::Health::{self, *},
-    source::access,
 };
 
 const CLUSTER: &str = "HostedCluster";
@@ -17,17 +17,18 @@ const POOL: &str = "NodePool";
 struct Fed(Feedback);
 
 impl Fed {
-    fn narrowed(narrowing: &Narrowing) -> Self {
-        let scope = Scope { selected: narrowing.selector.is_some(), pools_unknown: true };
+    fn narrowed(watch_scope: &WatchScope) -> Self {
+        let scope = Visibility { selected: watch_scope.selector.is_some(), pools_unknown: true };
         let catalogue = Arc::new(Catalogue::new(Vec::new()).unwrap());
-        let spoke = SharedSpoke::new(Spoke::new("s".into(), scope, Duration::from_hours(1), catalogue), Arc::new(drop));
-        let fed = Self(Feedback::new(spoke, Arc::default(), narrowing).unwrap());
+        let spoke =
+            SharedSpoke::new(SpokeIndex::new("s".into(), scope, Duration::from_hours(1), catalogue), Arc::new(drop));
+        let fed = Self(Feedback::new(spoke, Arc::default(), watch_scope).unwrap());
         fed.list(&[]);
         fed
     }
 
     fn with(works: &[&Value]) -> Self {
-        let fed = Self::narrowed(&Narrowing::default());
+        let fed = Self::narrowed(&WatchScope::default());
         fed.list(works);
         fed
     }
@@ -46,7 +47,7 @@ impl Fed {
 
     /// Clusters, then pools.
     fn all(&self) -> Vec<Arc<Entry>> {
-        let view = self.0.spoke.with(Spoke::snapshot).view.unwrap();
+        let view = self.0.spoke.with(SpokeIndex::snapshot).view.unwrap();
         Kind::ALL.into_iter().flat_map(|kind| view.entries[kind].values().cloned()).collect()
     }
 
@@ -196,8 +197,8 @@ fn a_work_that_never_named_its_objects_shows_as_the_spokes_error() {
     let mut cut = entry(WORK, json!({"status": {}}));
     cut["statusFeedback"]["values"][0]["fieldValue"]["jsonRaw"] = json!("{");
     let fed = Fed::with(&[&work("w", &[], &[cut])]);
-    let error = || fed.0.spoke.with(Spoke::snapshot).error;
-    assert!(fed.0.spoke.with(Spoke::snapshot).has_blind_spot);
+    let error = || fed.0.spoke.with(SpokeIndex::snapshot).error;
+    assert!(fed.0.spoke.with(SpokeIndex::snapshot).has_blind_spot);
     assert!(error().unwrap().message.contains("ManifestWork s/w"));
     fed.send(Verb::Put, &work("w", &[], &[available()]));
     assert_eq!(error(), None);
@@ -263,7 +264,7 @@ fn namespace_and_selector_narrow_clusters_and_their_pools_follow() {
     cluster["metadata"]["labels"] = json!({"tier": "gold"});
     let work = work("w", &[cluster], &[available(), entry(POOL, json!({"Ready-Status": "True"}))]);
     for (namespace, selector, count) in [("ns", "tier=gold", 2), ("ns", "tier!=gold", 0), ("other", "tier", 0)] {
-        let fed = Fed::narrowed(&Narrowing { namespaces: vec![namespace.into()], selector: Some(selector.into()) });
+        let fed = Fed::narrowed(&WatchScope { namespaces: vec![namespace.into()], selector: Some(selector.into()) });
         fed.send(Verb::Put, &work);
         assert_eq!(fed.all().len(), count, "{namespace} {selector}");
     }

@@ -10,10 +10,10 @@ use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 
 use super::{
-    Id,
-    entries::{Entries, Entry, NO_FEEDBACK},
-    manifests::{Manifest, Spec},
-    status::{self, Status},
+    ObjectId,
+    entries::{FeedbackEntries, FeedbackEntry, NO_FEEDBACK},
+    manifests::{Manifest, WorkSpec},
+    status::{self, RebuiltStatus},
 };
 use crate::{
     model::{Detail, Key, Kind, Object, Text, Time},
@@ -24,14 +24,14 @@ pub struct Work {
     pub uid: Text,
     /// With its namespace, as messages name it.
     pub name: String,
-    pub reports: BTreeMap<Id, Report>,
+    pub reports: BTreeMap<ObjectId, ObjectReport>,
     /// Why it may hold objects that it does not name.
     pub blind: Option<String>,
 }
 
 /// One work's word on one object.
 #[derive(Clone)]
-pub struct Report {
+pub struct ObjectReport {
     /// It has the work's UID, unless its manifest gives one.
     pub object: Arc<Object>,
     /// False without a manifest, and with the stub that a read-only work carries.
@@ -39,7 +39,7 @@ pub struct Report {
     pub selected: bool,
 }
 
-pub struct Reader {
+pub struct WorkDecoder {
     pub decoder: Arc<Decoder>,
     pub namespaces: Vec<String>,
     pub selector: Selector,
@@ -47,15 +47,15 @@ pub struct Reader {
 
 #[derive(Deserialize)]
 #[serde(bound = "'de: 'a")]
-struct Wire<'a> {
-    metadata: Metadata,
+struct WorkJson<'a> {
+    metadata: WorkMetadata,
     spec: Option<&'a RawValue>,
     status: Option<&'a RawValue>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Metadata {
+struct WorkMetadata {
     namespace: String,
     name: String,
     uid: Text,
@@ -64,21 +64,21 @@ struct Metadata {
     deletion_timestamp: Option<Time>,
 }
 
-impl Reader {
+impl WorkDecoder {
     /// A work and its resource version.
     pub fn read(&self, json: &str) -> Option<(Work, String)> {
-        let Wire { metadata, spec, status } = serde_json::from_str(json).ok()?;
+        let WorkJson { metadata, spec, status } = serde_json::from_str(json).ok()?;
         let name = format!("ManifestWork {}/{}", metadata.namespace, metadata.name);
-        let spec = Spec::read(spec);
+        let spec = WorkSpec::read(spec);
         let manifests = spec.manifests();
-        let Entries { found, trouble } = Entries::read(status.map_or("null", RawValue::get));
+        let FeedbackEntries { found, trouble } = FeedbackEntries::read(status.map_or("null", RawValue::get));
         let pairs = pair(found, &manifests, trouble.as_deref().unwrap_or(NO_FEEDBACK));
         let clusters: Vec<_> =
             pairs.iter().map(|(entry, _)| entry.id.clone()).filter(|(kind, _)| *kind == Kind::HostedCluster).collect();
 
         let mut reports = BTreeMap::new();
         for (entry, manifest) in pairs.into_iter().filter(|(entry, _)| self.is_in_scope(&entry.id)) {
-            let Entry { id, applied, values, .. } = entry;
+            let FeedbackEntry { id, applied, values, .. } = entry;
             let body = manifest.map_or(&Value::Null, |manifest| &manifest.body);
             let mut object = self.object(&id, body, values.and_then(|values| status::rebuild(id.0, values)));
             object.unreadable = object.unreadable.map(|why| format!("{name}: {why}").into());
@@ -93,13 +93,13 @@ impl Reader {
                 pool.cluster = only.name.clone();
             }
             let selected = id.0 == Kind::NodePool || self.selects(body);
-            reports.insert(id, Report { object: Arc::new(object), has_spec: has_spec(body), selected });
+            reports.insert(id, ObjectReport { object: Arc::new(object), has_spec: has_spec(body), selected });
         }
         let blind = trouble.filter(|why| manifests.is_empty() || why != NO_FEEDBACK);
         Some((Work { uid: metadata.uid, name, reports, blind }, metadata.resource_version))
     }
 
-    fn is_in_scope(&self, (_, key): &Id) -> bool {
+    fn is_in_scope(&self, (_, key): &ObjectId) -> bool {
         !key.name.is_empty() && (self.namespaces.is_empty() || self.namespaces.iter().any(|n| *n == *key.namespace))
     }
 
@@ -108,7 +108,7 @@ impl Reader {
     }
 
     /// Decodes what the spoke's own API server would have sent, then takes back what that took for zero.
-    fn object(&self, (kind, key): &Id, manifest: &Value, status: Result<Status, String>) -> Object {
+    fn object(&self, (kind, key): &ObjectId, manifest: &Value, status: Result<RebuiltStatus, String>) -> Object {
         let doubt = status.as_ref().err().map(|why| Text::from(why.as_str()));
         let status = status.unwrap_or_default();
         let mut metadata = manifest["metadata"].as_object().cloned().unwrap_or_default();
@@ -134,7 +134,11 @@ fn has_spec(manifest: &Value) -> bool {
 }
 
 /// Each entry with its manifest, then an entry that says `why` for each manifest that has none.
-fn pair<'a>(entries: Vec<Entry>, manifests: &'a [Manifest], why: &str) -> Vec<(Entry, Option<&'a Manifest>)> {
+fn pair<'a>(
+    entries: Vec<FeedbackEntry>,
+    manifests: &'a [Manifest],
+    why: &str,
+) -> Vec<(FeedbackEntry, Option<&'a Manifest>)> {
     let by_id: BTreeMap<_, _> = manifests.iter().map(|manifest| (&manifest.id, manifest)).collect();
     let mut unreported = by_id.clone();
     let named: BTreeSet<_> =
@@ -153,7 +157,8 @@ fn pair<'a>(entries: Vec<Entry>, manifests: &'a [Manifest], why: &str) -> Vec<(E
         }
         pairs.push((entry, manifest));
     }
-    let silent = |id: &Id| Entry { id: id.clone(), ordinal: None, applied: None, values: Err(why.into()) };
+    let silent =
+        |id: &ObjectId| FeedbackEntry { id: id.clone(), ordinal: None, applied: None, values: Err(why.into()) };
     pairs.extend(unreported.into_iter().map(|(id, manifest)| (silent(id), Some(manifest))));
     pairs
 }

@@ -6,9 +6,9 @@ use std::{
 };
 
 use super::{
-    Id,
+    ObjectId,
     entries::NO_FEEDBACK,
-    work::{Report, Work},
+    work::{ObjectReport, Work},
 };
 use crate::{
     index::Update,
@@ -16,10 +16,10 @@ use crate::{
 };
 
 #[derive(Default)]
-pub struct Ledger {
+pub struct WorkIndex {
     /// By UID.
     works: BTreeMap<Text, Work>,
-    objects: BTreeMap<Id, Reporters>,
+    objects: BTreeMap<ObjectId, Reporters>,
     /// What is wrong with each work that may hold objects and names none.
     unreadable: BTreeMap<Text, String>,
 }
@@ -30,7 +30,7 @@ struct Reporters {
     works: BTreeSet<Text>,
 }
 
-impl Ledger {
+impl WorkIndex {
     /// Every object, once these are all the works.
     pub fn replace(&mut self, works: Vec<Work>) -> Vec<Arc<Object>> {
         let listed: BTreeSet<_> = works.iter().map(|work| &work.uid).collect();
@@ -79,7 +79,7 @@ impl Ledger {
         ))
     }
 
-    fn withdraw(&mut self, work: &Text, id: Id) -> Update {
+    fn withdraw(&mut self, work: &Text, id: ObjectId) -> Update {
         if let Some(reporters) = self.objects.get_mut(&id) {
             reporters.works.remove(work);
             if reporters.works.is_empty() {
@@ -89,15 +89,15 @@ impl Ledger {
         self.update(id)
     }
 
-    fn update(&self, id: Id) -> Update {
+    fn update(&self, id: ObjectId) -> Update {
         self.object(&id).map_or(Update::Delete(id.0, id.1), Update::Put)
     }
 
     /// The status from the work with the latest news, then the most, and the spec from one that delivers it.
-    fn object(&self, id: &Id) -> Option<Arc<Object>> {
+    fn object(&self, id: &ObjectId) -> Option<Arc<Object>> {
         let Reporters { first, works } = self.objects.get(id)?;
         let reports = || works.iter().filter_map(|uid| Some((uid, self.works.get(uid)?.reports.get(id)?)));
-        let lasts = |report: &Report| report.object.deleted.is_none();
+        let lasts = |report: &ObjectReport| report.object.deleted.is_none();
         let (_, best) = reports().max_by_key(|(_, report)| {
             let Object { unreadable, conditions, .. } = &*report.object;
             let news = conditions.get(id.0.headline()).and_then(|headline| headline.changed);
@@ -113,7 +113,7 @@ impl Ledger {
     }
 }
 
-fn combine(best: &Report, owner: &Object) -> Object {
+fn combine(best: &ObjectReport, owner: &Object) -> Object {
     let mut object = Object {
         uid: owner.uid.clone(),
         created: owner.created,
@@ -145,7 +145,7 @@ fn keep_unnamed(work: &mut Work, before: Option<&Work>) {
             if let Detail::Pool(pool) = &mut object.detail {
                 (pool.replicas, pool.node_versions) = (None, Box::default());
             }
-            Report { object: Arc::new(object), ..*report }
+            ObjectReport { object: Arc::new(object), ..*report }
         });
     }
 }

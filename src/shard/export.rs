@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Claim, Index, Roster, best};
+use super::{Index, ReplicaStatus, ShardStatus, best};
 use crate::model::{SpokeName, SpokeState, Time};
 
 /// How long a spoke is kept for new holders that never take it.
@@ -10,22 +10,22 @@ const LONGEST_WAIT: Duration = Duration::from_secs(600);
 
 /// What this shard knows of one spoke that it holds.
 #[derive(Clone, Copy)]
-pub struct Outlook<'a> {
+pub struct SpokeContext<'a> {
     pub spoke: &'a SpokeName,
     pub index: Index,
-    pub mine: Claim,
+    pub mine: ReplicaStatus,
     /// Who should hold it under the current totals.
     pub holders: &'a [Index],
     /// The peers that answer; `None` without `--peer-url`.
-    pub peers: Option<&'a [Roster]>,
+    pub peers: Option<&'a [ShardStatus]>,
 }
 
-impl Outlook<'_> {
+impl SpokeContext<'_> {
     fn displaced(&self) -> bool {
         !self.holders.contains(&self.index)
     }
 
-    fn claims(&self) -> impl Iterator<Item = (Index, Claim)> {
+    fn replicas(&self) -> impl Iterator<Item = (Index, ReplicaStatus)> {
         let peers = self.peers.into_iter().flatten();
         peers.filter_map(|peer| Some((peer.index, *peer.held.get(self.spoke)?)))
     }
@@ -35,19 +35,20 @@ impl Outlook<'_> {
             // With nobody to ask, the new holder is taken to have it.
             return self.displaced();
         }
-        let all = self.claims().chain([(self.index, self.mine)]);
+        let all = self.replicas().chain([(self.index, self.mine)]);
         best(self.spoke, all).is_some_and(|(index, _)| index != self.index)
     }
 
     /// Whether a better holder's series are there to be scraped. It learns that it should export only by its next ping.
     fn relieved(&self) -> bool {
-        let successor = best(self.spoke, self.claims());
-        self.outranked() && successor.is_none_or(|(_, claim)| claim.exporting)
+        let successor = best(self.spoke, self.replicas());
+        self.outranked() && successor.is_none_or(|(_, replica)| replica.exporting)
     }
 
     /// Whether every new holder sees the spoke as well as this shard does.
     fn taken(&self) -> bool {
-        let has_it = |holder| self.claims().any(|(index, claim)| index == holder && claim.view() >= self.mine.view());
+        let has_it =
+            |holder| self.replicas().any(|(index, replica)| index == holder && replica.view() >= self.mine.view());
         self.peers.is_none() || self.holders.iter().copied().all(has_it)
     }
 
@@ -60,39 +61,39 @@ impl Outlook<'_> {
             return !self.holders.iter().all(is_draining);
         }
         peers.iter().filter(|peer| !peer.draining).any(|peer| match peer.held.get(self.spoke) {
-            Some(claim) => claim.state != SpokeState::Lost,
+            Some(replica) => replica.state != SpokeState::Lost,
             None => self.holders.contains(&peer.index) && (!peer.discovered || peer.known.contains_key(self.spoke)),
         })
     }
 }
 
 #[derive(Debug, Default)]
-pub struct Duty {
+pub struct ExportState {
     pub exporting: bool,
     relieved_since: Option<Time>,
     displaced_since: Option<Time>,
 }
 
-impl Duty {
-    pub fn update(&mut self, outlook: Outlook, handover: Duration, now: Time) {
-        self.displaced_since = outlook.displaced().then(|| self.displaced_since.unwrap_or(now));
-        self.relieved_since = outlook.relieved().then(|| self.relieved_since.unwrap_or(now));
+impl ExportState {
+    pub fn update(&mut self, context: SpokeContext, handover: Duration, now: Time) {
+        self.displaced_since = context.displaced().then(|| self.displaced_since.unwrap_or(now));
+        self.relieved_since = context.relieved().then(|| self.relieved_since.unwrap_or(now));
         self.exporting = match self.relieved_since {
-            None => self.exporting || !outlook.outranked(),
+            None => self.exporting || !context.outranked(),
             // Prometheus must have scraped the successor before these series go.
-            Some(since) => self.exporting && outlook.mine.is_live() && now.since(since) < handover,
+            Some(since) => self.exporting && context.mine.is_live() && now.since(since) < handover,
         };
     }
 
     /// Whether a spoke that now belongs elsewhere can be dropped.
-    pub fn is_over(&self, outlook: Outlook, now: Time) -> bool {
-        let over = |since| (outlook.taken() && !self.exporting) || now.since(since) >= LONGEST_WAIT;
+    pub fn is_over(&self, context: SpokeContext, now: Time) -> bool {
+        let over = |since| (context.taken() && !self.exporting) || now.since(since) >= LONGEST_WAIT;
         self.displaced_since.is_some_and(over)
     }
 
     /// Whether exiting now would leave a gap that waiting would close.
-    pub fn is_handing_over(&self, outlook: Outlook) -> bool {
-        self.exporting && outlook.mine.is_live() && outlook.has_successor()
+    pub fn is_handing_over(&self, context: SpokeContext) -> bool {
+        self.exporting && context.mine.is_live() && context.has_successor()
     }
 }
 
@@ -100,7 +101,7 @@ impl Duty {
 mod tests {
     use super::*;
 
-    const LIVE: Claim = Claim {
+    const LIVE: ReplicaStatus = ReplicaStatus {
         state: SpokeState::Live,
         listed: true,
         leaving: false,
@@ -108,14 +109,14 @@ mod tests {
         partial: false,
         lost_since: None,
     };
-    const STANDBY: Claim = Claim { exporting: false, ..LIVE };
-    const LOST: Claim = Claim { state: SpokeState::Lost, ..LIVE };
-    const CONNECTING: Claim = Claim { state: SpokeState::Connecting, listed: false, ..STANDBY };
-    const LEAVING: Claim = Claim { leaving: true, ..LIVE };
+    const STANDBY: ReplicaStatus = ReplicaStatus { exporting: false, ..LIVE };
+    const LOST: ReplicaStatus = ReplicaStatus { state: SpokeState::Lost, ..LIVE };
+    const CONNECTING: ReplicaStatus = ReplicaStatus { state: SpokeState::Connecting, listed: false, ..STANDBY };
+    const LEAVING: ReplicaStatus = ReplicaStatus { leaving: true, ..LIVE };
 
-    /// Follows one shard's duty for a spoke on which `FIRST` outranks `SECOND`.
+    /// Follows one shard's export for a spoke on which `FIRST` outranks `SECOND`.
     struct Case {
-        duty: Duty,
+        export: ExportState,
         index: Index,
         holders: Vec<Index>,
     }
@@ -125,20 +126,23 @@ mod tests {
 
     impl Case {
         fn new(index: Index, holders: &[Index]) -> Self {
-            Self { duty: Duty::default(), index, holders: holders.to_vec() }
+            Self { export: ExportState::default(), index, holders: holders.to_vec() }
         }
 
         /// Answers whether it is exporting, handing over, and free to let go.
-        fn at(&mut self, seconds: u64, mine: Claim, other: Option<Claim>) -> [bool; 3] {
+        fn at(&mut self, seconds: u64, mine: ReplicaStatus, other: Option<ReplicaStatus>) -> [bool; 3] {
             let spoke = SpokeName::from("east-1");
-            let roster =
-                |claim| Roster { index: 1 - self.index, held: [(spoke.clone(), claim)].into(), ..Roster::default() };
-            let peers: Vec<_> = other.map(roster).into_iter().collect();
-            let outlook =
-                Outlook { spoke: &spoke, index: self.index, mine, holders: &self.holders, peers: Some(&peers) };
+            let status = |replica| ShardStatus {
+                index: 1 - self.index,
+                held: [(spoke.clone(), replica)].into(),
+                ..ShardStatus::default()
+            };
+            let peers: Vec<_> = other.map(status).into_iter().collect();
+            let context =
+                SpokeContext { spoke: &spoke, index: self.index, mine, holders: &self.holders, peers: Some(&peers) };
             let now = Time::from_millis(1000 + seconds * 1000);
-            self.duty.update(outlook, Duration::from_secs(60), now);
-            [self.duty.exporting, self.duty.is_handing_over(outlook), self.duty.is_over(outlook, now)]
+            self.export.update(context, Duration::from_secs(60), now);
+            [self.export.exporting, self.export.is_handing_over(context), self.export.is_over(context, now)]
         }
     }
 

@@ -1,0 +1,121 @@
+//! Spokes, and the summary of the fleet.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::Coverage;
+use crate::{
+    index::{SourceStatus, SpokeSnapshot},
+    model::{Counts, Failure, Kind, Source, SpokeName, SpokeState, Stage, Text, Time},
+    shard::Index,
+};
+
+/// A management cluster.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[schema(as = Spoke)]
+pub struct SpokeDoc {
+    pub name: SpokeName,
+    pub source: Source,
+    /// The shard whose view this is or, if none answered, the one that should hold it.
+    pub shard: Option<Index>,
+    pub state: SpokeState,
+    pub last_contact: Option<Time>,
+    /// Why it is lost. On a live spoke: a fault in its definition, or a ManifestWork that cannot be read.
+    pub error: Option<FailureDoc>,
+    pub credential_expiry: Option<Time>,
+    /// Null if the spoke was never listed.
+    pub hosted_clusters: Option<Counts>,
+    pub node_pools: Option<Counts>,
+}
+
+impl SpokeDoc {
+    pub fn new(spoke: &SpokeSnapshot, source: Source, shard: Option<Index>) -> Self {
+        Self {
+            name: spoke.name.clone(),
+            source,
+            shard,
+            state: spoke.state,
+            last_contact: spoke.last_contact,
+            error: spoke.error.as_ref().map(FailureDoc::from),
+            credential_expiry: spoke.credential_expiry,
+            hosted_clusters: spoke.counts(Kind::HostedCluster),
+            node_pools: spoke.counts(Kind::NodePool),
+        }
+    }
+}
+
+/// The whole fleet in counts.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[schema(as = Fleet)]
+pub struct FleetDoc {
+    #[serde(flatten)]
+    pub coverage: Coverage,
+    /// How many shards there are; null until that is known.
+    pub totals: Option<u32>,
+    pub spokes: SpokeCounts,
+    pub hosted_clusters: Counts,
+    pub node_pools: Counts,
+    /// Most common first.
+    pub causes: Vec<CauseGroup>,
+    /// Where spokes are found, as the answering shard sees it.
+    pub sources: Vec<SourceDoc>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct SpokeCounts {
+    pub connecting: u64,
+    pub live: u64,
+    pub lost: u64,
+}
+
+/// The objects that share a cause.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct CauseGroup {
+    pub kind: Kind,
+    #[serde(rename = "type")]
+    pub type_: Text,
+    pub reason: Text,
+    pub count: u64,
+    pub spokes: Vec<SpokeName>,
+}
+
+/// The state of one source of spokes.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = SourceStatus)]
+pub struct SourceDoc {
+    pub source: Source,
+    pub state: SpokeState,
+    /// The source has answered at least once. Until then, spokes may be missing without being named.
+    pub listed: bool,
+    pub error: Option<FailureDoc>,
+}
+
+impl From<&SourceStatus> for SourceDoc {
+    fn from(&SourceStatus { source, state, listed, ref error }: &SourceStatus) -> Self {
+        Self { source, state, listed, error: error.as_ref().map(FailureDoc::from) }
+    }
+}
+
+/// What went wrong, and the fix. Never holds a credential.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = Failure)]
+pub struct FailureDoc {
+    pub stage: Stage,
+    pub message: String,
+}
+
+impl From<&Failure> for FailureDoc {
+    fn from(failure: &Failure) -> Self {
+        Self { stage: failure.stage, message: failure.message.clone() }
+    }
+}
+
+impl fmt::Display for FailureDoc {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.stage, self.message)
+    }
+}

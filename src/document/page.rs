@@ -1,0 +1,31 @@
+//! Lists, and how complete an answer is.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{model::SpokeName, shard::Index};
+
+/// One page of a list.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Page<T> {
+    pub items: Vec<T>,
+    /// Pass this back for the next page; null on the last.
+    #[serde(rename = "continue")]
+    pub next: Option<String>,
+    #[serde(flatten)]
+    pub coverage: Coverage,
+}
+
+/// How far an answer can be trusted to be whole.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Coverage {
+    /// True only if every spoke in the query's scope is live on a shard that answered.
+    pub complete: bool,
+    pub missing_shards: Vec<Index>,
+    /// Spokes in scope that are lost, still connecting, or held by no shard that answered.
+    pub unknown_spokes: Vec<SpokeName>,
+    /// Shards that disagree or misbehave, sources that have not answered, and whatever else qualifies the answer.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+}
