@@ -30,6 +30,7 @@ mod shard;
 pub mod sim;
 mod source;
 mod state;
+mod supervise;
 #[cfg(test)]
 mod testing;
 mod web;

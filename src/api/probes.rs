@@ -13,8 +13,10 @@ use futures::StreamExt;
 use super::{Problem, Shared};
 use crate::metrics::{self, ExpositionFormat};
 
-pub async fn healthz() -> &'static str {
-    "ok\n"
+pub async fn healthz() -> Result<&'static str, Problem> {
+    let Some(task) = crate::supervise::failed() else { return Ok("ok\n") };
+    let detail = format!("the task \"{task}\" panicked; restart this process, and report the panic in its log");
+    Err(Problem::new(StatusCode::INTERNAL_SERVER_ERROR, detail))
 }
 
 pub async fn readyz(State(app): Shared) -> Result<&'static str, Problem> {
@@ -44,5 +46,22 @@ fn preferred(accept: &str) -> ExpositionFormat {
         ExpositionFormat::OpenMetrics
     } else {
         ExpositionFormat::Prometheus
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::supervise;
+
+    #[test]
+    fn healthz_names_a_task_that_panicked() {
+        supervise::tests::in_own_process(async {
+            assert!(healthz().await.is_ok());
+            supervise::spawn("pinger", async { panic!("a bug") }).await.unwrap();
+            let problem = serde_json::to_value(healthz().await.unwrap_err()).unwrap();
+            assert_eq!(problem["status"], 500);
+            assert!(problem["detail"].as_str().unwrap().contains("\"pinger\" panicked"), "{problem}");
+        });
     }
 }

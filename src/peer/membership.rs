@@ -27,7 +27,7 @@ pub struct Round {
 
 pub fn start(peers: Arc<Peers>, me: Index, totals: watch::Receiver<Totals>) -> watch::Receiver<Round> {
     let (sender, receiver) = watch::channel(Round::default());
-    tokio::spawn(async move {
+    crate::supervise::spawn("peer pings", async move {
         let mut heard = BTreeMap::<Index, Instant>::new();
         let mut trouble = BTreeMap::new();
         while !sender.is_closed() {
