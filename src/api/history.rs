@@ -1,9 +1,6 @@
 //! Answers from this shard's history, and makes one list of events out of every shard's.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use axum::http::StatusCode;
 use futures::{StreamExt, stream};
@@ -12,7 +9,7 @@ use super::{App, Problem, params::Scope, peers::Answerable};
 use crate::{
     document::Coverage,
     history::{
-        Cursor, Event, History,
+        self, Cursor, Event,
         availability::AvailabilityQuery,
         query::{DuplicateCheck, DuplicateProbe, EventQuery, EventSlice, Extent, ShardEvent},
     },
@@ -27,19 +24,23 @@ const REQUESTS_AT_ONCE: usize = 8;
 impl Answerable for EventQuery {
     async fn reply(&self, app: &App) -> Result<PeerResponse<EventSlice>, Problem> {
         let index = app.state.topology().index;
-        app.consult(self, move |history, question| history.events(question, index)).await
+        app.consult(async {
+            let slices = app.history.events(self, index).await?;
+            Ok(slices.into_iter().reduce(|a, b| a.unite(b, self.order)).unwrap_or_default())
+        })
+        .await
     }
 }
 
 impl Answerable for DuplicateCheck {
     async fn reply(&self, app: &App) -> Result<PeerResponse<Self::Answer>, Problem> {
-        app.consult(self, History::twins).await
+        app.consult(app.history.duplicates(self)).await
     }
 }
 
 impl Answerable for AvailabilityQuery {
     async fn reply(&self, app: &App) -> Result<PeerResponse<Self::Answer>, Problem> {
-        app.consult(self, History::ledgers).await
+        app.consult(app.history.availability(self)).await
     }
 }
 
@@ -55,16 +56,13 @@ pub struct Batch {
 }
 
 impl App {
-    async fn consult<Q: Clone + Send + 'static, A: Send + 'static>(
+    async fn consult<A>(
         &self,
-        question: &Q,
-        ask: impl FnOnce(&History, &Q) -> anyhow::Result<A> + Send + 'static,
+        read: impl Future<Output = Result<A, history::Error>>,
     ) -> Result<PeerResponse<A>, Problem> {
         // The snapshot comes first, as taking it is what finds a silent spoke lost.
         let roster = self.state.snapshot().roster();
-        let (history, question) = (Arc::clone(&self.history), question.clone());
-        let answer = tokio::task::spawn_blocking(move || ask(&history, &question)).await;
-        let answer = answer.unwrap_or_else(|panic| Err(panic.into())).map_err(|error| {
+        let answer = read.await.map_err(|error| {
             Problem::new(StatusCode::SERVICE_UNAVAILABLE, format!("the history cannot be read: {error}"))
         })?;
         Ok(PeerResponse { roster, answer })

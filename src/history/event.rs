@@ -184,4 +184,7 @@ pub struct EventRecord {
     #[serde(rename = "mark")]
     pub fingerprint: Fingerprint,
     pub event: Event,
+    /// The cluster that the event is about, or whose pool it is about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<Text>,
 }

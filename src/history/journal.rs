@@ -18,8 +18,7 @@ use crate::{
 
 #[derive(Debug)]
 pub enum Write {
-    /// With the name of the cluster that it is about, or whose pool it is about.
-    Event(Box<EventRecord>, Option<Text>),
+    Event(Box<EventRecord>),
     /// A span for which the spoke was watched without a break, as far as it has got.
     Sight(SpokeName, Interval),
     /// The same, once it has ended.
@@ -129,7 +128,7 @@ impl Journal {
 
     fn event(&mut self, fingerprint: Fingerprint, event: Event, cluster: Option<Text>) {
         self.last = self.last.max(Serial::at(event.time)).next();
-        self.writes.push(Write::Event(Box::new(EventRecord { serial: self.last, fingerprint, event }), cluster));
+        self.writes.push(Write::Event(Box::new(EventRecord { serial: self.last, fingerprint, event, cluster })));
     }
 
     fn contact(&mut self, spoke: SpokeName, time: Time, at: Time) {

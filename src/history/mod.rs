@@ -21,4 +21,4 @@ mod tests;
 pub use event::{ChangeKind, Cursor, Event, Serial};
 pub use interval::Interval;
 pub use position::StreamPosition;
-pub use recorder::{History, Settings};
+pub use recorder::{Error, History, Settings};

@@ -94,6 +94,9 @@ pub struct Extent {
     pub pruned: Serial,
     /// No event will be added before this.
     pub settled: Serial,
+    /// Changes that the rest of the API already shows were still waiting to be written.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub behind: bool,
 }
 
 impl Extent {
@@ -156,7 +159,7 @@ pub struct ShardEvent {
 }
 
 impl ShardEvent {
-    fn new(EventRecord { serial, fingerprint, event }: EventRecord, shard: Index) -> Self {
+    fn new(EventRecord { serial, fingerprint, event, .. }: EventRecord, shard: Index) -> Self {
         let cursor = Cursor { serial, shard, identity: fingerprint.identity };
         Self { cursor, fingerprint, event: Event { id: cursor.to_string(), ..event } }
     }

@@ -45,6 +45,13 @@ pub struct Settings {
     pub has_peers: bool,
 }
 
+/// Why the history could not be read.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Failed(anyhow::Error),
+}
+
 pub struct History {
     inbox: Mutex<Inbox>,
     books: Mutex<Books>,
@@ -160,24 +167,56 @@ impl History {
         }
     }
 
-    pub fn events(&self, question: &EventQuery, index: Index) -> Result<EventSlice> {
-        let books = self.flush();
-        let (settled, spokes) = (Serial::at(books.settled), books.journal.spokes.clone());
-        let slices = self.read(books, |store, _| store.events(question, index))?;
-        let slice = slices.into_iter().reduce(|a, b| a.unite(b, question.order)).unwrap_or_default();
-        Ok(EventSlice { extent: Extent { settled, ..slice.extent }, spokes, ..slice })
+    /// One slice for each store that was read.
+    pub async fn events(self: &Arc<Self>, query: &EventQuery, index: Index) -> Result<Vec<EventSlice>, Error> {
+        let query = query.clone();
+        self.blocking(move |history| {
+            let books = history.flush();
+            let (settled, spokes) = (Serial::at(books.settled), books.journal.spokes.clone());
+            let complete = |slice: EventSlice| EventSlice {
+                extent: Extent { settled, ..slice.extent },
+                spokes: spokes.clone(),
+                ..slice
+            };
+            Ok(history.read(books, |store, _| store.events(&query, index))?.into_iter().map(complete).collect())
+        })
+        .await
     }
 
-    pub fn twins(&self, DuplicateCheck(probes): &DuplicateCheck) -> Result<Vec<bool>> {
-        let ask = |store: &Store, _| probes.iter().map(|probe| store.has_twin(probe)).collect::<Result<Vec<_>>>();
-        let answers = self.read(self.flush(), ask)?;
-        Ok((0..probes.len()).map(|at| answers.iter().any(|answer| answer[at])).collect())
+    /// For each probe, whether this shard recorded that event first.
+    pub async fn duplicates(self: &Arc<Self>, DuplicateCheck(probes): &DuplicateCheck) -> Result<Vec<bool>, Error> {
+        let probes = probes.clone();
+        self.blocking(move |history| {
+            let ask = |store: &Store, _| probes.iter().map(|probe| store.has_twin(probe)).collect::<Result<Vec<_>>>();
+            let answers = history.read(history.flush(), ask)?;
+            Ok((0..probes.len()).map(|at| answers.iter().any(|answer| answer[at])).collect())
+        })
+        .await
     }
 
-    pub fn ledgers(&self, question: &AvailabilityQuery) -> Result<Vec<AvailabilitySlice>> {
-        let books = self.flush();
-        let (open, none) = (books.journal.open.clone(), BTreeMap::new());
-        self.read(books, |store, current| store.ledger(question, if current { &open } else { &none }))
+    /// One slice for each store that was read.
+    pub async fn availability(self: &Arc<Self>, query: &AvailabilityQuery) -> Result<Vec<AvailabilitySlice>, Error> {
+        let query = query.clone();
+        self.blocking(move |history| {
+            let books = history.flush();
+            let (open, none) = (books.journal.open.clone(), BTreeMap::new());
+            history.read(books, |store, current| store.ledger(&query, if current { &open } else { &none }))
+        })
+        .await
+    }
+
+    /// What the previous process knew of a spoke. It is given out once.
+    pub async fn last_known(&self, spoke: &SpokeName) -> Option<LastKnown> {
+        self.recall(spoke)
+    }
+
+    async fn blocking<T: Send + 'static>(
+        self: &Arc<Self>,
+        read: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T, Error> {
+        let history = self.clone();
+        let answer = tokio::task::spawn_blocking(move || read(&history)).await;
+        answer.unwrap_or_else(|panic| Err(panic.into())).map_err(Error::Failed)
     }
 }
 

@@ -181,5 +181,5 @@ fn record(row: &Row) -> rusqlite::Result<EventRecord> {
         earliest: row.get(15)?,
         health_versions: version.map(|version| HealthVersions { version, follows }),
     };
-    Ok(EventRecord { serial, fingerprint, event })
+    Ok(EventRecord { serial, fingerprint, event, cluster: row.get(16)? })
 }

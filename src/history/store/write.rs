@@ -14,7 +14,7 @@ use crate::{
         journal::Write,
     },
     index::{Entry, View},
-    model::{Key, Kind, SpokeName, Text, Time},
+    model::{Key, Kind, SpokeName, Time},
 };
 
 impl Store {
@@ -69,7 +69,7 @@ impl Store {
 
     fn apply(&self, write: &Write) -> Result<()> {
         match write {
-            Write::Event(record, cluster) => self.add_event(record, cluster.as_ref())?,
+            Write::Event(record) => self.add_event(record)?,
             Write::Sight(spoke, Interval(start, finish)) => {
                 self.run("REPLACE INTO sights VALUES (?, ?, ?, NULL)", (spoke, start, finish))?;
             }
@@ -107,11 +107,7 @@ impl Store {
         Ok(())
     }
 
-    fn add_event(
-        &self,
-        EventRecord { serial, fingerprint, event }: &EventRecord,
-        cluster: Option<&Text>,
-    ) -> Result<()> {
+    fn add_event(&self, EventRecord { serial, fingerprint, event, cluster }: &EventRecord) -> Result<()> {
         let Event { spoke, kind, namespace, name, change, type_, from, to, reason, message, .. } = event;
         let Fingerprint { subject, outcome, identity, watched, earliest, health_versions } = fingerprint;
         let (version, follows) = (
