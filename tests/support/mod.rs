@@ -5,6 +5,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod apiserver;
+mod build;
 mod crds;
 mod daemon;
 mod http;
@@ -27,6 +28,7 @@ use tokio::runtime::Runtime;
 
 pub use self::{
     apiserver::{ApiServer, kubeconfig},
+    build::Build,
     daemon::{Daemon, fleetwatch},
     http::{Http, Reply, get},
     metrics::{Metrics, Sample},

@@ -1,0 +1,64 @@
+//! Everything that the last release promised is still there, unchanged. Additions and reworded text pass.
+//!
+//! Each `.txt` file here holds facts about that release, as lines of `subject | fact | fact`.
+//! To record them, set `FLEETWATCH_TEST_RECORD` to the folder that `scripts/build-released` prints.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod answers;
+mod chart;
+mod facts;
+mod flags;
+mod fleet;
+mod openapi;
+
+use std::{env, fs, path::Path};
+
+use facts::Facts;
+use support::Build;
+
+/// The changes that were made on purpose: a subject, the released fact, and the fact that replaces it.
+const INTENDED: &[(&str, &str, &str)] = &[
+    ("run --workers", "default 8", "default 64"),
+    ("check --workers", "default 8", "default 64"),
+    ("shards --workers", "default 8", "default 64"),
+];
+
+fn check(name: &str, observe: fn(&Build) -> Facts) {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/golden/{name}.txt"));
+    if let Some(folder) = env::var_os("FLEETWATCH_TEST_RECORD") {
+        fs::write(&path, observe(&Build::in_folder(folder.as_ref())).to_string()).unwrap();
+    }
+    let released = Facts::parse(&fs::read_to_string(&path).unwrap());
+    assert!(!released.is_empty(), "{path:?} pins nothing");
+    let mut current = observe(&Build::current());
+    for &(subject, old, new) in INTENDED {
+        if current.has(subject, new) {
+            current.add(subject, old);
+        }
+    }
+    let missing = released.missing_from(&current);
+    assert!(missing.is_empty(), "tests/golden/{name}.txt has these, and this build does not:\n{}", missing.join("\n"));
+}
+
+macro_rules! golden {
+    ($($name:ident: $observe:path,)*) => {$(
+        #[test]
+        fn $name() {
+            check(stringify!($name), $observe);
+        }
+    )*};
+}
+
+golden! {
+    flags: flags::observe,
+    openapi: openapi::observe,
+    answers: answers::api,
+    commands: answers::commands,
+    peer: answers::peer,
+    series: answers::series,
+    state: answers::state,
+    rules: chart::rules,
+    values: chart::values,
+}
