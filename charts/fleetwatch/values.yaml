@@ -1,33 +1,33 @@
-# How many shards. The pods follow the StatefulSet, so `kubectl scale` works too;
-# null leaves the count to it.
+# How many shards. The pods read the count from the StatefulSet, so `kubectl scale` works too.
+# With null, Helm leaves the count as it is.
 replicas: 2
 # How many shards watch each spoke.
 copies: 2
-# How long two shards both export a spoke that changes hands. At least one scrape interval.
+# How long two shards both export a spoke that moves between them. At least one scrape interval.
 handoverSeconds: 60
-# The longest that a terminating shard waits for its spokes to be taken.
+# The longest that a terminating shard waits for other shards to take over its spokes.
 drainTimeoutSeconds: 90
-# "[::]" where pods have IPv6 addresses.
+# Use "[::]" if pods have IPv6 addresses.
 listenAddress: 0.0.0.0
 
 image:
   # No image is published: build the Containerfile and push it to your registry.
   repository: localhost/fleetwatch
-  # The chart's appVersion if empty. Quote one such as "1.0".
+  # The chart's appVersion if empty. Quote a tag that looks like a number, such as "1.0".
   tag: ""
-  # "sha256:…". Wins over the tag.
+  # "sha256:…". Overrides the tag.
   digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# Names of Secrets in the release's namespace. Each key is a kubeconfig, and keys may come and go
-# while the pods run. With none, and no discovery, the pods watch the cluster that they are in.
+# Names of Secrets in the release's namespace. Each key is a kubeconfig. Keys can be added and removed
+# while the pods run. With no Secrets and no discovery, the pods watch the cluster that they run in.
 spokeSecrets: []
 
 discovery:
   # Any of capi, argocd, clusterprofile and ocm.
   sources: []
-  # Look only here. Set it for capi and argocd, or the pods may read every Secret of the hub.
+  # Search only this namespace. Set it for capi and argocd, or the pods may read every Secret on the hub.
   namespace: ""
   # Run the credential plugins that discovered kubeconfigs name.
   allowExec: false
@@ -50,10 +50,10 @@ conditionRules: ""
 auth:
   # none, token or kubernetes.
   mode: none
-  # A Secret with the key `token`. Mode token: the token that everyone must send.
-  # Mode kubernetes: optional, and only what the ServiceMonitor sends.
+  # A Secret with the key `token`. In mode token, every client must send this token.
+  # In mode kubernetes it is optional, and only the ServiceMonitor uses it.
   tokenSecret: ""
-  # Mode kubernetes: RBAC subjects that may read the API, the page and the metrics.
+  # In mode kubernetes, the RBAC subjects that may read the API, the page and the metrics.
   readers: []
 
 tls:
@@ -97,7 +97,7 @@ dashboards:
 
 networkPolicy:
   enabled: false
-  # Who may connect besides the shards themselves: NetworkPolicy peers. Remember Prometheus.
+  # Who may connect besides the shards themselves: NetworkPolicy peers. Include Prometheus.
   from: []
 
 podDisruptionBudget:
@@ -111,7 +111,7 @@ serviceAccount:
   name: ""
   annotations: {}
 
-# For 200 spokes of 80 clusters on each pod. docs/performance.md has the rule.
+# For 200 spokes of 80 clusters on each pod. docs/performance.md says how to size other fleets.
 resources:
   requests:
     cpu: 55m

@@ -36,7 +36,7 @@ tests:
           - exp_labels: {severity: critical, spoke: east, namespace: clusters, name: oak}
             exp_annotations:
               summary: A hosted cluster's API is not available.
-              description: HostedCluster clusters/oak on east has served before and does not now.
+              description: HostedCluster clusters/oak on east was available before and is unavailable now.
               cause: 'EtcdAvailable: EtcdWaitingForQuorum (owner: operator)'
               runbook_url: docs/runbook.md#fleetwatchhostedclusterunavailable
       # A new cause is the same alert.
@@ -46,7 +46,7 @@ tests:
           - exp_labels: {severity: critical, spoke: east, namespace: clusters, name: oak}
             exp_annotations:
               summary: A hosted cluster's API is not available.
-              description: HostedCluster clusters/oak on east has served before and does not now.
+              description: HostedCluster clusters/oak on east was available before and is unavailable now.
               cause: 'Available: NotFound'
               runbook_url: docs/runbook.md#fleetwatchhostedclusterunavailable
       - {eval_time: 20m, alertname: FleetwatchHostedClusterUnavailable}
@@ -95,7 +95,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, spoke: east, namespace: clusters, name: elm}
             exp_annotations:
-              summary: A hosted cluster's health cannot be told.
+              summary: A hosted cluster's health is unknown.
               description: HostedCluster clusters/elm on east has no readable Available condition, although its spoke is live.
               cause: 'not known'
               runbook_url: docs/runbook.md#fleetwatchhostedclusterunknown
@@ -140,7 +140,7 @@ tests:
           - exp_labels: {severity: warning, spoke: east, namespace: clusters, name: oak, operation: upgrade}
             exp_annotations:
               summary: An install, upgrade or deletion of a hosted cluster is stuck.
-              description: HostedCluster clusters/oak on east is past its time for the operation upgrade.
+              description: HostedCluster clusters/oak on east has exceeded the time limit for the operation upgrade.
               cause: 'not known'
               runbook_url: docs/runbook.md#fleetwatchhostedclusterstuck
       - {eval_time: 4m, alertname: FleetwatchNodePoolStuck}
@@ -150,7 +150,7 @@ tests:
           - exp_labels: {severity: warning, spoke: east, namespace: clusters, name: oak, operation: provision}
             exp_annotations:
               summary: An install, rollout or deletion of a node pool is stuck.
-              description: NodePool clusters/oak on east is past its time for the operation provision.
+              description: NodePool clusters/oak on east has exceeded the time limit for the operation provision.
               cause: 'not known'
               runbook_url: docs/runbook.md#fleetwatchnodepoolstuck
 

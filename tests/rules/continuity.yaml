@@ -33,7 +33,7 @@ tests:
           - exp_labels: {severity: critical, spoke: east, namespace: clusters, name: oak, region: eu}
             exp_annotations:
               summary: A hosted cluster's API is not available.
-              description: HostedCluster clusters/oak on east has served before and does not now.
+              description: HostedCluster clusters/oak on east was available before and is unavailable now.
               cause: 'not known'
               runbook_url: docs/runbook.md#fleetwatchhostedclusterunavailable
     promql_expr_test:
@@ -189,7 +189,7 @@ tests:
           - exp_labels: {severity: critical, spoke: east, namespace: clusters, name: oak}
             exp_annotations:
               summary: A hosted cluster's API is not available.
-              description: HostedCluster clusters/oak on east has served before and does not now.
+              description: HostedCluster clusters/oak on east was available before and is unavailable now.
               cause: 'not known'
               runbook_url: docs/runbook.md#fleetwatchhostedclusterunavailable
       - {eval_time: 70m, alertname: FleetwatchHostedClusterUnavailable}

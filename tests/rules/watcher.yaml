@@ -103,7 +103,7 @@ tests:
           - exp_labels: {severity: critical, region: eu}
             exp_annotations:
               summary: No fleetwatch shard is being scraped.
-              description: Nothing is known of any hosted cluster, and no new alert can fire for one.
+              description: The health of every hosted cluster is unknown, and no new cluster alert can fire.
               runbook_url: docs/runbook.md#fleetwatchdown
     promql_expr_test:
       - eval_time: 10m
@@ -123,7 +123,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: No fleetwatch shard is being scraped.
-              description: Nothing is known of any hosted cluster, and no new alert can fire for one.
+              description: The health of every hosted cluster is unknown, and no new cluster alert can fire.
               runbook_url: docs/runbook.md#fleetwatchdown
 
   - name: a credential alerts in its last week, unless it renews itself
@@ -174,7 +174,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: A shard cannot save its history.
-              description: Watching goes on, but that shard's events and availability will not outlast its restart.
+              description: The shard still watches, but will lose its events and availability when it restarts.
               runbook_url: docs/runbook.md#fleetwatchhistorydown
 
   - name: a spoke that keeps being lost is a warning, and one long outage is not that

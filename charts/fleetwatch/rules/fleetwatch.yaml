@@ -1,14 +1,14 @@
 # Prometheus rules for fleetwatch. Load this file as it is, or let the chart wrap it. See docs/alerts.md.
 #
-# It is one group because each rule reads those above it, from the same evaluation.
-# A rule that reads its own name gets its previous result: that is how gaps are bridged.
+# The rules are in one group because each reads the results of earlier rules in the same evaluation.
+# A rule that reads its own name gets its previous result. That keeps a value while a shard restarts.
 groups:
   - name: fleetwatch
     rules:
-      # Shards and spokes. Where a series has no namespace of its own, that label is the scrape's.
+      # Shards and spokes. On these series, the namespace label comes from the scrape target.
       - record: fleet:fleetwatch_shards:count
         expr: count without (container, endpoint, instance, job, namespace, pod, service, index, totals, copies) (fleetwatch_shard_info)
-      # A spoke leaves the fleet only when a shard that can read its sources says so.
+      # Keep a spoke until a shard whose discovery works stops reporting it.
       - record: spoke:fleetwatch_known:max
         expr: |
           max without (container, endpoint, instance, job, namespace, pod, service) (fleetwatch_spoke_known)
@@ -19,21 +19,21 @@ groups:
           )
       - record: spoke:fleetwatch_up:max
         expr: max without (container, endpoint, instance, job, namespace, pod, service) (fleetwatch_spoke_up)
-      # Live within 5 minutes and not down for a whole one: at worst its shard is restarting.
+      # The spoke was live in the last 5 minutes, and has not been down for a full minute. Its shard may be restarting.
       - record: spoke:fleetwatch_recently_live:bool
         expr: |
           max_over_time(spoke:fleetwatch_up:max[5m]) == 1
           and spoke:fleetwatch_known:max
           unless (spoke:fleetwatch_up:max == 0 and spoke:fleetwatch_up:max offset 1m == 0)
-      # Recently live, and now no shard says anything of its objects, not even "unknown".
+      # The spoke was recently live, but no shard exports its objects, not even as "unknown".
       - record: spoke:fleetwatch_gap:bool
         expr: |
           spoke:fleetwatch_recently_live:bool
           unless spoke:fleetwatch_up:max == 1
           unless ignoring (container, endpoint, instance, job, namespace, pod, service, health) fleetwatch_hostedclusters
 
-      # One series where two shards export a spoke, and the last value through a gap.
-      # Where the two disagree, the one that can see the spoke wins.
+      # Deduplicate series that two shards export, and keep the last value during a gap.
+      # If two shards disagree, the shard on which the spoke is live wins.
       - record: spoke:fleetwatch_hostedclusters:max
         expr: |
           max without (container, endpoint, instance, job, namespace, pod, service) (
@@ -87,8 +87,8 @@ groups:
           max without (container, endpoint, instance, job, pod, service) (fleetwatch_nodepool_silenced)
           or (nodepool:fleetwatch_silenced:max and ignoring (namespace, name) spoke:fleetwatch_gap:bool)
 
-      # Downtime, kept only for clusters that had some. A burn rate of 1 spends the budget of a
-      # 99.95% objective just in time. Each is over its whole window, so a young cluster's blip is a blip.
+      # Downtime, kept only for clusters that had some. A burn rate of 1 spends exactly the budget of a
+      # 99.95% objective. Each rate is over its whole window, so a short outage of a new cluster is not overstated.
       - record: hostedcluster:fleetwatch_error_budget:burnrate5m
         expr: |
           max without (container, endpoint, instance, job, pod, service) (
@@ -104,15 +104,15 @@ groups:
           max without (container, endpoint, instance, job, pod, service) (
             rate(fleetwatch_hostedcluster_unavailable_seconds_total[1h])
           ) / 0.0005 > 0
-      # Long windows add up short ones, since the spoke may have changed shards meanwhile.
+      # Long windows are sums of short windows, because the spoke may have moved to another shard.
       - record: hostedcluster:fleetwatch_error_budget:burnrate6h
         expr: sum_over_time(hostedcluster:fleetwatch_error_budget:burnrate5m[6h:5m]) / 72
       - record: hostedcluster:fleetwatch_error_budget:burnrate3d
         expr: sum_over_time(hostedcluster:fleetwatch_error_budget:burnrate5m[3d:5m]) / 864
 
-      # Alerts whose spoke cannot be seen: firing ones stay firing, and pending ones keep their timer
-      # through a restart. The spoke must be live both before and after the rules above to release them,
-      # since a scrape can land in between.
+      # While a spoke is not live, its firing alerts keep firing, and its pending alerts keep their timer through
+      # a shard's restart. To release them, both the recorded and the raw series must show the spoke live,
+      # because a scrape can arrive while the rules above are evaluated.
       - record: alert:fleetwatch_held:bool
         expr: |
           group without (alertname, alertstate, severity) (
@@ -144,7 +144,7 @@ groups:
           severity: critical
         annotations:
           summary: A hosted cluster's API is not available.
-          description: HostedCluster {{ $labels.namespace }}/{{ $labels.name }} on {{ $labels.spoke }} has served before and does not now.
+          description: HostedCluster {{ $labels.namespace }}/{{ $labels.name }} on {{ $labels.spoke }} was available before and is unavailable now.
           cause: &hostedcluster-cause |-
             {{ with printf "fleetwatch_hostedcluster_cause_info{spoke=%q,namespace=%q,name=%q}" $labels.spoke $labels.namespace $labels.name | query }}
             {{- with first . }}{{ .Labels.type }}{{ with .Labels.reason }}: {{ . }}{{ end }}{{ with .Labels.owner }} (owner: {{ . }}){{ end }}{{ end }}
@@ -177,7 +177,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: A hosted cluster's health cannot be told.
+          summary: A hosted cluster's health is unknown.
           description: HostedCluster {{ $labels.namespace }}/{{ $labels.name }} on {{ $labels.spoke }} has no readable Available condition, although its spoke is live.
           cause: *hostedcluster-cause
           runbook_url: docs/runbook.md#fleetwatchhostedclusterunknown
@@ -193,7 +193,7 @@ groups:
           severity: warning
         annotations:
           summary: An install, upgrade or deletion of a hosted cluster is stuck.
-          description: HostedCluster {{ $labels.namespace }}/{{ $labels.name }} on {{ $labels.spoke }} is past its time for the operation {{ $labels.operation }}.
+          description: HostedCluster {{ $labels.namespace }}/{{ $labels.name }} on {{ $labels.spoke }} has exceeded the time limit for the operation {{ $labels.operation }}.
           cause: *hostedcluster-cause
           runbook_url: docs/runbook.md#fleetwatchhostedclusterstuck
       - alert: FleetwatchHostedClusterBudgetBurnFast
@@ -261,7 +261,7 @@ groups:
           severity: warning
         annotations:
           summary: An install, rollout or deletion of a node pool is stuck.
-          description: NodePool {{ $labels.namespace }}/{{ $labels.name }} on {{ $labels.spoke }} is past its time for the operation {{ $labels.operation }}.
+          description: NodePool {{ $labels.namespace }}/{{ $labels.name }} on {{ $labels.spoke }} has exceeded the time limit for the operation {{ $labels.operation }}.
           cause: *nodepool-cause
           runbook_url: docs/runbook.md#fleetwatchnodepoolstuck
       - alert: FleetwatchManyClustersFailing
@@ -291,7 +291,7 @@ groups:
           summary: A spoke cannot be watched.
           description: The health of every cluster on {{ $labels.spoke }} is unknown.
           runbook_url: docs/runbook.md#fleetwatchspokelost
-      # It resets the timers of the alert above, and of those for its clusters.
+      # Flapping resets the `for` timers of FleetwatchSpokeLost and of the alerts for the spoke's clusters.
       - alert: FleetwatchSpokeFlapping
         expr: |
           changes(spoke:fleetwatch_up:max[30m]) >= 6 and spoke:fleetwatch_known:max
@@ -314,7 +314,7 @@ groups:
           summary: No shard exports a spoke.
           description: The spoke {{ $labels.spoke }} is in the fleet, but no shard that Prometheus scrapes exports it.
           runbook_url: docs/runbook.md#fleetwatchspokeunwatched
-      # One that was renewed within a day is short-lived on purpose.
+      # Ignore a credential that was renewed in the last day: it is short-lived on purpose.
       - alert: FleetwatchSpokeCredentialExpiring
         expr: |
           max without (container, endpoint, instance, job, namespace, pod, service) (
@@ -330,7 +330,7 @@ groups:
           summary: A spoke's credential expires within a week.
           description: 'The credential for {{ $labels.spoke }} {{ if gt $value 0.0 }}expires in {{ humanizeDuration $value }}{{ else }}has expired{{ end }}.'
           runbook_url: docs/runbook.md#fleetwatchspokecredentialexpiring
-      # The first half keeps external labels, and so sees one of several installations go.
+      # The first half keeps external labels, so it also fires when only one of several installations is down.
       - alert: FleetwatchDown
         expr: |
           (last_over_time(fleet:fleetwatch_shards:count[1d]) unless fleet:fleetwatch_shards:count)
@@ -340,7 +340,7 @@ groups:
           severity: critical
         annotations:
           summary: No fleetwatch shard is being scraped.
-          description: Nothing is known of any hosted cluster, and no new alert can fire for one.
+          description: The health of every hosted cluster is unknown, and no new cluster alert can fire.
           runbook_url: docs/runbook.md#fleetwatchdown
       - alert: FleetwatchNoSpokes
         expr: |
@@ -370,5 +370,5 @@ groups:
           severity: warning
         annotations:
           summary: A shard cannot save its history.
-          description: Watching goes on, but that shard's events and availability will not outlast its restart.
+          description: The shard still watches, but will lose its events and availability when it restarts.
           runbook_url: docs/runbook.md#fleetwatchhistorydown

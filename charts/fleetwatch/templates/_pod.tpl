@@ -58,7 +58,7 @@
 {{- end }}
 {{- end }}
 
-{{/* Each read-only volume with its path. Whole directories, since a subPath never sees an update. */}}
+{{/* Each read-only volume with its mount path. Whole directories are mounted, because a subPath mount gets no updates. */}}
 {{- define "fleetwatch.inputs" -}}
 inputs:
 {{- range $i, $secret := .Values.spokeSecrets }}
@@ -82,7 +82,7 @@ inputs:
     secret:
       secretName: {{ quote .Values.auth.tokenSecret }}
 {{- else if eq .Values.auth.mode "kubernetes" }}
-{{- /* Shards show each other a token that the API server itself would refuse. */}}
+{{- /* The token that shards send each other has its own audience, so it cannot be used against the API server. */}}
 - path: /etc/fleetwatch/auth
   volume:
     name: auth
@@ -101,13 +101,13 @@ inputs:
 {{- end }}
 {{- end }}
 
-{{/* What the schema cannot say. */}}
+{{/* Checks across several values, which the schema cannot express. */}}
 {{- define "fleetwatch.validate" -}}
 {{- if and (eq .Values.auth.mode "token") (not .Values.auth.tokenSecret) -}}
 {{- fail "auth.tokenSecret is required when auth.mode is token" -}}
 {{- end -}}
 {{- if and (eq .Values.auth.mode "none") (or .Values.auth.tokenSecret .Values.auth.readers) -}}
-{{- fail "auth.tokenSecret and auth.readers protect nothing while auth.mode is none" -}}
+{{- fail "auth.tokenSecret and auth.readers have no effect while auth.mode is none" -}}
 {{- end -}}
 {{- if and (eq .Values.auth.mode "token") .Values.auth.readers -}}
 {{- fail "auth.readers has no effect unless auth.mode is kubernetes" -}}

@@ -1,6 +1,6 @@
 {{/*
-A role and its binding to the pods. Takes root, name and rules; optionally a namespace,
-without which it holds for the whole cluster, and more subjects.
+A role and its binding to the pods. Takes root, name and rules, and optionally a namespace and more subjects.
+Without a namespace, it is a ClusterRole.
 */}}
 {{- define "fleetwatch.grant" -}}
 {{- $role := ternary "ClusterRole" "Role" (empty .namespace) -}}

@@ -6,7 +6,7 @@ apiVersion: v1
 kind: ConfigMap
 {{ include "fleetwatch.metadata" (dict "root" $ "suffix" $suffix "labels" $.Values.dashboards.labels "annotations" $.Values.dashboards.annotations) }}
 data:
-  {{- /* The sidecar writes every key into one directory, so the name must be our own. */}}
+  {{- /* Grafana's sidecar writes the keys of all ConfigMaps into one directory, so the key needs a prefix. */}}
   fleetwatch-{{ base $path }}: |
     {{- $.Files.Get $path | trim | nindent 4 }}
 {{- end }}

@@ -4,7 +4,7 @@ kind: PodDisruptionBudget
 {{ include "fleetwatch.metadata" (dict "root" .) }}
 spec:
   maxUnavailable: 1
-  # A pod that is not ready must never hold up a node's drain.
+  # A pod that is not ready must never block a node drain.
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels:

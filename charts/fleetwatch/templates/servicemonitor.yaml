@@ -3,7 +3,7 @@ apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 {{ include "fleetwatch.metadata" (dict "root" . "labels" .Values.serviceMonitor.labels) }}
 spec:
-  # The headless Service alone, so that each pod is one target.
+  # Select only the headless Service, so that each pod is scraped once.
   selector:
     matchLabels:
       {{- include "fleetwatch.selectorLabels" . | nindent 6 }}

@@ -16,7 +16,7 @@ kind: Service
 {{ include "fleetwatch.metadata" (dict "root" . "suffix" "-peers" "labels" (dict "app.kubernetes.io/component" "peers")) }}
 spec:
   clusterIP: None
-  # A draining shard is unready, yet its peers and Prometheus must still reach it.
+  # A draining shard is not ready, but its peers and Prometheus must still reach it.
   publishNotReadyAddresses: true
   selector:
     {{- include "fleetwatch.selectorLabels" . | nindent 4 }}

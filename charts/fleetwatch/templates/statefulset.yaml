@@ -10,7 +10,7 @@ spec:
   {{- end }}
   serviceName: {{ include "fleetwatch.fullname" . }}-peers
   podManagementPolicy: Parallel
-  # A new pod has taken its spokes back before the next one goes.
+  # In a rollout, let each new pod finish its handover before the next pod is stopped.
   minReadySeconds: {{ add (int .Values.handoverSeconds) 10 }}
   selector:
     matchLabels:
@@ -23,7 +23,7 @@ spec:
         {{- merge (dict "checksum/config" (include "fleetwatch.config" . | sha256sum)) .Values.podAnnotations | toYaml | nindent 8 }}
     spec:
       serviceAccountName: {{ include "fleetwatch.serviceAccountName" . | quote }}
-      # A Service named fleetwatch would otherwise set FLEETWATCH_* variables, which are flags.
+      # A Service named fleetwatch would otherwise set FLEETWATCH_* variables, which fleetwatch reads as flags.
       enableServiceLinks: false
       terminationGracePeriodSeconds: {{ add (int .Values.drainTimeoutSeconds) 15 }}
       securityContext:
@@ -63,6 +63,12 @@ spec:
           ports:
             - name: http
               containerPort: 8080
+          # Allows five minutes for a slow node or volume. The liveness probe begins after this one passes.
+          startupProbe:
+            httpGet: {path: /healthz, port: http, scheme: {{ $scheme }}}
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 150
           livenessProbe:
             httpGet: {path: /healthz, port: http, scheme: {{ $scheme }}}
             periodSeconds: 10

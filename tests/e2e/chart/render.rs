@@ -62,6 +62,19 @@ fn scaling_leaves_the_pod_template_alone() {
 }
 
 #[test]
+fn a_slow_start_gets_more_time_than_the_liveness_probe_allows() {
+    for (values, scheme) in [(json!({}), "HTTP"), (everything(), "HTTPS")] {
+        let set = only("StatefulSet", &render(CHART, &values));
+        let container = &set["spec"]["template"]["spec"]["containers"][0];
+        assert_eq!(container["startupProbe"]["httpGet"], json!({"path": "/healthz", "port": "http", "scheme": scheme}));
+        let seconds = |probe: &str| {
+            container[probe]["periodSeconds"].as_u64().unwrap() * container[probe]["failureThreshold"].as_u64().unwrap()
+        };
+        assert!(seconds("startupProbe") > seconds("livenessProbe"));
+    }
+}
+
+#[test]
 fn the_image_is_named_by_digest_or_else_by_tag() {
     let digest = format!("sha256:{}", "0".repeat(64));
     for (image, suffix) in [
