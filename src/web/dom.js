@@ -34,21 +34,21 @@ export function byId(id) {
 const identity = (node) => (node instanceof HTMLElement && node.dataset.key) || node.nodeName;
 
 /**
- * Makes `parent` hold `content`, keeping the nodes that are already right, and with them focus and selection.
- * Siblings that come, go or move need a `data-key`.
+ * Makes `parent` hold `content`, keeping the nodes that are unchanged, so that focus and selection survive.
+ * Siblings that are added, removed or moved need a `data-key`.
  * @param {Node} parent
  * @param {Child} content
  */
 export function patch(parent, content) {
   /** @type {Map<string, ChildNode[]>} */
-  const spare = new Map();
+  const reusable = new Map();
   for (const node of parent.childNodes) {
-    const alike = spare.get(identity(node));
-    if (alike) alike.push(node);
-    else spare.set(identity(node), [node]);
+    const sameKey = reusable.get(identity(node));
+    if (sameKey) sameKey.push(node);
+    else reusable.set(identity(node), [node]);
   }
-  const wanted = toNodes(content).map((node) => adopt(spare.get(identity(node))?.shift(), node));
-  for (const node of [...spare.values()].flat()) node.remove();
+  const wanted = toNodes(content).map((node) => reuse(reusable.get(identity(node))?.shift(), node));
+  for (const node of [...reusable.values()].flat()) node.remove();
   let next = parent.firstChild;
   for (const node of wanted) {
     if (node === next) next = next.nextSibling;
@@ -57,13 +57,13 @@ export function patch(parent, content) {
 }
 
 /** @param {Node | undefined} old @param {Node} fresh */
-function adopt(old, fresh) {
+function reuse(old, fresh) {
   if (!old) return fresh;
   if (old === fresh || old.isEqualNode(fresh)) return old;
   if (old instanceof Element && fresh instanceof Element) {
     for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
       const value = fresh.getAttribute(name);
-      // These two are the reader's doing.
+      // The user sets these two, by opening a <details> or moving the focus.
       if (name === "open" || name === "tabindex" || value === old.getAttribute(name)) continue;
       if (value === null) old.removeAttribute(name);
       else old.setAttribute(name, value);

@@ -1,9 +1,9 @@
-// Numbers, spans and times, as people read them.
+// Formats numbers, durations and times.
 
 const NUMBER = new Intl.NumberFormat("en");
 let clockSkew = 0;
 
-/** Ages go by the server's clock, so a laptop's wrong one cannot mislead. @param {string | null} date */
+/** Ages use the server's clock, because the browser's may be wrong. @param {string | null} date */
 export function setServerTime(date) {
   const skew = Date.parse(date ?? "") - Date.now();
   clockSkew = Math.abs(skew) > 5000 ? skew : 0;
@@ -12,10 +12,10 @@ export function setServerTime(date) {
 export const serverNow = () => Date.now() + clockSkew;
 
 /** @param {number} count */
-export const figure = (count) => NUMBER.format(count);
+export const formatNumber = (count) => NUMBER.format(count);
 
 /** @param {number} count @param {string} noun */
-export const plural = (count, noun) => `${figure(count)} ${noun}${count === 1 ? "" : "s"}`;
+export const plural = (count, noun) => `${formatNumber(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 /** As kubectl shows an age. @param {number} seconds */
 export function duration(seconds) {
@@ -41,10 +41,10 @@ export const utc = (time) => `${utcDay(time)} ${utcClock(time)} UTC`;
 /** Rounded down, so that any downtime shows. @param {number} ratio */
 export const percent = (ratio) => (ratio === 1 ? "100%" : `${(Math.floor(ratio * 1e5) / 1e3).toFixed(3)}%`);
 
-/** @param {string[]} names @param {number} most */
-export function someOf(names, most) {
-  const rest = names.length - most;
-  return rest > 0 ? `${names.slice(0, most).join(", ")} and ${figure(rest)} more` : names.join(", ");
+/** @param {string[]} names @param {number} max */
+export function truncatedList(names, max) {
+  const rest = names.length - max;
+  return rest > 0 ? `${names.slice(0, max).join(", ")} and ${formatNumber(rest)} more` : names.join(", ");
 }
 
 /** @param {string} separator @param {(string | false | null | undefined)[]} parts */

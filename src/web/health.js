@@ -1,4 +1,4 @@
-// The seven healths, and which objects a route asks for.
+// The health values, their order, and the filters of a route.
 
 import { joined } from "./format.js";
 import { healthsOf } from "./route.js";
@@ -11,15 +11,15 @@ export const total = (counts) => HEALTHS.reduce((sum, health) => sum + counts[he
 
 /** @param {FleetObject} object */
 function urgency({ health, stuck, lastKnownHealth }) {
-  // A lost spoke has its own notice, so its many rows must not bury the rest.
+  // A lost spoke has its own notice, so its many rows sort after real faults.
   if (lastKnownHealth === "healthy") return HEALTHS.indexOf("healthy") - 0.5;
   return Math.min(HEALTHS.indexOf(health), stuck ? HEALTHS.indexOf("degraded") + 0.5 : Infinity);
 }
 
-/** Worst first, then the newest trouble first. @param {FleetObject} a @param {FleetObject} b */
+/** Worst first, then the most recent change first. @param {FleetObject} a @param {FleetObject} b */
 export function byUrgency(a, b) {
-  const isWell = a.health === "healthy" || a.stale;
-  return urgency(a) - urgency(b) || (isWell ? 0 : Date.parse(b.since) - Date.parse(a.since));
+  const keepsOrder = a.health === "healthy" || a.stale;
+  return urgency(a) - urgency(b) || (keepsOrder ? 0 : Date.parse(b.since) - Date.parse(a.since));
 }
 
 /** @param {Route} route @returns {(object: FleetObject) => boolean} */

@@ -10,17 +10,17 @@ import { watchMap } from "./views/pointer.js";
 /** @type {State} */
 const pageState = {
   route: readRoute(),
-  trouble: null,
-  refusal: null,
+  connectionError: null,
+  authError: null,
   streaming: false,
   readAt: null,
   fleet: null,
   spokes: [],
   clusters: new Map(),
   feed: { value: [] },
-  focus: {},
+  routeData: {},
 };
-/** The overview as it was left, to come back to. */
+/** The overview's URL, scroll position and focus, to restore on return. */
 let overview = { address: "#", scroll: 0, focused: document.activeElement };
 
 const searchBox = /** @type {HTMLInputElement} */ (byId("q"));
@@ -31,16 +31,19 @@ function redraw() {
   try {
     drawPage(pageState, overview.address);
   } catch (error) {
-    // A page that has stopped must not go on looking live.
+    // A page that failed to draw must not look live.
     reportError(error);
-    drawPage({ ...pageState, fleet: null, readAt: null, trouble: "its answer cannot be shown" }, overview.address);
+    drawPage(
+      { ...pageState, fleet: null, readAt: null, connectionError: "its response cannot be displayed" },
+      overview.address,
+    );
   }
 }
 
 function navigate() {
   const [from, to] = [pageState.route, readRoute()];
   if (!isDetail(from)) overview = { address: href(from), scroll: scrollY, focused: document.activeElement };
-  if (href({ ...from, rows: "" }) !== href({ ...to, rows: "" })) pageState.focus = {};
+  if (href({ ...from, rows: "" }) !== href({ ...to, rows: "" })) pageState.routeData = {};
   pageState.route = to;
   if (searchBox.value !== to.q) searchBox.value = to.q;
   redraw();
@@ -51,7 +54,7 @@ function navigate() {
     scrollTo(0, overview.scroll);
     if (overview.focused instanceof HTMLElement) overview.focused.focus({ preventScroll: true });
   }
-  if (pageState.fleet) sync.refocus();
+  if (pageState.fleet) sync.loadRoute();
 }
 
 function search() {
@@ -66,7 +69,7 @@ const firstRow = () => byId("list").querySelector("tbody")?.querySelector("a");
 
 /** @param {KeyboardEvent} event */
 function shortcut(event) {
-  if (event.altKey || event.ctrlKey || event.metaKey || pageState.refusal) return;
+  if (event.altKey || event.ctrlKey || event.metaKey || pageState.authError) return;
   if (event.key === "/" && event.target !== searchBox) {
     searchBox.focus();
     searchBox.select();
@@ -80,7 +83,7 @@ function shortcut(event) {
   event.preventDefault();
 }
 
-/** Starts afresh, so that nothing read with the last token stays behind. @param {string | null} token */
+/** Reloads the page, so that no data read with the previous token remains. @param {string | null} token */
 function signIn(token) {
   setToken(token);
   location.reload();

@@ -17,7 +17,7 @@ macro_rules! files {
 
 const STYLES: &[&str] = files!["styles/theme.css", "styles/frame.css", "styles/overview.css", "styles/detail.css"];
 
-/// Each after those that it imports. They share one scope, so their top-level names must differ.
+/// Each module comes after those that it imports. They share one scope, so their top-level names must differ.
 const MODULES: &[&str] = files![
     "dom.js",
     "format.js",
@@ -26,7 +26,7 @@ const MODULES: &[&str] = files![
     "data/api.js",
     "data/stream.js",
     "data/clusters.js",
-    "data/focus.js",
+    "data/route-data.js",
     "data/feed.js",
     "data/sync.js",
     "views/parts.js",
@@ -45,13 +45,13 @@ const MODULES: &[&str] = files![
     "main.js",
 ];
 
-struct Document {
+struct WebPage {
     html: String,
     /// Lets the page run its own script and style, and talk to its own server. Nothing else.
     policy: String,
 }
 
-static DOCUMENT: LazyLock<Document> = LazyLock::new(|| {
+static PAGE: LazyLock<WebPage> = LazyLock::new(|| {
     let (style, script) = (join(STYLES), join(MODULES));
     let html = include_str!("index.html").replacen("</style>", &format!("{style}</style>"), 1).replacen(
         "</script>",
@@ -64,10 +64,10 @@ static DOCUMENT: LazyLock<Document> = LazyLock::new(|| {
          img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
          require-trusted-types-for 'script'; trusted-types 'none'"
     );
-    Document { html, policy }
+    WebPage { html, policy }
 });
 
-/// The files as one, less their imports.
+/// Concatenates the files, without their import statements.
 fn join(files: &[&str]) -> String {
     let mut in_import = false;
     let lines = files.iter().flat_map(|file| file.lines()).filter(|line| {
@@ -78,13 +78,13 @@ fn join(files: &[&str]) -> String {
     lines.flat_map(|line| [line, "\n"]).collect()
 }
 
-/// It holds nothing of the fleet, so anyone may have it.
+/// The page contains no fleet data, so it needs no authentication.
 pub fn page() -> impl IntoResponse {
     let headers = [
-        (header::CONTENT_SECURITY_POLICY, DOCUMENT.policy.as_str()),
+        (header::CONTENT_SECURITY_POLICY, PAGE.policy.as_str()),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::REFERRER_POLICY, "no-referrer"),
         (header::CACHE_CONTROL, "no-cache"),
     ];
-    (headers, Html(DOCUMENT.html.as_str()))
+    (headers, Html(PAGE.html.as_str()))
 }

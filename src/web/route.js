@@ -1,4 +1,4 @@
-// What is on show lives in the URL's fragment, so every view is a plain link.
+// The current view is stored in the URL's fragment, so every view is a plain link.
 
 /** @type {Route} */
 const HOME = {
@@ -27,7 +27,7 @@ export function href(route) {
 
 /** @param {Address} address */
 export function objectHref({ kind, spoke, namespace, name }) {
-  return href({ kind: kind === "NodePool" ? kind : "", spoke, namespace, name });
+  return href({ kind: kind === "NodePool" ? kind : "", spoke: spoke ?? "", namespace, name });
 }
 
 /** @param {Route} route @returns {Kind} */

@@ -1,104 +1,38 @@
-// The API's documents, as far as the page reads them, and the page's own state.
+// Short names for the API's types, and the page's own state. scripts/check-web generates openapi.d.ts.
 
-type Health = "unavailable" | "degraded" | "unknown" | "progressing" | "provisioning" | "deleting" | "healthy";
-type Kind = "HostedCluster" | "NodePool";
-type Counts = Record<Health, number>;
-type Failure = { stage: string; message: string };
-type Coverage = { complete: boolean; missingShards: number[]; unknownSpokes: string[]; warnings?: string[] };
-type Page<T> = Coverage & { items: T[]; continue: string | null };
-type Address = { kind: Kind; spoke: string; namespace: string; name: string };
-type Statement = { type: string; status: string; reason: string; message: string };
-type CauseGroup = { kind: Kind; type: string; reason: string; count: number; spokes: string[] };
+type Schemas = import("./openapi.js").components["schemas"];
+type Paths = import("./openapi.js").paths;
 
-interface Fleet extends Coverage {
-  spokes: { connecting: number; live: number; lost: number };
-  hostedClusters: Counts;
-  nodePools: Counts;
-  causes: CauseGroup[];
-  sources: { source: string; error: Failure | null }[];
-}
+type Availability = Schemas["Availability"];
+type CauseGroup = Schemas["CauseGroup"];
+type Component = Schemas["ControlPlaneComponent"];
+type Condition = Schemas["Condition"];
+type Counts = Schemas["Counts"];
+type Coverage = Schemas["Coverage"];
+type EventPage = Schemas["Page_Event"];
+type FailingPod = Schemas["FailingPod"];
+type Fleet = Schemas["Fleet"];
+type FleetEvent = Schemas["Event"];
+type Health = Schemas["Health"];
+type Kind = Schemas["Kind"];
+type Spoke = Schemas["Spoke"];
 
-interface Spoke {
-  name: string;
-  state: "connecting" | "live" | "lost";
-  lastContact: string | null;
-  error: Failure | null;
-  hostedClusters: Counts | null;
-}
+/** Only a pool has a pool's fields, but the generated types give them to every object. */
+type ClusterOrPool<T> = Omit<T, keyof Schemas["NodePoolFields"]> & Partial<Schemas["NodePoolFields"]>;
+type FleetObject = ClusterOrPool<Schemas["FleetObject"]>;
+type Detail = ClusterOrPool<Schemas["FleetObjectDetail"]>;
+type Address = Pick<FleetObject, "kind" | "spoke" | "namespace" | "name">;
 
-interface FleetObject extends Address {
-  id: string | null;
-  platform: string | null;
-  version: string | null;
-  desiredVersion: string | null;
-  health: Health;
-  since: string;
-  stuck: boolean;
-  paused: boolean;
-  silenced: boolean;
-  stale: boolean;
-  lastKnownHealth: Health | null;
-  cause: (Statement & { owner: string | null }) | null;
-  hostedCluster?: string;
-  replicas?: number | null;
-  desiredReplicas?: number | null;
-  nodeVersions?: { version: string; ready: number; unready: number }[];
-}
-
-interface Condition extends Statement {
-  lastTransitionTime: string | null;
-  shows: "fault" | "change" | "advice" | "unlisted" | null;
-}
-
-interface Detail extends FleetObject {
-  conditions: Condition[];
-  lastKnownConditions?: Condition[];
-  nodePools?: FleetObject[];
-  controlPlane?: { namespace: string; checkedAt: string; error: Failure | null; components: Component[] } | null;
-}
-
-interface Component {
-  kind: string;
-  name: string;
-  available: boolean | null;
-  progressing: boolean | null;
-  degraded: boolean | null;
-  reason: string | null;
-  message: string | null;
-  replicas: number | null;
-  readyReplicas: number | null;
-  pods: PodProblem[];
-}
-
-interface PodProblem {
-  name: string;
-  container: string | null;
-  problem: string;
-  reason: string | null;
-  message: string | null;
-  restarts: number | null;
-}
-
-interface FleetEvent {
-  time: string;
-  change: "condition" | "health" | "created" | "deleted" | "spoke" | "gap";
-  kind: Kind | null;
-  spoke: string | null;
-  namespace: string | null;
-  name: string | null;
-  type: string | null;
-  from: string | null;
-  to: string | null;
-  reason: string | null;
-  message: string | null;
-}
-
-interface Availability {
-  availableSeconds: number;
-  unavailableSeconds: number;
-  unobservedSeconds: number;
-  ratio: number | null;
-}
+/** The operations of the API, by their path after `/api/v1/`. */
+type Api = { [P in keyof Paths as P extends `/api/v1/${infer Rest}` ? Rest : never]: Paths[P]["get"] };
+type ListPath = { [P in keyof Api]: Reply<P> extends { items: unknown[] } ? P : never }[keyof Api];
+type Item<P extends ListPath> = Reply<P> extends { items: (infer T)[] } ? T : never;
+/** An operation's query and path parameters. */
+type Params<P extends keyof Api> = NonNullable<Api[P]["parameters"]["query"]> &
+  (Api[P]["parameters"] extends { path: infer InPath } ? InPath : unknown);
+type Reply<P extends keyof Api> = Api[P]["responses"][200]["content"] extends { "application/json": infer Body }
+  ? Body
+  : unknown;
 
 /** What was read, or why it could not be. */
 type Outcome<T> = { value: T; error?: undefined } | { value?: undefined; error: string };
@@ -109,28 +43,28 @@ type Route = Record<
   string
 >;
 
-/** What is read for the current route alone. */
-interface Focus {
-  pools?: Outcome<Page<FleetObject>>;
+/** The data that only the current route needs. */
+interface RouteData {
+  pools?: Outcome<Reply<"nodepools">>;
   detail?: Outcome<Detail>;
-  timeline?: Outcome<Page<FleetEvent>>;
+  timeline?: Outcome<EventPage>;
   availability?: Outcome<[string, Availability | undefined][]>;
 }
 
 interface State {
   route: Route;
-  /** Why the last attempt to read failed. */
-  trouble: string | null;
-  /** Why the API wants a token. */
-  refusal: string | null;
+  /** Why the last refresh failed. */
+  connectionError: string | null;
+  /** Why the API answered 401 or 403. */
+  authError: string | null;
   streaming: boolean;
   readAt: number | null;
   fleet: Fleet | null;
   spokes: Spoke[];
-  /** By spoke. A list is replaced, never changed, so that the map can tell which to draw again. */
+  /** By spoke. A list is replaced, never changed, so that the map can tell which spokes to redraw. */
   clusters: Map<string, FleetObject[]>;
   feed: Outcome<FleetEvent[]>;
-  focus: Focus;
+  routeData: RouteData;
 }
 
 type Child = Node | string | null | undefined | false | Child[];

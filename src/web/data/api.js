@@ -5,10 +5,8 @@ import { setServerTime } from "../format.js";
 const TOKEN_KEY = `fleetwatch token ${location.pathname}`;
 const REQUEST_TIMEOUT = 20_000;
 
-/** @typedef {Record<string, string | number | null | undefined>} Query */
-
-/** The API wants a token, or a better one. */
-export class Refused extends Error {}
+/** The API answered 401 or 403. */
+export class AuthError extends Error {}
 
 export const hasToken = () => storedToken() !== null;
 
@@ -27,11 +25,20 @@ export function setToken(token) {
   else sessionStorage.removeItem(TOKEN_KEY);
 }
 
-/** A good response. @param {string} path @param {Query} query @param {AbortSignal} signal */
-export async function request(path, query, signal) {
+/**
+ * Returns a successful response, or throws. A parameter that the path does not name goes into the query, unless empty.
+ * @template {keyof Api} P @param {P} path @param {Params<P>} params @param {AbortSignal} signal
+ */
+export async function request(path, params, signal) {
+  const query = new Map(Object.entries(params));
+  const filled = path.replace(/\{(\w+)\}/g, (_, name) => {
+    const value = query.get(name);
+    query.delete(name);
+    return encodeURIComponent(String(value));
+  });
   // Relative to the page, so that it works behind a path prefix.
-  const url = new URL(`${location.origin}${location.pathname.replace(/\/?$/, "/")}api/v1/${path}`);
-  for (const [name, value] of Object.entries(query)) if (value) url.searchParams.set(name, String(value));
+  const url = new URL(`${location.origin}${location.pathname.replace(/\/?$/, "/")}api/v1/${filled}`);
+  for (const [name, value] of query) if (value) url.searchParams.set(name, String(value));
   const token = storedToken();
   const headers = new Headers(token ? { Authorization: `Bearer ${token}` } : {});
   const response = await fetch(url, { headers, signal, cache: "no-store" }).catch(() => {
@@ -40,22 +47,29 @@ export async function request(path, query, signal) {
   setServerTime(response.headers.get("date"));
   if (response.ok) return response;
   const problem = await response.json().catch(() => ({}));
-  const said = String(problem?.detail ?? `the answer was HTTP ${response.status}`);
-  throw [401, 403].includes(response.status) ? new Refused(said) : new Error(said);
+  const detail = String(problem?.detail ?? `the answer was HTTP ${response.status}`);
+  throw [401, 403].includes(response.status) ? new AuthError(detail) : new Error(detail);
 }
 
-/** @template T @param {string} path @param {Query} [query] @returns {Promise<T>} */
-export async function getJson(path, query = {}) {
-  return (await request(path, query, AbortSignal.timeout(REQUEST_TIMEOUT))).json();
+/** @template {keyof Api} P @param {P} path @param {Params<P>} params @returns {Promise<Reply<P>>} */
+export async function getJson(path, params) {
+  return (await request(path, params, AbortSignal.timeout(REQUEST_TIMEOUT))).json();
 }
 
-/** Every page of a list. @template T @param {string} path @param {Query} [query] @returns {Promise<T[]>} */
-export async function getAll(path, query = {}) {
-  /** @type {Page<T>[]} */
-  const pages = [];
-  do pages.push(await getJson(path, { ...query, limit: 10_000, continue: pages.at(-1)?.continue }));
-  while (pages.at(-1)?.continue);
-  return pages.flatMap((page) => page.items);
+/**
+ * The items of every page of a list.
+ * @template {ListPath} P @param {P} path @param {Params<P>} params
+ */
+export async function getAll(path, params) {
+  const items = [];
+  /** @type {string | null | undefined} */
+  let next;
+  do {
+    const page = /** @type {Reply<ListPath>} */ (await getJson(path, { ...params, limit: 10_000, continue: next }));
+    items.push(...page.items);
+    next = page.continue;
+  } while (next);
+  return /** @type {Item<P>[]} */ (items);
 }
 
 /** @param {unknown} error */

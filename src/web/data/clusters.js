@@ -1,16 +1,16 @@
-// A copy of every cluster, kept current by reading again only what has changed.
+// A cache of every cluster. It stays current by reading only what has changed.
 
 import { HEALTHS } from "../health.js";
 import { getAll } from "./api.js";
 
 /** Beyond this many small requests, one large one is cheaper. */
-const MOST_REQUESTS = 60;
-/** Counts may disagree for a moment while an event is on its way; after this many rounds, one was missed. */
-const MOST_DOUBTS = 3;
+const MAX_REQUESTS = 60;
+/** Our counts may differ from the daemon's while an event is in flight. After this many refreshes, an event was missed. */
+const MAX_MISMATCHES = 3;
 /** @type {Health[]} */
-const UNSETTLED = HEALTHS.filter((health) => health !== "healthy" && health !== "unknown");
+const NOT_HEALTHY = HEALTHS.filter((health) => health !== "healthy" && health !== "unknown");
 
-/** @param {import("./api.js").Query} query @returns {Promise<FleetObject[]>} */
+/** @param {Params<"hostedclusters">} query @returns {Promise<FleetObject[]>} */
 const listClusters = (query) => getAll("hostedclusters", query);
 
 /** @param {FleetObject} cluster */
@@ -21,9 +21,10 @@ function groupBySpoke(clusters) {
   /** @type {Map<string, FleetObject[]>} */
   const groups = new Map();
   for (const cluster of clusters) {
-    const group = groups.get(cluster.spoke);
+    const spoke = cluster.spoke ?? "";
+    const group = groups.get(spoke);
     if (group) group.push(cluster);
-    else groups.set(cluster.spoke, [cluster]);
+    else groups.set(spoke, [cluster]);
   }
   return groups;
 }
@@ -31,34 +32,36 @@ function groupBySpoke(clusters) {
 export class Clusters {
   /** @type {Map<string, FleetObject[]>} */
   bySpoke = new Map();
-  /** The names that events spoke of, by spoke. @type {Map<string, Set<string>>} */
+  /** The clusters that events named, by spoke. @type {Map<string, Set<string>>} */
   #changed = new Map();
-  /** The state in which each spoke was last read whole. @type {Map<string, {state: string, doubts: number}>} */
-  #read = new Map();
+  /** Each spoke's state at its last full list. @type {Map<string, {state: string, mismatches: number}>} */
+  #listed = new Map();
 
   /** @param {string} spoke @param {string} name */
   markChanged(spoke, name) {
     this.#changed.set(spoke, (this.#changed.get(spoke) ?? new Set()).add(name));
   }
 
-  /** Has the next update read this spoke whole, or else all of them. @param {string | null} [spoke] */
-  distrust(spoke) {
-    if (spoke) this.#read.delete(spoke);
-    else this.#read.clear();
+  /** Makes the next update list this spoke in full, or every spoke if none is given. @param {string | null} [spoke] */
+  invalidate(spoke) {
+    if (spoke) this.#listed.delete(spoke);
+    else this.#listed.clear();
   }
 
   /** Whether another update is needed soon. */
   get isBehind() {
-    return this.#changed.size > 0 || [...this.#read.values()].some(({ doubts }) => doubts > 0);
+    return this.#changed.size > 0 || [...this.#listed.values()].some(({ mismatches }) => mismatches > 0);
   }
 
-  /** Catches up on what makes no event: a new message, or an operation that has become stuck. */
-  async review() {
-    const unsettled = groupBySpoke(await listClusters({ health: UNSETTLED.join() }));
+  /** Reads the changes that have no event: a new message, or an operation that has become stuck. */
+  async resync() {
+    const notHealthy = groupBySpoke(await listClusters({ health: NOT_HEALTHY.join() }));
     for (const [spoke, clusters] of this.bySpoke) {
-      const fresh = new Map(unsettled.get(spoke)?.map((cluster) => [keyOf(cluster), cluster]));
-      const settled = clusters.filter((cluster) => UNSETTLED.includes(cluster.health) && !fresh.has(keyOf(cluster)));
-      for (const { name } of settled) this.markChanged(spoke, name);
+      const fresh = new Map(notHealthy.get(spoke)?.map((cluster) => [keyOf(cluster), cluster]));
+      const recovered = clusters.filter(
+        (cluster) => NOT_HEALTHY.includes(cluster.health) && !fresh.has(keyOf(cluster)),
+      );
+      for (const { name } of recovered) this.markChanged(spoke, name);
       if (fresh.size) this.#replace(spoke, (cluster) => fresh.has(keyOf(cluster)), [...fresh.values()]);
     }
   }
@@ -69,14 +72,16 @@ export class Clusters {
     this.#changed = new Map();
     /** @param {Spoke} spoke */
     const namesOn = ({ name }) => [...(changed.get(name) ?? [])];
-    const whole = new Set(spokes.filter((spoke) => this.#needsWholeRead(spoke, namesOn(spoke).length)));
-    const single = spokes.flatMap((spoke) => (whole.has(spoke) ? [] : namesOn(spoke).map((name) => ({ spoke, name }))));
+    const toRelist = new Set(spokes.filter((spoke) => this.#needsRelist(spoke, namesOn(spoke).length)));
+    const single = spokes.flatMap((spoke) =>
+      toRelist.has(spoke) ? [] : namesOn(spoke).map((name) => ({ spoke, name })),
+    );
 
-    if (whole.size === spokes.length || whole.size + single.length > MOST_REQUESTS) {
-      await this.#readWhole(spokes, {});
+    if (toRelist.size === spokes.length || toRelist.size + single.length > MAX_REQUESTS) {
+      await this.#relist(spokes, {});
     } else {
       await Promise.all([
-        ...[...whole].map((spoke) => this.#readWhole([spoke], { spoke: spoke.name })),
+        ...[...toRelist].map((spoke) => this.#relist([spoke], { spoke: spoke.name })),
         ...single.map(({ spoke, name }) => this.#readNamed(spoke.name, name)),
       ]);
     }
@@ -84,15 +89,15 @@ export class Clusters {
   }
 
   /** @param {Spoke} spoke @param {number} changes */
-  #needsWholeRead({ name, state }, changes) {
-    const read = this.#read.get(name);
+  #needsRelist({ name, state }, changes) {
+    const read = this.#listed.get(name);
     const size = this.bySpoke.get(name)?.length ?? 0;
-    return read?.state !== state || read.doubts >= MOST_DOUBTS || changes > Math.max(4, size / 50);
+    return read?.state !== state || read.mismatches >= MAX_MISMATCHES || changes > Math.max(4, size / 50);
   }
 
-  /** @param {Spoke[]} spokes @param {import("./api.js").Query} query */
-  async #readWhole(spokes, query) {
-    for (const { name, state } of spokes) this.#read.set(name, { state, doubts: 0 });
+  /** @param {Spoke[]} spokes @param {Params<"hostedclusters">} query */
+  async #relist(spokes, query) {
+    for (const { name, state } of spokes) this.#listed.set(name, { state, mismatches: 0 });
     const groups = groupBySpoke(await listClusters(query));
     for (const { name } of spokes) this.bySpoke.set(name, groups.get(name) ?? []);
   }
@@ -109,17 +114,17 @@ export class Clusters {
     this.bySpoke.set(spoke, clusters);
   }
 
-  /** Holds the copy against the daemon's own counts, and drops spokes that have left. @param {Spoke[]} spokes */
+  /** Compares the cache with the daemon's counts, and drops spokes that have left. @param {Spoke[]} spokes */
   #compare(spokes) {
     const names = new Set(spokes.map(({ name }) => name));
-    for (const kept of [this.bySpoke, this.#read])
+    for (const kept of [this.bySpoke, this.#listed])
       for (const name of kept.keys()) if (!names.has(name)) kept.delete(name);
     for (const { name, hostedClusters } of spokes) {
-      const [clusters = [], read] = [this.bySpoke.get(name), this.#read.get(name)];
+      const [clusters = [], read] = [this.bySpoke.get(name), this.#listed.get(name)];
       const agrees = HEALTHS.every(
         (health) => clusters.filter((cluster) => cluster.health === health).length === (hostedClusters?.[health] ?? 0),
       );
-      if (read) read.doubts = agrees ? 0 : read.doubts + 1;
+      if (read) read.mismatches = agrees ? 0 : read.mismatches + 1;
     }
   }
 }

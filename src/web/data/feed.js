@@ -5,10 +5,10 @@ import { getJson } from "./api.js";
 const FEED_LENGTH = 12;
 
 /** @param {FleetEvent} event */
-export const isNews = ({ change, kind }) =>
+export const isFeedEvent = ({ change, kind }) =>
   change === "health" ? kind === "HostedCluster" : change === "spoke" || change === "gap";
 
-/** The same in a list and on the stream, which an id need not be. @param {FleetEvent} event */
+/** Identifies an event. Its `id` can differ between a list and the stream. @param {FleetEvent} event */
 export function eventKey({ time, change, kind, spoke, namespace, name, type, from, to }) {
   return JSON.stringify([time, change, kind, spoke, namespace, name, type, from, to]);
 }
@@ -20,7 +20,7 @@ export function newest(events) {
 }
 
 export async function readFeed() {
-  /** @param {import("./api.js").Query} query @returns {Promise<Page<FleetEvent>>} */
+  /** @param {Params<"events">} query */
   const latest = (query) => getJson("events", { ...query, since: "24h", order: "newest", limit: FEED_LENGTH });
   const pages = await Promise.all([
     latest({ change: "health", kind: "HostedCluster" }),

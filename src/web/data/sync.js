@@ -1,15 +1,15 @@
-// Keeps the state current: events say when and what to read, and a slow poll makes up for any that are missed.
+// Keeps the state current: events trigger reads, and a slow poll covers missed events.
 
 import { serverNow } from "../format.js";
 import { href, isDetail } from "../route.js";
-import { Refused, attempt, getAll, getJson, messageOf } from "./api.js";
+import { AuthError, attempt, getAll, getJson, messageOf } from "./api.js";
 import { Clusters } from "./clusters.js";
-import { isNews, newest, readFeed } from "./feed.js";
-import { readFocus } from "./focus.js";
+import { isFeedEvent, newest, readFeed } from "./feed.js";
+import { readRouteData } from "./route-data.js";
 import { readStream } from "./stream.js";
 
-/** Milliseconds between one round and the next, and between the rarer kinds of read. */
-const EVERY = { busy: 1000, idle: 5000, hidden: 60_000, review: 30_000, whole: 300_000 };
+/** Milliseconds between refreshes, and between the less frequent kinds of read. */
+const INTERVALS = { busy: 1000, idle: 5000, hidden: 60_000, resync: 30_000, relist: 300_000 };
 
 /** @param {number} milliseconds */
 const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
@@ -20,7 +20,7 @@ export class Sync {
   #clusters = new Clusters();
   /** @type {AbortController | null} */
   #stream = null;
-  #due = { review: 0, whole: 0, feed: true, history: true, round: false };
+  #due = { resync: 0, relist: 0, feed: true, history: true, refresh: false };
   #wake = () => {};
 
   /** @param {State} state @param {() => void} draw */
@@ -29,76 +29,77 @@ export class Sync {
     this.#draw = draw;
     state.clusters = this.#clusters.bySpoke;
     // A browser has six connections for each host, so tabs in the background must not hold one each.
-    document.addEventListener("visibilitychange", () => (document.hidden ? this.#stream?.abort() : this.#hurry()));
+    document.addEventListener("visibilitychange", () =>
+      document.hidden ? this.#stream?.abort() : this.#refreshSoon(),
+    );
   }
 
-  /** Runs until the API refuses. */
+  /** Runs until the API answers 401 or 403. */
   async run() {
     for (;;) {
       const started = Date.now();
-      await this.#round();
+      await this.#refresh();
       this.#draw();
-      if (this.#state.refusal) return this.#stream?.abort();
-      // The slower the daemon answers, the less it is asked.
-      await sleep(Math.min(Math.max(EVERY.busy, 2 * (Date.now() - started)), EVERY.idle));
-      if (this.#due.round || (this.#clusters.isBehind && !document.hidden)) continue;
+      if (this.#state.authError) return this.#stream?.abort();
+      // Back off when the daemon answers slowly.
+      await sleep(Math.min(Math.max(INTERVALS.busy, 2 * (Date.now() - started)), INTERVALS.idle));
+      if (this.#due.refresh || (this.#clusters.isBehind && !document.hidden)) continue;
       await new Promise((resolve) => {
         this.#wake = () => resolve(null);
-        setTimeout(resolve, document.hidden ? EVERY.hidden : EVERY.idle - EVERY.busy);
+        setTimeout(resolve, document.hidden ? INTERVALS.hidden : INTERVALS.idle - INTERVALS.busy);
       });
     }
   }
 
-  /** Reads what a new route shows, without waiting for a round. */
-  async refocus() {
-    await this.#readFocus(true);
+  /** Reads what a new route shows, without waiting for a refresh. */
+  async loadRoute() {
+    await this.#readRouteData(true);
     this.#draw();
   }
 
-  #hurry() {
-    this.#due.round = true;
+  #refreshSoon() {
+    this.#due.refresh = true;
     this.#wake();
   }
 
-  async #round() {
+  async #refresh() {
     const state = this.#state;
-    this.#due.round = false;
+    this.#due.refresh = false;
     try {
-      /** @type {[Fleet, Spoke[]]} */
-      const [fleet, spokes] = await Promise.all([getJson("fleet"), getAll("spokes")]);
+      const [fleet, spokes] = await Promise.all([getJson("fleet", {}), getAll("spokes", {})]);
       if (!this.#stream && !document.hidden) this.#listen();
       await this.#readClusters(spokes);
       const { history, feed } = this.#due;
       Object.assign(this.#due, { history: false, feed: false });
-      await Promise.all([this.#readFocus(history), feed && this.#readFeed()]);
-      Object.assign(state, { fleet, spokes, trouble: null, readAt: serverNow() });
+      await Promise.all([this.#readRouteData(history), feed && this.#readFeed()]);
+      Object.assign(state, { fleet, spokes, connectionError: null, readAt: serverNow() });
     } catch (error) {
-      if (error instanceof Refused) state.refusal = error.message;
-      else state.trouble = messageOf(error);
-      this.#clusters.distrust();
+      if (error instanceof AuthError) state.authError = error.message;
+      else state.connectionError = messageOf(error);
+      this.#clusters.invalidate();
     }
   }
 
   /** @param {Spoke[]} spokes */
   async #readClusters(spokes) {
     const now = Date.now();
-    if (now >= this.#due.whole) {
-      this.#due.whole = now + EVERY.whole;
-      this.#clusters.distrust();
-    } else if (now >= this.#due.review || !this.#state.streaming) {
-      Object.assign(this.#due, { review: now + EVERY.review, history: true });
+    if (now >= this.#due.relist) {
+      this.#due.relist = now + INTERVALS.relist;
+      this.#clusters.invalidate();
+    } else if (now >= this.#due.resync || !this.#state.streaming) {
+      Object.assign(this.#due, { resync: now + INTERVALS.resync, history: true });
       this.#due.feed ||= !this.#state.streaming || !this.#state.feed.value;
-      await this.#clusters.review();
+      await this.#clusters.resync();
     }
     await this.#clusters.update(spokes);
   }
 
   /** @param {boolean} withHistory */
-  async #readFocus(withHistory) {
+  async #readRouteData(withHistory) {
     const state = this.#state;
-    const asked = href(state.route);
-    const focus = await readFocus(state.route, withHistory);
-    if (href(state.route) === asked) Object.assign(state.focus, focus);
+    const requested = href(state.route);
+    const data = await readRouteData(state.route, withHistory);
+    if (href(state.route) === requested) Object.assign(state.routeData, data);
   }
 
   async #readFeed() {
@@ -110,29 +111,29 @@ export class Sync {
     const state = this.#state;
     const onOpen = () => {
       state.streaming = true;
-      // Whatever happened before the stream began has to be read.
-      Object.assign(this.#due, { review: 0, feed: true });
-      this.#hurry();
+      // Read the changes from before the stream opened.
+      Object.assign(this.#due, { resync: 0, feed: true });
+      this.#refreshSoon();
     };
     this.#stream = new AbortController();
-    await readStream(this.#stream, onOpen, (event) => this.#note(event));
+    await readStream(this.#stream, onOpen, (event) => this.#onEvent(event));
     this.#stream = null;
     if (!state.streaming) return;
     state.streaming = false;
     this.#draw();
-    this.#hurry();
+    this.#refreshSoon();
   }
 
   /** @param {FleetEvent} event */
-  #note(event) {
+  #onEvent(event) {
     const { change, kind, spoke, namespace, name } = event;
     const { route, feed } = this.#state;
-    if (change === "spoke" || change === "gap") this.#clusters.distrust(spoke);
+    if (change === "spoke" || change === "gap") this.#clusters.invalidate(spoke);
     else if (kind === "HostedCluster" && spoke && name) this.#clusters.markChanged(spoke, name);
-    if (isNews(event) && feed.value) feed.value = newest([event, ...feed.value]);
-    // An event does not say whose pool it is about.
+    if (isFeedEvent(event) && feed.value) feed.value = newest([event, ...feed.value]);
+    // An event about a pool does not name the pool's cluster.
     const mayConcern = kind === "NodePool" || name === route.name || route.kind === "NodePool";
     this.#due.history ||= isDetail(route) && spoke === route.spoke && namespace === route.namespace && mayConcern;
-    this.#hurry();
+    this.#refreshSoon();
   }
 }

@@ -1,17 +1,17 @@
 // The top causes, each a link to the objects that share it.
 
 import { h } from "../dom.js";
-import { figure, joined, plural } from "../format.js";
+import { formatNumber, joined, plural } from "../format.js";
 import { HEALTHS } from "../health.js";
 import { href, kindOf } from "../route.js";
 import { empty, glyph, panel } from "./parts.js";
 
-const MOST_CAUSES = 6;
-/** Pools' causes come after clusters' faults, and before work that is merely under way. */
+const MAX_CAUSES = 6;
+/** Pools' causes come after clusters' faults, and before operations in progress. */
 const POOL_RANK = HEALTHS.indexOf("degraded") + 0.5;
 
 /**
- * Worst first, so that many upgrades cannot bury one outage.
+ * Worst first, so that many upgrades cannot hide one outage.
  * @param {Fleet} fleet
  * @param {FleetObject[]} clusters
  * @param {Route} route
@@ -28,16 +28,16 @@ export function topCauses({ causes, complete }, clusters, route) {
     kind === "NodePool" ? POOL_RANK : (worst.get(`${type} ${reason}`) ?? HEALTHS.length);
   const ranked = causes.toSorted((a, b) => rank(a) - rank(b)).slice(0, 100);
   const rows = ranked.map((group) => causeRow(group, HEALTHS[rank(group)], route));
-  const rest = rows.splice(MOST_CAUSES);
+  const rest = rows.splice(MAX_CAUSES);
   return panel(
     "Top causes",
     complete ? "worst first" : "on live spokes only",
-    rows.length ? rows : empty(complete ? "None." : "None among what can be seen."),
-    rest.length > 0 && h("details", {}, h("summary", {}, `${figure(rest.length)} more`), rest),
+    rows.length ? rows : empty(complete ? "None." : "None on the live spokes."),
+    rest.length > 0 && h("details", {}, h("summary", {}, `${formatNumber(rest.length)} more`), rest),
   );
 }
 
-/** @param {CauseGroup} group @param {Health | undefined} health The worst that it causes. @param {Route} route */
+/** @param {CauseGroup} group @param {Health | undefined} health The worst health that it causes. @param {Route} route */
 function causeRow({ kind, type, reason, count, spokes }, health, route) {
   const isPool = kind === "NodePool";
   const isOn = kindOf(route) === kind && route.cause === type && route.reason === reason;
@@ -48,7 +48,7 @@ function causeRow({ kind, type, reason, count, spokes }, health, route) {
     { href: to, "data-key": `${kind} ${type} ${reason}`, "aria-current": isOn },
     health ? glyph(health) : h("i.hollow"),
     h("span.clip.term", {}, type),
-    h("span", {}, h("b", {}, figure(count)), isPool && h("span.dim", {}, count === 1 ? " pool" : " pools")),
+    h("span", {}, h("b", {}, formatNumber(count)), isPool && h("span.dim", {}, count === 1 ? " pool" : " pools")),
     h("span.clip.dim", { title: joined(": ", reason, spokes.join(", ")) }, joined(" · ", reason, where)),
   );
 }

@@ -1,17 +1,17 @@
 // Why an object has its health: the cause, then every condition.
 
 import { h } from "../dom.js";
-import { figure, joined } from "../format.js";
+import { formatNumber, joined } from "../format.js";
 import { badge, elapsed, empty, panel, quoted } from "./parts.js";
 
-/** @type {Record<string, string>} */
+/** @type {Record<Schemas["Owner"], string>} */
 const OWNERS = {
-  user: "For the cluster's owner to mend",
-  operator: "For the service's operator to mend",
-  cloud: "For the cloud provider to mend",
+  user: "The cluster's owner can fix this",
+  operator: "The service's operator can fix this",
+  cloud: "The cloud provider can fix this",
 };
-/** @type {Record<string, Health>} */
-const FINDING_LOOKS = { fault: "unavailable", change: "progressing", advice: "degraded", unlisted: "unknown" };
+/** @type {Record<Schemas["Finding"], Health>} */
+const FINDING_STYLES = { fault: "unavailable", change: "progressing", advice: "degraded", unlisted: "unknown" };
 
 /** @param {Detail} detail */
 export function causeCard({ cause, health }) {
@@ -19,7 +19,7 @@ export function causeCard({ cause, health }) {
   return h(
     "section.panel.verdict",
     { "data-key": "Cause", "data-health": health, "aria-label": "Cause" },
-    h("header", {}, h("h2", {}, "Cause"), h("span.dim", {}, OWNERS[cause.owner ?? ""])),
+    h("header", {}, h("h2", {}, "Cause"), h("span.dim", {}, cause.owner && OWNERS[cause.owner])),
     h("p.lead", {}, h("span.term", {}, `${cause.type}=${cause.status}`), " ", h("span.dim", {}, cause.reason)),
     quoted(cause.message),
   );
@@ -29,11 +29,15 @@ export function causeCard({ cause, health }) {
 export function conditionsPanel({ conditions, lastKnownConditions, stale }) {
   const all = lastKnownConditions ?? conditions;
   const [notable, ordinary] = [all.filter(({ shows }) => shows), all.filter(({ shows }) => !shows)];
-  const folded = h("summary", {}, joined(" ", figure(ordinary.length), stale ? "were as expected" : "as expected"));
+  const folded = h(
+    "summary",
+    {},
+    joined(" ", formatNumber(ordinary.length), stale ? "were as expected" : "as expected"),
+  );
   return panel(
     stale ? "Last known conditions" : "Conditions",
-    stale ? "not current" : notable.length > 1 && "likeliest cause first",
-    all.length ? notable.map((condition) => conditionRow(condition, stale)) : empty("It reports none."),
+    stale ? "not current" : notable.length > 1 && "most likely cause first",
+    all.length ? notable.map((condition) => conditionRow(condition, stale)) : empty("No conditions are reported."),
     ordinary.length > 0 &&
       h(
         "details",
@@ -46,11 +50,11 @@ export function conditionsPanel({ conditions, lastKnownConditions, stale }) {
 
 /** @param {Condition} condition @param {boolean} isStale */
 function conditionRow({ type, status, reason, message, lastTransitionTime, shows }, isStale) {
-  const look = isStale ? "unknown" : (FINDING_LOOKS[shows ?? ""] ?? "healthy");
+  const style = isStale ? "unknown" : shows ? (FINDING_STYLES[shows] ?? "unknown") : "healthy";
   return h(
     "div.finding",
     { "data-key": type },
-    badge(look, shows ?? "fine"),
+    badge(style, shows ?? "fine"),
     h("div", {}, h("span.term", {}, `${type}=${status}`), " ", h("span.dim", {}, reason), quoted(message)),
     elapsed(lastTransitionTime),
   );

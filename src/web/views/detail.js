@@ -9,29 +9,29 @@ import { notice } from "./notices.js";
 import { causeLine, empty, nodesOf, panel, table, verdict, versionOf } from "./parts.js";
 import { controlPlanePanel } from "./plane.js";
 
-/** @param {State} state @param {string} back The overview, as it was left. */
-export function detailPage({ route, focus }, back) {
-  const detail = focus.detail?.value;
-  const trail = [
+/** @param {State} state @param {string} back The overview's last URL. */
+export function detailPage({ route, routeData }, back) {
+  const detail = routeData.detail?.value;
+  const breadcrumb = [
     h("a", { href: back }, "Fleet"),
     h("a", { href: href({ spoke: route.spoke }) }, route.spoke),
     h("span", {}, route.namespace),
   ];
-  const held = detail && h("p", {}, verdict(detail, { withAge: true }));
+  const status = detail && h("p", {}, verdict(detail, { withAge: true }));
   const main = detail
     ? [staleNotice(detail), causeCard(detail), controlPlanePanel(detail), conditionsPanel(detail), poolsPanel(detail)]
-    : focus.detail
-      ? notice("absent", "unknown", "It cannot be shown:", focus.detail.error)
+    : routeData.detail
+      ? notice("absent", "unknown", "Cannot show this object:", routeData.detail.error)
       : empty("Loading…");
   return [
-    h("nav.trail", { "aria-label": "Breadcrumb" }, trail),
-    h("div.headline", {}, h("h1", { tabindex: -1 }, route.name), held),
+    h("nav.trail", { "aria-label": "Breadcrumb" }, breadcrumb),
+    h("div.headline", {}, h("h1", { tabindex: -1 }, route.name), status),
     detail && facts(detail),
     h(
       "div.columns",
       { "data-key": "columns" },
       h("div.stack", {}, main),
-      h("div.stack", {}, availabilityPanel(focus.availability), timeline(focus.timeline, route)),
+      h("div.stack", {}, availabilityPanel(routeData.availability), timeline(routeData.timeline, route)),
     ),
   ];
 }
@@ -39,7 +39,7 @@ export function detailPage({ route, focus }, back) {
 /** @param {Detail} detail */
 function staleNotice({ stale, since, lastKnownHealth }) {
   const last = `Its spoke is not live. At the last contact, ${utc(since)}, it was ${lastKnownHealth}.`;
-  return stale && notice("stale", "unknown", "Nothing current is known.", last);
+  return stale && notice("stale", "unknown", "The current state is unknown.", last);
 }
 
 /** @param {Detail} detail */
@@ -65,7 +65,7 @@ function facts(detail) {
 /** @param {FleetObject} pool */
 function rollout({ nodeVersions = [] }) {
   const parts = nodeVersions.map(({ version, ready, unready }) =>
-    joined(", ", `${version}: ${ready} ready`, unready > 0 && `${unready} not`),
+    joined(", ", `${version}: ${ready} ready`, unready > 0 && `${unready} not ready`),
   );
   return parts.map((part) => h("div.dim", {}, part));
 }
@@ -85,23 +85,23 @@ function poolsPanel({ nodePools }) {
       causeLine(pool),
     ]),
   );
-  return panel("Node pools", null, nodePools.length ? rows : empty("It has none."));
+  return panel("Node pools", null, nodePools.length ? rows : empty("This cluster has no node pools."));
 }
 
-/** @param {Focus["availability"]} outcome */
+/** @param {RouteData["availability"]} outcome */
 function availabilityPanel(outcome) {
   if (!outcome) return null;
-  if (!outcome.value) return panel("Availability", null, empty(`Cannot read it: ${outcome.error}.`));
+  if (!outcome.value) return panel("Availability", null, empty(`Cannot read availability: ${outcome.error}.`));
   const rows = table(
     "availability",
     ["Last", "Available", "Down", "Observed", "Unobserved"],
-    outcome.value.map(([window, spans]) => [
+    outcome.value.map(([window, times]) => [
       window,
       window,
-      typeof spans?.ratio === "number" ? h("b", {}, percent(spans.ratio)) : h("span.dim", {}, "not known"),
-      spans && duration(spans.unavailableSeconds),
-      spans && duration(spans.availableSeconds + spans.unavailableSeconds),
-      spans ? duration(spans.unobservedSeconds) : window,
+      typeof times?.ratio === "number" ? h("b", {}, percent(times.ratio)) : h("span.dim", {}, "not known"),
+      times && duration(times.unavailableSeconds),
+      times && duration(times.availableSeconds + times.unavailableSeconds),
+      times ? duration(times.unobservedSeconds) : window,
     ]),
   );
   return panel("Availability", "of the time that was observed", rows);

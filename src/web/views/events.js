@@ -7,7 +7,7 @@ import { href, objectHref } from "../route.js";
 import { badge, elapsed, empty, panel, quoted } from "./parts.js";
 
 /** @type {Record<string, Health>} */
-const SPOKE_LOOKS = { live: "healthy", lost: "unknown", connecting: "progressing" };
+const SPOKE_STYLES = { live: "healthy", lost: "unknown", connecting: "progressing" };
 
 /** @param {FleetEvent} event */
 function subjectLink({ kind, spoke, namespace, name }) {
@@ -23,7 +23,7 @@ function whatChanged({ change, type, from, to }) {
     case "health":
       return [badge(to ?? "unknown"), was];
     case "spoke":
-      return [badge(SPOKE_LOOKS[to ?? ""] ?? "unknown", to ?? ""), was];
+      return [badge(SPOKE_STYLES[to ?? ""] ?? "unknown", to ?? ""), was];
     case "condition":
       return [h("span.term", {}, to ? `${type}=${to}` : `${type} removed`), was];
     case "gap":
@@ -44,14 +44,14 @@ export function latestChanges({ value: events, error }) {
       h("span", {}, whatChanged({ ...event, from: null })),
     ),
   );
-  const none = error ? `Cannot read them: ${error}.` : "None was recorded in the last day.";
+  const none = error ? `Cannot read events: ${error}.` : "No change was recorded in the last day.";
   return panel("Latest changes", null, rows?.length ? h("ol.feed", {}, rows) : empty(none));
 }
 
-/** @param {Outcome<Page<FleetEvent>> | undefined} outcome @param {Route} route */
+/** @param {Outcome<EventPage> | undefined} outcome @param {Route} route */
 export function timeline(outcome, route) {
   if (!outcome?.value)
-    return panel("Timeline", null, empty(outcome ? `Cannot read it: ${outcome.error}.` : "Loading…"));
+    return panel("Timeline", null, empty(outcome ? `Cannot read events: ${outcome.error}.` : "Loading…"));
   const { items, complete, continue: older } = outcome.value;
   const rows = items.map((event, at) => {
     const day = utcDay(event.time);

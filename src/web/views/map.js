@@ -1,12 +1,12 @@
 // The map: a cell for each cluster, grouped by spoke. Only a spoke that has changed is drawn again.
 
 import { byId, h, patch } from "../dom.js";
-import { figure, joined, plural } from "../format.js";
+import { formatNumber, joined, plural } from "../format.js";
 import { HEALTHS } from "../health.js";
 import { href, objectHref } from "../route.js";
 import { empty, glyph, marksOf } from "./parts.js";
 
-/** @type {Map<string, {card: HTMLElement, clusters: FleetObject[], look: string}>} */
+/** @type {Map<string, {card: HTMLElement, clusters: FleetObject[], signature: string}>} */
 let drawnCards = new Map();
 /** @type {FleetObject[]} */
 const NO_CLUSTERS = [];
@@ -20,17 +20,17 @@ export function drawMap({ spokes, clusters: bySpoke, route }, isWanted) {
   for (const spoke of spokes) {
     const clusters = bySpoke.get(spoke.name) ?? NO_CLUSTERS;
     const wanted = clusters.map((cluster) => isWanted?.(cluster) ?? true);
-    // A spoke that cannot be seen may hold a match, so it stays.
+    // Keep a spoke that is not live, because it may have a match.
     const mayMatch = route.spoke ? route.spoke === spoke.name : spoke.state !== "live";
     if (isWanted && !mayMatch && !wanted.includes(true)) continue;
     const old = before.get(spoke.name);
     const card = old?.card ?? h("section.spoke", { "data-key": spoke.name, "aria-label": `Spoke ${spoke.name}` });
-    const look = spoke.state + wanted.map(Number).join("");
-    if (old?.clusters !== clusters || old.look !== look) {
+    const signature = spoke.state + wanted.map(Number).join("");
+    if (old?.clusters !== clusters || old.signature !== signature) {
       card.dataset.state = spoke.state;
       patch(card, [cardHeader(spoke, clusters), cells(spoke, clusters, wanted)]);
     }
-    drawnCards.set(spoke.name, { card, clusters, look });
+    drawnCards.set(spoke.name, { card, clusters, signature });
     size += clusters.length;
   }
   map.dataset.density = size > 2500 ? "high" : size > 500 ? "medium" : "low";
@@ -45,7 +45,8 @@ function cardHeader({ name, state }, clusters) {
   const faults = HEALTHS.slice(0, 2).map((health) => {
     const count = clusters.filter((cluster) => cluster.health === health).length;
     return (
-      count > 0 && h("span.badge", { role: "img", "aria-label": `${count} ${health}` }, glyph(health), figure(count))
+      count > 0 &&
+      h("span.badge", { role: "img", "aria-label": `${count} ${health}` }, glyph(health), formatNumber(count))
     );
   });
   return h(
@@ -59,7 +60,7 @@ function cardHeader({ name, state }, clusters) {
 
 /** @param {Spoke} spoke @param {FleetObject[]} clusters @param {boolean[]} wanted */
 function cells({ state }, clusters, wanted) {
-  if (!clusters.length) return h("p.dim", {}, state === "live" ? "No clusters." : "What it holds is not known.");
+  if (!clusters.length) return h("p.dim", {}, state === "live" ? "No clusters." : "Its clusters are unknown.");
   return h(
     "div.cells",
     {},

@@ -1,52 +1,57 @@
-// Says plainly what the page cannot see, and whether it is live.
+// Notices about missing data, and the state of the connection.
 
 import { h } from "../dom.js";
-import { age, joined, plural, someOf, utc } from "../format.js";
+import { age, joined, plural, truncatedList, utc } from "../format.js";
 import { total } from "../health.js";
 import { href } from "../route.js";
 import { glyph } from "./parts.js";
 
-const MOST_LISTED = 3;
+const MAX_LISTED = 3;
 
-/** @param {string} key @param {Health} look @param {Child} lead @param {Child[]} rest */
-export function notice(key, look, lead, ...rest) {
+/** @param {string} key @param {Health} health @param {Child} lead @param {Child[]} rest */
+export function notice(key, health, lead, ...rest) {
   const text = h("p", {}, h("strong", {}, lead), " ", rest);
-  return h("div.notice", { "data-key": key, "data-health": look }, glyph(look), text);
+  return h("div.notice", { "data-key": key, "data-health": health }, glyph(health), text);
 }
 
 /** @param {State} state @returns {[state: string, label: string]} */
-export function connection({ trouble, streaming, readAt }) {
-  if (trouble) return ["lost", "Disconnected"];
+export function connection({ connectionError, streaming, readAt }) {
+  if (connectionError) return ["lost", "Disconnected"];
   if (!readAt) return ["waiting", "Connecting"];
   return streaming ? ["live", "Live"] : ["waiting", "Polling"];
 }
 
 /** @param {State} state */
-export function offlineNotice({ trouble, readAt }) {
+export function offlineNotice({ connectionError, readAt }) {
   const shown = readAt !== null && `What you see is from ${utc(readAt)} and is not current.`;
   return (
-    trouble &&
-    notice("offline", "unavailable", `No connection to fleetwatch: ${trouble}.`, joined(" ", shown, "Trying again."))
+    connectionError &&
+    notice(
+      "offline",
+      "unavailable",
+      `No connection to fleetwatch: ${connectionError}.`,
+      joined(" ", shown, "Trying again."),
+    )
   );
 }
 
 /** @param {State} state */
 export function coverageNotices({ fleet, spokes }) {
   if (!fleet) return null;
-  const troubled = spokes.filter(({ state, error }) => state !== "live" || error);
-  troubled.sort((a, b) => Number(b.state === "lost") - Number(a.state === "lost"));
-  const rest = troubled.slice(MOST_LISTED);
+  const failing = spokes.filter(({ state, error }) => state !== "live" || error);
+  failing.sort((a, b) => Number(b.state === "lost") - Number(a.state === "lost"));
+  const rest = failing.slice(MAX_LISTED);
   const more = h(
     "summary",
     {},
-    `${plural(rest.length, "more spoke")}: ${someOf(
+    `${plural(rest.length, "more spoke")}: ${truncatedList(
       rest.map(({ name }) => name),
       8,
     )}`,
   );
   return [
     partialNotice(fleet),
-    troubled.slice(0, MOST_LISTED).map(spokeNotice),
+    failing.slice(0, MAX_LISTED).map(spokeNotice),
     rest.length > 0 && h("details", {}, more, rest.map(spokeNotice)),
     fleet.sources.map(
       ({ source, error }) =>
@@ -58,13 +63,16 @@ export function coverageNotices({ fleet, spokes }) {
 
 /** @param {Coverage} coverage */
 function partialNotice({ complete, missingShards, unknownSpokes, warnings = [] }) {
-  const silent = missingShards.length > 0 && `No answer from shard ${someOf(missingShards.map(String), 8)}.`;
-  const said = joined(" ", silent, warnings.join("; "));
+  const missing = missingShards.length > 0 && `No answer from shard ${truncatedList(missingShards.map(String), 8)}.`;
+  const message = joined(" ", missing, warnings.join("; "));
   if (complete)
-    return said && notice("partial", "degraded", "Every spoke is watched, but the shards need a look.", said);
-  // A spoke that is merely lost has a notice of its own.
+    return (
+      message && notice("partial", "degraded", "Every spoke is watched, but the shards report a problem.", message)
+    );
+  // A spoke that is lost has its own notice.
   return (
-    (said || !unknownSpokes.length) && notice("partial", "unknown", "Partial answer.", said || "Spokes may be missing.")
+    (message || !unknownSpokes.length) &&
+    notice("partial", "unknown", "Partial answer.", message || "Spokes may be missing.")
   );
 }
 
@@ -73,9 +81,9 @@ function spokeNotice({ name, state, error, lastContact, hostedClusters }) {
   const link = h("a", { href: href({ spoke: name }) }, name);
   const why = error && h("span.why", {}, `${error.stage}: ${error.message}`);
   if (state === "live") return notice(`spoke ${name}`, "degraded", ["Spoke ", link, " is live, with a fault."], why);
-  const blind = hostedClusters
-    ? `Nothing current is known of its ${plural(total(hostedClusters), "cluster")}.`
+  const impact = hostedClusters
+    ? `The state of its ${plural(total(hostedClusters), "cluster")} is unknown.`
     : "Its clusters are not counted.";
   const contact = lastContact && `Last contact ${age(lastContact)} ago.`;
-  return notice(`spoke ${name}`, "unknown", ["Spoke ", link, ` is ${state}.`], joined(" ", blind, contact), " ", why);
+  return notice(`spoke ${name}`, "unknown", ["Spoke ", link, ` is ${state}.`], joined(" ", impact, contact), " ", why);
 }

@@ -28,21 +28,21 @@ function drawClusters(state, clusters, isComplete) {
   const isWanted = isFiltered(state.route) ? matcher(state.route) : null;
   const value = clusters.filter(isWanted ?? (({ health }) => health !== "healthy"));
   drawMap(state, isWanted);
-  patch(byId("list"), objectList(state.route, { value }, { isCut: false, isComplete }));
+  patch(byId("list"), objectList(state.route, { value }, { isTruncated: false, isComplete }));
 }
 
-/** The daemon has filtered the pools. The map picks out their clusters. @param {State} state */
+/** The daemon has filtered the pools. The map highlights their clusters. @param {State} state */
 function drawPools(state) {
-  const { route, focus } = state;
-  const page = focus.pools?.value;
+  const { route, routeData } = state;
+  const page = routeData.pools?.value;
   const value = page?.items.filter(matcher({ ...route, q: "" })) ?? [];
   const owners = new Set(
     value.map((pool) => objectHref({ ...pool, kind: "HostedCluster", name: pool.hostedCluster ?? "" })),
   );
   drawMap(state, isFiltered(route) && page ? (cluster) => owners.has(objectHref(cluster)) : null);
-  const found = focus.pools?.error === undefined ? page && { value } : { error: focus.pools.error };
+  const found = routeData.pools?.error === undefined ? page && { value } : { error: routeData.pools.error };
   patch(
     byId("list"),
-    objectList(route, found, { isCut: Boolean(page?.continue), isComplete: Boolean(page?.complete) }),
+    objectList(route, found, { isTruncated: Boolean(page?.continue), isComplete: Boolean(page?.complete) }),
   );
 }

@@ -10,26 +10,26 @@ import { drawOverview } from "./overview.js";
 import { drawTip } from "./pointer.js";
 import { headline } from "./summary.js";
 
-/** @param {State} state @param {string} back The overview's last address. */
+/** @param {State} state @param {string} back The overview's last URL. */
 export function drawPage(state, back) {
-  const { fleet, refusal, route } = state;
-  const view = refusal ? "sign-in" : fleet && (isDetail(route) ? "detail" : "overview");
+  const { fleet, authError, route } = state;
+  const view = authError ? "sign-in" : fleet && (isDetail(route) ? "detail" : "overview");
   const focused = document.activeElement;
   for (const id of ["sign-in", "detail", "overview"]) byId(id).hidden = id !== view;
   byId("sign-out").hidden = !hasToken();
 
-  const [link, label] = refusal ? ["refused", "Not signed in"] : connection(state);
+  const [link, label] = authError ? ["refused", "Not signed in"] : connection(state);
   document.body.dataset.link = link;
   patch(byId("link"), label);
-  patch(byId("refusal"), refusal && hasToken() && `That token was refused: ${refusal}`);
-  patch(byId("offline"), !refusal && offlineNotice(state));
-  patch(byId("notices"), !refusal && coverageNotices(state));
+  patch(byId("refusal"), authError && hasToken() && `That token was refused: ${authError}`);
+  patch(byId("offline"), !authError && offlineNotice(state));
+  patch(byId("notices"), !authError && coverageNotices(state));
   patch(byId("detail"), view === "detail" && detailPage(state, back));
   if (view === "overview" && fleet) drawOverview(state, fleet);
   drawTip();
 
   const subject = view === "detail" ? route.name : fleet && headline(fleet);
-  document.title = joined(" · ", refusal || state.trouble ? label : subject, "fleetwatch");
+  document.title = joined(" · ", authError || state.connectionError ? label : subject, "fleetwatch");
   // A row that moves loses the focus.
   if (focused instanceof HTMLElement && focused !== document.activeElement) focused.focus({ preventScroll: true });
 }

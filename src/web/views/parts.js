@@ -1,7 +1,7 @@
 // The small pieces that several views share.
 
 import { h } from "../dom.js";
-import { age, figure, joined, utc } from "../format.js";
+import { age, formatNumber, joined, utc } from "../format.js";
 
 /** A health's shape and colour, the same wherever it appears. @param {string} health */
 export const glyph = (health) => h("i.glyph", { "data-health": health, "aria-hidden": "true" });
@@ -22,11 +22,11 @@ export function marksOf({ stuck, paused, silenced, lastKnownHealth }) {
 
 /** @param {FleetObject} object @param {{withAge?: boolean}} [options] */
 export function verdict(object, { withAge } = {}) {
-  const held = withAge && h("span.dim", {}, ` for ${age(object.since)}`);
-  return [badge(object.health), held, marksOf(object).map((mark) => h("span.tag", { "data-mark": mark }, mark))];
+  const since = withAge && h("span.dim", {}, ` for ${age(object.since)}`);
+  return [badge(object.health), since, marksOf(object).map((mark) => h("span.tag", { "data-mark": mark }, mark))];
 }
 
-/** @param {string | null} time */
+/** @param {string | null | undefined} time */
 export const elapsed = (time) => time && h("time", { datetime: time, title: utc(time) }, age(time));
 
 /** @param {FleetObject} object */
@@ -37,7 +37,11 @@ export function versionOf({ version, desiredVersion }) {
 /** @param {FleetObject} pool */
 export function nodesOf({ replicas, desiredReplicas, stale }) {
   if (stale) return "";
-  return joined(" of ", figure(replicas ?? 0), typeof desiredReplicas === "number" && figure(desiredReplicas));
+  return joined(
+    " of ",
+    formatNumber(replicas ?? 0),
+    typeof desiredReplicas === "number" && formatNumber(desiredReplicas),
+  );
 }
 
 /** @param {FleetObject} object */
@@ -53,7 +57,7 @@ export function causeLine({ cause, stale }) {
   );
 }
 
-/** Users' text in full. @param {string | null} text */
+/** A message in full, as plain text. @param {string | null | undefined} text */
 export const quoted = (text) => text?.trim() && h("p.message", {}, text.trim());
 
 /** @param {Child[]} content */

@@ -4,7 +4,7 @@ import { h } from "../dom.js";
 import { age, joined, plural } from "../format.js";
 import { badge, empty, panel, quoted } from "./parts.js";
 
-/** @type {Record<string, string>} */
+/** @type {Record<Schemas["PodProblem"], string>} */
 const POD_PROBLEMS = {
   crashLoop: "crash-loops",
   imagePull: "cannot pull its image",
@@ -22,13 +22,13 @@ export function controlPlanePanel({ kind, health, stale, controlPlane }) {
     return panel(
       "Control plane",
       null,
-      empty("Not looked at. With --control-planes, the failing component is named here."),
+      empty("Not checked. With --control-planes, the failing component is named here."),
     );
   const { namespace, checkedAt, error, components } = controlPlane;
   return panel(
     "Control plane",
     `${namespace}, checked ${age(checkedAt)} ago`,
-    error && empty(`It cannot be read in full (${error.stage}): ${error.message}`),
+    error && empty(`Cannot read all of the control plane (${error.stage}): ${error.message}`),
     components.map(componentRow),
     !error && !components.length && empty("No component is failing or rolling out."),
   );
@@ -67,7 +67,7 @@ function componentRow({
   );
 }
 
-/** @param {PodProblem} pod */
+/** @param {FailingPod} pod */
 function podRow({ name, container, problem, reason, message, restarts }) {
   const facts = joined(
     " · ",
@@ -75,6 +75,6 @@ function podRow({ name, container, problem, reason, message, restarts }) {
     reason,
     restarts ? plural(restarts, "restart") : null,
   );
-  const said = h("b", {}, POD_PROBLEMS[problem] ?? problem);
-  return h("div.pod", {}, h("span.term", {}, name), " ", said, " ", h("span.dim", {}, facts), quoted(message));
+  const label = h("b", {}, POD_PROBLEMS[problem] ?? problem);
+  return h("div.pod", {}, h("span.term", {}, name), " ", label, " ", h("span.dim", {}, facts), quoted(message));
 }

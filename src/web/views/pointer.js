@@ -1,4 +1,4 @@
-// Moving about the map by keyboard, and the card that describes the cell under the pointer or the focus.
+// Keyboard navigation on the map, and the tooltip that describes the cell under the pointer or the focus.
 
 import { byId, h, patch } from "../dom.js";
 import { joined } from "../format.js";
@@ -42,23 +42,23 @@ function destination(from, key) {
   const at = all.indexOf(from);
   const [before, after] = [all.slice(0, at).reverse(), all.slice(at + 1)];
   /** @param {HTMLElement} other */
-  const isElsewhere = (other) => other.parentNode !== from.parentNode;
+  const isOnOtherSpoke = (other) => other.parentNode !== from.parentNode;
   /** @param {HTMLElement} other */
-  const isInColumn = (other) => isElsewhere(other) || other.offsetLeft === from.offsetLeft;
+  const isInColumn = (other) => isOnOtherSpoke(other) || other.offsetLeft === from.offsetLeft;
   /** @param {HTMLElement} other */
-  const isUnwell = (other) => other.dataset.health !== "healthy";
+  const isUnhealthy = (other) => other.dataset.health !== "healthy";
   /** @type {Record<string, () => HTMLElement | undefined>} */
   const moves = {
     ArrowLeft: () => before[0],
     ArrowRight: () => after[0],
     ArrowUp: () => before.find(isInColumn),
     ArrowDown: () => after.find(isInColumn),
-    PageUp: () => before.find(isElsewhere),
-    PageDown: () => after.find(isElsewhere),
+    PageUp: () => before.find(isOnOtherSpoke),
+    PageDown: () => after.find(isOnOtherSpoke),
     Home: () => all[0],
     End: () => all.at(-1),
-    p: () => before.find(isUnwell),
-    n: () => after.find(isUnwell),
+    p: () => before.find(isUnhealthy),
+    n: () => after.find(isUnhealthy),
   };
   return moves[key] && (moves[key]() ?? from);
 }

@@ -1,29 +1,31 @@
 // The headline, and the counts that are also filters.
 
 import { h } from "../dom.js";
-import { figure, joined, plural } from "../format.js";
+import { formatNumber, joined, plural } from "../format.js";
 import { HEALTHS, total } from "../health.js";
 import { healthsOf, href, isFiltered, kindOf } from "../route.js";
 import { glyph } from "./parts.js";
 
-/** The worst news in a few words. Blindness is never good news. @param {Fleet} fleet */
+/** The worst state in a few words. An incomplete answer is never reported as healthy. @param {Fleet} fleet */
 export function headline({ hostedClusters: counts, complete }) {
   const bad = HEALTHS.slice(0, 3).filter((health) => counts[health] > 0);
-  const said = bad.map((health, at) => `${at ? figure(counts[health]) : plural(counts[health], "cluster")} ${health}`);
-  if (said.length) return said.join(", ");
-  if (!complete) return "Part of the fleet cannot be seen";
+  const parts = bad.map(
+    (health, at) => `${at ? formatNumber(counts[health]) : plural(counts[health], "cluster")} ${health}`,
+  );
+  if (parts.length) return parts.join(", ");
+  if (!complete) return "Part of the fleet is unknown";
   if (!total(counts)) return "No clusters";
   return counts.healthy === total(counts) ? "Every cluster is healthy" : "No cluster is unavailable or degraded";
 }
 
-/** @param {Fleet} fleet @param {Route} route @param {number} stuck How many clusters are. */
+/** @param {Fleet} fleet @param {Route} route @param {number} stuck How many clusters are stuck. */
 export function summary(fleet, route, stuck) {
   const { live, lost, connecting } = fleet.spokes;
   const size = joined(
     " · ",
     plural(total(fleet.hostedClusters), "cluster"),
     plural(total(fleet.nodePools), "node pool"),
-    `${figure(live)} of ${plural(live + lost + connecting, "spoke")} live`,
+    `${formatNumber(live)} of ${plural(live + lost + connecting, "spoke")} live`,
   );
   const isPools = kindOf(route) === "NodePool";
   const counts = isPools ? fleet.nodePools : fleet.hostedClusters;
@@ -53,13 +55,13 @@ function tile(health, count, isOn, to) {
   return h(
     "a.tile",
     attributes,
-    h("b", {}, figure(count)),
+    h("b", {}, formatNumber(count)),
     " ",
     h("span", {}, glyph(health), health, to.kind && " pools"),
   );
 }
 
-/** The filters in force, each a link that lifts it. @param {Route} route */
+/** The active filters, each a link that removes it. @param {Route} route */
 export function activeFilters(route) {
   /** @type {[string, string, Partial<Route>][]} */
   const filters = [
@@ -70,8 +72,8 @@ export function activeFilters(route) {
     ["only", route.stuck && "stuck", { stuck: "" }],
   ];
   const chips = filters.map(
-    ([name, value, lifted]) =>
-      value && h("a.chip", { href: href({ ...route, ...lifted }), title: "Remove this filter" }, `${name}: ${value}`),
+    ([name, value, cleared]) =>
+      value && h("a.chip", { href: href({ ...route, ...cleared }), title: "Remove this filter" }, `${name}: ${value}`),
   );
   return isFiltered(route) && [chips, h("a", { href: href({ kind: route.kind }) }, "Clear filters")];
 }

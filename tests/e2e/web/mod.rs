@@ -138,7 +138,7 @@ fn a_lost_spoke_a_lost_connection_and_a_partial_answer_are_said() {
     browser.await_text("h1", "1 cluster unavailable");
 
     simulator.spoke("east").inject(Target::All, Fault::Status(401));
-    browser.await_text("#notices", "Spoke east is lost. Nothing current is known of its 3 clusters.");
+    browser.await_text("#notices", "Spoke east is lost. The state of its 3 clusters is unknown.");
     browser.await_text("#notices", "auth:");
     eventually_eq(|| browser.count(".cell[data-health=unknown]"), 3);
     browser.click(".cell[data-key='clusters/oak']");
@@ -162,9 +162,9 @@ fn a_lost_spoke_a_lost_connection_and_a_partial_answer_are_said() {
     let alone = Daemon::simulated(&many, &["--totals", "2", "--peer-url", &peers]).ready();
     browser.open(&alone.url("/#health=unavailable"));
     browser.await_text("#notices", "Partial answer. No answer from shard 1.");
-    browser.await_text("h1", "Part of the fleet cannot be seen");
-    browser.await_text("#list", "among those that can be seen");
-    browser.await_text("#map", "What it holds is not known.");
+    browser.await_text("h1", "Part of the fleet is unknown");
+    browser.await_text("#list", "on the live spokes");
+    browser.await_text("#map", "Its clusters are unknown.");
 }
 
 #[test]

@@ -6,34 +6,35 @@ import { attempt, getJson } from "./api.js";
 
 const WINDOWS = ["1h", "24h", "30d"];
 
-/** @param {Route} route @param {boolean} withHistory @returns {Promise<Focus>} */
-export async function readFocus(route, withHistory) {
+/** @param {Route} route @param {boolean} withHistory @returns {Promise<RouteData>} */
+export async function readRouteData(route, withHistory) {
   if (!isDetail(route)) return kindOf(route) === "NodePool" ? { pools: await attempt(readPools(route)) } : {};
   const [detail, history] = await Promise.all([attempt(readDetail(route)), withHistory && readHistory(route)]);
   return { detail, ...history };
 }
 
-/** @param {Route} route @returns {Promise<Page<FleetObject>>} */
+/** @param {Route} route */
 function readPools(route) {
   const { q, spoke, cause, stuck } = route;
   const health = isFiltered(route) ? route.health : HEALTHS.filter((each) => each !== "healthy").join();
-  return getJson("nodepools", { q: q.trim(), spoke, cause, health, stuck: stuck && "true", limit: 1000 });
+  return getJson("nodepools", { q: q.trim(), spoke, cause, health, stuck: stuck ? true : undefined, limit: 1000 });
 }
 
 /** @param {Route} route @returns {Promise<Detail>} */
 function readDetail(route) {
-  const address = [route.spoke, route.namespace, route.name].map(encodeURIComponent).join("/");
-  return getJson(`${kindOf(route).toLowerCase()}s/${address}`);
+  const { spoke, namespace, name } = route;
+  const collection = kindOf(route) === "NodePool" ? "nodepools" : "hostedclusters";
+  return getJson(`${collection}/{spoke}/{namespace}/{name}`, { spoke, namespace, name });
 }
 
-/** @param {Route} route @returns {Promise<Focus>} */
+/** @param {Route} route @returns {Promise<RouteData>} */
 async function readHistory(route) {
   const { spoke, namespace, name } = route;
   const isPool = kindOf(route) === "NodePool";
+  /** @type {Params<"events">} */
   const subject = isPool ? { kind: "NodePool", name } : { hostedcluster: name };
   /** @param {string} window @returns {Promise<[string, Availability | undefined]>} */
   const over = async (window) => {
-    /** @type {Page<Availability>} */
     const page = await getJson("availability", { window, spoke, namespace, name });
     return [window, page.items[0]];
   };
