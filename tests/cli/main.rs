@@ -4,6 +4,7 @@
 mod support;
 
 mod api;
+mod architecture;
 mod auth;
 mod bootstrap;
 mod control_planes;
