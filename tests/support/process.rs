@@ -16,12 +16,12 @@ use tempfile::NamedTempFile;
 
 use super::eventually_some;
 
-/// A command for a program in `KUBEBUILDER_ASSETS`, on `PATH` or in `.tools`. Fails if it is missing.
+/// A command for a program in `KUBEBUILDER_ASSETS`, in `.tools` or on `PATH`. Fails if it is missing.
 pub fn tool(name: &str) -> Command {
     let path = env::var_os("PATH").unwrap_or_default();
     let found = (env::var_os("KUBEBUILDER_ASSETS").map(PathBuf::from).into_iter())
-        .chain(env::split_paths(&path))
         .chain([concat!(env!("CARGO_MANIFEST_DIR"), "/.tools/bin").into()])
+        .chain(env::split_paths(&path))
         .map(|directory| directory.join(name))
         .find(|program| program.is_file());
     Command::new(found.unwrap_or_else(|| panic!("{name} is missing: run scripts/tools to install it")))
