@@ -10,11 +10,11 @@ use crate::support::{Daemon, finish, fleetwatch};
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 /// The flags on a line that runs one of these are that program's own.
 const OTHER_PROGRAMS: &[&str] =
-    &["buildah", "cargo", "clusteradm", "curl", "docker", "git", "helm", "kubectl", "podman", "promtool"];
+    &["buildah", "cargo", "clusteradm", "curl", "docker", "git", "helm", "just", "kubectl", "podman", "promtool"];
 
 /// The path and text of each file that users read or install.
 fn published() -> Vec<(String, String)> {
-    let entries = ["README.md", "charts", "docs"]
+    let entries = ["README.md", "ARCHITECTURE.md", "CONTRIBUTING.md", "charts", "docs"]
         .map(|name| Path::new(ROOT).join(name))
         .into_iter()
         .filter(|path| path.exists())
@@ -64,16 +64,43 @@ fn flags_of(command: &[&str]) -> BTreeSet<String> {
     flags
 }
 
-fn exported() -> BTreeSet<String> {
+/// The name and type of each metric family of a daemon.
+fn families() -> Vec<(String, String)> {
     let simulator = Simulator::start().unwrap();
     simulator.spoke("east");
     let scrape = Daemon::simulated(&simulator, &[]).get("/metrics").ok().text();
     let families = scrape.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split_once(' '));
-    let series = |(name, kind): (&str, &str)| {
+    families.map(|(name, kind)| (name.into(), kind.into())).collect()
+}
+
+fn exported() -> BTreeSet<String> {
+    let series = |(name, kind): (String, String)| {
         let suffixes = if kind == "histogram" { &["", "_bucket", "_sum", "_count"][..] } else { &[""] };
         suffixes.iter().map(|suffix| format!("{name}{suffix}")).collect::<Vec<_>>()
     };
-    families.flat_map(series).collect()
+    families().into_iter().flat_map(series).collect()
+}
+
+/// The full names in the first column of the tables that are headed `series` or `ending`.
+fn documented(page: &str) -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
+    for block in page.split("\n\n") {
+        let mut cells = block.lines().filter_map(|row| row.strip_prefix('|')?.split('|').next()).map(str::trim);
+        let heading = cells.next();
+        for cell in cells {
+            let kinds: &[&str] = match heading {
+                Some("series") => &[""],
+                Some("ending") if cell.ends_with("(clusters)") => &["hostedcluster_"],
+                Some("ending") if cell.ends_with("(pools)") => &["nodepool_"],
+                Some("ending") => &["hostedcluster_", "nodepool_"],
+                _ => &[],
+            };
+            for name in cell.split('`').skip(1).step_by(2) {
+                names.extend(kinds.iter().map(|kind| format!("fleetwatch_{kind}{name}")));
+            }
+        }
+    }
+    names
 }
 
 #[track_caller]
@@ -94,6 +121,15 @@ fn every_metric_that_is_named_is_exported_or_recorded() {
             || name.starts_with("process_") && !cfg!(target_os = "linux")
     };
     assert_none(&files, |text| metrics_in(text).filter(|name| !exists(name)).map(str::to_owned).collect());
+}
+
+#[test]
+fn the_metrics_page_lists_exactly_the_exported_series() {
+    let documented = documented(&fs::read_to_string(Path::new(ROOT).join("docs/metrics.md")).unwrap());
+    let exported = families().into_iter().map(|(name, _)| name).filter(|name| !name.starts_with("process_")).collect();
+    let (unknown, undocumented) = (&documented - &exported, &exported - &documented);
+    assert!(unknown.is_empty(), "docs/metrics.md lists these, which are not exported: {unknown:?}");
+    assert!(undocumented.is_empty(), "docs/metrics.md lacks these: {undocumented:?}");
 }
 
 #[test]
@@ -149,11 +185,12 @@ fn every_alert_is_documented_and_both_fires_and_stays_quiet_in_a_test() {
     }
 }
 
+/// A copy would drift from the chart's file, so each entry has to be a link.
 #[test]
-fn the_dashboards_folder_shows_the_charts_own_files() {
-    for entry in fs::read_dir(Path::new(ROOT).join("charts/fleetwatch/dashboards")).unwrap() {
-        let entry = entry.unwrap();
-        let link = Path::new(ROOT).join("dashboards").join(entry.file_name());
-        assert!(fs::read(&link).unwrap() == fs::read(entry.path()).unwrap(), "{link:?} differs");
-    }
+fn the_dashboards_folder_has_a_link_to_each_of_the_charts_dashboards_and_nothing_else() {
+    let entries = |folder| fs::read_dir(Path::new(ROOT).join(folder)).unwrap().map(Result::unwrap);
+    let links = entries("dashboards").map(|entry| (entry.file_name(), fs::read_link(entry.path()).ok()));
+    let expected = entries("charts/fleetwatch/dashboards")
+        .map(|entry| (entry.file_name(), Some(Path::new("../charts/fleetwatch/dashboards").join(entry.file_name()))));
+    assert_eq!(BTreeSet::from_iter(links), BTreeSet::from_iter(expected));
 }
