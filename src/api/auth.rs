@@ -1,4 +1,4 @@
-//! Puts a [`Gate`] before every route but the probes.
+//! Requires a token on every route except the probes.
 
 use std::sync::Arc;
 
@@ -14,24 +14,24 @@ use futures::StreamExt;
 
 use super::Problem;
 use crate::{
-    auth::{Gate, Refusal, Token},
+    auth::{Authenticator, Refusal, Token},
     web,
 };
 
-const OPEN: [&str; 2] = ["/healthz", "/readyz"];
+const PUBLIC_PATHS: [&str; 2] = ["/healthz", "/readyz"];
 
-/// Wraps the finished router, so that a route added later is closed without anyone remembering to close it.
-pub fn protect(router: Router, gate: Gate) -> Router {
-    router.layer(middleware::from_fn_with_state(Arc::new(gate), authenticate))
+/// Wraps the finished router, so that a route added later is protected too.
+pub fn protect(router: Router, authenticator: Authenticator) -> Router {
+    router.layer(middleware::from_fn_with_state(Arc::new(authenticator), authenticate))
 }
 
-async fn authenticate(State(gate): State<Arc<Gate>>, request: Request, next: Next) -> Response {
+async fn authenticate(State(authenticator): State<Arc<Authenticator>>, request: Request, next: Next) -> Response {
     let (path, headers) = (request.uri().path(), request.headers());
-    if OPEN.contains(&path) {
+    if PUBLIC_PATHS.contains(&path) {
         return next.run(request).await;
     }
     let token = Token::presented(headers);
-    if let Err(refusal) = gate.admit(token.clone(), path).await {
+    if let Err(refusal) = authenticator.admit(token.clone(), path).await {
         let accept = headers.get(header::ACCEPT).and_then(|accept| accept.to_str().ok());
         return refuse(refusal, path == "/" && accept.is_some_and(|accept| accept.contains("text/html")));
     }
@@ -42,8 +42,8 @@ async fn authenticate(State(gate): State<Arc<Gate>>, request: Request, next: Nex
     }
     // A stream has no end of its own, and must not outlive its token.
     let still_admitted = move |_: &_| {
-        let (gate, token, path) = (gate.clone(), token.clone(), path.clone());
-        async move { gate.admit(token, &path).await.is_ok() }
+        let (authenticator, token, path) = (authenticator.clone(), token.clone(), path.clone());
+        async move { authenticator.admit(token, &path).await.is_ok() }
     };
     response.map(|body| Body::from_stream(body.into_data_stream().take_while(still_admitted)))
 }
@@ -52,8 +52,8 @@ fn refuse(refusal: Refusal, is_browser: bool) -> Response {
     let problem = |status| Problem::new(status, refusal.to_string()).into_response();
     match refusal {
         Refusal::Forbidden(_) => problem(StatusCode::FORBIDDEN),
-        Refusal::Undecided => problem(StatusCode::SERVICE_UNAVAILABLE),
-        Refusal::Unknown => {
+        Refusal::HubUnavailable => problem(StatusCode::SERVICE_UNAVAILABLE),
+        Refusal::Unauthenticated => {
             let status = StatusCode::UNAUTHORIZED;
             let mut response = if is_browser { (status, web::page()).into_response() } else { problem(status) };
             response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));

@@ -17,7 +17,7 @@ use tokio::{
 use tokio_io_timeout::TimeoutStream;
 use tokio_util::either::Either;
 
-use crate::auth::{Gate, tls::ServerIdentity};
+use crate::auth::{Authenticator, tls::ServerIdentity};
 
 const IDLE: Duration = Duration::from_secs(30);
 const STALLED_READER: Duration = Duration::from_secs(60);
@@ -25,7 +25,7 @@ const STALLED_READER: Duration = Duration::from_secs(60);
 const LAST_REQUESTS: Duration = Duration::from_secs(2);
 
 pub struct Security {
-    pub gate: Option<Gate>,
+    pub gate: Option<Authenticator>,
     /// With it, only HTTPS is served.
     pub identity: Option<ServerIdentity>,
 }

@@ -1,35 +1,41 @@
-//! Who may read, and TLS.
+//! Authentication, authorization and TLS.
 
+mod cache;
+mod hub;
 mod reload;
 mod review;
 pub mod tls;
 mod token;
 
+use std::sync::Arc;
+
 pub use reload::Reloaded;
 pub use review::Reviewer;
 pub use token::{Token, TokenSource};
 
-/// `--auth`, where it is not `none`.
-pub enum Gate {
+/// Decides who may read, for each `--auth` mode except `none`.
+pub enum Authenticator {
     Token(TokenSource),
-    Kubernetes(Box<Reviewer>),
+    Kubernetes(Arc<Reviewer>),
 }
+
+type Decision = Result<(), Refusal>;
 
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 pub enum Refusal {
     #[error("send a valid token, as `Authorization: Bearer TOKEN`")]
-    Unknown,
+    Unauthenticated,
     #[error("the token's owner may not get the non-resource URL {0} on the hub")]
     Forbidden(&'static str),
-    #[error("the hub cannot be asked about the token now; the shard's log says why")]
-    Undecided,
+    #[error("the hub cannot review the token now; try again, or see the shard's log")]
+    HubUnavailable,
 }
 
-impl Gate {
-    pub async fn admit(&self, token: Option<Token>, path: &str) -> Result<(), Refusal> {
-        let token = token.ok_or(Refusal::Unknown)?;
+impl Authenticator {
+    pub async fn admit(&self, token: Option<Token>, path: &str) -> Decision {
+        let token = token.ok_or(Refusal::Unauthenticated)?;
         match self {
-            Self::Token(right) => right.current().matches(&token).then_some(()).ok_or(Refusal::Unknown),
+            Self::Token(expected) => expected.current().matches(&token).then_some(()).ok_or(Refusal::Unauthenticated),
             // Not the path itself: Kubernetes lets every user get /api/*.
             Self::Kubernetes(reviewer) => {
                 reviewer.decide(&token, if path == "/metrics" { "/metrics" } else { "/fleetwatch" }).await

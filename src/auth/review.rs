@@ -1,159 +1,111 @@
-//! Asks the hub whose token this is, and whether they may read.
+//! `--auth kubernetes`: decides from the cache where it can, and limits what is asked of the hub.
 
 use std::{
-    collections::HashMap,
-    sync::atomic::{AtomicBool, Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::anyhow;
 use parking_lot::Mutex;
-use serde_json::{Value, json};
 use tokio::{
-    sync::Semaphore,
-    time::{Instant, timeout},
+    sync::{Notify, Semaphore},
+    time::{Instant, timeout, timeout_at},
 };
 
-use super::{Refusal, Token};
-use crate::{
-    access::{self, Access},
-    k8s::Session,
+use super::{
+    Decision, Refusal, Token,
+    cache::{CacheLookup, DecisionCache},
+    hub::Authorizer,
 };
+use crate::{clock, k8s::Session};
 
-/// A token for this audience is of no use against the hub itself.
-const AUDIENCE: &str = "fleetwatch";
-const REMEMBER_YES: Duration = Duration::from_secs(60);
-const REMEMBER_NO: Duration = Duration::from_secs(10);
-const MAX_REMEMBERED: usize = 4096;
-/// Strangers' requests must not become a flood on the hub.
+/// For each of the two semaphores. A flood of wrong tokens must not become a flood on the hub.
 const MAX_IN_FLIGHT: usize = 8;
-const DEADLINE: Duration = Duration::from_secs(5);
+/// For getting a permit, and again for the hub's answer.
+const REVIEW_TIMEOUT: Duration = Duration::from_secs(5);
 
-type Decision = Result<(), Refusal>;
-/// A token's digest, and the non-resource URL that it was checked for.
-type ReviewKey = ([u8; 32], &'static str);
-
-#[derive(Default)]
-struct Decisions(HashMap<ReviewKey, (Decision, Instant)>);
-
-impl Decisions {
-    fn recall(&self, key: &ReviewKey, now: Instant) -> Option<Decision> {
-        self.0.get(key).filter(|(_, expiry)| now < *expiry).map(|(decision, _)| *decision)
-    }
-
-    fn remember(&mut self, key: ReviewKey, decision: Decision, now: Instant) {
-        if self.0.len() >= MAX_REMEMBERED {
-            // Refusals go first, so that wrong tokens cannot push out right ones.
-            self.0.retain(|_, (decision, expiry)| decision.is_ok() && now < *expiry);
-        }
-        if self.0.len() < MAX_REMEMBERED {
-            let lifetime = if decision.is_ok() { REMEMBER_YES } else { REMEMBER_NO };
-            self.0.insert(key, (decision, now + lifetime));
-        }
-    }
+pub struct Reviewer<A = Session> {
+    hub: A,
+    cache: Mutex<DecisionCache>,
+    /// Tokens that were allowed last time have permits of their own, so that other tokens cannot starve them.
+    allowed_permits: Semaphore,
+    other_permits: Semaphore,
+    refresh_ended: Notify,
+    hub_is_down: AtomicBool,
 }
 
-pub struct Reviewer {
-    hub: Session,
-    decisions: Mutex<Decisions>,
-    turns: Semaphore,
-    failing: AtomicBool,
-}
-
-impl Reviewer {
-    pub fn new(hub: Session) -> Self {
-        let turns = Semaphore::new(MAX_IN_FLIGHT);
-        Self { hub, decisions: Mutex::default(), turns, failing: AtomicBool::new(false) }
-    }
-
-    /// Whether the token's owner may get this non-resource URL.
-    pub async fn decide(&self, token: &Token, url: &'static str) -> Decision {
-        let key = (token.digest(), url);
-        let recall = || self.decisions.lock().recall(&key, Instant::now());
-        if let Some(decision) = recall() {
-            return decision;
-        }
-        let asking = async {
-            let _turn = self.turns.acquire().await;
-            // Whoever had the turn before may have asked the same.
-            if let Some(decision) = recall() {
-                return Ok(decision);
-            }
-            let decision = self.ask(token, url).await?;
-            self.decisions.lock().remember(key, decision, Instant::now());
-            Ok(decision)
-        };
-        let outcome: Result<Decision> =
-            timeout(DEADLINE, asking).await.unwrap_or_else(|_| Err(anyhow!("the hub is too slow")));
-        let was_failing = self.failing.swap(outcome.is_err(), Ordering::Relaxed);
-        outcome.unwrap_or_else(|error| {
-            if !was_failing {
-                let error = error.to_string().replace(token.expose(), "<token>");
-                tracing::warn!(error, "refusing tokens, since they cannot be reviewed");
-            }
-            Err(Refusal::Undecided)
+impl<A: Authorizer> Reviewer<A> {
+    pub fn new(hub: A) -> Arc<Self> {
+        Arc::new(Self {
+            hub,
+            cache: Mutex::default(),
+            allowed_permits: Semaphore::new(MAX_IN_FLIGHT),
+            other_permits: Semaphore::new(MAX_IN_FLIGHT),
+            refresh_ended: Notify::new(),
+            hub_is_down: AtomicBool::new(false),
         })
     }
 
-    async fn ask(&self, token: &Token, url: &'static str) -> Result<Decision> {
-        let Some(user) = self.identify(token).await? else {
-            return Ok(Err(Refusal::Unknown));
-        };
-        let spec = json!({
-            "user": user["username"], "uid": user["uid"], "groups": user["groups"], "extra": user["extra"],
-            "nonResourceAttributes": {"verb": "get", "path": url},
-        });
-        let status = self.review(&access::SUBJECT_ACCESS_REVIEWS, spec).await?;
-        Ok(if status["allowed"] == true { Ok(()) } else { Err(Refusal::Forbidden(url)) })
-    }
-
-    /// The owner of a token that is meant for the hub itself, or else for us.
-    async fn identify(&self, token: &Token) -> Result<Option<Value>> {
-        for audiences in [&[][..], &[AUDIENCE]] {
-            let spec = json!({"token": token.expose(), "audiences": audiences});
-            let mut status = self.review(&access::TOKEN_REVIEWS, spec).await?;
-            let confirmed = status["audiences"].as_array().map_or(&[][..], Vec::as_slice);
-            let is_for_us = audiences.iter().all(|ours| confirmed.iter().any(|one| one == ours));
-            if status["authenticated"] == true && is_for_us {
-                return Ok(Some(status["user"].take()));
+    /// Whether the token's owner may get this non-resource URL.
+    pub async fn decide(self: &Arc<Self>, token: &Token, url: &'static str) -> Decision {
+        let key = (token.digest(), url);
+        loop {
+            let refresh_ended = self.refresh_ended.notified();
+            let lookup = self.cache.lock().lookup(&key, Instant::now().into_std());
+            match lookup {
+                CacheLookup::Use(decision) => return decision,
+                CacheLookup::Refresh { was_allowed } => {
+                    tokio::spawn(self.clone().refresh(token.clone(), url, was_allowed));
+                }
+                CacheLookup::WaitUntil(deadline) => _ = timeout_at(deadline.into(), refresh_ended).await,
+                CacheLookup::Miss => {
+                    return self.review(token, url, &self.other_permits).await.unwrap_or(Err(Refusal::HubUnavailable));
+                }
             }
         }
-        Ok(None)
     }
 
-    async fn review(&self, kind: &'static Access, spec: Value) -> Result<Value> {
-        let review = self.hub.create(kind, &json!({"spec": spec})).await?;
-        review.get("status").cloned().context("the hub's answer has no status")
+    async fn refresh(self: Arc<Self>, token: Token, url: &'static str, was_allowed: bool) {
+        let permits = if was_allowed { &self.allowed_permits } else { &self.other_permits };
+        if self.review(&token, url, permits).await.is_none() {
+            self.cache.lock().refresh_failed(&(token.digest(), url));
+        }
+        self.refresh_ended.notify_waiters();
+    }
+
+    /// Asks the hub and caches its answer. `None` if there is no answer in time.
+    async fn review(&self, token: &Token, url: &'static str, permits: &Semaphore) -> Option<Decision> {
+        let key = (token.digest(), url);
+        let _permit = timeout(REVIEW_TIMEOUT, permits.acquire()).await.ok()?;
+        // Another request may have had the same token reviewed while this one waited.
+        if let Some(decision) = self.cache.lock().fresh(&key, Instant::now().into_std()) {
+            return Some(decision);
+        }
+        let answer = timeout(REVIEW_TIMEOUT, self.hub.authorize(token, url)).await;
+        let answer = answer.unwrap_or_else(|_| Err(anyhow!("no answer within {REVIEW_TIMEOUT:?}")));
+        self.log_outage(answer.as_ref().err(), token);
+
+        let (decision, now) = (answer.ok()?, Instant::now().into_std());
+        let token_expiry = token.expiry().and_then(|expiry| now.checked_add(expiry.since(clock::now())));
+        self.cache.lock().insert(key, decision, token_expiry, now);
+        Some(decision)
+    }
+
+    /// Logs the start and the end of an outage, once each.
+    fn log_outage(&self, error: Option<&anyhow::Error>, token: &Token) {
+        match (self.hub_is_down.swap(error.is_some(), Ordering::Relaxed), error) {
+            (false, Some(error)) => tracing::warn!(
+                error = error.to_string().replace(token.expose(), "<token>"),
+                "the hub cannot review tokens; tokens in recent use keep their last answer, and others are refused",
+            ),
+            (true, None) => tracing::info!("the hub reviews tokens again"),
+            _ => {}
+        }
     }
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn key(number: usize) -> ReviewKey {
-        (Token::new(number.to_string().as_bytes()).unwrap().digest(), "/metrics")
-    }
-
-    #[test]
-    fn a_no_is_forgotten_sooner_than_a_yes() {
-        let (mut decisions, start) = (Decisions::default(), Instant::now());
-        decisions.remember(key(0), Ok(()), start);
-        decisions.remember(key(1), Err(Refusal::Unknown), start);
-        let recalled = |after| [0, 1].map(|n| decisions.recall(&key(n), start + after));
-        assert_eq!(recalled(Duration::ZERO), [Some(Ok(())), Some(Err(Refusal::Unknown))]);
-        assert_eq!(recalled(REMEMBER_NO), [Some(Ok(())), None]);
-        assert_eq!(recalled(REMEMBER_YES), [None, None]);
-    }
-
-    #[test]
-    fn many_wrong_tokens_neither_grow_the_memory_nor_push_out_a_right_one() {
-        let (mut decisions, now) = (Decisions::default(), Instant::now());
-        decisions.remember(key(0), Ok(()), now);
-        for number in 1..2 * MAX_REMEMBERED {
-            decisions.remember(key(number), Err(Refusal::Unknown), now);
-        }
-        assert!(decisions.0.len() <= MAX_REMEMBERED);
-        assert_eq!(decisions.recall(&key(0), now), Some(Ok(())));
-    }
-}
+mod tests;

@@ -1,4 +1,4 @@
-//! Certificates for serving HTTPS, and for trusting whoever does.
+//! Certificates for HTTPS servers and clients.
 
 use std::{path::Path, sync::Arc};
 
@@ -24,12 +24,12 @@ pub fn identity(certificate: &Path, key: &Path) -> Result<ServerIdentity> {
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
             .with_single_cert(chain, key)
-            .context("the key does not suit the certificate")?;
+            .context("the key does not match the certificate")?;
         Ok(Arc::new(config).into())
     })
 }
 
-/// Trusts the authorities in this PEM bundle, and no others.
+/// Trusts the CA certificates in this PEM bundle, and no others.
 pub fn trusting(bundle: &str) -> Result<ClientConfig> {
     let mut roots = RootCertStore::empty();
     for certificate in certificates(bundle)? {
@@ -39,13 +39,10 @@ pub fn trusting(bundle: &str) -> Result<ClientConfig> {
 }
 
 pub fn trusting_the_system() -> Result<ClientConfig> {
-    Ok(client()?
-        .with_platform_verifier()
-        .context("cannot load the system's certificate authorities")?
-        .with_no_client_auth())
+    Ok(client()?.with_platform_verifier().context("cannot load the system's CA certificates")?.with_no_client_auth())
 }
 
-/// For plain HTTP, which must work on a system that has no authorities.
+/// For plain HTTP, which must work on a system that has no CA certificates.
 pub fn trusting_nobody() -> Result<ClientConfig> {
     Ok(client()?.with_root_certificates(RootCertStore::empty()).with_no_client_auth())
 }

@@ -1,16 +1,18 @@
-//! Bearer tokens: from a file, from a request, and onto one.
+//! Bearer tokens, read from files and requests and sent as headers.
 
 use std::{path::Path, sync::Arc};
 
 use anyhow::{Result, ensure};
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use http::{HeaderMap, HeaderValue, header::AUTHORIZATION};
 use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
 use super::Reloaded;
+use crate::model::Time;
 
-/// Never empty, and always fit for a header.
+/// Never empty, and always valid as a header value.
 #[derive(Clone, Debug)]
 pub struct Token(SecretString);
 
@@ -41,7 +43,14 @@ impl Token {
         Sha256::digest(self.expose()).into()
     }
 
-    /// Compares digests, so that the time taken tells neither a prefix nor the length.
+    /// The `exp` claim, if the token is a JWT. The signature is not checked, so use it only to shorten a lifetime.
+    pub fn expiry(&self) -> Option<Time> {
+        let claims = BASE64_URL_SAFE_NO_PAD.decode(self.expose().split('.').nth(1)?.trim_end_matches('=')).ok()?;
+        let seconds = serde_json::from_slice::<serde_json::Value>(&claims).ok()?["exp"].as_f64()?;
+        Some(Time::from_millis((seconds * 1000.0) as u64))
+    }
+
+    /// Compares digests, so that the time taken reveals neither a prefix nor the length.
     pub fn matches(&self, other: &Self) -> bool {
         self.digest().ct_eq(&other.digest()).into()
     }
@@ -68,8 +77,22 @@ impl TokenSource {
 }
 
 #[cfg(test)]
-mod tests {
+pub mod tests {
     use super::*;
+
+    pub fn jwt(claims: &str) -> String {
+        format!("header.{}.signature", BASE64_URL_SAFE_NO_PAD.encode(claims))
+    }
+
+    #[test]
+    fn only_a_jwt_with_an_exp_claim_expires() {
+        let expiry = |text: &str| Token::new(text.as_bytes()).unwrap().expiry().map(Time::millis);
+        assert_eq!(expiry(&jwt(r#"{"exp": 1800000000}"#)), Some(1_800_000_000_000));
+        assert_eq!(expiry(&jwt(r#"{"exp": 1800000000.5}"#)), Some(1_800_000_000_500));
+        for text in ["sesame", "abcdef.0123456789abcdef", &jwt("{}"), &jwt("[]")] {
+            assert_eq!(expiry(text), None, "{text}");
+        }
+    }
 
     fn accepts(header: &'static str) -> bool {
         let headers = HeaderMap::from_iter([(AUTHORIZATION, HeaderValue::from_static(header))]);

@@ -9,7 +9,7 @@ use secrecy::ExposeSecret;
 use super::{flags::SpokeFlags, usage};
 use crate::{
     api::{PeerUrl, server::Security},
-    auth::{Gate, Reviewer, Token, TokenSource, tls},
+    auth::{Authenticator, Reviewer, Token, TokenSource, tls},
     http_client::HttpClient,
     k8s::Session,
 };
@@ -17,10 +17,10 @@ use crate::{
 #[derive(Args)]
 #[command(next_help_heading = "Security")]
 pub struct SecurityFlags {
-    /// What every route but the probes asks of users, Prometheus and peers
+    /// How users, Prometheus and peers authenticate; the probes are always open
     #[arg(long, env = "FLEETWATCH_AUTH", value_name = "MODE", default_value = "none")]
-    auth: Mode,
-    /// The shared token; with --auth kubernetes, the token to show peers [default: the one for the hub]
+    auth: AuthMode,
+    /// The shared token; with --auth kubernetes, the token to send to peers [default: the one for the hub]
     #[arg(long, env = "FLEETWATCH_AUTH_TOKEN_FILE", value_name = "FILE")]
     auth_token_file: Option<PathBuf>,
     /// Serve HTTPS with this PEM certificate chain, reloaded when it changes
@@ -29,39 +29,39 @@ pub struct SecurityFlags {
     /// The PEM key of --tls-cert
     #[arg(long, env = "FLEETWATCH_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
-    /// The PEM authorities that sign the peers' certificates [default: the system's]
+    /// The PEM CA certificates that sign the peers' certificates [default: the system's]
     #[arg(long, env = "FLEETWATCH_PEER_CA", value_name = "FILE")]
     peer_ca: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Mode {
-    /// Nothing
+enum AuthMode {
+    /// No authentication
     None,
     /// The token in --auth-token-file
     Token,
-    /// A token that the hub knows, whose owner has the right
+    /// A token that the hub accepts, whose owner has the RBAC permission
     Kubernetes,
 }
 
 impl SecurityFlags {
-    /// What guards the server, and a client that gets past the same guard on the peers.
+    /// The server's authentication and TLS, and a client that peers with the same flags accept.
     pub fn prepare(&self, spokes: &SpokeFlags, peers: Option<&PeerUrl>) -> Result<(Security, Option<HttpClient>)> {
-        if self.auth == Mode::None && self.auth_token_file.is_some() {
+        if self.auth == AuthMode::None && self.auth_token_file.is_some() {
             return Err(usage(anyhow!("--auth-token-file protects nothing by itself; add --auth token")));
         }
         let mut token = self.auth_token_file.as_deref().map(TokenSource::file).transpose().map_err(usage)?;
         let gate = match self.auth {
-            Mode::None => None,
-            Mode::Token => {
-                Some(Gate::Token(token.clone().context("--auth token needs --auth-token-file").map_err(usage)?))
-            }
-            Mode::Kubernetes => {
+            AuthMode::None => None,
+            AuthMode::Token => Some(Authenticator::Token(
+                token.clone().context("--auth token needs --auth-token-file").map_err(usage)?,
+            )),
+            AuthMode::Kubernetes => {
                 let hub = spokes.hub()?;
                 if token.is_none() && peers.is_some() {
-                    token = Some(token_of(&hub.borrow().user).map_err(usage)?);
+                    token = Some(hub_token(&hub.borrow().user).map_err(usage)?);
                 }
-                Some(Gate::Kubernetes(Box::new(Reviewer::new(Session::new(hub)))))
+                Some(Authenticator::Kubernetes(Reviewer::new(Session::new(hub))))
             }
         };
         let pair = self.tls_cert.as_deref().zip(self.tls_key.as_deref());
@@ -72,10 +72,10 @@ impl SecurityFlags {
     }
 }
 
-fn token_of(user: &kube::config::AuthInfo) -> Result<TokenSource> {
+fn hub_token(user: &kube::config::AuthInfo) -> Result<TokenSource> {
     match (&user.token_file, &user.token) {
         (Some(path), _) => TokenSource::file(path.as_ref()),
         (None, Some(token)) => Token::new(token.expose_secret().as_bytes()).map(TokenSource::Fixed),
-        (None, None) => Err(anyhow!("the hub's user has no token to show the peers; pass one in --auth-token-file")),
+        (None, None) => Err(anyhow!("the hub's user has no token to send to the peers; pass one in --auth-token-file")),
     }
 }

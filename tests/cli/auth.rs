@@ -20,9 +20,9 @@ fn every_route_but_the_probes_refuses_a_missing_or_wrong_token() {
     let files = Scratch::new();
     let token = files.write("token", "  sesame\n");
     let daemon = run(&files, &["--auth", "token", "--auth-token-file", &token]).ready();
-    let insider = Http::new().bearer("sesame");
+    let authorized = Http::new().bearer("sesame");
 
-    let description = insider.get(&daemon.url("/api/openapi.json")).ok().json();
+    let description = authorized.get(&daemon.url("/api/openapi.json")).ok().json();
     let described = description["paths"].as_object().unwrap().keys();
     let mut paths = Vec::from_iter(described.map(|path| path.replace(['{', '}'], "")));
     assert!(paths.contains(&"/api/v1/fleet".to_owned()));
@@ -41,7 +41,7 @@ fn every_route_but_the_probes_refuses_a_missing_or_wrong_token() {
     let browser = Http::new().header("accept", "text/html,*/*").get(&daemon.url("/"));
     assert!(browser.status == 401 && browser.header("content-type").starts_with("text/html"));
     daemon.get("/healthz").ok();
-    insider.get(&daemon.url("/metrics")).ok();
+    authorized.get(&daemon.url("/metrics")).ok();
 
     let mut stream = TcpStream::connect(daemon.address).unwrap();
     stream.write_all(b"GET /api/v1/events/stream HTTP/1.0\r\nAuthorization: Bearer sesame\r\n\r\n").unwrap();
@@ -49,8 +49,8 @@ fn every_route_but_the_probes_refuses_a_missing_or_wrong_token() {
     assert!(lines.any(|line| line == ": connected"));
     files.write("token", "barley");
     assert!(lines.take(20).count() < 20, "the stream outlives its token");
-    eventually_eq(|| insider.get(&daemon.url("/metrics")).status, 401);
-    insider.bearer("barley").get(&daemon.url("/metrics")).ok();
+    eventually_eq(|| authorized.get(&daemon.url("/metrics")).status, 401);
+    authorized.bearer("barley").get(&daemon.url("/metrics")).ok();
     assert!(!daemon.logs().contains("sesam") && !daemon.logs().contains("barley"));
 }
 
@@ -67,7 +67,7 @@ fn settings_that_would_not_protect_stop_the_start() {
         (&["--tls-cert", &certificate], "--tls-key"),
         (&["--auth", "token", "--auth-token-file", &empty], "is empty"),
         (&["--auth", "token", "--auth-token-file", &missing], &missing),
-        (&["--tls-cert", &certificate, "--tls-key", &other_key], "does not suit"),
+        (&["--tls-cert", &certificate, "--tls-key", &other_key], "does not match"),
         (&["--tls-cert", &empty, "--tls-key", &other_key], "no PEM certificate"),
     ] {
         let mut run = fleetwatch(&["run", "--listen", "127.0.0.1:0", "--spoke-kubeconfig"]);
@@ -77,7 +77,7 @@ fn settings_that_would_not_protect_stop_the_start() {
 }
 
 #[test]
-fn peers_use_the_token_and_follow_a_change_of_authority() {
+fn peers_use_the_token_and_follow_a_change_of_ca() {
     let (files, simulator) = (Scratch::new(), Simulator::start().unwrap());
     simulator.spoke("east");
     let serve_under = |authority: &Authority| {

@@ -1,8 +1,10 @@
 //! `--auth kubernetes`, against a real API server.
 
+use std::time::Duration;
+
 use serde_json::json;
 
-use crate::support::{ApiServer, Daemon, Http, eventually_eq, finish, objects};
+use crate::support::{ApiServer, Daemon, Http, eventually_eq, finish, objects, throughout};
 
 fn allow(hub: &ApiServer, name: &str, path: &str, subject: &str) {
     let path = format!("--non-resource-url={path}");
@@ -17,7 +19,7 @@ fn account_token(hub: &ApiServer, audience: &str) -> String {
 }
 
 #[test]
-fn the_hub_decides_who_reads_and_nobody_new_gets_in_without_it() {
+fn the_hub_decides_who_reads_and_its_answers_outlast_an_outage() {
     let mut hub = ApiServer::start();
     hub.apply(&objects::cluster("clusters", "oak"));
     let metadata = json!({"namespace": "clusters", "name": "robot"});
@@ -43,9 +45,18 @@ fn the_hub_decides_who_reads_and_nobody_new_gets_in_without_it() {
     }
 
     hub.stop();
-    assert_eq!(status("alice-token", "/api/v1/fleet"), 200, "a yes is remembered");
-    assert_eq!(status("admin-token", "/api/v1/fleet"), 503);
+    // Longer than any answer is cached while the hub works.
+    throughout(Duration::from_secs(62), || {
+        assert_eq!([status("alice-token", "/api/v1/fleet"), status("alice-token", "/metrics")], [200, 403]);
+        assert_eq!([status(&ours, "/metrics"), status("wrong-token", "/metrics")], [200, 401]);
+        assert_eq!(status("admin-token", "/api/v1/fleet"), 503, "nobody new gets in");
+    });
     assert_eq!(daemon.get("/healthz").status, 200);
+
+    hub.restart();
+    eventually_eq(|| status("admin-token", "/api/v1/fleet"), 200);
+    let logged = |message| daemon.logs().matches(message).count();
+    eventually_eq(|| ["the hub cannot review tokens", "the hub reviews tokens again"].map(logged), [1, 1]);
     for token in ["alice-token", "wrong-token", "admin-token", &ours] {
         assert!(!daemon.logs().contains(token));
     }
