@@ -1,4 +1,4 @@
-//! Reads files as people save them: UTF-8 or UTF-16, with or without a byte-order mark, YAML or JSON.
+//! Reads text files, and parses YAML and JSON. Text is UTF-8, or UTF-16 with a byte-order mark.
 
 use std::{
     fs::File,
@@ -6,8 +6,8 @@ use std::{
     path::Path,
 };
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use serde_json::Value;
+use serde_saphyr::{ExternalMessageSource, granit_parser::ErrorKind};
 
 use crate::limits::MIB;
 
@@ -18,10 +18,10 @@ pub enum Error {
     Io(#[from] io::Error),
     #[error("it is larger than the limit of {} MiB", .0 / MIB)]
     TooLarge(usize),
-    #[error("it is not UTF-8 or UTF-16 text; save it as UTF-8")]
+    #[error("it is not text in UTF-8, or in UTF-16 with a byte-order mark; save it as UTF-8")]
     NotText,
-    #[error("it is not valid {format} at line {line}, column {column}{hint}")]
-    Syntax { format: &'static str, line: u64, column: u64, hint: &'static str },
+    #[error("it is not valid {format} at line {line}, column {column}: {reason}")]
+    Syntax { format: &'static str, line: u64, column: u64, reason: String },
 }
 
 pub fn read(path: &Path, limit: usize) -> Result<String, Error> {
@@ -38,21 +38,15 @@ pub fn read_from(reader: impl Read, limit: usize) -> Result<String, Error> {
 }
 
 pub fn text(bytes: &[u8]) -> Result<String, Error> {
-    // Without a mark, UTF-16 shows by the zero byte beside its first character.
-    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or(match bytes {
-        [0, 1..=255, ..] => (UTF_16BE, 0),
-        [1..=255, 0, ..] => (UTF_16LE, 0),
-        _ => (UTF_8, 0),
-    });
-    let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..]).ok_or(Error::NotText)?;
-    // Files that were joined with `cat` have a mark each, and DOS ends a file with Ctrl-Z.
-    Ok(text.trim_start_matches('\u{feff}').trim_end_matches(['\u{1a}', '\0']).replace("\n\u{feff}", "\n"))
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    // No format that we read allows a NUL, and the YAML parser would take one for the end of its input.
+    if is_malformed || text.contains('\0') { Err(Error::NotText) } else { Ok(text.into_owned()) }
 }
 
 /// The documents in YAML, or in one or more JSON values. Empty ones are left out.
 pub fn documents(text: &str) -> Result<Vec<Value>, Error> {
     let parsed = if text.trim_start().starts_with(['{', '[']) {
-        // YAML's flow style begins the same way, but where both fail JSON's error is the likelier one.
+        // YAML's flow style begins the same way, but if both fail, the input was more likely meant as JSON.
         json(text).or_else(|error| yaml(text).map_err(|_| error))
     } else {
         yaml(text)
@@ -66,45 +60,43 @@ fn json(text: &str) -> Result<Vec<Value>, Error> {
         format: "JSON",
         line: error.line() as u64,
         column: error.column() as u64,
-        hint: match error.to_string() {
-            _ if error.is_eof() => ": it ends too soon",
-            message if message.contains("recursion") => ": it nests too deeply",
-            _ => "",
-        },
+        // When the target is a `Value`, serde_json's messages are fixed text and a position.
+        reason: error.to_string().split(" at line ").take(1).collect(),
     })
 }
 
 fn yaml(text: &str) -> Result<Vec<Value>, Error> {
-    // The defaults suit a small config file, and a saved fleet is not one. Aliases stay bounded.
-    let room = text.len().saturating_mul(4).max(1 << 20);
+    // The default limits are for small config files, and a saved fleet is large. Aliases stay bounded.
+    let limit = text.len().saturating_mul(4).max(1 << 20);
     let options = serde_saphyr::options! {
-        budget: serde_saphyr::budget! { max_events: room, max_nodes: room, max_documents: room, max_total_scalar_bytes: room.saturating_mul(16) },
+        budget: serde_saphyr::budget! { max_events: limit, max_nodes: limit, max_documents: limit, max_total_scalar_bytes: limit.saturating_mul(16) },
         strict_booleans: true,
         leading_zero_numbers_as_strings: true,
         with_snippet: false,
     };
     serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
         let (line, column) = error.location().map_or((0, 0), |at| (at.line(), at.column()));
-        let message = error.to_string().to_lowercase();
-        let hints = [
-            ("duplicate", ": a key is there twice (separate documents with ---)"),
-            ("tab", ": indent with spaces, not tabs"),
-            ("budget", ": it nests too deeply or repeats too many aliases"),
-        ];
-        let hint = hints.into_iter().find(|(word, _)| message.contains(word)).map(|(_, hint)| hint);
-        Error::Syntax { format: "YAML", line, column, hint: hint.unwrap_or_else(|| pasted(text)) }
+        Error::Syntax { format: "YAML", line, column, reason: yaml_reason(&error) }
     })
 }
 
-/// What a trip through a chat or a web page leaves behind.
-fn pasted(text: &str) -> &'static str {
-    let starts = |start| text.lines().any(|line| line.trim_start().starts_with(start));
-    let leftovers = [
-        (starts("```"), ": remove the Markdown fence around it"),
-        (starts("//"), ": remove the // comments"),
-        (text.contains('\u{a0}'), ": replace its no-break spaces with plain ones"),
-    ];
-    leftovers.into_iter().find(|&(found, _)| found).map_or("", |(_, hint)| hint)
+/// serde-saphyr's own messages quote keys, values and tags. Its parser's messages are fixed text, except for one.
+fn yaml_reason(error: &serde_saphyr::Error) -> String {
+    use serde_saphyr::Error::*;
+    match error {
+        ExternalMessage { source, .. } if let ExternalMessageSource::Parser(error) = &**source => match error.kind() {
+            ErrorKind::UnexpectedCharacter { .. } => "unexpected character; remove it, or quote the value".into(),
+            kind => kind.to_string(),
+        },
+        AliasError { error, .. } => yaml_reason(error),
+        DuplicateMappingKey { .. } => "duplicate key; remove it, or separate documents with ---".into(),
+        UnknownAnchor { .. } => "an alias (*) has no anchor (&); quote a value that begins with *".into(),
+        Budget { .. } | AliasReplayLimitExceeded { .. } | AliasExpansionLimitExceeded { .. } => {
+            "it nests too deeply or repeats too many aliases".into()
+        }
+        Unexpected { expected, .. } => format!("expected {expected}"),
+        _ => "expected a value that JSON can hold too, with text for keys and no tags".into(),
+    }
 }
 
 #[cfg(test)]
@@ -124,7 +116,6 @@ mod tests {
                 marked.clone().into_bytes(),
                 utf16(&marked, u16::to_le_bytes),
                 utf16(&marked, u16::to_be_bytes),
-                utf16(clean, u16::to_le_bytes),
             ] {
                 assert_eq!(documents(&text(&bytes).unwrap()).unwrap(), [json!({"name": "zürich", "size": 3})]);
             }
@@ -132,15 +123,28 @@ mod tests {
     }
 
     #[test]
-    fn an_error_names_the_place_and_quotes_nothing() {
-        let error = documents("users:\n- token: s3cret\n   oops: [\n").unwrap_err().to_string();
-        assert!(error.contains("line 3") && !error.contains("s3cret"), "{error}");
+    fn undecodable_text_is_refused() {
+        for latin1_or_unmarked_utf16 in [&b"name: z\xfcrich"[..], b"a\0:\0 \x001\0", b"a: 1\n\0b: 2\n"] {
+            assert!(matches!(text(latin1_or_unmarked_utf16), Err(Error::NotText)));
+        }
     }
 
     #[test]
-    fn what_pasting_leaves_is_named() {
-        for (pasted, hint) in [("```yaml\na: 1\n```\n", "fence"), ("a: 1\nb:\u{a0}2\nc: 3\n", "no-break")] {
-            assert!(documents(pasted).unwrap_err().to_string().contains(hint));
+    fn an_error_says_where_and_what_is_expected_and_quotes_nothing() {
+        for (input, position, reason) in [
+            ("{\"token\": \"s3cret\"\n \"a\": 1}", "JSON at line 2, column 2", "expected `,` or `}`"),
+            ("{\"token\": \"s3cret", "JSON at line 1", "EOF while parsing a string"),
+            ("users:\n- token: s3cret\n   oops: [\n", "YAML at line 3", "mapping values are not allowed"),
+            ("token: [s3cret", "YAML at line 1", "unclosed bracket"),
+            ("s3cret: 1\ns3cret: 2\n", "YAML at line 2, column 1", "duplicate key"),
+            ("token: *s3cret\n", "YAML at line 1, column 8", "no anchor"),
+            ("token: @s3cret\n", "YAML at line 1, column 8", "quote the value"),
+            ("token: !!int s3cret\n", "YAML at line 1", "expected"),
+            ("? [s3cret]\n: 1\n", "YAML at line 1", "expected"),
+        ] {
+            let error = documents(input).unwrap_err().to_string();
+            assert!(error.contains(position) && error.contains(reason), "{input:?}: {error}");
+            assert!(!error.contains("s3cret") && !error.contains('@'), "{input:?}: {error}");
         }
     }
 
