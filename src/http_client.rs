@@ -1,17 +1,11 @@
-//! An HTTP client of fleetwatch itself, for peers and for the terminal.
+//! The HTTP client with which peers and the command line call a fleetwatch server.
 
 use std::{path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Result, anyhow, bail};
-use bytes::Bytes;
-use http::{Request, Response, StatusCode, header};
-use http_body_util::{BodyExt, Empty, Limited};
-use hyper::body::Incoming;
-use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
-use hyper_util::{
-    client::legacy::{self, connect::HttpConnector},
-    rt::{TokioExecutor, TokioTimer},
-};
+use http::{StatusCode, header};
+use http_body_util::{BodyExt, Limited};
+use reqwest::{Body, Client, RequestBuilder, Response, redirect};
 use rustls::ClientConfig;
 use serde::de::DeserializeOwned;
 
@@ -20,89 +14,87 @@ use crate::{
     limits,
 };
 
-type Pool = legacy::Client<HttpsConnector<HttpConnector>, Empty<Bytes>>;
+/// Shorter than the server's idle timeout, so that a connection is never reused just as the server closes it.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// An answer that is not a success.
+/// A response whose status is not a success.
 #[derive(Debug, thiserror::Error)]
 #[error("{detail} (HTTP {})", status.as_u16())]
-pub struct Rejection {
+pub struct HttpStatusError {
     pub status: StatusCode,
     detail: String,
 }
 
 #[derive(Clone)]
 pub struct HttpClient {
-    connections: Connections,
+    connections: ConnectionPool,
     token: Option<TokenSource>,
 }
 
 #[derive(Clone)]
-enum Connections {
-    Fixed(Box<Pool>),
-    /// A new CA file makes a new pool, so that no connection outlives the trust in it.
-    Trusting(Arc<Reloaded<Pool>>),
+enum ConnectionPool {
+    Fixed(Client),
+    /// A changed CA file makes a new pool, so that no connection is reused after its CA is removed.
+    FromCaFile(Arc<Reloaded<Client>>),
 }
 
 impl HttpClient {
-    /// A client of servers like the one at `url`. It trusts the PEM file `ca`, or else the system's authorities.
+    /// A client for servers with the scheme of `url`. It trusts the PEM file `ca`, or else the system's CA certificates.
     pub fn new(url: &str, ca: Option<&Path>, token: Option<TokenSource>) -> Result<Self> {
-        let fixed = |tls| Connections::Fixed(Box::new(pool(tls)));
         let connections = match ca {
-            Some(ca) => Connections::Trusting(Arc::new(Reloaded::open([ca], |[pem]| tls::trusting(pem).map(pool))?)),
-            None if url.starts_with("https:") => fixed(tls::trusting_the_system()?),
-            None => fixed(tls::trusting_nobody()?),
+            Some(ca) => {
+                ConnectionPool::FromCaFile(Arc::new(Reloaded::open([ca], |[pem]| client(tls::trusting(pem)?))?))
+            }
+            None if url.starts_with("https:") => ConnectionPool::Fixed(client(tls::trusting_the_system()?)?),
+            None => ConnectionPool::Fixed(client(tls::trusting_nobody()?)?),
         };
         Ok(Self { connections, token })
     }
 
-    fn send(&self, mut request: Request<Empty<Bytes>>) -> Result<legacy::ResponseFuture> {
-        if let Some(token) = &self.token {
-            request.headers_mut().insert(header::AUTHORIZATION, token.current().header()?);
-        }
-        Ok(match &self.connections {
-            Connections::Fixed(pool) => pool.request(request),
-            Connections::Trusting(pool) => pool.current().request(request),
-        })
-    }
-
-    /// A good response. A problem document becomes the error.
-    pub async fn get(&self, url: &str) -> Result<Response<Incoming>> {
-        self.resume(url, None).await
-    }
-
-    /// As [`Self::get`], for a stream that is to go on after this event.
-    pub async fn resume(&self, url: &str, last_event: Option<&str>) -> Result<Response<Incoming>> {
-        let request = last_event.into_iter().fold(Request::get(url), |request, id| request.header("last-event-id", id));
-        let sent = self.send(request.body(Empty::new())?)?;
-        let response = sent.await.map_err(|error| anyhow!("{}", anyhow!(error).root_cause()))?;
-        let status = response.status();
-        if !status.is_success() {
-            let problem: serde_json::Value = json(response).await.unwrap_or_default();
-            let detail = problem["detail"].as_str().unwrap_or("the answer is not fleetwatch's").into();
-            bail!(Rejection { status, detail });
-        }
-        Ok(response)
-    }
-
     pub async fn get_json<T: DeserializeOwned>(&self, url: &str) -> Result<T> {
-        json(self.get(url).await?).await
+        json(send(self.get(url)?).await?).await
+    }
+
+    /// Opens a stream of server-sent events, which resumes after `last_event_id` if there is one.
+    pub async fn get_events(&self, url: &str, last_event_id: Option<&str>) -> Result<Response> {
+        send(last_event_id.into_iter().fold(self.get(url)?, |request, id| request.header("last-event-id", id))).await
+    }
+
+    fn get(&self, url: &str) -> Result<RequestBuilder> {
+        let request = match &self.connections {
+            ConnectionPool::Fixed(client) => client.get(url),
+            ConnectionPool::FromCaFile(client) => client.current().get(url),
+        };
+        let Some(token) = &self.token else { return Ok(request) };
+        Ok(request.headers([(header::AUTHORIZATION, token.current().header()?)].into_iter().collect()))
     }
 }
 
-fn pool(tls: ClientConfig) -> Pool {
-    let mut connector = HttpConnector::new();
-    connector.set_nodelay(true);
-    connector.enforce_http(false);
-    let connector =
-        HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1().wrap_connector(connector);
-    let mut builder = legacy::Client::builder(TokioExecutor::new());
-    // Shorter than the server's own patience, so that a connection is never reused as it closes.
-    builder.pool_timer(TokioTimer::new()).pool_idle_timeout(Duration::from_secs(20));
-    builder.build(connector)
+/// The token goes only to the server that was named: there are no redirects, and no proxies from the environment.
+fn client(tls: ClientConfig) -> Result<Client> {
+    let builder = Client::builder().tls_backend_preconfigured(tls).redirect(redirect::Policy::none()).no_proxy();
+    Ok(builder.pool_idle_timeout(IDLE_TIMEOUT).build()?)
 }
 
-async fn json<T: DeserializeOwned>(response: Response<Incoming>) -> Result<T> {
-    let body =
-        Limited::new(response.into_body(), limits::REPLY_BYTES).collect().await.map_err(|error| anyhow!(error))?;
-    serde_json::from_slice(&body.to_bytes()).map_err(|error| anyhow!("the answer is not fleetwatch's: {error}"))
+/// Returns a successful response. A problem document becomes an [`HttpStatusError`].
+async fn send(request: RequestBuilder) -> Result<Response> {
+    let response = request.send().await.map_err(root_cause)?;
+    let status = response.status();
+    if !status.is_success() {
+        let problem: serde_json::Value = json(response).await.unwrap_or_default();
+        let detail = problem["detail"].as_str().unwrap_or("the answer is not from fleetwatch").into();
+        bail!(HttpStatusError { status, detail });
+    }
+    Ok(response)
+}
+
+async fn json<T: DeserializeOwned>(response: Response) -> Result<T> {
+    let body = Limited::new(Body::from(response), limits::REPLY_BYTES).collect().await;
+    let body = body.map_err(|error| root_cause(anyhow!(error)))?.to_bytes();
+    serde_json::from_slice(&body).map_err(|error| anyhow!("the answer is not from fleetwatch: {error}"))
+}
+
+/// The outer errors only repeat the URL.
+fn root_cause(error: impl Into<anyhow::Error>) -> anyhow::Error {
+    anyhow!("{}", error.into().root_cause())
 }

@@ -21,6 +21,7 @@ mod index;
 mod input;
 mod k8s;
 mod limits;
+mod logging;
 mod metrics;
 mod model;
 mod peer;

@@ -1,4 +1,4 @@
-//! Finds HostedClusters and NodePools in what people have saved: files, directories and stdin.
+//! Finds HostedClusters and NodePools in saved files, directories and stdin.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -20,33 +20,34 @@ use crate::{
 type SavedSpoke = BTreeMap<(Kind, Key), (Object, u128)>;
 
 #[derive(Default)]
-pub struct Saved {
-    /// One, unless different objects have the same name. They must then be from different spokes.
+pub struct SavedObjects {
+    /// Usually one. Objects with the same name and different UIDs must come from different spokes.
     spokes: Vec<SavedSpoke>,
-    /// What has been found in the file that is being read.
-    found: Vec<(Object, u128)>,
+    /// The objects of the file that is being read.
+    pending: Vec<(Object, u128)>,
     pub documents: usize,
     pub warnings: Vec<String>,
     pub errors: Vec<String>,
-    /// Kinds that were met and are not judged.
-    others: BTreeSet<String>,
+    /// Other kinds that the input holds.
+    skipped_kinds: BTreeSet<String>,
 }
 
-impl Saved {
+impl SavedObjects {
     /// `-` is stdin.
     pub fn read(&mut self, path: &Path) {
         if path == "-" {
             self.add("stdin", input::read_from(io::stdin(), limits::EXPLAIN_BYTES));
         } else if path.is_dir() {
             self.search(path);
-            self.others.clear();
+            self.skipped_kinds.clear();
         } else {
             self.add(&path.display().to_string(), input::read(path, limits::EXPLAIN_BYTES));
         }
-        // In a file that was named outright, another kind may well be a misspelt one.
-        let others = std::mem::take(&mut self.others).into_iter();
+        // In a file that the user named, another kind may be a misspelling, so warn about it.
+        let skipped_kinds = std::mem::take(&mut self.skipped_kinds).into_iter();
         self.warnings.extend(
-            others.map(|kind| format!("passed over {kind:?}: only HyperShift's HostedCluster and NodePool are judged")),
+            skipped_kinds
+                .map(|kind| format!("skipped {kind:?}: only HyperShift's HostedCluster and NodePool are evaluated")),
         );
     }
 
@@ -60,20 +61,20 @@ impl Saved {
             let path = match entry {
                 Ok(entry) => entry.into_path(),
                 Err(error) => {
-                    // A link that loops or dangles hides nothing.
+                    // No file is missed because of a symlink that loops or dangles.
                     let harmless = error.io_error().is_none_or(|error| error.kind() == io::ErrorKind::NotFound);
                     if harmless { &mut self.warnings } else { &mut self.errors }.push(error.to_string());
                     continue;
                 }
             };
-            let ending = path.extension().unwrap_or_default().to_ascii_lowercase();
-            if !(["yaml", "yml", "json"].iter().any(|known| ending == *known) && path.is_file()) {
+            let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+            if !(["yaml", "yml", "json"].iter().any(|known| extension == *known) && path.is_file()) {
                 continue;
             }
-            // A must-gather is mostly other things, some of them broken. Only what may be ours can be an error.
+            // A must-gather holds many other files, some broken. Only a file that mentions our kinds can be an error.
             let (name, text) = (path.display().to_string(), input::read(&path, limits::EXPLAIN_BYTES));
             match &text {
-                Ok(text) if !names_a_kind(text) => {}
+                Ok(text) if !mentions_our_kinds(text) => {}
                 Err(error @ input::Error::NotText) => self.warnings.push(format!("skipped {name}: {error}")),
                 _ => self.add(&name, text),
             }
@@ -85,18 +86,19 @@ impl Saved {
             Ok(documents) => documents.into_iter().for_each(|document| self.add_document(name, document, None)),
             Err(error) => self.errors.push(format!("cannot read {name}: {error}")),
         }
-        self.place_found();
+        self.assign_to_spokes();
     }
 
-    /// A file's objects stay together where they can, so that its pools are beside their own clusters.
-    fn place_found(&mut self) {
+    /// A file's objects stay together where they can, so that pools are evaluated with their own clusters.
+    fn assign_to_spokes(&mut self) {
         let fits = |spoke: &SavedSpoke, object: &Object| {
             spoke.get(&(object.kind(), object.key.clone())).is_none_or(|(known, _)| known.uid == object.uid)
         };
-        let found = std::mem::take(&mut self.found);
-        let home = self.spokes.iter().take_while(|spoke| found.iter().any(|(object, _)| !fits(spoke, object))).count();
-        for (object, version) in found {
-            let at = home + self.spokes[home..].iter().take_while(|spoke| !fits(spoke, &object)).count();
+        let pending = std::mem::take(&mut self.pending);
+        let first_fit =
+            self.spokes.iter().take_while(|spoke| pending.iter().any(|(object, _)| !fits(spoke, object))).count();
+        for (object, version) in pending {
+            let at = first_fit + self.spokes[first_fit..].iter().take_while(|spoke| !fits(spoke, &object)).count();
             if at == self.spokes.len() {
                 self.spokes.push(SavedSpoke::new());
             }
@@ -107,7 +109,7 @@ impl Saved {
         }
     }
 
-    /// `implied` is the kind of the list that holds it, as its items need not repeat that.
+    /// `implied` is the item kind of the enclosing list, since a list's items may omit `kind`.
     fn add_document(&mut self, name: &str, mut document: Value, implied: Option<Kind>) {
         self.documents += 1;
         let stated = document.get("kind").and_then(Value::as_str).map(str::to_owned);
@@ -131,18 +133,19 @@ impl Saved {
         let ours =
             document["apiVersion"].as_str().is_none_or(|version| version.starts_with("hypershift.openshift.io/"));
         let Some(kind) = kind.parse().ok().filter(|_| ours) else {
-            self.others.insert(kind.to_owned());
+            self.skipped_kinds.insert(kind.to_owned());
             return Ok(());
         };
         restore_integers(document);
-        let (object, version) =
-            Decoder::default().decode(kind, &document.to_string()).map_err(|why| anyhow!("a {kind} in it: {why}"))?;
-        self.found.push((object, version.parse().unwrap_or(0)));
+        let (object, version) = Decoder::default()
+            .decode(kind, &document.to_string())
+            .map_err(|error| anyhow!("a {kind} in it: {error}"))?;
+        self.pending.push((object, version.parse().unwrap_or(0)));
         Ok(())
     }
 }
 
-fn names_a_kind(text: &str) -> bool {
+fn mentions_our_kinds(text: &str) -> bool {
     text.contains("hypershift.openshift.io/v1") && Kind::ALL.iter().any(|kind| text.contains(kind.as_str()))
 }
 

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::{
     flags::{Mistakes, SpokeFlags},
-    output::{self, Cell, Format, Items, Tone},
+    output::{self, Cell, Items, OutputFormat, Tone},
 };
 use crate::{
     clock::now,
@@ -30,7 +30,7 @@ const AT_ONCE: usize = 256;
 pub struct Check {
     /// How to print the result
     #[arg(long, short, value_name = "FORMAT", default_value = "table")]
-    output: Format,
+    output: OutputFormat,
     #[command(flatten)]
     spokes: SpokeFlags,
 }
@@ -68,7 +68,7 @@ impl Check {
         let result = Items { items };
         self.output.print(&result, table)?;
         for Checked { spoke, warnings } in &result.items {
-            warnings.iter().for_each(|warning| output::complain("warning", &format!("{}: {warning}", spoke.name)));
+            warnings.iter().for_each(|warning| output::warning(&format!("{}: {warning}", spoke.name)));
         }
         Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }

@@ -11,11 +11,11 @@ use crate::{
     sim::{Scenario, Simulator},
 };
 
-const MOST_CLUSTERS: u32 = 200_000;
+const MAX_CLUSTERS: u32 = 200_000;
 
 #[derive(Args)]
 pub struct Demo {
-    /// Where to serve
+    /// The address to listen on
     #[arg(long, env = "FLEETWATCH_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:8080")]
     listen: String,
     /// How many spokes to simulate
@@ -33,10 +33,8 @@ impl Demo {
     pub async fn run(self) -> Result<ExitCode> {
         let Self { listen, spokes, clusters, seed } = self;
         let total = spokes * clusters;
-        if total > MOST_CLUSTERS {
-            return Err(usage(anyhow!(
-                "the demo holds {MOST_CLUSTERS} clusters at most; lower --spokes or --clusters"
-            )));
+        if total > MAX_CLUSTERS {
+            return Err(usage(anyhow!("the demo holds {MAX_CLUSTERS} clusters at most; lower --spokes or --clusters")));
         }
         let simulator = Simulator::start().context("cannot start the simulated fleet")?;
         let scenario = Scenario::new(&simulator, spokes as usize, clusters as usize, seed);

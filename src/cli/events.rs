@@ -9,10 +9,11 @@ use serde_json::Value;
 
 use super::{
     follow::follow,
-    get::{Place, kind_named},
-    output::{self, Cell, Format, Tone},
-    remote::{self, Query, Remote, RemoteFlags},
-    tables::maybe,
+    get::{ScopeFlags, parse_kind},
+    output::{self, Cell, OutputFormat, Tone},
+    remote::{self, QueryPairs, Remote, RemoteFlags},
+    table::StreamingTable,
+    tables::or_empty,
 };
 use crate::{
     document::Page,
@@ -20,18 +21,18 @@ use crate::{
 };
 
 /// How far back `--follow` starts without `--since`.
-const LEAD_IN: Duration = Duration::from_mins(10);
+const DEFAULT_SINCE: Duration = Duration::from_mins(10);
 const COLUMNS: [&str; 5] = ["TIME", "SPOKE", "OBJECT", "CHANGE", "WHY"];
 
 #[derive(Args)]
-pub struct Events {
-    /// Go on printing events as they happen, from ten minutes ago unless --since says otherwise
+pub struct EventsCommand {
+    /// Keep printing events as they happen, starting ten minutes ago or at --since
     #[arg(long, short, visible_alias = "watch", visible_short_alias = 'w', conflicts_with = "until")]
     follow: bool,
     #[command(flatten)]
     remote: RemoteFlags,
     #[command(flatten)]
-    place: Place,
+    scope: ScopeFlags,
     /// Only objects of this kind: hostedcluster (hc) or nodepool (np)
     #[arg(long, value_parser = object_kind)]
     kind: Option<Kind>,
@@ -46,24 +47,24 @@ pub struct Events {
     change: Option<String>,
     /// From this time: RFC 3339, or an age such as 1h
     #[arg(long, value_name = "TIME")]
-    since: Option<Moment>,
+    since: Option<TimeBound>,
     /// Up to this time
     #[arg(long, value_name = "TIME")]
-    until: Option<Moment>,
+    until: Option<TimeBound>,
 }
 
-fn object_kind(word: &str) -> Result<Kind> {
-    kind_named(word).ok().flatten().ok_or_else(|| anyhow!("use hostedcluster (hc) or nodepool (np)"))
+fn object_kind(text: &str) -> Result<Kind> {
+    parse_kind(text).ok().flatten().ok_or_else(|| anyhow!("use hostedcluster (hc) or nodepool (np)"))
 }
 
 #[derive(Clone, Copy)]
-enum Moment {
+enum TimeBound {
     At(Time),
-    /// Left for the server to work out, since its clock stamps the events.
+    /// The server turns this into a time, because events are stamped by its clock.
     Ago(Duration),
 }
 
-impl FromStr for Moment {
+impl FromStr for TimeBound {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -73,8 +74,8 @@ impl FromStr for Moment {
     }
 }
 
-impl Moment {
-    fn told(self) -> String {
+impl TimeBound {
+    fn to_param(self) -> String {
         match self {
             Self::At(time) => time.to_string(),
             Self::Ago(age) => format!("{}ms", age.as_millis()),
@@ -82,55 +83,44 @@ impl Moment {
     }
 }
 
-impl Events {
+impl EventsCommand {
     pub async fn run(self) -> Result<ExitCode> {
         let remote = self.remote.connect()?;
-        let mut query = self.place.query();
+        let mut query = self.scope.query();
         let kind = self.kind.map(|kind| kind.to_string());
         query.extend([("kind", kind), ("name", self.name), ("type", self.type_), ("change", self.change)]);
         if self.follow {
-            print_as_they_come(&remote, &query, self.since.unwrap_or(Moment::Ago(LEAD_IN))).await?;
+            print_stream(&remote, &query, self.since.unwrap_or(TimeBound::Ago(DEFAULT_SINCE))).await?;
         } else {
             let bounds = [("since", self.since), ("until", self.until)];
-            query.extend(bounds.map(|(bound, moment)| (bound, moment.map(|moment| moment.told()))));
-            let table = |events: Vec<Event>| output::table(COLUMNS, events.iter().map(Event::row));
+            query.extend(bounds.map(|(bound, time)| (bound, time.map(|time| time.to_param()))));
+            let table = |events: Vec<EventRow>| output::table(COLUMNS, events.iter().map(EventRow::row));
             remote.show_list(remote.list("events", &query).await?, "events", table)?;
         }
         Ok(ExitCode::SUCCESS)
     }
 }
 
-async fn print_as_they_come(remote: &Remote, query: &Query, since: Moment) -> Result<()> {
-    // The stream has no way to say which spokes are lost already.
-    let probe = [query.clone(), vec![("since", Some(since.told())), ("limit", Some("1".into()))]].concat();
+async fn print_stream(remote: &Remote, query: &QueryPairs, since: TimeBound) -> Result<()> {
+    // The stream does not report spokes that are already lost, so ask for one page first.
+    let probe = [query.clone(), vec![("since", Some(since.to_param())), ("limit", Some("1".into()))]].concat();
     remote::warn_if_partial(&remote.get::<Page<IgnoredAny>>(&["events"], &probe).await?.coverage);
 
-    let mut widths = [24, 10, 36, 36, 0];
-    if remote.output == Format::Table {
-        output::print(&line(COLUMNS.map(Cell::from), &mut widths))?;
+    let mut table = StreamingTable { widths: [24, 10, 36, 36, 0] };
+    if remote.output == OutputFormat::Table {
+        output::print(&table.row(COLUMNS.map(Cell::from)))?;
     }
     let print = |event: Value| match remote.output {
-        Format::Table => output::print(&line(remote::read::<Event>(event)?.row(), &mut widths)),
-        Format::Json => output::print(&output::inert_json(&format!("{event}\n"))),
-        Format::Yaml => output::print(&format!("---\n{}", serde_saphyr::to_string(&event)?)),
+        OutputFormat::Table => output::print(&table.row(remote::read::<EventRow>(event)?.row())),
+        OutputFormat::Json => output::print(&output::escape_json(&format!("{event}\n"))),
+        OutputFormat::Yaml => output::print(&format!("---\n{}", serde_saphyr::to_string(&event)?)),
     };
-    match follow(remote, query, since.told(), print).await? {}
+    match follow(remote, query, since.to_param(), print).await? {}
 }
 
-/// Later rows are not known yet, so a column widens when a row needs it to.
-fn line(row: [Cell; 5], widths: &mut [usize; 5]) -> String {
-    let cells = row.iter().zip(widths).map(|(Cell(tone, text), width)| {
-        let text = if text.is_empty() { "-" } else { text };
-        let length = output::plain(text).chars().count();
-        *width = length.max(*width);
-        tone.paint(text) + &" ".repeat(*width + 3 - length)
-    });
-    format!("{}\n", cells.collect::<String>().trim_end())
-}
-
-/// Read loosely, so that a sort of change from a newer server still prints.
+/// The fields are plain strings, so that a new type of change from a newer server still prints.
 #[derive(Deserialize)]
-struct Event {
+struct EventRow {
     time: Time,
     change: String,
     spoke: Option<String>,
@@ -145,20 +135,26 @@ struct Event {
     message: Option<String>,
 }
 
-impl Event {
+impl EventRow {
     fn row(&self) -> [Cell; 5] {
         let object = self.kind.map(|kind| {
             let short = if kind == Kind::NodePool { "np" } else { "hc" };
-            format!("{short} {}/{}", maybe(self.namespace.as_ref()), maybe(self.name.as_ref()))
+            format!("{short} {}/{}", or_empty(self.namespace.as_ref()), or_empty(self.name.as_ref()))
         });
         let cause = self.type_.as_ref().filter(|_| self.change != "condition");
         let why = [cause, self.reason.as_ref(), self.message.as_ref()].into_iter().flatten();
-        let why: Vec<_> = why.filter(|part| !part.is_empty()).map(|part| output::clipped(part)).collect();
+        let why: Vec<_> = why.filter(|part| !part.is_empty()).map(|part| output::truncate(part)).collect();
         let time = format!("{:.3}", jiff::Timestamp::from(self.time));
-        [time.into(), maybe(self.spoke.as_ref()).into(), maybe(object).into(), self.what(), why.join(": ").into()]
+        [
+            time.into(),
+            or_empty(self.spoke.as_ref()).into(),
+            or_empty(object).into(),
+            self.change_cell(),
+            why.join(": ").into(),
+        ]
     }
 
-    fn what(&self) -> Cell {
+    fn change_cell(&self) -> Cell {
         let subject = self.type_.as_ref().filter(|_| self.change == "condition").unwrap_or(&self.change);
         let tone = match (self.change.as_str(), self.to.as_deref().unwrap_or_default()) {
             ("health", health) => health.parse::<Health>().map_or(Tone::Plain, Tone::from),

@@ -13,7 +13,7 @@ use clap::Args;
 
 use super::{
     flags::VerdictFlags,
-    output::{self, Format, Items},
+    output::{self, Items, OutputFormat},
     tables, usage,
 };
 use crate::{
@@ -22,7 +22,7 @@ use crate::{
     health::Catalogue,
     index::{SpokeIndex, ViewContext, Visibility},
     model::{Kind, Object, SpokeName},
-    saved::Saved,
+    saved::SavedObjects,
 };
 
 #[derive(Args)]
@@ -32,7 +32,7 @@ pub struct Explain {
     files: Vec<PathBuf>,
     /// How to print the result
     #[arg(long, short, value_name = "FORMAT", default_value = "table")]
-    output: Format,
+    output: OutputFormat,
     #[command(flatten)]
     verdicts: VerdictFlags,
 }
@@ -47,15 +47,15 @@ impl Explain {
             }
             self.files.push("-".into());
         }
-        let mut saved = Saved::default();
+        let mut saved = SavedObjects::default();
         self.files.iter().for_each(|path| saved.read(path));
-        saved.warnings.iter().for_each(|warning| output::complain("warning", warning));
-        saved.errors.iter().for_each(|error| output::complain("error", error));
+        saved.warnings.iter().for_each(|warning| output::warning(warning));
+        saved.errors.iter().for_each(|error| output::error(error));
 
-        // What could be read is judged all the same.
+        // The inputs that could be read are still evaluated.
         let (readable, catalogue) = (saved.errors.is_empty(), Arc::new(self.verdicts.catalogue()?));
         let documents = saved.documents;
-        let items: Vec<_> = saved.by_spoke().flat_map(|objects| self.judge(objects, catalogue.clone())).collect();
+        let items: Vec<_> = saved.by_spoke().flat_map(|objects| self.evaluate(objects, catalogue.clone())).collect();
         if items.is_empty() && !readable {
             return Ok(ExitCode::FAILURE);
         }
@@ -64,14 +64,14 @@ impl Explain {
                 documents > 0,
                 "the input is empty; give it the output of `kubectl get hostedclusters,nodepools -A -o yaml`"
             );
-            output::complain("warning", "there is no HostedCluster or NodePool in the input");
+            output::warning("there is no HostedCluster or NodePool in the input");
         }
         self.output.print(&Items { items }, table)?;
         Ok(if readable { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 
-    /// Judges the objects as the daemon would, were they a spoke's whole list.
-    fn judge(&self, objects: Vec<Object>, catalogue: Arc<Catalogue>) -> Vec<DetailDoc> {
+    /// Evaluates the objects as the daemon would if they were all the objects of one spoke.
+    fn evaluate(&self, objects: Vec<Object>, catalogue: Arc<Catalogue>) -> Vec<DetailDoc> {
         // With no pool at all in the input, pools were most likely not saved.
         let scope =
             Visibility { selected: false, pools_unknown: objects.iter().all(|object| object.kind() != Kind::NodePool) };
@@ -90,15 +90,15 @@ fn table(result: &Items<DetailDoc>) -> String {
     let rows = result.items.iter().map(|DetailDoc { object, .. }| {
         let ObjectDoc { kind, namespace, name, cause, .. } = object;
         let [condition, owner, why] = cause.as_ref().map_or_else(Default::default, |cause| {
-            let said: Vec<_> = [&cause.reason, &cause.message]
+            let parts: Vec<_> = [&cause.reason, &cause.message]
                 .into_iter()
                 .filter(|part| !part.is_empty())
-                .map(|part| output::clipped(part))
+                .map(|part| output::truncate(part))
                 .collect();
             [
                 format!("{}={}", cause.type_, cause.status),
                 cause.owner.map(|owner| owner.to_string()).unwrap_or_default(),
-                said.join(": "),
+                parts.join(": "),
             ]
         });
         let health = tables::health(object);

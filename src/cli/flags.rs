@@ -114,10 +114,10 @@ impl SpokeFlags {
         {
             let message = format!("cannot find the spokes of source {source}: {error}");
             ensure!(mistakes == Mistakes::Report && !discovered.spokes.is_empty(), message);
-            output::complain("error", &message);
+            output::error(&message);
         }
         if discovered.spokes.is_empty() {
-            output::complain("warning", "no spokes were found");
+            output::warning("no spokes were found");
         }
         Ok(discovered)
     }

@@ -1,130 +1,109 @@
-//! Follows the event stream, and picks it up again where it broke.
+//! Follows the event stream, and resumes it after a broken connection.
 
-use std::{convert::Infallible, mem, time::Duration};
+use std::{convert::Infallible, mem, num::NonZeroUsize, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
-use http_body_util::BodyExt;
-use hyper::body::Incoming;
+use http::StatusCode;
+use reqwest::Response;
 use serde_json::Value;
+use sse_core::{SseDecoder, SseEvent};
 
 use super::{
-    Usage, output,
-    remote::{Query, Remote},
+    UsageError, output,
+    remote::{QueryPairs, Remote},
 };
-use crate::{http_client::Rejection, limits};
+use crate::{http_client::HttpStatusError, limits};
 
 /// The server sends a comment every 5 s.
-const SILENCE: Duration = Duration::from_secs(20);
-const RETRY: Duration = Duration::from_secs(1);
+const READ_TIMEOUT: Duration = Duration::from_secs(20);
+const RETRY_DELAY: Duration = Duration::from_secs(1);
+const MAX_EVENT_BYTES: NonZeroUsize = NonZeroUsize::new(limits::OBJECT_BYTES).unwrap();
 
-/// Hands on each event until `each` fails or the server refuses.
+/// Passes each event to `handle`, until `handle` fails or the server refuses the request.
 pub async fn follow(
     remote: &Remote,
-    filters: &Query,
+    filters: &QueryPairs,
     since: String,
-    mut each: impl FnMut(Value) -> Result<()>,
+    mut handle: impl FnMut(Value) -> Result<()>,
 ) -> Result<Infallible> {
-    let (mut last_id, mut is_broken) = (None::<String>, false);
+    let (mut decoder, mut is_broken) = (SseDecoder::with_limit(MAX_EVENT_BYTES), false);
     loop {
+        let last_id = decoder.last_event_id().cloned();
         let query = [filters.clone(), vec![("since", last_id.is_none().then(|| since.clone()))]].concat();
-        let why = match remote.stream(&query, last_id.as_deref()).await {
+        let reason = match remote.stream(&query, last_id.as_deref()).await {
             Ok(response) => {
                 if mem::take(&mut is_broken) {
-                    output::complain("note", "following again");
+                    output::note("following again");
                 }
                 let start = response.headers().get("last-event-id").and_then(|id| id.to_str().ok());
-                last_id = last_id.or(start.map(str::to_owned));
-                read(response.into_body(), &mut last_id, &mut each).await?
+                decoder.reconnect_with_id(last_id.or(start.map(Into::into)));
+                read(response, &mut decoder, &mut handle).await?
             }
-            Err(error) if is_final(&error) => return Err(error),
+            Err(error) if is_permanent(&error) => return Err(error),
             Err(error) => error,
         };
         if !mem::replace(&mut is_broken, true) {
-            output::complain("warning", &format!("lost the stream: {why:#}; trying again"));
+            output::warning(&format!("lost the stream: {reason:#}; trying again"));
         }
-        tokio::time::sleep(RETRY).await;
+        tokio::time::sleep(RETRY_DELAY).await;
     }
 }
 
-fn is_final(error: &anyhow::Error) -> bool {
-    let is_our_fault = |Rejection { status, .. }: &Rejection| status.is_client_error() && status.as_u16() != 429;
-    error.is::<Usage>() || error.downcast_ref().is_some_and(is_our_fault)
+fn is_permanent(error: &anyhow::Error) -> bool {
+    let status = error.downcast_ref().map(|HttpStatusError { status, .. }| *status);
+    error.is::<UsageError>()
+        || status.is_some_and(|status| status.is_client_error() && status != StatusCode::TOO_MANY_REQUESTS)
 }
 
-/// Reads one connection to its end, and returns why it ended. An `Err` is not worth another try.
+/// Reads one connection to its end, and returns why it ended. An `Err` must not be retried.
 async fn read(
-    mut body: Incoming,
-    last_id: &mut Option<String>,
-    each: &mut impl FnMut(Value) -> Result<()>,
+    mut response: Response,
+    decoder: &mut SseDecoder,
+    handle: &mut impl FnMut(Value) -> Result<()>,
 ) -> Result<anyhow::Error> {
-    let mut parser = Parser::default();
     loop {
-        let bytes = match tokio::time::timeout(SILENCE, body.frame()).await {
-            Ok(Some(Ok(frame))) => frame.into_data().unwrap_or_default(),
-            Ok(Some(Err(_))) => return Ok(anyhow!("the connection broke")),
-            Ok(None) => return Ok(anyhow!("the server ended it")),
-            Err(_) => return Ok(anyhow!("the server fell silent")),
+        let mut chunk = match tokio::time::timeout(READ_TIMEOUT, response.chunk()).await {
+            Ok(Ok(Some(chunk))) => chunk,
+            Ok(Ok(None)) => return Ok(anyhow!("the server closed it")),
+            Ok(Err(_)) => return Ok(anyhow!("the connection broke")),
+            Err(_) => return Ok(anyhow!("the server sent nothing for {}", output::age(READ_TIMEOUT))),
         };
-        for Message { id, data } in parser.feed(&bytes)? {
-            if !data.is_empty() {
-                each(serde_json::from_str(&data).context("the stream is not fleetwatch's")?)?;
-            }
-            *last_id = id.or(last_id.take());
-        }
-    }
-}
-
-#[derive(Debug, Default, PartialEq)]
-struct Message {
-    id: Option<String>,
-    data: String,
-}
-
-/// Server-sent events. A message counts only once its blank line has come, so one that is cut off is asked for again.
-#[derive(Default)]
-struct Parser {
-    line: Vec<u8>,
-    message: Message,
-}
-
-impl Parser {
-    fn feed(&mut self, bytes: &[u8]) -> Result<Vec<Message>> {
-        let mut messages = Vec::new();
-        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
-            self.line.extend(piece);
-            anyhow::ensure!(self.line.len() + self.message.data.len() <= limits::OBJECT_BYTES, "an event is too long");
-            if !piece.ends_with(b"\n") {
-                continue;
-            }
-            let line = mem::take(&mut self.line);
-            match String::from_utf8_lossy(line.trim_ascii_end()).split_once(':') {
-                Some(("id", id)) => self.message.id = Some(id.trim().into()),
-                Some(("data", data)) => self.message.data += data.trim_start(),
-                None if line.trim_ascii().is_empty() => messages.push(mem::take(&mut self.message)),
-                _ => {}
+        while let Some(event) = decoder.next(&mut chunk) {
+            if let SseEvent::Message(message) = event.context("an event is too long")?
+                && !message.data.is_empty()
+            {
+                handle(serde_json::from_str(&message.data).context("the stream is not from fleetwatch")?)?;
             }
         }
-        Ok(messages)
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
-    #[test]
-    fn messages_survive_any_chunking_and_a_cut_one_is_withheld() {
-        let stream = ": hello\nid: 1:a\ndata: \"é\"\n\nid:2\r\ndata:{}\r\n\r\nid: 3\ndata: {}\n".as_bytes();
-        let message = |id: &str, data: &str| Message { id: Some(id.into()), data: data.into() };
-        for size in 1..=stream.len() {
-            let mut parser = Parser::default();
-            let messages: Vec<_> = stream.chunks(size).flat_map(|chunk| parser.feed(chunk).unwrap()).collect();
-            assert_eq!(messages, [message("1:a", "\"é\""), message("2", "{}")]);
-        }
+    /// The events in a connection with this body, and the id to resume after.
+    async fn read_body(body: String) -> Result<(Vec<Value>, Option<String>)> {
+        let (mut decoder, mut events) = (SseDecoder::with_limit(MAX_EVENT_BYTES), Vec::new());
+        let mut collect = |event| {
+            events.push(event);
+            Ok(())
+        };
+        read(http::Response::new(body).into(), &mut decoder, &mut collect).await?;
+        Ok((events, decoder.last_event_id().map(ToString::to_string)))
     }
 
-    #[test]
-    fn a_line_without_end_is_refused() {
-        assert!(Parser::default().feed(&vec![b'x'; limits::OBJECT_BYTES + 1]).is_err());
+    #[tokio::test]
+    async fn an_id_without_data_moves_the_position_and_a_cut_event_does_not() {
+        let body = ": hello\nid: 1:a\ndata: \"é\"\n\nid:2\r\ndata:{}\r\n\r\nid: 3\n\nid: 4\ndata: {}\n";
+        assert_eq!(read_body(body.into()).await.unwrap(), (vec![json!("é"), json!({})], Some("3".into())));
+    }
+
+    #[tokio::test]
+    async fn an_endless_event_is_refused() {
+        let error = read_body(format!("data: {}", "x".repeat(limits::OBJECT_BYTES + 1))).await.unwrap_err();
+        assert_eq!(error.to_string(), "an event is too long");
     }
 }

@@ -7,8 +7,8 @@ use clap::{Args, ValueEnum};
 
 use super::{
     describe::describe,
-    output::{self, Format},
-    remote::{self, Query, Remote, RemoteFlags},
+    output::{self, OutputFormat},
+    remote::{self, QueryPairs, Remote, RemoteFlags},
     tables, usage,
 };
 use crate::{
@@ -17,24 +17,24 @@ use crate::{
 };
 
 #[derive(Args)]
-pub struct Get {
+pub struct GetCommand {
     /// hostedclusters (hc), nodepools (np) or spokes
     #[arg(value_name = "TYPE[/NAME]")]
     target: String,
-    /// Show this one in full
+    /// Show the object of this name in full
     name: Option<String>,
     #[command(flatten)]
     remote: RemoteFlags,
     #[command(flatten)]
-    place: Place,
+    scope: ScopeFlags,
     #[command(flatten)]
-    filters: Filters,
+    filters: FilterFlags,
 }
 
-/// Where in the fleet to look.
+/// Which spokes, namespaces and clusters to look at.
 #[derive(Args)]
 #[command(next_help_heading = "Filters")]
-pub struct Place {
+pub struct ScopeFlags {
     /// Only this spoke
     #[arg(long)]
     spoke: Option<String>,
@@ -49,9 +49,9 @@ pub struct Place {
     hostedcluster: Option<String>,
 }
 
-impl Place {
-    pub fn query(self) -> Query {
-        // As in kubectl, -A outweighs -n.
+impl ScopeFlags {
+    pub fn query(self) -> QueryPairs {
+        // As in kubectl, -A overrides -n.
         let namespace = self.namespace.filter(|_| !self.all_namespaces);
         vec![("spoke", self.spoke), ("namespace", namespace), ("hostedcluster", self.hostedcluster)]
     }
@@ -59,17 +59,17 @@ impl Place {
 
 #[derive(Args)]
 #[command(next_help_heading = "Filters")]
-struct Filters {
-    /// Any of these healths, as in unavailable,degraded
+struct FilterFlags {
+    /// Any of these health values, as in unavailable,degraded
     #[arg(long, value_delimiter = ',')]
     health: Vec<Health>,
     /// The condition type that is the cause
     #[arg(long, value_name = "TYPE")]
     cause: Option<String>,
-    /// A condition that holds, as in Available=False
+    /// A condition with this status, as in Available=False
     #[arg(long, value_name = "TYPE=STATUS")]
     condition: Option<String>,
-    /// The OpenShift version that runs
+    /// The running OpenShift version
     #[arg(long)]
     version: Option<String>,
     /// Only installs, upgrades and deletions that are stuck
@@ -83,8 +83,8 @@ struct Filters {
     search: Option<String>,
 }
 
-impl Filters {
-    fn query(self) -> Query {
+impl FilterFlags {
+    fn query(self) -> QueryPairs {
         let healths: Vec<_> = self.health.into_iter().map(Health::as_str).collect();
         vec![
             ("health", (!healths.is_empty()).then(|| healths.join(","))),
@@ -99,7 +99,7 @@ impl Filters {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Type {
+enum ResourceType {
     #[value(aliases = ["hostedcluster", "hc", "hcs"])]
     Hostedclusters,
     #[value(aliases = ["nodepool", "np", "nps"])]
@@ -108,31 +108,33 @@ enum Type {
     Spokes,
 }
 
-/// The kind that kubectl would take `word` for; `None` stands for spokes.
-pub fn kind_named(word: &str) -> Result<Option<Kind>> {
-    match Type::from_str(word.trim_end_matches(".hypershift.openshift.io"), true) {
-        Ok(Type::Hostedclusters) => Ok(Some(Kind::HostedCluster)),
-        Ok(Type::Nodepools) => Ok(Some(Kind::NodePool)),
-        Ok(Type::Spokes) => Ok(None),
-        Err(_) => bail!("there is no type {word:?}; use hostedclusters (hc), nodepools (np) or spokes"),
+/// Parses a resource type as kubectl does. `None` means spokes.
+pub fn parse_kind(resource: &str) -> Result<Option<Kind>> {
+    match ResourceType::from_str(resource.trim_end_matches(".hypershift.openshift.io"), true) {
+        Ok(ResourceType::Hostedclusters) => Ok(Some(Kind::HostedCluster)),
+        Ok(ResourceType::Nodepools) => Ok(Some(Kind::NodePool)),
+        Ok(ResourceType::Spokes) => Ok(None),
+        Err(_) => bail!("there is no type {resource:?}; use hostedclusters (hc), nodepools (np) or spokes"),
     }
 }
 
-impl Get {
+impl GetCommand {
     pub async fn run(self) -> Result<ExitCode> {
-        let (word, name) = match (self.target.split_once('/'), self.name.as_deref()) {
+        let (resource, name) = match (self.target.split_once('/'), self.name.as_deref()) {
             (None, name) => (self.target.as_str(), name),
-            (Some((word, name)), None) => (word, Some(name)),
+            (Some((resource, name)), None) => (resource, Some(name)),
             (Some(_), Some(_)) => return Err(usage(anyhow!("give TYPE NAME or TYPE/NAME, not both"))),
         };
         if name == Some("") {
             return Err(usage(anyhow!("the name is empty")));
         }
-        let kinds = word.split(',').map(kind_named).collect::<Result<Vec<_>>>().map_err(usage)?;
-        let query = [self.place.query(), self.filters.query()].concat();
+        let kinds = resource.split(',').map(parse_kind).collect::<Result<Vec<_>>>().map_err(usage)?;
+        let query = [self.scope.query(), self.filters.query()].concat();
         let remote = self.remote.connect()?;
-        if kinds.len() > 1 && (name.is_some() || remote.output != Format::Table) {
-            return Err(usage(anyhow!("several types make tables only; for a name, JSON or YAML, give one type")));
+        if kinds.len() > 1 && (name.is_some() || remote.output != OutputFormat::Table) {
+            return Err(usage(anyhow!(
+                "several types can only be printed as tables; for a name, JSON or YAML, give one type"
+            )));
         }
         for (at, kind) in kinds.into_iter().enumerate() {
             output::print(if at > 0 { "\n" } else { "" })?;
@@ -153,33 +155,34 @@ fn collection(kind: Kind) -> &'static str {
     }
 }
 
-async fn objects(remote: &Remote, kind: Kind, query: &Query) -> Result<()> {
+async fn objects(remote: &Remote, kind: Kind, query: &QueryPairs) -> Result<()> {
     let table = if kind == Kind::NodePool { tables::pools } else { tables::clusters };
     remote.show_list(remote.list(collection(kind), query).await?, collection(kind), table)
 }
 
-async fn object(remote: &Remote, kind: Kind, name: &str, mut query: Query) -> Result<()> {
+async fn object(remote: &Remote, kind: Kind, name: &str, mut query: QueryPairs) -> Result<()> {
     let among = if query.iter().any(|(_, value)| value.is_some()) { " that matches the filters" } else { "" };
     query.push(("name", Some(name.into())));
     let Page::<ObjectDoc> { items, coverage, .. } = remote.list(collection(kind), &query).await?;
-    let place = |object: &ObjectDoc| [tables::maybe(object.spoke.as_ref()), object.namespace.to_string()];
-    let places: Vec<_> = items.iter().map(place).collect();
-    match (places.as_slice(), remote::blind_spot(&coverage)) {
+    let location = |object: &ObjectDoc| [tables::or_empty(object.spoke.as_ref()), object.namespace.to_string()];
+    let locations: Vec<_> = items.iter().map(location).collect();
+    match (locations.as_slice(), remote::missing_data(&coverage)) {
         ([[spoke, namespace]], _) => {
             remote.show(remote.get(&[collection(kind), spoke, namespace, name], &Vec::new()).await?, describe)?;
             remote::warn_if_partial(&coverage);
             Ok(())
         }
         ([], None) => bail!("there is no {kind} {name:?}{among}"),
-        ([], Some(spot)) => bail!("{kind} {name:?} may exist, but cannot be seen: {spot}"),
+        ([], Some(missing)) => bail!("{kind} {name:?} may exist, but cannot be seen: {missing}"),
         (several, _) => {
-            let flags: Vec<_> = several.iter().map(|[spoke, space]| format!("`--spoke {spoke} -n {space}`")).collect();
-            bail!("{kind} {name:?} is ambiguous; add one of {}", remote::some_of(&flags, 10))
+            let flags: Vec<_> =
+                several.iter().map(|[spoke, namespace]| format!("`--spoke {spoke} -n {namespace}`")).collect();
+            bail!("{kind} {name:?} is ambiguous; add one of {}", remote::list_at_most(&flags, 10))
         }
     }
 }
 
-async fn spokes(remote: &Remote, name: Option<&str>, query: &Query) -> Result<()> {
+async fn spokes(remote: &Remote, name: Option<&str>, query: &QueryPairs) -> Result<()> {
     let mut name = name;
     for (filter, value) in query.iter().filter_map(|(filter, value)| Some((*filter, value.as_deref()?))) {
         if filter != "spoke" || name.replace(value).is_some() {

@@ -16,6 +16,7 @@ mod run;
 mod security;
 mod shards;
 mod status;
+mod table;
 mod tables;
 
 use std::{io, process::ExitCode};
@@ -37,19 +38,19 @@ enum Command {
     Run(Box<run::Run>),
     /// Try the daemon on a built-in simulated fleet
     Demo(demo::Demo),
-    /// Sum up the fleet that a daemon watches, with causes grouped
-    Status(status::Status),
+    /// Summarize the fleet that a daemon watches, with causes grouped
+    Status(status::StatusCommand),
     /// List hostedclusters, nodepools or spokes, or show one with its causes
-    Get(Box<get::Get>),
+    Get(Box<get::GetCommand>),
     /// Print what has changed, oldest first
-    Events(Box<events::Events>),
+    Events(Box<events::EventsCommand>),
     /// Probe each spoke stage by stage, and say what to fix
     Check(check::Check),
-    /// Judge saved HostedClusters and NodePools, offline
+    /// Show the health of saved HostedClusters and NodePools, offline
     Explain(explain::Explain),
     /// Print which shard holds each spoke
     Shards(shards::Shards),
-    /// Print what a spoke needs before it can be watched
+    /// Print the RBAC objects or the kubeconfig that watching a spoke needs
     #[command(subcommand)]
     Bootstrap(bootstrap::Bootstrap),
     /// Print shell completions
@@ -77,27 +78,28 @@ impl Command {
     }
 }
 
-/// An error that changing the command line would mend. It exits 2.
+/// An error that changing the command line would fix. It exits 2.
 #[derive(Debug, thiserror::Error)]
 #[error("{0:#}")]
-struct Usage(anyhow::Error);
+struct UsageError(anyhow::Error);
 
 fn usage(error: anyhow::Error) -> anyhow::Error {
-    Usage(error).into()
+    UsageError(error).into()
 }
 
 pub fn main() -> ExitCode {
+    let _logs = crate::logging::FlushOnDrop;
     match parse().and_then(|Cli { command }| execute(command)) {
         Ok(code) => code,
-        // The reader has what it wanted, as in `| head`.
+        // The reader closed the pipe, as `| head` does.
         Err(error)
             if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
         {
             ExitCode::SUCCESS
         }
         Err(error) => {
-            output::complain("error", &format!("{error:#}"));
-            ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+            output::error(&format!("{error:#}"));
+            ExitCode::from(if error.is::<UsageError>() { 2 } else { 1 })
         }
     }
 }
@@ -119,8 +121,8 @@ fn parse() -> Result<Cli> {
             error.exit();
         }
         let text = error.to_string();
-        let said = text.split("\n\n").take_while(|part| !part.starts_with("Usage:") && !part.starts_with("For more"));
-        let said: Vec<_> = said.map(|part| part.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
-        usage(anyhow::anyhow!("{}", said.join("; ").trim_start_matches("error: ")))
+        let parts = text.split("\n\n").take_while(|part| !part.starts_with("Usage:") && !part.starts_with("For more"));
+        let parts: Vec<_> = parts.map(|part| part.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
+        usage(anyhow::anyhow!("{}", parts.join("; ").trim_start_matches("error: ")))
     })
 }

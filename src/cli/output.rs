@@ -1,17 +1,21 @@
 //! Writing to a terminal or a pipe.
 
 use std::{
-    io::{self, IsTerminal, Write},
+    io::{self, Write},
+    sync::LazyLock,
     time::Duration,
 };
 
+use anstream::{AutoStream, ColorChoice};
+use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::model::Health;
+pub use super::table::table;
+use crate::{logging, model::Health};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
-pub enum Format {
+pub enum OutputFormat {
     #[default]
     #[value(alias = "wide")]
     Table,
@@ -24,27 +28,27 @@ pub struct Items<T> {
     pub items: Vec<T>,
 }
 
-impl Format {
-    /// Prints `value`, or for people whatever `table` makes of it.
+impl OutputFormat {
+    /// Prints `value` as JSON or YAML, or prints `table(value)`.
     pub fn print<T: Serialize>(self, value: &T, table: impl FnOnce(&T) -> String) -> Result<()> {
         print(&match self {
             Self::Table => table(value),
-            Self::Json => inert_json(&serde_json::to_string_pretty(value)?) + "\n",
+            Self::Json => escape_json(&serde_json::to_string_pretty(value)?) + "\n",
             Self::Yaml => serde_saphyr::to_string(value)?,
         })
     }
 }
 
-/// The same JSON, with the control characters that the format leaves alone escaped too.
-pub fn inert_json(json: &str) -> String {
-    let mut inert = String::with_capacity(json.len());
+/// The same JSON, with the control characters escaped that JSON allows unescaped.
+pub fn escape_json(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
     for character in json.chars() {
         match character {
-            '\u{7f}'..='\u{9f}' => inert += &format!("\\u{:04x}", u32::from(character)),
-            _ => inert.push(character),
+            '\u{7f}'..='\u{9f}' => escaped += &format!("\\u{:04x}", u32::from(character)),
+            _ => escaped.push(character),
         }
     }
-    inert
+    escaped
 }
 
 pub fn print(text: &str) -> Result<()> {
@@ -53,13 +57,24 @@ pub fn print(text: &str) -> Result<()> {
     Ok(out.flush()?)
 }
 
-/// One line on stderr.
-pub fn complain(level: &str, message: &str) {
-    let _ = writeln!(io::stderr(), "{level}: {}", plain(message));
+pub fn error(message: &str) {
+    print_stderr("error", message);
 }
 
-/// Users' text on one line, with nothing in it that a terminal would obey.
-pub fn plain(text: &str) -> String {
+pub fn warning(message: &str) {
+    print_stderr("warning", message);
+}
+
+pub fn note(message: &str) {
+    print_stderr("note", message);
+}
+
+fn print_stderr(level: &str, message: &str) {
+    logging::write_stderr(&format!("{level}: {}\n", escape(message)));
+}
+
+/// Users' text on one line, with the characters that could control a terminal escaped.
+pub fn escape(text: &str) -> String {
     let mut safe = String::new();
     for character in text.trim_end().chars() {
         match character {
@@ -71,13 +86,13 @@ pub fn plain(text: &str) -> String {
     safe
 }
 
-/// Messages reach 32 KiB. `-o json` has them whole.
-pub fn clipped(text: &str) -> String {
+/// The start of a message, which can be 32 KiB long. `-o json` shows all of it.
+pub fn truncate(text: &str) -> String {
     let start = &text[..text.floor_char_boundary(240)];
     if start.len() < text.len() { format!("{start}…") } else { text.trim().to_owned() }
 }
 
-/// A span as kubectl shows an age.
+/// A duration, written as kubectl writes an age.
 pub fn age(span: Duration) -> String {
     match span.as_secs() {
         seconds @ ..120 => format!("{seconds}s"),
@@ -89,11 +104,11 @@ pub fn age(span: Duration) -> String {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tone {
-    Plain = 0,
-    Bad = 31,
-    Good = 32,
-    Warning = 33,
-    Busy = 36,
+    Plain,
+    Bad,
+    Good,
+    Warning,
+    Busy,
 }
 
 impl From<Health> for Tone {
@@ -107,19 +122,21 @@ impl From<Health> for Tone {
     }
 }
 
-pub fn colour_allowed(stream: &impl IsTerminal) -> bool {
-    let set = |name| std::env::var_os(name).filter(|value| !value.is_empty());
-    stream.is_terminal() && set("NO_COLOR").is_none() && set("TERM").is_none_or(|term| term != "dumb")
-}
-
 impl Tone {
-    /// `text`, made [`plain`], and coloured if stdout is a terminal that wants it.
+    /// `text`, escaped, and coloured if stdout is a terminal that allows colour.
     pub fn paint(self, text: &str) -> String {
-        let text = plain(text);
-        if self == Self::Plain || !colour_allowed(&io::stdout()) {
-            text
-        } else {
-            format!("\x1b[{}m{text}\x1b[0m", self as u8)
+        static USE_COLOUR: LazyLock<bool> = LazyLock::new(|| AutoStream::choice(&io::stdout()) != ColorChoice::Never);
+        let style = Style::new().fg_color(self.colour().filter(|_| *USE_COLOUR).map(Into::into));
+        format!("{style}{}{style:#}", escape(text))
+    }
+
+    fn colour(self) -> Option<AnsiColor> {
+        match self {
+            Self::Plain => None,
+            Self::Bad => Some(AnsiColor::Red),
+            Self::Good => Some(AnsiColor::Green),
+            Self::Warning => Some(AnsiColor::Yellow),
+            Self::Busy => Some(AnsiColor::Cyan),
         }
     }
 }
@@ -130,21 +147,4 @@ impl<T: ToString> From<T> for Cell {
     fn from(text: T) -> Self {
         Self(Tone::Plain, text.to_string())
     }
-}
-
-/// Columns as kubectl lays them out. An empty cell shows a dash.
-pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [Cell; N]>) -> String {
-    let dashed = |Cell(tone, text)| Cell(tone, if text.is_empty() { "-".into() } else { text });
-    let rows: Vec<_> = [header.map(Cell::from)].into_iter().chain(rows).map(|row| row.map(dashed)).collect();
-    let width = |cell: &Cell| plain(&cell.1).chars().count();
-    let widths: [usize; N] =
-        std::array::from_fn(|column| rows.iter().map(|row| width(&row[column])).max().unwrap_or(0));
-    let mut text = String::new();
-    for row in &rows {
-        let cells =
-            row.iter().zip(widths).map(|(cell, room)| cell.0.paint(&cell.1) + &" ".repeat(room + 3 - width(cell)));
-        text += cells.collect::<String>().trim_end();
-        text.push('\n');
-    }
-    text
 }

@@ -1,23 +1,23 @@
-//! What `status`, `get` and `events` share: a daemon to ask, and how to pass on what it says.
+//! What `status`, `get` and `events` share: calling a daemon, and printing its answers.
 
 use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail};
 use clap::Args;
-use http::{Response, StatusCode, Uri};
-use hyper::body::Incoming;
+use http::{StatusCode, Uri};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::Response;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{
-    output::{self, Format},
+    output::{self, OutputFormat},
     usage,
 };
 use crate::{
     auth::TokenSource,
     document::{Coverage, Page},
-    http_client::{HttpClient, Rejection},
+    http_client::{HttpClient, HttpStatusError},
     limits,
 };
 
@@ -27,15 +27,15 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 pub struct RemoteFlags {
     /// How to print the result
     #[arg(long, short, value_name = "FORMAT", default_value = "table")]
-    output: Format,
-    /// Where fleetwatch answers; any shard speaks for the whole fleet
+    output: OutputFormat,
+    /// The URL of fleetwatch; any shard answers for the whole fleet
     #[arg(long, short, env = "FLEETWATCH_SERVER", value_name = "URL", default_value = "http://127.0.0.1:8080")]
     #[arg(hide_env_values = true)]
     server: String,
     /// The bearer token to send, for a server with --auth
     #[arg(long, env = "FLEETWATCH_TOKEN_FILE", value_name = "FILE")]
     token_file: Option<PathBuf>,
-    /// The PEM authorities that sign the server's certificate [default: the system's]
+    /// The PEM CA certificates that sign the server's certificate [default: the system's]
     #[arg(long, env = "FLEETWATCH_CERTIFICATE_AUTHORITY", value_name = "FILE")]
     certificate_authority: Option<PathBuf>,
 }
@@ -61,22 +61,22 @@ fn base_url(text: &str) -> Result<String> {
 }
 
 /// A request's parameters. Those without a value are left out.
-pub type Query = Vec<(&'static str, Option<String>)>;
+pub type QueryPairs = Vec<(&'static str, Option<String>)>;
 
 pub struct Remote {
     client: HttpClient,
     server: String,
-    pub output: Format,
+    pub output: OutputFormat,
 }
 
 impl Remote {
     /// One document. `path` is below `/api/v1`, segment by segment.
-    pub async fn get<T: DeserializeOwned>(&self, path: &[&str], query: &Query) -> Result<T> {
-        self.patiently(self.client.get_json(&self.url(path, query))).await
+    pub async fn get<T: DeserializeOwned>(&self, path: &[&str], query: &QueryPairs) -> Result<T> {
+        self.with_timeout(self.client.get_json(&self.url(path, query))).await
     }
 
     /// Every page of a list, as one. It is complete only if each page was.
-    pub async fn list<T: DeserializeOwned>(&self, path: &str, query: &Query) -> Result<Page<T>> {
+    pub async fn list<T: DeserializeOwned>(&self, path: &str, query: &QueryPairs) -> Result<Page<T>> {
         let page = async |next| {
             let paging = vec![("limit", Some(limits::PAGE_ITEMS.to_string())), ("continue", next)];
             self.get::<Page<T>>(&[path], &[query.clone(), paging].concat()).await
@@ -86,19 +86,19 @@ impl Remote {
             let Page { items, next, coverage } = page(Some(next)).await?;
             all.items.extend(items);
             all.next = next;
-            widen(&mut all.coverage, coverage);
+            merge_coverage(&mut all.coverage, coverage);
         }
         Ok(all)
     }
 
-    pub async fn stream(&self, query: &Query, last_id: Option<&str>) -> Result<Response<Incoming>> {
-        self.patiently(self.client.resume(&self.url(&["events", "stream"], query), last_id)).await
+    pub async fn stream(&self, query: &QueryPairs, last_id: Option<&str>) -> Result<Response> {
+        self.with_timeout(self.client.get_events(&self.url(&["events", "stream"], query), last_id)).await
     }
 
-    /// Prints the API's own document or, for people, what `table` makes of it.
+    /// Prints the API's document as JSON or YAML, or prints `table(document)`.
     pub fn show<T: DeserializeOwned>(&self, document: Value, table: impl FnOnce(T) -> String) -> Result<()> {
         match self.output {
-            Format::Table => output::print(&table(read(document)?)),
+            OutputFormat::Table => output::print(&table(read(document)?)),
             format => format.print(&document, |_| String::new()),
         }
     }
@@ -110,9 +110,9 @@ impl Remote {
         noun: &str,
         table: impl FnOnce(Vec<T>) -> String,
     ) -> Result<()> {
-        if page.items.is_empty() && self.output == Format::Table {
-            let doubt = if page.coverage.complete { "" } else { " among those that can be seen" };
-            output::complain("note", &format!("no {noun} found{doubt}"));
+        if page.items.is_empty() && self.output == OutputFormat::Table {
+            let caveat = if page.coverage.complete { "" } else { " in the data that is available" };
+            output::note(&format!("no {noun} found{caveat}"));
         } else {
             self.show(serde_json::to_value(&page)?, |page: Page<T>| table(page.items))?;
         }
@@ -120,7 +120,7 @@ impl Remote {
         Ok(())
     }
 
-    fn url(&self, path: &[&str], query: &Query) -> String {
+    fn url(&self, path: &[&str], query: &QueryPairs) -> String {
         let path: String =
             path.iter().map(|part| format!("/{}", utf8_percent_encode(part, NON_ALPHANUMERIC))).collect();
         let pairs = query.iter().filter_map(|(name, value)| Some((name, value.as_ref()?)));
@@ -128,18 +128,20 @@ impl Remote {
         format!("{}/api/v1{path}?{query}", self.server).trim_end_matches('?').to_owned()
     }
 
-    /// Bounds a request's time, and adds to its error what to do about it.
-    async fn patiently<T>(&self, request: impl Future<Output = Result<T>>) -> Result<T> {
-        let late = |_| Err(anyhow!("no answer within {}", output::age(TIMEOUT)));
-        tokio::time::timeout(TIMEOUT, request).await.unwrap_or_else(late).map_err(|error| {
-            match error.downcast_ref().map(|Rejection { status, .. }| *status) {
+    /// Gives a request a timeout, and adds advice to its error.
+    async fn with_timeout<T>(&self, request: impl Future<Output = Result<T>>) -> Result<T> {
+        let timed_out = |_| Err(anyhow!("no answer within {}", output::age(TIMEOUT)));
+        tokio::time::timeout(TIMEOUT, request).await.unwrap_or_else(timed_out).map_err(|error| {
+            match error.downcast_ref().map(|HttpStatusError { status, .. }| *status) {
                 Some(StatusCode::UNAUTHORIZED) => error.context("--token-file is missing or wrong"),
                 Some(StatusCode::BAD_REQUEST) => usage(error),
                 Some(_) => error,
                 None if error.to_string().contains("certificate") => {
                     anyhow!("cannot trust {}: {error:#}; check --certificate-authority", self.server)
                 }
-                None => anyhow!("cannot ask {}: {error:#}; check that it runs, and --server", self.server),
+                None => {
+                    anyhow!("cannot reach {}: {error:#}; check --server, and that fleetwatch is running", self.server)
+                }
             }
         })
     }
@@ -149,7 +151,7 @@ pub fn read<T: DeserializeOwned>(document: Value) -> Result<T> {
     serde_json::from_value(document).context("the answer is not what this version of fleetwatch expects")
 }
 
-fn widen(all: &mut Coverage, page: Coverage) {
+fn merge_coverage(all: &mut Coverage, page: Coverage) {
     fn unite<T: Ord>(all: &mut Vec<T>, more: Vec<T>) {
         all.extend(more);
         all.sort();
@@ -161,23 +163,23 @@ fn widen(all: &mut Coverage, page: Coverage) {
     unite(&mut all.warnings, page.warnings);
 }
 
-/// What an answer could not see, if anything.
-pub fn blind_spot(coverage: &Coverage) -> Option<String> {
+/// What a partial answer lacks.
+pub fn missing_data(coverage: &Coverage) -> Option<String> {
     (!coverage.complete).then(|| match coverage.unknown_spokes.as_slice() {
         [] => "spokes may be missing".into(),
-        [spoke] => format!("nothing current is known of spoke {spoke}"),
-        spokes => format!("nothing current is known of spokes {}", some_of(spokes, 10)),
+        [spoke] => format!("no current data for spoke {spoke}"),
+        spokes => format!("no current data for spokes {}", list_at_most(spokes, 10)),
     })
 }
 
 pub fn warn_if_partial(coverage: &Coverage) {
-    let partial = blind_spot(coverage).map(|spot| format!("partial answer: {spot}"));
+    let partial = missing_data(coverage).map(|missing| format!("partial answer: {missing}"));
     let shards = &coverage.missing_shards;
-    let silent = (!shards.is_empty()).then(|| format!("no answer from shard {}", some_of(shards, 10)));
-    partial.iter().chain(&silent).chain(&coverage.warnings).for_each(|line| output::complain("warning", line));
+    let silent = (!shards.is_empty()).then(|| format!("no answer from shard {}", list_at_most(shards, 10)));
+    partial.iter().chain(&silent).chain(&coverage.warnings).for_each(|line| output::warning(line));
 }
 
-pub fn some_of(names: &[impl ToString], most: usize) -> String {
-    let shown = names.iter().take(most).map(ToString::to_string).collect::<Vec<_>>().join(", ");
-    if names.len() > most { format!("{shown} and {} more", names.len() - most) } else { shown }
+pub fn list_at_most(names: &[impl ToString], limit: usize) -> String {
+    let shown = names.iter().take(limit).map(ToString::to_string).collect::<Vec<_>>().join(", ");
+    if names.len() > limit { format!("{shown} and {} more", names.len() - limit) } else { shown }
 }

@@ -5,12 +5,10 @@ use std::{process::ExitCode, sync::Arc, time::Duration};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use tokio::sync::watch;
-use tracing_subscriber::EnvFilter;
 
 use super::{
     flags::{Mistakes, SpokeFlags, VerdictFlags, count, duration},
     history::HistoryFlags,
-    output,
     security::SecurityFlags,
     usage,
 };
@@ -19,6 +17,7 @@ use crate::{
     controller::{self, SpokeManager, StatefulSet, Totals},
     daemon::Daemon,
     discovery::DiscoveredSpokes,
+    logging::{self, LogFormat},
     metrics::ConditionMetrics,
     shard::Index,
     source::decode::{Decoder, MetricLabel},
@@ -81,15 +80,9 @@ struct Serving {
     /// Add a label to the _info series; repeatable
     #[arg(long, env = "FLEETWATCH_METRIC_LABEL", value_name = "NAME=label:KEY|annotation:KEY", value_delimiter = ',')]
     metric_label: Vec<MetricLabel>,
-    /// The format of logs; RUST_LOG sets their level
+    /// The format of logs; RUST_LOG sets their level, as in RUST_LOG=fleetwatch=debug
     #[arg(long, env = "FLEETWATCH_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
     log_format: LogFormat,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum LogFormat {
-    Text,
-    Json,
 }
 
 impl Run {
@@ -111,7 +104,7 @@ impl Run {
         let discovered = discover(&spokes)?;
         let listener = api::server::bind(&serving.listen).await.map_err(usage)?;
 
-        start_logging(serving.log_format);
+        logging::start(serving.log_format);
         if discovered.borrow().are_settled() && discovered.borrow().spokes.is_empty() {
             tracing::warn!("no spokes are defined yet: the directory is empty, or --context matches nothing in it");
         }
@@ -189,20 +182,5 @@ impl Serving {
             ensure!(!again, "--metric-label names {} twice; drop or rename one", label.name);
         }
         Ok(Decoder { labels: self.metric_label.clone() })
-    }
-}
-
-fn start_logging(format: LogFormat) {
-    let asked = std::env::var("RUST_LOG").ok().filter(|asked| !asked.is_empty() && EnvFilter::try_new(asked).is_ok());
-    // kube logs every failed request, retries included. fleetwatch logs each failure once, with its fix.
-    let filter = EnvFilter::new(format!("kube_client=off,{}", asked.as_deref().unwrap_or("info")));
-    let logs = tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(std::io::stderr)
-        .with_target(false)
-        .log_internal_errors(false);
-    match format {
-        LogFormat::Text => logs.with_ansi(output::colour_allowed(&std::io::stderr())).init(),
-        LogFormat::Json => logs.json().flatten_event(true).init(),
     }
 }

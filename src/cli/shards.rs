@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::{
     flags::{Mistakes, SpokeFlags, count},
-    output::{self, Cell, Format},
+    output::{self, Cell, OutputFormat},
 };
 use crate::{
     model::SpokeName,
@@ -28,35 +28,35 @@ pub struct Shards {
     to: Option<u32>,
     /// How to print the result
     #[arg(long, short, value_name = "FORMAT", default_value = "table")]
-    output: Format,
+    output: OutputFormat,
     #[command(flatten)]
     spokes: SpokeFlags,
 }
 
 #[derive(Serialize)]
-struct Plan {
-    items: Vec<Placed>,
-    balance: Vec<Load>,
+struct ShardPlan {
+    items: Vec<SpokeAssignment>,
+    balance: Vec<ShardLoad>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    moves: Option<Vec<Move>>,
+    moves: Option<Vec<SpokeMove>>,
 }
 
 #[derive(Serialize)]
-struct Placed {
+struct SpokeAssignment {
     name: SpokeName,
     shard: Index,
     holders: Vec<Index>,
 }
 
 #[derive(Serialize)]
-struct Load {
+struct ShardLoad {
     shard: Index,
     owns: usize,
     holds: usize,
 }
 
 #[derive(Serialize)]
-struct Move {
+struct SpokeMove {
     name: SpokeName,
     from: Vec<Index>,
     to: Vec<Index>,
@@ -66,41 +66,41 @@ impl Shards {
     pub async fn run(self) -> Result<ExitCode> {
         let discovered = self.spokes.discover_once(Mistakes::Refuse).await?;
         let plan = self.plan(discovered.spokes.keys());
-        self.output.print(&plan, Plan::table).map(|()| ExitCode::SUCCESS)
+        self.output.print(&plan, ShardPlan::table).map(|()| ExitCode::SUCCESS)
     }
 
-    fn plan<'a>(&self, spokes: impl Iterator<Item = &'a SpokeName>) -> Plan {
+    fn plan<'a>(&self, spokes: impl Iterator<Item = &'a SpokeName>) -> ShardPlan {
         let placement = Placement::new(self.totals, self.copies);
-        let place = |name: &SpokeName| {
+        let assign = |name: &SpokeName| {
             let holders = placement.holders(name);
-            Placed { name: name.clone(), shard: holders.first().copied().unwrap_or(0), holders }
+            SpokeAssignment { name: name.clone(), shard: holders.first().copied().unwrap_or(0), holders }
         };
-        let items: Vec<_> = spokes.map(place).collect();
-        let load = |shard| Load {
+        let items: Vec<_> = spokes.map(assign).collect();
+        let load = |shard| ShardLoad {
             shard,
-            owns: items.iter().filter(|placed| placed.shard == shard).count(),
-            holds: items.iter().filter(|placed| placed.holders.contains(&shard)).count(),
+            owns: items.iter().filter(|assignment| assignment.shard == shard).count(),
+            holds: items.iter().filter(|assignment| assignment.holders.contains(&shard)).count(),
         };
         let moves = self.to.map(|totals| {
             let next = Placement::new(totals, self.copies);
-            let all = items.iter().map(|Placed { name, holders, .. }| Move {
+            let all = items.iter().map(|SpokeAssignment { name, holders, .. }| SpokeMove {
                 name: name.clone(),
                 from: holders.clone(),
                 to: next.holders(name),
             });
             all.filter(|each| each.from != each.to).collect()
         });
-        Plan { balance: (0..self.totals).map(load).collect(), moves, items }
+        ShardPlan { balance: (0..self.totals).map(load).collect(), moves, items }
     }
 }
 
-impl Plan {
+impl ShardPlan {
     fn table(&self) -> String {
         let list = |shards: &[Index]| Cell::from(shards.iter().map(Index::to_string).collect::<Vec<_>>().join(","));
-        let placed = self.items.iter().map(|each| [Cell::from(&each.name), each.shard.into(), list(&each.holders)]);
+        let assignment = self.items.iter().map(|each| [Cell::from(&each.name), each.shard.into(), list(&each.holders)]);
         let loads = self.balance.iter().map(|load| [load.shard.into(), load.owns.into(), load.holds.into()]);
         let mut parts = vec![
-            output::table(["SPOKE", "SHARD", "HOLDERS"], placed),
+            output::table(["SPOKE", "SHARD", "HOLDERS"], assignment),
             output::table(["SHARD", "OWNS", "HOLDS"], loads),
         ];
         if let Some(moves) = &self.moves {

@@ -7,7 +7,7 @@ use clap::Args;
 use serde_json::Value;
 
 use super::{
-    output::{self, Cell, Format, Tone},
+    output::{self, Cell, OutputFormat, Tone},
     remote::{self, RemoteFlags},
     tables,
 };
@@ -17,18 +17,18 @@ use crate::{
 };
 
 #[derive(Args)]
-pub struct Status {
+pub struct StatusCommand {
     #[command(flatten)]
     remote: RemoteFlags,
 }
 
-impl Status {
+impl StatusCommand {
     pub async fn run(self) -> Result<ExitCode> {
         let remote = self.remote.connect()?;
         let document: Value = remote.get(&["fleet"], &Vec::new()).await?;
         let fleet: FleetDoc = remote::read(document.clone())?;
         let mut spokes: Vec<SpokeDoc> = Vec::new();
-        if remote.output == Format::Table {
+        if remote.output == OutputFormat::Table {
             spokes = remote.list("spokes", &Vec::new()).await?.items;
             spokes.retain(|spoke| spoke.state != SpokeState::Live || spoke.error.is_some());
         }
@@ -38,7 +38,7 @@ impl Status {
     }
 }
 
-fn summary(fleet: &FleetDoc, troubled: Vec<SpokeDoc>) -> String {
+fn summary(fleet: &FleetDoc, failing_spokes: Vec<SpokeDoc>) -> String {
     let SpokeCounts { connecting, live, lost } = fleet.spokes;
     let spokes = [(lost, "lost", Tone::Bad), (connecting, "connecting", Tone::Busy), (live, "live", Tone::Good)];
     let by_health = |counts: &Counts| {
@@ -50,14 +50,14 @@ fn summary(fleet: &FleetDoc, troubled: Vec<SpokeDoc>) -> String {
         by_health(&fleet.hosted_clusters),
         by_health(&fleet.node_pools)
     );
-    if let Some(spot) = remote::blind_spot(&fleet.coverage) {
-        text += &format!("Partial answer:  {}\n", Tone::Warning.paint(&spot));
+    if let Some(missing) = remote::missing_data(&fleet.coverage) {
+        text += &format!("Partial answer:  {}\n", Tone::Warning.paint(&missing));
     }
     for (source, error) in fleet.sources.iter().filter_map(|status| Some((status.source, status.error.as_ref()?))) {
         text += &format!("Discovery:       {}\n", Tone::Warning.paint(&format!("{source} fails at {error}")));
     }
-    if !troubled.is_empty() {
-        text += &format!("\n{}", tables::spokes(troubled));
+    if !failing_spokes.is_empty() {
+        text += &format!("\n{}", tables::spokes(failing_spokes));
     }
     if !fleet.causes.is_empty() {
         text += &format!("\n{}", causes(&fleet.causes));
@@ -75,8 +75,8 @@ fn by_health(counts: &Counts) -> String {
 fn tally<const N: usize>(parts: [(u64, &str, Tone); N]) -> String {
     let total: u64 = parts.iter().map(|(count, ..)| count).sum();
     let present = parts.iter().filter(|(count, ..)| *count > 0);
-    let said: Vec<_> = present.map(|(count, word, tone)| tone.paint(&format!("{count} {word}"))).collect();
-    if total == 0 { "0".into() } else { format!("{total} ({})", said.join(", ")) }
+    let labels: Vec<_> = present.map(|(count, label, tone)| tone.paint(&format!("{count} {label}"))).collect();
+    if total == 0 { "0".into() } else { format!("{total} ({})", labels.join(", ")) }
 }
 
 fn causes(groups: &[CauseGroup]) -> String {
@@ -85,8 +85,8 @@ fn causes(groups: &[CauseGroup]) -> String {
             Cell::from(count),
             kind.into(),
             type_.into(),
-            output::clipped(reason).into(),
-            remote::some_of(spokes, 3).into(),
+            output::truncate(reason).into(),
+            remote::list_at_most(spokes, 3).into(),
         ]
     });
     output::table(["COUNT", "KIND", "CAUSE", "REASON", "SPOKES"], rows)

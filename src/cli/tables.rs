@@ -18,7 +18,7 @@ pub fn clusters(clusters: Vec<ObjectDoc>) -> String {
 pub fn pools(pools: Vec<ObjectDoc>) -> String {
     let rows = pools.iter().map(|pool| {
         let [spoke, namespace, name] = address(pool);
-        let cluster = maybe(pool.pool.as_ref().map(|pool| &pool.hosted_cluster));
+        let cluster = or_empty(pool.pool.as_ref().map(|pool| &pool.hosted_cluster));
         let [cluster, since, nodes, version] = [cluster, age(pool.since), nodes(pool), version(pool)].map(Cell::from);
         [spoke, namespace, name, cluster, health(pool), since, nodes, version, cause(pool)]
     });
@@ -32,23 +32,23 @@ pub fn spokes(spokes: Vec<SpokeDoc>) -> String {
             SpokeState::Connecting => Tone::Busy,
             SpokeState::Lost => Tone::Bad,
         };
-        let total = |counts: Option<Counts>| maybe(counts.map(|counts| counts.total())).into();
+        let total = |counts: Option<Counts>| or_empty(counts.map(|counts| counts.total())).into();
         let current = spoke.hosted_clusters.filter(|_| spoke.state == SpokeState::Live);
         [
             Cell::from(&spoke.name),
             Cell(tone, spoke.state.to_string()),
-            maybe(spoke.shard).into(),
+            or_empty(spoke.shard).into(),
             total(spoke.hosted_clusters),
-            maybe(current.map(|counts| counts[Health::Unavailable])).into(),
+            or_empty(current.map(|counts| counts[Health::Unavailable])).into(),
             total(spoke.node_pools),
             spoke.last_contact.map_or("never".into(), |time| format!("{} ago", age(time))).into(),
-            maybe(spoke.error.as_ref()).into(),
+            or_empty(spoke.error.as_ref()).into(),
         ]
     });
     output::table(["SPOKE", "STATE", "SHARD", "CLUSTERS", "UNAVAILABLE", "POOLS", "CONTACT", "ERROR"], rows)
 }
 
-pub fn maybe(value: Option<impl ToString>) -> String {
+pub fn or_empty(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
 }
 
@@ -57,10 +57,10 @@ pub fn age(time: Time) -> String {
 }
 
 fn address(object: &ObjectDoc) -> [Cell; 3] {
-    [maybe(object.spoke.as_ref()).into(), Cell::from(&object.namespace), Cell::from(&object.name)]
+    [or_empty(object.spoke.as_ref()).into(), Cell::from(&object.namespace), Cell::from(&object.name)]
 }
 
-/// One word, with whatever qualifies it after commas.
+/// The health and its qualifiers, as in `unknown,stale`.
 pub fn health(object: &ObjectDoc) -> Cell {
     let ObjectDoc { health, stale, stuck, paused, silenced, .. } = *object;
     let marks = [(stale, ",stale"), (stuck, ",stuck"), (paused, ",paused"), (silenced, ",silenced")];
@@ -69,24 +69,24 @@ pub fn health(object: &ObjectDoc) -> Cell {
 }
 
 pub fn version(object: &ObjectDoc) -> String {
-    let current = maybe(object.version.as_ref());
+    let current = or_empty(object.version.as_ref());
     match &object.desired_version {
         Some(desired) if *desired != current.as_str() => format!("{current}->{desired}"),
         _ => current,
     }
 }
 
-/// Ready of wanted.
+/// Ready and desired nodes, as in `2/3`.
 pub fn nodes(object: &ObjectDoc) -> String {
     match object.pool.as_ref().map(|pool| (pool.replicas, pool.desired_replicas)) {
         Some((ready, Some(wanted))) => format!("{}/{wanted}", ready.unwrap_or(0)),
-        other => maybe(other.and_then(|(ready, _)| ready)),
+        other => or_empty(other.and_then(|(ready, _)| ready)),
     }
 }
 
 pub fn cause(object: &ObjectDoc) -> Cell {
     Cell::from(match (&object.cause, object.last_known_health) {
-        (Some(cause), _) => format!("{}={} {}", cause.type_, cause.status, output::clipped(&cause.reason)),
+        (Some(cause), _) => format!("{}={} {}", cause.type_, cause.status, output::truncate(&cause.reason)),
         (None, Some(health)) => format!("its spoke is not live; was {health}"),
         (None, None) => String::new(),
     })

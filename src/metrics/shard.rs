@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Family, Writer};
-use crate::{index::Snapshot, model::SpokeState};
+use crate::{index::Snapshot, logging, model::SpokeState};
 
 pub fn write(out: &mut Writer, snapshot: &Snapshot, history_up: bool) {
     let topology = &snapshot.topology;
@@ -49,6 +49,12 @@ pub fn write(out: &mut Writer, snapshot: &Snapshot, history_up: bool) {
         "Asynchronous tasks that are alive. It should follow spokes and readers.",
     ));
     out.sample(&[], tokio::runtime::Handle::current().metrics().num_alive_tasks() as u64);
+
+    out.begin(&Family::new(
+        "fleetwatch_log_lines_dropped_total",
+        "Log lines dropped because stderr was not read in time.",
+    ));
+    out.sample(&[], logging::dropped_lines());
 
     #[cfg(target_os = "linux")]
     process(out);

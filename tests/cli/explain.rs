@@ -1,4 +1,4 @@
-//! `fleetwatch explain`, on what people have saved.
+//! `fleetwatch explain`, on saved files.
 
 use serde_json::{Value, json};
 
@@ -9,8 +9,8 @@ fn explain(args: &[&str], stdin: impl AsRef<[u8]>) -> Finished {
 }
 
 fn verdicts(finished: &Finished) -> Vec<String> {
-    let said = |item: &Value| format!("{} {}", item["name"].as_str().unwrap(), item["health"].as_str().unwrap());
-    finished.json()["items"].as_array().unwrap().iter().map(said).collect()
+    let verdict = |item: &Value| format!("{} {}", item["name"].as_str().unwrap(), item["health"].as_str().unwrap());
+    finished.json()["items"].as_array().unwrap().iter().map(verdict).collect()
 }
 
 fn saved() -> [Value; 2] {
@@ -42,7 +42,7 @@ fn every_shape_and_encoding_gives_the_same_verdicts() {
 }
 
 #[test]
-fn a_must_gather_is_searched_and_what_is_not_ours_is_passed_over() {
+fn a_must_gather_is_searched_and_other_files_are_skipped() {
     let ([oak, workers], files) = (saved(), Scratch::new());
     files.write("namespaces/clusters/hypershift.openshift.io/hostedclusters/oak.yaml", yaml(&oak));
     files.write("namespaces/clusters/again.yaml", yaml(&json!({"kind": "HostedClusterList", "items": [oak]})));
@@ -56,7 +56,7 @@ fn a_must_gather_is_searched_and_what_is_not_ours_is_passed_over() {
 }
 
 #[test]
-fn two_spokes_that_use_the_same_names_are_judged_apart() {
+fn two_spokes_that_use_the_same_names_are_evaluated_separately() {
     let files = Scratch::new();
     let mut other = cluster("clusters", "oak");
     other["metadata"]["uid"] = "another".into();
@@ -68,7 +68,7 @@ fn two_spokes_that_use_the_same_names_are_judged_apart() {
 }
 
 #[test]
-fn unreadable_input_exits_1_by_name_and_the_rest_is_still_judged() {
+fn unreadable_input_exits_1_by_name_and_the_rest_is_still_evaluated() {
     let files = Scratch::new();
     let (good, cut) = (files.write("good.json", saved()[0].to_string()), files.write("cut.json", r#"{"kind": "Li"#));
     let finished = explain(&["-o", "json", &good, &cut, &files.join("absent.yaml")], "");
@@ -76,21 +76,20 @@ fn unreadable_input_exits_1_by_name_and_the_rest_is_still_judged() {
     assert!(
         finished.stderr.contains("cut.json: it is not valid JSON at line 1") && finished.stderr.contains("absent.yaml")
     );
-    for (input, complaint) in [("", "the input is empty"), ("NAME  VERSION\noak   4.19.7\n", "not a Kubernetes object")]
-    {
+    for (input, message) in [("", "the input is empty"), ("NAME  VERSION\noak   4.19.7\n", "not a Kubernetes object")] {
         let finished = explain(&[], input);
-        assert!(finished.code == Some(1) && finished.stderr.contains(complaint), "{finished:?}");
+        assert!(finished.code == Some(1) && finished.stderr.contains(message), "{finished:?}");
     }
 }
 
 #[test]
-fn a_misspelt_kind_is_not_passed_over_in_silence() {
+fn a_misspelt_kind_gets_a_warning() {
     let finished = explain(&[], json!(saved()).to_string().replace("HostedCluster", "hostedcluster"));
-    assert!(finished.stderr.contains("passed over \"hostedcluster\""), "{finished:?}");
+    assert!(finished.stderr.contains("skipped \"hostedcluster\""), "{finished:?}");
 }
 
 #[test]
-fn a_message_cannot_drive_the_terminal() {
+fn a_message_cannot_control_the_terminal() {
     let mut oak = cluster("clusters", "oak");
     set_condition(&mut oak, "Degraded", "True", "Odd")["message"] = json!("red \u{1b}[31m\nsecond line");
     let table = explain(&[], oak.to_string()).success();

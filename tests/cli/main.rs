@@ -15,6 +15,7 @@ mod faults;
 mod handover;
 mod history;
 mod limits;
+mod logging;
 mod peers;
 mod sharding;
 mod terminal;

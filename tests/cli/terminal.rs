@@ -11,11 +11,12 @@ use crate::support::{
 };
 
 const ODD_SPOKE: &str = "arn:aws:eks/west@1";
-const UNRULY: &str = "one member left \u{1b}[2J\nName: forged";
+const HOSTILE_MESSAGE: &str = "one member left \u{1b}[2J\nName: forged";
 
 fn put_broken(spoke: &Spoke, name: &str) {
     let mut cluster = objects::broken(objects::cluster("clusters", name));
-    objects::set_condition(&mut cluster, "EtcdAvailable", "False", "EtcdWaitingForQuorum")["message"] = UNRULY.into();
+    objects::set_condition(&mut cluster, "EtcdAvailable", "False", "EtcdWaitingForQuorum")["message"] =
+        HOSTILE_MESSAGE.into();
     spoke.put_json(Resource::HOSTED_CLUSTERS, cluster);
 }
 
@@ -53,9 +54,9 @@ fn assert_in_order(text: &str, parts: &[&str]) {
 }
 
 #[track_caller]
-fn assert_fails(finished: Finished, code: i32, said: &str) {
+fn assert_fails(finished: Finished, code: i32, message: &str) {
     assert!(
-        finished.code == Some(code) && finished.stderr.contains(said) && finished.stdout.is_empty(),
+        finished.code == Some(code) && finished.stderr.contains(message) && finished.stdout.is_empty(),
         "{finished:?}"
     );
 }
@@ -110,14 +111,14 @@ fn get_has_kubectls_habits_and_status_groups_causes() {
 }
 
 #[test]
-fn a_lost_spoke_is_said_by_every_command() {
+fn a_lost_spoke_is_reported_by_every_command() {
     let simulator = fleet();
     let daemon = Daemon::simulated(&simulator, &["--stale-after", "3s"]).ready();
     simulator.spoke("east").inject(Target::All, Fault::Status(401));
     daemon.await_lost("east", "auth");
     for line in ["status", "get hc", "get hc --health unavailable", "get np -o json", "get hc oak", "events"] {
         let finished = ask(&daemon, line);
-        assert_in_order(&finished.stderr, &["partial answer: nothing current is known of spoke", "east"]);
+        assert_in_order(&finished.stderr, &["partial answer: no current data for spoke", "east"]);
         finished.success();
     }
     assert_in_order(&ask(&daemon, "status").stdout, &["1 lost", "unknown", "Partial answer", "east lost", "auth:"]);
@@ -163,7 +164,7 @@ fn follow_prints_each_event_once_across_a_broken_connection() {
     eventually("the table has it", || table.stdout().contains("health healthy->unavailable"));
 
     relay.set(Mode::Refuse);
-    eventually("the break is said", || json.logs().contains("lost the stream"));
+    eventually("the break is reported", || json.logs().contains("lost the stream"));
     east.put_json(Resource::HOSTED_CLUSTERS, objects::cluster("clusters", "elm"));
     daemon.await_health("east/clusters/elm", "healthy");
     relay.set(Mode::Pass);
@@ -176,7 +177,7 @@ fn follow_prints_each_event_once_across_a_broken_connection() {
 }
 
 #[test]
-fn a_token_and_an_authority_open_a_guarded_server_and_their_lack_is_named() {
+fn a_protected_server_needs_a_token_and_a_ca_and_the_error_names_the_missing_flag() {
     let (simulator, files, authority) = (fleet(), Scratch::new(), Authority::new());
     let identity = authority.issue("fleetwatch");
     let (certificate, key) = (files.write("crt", identity.certificate), files.write("key", identity.key));
@@ -194,8 +195,25 @@ fn a_token_and_an_authority_open_a_guarded_server_and_their_lack_is_named() {
     assert_in_order(&spokes, &["SPOKE STATE", ODD_SPOKE, "east"]);
 
     let nobody = format!("127.0.0.1:{}", free_port());
-    assert_fails(finish(&mut client(&nobody, "status"), ""), 1, &format!("cannot ask http://{nobody}"));
+    assert_fails(finish(&mut client(&nobody, "status"), ""), 1, &format!("cannot reach http://{nobody}"));
     let careless = finish(&mut client(&format!("http://me:sesame@{nobody}"), "status"), "");
     assert!(!careless.stderr.contains("sesame"));
     assert_fails(careless, 2, "--token-file");
+}
+
+#[test]
+fn colour_follows_the_environment_and_a_proxy_does_not() {
+    let simulator = fleet();
+    let daemon = Daemon::simulated(&simulator, &[]).ready();
+    let get = |variables: &[(&str, &str)]| {
+        finish(client(&daemon.url(""), "get hc --spoke east").envs(variables.iter().copied()), "").success()
+    };
+    let coloured = get(&[("CLICOLOR_FORCE", "1")]);
+    assert!(coloured.contains("\u{1b}[31munavailable\u{1b}[0m   "), "{coloured}");
+    assert!(coloured.contains("\u{1b}[32mhealthy\u{1b}[0m       "), "{coloured}");
+    assert!(!get(&[("CLICOLOR_FORCE", "1"), ("NO_COLOR", "1")]).contains('\u{1b}'));
+
+    let proxy = Relay::to(daemon.address.port());
+    get(&[("http_proxy", &format!("http://127.0.0.1:{}", proxy.port))]);
+    assert_eq!(proxy.accepted(), 0);
 }

@@ -22,10 +22,10 @@ use crate::{
 
 /// A controller fills the Secret in, a moment after it is applied.
 const ATTEMPTS: u32 = 60;
-const PAUSE: Duration = Duration::from_millis(500);
+const RETRY_DELAY: Duration = Duration::from_millis(500);
 
 #[derive(Args)]
-pub struct Kubeconfig {
+pub struct KubeconfigCommand {
     #[command(flatten)]
     account: AccountFlag,
     /// The administrator's kubeconfig [default: as for kubectl]
@@ -45,7 +45,7 @@ pub struct Kubeconfig {
     secret: Option<String>,
 }
 
-impl Kubeconfig {
+impl KubeconfigCommand {
     pub async fn run(self) -> Result<()> {
         let (context, admin) = self.admin().map_err(usage)?;
         let name = self.name.clone().unwrap_or(context);
@@ -88,7 +88,7 @@ impl Kubeconfig {
         Ok((context.name.clone(), endpoint))
     }
 
-    /// The way to the spoke, naming no file of this machine.
+    /// The kubeconfig's `cluster`, with local files inlined.
     fn cluster(&self, admin: &Cluster) -> Result<Cluster> {
         let mut cluster = Cluster { extensions: None, ..admin.clone() };
         if let Some(path) = cluster.certificate_authority.take().filter(|path| !path.is_empty())
@@ -102,7 +102,7 @@ impl Kubeconfig {
             cluster = Cluster { server: self.server.clone(), proxy_url: None, tls_server_name: None, ..cluster };
         }
         if cluster.insecure_skip_tls_verify == Some(true) {
-            output::complain("warning", "like the administrator's, this kubeconfig does not verify the server");
+            output::warning("like the administrator's, this kubeconfig does not verify the server");
         }
         Ok(cluster)
     }
@@ -117,14 +117,17 @@ async fn token(session: &Session, account: &Account) -> Result<String> {
             Stage::Access => anyhow!("this user may not get {secret}; use an administrator's --context"),
             _ => anyhow!(failure.message),
         })?;
-        let is_the_accounts = found["type"] == "kubernetes.io/service-account-token"
+        let belongs_to_account = found["type"] == "kubernetes.io/service-account-token"
             && found["metadata"]["annotations"]["kubernetes.io/service-account.name"] == account.name;
-        ensure!(is_the_accounts, "{secret} is not the token of the account {account}; pass another --service-account");
+        ensure!(
+            belongs_to_account,
+            "{secret} is not the token of the account {account}; pass another --service-account"
+        );
         if let Some(token) = found.pointer("/data/token").and_then(Value::as_str) {
             let token = BASE64_STANDARD.decode(token).ok().and_then(|token| String::from_utf8(token).ok());
             return token.with_context(|| format!("the token in {secret} is not text"));
         }
-        sleep(PAUSE).await;
+        sleep(RETRY_DELAY).await;
     }
     bail!("{secret} has no token yet; check that the account {account} exists and that kube-controller-manager runs")
 }

@@ -13,9 +13,9 @@ use super::flags::namespace;
 #[derive(Subcommand)]
 pub enum Bootstrap {
     /// Print a read-only account for a spoke, to apply there; needs no cluster
-    Rbac(rbac::Rbac),
+    Rbac(rbac::RbacCommand),
     /// Read that account's token as the spoke's administrator, and print a kubeconfig for it
-    Kubeconfig(kubeconfig::Kubeconfig),
+    Kubeconfig(kubeconfig::KubeconfigCommand),
 }
 
 impl Bootstrap {
@@ -31,7 +31,7 @@ impl Bootstrap {
 #[derive(Args)]
 struct AccountFlag {
     /// The service account on the spoke
-    // Not in the chart's usual namespace: a hub can be a spoke too, and its pods have wider rights.
+    // Not in the chart's usual namespace: a hub can be a spoke too, and its pods have more RBAC permissions.
     #[arg(long, value_name = "NAMESPACE/NAME", default_value = "fleetwatch-spoke/fleetwatch")]
     service_account: Account,
 }
@@ -53,8 +53,8 @@ impl FromStr for Account {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (space, name) = text.split_once('/').ok_or("write NAMESPACE/NAME")?;
-        Ok(Self { namespace: namespace(space)?, name: object_name(name)? })
+        let (account_namespace, name) = text.split_once('/').ok_or("write NAMESPACE/NAME")?;
+        Ok(Self { namespace: namespace(account_namespace)?, name: object_name(name)? })
     }
 }
 

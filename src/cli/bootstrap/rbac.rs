@@ -19,10 +19,10 @@ use crate::{
 const RBAC: &str = "rbac.authorization.k8s.io";
 
 #[derive(Args)]
-pub struct Rbac {
+pub struct RbacCommand {
     #[command(flatten)]
     account: AccountFlag,
-    /// Grant access in this namespace alone, by a Role; repeatable
+    /// Grant access only in this namespace, with a Role; repeatable
     #[arg(long, short, value_delimiter = ',', value_parser = namespace)]
     namespace: Vec<String>,
     /// Also grant what `run --control-planes` reads, in every namespace
@@ -33,7 +33,7 @@ pub struct Rbac {
     output_dir: Option<PathBuf>,
 }
 
-impl Rbac {
+impl RbacCommand {
     pub fn run(self) -> Result<()> {
         let objects = self.objects();
         match &self.output_dir {

@@ -1,0 +1,56 @@
+//! Columns as kubectl lays them out: three spaces apart. An empty cell shows a dash.
+
+use std::io::Write;
+
+use tabwriter::TabWriter;
+use unicode_width::UnicodeWidthStr;
+
+use super::output::{Cell, escape};
+
+pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [Cell; N]>) -> String {
+    align([header.map(Cell::from)].into_iter().chain(rows))
+}
+
+/// A table that is printed row by row. Later rows are not known yet, so a column widens when a row needs it to.
+pub struct StreamingTable<const N: usize> {
+    pub widths: [usize; N],
+}
+
+impl<const N: usize> StreamingTable<N> {
+    pub fn row(&mut self, row: [Cell; N]) -> String {
+        for (width, Cell(_, text)) in self.widths.iter_mut().zip(&row) {
+            *width = escape(text).width().max(*width);
+        }
+        // The row is aligned with a ruler that stands for all earlier rows.
+        let ruler = self.widths.map(|width| Cell::from("-".repeat(width)));
+        align([ruler, row]).split_inclusive('\n').skip(1).collect()
+    }
+}
+
+fn align<const N: usize>(rows: impl IntoIterator<Item = [Cell; N]>) -> String {
+    let mut aligned = Vec::new();
+    let mut writer = TabWriter::new(&mut aligned).minwidth(0).padding(3).ansi(true);
+    let paint = |Cell(tone, text)| tone.paint(if text.trim().is_empty() { "-" } else { &text });
+    let written = rows.into_iter().try_for_each(|row| writeln!(writer, "{}", row.map(paint).join("\t")));
+    written.and_then(|()| writer.flush()).expect("writing to a Vec cannot fail");
+    String::from_utf8_lossy(&aligned).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn wide_characters_are_aligned_and_a_tab_starts_no_column() {
+        let rows = [["東京都", "a\tb", "x"], ["e\u{301}", "", ""]].map(|row| row.map(Cell::from));
+        let lines = ["NAME     WHY    Z\n", "東京都   a\\tb   x\n", "e\u{301}        -      -\n"];
+        assert_eq!(table(["NAME", "WHY", "Z"], rows), lines.concat());
+    }
+
+    #[test]
+    fn a_streamed_column_widens_and_stays_wide() {
+        let mut table = StreamingTable { widths: [2, 0] };
+        let lines = ["a", "東京都", ""].map(|name| table.row([name, "x"].map(Cell::from)));
+        assert_eq!(lines, ["a    x\n", "東京都   x\n", "-        x\n"]);
+    }
+}
