@@ -11,7 +11,7 @@ use crate::model::{Kind, PerKind, Text};
 
 const BUILT_IN: &str = include_str!("catalogue.yaml");
 
-type Row = Map<String, Value>;
+type RuleFields = Map<String, Value>;
 
 #[derive(Debug, Default)]
 pub struct Catalogue {
@@ -20,9 +20,9 @@ pub struct Catalogue {
 }
 
 impl Catalogue {
-    /// The built-in rules with `documents` laid over them. A row for a known type changes only the fields it gives.
+    /// The built-in rules overridden by `documents`. A row for a known type changes only the fields it gives.
     pub fn new(documents: Vec<Value>) -> Result<Self> {
-        let mut rows = PerKind::<Vec<Row>>::default();
+        let mut rows = PerKind::<Vec<RuleFields>>::default();
         for document in [serde_saphyr::from_str(BUILT_IN)?].into_iter().chain(documents) {
             overlay(&mut rows, document)?;
         }
@@ -39,14 +39,14 @@ impl Catalogue {
         Ok(catalogue)
     }
 
-    /// A type's rule, and its place in the table.
+    /// A type's rule, and its position in the table.
     pub(super) fn find(&self, kind: Kind, type_: &Text) -> Option<(usize, &Rule)> {
         let position = *self.positions[kind].get(type_)?;
         Some((position, self.rules[kind].get(position)?))
     }
 
-    /// The rules that `rule` explains, nearest first.
-    pub(super) fn above<'a>(&'a self, kind: Kind, rule: &'a Rule) -> impl Iterator<Item = &'a Rule> {
+    /// The chain of rules that `rule` explains, nearest first. For etcd: kube-apiserver, then `Available`.
+    pub(super) fn ancestors<'a>(&'a self, kind: Kind, rule: &'a Rule) -> impl Iterator<Item = &'a Rule> {
         let parent = move |rule: &Rule| Some(self.find(kind, rule.explains.as_ref()?)?.1);
         std::iter::successors(parent(rule), move |rule| parent(rule))
     }
@@ -60,7 +60,7 @@ impl Catalogue {
                 "{kind} rule {name:?} explains {explains:?}, which has no rule"
             );
             ensure!(
-                self.above(kind, rule).nth(rules.len()).is_none(),
+                self.ancestors(kind, rule).nth(rules.len()).is_none(),
                 "{kind} rule {name:?}: following `explains` goes round in a circle"
             );
         }
@@ -68,13 +68,13 @@ impl Catalogue {
     }
 }
 
-fn overlay(rows: &mut PerKind<Vec<Row>>, document: Value) -> Result<()> {
+fn overlay(rows: &mut PerKind<Vec<RuleFields>>, document: Value) -> Result<()> {
     let Value::Object(sections) = document else {
         bail!("expected a mapping with the keys HostedCluster and NodePool");
     };
     for (kind, section) in sections {
         let kind: Kind = kind.parse().map_err(|error| anyhow!("the top-level key {error}"))?;
-        let section: Option<Vec<Row>> =
+        let section: Option<Vec<RuleFields>> =
             serde_json::from_value(section).map_err(|_| anyhow!("{kind} must be a list of rules"))?;
         let mut seen = HashSet::new();
         for (row, number) in section.into_iter().flatten().zip(1..) {
@@ -90,7 +90,7 @@ fn overlay(rows: &mut PerKind<Vec<Row>>, document: Value) -> Result<()> {
     Ok(())
 }
 
-fn parse(row: Row) -> Result<Rule> {
+fn parse(row: RuleFields) -> Result<Rule> {
     let rule: Rule = serde_path_to_error::deserialize(Value::Object(row))?;
     ensure!(
         rule.good.is_some() || rule.role == Role::Info || !rule.fault_reasons.is_empty(),

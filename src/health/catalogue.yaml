@@ -13,7 +13,7 @@ HostedCluster:
   - {type: ValidGCPWorkloadIdentity, good: true, role: blocks, explains: PlatformCredentialsFound, owner: user, precedence: 2}
   - {type: ValidGCPCredentials, good: true, role: blocks, explains: PlatformCredentialsFound, owner: cloud, precedence: 2}
 
-  # What the API server stands on.
+  # What the API server depends on.
   - {type: InfrastructureReady, good: true, role: blocks, explains: Available, owner: cloud, precedence: 1, ordinaryWhen: [installing]}
   - {type: KubeAPIServerAvailable, good: true, role: blocks, explains: Available, owner: operator, ordinaryWhen: [installing]}
   - {type: UnmanagedEtcdAvailable, good: true, role: blocks, explains: KubeAPIServerAvailable, owner: user}
@@ -34,7 +34,7 @@ HostedCluster:
   - {type: AzurePrivateEndpointAvailable, good: true, role: degrades, explains: AzurePrivateLinkServiceAvailable, owner: cloud, ordinaryWhen: [installing]}
   - {type: AzurePrivateDNSAvailable, good: true, role: degrades, explains: AzurePrivateLinkServiceAvailable, owner: cloud, ordinaryWhen: [installing]}
 
-  # Identity, proxies and the way to the nodes.
+  # Identity, proxies and the connection to the nodes.
   - {type: ValidOIDCConfiguration, good: true, role: degrades, owner: cloud}
   - {type: ValidAWSIdentityProvider, good: true, role: degrades, owner: cloud, whileDeleting: too}
   - {type: ValidProxyConfiguration, good: true, role: degrades, owner: user}
@@ -62,7 +62,7 @@ HostedCluster:
   - {type: CloudResourcesDestroyed, good: true, role: progress, owner: cloud, whileDeleting: only}
   - {type: AWSDefaultSecurityGroupDeleted, good: true, role: progress, owner: cloud, whileDeleting: only, faultReasons: [AWSError]}
 
-  # Worth knowing, and no reason to wake anyone.
+  # Advice only: these never change the health.
   - {type: ReconciliationActive, good: true, role: advice, owner: user}
   - {type: ClusterVersionUpgradeable, good: true, role: advice, owner: user}
   - {type: ClusterVersionRetrievedUpdates, good: true, role: advice, owner: user}
@@ -119,7 +119,7 @@ NodePool:
   - {type: UpdatingConfig, good: false, role: progress, faultReasons: [InplaceUpgradeFailed]}
   - {type: UpdatingPlatformMachineTemplate, good: false, role: progress, faultReasons: [InplaceUpgradeFailed]}
 
-  # Worth knowing, and no reason to wake anyone.
+  # Advice only: these never change the health.
   - {type: ReconciliationActive, good: true, role: advice, owner: user}
   - {type: SupportedVersionSkew, good: true, role: advice, owner: user}
   - {type: AWSResourceTagConflict, good: false, role: advice, owner: user}

@@ -1,13 +1,13 @@
-//! From conditions to a verdict. No I/O and no clock.
+//! Computes an object's health and its cause from its conditions. No I/O and no clock.
 //!
-//! [`cluster`] and [`pool`] work out which ordinary [`Situation`](rule::Situation)s an object is in. [`reading`]
-//! holds each condition against its [`Rule`](rule::Rule) in those situations, and ranks what it finds.
+//! [`cluster`] and [`pool`] work out which ordinary [`Situation`](rule::Situation)s an object is in. [`findings`]
+//! checks each condition against its [`Rule`](rule::Rule) in those situations, and ranks the abnormal ones.
 
 mod catalogue;
 mod cluster;
 pub mod control_plane;
+mod findings;
 mod pool;
-mod reading;
 mod rule;
 #[cfg(test)]
 mod tests;
@@ -15,6 +15,6 @@ mod verdict;
 mod workers;
 
 pub use catalogue::Catalogue;
-pub use reading::Finding;
+pub use findings::Finding;
 pub use verdict::{Memory, Underway, Verdict, judge};
 pub use workers::{Pools, Workers};

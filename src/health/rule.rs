@@ -17,7 +17,7 @@ pub struct Rule {
     /// The type that goes bad when this one does.
     pub explains: Option<Text>,
     pub owner: Option<Owner>,
-    /// A higher one is the cause whatever its depth.
+    /// A condition with a higher precedence is the cause, whatever its depth in the `explains` chain.
     #[serde(default)]
     pub precedence: u8,
     #[serde(default)]
@@ -25,7 +25,7 @@ pub struct Rule {
     /// Reasons that are a fault under either status, and that only a pause excuses.
     #[serde(default)]
     pub fault_reasons: Reasons,
-    /// Reasons that make the bad status a wait.
+    /// Reasons that make the bad status a change in progress, not a fault.
     #[serde(default)]
     pub waiting_reasons: Reasons,
     #[serde(default)]
@@ -37,7 +37,7 @@ pub struct Rule {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Role {
-    /// The headline, `Available` or `Ready`, which every other condition may explain.
+    /// `Available` or `Ready`, which every other condition may explain.
     Availability,
     Blocks,
     Degrades,
@@ -56,7 +56,7 @@ pub enum WhileDeleting {
     Only,
 }
 
-/// An ordinary state of an object, in which some conditions go bad with nothing wrong.
+/// An ordinary state of an object, in which some conditions have a bad status although nothing is wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Situation {
@@ -73,8 +73,8 @@ pub enum Situation {
 }
 
 impl Situation {
-    /// Whether a condition that this excuses may stay bad for good, rather than being on its way.
-    pub fn is_settled(self) -> bool {
+    /// Whether this situation can last for ever. If so, the conditions that it excuses are harmless, not changes.
+    pub fn is_steady(self) -> bool {
         matches!(self, Self::NoWorkers | Self::ControlPlaneCurrent | Self::NoNodesWanted | Self::AllNodes)
     }
 }
@@ -102,7 +102,7 @@ impl Rule {
     }
 
     /// Whether the condition reports a fault that its status may not show.
-    pub fn is_outright_fault(&self, condition: &Condition) -> bool {
+    pub fn is_explicit_fault(&self, condition: &Condition) -> bool {
         let by_reason = || condition.reasons().any(|reason| self.fault_reasons.contains(reason));
         (self.empty_is_fault && condition.status.is_empty())
             || (!self.fault_reasons.is_empty() && condition.truth().is_some() && by_reason())

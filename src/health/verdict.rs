@@ -1,8 +1,9 @@
-//! Puts a verdict together from what [`cluster`] or [`pool`] makes of an object.
+//! Builds a verdict from the assessment of [`cluster`] or [`pool`].
 
 use super::{
-    Catalogue, Finding, Pools, cluster, pool,
-    reading::{Found, Reading, Setting},
+    Catalogue, Finding, Pools, cluster,
+    findings::{ConditionFinding, Findings, Situations},
+    pool,
     rule::Situation,
 };
 use crate::model::{Cause, Detail, Health, Object, Operation, Owner, Text, Time};
@@ -16,16 +17,16 @@ pub struct Verdict {
     pub progressing: bool,
     pub degraded: bool,
     pub paused: bool,
-    pub cause: Option<Box<Blame>>,
+    pub cause: Option<Box<RootCause>>,
     pub underway: Option<Underway>,
-    /// The conditions that stand out, by their place in the object's list, best cause first.
+    /// The abnormal conditions, by their index in the object's list, most likely cause first.
     pub findings: Box<[(usize, Finding)]>,
     pub memory: Memory,
 }
 
 /// A cause, with its reason reduced to a bounded value for labels and grouping.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Blame {
+pub struct RootCause {
     pub cause: Cause,
     pub short_reason: Text,
 }
@@ -48,7 +49,7 @@ pub struct Memory {
     pub growing: bool,
 }
 
-pub(super) enum Service {
+pub(super) enum ServingState {
     NotYet,
     Unknown,
     Down,
@@ -56,24 +57,24 @@ pub(super) enum Service {
 }
 
 /// A fault or change that no condition states, such as a replica count.
-pub(super) struct Inference {
+pub(super) struct InferredCause {
     pub cause: Cause,
     pub since: Option<Time>,
 }
 
-impl Inference {
+impl InferredCause {
     pub fn new(type_: &str, status: &str, reason: &str, message: &str, owner: Option<Owner>) -> Self {
         let (type_, status, reason, message) = (type_.into(), status.into(), reason.into(), message.into());
         Self { cause: Cause { type_, status, reason, message, owner }, since: None }
     }
 }
 
-/// What the logic for one kind makes of an object.
+/// The result of the logic that is specific to one kind.
 pub(super) struct Assessment<'a> {
-    pub reading: Reading<'a>,
-    pub service: Service,
-    pub fault: Option<Inference>,
-    pub change: Option<Inference>,
+    pub findings: Findings<'a>,
+    pub service: ServingState,
+    pub fault: Option<InferredCause>,
+    pub change: Option<InferredCause>,
     pub change_began: Option<Time>,
     pub rolling_out: bool,
     pub memory: Memory,
@@ -88,48 +89,48 @@ pub fn judge(
     now: Time,
 ) -> Verdict {
     let paused = object.conditions.truth("ReconciliationActive") == Some(false);
-    let mut setting = Setting::default();
-    setting.set(Situation::Paused, paused);
+    let mut situations = Situations::default();
+    situations.set(Situation::Paused, paused);
     let memory = before.map(|(_, verdict)| verdict.memory).unwrap_or_default();
     let assessment = match (&object.unreadable, &object.detail) {
         (Some(why), _) => Assessment {
-            reading: Reading { found: Vec::new(), last_mended: None },
-            service: Service::Unknown,
-            fault: Some(Inference::new("Readable", "False", "Unreadable", why, Some(Owner::Operator))),
+            findings: Findings { ranked: Vec::new(), last_recovery: None },
+            service: ServingState::Unknown,
+            fault: Some(InferredCause::new("Readable", "False", "Unreadable", why, Some(Owner::Operator))),
             change: None,
             change_began: None,
             rolling_out: false,
             memory,
         },
-        (None, Detail::Cluster(detail)) => cluster::assess(object, detail, pools, memory, setting, catalogue),
+        (None, Detail::Cluster(detail)) => cluster::assess(object, detail, pools, memory, situations, catalogue),
         (None, Detail::Pool(detail)) => {
             let earlier = before.and_then(|(object, _)| object.pool());
-            pool::assess(object, detail, earlier, memory, setting, catalogue)
+            pool::assess(object, detail, earlier, memory, situations, catalogue)
         }
     };
-    let verdict = conclude(object, &assessment, paused, now);
+    let verdict = build_verdict(object, &assessment, paused, now);
     match before {
-        Some((_, before)) => carry_on(verdict, before, now),
+        Some((_, before)) => keep_start_times(verdict, before, now),
         None => verdict,
     }
 }
 
-fn conclude(object: &Object, assessment: &Assessment, paused: bool, now: Time) -> Verdict {
-    let Assessment { reading, service, fault, change, change_began, .. } = assessment;
-    let faulty = reading.has(Finding::Fault) || fault.is_some();
-    let changing = reading.has(Finding::Change) || change.is_some();
+fn build_verdict(object: &Object, assessment: &Assessment, paused: bool, now: Time) -> Verdict {
+    let Assessment { findings, service, fault, change, change_began, .. } = assessment;
+    let faulty = findings.has(Finding::Fault) || fault.is_some();
+    let changing = findings.has(Finding::Change) || change.is_some();
     let health = match service {
         _ if object.unreadable.is_some() => Health::Unknown,
         _ if object.deleted.is_some() => Health::Deleting,
-        Service::NotYet => Health::Provisioning,
-        Service::Unknown => Health::Unknown,
-        Service::Down => Health::Unavailable,
-        Service::Up if faulty => Health::Degraded,
-        Service::Up if changing => Health::Progressing,
-        Service::Up => Health::Healthy,
+        ServingState::NotYet => Health::Provisioning,
+        ServingState::Unknown => Health::Unknown,
+        ServingState::Down => Health::Unavailable,
+        ServingState::Up if faulty => Health::Degraded,
+        ServingState::Up if changing => Health::Progressing,
+        ServingState::Up => Health::Healthy,
     };
     let degraded =
-        health == Health::Degraded || (health == Health::Unavailable && !changing) || reading.has_deeper_fault();
+        health == Health::Degraded || (health == Health::Unavailable && !changing) || findings.has_deeper_fault();
     let progressing = match health {
         Health::Deleting => false,
         Health::Provisioning => !degraded,
@@ -140,9 +141,9 @@ fn conclude(object: &Object, assessment: &Assessment, paused: bool, now: Time) -
         Health::Deleting => object.deleted,
         Health::Provisioning => object.created,
         Health::Unknown | Health::Unavailable => headline(),
-        Health::Degraded => reading.began(Finding::Fault, fault.as_ref().and_then(|fault| fault.since)),
+        Health::Degraded => findings.began(Finding::Fault, fault.as_ref().and_then(|fault| fault.since)),
         Health::Progressing => *change_began,
-        Health::Healthy => reading.last_mended.or(object.created),
+        Health::Healthy => findings.last_recovery.or(object.created),
     };
     let since = since.map_or(now, |since| since.min(now));
     let underway = match health {
@@ -160,26 +161,26 @@ fn conclude(object: &Object, assessment: &Assessment, paused: bool, now: Time) -
         since,
         available: match health {
             Health::Deleting | Health::Unknown => None,
-            _ => Some(matches!(service, Service::Up)),
+            _ => Some(matches!(service, ServingState::Up)),
         },
         progressing,
         degraded,
         paused,
-        cause: blame(assessment, health).map(Box::new),
+        cause: pick_cause(assessment, health).map(Box::new),
         underway,
-        findings: reading.found.iter().map(|found| (found.at, found.finding)).collect(),
+        findings: findings.ranked.iter().map(|found| (found.at, found.finding)).collect(),
         memory: assessment.memory,
     }
 }
 
-fn blame(assessment: &Assessment, health: Health) -> Option<Blame> {
+fn pick_cause(assessment: &Assessment, health: Health) -> Option<RootCause> {
     let stated = |finding| {
-        let blame = |found: &Found| Blame { cause: found.cause(), short_reason: found.short_reason() };
-        assessment.reading.all(finding).next().map(blame)
+        let ranked = |found: &ConditionFinding| RootCause { cause: found.cause(), short_reason: found.short_reason() };
+        assessment.findings.all(finding).next().map(ranked)
     };
-    let inferred = |inference: &Option<Inference>| {
+    let inferred = |inference: &Option<InferredCause>| {
         let cause = inference.as_ref().filter(|_| health != Health::Deleting)?.cause.clone();
-        Some(Blame { short_reason: cause.reason.clone(), cause })
+        Some(RootCause { short_reason: cause.reason.clone(), cause })
     };
     stated(Finding::Fault)
         .or_else(|| inferred(&assessment.fault))
@@ -187,8 +188,8 @@ fn blame(assessment: &Assessment, health: Health) -> Option<Blame> {
         .or_else(|| inferred(&assessment.change))
 }
 
-/// Keeps the times that have not changed. A timestamp older than the last verdict cannot date a new one.
-fn carry_on(mut verdict: Verdict, before: &Verdict, now: Time) -> Verdict {
+/// Keeps the start times of an unchanged health and operation. A new health cannot begin before the previous one did.
+fn keep_start_times(mut verdict: Verdict, before: &Verdict, now: Time) -> Verdict {
     if verdict.health == before.health {
         verdict.since = before.since;
     } else if verdict.since <= before.since && !matches!(verdict.health, Health::Deleting | Health::Provisioning) {

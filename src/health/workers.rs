@@ -1,4 +1,4 @@
-//! What a cluster's pools say of its workers.
+//! The state of a cluster's workers, summarized from its pools.
 
 use super::Verdict;
 use crate::model::{Health, Object, Time};
@@ -8,7 +8,7 @@ pub enum Workers {
     /// The pools cannot be known.
     Unknown,
     NoneWanted,
-    /// Every pool that wants nodes is new, and waits for its first.
+    /// Every pool that wants nodes is new, and waits for its first node.
     NoneYet,
     Some,
     All,
@@ -34,7 +34,7 @@ impl Pools {
         let (mut workers, mut first_wanted, mut last_lost) = (Workers::NoneWanted, None, None);
         for (pool, verdict) in pools.into_iter().filter(|(pool, _)| pool.deleted.is_none()) {
             let own = Workers::of(pool, verdict);
-            workers = workers.beside(own);
+            workers = workers.merge(own);
             if own != Workers::NoneWanted {
                 first_wanted = first_wanted.into_iter().chain([verdict.since]).min();
             }
@@ -59,7 +59,7 @@ impl Workers {
         }
     }
 
-    fn beside(self, other: Self) -> Self {
+    fn merge(self, other: Self) -> Self {
         match (self, other) {
             (Self::NoneWanted, only) | (only, Self::NoneWanted) => only,
             (Self::Unknown, _) | (_, Self::Unknown) => Self::Unknown,

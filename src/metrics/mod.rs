@@ -47,7 +47,7 @@ pub fn exposition(
             for spoke in exported() {
                 let context = objects::Context { context: ViewContext::new(&snapshot, spoke), conditions };
                 for entry in spoke.view.iter().flat_map(|view| view.entries[kind].values()) {
-                    write(&mut objects::Subject::new(&mut out, entry, &context));
+                    write(&mut objects::ObjectWriter::new(&mut out, entry, &context));
                     if out.len() >= CHUNK {
                         yield out.take();
                         // A fast reader never makes this task wait, and watches share its thread.

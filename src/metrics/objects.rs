@@ -12,13 +12,13 @@ use crate::{
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum ConditionMetrics {
     All,
-    /// Those that show a fault, a change or advice, those of unknown type, and the headline ones
+    /// Those that show a fault, a change or advice, those of unknown type, and a few main ones such as Available
     Abnormal,
     None,
 }
 
 /// Exported under `abnormal` whatever their status, as existing alerts and SLOs read them.
-const ALWAYS: [&str; 6] =
+const ALWAYS_EXPORTED: [&str; 6] =
     ["Available", "Ready", "Progressing", "Degraded", "KubeAPIServerAvailable", "ValidAzureKMSConfig"];
 
 pub struct Context<'a> {
@@ -27,29 +27,29 @@ pub struct Context<'a> {
 }
 
 /// One object, about to be written to one family.
-pub struct Subject<'a> {
+pub struct ObjectWriter<'a> {
     out: &'a mut Writer,
     entry: &'a Entry,
     context: &'a Context<'a>,
-    named: bool,
+    has_labels: bool,
 }
 
-type WriteObject = fn(&mut Subject);
+type WriteObject = fn(&mut ObjectWriter);
 
 const BOTH: &[Kind] = &Kind::ALL;
 const CLUSTERS: &[Kind] = &[Kind::HostedCluster];
 const POOLS: &[Kind] = &[Kind::NodePool];
 
 const TABLE: [(&[Kind], &str, &str, WriteObject); 14] = [
-    (BOTH, "info", "What it is. Kept while its spoke is lost.", info),
-    (BOTH, "health", "1 for its present health.", |it| {
+    (BOTH, "info", "Its identity, platform and version. Kept while its spoke is lost.", info),
+    (BOTH, "health", "1 for its current health.", |it| {
         it.sample(&[("health", it.context.context.health(it.entry).as_str())], 1);
     }),
-    (BOTH, "health_since_timestamp_seconds", "When it came to have its present health.", |it| {
+    (BOTH, "health_since_timestamp_seconds", "When its current health began.", |it| {
         it.sample(&[], Millis(it.context.context.since(it.entry).millis()));
     }),
     (BOTH, "cause_info", "The condition to look at first, while there is one.", cause),
-    (BOTH, "condition", "1 for a condition's present status.", conditions),
+    (BOTH, "condition", "1 for a condition's current status.", conditions),
     (
         CLUSTERS,
         "available",
@@ -77,7 +77,7 @@ const TABLE: [(&[Kind], &str, &str, WriteObject); 14] = [
         it.sample(&[], Millis(it.entry.meter(it.context.context.spoke.stopwatch).unavailable.as_millis() as u64));
     }),
     (POOLS, "replicas", "Its available nodes.", |it| it.value(it.pool().and_then(|pool| pool.replicas).map(u64::from))),
-    (POOLS, "desired_replicas", "The nodes that it wants.", |it| {
+    (POOLS, "desired_replicas", "Its desired number of nodes.", |it| {
         it.value(it.pool().and_then(|pool| pool.wanted).map(u64::from));
     }),
 ];
@@ -93,9 +93,9 @@ pub fn families() -> Vec<(Kind, Family, WriteObject)> {
         .collect()
 }
 
-impl<'a> Subject<'a> {
+impl<'a> ObjectWriter<'a> {
     pub fn new(out: &'a mut Writer, entry: &'a Entry, context: &'a Context<'a>) -> Self {
-        Self { out, entry, context, named: false }
+        Self { out, entry, context, has_labels: false }
     }
 
     fn current(&self) -> Option<&'a Entry> {
@@ -108,7 +108,7 @@ impl<'a> Subject<'a> {
 
     fn sample(&mut self, labels: Labels, value: impl Number) {
         // Most objects have nothing in most families, so their labels are written only when needed.
-        if !std::mem::replace(&mut self.named, true) {
+        if !std::mem::replace(&mut self.has_labels, true) {
             let key = &self.entry.object.key;
             self.out.subject(&[
                 ("spoke", &self.context.context.spoke.name),
@@ -130,7 +130,7 @@ impl<'a> Subject<'a> {
     }
 }
 
-fn info(it: &mut Subject) {
+fn info(it: &mut ObjectWriter) {
     let Entry { object, id, .. } = it.entry;
     let identity = object.pool().map_or(("id", id.as_str()), |pool| ("hostedcluster", &pool.cluster));
     let mut labels = vec![identity, ("platform", &object.platform), ("version", &object.version)];
@@ -138,21 +138,22 @@ fn info(it: &mut Subject) {
     it.sample(&labels, 1);
 }
 
-fn cause(it: &mut Subject) {
-    if let Some(blame) = it.current().and_then(|entry| entry.verdict.cause.as_ref()) {
-        let owner = blame.cause.owner.map_or("", |owner| owner.as_str());
-        it.sample(&[("type", &blame.cause.type_), ("reason", &blame.short_reason), ("owner", owner)], 1);
+fn cause(it: &mut ObjectWriter) {
+    if let Some(root) = it.current().and_then(|entry| entry.verdict.cause.as_ref()) {
+        let owner = root.cause.owner.map_or("", |owner| owner.as_str());
+        it.sample(&[("type", &root.cause.type_), ("reason", &root.short_reason), ("owner", owner)], 1);
     }
 }
 
-fn conditions(it: &mut Subject) {
+fn conditions(it: &mut ObjectWriter) {
     let which = it.context.conditions;
     let Some(entry) = it.current().filter(|_| which != ConditionMetrics::None) else { return };
-    let stands_out = |at, condition: &Condition| {
-        entry.verdict.findings.iter().any(|&(found, _)| found == at) || ALWAYS.contains(&condition.type_.as_str())
+    let is_abnormal = |at, condition: &Condition| {
+        entry.verdict.findings.iter().any(|&(found, _)| found == at)
+            || ALWAYS_EXPORTED.contains(&condition.type_.as_str())
     };
     for (at, condition) in entry.object.conditions.iter().enumerate() {
-        if which == ConditionMetrics::All || stands_out(at, condition) {
+        if which == ConditionMetrics::All || is_abnormal(at, condition) {
             it.sample(&[("type", &condition.type_), ("status", condition.status_label())], 1);
         }
     }

@@ -12,7 +12,7 @@ pub fn write(out: &mut Writer, snapshot: &Snapshot, history_up: bool) {
 
     out.begin(&Family::new(
         "fleetwatch_shard_info",
-        "This shard's place in the fleet. Totals are 0 until they are known.",
+        "This shard's index, and the numbers of shards and copies. Totals are 0 until they are known.",
     ));
     let [index, totals, copies] =
         [topology.index, topology.totals.unwrap_or(0), topology.copies].map(|number| number.to_string());
@@ -46,7 +46,7 @@ pub fn write(out: &mut Writer, snapshot: &Snapshot, history_up: bool) {
 
     out.begin(&Family::new(
         "fleetwatch_tasks",
-        "Asynchronous tasks that are alive. It should follow spokes and readers.",
+        "Asynchronous tasks that are alive. The number should be proportional to spokes and readers.",
     ));
     out.sample(&[], tokio::runtime::Handle::current().metrics().num_alive_tasks() as u64);
 

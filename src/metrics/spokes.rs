@@ -23,7 +23,7 @@ pub const FAMILIES: &[(Family, WriteSpoke)] = &[
     (
         Family::new(
             "fleetwatch_spoke_credential_expiry_timestamp_seconds",
-            "When a credential that nothing renews runs out.",
+            "When the credential expires, if nothing renews it.",
         ),
         |out, spoke| {
             time(out, spoke.credential_expiry);

@@ -1,4 +1,4 @@
-//! The ways in which a spoke can be told to misbehave.
+//! The faults that can be injected into a spoke.
 
 /// Which requests a fault hits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,7 +30,7 @@ pub enum Fault {
     RetryAfter(u16, u32),
     /// 200, then an `ERROR` event with this code.
     ErrorEvent(u16),
-    /// The same, half a second later.
+    /// 200, then an `ERROR` event with this code half a second later.
     LateError(u16),
     /// 200, and a body that ends at once.
     Empty,

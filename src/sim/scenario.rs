@@ -11,35 +11,35 @@ const SILENCE: std::ops::Range<i64> = 120..200;
 const SILENCE_PERIOD: i64 = 360;
 
 #[derive(Clone, Copy)]
-enum Step {
+enum StoryStep {
     Cluster(C),
     FirstPool(P),
     Pools(P),
-    /// The cluster goes and a new one starts to install, so a spoke's size stays the same.
+    /// The cluster is deleted and a new one starts to install, so a spoke's size stays the same.
     Replace,
 }
 
 /// Steps, each with the seconds for which it lasts, give or take half.
-type Story = &'static [(Step, i64)];
+type Story = &'static [(StoryStep, i64)];
 
-const RECOVER: (Step, i64) = (Step::Cluster(C::Ready), 0);
-const SETTLE: (Step, i64) = (Step::Pools(P::Ready), 0);
+const RECOVER: (StoryStep, i64) = (StoryStep::Cluster(C::Ready), 0);
+const SETTLE: (StoryStep, i64) = (StoryStep::Pools(P::Ready), 0);
 
 #[rustfmt::skip]
 const STORIES: [Story; 10] = [
-    &[(Step::Cluster(C::EtcdDown), 70), RECOVER],
-    &[(Step::Cluster(C::Upgrading), 50), RECOVER, (Step::Pools(P::Rolling), 25), SETTLE],
-    &[(Step::Cluster(C::ReplicasMissing), 10), RECOVER],
+    &[(StoryStep::Cluster(C::EtcdDown), 70), RECOVER],
+    &[(StoryStep::Cluster(C::Upgrading), 50), RECOVER, (StoryStep::Pools(P::Rolling), 25), SETTLE],
+    &[(StoryStep::Cluster(C::ReplicasMissing), 10), RECOVER],
     &[
-        (Step::Pools(P::Deleting), 0), (Step::Cluster(C::Deleting), 45), (Step::Replace, 15),
-        (Step::Cluster(C::AwaitingEtcd), 20), (Step::Cluster(C::AwaitingWorkers), 25), SETTLE, RECOVER,
+        (StoryStep::Pools(P::Deleting), 0), (StoryStep::Cluster(C::Deleting), 45), (StoryStep::Replace, 15),
+        (StoryStep::Cluster(C::AwaitingEtcd), 20), (StoryStep::Cluster(C::AwaitingWorkers), 25), SETTLE, RECOVER,
     ],
-    &[(Step::FirstPool(P::MachineLost), 50), (Step::FirstPool(P::Ready), 0)],
-    &[(Step::Cluster(C::OperatorFailing), 80), RECOVER],
-    &[(Step::FirstPool(P::ScalingUp), 20), (Step::FirstPool(P::Ready), 0)],
-    &[(Step::Cluster(C::ReplicasMissing), 8), (Step::Cluster(C::ApiServerDown), 25), RECOVER],
-    &[(Step::Cluster(C::Upgrading), 80), RECOVER, (Step::Pools(P::Rolling), 30), SETTLE],
-    &[(Step::FirstPool(P::Empty), 30), (Step::FirstPool(P::Ready), 0)],
+    &[(StoryStep::FirstPool(P::MachineLost), 50), (StoryStep::FirstPool(P::Ready), 0)],
+    &[(StoryStep::Cluster(C::OperatorFailing), 80), RECOVER],
+    &[(StoryStep::FirstPool(P::ScalingUp), 20), (StoryStep::FirstPool(P::Ready), 0)],
+    &[(StoryStep::Cluster(C::ReplicasMissing), 8), (StoryStep::Cluster(C::ApiServerDown), 25), RECOVER],
+    &[(StoryStep::Cluster(C::Upgrading), 80), RECOVER, (StoryStep::Pools(P::Rolling), 30), SETTLE],
+    &[(StoryStep::FirstPool(P::Empty), 30), (StoryStep::FirstPool(P::Ready), 0)],
 ];
 
 /// A cluster that stories can happen to.
@@ -94,7 +94,7 @@ impl Scenario {
         self.advance_to(now());
     }
 
-    /// A stuck install, a paused cluster and a silenced one, as far as the fleet has room.
+    /// A stuck install, a paused cluster and a silenced one, if the fleet has enough clusters.
     fn set_fixtures(&mut self) {
         let now = self.started;
         let fixtures: [&dyn Fn(&mut Actor); 3] = [
@@ -143,15 +143,15 @@ impl Actor {
         spoke.clusters().into_iter().map(|cluster| Self { spoke: spoke.clone(), pools: cluster.pools(), cluster })
     }
 
-    fn take(&mut self, step: Step, now: i64, rng: &mut Rng) {
+    fn take(&mut self, step: StoryStep, now: i64, rng: &mut Rng) {
         match step {
-            Step::Cluster(phase) => {
+            StoryStep::Cluster(phase) => {
                 self.cluster.enter(phase, now);
                 self.spoke.put_cluster(self.cluster.clone());
             }
-            Step::FirstPool(phase) => self.move_pools(1, phase, now),
-            Step::Pools(phase) => self.move_pools(self.pools.len(), phase, now),
-            Step::Replace => {
+            StoryStep::FirstPool(phase) => self.move_pools(1, phase, now),
+            StoryStep::Pools(phase) => self.move_pools(self.pools.len(), phase, now),
+            StoryStep::Replace => {
                 let namespace = self.cluster.namespace();
                 for pool in &self.pools {
                     self.spoke.delete(Resource::NODE_POOLS, namespace, pool.name());

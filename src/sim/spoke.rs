@@ -7,11 +7,11 @@ use tokio::sync::watch;
 
 use super::{
     Cluster, ClusterPhase, Fault, Platform, Pool, Resource, Target, now,
-    objects::{Object, uuid},
-    store::{Key, Table},
+    objects::{SimObject, uuid},
+    store::{NamespacedName, Table},
 };
 
-/// What a spoke has been asked so far. Requests that met a fault count too.
+/// What a spoke has been asked so far. Requests that got a fault count too.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Requests {
     pub total: u64,
@@ -21,30 +21,30 @@ pub struct Requests {
     pub open_connections: u64,
 }
 
-/// A spoke's objects and resource version at one moment.
+/// A spoke's objects and resourceVersion at one moment.
 #[derive(Clone)]
 pub struct Backup(u64, Vec<Table>);
 
 pub struct Spoke {
     name: String,
     /// Open watches are the receivers.
-    pub(super) state: watch::Sender<State>,
+    pub(super) state: watch::Sender<SpokeStore>,
     pub(super) requests: Mutex<Requests>,
 }
 
-pub(super) struct State {
+pub(super) struct SpokeStore {
     /// One counter for all resources, as etcd has.
     pub version: u64,
     pub tables: Vec<Table>,
     pub fault: Option<(Target, Fault)>,
     pub page_size: usize,
-    /// A watch breaks when this moves on.
+    /// Open watches break when this counter changes.
     pub breaks: u64,
-    /// A watch ends cleanly when this does.
+    /// Open watches end cleanly when this counter changes.
     pub farewells: u64,
 }
 
-impl State {
+impl SpokeStore {
     pub fn table(&self, resource: Resource) -> Option<&Table> {
         self.tables.iter().find(|table| table.resource == resource)
     }
@@ -54,11 +54,11 @@ impl State {
         target.covers(request).then_some(fault)
     }
 
-    fn object(&self, resource: Resource, key: &Key) -> Option<&Object> {
+    fn object(&self, resource: Resource, key: &NamespacedName) -> Option<&SimObject> {
         Some(&self.table(resource)?.objects.get(key)?.object)
     }
 
-    pub fn objects(&self, resource: Resource) -> impl Iterator<Item = &Object> {
+    pub fn objects(&self, resource: Resource) -> impl Iterator<Item = &SimObject> {
         let tables = self.table(resource).into_iter();
         tables.flat_map(|table| table.objects.values().map(|stored| &stored.object))
     }
@@ -72,7 +72,7 @@ impl State {
         &mut self.tables[index]
     }
 
-    fn write(&mut self, resource: Resource, key: Key, object: Option<Object>) {
+    fn write(&mut self, resource: Resource, key: NamespacedName, object: Option<SimObject>) {
         self.version += 1;
         let version = self.version;
         self.serve(resource).write(version, key, object);
@@ -85,7 +85,7 @@ impl Spoke {
         let resources = [Resource::HOSTED_CLUSTERS, Resource::NODE_POOLS];
         Self {
             name: name.to_owned(),
-            state: watch::Sender::new(State {
+            state: watch::Sender::new(SpokeStore {
                 version,
                 tables: resources.map(|r| Table::new(r, version)).into(),
                 fault: None,
@@ -130,28 +130,28 @@ impl Spoke {
 
     pub fn put_cluster(&self, cluster: Cluster) {
         let key = cluster.key();
-        self.put(Resource::HOSTED_CLUSTERS, key, Object::Cluster(cluster));
+        self.put(Resource::HOSTED_CLUSTERS, key, SimObject::Cluster(cluster));
     }
 
     pub fn put_pool(&self, pool: Pool) {
-        self.put(Resource::NODE_POOLS, pool.key(), Object::Pool(pool));
+        self.put(Resource::NODE_POOLS, pool.key(), SimObject::Pool(pool));
     }
 
     /// Creates or replaces any object, unchecked. One without a UID keeps its predecessor's.
     pub fn put_json(&self, resource: Resource, mut object: Value) {
         let metadata = &mut object["metadata"];
         let text = |field: &str| metadata[field].as_str().unwrap_or_default().into();
-        let key: Key = (text("namespace"), text("name"));
+        let key: NamespacedName = (text("namespace"), text("name"));
         if metadata["uid"].is_null() {
             metadata["uid"] = match self.state.borrow().object(resource, &key) {
                 Some(before) => before.to_json()["metadata"]["uid"].take(),
                 None => json!(uuid(fastrand::u64(..)).to_string()),
             };
         }
-        self.put(resource, key, Object::Json(object));
+        self.put(resource, key, SimObject::Json(object));
     }
 
-    fn put(&self, resource: Resource, key: Key, object: Object) {
+    fn put(&self, resource: Resource, key: NamespacedName, object: SimObject) {
         (self.state).send_modify(|state| state.write(resource, key, Some(object)));
     }
 
@@ -170,19 +170,19 @@ impl Spoke {
     /// The objects of a resource, ready to be created on a real API server.
     pub fn objects(&self, resource: Resource) -> Vec<Value> {
         let state = self.state.borrow();
-        state.objects(resource).map(Object::to_json).collect()
+        state.objects(resource).map(SimObject::to_json).collect()
     }
 
-    /// One of those.
+    /// One object of a resource, in the form of [`Self::objects`].
     pub fn object(&self, resource: Resource, namespace: &str, name: &str) -> Option<Value> {
-        self.state.borrow().object(resource, &(namespace.into(), name.into())).map(Object::to_json)
+        self.state.borrow().object(resource, &(namespace.into(), name.into())).map(SimObject::to_json)
     }
 
     /// The generated clusters.
     pub fn clusters(&self) -> Vec<Cluster> {
         let state = self.state.borrow();
         let objects = state.objects(Resource::HOSTED_CLUSTERS);
-        objects.filter_map(Object::as_cluster).cloned().collect()
+        objects.filter_map(SimObject::as_cluster).cloned().collect()
     }
 
     /// Sends one event: a generated cluster breaks, or a broken one recovers. Returns it.
@@ -250,7 +250,7 @@ impl Spoke {
         Backup(state.version, state.tables.clone())
     }
 
-    /// Goes back to a backup, resource version and all. Open watches stay open, now in the future.
+    /// Goes back to a backup, resourceVersion and all. Open watches stay open, at a resourceVersion in the future.
     pub fn restore(&self, backup: &Backup) {
         self.state.send_modify(|state| Backup(state.version, state.tables) = backup.clone());
     }

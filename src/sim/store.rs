@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use super::objects::Object;
+use super::objects::SimObject;
 
 /// How many changes a table remembers. A version older than these is gone.
 const HISTORY: usize = 1024;
@@ -30,7 +30,7 @@ impl Resource {
     pub const STATEFUL_SETS: Self = Self { api_version: "apps/v1", kind: "StatefulSet", plural: "statefulsets" };
     pub const PODS: Self = Self { api_version: "v1", kind: "Pod", plural: "pods" };
 
-    /// Unless a spoke stores objects of one of these, its lists are made up from the clusters.
+    /// Unless a spoke stores objects of one of these, its lists are generated from the clusters.
     pub(super) const CONTROL_PLANE: [Self; 6] = [
         Self::COMPONENTS,
         Self::DEPLOYMENTS,
@@ -42,26 +42,26 @@ impl Resource {
 }
 
 /// Namespace and name.
-pub(super) type Key = (Arc<str>, Arc<str>);
+pub(super) type NamespacedName = (Arc<str>, Arc<str>);
 
-pub(super) struct Stored {
+pub(super) struct VersionedObject {
     pub version: u64,
-    pub object: Object,
+    pub object: SimObject,
 }
 
 #[derive(Clone)]
-pub(super) struct Change {
+pub(super) struct LoggedWrite {
     pub version: u64,
-    pub key: Key,
-    pub before: Option<Arc<Stored>>,
-    pub after: Option<Arc<Stored>>,
+    pub key: NamespacedName,
+    pub before: Option<Arc<VersionedObject>>,
+    pub after: Option<Arc<VersionedObject>>,
 }
 
 #[derive(Clone)]
 pub(super) struct Table {
     pub resource: Resource,
-    pub objects: BTreeMap<Key, Arc<Stored>>,
-    history: VecDeque<Change>,
+    pub objects: BTreeMap<NamespacedName, Arc<VersionedObject>>,
+    history: VecDeque<LoggedWrite>,
     /// The oldest version from which every later change is still known.
     oldest: u64,
 }
@@ -72,8 +72,8 @@ impl Table {
     }
 
     /// Stores an object, or with `None` removes it.
-    pub fn write(&mut self, version: u64, key: Key, object: Option<Object>) {
-        let after = object.map(|object| Arc::new(Stored { version, object }));
+    pub fn write(&mut self, version: u64, key: NamespacedName, object: Option<SimObject>) {
+        let after = object.map(|object| Arc::new(VersionedObject { version, object }));
         let before = match &after {
             Some(stored) => self.objects.insert(key.clone(), stored.clone()),
             None => self.objects.remove(&key),
@@ -83,7 +83,7 @@ impl Table {
         {
             self.oldest = forgotten.version;
         }
-        self.history.push_back(Change { version, key, before, after });
+        self.history.push_back(LoggedWrite { version, key, before, after });
     }
 
     pub fn compact(&mut self, version: u64) {
@@ -92,13 +92,13 @@ impl Table {
     }
 
     /// The changes after `version`, oldest first, unless some are forgotten.
-    pub fn since(&self, version: u64) -> Option<impl DoubleEndedIterator<Item = &Change>> {
+    pub fn since(&self, version: u64) -> Option<impl DoubleEndedIterator<Item = &LoggedWrite>> {
         let first = self.history.partition_point(|c| c.version <= version);
         (version >= self.oldest).then(|| self.history.range(first..))
     }
 
     /// The objects as they were at `version`, unless it is forgotten.
-    pub fn at(&self, version: u64) -> Option<BTreeMap<&Key, &Arc<Stored>>> {
+    pub fn at(&self, version: u64) -> Option<BTreeMap<&NamespacedName, &Arc<VersionedObject>>> {
         let mut objects: BTreeMap<_, _> = self.objects.iter().collect();
         for change in self.since(version)?.rev() {
             match &change.before {

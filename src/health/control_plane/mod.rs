@@ -33,11 +33,11 @@ pub struct ControlPlane {
 impl ControlPlane {
     /// Keeps the worst of `components`, and says so if that is not all.
     pub fn new(namespace: String, checked_at: Time, error: Option<Failure>, mut components: Vec<Component>) -> Self {
-        let (found, most) = (components.len(), limits::COMPONENTS);
-        let cut = || Failure::new(Stage::Watch, format!("only the worst {most} of {found} components are shown"));
-        components.truncate(most);
+        let (found, limit) = (components.len(), limits::COMPONENTS);
+        let cut = || Failure::new(Stage::Watch, format!("only the worst {limit} of {found} components are shown"));
+        components.truncate(limit);
         components.shrink_to_fit();
-        Self { namespace, checked_at, error: error.or_else(|| (found > most).then(cut)), components }
+        Self { namespace, checked_at, error: error.or_else(|| (found > limit).then(cut)), components }
     }
 }
 
@@ -83,7 +83,7 @@ string_enum! {
     }
 }
 
-fn clipped(message: &str) -> Text {
+fn truncate(message: &str) -> Text {
     let message = message.trim();
     match &message[..message.floor_char_boundary(limits::WORKLOAD_MESSAGE_BYTES)] {
         start if start.len() < message.len() => format!("{start}…").into(),

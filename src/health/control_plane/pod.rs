@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use super::{
-    FailingPod, PodProblem, clipped,
-    wire::{Container, Exit, Pod},
+    FailingPod, PodProblem, truncate,
+    wire::{Container, Pod, Terminated},
 };
 use crate::model::Time;
 
-/// A container that has run this long is forgiven by the kubelet too: its back-off starts afresh.
+/// The kubelet also resets a container's back-off after this long.
 const RECENT: Duration = Duration::from_mins(10);
 
 const PULL_FAILURES: [&str; 7] = [
@@ -23,7 +23,7 @@ const PULL_FAILURES: [&str; 7] = [
 
 pub struct Symptom {
     pub pod: FailingPod,
-    /// It may help to explain a workload that fails, but does not make one fail.
+    /// A minor symptom may explain a failing workload, but does not make a workload fail.
     pub minor: bool,
 }
 
@@ -40,67 +40,71 @@ pub fn symptoms(pod: &Pod, now: Time) -> Vec<Symptom> {
             name: pod.metadata.name.as_str().into(),
             container: container.map(|container| container.name.as_str().into()),
             problem,
-            reason: clipped(&reason),
-            message: clipped(&message),
+            reason: truncate(&reason),
+            message: truncate(&message),
             restarts: container.map_or(0, |container| container.restart_count),
         },
         minor,
     };
     // A gated pod is held back on purpose.
-    if let Some(why) = status.conditions.with("PodScheduled", "False").filter(|why| why.reason != "SchedulingGated") {
-        return vec![symptom(None, (PodProblem::Unschedulable, why.reason.clone(), why.message.clone()), false)];
+    if let Some(detail) =
+        status.conditions.with("PodScheduled", "False").filter(|detail| detail.reason != "SchedulingGated")
+    {
+        return vec![symptom(None, (PodProblem::Unschedulable, detail.reason.clone(), detail.message.clone()), false)];
     }
     let ended = status.phase == "Failed";
-    let whole = || symptom(None, (PodProblem::Failed, status.reason.clone(), status.message.clone()), false);
+    let pod_failure = || symptom(None, (PodProblem::Failed, status.reason.clone(), status.message.clone()), false);
     // An eviction or a deadline says more than the exits that it caused.
     if ended && !status.reason.is_empty() {
-        return vec![whole()];
+        return vec![pod_failure()];
     }
     let containers = || status.init_container_statuses.iter().chain(&status.container_statuses);
-    let troubled = containers().filter_map(|each| trouble(each, now).map(|(said, old)| symptom(Some(each), said, old)));
-    let mut symptoms: Vec<_> = troubled.collect();
+    let failing = containers()
+        .filter_map(|each| container_problem(each, now).map(|(detail, old)| symptom(Some(each), detail, old)));
+    let mut symptoms: Vec<_> = failing.collect();
     if symptoms.is_empty() && ended {
-        symptoms.push(whole());
+        symptoms.push(pod_failure());
     } else if let Some(unready) = status.conditions.with("Ready", "False").filter(|_| symptoms.is_empty()) {
         let first = containers().find(|each| !each.ready && each.state.terminated.is_none());
-        let reason = first.and_then(|first| first.state.waiting.as_ref()).map_or(&unready.reason, |why| &why.reason);
+        let reason =
+            first.and_then(|first| first.state.waiting.as_ref()).map_or(&unready.reason, |detail| &detail.reason);
         symptoms.push(symptom(first, (PodProblem::NotReady, reason.clone(), unready.message.clone()), true));
     }
     symptoms
 }
 
-/// A container's problem, and whether that is long over.
-fn trouble(container: &Container, now: Time) -> Option<(ProblemDetail, bool)> {
+/// A container's problem, and whether it ended more than [`RECENT`] ago.
+fn container_problem(container: &Container, now: Time) -> Option<(ProblemDetail, bool)> {
     let last = container.last_state.terminated.as_ref();
     if let Some(waiting) = &container.state.waiting {
-        let said = |problem| (problem, waiting.reason.clone(), waiting.message.clone());
-        let said = match (waiting.reason.as_str(), last) {
-            ("CrashLoopBackOff", Some(exit)) if exit.is_oom() => exit.said(PodProblem::OomKilled),
+        let detail = |problem| (problem, waiting.reason.clone(), waiting.message.clone());
+        let detail = match (waiting.reason.as_str(), last) {
+            ("CrashLoopBackOff", Some(exit)) if exit.is_oom() => exit.detail(PodProblem::OomKilled),
             ("CrashLoopBackOff", Some(exit)) => {
-                (PodProblem::CrashLoop, waiting.reason.clone(), format!("{}; {}", waiting.message, exit.words()))
+                (PodProblem::CrashLoop, waiting.reason.clone(), format!("{}; {}", waiting.message, exit.describe()))
             }
-            ("CrashLoopBackOff", None) => said(PodProblem::CrashLoop),
-            (reason, _) if PULL_FAILURES.contains(&reason) => said(PodProblem::ImagePull),
-            (reason, _) if reason.ends_with("Error") => said(PodProblem::CannotStart),
+            ("CrashLoopBackOff", None) => detail(PodProblem::CrashLoop),
+            (reason, _) if PULL_FAILURES.contains(&reason) => detail(PodProblem::ImagePull),
+            (reason, _) if reason.ends_with("Error") => detail(PodProblem::CannotStart),
             _ => return None,
         };
-        return Some((said, false));
+        return Some((detail, false));
     }
     // Between two back-offs, a crash loop is seen as a container that has just exited or just started.
     match (&container.state.terminated, last) {
         (Some(exit), _) if exit.exit_code == 0 => None,
-        (Some(exit), _) if exit.is_oom() => Some((exit.said(PodProblem::OomKilled), false)),
-        (Some(exit), _) if container.restart_count > 0 => Some((exit.said(PodProblem::CrashLoop), false)),
-        (Some(exit), _) => Some((exit.said(PodProblem::Failed), false)),
-        (None, Some(exit)) if exit.is_oom() => Some((exit.said(PodProblem::OomKilled), !exit.is_recent(now))),
+        (Some(exit), _) if exit.is_oom() => Some((exit.detail(PodProblem::OomKilled), false)),
+        (Some(exit), _) if container.restart_count > 0 => Some((exit.detail(PodProblem::CrashLoop), false)),
+        (Some(exit), _) => Some((exit.detail(PodProblem::Failed), false)),
+        (None, Some(exit)) if exit.is_oom() => Some((exit.detail(PodProblem::OomKilled), !exit.is_recent(now))),
         (None, Some(exit)) if !container.ready && container.restart_count > 1 && exit.is_recent(now) => {
-            Some((exit.said(PodProblem::CrashLoop), false))
+            Some((exit.detail(PodProblem::CrashLoop), false))
         }
         (None, _) => None,
     }
 }
 
-impl Exit {
+impl Terminated {
     fn is_oom(&self) -> bool {
         self.reason == "OOMKilled"
     }
@@ -109,11 +113,11 @@ impl Exit {
         self.finished_at.is_none_or(|at| now.since(at) < RECENT)
     }
 
-    fn said(&self, problem: PodProblem) -> ProblemDetail {
-        (problem, self.reason.clone(), self.words())
+    fn detail(&self, problem: PodProblem) -> ProblemDetail {
+        (problem, self.reason.clone(), self.describe())
     }
 
-    fn words(&self) -> String {
+    fn describe(&self) -> String {
         let when = self.finished_at.map(|at| format!(" at {at}")).unwrap_or_default();
         let colon = if self.message.is_empty() { "" } else { ": " };
         format!("exited with code {}{when}{colon}{}", self.exit_code, self.message)

@@ -1,11 +1,11 @@
-//! Takes in a namespace one object at a time, and joins the failing pods to their owners.
+//! Collects a namespace's objects one at a time, and joins the failing pods to their owners.
 
 use std::collections::BTreeMap;
 
 use super::{
     Component,
     pod::{self, Symptom},
-    wire::{Pod, Workload, WorkloadMetadata},
+    wire::{Pod, WorkloadJson, WorkloadMetadata},
     workload,
 };
 use crate::{
@@ -44,8 +44,8 @@ struct PodWithSymptoms {
 #[derive(Default)]
 pub struct Survey {
     components: BTreeMap<ComponentId, Component>,
-    suspects: Vec<PodWithSymptoms>,
-    /// When each Job and CronJob last did its work.
+    failing_pods: Vec<PodWithSymptoms>,
+    /// When each Job and CronJob last succeeded.
     successes: BTreeMap<ComponentId, Option<Time>>,
 }
 
@@ -55,7 +55,7 @@ impl Survey {
             self.add_pod(&serde_json::from_str(json)?, now);
             return Ok(());
         }
-        let workload: Workload = serde_json::from_str(json)?;
+        let workload: WorkloadJson = serde_json::from_str(json)?;
         let component = workload::judge(resource, &workload);
         let id = (component.kind.clone(), component.name.clone());
         self.succeeded(id.clone(), workload.status.last_successful_time);
@@ -70,7 +70,7 @@ impl Survey {
             self.succeeded(owner(&pod.metadata), created);
         } else if !symptoms.is_empty() {
             let (ready, ended) = (status.conditions.with("Ready", "True").is_some(), status.phase == "Failed");
-            self.suspects.push(PodWithSymptoms { owner: owner(&pod.metadata), created, ready, ended, symptoms });
+            self.failing_pods.push(PodWithSymptoms { owner: owner(&pod.metadata), created, ready, ended, symptoms });
         }
     }
 
@@ -80,30 +80,30 @@ impl Survey {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.components.is_empty() && self.suspects.is_empty()
+        self.components.is_empty() && self.failing_pods.is_empty()
     }
 
     /// The components that are failing or rolling, worst first.
     pub fn finish(mut self) -> Vec<Component> {
-        for suspect in std::mem::take(&mut self.suspects) {
-            self.charge(suspect);
+        for pod in std::mem::take(&mut self.failing_pods) {
+            self.assign_to_owner(pod);
         }
-        let stands_out = |each: &Component| !each.available || each.progressing || each.degraded;
-        let mut found: Vec<_> = self.components.into_values().filter(stands_out).map(explained).collect();
+        let is_abnormal = |each: &Component| !each.available || each.progressing || each.degraded;
+        let mut found: Vec<_> = self.components.into_values().filter(is_abnormal).map(with_pod_details).collect();
         found.sort_by_cached_key(rank);
         found
     }
 
-    fn charge(&mut self, PodWithSymptoms { owner, created, ready, ended, symptoms }: PodWithSymptoms) {
+    fn assign_to_owner(&mut self, PodWithSymptoms { owner, created, ready, ended, symptoms }: PodWithSymptoms) {
         let parent = parent(&owner).filter(|parent| self.components.contains_key(parent));
         let id = parent.unwrap_or_else(|| owner.clone());
-        let made_good = |id| self.successes.get(id).is_some_and(|&at| at.is_some() && at >= created);
-        if ended && (made_good(&owner) || made_good(&id)) {
+        let succeeded_since = |id| self.successes.get(id).is_some_and(|&at| at.is_some() && at >= created);
+        if ended && (succeeded_since(&owner) || succeeded_since(&id)) {
             return;
         }
         let unlisted = Component { kind: id.0.clone(), name: id.1.clone(), available: true, ..Component::default() };
         let component = self.components.entry(id).or_insert(unlisted);
-        // A workload that counts its pods has replaced one that ended, or shows that it could not.
+        // A workload with replicas replaces an ended pod, and its own status shows if that fails.
         let counted = component.replicas.is_some();
         let serious = symptoms.iter().any(|symptom| !symptom.minor) && !(ended && counted);
         component.degraded |= serious;
@@ -130,8 +130,8 @@ fn parent((kind, name): &ComponentId) -> Option<ComponentId> {
     }
 }
 
-/// Puts the most telling pods first, and lets the first speak where the component's own status does not.
-fn explained(mut component: Component) -> Component {
+/// Puts the most informative pods first. A component with no reason of its own takes the first pod's.
+fn with_pod_details(mut component: Component) -> Component {
     component.pods.sort_by_key(|pod| (pod.problem, pod.name.clone()));
     if let Some(pod) = component.pods.first().filter(|_| component.reason.is_empty()) {
         (component.reason, component.message) = (pod.reason.clone(), pod.message.clone());
@@ -143,7 +143,7 @@ fn explained(mut component: Component) -> Component {
     component
 }
 
-/// Among equals, what the others depend on comes first, and a ControlPlaneComponent follows the workloads it reports on.
+/// Among equally bad components, etcd and kube-apiserver come first, and a ControlPlaneComponent follows the workloads it reports on.
 fn rank(component: &Component) -> impl Ord + use<> {
     let depth = ["etcd", "kube-apiserver"].iter().position(|name| component.name == *name).unwrap_or(usize::MAX);
     (

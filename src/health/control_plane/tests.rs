@@ -108,7 +108,7 @@ fn a_workload_is_judged_by_its_own_status() {
 }
 
 #[test]
-fn a_workload_that_wants_no_pods_is_well_and_a_daemon_set_counts_nodes() {
+fn a_workload_that_wants_no_pods_is_healthy_and_a_daemon_set_counts_nodes() {
     let status = json!({"observedGeneration": 1, "desiredNumberScheduled": 4, "currentNumberScheduled": 4,
         "updatedNumberScheduled": 4, "numberReady": 3});
     let found = survey(&[
@@ -135,7 +135,7 @@ fn a_control_plane_component_tells_waiting_from_failing() {
 }
 
 #[test]
-fn a_cron_job_answers_for_its_jobs_pods_until_a_later_run_succeeds() {
+fn a_cron_job_shows_its_jobs_failed_pods_until_a_later_run_succeeds() {
     let failed = json!({"phase": "Failed", "containerStatuses": [{"name": "c", "state": exit(1, "Error", YESTERDAY)}]});
     let with = |status| [workload(CronJob, "tidy", status), pod("Job/tidy-29540760", YESTERDAY, failed.clone())];
     let found = survey(&with(json!({"lastScheduleTime": YESTERDAY})));
@@ -152,7 +152,7 @@ fn a_cron_job_answers_for_its_jobs_pods_until_a_later_run_succeeds() {
 }
 
 #[test]
-fn an_evicted_or_unready_pod_explains_a_shortage_but_makes_none() {
+fn an_evicted_or_unready_pod_explains_a_shortage_but_does_not_cause_one() {
     let evicted = json!({"phase": "Failed", "reason": "Evicted"});
     let unready = json!({"conditions": [condition("Ready", "False", "ContainersNotReady")]});
     for (status, problem) in [(evicted, PodProblem::Failed), (unready, PodProblem::NotReady)] {

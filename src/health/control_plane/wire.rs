@@ -1,4 +1,4 @@
-//! The few fields that are read of workloads and pods. Kubernetes leaves out whatever is zero or empty.
+//! The fields of workloads and pods that fleetwatch reads. Kubernetes leaves out whatever is zero or empty.
 
 use serde::Deserialize;
 
@@ -47,7 +47,7 @@ impl WorkloadConditions {
 /// A Deployment, StatefulSet, DaemonSet, CronJob or ControlPlaneComponent.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Workload {
+pub struct WorkloadJson {
     pub metadata: WorkloadMetadata,
     pub spec: WorkloadSpec,
     pub status: WorkloadStatus,
@@ -107,12 +107,12 @@ pub struct Container {
     pub last_state: ContainerState,
 }
 
-/// Running, if it is neither.
+/// A container that is neither waiting nor terminated is running.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct ContainerState {
     pub waiting: Option<Waiting>,
-    pub terminated: Option<Exit>,
+    pub terminated: Option<Terminated>,
 }
 
 #[derive(Default, Deserialize)]
@@ -124,7 +124,7 @@ pub struct Waiting {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Exit {
+pub struct Terminated {
     pub exit_code: i32,
     pub reason: String,
     pub message: String,

@@ -32,7 +32,7 @@ fn harmless_false_and_unknown_conditions_leave_a_cluster_healthy() {
 }
 
 #[test]
-fn deleting_comes_first_and_ignores_what_froze() {
+fn deleting_comes_first_and_ignores_frozen_conditions() {
     let frozen = verdict(oak().with(ETCD_DOWN).deleted());
     assert_eq!(
         (summary(&frozen).as_str(), frozen.available, frozen.degraded, frozen.since),
@@ -65,7 +65,7 @@ fn an_install_that_bad_input_blocks_is_degraded_and_not_moving() {
 }
 
 #[test]
-fn each_sign_of_having_served_makes_an_outage_of_available_false() {
+fn available_false_is_an_outage_after_any_sign_of_having_served() {
     let down = || new_cluster("oak").with("Available=False");
     assert_eq!(said(down().history(&["Partial", "Partial"])), "provisioning Available");
     assert_eq!(said(down().history(&["Partial", "Completed"])), "unavailable Available");
@@ -157,7 +157,7 @@ fn a_cluster_is_degraded_only_when_all_its_pools_have_lost_their_nodes() {
 }
 
 #[test]
-fn what_follows_from_the_pools_is_dated_by_them() {
+fn a_health_that_the_pools_cause_takes_its_start_time_from_them() {
     let lost = |seconds| pool(0, 2).with_at("Ready=False", seconds);
     assert_eq!(verdict_beside(oak(), &[lost(30), lost(40)]).since, at(40));
     let first_pool = new_pool(2).set("/metadata/creationTimestamp", at(50).to_string());
@@ -197,7 +197,7 @@ fn faults_that_look_fine_are_faults() {
 }
 
 #[test]
-fn since_comes_from_the_objects_own_times_and_stands_while_the_health_does() {
+fn since_comes_from_the_objects_own_times_and_is_kept_until_the_health_changes() {
     assert_eq!(verdict(oak().with_at("Degraded=False", 30)).since, at(30));
     assert_eq!(verdict(oak().with_at("Available=False", 40)).since, at(40));
     let degraded = oak().with_at("Degraded=True", 30);

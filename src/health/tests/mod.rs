@@ -6,10 +6,10 @@ mod rules;
 use super::{Pools, Verdict, Workers, judge};
 use crate::testing::{Builder, CATALOGUE, at};
 
-/// The verdict on the last of several sights of one object.
-fn seen(sights: &[Builder], pools: impl Into<Pools>) -> Verdict {
+/// The verdict on the last of several versions of one object.
+fn seen(versions: &[Builder], pools: impl Into<Pools>) -> Verdict {
     let (mut before, pools) = (None, pools.into());
-    for (sight, minutes) in sights.iter().zip(1..) {
+    for (sight, minutes) in versions.iter().zip(1..) {
         let object = sight.build();
         let earlier = before.as_ref().map(|(object, verdict): &(std::sync::Arc<_>, _)| (&**object, verdict));
         let verdict = judge(&object, earlier, pools, &CATALOGUE, at(minutes * 60));

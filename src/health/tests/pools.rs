@@ -6,8 +6,8 @@ use crate::testing::{new_pool, pool};
 const ON_THEIR_WAY: &str =
     "AllMachinesReady=False/InstanceNotReady,Creating AllNodesHealthy=False/NodeProvisioning,WaitingForNodeRef";
 
-fn after(sights: &[Builder]) -> String {
-    summary(&seen(sights, Workers::Unknown))
+fn after(versions: &[Builder]) -> String {
+    summary(&seen(versions, Workers::Unknown))
 }
 
 #[test]
@@ -54,7 +54,7 @@ fn scaling_is_progress_from_zero_too() {
 }
 
 #[test]
-fn scaling_is_not_dated_by_what_was_false_at_rest() {
+fn scaling_takes_no_start_time_from_conditions_that_were_already_false() {
     let waking = || pool(0, 2).with("AllMachinesReady=False/AsExpected ReachedIgnitionEndpoint=False");
     assert_eq!(verdict(waking().with_at("Ready=False", 40)).underway.unwrap().since, at(40));
     assert_eq!(verdict(waking().with("Ready=True")).underway.unwrap().since, at(60));
@@ -89,7 +89,7 @@ fn one_faulty_machine_among_those_on_their_way_is_a_fault() {
 }
 
 #[test]
-fn nodes_that_were_seen_to_go_are_lost_until_they_are_back() {
+fn nodes_that_disappeared_are_lost_until_they_are_back() {
     let replacing = |has| pool(has, 3).with(ON_THEIR_WAY);
     assert_eq!(after(&[pool(3, 3), replacing(2)]), "degraded AllMachinesReady");
     assert_eq!(after(&[pool(3, 3), replacing(0)]), "unavailable AllMachinesReady");
@@ -112,7 +112,7 @@ fn a_rollout_excuses_what_it_resets_but_not_machines_that_cannot_be_made() {
 }
 
 #[test]
-fn what_lingers_on_a_full_pool_changes_nothing() {
+fn leftover_conditions_on_a_full_pool_change_nothing() {
     assert_eq!(said(pool(2, 2).with("ReachedIgnitionEndpoint=False ValidGeneratedPayload=Unknown")), "healthy");
 }
 

@@ -7,11 +7,11 @@ use fastrand::Rng;
 use super::{
     ClusterPhase, Platform, Pool,
     cluster_conditions::{HEALTHY, PAUSED},
-    conditions::{Conditions, Row},
+    conditions::{ConditionRow, ConditionTimes},
     template::Template,
-    text::{Release, cluster_name, put, put_quoted, suffix, time, uuid},
+    text::{OcpRelease, cluster_name, put, put_quoted, suffix, time, uuid},
 };
-use crate::sim::store::Key;
+use crate::sim::store::NamespacedName;
 
 const DAY: i64 = 86_400;
 
@@ -28,7 +28,7 @@ pub(super) struct Identity {
     pub namespace: Arc<str>,
     pub cluster: Arc<str>,
     pub platform: Platform,
-    pub release: Release,
+    pub release: OcpRelease,
     pub seed: u64,
     pub created: i64,
 }
@@ -61,7 +61,7 @@ pub struct Cluster {
     upgraded: bool,
     paused: bool,
     silenced: bool,
-    conditions: Conditions<30>,
+    conditions: ConditionTimes<30>,
 }
 
 impl Cluster {
@@ -74,7 +74,7 @@ impl Cluster {
                 namespace: NAMESPACES[usize::from(rng.u8(..5) == 0)].0.clone(),
                 cluster: cluster_name(rng).into(),
                 platform,
-                release: Release::random(rng),
+                release: OcpRelease::random(rng),
                 seed,
                 created,
             },
@@ -85,14 +85,14 @@ impl Cluster {
             upgraded: true,
             paused: false,
             silenced: false,
-            conditions: Conditions::new(&HEALTHY, seed, created, now),
+            conditions: ConditionTimes::new(&HEALTHY, seed, created, now),
         }
     }
 
-    /// The same cluster, had its install begun at `created`.
+    /// The same cluster, as if its install had begun at `created`.
     pub fn installing_since(mut self, created: i64) -> Self {
         self.identity.created = created;
-        self.conditions = Conditions::new(&HEALTHY, self.identity.seed, created, created);
+        self.conditions = ConditionTimes::new(&HEALTHY, self.identity.seed, created, created);
         (self.generation, self.upgraded, self.rollout) = (1, false, (created, created));
         self.enter(ClusterPhase::AwaitingInfrastructure, created);
         self
@@ -146,7 +146,7 @@ impl Cluster {
         self.since = now;
     }
 
-    fn overrides(&self) -> [&'static [Row]; 4] {
+    fn overrides(&self) -> [&'static [ConditionRow]; 4] {
         let [a, b, c] = self.phase.overrides();
         [if self.paused { PAUSED } else { &[] }, a, b, c]
     }
@@ -155,7 +155,7 @@ impl Cluster {
         self.phase.is_installing() || self.phase == ClusterPhase::Upgrading
     }
 
-    pub(in crate::sim) fn key(&self) -> Key {
+    pub(in crate::sim) fn key(&self) -> NamespacedName {
         (self.identity.namespace.clone(), self.identity.cluster.clone())
     }
 
@@ -202,13 +202,13 @@ impl Cluster {
         if self.upgraded {
             out.push(',');
             let finished = self.rollout.0.min(created + 900);
-            render_rollout(Release(release.0 - 1), created, Some(finished), out);
+            render_rollout(OcpRelease(release.0 - 1), created, Some(finished), out);
         }
         out.push(']');
     }
 }
 
-fn render_rollout(release: Release, started: i64, finished: Option<i64>, out: &mut String) {
+fn render_rollout(release: OcpRelease, started: i64, finished: Option<i64>, out: &mut String) {
     out.push_str(r#"{"completionTime":"#);
     match finished {
         Some(finished) => put_quoted(out, Some(time(finished))),

@@ -1,6 +1,6 @@
 //! What a HostedCluster reports in each phase of its life.
 
-use super::conditions::Row;
+use super::conditions::ConditionRow;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ClusterPhase {
@@ -44,7 +44,7 @@ impl ClusterPhase {
         !self.has_served() || self == Self::AwaitingWorkers
     }
 
-    pub(super) fn overrides(self) -> [&'static [Row]; 3] {
+    pub(super) fn overrides(self) -> [&'static [ConditionRow]; 3] {
         match self {
             Self::AwaitingInfrastructure => [NO_INFRASTRUCTURE, NO_CONTROL_PLANE, NO_WORKERS],
             Self::AwaitingEtcd => [&[], NO_CONTROL_PLANE, NO_WORKERS],
@@ -60,7 +60,7 @@ impl ClusterPhase {
 }
 
 #[rustfmt::skip]
-pub const HEALTHY: [Row; 30] = [
+pub const HEALTHY: [ConditionRow; 30] = [
     ("ClusterVersionAvailable", "True", "FromClusterVersion", "The release is applied"),
     ("ClusterVersionSucceeding", "True", "FromClusterVersion", ""),
     ("ClusterVersionProgressing", "False", "FromClusterVersion", "At the desired release"),
@@ -94,20 +94,20 @@ pub const HEALTHY: [Row; 30] = [
 ];
 
 #[rustfmt::skip]
-pub const PAUSED: &[Row] = &[
+pub const PAUSED: &[ConditionRow] = &[
     ("ReconciliationActive", "False", "ReconciliationPaused", "Paused until pausedUntil is removed"),
     ("Progressing", "False", "Blocked", "Reconciliation is paused"),
 ];
 
 #[rustfmt::skip]
-const NO_INFRASTRUCTURE: &[Row] = &[
+const NO_INFRASTRUCTURE: &[ConditionRow] = &[
     ("InfrastructureReady", "False", "WaitingOnInfrastructureReady", "Load balancer lb-{} has no address yet"),
     ("EtcdAvailable", "Unknown", "StatusUnknown", ""),
     ("Available", "False", "WaitingOnInfrastructureReady", "The infrastructure is not ready"),
 ];
 
 #[rustfmt::skip]
-const NO_CONTROL_PLANE: &[Row] = &[
+const NO_CONTROL_PLANE: &[ConditionRow] = &[
     ("EtcdAvailable", "False", "EtcdWaitingForQuorum", "0 of 3 members are ready"),
     ("KubeAPIServerAvailable", "False", "NotFound", "The deployment does not exist yet"),
     ("Available", "False", "KubeconfigWaitingForCreate", "There is no kubeconfig yet"),
@@ -118,7 +118,7 @@ const NO_CONTROL_PLANE: &[Row] = &[
 ];
 
 #[rustfmt::skip]
-const NO_WORKERS: &[Row] = &[
+const NO_WORKERS: &[ConditionRow] = &[
     ("ClusterVersionAvailable", "False", "FromClusterVersion", ""),
     ("ClusterVersionSucceeding", "False", "ClusterOperatorsNotAvailable", "console, dns, ingress and monitoring are not available"),
     ("ClusterVersionProgressing", "True", "ClusterOperatorsNotAvailable", "Applying the first release"),
@@ -127,29 +127,29 @@ const NO_WORKERS: &[Row] = &[
 ];
 
 #[rustfmt::skip]
-const UPGRADING: &[Row] = &[
+const UPGRADING: &[ConditionRow] = &[
     ("ClusterVersionProgressing", "True", "FromClusterVersion", "Applying the new release: waiting on kube-apiserver-{}"),
     ("ClusterVersionUpgradeable", "False", "UpdateInProgress", "An update is under way"),
 ];
 
 #[rustfmt::skip]
-const ETCD_DOWN: &[Row] = &[
+const ETCD_DOWN: &[ConditionRow] = &[
     ("EtcdAvailable", "False", "EtcdWaitingForQuorum", "1 of 3 members is ready: volume pvc-{} cannot be attached"),
 ];
 
 #[rustfmt::skip]
-const API_SERVER_DOWN: &[Row] = &[
+const API_SERVER_DOWN: &[ConditionRow] = &[
     ("KubeAPIServerAvailable", "False", "WaitingForAvailable", "No replica is ready: pod kube-apiserver-{} fails its probe"),
     ("Available", "False", "WaitingForAvailable", "The API server is not available"),
     ("Degraded", "True", "UnavailableReplicas", "kube-apiserver lacks 3 replicas"),
 ];
 
 #[rustfmt::skip]
-const REPLICAS_MISSING: &[Row] = &[
+const REPLICAS_MISSING: &[ConditionRow] = &[
     ("Degraded", "True", "UnavailableReplicas", "oauth-openshift lacks a replica: pod oauth-openshift-{} cannot be scheduled"),
 ];
 
 #[rustfmt::skip]
-const OPERATOR_FAILING: &[Row] = &[
+const OPERATOR_FAILING: &[ConditionRow] = &[
     ("ClusterVersionSucceeding", "False", "ClusterOperatorDegraded", "The ingress operator is degraded: pod ingress-operator-{} does not start"),
 ];

@@ -3,21 +3,21 @@
 use super::text::{put, suffix, time};
 
 /// Type, status, reason and message. `{}` in a message becomes a pod's or machine's suffix.
-pub type Row = (&'static str, &'static str, &'static str, &'static str);
+pub type ConditionRow = (&'static str, &'static str, &'static str, &'static str);
 
 /// Sets of rows that replace the healthy ones of their type. The first that has a type wins.
-pub type Overrides<'a> = &'a [&'static [Row]];
+pub type Overrides<'a> = &'a [&'static [ConditionRow]];
 
 /// When each of the `N` conditions last changed its status.
 #[derive(Clone, Debug)]
-pub struct Conditions<const N: usize> {
-    healthy: &'static [Row; N],
+pub struct ConditionTimes<const N: usize> {
+    healthy: &'static [ConditionRow; N],
     changed: [u32; N],
 }
 
-impl<const N: usize> Conditions<N> {
+impl<const N: usize> ConditionTimes<N> {
     /// Conditions that settled one by one in the ten minutes after `created`, or by `now`.
-    pub fn new(healthy: &'static [Row; N], seed: u64, created: i64, now: i64) -> Self {
+    pub fn new(healthy: &'static [ConditionRow; N], seed: u64, created: i64, now: i64) -> Self {
         let mut rng = fastrand::Rng::with_seed(seed);
         let changed = std::array::from_fn(|_| now.min(created + rng.i64(0..600)) as u32);
         Self { healthy, changed }
@@ -51,7 +51,7 @@ impl<const N: usize> Conditions<N> {
     }
 }
 
-fn resolve(healthy: &'static Row, overrides: Overrides) -> &'static Row {
+fn resolve(healthy: &'static ConditionRow, overrides: Overrides) -> &'static ConditionRow {
     let mut rows = overrides.iter().copied().flatten();
     rows.find(|row| row.0 == healthy.0).unwrap_or(healthy)
 }

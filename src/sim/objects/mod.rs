@@ -23,13 +23,13 @@ pub enum Platform {
     Azure,
 }
 
-pub(super) enum Object {
+pub(super) enum SimObject {
     Cluster(Cluster),
     Pool(Pool),
     Json(Value),
 }
 
-impl Object {
+impl SimObject {
     pub fn as_cluster(&self) -> Option<&Cluster> {
         match self {
             Self::Cluster(cluster) => Some(cluster),
@@ -61,7 +61,7 @@ impl Object {
         }
     }
 
-    /// The object without a resource version.
+    /// The object without a resourceVersion.
     pub fn to_json(&self) -> Value {
         let mut out = String::new();
         self.render(None, &mut out);
@@ -74,7 +74,7 @@ mod tests {
     use super::*;
 
     /// Checks that an object is written as a server would, and returns its size and conditions.
-    fn measure(object: Object) -> (usize, usize) {
+    fn measure(object: SimObject) -> (usize, usize) {
         let mut text = String::new();
         object.render(Some(7), &mut text);
         let mut parsed: Value = serde_json::from_str(&text).unwrap();
@@ -93,13 +93,13 @@ mod tests {
             let [mut pool, _] = cluster.pools();
             for phase in ClusterPhase::ALL {
                 cluster.enter(phase, 1_800_000_000);
-                let (size, conditions) = measure(Object::Cluster(cluster.clone()));
+                let (size, conditions) = measure(SimObject::Cluster(cluster.clone()));
                 assert!((15_500..18_500).contains(&size), "{platform:?} {phase:?}: {size}");
                 assert_eq!(conditions, 30);
             }
             for phase in PoolPhase::ALL {
                 pool.enter(phase, 1_800_000_000);
-                let (size, conditions) = measure(Object::Pool(pool.clone()));
+                let (size, conditions) = measure(SimObject::Pool(pool.clone()));
                 assert!((5_400..7_200).contains(&size), "{platform:?} {phase:?}: {size}");
                 assert_eq!(conditions, 18);
             }

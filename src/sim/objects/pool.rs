@@ -5,12 +5,12 @@ use std::sync::{Arc, LazyLock};
 use super::{
     Cluster, PoolPhase,
     cluster::Identity,
-    conditions::Conditions,
+    conditions::ConditionTimes,
     pool_conditions::HEALTHY,
     template::Template,
-    text::{Release, put, put_quoted, time, uuid},
+    text::{OcpRelease, put, put_quoted, time, uuid},
 };
-use crate::sim::store::Key;
+use crate::sim::store::NamespacedName;
 
 // A pool's conditions are one atomic list, so managedFields does not name them.
 static TEMPLATES: LazyLock<[Template; 2]> =
@@ -23,10 +23,10 @@ pub struct Pool {
     seed: u64,
     size: u32,
     /// The release that it is rolling away from, if any.
-    outgoing: Option<Release>,
+    outgoing: Option<OcpRelease>,
     phase: PoolPhase,
     since: i64,
-    conditions: Conditions<18>,
+    conditions: ConditionTimes<18>,
 }
 
 impl Pool {
@@ -42,7 +42,7 @@ impl Pool {
             outgoing: None,
             phase: if creating { PoolPhase::Creating } else { PoolPhase::Ready },
             since: settled,
-            conditions: Conditions::new(&HEALTHY, seed, created, settled),
+            conditions: ConditionTimes::new(&HEALTHY, seed, created, settled),
         }
     }
 
@@ -50,7 +50,7 @@ impl Pool {
         &self.name
     }
 
-    /// Takes on the release that its cluster now has.
+    /// Moves to the release that its cluster now has.
     pub fn follow(&mut self, cluster: &Cluster) {
         let before = std::mem::replace(&mut self.identity.release, cluster.identity.release);
         self.outgoing = Some(before).filter(|before| before.0 != cluster.identity.release.0);
@@ -62,7 +62,7 @@ impl Pool {
         (self.phase, self.since) = (phase, now);
     }
 
-    pub(in crate::sim) fn key(&self) -> Key {
+    pub(in crate::sim) fn key(&self) -> NamespacedName {
         (self.identity.namespace.clone(), self.name.clone())
     }
 
@@ -97,7 +97,7 @@ impl Pool {
 }
 
 /// Each release with its ready and unready nodes. A pool with no nodes leaves the field out.
-fn render_nodes(versions: impl Iterator<Item = (Release, u32, u32)>, out: &mut String) {
+fn render_nodes(versions: impl Iterator<Item = (OcpRelease, u32, u32)>, out: &mut String) {
     let start = out.len();
     for (release, ready, unready) in versions {
         out.push_str(if out.len() == start { r#"{"nodeVersions":["# } else { "," });

@@ -1,6 +1,6 @@
 //! What a NodePool reports in each phase of its life.
 
-use super::conditions::Row;
+use super::conditions::ConditionRow;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PoolPhase {
@@ -21,7 +21,7 @@ impl PoolPhase {
     pub const ALL: [Self; 7] =
         [Self::Creating, Self::Ready, Self::ScalingUp, Self::Empty, Self::Rolling, Self::MachineLost, Self::Deleting];
 
-    pub(super) fn overrides(self) -> [&'static [Row]; 2] {
+    pub(super) fn overrides(self) -> [&'static [ConditionRow]; 2] {
         match self {
             Self::Creating => [FIRST_BOOT, MACHINES_COMING],
             Self::Ready | Self::Deleting => [&[], &[]],
@@ -34,7 +34,7 @@ impl PoolPhase {
 }
 
 #[rustfmt::skip]
-pub const HEALTHY: [Row; 18] = [
+pub const HEALTHY: [ConditionRow; 18] = [
     ("AutoscalingEnabled", "False", "AsExpected", ""),
     ("UpdateManagementEnabled", "True", "AsExpected", ""),
     ("ValidReleaseImage", "True", "AsExpected", "The release image is valid"),
@@ -56,33 +56,33 @@ pub const HEALTHY: [Row; 18] = [
 ];
 
 #[rustfmt::skip]
-const FIRST_BOOT: &[Row] = &[
+const FIRST_BOOT: &[ConditionRow] = &[
     ("UpdatingConfig", "True", "AsExpected", "Moving to configuration {}"),
     ("UpdatingVersion", "True", "AsExpected", "Moving to the first version"),
     ("ReachedIgnitionEndpoint", "False", "ignitionNotReached", ""),
 ];
 
 #[rustfmt::skip]
-const MACHINES_COMING: &[Row] = &[
+const MACHINES_COMING: &[ConditionRow] = &[
     ("AllMachinesReady", "False", "InstanceProvisionStarted", "Machine worker-{} is being created"),
     ("AllNodesHealthy", "False", "NodeProvisioning,WaitingForNodeRef", "Machine worker-{} has no node yet"),
     ("Ready", "False", "WaitingForAvailableMachines", "Fewer machines are available than wanted"),
 ];
 
 #[rustfmt::skip]
-const EMPTY: &[Row] = &[
+const EMPTY: &[ConditionRow] = &[
     ("AllMachinesReady", "False", "AsExpected", "The pool wants no machines"),
     ("AllNodesHealthy", "False", "AsExpected", "The pool wants no machines"),
 ];
 
 #[rustfmt::skip]
-const ROLLING: &[Row] = &[
+const ROLLING: &[ConditionRow] = &[
     ("UpdatingConfig", "True", "AsExpected", "Moving to configuration {}"),
     ("ReachedIgnitionEndpoint", "False", "ignitionNotReached", ""),
 ];
 
 #[rustfmt::skip]
-const MACHINE_LOST: &[Row] = &[
+const MACHINE_LOST: &[ConditionRow] = &[
     ("AllMachinesReady", "False", "InstanceTerminated", "The instance of machine worker-{} was terminated"),
     ("AllNodesHealthy", "False", "NodeConditionsFailed", "The node of machine worker-{} stopped reporting"),
     ("Ready", "False", "WaitingForAvailableMachines", "Fewer machines are available than wanted"),

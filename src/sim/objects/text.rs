@@ -39,9 +39,9 @@ pub fn suffix(seed: u64) -> impl Display {
 
 /// An OpenShift release. The next number is the next patch release.
 #[derive(Clone, Copy, Debug)]
-pub struct Release(pub u16);
+pub struct OcpRelease(pub u16);
 
-impl Release {
+impl OcpRelease {
     pub fn random(rng: &mut Rng) -> Self {
         Self(rng.u16(18..=20) * 1000 + rng.u16(5..9))
     }
@@ -51,7 +51,7 @@ impl Release {
     }
 }
 
-impl Display for Release {
+impl Display for OcpRelease {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "4.{}.{}", self.0 / 1000, self.0 % 1000)
     }

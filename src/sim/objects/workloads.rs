@@ -21,7 +21,7 @@ const WORKLOADS: [(Resource, &str); 7] = [
 ];
 
 #[derive(Clone, Copy, PartialEq)]
-enum Trouble {
+enum WorkloadFault {
     NotCreated,
     Starting,
     Rolling,
@@ -31,26 +31,28 @@ enum Trouble {
     NoRoom,
 }
 
-/// What ails a workload in a phase, and how many of its pods.
-fn trouble(phase: Phase, name: &str) -> Option<(Trouble, usize)> {
+/// The fault of a workload in a phase, and how many of its pods have it.
+fn fault(phase: Phase, name: &str) -> Option<(WorkloadFault, usize)> {
     Some(match (phase, name) {
-        (Phase::AwaitingEtcd, "etcd") => (Trouble::Starting, 3),
-        (Phase::AwaitingInfrastructure | Phase::AwaitingEtcd, _) => (Trouble::NotCreated, 3),
-        (Phase::Upgrading, "kube-apiserver") => (Trouble::Rolling, 1),
-        (Phase::EtcdDown, "etcd") => (Trouble::Starting, 2),
-        (Phase::EtcdDown, "kube-apiserver") | (Phase::ApiServerDown, "openshift-apiserver") => (Trouble::Crashing, 3),
-        (Phase::ApiServerDown, "kube-apiserver") => (Trouble::OutOfMemory, 3),
-        (Phase::ReplicasMissing, "oauth-openshift") => (Trouble::NoRoom, 1),
-        (Phase::OperatorFailing, "ingress-operator") => (Trouble::BadImage, 1),
+        (Phase::AwaitingEtcd, "etcd") => (WorkloadFault::Starting, 3),
+        (Phase::AwaitingInfrastructure | Phase::AwaitingEtcd, _) => (WorkloadFault::NotCreated, 3),
+        (Phase::Upgrading, "kube-apiserver") => (WorkloadFault::Rolling, 1),
+        (Phase::EtcdDown, "etcd") => (WorkloadFault::Starting, 2),
+        (Phase::EtcdDown, "kube-apiserver") | (Phase::ApiServerDown, "openshift-apiserver") => {
+            (WorkloadFault::Crashing, 3)
+        }
+        (Phase::ApiServerDown, "kube-apiserver") => (WorkloadFault::OutOfMemory, 3),
+        (Phase::ReplicasMissing, "oauth-openshift") => (WorkloadFault::NoRoom, 1),
+        (Phase::OperatorFailing, "ingress-operator") => (WorkloadFault::BadImage, 1),
         _ => return None,
     })
 }
 
-struct Workload<'a> {
+struct SimWorkload<'a> {
     cluster: &'a Cluster,
     resource: Resource,
     name: &'static str,
-    trouble: Option<Trouble>,
+    fault: Option<WorkloadFault>,
     ready: usize,
 }
 
@@ -59,18 +61,18 @@ impl Cluster {
         format!("{}-{}", self.namespace(), self.name())
     }
 
-    /// The objects of one resource in that namespace, with only the fields that tell of their health.
+    /// The objects of one resource in that namespace, with only the fields that show their health.
     pub fn control_plane(&self, resource: Resource) -> Vec<Value> {
         let workloads = WORKLOADS.map(|(resource, name)| {
-            let (trouble, ailing) = trouble(self.phase(), name).unzip();
-            Workload { cluster: self, resource, name, trouble, ready: REPLICAS - ailing.unwrap_or(0) }
+            let (fault, ailing) = fault(self.phase(), name).unzip();
+            SimWorkload { cluster: self, resource, name, fault, ready: REPLICAS - ailing.unwrap_or(0) }
         });
-        let created = workloads.iter().filter(|each| each.trouble != Some(Trouble::NotCreated));
+        let created = workloads.iter().filter(|each| each.fault != Some(WorkloadFault::NotCreated));
         let mut objects: Vec<_> = match resource {
             _ if self.phase() == Phase::AwaitingInfrastructure => Vec::new(),
-            Resource::COMPONENTS => workloads.iter().map(Workload::component).collect(),
+            Resource::COMPONENTS => workloads.iter().map(SimWorkload::component).collect(),
             Resource::PODS => created.flat_map(|each| (0..REPLICAS).map(|index| each.pod(index))).collect(),
-            _ => created.filter(|each| each.resource == resource).map(Workload::object).collect(),
+            _ => created.filter(|each| each.resource == resource).map(SimWorkload::object).collect(),
         };
         for object in &mut objects {
             (object["apiVersion"], object["kind"]) = (resource.api_version.into(), resource.kind.into());
@@ -84,9 +86,9 @@ fn condition(type_: &str, holds: bool, reason: &str, message: &str) -> Value {
     json!({"type": type_, "status": if holds { "True" } else { "False" }, "reason": reason, "message": message})
 }
 
-impl Workload<'_> {
+impl SimWorkload<'_> {
     fn object(&self) -> Value {
-        let updated = if self.trouble == Some(Trouble::Rolling) { 2 } else { REPLICAS };
+        let updated = if self.fault == Some(WorkloadFault::Rolling) { 2 } else { REPLICAS };
         let mut status = json!({
             "observedGeneration": 1, "replicas": REPLICAS, "readyReplicas": self.ready, "updatedReplicas": updated,
         });
@@ -100,15 +102,15 @@ impl Workload<'_> {
     }
 
     fn component(&self) -> Value {
-        let (reason, message) = match self.trouble {
+        let (reason, message) = match self.fault {
             None => ("AsExpected", "It is rolled out".into()),
-            Some(Trouble::NotCreated) => ("WaitingForDependencies", "It needs etcd first".into()),
+            Some(WorkloadFault::NotCreated) => ("WaitingForDependencies", "It needs etcd first".into()),
             Some(_) => ("WaitingForRolloutComplete", format!("{} of {REPLICAS} replicas are ready", self.ready)),
         };
         let serves = self.ready > 0;
         let conditions = [
             condition("Available", serves, if serves { "AsExpected" } else { "WaitingForAvailable" }, &message),
-            condition("RolloutComplete", self.trouble.is_none(), reason, &message),
+            condition("RolloutComplete", self.fault.is_none(), reason, &message),
         ];
         json!({"metadata": {"name": self.name}, "status": {"conditions": conditions}})
     }
@@ -124,33 +126,33 @@ impl Workload<'_> {
             ),
         };
         let owners = [json!({"kind": kind, "name": owner, "controller": true})];
-        let status = self.pod_status(self.trouble.filter(|_| index >= self.ready));
+        let status = self.pod_status(self.fault.filter(|_| index >= self.ready));
         json!({"metadata": {"name": format!("{owner}-{ending}"), "ownerReferences": owners}, "status": status})
     }
 
-    fn pod_status(&self, trouble: Option<Trouble>) -> Value {
+    fn pod_status(&self, fault: Option<WorkloadFault>) -> Value {
         let waiting = |reason: &str, message: &str| json!({"waiting": {"reason": reason, "message": message}});
         let looping = |code: i32, reason: &str, message: &str| {
             let at = time(self.cluster.since).to_string();
             let exit = json!({"exitCode": code, "reason": reason, "message": message, "finishedAt": at});
             ("Running", waiting("CrashLoopBackOff", "back-off 40s"), json!({"terminated": exit}), 3)
         };
-        let (phase, state, last, restarts) = match trouble {
-            Some(Trouble::NoRoom) => {
+        let (phase, state, last, restarts) = match fault {
+            Some(WorkloadFault::NoRoom) => {
                 let why =
                     condition("PodScheduled", false, "Unschedulable", "0/9 nodes are available: too little memory");
                 return json!({"phase": "Pending", "conditions": [why]});
             }
-            Some(Trouble::Crashing) => looping(1, "Error", "cannot reach its storage: context deadline exceeded"),
-            Some(Trouble::OutOfMemory) => looping(137, "OOMKilled", ""),
-            Some(Trouble::BadImage) => {
+            Some(WorkloadFault::Crashing) => looping(1, "Error", "cannot reach its storage: context deadline exceeded"),
+            Some(WorkloadFault::OutOfMemory) => looping(137, "OOMKilled", ""),
+            Some(WorkloadFault::BadImage) => {
                 let message = format!("Back-off pulling image registry.example.com/{}: manifest unknown", self.name);
                 ("Pending", waiting("ImagePullBackOff", &message), json!({}), 0)
             }
             Some(_) => ("Pending", waiting("ContainerCreating", ""), json!({}), 0),
             None => ("Running", json!({"running": {}}), json!({}), 0),
         };
-        let ready = trouble.is_none();
+        let ready = fault.is_none();
         let [reason, message] = if ready { ["", ""] } else { ["ContainersNotReady", "A container is not ready"] };
         json!({
             "phase": phase,

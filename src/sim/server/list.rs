@@ -5,12 +5,12 @@ use std::{convert::Infallible, sync::Arc};
 use axum::{body::Body, response::Response};
 
 use super::{
-    query::{Continue, Query},
+    query::{Continue, ListOptions},
     reply::{self, CHUNK},
 };
-use crate::sim::{Resource, spoke::State, store::Stored};
+use crate::sim::{Resource, spoke::SpokeStore, store::VersionedObject};
 
-pub fn answer(state: &State, resource: Resource, query: &Query) -> Response {
+pub fn answer(state: &SpokeStore, resource: Resource, query: &ListOptions) -> Response {
     let Some(table) = state.table(resource) else {
         return reply::no_such_path();
     };
@@ -18,7 +18,7 @@ pub fn answer(state: &State, resource: Resource, query: &Query) -> Response {
     let version = resume.map_or(current, |resume| resume.version);
     let wanted = version.max(query.version.unwrap_or_default());
     if wanted > current {
-        let message = format!("Timeout: Too large resource version: {wanted}, current: {current}");
+        let message = format!("Timeout: Too large resourceVersion: {wanted}, current: {current}");
         return reply::failure(504, &message);
     }
     let Some(snapshot) = table.at(version) else {
@@ -36,7 +36,7 @@ pub fn answer(state: &State, resource: Resource, query: &Query) -> Response {
 }
 
 /// Custom resources are written with sorted keys, so the version comes after the items.
-fn body(resource: Resource, items: Vec<Arc<Stored>>, version: u64, next: Option<Continue>) -> Body {
+fn body(resource: Resource, items: Vec<Arc<VersionedObject>>, version: u64, next: Option<Continue>) -> Body {
     let Resource { api_version, kind, .. } = resource;
     let token = next.as_ref().map(Continue::encode).unwrap_or_default();
     Body::from_stream(async_stream::stream! {

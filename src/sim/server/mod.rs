@@ -25,7 +25,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::json;
 use tokio::net::{TcpListener, TcpSocket};
 
-use self::query::Query;
+use self::query::ListOptions;
 use super::{Resource, Spoke, Spokes, Target};
 
 pub fn bind() -> io::Result<TcpListener> {
@@ -38,7 +38,7 @@ pub fn bind() -> io::Result<TcpListener> {
 pub async fn serve(listener: TcpListener, spokes: Spokes) {
     loop {
         let Ok((stream, _)) = listener.accept().await else {
-            // Most likely out of file descriptors, which only time can mend.
+            // Most likely out of file descriptors, so wait for some to be closed.
             tokio::time::sleep(Duration::from_millis(100)).await;
             continue;
         };
@@ -47,7 +47,7 @@ pub async fn serve(listener: TcpListener, spokes: Spokes) {
         let service = service_fn(move |request: http::Request<_>| {
             let found = find_spoke(&spokes, request.uri());
             if let Some((spoke, _)) = &found {
-                connection.get_or_init(|| Connection::open(spoke.clone()));
+                connection.get_or_init(|| ConnectionGuard::open(spoke.clone()));
             }
             let query = request.uri().query().unwrap_or_default().to_owned();
             async move {
@@ -62,16 +62,16 @@ pub async fn serve(listener: TcpListener, spokes: Spokes) {
 }
 
 /// Counts a connection for the spoke that its first request names.
-struct Connection(Arc<Spoke>);
+struct ConnectionGuard(Arc<Spoke>);
 
-impl Connection {
+impl ConnectionGuard {
     fn open(spoke: Arc<Spoke>) -> Self {
         spoke.requests.lock().open_connections += 1;
         Self(spoke)
     }
 }
 
-impl Drop for Connection {
+impl Drop for ConnectionGuard {
     fn drop(&mut self) {
         self.0.requests.lock().open_connections -= 1;
     }
@@ -91,7 +91,7 @@ async fn answer(spoke: Arc<Spoke>, path: &str, query: &str) -> Response {
         let fault = spoke.state.borrow().fault(Target::All);
         return misbehave::apply(fault, Target::All, path, || describe(&spoke, path)).await;
     };
-    let query = match Query::parse(query, namespace) {
+    let query = match ListOptions::parse(query, namespace) {
         Ok(query) => query,
         Err(message) => return reply::failure(400, &message),
     };

@@ -3,22 +3,22 @@
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use serde::{Deserialize, Serialize};
 
-use crate::sim::{Target, objects::Object, store::Key};
+use crate::sim::{Target, objects::SimObject, store::NamespacedName};
 
 #[derive(Default)]
-pub struct Query {
+pub struct ListOptions {
     watch: bool,
     namespace: Option<String>,
     labels: Vec<Requirement>,
     fields: Vec<Requirement>,
     pub limit: Option<usize>,
     pub resume: Option<Continue>,
-    /// `None` where any version will do.
+    /// `None` if any resourceVersion is acceptable.
     pub version: Option<u64>,
     pub timeout_seconds: Option<u64>,
 }
 
-impl Query {
+impl ListOptions {
     pub fn parse(query: &str, namespace: Option<&str>) -> Result<Self, String> {
         let pairs: Vec<(String, String)> = serde_urlencoded::from_str(query).map_err(|error| error.to_string())?;
         let mut query = Self { namespace: namespace.map(str::to_owned), ..Self::default() };
@@ -51,7 +51,7 @@ impl Query {
         }
     }
 
-    pub fn selects(&self, (namespace, name): &Key, object: &Object) -> bool {
+    pub fn selects(&self, (namespace, name): &NamespacedName, object: &SimObject) -> bool {
         let field = |key: &str| {
             if key == "metadata.name" { name } else { namespace }
         };
@@ -95,7 +95,7 @@ impl Requirement {
 #[derive(Deserialize, Serialize)]
 pub struct Continue {
     pub version: u64,
-    pub after: Key,
+    pub after: NamespacedName,
 }
 
 impl Continue {

@@ -42,9 +42,9 @@ fn status(code: u16, message: &str) -> String {
         504 => "Timeout",
         _ => "InternalError",
     };
-    let details = match message.contains("Too large resource version") {
+    let details = match message.contains("Too large resourceVersion") {
         true => {
-            r#""details":{"causes":[{"reason":"ResourceVersionTooLarge","message":"Too large resource version"}],"retryAfterSeconds":1},"#
+            r#""details":{"causes":[{"reason":"ResourceVersionTooLarge","message":"Too large resourceVersion"}],"retryAfterSeconds":1},"#
         }
         false => "",
     };

@@ -1,13 +1,13 @@
-//! Lists of control-plane workloads, made up from the clusters as they are asked for.
+//! Lists of control-plane workloads, generated from the clusters for each request.
 
 use axum::response::Response;
 use serde_json::json;
 
-use super::{query::Query, reply};
+use super::{query::ListOptions, reply};
 use crate::sim::{Cluster, Resource, Spoke};
 
 /// Always one page, as from a server that ignores `limit`, but a probe for one item gets no more.
-pub fn answer(spoke: &Spoke, resource: Resource, namespace: Option<&str>, query: &Query) -> Response {
+pub fn answer(spoke: &Spoke, resource: Resource, namespace: Option<&str>, query: &ListOptions) -> Response {
     let state = spoke.state.borrow();
     let clusters = state.objects(Resource::HOSTED_CLUSTERS).filter_map(|object| object.as_cluster());
     let is_asked = |cluster: &&Cluster| {

@@ -4,8 +4,8 @@ use std::str::FromStr;
 
 use crate::model::Text;
 
-/// Labels that the `_info` series have anyway.
-const TAKEN: [&str; 7] = ["spoke", "namespace", "name", "id", "hostedcluster", "platform", "version"];
+/// Labels that the `_info` series always have.
+const RESERVED: [&str; 7] = ["spoke", "namespace", "name", "id", "hostedcluster", "platform", "version"];
 
 /// A label for the `_info` series, and where its value comes from.
 #[derive(Clone, Debug)]
@@ -29,7 +29,7 @@ impl FromStr for MetricLabel {
         if !well_formed {
             return Err("NAME must be letters, digits and underscores, and begin with a letter".into());
         }
-        if TAKEN.contains(&name) {
+        if RESERVED.contains(&name) {
             return Err(format!("the _info series have a label {name} already; choose another NAME"));
         }
         Ok(Self { name: name.into(), from_annotation: from == "annotation", key: key.into() })

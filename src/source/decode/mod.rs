@@ -1,4 +1,4 @@
-//! From an object's JSON to the little that is kept of it.
+//! Decodes an object's JSON into the few fields that fleetwatch keeps.
 
 mod depth;
 mod label;
@@ -7,7 +7,7 @@ mod tests;
 mod wire;
 
 pub use label::MetricLabel;
-use wire::{MetadataJson, SpecJson, StatusJson, Str, Tags, Versions};
+use wire::{MetadataJson, SpecJson, StatusJson, Str, StringMap, Versions};
 
 use crate::{
     limits,
@@ -20,20 +20,21 @@ pub struct Decoder {
 }
 
 impl Decoder {
-    /// An object and its resource version. One that does not parse comes back unreadable, provided it has a name.
+    /// An object and its resourceVersion. An object that has a name but does not parse is returned as unreadable.
     pub fn decode(&self, kind: Kind, json: &str) -> Result<(Object, String), String> {
-        let (object, version) = self.whole(kind, json).or_else(|why| unreadable(kind, json, why))?;
+        let (object, version) = self.decode_fully(kind, json).or_else(|error| unreadable(kind, json, error))?;
         if object.key.name.is_empty() {
             return Err("it has no metadata.name".into());
         }
         Ok((object, version))
     }
 
-    fn whole(&self, kind: Kind, json: &str) -> Result<(Object, String), String> {
+    fn decode_fully(&self, kind: Kind, json: &str) -> Result<(Object, String), String> {
         if depth::exceeds(json, limits::OBJECT_DEPTH) {
             return Err(format!("it nests deeper than the limit of {} levels", limits::OBJECT_DEPTH));
         }
-        let wire::ObjectJson { metadata, spec, status } = serde_json::from_str(json).map_err(|_| mistake(json))?;
+        let wire::ObjectJson { metadata, spec, status } =
+            serde_json::from_str(json).map_err(|_| describe_error(json))?;
         let (spec, status) = (spec.unwrap_or_default(), status.unwrap_or_default());
         let deleted = Time::parse(&metadata.deletion_timestamp);
         if deleted.is_none() && !metadata.deletion_timestamp.is_empty() {
@@ -70,11 +71,11 @@ impl Decoder {
         Ok((object, metadata.resource_version.to_string()))
     }
 
-    /// The labels that were asked for, then the two by which ARO-HCP knows a cluster.
+    /// The labels from `--metric-label`, then the two that identify a cluster in ARO-HCP.
     fn labels(&self, kind: Kind, metadata: &MetadataJson, spec: &SpecJson) -> Box<[(Text, Text)]> {
-        let asked = self.labels.iter().filter_map(|label| {
-            let tags = if label.from_annotation { &metadata.annotations } else { &metadata.labels };
-            Some((label.name.clone(), text(&tags.get(&label.key)?)))
+        let requested = self.labels.iter().filter_map(|label| {
+            let map = if label.from_annotation { &metadata.annotations } else { &metadata.labels };
+            Some((label.name.clone(), text(&map.get(&label.key)?)))
         });
         let azure = spec.platform.as_ref().and_then(|platform| platform.azure.as_ref());
         let resource = metadata.annotations.get("azure.microsoft.com/hcp-cluster-azure-resource-id");
@@ -83,7 +84,7 @@ impl Decoder {
                 .into_iter()
                 .filter(|(name, _)| kind == Kind::HostedCluster && self.labels.iter().all(|label| label.name != *name))
                 .filter_map(|(name, value)| Some((name.into(), text(value?))));
-        asked.chain(built_in).filter(|(_, value)| !value.is_empty()).collect()
+        requested.chain(built_in).filter(|(_, value)| !value.is_empty()).collect()
     }
 }
 
@@ -91,17 +92,17 @@ fn text(text: &Str) -> Text {
     Text::from(&**text)
 }
 
-fn is_silenced(labels: &Tags) -> bool {
+fn is_silenced(labels: &StringMap) -> bool {
     labels.get("hypershift.openshift.io/silence-cluster-alerts").is_some()
         || labels.get("api.openshift.com/limited-support").is_some_and(|value| value.eq_ignore_ascii_case("true"))
 }
 
 /// What differs by kind: the detail, the version, and the desired version if the status gives one.
-type Particulars = serde_json::Result<(Detail, Text, Option<Text>)>;
+type KindFields = serde_json::Result<(Detail, Text, Option<Text>)>;
 
-fn cluster(metadata: &MetadataJson, spec: &SpecJson, status: &StatusJson) -> Particulars {
-    let whole: Option<Versions> = status.version.map(|raw| serde_json::from_str(raw.get())).transpose()?;
-    let preferred = || status.control_plane_version.iter().chain(&whole);
+fn cluster(metadata: &MetadataJson, spec: &SpecJson, status: &StatusJson) -> KindFields {
+    let cluster_version: Option<Versions> = status.version.map(|raw| serde_json::from_str(raw.get())).transpose()?;
+    let preferred = || status.control_plane_version.iter().chain(&cluster_version);
     let completed = |entry: &&wire::HistoryEntry| &*entry.state == "Completed";
     let rollout = |versions: Option<&Versions>| {
         let history = versions?.history.as_ref()?;
@@ -119,13 +120,13 @@ fn cluster(metadata: &MetadataJson, spec: &SpecJson, status: &StatusJson) -> Par
     let cluster = Cluster {
         id: text(&spec.cluster_id),
         has_been_available: metadata.annotations.get("hypershift.openshift.io/HasBeenAvailable").is_some(),
-        rollout: rollout(whole.as_ref()),
+        rollout: rollout(cluster_version.as_ref()),
         control_plane_rollout: rollout(status.control_plane_version.as_ref()),
     };
     Ok((Detail::Cluster(cluster), version.unwrap_or_default(), desired))
 }
 
-fn pool(spec: &SpecJson, status: &StatusJson) -> Particulars {
+fn pool(spec: &SpecJson, status: &StatusJson) -> KindFields {
     let version: Option<Str> = status.version.map(|raw| serde_json::from_str(raw.get())).transpose()?;
     let replicas = status.replicas.unwrap_or(0);
     let wanted = match &spec.auto_scaling {
@@ -165,24 +166,25 @@ fn version_in(image: &str) -> Option<Text> {
     (version.starts_with(|first: char| first.is_ascii_digit()) && version.contains('.')).then(|| version.into())
 }
 
-/// Parses again, slowly, to say where an object went wrong.
-fn mistake(json: &str) -> String {
+/// Parses again, slowly, to find the path of the wrong field.
+fn describe_error(json: &str) -> String {
     let parsed = serde_path_to_error::deserialize::<_, wire::ObjectJson>(&mut serde_json::Deserializer::from_str(json));
-    let said = parsed.err().map_or_else(|| "there is text after its end".into(), |error| error.to_string());
-    // The position shifts with every write, and would make each look like a change.
-    said.rsplit_once(" at line ").map_or(said.as_str(), |(what, _)| what).chars().take(300).collect()
+    let message = parsed.err().map_or_else(|| "there is text after its end".into(), |error| error.to_string());
+    // The position shifts with every write, and would make each write look like a change.
+    message.rsplit_once(" at line ").map_or(message.as_str(), |(what, _)| what).chars().take(300).collect()
 }
 
-fn unreadable(kind: Kind, json: &str, why: String) -> Result<(Object, String), String> {
-    let wire::IdentifiedJson { metadata, spec } = serde_json::from_str(json).map_err(|_| why.clone())?;
+fn unreadable(kind: Kind, json: &str, error: String) -> Result<(Object, String), String> {
+    let wire::IdentifiedJson { metadata, spec } = serde_json::from_str(json).map_err(|_| error.clone())?;
     let mut object = Object::bare(kind, Key { namespace: text(&metadata.namespace), name: text(&metadata.name) });
     object.uid = text(&metadata.uid);
-    object.unreadable = Some(why.into());
+    object.unreadable = Some(error.into());
     object.silenced =
         metadata.labels.and_then(|raw| serde_json::from_str(raw.get()).ok()).is_some_and(|labels| is_silenced(&labels));
     if let (Detail::Pool(pool), Some(spec)) = (&mut object.detail, spec) {
-        pool.cluster =
-            serde_json::from_str(spec.get()).map(|spec: wire::Membership| text(&spec.cluster_name)).unwrap_or_default();
+        pool.cluster = serde_json::from_str(spec.get())
+            .map(|spec: wire::PoolSpecJson| text(&spec.cluster_name))
+            .unwrap_or_default();
     }
     Ok((object, metadata.resource_version.to_string()))
 }

@@ -25,13 +25,13 @@ impl std::borrow::Borrow<str> for Str<'_> {
 
 impl<'de: 'a, 'a> Deserialize<'de> for Str<'a> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Scalar).map(Self)
+        deserializer.deserialize_any(ScalarVisitor).map(Self)
     }
 }
 
-struct Scalar;
+struct ScalarVisitor;
 
-impl<'de> de::Visitor<'de> for Scalar {
+impl<'de> de::Visitor<'de> for ScalarVisitor {
     type Value = Cow<'de, str>;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -65,9 +65,9 @@ impl<'de> de::Visitor<'de> for Scalar {
 
 /// Labels or annotations. A value is read only when asked for, as some are whole manifests.
 #[derive(Default, Deserialize)]
-pub struct Tags<'a>(#[serde(borrow)] Option<BTreeMap<Str<'a>, &'a RawValue>>);
+pub struct StringMap<'a>(#[serde(borrow)] Option<BTreeMap<Str<'a>, &'a RawValue>>);
 
-impl<'a> Tags<'a> {
+impl<'a> StringMap<'a> {
     pub fn get(&self, key: &str) -> Option<Str<'a>> {
         serde_json::from_str(self.0.as_ref()?.get(key)?.get()).ok()
     }
@@ -81,7 +81,7 @@ pub struct ObjectJson<'a> {
     pub status: Option<StatusJson<'a>>,
 }
 
-/// All that is asked of an object that did not parse.
+/// The fields that are still read from an object that did not parse.
 #[derive(Deserialize)]
 #[serde(bound = "'de: 'a", expecting = "an object")]
 pub struct IdentifiedJson<'a> {
@@ -101,7 +101,7 @@ pub struct IdentityJson<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound = "'de: 'a", rename_all = "camelCase", expecting = "an object")]
-pub struct Membership<'a> {
+pub struct PoolSpecJson<'a> {
     pub cluster_name: Str<'a>,
 }
 
@@ -114,8 +114,8 @@ pub struct MetadataJson<'a> {
     pub resource_version: Str<'a>,
     pub creation_timestamp: Str<'a>,
     pub deletion_timestamp: Str<'a>,
-    pub labels: Tags<'a>,
-    pub annotations: Tags<'a>,
+    pub labels: StringMap<'a>,
+    pub annotations: StringMap<'a>,
 }
 
 #[derive(Default, Deserialize)]
@@ -123,8 +123,8 @@ pub struct MetadataJson<'a> {
 pub struct SpecJson<'a> {
     #[serde(rename = "clusterID")]
     pub cluster_id: Str<'a>,
-    pub platform: Option<Platform<'a>>,
-    pub release: Option<Release<'a>>,
+    pub platform: Option<PlatformJson<'a>>,
+    pub release: Option<ReleaseJson<'a>>,
     pub cluster_name: Str<'a>,
     pub replicas: Option<u32>,
     pub auto_scaling: Option<AutoScaling>,
@@ -132,21 +132,21 @@ pub struct SpecJson<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound = "'de: 'a", expecting = "an object")]
-pub struct Platform<'a> {
+pub struct PlatformJson<'a> {
     pub r#type: Str<'a>,
-    pub azure: Option<Azure<'a>>,
+    pub azure: Option<AzureJson<'a>>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound = "'de: 'a", expecting = "an object")]
-pub struct Azure<'a> {
+pub struct AzureJson<'a> {
     #[serde(rename = "subscriptionID")]
     pub subscription_id: Str<'a>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound = "'de: 'a", expecting = "an object")]
-pub struct Release<'a> {
+pub struct ReleaseJson<'a> {
     pub image: Str<'a>,
     pub version: Str<'a>,
 }
@@ -182,7 +182,7 @@ pub struct ConditionJson<'a> {
 #[derive(Default, Deserialize)]
 #[serde(default, bound = "'de: 'a", expecting = "an object")]
 pub struct Versions<'a> {
-    pub desired: Option<Release<'a>>,
+    pub desired: Option<ReleaseJson<'a>>,
     /// Newest first.
     pub history: Option<Vec<HistoryEntry<'a>>>,
 }

@@ -1,4 +1,4 @@
-//! What a work's status says of each HostedCluster and NodePool, through any works in between.
+//! Reads the feedback about each HostedCluster and NodePool from a work's status, including nested works.
 
 use serde_json::{Map, Value};
 
@@ -10,29 +10,29 @@ use crate::{
 
 pub const NO_FEEDBACK: &str = "it has no status feedback; check the work's feedbackRules, and the work agent";
 
-pub type Values = Map<String, Value>;
+pub type FeedbackValues = Map<String, Value>;
 
 pub struct FeedbackEntry {
     pub id: ObjectId,
-    /// Only from Maestro's harness, which names its entries after the work: this is what finds their manifests.
+    /// Only from Maestro's harness, which names its entries after the work. The ordinal then identifies the manifest.
     pub ordinal: Option<u64>,
     pub applied: Option<Time>,
-    /// Or why they cannot be believed.
-    pub values: Result<Values, String>,
+    /// The feedback values, or the reason why they cannot be trusted.
+    pub values: Result<FeedbackValues, String>,
 }
 
 #[derive(Default)]
 pub struct FeedbackEntries {
     pub found: Vec<FeedbackEntry>,
-    /// Why there may be more.
-    pub trouble: Option<String>,
+    /// Why `found` may be incomplete.
+    pub error: Option<String>,
 }
 
-/// What holds for every entry of one work.
+/// What applies to every entry of one work.
 #[derive(Clone, Copy, Default)]
-struct Level<'a> {
+struct Nesting<'a> {
     depth: usize,
-    doubt: Option<&'a String>,
+    stale_reason: Option<&'a String>,
     from_harness: bool,
 }
 
@@ -40,56 +40,59 @@ impl FeedbackEntries {
     pub fn read(status: &str) -> Self {
         let mut entries = Self::default();
         match serde_json::from_str::<Value>(status) {
-            Ok(status) if status["resourceStatus"]["manifests"].is_null() => entries.note(NO_FEEDBACK.into()),
-            Ok(status) => entries.collect(&status["resourceStatus"]["manifests"], Level::default()),
-            Err(_) => entries.note("the work's status nests too deeply to be read".into()),
+            Ok(status) if status["resourceStatus"]["manifests"].is_null() => entries.set_error(NO_FEEDBACK.into()),
+            Ok(status) => entries.collect(&status["resourceStatus"]["manifests"], Nesting::default()),
+            Err(_) => entries.set_error("the work's status nests too deeply to be read".into()),
         }
         entries
     }
 
-    fn collect(&mut self, list: &Value, level: Level) {
+    fn collect(&mut self, list: &Value, nesting: Nesting) {
         if !list.is_array() && !list.is_null() {
-            self.note("the `manifests` in the work's status are not a list".into());
+            self.set_error("the `manifests` in the work's status are not a list".into());
         }
         for entry in list.as_array().into_iter().flatten() {
             let meta = |field| entry["resourceMeta"][field].as_str().unwrap_or_default();
-            let doubt = level.doubt.cloned().or_else(|| doubt(entry));
+            let stale_reason = nesting.stale_reason.cloned().or_else(|| stale_reason(entry));
             if meta("kind") == WORK {
-                self.descend(entry, Level { depth: level.depth + 1, doubt: doubt.as_ref(), ..level });
+                self.descend(
+                    entry,
+                    Nesting { depth: nesting.depth + 1, stale_reason: stale_reason.as_ref(), ..nesting },
+                );
             } else if let (Ok(kind), HYPERSHIFT | "") = (meta("kind").parse(), meta("group")) {
                 let applied = condition(entry, "Applied").and_then(|applied| applied["lastTransitionTime"].as_str());
                 self.found.push(FeedbackEntry {
                     id: (kind, Key { namespace: meta("namespace").into(), name: meta("name").into() }),
-                    ordinal: entry["resourceMeta"]["ordinal"].as_u64().filter(|_| level.from_harness),
+                    ordinal: entry["resourceMeta"]["ordinal"].as_u64().filter(|_| nesting.from_harness),
                     applied: applied.and_then(Time::parse),
-                    values: doubt.map_or_else(|| values(entry), Err),
+                    values: stale_reason.map_or_else(|| values(entry), Err),
                 });
             }
         }
     }
 
-    fn descend(&mut self, entry: &Value, level: Level) {
-        if level.depth > limits::WORK_DEPTH {
-            return self.note(format!("its works nest deeper than the limit of {}", limits::WORK_DEPTH));
+    fn descend(&mut self, entry: &Value, nesting: Nesting) {
+        if nesting.depth > limits::WORK_DEPTH {
+            return self.set_error(format!("its works nest deeper than the limit of {}", limits::WORK_DEPTH));
         }
-        if let Some(doubt) = level.doubt {
-            self.note(doubt.clone());
+        if let Some(stale_reason) = nesting.stale_reason {
+            self.set_error(stale_reason.clone());
         }
         let status = match values(entry) {
             Ok(mut values) => values.remove("status").unwrap_or_default(),
-            Err(why) => return self.note(why),
+            Err(reason) => return self.set_error(reason),
         };
         match (status.pointer("/resourceStatus/manifests"), status.get("manifests")) {
-            (Some(list), _) => self.collect(list, level),
-            (None, Some(list)) => self.collect(list, Level { from_harness: true, ..level }),
-            (None, None) => self.note(NO_FEEDBACK.into()),
+            (Some(list), _) => self.collect(list, nesting),
+            (None, Some(list)) => self.collect(list, Nesting { from_harness: true, ..nesting }),
+            (None, None) => self.set_error(NO_FEEDBACK.into()),
         }
     }
 
-    /// Keeps the first reason that says something: a work that needs no feedback often travels with one that does.
-    fn note(&mut self, why: String) {
-        if self.trouble.as_deref().is_none_or(|first| first == NO_FEEDBACK) {
-            self.trouble = Some(why);
+    /// Keeps the first error other than [`NO_FEEDBACK`], since a nested work often needs no feedback.
+    fn set_error(&mut self, reason: String) {
+        if self.error.as_deref().is_none_or(|first| first == NO_FEEDBACK) {
+            self.error = Some(reason);
         }
     }
 }
@@ -99,7 +102,7 @@ fn condition<'a>(entry: &'a Value, type_: &str) -> Option<&'a Value> {
 }
 
 /// The agent leaves the old values in place when it cannot read the object, and says Unknown or False here.
-fn doubt(entry: &Value) -> Option<String> {
+fn stale_reason(entry: &Value) -> Option<String> {
     ["Available", "StatusFeedbackSynced"].into_iter().find_map(|type_| {
         let bad = condition(entry, type_).filter(|condition| condition["status"] != "True")?;
         let [status, reason, message] = ["status", "reason", "message"].map(|field| bad[field].as_str().unwrap_or(""));
@@ -107,7 +110,7 @@ fn doubt(entry: &Value) -> Option<String> {
     })
 }
 
-fn values(entry: &Value) -> Result<Values, String> {
+fn values(entry: &Value) -> Result<FeedbackValues, String> {
     let read = |value: &Value| {
         let (name, field) = (value["name"].as_str().unwrap_or_default(), &value["fieldValue"]);
         let content = match field["jsonRaw"].as_str() {

@@ -6,12 +6,12 @@ use serde_json::{Value, value::RawValue};
 use super::{HYPERSHIFT, ObjectId, WORK};
 use crate::{limits, model::Key};
 
-/// Deeper than feedback is followed, so that what lies too deep can at least be named. A work is four JSON levels.
-const DEEPEST: usize = limits::OBJECT_DEPTH / 4;
+/// Deeper than feedback is followed, so that objects nested too deeply can still be named. A work is four JSON levels.
+const MAX_DEPTH: usize = limits::OBJECT_DEPTH / 4;
 
 pub struct Manifest {
     pub id: ObjectId,
-    /// Its place in its own work.
+    /// Its index among the manifests of the work that holds it.
     pub ordinal: usize,
     pub body: Value,
 }
@@ -31,7 +31,7 @@ struct WorkManifests<'a> {
 
 #[derive(Deserialize)]
 #[serde(bound = "'de: 'a", rename_all = "camelCase")]
-struct Header<'a> {
+struct ManifestHeader<'a> {
     api_version: String,
     kind: String,
     metadata: ManifestMetadata,
@@ -49,7 +49,7 @@ impl<'a> WorkSpec<'a> {
         raw.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
     }
 
-    /// Those of the works inside it too.
+    /// Includes the manifests of nested works.
     pub fn manifests(&self) -> Vec<Manifest> {
         let mut found = Vec::new();
         self.collect(0, &mut found);
@@ -58,8 +58,10 @@ impl<'a> WorkSpec<'a> {
 
     fn collect(&self, depth: usize, found: &mut Vec<Manifest>) {
         for (ordinal, raw) in self.workload.manifests.iter().enumerate() {
-            let Ok(Header { api_version, kind, metadata, spec }) = serde_json::from_str(raw.get()) else { continue };
-            if kind == WORK && depth < DEEPEST {
+            let Ok(ManifestHeader { api_version, kind, metadata, spec }) = serde_json::from_str(raw.get()) else {
+                continue;
+            };
+            if kind == WORK && depth < MAX_DEPTH {
                 WorkSpec::read(spec).collect(depth + 1, found);
             } else if let (Ok(kind), Some((HYPERSHIFT, _))) = (kind.parse(), api_version.split_once('/')) {
                 let key = Key { namespace: metadata.namespace.unwrap_or_default().into(), name: metadata.name.into() };

@@ -1,43 +1,43 @@
-//! An object's `.status`, put together again from feedback values.
+//! An object's `.status`, rebuilt from feedback values.
 
 use serde_json::{Value, json};
 
-use super::entries::{NO_FEEDBACK, Values};
+use super::entries::{FeedbackValues, NO_FEEDBACK};
 use crate::model::{Kind, Text, Time};
 
 #[derive(Default)]
 pub struct RebuiltStatus {
     pub json: Value,
-    /// What a whole status leaves out is zero. What any other leaves out is not known.
+    /// A field that a whole status omits is zero. A field that flat feedback omits is unknown.
     pub whole: bool,
-    /// A cluster's version, where it comes with no history to hold it.
+    /// A cluster's version, if the feedback has no version history.
     pub version: Option<Text>,
 }
 
-pub fn rebuild(kind: Kind, mut values: Values) -> Result<RebuiltStatus, String> {
+pub fn rebuild(kind: Kind, mut values: FeedbackValues) -> Result<RebuiltStatus, String> {
     match values.remove("status") {
         // No field of a real status has a dash in its name.
-        Some(Value::Object(map)) if map.keys().any(|name| name.contains('-')) => Flat(map).status(kind),
+        Some(Value::Object(map)) if map.keys().any(|name| name.contains('-')) => FlatFeedback(map).status(kind),
         Some(json @ Value::Object(_)) => Ok(RebuiltStatus { json, whole: true, version: None }),
         Some(_) => Err("the feedback value \"status\" is not a JSON object".into()),
         None if values.is_empty() => Err(NO_FEEDBACK.into()),
-        None => Flat(values).status(kind),
+        None => FlatFeedback(values).status(kind),
     }
 }
 
-struct Flat(Values);
+struct FlatFeedback(FeedbackValues);
 
-impl Flat {
+impl FlatFeedback {
     fn status(&self, kind: Kind) -> Result<RebuiltStatus, String> {
         let conditions = self.conditions();
         let headline = kind.headline();
         let replicas = self.0.get("replicas").filter(|_| kind == Kind::NodePool);
-        // Invalid input can stop an install before the headline is ever written.
-        let telling = |condition: &Value| {
+        // Invalid input can stop an install before `Available` or `Ready` is ever set.
+        let decides_health = |condition: &Value| {
             let type_ = condition["type"].as_str().unwrap_or_default();
             type_ == headline || (type_.starts_with("Valid") && condition["status"] == "False")
         };
-        if replicas.is_none() && !conditions.iter().any(telling) {
+        if replicas.is_none() && !conditions.iter().any(decides_health) {
             return Err(format!("its feedback has neither \"status\" nor \"{headline}-Status\""));
         }
         let current = self.text("Version-Current", 0);
@@ -86,7 +86,7 @@ impl Flat {
         let states = self.matches(if self.0.contains_key("Version-Status") { "Version-Status" } else { "progress" });
         let known = states.iter().enumerate().filter(|(_, state)| *state == "Completed" || *state == "Partial");
         let listed = known.map(|(at, state)| json!({"state": state, "version": self.text("Version-Current", at)}));
-        // An agent without raw JSON sends only the newest entry, so an upgrade would pass for a first install.
+        // An agent without raw JSON sends only the newest entry, so an upgrade would look like a first install.
         let earlier =
             self.text("Version-Completed", 0).map(|version| json!({"state": "Completed", "version": version}));
         listed.chain(earlier).collect()

@@ -158,7 +158,7 @@ fn feedback_that_is_missing_or_unreadable_is_unknown_with_the_reason() {
 }
 
 #[test]
-fn works_nest_up_to_the_limit_and_pass_their_doubts_down() {
+fn works_nest_up_to_the_limit_and_pass_their_errors_down() {
     let mut nested = work("w", &[manifest(CLUSTER, json!({"clusterID": "id"}))], &[available()]);
     for _ in 0..limits::WORK_DEPTH {
         nested = wrapped(nested);
@@ -213,7 +213,7 @@ fn a_manifest_with_no_namespace_is_paired_by_name() {
 }
 
 #[test]
-fn of_two_works_that_disagree_the_later_news_counts() {
+fn of_two_works_that_disagree_the_later_transition_wins() {
     let old = json!({"Available-Status": "True", "Available-LastTransitionTime": "2026-01-01T00:00:00Z", "Degraded-Status": "False"});
     let new = json!({"Available-Status": "False", "Available-LastTransitionTime": "2026-01-02T00:00:00Z", "progress": "Completed"});
     let fed = Fed::with(&[&work("a", &[], &[entry(CLUSTER, old)]), &work("b", &[], &[entry(CLUSTER, new)])]);

@@ -1,4 +1,4 @@
-//! From one ManifestWork's JSON to the objects that it reports.
+//! Decodes one ManifestWork into the objects that it reports.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -25,11 +25,11 @@ pub struct Work {
     /// With its namespace, as messages name it.
     pub name: String,
     pub reports: BTreeMap<ObjectId, ObjectReport>,
-    /// Why it may hold objects that it does not name.
-    pub blind: Option<String>,
+    /// Why `reports` may lack some of the objects in the work.
+    pub incomplete: Option<String>,
 }
 
-/// One work's word on one object.
+/// What one work reports about one object.
 #[derive(Clone)]
 pub struct ObjectReport {
     /// It has the work's UID, unless its manifest gives one.
@@ -65,14 +65,14 @@ struct WorkMetadata {
 }
 
 impl WorkDecoder {
-    /// A work and its resource version.
+    /// A work and its resourceVersion.
     pub fn read(&self, json: &str) -> Option<(Work, String)> {
         let WorkJson { metadata, spec, status } = serde_json::from_str(json).ok()?;
         let name = format!("ManifestWork {}/{}", metadata.namespace, metadata.name);
         let spec = WorkSpec::read(spec);
         let manifests = spec.manifests();
-        let FeedbackEntries { found, trouble } = FeedbackEntries::read(status.map_or("null", RawValue::get));
-        let pairs = pair(found, &manifests, trouble.as_deref().unwrap_or(NO_FEEDBACK));
+        let FeedbackEntries { found, error } = FeedbackEntries::read(status.map_or("null", RawValue::get));
+        let pairs = pair(found, &manifests, error.as_deref().unwrap_or(NO_FEEDBACK));
         let clusters: Vec<_> =
             pairs.iter().map(|(entry, _)| entry.id.clone()).filter(|(kind, _)| *kind == Kind::HostedCluster).collect();
 
@@ -81,7 +81,7 @@ impl WorkDecoder {
             let FeedbackEntry { id, applied, values, .. } = entry;
             let body = manifest.map_or(&Value::Null, |manifest| &manifest.body);
             let mut object = self.object(&id, body, values.and_then(|values| status::rebuild(id.0, values)));
-            object.unreadable = object.unreadable.map(|why| format!("{name}: {why}").into());
+            object.unreadable = object.unreadable.map(|reason| format!("{name}: {reason}").into());
             object.uid = object.uid.present().unwrap_or_else(|| metadata.uid.clone());
             // A pool may be added to a work that is years old.
             object.created = object.created.or(metadata.creation_timestamp.max(applied));
@@ -95,8 +95,8 @@ impl WorkDecoder {
             let selected = id.0 == Kind::NodePool || self.selects(body);
             reports.insert(id, ObjectReport { object: Arc::new(object), has_spec: has_spec(body), selected });
         }
-        let blind = trouble.filter(|why| manifests.is_empty() || why != NO_FEEDBACK);
-        Some((Work { uid: metadata.uid, name, reports, blind }, metadata.resource_version))
+        let incomplete = error.filter(|reason| manifests.is_empty() || reason != NO_FEEDBACK);
+        Some((Work { uid: metadata.uid, name, reports, incomplete }, metadata.resource_version))
     }
 
     fn is_in_scope(&self, (_, key): &ObjectId) -> bool {
@@ -107,18 +107,18 @@ impl WorkDecoder {
         self.selector.matches(&BTreeMap::deserialize(&manifest["metadata"]["labels"]).unwrap_or_default())
     }
 
-    /// Decodes what the spoke's own API server would have sent, then takes back what that took for zero.
+    /// Decodes what the spoke's own API server would have sent, then unsets the counts that feedback omits.
     fn object(&self, (kind, key): &ObjectId, manifest: &Value, status: Result<RebuiltStatus, String>) -> Object {
-        let doubt = status.as_ref().err().map(|why| Text::from(why.as_str()));
+        let status_error = status.as_ref().err().map(|reason| Text::from(reason.as_str()));
         let status = status.unwrap_or_default();
         let mut metadata = manifest["metadata"].as_object().cloned().unwrap_or_default();
         metadata.extend([("namespace".into(), json!(key.namespace)), ("name".into(), json!(key.name))]);
         let json = json!({"metadata": metadata, "spec": manifest["spec"], "status": status.json});
         let mut object = match self.decoder.decode(*kind, &json.to_string()) {
             Ok((object, _)) => object,
-            Err(why) => Object { unreadable: Some(why.into()), ..Object::bare(*kind, key.clone()) },
+            Err(reason) => Object { unreadable: Some(reason.into()), ..Object::bare(*kind, key.clone()) },
         };
-        object.unreadable = doubt.or(object.unreadable);
+        object.unreadable = status_error.or(object.unreadable);
         object.version = status.version.unwrap_or(object.version);
         if let Detail::Pool(pool) = &mut object.detail {
             pool.replicas.take_if(|_| !status.whole && status.json["replicas"].is_null());
@@ -133,11 +133,11 @@ fn has_spec(manifest: &Value) -> bool {
     manifest["spec"].as_object().is_some_and(|spec| !spec.is_empty())
 }
 
-/// Each entry with its manifest, then an entry that says `why` for each manifest that has none.
+/// Each entry with its manifest, then an entry with the error `reason` for each manifest that has no feedback.
 fn pair<'a>(
     entries: Vec<FeedbackEntry>,
     manifests: &'a [Manifest],
-    why: &str,
+    reason: &str,
 ) -> Vec<(FeedbackEntry, Option<&'a Manifest>)> {
     let by_id: BTreeMap<_, _> = manifests.iter().map(|manifest| (&manifest.id, manifest)).collect();
     let mut unreported = by_id.clone();
@@ -145,20 +145,20 @@ fn pair<'a>(
         entries.iter().filter_map(|entry| unreported.remove_entry(&entry.id)).map(|(id, _)| id).collect();
     let mut pairs = Vec::new();
     for entry in entries {
-        let placed = |ordinal| {
+        let by_ordinal = |ordinal| {
             let fits = |manifest: &&Manifest| manifest.ordinal as u64 == ordinal && manifest.id.0 == entry.id.0;
             manifests.iter().filter(fits).find(|manifest| !named.contains(&manifest.id))
         };
         let without_namespace = (entry.id.0, Key { namespace: Text::default(), name: entry.id.1.name.clone() });
         let by_name = by_id.get(&entry.id).or_else(|| by_id.get(&without_namespace));
-        let manifest = by_name.copied().or_else(|| placed(entry.ordinal?));
+        let manifest = by_name.copied().or_else(|| by_ordinal(entry.ordinal?));
         if let Some(manifest) = manifest {
             unreported.remove(&manifest.id);
         }
         pairs.push((entry, manifest));
     }
-    let silent =
-        |id: &ObjectId| FeedbackEntry { id: id.clone(), ordinal: None, applied: None, values: Err(why.into()) };
-    pairs.extend(unreported.into_iter().map(|(id, manifest)| (silent(id), Some(manifest))));
+    let without_feedback =
+        |id: &ObjectId| FeedbackEntry { id: id.clone(), ordinal: None, applied: None, values: Err(reason.into()) };
+    pairs.extend(unreported.into_iter().map(|(id, manifest)| (without_feedback(id), Some(manifest))));
     pairs
 }

@@ -1,4 +1,4 @@
-//! Which works report which objects. Several may report one, and it lasts as long as any does.
+//! Which works report which objects. Several works may report one object, which exists while any of them does.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -25,13 +25,13 @@ pub struct WorkIndex {
 }
 
 struct Reporters {
-    /// The UID of the first, which stands in for the object's own: it is the same object whichever work is believed.
+    /// The UID of the first work. It serves as the object's UID, so that the identity is the same whichever work is used.
     first: Text,
     works: BTreeSet<Text>,
 }
 
 impl WorkIndex {
-    /// Every object, once these are all the works.
+    /// Replaces all works, and returns all objects.
     pub fn replace(&mut self, works: Vec<Work>) -> Vec<Arc<Object>> {
         let listed: BTreeSet<_> = works.iter().map(|work| &work.uid).collect();
         let gone: Vec<_> = self.works.keys().filter(|uid| !listed.contains(uid)).cloned().collect();
@@ -47,12 +47,12 @@ impl WorkIndex {
     pub fn put(&mut self, mut work: Work) -> Vec<Update> {
         let uid = work.uid.clone();
         let before = self.works.remove(&uid);
-        keep_unnamed(&mut work, before.as_ref());
-        let unreadable = work.blind.as_ref().filter(|&why| work.reports.is_empty() && why != NO_FEEDBACK);
+        keep_missing_as_unknown(&mut work, before.as_ref());
+        let unreadable = work.incomplete.as_ref().filter(|&reason| work.reports.is_empty() && reason != NO_FEEDBACK);
         if self.unreadable.remove(&uid).is_none() && unreadable.is_some() {
             tracing::warn!(work = work.name, error = unreadable, "cannot tell which objects a work holds");
         }
-        self.unreadable.extend(unreadable.map(|why| (uid.clone(), format!("{}: {why}", work.name))));
+        self.unreadable.extend(unreadable.map(|reason| (uid.clone(), format!("{}: {reason}", work.name))));
         for id in work.reports.keys() {
             let new = || Reporters { first: uid.clone(), works: BTreeSet::new() };
             self.objects.entry(id.clone()).or_insert_with(new).works.insert(uid.clone());
@@ -93,18 +93,19 @@ impl WorkIndex {
         self.object(&id).map_or(Update::Delete(id.0, id.1), Update::Put)
     }
 
-    /// The status from the work with the latest news, then the most, and the spec from one that delivers it.
+    /// Takes the status from the work with the latest transition (then with the most conditions), and the spec from a
+    /// work that delivers the object.
     fn object(&self, id: &ObjectId) -> Option<Arc<Object>> {
         let Reporters { first, works } = self.objects.get(id)?;
         let reports = || works.iter().filter_map(|uid| Some((uid, self.works.get(uid)?.reports.get(id)?)));
-        let lasts = |report: &ObjectReport| report.object.deleted.is_none();
+        let is_not_deleted = |report: &ObjectReport| report.object.deleted.is_none();
         let (_, best) = reports().max_by_key(|(_, report)| {
             let Object { unreadable, conditions, .. } = &*report.object;
-            let news = conditions.get(id.0.headline()).and_then(|headline| headline.changed);
-            (unreadable.is_none(), news, conditions.len(), report.has_spec, lasts(report))
+            let changed = conditions.get(id.0.headline()).and_then(|headline| headline.changed);
+            (unreadable.is_none(), changed, conditions.len(), report.has_spec, is_not_deleted(report))
         })?;
-        let (work, owner) =
-            reports().max_by_key(|(_, report)| (report.has_spec, lasts(report), std::ptr::eq(*report, best)))?;
+        let (work, owner) = reports()
+            .max_by_key(|(_, report)| (report.has_spec, is_not_deleted(report), std::ptr::eq(*report, best)))?;
         let mut object = combine(best, &owner.object);
         if object.uid == *work {
             object.uid = first.clone();
@@ -135,12 +136,12 @@ fn combine(best: &ObjectReport, owner: &Object) -> Object {
     object
 }
 
-/// A work that can no longer say what it holds has not said that it is gone: that turns unknown instead.
-fn keep_unnamed(work: &mut Work, before: Option<&Work>) {
-    let Some(why) = &work.blind else { return };
+/// When a work becomes unreadable, the objects that it reported before turn unknown. They are not deleted.
+fn keep_missing_as_unknown(work: &mut Work, before: Option<&Work>) {
+    let Some(reason) = &work.incomplete else { return };
     for (id, report) in before.into_iter().flat_map(|before| &before.reports) {
         work.reports.entry(id.clone()).or_insert_with(|| {
-            let unreadable = Some(format!("{}: {why}", work.name).into());
+            let unreadable = Some(format!("{}: {reason}", work.name).into());
             let mut object = Object { unreadable, conditions: Conditions::default(), ..Object::clone(&report.object) };
             if let Detail::Pool(pool) = &mut object.detail {
                 (pool.replicas, pool.node_versions) = (None, Box::default());

@@ -1,4 +1,4 @@
-//! Holds an object's conditions against the catalogue, and ranks what stands out.
+//! Checks an object's conditions against the catalogue, and ranks the abnormal ones.
 
 use std::cmp::Reverse;
 
@@ -11,7 +11,7 @@ use crate::model::{Cause, Condition, Object, Text, Time, string_enum};
 string_enum! {
     /// What a condition shows, if it shows anything. In rising order of concern.
     Finding {
-        /// The catalogue lacks this type, so nobody can say that it is fine.
+        /// The catalogue lacks this type, so it is not known whether the status is good.
         Unlisted = "unlisted",
         Advice = "advice",
         Change = "change",
@@ -19,35 +19,35 @@ string_enum! {
     }
 }
 
-/// The object's state, as far as it changes what its conditions mean.
+/// The situations that an object is in. They change what its conditions mean.
 #[derive(Default)]
-pub struct Setting {
-    situations: Vec<Situation>,
+pub struct Situations {
+    active: Vec<Situation>,
     /// A pool that was seen losing nodes is not merely waiting for more.
     pub lost_nodes: bool,
 }
 
-impl Setting {
+impl Situations {
     pub fn set(&mut self, situation: Situation, holds: bool) {
         if holds {
-            self.situations.push(situation);
+            self.active.push(situation);
         }
     }
 
     pub fn is(&self, situation: Situation) -> bool {
-        self.situations.contains(&situation)
+        self.active.contains(&situation)
     }
 }
 
-pub struct Found<'a> {
-    /// Where the condition stands in the object's list.
+pub struct ConditionFinding<'a> {
+    /// The condition's index in the object's list.
     pub at: usize,
     pub condition: &'a Condition,
     pub rule: Option<&'a Rule>,
     pub finding: Finding,
 }
 
-impl Found<'_> {
+impl ConditionFinding<'_> {
     pub fn role(&self) -> Option<Role> {
         self.rule.map(|rule| rule.role)
     }
@@ -62,45 +62,45 @@ impl Found<'_> {
         }
     }
 
-    /// One word for a label: of joined reasons, the first in the alphabet that is not a mere wait.
+    /// One word for a label. Of comma-joined reasons, it is the alphabetically first that is not a waiting reason.
     pub fn short_reason(&self) -> Text {
-        const LONGEST: usize = 64;
+        const MAX_LENGTH: usize = 64;
         let waiting = |reason| self.rule.is_some_and(|rule| rule.waiting_reasons.contains(reason));
         let reason = self.condition.reasons().min_by_key(|&reason| (waiting(reason), reason)).unwrap_or_default();
         // Only a CamelCase word is from a closed set. Free text may name a machine.
-        let is_word = reason.len() <= LONGEST && reason.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
+        let is_word = reason.len() <= MAX_LENGTH && reason.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
         if is_word { reason } else { "Other" }.into()
     }
 }
 
-/// The conditions that stand out, best cause first.
-pub struct Reading<'a> {
-    pub found: Vec<Found<'a>>,
-    /// When the last condition that bears on health turned good.
-    pub last_mended: Option<Time>,
+/// The abnormal conditions, most likely cause first.
+pub struct Findings<'a> {
+    pub ranked: Vec<ConditionFinding<'a>>,
+    /// When the last condition that affects health turned good.
+    pub last_recovery: Option<Time>,
 }
 
-impl<'a> Reading<'a> {
-    pub fn of(object: &'a Object, catalogue: &'a Catalogue, setting: &Setting) -> Self {
-        let mut reading = Self { found: Vec::new(), last_mended: None };
+impl<'a> Findings<'a> {
+    pub fn of(object: &'a Object, catalogue: &'a Catalogue, situations: &Situations) -> Self {
+        let mut findings = Self { ranked: Vec::new(), last_recovery: None };
         for (at, condition) in object.conditions.iter().enumerate() {
             let rule = catalogue.find(object.kind(), &condition.type_).map(|(_, rule)| rule);
-            let finding = rule.map_or(Some(Finding::Unlisted), |rule| read(condition, rule, object, setting));
+            let finding = rule.map_or(Some(Finding::Unlisted), |rule| classify(condition, rule, object, situations));
             if let Some(finding) = finding {
-                reading.found.push(Found { at, condition, rule, finding });
+                findings.ranked.push(ConditionFinding { at, condition, rule, finding });
             } else if rule.is_some_and(|rule| {
                 rule.role != Role::Advice && rule.good.is_some_and(|good| condition.truth() == Some(good))
             }) {
-                reading.last_mended = reading.last_mended.max(condition.changed);
+                findings.last_recovery = findings.last_recovery.max(condition.changed);
             }
         }
-        let installing = setting.is(Situation::Installing);
-        reading.found.sort_by_cached_key(|found| Reverse(Rank::of(found, object, catalogue, installing)));
-        reading
+        let installing = situations.is(Situation::Installing);
+        findings.ranked.sort_by_cached_key(|found| Reverse(CauseRank::of(found, object, catalogue, installing)));
+        findings
     }
 
-    pub fn all(&self, finding: Finding) -> impl Iterator<Item = &Found<'a>> {
-        self.found.iter().filter(move |found| found.finding == finding)
+    pub fn all(&self, finding: Finding) -> impl Iterator<Item = &ConditionFinding<'a>> {
+        self.ranked.iter().filter(move |found| found.finding == finding)
     }
 
     pub fn has(&self, finding: Finding) -> bool {
@@ -118,68 +118,69 @@ impl<'a> Reading<'a> {
     }
 }
 
-fn read(condition: &Condition, rule: &Rule, object: &Object, setting: &Setting) -> Option<Finding> {
-    let judged = match rule.while_deleting {
+fn classify(condition: &Condition, rule: &Rule, object: &Object, situations: &Situations) -> Option<Finding> {
+    let applies = match rule.while_deleting {
         WhileDeleting::Ignored => object.deleted.is_none(),
         WhileDeleting::Too => true,
         WhileDeleting::Only => object.deleted.is_some(),
     };
-    if !judged {
+    if !applies {
         return None;
     }
-    let excuses = || rule.ordinary_when.iter().copied().filter(|&situation| setting.is(situation));
-    if excuses().any(Situation::is_settled) {
+    let exemptions = || rule.ordinary_when.iter().copied().filter(|&situation| situations.is(situation));
+    if exemptions().any(Situation::is_steady) {
         return None;
     }
-    if rule.is_outright_fault(condition) && !excuses().any(|situation| situation == Situation::Paused) {
+    if rule.is_explicit_fault(condition) && !exemptions().any(|situation| situation == Situation::Paused) {
         return Some(Finding::Fault);
     }
     if !rule.is_bad(condition) {
         return None;
     }
-    let passing = || {
-        excuses().any(|situation| situation != Situation::Paused) || (rule.is_waiting(condition) && !setting.lost_nodes)
+    let is_transient = || {
+        exemptions().any(|situation| situation != Situation::Paused)
+            || (rule.is_waiting(condition) && !situations.lost_nodes)
     };
     match rule.role {
         Role::Info => None,
         Role::Advice => Some(Finding::Advice),
         Role::Progress => Some(Finding::Change),
-        _ if passing() => Some(Finding::Change),
+        _ if is_transient() => Some(Finding::Change),
         _ => Some(Finding::Fault),
     }
 }
 
-/// How good a cause a condition is. Fields compare in order.
+/// How likely a condition is to be the cause. Fields compare in order.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Rank {
+struct CauseRank {
     finding: Finding,
-    not_the_headline: bool,
-    /// On an object that serves, the rollout is the news and what it resets is not.
-    names_the_change: bool,
+    is_not_availability: bool,
+    /// On an object that serves, a rollout ranks above the conditions that it resets.
+    is_the_rollout: bool,
     precedence: u8,
-    /// It leads to the headline, and nothing on the way says that it is fine.
-    in_the_chain: bool,
+    /// Its `explains` chain leads to `Available` or `Ready`, and no condition on that chain is good.
+    explains_availability: bool,
     depth: usize,
-    /// Its reason names the fault. A machine that was never made explains why none has booted.
-    outright: bool,
+    /// Its reason is one of `faultReasons`. For example, a machine that cannot be created explains why none has booted.
+    explicit: bool,
     blocks: bool,
     position: Reverse<Option<usize>>,
 }
 
-impl Rank {
-    fn of(found: &Found, object: &Object, catalogue: &Catalogue, installing: bool) -> Self {
+impl CauseRank {
+    fn of(found: &ConditionFinding, object: &Object, catalogue: &Catalogue, installing: bool) -> Self {
         let kind = object.kind();
-        let above = || found.rule.into_iter().flat_map(|rule| catalogue.above(kind, rule));
+        let ancestors = || found.rule.into_iter().flat_map(|rule| catalogue.ancestors(kind, rule));
         let is_fine = |rule: &Rule| rule.good.is_some() && object.conditions.truth(&rule.type_) == rule.good;
-        let mut way = above().skip_while(|rule| rule.role != Role::Availability && !is_fine(rule));
+        let mut chain = ancestors().skip_while(|rule| rule.role != Role::Availability && !is_fine(rule));
         Self {
             finding: found.finding,
-            not_the_headline: found.role() != Some(Role::Availability),
-            names_the_change: !installing && found.finding == Finding::Change && found.role() == Some(Role::Progress),
+            is_not_availability: found.role() != Some(Role::Availability),
+            is_the_rollout: !installing && found.finding == Finding::Change && found.role() == Some(Role::Progress),
             precedence: found.rule.map_or(0, |rule| rule.precedence),
-            in_the_chain: way.next().is_some_and(|rule| rule.role == Role::Availability),
-            depth: above().count(),
-            outright: found.rule.is_some_and(|rule| rule.is_outright_fault(found.condition)),
+            explains_availability: chain.next().is_some_and(|rule| rule.role == Role::Availability),
+            depth: ancestors().count(),
+            explicit: found.rule.is_some_and(|rule| rule.is_explicit_fault(found.condition)),
             blocks: found.role() == Some(Role::Blocks),
             position: Reverse(catalogue.find(kind, &found.condition.type_).map(|(position, _)| position)),
         }
