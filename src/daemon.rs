@@ -22,9 +22,6 @@ use crate::{
     state::SharedState,
 };
 
-/// How long the last of the history gets to reach a disk that may hang.
-const LAST_WRITE: Duration = Duration::from_secs(2);
-
 pub struct Daemon {
     pub index: Index,
     pub copies: u32,
@@ -48,12 +45,11 @@ impl Daemon {
         let watch_scope = self.watcher.watch_scope.to_string().into();
         let topology = Topology { index: self.index, copies: self.copies, watch_scope, ..Topology::default() };
         let state = Arc::new(SharedState::new(topology, self.stuck_after));
+        self.history.start(state.clone())?;
         let pings = self.peers.clone().map(|peers| membership::start(peers, self.index, self.totals.clone()));
         let mut holder =
             ShardController::new(state.clone(), self.watcher, self.discovered, self.totals, pings, self.handover);
         holder.step();
-
-        self.history.clone().keep(state.clone())?;
 
         let closing = CancellationToken::new();
         let app = App {
@@ -79,7 +75,7 @@ impl Daemon {
             closing.cancel();
         };
         api::server::serve(self.listener, self.security, api::router(Arc::new(app)), holding).await;
-        let _ = tokio::time::timeout(LAST_WRITE, tokio::task::spawn_blocking(move || self.history.close())).await;
+        self.history.close().await;
         Ok(())
     }
 }

@@ -32,7 +32,9 @@ pub const REQUESTS: usize = 256;
 pub const PAGE_ITEMS: usize = 10_000;
 /// A peer's reply.
 pub const REPLY_BYTES: usize = 512 * MIB;
-/// Changes that wait to be recorded. Any more are dropped, and a `gap` event says so.
-pub const HISTORY_QUEUE: usize = 32_768;
+/// Changes that wait to be recorded, beside two for each object. Any more are dropped, and a `gap` event says so.
+pub const HISTORY_QUEUE: usize = 65_536;
+/// Reads of the history that run at once.
+pub const HISTORY_READERS: usize = 4;
 /// The history in memory, beside one row for each cluster.
 pub const HISTORY_MEMORY_BYTES: u64 = 14 << 20;

@@ -21,7 +21,6 @@ pub fn spawn(name: &'static str, task: impl Future<Output = ()> + Send + 'static
 }
 
 /// Like [`std::thread::Builder::spawn`], but a panic fails `/healthz`.
-#[cfg_attr(not(test), allow(dead_code))]
 pub fn thread(name: &'static str, work: impl FnOnce() + Send + 'static) -> io::Result<std::thread::JoinHandle<()>> {
     std::thread::Builder::new().name(name.into()).spawn(move || record(name, catch_unwind(AssertUnwindSafe(work))))
 }

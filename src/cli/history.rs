@@ -39,11 +39,27 @@ fn retention(text: &str) -> Result<Duration, String> {
     enough.ok_or_else(|| "give 1s or more".into())
 }
 
-/// As Kubernetes writes a volume's size.
+/// A smaller size is far more likely a missing unit than a wish, and it would delete all history.
 fn size(text: &str) -> Result<u64, &'static str> {
-    let units = [("Mi", 1 << 20), ("Gi", 1 << 30), ("M", 1_000_000), ("G", 1_000_000_000)];
-    let read = |(unit, bytes): (&str, u64)| {
-        text.trim_end_matches('B').strip_suffix(unit)?.parse::<u32>().ok().map(|n| u64::from(n) * bytes)
-    };
-    units.into_iter().find_map(read).filter(|&bytes| bytes > 0).ok_or("write a size such as 500Mi or 2Gi")
+    let bytes = parse_size::parse_size(text).ok().filter(|&bytes| bytes >= 1_000_000);
+    bytes.ok_or("write a size of 1M or more with its unit, such as 500Mi or 2Gi")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_have_the_units_of_kubernetes_with_or_without_a_b() {
+        for (text, bytes) in [("500Mi", 500 << 20), ("2Gi", 2 << 30), ("1M", 1_000_000), ("2G", 2_000_000_000)] {
+            assert_eq!([size(text), size(&format!("{text}B"))], [Ok(bytes); 2], "{text}");
+        }
+    }
+
+    #[test]
+    fn a_size_that_would_delete_all_history_is_refused() {
+        for text in ["0", "0Gi", "10", "1024", "5Ki", "-1Gi", "Gi", "", "2 apples"] {
+            assert!(size(text).is_err_and(|error| error.contains("500Mi")), "{text}");
+        }
+    }
 }

@@ -43,7 +43,7 @@ pub fn object(spoke: &SpokeName, time: Time, before: Option<&Entry>, after: Opti
     events
 }
 
-/// Those whose status or reason differs, or that only one side has. An unreadable object says nothing of its own.
+/// The conditions whose status or reason differs, or that only one side has. None if either side is unreadable.
 fn changed_conditions<'a>(
     before: &'a Object,
     after: &'a Object,
@@ -57,12 +57,12 @@ fn changed_conditions<'a>(
     present.chain(removed.map(|old| (Some(old), None))).filter(move |_| readable)
 }
 
-pub fn link(spoke: &SpokeName, time: Time, from: SpokeState, link: &Connection) -> Event {
+pub fn connection(spoke: &SpokeName, time: Time, from: SpokeState, connection: &Connection) -> Event {
     Event {
         from: Some(from.as_str().into()),
-        to: Some(link.state.as_str().into()),
-        reason: link.error().map(|error| error.stage.as_str().into()),
-        message: link.error().map(|error| error.message.as_str().into()),
+        to: Some(connection.state.as_str().into()),
+        reason: connection.error().map(|error| error.stage.as_str().into()),
+        message: connection.error().map(|error| error.message.as_str().into()),
         ..Event::new(ChangeKind::Spoke, time, Some(spoke.clone()))
     }
 }

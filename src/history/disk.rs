@@ -1,164 +1,137 @@
-//! The state directory: a store that may fail, and come back.
+//! The state directory: a store that may fail, and come back. Only the writer thread uses it.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
-    fs::{self, File},
-    os::unix::fs::MetadataExt,
+    collections::BTreeSet,
     path::PathBuf,
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result, anyhow};
-use parking_lot::Mutex;
+use anyhow::{Result, anyhow};
 
-use super::store::{self, Store};
+use super::{
+    file::{self, HistoryFile},
+    heartbeat::Heartbeat,
+    journal::Write,
+    pool::ReadPool,
+    store::{self, Store},
+};
 use crate::{
-    clock::now,
     index::{LastKnown, View},
     model::{SpokeName, Time},
 };
 
-const FILE: &str = "history.db";
-const LOG: &str = "history.db-wal";
-const FIRST_PAUSE: Duration = Duration::from_secs(2);
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
-
-/// Every spoke that the file has history of, and what it knows of those that were still held.
-type Past = (BTreeSet<SpokeName>, BTreeMap<SpokeName, LastKnown>);
+const MIN_BACKOFF: Duration = Duration::from_secs(2);
+const MAX_BACKOFF: Duration = Duration::from_secs(30);
 
 pub struct Disk {
     directory: PathBuf,
-    cap: u64,
-    open: Option<Open>,
-    trouble: Option<Trouble>,
-    /// Everything before this is in the file.
+    max_bytes: u64,
+    heartbeat: Heartbeat,
+    file: Option<HistoryFile>,
+    failure: Option<DiskFailure>,
+    /// Everything before this time is in the file.
     saved: Time,
 }
 
-struct Open {
-    /// A connection of its own, so that a long query holds up no write. It closes first, so that the writer can fold
-    /// the log into the file.
-    reader: Arc<Mutex<Store>>,
-    writer: Store,
-    inode: u64,
-    _lock: File,
-}
-
-struct Trouble {
+struct DiskFailure {
     message: String,
     /// The file itself is at fault, and is not touched again.
-    lasting: bool,
-    pause: Duration,
+    permanent: bool,
+    backoff: Duration,
     retry_at: Instant,
 }
 
 impl Disk {
-    /// Never fails: without its file it is down, and remembers nothing.
-    pub fn new(directory: PathBuf, cap: u64, now: Time) -> (Self, Past) {
-        let mut disk = Self { directory, cap, open: None, trouble: None, saved: now };
-        let last_known = disk
-            .writer()
-            .and_then(|store| Ok((store.spokes()?, store.last_known()?)))
-            .map_err(|error| disk.fail(&error));
-        (disk, last_known.unwrap_or_default())
+    /// Touches no file.
+    pub fn new(directory: PathBuf, max_bytes: u64, now: Time, heartbeat: Heartbeat) -> Self {
+        Self { directory, max_bytes, heartbeat, file: None, failure: None, saved: now }
     }
 
-    pub fn is_up(&self) -> bool {
-        self.trouble.is_none()
+    /// Opens the file, and returns the spokes that it has history of.
+    pub fn open(&mut self) -> Option<BTreeSet<SpokeName>> {
+        self.attempt(|store| store.spokes())
     }
 
-    /// A full disk can still be read.
-    pub fn reader(&self) -> Option<Arc<Mutex<Store>>> {
-        self.open.as_ref().map(|open| open.reader.clone())
+    /// `None` while the disk works.
+    pub fn unsaved_since(&self) -> Option<Time> {
+        self.failure.as_ref().map(|_| self.saved)
     }
 
-    /// Does nothing while the disk is down. If it works, the file has everything before `settled`.
-    pub fn write(&mut self, settled: Time, act: impl FnOnce(&mut Store) -> Result<()>) {
-        if self.is_up() {
-            match self.writer().and_then(act) {
-                Ok(()) => self.saved = settled,
-                Err(error) => self.fail(&error),
-            }
+    pub fn read_pool(&self) -> Option<Arc<ReadPool>> {
+        self.file.as_ref().map(|file| file.read_pool.clone())
+    }
+
+    pub fn store(&mut self) -> Option<&mut Store> {
+        self.file.as_mut().map(|file| &mut file.store)
+    }
+
+    /// A file that cannot be written can still be read.
+    pub fn last_known(&mut self, spoke: &SpokeName) -> Option<LastKnown> {
+        self.file.as_ref()?;
+        self.attempt(|store| store.last_known(spoke))?
+    }
+
+    /// Does nothing while the disk is failing. If it works, the file has everything before `settled`.
+    pub fn write(&mut self, writes: &[Write], settled: Time) {
+        if self.failure.is_none() && self.attempt(|store| store.write(writes)).is_some() {
+            self.saved = settled;
         }
     }
 
-    /// Writes to a file that was deleted succeed, and are lost.
-    pub fn look_for_file(&mut self) {
-        let there = || self.directory.join(FILE).metadata().map(|file| file.ino()).ok();
-        if self.open.as_ref().is_some_and(|open| there() != Some(open.inode)) {
-            self.open = None;
+    /// See [`Store::upkeep`].
+    pub fn upkeep(&mut self) -> bool {
+        self.failure.is_none() && self.attempt(Store::upkeep).unwrap_or(false)
+    }
+
+    /// Notices a file that is gone, and tries a failing disk again when its backoff is over.
+    pub fn recover(&mut self, memory: &Store, views: impl FnOnce() -> Vec<(SpokeName, Arc<View>)>) {
+        // Writes to a deleted file succeed, and are lost.
+        if self.file.take_if(|file| !file.is_in_place()).is_some() {
             self.fail(&anyhow!("the file was moved or deleted"));
         }
-    }
-
-    pub fn is_due_a_retry(&self) -> bool {
-        let gone = || !self.directory.join(FILE).exists();
-        self.trouble.as_ref().is_some_and(|trouble| Instant::now() >= trouble.retry_at && (!trouble.lasting || gone()))
-    }
-
-    pub fn retry(&mut self, memory: &Store, views: &[(SpokeName, Arc<View>)]) {
+        let is_due = |failure: &DiskFailure| {
+            Instant::now() >= failure.retry_at && !(failure.permanent && self.directory.join(file::NAME).exists())
+        };
         let saved = self.saved;
-        match self.writer().and_then(|store| store.catch_up(memory, saved, views)) {
-            Ok(()) => {
-                self.trouble = None;
-                tracing::info!(directory = %self.directory.display(), "history is being saved again");
-            }
-            Err(error) => self.fail(&error),
+        if self.failure.as_ref().is_some_and(is_due)
+            && self.attempt(|store| store.catch_up(memory, saved, &views())).is_some()
+        {
+            self.failure = None;
+            tracing::info!(directory = %self.directory.display(), "history is being saved again");
         }
     }
 
-    pub fn fail(&mut self, error: &anyhow::Error) {
-        let (message, lasting) = (error.to_string(), store::is_lasting(error));
-        if self.trouble.as_ref().is_none_or(|earlier| earlier.message != message) {
-            let fix = if lasting {
+    /// An error from a file that has since been closed says nothing new.
+    pub fn read_failed(&mut self, error: &anyhow::Error) {
+        if self.file.is_some() {
+            self.fail(error);
+        }
+    }
+
+    fn fail(&mut self, error: &anyhow::Error) {
+        let earlier = self.failure.take();
+        let (message, permanent) = (error.to_string(), store::is_permanent(error));
+        if earlier.as_ref().is_none_or(|earlier| earlier.message != message) {
+            let fix = if permanent {
                 "it is left untouched; move history.db* away to start afresh"
             } else {
                 "it will be retried"
             };
-            let file = self.directory.join(FILE);
+            let file = self.directory.join(file::NAME);
             tracing::error!(file = %file.display(), error = message, fix, "history is kept in memory only");
         }
-        if lasting {
-            self.open = None;
+        if permanent {
+            self.file = None;
         }
-        let pause = self.trouble.as_ref().map_or(FIRST_PAUSE, |earlier| (earlier.pause * 2).min(LONGEST_PAUSE));
-        self.trouble = Some(Trouble { message, lasting, pause, retry_at: Instant::now() + pause });
+        let backoff = earlier.map_or(MIN_BACKOFF, |earlier| (earlier.backoff * 2).min(MAX_BACKOFF));
+        self.failure = Some(DiskFailure { message, permanent, backoff, retry_at: Instant::now() + backoff });
     }
 
-    fn writer(&mut self) -> Result<&mut Store> {
-        let open = match self.open.take() {
-            Some(open) => open,
-            None => self.connect()?,
-        };
-        Ok(&mut self.open.insert(open).writer)
-    }
-
-    /// A database that has filled its volume cannot even be pruned, as deleting needs room in the log.
-    fn cap_on_volume(&self) -> u64 {
-        let volume = rustix::fs::statvfs(&self.directory).map(|volume| volume.f_blocks.saturating_mul(volume.f_frsize));
-        let room = |size: u64| (size / 10 * 8).saturating_sub(2 << 20).max(size / 4);
-        volume.ok().filter(|&size| size > 0).map_or(self.cap, |size| self.cap.min(room(size)))
-    }
-
-    fn connect(&self) -> Result<Open> {
-        fs::create_dir_all(&self.directory)?;
-        let lock = File::open(&self.directory)?;
-        // Some network file systems have no locks, which is no reason to keep no history.
-        let taken = matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock));
-        let lock = (!taken).then_some(lock).context("another fleetwatch uses this directory; give each its own")?;
-        let file = self.directory.join(FILE);
-        let log = self.directory.join(LOG);
-        if !file.try_exists()? && log.metadata().is_ok_and(|log| log.len() > 0) {
-            // It holds the last writes of a file that was moved away without it, and a new file would overwrite it.
-            fs::rename(&log, self.directory.join(format!("left-{}.db-wal", now().millis())))?;
-        }
-        let writer = Store::open(&file, self.cap_on_volume(), self.saved)?;
-        Ok(Open {
-            reader: Arc::new(Mutex::new(Store::read_only(&file)?)),
-            writer,
-            inode: file.metadata()?.ino(),
-            _lock: lock,
-        })
+    /// Opens the file if need be. Any error makes the disk a failing one.
+    fn attempt<T>(&mut self, act: impl FnOnce(&mut Store) -> Result<T>) -> Option<T> {
+        let open = || HistoryFile::open(&self.directory, self.max_bytes, self.saved, &self.heartbeat);
+        let outcome = self.file.take().map_or_else(open, Ok).and_then(|file| act(&mut self.file.insert(file).store));
+        outcome.inspect_err(|error| self.fail(error)).ok()
     }
 }

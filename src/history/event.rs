@@ -1,4 +1,4 @@
-//! An event, its place in the order of all events, and the marks by which copies recognise it.
+//! An event, its position among all events, and the fingerprint by which copies recognise it.
 
 use std::{fmt, ops::Deref, str::FromStr};
 
@@ -11,7 +11,7 @@ use crate::{
 };
 
 string_enum! {
-    /// What an event tells of.
+    /// What an event is about.
     ChangeKind {
         Condition = "condition",
         Health = "health",
@@ -92,7 +92,7 @@ impl Serial {
     }
 }
 
-/// A place among the events of all shards, so any shard can carry on from it.
+/// A position among the events of all shards, so any shard can carry on from it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Cursor {
     pub serial: Serial,
@@ -131,7 +131,7 @@ pub struct Fingerprint {
     pub subject: i64,
     /// What it changed to.
     pub outcome: i64,
-    /// Both of those, and the resource version that caused it.
+    /// Both of those, and the resourceVersion that caused it.
     pub identity: i64,
     /// A watch delivered it, so there was such a version.
     pub watched: bool,
@@ -141,8 +141,8 @@ pub struct Fingerprint {
     pub health_versions: Option<HealthVersions>,
 }
 
-/// Where a change of a cluster's health lies among resource versions. When a cluster and its pool change together,
-/// copies differ in which of the two they hear first, and so in the version that caused it.
+/// Where a change of a cluster's health lies among resourceVersions. When a cluster and its pool change together,
+/// copies differ in which of the two they receive first, and so in the version that caused it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct HealthVersions {
     pub version: i64,
@@ -170,7 +170,7 @@ impl Fingerprint {
     }
 }
 
-/// FNV-1a, less its sign bit. Marks are stored and exchanged, so this can never change.
+/// FNV-1a, less its sign bit. Fingerprints are stored and exchanged, so this can never change.
 fn hash(seed: i64, parts: &[&str]) -> i64 {
     let bytes = parts.iter().flat_map(|part| part.bytes().chain([0xff]));
     let start = seed ^ 0xcbf2_9ce4_8422_2325_u64.cast_signed();

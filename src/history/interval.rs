@@ -1,4 +1,4 @@
-//! Sets of moments.
+//! Intervals of time.
 
 use std::time::Duration;
 
@@ -15,28 +15,28 @@ impl Interval {
         self.1.since(self.0)
     }
 
-    /// Of no length if the two do not meet.
+    /// Of no length if the two do not overlap.
     pub fn within(self, other: Self) -> Self {
         Self(self.0.max(other.0), self.1.min(other.1))
     }
 
-    /// The parts of this span that lie in `spans`, which are in order and apart.
-    pub fn among(self, spans: &[Self]) -> impl Iterator<Item = Self> {
-        let later = &spans[spans.partition_point(|span| span.1 <= self.0)..];
-        later.iter().take_while(move |span| span.0 < self.1).map(move |&span| self.within(span))
+    /// The parts of this interval that lie in `intervals`, which are sorted and do not overlap.
+    pub fn among(self, intervals: &[Self]) -> impl Iterator<Item = Self> {
+        let later = &intervals[intervals.partition_point(|interval| interval.1 <= self.0)..];
+        later.iter().take_while(move |interval| interval.0 < self.1).map(move |&interval| self.within(interval))
     }
 }
 
-/// How much time lies in at least one of `spans`.
-pub fn united(mut spans: Vec<Interval>) -> Duration {
-    spans.sort_unstable();
+/// How much time lies in at least one of `intervals`.
+pub fn united(mut intervals: Vec<Interval>) -> Duration {
+    intervals.sort_unstable();
     let mut reached = Time::from_millis(0);
     let fresh = |Interval(start, end)| {
         let part = Interval(start.max(reached), end);
         reached = reached.max(end);
         part.length()
     };
-    spans.into_iter().map(fresh).sum()
+    intervals.into_iter().map(fresh).sum()
 }
 
 #[cfg(test)]
@@ -49,10 +49,10 @@ mod tests {
         #![proptest_config(crate::testing::seeded())]
 
         #[test]
-        fn united_spans_count_each_moment_once(ends in vec((1..60_u64, 1..60_u64), 0..8)) {
-            let spans = ends.iter().map(|&(start, end)| Interval(Time::from_millis(start), Time::from_millis(end)));
+        fn united_intervals_count_each_moment_once(ends in vec((1..60_u64, 1..60_u64), 0..8)) {
+            let intervals = ends.iter().map(|&(start, end)| Interval(Time::from_millis(start), Time::from_millis(end)));
             let covered = (1..60).filter(|moment| ends.iter().any(|&(start, end)| (start..end).contains(moment)));
-            prop_assert_eq!(united(spans.collect()).as_millis(), covered.count() as u128);
+            prop_assert_eq!(united(intervals.collect()).as_millis(), covered.count() as u128);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Turns the notes of the inbox into what the stores must write.
+//! Turns the messages of the queue into what the stores must write.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -8,8 +8,8 @@ use std::{
 use super::{
     ChangeKind, Event, Serial, describe,
     event::{EventRecord, Fingerprint, HealthVersions},
-    inbox::Note,
     interval::Interval,
+    queue::QueueMessage,
 };
 use crate::{
     index::{Change, ChangeDetail, Entry, Origin, View},
@@ -19,17 +19,17 @@ use crate::{
 #[derive(Debug)]
 pub enum Write {
     Event(Box<EventRecord>),
-    /// A span for which the spoke was watched without a break, as far as it has got.
-    Sight(SpokeName, Interval),
+    /// An interval in which the spoke has been watched without a break, and which goes on.
+    Observing(SpokeName, Interval),
     /// The same, once it has ended.
-    PastSight(SpokeName, Interval),
-    /// The process still runs, and serves the sights that go on as current.
+    Observed(SpokeName, Interval),
+    /// The process still runs, and its answers count the ongoing observed intervals up to this time.
     Alive(Time),
-    /// A cluster's availability is from now on that of the entry, or it is gone.
-    Stretch(SpokeName, Time, Arc<Object>, Option<Arc<Entry>>),
+    /// From this time on, a cluster's availability is that of the entry, or the cluster is gone.
+    Availability(SpokeName, Time, Arc<Object>, Option<Arc<Entry>>),
     /// An object's last known state, or that it is gone.
     Object(SpokeName, Arc<Object>, Option<Arc<Entry>>),
-    /// All that the spoke has from now on.
+    /// All of the spoke's objects at this time.
     View(SpokeName, Time, Arc<View>),
     Release(SpokeName, Time),
 }
@@ -37,26 +37,26 @@ pub enum Write {
 #[derive(Default)]
 pub struct Journal {
     last: Serial,
-    /// The sights that go on.
-    pub open: BTreeMap<SpokeName, Interval>,
-    /// Those of them that have grown since they were written.
+    /// The observed intervals that have not ended.
+    pub ongoing: BTreeMap<SpokeName, Interval>,
+    /// The spokes whose ongoing interval has grown since it was written.
     grown: BTreeSet<SpokeName>,
     /// Every spoke of which this shard may have history.
     pub spokes: BTreeSet<SpokeName>,
-    /// When each last changed state.
-    linked: BTreeMap<SpokeName, Time>,
-    /// The resource version of each cluster's last change of health.
-    turns: BTreeMap<SpokeName, BTreeMap<Key, i64>>,
+    /// When each spoke last changed state.
+    state_changed: BTreeMap<SpokeName, Time>,
+    /// The resourceVersion of each cluster's last change of health.
+    health_changes: BTreeMap<SpokeName, BTreeMap<Key, i64>>,
     writes: Vec<Write>,
 }
 
 impl Journal {
-    pub fn digest(&mut self, notes: Vec<Note>) -> Vec<Write> {
-        for note in notes {
-            match note {
-                Note::Change(change) => self.change(change),
-                Note::Contact { spoke, time, at } => self.contact(spoke, time, at),
-                Note::Missed { spoke, time } => {
+    pub fn digest(&mut self, messages: Vec<QueueMessage>) -> Vec<Write> {
+        for message in messages {
+            match message {
+                QueueMessage::Change(change) => self.change(change),
+                QueueMessage::Contact { spoke, time, at } => self.contact(spoke, time, at),
+                QueueMessage::Dropped { spoke, time } => {
                     self.close(&spoke);
                     let message = "changes came faster than they could be recorded, and some were dropped";
                     let gap = Event::new(ChangeKind::Gap, time, Some(spoke)).spanning(Some(time), None, message);
@@ -65,7 +65,7 @@ impl Journal {
             }
         }
         let grown = std::mem::take(&mut self.grown).into_iter();
-        self.writes.extend(grown.filter_map(|spoke| self.open.get(&spoke).map(|&sight| Write::Sight(spoke, sight))));
+        self.writes.extend(grown.filter_map(|spoke| self.ongoing.get(&spoke).map(|&it| Write::Observing(spoke, it))));
         std::mem::take(&mut self.writes)
     }
 
@@ -83,21 +83,21 @@ impl Journal {
                     }
                     self.event(fingerprint, event, Some(object.cluster_key().name));
                 }
-                let standing = |entry: &Option<Arc<Entry>>| entry.as_ref().map(|it| (it.serving(), it.id.clone()));
-                if object.kind() == Kind::HostedCluster && standing(&before) != standing(&after) {
-                    // The event itself shows that the spoke was in sight, sooner than its quietest watch will.
+                let availability = |entry: &Option<Arc<Entry>>| entry.as_ref().map(|it| (it.serving(), it.id.clone()));
+                if object.kind() == Kind::HostedCluster && availability(&before) != availability(&after) {
+                    // The change itself proves that the spoke was observed, sooner than the next contact will.
                     self.extend(&spoke, time);
-                    self.writes.push(Write::Stretch(spoke.clone(), time, object.clone(), after.clone()));
+                    self.writes.push(Write::Availability(spoke.clone(), time, object.clone(), after.clone()));
                 }
                 self.writes.push(Write::Object(spoke, object, after));
             }
-            ChangeDetail::Connection { from, connection: link } => {
-                if link.state != SpokeState::Live {
+            ChangeDetail::Connection { from, connection } => {
+                if connection.state != SpokeState::Live {
                     self.close(&spoke);
                 }
-                let event = describe::link(&spoke, time, from, &link);
-                // Another copy's word from before this one's last cannot stand for what follows that.
-                let earliest = self.linked.insert(spoke.clone(), time).max(last_contact);
+                let event = describe::connection(&spoke, time, from, &connection);
+                // Only match duplicates that are newer than our previous state change.
+                let earliest = self.state_changed.insert(spoke.clone(), time).max(last_contact);
                 self.event(Fingerprint::new(&event, "", None, earliest), event, None);
                 self.spokes.insert(spoke);
             }
@@ -113,16 +113,16 @@ impl Journal {
             }
             ChangeDetail::Released => {
                 self.close(&spoke);
-                self.turns.remove(&spoke);
+                self.health_changes.remove(&spoke);
                 self.writes.push(Write::Release(spoke, time));
             }
         }
     }
 
     fn health_versions(&mut self, spoke: &SpokeName, cluster: &Key, version: Option<i64>) -> Option<HealthVersions> {
-        let turns = self.turns.entry(spoke.clone()).or_default();
-        let follows = turns.remove(cluster);
-        turns.insert(cluster.clone(), version?);
+        let changes = self.health_changes.entry(spoke.clone()).or_default();
+        let follows = changes.remove(cluster);
+        changes.insert(cluster.clone(), version?);
         Some(HealthVersions { version: version?, follows })
     }
 
@@ -132,21 +132,21 @@ impl Journal {
     }
 
     fn contact(&mut self, spoke: SpokeName, time: Time, at: Time) {
-        self.open.entry(spoke.clone()).or_insert(Interval(time, time));
+        self.ongoing.entry(spoke.clone()).or_insert(Interval(time, time));
         self.extend(&spoke, at);
     }
 
     fn extend(&mut self, spoke: &SpokeName, to: Time) {
-        if let Some(Interval(_, end)) = self.open.get_mut(spoke) {
+        if let Some(Interval(_, end)) = self.ongoing.get_mut(spoke) {
             *end = to.max(*end);
             self.grown.insert(spoke.clone());
         }
     }
 
-    /// Ends the spoke's sight at its last proof, and says when that was.
+    /// Ends the spoke's observed interval at its last contact, and returns that time.
     fn close(&mut self, spoke: &SpokeName) -> Option<Time> {
-        let sight = self.open.remove(spoke)?;
-        self.writes.push(Write::PastSight(spoke.clone(), sight));
-        Some(sight.1)
+        let observed = self.ongoing.remove(spoke)?;
+        self.writes.push(Write::Observed(spoke.clone(), observed));
+        Some(observed.1)
     }
 }

@@ -1,24 +1,37 @@
 //! What happened: events, availability, and the last known objects that outlive a restart.
 //!
-//! Changes go from the spokes through the bounded [`inbox`] to the [`journal`], which says what each [`store`] must
-//! write. Only `store`, [`disk`] and [`recorder`] do I/O or read a clock. Each copy of a spoke records for itself, and
-//! [`query`] and [`availability`] make one history of theirs when it is read.
+//! ```text
+//! spokes ──▶ queue ──▶ writer thread: journal ──▶ memory store ◀── readers, through the writer thread
+//!                                        └──────▶ file store ◀──── readers, on connections of their own
+//! ```
+//!
+//! The [`queue`] and the [`journal`] do no I/O and read no clock. Only the [`writer`] writes, and only the writer and
+//! a few [`reader`]s ever wait for the disk. Each copy of a spoke records for itself, and the shards' histories are
+//! merged when they are read.
 
 pub mod availability;
 mod describe;
 mod disk;
 mod event;
-mod inbox;
+mod file;
+#[cfg(test)]
+mod fixtures;
+mod handle;
+mod heartbeat;
 mod interval;
 mod journal;
+mod pool;
 mod position;
 pub mod query;
-mod recorder;
+mod queue;
+mod reader;
 mod store;
 #[cfg(test)]
 mod tests;
+mod writer;
 
 pub use event::{ChangeKind, Cursor, Event, Serial};
+pub use handle::{History, Settings};
 pub use interval::Interval;
 pub use position::StreamPosition;
-pub use recorder::{Error, History, Settings};
+pub use reader::Error;

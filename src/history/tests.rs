@@ -1,4 +1,4 @@
-//! A spoke, its inbox, journal and store, driven by hand on a clock of the test's own.
+//! A spoke, its queue, journal and store, driven by hand on a clock of the test's own.
 
 use std::{collections::BTreeMap, path::Path, time::Duration};
 
@@ -6,9 +6,10 @@ use serde_json::{Value, json};
 
 use super::{
     availability::{AvailabilityQuery, AvailabilitySlice},
-    inbox::Inbox,
+    heartbeat::Heartbeat,
     journal::Journal,
     query::{EventFilter, EventQuery, EventSlice, Order, ShardEvent},
+    queue::ChangeQueue,
     store::Store,
     *,
 };
@@ -25,7 +26,7 @@ const SPOKE: &str = "east-1";
 struct TestShard {
     index: Index,
     spoke: SpokeIndex,
-    inbox: Inbox,
+    queue: ChangeQueue,
     journal: Journal,
     store: Store,
 }
@@ -33,7 +34,7 @@ struct TestShard {
 impl TestShard {
     fn with(index: Index, store: Store) -> Self {
         let spoke = SpokeIndex::new(SPOKE.into(), Visibility::default(), Duration::from_secs(30), CATALOGUE.clone());
-        Self { index, spoke, inbox: Inbox::new(8, at(0)), journal: Journal::default(), store }
+        Self { index, spoke, queue: ChangeQueue::new(6, at(0)), journal: Journal::default(), store }
     }
 
     /// Has listed a healthy `oak` at second 100.
@@ -44,13 +45,13 @@ impl TestShard {
     }
 
     fn on_disk(directory: &Path, cap: u64) -> Self {
-        Self::with(0, Store::open(&directory.join("history.db"), cap, at(0)).unwrap())
+        Self::with(0, Store::open(&directory.join("history.db"), cap, at(0), &Heartbeat::default()).unwrap())
     }
 
     fn act(&mut self, act: impl FnOnce(&mut SpokeIndex)) {
         act(&mut self.spoke);
-        self.spoke.take_changes().into_iter().for_each(|change| self.inbox.push(change));
-        self.store.write(&self.journal.digest(self.inbox.take(at(0)).0)).unwrap();
+        self.spoke.take_changes().into_iter().for_each(|change| self.queue.push(change));
+        self.store.write(&self.journal.digest(self.queue.take(usize::MAX, at(0)).0)).unwrap();
     }
 
     fn list(&mut self, objects: &[Builder], second: u64) {
@@ -90,7 +91,7 @@ fn paged(holders: &[&TestShard], changes: &[ChangeKind], order: Order, limit: us
         let is_first = |each: &ShardEvent| {
             let mut asked =
                 holders.iter().zip(&replies).filter_map(|(holder, reply)| Some((holder, each.probe(reply)?)));
-            !asked.any(|(holder, probe)| holder.store.has_twin(&probe).unwrap())
+            !asked.any(|(holder, probe)| holder.store.has_duplicate(&probe).unwrap())
         };
         events.extend(sighted.into_iter().filter(is_first).map(|each| each.event));
         question.after = horizon;
@@ -111,7 +112,7 @@ fn seconds(holders: &[&TestShard]) -> [Value; 3] {
     let window = Interval(at(0), at(1000));
     let question = AvailabilityQuery { window, spoke: None, namespace: None, name: None, after: None, limit: 10 };
     let ledger =
-        |holder: &&TestShard| -> AvailabilitySlice { holder.store.ledger(&question, &BTreeMap::new()).unwrap() };
+        |holder: &&TestShard| -> AvailabilitySlice { holder.store.availability(&question, &BTreeMap::new()).unwrap() };
     let page = json!(question.page(holders.iter().map(ledger).collect()).0);
     ["available", "unavailable", "unobserved"].map(|state| page[0][format!("{state}Seconds")].clone())
 }
@@ -158,7 +159,7 @@ fn what_was_being_watched_when_a_process_ended_counts_up_to_that_end() {
     before.store.write(&[journal::Write::Alive(at(106))]).unwrap();
     let after = TestShard::on_disk(directory.path(), 1 << 20);
     assert_eq!(seconds(&[&after]), [1.0, 5.0, 994.0]);
-    assert_eq!(after.store.last_known().unwrap()[&SPOKE.into()].last_contact, Some(at(101)));
+    assert_eq!(after.store.last_known(&SPOKE.into()).unwrap().unwrap().last_contact, Some(at(101)));
 }
 
 #[test]
@@ -260,7 +261,7 @@ fn a_restored_spoke_has_the_same_objects_and_verdicts() {
     before.put(pool(1, 2), 2, 102);
 
     let mut after = TestShard::on_disk(directory.path(), 1 << 20);
-    let last_known = after.store.last_known().unwrap().remove(&SPOKE.into()).unwrap();
+    let last_known = after.store.last_known(&SPOKE.into()).unwrap().unwrap();
     after.spoke.restore(last_known, at(500));
     for (kind, health) in [(Kind::HostedCluster, Health::Unavailable), (Kind::NodePool, Health::Degraded)] {
         let (was, is) = (before.entries(kind).remove(0), after.entries(kind).remove(0));
@@ -274,10 +275,10 @@ fn an_empty_spoke_is_remembered_and_one_that_was_let_go_is_not() {
     let directory = tempfile::tempdir().unwrap();
     let mut holder = TestShard::on_disk(directory.path(), 1 << 20);
     holder.list(&[], 100);
-    assert_eq!(holder.store.last_known().unwrap().len(), 1);
+    assert!(holder.store.last_known(&SPOKE.into()).unwrap().is_some());
     holder.put(cluster("oak"), 1, 101);
     holder.act(|spoke| spoke.release(at(102)));
-    assert!(holder.store.last_known().unwrap().is_empty());
+    assert!(holder.store.last_known(&SPOKE.into()).unwrap().is_none());
 }
 
 #[test]
@@ -286,7 +287,8 @@ fn retention_forgets_good_time_with_the_outages_around_it() {
     holder.put(down(), 1, 101);
     holder.put(cluster("oak"), 2, 105);
     holder.prove(125);
-    holder.store.expire(at(120), &[SPOKE.into()]).unwrap();
+    holder.store.expire(at(120), Some(vec![SPOKE.into()]));
+    while holder.store.upkeep().unwrap() {}
     assert!(told(&[&holder], ChangeKind::Health).is_empty());
     assert_eq!(holder.store.extent().unwrap().pruned.time(), at(105));
     assert_eq!(seconds(&[&holder]), [5.0, 0.0, 995.0]);

@@ -1,123 +1,110 @@
 //! One SQLite database of history, in memory or in a file.
+//!
+//! Two tables have names that the code does not use: `sights` holds the observed intervals of spokes, and `stretches`
+//! holds the availability intervals of clusters.
 
+mod check;
 mod columns;
+mod duplicates;
+mod expire;
+mod last_known;
 mod object;
-mod prune;
+mod open;
 mod read;
-mod twins;
+mod shrink;
+#[cfg(test)]
+mod tests;
 mod write;
 
-use std::path::Path;
+use anyhow::Result;
+use rusqlite::{Connection, ErrorCode};
+use tokio_util::sync::CancellationToken;
 
-use anyhow::{Result, bail};
-use rusqlite::{Connection, ErrorCode, OpenFlags};
+use self::{
+    check::IntegrityCheck,
+    expire::{Expiry, IntervalSweep},
+    shrink::Footprint,
+};
 
-use super::Serial;
-use crate::model::Time;
-
-/// The version of the stored format, in `PRAGMA user_version`.
-const FORMAT: i32 = 1;
-/// "fltw", in `PRAGMA application_id`.
-const APPLICATION: i32 = 0x666c_7477;
-
-const BY_SUBJECT: &str = "CREATE INDEX events_by_subject ON events (subject);";
-const BY_OBJECT: &str =
-    "CREATE INDEX events_by_cluster ON events (cluster); CREATE INDEX events_by_name ON events (name);";
+/// How many rows one step of checking or pruning takes.
+const STEP_ROWS: u32 = 2000;
+/// Pruning pauses while readers keep a write-ahead log of this size from being reset.
+const MAX_WAL_BYTES: u64 = 8 << 20;
+/// How many SQLite instructions run between two calls of a progress handler.
+const PROGRESS_INTERVAL: i32 = 1000;
 
 pub struct Store {
     db: Connection,
     /// Only a file outlives the process, so only a file keeps last known objects.
     durable: bool,
-    /// The size to stay under, in bytes.
-    cap: u64,
-    /// What memory may take beyond that, for the present stretch of every cluster.
-    allowance: u64,
-    /// Sights of the last process are yet to be ended.
-    has_old_sights: bool,
+    /// The size to stay under.
+    max_bytes: u64,
+    /// The previous process left observed intervals that are still to be ended.
+    has_stale_intervals: bool,
+    check: Option<IntegrityCheck>,
+    expiry: Option<Expiry>,
+    sweep: Option<IntervalSweep>,
+    footprint: Option<Footprint>,
 }
 
 /// A file that must be left as it is.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-struct Refused(String);
+struct UnusableFile(String);
 
 /// Whether `error` is the file's own fault, so that trying again cannot help and writing could harm.
-pub fn is_lasting(error: &anyhow::Error) -> bool {
-    use rusqlite::Error::{FromSqlConversionFailure, InvalidColumnType};
-    error.is::<Refused>()
+pub fn is_permanent(error: &anyhow::Error) -> bool {
+    use rusqlite::Error::{FromSqlConversionFailure, InvalidColumnType, Utf8Error};
+    error.is::<UnusableFile>()
         || error.downcast_ref().is_some_and(|error: &rusqlite::Error| {
-            matches!(error, FromSqlConversionFailure(..) | InvalidColumnType(..))
+            matches!(error, FromSqlConversionFailure(..) | InvalidColumnType(..) | Utf8Error(..))
                 || matches!(error.sqlite_error_code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
         })
 }
 
 impl Store {
-    /// Only peers look events up by their subject, and an index costs time for every event.
-    pub fn in_memory(cap: u64, has_peers: bool, now: Time) -> Result<Self> {
-        let store =
-            Self { db: Connection::open_in_memory()?, durable: false, cap, allowance: 0, has_old_sights: false };
-        store.db.execute_batch("PRAGMA journal_mode = OFF; PRAGMA temp_store = MEMORY")?;
-        store.create(if has_peers { BY_SUBJECT } else { "" }, now)?;
-        Ok(store)
+    /// Does one short step of checking or pruning. False if there was nothing that could be done.
+    pub fn upkeep(&mut self) -> Result<bool> {
+        Ok(self.check_step()?
+            || (self.trim_wal()? && (self.expire_step()? || self.shrink_step()? || self.sweep_step()?)))
     }
 
-    /// Opens a file for writing, unless it is damaged or not of this format.
-    pub fn open(path: &Path, cap: u64, now: Time) -> Result<Self> {
-        let is_new = !path.try_exists()? || Self::read_only(path)?.is_blank_or_sound()?;
-        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE;
-        let mut store = Self {
-            db: Connection::open_with_flags(path, flags)?,
-            durable: true,
-            cap,
-            allowance: 0,
-            has_old_sights: false,
-        };
-        // A commit then survives the death of the process without waiting for the disk.
-        store.db.execute_batch(
-            "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
-             PRAGMA journal_size_limit = 1048576; PRAGMA wal_autocheckpoint = 250; PRAGMA temp_store = MEMORY",
-        )?;
-        if is_new {
-            store.create(&[BY_SUBJECT, BY_OBJECT].concat(), now)?;
+    /// Runs `read`, and fails it as soon as `cancel` is cancelled.
+    pub fn interruptible<T>(&mut self, cancel: &CancellationToken, read: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
+        let cancel = cancel.clone();
+        self.db.progress_handler(PROGRESS_INTERVAL, Some(move || cancel.is_cancelled()))?;
+        let answer = read(self);
+        self.db.progress_handler(0, None::<fn() -> bool>)?;
+        answer
+    }
+
+    /// Empties a large write-ahead log. False if a reader still needs it.
+    fn trim_wal(&self) -> Result<bool> {
+        let wal =
+            self.db.path().filter(|_| self.durable).and_then(|path| std::fs::metadata(format!("{path}-wal")).ok());
+        if wal.is_none_or(|wal| wal.len() <= MAX_WAL_BYTES) {
+            return Ok(true);
         }
-        // On a full disk this waits for the first write that works, and the file can be read meanwhile.
-        store.has_old_sights = store.end_old_sights().is_err();
-        Ok(store)
+        // The writer must not wait for that reader.
+        self.db.busy_timeout(std::time::Duration::ZERO)?;
+        let busy = self.number("PRAGMA wal_checkpoint(TRUNCATE)");
+        self.db.busy_timeout(open::BUSY_TIMEOUT)?;
+        Ok(busy? == 0)
     }
 
-    pub fn read_only(path: &Path) -> Result<Self> {
-        let db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-        Ok(Self { db, durable: true, cap: 0, allowance: 0, has_old_sights: false })
-    }
-
-    /// True for a blank file and false for a sound one. Any other is an error.
-    fn is_blank_or_sound(&self) -> Result<bool> {
-        let pragma = |name| self.db.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
-        let refusal = match (pragma("application_id")?, pragma("user_version")?) {
-            (0, 0) if self.number("SELECT count(*) FROM sqlite_schema")? == 0 => return Ok(true),
-            (_, format) if format > FORMAT => {
-                format!("it has format {format}, from a newer release, and this one reads format {FORMAT}")
-            }
-            (APPLICATION, FORMAT) => match self.db.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))? {
-                Some::<String>(finding) if finding != "ok" => format!("it is corrupt: {finding}"),
-                _ => return Ok(false),
-            },
-            _ => "it is not a fleetwatch database".into(),
-        };
-        bail!(Refused(refusal))
-    }
-
-    fn create(&self, indexes: &str, now: Time) -> Result<()> {
+    fn transaction<T>(&self, act: impl FnOnce() -> Result<T>) -> Result<T> {
         let transaction = self.db.unchecked_transaction()?;
-        self.db.execute_batch(&[include_str!("schema.sql"), indexes].concat())?;
-        self.db.execute("INSERT INTO extent VALUES (?, 0, 0, 0)", [Serial::at(now)])?;
-        self.db.pragma_update(None, "application_id", APPLICATION)?;
-        self.db.pragma_update(None, "user_version", FORMAT)?;
-        Ok(transaction.commit()?)
+        let outcome = act()?;
+        transaction.commit()?;
+        Ok(outcome)
     }
 
     fn run(&self, sql: &str, params: impl rusqlite::Params) -> Result<usize> {
         Ok(self.db.prepare_cached(sql)?.execute(params)?)
+    }
+
+    fn exists(&self, sql: &str, params: impl rusqlite::Params) -> Result<bool> {
+        Ok(self.db.prepare_cached(sql)?.exists(params)?)
     }
 
     fn number(&self, sql: &str) -> Result<u64> {

@@ -1,11 +1,11 @@
-//! Everything that is asked of a store.
+//! Reads events and availability from a store.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use rusqlite::{Row, ToSql};
 
-use super::{Refused, Store, object};
+use super::Store;
 use crate::{
     history::{
         Event, Serial,
@@ -14,7 +14,6 @@ use crate::{
         interval::Interval,
         query::{EventQuery, EventSlice, Extent, Order},
     },
-    index::LastKnown,
     model::{Key, SpokeName, Time},
     shard::Index,
 };
@@ -22,14 +21,14 @@ use crate::{
 /// A slice whose messages are longer than this, on average over its limit, is cut short.
 const MESSAGE_BYTES: usize = 4096;
 
-/// A `WHERE` clause. Only the tests that are asked for are in it, so that SQLite can pick an index.
+/// A `WHERE` clause. Only the conditions that are asked for are in it, so that SQLite can pick an index.
 #[derive(Default)]
-struct Tests<'a> {
+struct WhereClause<'a> {
     sql: Vec<&'a str>,
     params: Vec<&'a dyn ToSql>,
 }
 
-impl<'a> Tests<'a> {
+impl<'a> WhereClause<'a> {
     fn and<T: ToSql>(mut self, sql: &'a str, param: Option<&'a T>) -> Self {
         if let Some(param) = param {
             self.sql.push(sql);
@@ -45,18 +44,18 @@ impl Store {
         Ok(self.db.prepare_cached("SELECT began, pruned FROM extent")?.query_row([], read)?)
     }
 
-    pub fn events(&self, question: &EventQuery, index: Index) -> Result<EventSlice> {
-        let (filter, (low, high)) = (&question.filter, question.bounds(index));
+    pub fn events(&self, query: &EventQuery, index: Index) -> Result<EventSlice> {
+        let (filter, (low, high)) = (&query.filter, query.bounds(index));
         let changes = (!filter.changes.is_empty()).then(|| serde_json::to_string(&filter.changes)).transpose()?;
-        let of_object = Tests::default()
+        let of_object = WhereClause::default()
             .and("namespace = ?", filter.namespace.as_ref())
             .and("name = ?", filter.name.as_ref())
             .and("cluster = ?", filter.cluster.as_ref())
             .and("kind = ?", filter.kind.as_ref())
             .and("type = ?", filter.type_.as_ref());
         let or_gap = format!("({} OR change = 'gap')", of_object.sql.join(" AND "));
-        let tests = if filter.with_gaps && !of_object.sql.is_empty() {
-            Tests { sql: vec![&or_gap], ..of_object }
+        let clause = if filter.with_gaps && !of_object.sql.is_empty() {
+            WhereClause { sql: vec![&or_gap], ..of_object }
         } else {
             of_object
         }
@@ -64,12 +63,12 @@ impl Store {
         .and("serial < ?", Some(&high))
         .and("spoke = ?", filter.spoke.as_ref())
         .and("change IN (SELECT value FROM json_each(?))", changes.as_ref());
-        let direction = if question.order == Order::Oldest { "ASC" } else { "DESC" };
-        let sql = format!("SELECT * FROM events WHERE {} ORDER BY serial {direction}", tests.sql.join(" AND "));
+        let direction = if query.order == Order::Oldest { "ASC" } else { "DESC" };
+        let sql = format!("SELECT * FROM events WHERE {} ORDER BY serial {direction}", clause.sql.join(" AND "));
         let mut select = self.db.prepare(&sql)?;
-        let (mut slice, mut room) = (EventSlice::default(), question.limit.saturating_mul(MESSAGE_BYTES));
-        for record in select.query_map(&tests.params[..], record)? {
-            slice.more = slice.records.len() == question.limit || room == 0;
+        let (mut slice, mut room) = (EventSlice::default(), query.limit.saturating_mul(MESSAGE_BYTES));
+        for record in select.query_map(&clause.params[..], record)? {
+            slice.more = slice.records.len() == query.limit || room == 0;
             if slice.more {
                 break;
             }
@@ -80,82 +79,65 @@ impl Store {
         Ok(EventSlice { extent: self.extent()?, ..slice })
     }
 
-    /// The sights in `open` have not ended, so they reach to the end of the window.
-    pub fn ledger(
+    /// `ongoing` has the observed intervals that have not ended, which reach further than the store knows.
+    pub fn availability(
         &self,
-        question: &AvailabilityQuery,
-        open: &BTreeMap<SpokeName, Interval>,
+        query: &AvailabilityQuery,
+        ongoing: &BTreeMap<SpokeName, Interval>,
     ) -> Result<AvailabilitySlice> {
         let measured_from = Time::from_millis(self.number("SELECT measured_from FROM extent")?);
-        let window = Interval(question.window.0.max(measured_from), question.window.1);
-        let mut ledger = self.stretches(question, window)?;
+        let window = Interval(query.window.0.max(measured_from), query.window.1);
+        let mut slice = self.availability_intervals(query, window)?;
         let mut select = self.db.prepare_cached(
             "SELECT start, ifnull(counted, finish) AS last FROM sights WHERE spoke = ? AND last > ? ORDER BY start",
         )?;
-        for spoke in ledger.clusters.iter().map(|((spoke, _), _)| spoke).collect::<BTreeSet<_>>() {
-            let sights = select.query_map((spoke, window.0), |row| Ok(Interval(row.get(0)?, row.get(1)?)))?;
-            let mut sights: Vec<_> = sights.collect::<Result<_, _>>()?;
-            if let Some(&Interval(start, _)) = open.get(spoke) {
-                sights.retain(|sight| sight.0 < start);
-                sights.push(Interval(start, window.1.max(start)));
+        for spoke in slice.clusters.iter().map(|((spoke, _), _)| spoke).collect::<BTreeSet<_>>() {
+            let observed = select.query_map((spoke, window.0), |row| Ok(Interval(row.get(0)?, row.get(1)?)))?;
+            let mut observed: Vec<_> = observed.collect::<Result<_, _>>()?;
+            if let Some(&ongoing) = ongoing.get(spoke) {
+                observed.retain(|interval| interval.0 < ongoing.0);
+                observed.push(ongoing);
             }
-            ledger.observed.insert(spoke.clone(), sights);
+            slice.observed.insert(spoke.clone(), observed);
         }
-        Ok(ledger)
+        Ok(slice)
     }
 
-    fn stretches(&self, question: &AvailabilityQuery, window: Interval) -> Result<AvailabilitySlice> {
-        let mut tests = Tests::default()
+    fn availability_intervals(&self, query: &AvailabilityQuery, window: Interval) -> Result<AvailabilitySlice> {
+        let mut clause = WhereClause::default()
             .and("(finish IS NULL OR finish > ?)", Some(&window.0))
-            .and("spoke = ?", question.spoke.as_ref())
-            .and("namespace = ?", question.namespace.as_ref())
-            .and("name = ?", question.name.as_ref());
-        if let Some((spoke, Key { namespace, name })) = &question.after {
-            tests.sql.push("(spoke, namespace, name) > (?, ?, ?)");
-            tests.params.extend([spoke as &dyn ToSql, namespace, name]);
+            .and("spoke = ?", query.spoke.as_ref())
+            .and("namespace = ?", query.namespace.as_ref())
+            .and("name = ?", query.name.as_ref());
+        if let Some((spoke, Key { namespace, name })) = &query.after {
+            clause.sql.push("(spoke, namespace, name) > (?, ?, ?)");
+            clause.params.extend([spoke as &dyn ToSql, namespace, name]);
         }
-        let sql = format!("SELECT * FROM stretches WHERE {} ORDER BY 1, 2, 3, 4", tests.sql.join(" AND "));
+        let sql = format!("SELECT * FROM stretches WHERE {} ORDER BY 1, 2, 3, 4", clause.sql.join(" AND "));
         let mut select = self.db.prepare(&sql)?;
-        let (mut rows, mut ledger) = (select.query(&tests.params[..])?, AvailabilitySlice::default());
+        let (mut rows, mut slice) = (select.query(&clause.params[..])?, AvailabilitySlice::default());
         while let Some(row) = rows.next()? {
             let at = (row.get(0)?, Key { namespace: row.get(1)?, name: row.get(2)? });
-            let mut stretches = match ledger.clusters.pop_if(|(last, _)| *last == at) {
-                Some((_, stretches)) => stretches,
-                None if ledger.clusters.len() < question.limit => ClusterIntervals::default(),
-                None => return Ok(AvailabilitySlice { more: true, ..ledger }),
+            let mut intervals = match slice.clusters.pop_if(|(last, _)| *last == at) {
+                Some((_, intervals)) => intervals,
+                None if slice.clusters.len() < query.limit => ClusterIntervals::default(),
+                None => return Ok(AvailabilitySlice { more: true, ..slice }),
             };
-            let span = Interval(row.get(3)?, row.get::<_, Option<Time>>(4)?.unwrap_or(window.1)).within(window);
+            let interval = Interval(row.get(3)?, row.get::<_, Option<Time>>(4)?.unwrap_or(window.1)).within(window);
             match row.get(5)? {
-                Some(true) => stretches.up.push(span),
-                Some(false) => stretches.down.push(span),
+                Some(true) => intervals.up.push(interval),
+                Some(false) => intervals.down.push(interval),
                 None => {}
             }
-            stretches.id = row.get(6)?;
-            ledger.clusters.push((at, stretches));
+            intervals.id = row.get(6)?;
+            slice.clusters.push((at, intervals));
         }
-        Ok(ledger)
+        Ok(slice)
     }
 
     pub fn spokes(&self) -> Result<BTreeSet<SpokeName>> {
         let mut select = self.db.prepare("SELECT DISTINCT spoke FROM sights")?;
         Ok(select.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
-    }
-
-    pub fn last_known(&self) -> Result<BTreeMap<SpokeName, LastKnown>> {
-        let mut contacts =
-            self.db.prepare("SELECT spoke, max(finish) FROM listed LEFT JOIN sights USING (spoke) GROUP BY spoke")?;
-        let contacts = contacts
-            .query_map([], |row| Ok((row.get(0)?, LastKnown { last_contact: row.get(1)?, objects: Vec::new() })))?;
-        let mut spokes: BTreeMap<SpokeName, LastKnown> = contacts.collect::<Result<_, _>>()?;
-        let mut select = self.db.prepare("SELECT spoke, namespace, name, state FROM objects")?;
-        let mut rows = select.query([])?;
-        while let Some(row) = rows.next()? {
-            let key = Key { namespace: row.get(1)?, name: row.get(2)? };
-            let object = object::decode(key, &row.get::<_, String>(3)?)
-                .map_err(|error| Refused(format!("it is corrupt: an object cannot be read: {error}")))?;
-            spokes.entry(row.get(0)?).or_default().objects.push(object);
-        }
-        Ok(spokes)
     }
 }
 

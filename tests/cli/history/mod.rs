@@ -1,6 +1,8 @@
 //! Events, their stream, availability and the state directory.
 
 mod events;
+#[cfg(target_os = "linux")]
+mod hung;
 mod shards;
 mod state;
 mod stream;

@@ -1,7 +1,6 @@
-//! Whether this store told of another copy's event first.
+//! Whether this store recorded another copy's event first.
 
 use anyhow::Result;
-use rusqlite::Params;
 
 use super::Store;
 use crate::history::{event::HealthVersions, query::DuplicateProbe};
@@ -9,22 +8,23 @@ use crate::history::{event::HealthVersions, query::DuplicateProbe};
 const EARLIER: &str = "FROM events WHERE subject = ?1 AND serial > ?2 AND serial < ?3";
 
 impl Store {
-    pub fn has_twin(&self, probe: &DuplicateProbe) -> Result<bool> {
+    pub fn has_duplicate(&self, probe: &DuplicateProbe) -> Result<bool> {
         let DuplicateProbe { fingerprint, before, gap_in } = probe;
         let (subject, after) = (fingerprint.subject, probe.after());
-        // What a watch delivered is known by its version.
+        // A change that a watch delivered is identified by its resourceVersion.
         let same_version = || {
             self.exists(
                 &format!("SELECT 1 {EARLIER} AND identity = ?4"),
                 (subject, after, before, fingerprint.identity),
             )
         };
-        let same_turn = |follows| {
+        let same_health_change = |follows| {
             let sql = format!("SELECT 1 {EARLIER} AND outcome = ?4 AND version > ?5");
             self.exists(&sql, (subject, after, before, fingerprint.outcome, follows))
         };
-        // What a list showed is old news if the last word here, since the other lost sight of it, says the same.
-        let same_last_word = || {
+        // A change that a list showed is a duplicate if our latest event on that subject has the same outcome. Only
+        // events since the other copy's last contact count.
+        let same_latest_outcome = || {
             let sql = format!("SELECT 1 WHERE ?4 = (SELECT outcome {EARLIER} ORDER BY serial DESC LIMIT 1)");
             self.exists(&sql, (subject, after, before, fingerprint.outcome))
         };
@@ -33,14 +33,10 @@ impl Store {
             self.exists(sql, (gap_in, fingerprint.earliest, before.time()))
         };
         Ok(match fingerprint.health_versions {
-            Some(HealthVersions { follows: Some(follows), .. }) => same_version()? || same_turn(follows)?,
-            Some(HealthVersions { follows: None, .. }) => same_version()? || same_last_word()?,
+            Some(HealthVersions { follows: Some(follows), .. }) => same_version()? || same_health_change(follows)?,
+            Some(HealthVersions { follows: None, .. }) => same_version()? || same_latest_outcome()?,
             None if fingerprint.watched => same_version()?,
-            None => same_last_word()? || (gap_in.is_some() && watched_through()?),
+            None => same_latest_outcome()? || (gap_in.is_some() && watched_through()?),
         })
-    }
-
-    fn exists(&self, sql: &str, params: impl Params) -> Result<bool> {
-        Ok(self.db.prepare_cached(sql)?.exists(params)?)
     }
 }

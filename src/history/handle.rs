@@ -1,0 +1,149 @@
+//! The history as the rest of the daemon sees it. Nothing here blocks or touches a file.
+
+use std::{
+    collections::BTreeSet,
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result};
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+
+use super::{
+    Error, Serial,
+    availability::{AvailabilityQuery, AvailabilitySlice},
+    query::{DuplicateCheck, EventQuery, EventSlice, Extent},
+    reader::Readers,
+    writer::{self, HistoryWriter, WriterHandle, WriterRequest},
+};
+use crate::{
+    index::{Change, LastKnown},
+    model::SpokeName,
+    shard::Index,
+    state::SharedState,
+    supervise,
+};
+
+/// A writer that makes no progress for this long has a failing disk, though no error may ever come.
+const HUNG_AFTER: Duration = Duration::from_secs(15);
+/// How long a spoke at its start, or the process at its end, waits for a writer that makes no progress.
+const STALL_TIMEOUT: Duration = Duration::from_secs(3);
+
+pub struct Settings {
+    pub directory: Option<PathBuf>,
+    pub retention: Duration,
+    pub size: u64,
+    pub has_peers: bool,
+}
+
+pub struct History {
+    writer: WriterHandle,
+    unstarted: Mutex<Option<HistoryWriter>>,
+    readers: Readers,
+    /// The spokes whose last known objects were asked for, and until when others may ask. `None` with no directory.
+    claims: Option<(Mutex<BTreeSet<SpokeName>>, Instant)>,
+}
+
+impl History {
+    /// A state directory that cannot be used is logged once the writer runs, and is no error.
+    pub fn open(settings: Settings) -> Result<Self> {
+        let claims = settings.directory.as_ref().map(|_| (Mutex::default(), Instant::now() + writer::CLAIM_PERIOD));
+        let (unstarted, writer) = HistoryWriter::new(settings)?;
+        Ok(Self { writer, unstarted: Mutex::new(Some(unstarted)), readers: Readers::default(), claims })
+    }
+
+    /// Starts the writer thread, which opens the state directory.
+    pub fn start(&self, state: Arc<SharedState>) -> Result<()> {
+        let writer = self.unstarted.lock().take().context("the history writer is already running")?;
+        supervise::thread("history", move || writer.run(&state))?;
+        Ok(())
+    }
+
+    pub fn observe(&self, changes: Vec<Change>) {
+        self.writer.push(changes);
+    }
+
+    /// False while the state directory cannot be written.
+    pub fn is_up(&self) -> bool {
+        let failing = self.writer.status().is_some_and(|status| status.unsaved_since.is_some());
+        !failing && self.writer.heartbeat.age() < HUNG_AFTER
+    }
+
+    /// What the previous process knew of a spoke. It is given out once, and only soon after the start.
+    pub async fn last_known(&self, spoke: &SpokeName) -> Option<LastKnown> {
+        let (claimed, until) = self.claims.as_ref()?;
+        if Instant::now() > *until || claimed.lock().contains(spoke) {
+            return None;
+        }
+        let answer = self.ask(|reply| WriterRequest::LastKnown(spoke.clone(), reply)).await;
+        // Claimed only at the end, so that a caller that is cancelled can ask again.
+        claimed.lock().insert(spoke.clone());
+        if answer.is_none() {
+            tracing::warn!(%spoke, "the state volume does not answer; the spoke starts without its last known objects");
+        }
+        // The first list may differ in every object.
+        answer.flatten().inspect(|last_known| self.writer.size_queue_for(spoke, last_known.objects.len()))
+    }
+
+    /// [`Self::last_known`], for a caller that is not async.
+    pub fn recall(&self, spoke: &SpokeName) -> Option<LastKnown> {
+        tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(self.last_known(spoke)))
+    }
+
+    /// Writes what is queued, and closes the file. It waits only for as long as the writer makes progress.
+    pub async fn close(&self) {
+        if self.ask(WriterRequest::Close).await.is_none() {
+            tracing::warn!("the state volume does not answer; the latest history was not saved");
+        }
+    }
+
+    async fn ask<T>(&self, request: impl FnOnce(oneshot::Sender<T>) -> WriterRequest) -> Option<T> {
+        let (reply, answer) = oneshot::channel();
+        self.writer.send(request(reply));
+        tokio::select! {
+            biased;
+            answer = answer => answer.ok(),
+            () = self.writer.heartbeat.stalled(STALL_TIMEOUT) => None,
+        }
+    }
+
+    /// One slice for each store that was read.
+    pub async fn events(&self, query: &EventQuery, index: Index) -> Result<Vec<EventSlice>, Error> {
+        let query = query.clone();
+        let read = self.readers.read(&self.writer, move |store, context| {
+            let slice = store.events(&query, index)?;
+            let extent = Extent {
+                pruned: Some(slice.extent.pruned).filter(|&pruned| pruned > context.in_file).unwrap_or_default(),
+                settled: Serial::at(context.status.written.time),
+                behind: context.behind,
+                ..slice.extent
+            };
+            Ok(EventSlice { extent, spokes: context.status.spokes.clone(), ..slice })
+        });
+        read.await
+    }
+
+    /// For each probe, whether this shard recorded that event first.
+    pub async fn duplicates(&self, DuplicateCheck(probes): &DuplicateCheck) -> Result<Vec<bool>, Error> {
+        let (count, probes) = (probes.len(), probes.clone());
+        let read = self.readers.read(&self.writer, move |store, _| {
+            probes.iter().map(|probe| store.has_duplicate(probe)).collect::<Result<Vec<_>>>()
+        });
+        let answers = read.await?;
+        Ok((0..count).map(|probe| answers.iter().any(|answer| answer[probe])).collect())
+    }
+
+    /// One slice for each store that was read.
+    pub async fn availability(&self, query: &AvailabilityQuery) -> Result<Vec<AvailabilitySlice>, Error> {
+        let query = query.clone();
+        let read = self
+            .readers
+            .read(&self.writer, move |store, context| store.availability(&query, &context.ongoing(query.window.1)));
+        read.await
+    }
+}
+
+#[cfg(test)]
+mod tests;

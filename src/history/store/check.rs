@@ -1,0 +1,115 @@
+//! Looks for damage in a file.
+//!
+//! `PRAGMA quick_check` cannot be paused, and it keeps the write-ahead log from being reset while it runs. So a large
+//! file is checked by reading every table and index in key order, a few rows at a time. SQLite reports a damaged page
+//! when it reads the page.
+
+use anyhow::{Result, bail, ensure};
+use rusqlite::{
+    params_from_iter,
+    types::{Value, ValueRef},
+};
+
+use super::{STEP_ROWS, Store, UnusableFile};
+
+const LOWEST: ValueRef = ValueRef::Integer(i64::MIN);
+const EMPTY: ValueRef = ValueRef::Text(b"");
+
+/// Selects the entries of an index on `events` that follow a key. A row value would not seek within equal values.
+macro_rules! index_scan {
+    ($column:literal, $lowest:literal) => {
+        concat!(
+            "SELECT ",
+            $column,
+            ", serial FROM events INDEXED BY events_by_",
+            $column,
+            " WHERE ",
+            $column,
+            " IS ?1 AND serial > ?2 UNION ALL ",
+            "SELECT ",
+            $column,
+            ", serial FROM events INDEXED BY events_by_",
+            $column,
+            " WHERE ",
+            $column,
+            " > ifnull(?1, ",
+            $lowest,
+            ") ORDER BY 1, 2"
+        )
+    };
+}
+
+/// For each table and index: the query for the rows after a key, with the key in its first columns, and the first key.
+/// What a start reads comes first.
+const SCANS: [(&str, &[ValueRef]); 9] = [
+    ("SELECT * FROM listed WHERE spoke > ? ORDER BY 1", &[EMPTY]),
+    ("SELECT * FROM sights WHERE (spoke, start) > (?, ?) ORDER BY 1, 2", &[EMPTY, LOWEST]),
+    ("SELECT rowid, * FROM objects WHERE rowid > ? ORDER BY 1", &[LOWEST]),
+    (
+        "SELECT spoke, kind, namespace, name FROM objects WHERE (spoke, kind, namespace, name) > (?, ?, ?, ?)
+         ORDER BY 1, 2, 3, 4",
+        &[EMPTY; 4],
+    ),
+    (
+        "SELECT * FROM stretches WHERE (spoke, namespace, name, start) > (?, ?, ?, ?) ORDER BY 1, 2, 3, 4",
+        &[EMPTY, EMPTY, EMPTY, LOWEST],
+    ),
+    (index_scan!("subject", "-1"), &[ValueRef::Null, LOWEST]),
+    (index_scan!("cluster", "''"), &[ValueRef::Null, LOWEST]),
+    (index_scan!("name", "''"), &[ValueRef::Null, LOWEST]),
+    ("SELECT * FROM events WHERE serial > ? ORDER BY 1", &[LOWEST]),
+];
+
+/// How far the check of a large file has got.
+#[derive(Default)]
+pub(super) struct IntegrityCheck {
+    scan: usize,
+    /// The last key that this scan read.
+    after: Option<Vec<Value>>,
+}
+
+impl Store {
+    pub(super) fn quick_check(&self) -> Result<()> {
+        match self.db.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))? {
+            Some::<String>(finding) if finding != "ok" => bail!(UnusableFile(format!("it is corrupt: {finding}"))),
+            _ => Ok(()),
+        }
+    }
+
+    /// False if there is nothing left to check.
+    pub(super) fn check_step(&mut self) -> Result<bool> {
+        let Some(IntegrityCheck { scan, after }) = &self.check else { return Ok(false) };
+        let (scan, (sql, first)) = (*scan, SCANS[*scan]);
+        let first = || first.iter().map(|&part| Value::try_from(part)).collect();
+        let after = self.read_after(sql, after.clone().map_or_else(first, Ok)?)?;
+        let scan = scan + usize::from(after.is_none());
+        self.check = (scan < SCANS.len()).then_some(IntegrityCheck { scan, after });
+        Ok(true)
+    }
+
+    /// Reads one step's rows, and returns the last key if more may follow.
+    fn read_after(&self, sql: &str, after: Vec<Value>) -> Result<Option<Vec<Value>>> {
+        let mut select = self.db.prepare(sql)?;
+        let mut rows = select.query(params_from_iter(&after))?;
+        for _ in 1..STEP_ROWS {
+            if rows.next()?.is_none() {
+                return Ok(None);
+            }
+        }
+        let Some(row) = rows.next()? else { return Ok(None) };
+        let last: Vec<Value> = (0..after.len()).map(|column| row.get(column)).collect::<Result<_, _>>()?;
+        // Keys that are out of order could make the scan go round for ever.
+        let advanced = last.iter().map(sort_key).gt(after.iter().map(sort_key));
+        ensure!(advanced, UnusableFile("it is corrupt: rows are out of order".into()));
+        Ok(Some(last))
+    }
+}
+
+/// SQLite's order for the values of one key column, which are all integers or all text, or null.
+fn sort_key(value: &Value) -> Option<(i64, &str)> {
+    match value {
+        Value::Integer(number) => Some((*number, "")),
+        Value::Text(text) => Some((0, text)),
+        _ => None,
+    }
+}
