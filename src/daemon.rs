@@ -3,21 +3,23 @@
 use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
+use futures::FutureExt;
 use tokio::{
     net::TcpListener,
+    runtime::Handle,
     signal::unix::{Signal, SignalKind, signal},
     sync::watch,
 };
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    api::{self, App, Peers, server::Security},
+    api::{self, RouterConfig, runtime::ServerRuntime, server::Security},
     controller::{ShardController, SpokeManager, Totals},
     discovery::DiscoveredSpokes,
     history::History,
     index::{StuckAfter, Topology},
     metrics::ConditionMetrics,
-    peer::membership,
+    peer::{LocalShard, PeerClient, membership},
     shard::Index,
     state::SharedState,
 };
@@ -29,7 +31,7 @@ pub struct Daemon {
     pub discovered: watch::Receiver<DiscoveredSpokes>,
     pub watcher: SpokeManager,
     pub history: Arc<History>,
-    pub peers: Option<Arc<Peers>>,
+    pub peers: Option<Arc<PeerClient>>,
     pub handover: Duration,
     pub drain_timeout: Duration,
     pub stuck_after: StuckAfter,
@@ -46,20 +48,26 @@ impl Daemon {
         let topology = Topology { index: self.index, copies: self.copies, watch_scope, ..Topology::default() };
         let state = Arc::new(SharedState::new(topology, self.stuck_after));
         self.history.start(state.clone())?;
-        let pings = self.peers.clone().map(|peers| membership::start(peers, self.index, self.totals.clone()));
+        let server = ServerRuntime::start()?;
+        let pings = self.peers.clone().map(|peers| {
+            // Pings share their connections with API requests, and a connection stays on the runtime that opened it.
+            let _runtime = server.handle.enter();
+            membership::start(peers, self.index, self.totals.clone())
+        });
         let mut holder =
             ShardController::new(state.clone(), self.watcher, self.discovered, self.totals, pings, self.handover);
         holder.step();
 
         let closing = CancellationToken::new();
-        let app = App {
-            state,
-            history: self.history.clone(),
-            closing: closing.clone(),
+        let router = api::router(RouterConfig {
+            shard: LocalShard { state, history: self.history.clone() },
             peers: self.peers,
+            closing: closing.clone(),
             condition_metrics: self.condition_metrics,
-        };
+            runtimes: [Handle::current(), server.handle.clone()],
+        });
         tracing::info!(address = %self.listener.local_addr()?, index = self.index, "listening");
+        let serving = server.serve(self.listener, self.security, router, closing.clone())?;
         let holding = async {
             tokio::select! {
                 never = holder.run() => match never {},
@@ -74,7 +82,7 @@ impl Daemon {
             tracing::info!("shutting down");
             closing.cancel();
         };
-        api::server::serve(self.listener, self.security, api::router(Arc::new(app)), holding).await;
+        tokio::try_join!(holding.map(Ok), serving)?;
         self.history.close().await;
         Ok(())
     }

@@ -30,6 +30,8 @@ pub const URI_BYTES: usize = 8 * 1024;
 pub const REQUESTS: usize = 256;
 /// Items in one page of the API. A greater `limit` gets this many and a `continue`.
 pub const PAGE_ITEMS: usize = 10_000;
+/// Items in one response to a peer, and duplicate probes in one request from a peer.
+pub const PEER_ITEMS: usize = 1000;
 /// A peer's reply.
 pub const REPLY_BYTES: usize = 512 * MIB;
 /// Changes that wait to be recorded, beside two for each object. Any more are dropped, and a `gap` event says so.

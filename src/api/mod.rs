@@ -1,47 +1,75 @@
-//! The HTTP server. It only ever reads the state.
+//! The HTTP server. Its handlers parse a request, read through [`peer`](crate::peer), and format the result.
 
+mod admission;
 mod auth;
 mod availability;
 mod events;
 mod fleet;
-mod guard;
-mod history;
+mod log_limit;
 mod objects;
+mod page;
 mod params;
-mod peers;
 mod probes;
 mod problem;
+pub mod runtime;
 pub mod server;
+mod stream;
+mod throttle;
 
 use std::sync::Arc;
 
-use axum::{Json, Router, http::StatusCode, middleware, routing::get};
-pub use peers::{PeerUrl, Peers};
-use problem::Problem;
+use axum::{Json, Router, http::StatusCode, middleware::from_fn_with_state, routing::get};
+pub use params::Query;
+use params::ScopeParam;
+pub use problem::Problem;
+use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 use tower_http::{CompressionLevel, compression::CompressionLayer};
 use utoipa::OpenApi;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use crate::{
-    history::{
-        History,
-        availability::AvailabilityQuery,
-        query::{DuplicateCheck, EventQuery, Order},
-    },
+    history::query::Order,
     metrics::ConditionMetrics,
-    peer::request,
-    state::SharedState,
+    peer::{self, FanOut, FleetReader, LocalShard, PeerClient, Scope, events::EventFeed},
     web,
 };
 
-pub struct App {
-    pub state: Arc<SharedState>,
-    pub history: Arc<History>,
+/// What the routes need from the rest of the daemon.
+pub struct RouterConfig {
+    pub shard: LocalShard,
+    pub peers: Option<Arc<PeerClient>>,
     /// Ends the event streams, which would otherwise hold up a shutdown.
     pub closing: CancellationToken,
-    pub peers: Option<Arc<Peers>>,
     pub condition_metrics: ConditionMetrics,
+    /// The runtimes whose tasks `fleetwatch_tasks` counts.
+    pub runtimes: [Handle; 2],
+}
+
+struct App {
+    config: RouterConfig,
+    reader: Arc<FleetReader>,
+    fleet_feed: Arc<EventFeed>,
+    shard_feed: Arc<EventFeed>,
+}
+
+impl App {
+    fn new(config: RouterConfig) -> Self {
+        let reader = Arc::new(FleetReader::new(config.shard.clone(), config.peers.clone()));
+        let feed = |scope| Arc::new(EventFeed::new(reader.clone(), scope));
+        Self { config, fleet_feed: feed(Scope::Fleet), shard_feed: feed(Scope::Shard), reader }
+    }
+
+    fn fan_out(&self, scope: Option<ScopeParam>) -> FanOut {
+        self.reader.fan_out(scope.unwrap_or_default().into())
+    }
+
+    fn feed(&self, scope: Option<ScopeParam>) -> Arc<EventFeed> {
+        match scope.unwrap_or_default() {
+            ScopeParam::Fleet => self.fleet_feed.clone(),
+            ScopeParam::Shard => self.shard_feed.clone(),
+        }
+    }
 }
 
 type Shared = axum::extract::State<Arc<App>>;
@@ -49,11 +77,11 @@ type Shared = axum::extract::State<Arc<App>>;
 #[derive(OpenApi)]
 #[openapi(
     info(description = "The health of HostedClusters and NodePools across many management clusters."),
-    components(schemas(params::Scope, Order, Problem))
+    components(schemas(ScopeParam, Order, Problem))
 )]
 struct Spec;
 
-pub fn router(app: Arc<App>) -> Router {
+pub fn router(config: RouterConfig) -> Router {
     let (api, spec) = OpenApiRouter::with_openapi(Spec::openapi())
         .routes(routes!(fleet::summary))
         .routes(routes!(fleet::spokes))
@@ -65,31 +93,25 @@ pub fn router(app: Arc<App>) -> Router {
         .routes(routes!(events::list))
         .routes(routes!(availability::availability))
         .split_for_parts();
-    let (streams, spec) = OpenApiRouter::with_openapi(spec).routes(routes!(events::stream)).split_for_parts();
+    let (streams, spec) = OpenApiRouter::with_openapi(spec).routes(routes!(stream::events)).split_for_parts();
     let spec = Arc::new(spec);
     let api = api.route("/api/openapi.json", get(async move || Json(spec))).route("/", get(async || web::page()));
-    let peer = Router::new()
-        .merge(peers::route::<request::Ping>())
-        .merge(peers::route::<request::SpokesRequest>())
-        .merge(peers::route::<request::ListRequest>())
-        .merge(peers::route::<request::GetRequest>())
-        .merge(peers::route::<EventQuery>())
-        .merge(peers::route::<DuplicateCheck>())
-        .merge(peers::route::<AvailabilityQuery>());
+    let peer = peer::server::routes(config.shard.clone(), config.peers.clone());
     let metrics = Router::new().route("/metrics", get(probes::metrics));
     let probes = Router::new().route("/healthz", get(probes::healthz)).route("/readyz", get(probes::readyz));
 
-    // Each group has places of its own, so that a flood of one kind of request starves no other.
-    let guarded = [api, streams, peer, metrics]
-        .into_iter()
-        .map(|group| group.route_layer(middleware::from_fn_with_state(guard::places(), guard::admit)));
-    guarded
-        .fold(Router::new(), Router::merge)
+    // Each group has permits of its own, so that a flood of one kind of request starves no other kind.
+    let compression = CompressionLayer::new().quality(CompressionLevel::Fastest);
+    let throttled = [api, streams, peer.reads, metrics].into_iter().map(|group| {
+        group.route_layer(compression.clone()).route_layer(from_fn_with_state(throttle::permits(), throttle::throttle))
+    });
+    throttled
+        .chain([peer.ping])
+        .map(|group| group.route_layer(from_fn_with_state(admission::permits(), admission::admit)))
+        .fold(probes, Router::merge)
         .fallback(async || Problem::new(StatusCode::NOT_FOUND, "there is no such route; /api/openapi.json lists them"))
-        .merge(probes)
         .method_not_allowed_fallback(async || {
             Problem::new(StatusCode::METHOD_NOT_ALLOWED, "fleetwatch only reads; use GET")
         })
-        .layer(CompressionLayer::new().quality(CompressionLevel::Fastest))
-        .with_state(app)
+        .with_state(Arc::new(App::new(config)))
 }

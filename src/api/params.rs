@@ -1,4 +1,4 @@
-//! Reads paths and queries strictly: a misspelt filter must not look like an answer.
+//! Reads paths and queries strictly: a misspelt filter is an error, and is never ignored.
 
 use axum::{extract::FromRequestParts, http::request::Parts};
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use utoipa::{IntoParams, ToSchema};
 
 use super::Problem;
-use crate::limits;
+use crate::{limits, peer::Scope};
 
 pub struct Query<T>(pub T);
 
@@ -35,18 +35,28 @@ impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T>
 /// Whether to ask the other shards too.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Scope {
+#[schema(as = Scope)]
+pub enum ScopeParam {
     #[default]
     Fleet,
     Shard,
 }
 
+impl From<ScopeParam> for Scope {
+    fn from(scope: ScopeParam) -> Self {
+        match scope {
+            ScopeParam::Fleet => Self::Fleet,
+            ScopeParam::Shard => Self::Shard,
+        }
+    }
+}
+
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-pub struct Scoped {
+pub struct ScopeQuery {
     /// `shard` answers from this shard alone.
-    pub scope: Option<Scope>,
+    pub scope: Option<ScopeParam>,
 }
 
 pub fn page_size(limit: Option<usize>) -> Result<usize, Problem> {

@@ -10,7 +10,7 @@ use axum::{
 };
 use futures::StreamExt;
 
-use super::{Problem, Shared};
+use super::{Problem, RouterConfig, Shared};
 use crate::metrics::{self, ExpositionFormat};
 
 pub async fn healthz() -> Result<&'static str, Problem> {
@@ -20,7 +20,7 @@ pub async fn healthz() -> Result<&'static str, Problem> {
 }
 
 pub async fn readyz(State(app): Shared) -> Result<&'static str, Problem> {
-    let topology = app.state.topology();
+    let topology = app.config.shard.state.topology();
     match (topology.ready, topology.draining) {
         (true, false) => Ok("ok\n"),
         (_, true) => Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, "this shard is shutting down")),
@@ -30,7 +30,9 @@ pub async fn readyz(State(app): Shared) -> Result<&'static str, Problem> {
 
 pub async fn metrics(State(app): Shared, headers: HeaderMap) -> impl IntoResponse {
     let format = preferred(headers.get(header::ACCEPT).and_then(|accept| accept.to_str().ok()).unwrap_or_default());
-    let chunks = metrics::exposition(app.state.snapshot(), app.history.is_up(), app.condition_metrics, format);
+    let RouterConfig { shard, runtimes, condition_metrics, .. } = &app.config;
+    let tasks = runtimes.iter().map(|runtime| runtime.metrics().num_alive_tasks() as u64).sum();
+    let chunks = metrics::exposition(shard.state.snapshot(), shard.history.is_up(), tasks, *condition_metrics, format);
     ([(header::CONTENT_TYPE, format.content_type())], Body::from_stream(chunks.map(Ok::<_, Infallible>)))
 }
 

@@ -13,12 +13,13 @@ use super::{
     usage,
 };
 use crate::{
-    api::{self, PeerUrl, Peers},
+    api,
     controller::{self, SpokeManager, StatefulSet, Totals},
     daemon::Daemon,
     discovery::DiscoveredSpokes,
     logging::{self, LogFormat},
     metrics::ConditionMetrics,
+    peer::{PeerClient, PeerUrl},
     shard::Index,
     source::decode::{Decoder, MetricLabel},
 };
@@ -133,7 +134,7 @@ impl Run {
             peers: sharding
                 .peer_url
                 .zip(client)
-                .map(|(url, client)| Arc::new(Peers::new(url, client, sharding.peer_timeout))),
+                .map(|(url, client)| Arc::new(PeerClient::new(url, client, sharding.peer_timeout))),
             handover: sharding.handover,
             drain_timeout: sharding.drain_timeout,
             stuck_after: verdicts.stuck_after(),

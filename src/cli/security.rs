@@ -8,10 +8,11 @@ use secrecy::ExposeSecret;
 
 use super::{flags::SpokeFlags, usage};
 use crate::{
-    api::{PeerUrl, server::Security},
+    api::server::Security,
     auth::{Authenticator, Reviewer, Token, TokenSource, tls},
     http_client::HttpClient,
     k8s::Session,
+    peer::PeerUrl,
 };
 
 #[derive(Args)]

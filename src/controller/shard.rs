@@ -133,7 +133,7 @@ impl ShardController {
             // Started while the hub is down: the peers remember what it last said.
             Totals::Unknown => {
                 let theirs =
-                    self.pings.as_ref().and_then(|pings| pings.borrow().rosters.iter().find_map(|peer| peer.totals));
+                    self.pings.as_ref().and_then(|pings| pings.borrow().statuses.iter().find_map(|peer| peer.totals));
                 self.topology.totals.or(theirs)
             }
             totals => totals.known(),
@@ -172,9 +172,9 @@ impl ShardController {
         displaced.clear();
         if let Some(round) = &round {
             let expected = || (0..totals.unwrap_or(0)).filter(|peer| peer != index);
-            let answering = round.rosters.iter().map(|peer| (peer.index, true));
+            let answering = round.statuses.iter().map(|peer| (peer.index, true));
             *peers = expected().map(|peer| (peer, false)).chain(answering).collect();
-            for peer in &round.rosters {
+            for peer in &round.statuses {
                 let theirs_alone = peer.known.iter().filter(|(name, _)| !known.contains_key(name));
                 hearsay.insert(peer.index, theirs_alone.map(|(name, &source)| (name.clone(), source)).collect());
             }
@@ -198,7 +198,7 @@ impl ShardController {
                     partial: false,
                     lost_since: None,
                 };
-                let peers = round.as_ref().map(|round| &round.rosters[..]);
+                let peers = round.as_ref().map(|round| &round.statuses[..]);
                 let outlook = SpokeContext { spoke: name, index: *index, mine, holders, peers };
                 duty.update(outlook, self.handover, now);
                 spoke.set_exporting(duty.exporting, now);

@@ -29,3 +29,27 @@ pub struct Coverage {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
 }
+
+impl Coverage {
+    pub fn complete() -> Self {
+        Self { complete: true, missing_shards: Vec::new(), unknown_spokes: Vec::new(), warnings: Vec::new() }
+    }
+
+    /// Adds all that `other` lacks, for a response that is made of several reads.
+    pub fn unite(&mut self, other: Self) {
+        self.complete &= other.complete;
+        unite_sorted(&mut self.missing_shards, other.missing_shards);
+        unite_sorted(&mut self.unknown_spokes, other.unknown_spokes);
+        for warning in other.warnings {
+            if !self.warnings.contains(&warning) {
+                self.warnings.push(warning);
+            }
+        }
+    }
+}
+
+fn unite_sorted<T: Ord>(set: &mut Vec<T>, other: Vec<T>) {
+    set.extend(other);
+    set.sort();
+    set.dedup();
+}

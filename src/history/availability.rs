@@ -1,44 +1,33 @@
-//! What shards ask each other about availability, and how their ledgers are united.
-//!
-//! These types are on the wire under `/peer/v1/`: add fields with defaults, and never change one.
+//! Queries for the availability of clusters, and the arithmetic on their results.
 
 use std::{collections::BTreeMap, time::Duration};
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::interval::{Interval, united};
-use crate::{
-    model::{SpokeName, Text},
-    peer::request::{PeerRequest, Position},
-};
+use crate::model::{Key, SpokeName, Text};
 
-/// Asks for the ledgers of the first `limit` matching clusters after a position.
-#[derive(Clone, Serialize, Deserialize)]
+/// Asks for the intervals of the first `limit` matching clusters after a position.
+#[derive(Clone)]
 pub struct AvailabilityQuery {
     pub window: Interval,
     pub spoke: Option<SpokeName>,
     pub namespace: Option<Text>,
     pub name: Option<Text>,
-    pub after: Option<Position>,
+    pub after: Option<(SpokeName, Key)>,
     pub limit: usize,
 }
 
-impl PeerRequest for AvailabilityQuery {
-    const NAME: &str = "uptime";
-    type Answer = Vec<AvailabilitySlice>;
-}
-
-/// What one store has. A stretch counts only where its spoke was in sight.
-#[derive(Debug, Default, Serialize, Deserialize)]
+/// What one store has. A cluster's intervals count only where its spoke was observed.
+#[derive(Debug, Default)]
 pub struct AvailabilitySlice {
-    #[serde(rename = "sights")]
     pub observed: BTreeMap<SpokeName, Vec<Interval>>,
-    pub clusters: Vec<(Position, ClusterIntervals)>,
+    pub clusters: Vec<((SpokeName, Key), ClusterIntervals)>,
     pub more: bool,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default)]
 pub struct ClusterIntervals {
     pub id: Text,
     pub up: Vec<Interval>,
@@ -61,41 +50,47 @@ pub struct Availability {
     ratio: Option<f64>,
 }
 
-impl AvailabilityQuery {
-    /// The merged page, and where the next begins.
-    pub fn page(&self, ledgers: Vec<AvailabilitySlice>) -> (Vec<Availability>, Option<Position>) {
-        let cut_short = ledgers.iter().filter(|ledger| ledger.more);
-        let horizon = cut_short.filter_map(|ledger| Some(ledger.clusters.last()?.0.clone())).min();
-        let mut clusters = BTreeMap::<Position, ClusterIntervals>::new();
-        for AvailabilitySlice { observed: sights, clusters: theirs, .. } in ledgers {
-            for (at, ClusterIntervals { id, up, down }) in theirs {
-                let sights = sights.get(&at.0).map_or(&[][..], Vec::as_slice);
-                let all = clusters.entry(at).or_default();
-                all.id = all.id.present().unwrap_or(id);
-                all.up.extend(up.into_iter().flat_map(|span| span.among(sights)));
-                all.down.extend(down.into_iter().flat_map(|span| span.among(sights)));
+impl AvailabilitySlice {
+    /// Each cluster with only the parts of its intervals in which its spoke was observed.
+    pub fn into_observed(mut self) -> Vec<((SpokeName, Key), ClusterIntervals)> {
+        for ((spoke, _), ClusterIntervals { up, down, .. }) in &mut self.clusters {
+            let observed = self.observed.get(spoke).map_or(&[][..], Vec::as_slice);
+            for intervals in [up, down] {
+                *intervals = intervals.iter().flat_map(|interval| interval.among(observed)).collect();
             }
         }
-        clusters.retain(|at, _| horizon.as_ref().is_none_or(|horizon| at <= horizon));
-        let last = clusters.keys().nth(self.limit.saturating_sub(1)).filter(|_| clusters.len() > self.limit);
-        let next = last.cloned().or(horizon);
-        (clusters.into_iter().take(self.limit).map(|(at, seen)| self.total(at, seen)).collect(), next)
+        self.clusters
     }
+}
 
+impl ClusterIntervals {
+    /// Adds what another store has of the same cluster.
+    pub fn unite(&mut self, other: Self) {
+        self.id = self.id.present().unwrap_or(other.id);
+        self.up.extend(other.up);
+        self.down.extend(other.down);
+    }
+}
+
+impl Availability {
     /// Where copies disagree, the cluster was unavailable.
-    fn total(&self, (spoke, key): Position, ClusterIntervals { id, up, down }: ClusterIntervals) -> Availability {
+    pub fn new(
+        (spoke, key): (SpokeName, Key),
+        ClusterIntervals { id, up, down }: ClusterIntervals,
+        window: Interval,
+    ) -> Self {
         let observed = united([up, down.clone()].concat());
         let unavailable = united(down);
         let available = observed - unavailable;
         let seconds = |span: Duration| span.as_millis() as f64 / 1000.0;
-        Availability {
+        Self {
             spoke,
             namespace: key.namespace,
             name: key.name,
             id: id.present(),
             available_seconds: seconds(available),
             unavailable_seconds: seconds(unavailable),
-            unobserved_seconds: seconds(self.window.length().saturating_sub(observed)),
+            unobserved_seconds: seconds(window.length().saturating_sub(observed)),
             ratio: (!observed.is_zero()).then(|| available.div_duration_f64(observed)),
         }
     }

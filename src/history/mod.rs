@@ -30,7 +30,7 @@ mod store;
 mod tests;
 mod writer;
 
-pub use event::{ChangeKind, Cursor, Event, Serial};
+pub use event::{ChangeKind, Cursor, Event, EventRecord, Fingerprint, HealthVersions, Serial};
 pub use handle::{History, Settings};
 pub use interval::Interval;
 pub use position::StreamPosition;

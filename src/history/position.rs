@@ -1,4 +1,4 @@
-//! Where one reader of the stream has got to, and what it must be told that it missed.
+//! The position of one reader of the event stream, and the gaps that must be reported to it.
 
 use std::collections::BTreeMap;
 
@@ -7,30 +7,34 @@ use crate::{model::Time, shard::Index};
 
 pub struct StreamPosition {
     pub cursor: Cursor,
-    /// It has read from a process that may have gone since, with a history that was only in memory.
+    /// The reader came with a `Last-Event-ID`. The process that sent that id may be gone, along with its history.
     resuming: bool,
     /// The shards that do not answer, and since when.
     missing: BTreeMap<Index, Time>,
-    /// How far each shard's history was said to be lost.
-    told: BTreeMap<Index, Serial>,
+    /// For each shard, the end of the lost events that were already reported.
+    reported: BTreeMap<Index, Serial>,
     gaps: u64,
 }
 
 impl StreamPosition {
     pub fn new(cursor: Cursor, resuming: bool) -> Self {
-        Self { cursor, resuming, missing: BTreeMap::new(), told: BTreeMap::new(), gaps: 0 }
+        Self { cursor, resuming, missing: BTreeMap::new(), reported: BTreeMap::new(), gaps: 0 }
     }
 
-    /// The gaps ahead of the cursor that the reader has not been told of.
+    /// The gaps ahead of the cursor that have not been reported yet.
     pub fn gaps(&mut self, extents: &[(Index, Extent)], missing: &[Index], now: Time) -> Vec<Event> {
-        let here = self.cursor.serial.time();
+        let position = self.cursor.serial.time();
         let mut gaps = Vec::new();
         for &(shard, Extent { began, pruned, .. }) in extents {
             let lost = if self.resuming { pruned.max(began) } else { pruned };
-            let told = self.told.entry(shard).or_default();
-            if lost > self.cursor.serial.max(*told) {
-                *told = lost;
-                gaps.push((here, Some(lost.time()), format!("shard {shard} no longer has the events of this time")));
+            let reported = self.reported.entry(shard).or_default();
+            if lost > self.cursor.serial.max(*reported) {
+                *reported = lost;
+                gaps.push((
+                    position,
+                    Some(lost.time()),
+                    format!("shard {shard} no longer has the events of this time"),
+                ));
             }
             if let Some(since) = self.missing.remove(&shard) {
                 gaps.push((
@@ -42,8 +46,12 @@ impl StreamPosition {
         }
         for &shard in missing {
             self.missing.entry(shard).or_insert_with(|| {
-                gaps.push((here, None, format!("shard {shard} does not answer; events that only it has are not sent")));
-                here
+                gaps.push((
+                    position,
+                    None,
+                    format!("shard {shard} does not answer; events that only it has are not sent"),
+                ));
+                position
             });
         }
         self.resuming = false;

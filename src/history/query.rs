@@ -1,25 +1,18 @@
-//! What shards ask each other about events, and how the answers are merged.
-//!
-//! These types are on the wire under `/peer/v1/`: add fields with defaults, and never change one.
+//! Queries for one shard's events, and their results.
 
 use std::{cmp::Ordering, collections::BTreeSet, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{
-    ChangeKind, Cursor, Event, Serial,
-    event::{EventRecord, Fingerprint},
-};
+use super::{ChangeKind, Cursor, Event, EventRecord, Fingerprint, Serial};
 use crate::{
     model::{Kind, SpokeName, Text, Time},
-    peer::{PeerResponse, request::PeerRequest},
     shard::Index,
 };
 
 /// Which events are wanted. Every part that is given must match.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default)]
 pub struct EventFilter {
     pub spoke: Option<SpokeName>,
     pub namespace: Option<Text>,
@@ -27,11 +20,45 @@ pub struct EventFilter {
     pub cluster: Option<Text>,
     pub kind: Option<Kind>,
     pub type_: Option<Text>,
-    /// A gap is of no one object, and passes the parts above all the same.
+    /// Gaps are about no single object. With this, they match whatever the five parts above say.
     pub with_gaps: bool,
     pub changes: Vec<ChangeKind>,
     pub since: Option<Time>,
     pub until: Option<Time>,
+}
+
+impl EventFilter {
+    /// The serials that `since` and `until` allow lie between these two, both excluded.
+    fn bounds(&self) -> (Serial, Serial) {
+        let low = self.since.map_or(Serial::default(), Serial::at);
+        (low, self.until.map_or(Serial::MAX, |until| Serial::at(until + Duration::from_millis(1))))
+    }
+
+    /// Whether a store would return this event for this filter.
+    ///
+    /// `None` if that depends on the cluster of a pool, and `cluster` is absent. The first release does not send it.
+    pub fn matches(&self, serial: Serial, event: &Event, cluster: Option<&Text>) -> Option<bool> {
+        fn allows<T: PartialEq>(wanted: &Option<T>, actual: &Option<T>) -> bool {
+            wanted.is_none() || wanted == actual
+        }
+        let (low, high) = self.bounds();
+        let in_scope = (low < serial && serial < high)
+            && allows(&self.spoke, &event.spoke)
+            && (self.changes.is_empty() || self.changes.contains(&event.change));
+        if !in_scope || (self.with_gaps && event.change == ChangeKind::Gap) {
+            return Some(in_scope);
+        }
+        let is_of_object = allows(&self.namespace, &event.namespace)
+            && allows(&self.name, &event.name)
+            && allows(&self.kind, &event.kind)
+            && allows(&self.type_, &event.type_);
+        match (self.cluster.as_ref().filter(|_| is_of_object), event.kind) {
+            (None, _) => Some(is_of_object),
+            (Some(_), None) => Some(false),
+            (Some(wanted), Some(Kind::HostedCluster)) => Some(event.name.as_ref() == Some(wanted)),
+            (Some(wanted), Some(Kind::NodePool)) => Some(cluster? == wanted),
+        }
+    }
 }
 
 /// Which events come first.
@@ -49,8 +76,8 @@ impl Order {
     }
 }
 
-/// Asks for the first `limit` matching events past a cursor.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// Asks for the first `limit` matching events after a cursor.
+#[derive(Clone, Debug)]
 pub struct EventQuery {
     pub filter: EventFilter,
     pub order: Order,
@@ -58,148 +85,75 @@ pub struct EventQuery {
     pub limit: usize,
 }
 
-impl PeerRequest for EventQuery {
-    const NAME: &str = "events";
-    type Answer = EventSlice;
+impl EventQuery {
+    /// The serials that shard `index` must look between, both excluded.
+    pub fn bounds(&self, index: Index) -> (Serial, Serial) {
+        let (low, high) = self.filter.bounds();
+        let Some(Cursor { serial, shard, .. }) = self.after else { return (low, high) };
+        // Of two events with the same serial, the event of the lower shard is the older.
+        match self.order {
+            Order::Oldest => (low.max(Serial(serial.0.saturating_sub((index > shard).into()))), high),
+            Order::Newest => (low, high.min(Serial(serial.0.saturating_add((index < shard).into())))),
+        }
+    }
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default)]
 pub struct EventSlice {
     pub records: Vec<EventRecord>,
     pub more: bool,
     pub extent: Extent,
-    /// The spokes of which this shard may have events, held now or not.
+    /// The spokes of which this shard may have events, whether it still holds them or not.
     pub spokes: BTreeSet<SpokeName>,
 }
 
-impl EventSlice {
-    /// What two stores of one shard have between them.
-    pub fn unite(self, other: Self, order: Order) -> Self {
-        let ends = [&self, &other].into_iter().filter(|slice| slice.more).filter_map(|slice| slice.records.last());
-        let horizon = ends.map(|record| record.serial).min_by(|a, b| order.compare(a, b));
-        let mut records: Vec<_> = self.records.into_iter().chain(other.records).collect();
-        records.retain(|record| horizon.is_none_or(|horizon| order.compare(&record.serial, &horizon).is_le()));
-        records.sort_by(|a, b| order.compare(&a.serial, &b.serial));
-        records.dedup_by_key(|record| record.serial);
-        let (began, pruned) = (self.extent.began.min(other.extent.began), self.extent.pruned.max(other.extent.pruned));
-        Self { records, more: horizon.is_some(), extent: Extent { began, pruned, ..self.extent }, ..self }
-    }
-}
-
 /// How far one shard's history reaches.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Extent {
     pub began: Serial,
-    /// The last event that was removed for its age or for room.
+    /// The last event that was removed for its age or to free space.
     pub pruned: Serial,
     /// No event will be added before this.
     pub settled: Serial,
     /// Changes that the rest of the API already shows were still waiting to be written.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub behind: bool,
 }
 
 impl Extent {
-    /// When the history begins, if that cuts short a question about everything from `since` on.
+    /// When the history begins, if that is too late for a query from `since` on.
     pub fn cut(self, since: Option<Time>) -> Option<Time> {
         let begins = if since.is_some() { self.began.max(self.pruned) } else { self.pruned };
         (begins > since.map_or(Serial::default(), Serial::at)).then(|| begins.time())
     }
 }
 
-impl EventQuery {
-    /// The serials that shard `index` must look between, both excluded.
-    pub fn bounds(&self, index: Index) -> (Serial, Serial) {
-        let low = self.filter.since.map_or(Serial::default(), Serial::at);
-        let high = self.filter.until.map_or(Serial::MAX, |until| Serial::at(until + Duration::from_millis(1)));
-        let Some(Cursor { serial, shard, .. }) = self.after else { return (low, high) };
-        // Of two events with one serial, that of the lower shard is the older.
-        match self.order {
-            Order::Oldest => (low.max(Serial(serial.0.saturating_sub((index > shard).into()))), high),
-            Order::Newest => (low, high.min(Serial(serial.0.saturating_add((index < shard).into())))),
-        }
-    }
-
-    /// Every shard's events in order, as far as none can be missing, and that place if there may be more beyond it.
-    /// With `settled`, that leaves out what is so new that another shard may yet record something older.
-    pub fn merge(&self, replies: &mut [PeerResponse<EventSlice>], settled: bool) -> (Vec<ShardEvent>, Option<Cursor>) {
-        let (mut all, mut ends) = (Vec::new(), Vec::new());
-        let orphaned = self.after.filter(|after| replies.iter().all(|reply| reply.roster.index != after.shard));
-        for PeerResponse { roster, answer } in replies {
-            let mut theirs: Vec<_> = answer.records.drain(..).map(|it| ShardEvent::new(it, roster.index)).collect();
-            ends.extend(theirs.last().filter(|_| answer.more).map(|last| last.cursor));
-            ends.extend(settled.then_some(Cursor::from(answer.extent.settled)));
-            if let Some(after) = orphaned.filter(|_| self.order == Order::Oldest) {
-                skip_through_twin(&mut theirs, after);
-            }
-            all.append(&mut theirs);
-        }
-        let horizon = ends.into_iter().min_by(|a, b| self.order.compare(a, b));
-        all.retain(|each| horizon.is_none_or(|horizon| self.order.compare(&each.cursor, &horizon).is_le()));
-        all.sort_by(|a, b| self.order.compare(&a.cursor, &b.cursor));
-        (all, horizon)
-    }
-}
-
-/// The shard whose event was served last is gone, so it cannot say that this copy's later records repeat its own.
-fn skip_through_twin(events: &mut Vec<ShardEvent>, served: Cursor) {
-    let soon = |each: &&ShardEvent| each.cursor.serial.time().since(served.serial.time()) < Duration::from_secs(10);
-    if let Some(twin) = events.iter().take_while(soon).find(|each| each.cursor.identity == served.identity) {
-        let (spoke, cursor) = (twin.event.spoke.clone(), twin.cursor);
-        events.retain(|each| each.event.spoke != spoke || each.cursor > cursor);
-    }
-}
-
-/// One shard's record of an event, placed among those of all.
-#[derive(Debug)]
-pub struct ShardEvent {
-    pub cursor: Cursor,
-    pub event: Event,
-    fingerprint: Fingerprint,
-}
-
-impl ShardEvent {
-    fn new(EventRecord { serial, fingerprint, event, .. }: EventRecord, shard: Index) -> Self {
-        let cursor = Cursor { serial, shard, identity: fingerprint.identity };
-        Self { cursor, fingerprint, event: Event { id: cursor.to_string(), ..event } }
-    }
-
-    /// What to ask the shard that gave `reply`, if it could have recorded this event too.
-    pub fn probe(&self, reply: &PeerResponse<EventSlice>) -> Option<DuplicateProbe> {
-        let (Cursor { serial, shard, .. }, other) = (self.cursor, reply.roster.index);
-        let spoke = self.event.spoke.as_ref().filter(|spoke| other != shard && reply.answer.spokes.contains(*spoke))?;
-        Some(DuplicateProbe {
-            fingerprint: self.fingerprint,
-            before: if other < shard { serial.next() } else { serial },
-            gap_in: (self.event.change == ChangeKind::Gap).then(|| spoke.clone()),
-        })
-    }
-}
-
-/// Asks, of each of another shard's events, whether this shard recorded it first. The first record is the one shown.
-#[derive(Clone, Serialize, Deserialize)]
+/// Asks, for each of another shard's events, whether this shard recorded it first. Only the first record is shown.
+#[derive(Clone)]
 pub struct DuplicateCheck(pub Vec<DuplicateProbe>);
 
-impl PeerRequest for DuplicateCheck {
-    const NAME: &str = "twins";
-    type Answer = Vec<bool>;
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct DuplicateProbe {
-    #[serde(rename = "mark")]
     pub fingerprint: Fingerprint,
     pub before: Serial,
-    /// One copy's gap is none if another had this spoke in sight all through it.
+    /// Set for a gap. The gap is not shown if the probed shard watched this spoke for the whole of it.
     pub gap_in: Option<SpokeName>,
 }
 
 impl DuplicateProbe {
-    /// Where to start looking. A version is exact, so it leaves room for clocks that differ.
+    /// The probe for shard `other` about a record of shard `recorder`.
+    pub fn new(record: &EventRecord, recorder: Index, other: Index) -> Self {
+        Self {
+            fingerprint: record.fingerprint,
+            before: if other < recorder { record.serial.next() } else { record.serial },
+            gap_in: record.event.spoke.clone().filter(|_| record.event.change == ChangeKind::Gap),
+        }
+    }
+
+    /// Where to start looking. A resourceVersion matches exactly, so with one there is a margin for clock skew.
     pub fn after(&self) -> Serial {
         let Some(earliest) = self.fingerprint.earliest else { return Serial::default() };
         Serial::at(match self.gap_in {
-            // A gap that ended about when this one began is the one before.
+            // A gap that ended at about the start of this gap is an earlier gap, not a duplicate.
             Some(_) => earliest + self.before.time().since(earliest) / 2,
             None if self.fingerprint.watched => earliest - Duration::from_mins(1),
             None => earliest,

@@ -8,7 +8,7 @@ use super::{
     availability::{AvailabilityQuery, AvailabilitySlice},
     heartbeat::Heartbeat,
     journal::Journal,
-    query::{EventFilter, EventQuery, EventSlice, Order, ShardEvent},
+    query::{EventFilter, EventQuery, EventSlice, Order},
     queue::ChangeQueue,
     store::Store,
     *,
@@ -16,7 +16,11 @@ use super::{
 use crate::{
     index::{Entry, SpokeIndex, Update, Visibility},
     model::{Health, Kind},
-    peer::PeerResponse,
+    peer::{
+        PeerResponse,
+        availability::merge_slices,
+        events::{DuplicatePlan, merge_shards},
+    },
     shard::{Index, ShardStatus},
     testing::{Builder, CATALOGUE, at, cluster, new_cluster, pool},
 };
@@ -69,7 +73,7 @@ impl TestShard {
     fn reply(&self, question: &EventQuery) -> PeerResponse<EventSlice> {
         let answer =
             EventSlice { spokes: self.journal.spokes.clone(), ..self.store.events(question, self.index).unwrap() };
-        PeerResponse { roster: ShardStatus { index: self.index, ..ShardStatus::default() }, answer }
+        PeerResponse { status: ShardStatus { index: self.index, ..ShardStatus::default() }.into(), body: answer }
     }
 
     fn entries(&mut self, kind: Kind) -> Vec<Entry> {
@@ -87,15 +91,17 @@ fn paged(holders: &[&TestShard], changes: &[ChangeKind], order: Order, limit: us
     let (mut question, mut events) = (EventQuery { filter, order, after: None, limit }, Vec::new());
     loop {
         let mut replies: Vec<_> = holders.iter().map(|holder| holder.reply(&question)).collect();
-        let (sighted, horizon) = question.merge(&mut replies, false);
-        let is_first = |each: &ShardEvent| {
-            let mut asked =
-                holders.iter().zip(&replies).filter_map(|(holder, reply)| Some((holder, each.probe(reply)?)));
-            !asked.any(|(holder, probe)| holder.store.has_duplicate(&probe).unwrap())
-        };
-        events.extend(sighted.into_iter().filter(is_first).map(|each| each.event));
-        question.after = horizon;
-        if horizon.is_none() {
+        let merged = merge_shards(&question, &mut replies);
+        let DuplicatePlan { mut is_duplicate, probes } = DuplicatePlan::new(&merged.items, &replies);
+        for holder in holders {
+            for (position, probe) in probes.get(&holder.index).into_iter().flatten() {
+                is_duplicate[*position] |= holder.store.has_duplicate(probe).unwrap();
+            }
+        }
+        let first_records = merged.items.into_iter().zip(is_duplicate).filter(|(_, is_duplicate)| !is_duplicate);
+        events.extend(first_records.map(|((_, record), _)| record.event));
+        question.after = merged.horizon;
+        if merged.horizon.is_none() {
             return events;
         }
     }
@@ -113,8 +119,8 @@ fn seconds(holders: &[&TestShard]) -> [Value; 3] {
     let question = AvailabilityQuery { window, spoke: None, namespace: None, name: None, after: None, limit: 10 };
     let ledger =
         |holder: &&TestShard| -> AvailabilitySlice { holder.store.availability(&question, &BTreeMap::new()).unwrap() };
-    let page = json!(question.page(holders.iter().map(ledger).collect()).0);
-    ["available", "unavailable", "unobserved"].map(|state| page[0][format!("{state}Seconds")].clone())
+    let page = json!(merge_slices(&question, holders.iter().map(ledger)).items[0].1);
+    ["available", "unavailable", "unobserved"].map(|state| page[format!("{state}Seconds")].clone())
 }
 
 #[test]
@@ -205,8 +211,8 @@ fn a_reader_whose_shard_is_gone_is_not_sent_the_other_copy_of_its_last_events() 
     b.put(cluster("oak"), 2, 103);
     let after = paged(&[&a], &[], Order::Newest, 100)[0].id.parse().ok();
     let question = EventQuery { filter: EventFilter::default(), order: Order::Oldest, after, limit: 100 };
-    let (rest, _) = question.merge(&mut [b.reply(&question)], false);
-    assert_eq!(rest.iter().map(|each| each.event.time).collect::<Vec<_>>(), [at(103); 2]);
+    let rest = merge_shards(&question, &mut [b.reply(&question)]).items;
+    assert_eq!(rest.iter().map(|(_, each)| each.event.time).collect::<Vec<_>>(), [at(103); 2]);
 }
 
 #[test]

@@ -1,14 +1,10 @@
 use memchr::memmem::Finder;
-use serde::{Deserialize, Serialize};
 
 use super::{Entry, SpokeSnapshot, ViewContext};
 use crate::model::{Condition, Health, Key, Kind, SpokeName, Text};
 
 /// Which objects a list is to hold. Every part that is given must match.
-///
-/// A peer refuses a part that it does not know, as it could only answer wrongly. So leave a new one out while unset.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Clone, Debug, Default)]
 pub struct ObjectFilter {
     pub spoke: Option<SpokeName>,
     pub namespace: Option<Text>,

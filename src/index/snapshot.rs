@@ -9,7 +9,7 @@ use std::{
 use super::{StuckAfter, View, control_planes::ControlPlaneReports, counters::Counters};
 use crate::{
     model::{Counts, Failure, Kind, PerKind, Source, SpokeName, SpokeState, Stage, Text, Time},
-    shard::{Index, PROTOCOL, ReplicaStatus, ShardStatus},
+    shard::{Index, ReplicaStatus, ShardStatus},
 };
 
 /// This shard's place in the fleet.
@@ -87,7 +87,7 @@ impl Snapshot {
         self.spokes.get(self.spokes.binary_search_by(|spoke| spoke.name.cmp(name)).ok()?)
     }
 
-    pub fn roster(&self) -> ShardStatus {
+    pub fn status(&self) -> ShardStatus {
         let topology = &self.topology;
         let claim = |spoke: &SpokeSnapshot| ReplicaStatus {
             state: spoke.state,
@@ -98,11 +98,10 @@ impl Snapshot {
             lost_since: spoke.last_contact.filter(|_| !spoke.is_live()),
         };
         ShardStatus {
-            protocol: PROTOCOL,
             index: topology.index,
             totals: topology.totals,
             copies: topology.copies,
-            narrowing: topology.watch_scope.clone(),
+            watch_scope: topology.watch_scope.clone(),
             draining: topology.draining,
             discovered: topology.sources.iter().all(|source| source.listed),
             known: topology.known.clone(),

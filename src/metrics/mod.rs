@@ -1,4 +1,4 @@
-//! From a snapshot to the exposition, a piece at a time.
+//! From a snapshot to the exposition, a chunk at a time.
 //!
 //! Series are a function of the state, so none can outlive its object. They are written directly: the `prometheus`
 //! crate would keep each on the heap, and can take two label sets for one.
@@ -16,28 +16,29 @@ use writer::{Family, Writer};
 
 use crate::index::{Snapshot, ViewContext};
 
-/// How much of a reply is written at a time, give or take one object.
-const CHUNK: usize = 48 * 1024;
-/// Giving way can wake another thread, so it is not done for every chunk.
-const CHUNKS_A_TURN: usize = 4;
+/// How much of a response is written at a time, give or take one object.
+const CHUNK_BYTES: usize = 48 * 1024;
+/// Yielding flushes the gzip encoder and can wake another thread, so it is not done for every chunk.
+const CHUNKS_PER_YIELD: usize = 4;
 
 pub fn exposition(
     snapshot: Snapshot,
     history_up: bool,
+    tasks: u64,
     conditions: ConditionMetrics,
     format: ExpositionFormat,
 ) -> impl Stream<Item = Bytes> {
     async_stream::stream! {
-        let mut out = Writer::new(format, CHUNK + CHUNK / 4);
+        let mut out = Writer::new(format, CHUNK_BYTES + CHUNK_BYTES / 4);
         let mut chunks = 0;
         let exported = || snapshot.spokes.iter().filter(|spoke| spoke.exporting);
-        shard::write(&mut out, &snapshot, history_up);
+        shard::write(&mut out, &snapshot, history_up, tasks);
         for (family, write) in spokes::FAMILIES {
             out.begin(family);
             for spoke in exported() {
                 out.subject(&[("spoke", &spoke.name)]);
                 write(&mut out, spoke);
-                if out.len() >= CHUNK {
+                if out.len() >= CHUNK_BYTES {
                     yield out.take();
                 }
             }
@@ -48,11 +49,11 @@ pub fn exposition(
                 let context = objects::Context { context: ViewContext::new(&snapshot, spoke), conditions };
                 for entry in spoke.view.iter().flat_map(|view| view.entries[kind].values()) {
                     write(&mut objects::ObjectWriter::new(&mut out, entry, &context));
-                    if out.len() >= CHUNK {
+                    if out.len() >= CHUNK_BYTES {
                         yield out.take();
-                        // A fast reader never makes this task wait, and watches share its thread.
+                        // The gzip encoder takes many chunks in one poll, and other requests share this thread.
                         chunks += 1;
-                        if chunks % CHUNKS_A_TURN == 0 {
+                        if chunks % CHUNKS_PER_YIELD == 0 {
                             tokio::task::yield_now().await;
                         }
                     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Family, Writer};
 use crate::{index::Snapshot, logging, model::SpokeState};
 
-pub fn write(out: &mut Writer, snapshot: &Snapshot, history_up: bool) {
+pub fn write(out: &mut Writer, snapshot: &Snapshot, history_up: bool, tasks: u64) {
     let topology = &snapshot.topology;
     out.begin(&Family::new("fleetwatch_build_info", "The version of fleetwatch."));
     out.sample(&[("version", env!("CARGO_PKG_VERSION"))], 1);
@@ -48,7 +48,7 @@ pub fn write(out: &mut Writer, snapshot: &Snapshot, history_up: bool) {
         "fleetwatch_tasks",
         "Asynchronous tasks that are alive. The number should be proportional to spokes and readers.",
     ));
-    out.sample(&[], tokio::runtime::Handle::current().metrics().num_alive_tasks() as u64);
+    out.sample(&[], tasks);
 
     out.begin(&Family::new(
         "fleetwatch_log_lines_dropped_total",

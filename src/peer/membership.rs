@@ -1,20 +1,42 @@
-//! Asks every peer for its roster, over and over. By default a silent peer is noticed within two seconds.
+//! Pings every peer for its status, over and over. By default a silent peer is noticed within two seconds.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use futures::future;
 use tokio::{sync::watch, time::Instant};
 
+use super::{LocalShard, PeerClient, ReadError, client::PeerError, request::PeerRequest, wire};
 use crate::{
-    api::Peers,
     controller::Totals,
-    peer::request::Ping,
+    index::Snapshot,
     shard::{Index, MAX_SHARDS, ShardStatus},
 };
 
 const INTERVAL: Duration = Duration::from_millis(500);
-/// A shard beyond the totals may still be handing over, so it is asked until it has been silent for this long.
-const FAREWELL: Duration = Duration::from_secs(10);
+/// A shard beyond the totals may still be handing over, so it is pinged until it has been silent for this long.
+const FORGET_AFTER: Duration = Duration::from_secs(10);
+
+/// Asks only for the status that comes with every response.
+#[derive(Clone)]
+pub struct Ping {
+    /// The sender. A shard has no other way to learn of a peer that is beyond everyone's totals.
+    pub from: Option<Index>,
+}
+
+impl PeerRequest for Ping {
+    const ROUTE: &str = "ping";
+    type Body = ();
+    type RequestV1 = wire::PingV1;
+    type BodyV1 = ();
+
+    async fn execute(&self, _: &LocalShard, _: &Snapshot) -> Result<(), ReadError> {
+        Ok(())
+    }
+}
 
 /// One round of pings.
 #[derive(Default)]
@@ -22,53 +44,51 @@ pub struct Round {
     /// `None` before the first round.
     pub began: Option<Instant>,
     pub asked: Vec<Index>,
-    pub rosters: Vec<ShardStatus>,
+    /// The status of each peer that responded.
+    pub statuses: Vec<ShardStatus>,
 }
 
-pub fn start(peers: Arc<Peers>, me: Index, totals: watch::Receiver<Totals>) -> watch::Receiver<Round> {
+pub fn start(client: Arc<PeerClient>, me: Index, totals: watch::Receiver<Totals>) -> watch::Receiver<Round> {
     let (sender, receiver) = watch::channel(Round::default());
     crate::supervise::spawn("peer pings", async move {
-        let mut heard = BTreeMap::<Index, Instant>::new();
-        let mut trouble = BTreeMap::new();
+        let mut last_seen = BTreeMap::<Index, Instant>::new();
+        let mut logged = BTreeMap::new();
         while !sender.is_closed() {
-            let next = Instant::now() + INTERVAL;
-            heard.extend(peers.take_callers().into_iter().map(|caller| (caller, Instant::now())));
-            heard.retain(|_, at| at.elapsed() < FAREWELL);
-            let theirs = sender.borrow().rosters.iter().filter_map(|roster| roster.totals).max();
-            let known = totals.borrow().known();
-            let mine = known.unwrap_or(me + 2);
-            let span =
-                mine.max(theirs.unwrap_or(0)).max(heard.keys().last().map_or(0, |last| last + 1)).min(MAX_SHARDS);
-            let mut round = Round {
-                began: Some(Instant::now()),
-                asked: (0..span).filter(|&index| index != me).collect(),
-                rosters: Vec::new(),
-            };
-            let ping = Ping { from: Some(me) };
-            let replies =
-                future::join_all(round.asked.iter().map(|&index| peers.ask(index, &ping, peers.timeout.mul_f32(0.75))))
-                    .await;
-            for (&peer, reply) in round.asked.iter().zip(replies) {
-                let error = reply.as_ref().err();
-                let is_a_guess = error.is_some() && known.or(theirs).is_none();
-                if !is_a_guess && trouble.insert(peer, error.cloned()).as_ref().map(Option::as_ref) != Some(error) {
-                    report(peer, error);
+            let began = Instant::now();
+            last_seen.retain(|_, seen| began - *seen < FORGET_AFTER);
+            let own_totals = totals.borrow().known();
+            let peer_totals = sender.borrow().statuses.iter().filter_map(|status| status.totals).max();
+            // Without totals of its own, a shard asks those below it and the next one.
+            let count = own_totals.unwrap_or(me + 2).max(peer_totals.unwrap_or(0)).min(MAX_SHARDS);
+            let members: BTreeSet<_> = (0..count).chain(last_seen.keys().copied()).collect();
+            // Anyone can name any sender in a ping. That index is pinged once, and is a member only if it responds.
+            let announced = std::mem::take(&mut *client.announced.lock());
+            let asked: Vec<_> = members.union(&announced).copied().filter(|&peer| peer != me).collect();
+
+            let ping = |&peer| client.clone().send(peer, Ping { from: Some(me) }, client.timeout.mul_f32(0.75));
+            let mut statuses = Vec::new();
+            for (&peer, response) in asked.iter().zip(future::join_all(asked.iter().map(ping)).await) {
+                let error = response.as_ref().err().cloned();
+                let should_exist = members.contains(&peer) && own_totals.or(peer_totals).is_some();
+                if (error.is_none() || should_exist) && logged.get(&peer) != Some(&error) {
+                    log_change(peer, error.as_ref());
+                    logged.insert(peer, error);
                 }
-                if let Ok(reply) = reply {
-                    heard.insert(peer, Instant::now());
-                    round.rosters.push(reply.roster);
+                if let Ok(response) = response {
+                    last_seen.insert(peer, Instant::now());
+                    statuses.push(Arc::unwrap_or_clone(response.status));
                 }
             }
-            sender.send_replace(round);
-            tokio::time::sleep_until(next).await;
+            sender.send_replace(Round { began: Some(began), asked, statuses });
+            tokio::time::sleep_until(began + INTERVAL).await;
         }
     });
     receiver
 }
 
-fn report(peer: Index, error: Option<&String>) {
+fn log_change(peer: Index, error: Option<&PeerError>) {
     match error {
-        Some(error) => tracing::warn!(peer, error, "peer is down"),
+        Some(error) => tracing::warn!(peer, error = error.describe(peer), "peer is down"),
         None => tracing::info!(peer, "peer is up"),
     }
 }

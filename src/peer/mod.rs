@@ -1,9 +1,31 @@
-//! The protocol between shards, under `/peer/v1/`.
+//! The protocol between shards, under `/peer/v1/`, and the fleet-wide reads that are built on it.
+//!
+//! A [`FanOut`] sends one [`request`] to the [`LocalShard`] and, through the [`PeerClient`], to the [`server`] of each
+//! peer. [`objects`], [`spokes`], [`events`] and [`availability`] each define their requests and unite the responses
+//! with the one [`merge`]. A [`Pager`] repeats that until a page is full. Only [`wire`] knows the JSON.
 
+pub mod availability;
+mod client;
+pub mod events;
+mod fan_out;
+mod local;
 pub mod membership;
-pub mod request;
+mod merge;
+pub mod objects;
+mod pager;
+mod request;
 mod response;
+pub mod server;
+pub mod spokes;
 #[cfg(test)]
 mod tests;
+mod version;
+mod wire;
 
+pub use client::{PeerClient, PeerUrl};
+pub use fan_out::{FanOut, FleetReader, Scope};
+pub use local::{LocalShard, ReadError};
+#[cfg(test)]
+pub use pager::ListChunk;
+pub use pager::{ChunkSource, FleetList, ListRequest, Pager};
 pub use response::{MergedResponse, PeerResponse};

@@ -1,103 +1,134 @@
-//! The replies of several shards, and whose word counts for each spoke.
+//! The responses of several shards, and which shard's view counts for each spoke.
 
-use std::collections::BTreeMap;
-
-use serde::{Deserialize, Serialize};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, OnceLock},
+};
 
 use crate::{
     document::Coverage,
-    index::Topology,
     model::{Source, SpokeName},
     shard::{Index, ReplicaStatus, ShardStatus, freshest},
 };
 
-/// A shard's answer, with what it held at that same moment.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct PeerResponse<A> {
-    pub roster: ShardStatus,
-    pub answer: A,
+/// One shard's response, with its status at that same moment.
+#[derive(Debug)]
+pub struct PeerResponse<B> {
+    pub status: Arc<ShardStatus>,
+    pub body: B,
+}
+
+/// A spoke in the scope of a read.
+#[derive(Clone, Copy, Debug)]
+pub struct ScopedSpoke {
+    pub source: Source,
+    /// The holder whose view counts, if any holder responded.
+    pub holder: Option<(Index, ReplicaStatus)>,
 }
 
 #[derive(Debug)]
-pub struct MergedResponse<A> {
-    /// The asking shard's own reply comes first.
-    pub replies: Vec<PeerResponse<A>>,
-    /// Every spoke in scope, and the holder whose view counts if any answered.
-    pub spokes: BTreeMap<SpokeName, (Source, Option<(Index, ReplicaStatus)>)>,
-    missing: Vec<Index>,
-    warnings: Vec<String>,
+pub struct MergedResponse<B> {
+    /// This shard's own response comes first.
+    pub responses: Vec<PeerResponse<B>>,
+    /// The shards that should exist and did not respond.
+    pub missing: Vec<Index>,
+    /// The spokes that only missing shards know.
+    orphans: Vec<(SpokeName, Source)>,
+    failures: Vec<String>,
     is_local: bool,
+    /// Computed on first use: it hashes every spoke's name, and a poll for events does not need it.
+    spokes: OnceLock<BTreeMap<SpokeName, ScopedSpoke>>,
 }
 
-impl<A> MergedResponse<A> {
-    /// `scope=shard`: only what this shard holds is in scope.
-    pub fn local(mut own: PeerResponse<A>) -> Self {
-        let ShardStatus { known, held, .. } = &mut own.roster;
-        known.retain(|spoke, _| held.contains_key(spoke));
-        Self { is_local: true, ..Self::new(vec![own], Vec::new()) }
+impl<B> MergedResponse<B> {
+    /// `scope=shard`: only the spokes that this shard holds are in scope.
+    pub fn local(own: PeerResponse<B>) -> Self {
+        Self { is_local: true, missing: Vec::new(), ..Self::fleet(vec![own], Vec::new(), &BTreeMap::new()) }
     }
 
-    /// `replies` starts with this shard's own. `warnings` says what was wrong with any that were thrown out.
-    pub fn new(replies: Vec<PeerResponse<A>>, mut warnings: Vec<String>) -> Self {
-        let rosters = || replies.iter().map(|reply| &reply.roster);
-        let mut spokes = BTreeMap::new();
-        for (name, &source) in rosters().flat_map(|roster| &roster.known) {
-            spokes.entry(name.clone()).or_insert_with(|| {
-                let claims = rosters().filter_map(|roster| Some((roster.index, *roster.held.get(name)?)));
-                (source, freshest(name, claims))
+    /// `failures` says why peers are missing. `peer_only` has the spokes that each peer knew and this shard does not.
+    pub fn fleet(
+        responses: Vec<PeerResponse<B>>,
+        failures: Vec<String>,
+        peer_only: &BTreeMap<Index, BTreeMap<SpokeName, Source>>,
+    ) -> Self {
+        let totals = responses.iter().filter_map(|response| response.status.totals).max().unwrap_or(0);
+        let missing: Vec<_> =
+            (0..totals).filter(|&index| responses.iter().all(|response| response.status.index != index)).collect();
+        let orphans = missing.iter().filter_map(|index| peer_only.get(index)).flatten();
+        let orphans = orphans.map(|(name, &source)| (name.clone(), source)).collect();
+        Self { responses, missing, orphans, failures, is_local: false, spokes: OnceLock::new() }
+    }
+
+    fn statuses(&self) -> impl Iterator<Item = &ShardStatus> + Clone {
+        self.responses.iter().map(|response| &*response.status)
+    }
+
+    /// How many shards there are, as this shard sees it.
+    pub fn totals(&self) -> Option<u32> {
+        self.statuses().next()?.totals
+    }
+
+    /// Every spoke in scope.
+    pub fn spokes(&self) -> &BTreeMap<SpokeName, ScopedSpoke> {
+        self.spokes.get_or_init(|| {
+            let known = self.statuses().flat_map(|status| {
+                status.known.iter().filter(move |(name, _)| !self.is_local || status.held.contains_key(name))
             });
-        }
-        if let Some(own) = rosters().next() {
-            warnings.extend(rosters().skip(1).filter_map(|peer| disagreement(own, peer)));
-        }
-        if !rosters().any(|roster| roster.discovered) {
-            warnings.push("a source of spokes has not answered yet, so spokes may be missing".into());
-        }
-        if rosters().all(|roster| roster.totals.is_none()) {
-            warnings.push("the number of shards is not known, so no spoke is watched; check --statefulset".into());
-        }
-        Self { replies, spokes, missing: Vec::new(), warnings, is_local: false }
+            let mut spokes = BTreeMap::new();
+            for (name, &source) in known.chain(self.orphans.iter().map(|(name, source)| (name, source))) {
+                spokes.entry(name.clone()).or_insert_with(|| {
+                    let replicas = self.statuses().filter_map(|status| Some((status.index, *status.held.get(name)?)));
+                    ScopedSpoke { source, holder: freshest(name, replicas) }
+                });
+            }
+            spokes
+        })
     }
 
-    /// Notes which of the shards that should exist did not answer, and the spokes that only they knew.
-    pub fn expecting_all(mut self, topology: &Topology) -> Self {
-        let totals = self.replies.iter().filter_map(|reply| reply.roster.totals).max().unwrap_or(0);
-        self.missing =
-            (0..totals).filter(|&index| self.replies.iter().all(|reply| reply.roster.index != index)).collect();
-        for (name, &source) in self.missing.iter().filter_map(|index| topology.hearsay.get(index)).flatten() {
-            self.spokes.entry(name.clone()).or_insert((source, None));
-        }
-        self
-    }
-
-    /// Whether this shard's view of `spoke` is the one that counts.
-    pub fn speaks_for(&self, shard: Index, spoke: &SpokeName) -> bool {
-        matches!(self.spokes.get(spoke), Some((_, Some((holder, _)))) if *holder == shard)
+    /// Whether `shard` has the view of `spoke` that counts.
+    pub fn is_preferred(&self, shard: Index, spoke: &SpokeName) -> bool {
+        self.spokes().get(spoke).and_then(|spoke| spoke.holder).is_some_and(|(holder, _)| holder == shard)
     }
 
     /// Why a spoke is not in scope, if it is not.
     pub fn absence_of(&self, spoke: &SpokeName) -> Option<String> {
         let none = if self.is_local { "this shard holds no" } else { "there is no" };
-        (!self.spokes.contains_key(spoke)).then(|| format!("{none} spoke {spoke:?}"))
+        (!self.spokes().contains_key(spoke)).then(|| format!("{none} spoke {spoke:?}"))
     }
 
-    /// The coverage of a query about one spoke, or about all.
+    /// The coverage of a query about one spoke, or about all spokes.
     pub fn coverage(&self, only: Option<&SpokeName>) -> Coverage {
-        let in_scope = self.spokes.iter().filter(|(name, _)| only.is_none_or(|only| only == *name));
-        let partial = in_scope.clone().filter(|(_, (_, holder))| holder.is_some_and(|(_, claim)| claim.partial));
+        let in_scope = self.spokes().iter().filter(|(name, _)| only.is_none_or(|only| only == *name));
+        let replicas = in_scope.map(|(name, spoke)| (name, spoke.holder.map(|(_, replica)| replica)));
+        let partial = replicas.clone().filter(|(_, replica)| replica.is_some_and(|replica| replica.partial));
         let partial: Vec<_> =
             partial.map(|(name, _)| format!("objects of spoke {name:?} may be missing; see its error")).collect();
-        let unknown = in_scope.filter(|(_, (_, holder))| !holder.is_some_and(|(_, claim)| claim.is_live()));
+        let unknown = replicas.filter(|(_, replica)| !replica.is_some_and(ReplicaStatus::is_live));
         let unknown_spokes: Vec<_> = unknown.map(|(name, _)| name.clone()).collect();
-        let all_named = only.is_some_and(|only| self.spokes.contains_key(only))
-            || self.replies.iter().any(|reply| reply.roster.discovered && reply.roster.totals.is_some());
-        let mistyped = only.filter(|_| all_named).and_then(|only| self.absence_of(only));
+        let is_scope_known = only.is_some_and(|only| self.spokes().contains_key(only))
+            || self.statuses().any(|status| status.discovered && status.totals.is_some());
+        let mistyped = only.filter(|_| is_scope_known).and_then(|only| self.absence_of(only));
         Coverage {
-            complete: all_named && unknown_spokes.is_empty() && partial.is_empty(),
+            complete: is_scope_known && unknown_spokes.is_empty() && partial.is_empty(),
             missing_shards: self.missing.clone(),
             unknown_spokes,
-            warnings: self.warnings.iter().cloned().chain(partial).chain(mistyped).collect(),
+            warnings: self.warnings().into_iter().chain(partial).chain(mistyped).collect(),
         }
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let mut warnings = self.failures.clone();
+        if let Some(own) = self.statuses().next() {
+            warnings.extend(self.statuses().skip(1).filter_map(|peer| disagreement(own, peer)));
+        }
+        if !self.statuses().any(|status| status.discovered) {
+            warnings.push("a source of spokes has not answered yet, so spokes may be missing".into());
+        }
+        if self.statuses().all(|status| status.totals.is_none()) {
+            warnings.push("the number of shards is not known, so no spoke is watched; check --statefulset".into());
+        }
+        warnings
     }
 }
 
@@ -110,7 +141,7 @@ fn disagreement(own: &ShardStatus, peer: &ShardStatus) -> Option<String> {
         _ if own.copies != peer.copies => {
             Some(format!("shard {other} keeps {} copies, and shard {me} keeps {}", peer.copies, own.copies))
         }
-        _ if own.narrowing != peer.narrowing => {
+        _ if own.watch_scope != peer.watch_scope => {
             Some(format!("shard {other} and shard {me} differ in --namespace or --selector"))
         }
         _ => (!own.known.keys().eq(peer.known.keys()))

@@ -6,7 +6,7 @@ mod status;
 
 pub use export::{ExportState, SpokeContext};
 pub use ranking::{MAX_SHARDS, Placement};
-pub use status::{PROTOCOL, ReplicaStatus, ShardStatus, best, freshest};
+pub use status::{ReplicaStatus, ShardStatus, best, freshest};
 
 /// A shard's number, counted from 0.
 pub type Index = u32;

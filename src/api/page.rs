@@ -1,0 +1,77 @@
+//! Sends a [`Page`](crate::document::Page) as its items are fetched, so that a slow reader holds one chunk of it.
+
+use axum::{
+    body::Body,
+    http::header,
+    response::{IntoResponse, Response},
+};
+use bytes::Bytes;
+use futures::Stream;
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{
+    App, Problem,
+    params::{self, ScopeParam},
+};
+use crate::{
+    document::Coverage,
+    peer::{ChunkSource, FleetList, ListRequest, Pager},
+};
+
+/// How much JSON is handed to the connection at a time, give or take one item.
+const FRAME_BYTES: usize = 8 * 1024;
+
+/// The parameters that every list has.
+pub struct PageRequest {
+    pub scope: Option<ScopeParam>,
+    pub limit: Option<usize>,
+    pub token: Option<String>,
+}
+
+/// The fields of a page that follow `items`.
+#[derive(Serialize)]
+struct PageEnd {
+    #[serde(rename = "continue")]
+    next: Option<String>,
+    #[serde(flatten)]
+    coverage: Coverage,
+}
+
+pub async fn respond<L>(app: &App, request: L, page: PageRequest) -> Result<Response, Problem>
+where
+    L: ListRequest<Key: Serialize + DeserializeOwned, Item: Serialize>,
+{
+    let (limit, after) = (params::page_size(page.limit)?, params::position(page.token.as_deref())?);
+    let mut pager = Pager::new(FleetList { request, fan_out: app.fan_out(page.scope) }, after, limit);
+    // The first items come before the status line, so that a read that fails has an error status.
+    let first = pager.next_items().await?;
+    Ok(([(header::CONTENT_TYPE, "application/json")], Body::from_stream(json(pager, first))).into_response())
+}
+
+fn json<S>(mut pager: Pager<S>, mut items: Vec<S::Item>) -> impl Stream<Item = serde_json::Result<Bytes>>
+where
+    S: ChunkSource<Key: Serialize, Item: Serialize>,
+{
+    async_stream::try_stream! {
+        let (mut frame, mut separator, mut failure) = (br#"{"items":["#.to_vec(), "", None);
+        while !items.is_empty() {
+            for item in items {
+                frame.extend(std::mem::replace(&mut separator, ",").as_bytes());
+                serde_json::to_writer(&mut frame, &item)?;
+                if frame.len() >= FRAME_BYTES {
+                    yield Bytes::copy_from_slice(&frame);
+                    frame.clear();
+                }
+            }
+            items = pager.next_items().await.unwrap_or_else(|error| {
+                failure = Some(format!("this page ends early, so continue from it: {error}"));
+                Vec::new()
+            });
+        }
+        let (next, mut coverage) = pager.finish();
+        coverage.warnings.extend(failure);
+        let end = serde_json::to_string(&PageEnd { next: next.as_ref().map(params::token), coverage })?;
+        frame.extend(end.replacen('{', "],", 1).as_bytes());
+        yield frame.into();
+    }
+}

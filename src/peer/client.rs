@@ -1,0 +1,105 @@
+//! Sends a request to one peer.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    str::FromStr,
+    sync::Arc,
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+
+use super::{
+    PeerResponse,
+    request::PeerRequest,
+    wire::{PROTOCOL, PeerCache, ResponseV1},
+};
+use crate::{http_client::HttpClient, shard::Index};
+
+/// `--peer-url`.
+#[derive(Clone, Debug)]
+pub struct PeerUrl(String);
+
+impl PeerUrl {
+    pub fn of(&self, index: Index) -> String {
+        self.0.replace("{index}", &index.to_string())
+    }
+}
+
+impl FromStr for PeerUrl {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let url = Self(text.trim_end_matches('/').into());
+        let is_url = url.of(0).parse().is_ok_and(|uri: http::Uri| matches!(uri.scheme_str(), Some("http" | "https")));
+        let usable = is_url && text.contains("{index}");
+        usable.then_some(url).ok_or("write a URL with {index} in it, as in http://fleetwatch-{index}.fleetwatch:8080")
+    }
+}
+
+/// Why a peer counts as missing. Each message goes after "shard N".
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum PeerError {
+    #[error("did not answer in time")]
+    Timeout,
+    #[error("did not answer: {0}")]
+    Request(String),
+    #[error("answers as shard {0}; check --peer-url and --index")]
+    WrongIndex(Index),
+    #[error("speaks protocol {0}, not {PROTOCOL}")]
+    WrongProtocol(u32),
+    #[error("sent changes to a version of its state that this shard does not have")]
+    UnknownVersion,
+    #[error("is too old to apply the filter {0:?}; upgrade it")]
+    UnsupportedFilter(String),
+}
+
+impl PeerError {
+    pub fn describe(&self, peer: Index) -> String {
+        format!("shard {peer} {self}")
+    }
+}
+
+pub struct PeerClient {
+    url: PeerUrl,
+    http: HttpClient,
+    /// `--peer-timeout`.
+    pub(super) timeout: Duration,
+    caches: Mutex<BTreeMap<Index, PeerCache>>,
+    /// The indexes that pings have named as their sender since the last round of pings. They are not verified.
+    pub(super) announced: Mutex<BTreeSet<Index>>,
+}
+
+impl PeerClient {
+    pub fn new(url: PeerUrl, http: HttpClient, timeout: Duration) -> Self {
+        Self { url, http, timeout, caches: Mutex::default(), announced: Mutex::default() }
+    }
+
+    pub(super) async fn send<R: PeerRequest>(
+        self: Arc<Self>,
+        peer: Index,
+        request: R,
+        timeout: Duration,
+    ) -> Result<PeerResponse<R::Body>, PeerError> {
+        // The response is relative to this copy, whatever other requests store meanwhile.
+        let mut cache = self.caches.lock().get(&peer).cloned().unwrap_or_default();
+        let request = R::RequestV1::from(request);
+        let query = cache.query(&request).map_err(|error| PeerError::Request(error.to_string()))?;
+        let url = format!("{}/peer/v{PROTOCOL}/{}?{query}", self.url.of(peer), R::ROUTE);
+        let response: ResponseV1<R::BodyV1> = tokio::time::timeout(timeout, self.http.get_json(&url))
+            .await
+            .map_err(|_| PeerError::Timeout)?
+            .map_err(|error| PeerError::Request(format!("{error:#}")))?;
+
+        let baseline = R::BASELINE_FILTERS.filter(|_| !response.has_strict_filters());
+        let PeerResponse { status, body } = cache.decode(response)?;
+        if status.index != peer {
+            return Err(PeerError::WrongIndex(status.index));
+        }
+        if let Some(filter) = baseline.and_then(|baseline| baseline.first_unsupported(&request)) {
+            return Err(PeerError::UnsupportedFilter(filter));
+        }
+        self.caches.lock().insert(peer, cache);
+        Ok(PeerResponse { status, body: body.into() })
+    }
+}

@@ -1,0 +1,135 @@
+//! One poller of new events, shared by all open streams of a scope.
+
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use tokio::{sync::broadcast, time::Instant};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{duplicates, merge_shards};
+use crate::{
+    clock::now,
+    history::{
+        Cursor, Event, Serial,
+        query::{EventFilter, EventQuery, Extent, Order},
+    },
+    model::Text,
+    peer::{FanOut, FleetReader, ReadError, Scope},
+    shard::Index,
+};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
+/// The most events in a batch from each shard.
+const BATCH_EVENTS: usize = 200;
+/// A stream that is more batches behind than this catches up with queries of its own.
+const BUFFERED_BATCHES: usize = 8;
+
+/// An event that many streams may send.
+pub struct FeedEvent {
+    pub cursor: Cursor,
+    pub event: Event,
+    /// The cluster that it is about, if the shard that recorded it said so.
+    pub(super) cluster: Option<Text>,
+    json: OnceLock<String>,
+}
+
+impl FeedEvent {
+    pub(super) fn new(cursor: Cursor, event: Event, cluster: Option<Text>) -> Arc<Self> {
+        Arc::new(Self { cursor, event, cluster, json: OnceLock::new() })
+    }
+
+    /// The event as one line of JSON, which only the first caller has to write.
+    pub fn json(&self) -> &str {
+        self.json.get_or_init(|| serde_json::to_string(&self.event).unwrap_or_default())
+    }
+}
+
+/// Every matching event from after one cursor up to another, oldest first and each once.
+pub(super) struct EventBatch {
+    pub requested_at: Instant,
+    pub after: Cursor,
+    pub through: Cursor,
+    pub events: Vec<Arc<FeedEvent>>,
+    /// The next batch can be fetched at once.
+    pub more: bool,
+    pub extents: Vec<(Index, Extent)>,
+    pub missing: Vec<Index>,
+}
+
+impl EventBatch {
+    async fn fetch(mut fan_out: FanOut, filter: EventFilter, after: Cursor) -> Result<Self, ReadError> {
+        let query = EventQuery { filter, order: Order::Oldest, after: Some(after), limit: BATCH_EVENTS };
+        let requested_at = Instant::now();
+        let mut response = fan_out.send(&query).await?;
+        let mut merged = merge_shards(&query, &mut response.responses);
+        let extents: Vec<_> = response.responses.iter().map(|it| (it.status.index, it.body.extent)).collect();
+        // A stream never goes back, so it must wait until no shard can still record an older event.
+        let page_end = merged.horizon;
+        extents.iter().for_each(|(_, extent)| merged.end_at(extent.settled.into(), Order::Oldest));
+        let timeout = fan_out.timeout();
+        duplicates::remove(&mut merged.items, &response.responses, &mut fan_out, timeout).await;
+        let events = merged.items.into_iter().map(|(at, record)| FeedEvent::new(at, record.event, record.cluster));
+        Ok(Self {
+            requested_at,
+            after,
+            through: merged.horizon.map_or(after, |horizon| horizon.max(after)),
+            events: events.collect(),
+            more: page_end.is_some() && page_end == merged.horizon,
+            extents,
+            missing: response.missing,
+        })
+    }
+}
+
+pub struct EventFeed {
+    reader: Arc<FleetReader>,
+    scope: Scope,
+    /// The poller owns the sender, and ends when the last stream has closed.
+    poller: Mutex<Option<broadcast::WeakSender<Arc<EventBatch>>>>,
+}
+
+impl EventFeed {
+    pub fn new(reader: Arc<FleetReader>, scope: Scope) -> Self {
+        Self { reader, scope, poller: Mutex::default() }
+    }
+
+    /// The unfiltered batches from now on. This starts the poller if it is not running.
+    pub(super) fn batches(&self) -> broadcast::Receiver<Arc<EventBatch>> {
+        let mut poller = self.poller.lock();
+        if let Some(sender) = poller.as_ref().and_then(broadcast::WeakSender::upgrade) {
+            return sender.subscribe();
+        }
+        let (sender, receiver) = broadcast::channel(BUFFERED_BATCHES);
+        *poller = Some(sender.downgrade());
+        tokio::spawn(poll(self.reader.fan_out(self.scope), Serial::at(now()).into(), sender));
+        receiver
+    }
+
+    /// One batch for one stream. Like a chunk of a list, it is fetched by a task of its own.
+    pub(super) async fn query(&self, filter: &EventFilter, after: Cursor) -> Result<EventBatch, ReadError> {
+        let (reader, scope, filter) = (self.reader.clone(), self.scope, filter.clone());
+        let task = tokio::spawn(async move {
+            let _permit = reader.history_fetches.acquire().await;
+            EventBatch::fetch(reader.fan_out(scope), filter, after).await
+        });
+        AbortOnDropHandle::new(task).await?
+    }
+}
+
+/// If the history cannot be read, this ends. Each stream then makes its own query, and meets the error itself.
+async fn poll(fan_out: FanOut, mut cursor: Cursor, sender: broadcast::Sender<Arc<EventBatch>>) {
+    let mut more = false;
+    loop {
+        if !more {
+            tokio::time::sleep(POLL_INTERVAL).await;
+        }
+        let Ok(batch) = EventBatch::fetch(fan_out.clone(), EventFilter::default(), cursor).await else { return };
+        (cursor, more) = (batch.through, batch.more);
+        if sender.send(Arc::new(batch)).is_err() {
+            return;
+        }
+    }
+}

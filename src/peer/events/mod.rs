@@ -1,0 +1,140 @@
+//! One list of events from the histories of all shards, with each event in it once.
+
+mod duplicates;
+mod feed;
+mod subscription;
+
+use std::time::Duration;
+
+#[cfg(test)]
+pub use duplicates::DuplicatePlan;
+pub use feed::{EventFeed, FeedEvent};
+pub use subscription::subscribe;
+use tokio::time::Instant;
+
+use super::{
+    FanOut, ListRequest, LocalShard, MergedResponse, PeerResponse, ReadError,
+    merge::{Merged, SortedRun, merge},
+    pager::ListChunk,
+    request::{BaselineFilters, PeerRequest},
+    wire,
+};
+use crate::{
+    history::{
+        Cursor, Event, EventRecord,
+        query::{EventFilter, EventQuery, EventSlice, Extent, Order},
+    },
+    index::Snapshot,
+    model::SpokeName,
+};
+
+/// How much later than another copy a shard can record the same event.
+const COPY_LAG: Duration = Duration::from_secs(10);
+
+impl PeerRequest for EventQuery {
+    const ROUTE: &str = "events";
+    const BASELINE_FILTERS: Option<BaselineFilters> = Some(BaselineFilters {
+        pointer: "/filter",
+        fields: &["spoke", "namespace", "name", "cluster", "kind", "type_", "with_gaps", "changes", "since", "until"],
+    });
+    type Body = EventSlice;
+    type RequestV1 = wire::EventQueryV1;
+    type BodyV1 = wire::EventSliceV1;
+
+    async fn execute(&self, shard: &LocalShard, snapshot: &Snapshot) -> Result<EventSlice, ReadError> {
+        let stores = shard.history.events(self, snapshot.topology.index).await?;
+        Ok(stores.into_iter().reduce(|a, b| merge_stores([a, b], self.order)).unwrap_or_default())
+    }
+}
+
+/// The events of a shard's two stores. An event that is in both has the same serial in both.
+pub fn merge_stores([a, b]: [EventSlice; 2], order: Order) -> EventSlice {
+    let (began, pruned) = (a.extent.began.min(b.extent.began), a.extent.pruned.max(b.extent.pruned));
+    let runs = [(a.records, a.more), (b.records, b.more)].map(|(records, more)| SortedRun {
+        items: records.into_iter().map(|record| (record.serial, record)).collect(),
+        more,
+    });
+    let Merged { mut items, horizon } = merge(runs, order, None);
+    items.dedup_by_key(|(serial, _)| *serial);
+    let records = items.into_iter().map(|(_, record)| record).collect();
+    EventSlice { records, more: horizon.is_some(), extent: Extent { began, pruned, ..a.extent }, spokes: a.spokes }
+}
+
+/// Takes the records out of `responses` and merges them. The result still has each copy's record of an event.
+pub fn merge_shards(query: &EventQuery, responses: &mut [PeerResponse<EventSlice>]) -> Merged<Cursor, EventRecord> {
+    let is_gone = |after: &Cursor| responses.iter().all(|response| response.status.index != after.shard);
+    let orphaned = query.after.filter(|after| query.order == Order::Oldest && is_gone(after));
+    let (mut runs, mut served) = (Vec::new(), Vec::new());
+    for PeerResponse { status, body } in responses {
+        let cursor = |record: &EventRecord| Cursor {
+            serial: record.serial,
+            shard: status.index,
+            identity: record.fingerprint.identity,
+        };
+        let items: Vec<_> = body.records.drain(..).map(|record| (cursor(&record), record)).collect();
+        served.extend(orphaned.and_then(|after| copy_of(after, &items)));
+        runs.push(SortedRun { items, more: body.more });
+    }
+    merge(runs, query.order, query.after.as_ref()).filter_map(|cursor, mut record| {
+        let was_served = served
+            .iter()
+            .any(|(last, spoke)| last.shard == cursor.shard && cursor <= last && *spoke == record.event.spoke);
+        record.event.id = cursor.to_string();
+        (!was_served).then_some(record)
+    })
+}
+
+/// Finds another shard's record of the event that was served last, and its spoke.
+///
+/// The shard that served that event is gone, so it cannot answer a duplicate check. But the reader already has this
+/// spoke's events up to that record.
+fn copy_of(served: Cursor, records: &[(Cursor, EventRecord)]) -> Option<(Cursor, Option<SpokeName>)> {
+    let mut soon_after = records.iter().take_while(|(at, _)| at.serial.time().since(served.serial.time()) < COPY_LAG);
+    soon_after.find(|(at, _)| at.identity == served.identity).map(|(at, record)| (*at, record.event.spoke.clone()))
+}
+
+/// Which events a list holds, and in what order.
+#[derive(Clone)]
+pub struct EventSelector {
+    pub filter: EventFilter,
+    pub order: Order,
+}
+
+impl ListRequest for EventSelector {
+    type Key = Cursor;
+    type Item = Event;
+    const READS_HISTORY: bool = true;
+
+    async fn fetch(
+        self,
+        fan_out: &mut FanOut,
+        after: Option<Cursor>,
+        limit: usize,
+    ) -> Result<ListChunk<Cursor, Event>, ReadError> {
+        let (query, began) = (EventQuery { filter: self.filter, order: self.order, after, limit }, Instant::now());
+        let mut response = fan_out.send(&query).await?;
+        let mut merged = merge_shards(&query, &mut response.responses);
+        let mut coverage = response.coverage(query.filter.spoke.as_ref());
+        // A hung peer uses up the whole timeout, and the other peers must still be checked.
+        let timeout = fan_out.timeout().saturating_sub(began.elapsed()).max(fan_out.timeout() / 10);
+        let failures = duplicates::remove(&mut merged.items, &response.responses, fan_out, timeout).await;
+        coverage.warnings.extend(failures.iter().map(|failure| format!("events may show twice: {failure}")));
+        coverage.warnings.extend(extent_warnings(&response, &query.filter));
+        Ok(ListChunk { merged: merged.filter_map(|_, record| Some(record.event)), coverage })
+    }
+}
+
+/// A history that is short or late must not look like a quiet time.
+pub(super) fn extent_warnings(response: &MergedResponse<EventSlice>, filter: &EventFilter) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for PeerResponse { status, body } in &response.responses {
+        let shard = status.index;
+        if let Some(start) = body.extent.cut(filter.since) {
+            warnings.push(format!("the history of shard {shard} begins at {start}"));
+        }
+        if body.extent.behind {
+            warnings.push(format!("shard {shard} is still writing its history, so its latest events may be missing"));
+        }
+    }
+    warnings
+}

@@ -1,0 +1,116 @@
+//! Sends a request to every shard in scope, side by side.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use futures::future;
+use tokio::sync::Semaphore;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{LocalShard, MergedResponse, PeerClient, PeerResponse, ReadError, client::PeerError, request::PeerRequest};
+use crate::shard::Index;
+
+/// How many chunks of lists are fetched at once. Each holds every shard's response until they are merged.
+const CONCURRENT_FETCHES: usize = 8;
+
+/// Which shards a read covers.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Scope {
+    Fleet,
+    Shard,
+}
+
+/// What all fleet-wide reads of this process share.
+pub struct FleetReader {
+    local: LocalShard,
+    peers: Option<Arc<PeerClient>>,
+    pub(super) snapshot_fetches: Semaphore,
+    /// Separate, so that a slow disk does not hold up lists that are served from memory.
+    pub(super) history_fetches: Semaphore,
+}
+
+impl FleetReader {
+    pub fn new(local: LocalShard, peers: Option<Arc<PeerClient>>) -> Self {
+        let [snapshot_fetches, history_fetches] = [CONCURRENT_FETCHES; 2].map(Semaphore::new);
+        Self { local, peers, snapshot_fetches, history_fetches }
+    }
+
+    pub fn fan_out(self: &Arc<Self>, scope: Scope) -> FanOut {
+        FanOut { reader: self.clone(), scope, failed: BTreeMap::new() }
+    }
+}
+
+/// The requests to shards that one API request needs. A peer that has failed is not asked again.
+#[derive(Clone)]
+pub struct FanOut {
+    pub(super) reader: Arc<FleetReader>,
+    scope: Scope,
+    failed: BTreeMap<Index, PeerError>,
+}
+
+impl FanOut {
+    /// How long the peers get. A tenth of `--peer-timeout` is kept for merging and responding.
+    pub(super) fn timeout(&self) -> Duration {
+        self.reader.peers.as_ref().map_or(Duration::ZERO, |peers| peers.timeout.mul_f32(0.9))
+    }
+
+    pub async fn send<R: PeerRequest>(&mut self, request: &R) -> Result<MergedResponse<R::Body>, ReadError> {
+        let FleetReader { local, peers, .. } = &*self.reader;
+        if self.scope == Scope::Shard {
+            return Ok(MergedResponse::local(local.execute(request).await?));
+        }
+        let topology = local.state.topology();
+        let mut requests = Vec::new();
+        for (client, (&peer, &is_up)) in peers.iter().cycle().zip(&topology.peers) {
+            if !self.failed.contains_key(&peer) {
+                // A peer that missed its last ping may be back, but must not slow down every response.
+                let timeout = if is_up { self.timeout() } else { client.timeout / 8 };
+                let response = spawn_request(client, peer, request.clone(), timeout);
+                requests.push(async move { (peer, response.await) });
+            }
+        }
+        let mut responses = vec![local.execute(request).await?];
+        for (peer, response) in future::join_all(requests).await {
+            match response {
+                Ok(response) => responses.push(response),
+                Err(error) => drop(self.failed.insert(peer, error)),
+            }
+        }
+        let mut warnings: Vec<_> = self.failed.iter().map(|(&peer, error)| error.describe(peer)).collect();
+        if peers.is_none() && topology.totals.is_some_and(|totals| totals > 1) {
+            warnings.push("there is no --peer-url, so the other shards cannot be asked".into());
+        }
+        Ok(MergedResponse::fleet(responses, warnings, &topology.hearsay))
+    }
+
+    /// Sends a request to one shard, which may be this one.
+    pub(super) async fn send_to<R: PeerRequest>(
+        &self,
+        shard: Index,
+        request: R,
+        timeout: Duration,
+    ) -> Result<R::Body, PeerError> {
+        let FleetReader { local, peers, .. } = &*self.reader;
+        match peers.as_ref().filter(|_| shard != local.state.topology().index) {
+            Some(client) => Ok(spawn_request(client, shard, request, timeout).await?.body),
+            None => (request.execute(local, &local.state.snapshot()).await)
+                .map_err(|error| PeerError::Request(error.to_string())),
+        }
+    }
+
+    pub(super) fn record_failure(&mut self, shard: Index, error: PeerError) {
+        if shard != self.reader.local.state.topology().index {
+            self.failed.insert(shard, error);
+        }
+    }
+}
+
+/// The request runs as its own task, so that the time which the caller waits for CPU is not held against the peer.
+fn spawn_request<R: PeerRequest>(
+    client: &Arc<PeerClient>,
+    peer: Index,
+    request: R,
+    timeout: Duration,
+) -> impl Future<Output = Result<PeerResponse<R::Body>, PeerError>> + use<R> {
+    let task = AbortOnDropHandle::new(tokio::spawn(client.clone().send(peer, request, timeout)));
+    async { task.await.unwrap_or_else(|error| Err(PeerError::Request(error.to_string()))) }
+}

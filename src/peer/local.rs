@@ -1,0 +1,32 @@
+//! This shard's own part of every read.
+
+use std::sync::Arc;
+
+use super::{PeerResponse, request::PeerRequest};
+use crate::{
+    history::{self, History},
+    state::SharedState,
+};
+
+/// Why this shard cannot serve a read. A peer that fails is no error: it only reduces the coverage.
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error("the history cannot be read: {0}")]
+    History(#[from] history::Error),
+    #[error("the read was interrupted: {0}")]
+    Interrupted(#[from] tokio::task::JoinError),
+}
+
+#[derive(Clone)]
+pub struct LocalShard {
+    pub state: Arc<SharedState>,
+    pub history: Arc<History>,
+}
+
+impl LocalShard {
+    pub(super) async fn execute<R: PeerRequest>(&self, request: &R) -> Result<PeerResponse<R::Body>, ReadError> {
+        let snapshot = self.state.snapshot();
+        let body = request.execute(self, &snapshot).await?;
+        Ok(PeerResponse { status: Arc::new(snapshot.status()), body })
+    }
+}

@@ -1,0 +1,124 @@
+//! Lists of HostedClusters and NodePools, and single objects.
+
+use std::ops::Bound;
+
+use super::{
+    FanOut, ListRequest, LocalShard, MergedResponse, ReadError,
+    merge::{Merged, SortedRun, merge},
+    pager::ListChunk,
+    request::PeerRequest,
+    wire,
+};
+use crate::{
+    document::{DetailDoc, ObjectDoc},
+    history::query::Order,
+    index::{ObjectFilter, Snapshot, ViewContext},
+    model::{Key, Kind, SpokeName},
+};
+
+/// A place in the order of all objects of one kind.
+pub type Position = (SpokeName, Key);
+
+/// Which objects a list holds.
+#[derive(Clone)]
+pub struct ObjectSelector {
+    pub kind: Kind,
+    pub filter: ObjectFilter,
+}
+
+/// Asks for the first `limit` matching objects after a position.
+#[derive(Clone)]
+pub struct ListObjects {
+    pub selector: ObjectSelector,
+    pub after: Option<Position>,
+    pub limit: usize,
+}
+
+#[derive(Debug, Default)]
+pub struct ObjectSlice {
+    pub items: Vec<ObjectDoc>,
+    pub more: bool,
+}
+
+impl PeerRequest for ListObjects {
+    const ROUTE: &str = "list";
+    type Body = ObjectSlice;
+    type RequestV1 = wire::ListObjectsV1;
+    type BodyV1 = wire::ObjectSliceV1;
+
+    async fn execute(&self, _: &LocalShard, snapshot: &Snapshot) -> Result<ObjectSlice, ReadError> {
+        let (ObjectSelector { kind, filter }, after) = (&self.selector, self.after.as_ref());
+        let spokes = snapshot.spokes.iter().filter(|spoke| after.is_none_or(|(name, _)| spoke.name >= *name));
+        let mut found = spokes.filter(|spoke| filter.may_match(spoke, *kind)).flat_map(|spoke| {
+            let context = ViewContext::new(snapshot, spoke);
+            let mut matches = filter.matcher(context);
+            let start =
+                after.filter(|(name, _)| *name == spoke.name).map_or(Bound::Unbounded, |(_, key)| Bound::Excluded(key));
+            let entries = spoke.view.iter().flat_map(move |view| view.entries[*kind].range((start, Bound::Unbounded)));
+            entries.filter(move |(key, entry)| matches(key, entry)).map(move |(_, entry)| context.object(entry))
+        });
+        Ok(ObjectSlice { items: found.by_ref().take(self.limit).collect(), more: found.next().is_some() })
+    }
+}
+
+impl ListRequest for ObjectSelector {
+    type Key = Position;
+    type Item = ObjectDoc;
+
+    async fn fetch(
+        self,
+        fan_out: &mut FanOut,
+        after: Option<Position>,
+        limit: usize,
+    ) -> Result<ListChunk<Position, ObjectDoc>, ReadError> {
+        let request = ListObjects { selector: self, after, limit };
+        let response = fan_out.send(&request).await?;
+        let coverage = response.coverage(request.selector.filter.spoke.as_ref());
+        Ok(ListChunk { merged: response.merge(request.after.as_ref()), coverage })
+    }
+}
+
+impl MergedResponse<ObjectSlice> {
+    /// The objects of each spoke's preferred holder.
+    pub(super) fn merge(mut self, after: Option<&Position>) -> Merged<Position, ObjectDoc> {
+        let runs = self.responses.iter_mut().map(|response| {
+            let (shard, ObjectSlice { items, more }) = (response.status.index, std::mem::take(&mut response.body));
+            SortedRun { items: items.into_iter().map(|doc| (position(&doc), (shard, doc))).collect(), more }
+        });
+        merge(runs, Order::Oldest, after)
+            .filter_map(|(spoke, _), (shard, doc)| self.is_preferred(shard, spoke).then_some(doc))
+    }
+}
+
+pub(super) fn position(doc: &ObjectDoc) -> Position {
+    (doc.spoke.clone().unwrap_or_default(), Key { namespace: doc.namespace.clone(), name: doc.name.clone() })
+}
+
+/// Asks for one object in full.
+#[derive(Clone)]
+pub struct GetObject {
+    pub kind: Kind,
+    pub spoke: SpokeName,
+    pub key: Key,
+}
+
+impl PeerRequest for GetObject {
+    const ROUTE: &str = "get";
+    type Body = Option<DetailDoc>;
+    type RequestV1 = wire::GetObjectV1;
+    type BodyV1 = Option<DetailDoc>;
+
+    async fn execute(&self, _: &LocalShard, snapshot: &Snapshot) -> Result<Self::Body, ReadError> {
+        Ok(snapshot.spoke(&self.spoke).and_then(|spoke| {
+            let entry = spoke.view.as_ref()?.entries[self.kind].get(&self.key)?;
+            Some(ViewContext::new(snapshot, spoke).detail(entry))
+        }))
+    }
+}
+
+impl MergedResponse<Option<DetailDoc>> {
+    /// The object as the spoke's preferred holder has it.
+    pub fn detail(&self, spoke: &SpokeName) -> Option<DetailDoc> {
+        self.responses.iter().find(|response| self.is_preferred(response.status.index, spoke))?.body.clone()
+    }
+}

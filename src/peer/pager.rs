@@ -1,0 +1,118 @@
+//! Fills one page of a list, a chunk at a time.
+
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{FanOut, ReadError, merge::Merged};
+use crate::document::Coverage;
+
+/// The most items that are fetched from a shard at once, and that are held for a slow reader.
+const CHUNK_ITEMS: usize = 512;
+/// How many items beyond the page are requested, since some will turn out to be another copy's.
+const SPARE_ITEMS: usize = 32;
+
+/// The merged result of one round of requests. It can be empty although the list continues.
+pub struct ListChunk<K, T> {
+    pub merged: Merged<K, T>,
+    pub coverage: Coverage,
+}
+
+/// A list that all shards contribute to.
+pub trait ListRequest: Clone + Send + Sync + 'static {
+    type Key: Ord + Clone + Send + Sync + 'static;
+    type Item: Send + 'static;
+    const READS_HISTORY: bool = false;
+    /// Merged items beyond this are dropped, and fetched again for the next chunk.
+    const MAX_CHUNK_ITEMS: usize = CHUNK_ITEMS;
+
+    /// Asks each shard for up to `limit` items after a key.
+    fn fetch(
+        self,
+        fan_out: &mut FanOut,
+        after: Option<Self::Key>,
+        limit: usize,
+    ) -> impl Future<Output = Result<ListChunk<Self::Key, Self::Item>, ReadError>> + Send;
+}
+
+/// Where a [`Pager`] gets its chunks.
+pub trait ChunkSource {
+    type Key: Ord + Clone;
+    type Item;
+    const MAX_CHUNK_ITEMS: usize = CHUNK_ITEMS;
+
+    fn fetch(
+        &mut self,
+        after: Option<Self::Key>,
+        limit: usize,
+    ) -> impl Future<Output = Result<ListChunk<Self::Key, Self::Item>, ReadError>> + Send;
+}
+
+/// A list as the shards in scope have it.
+pub struct FleetList<L> {
+    pub request: L,
+    pub fan_out: FanOut,
+}
+
+impl<L: ListRequest> ChunkSource for FleetList<L> {
+    type Key = L::Key;
+    type Item = L::Item;
+    const MAX_CHUNK_ITEMS: usize = L::MAX_CHUNK_ITEMS;
+
+    /// The fetch is its own task: a response body is not polled while its reader stalls, and must not hold a permit.
+    async fn fetch(&mut self, after: Option<L::Key>, limit: usize) -> Result<ListChunk<L::Key, L::Item>, ReadError> {
+        let (request, mut fan_out) = (self.request.clone(), self.fan_out.clone());
+        let task = tokio::spawn(async move {
+            let reader = fan_out.reader.clone();
+            let fetches = if L::READS_HISTORY { &reader.history_fetches } else { &reader.snapshot_fetches };
+            let _permit = fetches.acquire().await;
+            let chunk = Box::pin(request.fetch(&mut fan_out, after, limit)).await;
+            (fan_out, chunk)
+        });
+        let chunk;
+        (self.fan_out, chunk) = AbortOnDropHandle::new(task).await?;
+        chunk
+    }
+}
+
+pub struct Pager<S: ChunkSource> {
+    source: S,
+    /// The key of the last item that was dealt with.
+    position: Option<S::Key>,
+    /// How many more items the page takes. Zero at the end of the list too.
+    remaining: usize,
+    /// How many items to ask each shard for next.
+    shard_limit: usize,
+    coverage: Coverage,
+}
+
+impl<S: ChunkSource> Pager<S> {
+    pub fn new(source: S, after: Option<S::Key>, limit: usize) -> Self {
+        let shard_limit = CHUNK_ITEMS.min(limit + SPARE_ITEMS);
+        Self { source, position: after, remaining: limit, shard_limit, coverage: Coverage::complete() }
+    }
+
+    /// The page's next items. There are none only once the page is full or the list has ended.
+    pub async fn next_items(&mut self) -> Result<Vec<S::Item>, ReadError> {
+        while self.remaining > 0 {
+            let ListChunk { mut merged, coverage } = self.source.fetch(self.position.clone(), self.shard_limit).await?;
+            self.coverage.unite(coverage);
+            let fetched = merged.items.len();
+            merged.truncate(self.remaining.min(S::MAX_CHUNK_ITEMS));
+            self.remaining = if merged.horizon.is_some() { self.remaining - merged.items.len() } else { 0 };
+            self.position = merged.horizon;
+            // Many shards give more than one chunk between them, and copies give less. Aim at one chunk.
+            let wanted = CHUNK_ITEMS.min(self.remaining + SPARE_ITEMS);
+            self.shard_limit = (self.shard_limit * wanted / fetched.max(1)).clamp(SPARE_ITEMS, CHUNK_ITEMS);
+            if !merged.items.is_empty() {
+                let mut items: Vec<_> = merged.items.into_iter().map(|(_, item)| item).collect();
+                items.shrink_to_fit();
+                return Ok(items);
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    /// Where the next page begins, and the coverage of all chunks together.
+    pub fn finish(self) -> (Option<S::Key>, Coverage) {
+        (self.position, self.coverage)
+    }
+}
