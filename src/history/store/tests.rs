@@ -1,4 +1,12 @@
-use std::{fs, os::unix::fs::FileExt, path::Path};
+use std::{
+    fs,
+    os::unix::fs::FileExt,
+    path::Path,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+};
 
 use super::*;
 use crate::{
@@ -71,6 +79,24 @@ fn the_stepwise_check_passes_a_sound_file_and_finds_damage_in_every_table_and_in
         fs::File::options().write(true).open(&path).unwrap().write_all_at(&[0xa5; 4096], offset.into()).unwrap();
         assert!(check().is_err_and(|error| is_permanent(&error)), "{name}");
     }
+}
+
+#[test]
+fn the_work_of_one_step_does_not_grow_with_the_file() {
+    let most_instructions = |scale: u64| {
+        let directory = tempfile::tempdir().unwrap();
+        let mut store = open(directory.path(), LARGE);
+        store.write(&events(0..scale * 5000, 0)).unwrap();
+        store.write(&lists(0..scale * 50)).unwrap();
+        let count = Arc::new(AtomicU64::new(0));
+        let counter = count.clone();
+        store.db.progress_handler(100, Some(move || counter.fetch_add(100, Relaxed) == u64::MAX)).unwrap();
+        store.check = Some(IntegrityCheck::default());
+        store.expire(at(1_000_000), None);
+        std::iter::from_fn(|| store.upkeep().unwrap().then(|| count.swap(0, Relaxed))).max().unwrap()
+    };
+    let (small, large) = (most_instructions(1), most_instructions(5));
+    assert!(large < small + small / 10, "{small}, then {large}");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::{fs, thread};
 use rustix::fs::{CWD, Mode, mkfifoat};
 use serde_json::json;
 
-use super::*;
+use super::{state::stop, *};
 use crate::support::{Scratch, eventually, eventually_eq};
 
 fn hang(state: &Scratch) {
@@ -24,11 +24,6 @@ fn threads(daemon: &Daemon) -> usize {
     fs::read_dir(format!("/proc/{}/task", daemon.pid())).unwrap().count()
 }
 
-fn assert_stops(mut daemon: Daemon) {
-    daemon.signal("TERM");
-    assert!(daemon.wait().success());
-}
-
 #[test]
 fn a_volume_that_hangs_from_the_start_stops_neither_the_probes_nor_the_watching() {
     let ((simulator, spoke), state) = (east(), Scratch::new());
@@ -37,7 +32,7 @@ fn a_volume_that_hangs_from_the_start_stops_neither_the_probes_nor_the_watching(
     daemon.get("/healthz").ok();
     put(&spoke, broken("oak"));
     daemon.await_health(OAK, "unavailable");
-    assert_stops(daemon);
+    stop(daemon);
 }
 
 #[test]
@@ -64,5 +59,5 @@ fn readers_of_a_hung_volume_get_a_503_and_cost_no_threads() {
     put(&spoke, broken("oak"));
     daemon.await_health(OAK, "unavailable");
     daemon.get("/healthz").ok();
-    assert_stops(daemon);
+    stop(daemon);
 }

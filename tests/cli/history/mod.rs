@@ -3,6 +3,7 @@
 mod events;
 #[cfg(target_os = "linux")]
 mod hung;
+mod large;
 mod shards;
 mod state;
 mod stream;
@@ -49,7 +50,7 @@ fn put(spoke: &Spoke, cluster: Value) {
     spoke.put_json(Resource::HOSTED_CLUSTERS, cluster);
 }
 
-/// Those of an event's name, change, type, from and to that it has. A gap's are only times.
+/// An event's name, change, type, from and to, where it has them. A gap's from and to are times, and are left out.
 fn line(event: &Value) -> String {
     let fields =
         ["name", "change", "type", "from", "to"].into_iter().take(if event["change"] == "gap" { 2 } else { 5 });
@@ -75,12 +76,12 @@ fn all_pages(daemon: &Daemon, path: &str) -> Vec<Value> {
 struct Stream(BufReader<TcpStream>);
 
 impl Stream {
-    const PATIENCE: Duration = Duration::from_secs(90);
+    const TIMEOUT: Duration = Duration::from_secs(90);
 
     /// Returns once the first comment has come.
     fn open(daemon: &Daemon, query: &str, last_id: Option<&Value>) -> Self {
         let mut socket = TcpStream::connect(daemon.address).unwrap();
-        socket.set_read_timeout(Some(Self::PATIENCE)).unwrap();
+        socket.set_read_timeout(Some(Self::TIMEOUT)).unwrap();
         let resume = last_id.map(|id| format!("Last-Event-ID: {}\r\n", id.as_str().unwrap())).unwrap_or_default();
         // HTTP/1.0 has no chunks to undo.
         write!(socket, "GET /api/v1/events/stream?{query} HTTP/1.0\r\n{resume}\r\n").unwrap();
@@ -91,7 +92,7 @@ impl Stream {
     }
 
     fn lines(&mut self) -> impl Iterator<Item = String> {
-        let deadline = Instant::now() + Self::PATIENCE;
+        let deadline = Instant::now() + Self::TIMEOUT;
         let in_time = move |_: &String| assert!(Instant::now() < deadline, "only comments come");
         (&mut self.0).lines().map_while(Result::ok).inspect(in_time)
     }

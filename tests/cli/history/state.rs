@@ -6,20 +6,20 @@ use super::*;
 use crate::support::{Scratch, eventually, eventually_eq};
 
 /// Left by a daemon that saw `oak` break. It stands for what users have on disk, so it is never made again.
-fn format_1() -> Vec<u8> {
+pub fn format_1() -> Vec<u8> {
     fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/state-v1/history.db")).unwrap()
 }
 
-fn start(simulator: &Simulator, state: &Scratch) -> Daemon {
+pub fn start(simulator: &Simulator, state: &Scratch) -> Daemon {
     Daemon::simulated(simulator, &["--state-dir", &state.join(""), "--retention", "3650d"]).ready()
 }
 
-fn stop(mut daemon: Daemon) {
+pub fn stop(mut daemon: Daemon) {
     daemon.signal("TERM");
     assert!(daemon.wait().success());
 }
 
-fn is_up(daemon: &Daemon) -> bool {
+pub fn is_up(daemon: &Daemon) -> bool {
     daemon.metrics().value("history_up", &[]).unwrap() == 1.0
 }
 
@@ -69,7 +69,7 @@ fn a_file_that_cannot_be_trusted_is_reported_and_left_alone_while_watching_goes_
     let sound = format_1();
     let with = |at: usize, bytes: &[u8]| [&sound[..at], bytes, &sound[at + bytes.len()..]].concat();
     // Byte 63 is the last of SQLite's `user_version`, and byte 68 the first of `application_id`.
-    for (content, said) in [
+    for (content, logged) in [
         (b"not a database".repeat(100), "not a database"),
         (with(sound.len() - 4096, &[0xa5; 4096]), "corrupt"),
         (with(63, &[2]), "newer release"),
@@ -80,9 +80,9 @@ fn a_file_that_cannot_be_trusted_is_reported_and_left_alone_while_watching_goes_
         let daemon = start(&simulator, &state);
         put(&spoke, broken("oak"));
         eventually_eq(|| lines(&daemon, "change=health").len(), 1);
-        assert!(!is_up(&daemon) && daemon.logs().contains(said), "{}", daemon.logs());
+        assert!(!is_up(&daemon) && daemon.logs().contains(logged), "{}", daemon.logs());
         stop(daemon);
-        assert!(fs::read(file).unwrap() == content, "{said}: the file was changed");
+        assert!(fs::read(file).unwrap() == content, "{logged}: the file was changed");
     }
 }
 
@@ -107,7 +107,7 @@ fn saving_starts_once_a_bad_file_is_moved_away_or_another_daemon_leaves() {
 }
 
 #[test]
-fn a_file_that_is_deleted_under_the_daemon_is_missed_and_made_again() {
+fn a_file_that_is_deleted_under_the_daemon_is_noticed_and_created_again() {
     let ((simulator, spoke), state) = (east(), Scratch::new());
     let daemon = start(&simulator, &state);
     fs::remove_dir_all(state.path()).unwrap();
