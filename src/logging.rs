@@ -60,7 +60,7 @@ fn requested_levels() -> EnvFilter {
     EnvFilter::new(format!("{},{}=error", levels.as_deref().unwrap_or("info"), module_path!()))
 }
 
-/// The most that `RUST_LOG` can turn on. Libraries' debug lines print URLs, which may hold a password.
+/// The most that `RUST_LOG` can turn on. Libraries handle credentials, and we do not control their debug lines.
 fn allowed_levels() -> Targets {
     Targets::new()
         .with_default(LevelFilter::INFO)

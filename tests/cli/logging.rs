@@ -102,5 +102,6 @@ fn no_log_level_shows_a_credential() {
         shard.await_live("east");
         eventually("the peer is called", || shard.logs().contains("peer is up"));
         assert_eq!(shard.logs().lines().find(|line| line.contains("s3cret")), None);
+        assert!(!shard.logs().contains("Http::connect"), "hyper's trace lines are on");
     }
 }
