@@ -13,7 +13,7 @@ use crate::limits::MIB;
 
 /// Never quotes the input, which may hold credentials.
 #[derive(Debug, thiserror::Error)]
-pub enum Error {
+pub enum InputError {
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error("it is larger than the limit of {} MiB", .0 / MIB)]
@@ -24,27 +24,27 @@ pub enum Error {
     Syntax { format: &'static str, line: u64, column: u64, reason: String },
 }
 
-pub fn read(path: &Path, limit: usize) -> Result<String, Error> {
+pub fn read(path: &Path, limit: usize) -> Result<String, InputError> {
     read_from(File::open(path)?, limit)
 }
 
-pub fn read_from(reader: impl Read, limit: usize) -> Result<String, Error> {
+pub fn read_from(reader: impl Read, limit: usize) -> Result<String, InputError> {
     let mut bytes = Vec::new();
     reader.take(limit as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > limit {
-        return Err(Error::TooLarge(limit));
+        return Err(InputError::TooLarge(limit));
     }
     text(&bytes)
 }
 
-pub fn text(bytes: &[u8]) -> Result<String, Error> {
+pub fn text(bytes: &[u8]) -> Result<String, InputError> {
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     // No format that we read allows a NUL, and the YAML parser would take one for the end of its input.
-    if is_malformed || text.contains('\0') { Err(Error::NotText) } else { Ok(text.into_owned()) }
+    if is_malformed || text.contains('\0') { Err(InputError::NotText) } else { Ok(text.into_owned()) }
 }
 
 /// The documents in YAML, or in one or more JSON values. Empty ones are left out.
-pub fn documents(text: &str) -> Result<Vec<Value>, Error> {
+pub fn documents(text: &str) -> Result<Vec<Value>, InputError> {
     let parsed = if text.trim_start().starts_with(['{', '[']) {
         // YAML's flow style begins the same way, but if both fail, the input was more likely meant as JSON.
         json(text).or_else(|error| yaml(text).map_err(|_| error))
@@ -54,9 +54,9 @@ pub fn documents(text: &str) -> Result<Vec<Value>, Error> {
     Ok(parsed?.into_iter().filter(|document| !document.is_null()).collect())
 }
 
-fn json(text: &str) -> Result<Vec<Value>, Error> {
+fn json(text: &str) -> Result<Vec<Value>, InputError> {
     let values = serde_json::Deserializer::from_str(text).into_iter();
-    values.collect::<Result<_, _>>().map_err(|error| Error::Syntax {
+    values.collect::<Result<_, _>>().map_err(|error| InputError::Syntax {
         format: "JSON",
         line: error.line() as u64,
         column: error.column() as u64,
@@ -65,7 +65,7 @@ fn json(text: &str) -> Result<Vec<Value>, Error> {
     })
 }
 
-fn yaml(text: &str) -> Result<Vec<Value>, Error> {
+fn yaml(text: &str) -> Result<Vec<Value>, InputError> {
     // The default limits are for small config files, and a saved fleet is large. Aliases stay bounded.
     let limit = text.len().saturating_mul(4).max(1 << 20);
     let options = serde_saphyr::options! {
@@ -76,7 +76,7 @@ fn yaml(text: &str) -> Result<Vec<Value>, Error> {
     };
     serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
         let (line, column) = error.location().map_or((0, 0), |at| (at.line(), at.column()));
-        Error::Syntax { format: "YAML", line, column, reason: yaml_reason(&error) }
+        InputError::Syntax { format: "YAML", line, column, reason: yaml_reason(&error) }
     })
 }
 
@@ -125,7 +125,7 @@ mod tests {
     #[test]
     fn undecodable_text_is_refused() {
         for latin1_or_unmarked_utf16 in [&b"name: z\xfcrich"[..], b"a\0:\0 \x001\0", b"a: 1\n\0b: 2\n"] {
-            assert!(matches!(text(latin1_or_unmarked_utf16), Err(Error::NotText)));
+            assert!(matches!(text(latin1_or_unmarked_utf16), Err(InputError::NotText)));
         }
     }
 
@@ -150,7 +150,7 @@ mod tests {
 
     #[test]
     fn an_endless_input_is_refused() {
-        assert!(matches!(read_from(io::repeat(b' '), MIB), Err(Error::TooLarge(MIB))));
+        assert!(matches!(read_from(io::repeat(b' '), MIB), Err(InputError::TooLarge(MIB))));
     }
 
     proptest! {

@@ -75,13 +75,13 @@ impl SavedObjects {
             let (name, text) = (path.display().to_string(), input::read(&path, limits::EXPLAIN_BYTES));
             match &text {
                 Ok(text) if !mentions_our_kinds(text) => {}
-                Err(error @ input::Error::NotText) => self.warnings.push(format!("skipped {name}: {error}")),
+                Err(error @ input::InputError::NotText) => self.warnings.push(format!("skipped {name}: {error}")),
                 _ => self.add(&name, text),
             }
         }
     }
 
-    fn add(&mut self, name: &str, text: Result<String, input::Error>) {
+    fn add(&mut self, name: &str, text: Result<String, input::InputError>) {
         match text.and_then(|text| input::documents(&text)) {
             Ok(documents) => documents.into_iter().for_each(|document| self.add_document(name, document, None)),
             Err(error) => self.errors.push(format!("cannot read {name}: {error}")),

@@ -69,6 +69,10 @@ fn a_burst_loses_no_line_and_the_last_line_is_written_before_the_exit() {
     let mut daemon = Daemon::simulated(&simulator, &[]).ready();
     daemon.await_health("east/clusters/c15999", "healthy");
     set_health(&east, 16_000, "unavailable");
+    // In steps, so that a slow machine does not run into the timeout of one wait.
+    for last in (999..16_000).step_by(1000) {
+        daemon.await_health(&format!("east/clusters/c{last}"), "unavailable");
+    }
     eventually_eq(|| daemon.logs().matches("health changed").count(), 16_000);
     assert_eq!(daemon.metrics().value(DROPPED, &[]), Some(0.0));
     daemon.signal("TERM");
