@@ -26,7 +26,7 @@ pub const COMPONENT_PODS: usize = 10;
 pub const WORKLOAD_MESSAGE_BYTES: usize = 2048;
 /// A request's path and query.
 pub const URI_BYTES: usize = 8 * 1024;
-/// Requests being answered at once, for `/metrics` and for the API each.
+/// Requests in flight, for each group of routes.
 pub const REQUESTS: usize = 256;
 /// Items in one page of the API. A greater `limit` gets this many and a `continue`.
 pub const PAGE_ITEMS: usize = 10_000;

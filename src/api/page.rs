@@ -75,3 +75,53 @@ where
         yield frame.into();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use futures::TryStreamExt;
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::{
+        document::Page,
+        history,
+        peer::{ListChunk, Merged, ReadError},
+    };
+
+    /// Gives one number for each chunk, and misses the shard of that number. The third chunk fails.
+    struct FailingSource;
+
+    impl ChunkSource for FailingSource {
+        type Key = u32;
+        type Item = u32;
+
+        async fn fetch(&mut self, after: Option<u32>, _: usize) -> Result<ListChunk<u32, u32>, ReadError> {
+            let number = after.unwrap_or(0) + 1;
+            if number == 3 {
+                return Err(history::Error::Stopped.into());
+            }
+            let coverage = Coverage { complete: number != 1, missing_shards: vec![number], ..Coverage::complete() };
+            Ok(ListChunk { merged: Merged { items: vec![(number, number)], horizon: Some(number) }, coverage })
+        }
+    }
+
+    #[tokio::test]
+    async fn a_page_whose_later_chunk_fails_ends_with_a_continue_and_the_coverage_of_all_chunks() {
+        let mut pager = Pager::new(FailingSource, None, 10);
+        let first = pager.next_items().await.unwrap();
+        let body = json(pager, first).try_collect::<Vec<_>>().await.unwrap().concat();
+        let warning =
+            format!("this page ends early, so continue from it: {}", ReadError::from(history::Error::Stopped));
+        let expected = Page {
+            items: vec![1, 2],
+            next: Some(params::token(&2)),
+            coverage: Coverage {
+                complete: false,
+                missing_shards: vec![1, 2],
+                unknown_spokes: vec![],
+                warnings: vec![warning],
+            },
+        };
+        assert_eq!(serde_json::from_slice::<Value>(&body).unwrap(), json!(expected));
+    }
+}

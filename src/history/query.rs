@@ -160,3 +160,6 @@ impl DuplicateProbe {
         })
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -25,7 +25,7 @@ mod wire;
 pub use client::{PeerClient, PeerUrl};
 pub use fan_out::{FanOut, FleetReader, Scope};
 pub use local::{LocalShard, ReadError};
-#[cfg(test)]
-pub use pager::ListChunk;
 pub use pager::{ChunkSource, FleetList, ListRequest, Pager};
 pub use response::{MergedResponse, PeerResponse};
+#[cfg(test)]
+pub use {merge::Merged, pager::ListChunk};

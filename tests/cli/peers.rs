@@ -151,7 +151,7 @@ fn a_spoke_that_only_some_shards_know_is_served_or_named() {
 }
 
 #[test]
-fn shards_that_are_narrowed_differently_say_so() {
+fn shards_with_different_watch_scopes_say_so() {
     let simulator = three_spokes();
     let fleet = Shards::new(&simulator.kubeconfig(), &["--totals=2"]);
     let _narrow = Daemon::spawn(fleet.command(1, &simulator.kubeconfig()).args(["--index=1", "--selector=a=b"]));
@@ -177,19 +177,19 @@ fn a_shard_that_answers_as_another_is_reported_and_not_believed() {
 fn a_later_release_is_understood_while_it_speaks_this_protocol() {
     let simulator = three_spokes();
     let fleet = Shards::new(&simulator.kubeconfig(), &[]);
-    let claim = json!({"state": "live", "listed": true, "leaving": false, "exporting": true, "added": 1});
-    let roster = Arc::new(Mutex::new(json!({
+    let replica = json!({"state": "live", "listed": true, "leaving": false, "exporting": true, "added": 1});
+    let status = Arc::new(Mutex::new(json!({
         "protocol": 1, "index": 1, "totals": 2, "copies": 1, "draining": false, "discovered": true, "added": 1,
         "known": {"east-1": "kubeconfig", "east-2": "kubeconfig", "west-1": "kubeconfig"},
-        "held": {"east-2": claim, "west-1": claim},
+        "held": {"east-2": replica, "west-1": replica},
     })));
     let item = json!({
         "kind": "HostedCluster", "spoke": "west-1", "namespace": "clusters", "name": "oak", "health": "healthy",
         "since": "2026-03-04T10:00:00Z", "stuck": false, "paused": false, "silenced": false, "stale": false, "added": 1,
     });
-    let route = |answer: Value| {
-        let roster = roster.clone();
-        axum::routing::get(async move || Json(json!({"roster": *roster.lock(), "answer": answer, "added": 1})))
+    let route = |body: Value| {
+        let status = status.clone();
+        axum::routing::get(async move || Json(json!({"roster": *status.lock(), "answer": body, "added": 1})))
     };
     let peer = Router::new()
         .route("/peer/v1/ping", route(Value::Null))
@@ -200,14 +200,14 @@ fn a_later_release_is_understood_while_it_speaks_this_protocol() {
     let shard = fleet.start(0, 2);
     eventually_eq(|| shard.column("/api/v1/hostedclusters", "spoke"), ["east-1", "west-1"]);
     let ask = |filter: Value| {
-        let question = json!({"kind": "NodePool", "filter": filter, "after": null, "limit": 1, "added": 1});
-        shard.get(&format!("/peer/v1/list?{}", serde_urlencoded::to_string([("q", question.to_string())]).unwrap()))
+        let request = json!({"kind": "NodePool", "filter": filter, "after": null, "limit": 1, "added": 1});
+        shard.get(&format!("/peer/v1/list?{}", serde_urlencoded::to_string([("q", request.to_string())]).unwrap()))
     };
     let reply = ask(json!({"health": ["healthy"]})).ok().json();
     assert_eq!(json!([reply["answer"]["items"][0]["spoke"], reply["answer"]["more"]]), json!(["east-1", true]));
     assert_eq!(ask(json!({"added": 1})).status, 400);
 
-    roster.lock()["protocol"] = json!(2);
+    status.lock()["protocol"] = json!(2);
     let warnings = || shard.json("/api/v1/hostedclusters")["warnings"].take();
     eventually_eq(warnings, json!(["shard 1 speaks protocol 2, not 1"]));
 }

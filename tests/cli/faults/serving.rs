@@ -1,4 +1,4 @@
-//! Readers that stall, and the end of the process.
+//! Readers that stall, clients that fail to connect, and the end of the process.
 
 use std::{
     io::{Read, Write},
@@ -9,8 +9,8 @@ use fleetwatch::sim::Simulator;
 
 use super::CLUSTERS;
 use crate::support::{
-    Daemon, eventually,
-    objects::{broken, cluster},
+    Authority, Daemon, Scratch, eventually, eventually_eq, eventually_some,
+    objects::{broken, cluster, set_condition},
 };
 
 /// A daemon whose scrape is far larger than a socket's buffers.
@@ -23,10 +23,10 @@ fn large(simulator: &Simulator) -> Daemon {
     Daemon::simulated(simulator, &["--metric-label", "note=annotation:note"]).ready()
 }
 
-/// Asks for a scrape, and reads only its first bytes.
-fn stalled_scrape(daemon: &Daemon) -> TcpStream {
+/// Sends a request, and reads only the first bytes of the response.
+fn stalled_reader(daemon: &Daemon, path: &str) -> TcpStream {
     let mut reader = TcpStream::connect(daemon.address).unwrap();
-    reader.write_all(b"GET /metrics HTTP/1.1\r\nHost: test\r\nConnection: close\r\n\r\n").unwrap();
+    reader.write_all(format!("GET {path} HTTP/1.1\r\nHost: test\r\nConnection: close\r\n\r\n").as_bytes()).unwrap();
     reader.read_exact(&mut [0; 16]).unwrap();
     reader
 }
@@ -35,7 +35,7 @@ fn stalled_scrape(daemon: &Daemon) -> TcpStream {
 fn stalled_scrapes_hold_up_neither_watches_nor_other_readers_nor_the_exit() {
     let simulator = Simulator::start().unwrap();
     let mut daemon = large(&simulator);
-    let [mut slow, _stalled @ ..] = [(); 4].map(|()| stalled_scrape(&daemon));
+    let [mut slow, _stalled @ ..] = [(); 4].map(|()| stalled_reader(&daemon, "/metrics"));
     simulator.spoke("east-1").put_json(CLUSTERS, broken(cluster("clusters", "oak")));
     daemon.await_health("east-1/clusters/oak", "unavailable");
     let scrape = daemon.get("/metrics").ok().text();
@@ -47,4 +47,57 @@ fn stalled_scrapes_hold_up_neither_watches_nor_other_readers_nor_the_exit() {
     slow.read_to_end(&mut rest).unwrap();
     assert!(rest.ends_with(b"\r\n0\r\n\r\n"), "a request in flight was cut short");
     assert!(daemon.wait().success());
+}
+
+#[test]
+fn a_response_counts_against_the_request_limit_until_it_is_sent() {
+    let (simulator, mut object) = (Simulator::start().unwrap(), cluster("clusters", "oak"));
+    set_condition(&mut object, "Available", "True", "AsExpected")["message"] = "x".repeat(1 << 20).into();
+    simulator.spoke("east-1").put_json(CLUSTERS, object);
+    let daemon = Daemon::simulated(&simulator, &[]).ready();
+    let path = "/api/v1/hostedclusters/east-1/clusters/oak";
+    let mut readers = Vec::from_iter((0..256).map(|_| stalled_reader(&daemon, path)));
+    // On a slow machine the first readers are cut off by now, and are replaced.
+    eventually("a request is refused", || {
+        readers.push(stalled_reader(&daemon, path));
+        daemon.get("/api/v1/fleet").status == 503
+    });
+    assert_eq!([daemon.get("/healthz").status, daemon.get("/metrics").status], [200, 200]);
+    drop(readers);
+    eventually_eq(|| daemon.get("/api/v1/fleet").status, 200);
+}
+
+#[test]
+fn the_tasks_of_both_connections_and_spokes_are_counted() {
+    let simulator = Simulator::start().unwrap();
+    simulator.populate(30, 1, 1);
+    let daemon = Daemon::simulated(&simulator, &[]).ready();
+    let tasks = || daemon.metrics().sum("tasks", &[]);
+    let before = tasks();
+    assert!(before >= 30.0, "{before}");
+    let _idle = Vec::from_iter((0..100).map(|_| TcpStream::connect(daemon.address).unwrap()));
+    eventually("the connections count", || tasks() >= before + 50.0);
+}
+
+#[test]
+fn a_failed_tls_handshake_is_a_warning_unless_the_client_only_left() {
+    let (simulator, files) = (Simulator::start().unwrap(), Scratch::new());
+    simulator.populate(1, 1, 1);
+    let identity = Authority::new().issue("fleetwatch");
+    let (certificate, key) = (files.write("crt", identity.certificate), files.write("key", identity.key));
+    let daemon = Daemon::simulated(&simulator, &["--tls-cert", &certificate, "--tls-key", &key]);
+    let send = |bytes: &[u8]| {
+        let mut client = TcpStream::connect(daemon.address).unwrap();
+        let address = client.local_addr().unwrap();
+        client.write_all(bytes).unwrap();
+        // The daemon may already have closed the connection.
+        let _ = client.shutdown(std::net::Shutdown::Write);
+        let _ = client.read_to_end(&mut Vec::new());
+        address
+    };
+    send(b"");
+    let plain_http = send(b"GET / HTTP/1.1\r\n\r\n");
+    let warning = || daemon.logs().lines().find(|line| line.contains("TLS handshake failed")).map(str::to_owned);
+    let warning = eventually_some("the failure is logged", warning);
+    assert!(warning.contains("WARN") && warning.contains(&plain_http.to_string()), "{warning}");
 }

@@ -73,13 +73,13 @@ fn all_pages(daemon: &Daemon, path: &str) -> Vec<Value> {
 }
 
 /// An open event stream, which reads only when it is asked to.
-struct Stream(BufReader<TcpStream>);
+pub struct Stream(BufReader<TcpStream>);
 
 impl Stream {
     const TIMEOUT: Duration = Duration::from_secs(90);
 
     /// Returns once the first comment has come.
-    fn open(daemon: &Daemon, query: &str, last_id: Option<&Value>) -> Self {
+    pub fn open(daemon: &Daemon, query: &str, last_id: Option<&Value>) -> Self {
         let mut socket = TcpStream::connect(daemon.address).unwrap();
         socket.set_read_timeout(Some(Self::TIMEOUT)).unwrap();
         let resume = last_id.map(|id| format!("Last-Event-ID: {}\r\n", id.as_str().unwrap())).unwrap_or_default();

@@ -3,13 +3,13 @@ use serde_json::json;
 use super::*;
 use crate::support::{Scratch, eventually, eventually_eq, free_ports};
 
-/// Shards 0 and 1, once each hears the other. Only shard 0 gets `flags`.
+/// Shards 0 and 1, once each sees the other as up. Only shard 0 gets `flags`.
 fn pair(simulator: &Simulator, copies: &str, flags: &[&str]) -> [Daemon; 2] {
     let address = format!("127.0.0.1:{}", free_ports());
     let shards = [("0", flags), ("1", &[])].map(|(index, flags)| {
         let (listen, url) = (address.replace("{index}", index), format!("http://{address}"));
-        let place = ["--index", index, "--totals", "2", "--copies", copies, "--listen", &listen, "--peer-url", &url];
-        Daemon::simulated(simulator, &[&place[..], &["--peer-timeout", "20s"], flags].concat()).ready()
+        let sharding = ["--index", index, "--totals", "2", "--copies", copies, "--listen", &listen, "--peer-url", &url];
+        Daemon::simulated(simulator, &[&sharding[..], &["--peer-timeout", "20s"], flags].concat()).ready()
     });
     eventually("they meet", || shards.iter().all(|shard| shard.metrics().sum("peer_up", &[]) == 1.0));
     shards
@@ -52,6 +52,22 @@ fn two_copies_show_each_event_once_unite_their_time_and_resume_each_others_strea
     assert!(resumed.next().unwrap()["message"].as_str().unwrap().contains("shard 0 does not answer"));
     assert_eq!(line(&resumed.next().unwrap()), "elm created");
     assert_eq!(second.json("/api/v1/events")["missingShards"], json!([0]));
+}
+
+#[test]
+fn a_page_is_not_empty_when_the_newest_records_are_all_duplicates() {
+    let (simulator, spoke) = east();
+    let [first, second] = pair(&simulator, "2", &[]);
+    second.signal("STOP");
+    for _ in 0..30 {
+        put(&spoke, broken("oak"));
+        put(&spoke, healthy("oak"));
+    }
+    eventually_eq(|| lines(&first, "scope=shard&kind=HostedCluster").len(), 240);
+    second.signal("CONT");
+    eventually_eq(|| lines(&second, "scope=shard&kind=HostedCluster").len(), 240);
+    let newest = "/api/v1/events?kind=HostedCluster&order=newest&limit=1";
+    assert_eq!(first.items(newest), first.items(&format!("{newest}&scope=shard")));
 }
 
 #[test]
