@@ -1,33 +1,25 @@
 //! Everything that fleetwatch reads from an API server. The probe verifies this table, and RBAC is rendered from it.
 
-/// A resource, and the verbs that are needed on it.
-#[derive(Debug, PartialEq, Eq)]
-pub struct Access {
-    /// Empty for the core group.
-    pub group: &'static str,
-    pub version: &'static str,
-    pub resource: &'static str,
-    pub verbs: &'static [&'static str],
-}
+use crate::k8s::ApiResource;
 
 const HYPERSHIFT: &str = "hypershift.openshift.io";
 
-const fn watched(group: &'static str, version: &'static str, resource: &'static str) -> Access {
-    Access { group, version, resource, verbs: &["list", "watch"] }
+const fn watched(group: &'static str, version: &'static str, resource: &'static str) -> ApiResource {
+    ApiResource { group, version, resource, verbs: &["list", "watch"] }
 }
 
-pub const HOSTED_CLUSTERS: Access = watched(HYPERSHIFT, "v1beta1", "hostedclusters");
-pub const NODE_POOLS: Access = watched(HYPERSHIFT, "v1beta1", "nodepools");
+pub const HOSTED_CLUSTERS: ApiResource = watched(HYPERSHIFT, "v1beta1", "hostedclusters");
+pub const NODE_POOLS: ApiResource = watched(HYPERSHIFT, "v1beta1", "nodepools");
 
 /// What every spoke must grant.
-pub const SPOKE: [&Access; 2] = [&HOSTED_CLUSTERS, &NODE_POOLS];
+pub const SPOKE: [&ApiResource; 2] = [&HOSTED_CLUSTERS, &NODE_POOLS];
 
-const fn listed(group: &'static str, version: &'static str, resource: &'static str) -> Access {
-    Access { group, version, resource, verbs: &["list"] }
+const fn listed(group: &'static str, version: &'static str, resource: &'static str) -> ApiResource {
+    ApiResource { group, version, resource, verbs: &["list"] }
 }
 
 /// What a spoke must also grant for `--control-planes`.
-pub const CONTROL_PLANES: [&Access; 6] = [
+pub const CONTROL_PLANES: [&ApiResource; 6] = [
     &listed("apps", "v1", "deployments"),
     &listed("apps", "v1", "statefulsets"),
     &listed("apps", "v1", "daemonsets"),
@@ -37,31 +29,24 @@ pub const CONTROL_PLANES: [&Access; 6] = [
 ];
 
 /// On the hub, for `--statefulset`.
-pub const STATEFUL_SETS: Access = watched("apps", "v1", "statefulsets");
+pub const STATEFUL_SETS: ApiResource = watched("apps", "v1", "statefulsets");
 
 /// On the hub, for `--discover capi` and `argocd`.
-pub const SECRETS: Access = watched("", "v1", "secrets");
+pub const SECRETS: ApiResource = watched("", "v1", "secrets");
 
 /// On the hub, for `--discover clusterprofile`.
-pub const CLUSTER_PROFILES: Access = watched("multicluster.x-k8s.io", "v1alpha1", "clusterprofiles");
+pub const CLUSTER_PROFILES: ApiResource = watched("multicluster.x-k8s.io", "v1alpha1", "clusterprofiles");
 
 /// On the hub, for `--discover ocm`.
-pub const MANAGED_CLUSTERS: Access = watched("cluster.open-cluster-management.io", "v1", "managedclusters");
-pub const MANIFEST_WORKS: Access = watched("work.open-cluster-management.io", "v1", "manifestworks");
+pub const MANAGED_CLUSTERS: ApiResource = watched("cluster.open-cluster-management.io", "v1", "managedclusters");
+pub const MANIFEST_WORKS: ApiResource = watched("work.open-cluster-management.io", "v1", "manifestworks");
 
 /// On the hub, for `--auth kubernetes`.
-pub const TOKEN_REVIEWS: Access = review("authentication.k8s.io", "tokenreviews");
-pub const SUBJECT_ACCESS_REVIEWS: Access = review("authorization.k8s.io", "subjectaccessreviews");
+pub const TOKEN_REVIEWS: ApiResource = review("authentication.k8s.io", "tokenreviews");
+pub const SUBJECT_ACCESS_REVIEWS: ApiResource = review("authorization.k8s.io", "subjectaccessreviews");
 
-const fn review(group: &'static str, resource: &'static str) -> Access {
-    Access { group, version: "v1", resource, verbs: &["create"] }
-}
-
-impl std::fmt::Display for Access {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let dot = if self.group.is_empty() { "" } else { "." };
-        write!(f, "{}{dot}{}", self.resource, self.group)
-    }
+const fn review(group: &'static str, resource: &'static str) -> ApiResource {
+    ApiResource { group, version: "v1", resource, verbs: &["create"] }
 }
 
 #[cfg(test)]
@@ -76,7 +61,8 @@ mod tests {
         let (_, rules) = template.split_once(r#"define "fleetwatch.rules""#).unwrap();
         let plain: Vec<_> = rules.lines().skip(1).filter(|line| !line.contains("{{")).collect();
         let grants = crate::input::documents(&plain.join("\n")).unwrap().remove(0);
-        let rule = |row: &Access| json!({"apiGroups": [row.group], "resources": [row.resource], "verbs": row.verbs});
+        let rule =
+            |row: &ApiResource| json!({"apiGroups": [row.group], "resources": [row.resource], "verbs": row.verbs});
         assert_eq!(grants["secrets"], json!([rule(&SECRETS)]));
         assert_eq!(grants["clusterprofile"], json!([rule(&CLUSTER_PROFILES)]));
         assert_eq!(grants["ocm"], json!([rule(&MANAGED_CLUSTERS), rule(&MANIFEST_WORKS)]));

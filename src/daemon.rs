@@ -29,7 +29,7 @@ pub struct Daemon {
     pub copies: u32,
     pub totals: watch::Receiver<Totals>,
     pub discovered: watch::Receiver<DiscoveredSpokes>,
-    pub watcher: SpokeManager,
+    pub manager: SpokeManager,
     pub history: Arc<History>,
     pub peers: Option<Arc<PeerClient>>,
     pub handover: Duration,
@@ -44,7 +44,7 @@ impl Daemon {
     /// Runs until SIGTERM or SIGINT, and then for as long as peers need to take over.
     pub async fn run(self) -> Result<()> {
         let mut signals = Signals([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]);
-        let watch_scope = self.watcher.watch_scope.to_string().into();
+        let watch_scope = self.manager.watch_scope.to_string().into();
         let topology = Topology { index: self.index, copies: self.copies, watch_scope, ..Topology::default() };
         let state = Arc::new(SharedState::new(topology, self.stuck_after));
         self.history.start(state.clone())?;
@@ -54,9 +54,15 @@ impl Daemon {
             let _runtime = server.handle.enter();
             membership::start(peers, self.index, self.totals.clone())
         });
-        let mut holder =
-            ShardController::new(state.clone(), self.watcher, self.discovered, self.totals, pings, self.handover);
-        holder.step();
+        let mut controller = ShardController::new(
+            state.clone(),
+            Arc::new(self.manager),
+            self.discovered,
+            self.totals,
+            pings,
+            self.handover,
+        );
+        controller.reconcile();
 
         let closing = CancellationToken::new();
         let router = api::router(RouterConfig {
@@ -70,11 +76,11 @@ impl Daemon {
         let serving = server.serve(self.listener, self.security, router, closing.clone())?;
         let holding = async {
             tokio::select! {
-                never = holder.run() => match never {},
+                never = controller.run() => match never {},
                 () = signals.next() => {}
             }
             tokio::select! {
-                drained = tokio::time::timeout(self.drain_timeout, holder.drain()) => if drained.is_err() {
+                drained = tokio::time::timeout(self.drain_timeout, controller.drain()) => if drained.is_err() {
                     tracing::warn!("--drain-timeout ran out before the handover ended; series may have a gap");
                 },
                 () = signals.next() => {}

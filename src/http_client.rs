@@ -10,8 +10,9 @@ use rustls::ClientConfig;
 use serde::de::DeserializeOwned;
 
 use crate::{
-    auth::{Reloaded, TokenSource, tls},
+    auth::{TokenSource, tls},
     limits,
+    reload::Reloaded,
 };
 
 /// Shorter than the server's idle timeout, so that a connection is never reused just as the server closes it.

@@ -25,6 +25,7 @@ mod logging;
 mod metrics;
 mod model;
 mod peer;
+mod reload;
 mod saved;
 mod shard;
 #[doc(hidden)]

@@ -1,5 +1,7 @@
 //! Every stated limit. Each is well above real sizes; docs/limits.md lists them.
 
+use crate::model::{Failure, Stage};
+
 pub const MIB: usize = 1 << 20;
 
 /// One object or watch event. etcd refuses objects above 1.5 MiB.
@@ -40,3 +42,15 @@ pub const HISTORY_QUEUE: usize = 65_536;
 pub const HISTORY_READERS: usize = 4;
 /// The history in memory, beside one row for each cluster.
 pub const HISTORY_MEMORY_BYTES: u64 = 14 << 20;
+
+/// Fails if one spoke has more objects, or more text in their conditions, than the limits allow.
+pub fn check_spoke(objects: usize, text_bytes: usize) -> Result<(), Failure> {
+    let message = if objects > SPOKE_OBJECTS {
+        format!("there are more objects than the limit of {SPOKE_OBJECTS}; narrow them with --namespace")
+    } else if text_bytes > SPOKE_TEXT_BYTES {
+        format!("its conditions hold more text than the limit of {} MiB", SPOKE_TEXT_BYTES / MIB)
+    } else {
+        return Ok(());
+    };
+    Err(Failure::new(Stage::Watch, message).fatal())
+}

@@ -1,66 +1,77 @@
-//! The daemon's shared state: the pure [`index`](crate::index) types behind locks, with a clock.
+//! Where tasks publish snapshots, and readers pick them up. Neither side ever waits for the other.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{sync::Arc, time::Duration};
 
-use parking_lot::{Mutex, RwLock};
+use arc_swap::ArcSwap;
 
 use crate::{
-    clock::now,
-    index::{Change, Snapshot, SpokeIndex, StuckAfter, Topology},
-    model::{SpokeName, Time},
+    clock,
+    index::{Snapshot, SpokeSnapshot, StuckAfter, Topology},
+    model::Moment,
 };
 
-/// Hears of a spoke's changes in order, under its lock, so it must be quick.
-pub type Observer = Arc<dyn Fn(Vec<Change>) + Send + Sync>;
+/// The shard controller runs every second. After this long without it, the watches' threads must be stuck.
+const CONTROLLER_TIMEOUT: Duration = Duration::from_mins(1);
 
-/// One spoke. Each has its own lock, so that one's trouble never touches another.
-#[derive(Clone)]
-pub struct SharedSpoke {
-    spoke: Arc<Mutex<SpokeIndex>>,
-    observer: Observer,
+/// The latest snapshot of one spoke. Only that spoke's task stores to it.
+pub type PublishedSpoke = Arc<ArcSwap<SpokeSnapshot>>;
+
+struct PublishedShard {
+    topology: Arc<Topology>,
+    /// Ordered by name.
+    spokes: Vec<PublishedSpoke>,
 }
-
-impl SharedSpoke {
-    pub fn new(spoke: SpokeIndex, observer: Observer) -> Self {
-        Self { spoke: Arc::new(Mutex::new(spoke)), observer }
-    }
-
-    pub fn with<T>(&self, act: impl FnOnce(&mut SpokeIndex, Time) -> T) -> T {
-        let mut spoke = self.spoke.lock();
-        let now = now();
-        spoke.expire(now);
-        let result = act(&mut spoke, now);
-        let changes = spoke.take_changes();
-        if !changes.is_empty() {
-            (self.observer)(changes);
-        }
-        result
-    }
-}
-
-type Held = Arc<BTreeMap<SpokeName, SharedSpoke>>;
 
 pub struct SharedState {
-    current: RwLock<(Arc<Topology>, Held)>,
+    shard: ArcSwap<PublishedShard>,
+    heartbeat: ArcSwap<Moment>,
     stuck_after: StuckAfter,
 }
 
 impl SharedState {
     pub fn new(topology: Topology, stuck_after: StuckAfter) -> Self {
-        Self { current: RwLock::new((Arc::new(topology), Held::default())), stuck_after }
+        let shard = PublishedShard { topology: Arc::new(topology), spokes: Vec::new() };
+        Self { shard: ArcSwap::from_pointee(shard), heartbeat: ArcSwap::from_pointee(clock::moment()), stuck_after }
     }
 
     pub fn topology(&self) -> Arc<Topology> {
-        self.current.read().0.clone()
-    }
-
-    pub fn publish(&self, topology: Topology, held: BTreeMap<SpokeName, SharedSpoke>) {
-        *self.current.write() = (Arc::new(topology), Arc::new(held));
+        self.shard.load().topology.clone()
     }
 
     pub fn snapshot(&self) -> Snapshot {
-        let (topology, held) = self.current.read().clone();
-        let spokes = held.values().map(|spoke| spoke.with(SpokeIndex::snapshot)).collect();
-        Snapshot { now: now(), stuck_after: self.stuck_after, topology, spokes }
+        let (now, shard) = (clock::moment(), self.shard.load());
+        let spokes = shard.spokes.iter().map(|spoke| spoke.load_full().as_of(now)).collect();
+        Snapshot { now, stuck_after: self.stuck_after, topology: shard.topology.clone(), spokes }
+    }
+
+    /// `spokes` must be ordered by name.
+    pub fn publish(&self, topology: Topology, spokes: Vec<PublishedSpoke>) {
+        self.shard.store(Arc::new(PublishedShard { topology: Arc::new(topology), spokes }));
+    }
+
+    /// The shard controller calls this on every run.
+    pub fn heartbeat(&self) {
+        self.heartbeat.store(Arc::new(clock::moment()));
+    }
+
+    /// Requests are served on threads of their own, so `/healthz` has to ask whether the other threads still run.
+    pub fn is_controller_stuck(&self) -> bool {
+        clock::moment().since(**self.heartbeat.load()) >= CONTROLLER_TIMEOUT
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_controller_that_stops_running_is_noticed() {
+        let state = SharedState::new(Topology::default(), StuckAfter::default());
+        tokio::time::advance(CONTROLLER_TIMEOUT / 2).await;
+        assert!(!state.is_controller_stuck());
+        tokio::time::advance(CONTROLLER_TIMEOUT / 2).await;
+        assert!(state.is_controller_stuck());
+        state.heartbeat();
+        assert!(!state.is_controller_stuck());
     }
 }

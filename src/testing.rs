@@ -1,13 +1,16 @@
 //! What unit tests build their objects with. They go through the real decoder.
 
-use std::sync::{Arc, LazyLock};
+use std::{
+    sync::{Arc, LazyLock},
+    time::{Duration, Instant},
+};
 
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
 use crate::{
     health::Catalogue,
-    model::{Object, Time},
+    model::{Moment, Object, Time},
     source::decode::Decoder,
 };
 
@@ -21,6 +24,12 @@ pub fn seeded() -> Config {
 /// Seconds after every built object was created.
 pub fn at(seconds: u64) -> Time {
     Time::from_millis((1_767_225_600 + seconds) * 1000)
+}
+
+/// The same time, on both clocks.
+pub fn moment(seconds: u64) -> Moment {
+    static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+    Moment { time: at(seconds), instant: *ORIGIN + Duration::from_secs(seconds) }
 }
 
 #[derive(Clone)]

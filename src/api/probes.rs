@@ -13,9 +13,16 @@ use futures::StreamExt;
 use super::{Problem, RouterConfig, Shared};
 use crate::metrics::{self, ExpositionFormat};
 
-pub async fn healthz() -> Result<&'static str, Problem> {
-    let Some(task) = crate::supervise::failed() else { return Ok("ok\n") };
-    let detail = format!("the task \"{task}\" panicked; restart this process, and report the panic in its log");
+pub async fn healthz(State(app): Shared) -> Result<&'static str, Problem> {
+    liveness(app.config.shard.state.is_controller_stuck())
+}
+
+fn liveness(is_controller_stuck: bool) -> Result<&'static str, Problem> {
+    let detail = match crate::supervise::failed() {
+        Some(task) => format!("the task \"{task}\" panicked; restart this process, and report the panic in its log"),
+        None if is_controller_stuck => "the threads that watch the spokes are stuck; restart this process".into(),
+        None => return Ok("ok\n"),
+    };
     Err(Problem::new(StatusCode::INTERNAL_SERVER_ERROR, detail))
 }
 
@@ -59,9 +66,9 @@ mod tests {
     #[test]
     fn healthz_names_a_task_that_panicked() {
         supervise::tests::in_own_process(async {
-            assert!(healthz().await.is_ok());
+            assert!(liveness(false).is_ok() && liveness(true).is_err());
             supervise::spawn("pinger", async { panic!("a bug") }).await.unwrap();
-            let problem = serde_json::to_value(healthz().await.unwrap_err()).unwrap();
+            let problem = serde_json::to_value(liveness(false).unwrap_err()).unwrap();
             assert_eq!(problem["status"], 500);
             assert!(problem["detail"].as_str().unwrap().contains("\"pinger\" panicked"), "{problem}");
         });

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use super::{Decision, Refusal, Token};
 use crate::{
-    access::{self, Access},
-    k8s::Session,
+    access,
+    k8s::{ApiResource, Session},
 };
 
 /// A token for this audience cannot be used against the hub itself.
@@ -45,7 +45,7 @@ async fn owner(hub: &Session, token: &Token) -> Result<Option<Value>> {
     Ok(None)
 }
 
-async fn create_review(hub: &Session, kind: &'static Access, spec: Value) -> Result<Value> {
+async fn create_review(hub: &Session, kind: &'static ApiResource, spec: Value) -> Result<Value> {
     let review = hub.create(kind, &json!({"spec": spec})).await?;
     review.get("status").cloned().context("the hub's answer has no status")
 }

@@ -2,14 +2,12 @@
 
 mod cache;
 mod hub;
-mod reload;
 mod review;
 pub mod tls;
 mod token;
 
 use std::sync::Arc;
 
-pub use reload::Reloaded;
 pub use review::Reviewer;
 pub use token::{Token, TokenSource};
 

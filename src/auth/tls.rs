@@ -11,9 +11,9 @@ use rustls::{
 use rustls_platform_verifier::BuilderVerifierExt;
 use tokio_rustls::TlsAcceptor;
 
-use super::Reloaded;
+use crate::reload::Reloaded;
 
-pub type ServerIdentity = Reloaded<TlsAcceptor, 2>;
+pub type ServerIdentity = Reloaded<TlsAcceptor>;
 
 pub fn identity(certificate: &Path, key: &Path) -> Result<ServerIdentity> {
     Reloaded::open([certificate, key], |[chain, key]| {

@@ -1,6 +1,6 @@
 //! Bearer tokens, read from files and requests and sent as headers.
 
-use std::{path::Path, sync::Arc};
+use std::path::Path;
 
 use anyhow::{Result, ensure};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
@@ -9,8 +9,8 @@ use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use super::Reloaded;
 use crate::model::Time;
+use crate::reload::Reloaded;
 
 /// Never empty, and always valid as a header value.
 #[derive(Clone, Debug)]
@@ -59,13 +59,13 @@ impl Token {
 /// Where a token comes from.
 #[derive(Clone)]
 pub enum TokenSource {
-    File(Arc<Reloaded<Token>>),
+    File(Reloaded<Token>),
     Fixed(Token),
 }
 
 impl TokenSource {
     pub fn file(path: &Path) -> Result<Self> {
-        Ok(Self::File(Arc::new(Reloaded::open([path], |[text]| Token::new(text.as_bytes()))?)))
+        Ok(Self::File(Reloaded::open([path], |[text]| Token::new(text.as_bytes()))?))
     }
 
     pub fn current(&self) -> Token {

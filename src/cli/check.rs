@@ -1,15 +1,16 @@
-//! `fleetwatch check`: each spoke's first session, exactly as the daemon runs it.
+//! `fleetwatch check`: each spoke's first list and watch, exactly as the daemon runs them.
 
-use std::{process::ExitCode, time::Duration};
+use std::{process::ExitCode, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use clap::Args;
 use futures::{StreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
+use tokio::sync::watch;
 
 use super::{
-    flags::{Mistakes, SpokeFlags},
+    flags::{OnConfigError, SpokeFlags},
     output::{self, Cell, Items, OutputFormat, Tone},
 };
 use crate::{
@@ -18,9 +19,9 @@ use crate::{
     discovery::{Route, SpokeSpec},
     document::SpokeDoc,
     health::Catalogue,
-    index::SpokeIndex,
+    k8s::CredentialSource,
     model::{Counts, SpokeState},
-    source::probe_control_planes,
+    source::control_plane,
 };
 
 const EXPIRY_WARNING: Duration = Duration::from_hours(14 * 24);
@@ -50,15 +51,16 @@ impl Checked {
 
 impl Check {
     pub async fn run(self) -> Result<ExitCode> {
-        let discovered = self.spokes.discover_once(Mistakes::Report).await?;
-        let mut watcher = self.spokes.watcher(Catalogue::new(Vec::new())?);
-        watcher.timing.thorough = true;
+        let discovered = self.spokes.discover_once(OnConfigError::Report).await?;
+        let mut manager = self.spokes.manager(Catalogue::new(Vec::new())?);
+        manager.timing.thorough = true;
+        let manager = Arc::new(manager);
         // It draws only on a terminal.
         let progress = ProgressBar::new(discovered.spokes.len() as u64);
         progress.set_style(ProgressStyle::with_template("{spinner} checked {pos} of {len} spokes")?);
         progress.enable_steady_tick(Duration::from_millis(100));
         let checks =
-            stream::iter(discovered.spokes.values()).map(|spec| check(&watcher, spec)).buffer_unordered(AT_ONCE);
+            stream::iter(discovered.spokes.values()).map(|spec| check(&manager, spec)).buffer_unordered(AT_ONCE);
         let mut items: Vec<_> = checks.inspect(|_| progress.inc(1)).collect().await;
         progress.finish_and_clear();
 
@@ -74,19 +76,20 @@ impl Check {
     }
 }
 
-async fn check(watcher: &SpokeManager, spec: &SpokeSpec) -> Checked {
-    let watched = watcher.start(spec);
-    let mut snapshot = loop {
-        match watched.spoke.with(SpokeIndex::snapshot) {
-            snapshot if snapshot.state != SpokeState::Connecting => break snapshot,
-            _ => tokio::time::sleep(Duration::from_millis(20)).await,
-        }
-    };
+async fn check(manager: &Arc<SpokeManager>, spec: &SpokeSpec) -> Checked {
+    let handle = manager.start(spec);
+    while handle.snapshot().state == SpokeState::Connecting {
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+    let mut snapshot = Arc::unwrap_or_clone(handle.snapshot());
+    drop(handle);
     if let Some(Route::Direct { endpoint, .. }) = &spec.route
-        && watcher.control_planes
+        && manager.control_planes
         && snapshot.error.is_none()
     {
-        snapshot.error = probe_control_planes(endpoint.clone(), watcher.timing).await.err();
+        let credentials =
+            CredentialSource::follow(&spec.name, watch::channel(endpoint.clone()).1, manager.plugins.clone());
+        snapshot.error = control_plane::probe(credentials, manager.timing).await.err();
     }
     let expiring = snapshot.credential_expiry.filter(|expiry| expiry.since(now()) < EXPIRY_WARNING);
     let warnings = expiring.map(|expiry| match expiry.since(now()) {

@@ -17,7 +17,7 @@ use super::{
     tables, usage,
 };
 use crate::{
-    clock::now,
+    clock::{self, now},
     document::{DetailDoc, ObjectDoc},
     health::Catalogue,
     index::{SpokeIndex, ViewContext, Visibility},
@@ -76,10 +76,15 @@ impl Explain {
         let scope =
             Visibility { selected: false, pools_unknown: objects.iter().all(|object| object.kind() != Kind::NodePool) };
         let mut spoke = SpokeIndex::new(SpokeName::default(), scope, Duration::MAX, catalogue);
-        let now = now();
+        let now = clock::moment();
         spoke.replace(objects.into_iter().map(Arc::new).collect(), now, now);
-        let spoke = spoke.snapshot(now);
-        let context = ViewContext { spoke: &spoke, stuck_after: &self.verdicts.stuck_after(), now };
+        let spoke = spoke.snapshot();
+        let context = ViewContext {
+            spoke: &spoke,
+            stuck_after: &self.verdicts.stuck_after(),
+            now: now.time,
+            stopwatch: Duration::ZERO,
+        };
         let entries =
             spoke.view.iter().flat_map(|view| Kind::ALL.into_iter().flat_map(|kind| view.entries[kind].values()));
         entries.map(|entry| context.detail(entry)).collect()

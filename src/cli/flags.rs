@@ -17,7 +17,7 @@ use crate::{
     health::Catalogue,
     index::StuckAfter,
     input,
-    k8s::{Endpoint, ListSemaphore, Timing, is_namespace},
+    k8s::{CredentialSource, Endpoint, ListSemaphore, PluginSemaphore, Timing, is_namespace},
     limits,
     model::{Operation, Source},
     source::WatchScope,
@@ -59,14 +59,14 @@ pub struct SpokeFlags {
     /// A spoke with no proof of contact for this long is lost
     #[arg(long, env = "FLEETWATCH_STALE_AFTER", value_name = "DURATION", default_value = "30s", value_parser = stale_after)]
     stale_after: Duration,
-    /// How many lists run at once
-    #[arg(long, env = "FLEETWATCH_WORKERS", value_name = "N", default_value_t = 8, value_parser = count)]
+    /// How many lists run at once. As many credential plugins do, up to 8
+    #[arg(long, env = "FLEETWATCH_WORKERS", value_name = "N", default_value_t = 64, value_parser = count)]
     workers: u32,
 }
 
 /// What to do about a named file that cannot be read, or two spokes with one name.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Mistakes {
+pub enum OnConfigError {
     Refuse,
     /// They show as spokes that fail at stage `config`.
     Report,
@@ -74,24 +74,24 @@ pub enum Mistakes {
 
 impl SpokeFlags {
     /// Starts every source of spokes.
-    pub fn discover(&self, mistakes: Mistakes) -> Result<Receiver<DiscoveredSpokes>> {
+    pub fn discover(&self, on_error: OnConfigError) -> Result<Receiver<DiscoveredSpokes>> {
         let from_files = self.discover.is_empty() || !self.spoke_kubeconfig.is_empty();
         let sources = self.discover.iter().copied().chain(from_files.then_some(Source::Kubeconfig));
         let (registry, discovered) = Registry::new(sources);
         if from_files {
             let files = Files::new(&self.spoke_kubeconfig, &self.context).map_err(usage)?;
-            if mistakes == Mistakes::Refuse {
+            if on_error == OnConfigError::Refuse {
                 files.validate().map_err(usage)?;
             }
             discovery::follow_files(files, registry.clone());
         }
-        if let Some(clash) = discovered.borrow().clashes.first().filter(|_| mistakes == Mistakes::Refuse) {
+        if let Some(clash) = discovered.borrow().clashes.first().filter(|_| on_error == OnConfigError::Refuse) {
             return Err(usage(anyhow::anyhow!("{clash}")));
         }
         if !self.discover.is_empty() {
             let hub = Hub {
                 providers: self.providers().map_err(usage)?,
-                endpoints: self.hub()?,
+                credentials: CredentialSource::follow("hub", self.hub()?, PluginSemaphore::new(1)),
                 namespace: self.discover_namespace.clone(),
                 allow_exec: self.allow_exec,
                 timing: self.timing(),
@@ -107,13 +107,13 @@ impl SpokeFlags {
     }
 
     /// The spokes as they are once every source has answered.
-    pub async fn discover_once(&self, mistakes: Mistakes) -> Result<DiscoveredSpokes> {
-        let discovered = self.discover(mistakes)?.wait_for(DiscoveredSpokes::are_settled).await?.clone();
+    pub async fn discover_once(&self, on_error: OnConfigError) -> Result<DiscoveredSpokes> {
+        let discovered = self.discover(on_error)?.wait_for(DiscoveredSpokes::are_settled).await?.clone();
         for (source, error) in
             discovered.sources().into_iter().filter_map(|status| Some((status.source, status.error?)))
         {
             let message = format!("cannot find the spokes of source {source}: {error}");
-            ensure!(mistakes == Mistakes::Report && !discovered.spokes.is_empty(), message);
+            ensure!(on_error == OnConfigError::Report && !discovered.spokes.is_empty(), message);
             output::error(&message);
         }
         if discovered.spokes.is_empty() {
@@ -130,8 +130,8 @@ impl SpokeFlags {
         Timing::new(self.stale_after)
     }
 
-    /// A watcher that adds no labels and tells nobody of changes.
-    pub fn watcher(&self, catalogue: Catalogue) -> SpokeManager {
+    /// A spoke manager that adds no labels and keeps no history.
+    pub fn manager(&self, catalogue: Catalogue) -> SpokeManager {
         let mut namespaces = self.namespace.clone();
         namespaces.sort();
         namespaces.dedup();
@@ -142,10 +142,10 @@ impl SpokeFlags {
             },
             control_planes: self.control_planes,
             timing: self.timing(),
-            workers: ListSemaphore::new(self.workers as usize),
+            lists: ListSemaphore::new(self.workers as usize),
+            plugins: PluginSemaphore::new(self.workers as usize),
             catalogue: Arc::new(catalogue),
             decoder: Arc::default(),
-            observer: Arc::new(drop),
             history: None,
         }
     }

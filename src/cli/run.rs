@@ -7,14 +7,14 @@ use clap::Args;
 use tokio::sync::watch;
 
 use super::{
-    flags::{Mistakes, SpokeFlags, VerdictFlags, count, duration},
+    flags::{OnConfigError, SpokeFlags, VerdictFlags, count, duration},
     history::HistoryFlags,
     security::SecurityFlags,
     usage,
 };
 use crate::{
     api,
-    controller::{self, SpokeManager, StatefulSet, Totals},
+    controller::{SpokeManager, StatefulSet, Totals},
     daemon::Daemon,
     discovery::DiscoveredSpokes,
     logging::{self, LogFormat},
@@ -88,7 +88,7 @@ struct Serving {
 
 impl Run {
     pub async fn run(self) -> Result<ExitCode> {
-        self.prepare(|spokes| spokes.discover(Mistakes::Refuse)).await?.run().await.map(|()| ExitCode::SUCCESS)
+        self.prepare(|spokes| spokes.discover(OnConfigError::Refuse)).await?.run().await.map(|()| ExitCode::SUCCESS)
     }
 
     /// Checks everything that can be wrong, before anything is logged.
@@ -114,21 +114,15 @@ impl Run {
             None => watch::channel(Totals::Known(sharding.totals.unwrap_or(1))).1,
         };
         let history = history.open(sharding.peer_url.is_some())?;
-        let recording = history.clone();
-        let observer = Arc::new(move |changes: Vec<_>| {
-            changes.iter().for_each(controller::log::change);
-            recording.observe(changes);
-        });
         Ok(Daemon {
             index,
             copies: sharding.copies,
             totals,
             discovered,
-            watcher: SpokeManager {
+            manager: SpokeManager {
                 decoder: Arc::new(decoder),
-                observer,
                 history: Some(history.clone()),
-                ..spokes.watcher(catalogue)
+                ..spokes.manager(catalogue)
             },
             history,
             peers: sharding

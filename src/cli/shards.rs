@@ -7,7 +7,7 @@ use clap::Args;
 use serde::Serialize;
 
 use super::{
-    flags::{Mistakes, SpokeFlags, count},
+    flags::{OnConfigError, SpokeFlags, count},
     output::{self, Cell, OutputFormat},
 };
 use crate::{
@@ -64,7 +64,7 @@ struct SpokeMove {
 
 impl Shards {
     pub async fn run(self) -> Result<ExitCode> {
-        let discovered = self.spokes.discover_once(Mistakes::Refuse).await?;
+        let discovered = self.spokes.discover_once(OnConfigError::Refuse).await?;
         let plan = self.plan(discovered.spokes.keys());
         self.output.print(&plan, ShardPlan::table).map(|()| ExitCode::SUCCESS)
     }

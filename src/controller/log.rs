@@ -21,9 +21,9 @@ pub fn change(Change { spoke, what, .. }: &Change) {
         | ChangeDetail::Relisted
         | ChangeDetail::Contact { .. }
         | ChangeDetail::Released => {}
-        ChangeDetail::Connection { connection: link, .. } => match link.error() {
+        ChangeDetail::Connection { connection, .. } => match connection.error() {
             Some(error) => warn!(spoke, stage = %error.stage, error = error.message, "spoke is lost"),
-            None if link.state == SpokeState::Live => info!(spoke, "spoke is live"),
+            None if connection.state == SpokeState::Live => info!(spoke, "spoke is live"),
             None => {}
         },
     }

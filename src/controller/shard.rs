@@ -10,47 +10,48 @@ use tokio::{
 
 use super::{SpokeHandle, SpokeManager, Totals};
 use crate::{
+    clock,
     discovery::{DiscoveredSpokes, SpokeSpec},
-    index::{SpokeIndex, Topology},
+    index::Topology,
     model::{SpokeName, SpokeState},
     peer::membership::Round,
     shard::{ExportState, Index, Placement, ReplicaStatus, SpokeContext},
     state::SharedState,
 };
 
-/// The longest between two steps. News brings one at once.
-const TICK: Duration = Duration::from_secs(1);
-/// A scale-down's SIGTERM can arrive before the news of the new totals.
-const LATE_NEWS: Duration = Duration::from_secs(1);
+/// The longest time between two runs. A change of spokes, totals or peers starts one at once.
+const INTERVAL: Duration = Duration::from_secs(1);
+/// A scale-down's SIGTERM can arrive before the new totals do.
+const TOTALS_DELAY: Duration = Duration::from_secs(1);
 
-struct Held {
-    watched: SpokeHandle,
+struct HeldSpoke {
+    handle: SpokeHandle,
     holders: Vec<Index>,
-    duty: ExportState,
+    export: ExportState,
 }
 
 pub struct ShardController {
     state: Arc<SharedState>,
-    watcher: SpokeManager,
+    manager: Arc<SpokeManager>,
     discovered: Receiver<DiscoveredSpokes>,
     totals: Receiver<Totals>,
     pings: Option<Receiver<Round>>,
     handover: Duration,
     totals_settled: bool,
-    /// Every peer has been asked once. Until then, this shard would take itself for the best holder of everything.
-    introduced: bool,
+    /// Every peer has been asked once. Until then, this shard would wrongly export every spoke that it holds.
+    has_pinged_all: bool,
     topology: Topology,
     /// The spokes as they were when they were last placed.
     placed: Arc<BTreeMap<SpokeName, SpokeSpec>>,
-    held: BTreeMap<SpokeName, Held>,
+    held: BTreeMap<SpokeName, HeldSpoke>,
     /// The spokes that readiness waits for, once it is known which they are.
-    awaited: Option<Vec<SpokeName>>,
+    pending: Option<Vec<SpokeName>>,
 }
 
 impl ShardController {
     pub fn new(
         state: Arc<SharedState>,
-        watcher: SpokeManager,
+        manager: Arc<SpokeManager>,
         discovered: Receiver<DiscoveredSpokes>,
         totals: Receiver<Totals>,
         pings: Option<Receiver<Round>>,
@@ -59,17 +60,17 @@ impl ShardController {
         let topology = Topology::clone(&state.topology());
         Self {
             state,
-            watcher,
+            manager,
             discovered,
             totals,
-            introduced: pings.is_none(),
+            has_pinged_all: pings.is_none(),
             pings,
             handover,
             totals_settled: false,
             topology,
             placed: Arc::default(),
             held: BTreeMap::new(),
-            awaited: None,
+            pending: None,
         }
     }
 
@@ -77,12 +78,12 @@ impl ShardController {
         loop {
             let pinged = OptionFuture::from(self.pings.as_mut().map(Receiver::changed));
             tokio::select! {
-                () = sleep(if self.topology.ready { TICK } else { TICK / 40 }) => {}
+                () = sleep(if self.topology.ready { INTERVAL } else { INTERVAL / 40 }) => {}
                 Ok(()) = self.discovered.changed() => {}
                 Ok(()) = self.totals.changed() => {}
                 Some(Ok(())) = pinged => {}
             }
-            self.step();
+            self.reconcile();
         }
     }
 
@@ -90,46 +91,47 @@ impl ShardController {
     pub async fn drain(&mut self) {
         self.topology.draining = true;
         // The totals' sender is alive only while they follow a StatefulSet.
-        let wait = if self.totals.has_changed().is_ok() { LATE_NEWS } else { Duration::ZERO };
-        let informed_at = Instant::now() + wait;
-        if self.step() {
+        let wait = if self.totals.has_changed().is_ok() { TOTALS_DELAY } else { Duration::ZERO };
+        let totals_due_at = Instant::now() + wait;
+        if self.reconcile() {
             tracing::info!("handing over to peers; a second signal ends that");
         }
         loop {
-            let informed = match &self.pings {
-                Some(pings) => pings.borrow().began >= Some(informed_at),
-                None => Instant::now() >= informed_at,
+            let has_latest_totals = match &self.pings {
+                Some(pings) => pings.borrow().began >= Some(totals_due_at),
+                None => Instant::now() >= totals_due_at,
             };
-            if !self.step() && informed {
+            if !self.reconcile() && has_latest_totals {
                 return;
             }
-            sleep(TICK / 8).await;
+            sleep(INTERVAL / 8).await;
         }
     }
 
     /// Brings everything up to date, and says whether a peer is yet to take over from this shard.
-    pub fn step(&mut self) -> bool {
+    pub fn reconcile(&mut self) -> bool {
         let placed = self.place();
-        let handing_over = self.assign_duties();
+        let handing_over = self.assign_exports();
         self.check_readiness();
-        // A spoke that is let go was displaced, so that shows in the topology too.
+        // A spoke is displaced before it is released, so a release changes the topology too.
         if placed || self.topology != *self.state.topology() {
-            let spokes = self.held.iter().map(|(name, held)| (name.clone(), held.watched.spoke.clone()));
+            let spokes = self.held.values().map(|held| held.handle.published.clone());
             self.state.publish(self.topology.clone(), spokes.collect());
         }
+        self.state.heartbeat();
         handing_over
     }
 
-    /// Starts the spokes that have come to this shard, and stops those that have left the fleet. Says if it had to.
+    /// Starts the spokes that have come to this shard, and stops those that have left the fleet. Says whether anything changed.
     fn place(&mut self) -> bool {
         let (spokes, sources) = {
             let discovered = self.discovered.borrow();
             (discovered.spokes.clone(), discovered.sources())
         };
         self.topology.sources = sources;
-        let said = *self.totals.borrow();
-        self.totals_settled = said != Totals::Awaited;
-        let totals = match said {
+        let reported = *self.totals.borrow();
+        self.totals_settled = reported != Totals::Pending;
+        let totals = match reported {
             // Started while the hub is down: the peers remember what it last said.
             Totals::Unknown => {
                 let theirs =
@@ -146,19 +148,17 @@ impl ShardController {
         }
         self.topology.totals = totals;
         self.topology.known = spokes.values().map(|spec| (spec.name.clone(), spec.source)).collect();
-        for (_, gone) in self.held.extract_if(.., |name, _| !spokes.contains_key(name)) {
-            gone.watched.spoke.with(SpokeIndex::release);
-        }
+        self.held.retain(|name, _| spokes.contains_key(name));
         let placement = Placement::new(totals.unwrap_or(0), self.topology.copies);
         for (name, spec) in spokes.iter() {
             let holders = placement.holders(name);
             if let Some(held) = self.held.get_mut(name) {
-                self.watcher.update(&mut held.watched, spec);
+                held.handle.set_spec(spec);
                 held.holders = holders;
             } else if holders.contains(&self.topology.index) && !self.topology.draining {
                 self.held.insert(
                     name.clone(),
-                    Held { watched: self.watcher.start(spec), holders, duty: ExportState::default() },
+                    HeldSpoke { handle: self.manager.start(spec), holders, export: ExportState::default() },
                 );
             }
         }
@@ -166,7 +166,7 @@ impl ShardController {
         true
     }
 
-    fn assign_duties(&mut self) -> bool {
+    fn assign_exports(&mut self) -> bool {
         let round = self.pings.as_ref().map(Receiver::borrow);
         let Topology { index, totals, draining, known, hearsay, displaced, peers, .. } = &mut self.topology;
         displaced.clear();
@@ -175,38 +175,35 @@ impl ShardController {
             let answering = round.statuses.iter().map(|peer| (peer.index, true));
             *peers = expected().map(|peer| (peer, false)).chain(answering).collect();
             for peer in &round.statuses {
-                let theirs_alone = peer.known.iter().filter(|(name, _)| !known.contains_key(name));
-                hearsay.insert(peer.index, theirs_alone.map(|(name, &source)| (name.clone(), source)).collect());
+                let only_theirs = peer.known.iter().filter(|(name, _)| !known.contains_key(name));
+                hearsay.insert(peer.index, only_theirs.map(|(name, &source)| (name.clone(), source)).collect());
             }
             hearsay.retain(|peer, spokes| peers.contains_key(peer) && !spokes.is_empty());
-            self.introduced |=
+            self.has_pinged_all |=
                 self.totals_settled && round.began.is_some() && expected().all(|peer| round.asked.contains(&peer));
         }
-        if !self.introduced {
+        if !self.has_pinged_all {
             return false;
         }
-        let mut handing_over = false;
-        self.held.retain(|name, Held { watched, holders, duty }| {
+        let (mut handing_over, now) = (false, clock::moment());
+        self.held.retain(|name, HeldSpoke { handle, holders, export }| {
             let is_displaced = !holders.contains(index);
-            let keep = watched.spoke.with(|spoke, now| {
-                let (leaving, exporting) = (*draining || is_displaced, duty.exporting);
-                let mine = ReplicaStatus {
-                    state: spoke.state(),
-                    listed: spoke.is_listed(),
-                    leaving,
-                    exporting,
-                    partial: false,
-                    lost_since: None,
-                };
-                let peers = round.as_ref().map(|round| &round.statuses[..]);
-                let outlook = SpokeContext { spoke: name, index: *index, mine, holders, peers };
-                duty.update(outlook, self.handover, now);
-                spoke.set_exporting(duty.exporting, now);
-                handing_over |= duty.is_handing_over(outlook);
-                !duty.is_over(outlook, now)
-            });
+            let spoke = handle.snapshot();
+            let mine = ReplicaStatus {
+                state: spoke.state,
+                listed: spoke.view.is_some(),
+                leaving: *draining || is_displaced,
+                exporting: export.exporting,
+                partial: false,
+                lost_since: None,
+            };
+            let peers = round.as_ref().map(|round| &round.statuses[..]);
+            let context = SpokeContext { spoke: name, index: *index, mine, holders, peers };
+            export.update(context, self.handover, now);
+            handle.set_exporting(export.exporting);
+            handing_over |= export.is_handing_over(context);
+            let keep = !export.can_release(context, now);
             if !keep {
-                watched.spoke.with(SpokeIndex::release);
                 tracing::info!(spoke = name.as_str(), "spoke is handed over");
             } else if is_displaced {
                 displaced.insert(name.clone());
@@ -219,12 +216,16 @@ impl ShardController {
     fn check_readiness(&mut self) {
         let settled = self.totals_settled
             && self.topology.sources.iter().all(|source| source.state != SpokeState::Connecting)
-            && self.introduced;
+            && self.has_pinged_all;
         if settled && !self.topology.ready {
-            let awaited = self.awaited.get_or_insert_with(|| self.held.keys().cloned().collect());
-            let connecting = |held: &Held| held.watched.spoke.with(|spoke, _| spoke.state()) == SpokeState::Connecting;
-            awaited.retain(|name| self.held.get(name).is_some_and(connecting));
-            self.topology.ready = awaited.is_empty();
+            let pending = self.pending.get_or_insert_with(|| self.held.keys().cloned().collect());
+            // A ready shard's first scrape must have the spoke's series, so the task must have begun to export.
+            let connecting = |held: &HeldSpoke| {
+                let spoke = held.handle.snapshot();
+                spoke.state == SpokeState::Connecting || spoke.exporting != held.export.exporting
+            };
+            pending.retain(|name| self.held.get(name).is_some_and(connecting));
+            self.topology.ready = pending.is_empty();
         }
     }
 }

@@ -1,21 +1,27 @@
 //! Follows a StatefulSet's replicas.
 
-use std::{str::FromStr, sync::Arc};
+use std::{pin::pin, str::FromStr, sync::Arc};
 
+use futures::StreamExt;
 use serde::Deserialize;
 use tokio::sync::watch;
 
 use crate::{
     access,
-    k8s::{Collection, Endpoint, Follower, ListSemaphore, Mirror, Timing, Verb},
-    model::{Failure, Stage, Time},
+    k8s::{
+        Collection, CredentialSource, Decode, Endpoint, ListSemaphore, PluginSemaphore, Reflector, ReflectorEvent,
+        Timing, WatchAction,
+    },
+    model::{Failure, Stage},
     shard::MAX_SHARDS,
+    supervise,
 };
 
 /// How many shards there are.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Totals {
-    Awaited,
+    /// The hub has neither answered nor failed yet.
+    Pending,
     /// The hub has failed, and has never answered.
     Unknown,
     Known(u32),
@@ -24,6 +30,16 @@ pub enum Totals {
 impl Totals {
     pub fn known(self) -> Option<u32> {
         if let Self::Known(totals) = self { Some(totals) } else { None }
+    }
+
+    /// The totals after the hub has given these replicas, or has failed.
+    fn after(self, replicas: Option<u32>) -> Self {
+        match (replicas, self) {
+            (Some(replicas @ 1..), _) => Self::Known(replicas),
+            (_, Self::Pending) => Self::Unknown,
+            // At zero replicas no shard is left to take over, so the last ones serve until they are stopped.
+            (_, last) => last,
+        }
     }
 }
 
@@ -47,82 +63,71 @@ impl FromStr for StatefulSet {
 }
 
 impl StatefulSet {
-    /// Whatever befalls the hub or the object, the last totals stand.
+    /// Whatever happens to the hub or to the StatefulSet, the last totals stay in force.
     pub fn follow(self, hub: watch::Receiver<Arc<Endpoint>>, timing: Timing) -> watch::Receiver<Totals> {
-        let (totals, receiver) = watch::channel(Totals::Awaited);
+        let (totals, receiver) = watch::channel(Totals::Pending);
         let fields = Some(format!("metadata.name={}", self.name));
         let collection = Collection { fields, ..Collection::new(&access::STATEFUL_SETS, Some(self.namespace.clone())) };
-        let mirror = Replicas { of: self, totals, failing: Default::default() };
-        let follower = Follower { mirror, collections: vec![collection], timing, workers: ListSemaphore::new(1) };
-        tokio::spawn(async move { follower.run(hub).await });
+        let reflector = Reflector {
+            decoder: ReplicasDecoder,
+            collections: vec![collection],
+            credentials: CredentialSource::follow("hub", hub, PluginSemaphore::new(1)),
+            timing,
+            lists: ListSemaphore::new(1),
+        };
+        supervise::spawn("StatefulSet watch", async move {
+            let (mut events, mut failing) = (pin!(reflector.run()), None);
+            while let Some(event) = events.next().await {
+                let replicas = match event {
+                    ReflectorEvent::Listed { items, .. } => self.check(items.first().copied()),
+                    ReflectorEvent::Changed { action, item, .. } => {
+                        self.check((action == WatchAction::Apply).then_some(item))
+                    }
+                    ReflectorEvent::Contact(_) => continue,
+                    ReflectorEvent::Failed(failure) => Err(failure),
+                };
+                if let Some(failure) = replicas.as_ref().err().filter(|failure| failing != Some(failure.stage)) {
+                    tracing::warn!(stage = %failure.stage, error = failure.message, "cannot follow the StatefulSet; keeping the last totals");
+                }
+                failing = replicas.as_ref().err().map(|failure| failure.stage);
+                totals.send_modify(|totals| *totals = totals.after(replicas.ok()));
+            }
+        });
         receiver
+    }
+
+    /// `replicas` is `None` if the StatefulSet does not exist.
+    fn check(&self, replicas: Option<u32>) -> Result<u32, Failure> {
+        let Self { namespace, name } = self;
+        match replicas {
+            None => Err(Failure::config(format!("there is no StatefulSet {namespace}/{name}; check --statefulset"))),
+            Some(replicas) if replicas > MAX_SHARDS => {
+                Err(Failure::config(format!("{replicas} replicas are more than the limit of {MAX_SHARDS}")))
+            }
+            Some(replicas) => Ok(replicas),
+        }
     }
 }
 
-struct Replicas {
-    of: StatefulSet,
-    totals: watch::Sender<Totals>,
-    failing: parking_lot::Mutex<Option<Stage>>,
-}
+struct ReplicasDecoder;
 
 #[derive(Deserialize)]
-struct Wire {
+struct StatefulSetJson {
     metadata: kube::api::ObjectMeta,
-    spec: Spec,
+    spec: StatefulSetSpec,
 }
 
 #[derive(Deserialize)]
-struct Spec {
+struct StatefulSetSpec {
     replicas: Option<u32>,
 }
 
-impl Replicas {
-    fn set(&self, replicas: Option<u32>) {
-        let StatefulSet { namespace, name } = &self.of;
-        match replicas {
-            None => {
-                self.fail(Failure::config(format!("there is no StatefulSet {namespace}/{name}; check --statefulset")))
-            }
-            Some(replicas) if replicas > MAX_SHARDS => {
-                self.fail(Failure::config(format!("{replicas} replicas are more than the limit of {MAX_SHARDS}")))
-            }
-            Some(replicas) => {
-                self.failing.lock().take();
-                // With no shard left to take over, the last ones serve what they have until they are stopped.
-                let next = if replicas == 0 { *self.totals.borrow() } else { Totals::Known(replicas) };
-                self.totals.send_replace(if next == Totals::Awaited { Totals::Unknown } else { next });
-            }
-        }
-    }
-}
-
-impl Mirror for Replicas {
+impl Decode for ReplicasDecoder {
     type Item = u32;
 
     fn decode(&self, _: &Collection, json: &str) -> Result<(u32, String), Failure> {
-        let Wire { metadata, spec } = serde_json::from_str(json)
+        let StatefulSetJson { metadata, spec } = serde_json::from_str(json)
             .map_err(|error| Failure::new(Stage::Watch, format!("cannot read the StatefulSet: {error}")))?;
         Ok((spec.replicas.unwrap_or(1), metadata.resource_version.unwrap_or_default()))
-    }
-
-    fn replace(&self, items: Vec<u32>, _: Time) -> Result<(), Failure> {
-        self.set(items.first().copied());
-        Ok(())
-    }
-
-    fn apply(&self, verb: Verb, replicas: u32, _: &str) -> Result<(), Failure> {
-        self.set((verb == Verb::Put).then_some(replicas));
-        Ok(())
-    }
-
-    fn contact(&self, _: Time) {}
-
-    fn fail(&self, failure: Failure) {
-        if self.failing.lock().replace(failure.stage) != Some(failure.stage) {
-            tracing::warn!(stage = %failure.stage, error = failure.message, "cannot follow the StatefulSet; keeping the last totals");
-        }
-        if *self.totals.borrow() == Totals::Awaited {
-            self.totals.send_replace(Totals::Unknown);
-        }
     }
 }

@@ -43,10 +43,10 @@ impl FromStr for Location {
 /// What a source defined when it was last read.
 #[derive(Default)]
 struct LoadedKubeconfig {
-    stamp: Option<Vec<[i64; 4]>>,
+    fingerprint: Option<Vec<[i64; 4]>>,
     spokes: Vec<SpokeSpec>,
     /// It was not there at the last scan. One more is allowed, as editors replace a file in two steps.
-    missed: bool,
+    was_missing: bool,
 }
 
 #[derive(Default)]
@@ -55,7 +55,7 @@ pub struct Files {
     directories: Vec<PathBuf>,
     contexts: Option<GlobSet>,
     in_cluster: Option<SpokeSpec>,
-    readings: BTreeMap<KubeconfigSource, LoadedKubeconfig>,
+    loaded: BTreeMap<KubeconfigSource, LoadedKubeconfig>,
 }
 
 impl Files {
@@ -128,9 +128,9 @@ impl Files {
 
     /// Every spoke that is defined now, and what is wrong with a location itself.
     pub fn scan(&mut self) -> (Vec<SpokeSpec>, Option<Failure>) {
-        let mut trouble = None;
+        let mut failure = None;
         let mut note =
-            |path: &Path, error| trouble = Some(Failure::config(format!("cannot read {}: {error}", path.display())));
+            |path: &Path, error| failure = Some(Failure::config(format!("cannot read {}: {error}", path.display())));
         let mut sources = self.sources.clone();
         sources.retain(|source| match &source.paths[..] {
             [path] if fs::symlink_metadata(path).is_err_and(|error| error.kind() == io::ErrorKind::NotFound) => {
@@ -147,7 +147,7 @@ impl Files {
                 // That says nothing of its spokes, so they keep running.
                 Err(error) => {
                     sources.extend(
-                        self.readings
+                        self.loaded
                             .keys()
                             .filter(|source| source.paths.iter().all(|path| path.parent() == Some(directory)))
                             .cloned(),
@@ -157,20 +157,20 @@ impl Files {
             }
         }
         sources.sort();
-        self.readings.retain(|source, reading| {
+        self.loaded.retain(|source, loaded| {
             let missing = sources.binary_search(source).is_err();
-            !(std::mem::replace(&mut reading.missed, missing) && missing)
+            !(std::mem::replace(&mut loaded.was_missing, missing) && missing)
         });
         for source in sources {
-            let stamp = stamp(&source.paths);
-            let reading = self.readings.entry(source.clone()).or_default();
-            if stamp.is_none() || stamp != reading.stamp {
-                reading.spokes = redefine(&source, define(&source, self.contexts.as_ref()), &reading.spokes);
-                reading.stamp = stamp;
+            let fingerprint = fingerprint(&source.paths);
+            let loaded = self.loaded.entry(source.clone()).or_default();
+            if fingerprint.is_none() || fingerprint != loaded.fingerprint {
+                loaded.spokes = redefine(&source, define(&source, self.contexts.as_ref()), &loaded.spokes);
+                loaded.fingerprint = fingerprint;
             }
         }
-        let defined = self.readings.values().flat_map(|reading| &reading.spokes);
-        (self.in_cluster.iter().chain(defined).cloned().collect(), trouble)
+        let defined = self.loaded.values().flat_map(|loaded| &loaded.spokes);
+        (self.in_cluster.iter().chain(defined).cloned().collect(), failure)
     }
 }
 
@@ -188,7 +188,7 @@ fn files_in(directory: &Path) -> io::Result<Vec<PathBuf>> {
 }
 
 /// Changes whenever the files do. `None` while a write is so recent that another could share its timestamp.
-fn stamp(paths: &[PathBuf]) -> Option<Vec<[i64; 4]>> {
+fn fingerprint(paths: &[PathBuf]) -> Option<Vec<[i64; 4]>> {
     let of = |path| {
         let file = fs::metadata(path).ok()?;
         let fresh = file.modified().ok()?.elapsed().is_ok_and(|age| age < Duration::from_secs(2));

@@ -54,7 +54,7 @@ fn file_name(source: &KubeconfigSource) -> String {
 }
 
 pub fn spec(name: &str, origin: &str, endpoint: Result<Endpoint>) -> SpokeSpec {
-    let fault = endpoint.as_ref().err().map(|error| Failure::config(format!("{error:#}")));
+    let error = endpoint.as_ref().err().map(|error| Failure::config(format!("{error:#}")));
     let route = endpoint.ok().map(|endpoint| Route::Direct { endpoint: Arc::new(endpoint), namespaces: Vec::new() });
     SpokeSpec {
         name: name.into(),
@@ -62,8 +62,8 @@ pub fn spec(name: &str, origin: &str, endpoint: Result<Endpoint>) -> SpokeSpec {
         origin: origin.into(),
         created: None,
         route,
-        fault,
-        doubt: None,
+        error,
+        stale_reason: None,
     }
 }
 
@@ -71,13 +71,13 @@ pub fn spec(name: &str, origin: &str, endpoint: Result<Endpoint>) -> SpokeSpec {
 pub fn redefine(source: &KubeconfigSource, defined: Result<Vec<SpokeSpec>>, before: &[SpokeSpec]) -> Vec<SpokeSpec> {
     let working: BTreeMap<_, _> =
         before.iter().filter(|spec| spec.route.is_some()).map(|spec| (&spec.name, spec)).collect();
-    let (mut spokes, fault) = match defined {
+    let (mut spokes, error) = match defined {
         Ok(spokes) => {
             let known =
                 |spec: &SpokeSpec| working.contains_key(&spec.name) || spokes.iter().all(|spec| spec.route.is_none());
-            let fault =
-                spokes.iter().filter(|spec| spec.fault.is_some() && known(spec)).find_map(|spec| spec.fault.clone());
-            (spokes, fault)
+            let error =
+                spokes.iter().filter(|spec| spec.error.is_some() && known(spec)).find_map(|spec| spec.error.clone());
+            (spokes, error)
         }
         Err(error) if working.is_empty() => {
             let name = if let Naming::Given(name) = &source.naming { name.clone() } else { file_name(source) };
@@ -85,11 +85,11 @@ pub fn redefine(source: &KubeconfigSource, defined: Result<Vec<SpokeSpec>>, befo
         }
         Err(error) => (Vec::new(), Some(Failure::config(format!("{error:#}")))),
     };
-    let Some(fault) = fault else { return spokes };
+    let Some(error) = error else { return spokes };
     for (name, old) in working {
         match spokes.iter_mut().find(|spec| spec.name == *name) {
             Some(spec) => spec.route = spec.route.take().or_else(|| old.route.clone()),
-            None => spokes.push(SpokeSpec { fault: Some(fault.clone()), ..old.clone() }),
+            None => spokes.push(SpokeSpec { error: Some(error.clone()), ..old.clone() }),
         }
     }
     spokes

@@ -5,10 +5,11 @@ mod hub;
 mod kubeconfig_source;
 mod registry;
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{path::PathBuf, pin::pin, sync::Arc};
 
 use anyhow::{Context, Result};
 pub use files::{Files, Location};
+use futures::StreamExt;
 pub use hub::{Hub, Providers};
 pub use registry::{DiscoveredSpokes, Registry, Route, SpokeSpec};
 use tokio::sync::watch;
@@ -16,20 +17,19 @@ use tokio::sync::watch;
 use crate::{
     k8s::{Endpoint, kubeconfig},
     model::Source,
+    reload::{self, Reloaded},
+    supervise,
 };
-
-/// Polling needs nothing from the file system, and sees a Secret mount swap its `..data` link like any other change.
-const POLL: Duration = Duration::from_secs(1);
 
 /// Publishes what `files` define, now and whenever they change.
 pub fn follow_files(mut files: Files, registry: Registry) {
-    let (spokes, trouble) = files.scan();
-    registry.publish(Source::Kubeconfig, spokes, trouble);
-    std::thread::spawn(move || {
-        while !registry.is_abandoned() {
-            std::thread::sleep(POLL);
-            let (spokes, trouble) = files.scan();
-            registry.publish(Source::Kubeconfig, spokes, trouble);
+    let first = files.scan();
+    registry.publish(Source::Kubeconfig, first.0.clone(), first.1.clone());
+    let changes = reload::changes(reload::POLL_INTERVAL, Some(first), move || files.scan());
+    supervise::spawn("kubeconfig discovery", async move {
+        let mut changes = pin!(changes.take_until(registry.closed()));
+        while let Some((spokes, error)) = changes.next().await {
+            registry.publish(Source::Kubeconfig, spokes, error);
         }
     });
 }
@@ -51,17 +51,8 @@ pub fn hub(kubeconfig: Option<PathBuf>) -> Result<watch::Receiver<Arc<Endpoint>>
             Endpoint::in_cluster().context("this is not a pod, so there is no hub; pass --hub-kubeconfig")?;
         return Ok(watch::channel(Arc::new(endpoint)).1);
     };
-    let read =
-        move || kubeconfig::current_endpoint(&path).with_context(|| format!("--hub-kubeconfig {}", path.display()));
-    let (sender, receiver) = watch::channel(Arc::new(read()?));
-    std::thread::spawn(move || {
-        while !sender.is_closed() {
-            std::thread::sleep(POLL);
-            // While the file is bad, the last good endpoint stays in use.
-            if let Some(endpoint) = read().ok().filter(|endpoint| *endpoint != **sender.borrow()) {
-                sender.send_replace(Arc::new(endpoint));
-            }
-        }
-    });
-    Ok(receiver)
+    let name = format!("--hub-kubeconfig {}", path.display());
+    let context = name.clone();
+    let read = move || kubeconfig::current_endpoint(&path).map(Arc::new).with_context(|| context.clone());
+    Ok(Reloaded::follow(name, read, |endpoint| Ok(endpoint.clone()))?.into_receiver())
 }

@@ -9,7 +9,7 @@ use tokio::sync::watch;
 
 use crate::{
     index::SourceStatus,
-    k8s::Endpoint,
+    k8s::{CredentialSource, Endpoint},
     model::{Failure, Source, SpokeName, SpokeState, Text, Time},
 };
 
@@ -24,16 +24,16 @@ pub struct SpokeSpec {
     pub created: Option<Time>,
     /// `None` if it was never defined well.
     pub route: Option<Route>,
-    /// What is wrong with its definition. Beside a route, that route is the last good one.
-    pub fault: Option<Failure>,
-    /// Why what its route gives cannot be taken for current. It is lost meanwhile.
-    pub doubt: Option<Failure>,
+    /// What is wrong with its definition. If it has a route too, that is its last good route.
+    pub error: Option<Failure>,
+    /// Why its objects are stale even if they can be read, as when its ManagedCluster is unavailable.
+    pub stale_reason: Option<Failure>,
 }
 
 impl SpokeSpec {
     /// Why the spoke is lost whatever its watches say.
-    pub fn bar(&self) -> Option<Failure> {
-        if self.route.is_some() { self.doubt.clone() } else { self.fault.clone().map(Failure::fatal) }
+    pub fn lost_reason(&self) -> Option<Failure> {
+        if self.route.is_some() { self.stale_reason.clone() } else { self.error.clone().map(Failure::fatal) }
     }
 }
 
@@ -43,7 +43,7 @@ pub enum Route {
     /// From its own API server, in these namespaces if any are named.
     Direct { endpoint: Arc<Endpoint>, namespaces: Vec<String> },
     /// From the ManifestWorks in its namespace on the hub.
-    Feedback { hub: watch::Receiver<Arc<Endpoint>> },
+    Feedback { hub: CredentialSource },
 }
 
 impl PartialEq for Route {
@@ -52,7 +52,7 @@ impl PartialEq for Route {
             (Self::Direct { endpoint: a, namespaces: in_a }, Self::Direct { endpoint: b, namespaces: in_b }) => {
                 (Arc::ptr_eq(a, b) || a == b) && in_a == in_b
             }
-            (Self::Feedback { hub: a }, Self::Feedback { hub: b }) => a.same_channel(b),
+            (Self::Feedback { hub: a }, Self::Feedback { hub: b }) => a.is_same_source(b),
             _ => false,
         }
     }
@@ -90,9 +90,9 @@ impl DiscoveredSpokes {
                     let (name, first, second) = (&spec.name, &taken.get().origin, &spec.origin);
                     let clash =
                         format!("two spokes are named {name:?}: {first} and {second}; rename one, or leave it out");
-                    let (name, fault) = (SpokeName::from(format!("{name} ({second})")), Failure::config(&clash));
-                    taken.get_mut().fault.get_or_insert(fault.clone());
-                    spokes.insert(name.clone(), SpokeSpec { name, route: None, fault: Some(fault), ..spec.clone() });
+                    let (name, error) = (SpokeName::from(format!("{name} ({second})")), Failure::config(&clash));
+                    taken.get_mut().error.get_or_insert(error.clone());
+                    spokes.insert(name.clone(), SpokeSpec { name, route: None, error: Some(error), ..spec.clone() });
                     self.clashes.push(clash);
                 }
             }
@@ -112,10 +112,10 @@ impl Registry {
         (Self(sender), receiver)
     }
 
-    /// Replaces all that `source` has found. `trouble` is for the source as a whole.
-    pub fn publish(&self, source: Source, spokes: Vec<SpokeSpec>, trouble: Option<Failure>) {
-        let state = if trouble.is_some() { SpokeState::Lost } else { SpokeState::Live };
-        self.report(SourceStatus { source, state, listed: true, error: trouble }, spokes);
+    /// Replaces all that `source` has found. `error` is for the source as a whole.
+    pub fn publish(&self, source: Source, spokes: Vec<SpokeSpec>, error: Option<Failure>) {
+        let state = if error.is_some() { SpokeState::Lost } else { SpokeState::Live };
+        self.report(SourceStatus { source, state, listed: true, error: error }, spokes);
     }
 
     /// The same for a source that can be lost, before or after it has listed anything.
@@ -134,12 +134,13 @@ impl Registry {
         });
     }
 
-    pub fn is_abandoned(&self) -> bool {
-        self.0.is_closed()
+    /// Ends when nobody reads the spokes any longer.
+    pub async fn closed(&self) {
+        self.0.closed().await;
     }
 }
 
-/// Once for each stage that a source fails at, however the words vary from one try to the next.
+/// Logs once for each stage that a source fails at, even if the message varies between attempts.
 fn log(before: Option<&Failure>, SourceStatus { source, error, .. }: &SourceStatus) {
     match error {
         _ if before.map(|before| before.stage) == error.as_ref().map(|error| error.stage) => {}

@@ -176,7 +176,7 @@ impl ViewContext<'_> {
         let view = self.spoke.view.as_ref().filter(|_| entry.object.kind() == Kind::HostedCluster);
         let node_pools = view.map(|view| view.pools_of(&entry.object.key).map(|pool| self.object(pool)).collect());
         let control_plane =
-            view.map(|_| self.spoke.control_planes.current(&entry.object.key, self.now).map(Into::into));
+            view.map(|_| self.spoke.control_planes.get(&entry.object.key).map(|report| (&**report).into()));
         DetailDoc { object: self.object(entry), conditions, last_known_conditions, node_pools, control_plane }
     }
 }

@@ -2,8 +2,8 @@
 
 use super::{ChangeKind, Event};
 use crate::{
-    index::{Connection, Entry},
-    model::{Condition, Object, SpokeName, SpokeState, Time},
+    index::Entry,
+    model::{Condition, Connection, Object, SpokeName, SpokeState, Time},
 };
 
 /// Conditions come first, then the health that follows from them.

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     index::{Change, ChangeDetail, Origin, SpokeIndex, View, Visibility},
     model::{Kind, Time},
-    testing::{CATALOGUE, at, cluster},
+    testing::{CATALOGUE, at, cluster, moment},
 };
 
 pub const SPOKE: &str = "east-1";
@@ -19,8 +19,8 @@ pub const SPOKE: &str = "east-1";
 /// Healthy clusters, named `c0`, `c1` and so on.
 pub fn view(clusters: Range<usize>) -> Arc<View> {
     let mut spoke = SpokeIndex::new(SPOKE.into(), Visibility::default(), Duration::from_secs(30), CATALOGUE.clone());
-    spoke.replace(clusters.map(|number| cluster(&format!("c{number}")).build()).collect(), at(0), at(0));
-    spoke.snapshot(at(0)).view.unwrap()
+    spoke.replace(clusters.map(|number| cluster(&format!("c{number}")).build()).collect(), moment(0), moment(0));
+    spoke.snapshot().view.clone().unwrap()
 }
 
 pub fn contact(view: &Arc<View>, time: Time) -> Change {

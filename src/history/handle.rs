@@ -87,11 +87,6 @@ impl History {
         answer.flatten().inspect(|last_known| self.writer.size_queue_for(spoke, last_known.objects.len()))
     }
 
-    /// [`Self::last_known`], for a caller that is not async.
-    pub fn recall(&self, spoke: &SpokeName) -> Option<LastKnown> {
-        tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(self.last_known(spoke)))
-    }
-
     /// Writes what is queued, and closes the file. It waits only for as long as the writer makes progress.
     pub async fn close(&self) {
         if self.ask(WriterRequest::Close).await.is_none() {

@@ -22,7 +22,7 @@ use crate::{
         events::{DuplicatePlan, merge_shards},
     },
     shard::{Index, ShardStatus},
-    testing::{Builder, CATALOGUE, at, cluster, new_cluster, pool},
+    testing::{Builder, CATALOGUE, at, cluster, moment, new_cluster, pool},
 };
 
 const SPOKE: &str = "east-1";
@@ -59,15 +59,15 @@ impl TestShard {
     }
 
     fn list(&mut self, objects: &[Builder], second: u64) {
-        self.act(|spoke| spoke.replace(objects.iter().map(Builder::build).collect(), at(second), at(second)));
+        self.act(|spoke| spoke.replace(objects.iter().map(Builder::build).collect(), moment(second), moment(second)));
     }
 
     fn put(&mut self, object: Builder, version: u64, second: u64) {
-        self.act(|spoke| spoke.apply(vec![Update::Put(object.build())], &version.to_string(), at(second)));
+        self.act(|spoke| spoke.apply(vec![Update::Put(object.build())], &version.to_string(), moment(second)));
     }
 
     fn prove(&mut self, second: u64) {
-        self.act(|spoke| spoke.contact(at(second), at(second)));
+        self.act(|spoke| spoke.contact(moment(second), moment(second)));
     }
 
     fn reply(&self, question: &EventQuery) -> PeerResponse<EventSlice> {
@@ -77,7 +77,7 @@ impl TestShard {
     }
 
     fn entries(&mut self, kind: Kind) -> Vec<Entry> {
-        self.spoke.snapshot(at(100)).view.unwrap().entries[kind].values().map(|entry| Entry::clone(entry)).collect()
+        self.spoke.snapshot().view.as_ref().unwrap().entries[kind].values().map(|entry| Entry::clone(entry)).collect()
     }
 }
 
@@ -196,9 +196,9 @@ fn what_both_copies_find_by_a_list_shows_once_even_if_the_same_just_happened() {
 #[test]
 fn a_spoke_that_one_copy_lost_late_is_not_left_lost() {
     let (mut a, mut b) = (TestShard::new(0), TestShard::new(1));
-    a.act(|spoke| spoke.expire(at(130)));
+    a.act(|spoke| spoke.expire(moment(130)));
     a.prove(131);
-    b.act(|spoke| spoke.expire(at(132)));
+    b.act(|spoke| spoke.expire(moment(132)));
     b.prove(133);
     assert_eq!(told(&[&a, &b], ChangeKind::Spoke), ["100 live", "130 lost", "131 live", "132 lost", "133 live"]);
 }
@@ -220,13 +220,13 @@ fn observed_time_ends_at_the_last_proof_and_copies_are_united() {
     let (mut a, mut b) = (TestShard::new(0), TestShard::new(1));
     a.put(down(), 1, 110);
     a.prove(120);
-    a.act(|spoke| spoke.expire(at(150)));
+    a.act(|spoke| spoke.expire(moment(150)));
     assert_eq!(seconds(&[&a]), [10.0, 10.0, 980.0]);
 
     b.put(down(), 1, 111);
     b.put(cluster("oak"), 2, 125);
     b.prove(129);
-    b.act(|spoke| spoke.release(at(140)));
+    b.act(|spoke| spoke.release(moment(140)));
     b.prove(141);
     assert_eq!(seconds(&[&a, &b]), [14.0, 15.0, 971.0]);
 }
@@ -247,7 +247,7 @@ fn an_overflow_is_one_gap_and_the_view_is_then_taken_afresh() {
     holder.act(|spoke| {
         for version in 0..21 {
             let object = if version % 2 == 0 { down() } else { cluster("oak") };
-            spoke.apply(vec![Update::Put(object.build())], &version.to_string(), at(101 + version));
+            spoke.apply(vec![Update::Put(object.build())], &version.to_string(), moment(101 + version));
         }
     });
     assert_eq!(told(&[&holder], ChangeKind::Health).len(), 8);
@@ -268,7 +268,7 @@ fn a_restored_spoke_has_the_same_objects_and_verdicts() {
 
     let mut after = TestShard::on_disk(directory.path(), 1 << 20);
     let last_known = after.store.last_known(&SPOKE.into()).unwrap().unwrap();
-    after.spoke.restore(last_known, at(500));
+    after.spoke.restore(last_known, moment(500));
     for (kind, health) in [(Kind::HostedCluster, Health::Unavailable), (Kind::NodePool, Health::Degraded)] {
         let (was, is) = (before.entries(kind).remove(0), after.entries(kind).remove(0));
         assert_eq!(is.verdict.health, health);
@@ -283,7 +283,7 @@ fn an_empty_spoke_is_remembered_and_one_that_was_let_go_is_not() {
     holder.list(&[], 100);
     assert!(holder.store.last_known(&SPOKE.into()).unwrap().is_some());
     holder.put(cluster("oak"), 1, 101);
-    holder.act(|spoke| spoke.release(at(102)));
+    holder.act(|spoke| spoke.release(moment(102)));
     assert!(holder.store.last_known(&SPOKE.into()).unwrap().is_none());
 }
 

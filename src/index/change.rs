@@ -1,7 +1,9 @@
+//! What the index reports to the history and the log.
+
 use std::sync::Arc;
 
-use super::{Connection, Entry, View};
-use crate::model::{SpokeName, SpokeState, Time};
+use super::{Entry, View};
+use crate::model::{Connection, SpokeName, SpokeState, Time};
 
 /// Something that happened on a spoke, dated by its arrival.
 #[derive(Clone, Debug)]
@@ -17,11 +19,11 @@ pub struct Change {
 /// How a change came to be known.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Origin {
-    /// There was nothing to compare with, so this is a first sight and no change.
+    /// There was nothing to compare with, so the object is new to us and has not changed.
     FirstList,
     /// A later list differs from the view.
     Relist,
-    /// A watch event with this resource version, which is the same for every copy.
+    /// A watch event with this resourceVersion, which is the same for every copy.
     Watch(Arc<str>),
     /// It is about the spoke itself.
     Spoke,
@@ -35,7 +37,7 @@ pub enum ChangeDetail {
     Connection { from: SpokeState, connection: Connection },
     /// A list is about to replace the view, so whatever came and went since the last contact was missed.
     Relisted,
-    /// The spoke is live, and this view is proven whole up to `at`.
+    /// The spoke is live, and this view has missed no change up to `at`.
     Contact { at: Time, view: Arc<View> },
     /// This shard holds the spoke no longer. Nothing follows.
     Released,

@@ -1,22 +1,31 @@
 //! What an entry means at one moment. While its spoke is not live, nothing current is known of it.
 
+use std::time::Duration;
+
 use super::{Entry, Snapshot, SpokeSnapshot, StuckAfter};
 use crate::model::{Health, Operation, Time};
 
-/// Where and when entries are being looked at.
+/// The spoke and the time at which entries are read.
 #[derive(Clone, Copy)]
 pub struct ViewContext<'a> {
     pub spoke: &'a SpokeSnapshot,
     pub stuck_after: &'a StuckAfter,
     pub now: Time,
+    /// The reading of the spoke's stopwatch.
+    pub stopwatch: Duration,
 }
 
 impl<'a> ViewContext<'a> {
     pub fn new(snapshot: &'a Snapshot, spoke: &'a SpokeSnapshot) -> Self {
-        Self { spoke, stuck_after: &snapshot.stuck_after, now: snapshot.now }
+        Self {
+            spoke,
+            stuck_after: &snapshot.stuck_after,
+            now: snapshot.now.time,
+            stopwatch: spoke.stopwatch_at(snapshot.now),
+        }
     }
 
-    /// The entry, unless it is too old to speak for the present.
+    /// The entry, unless its spoke is not live.
     pub fn current<'e>(&self, entry: &'e Entry) -> Option<&'e Entry> {
         self.spoke.is_live().then_some(entry)
     }

@@ -2,47 +2,43 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
+use imbl::OrdMap;
+
 use super::Entry;
 use crate::{
     health::control_plane::ControlPlane,
-    model::{Health, Key, Kind, Time},
+    model::{Health, Key, Kind, Moment},
 };
 
-/// ControlPlaneReports get this old only while hundreds of one spoke's clusters wait their turn.
-const LONGEST_SHOWN: Duration = Duration::from_mins(5);
+/// A report gets this old only while hundreds of one spoke's clusters wait to be read.
+const MAX_REPORT_AGE: Duration = Duration::from_mins(5);
 
-/// Copied on the first write after a reader took it.
-#[derive(Clone, Debug, Default)]
-pub struct ControlPlaneReports(Arc<BTreeMap<Key, Arc<ControlPlane>>>);
+pub type ControlPlaneReports = OrdMap<Key, Arc<ControlPlane>>;
 
-impl ControlPlaneReports {
-    pub fn current(&self, cluster: &Key, now: Time) -> Option<&ControlPlane> {
-        self.0.get(cluster).map(|found| &**found).filter(|found| now.since(found.checked_at) < LONGEST_SHOWN)
-    }
-}
-
-/// One reading that is to be made.
+/// One control plane to read.
 #[derive(Debug)]
 pub struct ControlPlaneJob {
     pub cluster: Key,
-    /// Nothing has changed since the last one, so there is no hurry.
+    /// Nothing has changed since the last read, so this one is not urgent.
     pub routine: bool,
-    spell: u64,
+    period: u64,
 }
 
-/// The time for which a cluster keeps one health.
+/// The time for which a cluster keeps one health other than `healthy`.
 #[derive(Debug)]
 struct UnhealthyPeriod {
-    number: u64,
+    id: u64,
     unavailable: bool,
-    read_at: Option<Time>,
+    /// When the last read began. `None` if the cause has changed since.
+    read_at: Option<Moment>,
+    reported_at: Option<Moment>,
 }
 
 #[derive(Debug, Default)]
 pub struct ControlPlanes {
-    unwell: BTreeMap<Key, UnhealthyPeriod>,
-    spells: u64,
-    pub(super) findings: ControlPlaneReports,
+    unhealthy: BTreeMap<Key, UnhealthyPeriod>,
+    last_period_id: u64,
+    pub(super) reports: ControlPlaneReports,
 }
 
 impl ControlPlanes {
@@ -53,51 +49,62 @@ impl ControlPlanes {
         }
         let [was, is] = [before, after].map(|entry| entry.map(|entry| entry.verdict.health));
         if was != is {
-            self.restart(&object.key, is);
-        } else if let Some(spell) = self.unwell.get_mut(&object.key) {
+            self.begin_period(&object.key, is);
+        } else if let Some(period) = self.unhealthy.get_mut(&object.key) {
             let [was, is] = [before, after].map(|entry| Some(&entry?.verdict.cause.as_ref()?.cause.type_));
-            spell.read_at.take_if(|_| was != is);
+            period.read_at.take_if(|_| was != is);
         }
     }
 
-    fn restart(&mut self, cluster: &Key, health: Option<Health>) {
-        if self.unwell.remove(cluster).is_some() && self.findings.0.contains_key(cluster) {
-            Arc::make_mut(&mut self.findings.0).remove(cluster);
+    fn begin_period(&mut self, cluster: &Key, health: Option<Health>) {
+        if self.unhealthy.remove(cluster).is_some() {
+            self.reports.remove(cluster);
         }
         if let Some(health) = health.filter(|&health| health != Health::Healthy) {
-            self.spells += 1;
-            let spell =
-                UnhealthyPeriod { number: self.spells, unavailable: health == Health::Unavailable, read_at: None };
-            self.unwell.insert(cluster.clone(), spell);
+            self.last_period_id += 1;
+            let (id, unavailable) = (self.last_period_id, health == Health::Unavailable);
+            self.unhealthy
+                .insert(cluster.clone(), UnhealthyPeriod { id, unavailable, read_at: None, reported_at: None });
         }
     }
 
     /// Anything may have happened while the spoke was lost, or exported by another shard.
     pub(super) fn forget(&mut self) {
-        self.findings = ControlPlaneReports::default();
-        for spell in self.unwell.values_mut() {
-            self.spells += 1;
-            (spell.number, spell.read_at) = (self.spells, None);
+        self.reports.clear();
+        for period in self.unhealthy.values_mut() {
+            self.last_period_id += 1;
+            (period.id, period.read_at, period.reported_at) = (self.last_period_id, None, None);
         }
     }
 
-    /// Takes what is most due: clusters not read yet, outages first, then the one that was read longest ago.
-    pub fn next(&mut self, interval: Duration, now: Time) -> Option<ControlPlaneJob> {
-        // A clock that was set back must not put off the next reading.
-        let is_due = |spell: &UnhealthyPeriod| spell.read_at.is_none_or(|at| at > now || now.since(at) >= interval);
-        let due = self.unwell.iter_mut().filter(|(_, spell)| is_due(spell));
-        let (cluster, spell) = due.min_by_key(|(_, spell)| (spell.read_at, !spell.unavailable, spell.number))?;
+    pub fn is_all_healthy(&self) -> bool {
+        self.unhealthy.is_empty()
+    }
+
+    /// Drops old reports, and takes the most urgent job: clusters that were not read yet, unavailable ones first, and
+    /// then the cluster that was read longest ago.
+    pub fn next_job(&mut self, interval: Duration, now: Moment) -> Option<ControlPlaneJob> {
+        for (cluster, period) in &mut self.unhealthy {
+            if period.reported_at.take_if(|at| now.since(*at) >= MAX_REPORT_AGE).is_some() {
+                self.reports.remove(cluster);
+            }
+        }
+        let due =
+            self.unhealthy.iter_mut().filter(|(_, period)| period.read_at.is_none_or(|at| now.since(at) >= interval));
+        let (cluster, period) =
+            due.min_by_key(|(_, period)| (period.read_at.map(|at| at.instant), !period.unavailable, period.id))?;
         Some(ControlPlaneJob {
             cluster: cluster.clone(),
-            routine: spell.read_at.replace(now).is_some(),
-            spell: spell.number,
+            routine: period.read_at.replace(now).is_some(),
+            period: period.id,
         })
     }
 
-    /// Keeps what was found, unless the cluster's health changed while it was being read.
-    pub fn report(&mut self, job: ControlPlaneJob, found: ControlPlane) {
-        if self.unwell.get(&job.cluster).is_some_and(|spell| spell.number == job.spell) {
-            Arc::make_mut(&mut self.findings.0).insert(job.cluster, Arc::new(found));
+    /// Keeps what a job found, unless the cluster's health changed while it was being read.
+    pub fn report(&mut self, job: ControlPlaneJob, found: ControlPlane, now: Moment) {
+        if let Some(period) = self.unhealthy.get_mut(&job.cluster).filter(|period| period.id == job.period) {
+            period.reported_at = Some(now);
+            self.reports.insert(job.cluster, Arc::new(found));
         }
     }
 }
@@ -105,6 +112,7 @@ impl ControlPlanes {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::{at, moment};
 
     const INTERVAL: Duration = Duration::from_secs(15);
 
@@ -112,41 +120,53 @@ mod tests {
         Key { namespace: "clusters".into(), name: name.into() }
     }
 
-    fn at(seconds: u64) -> Time {
-        Time::from_millis(1000 + seconds * 1000)
-    }
-
     fn found() -> ControlPlane {
         ControlPlane { namespace: String::new(), checked_at: at(0), error: None, components: Vec::new() }
+    }
+
+    /// A degraded `oak` with a report from second 0, and a second job that has yet to report.
+    fn reported() -> (ControlPlanes, ControlPlaneJob) {
+        let mut planes = ControlPlanes::default();
+        planes.begin_period(&key("oak"), Some(Health::Degraded));
+        let [first, second] = [0, 15].map(|second| planes.next_job(INTERVAL, moment(second)).unwrap());
+        planes.report(first, found(), moment(0));
+        assert_eq!(planes.reports.len(), 1);
+        (planes, second)
     }
 
     #[test]
     fn new_outages_are_read_first_and_each_cluster_again_after_the_interval() {
         let mut planes = ControlPlanes::default();
         for (name, health) in [("ash", Health::Degraded), ("elm", Health::Healthy), ("oak", Health::Unavailable)] {
-            planes.restart(&key(name), Some(health));
+            planes.begin_period(&key(name), Some(health));
         }
-        let order = [0, 1, 14, 20, 21].map(|second| planes.next(INTERVAL, at(second)));
+        let order = [0, 1, 14, 20, 21].map(|second| planes.next_job(INTERVAL, moment(second)));
         let order = order.each_ref().map(|next| next.as_ref().map(|next| (next.cluster.name.as_str(), next.routine)));
         assert_eq!(order, [Some(("oak", false)), Some(("ash", false)), None, Some(("oak", true)), Some(("ash", true))]);
     }
 
     #[test]
-    fn findings_never_outlive_their_health_their_spoke_or_five_minutes() {
+    fn a_report_never_outlives_its_health_or_its_spoke() {
         let changes: [fn(&mut ControlPlanes); 3] = [
-            |planes| planes.restart(&key("oak"), Some(Health::Healthy)),
-            |planes| planes.restart(&key("oak"), Some(Health::Unavailable)),
+            |planes| planes.begin_period(&key("oak"), Some(Health::Healthy)),
+            |planes| planes.begin_period(&key("oak"), Some(Health::Unavailable)),
             ControlPlanes::forget,
         ];
         for change in changes {
-            let mut planes = ControlPlanes::default();
-            planes.restart(&key("oak"), Some(Health::Degraded));
-            let [first, overtaken] = [0, 15].map(|second| planes.next(INTERVAL, at(second)).unwrap());
-            planes.report(first, found());
-            assert_eq!([299, 300].map(|age| planes.findings.current(&key("oak"), at(age)).is_some()), [true, false]);
+            let (mut planes, overtaken) = reported();
             change(&mut planes);
-            planes.report(overtaken, found());
-            assert!(planes.findings.0.is_empty());
+            planes.report(overtaken, found(), moment(16));
+            assert!(planes.reports.is_empty());
         }
+    }
+
+    #[test]
+    fn a_report_is_dropped_after_five_minutes() {
+        let (mut planes, _) = reported();
+        let reports = [299, 300].map(|second| {
+            planes.next_job(INTERVAL, moment(second));
+            planes.reports.len()
+        });
+        assert_eq!(reports, [1, 0]);
     }
 }

@@ -1,6 +1,6 @@
 //! What a spoke's counters and histograms have counted.
 
-use std::collections::BTreeMap;
+use imbl::OrdMap;
 
 use super::Entry;
 use crate::model::{Health, Kind, Operation, Text, Time};
@@ -13,8 +13,8 @@ const MAX_TRANSITION_SERIES: usize = 2048;
 
 #[derive(Clone, Debug)]
 pub struct Counters {
-    pub transitions: BTreeMap<(Kind, Text, &'static str), u64>,
-    pub durations: BTreeMap<(Kind, Operation), Histogram>,
+    pub transitions: OrdMap<(Kind, Text, &'static str), u64>,
+    pub durations: OrdMap<(Kind, Operation), Histogram>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -30,13 +30,13 @@ impl Default for Counters {
         // These start at zero so that `increase` sees the first outage too.
         let headlines = Kind::ALL.into_iter().map(|kind| (kind, kind.headline()));
         let zeros =
-            headlines.flat_map(|(kind, type_)| ["True", "False"].map(|status| ((kind, type_.into(), status), 0)));
-        Self { transitions: zeros.collect(), durations: BTreeMap::new() }
+            headlines.flat_map(|(kind, type_)| ["True", "False"].map(|status| ((kind, type_.into(), status), 0_u64)));
+        Self { transitions: zeros.collect(), durations: OrdMap::new() }
     }
 }
 
 impl Counters {
-    /// Counts what changed between two sights of one object. The first sight counts nothing.
+    /// Counts what changed between two states of one object.
     pub(super) fn count(&mut self, before: &Entry, after: Option<&Entry>, now: Time) {
         let kind = before.object.kind();
         if let Some(operation) = finished(before, after) {

@@ -1,3 +1,5 @@
+//! An object with its verdict.
+
 use std::{sync::Arc, time::Duration};
 
 use crate::{
@@ -5,7 +7,7 @@ use crate::{
     model::{Health, Object, Operation, Text, Time},
 };
 
-/// An object and what is made of it.
+/// An object and its verdict.
 #[derive(Clone, Debug)]
 pub struct Entry {
     pub object: Arc<Object>,

@@ -27,7 +27,11 @@ impl ObjectFilter {
         let Some(counts) = spoke.counts(kind) else { return false };
         self.spoke.as_ref().is_none_or(|name| *name == spoke.name)
             && (self.health.is_empty() || self.health.iter().any(|&health| counts[health] > 0))
-            && self.part.as_deref().zip(spoke.view.as_ref()).is_none_or(|(part, view)| view.words(kind).contains(part))
+            && self
+                .part
+                .as_deref()
+                .zip(spoke.view.as_ref())
+                .is_none_or(|(part, view)| view.search_text(kind).contains(part))
     }
 
     /// Tests one spoke's objects, one after another. Cache misses are most of the cost, so it touches little: it takes

@@ -1,7 +1,6 @@
-//! The state of the spokes that a shard holds, how it changes, and how it is read. No I/O and no clock.
+//! A spoke's objects and verdicts, how they change, and the snapshots that readers get. No I/O and no clock.
 
 mod change;
-mod connection;
 mod context;
 mod control_planes;
 mod counters;
@@ -17,8 +16,8 @@ mod tests;
 mod view;
 
 pub use change::{Change, ChangeDetail, Origin};
-pub use connection::Connection;
 pub use context::ViewContext;
+pub use control_planes::{ControlPlaneJob, ControlPlanes};
 pub use counters::DURATION_BUCKETS;
 pub use entry::{Entry, StuckAfter};
 pub use filter::ObjectFilter;

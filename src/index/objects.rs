@@ -1,4 +1,4 @@
-//! Keeps a spoke's verdicts true as its objects come and go. Clusters and pools bear on each other.
+//! Keeps a spoke's verdicts true as its objects come and go. A cluster's verdict depends on its pools.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -18,42 +18,51 @@ pub enum Update {
     Delete(Kind, Key),
 }
 
-/// How much of a spoke is in sight.
+impl Update {
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Put(object) => object.kind(),
+            Self::Delete(kind, _) => *kind,
+        }
+    }
+}
+
+/// Which of a spoke's objects fleetwatch can see.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Visibility {
     /// A selector picks the clusters, so a pool is shown only beside its cluster.
     pub selected: bool,
-    /// A cluster with no pool in sight may have some all the same.
+    /// A cluster may have pools that are not visible.
     pub pools_unknown: bool,
 }
 
 /// An entry before and after a change.
-pub(super) type Step = (Option<Arc<Entry>>, Option<Arc<Entry>>);
+pub(super) type EntryChange = (Option<Arc<Entry>>, Option<Arc<Entry>>);
 
 #[derive(Debug)]
 pub(super) struct Objects {
-    /// Copied on the first write after a reader took it, so that readers never hold up a watch.
+    /// Shared with the published snapshot, and copied on write.
     pub view: Arc<View>,
     /// Pools whose cluster the selector leaves out.
     hidden: BTreeMap<Key, Arc<Entry>>,
     /// The pools that name each cluster, shown or hidden.
     members: BTreeMap<Key, Vec<Key>>,
-    scope: Visibility,
+    visibility: Visibility,
     catalogue: Arc<Catalogue>,
 }
 
 /// One call of [`Objects::apply`].
-struct Pass {
+struct Batch {
     now: Time,
     stopwatch: Duration,
     /// The clusters to judge again, each as it now is.
     clusters: BTreeMap<Key, Option<Arc<Object>>>,
-    steps: Vec<Step>,
+    changes: Vec<EntryChange>,
 }
 
 impl Objects {
-    pub fn new(scope: Visibility, catalogue: Arc<Catalogue>) -> Self {
-        Self { view: Arc::default(), hidden: BTreeMap::new(), members: BTreeMap::new(), scope, catalogue }
+    pub fn new(visibility: Visibility, catalogue: Arc<Catalogue>) -> Self {
+        Self { view: Arc::default(), hidden: BTreeMap::new(), members: BTreeMap::new(), visibility, catalogue }
     }
 
     pub fn len(&self) -> usize {
@@ -75,58 +84,58 @@ impl Objects {
     }
 
     /// Applies `updates` as one step, and says what it changed in the view.
-    pub fn apply(&mut self, updates: Vec<Update>, now: Time, stopwatch: Duration) -> Vec<Step> {
-        let mut pass = Pass { now, stopwatch, clusters: BTreeMap::new(), steps: Vec::new() };
+    pub fn apply(&mut self, updates: Vec<Update>, now: Time, stopwatch: Duration) -> Vec<EntryChange> {
+        let mut batch = Batch { now, stopwatch, clusters: BTreeMap::new(), changes: Vec::new() };
         let mut pools = BTreeMap::new();
         for update in updates {
             let (kind, key, object) = match update {
                 Update::Put(object) => (object.kind(), object.key.clone(), Some(object)),
                 Update::Delete(kind, key) => (kind, key, None),
             };
-            let target = if kind == Kind::NodePool { &mut pools } else { &mut pass.clusters };
+            let target = if kind == Kind::NodePool { &mut pools } else { &mut batch.clusters };
             if self.get(kind, &key).map(|entry| &entry.object) == object.as_ref() {
                 target.remove(&key);
             } else {
                 target.insert(key, object);
             }
         }
-        // Pools take nothing from their cluster but this.
-        let passed_on = |cluster: &Object| (cluster.id().cloned(), cluster.silenced);
-        let bearing = pass.clusters.iter().filter(|(key, after)| {
-            self.get(Kind::HostedCluster, key).map(|before| passed_on(&before.object))
-                != after.as_deref().map(passed_on)
+        // Pools inherit only this from their cluster.
+        let inherited = |cluster: &Object| (cluster.id().cloned(), cluster.silenced);
+        let changed = batch.clusters.iter().filter(|(key, after)| {
+            self.get(Kind::HostedCluster, key).map(|before| inherited(&before.object))
+                != after.as_deref().map(inherited)
         });
-        for key in bearing.filter_map(|(cluster, _)| self.members.get(cluster)).flatten() {
+        for key in changed.filter_map(|(cluster, _)| self.members.get(cluster)).flatten() {
             let present = || self.get(Kind::NodePool, key).map(|entry| entry.object.clone());
             pools.entry(key.clone()).or_insert_with(present);
         }
-        self.settle(pools, pass)
+        self.rejudge(pools, batch)
     }
 
     /// Starts from what an earlier process knew, judged again by today's rules.
-    pub fn restore(&mut self, remembered: Vec<LastKnownObject>, now: Time) {
-        let mut pass = Pass { now, stopwatch: Duration::ZERO, clusters: BTreeMap::new(), steps: Vec::new() };
+    pub fn restore(&mut self, last_known: Vec<LastKnownObject>, now: Time) {
+        let mut batch = Batch { now, stopwatch: Duration::ZERO, clusters: BTreeMap::new(), changes: Vec::new() };
         let mut pools = BTreeMap::new();
-        for each in remembered {
+        for each in last_known {
             let (verdict, object) = (each.verdict(&self.catalogue, now), each.object);
             let (kind, key) = (object.kind(), object.key.clone());
-            let target = if kind == Kind::NodePool { &mut pools } else { &mut pass.clusters };
+            let target = if kind == Kind::NodePool { &mut pools } else { &mut batch.clusters };
             target.insert(key.clone(), Some(object.clone()));
             let entry = Entry { object, verdict, id: Text::default(), silenced: false, meter: Meter::default() };
             Arc::make_mut(&mut self.view).set(kind, &key, Some(Arc::new(entry)));
         }
-        self.settle(pools, pass);
+        self.rejudge(pools, batch);
     }
 
     /// Pools come first, as a cluster's verdict depends on theirs.
-    fn settle(&mut self, pools: BTreeMap<Key, Option<Arc<Object>>>, mut pass: Pass) -> Vec<Step> {
+    fn rejudge(&mut self, pools: BTreeMap<Key, Option<Arc<Object>>>, mut batch: Batch) -> Vec<EntryChange> {
         for (key, object) in pools {
-            self.settle_pool(&key, object, &mut pass);
+            self.rejudge_pool(&key, object, &mut batch);
         }
-        for (key, object) in std::mem::take(&mut pass.clusters) {
-            self.settle_cluster(&key, object, &mut pass);
+        for (key, object) in std::mem::take(&mut batch.clusters) {
+            self.rejudge_cluster(&key, object, &mut batch);
         }
-        pass.steps
+        batch.changes
     }
 
     fn get(&self, kind: Kind, key: &Key) -> Option<&Arc<Entry>> {
@@ -134,11 +143,11 @@ impl Objects {
         self.view.entries[kind].get(key).or_else(hidden)
     }
 
-    fn settle_pool(&mut self, key: &Key, object: Option<Arc<Object>>, pass: &mut Pass) {
+    fn rejudge_pool(&mut self, key: &Key, object: Option<Arc<Object>>, batch: &mut Batch) {
         let before = self.get(Kind::NodePool, key).cloned();
         if let Some(before) = &before {
             let cluster = before.object.cluster_key();
-            self.touch(&cluster, pass);
+            self.touch(&cluster, batch);
             self.members.entry(cluster.clone()).or_default().retain(|member| member != key);
             if self.members.get(&cluster).is_some_and(Vec::is_empty) {
                 self.members.remove(&cluster);
@@ -146,36 +155,36 @@ impl Objects {
             self.hidden.remove(key);
         }
         let shown = object.and_then(|object| {
-            let cluster = self.touch(&object.cluster_key(), pass);
+            let cluster = self.touch(&object.cluster_key(), batch);
             self.members.entry(object.cluster_key()).or_default().push(key.clone());
-            let entry = self.judged(object, before.as_ref(), cluster.as_deref(), Workers::Unknown.into(), pass);
-            if self.scope.selected && cluster.is_none() {
+            let entry = self.judged(object, before.as_ref(), cluster.as_deref(), Workers::Unknown.into(), batch);
+            if self.visibility.selected && cluster.is_none() {
                 self.hidden.insert(key.clone(), entry);
                 return None;
             }
             Some(entry)
         });
-        self.show(Kind::NodePool, key, shown, pass);
+        self.show(Kind::NodePool, key, shown, batch);
     }
 
     /// Marks a cluster to be judged again, and returns it as it now is.
-    fn touch(&self, cluster: &Key, pass: &mut Pass) -> Option<Arc<Object>> {
+    fn touch(&self, cluster: &Key, batch: &mut Batch) -> Option<Arc<Object>> {
         let present = || self.get(Kind::HostedCluster, cluster).map(|entry| entry.object.clone());
-        pass.clusters.entry(cluster.clone()).or_insert_with(present).clone()
+        batch.clusters.entry(cluster.clone()).or_insert_with(present).clone()
     }
 
-    fn settle_cluster(&mut self, key: &Key, object: Option<Arc<Object>>, pass: &mut Pass) {
+    fn rejudge_cluster(&mut self, key: &Key, object: Option<Arc<Object>>, batch: &mut Batch) {
         let entry = object.map(|object| {
             let members = self.members.get(key).map_or(&[][..], Vec::as_slice);
             let pools = members.iter().filter_map(|pool| self.get(Kind::NodePool, pool));
-            let pools = if members.is_empty() && self.scope.pools_unknown {
+            let pools = if members.is_empty() && self.visibility.pools_unknown {
                 Workers::Unknown.into()
             } else {
                 Pools::of(pools.map(|pool| (&*pool.object, &pool.verdict)))
             };
-            self.judged(object.clone(), self.get(Kind::HostedCluster, key), Some(&object), pools, pass)
+            self.judged(object.clone(), self.get(Kind::HostedCluster, key), Some(&object), pools, batch)
         });
-        self.show(Kind::HostedCluster, key, entry, pass);
+        self.show(Kind::HostedCluster, key, entry, batch);
     }
 
     /// The entry for `object`: `before` itself, if nothing about it has changed.
@@ -185,11 +194,11 @@ impl Objects {
         before: Option<&Arc<Entry>>,
         cluster: Option<&Object>,
         pools: Pools,
-        pass: &Pass,
+        batch: &Batch,
     ) -> Arc<Entry> {
         let before = before.filter(|before| before.object.uid == object.uid);
         let earlier = before.map(|before| (&*before.object, &before.verdict));
-        let verdict = judge(&object, earlier, pools, &self.catalogue, pass.now);
+        let verdict = judge(&object, earlier, pools, &self.catalogue, batch.now);
         let silenced = object.silenced || cluster.is_some_and(|cluster| cluster.silenced);
         let id = cluster.and_then(Object::id).cloned().unwrap_or_default();
         let same = |before: &&Arc<Entry>| {
@@ -197,20 +206,20 @@ impl Objects {
                 && (&before.verdict, &before.id, before.silenced) == (&verdict, &id, silenced)
         };
         before.filter(same).cloned().unwrap_or_else(|| {
-            let meter = before.map_or(Meter::starting(pass.stopwatch), |before| before.meter(pass.stopwatch));
+            let meter = before.map_or(Meter::starting(batch.stopwatch), |before| before.meter(batch.stopwatch));
             Arc::new(Entry { object, verdict, id, silenced, meter })
         })
     }
 
-    fn show(&mut self, kind: Kind, key: &Key, after: Option<Arc<Entry>>, pass: &mut Pass) {
+    fn show(&mut self, kind: Kind, key: &Key, after: Option<Arc<Entry>>, batch: &mut Batch) {
         if self.view.entries[kind].get(key).map(Arc::as_ptr) == after.as_ref().map(Arc::as_ptr) {
             return;
         }
         let before = Arc::make_mut(&mut self.view).set(kind, key, after.clone());
         if before.as_ref().zip(after.as_ref()).is_some_and(|(before, after)| before.object.uid != after.object.uid) {
-            pass.steps.extend([(before, None), (None, after)]);
+            batch.changes.extend([(before, None), (None, after)]);
         } else {
-            pass.steps.push((before, after));
+            batch.changes.push((before, after));
         }
     }
 }

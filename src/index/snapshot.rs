@@ -3,12 +3,12 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
-use super::{StuckAfter, View, control_planes::ControlPlaneReports, counters::Counters};
+use super::{StuckAfter, View, control_planes::ControlPlaneReports, counters::Counters, stopwatch::Stopwatch};
 use crate::{
-    model::{Counts, Failure, Kind, PerKind, Source, SpokeName, SpokeState, Stage, Text, Time},
+    model::{Connection, Counts, Failure, Kind, Moment, PerKind, Source, SpokeName, SpokeState, Stage, Text, Time},
     shard::{Index, ReplicaStatus, ShardStatus},
 };
 
@@ -43,7 +43,11 @@ pub struct SourceStatus {
     pub error: Option<Failure>,
 }
 
-/// A spoke at one moment. Cheap to take, and never changes.
+/// Readers count time only up to this long ago. A change that stops a counter is published a moment after it is
+/// timed, and a reader must not count past it meanwhile: Prometheus would take the step back for a counter reset.
+const PUBLISH_MARGIN: Duration = Duration::from_secs(1);
+
+/// A spoke as its task last published it. Never changes.
 #[derive(Clone, Debug)]
 pub struct SpokeSnapshot {
     pub name: SpokeName,
@@ -55,16 +59,35 @@ pub struct SpokeSnapshot {
     pub has_blind_spot: bool,
     pub control_planes: ControlPlaneReports,
     pub exporting: bool,
-    pub stopwatch: Duration,
     pub counters: Arc<Counters>,
     pub errors: [u64; Stage::ALL.len()],
     pub events: PerKind<u64>,
     pub credential_expiry: Option<Time>,
+    pub(super) connection: Connection,
+    pub(super) stopwatch: Stopwatch,
 }
 
 impl SpokeSnapshot {
+    /// This snapshot, or a lost one if its last contact is too old by `now`.
+    ///
+    /// The spoke's task does the same when its timer fires. Readers do not rely on that, so old data is never passed
+    /// off as current, even if the task is late.
+    pub fn as_of(self: Arc<Self>, now: Moment) -> Arc<Self> {
+        let Some(expired_at) = self.connection.expires_at().filter(|&deadline| deadline <= now.instant) else {
+            return self;
+        };
+        let mut lost = Self { control_planes: ControlPlaneReports::default(), ..Self::clone(&self) };
+        lost.connection.expire(now);
+        lost.stopwatch.set_running(false, margin_before(now).min(expired_at));
+        Arc::new(Self { state: lost.connection.state, error: lost.connection.error().cloned(), ..lost })
+    }
+
     pub fn is_live(&self) -> bool {
         self.state == SpokeState::Live
+    }
+
+    pub fn stopwatch_at(&self, now: Moment) -> Duration {
+        self.stopwatch.read(margin_before(now))
     }
 
     pub fn counts(&self, kind: Kind) -> Option<Counts> {
@@ -73,18 +96,22 @@ impl SpokeSnapshot {
     }
 }
 
+fn margin_before(now: Moment) -> Instant {
+    now.instant.checked_sub(PUBLISH_MARGIN).unwrap_or(now.instant)
+}
+
 #[derive(Clone, Debug)]
 pub struct Snapshot {
-    pub now: Time,
+    pub now: Moment,
     pub stuck_after: StuckAfter,
     pub topology: Arc<Topology>,
     /// The spokes that this shard holds, by name.
-    pub spokes: Vec<SpokeSnapshot>,
+    pub spokes: Vec<Arc<SpokeSnapshot>>,
 }
 
 impl Snapshot {
     pub fn spoke(&self, name: &SpokeName) -> Option<&SpokeSnapshot> {
-        self.spokes.get(self.spokes.binary_search_by(|spoke| spoke.name.cmp(name)).ok()?)
+        Some(&self.spokes[self.spokes.binary_search_by(|spoke| spoke.name.cmp(name)).ok()?])
     }
 
     pub fn status(&self) -> ShardStatus {

@@ -1,52 +1,48 @@
-//! Everything that a shard knows of one spoke.
+//! Everything that a shard knows of one spoke. The spoke's task is its only owner.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use super::{
-    Change, ChangeDetail, Connection, LastKnown, Origin, SpokeSnapshot, Update, Visibility,
-    control_planes::ControlPlanes,
-    counters::Counters,
-    objects::{Objects, Step},
-    stopwatch::Stopwatch,
+    Change, ChangeDetail, ControlPlanes, LastKnown, Origin, SpokeSnapshot, Update, Visibility, counters::Counters,
+    objects::Objects, stopwatch::Stopwatch,
 };
 use crate::{
     health::Catalogue,
-    model::{Failure, Kind, Object, PerKind, SpokeName, SpokeState, Stage, Time},
+    limits,
+    model::{Connection, Failure, Kind, Moment, Object, PerKind, SpokeName, Stage, Time},
 };
 
 #[derive(Debug)]
 pub struct SpokeIndex {
     name: SpokeName,
-    link: Connection,
+    connection: Connection,
     objects: Objects,
-    planes: ControlPlanes,
+    control_planes: ControlPlanes,
     listed: bool,
-    /// It has a new address or credential, which no list has yet proved good.
-    rerouted: bool,
-    released: bool,
     exporting: bool,
     stopwatch: Stopwatch,
     counters: Arc<Counters>,
     errors: [u64; Stage::ALL.len()],
     events: PerKind<u64>,
-    /// A fault in the spoke's definition, which leaves the last good one in use.
+    /// An error in the spoke's definition, which leaves the last good definition in use.
     misconfigured: Option<Failure>,
-    /// A part of a live spoke that cannot be read, or even named.
+    /// Why objects of a live spoke may be missing, as when a ManifestWork cannot be read.
     pub blind_spot: Option<Failure>,
     pub credential_expiry: Option<Time>,
     changes: Vec<Change>,
 }
 
 impl SpokeIndex {
-    pub fn new(name: SpokeName, scope: Visibility, stale_after: Duration, catalogue: Arc<Catalogue>) -> Self {
+    pub fn new(name: SpokeName, visibility: Visibility, stale_after: Duration, catalogue: Arc<Catalogue>) -> Self {
         Self {
             name,
-            link: Connection::new(stale_after),
-            objects: Objects::new(scope, catalogue),
-            planes: ControlPlanes::default(),
+            connection: Connection::new(stale_after),
+            objects: Objects::new(visibility, catalogue),
+            control_planes: ControlPlanes::default(),
             listed: false,
-            rerouted: false,
-            released: false,
             exporting: false,
             stopwatch: Stopwatch::default(),
             counters: Arc::default(),
@@ -59,133 +55,113 @@ impl SpokeIndex {
         }
     }
 
-    pub fn state(&self) -> SpokeState {
-        self.link.state
+    /// When [`Self::expire`] is next due.
+    pub fn expires_at(&self) -> Option<Instant> {
+        self.connection.expires_at()
     }
 
-    pub fn is_listed(&self) -> bool {
-        self.listed
+    pub fn check_limits(&self) -> Result<(), Failure> {
+        limits::check_spoke(self.objects.len(), self.objects.view.condition_bytes)
     }
 
-    pub fn object_count(&self) -> usize {
-        self.objects.len()
+    /// Only the exporting shard's view is served, so a standby does not read control planes.
+    pub fn control_planes(&mut self) -> Option<&mut ControlPlanes> {
+        (self.exporting && self.connection.is_live()).then_some(&mut self.control_planes)
     }
 
-    pub fn condition_bytes(&self) -> usize {
-        self.objects.view.condition_bytes
+    /// Shows what an earlier process knew as the last known view. The first list is compared with it.
+    pub fn restore(&mut self, LastKnown { last_contact, objects }: LastKnown, now: Moment) {
+        self.objects.restore(objects, now.time);
+        for entry in self.objects.view.entries[Kind::HostedCluster].values() {
+            self.control_planes.note(None, Some(entry));
+        }
+        self.listed = true;
+        self.connection.restore(last_contact);
     }
 
-    /// Only the exporter's view is served, so a standby spares the spoke the reading.
-    pub fn planes(&mut self) -> Option<&mut ControlPlanes> {
-        (self.exporting && self.link.state == SpokeState::Live).then_some(&mut self.planes)
-    }
-
-    /// Swaps in a whole list, which was current at `as_of`.
-    pub fn replace(&mut self, listed: Vec<Arc<Object>>, as_of: Time, now: Time) {
+    /// Replaces all objects with those of a list, which proved `contact`.
+    pub fn replace(&mut self, listed: Vec<Arc<Object>>, contact: Moment, now: Moment) {
         let updates = self.objects.difference(listed);
         if self.listed {
-            self.report(ChangeDetail::Relisted, Origin::Spoke, self.link.last_contact, now);
+            self.report(ChangeDetail::Relisted, Origin::Spoke, self.connection.last_contact(), now);
         }
         self.update(updates, if self.listed { Origin::Relist } else { Origin::FirstList }, now);
-        (self.listed, self.rerouted) = (true, false);
-        self.contact(as_of, now);
+        self.listed = true;
+        self.contact(contact, now);
     }
 
-    /// Shows what an earlier process knew as the last known view, for the first list to be compared with.
-    pub fn restore(&mut self, LastKnown { last_contact, objects }: LastKnown, now: Time) {
-        self.objects.restore(objects, now);
-        for entry in Kind::ALL.into_iter().flat_map(|kind| self.objects.view.entries[kind].values()) {
-            self.planes.note(None, Some(entry));
+    /// Applies the updates of the watch event with this resourceVersion.
+    pub fn apply(&mut self, updates: Vec<Update>, resource_version: &str, now: Moment) {
+        for kind in Kind::ALL {
+            self.events[kind] += u64::from(self.exporting && updates.iter().any(|update| update.kind() == kind));
         }
-        (self.listed, self.link.last_contact) = (true, last_contact);
+        self.update(updates, Origin::Watch(resource_version.into()), now);
     }
 
-    /// Says that this shard is done with the spoke, and silences a task that has yet to notice.
-    pub fn release(&mut self, now: Time) {
-        self.report(ChangeDetail::Released, Origin::Spoke, self.link.last_contact, now);
-        self.released = true;
-    }
-
-    /// Applies what the watch event with this resource version brought.
-    pub fn apply(&mut self, updates: Vec<Update>, version: &str, now: Time) {
-        self.update(updates, Origin::Watch(version.into()), now);
-    }
-
-    fn update(&mut self, updates: Vec<Update>, origin: Origin, now: Time) {
-        let stopwatch = self.stopwatch.read(now);
-        for step in self.objects.apply(updates, now, stopwatch) {
-            self.record(step, origin.clone(), now);
+    fn update(&mut self, updates: Vec<Update>, origin: Origin, now: Moment) {
+        // Readers get at least this reading, so they see every cluster's meter up to its change.
+        self.update_stopwatch(now.instant);
+        for (before, after) in self.objects.apply(updates, now.time, self.stopwatch.read(now.instant)) {
+            if let Some(before) = before.as_ref().filter(|_| self.exporting) {
+                Arc::make_mut(&mut self.counters).count(before, after.as_deref(), now.time);
+            }
+            self.control_planes.note(before.as_deref(), after.as_deref());
+            self.report(ChangeDetail::Object { before, after }, origin.clone(), self.connection.last_contact(), now);
         }
     }
 
-    fn record(&mut self, (before, after): Step, origin: Origin, now: Time) {
-        if let Some(before) = before.as_ref().filter(|_| self.exporting) {
-            Arc::make_mut(&mut self.counters).count(before, after.as_deref(), now);
-        }
-        self.planes.note(before.as_deref(), after.as_deref());
-        self.report(ChangeDetail::Object { before, after }, origin, self.link.last_contact, now);
-    }
-
-    pub fn count_event(&mut self, kind: Kind) {
-        self.events[kind] += u64::from(self.exporting);
-    }
-
-    pub fn contact(&mut self, at: Time, now: Time) {
-        let earlier = self.link.last_contact;
-        self.relink(now, |link| link.contact(at, now));
-        if self.link.state == SpokeState::Live && earlier != Some(at) {
-            self.report(ChangeDetail::Contact { at, view: self.objects.view.clone() }, Origin::Spoke, earlier, now);
+    pub fn contact(&mut self, at: Moment, now: Moment) {
+        let earlier = self.connection.last_contact();
+        self.change_connection(now, |connection| connection.contact(at, now));
+        if self.connection.is_live() && earlier != Some(at.time) {
+            let view = self.objects.view.clone();
+            self.report(ChangeDetail::Contact { at: at.time, view }, Origin::Spoke, earlier, now);
         }
     }
 
-    pub fn fail(&mut self, failure: Failure, now: Time) {
+    pub fn fail(&mut self, failure: Failure, now: Moment) {
         self.errors[failure.stage as usize] += u64::from(self.exporting);
-        let failure = if self.rerouted { failure.fatal() } else { failure };
-        self.relink(now, |link| link.fail(failure, now));
+        self.change_connection(now, |connection| connection.fail(failure, now));
     }
 
-    /// A failure right after a change of definition is no passing break, so it is not ridden out.
-    pub fn reroute(&mut self) {
-        self.rerouted = true;
-    }
-
-    /// See [`Connection::bar`].
-    pub fn bar(&mut self, why: Option<Failure>, now: Time) {
-        if let Some(why) = why.as_ref().filter(|why| self.link.error().is_none_or(|error| error.stage != why.stage)) {
-            self.errors[why.stage as usize] += u64::from(self.exporting);
+    /// See [`Connection::force_lost`].
+    pub fn force_lost(&mut self, reason: Option<Failure>, now: Moment) {
+        let stage = reason.as_ref().map(|reason| reason.stage);
+        if let Some(stage) = stage.filter(|&stage| self.connection.error().is_none_or(|error| error.stage != stage)) {
+            self.errors[stage as usize] += u64::from(self.exporting);
         }
-        self.relink(now, |link| link.bar(why, now));
+        self.change_connection(now, |connection| connection.force_lost(reason, now));
     }
 
-    /// Called before every read and write, so that no timer has to fire for old data to be known as old.
-    pub fn expire(&mut self, now: Time) {
-        self.relink(now, |link| link.expire(now));
+    /// Loses the spoke if its last contact is too old. The owner calls this before any other change.
+    pub fn expire(&mut self, now: Moment) {
+        self.change_connection(now, |connection| connection.expire(now));
     }
 
-    fn relink(&mut self, now: Time, change: impl FnOnce(&mut Connection)) {
-        let standing = |link: &Connection| (link.state, link.error().map(|error| error.stage));
-        let (before, last_contact) = (standing(&self.link), self.link.last_contact);
-        change(&mut self.link);
-        if standing(&self.link) != before {
-            // Time after the last contact was not observed. Only what was already served stays counted.
-            self.stopwatch.abandon();
-            self.planes.forget();
-            self.set_exporting(self.exporting, now);
-            self.report(
-                ChangeDetail::Connection { from: before.0, connection: self.link.clone() },
-                Origin::Spoke,
-                last_contact,
-                now,
-            );
+    fn change_connection(&mut self, now: Moment, change: impl FnOnce(&mut Connection)) {
+        let status = |connection: &Connection| (connection.state, connection.error().map(|error| error.stage));
+        let (before, last_contact) = (status(&self.connection), self.connection.last_contact());
+        // Time past the deadline was not observed, however late this is called.
+        let observed_until = self.expires_at().map_or(now.instant, |deadline| deadline.min(now.instant));
+        change(&mut self.connection);
+        if status(&self.connection) != before {
+            self.update_stopwatch(observed_until);
+            self.control_planes.forget();
+            let detail = ChangeDetail::Connection { from: before.0, connection: self.connection.clone() };
+            self.report(detail, Origin::Spoke, last_contact, now);
         }
     }
 
-    pub fn set_exporting(&mut self, exporting: bool, now: Time) {
+    pub fn set_exporting(&mut self, exporting: bool, now: Moment) {
         if self.exporting && !exporting {
-            self.planes.forget();
+            self.control_planes.forget();
         }
         self.exporting = exporting;
-        self.stopwatch.run(exporting && self.link.state == SpokeState::Live, now);
+        self.update_stopwatch(now.instant);
+    }
+
+    fn update_stopwatch(&mut self, now: Instant) {
+        self.stopwatch.set_running(self.exporting && self.connection.is_live(), now);
     }
 
     pub fn set_misconfigured(&mut self, failure: Option<Failure>) {
@@ -193,10 +169,13 @@ impl SpokeIndex {
         self.misconfigured = failure;
     }
 
-    fn report(&mut self, what: ChangeDetail, origin: Origin, last_contact: Option<Time>, time: Time) {
-        if !self.released {
-            self.changes.push(Change { time, spoke: self.name.clone(), what, origin, last_contact });
-        }
+    /// Reports that this shard no longer holds the spoke. It must be the last change.
+    pub fn release(&mut self, now: Moment) {
+        self.report(ChangeDetail::Released, Origin::Spoke, self.connection.last_contact(), now);
+    }
+
+    fn report(&mut self, what: ChangeDetail, origin: Origin, last_contact: Option<Time>, now: Moment) {
+        self.changes.push(Change { time: now.time, spoke: self.name.clone(), what, origin, last_contact });
     }
 
     /// What has happened since the last call, in order.
@@ -204,21 +183,22 @@ impl SpokeIndex {
         std::mem::take(&mut self.changes)
     }
 
-    pub fn snapshot(&mut self, now: Time) -> SpokeSnapshot {
-        SpokeSnapshot {
+    pub fn snapshot(&self) -> Arc<SpokeSnapshot> {
+        Arc::new(SpokeSnapshot {
             name: self.name.clone(),
-            state: self.link.state,
-            last_contact: self.link.last_contact,
-            error: self.link.error().or(self.misconfigured.as_ref()).or(self.blind_spot.as_ref()).cloned(),
+            state: self.connection.state,
+            last_contact: self.connection.last_contact(),
+            error: self.connection.error().or(self.misconfigured.as_ref()).or(self.blind_spot.as_ref()).cloned(),
             view: self.listed.then(|| self.objects.view.clone()),
             has_blind_spot: self.blind_spot.is_some(),
-            control_planes: self.planes.findings.clone(),
+            control_planes: self.control_planes.reports.clone(),
             exporting: self.exporting,
-            stopwatch: self.stopwatch.read(now),
             counters: self.counters.clone(),
             errors: self.errors,
             events: self.events.clone(),
             credential_expiry: self.credential_expiry,
-        }
+            connection: self.connection.clone(),
+            stopwatch: self.stopwatch,
+        })
     }
 }

@@ -1,30 +1,22 @@
-use std::time::Duration;
+//! Measures the time for which a spoke is live and exported.
+//!
+//! Each cluster's availability is metered against its spoke's stopwatch, so losing a spoke touches none of its clusters.
 
-use crate::model::Time;
+use std::time::{Duration, Instant};
 
-/// Runs while the spoke is live and exported. Clusters are metered against it, so a lost spoke touches none of them.
-#[derive(Debug, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Stopwatch {
     elapsed: Duration,
-    running_since: Option<Time>,
+    running_since: Option<Instant>,
 }
 
 impl Stopwatch {
-    pub fn read(&mut self, now: Time) -> Duration {
-        if let Some(since) = &mut self.running_since {
-            self.elapsed += now.since(*since);
-            *since = now;
-        }
-        self.elapsed
+    /// Never less than at the last call of [`Self::set_running`].
+    pub fn read(self, now: Instant) -> Duration {
+        self.elapsed + self.running_since.map_or(Duration::ZERO, |since| now.saturating_duration_since(since))
     }
 
-    pub fn run(&mut self, running: bool, now: Time) {
-        self.read(now);
-        self.running_since = running.then_some(now);
-    }
-
-    /// Stops it as of its last reading.
-    pub fn abandon(&mut self) {
-        self.running_since = None;
+    pub fn set_running(&mut self, running: bool, now: Instant) {
+        *self = Self { elapsed: self.read(now), running_since: running.then_some(now) };
     }
 }

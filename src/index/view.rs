@@ -1,22 +1,25 @@
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, OnceLock},
-};
+//! The objects of one spoke that readers see.
+
+use std::sync::{Arc, OnceLock};
+
+use imbl::OrdMap;
 
 use super::Entry;
 use crate::model::{Counts, Health, Key, Kind, PerKind, Text};
 
 /// A spoke's objects, with counts that are kept up to date so that no summary has to walk them.
+///
+/// The maps are persistent: a change copies only the path to its entry, and snapshots share the rest.
 #[derive(Clone, Debug, Default)]
 pub struct View {
-    pub entries: PerKind<BTreeMap<Key, Arc<Entry>>>,
+    pub entries: PerKind<OrdMap<Key, Arc<Entry>>>,
     pub counts: PerKind<Counts>,
     pub unreadable: PerKind<u64>,
     pub condition_bytes: usize,
     /// How many objects have each kind, type and reason as their cause.
-    pub causes: BTreeMap<(Kind, Text, Text), u64>,
-    /// Made by the first search, and kept until a name or id changes.
-    words: PerKind<OnceLock<Arc<str>>>,
+    pub causes: OrdMap<(Kind, Text, Text), u64>,
+    /// Built by the first search, and shared by every snapshot until a name or id changes.
+    search_text: PerKind<Arc<OnceLock<Box<str>>>>,
 }
 
 impl View {
@@ -31,15 +34,15 @@ impl View {
             None => self.entries[kind].remove(key),
         };
         if before.as_ref().map(|before| &before.id) != id.as_ref() {
-            self.words[kind].take();
+            self.search_text[kind] = Arc::default();
         }
         before.inspect(|before| self.tally(before, -1))
     }
 
-    /// Every name and id in one piece, which is searched far sooner than each in its own place in memory.
-    pub fn words(&self, kind: Kind) -> &str {
+    /// Every name and id in one string, which is much faster to search than the entries are.
+    pub fn search_text(&self, kind: Kind) -> &str {
         let all = || self.entries[kind].iter().flat_map(|(key, entry)| [&*key.name, "\n", &entry.id, "\n"]);
-        self.words[kind].get_or_init(|| all().collect::<String>().into())
+        self.search_text[kind].get_or_init(|| all().collect::<String>().into())
     }
 
     fn tally(&mut self, entry: &Entry, by: i64) {

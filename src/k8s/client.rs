@@ -1,30 +1,29 @@
 //! Requests through kube's client, with deadlines, size limits and failures that name their stage.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use bytes::Bytes;
 use http::{Request, header, request::Builder};
 use http_body_util::BodyExt;
 use kube::{client::Body, config::AuthInfo};
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::ExposeSecret;
 use tokio::time::timeout;
 
 use super::{credentials::Credentials, diagnose};
 use crate::{
     limits::MIB,
-    model::{Failure, Stage, Time},
+    model::{Failure, Stage},
 };
 
-/// Why a list or a watch cannot go on.
 #[derive(Debug)]
-pub enum Stop {
-    /// The server no longer has the version that was asked for. A new list mends that.
+pub enum RequestError {
+    /// The server does not have the resourceVersion that was asked for. Only a new list helps.
     Expired,
     Failed(Failure),
 }
 
-impl From<Failure> for Stop {
+impl From<Failure> for RequestError {
     fn from(failure: Failure) -> Self {
         Self::Failed(failure)
     }
@@ -34,35 +33,28 @@ impl From<Failure> for Stop {
 #[derive(Clone)]
 pub struct Client {
     inner: kube::Client,
-    /// The server and any proxy, as messages name them.
-    pub(super) address: String,
-    pub(super) certificate_expiry: Option<Time>,
-    /// In every form that is sent.
-    secrets: Vec<SecretString>,
+    pub(super) credentials: Arc<Credentials>,
 }
 
 impl Client {
-    pub fn new(credentials: &Credentials) -> Result<Self, Failure> {
-        let config = &credentials.config;
-        // Never the authority as written, which may hold a password.
+    pub fn new(credentials: Arc<Credentials>) -> Result<Self, Failure> {
+        let inner = kube::Client::try_from(credentials.config.clone()).map_err(|error| diagnose::unusable(&error))?;
+        Ok(Self { inner, credentials })
+    }
+
+    /// The server and any proxy, for messages. Never the URL as written, which may hold a password.
+    pub(super) fn address(&self) -> String {
         let host = |uri: &http::Uri| {
             let port = uri.port().map(|port| format!(":{port}")).unwrap_or_default();
             format!("{}{port}", uri.host().unwrap_or_default())
         };
+        let config = &self.credentials.config;
         let via = config.proxy_url.as_ref().map(|proxy| format!(" through the proxy {}", host(proxy)));
-        let AuthInfo { token, username, password, .. } = &config.auth_info;
-        let basic = username.as_ref().zip(password.as_ref());
-        let basic = basic.map(|(name, word)| STANDARD.encode(format!("{name}:{}", word.expose_secret())).into());
-        Ok(Self {
-            inner: kube::Client::try_from(config.clone()).map_err(|error| diagnose::unusable(&error))?,
-            address: host(&config.cluster_url) + &via.unwrap_or_default(),
-            certificate_expiry: credentials.certificate_expiry,
-            secrets: [token.clone(), basic, password.clone()].into_iter().flatten().collect(),
-        })
+        host(&config.cluster_url) + &via.unwrap_or_default()
     }
 
-    /// Sends a GET, and returns the body of a good answer. `doing` reads like "list nodepools".
-    pub async fn get(&self, path: &str, doing: &str, deadline: Duration) -> Result<Body, Stop> {
+    /// Sends a GET, and returns the body of a successful response. `doing` reads like "list nodepools".
+    pub async fn get(&self, path: &str, doing: &str, deadline: Duration) -> Result<Body, RequestError> {
         self.send(Request::get(path), Body::empty(), doing, deadline).await
     }
 
@@ -72,7 +64,25 @@ impl Client {
         body: Body,
         doing: &str,
         deadline: Duration,
-    ) -> Result<Body, Stop> {
+    ) -> Result<Body, RequestError> {
+        let outcome = self.exchange(request, body, doing, deadline).await;
+        match &outcome {
+            Ok(_) => self.credentials.note_accepted(),
+            Err(RequestError::Failed(Failure { stage: Stage::Auth | Stage::Tls, .. })) => {
+                self.credentials.note_rejected()
+            }
+            Err(_) => {}
+        }
+        outcome
+    }
+
+    async fn exchange(
+        &self,
+        request: Builder,
+        body: Body,
+        doing: &str,
+        deadline: Duration,
+    ) -> Result<Body, RequestError> {
         let request = request
             .header(header::ACCEPT, "application/json")
             .header(header::USER_AGENT, concat!("fleetwatch/", env!("CARGO_PKG_VERSION")))
@@ -80,7 +90,7 @@ impl Client {
             .map_err(|_| Failure::config(format!("cannot {doing}: that makes no valid URL")))?;
         let response = timeout(deadline, self.inner.send(request)).await;
         let response =
-            response.map_err(|_| self.silent(deadline))?.map_err(|error| diagnose::transport(self, &error))?;
+            response.map_err(|_| self.timed_out(deadline))?.map_err(|error| diagnose::transport(self, &error))?;
         let (head, body) = response.into_parts();
         if head.headers.get(header::CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity") {
             let message = format!(
@@ -93,23 +103,25 @@ impl Client {
         }
         let body = timeout(deadline, self.read(body, MIB, doing, deadline)).await.ok().and_then(Result::ok);
         let mut stop = diagnose::refusal(self, head.status.as_u16(), &body.unwrap_or_default(), doing);
-        if let Stop::Failed(failure) = &mut stop {
+        if let RequestError::Failed(failure) = &mut stop {
             let seconds = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
             failure.retry_after = seconds.map(Duration::from_secs).or(failure.retry_after);
         }
         Err(stop)
     }
 
-    /// Reads a whole body of at most `limit` bytes, which may pause for `patience` at most.
+    /// Reads a whole body of at most `limit` bytes, which may pause for `max_pause` at most.
     pub async fn read(
         &self,
         mut body: Body,
         limit: usize,
         doing: &str,
-        patience: Duration,
+        max_pause: Duration,
     ) -> Result<Vec<u8>, Failure> {
         let mut bytes = Vec::new();
-        while let Some(chunk) = timeout(patience, self.chunk(&mut body)).await.map_err(|_| self.silent(patience))?? {
+        while let Some(chunk) =
+            timeout(max_pause, self.chunk(&mut body)).await.map_err(|_| self.timed_out(max_pause))??
+        {
             if bytes.len() + chunk.len() > limit {
                 return Err(over_limit(doing, "a page", limit));
             }
@@ -123,17 +135,23 @@ impl Client {
         Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
     }
 
-    pub(super) fn silent(&self, waited: Duration) -> Failure {
-        let message =
-            format!("no answer from {} within {waited:.0?}; check the network path and any proxy", self.address);
-        Failure::new(Stage::Reach, message)
+    pub(super) fn timed_out(&self, waited: Duration) -> Failure {
+        let address = self.address();
+        Failure::new(
+            Stage::Reach,
+            format!("no answer from {address} within {waited:.0?}; it is overloaded or unreachable"),
+        )
     }
 
-    /// A server's words, fit to be shown: short, and without our credential should it echo that.
-    pub fn quote(&self, words: &str) -> String {
-        let secrets = self.secrets.iter().map(ExposeSecret::expose_secret).filter(|secret| !secret.is_empty());
-        let words = secrets.fold(words.to_owned(), |words, secret| words.replace(secret, "<secret>"));
-        words.chars().take(500).collect()
+    /// A server's message, fit to be shown: short, and without our credential if the server echoes it.
+    pub fn quote(&self, message: &str) -> String {
+        let AuthInfo { token, username, password, .. } = &self.credentials.config.auth_info;
+        let [token, password] = [token, password].map(|secret| Some(secret.as_ref()?.expose_secret()));
+        let basic =
+            username.as_ref().zip(password).map(|(name, password)| STANDARD.encode(format!("{name}:{password}")));
+        let secrets = [token, basic.as_deref(), password].into_iter().flatten().filter(|secret| !secret.is_empty());
+        let redacted = secrets.fold(message.to_owned(), |message, secret| message.replace(secret, "<secret>"));
+        redacted.chars().take(500).collect()
     }
 }
 

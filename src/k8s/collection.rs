@@ -1,11 +1,28 @@
+//! Names the objects that a request is about.
+
 use std::fmt;
 
-use crate::access::Access;
+/// A resource, and the verbs that are needed on it.
+#[derive(Debug, PartialEq, Eq)]
+pub struct ApiResource {
+    /// Empty for the core group.
+    pub group: &'static str,
+    pub version: &'static str,
+    pub resource: &'static str,
+    pub verbs: &'static [&'static str],
+}
+
+impl fmt::Display for ApiResource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let dot = if self.group.is_empty() { "" } else { "." };
+        write!(f, "{}{dot}{}", self.resource, self.group)
+    }
+}
 
 /// The objects that one list or watch covers.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Collection {
-    pub access: &'static Access,
+    pub access: &'static ApiResource,
     /// A valid namespace name, or `None` for all.
     pub namespace: Option<String>,
     pub labels: Option<String>,
@@ -13,12 +30,12 @@ pub struct Collection {
 }
 
 impl Collection {
-    pub fn new(access: &'static Access, namespace: Option<String>) -> Self {
+    pub fn new(access: &'static ApiResource, namespace: Option<String>) -> Self {
         Self { access, namespace, labels: None, fields: None }
     }
 
     /// One collection for each namespace, or one for all if none is named.
-    pub fn each(access: &'static Access, namespaces: &[String]) -> Vec<Self> {
+    pub fn each(access: &'static ApiResource, namespaces: &[String]) -> Vec<Self> {
         if namespaces.is_empty() {
             return vec![Self::new(access, None)];
         }
@@ -26,7 +43,7 @@ impl Collection {
     }
 
     pub fn path(&self, parameters: &[(&str, &str)]) -> String {
-        let Access { group, version, resource, .. } = self.access;
+        let ApiResource { group, version, resource, .. } = self.access;
         let root = if group.is_empty() { "/api".into() } else { format!("/apis/{group}") };
         let scope = self.namespace.as_ref().map(|namespace| format!("/namespaces/{namespace}")).unwrap_or_default();
         let selectors = [("labelSelector", &self.labels), ("fieldSelector", &self.fields)];

@@ -2,6 +2,8 @@
 //!
 //! It is put together here because kube's own way fails on a `NO_PROXY` entry that kubectl would pass over.
 
+use std::time::Duration;
+
 use base64::{Engine, engine::general_purpose::STANDARD};
 use http::Uri;
 use hyper_util::client::proxy::matcher::Matcher;
@@ -9,23 +11,27 @@ use kube::config::{AuthInfo, Cluster};
 
 use crate::{auth::tls, model::Failure};
 
+/// For TCP and TLS together. client-go gives a TLS handshake as long. Priority and Fairness queues only after it.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
 pub fn build(cluster: Cluster, user: AuthInfo) -> Result<kube::Config, Failure> {
     let url = server(&cluster)?;
     let proxy = cluster.proxy_url.filter(|proxy| !proxy.is_empty()).or_else(|| proxy_from_environment(&url));
     let proxy = proxy.map(|proxy| with_scheme(&proxy, "http").parse()).transpose();
     let mut config = kube::Config::new(url);
     config.proxy_url = proxy.map_err(|_| Failure::config("proxy-url or HTTPS_PROXY is not a URL"))?;
-    config.root_cert = cluster.certificate_authority_data.as_deref().map(authorities).transpose()?;
+    config.root_cert = cluster.certificate_authority_data.as_deref().map(ca_certificates).transpose()?;
     config.accept_invalid_certs = cluster.insecure_skip_tls_verify.unwrap_or(false);
     let is_https = |url: &Uri| url.scheme_str() == Some("https");
     let verifies = is_https(&config.cluster_url) && !config.accept_invalid_certs;
     if !verifies && !config.proxy_url.as_ref().is_some_and(is_https) {
-        // Or kube reads the system's authorities for each client, and keeps them.
+        // Or kube reads the system's CA certificates for each client, and keeps them.
         config.root_cert.get_or_insert_default();
     }
     config.tls_server_name = cluster.tls_server_name.filter(|name| !name.is_empty());
     config.auth_info = user;
     config.default_retry = false;
+    config.connect_timeout = Some(CONNECT_TIMEOUT);
     Ok(config)
 }
 
@@ -44,7 +50,7 @@ fn with_scheme(url: &str, usual: &str) -> String {
     if url.contains("://") { url.to_owned() } else { format!("{usual}://{url}") }
 }
 
-fn authorities(data: &str) -> Result<Vec<Vec<u8>>, Failure> {
+fn ca_certificates(data: &str) -> Result<Vec<Vec<u8>>, Failure> {
     let pem = STANDARD.decode(data).unwrap_or_default();
     let found = tls::certificates(&String::from_utf8_lossy(&pem))
         .map_err(|_| Failure::config("the certificate authority is not valid PEM"))?;

@@ -5,7 +5,7 @@ use std::{error::Error, io, time::Duration};
 use rustls::{AlertDescription, CertificateError};
 use serde_json::Value;
 
-use super::client::{Client, Stop};
+use super::client::{Client, RequestError};
 use crate::{
     clock::now,
     model::{Failure, Stage},
@@ -28,9 +28,18 @@ pub fn unusable(error: &kube::Error) -> Failure {
 
 /// A request that got no HTTP answer.
 pub fn transport(client: &Client, error: &kube::Error) -> Failure {
-    let address = &client.address;
+    let address = client.address();
     if let Some(tls) = causes(error).find_map(|cause| cause.downcast_ref::<rustls::Error>()) {
         return Failure::new(Stage::Tls, format!("{address}: {}", tls_advice(tls)));
+    }
+    if causes(error)
+        .filter_map(|cause| cause.downcast_ref::<io::Error>())
+        .any(|error| error.kind() == io::ErrorKind::TimedOut)
+    {
+        let message = format!(
+            "cannot reach {address}: the connection timed out; check the address, the network path and any proxy"
+        );
+        return Failure::new(Stage::Reach, message);
     }
     let root = causes(error).last().map(ToString::to_string).unwrap_or_default();
     Failure::new(
@@ -51,8 +60,7 @@ fn tls_advice(error: &rustls::Error) -> String {
     use {CertificateError as Bad, rustls::Error as Tls};
     match error {
         Tls::InvalidCertificate(Bad::UnknownIssuer | Bad::BadSignature) => {
-            "the server's certificate is signed by an unknown authority; put the right CA in certificate-authority"
-                .into()
+            "the server's certificate is signed by an unknown CA; put the right CA in certificate-authority".into()
         }
         Tls::InvalidCertificate(Bad::Expired | Bad::ExpiredContext { .. }) => {
             "the server's certificate has expired; renew it, or check this machine's clock".into()
@@ -75,17 +83,20 @@ fn tls_advice(error: &rustls::Error) -> String {
 }
 
 /// An HTTP error, or a `Status` in a watch stream. Only a `Status` is ever quoted.
-pub fn refusal(client: &Client, code: u16, body: &[u8], doing: &str) -> Stop {
+pub fn refusal(client: &Client, code: u16, body: &[u8], doing: &str) -> RequestError {
     let status: Value = serde_json::from_slice(body).unwrap_or_default();
-    let said = status["message"].as_str().map(|message| client.quote(message)).unwrap_or_default();
-    let expired = client.certificate_expiry.filter(|&expiry| expiry <= now());
+    let message = status["message"].as_str().map(|message| client.quote(message)).unwrap_or_default();
+    let expired = client.credentials.certificate_expiry.filter(|&expiry| expiry <= now());
     let (stage, advice) = match (code, expired) {
-        (410, _) => return Stop::Expired,
-        (504, _) if said.contains("Too large resource version") => return Stop::Expired,
+        (410, _) => return RequestError::Expired,
+        (504, _) if message.contains("Too large resource version") => return RequestError::Expired,
         // The API server finishes the handshake with any client certificate, and refuses it afterwards.
         (401, Some(expiry)) => (Stage::Tls, format!("the client certificate expired at {expiry}; issue a new one")),
-        (401, None) => (Stage::Auth, "the credential is wrong or has expired; renew it".into()),
-        (403, _) if said.contains("system:anonymous") => {
+        (401, None) => match client.credentials.renewal_failure() {
+            Some(failure) => (Stage::Auth, format!("the credential is rejected, and {}", failure.message)),
+            None => (Stage::Auth, "the credential is wrong or has expired; renew it".into()),
+        },
+        (403, _) if message.contains("system:anonymous") => {
             (Stage::Auth, "no credential was accepted; give the user a token or a certificate".into())
         }
         (403, _) if status.is_null() && !body.is_empty() => {
@@ -100,14 +111,14 @@ pub fn refusal(client: &Client, code: u16, body: &[u8], doing: &str) -> Stop {
             (Stage::Tls, "the server wants TLS; use https in `server`".into())
         }
         (400, _) => (Stage::Config, "check --selector and --namespace".into()),
-        (429, _) => (Stage::Watch, "the API server is shedding load".into()),
-        (502 | 504, _) if said.is_empty() => (Stage::Reach, "a proxy cannot reach the API server".into()),
+        (429, _) => (Stage::Watch, "the API server is overloaded; check its Priority and Fairness settings".into()),
+        (502 | 504, _) if message.is_empty() => (Stage::Reach, "a proxy cannot reach the API server".into()),
         (300..400, _) => (Stage::Reach, "it is redirected; check `server` and any proxy".into()),
-        _ if said.is_empty() => (Stage::Watch, "check the API server's health, and any proxy".into()),
+        _ if message.is_empty() => (Stage::Watch, "check the API server's health, and any proxy".into()),
         _ => (Stage::Watch, "check the API server's health".into()),
     };
-    let said = if said.is_empty() { said } else { format!(": {said}") };
-    let mut failure = Failure::new(stage, format!("cannot {doing}: {advice} (HTTP {code}{said})"));
+    let message = if message.is_empty() { message } else { format!(": {message}") };
+    let mut failure = Failure::new(stage, format!("cannot {doing}: {advice} (HTTP {code}{message})"));
     failure.retry_after = status.pointer("/details/retryAfterSeconds").and_then(Value::as_u64).map(Duration::from_secs);
     failure.into()
 }

@@ -1,3 +1,5 @@
+//! An API server and its user, as a kubeconfig gives them.
+
 use std::path::Path;
 
 use kube::config::{AuthInfo, Cluster};

@@ -1,62 +1,71 @@
 //! A paged list.
 
-use std::{sync::Arc, time::Duration};
+use std::{pin::pin, sync::Arc, time::Duration};
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::{
-    sync::{OwnedSemaphorePermit, Semaphore},
-    time::timeout,
+    sync::{Semaphore, SemaphorePermit},
+    time::{Instant, timeout},
 };
 
-use super::{
-    Collection,
-    client::{Client, Stop, over_limit},
-};
+use super::{Client, Collection, RequestError, Timing, client::over_limit};
 use crate::{
-    index::SpokeIndex,
-    limits,
-    model::{Failure, Stage},
+    clock,
+    limits::{self, MIB},
+    model::{Failure, Moment, Stage},
 };
 
-/// Small, as a page is held whole while it is decoded.
-const PAGE_ITEMS: &str = "50";
-/// How long a page may send nothing, and how long it may take in all.
-const PATIENCE: Duration = Duration::from_secs(10);
-const PAGE_DEADLINE: Duration = Duration::from_secs(60);
+/// Small, since nothing is known yet of the objects' size.
+const FIRST_PAGE_ITEMS: usize = 50;
+const MAX_PAGE_ITEMS: usize = 500;
+/// How long a page's body may take.
+const PAGE_TIMEOUT: Duration = Duration::from_secs(60);
+/// A server that takes this long to answer is slow.
+pub(super) const SLOW_RESPONSE: Duration = Duration::from_secs(1);
+/// A page is held whole while it is read and decoded, so this bounds the memory that lists take.
+const PAGES_AT_ONCE: usize = 4;
+const SLOW_BODY: Duration = Duration::from_millis(100);
 
-/// Bounds how many lists run at once.
+/// Bounds how many lists run at once, and how many of their pages are in memory.
+///
+/// A list mostly waits for the network, so many can run. A slow server's list gives up its permits and carries on
+/// without them, so that it keeps no other spoke waiting.
 #[derive(Clone)]
-pub struct ListSemaphore(Arc<Semaphore>);
-
-/// A place among the [`ListSemaphore`]. A slow server loses it and carries on without, so that it keeps nobody waiting.
-#[derive(Default)]
-pub struct ListPermit(Option<OwnedSemaphorePermit>);
+pub struct ListSemaphore {
+    lists: Arc<Semaphore>,
+    pages: Arc<Semaphore>,
+}
 
 impl ListSemaphore {
-    pub fn new(count: usize) -> Self {
-        Self(Arc::new(Semaphore::new(count)))
-    }
-
-    pub async fn turn(&self) -> ListPermit {
-        ListPermit(self.0.clone().acquire_owned().await.ok())
+    pub fn new(lists: usize) -> Self {
+        Self { lists: Arc::new(Semaphore::new(lists)), pages: Arc::new(Semaphore::new(PAGES_AT_ONCE)) }
     }
 }
 
-impl ListPermit {
-    pub async fn wait_for<T>(&mut self, work: impl Future<Output = T>) -> T {
-        let mut work = std::pin::pin!(work);
-        if let Ok(done) = timeout(Duration::from_secs(1), &mut work).await {
-            return done;
-        }
-        self.0.take();
-        work.await
+/// Runs `work` to its end, and gives up the permit if that takes longer than `limit`.
+async fn release_if_slow<T>(
+    permit: &mut Option<SemaphorePermit<'_>>,
+    limit: Duration,
+    work: impl Future<Output = T>,
+) -> T {
+    let mut work = pin!(work);
+    if let Ok(done) = timeout(limit, &mut work).await {
+        return done;
     }
+    *permit = None;
+    work.await
+}
+
+/// The `limit` for the next page: about 1 MiB, or 8 MiB from a slow server, where each request costs seconds.
+fn next_page_items(items: usize, bytes: usize, latency: Duration) -> usize {
+    let target = if latency < SLOW_RESPONSE { MIB } else { 8 * MIB };
+    (target * items / bytes.max(1)).clamp(FIRST_PAGE_ITEMS, MAX_PAGE_ITEMS)
 }
 
 #[derive(Deserialize)]
-struct Page<'a> {
-    metadata: PageMeta,
+struct ListPage<'a> {
+    metadata: ListMeta,
     /// May be null, but an answer without it is no list, and must not pass for an empty one.
     #[serde(borrow, deserialize_with = "Option::deserialize")]
     items: Option<Vec<&'a RawValue>>,
@@ -64,43 +73,59 @@ struct Page<'a> {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct PageMeta {
+struct ListMeta {
     resource_version: String,
     #[serde(rename = "continue")]
     next: Option<String>,
 }
 
-fn parse<'a>(bytes: &'a [u8], doing: &str) -> Result<Page<'a>, Failure> {
+fn parse<'a>(bytes: &'a [u8], doing: &str) -> Result<ListPage<'a>, Failure> {
     serde_json::from_slice(bytes).map_err(|error| {
         let what = if error.is_eof() { "was cut short" } else { "is not a Kubernetes list" };
         Failure::new(Stage::Watch, format!("cannot {doing}: the answer {what}; check `server` and any proxy"))
     })
 }
 
+/// A finished list.
+pub struct ListOutcome {
+    pub resource_version: String,
+    /// When its first page was asked for. The objects are at least this recent.
+    pub started: Moment,
+}
+
 impl Client {
-    /// Hands each object's JSON to `each`, and returns the version of the list.
+    /// Hands each object's JSON to `each`.
     pub async fn list(
         &self,
         collection: &Collection,
-        turn: &mut ListPermit,
+        semaphore: &ListSemaphore,
+        timing: Timing,
         mut each: impl FnMut(&str) -> Result<(), Failure>,
-    ) -> Result<String, Stop> {
-        let doing = format!("list {collection}");
-        let mut next = None::<String>;
-        let mut seen = 0;
+    ) -> Result<ListOutcome, RequestError> {
+        let mut list_permit = semaphore.lists.acquire().await.ok();
+        let (doing, started) = (format!("list {collection}"), clock::moment());
+        let (mut limit, mut next, mut seen) = (FIRST_PAGE_ITEMS, None::<String>, 0);
         loop {
-            let mut parameters = vec![("limit", PAGE_ITEMS)];
+            let limit_text = limit.to_string();
+            let mut parameters = vec![("limit", limit_text.as_str())];
             parameters.extend(next.as_deref().map(|token| ("continue", token)));
-            let body = turn.wait_for(self.get(&collection.path(&parameters), &doing, PATIENCE)).await?;
-            let reading = timeout(PAGE_DEADLINE, self.read(body, limits::PAGE_BYTES, &doing, PATIENCE));
-            let bytes = turn.wait_for(reading).await.map_err(|_| self.silent(PAGE_DEADLINE))??;
-            let Page { metadata, items } = parse(&bytes, &doing)?;
+            let (path, sent) = (collection.path(&parameters), Instant::now());
+            let response = self.get(&path, &doing, timing.response_timeout());
+            let body = release_if_slow(&mut list_permit, SLOW_RESPONSE, response).await?;
+            let latency = sent.elapsed();
+
+            let mut page_permit = semaphore.pages.acquire().await.ok();
+            let reading = timeout(PAGE_TIMEOUT, self.read(body, limits::PAGE_BYTES, &doing, timing.response_timeout()));
+            let reading = release_if_slow(&mut page_permit, SLOW_BODY, reading);
+            let bytes = release_if_slow(&mut list_permit, SLOW_RESPONSE, reading).await;
+            let bytes = bytes.map_err(|_| self.timed_out(PAGE_TIMEOUT))??;
+
+            let ListPage { metadata, items } = parse(&bytes, &doing)?;
             let items = items.unwrap_or_default();
             // An empty page counts too, or a server could page for ever.
-            seen += if items.is_empty() { 50 } else { items.len() };
-            if seen > limits::SPOKE_OBJECTS {
-                return Err(too_many().into());
-            }
+            seen += if items.is_empty() { FIRST_PAGE_ITEMS } else { items.len() };
+            limits::check_spoke(seen, 0)?;
+            limit = next_page_items(items.len(), bytes.len(), latency);
             for item in items {
                 if item.get().len() > limits::OBJECT_BYTES {
                     return Err(over_limit(&doing, "an object", limits::OBJECT_BYTES).into());
@@ -109,38 +134,19 @@ impl Client {
             }
             next = metadata.next.filter(|token| !token.is_empty());
             if next.is_none() {
-                return Ok(metadata.resource_version);
+                return Ok(ListOutcome { resource_version: metadata.resource_version, started });
             }
         }
     }
 
-    /// The collection's present version, from the smallest list that has to go to storage for it.
-    pub async fn version(&self, collection: &Collection, deadline: Duration) -> Result<String, Stop> {
-        let doing = format!("list {collection}");
+    /// The collection's present resourceVersion, from the smallest list that is a consistent read.
+    pub async fn resource_version(&self, collection: &Collection, timing: Timing) -> Result<String, RequestError> {
+        let (doing, deadline) = (format!("list {collection}"), timing.response_timeout());
         let body = self.get(&collection.path(&[("limit", "1")]), &doing, deadline).await?;
         let reading = timeout(deadline, self.read(body, limits::PAGE_BYTES, &doing, deadline));
-        let bytes = reading.await.map_err(|_| self.silent(deadline))??;
+        let bytes = reading.await.map_err(|_| self.timed_out(deadline))??;
         Ok(parse(&bytes, &doing)?.metadata.resource_version)
     }
-}
-
-/// Fails if a spoke has grown past a limit.
-pub fn within_limits(spoke: &SpokeIndex) -> Result<(), Failure> {
-    if spoke.object_count() > limits::SPOKE_OBJECTS {
-        return Err(too_many());
-    }
-    if spoke.condition_bytes() > limits::SPOKE_TEXT_BYTES { Err(too_heavy()) } else { Ok(()) }
-}
-
-pub fn too_heavy() -> Failure {
-    let limit = limits::SPOKE_TEXT_BYTES / limits::MIB;
-    Failure::new(Stage::Watch, format!("its conditions hold more text than the limit of {limit} MiB")).fatal()
-}
-
-pub fn too_many() -> Failure {
-    let message =
-        format!("there are more objects than the limit of {}; narrow them with --namespace", limits::SPOKE_OBJECTS);
-    Failure::new(Stage::Watch, message).fatal()
 }
 
 #[cfg(test)]
@@ -157,6 +163,14 @@ mod tests {
         assert_eq!(items(PAGE), Some(2));
         assert_eq!(items(r#"{"items":null,"metadata":{"resourceVersion":"7"}}"#), Some(0));
         assert_eq!(items(r#"{"rows":[],"metadata":{"resourceVersion":"7"}}"#), None);
+    }
+
+    #[test]
+    fn pages_are_sized_by_their_bytes_and_grow_for_a_slow_server() {
+        let (fast, slow) = (Duration::from_millis(300), Duration::from_secs(7));
+        let after_fifty = |object_bytes: usize, latency| next_page_items(50, 50 * object_bytes, latency);
+        assert_eq!([17_000, 5_600, 200, MIB].map(|bytes| after_fifty(bytes, fast)), [61, 187, 500, 50]);
+        assert_eq!([17_000, 5_600, MIB].map(|bytes| after_fifty(bytes, slow)), [493, 500, 50]);
     }
 
     proptest! {

@@ -1,25 +1,24 @@
-//! Talking to an API server: kubeconfigs, credentials, list and watch.
+//! Talking to an API server: kubeconfigs, credentials, list and watch. Nothing here knows about HyperShift.
 
-pub mod client;
+mod client;
 mod collection;
 mod config;
-pub mod credentials;
+mod credentials;
 mod diagnose;
 mod endpoint;
 pub mod kubeconfig;
-pub mod list;
-mod mirror;
-mod plugin;
-mod probe;
+mod list;
 mod reflector;
 mod session;
 mod timing;
 mod watch;
 
-pub use collection::{Collection, is_namespace};
+pub use client::{Client, RequestError};
+pub use collection::{ApiResource, Collection, is_namespace};
+pub use credentials::{CredentialSource, PluginSemaphore};
 pub use endpoint::Endpoint;
 pub use list::ListSemaphore;
-pub use mirror::{Mirror, Verb};
-pub use reflector::Follower;
+pub use reflector::{Decode, Reflector, ReflectorEvent};
 pub use session::Session;
 pub use timing::Timing;
+pub use watch::WatchAction;

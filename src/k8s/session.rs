@@ -2,35 +2,33 @@
 
 use std::{sync::Arc, time::Duration};
 
+use arc_swap::ArcSwapOption;
 use http::{Request, header, request::Builder};
 use serde_json::Value;
-use tokio::sync::{Mutex, watch::Receiver};
+use tokio::sync::watch::Receiver;
 
-use super::{
-    Collection, Endpoint,
-    client::{Client, Stop},
-    credentials::Credentials,
-};
+use super::{ApiResource, Client, Collection, CredentialSource, Endpoint, PluginSemaphore, RequestError};
 use crate::{
-    access::Access,
     limits::MIB,
     model::{Failure, Stage},
 };
 
-const DEADLINE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Session {
-    endpoints: Receiver<Arc<Endpoint>>,
-    connected: Mutex<Option<(Credentials, Client)>>,
+    credentials: CredentialSource,
+    /// Kept between requests, so that its connections are reused.
+    client: ArcSwapOption<Client>,
 }
 
 impl Session {
     pub fn new(endpoints: Receiver<Arc<Endpoint>>) -> Self {
-        Self { endpoints, connected: Mutex::default() }
+        let credentials = CredentialSource::follow("hub", endpoints, PluginSemaphore::new(1));
+        Self { credentials, client: ArcSwapOption::empty() }
     }
 
-    /// Only for reviews, which are questions: the server stores nothing.
-    pub async fn create(&self, kind: &'static Access, object: &Value) -> Result<Value, Failure> {
+    /// Only for reviews, such as a TokenReview: the server stores nothing.
+    pub async fn create(&self, kind: &'static ApiResource, object: &Value) -> Result<Value, Failure> {
         let request =
             Request::post(Collection::new(kind, None).path(&[])).header(header::CONTENT_TYPE, "application/json");
         self.exchange(request, object.to_string().into(), &format!("create {kind}")).await
@@ -44,30 +42,22 @@ impl Session {
     async fn exchange(&self, request: Builder, body: Vec<u8>, doing: &str) -> Result<Value, Failure> {
         let foreign = || Failure::new(Stage::Reach, format!("cannot {doing}: the answer is not an API server's"));
         let client = self.client().await?;
-        match client.send(request, body.into(), doing, DEADLINE).await {
+        match client.send(request, body.into(), doing, TIMEOUT).await {
             Ok(body) => {
-                serde_json::from_slice(&client.read(body, 4 * MIB, doing, DEADLINE).await?).map_err(|_| foreign())
+                serde_json::from_slice(&client.read(body, 4 * MIB, doing, TIMEOUT).await?).map_err(|_| foreign())
             }
-            Err(Stop::Expired) => Err(foreign()),
-            Err(Stop::Failed(failure)) => {
-                // A plugin may have a better credential next time.
-                self.connected.lock().await.take_if(|_| failure.stage == Stage::Auth);
-                Err(failure)
-            }
+            Err(RequestError::Expired) => Err(foreign()),
+            Err(RequestError::Failed(failure)) => Err(failure),
         }
     }
 
-    async fn client(&self) -> Result<Client, Failure> {
-        let endpoint = self.endpoints.borrow().clone();
-        let mut connected = self.connected.lock().await;
-        if let Some((credentials, client)) = &*connected
-            && credentials.are_current(&endpoint).await
-        {
-            return Ok(client.clone());
+    async fn client(&self) -> Result<Arc<Client>, Failure> {
+        let credentials = self.credentials.clone().current().await?;
+        if let Some(client) = self.client.load_full().filter(|client| Arc::ptr_eq(&client.credentials, &credentials)) {
+            return Ok(client);
         }
-        let credentials = Credentials::load(endpoint).await?;
-        let client = Client::new(&credentials)?;
-        *connected = Some((credentials, client.clone()));
+        let client = Arc::new(Client::new(credentials)?);
+        self.client.store(Some(client.clone()));
         Ok(client)
     }
 }

@@ -1,17 +1,17 @@
-//! Deadlines and pauses, most of them fractions of `--stale-after`.
+//! Timeouts and retry delays. Most are fractions of `--stale-after`.
 //!
-//! A break of a third of it must pass unnoticed. The last proof may be a whole watch old when the break begins (3/10),
-//! and the attempt in flight when it ends may run to its deadline (1/6) before a pause (1/10): 9/10 in all.
+//! An outage shorter than a third of `--stale-after` must not lose a spoke. When the outage begins, the last contact
+//! may be a whole watch old (3/10). When it ends, the next request is at most one retry interval away (1/6), and that
+//! request's watch proves contact a second later. So the budget is about 5/6.
 
 use std::time::Duration;
 
-const LONGEST_PAUSE: Duration = Duration::from_secs(6);
-const LONGEST_ANSWER: Duration = Duration::from_secs(6);
+const MAX_RETRY_INTERVAL: Duration = Duration::from_secs(6);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Timing {
     pub stale_after: Duration,
-    /// Whether even the first probe waits for its watches to settle.
+    /// Whether even the first probe waits until its watches are stable, as `fleetwatch check` does.
     pub thorough: bool,
 }
 
@@ -20,41 +20,47 @@ impl Timing {
         Self { stale_after, thorough: false }
     }
 
-    /// Watches that last this long show that the trouble is over, and the pauses start small again.
-    pub fn settled(self) -> Duration {
+    /// Watches that have been open for this long are stable, and the backoff starts again from the beginning.
+    pub fn stable_after(self) -> Duration {
         Duration::from_secs((self.stale_after.as_secs() / 10).clamp(1, 3))
     }
 
-    /// How long a watch asks to last. The server ending it on time is what proves a quiet spoke alive.
-    pub fn watch_seconds(self) -> u64 {
+    /// A watch's `timeoutSeconds`. When the server ends a watch on time, that proves contact with a quiet spoke.
+    pub fn watch_timeout(self) -> Duration {
         // No jitter: watches that end together share one wake-up, which is most of what a quiet spoke costs.
-        (self.stale_after.as_secs() * 3 / 10).clamp(1, 240)
+        Duration::from_secs((self.stale_after.as_secs() * 3 / 10).clamp(1, 240))
     }
 
-    /// How long a small answer may take. While the view still stands, a second try is worth more than patience.
-    pub fn answer(self, broken_for: Option<Duration>) -> Duration {
-        match broken_for {
-            Some(span) if span < self.stale_after / 2 => {
-                (self.stale_after / 6).clamp(Duration::from_secs(1), LONGEST_ANSWER)
-            }
-            _ => LONGEST_ANSWER,
-        }
+    /// How long a server may take to begin its response. Priority and Fairness may queue any request for 15 s, and
+    /// the API server itself gives up after 60 s.
+    pub fn response_timeout(self) -> Duration {
+        (self.stale_after / 3 * 2).clamp(Duration::from_secs(20), Duration::from_secs(60))
     }
 
-    /// The pause after `failures` in a row: doubling, with jitter.
-    pub fn pause(self, failures: u32, broken_for: Option<Duration>) -> Duration {
-        let longest = match broken_for {
-            Some(span) if span < self.stale_after / 2 => (self.stale_after / 10).min(LONGEST_PAUSE),
-            _ => LONGEST_PAUSE,
+    /// How long to wait for an overdue response, or an overdue end of a watch, before sending another request.
+    pub fn retry_interval(self) -> Duration {
+        (self.stale_after / 6).clamp(Duration::from_secs(1), MAX_RETRY_INTERVAL)
+    }
+
+    /// The delay after `failures` in a row: exponential, with jitter. It stays short while the outage may still be
+    /// brief enough to pass unnoticed.
+    pub fn backoff(self, failures: u32, outage: Option<Duration>) -> Duration {
+        let longest = match outage {
+            Some(outage) if outage < self.stale_after / 3 => (self.stale_after / 6).min(MAX_RETRY_INTERVAL),
+            _ => MAX_RETRY_INTERVAL,
         };
-        let doubled = Duration::from_millis(250) * (1 << failures.min(8));
-        doubled.min(longest).mul_f64(0.5 + fastrand::f64() / 2.0)
+        exponential(Duration::from_millis(250), failures, longest)
     }
 
-    /// How often to ask whether resource versions have gone backwards.
-    pub fn rewind_check(self) -> Duration {
+    /// How often to check whether resourceVersions have gone backwards.
+    pub fn restore_check_interval(self) -> Duration {
         self.stale_after.mul_f64(3.0 + fastrand::f64() / 2.0)
     }
+}
+
+/// `first`, doubled for each failure up to `longest`. Jitter takes off up to half.
+pub fn exponential(first: Duration, failures: u32, longest: Duration) -> Duration {
+    (first * (1 << failures.min(16))).min(longest).mul_f64(0.5 + fastrand::f64() / 2.0)
 }
 
 #[cfg(test)]
@@ -62,15 +68,22 @@ mod tests {
     use super::*;
 
     #[test]
-    fn repairs_and_restores_are_noticed_as_soon_as_promised() {
+    fn repairs_and_restores_are_noticed_as_soon_as_the_docs_say() {
         for stale_after in [2, 3, 30, 600].map(Duration::from_secs) {
             let timing = Timing::new(stale_after);
             for failures in 0..100 {
-                // The attempt in flight runs to its deadline, and a pause follows.
-                assert!(timing.answer(None) + timing.pause(failures, None) < Duration::from_secs(15));
+                // The last request was sent just before the repair, and a backoff follows it.
+                assert!(timing.retry_interval() + timing.backoff(failures, None) < Duration::from_secs(15));
                 // The check waits for the end of a watch.
-                assert!(timing.rewind_check() + Duration::from_secs(timing.watch_seconds()) < stale_after * 5);
+                assert!(timing.restore_check_interval() + timing.watch_timeout() < stale_after * 5);
             }
+        }
+    }
+
+    #[test]
+    fn a_request_outlasts_the_queue_of_priority_and_fairness_whatever_stale_after_is() {
+        for stale_after in [2, 30, 600].map(Duration::from_secs) {
+            assert!(Timing::new(stale_after).response_timeout() > Duration::from_secs(15));
         }
     }
 }

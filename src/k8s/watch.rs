@@ -8,85 +8,86 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, timeout_at};
 
-use super::{
-    Collection, Verb,
-    client::{Client, Stop, over_limit},
-    diagnose,
-};
+use super::{Client, Collection, RequestError, Timing, client::over_limit, diagnose};
 use crate::{
-    clock::now,
-    limits,
-    model::{Failure, Stage, Time},
+    clock, limits,
+    model::{Failure, Moment, Stage},
 };
 
-pub enum Event<'a> {
-    Object(Verb, &'a str),
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum WatchAction {
+    /// `ADDED` or `MODIFIED`.
+    Apply,
+    Delete,
+}
+
+pub enum WatchEvent<'a> {
+    /// With the object's JSON.
+    Object(WatchAction, &'a str),
+    /// With a resourceVersion.
     Bookmark(String),
 }
 
-pub struct Watch<'a> {
-    client: &'a Client,
+pub struct WatchRequest {
+    client: Client,
     doing: String,
     body: Body,
     sent: Instant,
+    /// Its `timeoutSeconds`.
     length: Duration,
-    /// When the server is due to end it. Nothing read from it proves a later time, however late it is read.
-    due: Time,
+    /// When the server is due to end it. Nothing that is read from it proves a later contact, however late it is read.
+    due: Moment,
+    /// When to give up waiting for that end.
     deadline: Instant,
     /// What is left of the last chunk.
     unread: Bytes,
-    line: Bytes,
 }
 
 impl Client {
-    /// Opens a watch that the server is to end after `seconds`. `grace` is how late it may be with that, or to answer.
+    /// Opens a watch that the server is to end after `length`, which is whole seconds.
     pub(super) async fn watch(
         &self,
         collection: &Collection,
-        version: &str,
-        seconds: u64,
-        grace: Duration,
-    ) -> Result<Watch<'_>, Stop> {
+        resource_version: &str,
+        length: Duration,
+        timing: Timing,
+    ) -> Result<WatchRequest, RequestError> {
         let doing = format!("watch {collection}");
         let path = collection.path(&[
             ("watch", "true"),
-            ("resourceVersion", version),
+            ("resourceVersion", resource_version),
             ("allowWatchBookmarks", "true"),
-            ("timeoutSeconds", &seconds.to_string()),
+            ("timeoutSeconds", &length.as_secs().to_string()),
         ]);
-        let (sent, length) = (Instant::now(), Duration::from_secs(seconds));
-        let body = self.get(&path, &doing, grace).await?;
-        let (due, deadline) = (now() + length, Instant::now() + length + grace);
-        Ok(Watch { client: self, doing, body, sent, length, due, deadline, unread: Bytes::new(), line: Bytes::new() })
+        let sent = Instant::now();
+        let body = self.get(&path, &doing, timing.response_timeout()).await?;
+        let (due, deadline) = (clock::moment() + length, Instant::now() + length + timing.retry_interval());
+        Ok(WatchRequest { client: self.clone(), doing, body, sent, length, due, deadline, unread: Bytes::new() })
     }
 }
 
-impl Watch<'_> {
-    /// The next event, or `None` once the server has ended the watch.
-    pub async fn next(&mut self) -> Result<Option<Event<'_>>, Stop> {
+impl WatchRequest {
+    /// The next event, for [`Self::parse`], or `None` once the server has ended the watch.
+    pub async fn next_line(&mut self) -> Result<Option<Bytes>, Failure> {
         loop {
-            let Some(line) = self.read_line().await? else { return Ok(None) };
-            if !line.trim_ascii().is_empty() {
-                self.line = line;
-                return self.parse().map(Some);
+            match self.read_line().await? {
+                Some(line) if line.trim_ascii().is_empty() => {}
+                line => return Ok(line),
             }
         }
     }
 
-    /// The time that the latest event, or a timely end, proves contact for.
-    pub fn proof(&self) -> Time {
-        now().min(self.due)
+    /// The contact that the latest event, or an end on time, proves.
+    pub fn contact(&self) -> Moment {
+        clock::moment().min(self.due)
     }
 
-    pub fn age(&self) -> Duration {
-        self.sent.elapsed()
+    /// An earlier end proves nothing, because any proxy in between can cause it.
+    pub fn ended_on_time(&self) -> bool {
+        self.sent.elapsed() >= self.length.mul_f32(0.9)
     }
 
-    pub fn ran_its_course(&self) -> bool {
-        self.age() >= self.length.mul_f32(0.9)
-    }
-
-    pub fn ended_at_once(&self) -> Failure {
+    pub fn ended_early(&self) -> Failure {
         let message = format!("cannot {}: the watch ends soon after it opens; check any proxy in between", self.doing);
         Failure::new(Stage::Watch, message)
     }
@@ -107,33 +108,33 @@ impl Watch<'_> {
                 return Ok(Some(start.into()));
             }
             // Let go of the connection's buffer, so that it can be used again.
-            (self.unread, self.line) = (Bytes::new(), Bytes::new());
+            self.unread = Bytes::new();
             drop(part);
             let chunk = timeout_at(self.deadline, self.client.chunk(&mut self.body)).await;
-            match chunk.map_err(|_| self.client.silent(self.age()))?? {
+            match chunk.map_err(|_| self.client.timed_out(self.sent.elapsed()))?? {
                 Some(chunk) => self.unread = chunk,
                 None => return Ok((!start.is_empty()).then(|| start.into())),
             }
         }
     }
 
-    fn parse(&self) -> Result<Event<'_>, Stop> {
+    pub fn parse<'a>(&self, line: &'a [u8]) -> Result<WatchEvent<'a>, RequestError> {
         let garbled = || {
             let message =
                 format!("cannot {}: an event is cut short or is not JSON; check any proxy in between", self.doing);
-            Stop::from(Failure::new(Stage::Watch, message))
+            RequestError::from(Failure::new(Stage::Watch, message))
         };
-        let (type_, object) = envelope(&self.line).ok_or_else(garbled)?;
+        let (type_, object) = envelope(line).ok_or_else(garbled)?;
         let small = || serde_json::from_str::<serde_json::Value>(object).map_err(|_| garbled());
         match type_ {
-            "ADDED" | "MODIFIED" => Ok(Event::Object(Verb::Put, object)),
-            "DELETED" => Ok(Event::Object(Verb::Delete, object)),
-            "BOOKMARK" => {
-                Ok(Event::Bookmark(small()?["metadata"]["resourceVersion"].as_str().ok_or_else(garbled)?.to_owned()))
-            }
+            "ADDED" | "MODIFIED" => Ok(WatchEvent::Object(WatchAction::Apply, object)),
+            "DELETED" => Ok(WatchEvent::Object(WatchAction::Delete, object)),
+            "BOOKMARK" => Ok(WatchEvent::Bookmark(
+                small()?["metadata"]["resourceVersion"].as_str().ok_or_else(garbled)?.to_owned(),
+            )),
             "ERROR" => {
                 let code = small()?["code"].as_u64().and_then(|code| code.try_into().ok()).unwrap_or(500);
-                Err(diagnose::refusal(self.client, code, object.as_bytes(), &self.doing))
+                Err(diagnose::refusal(&self.client, code, object.as_bytes(), &self.doing))
             }
             _ => Err(garbled()),
         }

@@ -71,10 +71,10 @@ const TABLE: [(&[Kind], &str, &str, WriteObject); 14] = [
         }
     }),
     (CLUSTERS, "observed_seconds_total", "Time for which this process saw it available or unavailable.", |it| {
-        it.sample(&[], Millis(it.entry.meter(it.context.context.spoke.stopwatch).observed.as_millis() as u64));
+        it.sample(&[], Millis(it.entry.meter(it.context.context.stopwatch).observed.as_millis() as u64));
     }),
     (CLUSTERS, "unavailable_seconds_total", "Time for which this process saw it unavailable.", |it| {
-        it.sample(&[], Millis(it.entry.meter(it.context.context.spoke.stopwatch).unavailable.as_millis() as u64));
+        it.sample(&[], Millis(it.entry.meter(it.context.context.stopwatch).unavailable.as_millis() as u64));
     }),
     (POOLS, "replicas", "Its available nodes.", |it| it.value(it.pool().and_then(|pool| pool.replicas).map(u64::from))),
     (POOLS, "desired_replicas", "Its desired number of nodes.", |it| {

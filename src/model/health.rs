@@ -18,7 +18,7 @@ string_enum! {
 }
 
 string_enum! {
-    /// Who can mend a fault.
+    /// Who can fix a fault.
     Owner {
         User = "user",
         Operator = "operator",
@@ -42,7 +42,7 @@ pub struct Cause {
     pub status: Text,
     pub reason: Text,
     pub message: Text,
-    /// Null where nobody has anything to mend.
+    /// `None` if there is nothing to fix.
     pub owner: Option<Owner>,
 }
 

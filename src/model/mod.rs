@@ -1,6 +1,7 @@
 //! The nouns that every other module shares. No I/O and no clock.
 
 mod condition;
+mod connection;
 mod health;
 mod object;
 mod spoke;
@@ -8,11 +9,12 @@ mod text;
 mod time;
 
 pub use condition::{Condition, Conditions};
+pub use connection::Connection;
 pub use health::{Cause, Counts, Health, Operation, Owner};
 pub use object::{Cluster, Detail, Key, Kind, NodeVersion, Object, PerKind, Pool, Rollout};
 pub use spoke::{Failure, Severity, Source, SpokeName, SpokeState, Stage};
 pub use text::Text;
-pub use time::Time;
+pub use time::{Moment, Time};
 
 /// Declares an enum whose variants have fixed spellings in JSON, labels and flags.
 macro_rules! string_enum {

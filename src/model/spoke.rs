@@ -82,13 +82,13 @@ string_enum! {
 /// How soon a failure turns a live spoke lost.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Severity {
-    /// No answer. The view stands until it is too old.
+    /// No answer, or a server error. The spoke stays live until its last contact is too old.
     #[default]
-    Break,
-    /// The server said no, as one that is restarting may also do for a moment.
+    Transient,
+    /// The server refused the request. A restarting server does that for a moment too.
     Refusal,
     /// Waiting cannot help.
-    Final,
+    Fatal,
 }
 
 /// What went wrong, and the fix. Never holds a credential.
@@ -103,7 +103,7 @@ pub struct Failure {
 impl Failure {
     pub fn new(stage: Stage, message: impl Into<String>) -> Self {
         let severity = match stage {
-            Stage::Reach | Stage::Watch => Severity::Break,
+            Stage::Reach | Stage::Watch => Severity::Transient,
             _ => Severity::Refusal,
         };
         Self { stage, message: message.into(), severity, retry_after: None }
@@ -114,7 +114,7 @@ impl Failure {
     }
 
     pub fn fatal(self) -> Self {
-        Self { severity: Severity::Final, ..self }
+        Self { severity: Severity::Fatal, ..self }
     }
 }
 

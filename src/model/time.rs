@@ -2,13 +2,39 @@ use std::{
     fmt,
     num::NonZeroU64,
     ops::{Add, Sub},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-/// A moment after 1970, to the millisecond. Eight bytes, in an `Option` too: every condition has one.
+/// One reading of both clocks. Users see `time`. Deadlines use `instant`, because the wall clock can be set.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Moment {
+    pub time: Time,
+    pub instant: Instant,
+}
+
+impl Moment {
+    /// Zero if `earlier` is in fact later.
+    pub fn since(self, earlier: Self) -> Duration {
+        self.instant.saturating_duration_since(earlier.instant)
+    }
+
+    pub fn min(self, other: Self) -> Self {
+        if self.instant <= other.instant { self } else { other }
+    }
+}
+
+impl Add<Duration> for Moment {
+    type Output = Self;
+
+    fn add(self, span: Duration) -> Self {
+        Self { time: self.time + span, instant: self.instant + span }
+    }
+}
+
+/// A wall-clock time after 1970, to the millisecond. Eight bytes, in an `Option` too: every condition has one.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(from = "Timestamp", into = "Timestamp")]
 pub struct Time(NonZeroU64);

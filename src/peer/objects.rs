@@ -54,7 +54,8 @@ impl PeerRequest for ListObjects {
             let mut matches = filter.matcher(context);
             let start =
                 after.filter(|(name, _)| *name == spoke.name).map_or(Bound::Unbounded, |(_, key)| Bound::Excluded(key));
-            let entries = spoke.view.iter().flat_map(move |view| view.entries[*kind].range((start, Bound::Unbounded)));
+            let entries =
+                spoke.view.iter().flat_map(move |view| view.entries[*kind].range::<_, Key>((start, Bound::Unbounded)));
             entries.filter(move |(key, entry)| matches(key, entry)).map(move |(_, entry)| context.object(entry))
         });
         Ok(ObjectSlice { items: found.by_ref().take(self.limit).collect(), more: found.next().is_some() })

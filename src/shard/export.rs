@@ -1,12 +1,12 @@
-//! Whether this shard exports a spoke that it holds, and when it may let go of one.
+//! Whether this shard exports a spoke that it holds, and when it may release one.
 
 use std::time::Duration;
 
 use super::{Index, ReplicaStatus, ShardStatus, best};
-use crate::model::{SpokeName, SpokeState, Time};
+use crate::model::{Moment, SpokeName, SpokeState};
 
 /// How long a spoke is kept for new holders that never take it.
-const LONGEST_WAIT: Duration = Duration::from_secs(600);
+const MAX_HANDOVER_WAIT: Duration = Duration::from_secs(600);
 
 /// What this shard knows of one spoke that it holds.
 #[derive(Clone, Copy)]
@@ -21,7 +21,7 @@ pub struct SpokeContext<'a> {
 }
 
 impl SpokeContext<'_> {
-    fn displaced(&self) -> bool {
+    fn is_displaced(&self) -> bool {
         !self.holders.contains(&self.index)
     }
 
@@ -30,23 +30,23 @@ impl SpokeContext<'_> {
         peers.filter_map(|peer| Some((peer.index, *peer.held.get(self.spoke)?)))
     }
 
-    fn outranked(&self) -> bool {
+    fn is_outranked(&self) -> bool {
         if self.peers.is_none() {
-            // With nobody to ask, the new holder is taken to have it.
-            return self.displaced();
+            // With nobody to ask, the new holder is is_taken_over to have it.
+            return self.is_displaced();
         }
         let all = self.replicas().chain([(self.index, self.mine)]);
         best(self.spoke, all).is_some_and(|(index, _)| index != self.index)
     }
 
-    /// Whether a better holder's series are there to be scraped. It learns that it should export only by its next ping.
-    fn relieved(&self) -> bool {
+    /// Whether a better holder exports the spoke. That holder learns that it should export only from its next ping.
+    fn is_relieved(&self) -> bool {
         let successor = best(self.spoke, self.replicas());
-        self.outranked() && successor.is_none_or(|(_, replica)| replica.exporting)
+        self.is_outranked() && successor.is_none_or(|(_, replica)| replica.exporting)
     }
 
     /// Whether every new holder sees the spoke as well as this shard does.
-    fn taken(&self) -> bool {
+    fn is_taken_over(&self) -> bool {
         let has_it =
             |holder| self.replicas().any(|(index, replica)| index == holder && replica.view() >= self.mine.view());
         self.peers.is_none() || self.holders.iter().copied().all(has_it)
@@ -54,8 +54,8 @@ impl SpokeContext<'_> {
 
     /// Whether a peer has the spoke live, or may yet get it.
     fn has_successor(&self) -> bool {
-        let Some(peers) = self.peers else { return self.displaced() };
-        if self.displaced() {
+        let Some(peers) = self.peers else { return self.is_displaced() };
+        if self.is_displaced() {
             // This shard will not be back, so a new holder that is silent or failing is worth waiting for.
             let is_draining = |&holder: &Index| peers.iter().any(|peer| peer.index == holder && peer.draining);
             return !self.holders.iter().all(is_draining);
@@ -70,24 +70,24 @@ impl SpokeContext<'_> {
 #[derive(Debug, Default)]
 pub struct ExportState {
     pub exporting: bool,
-    relieved_since: Option<Time>,
-    displaced_since: Option<Time>,
+    relieved_since: Option<Moment>,
+    displaced_since: Option<Moment>,
 }
 
 impl ExportState {
-    pub fn update(&mut self, context: SpokeContext, handover: Duration, now: Time) {
-        self.displaced_since = context.displaced().then(|| self.displaced_since.unwrap_or(now));
-        self.relieved_since = context.relieved().then(|| self.relieved_since.unwrap_or(now));
+    pub fn update(&mut self, context: SpokeContext, handover: Duration, now: Moment) {
+        self.displaced_since = context.is_displaced().then(|| self.displaced_since.unwrap_or(now));
+        self.relieved_since = context.is_relieved().then(|| self.relieved_since.unwrap_or(now));
         self.exporting = match self.relieved_since {
-            None => self.exporting || !context.outranked(),
+            None => self.exporting || !context.is_outranked(),
             // Prometheus must have scraped the successor before these series go.
             Some(since) => self.exporting && context.mine.is_live() && now.since(since) < handover,
         };
     }
 
     /// Whether a spoke that now belongs elsewhere can be dropped.
-    pub fn is_over(&self, context: SpokeContext, now: Time) -> bool {
-        let over = |since| (context.taken() && !self.exporting) || now.since(since) >= LONGEST_WAIT;
+    pub fn can_release(&self, context: SpokeContext, now: Moment) -> bool {
+        let over = |since| (context.is_taken_over() && !self.exporting) || now.since(since) >= MAX_HANDOVER_WAIT;
         self.displaced_since.is_some_and(over)
     }
 
@@ -129,7 +129,7 @@ mod tests {
             Self { export: ExportState::default(), index, holders: holders.to_vec() }
         }
 
-        /// Answers whether it is exporting, handing over, and free to let go.
+        /// Answers whether it is exporting, handing over, and free to release.
         fn at(&mut self, seconds: u64, mine: ReplicaStatus, other: Option<ReplicaStatus>) -> [bool; 3] {
             let spoke = SpokeName::from("east-1");
             let status = |replica| ShardStatus {
@@ -140,14 +140,14 @@ mod tests {
             let peers: Vec<_> = other.map(status).into_iter().collect();
             let context =
                 SpokeContext { spoke: &spoke, index: self.index, mine, holders: &self.holders, peers: Some(&peers) };
-            let now = Time::from_millis(1000 + seconds * 1000);
+            let now = crate::testing::moment(seconds);
             self.export.update(context, Duration::from_secs(60), now);
-            [self.export.exporting, self.export.is_handing_over(context), self.export.is_over(context, now)]
+            [self.export.exporting, self.export.is_handing_over(context), self.export.can_release(context, now)]
         }
     }
 
     #[test]
-    fn a_standby_exports_only_while_the_first_holder_is_silent_or_blind() {
+    fn a_standby_exports_only_while_the_first_holder_is_silent_or_has_lost_the_spoke() {
         for (other, exports) in
             [(Some(LIVE), false), (None, true), (Some(LOST), true), (Some(CONNECTING), true), (Some(LEAVING), true)]
         {
@@ -175,7 +175,7 @@ mod tests {
     }
 
     #[test]
-    fn a_blind_exporter_yields_as_soon_as_another_exports() {
+    fn an_exporter_that_lost_its_spoke_yields_as_soon_as_another_exports() {
         let mut case = Case::new(FIRST, &[FIRST, SECOND]);
         assert!(case.at(0, LIVE, Some(LIVE))[0]);
         assert!(case.at(1, LOST, Some(STANDBY))[0]);

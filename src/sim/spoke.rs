@@ -1,5 +1,7 @@
 //! One simulated management cluster, as a test or a scenario drives it.
 
+use std::time::Duration;
+
 use fastrand::Rng;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -30,6 +32,7 @@ pub struct Spoke {
     /// Open watches are the receivers.
     pub(super) state: watch::Sender<SpokeStore>,
     pub(super) requests: Mutex<Requests>,
+    pub(super) last_token: Mutex<Option<String>>,
 }
 
 pub(super) struct SpokeStore {
@@ -38,6 +41,7 @@ pub(super) struct SpokeStore {
     pub tables: Vec<Table>,
     pub fault: Option<(Target, Fault)>,
     pub page_size: usize,
+    pub latency: Duration,
     /// Open watches break when this counter changes.
     pub breaks: u64,
     /// Open watches end cleanly when this counter changes.
@@ -90,10 +94,12 @@ impl Spoke {
                 tables: resources.map(|r| Table::new(r, version)).into(),
                 fault: None,
                 page_size: usize::MAX,
+                latency: Duration::ZERO,
                 breaks: 0,
                 farewells: 0,
             }),
             requests: Mutex::default(),
+            last_token: Mutex::default(),
         }
     }
 
@@ -103,6 +109,16 @@ impl Spoke {
 
     pub fn requests(&self) -> Requests {
         *self.requests.lock()
+    }
+
+    /// The bearer token of the latest request. Any token is accepted.
+    pub fn last_token(&self) -> Option<String> {
+        self.last_token.lock().clone()
+    }
+
+    /// Makes every request wait this long for its response, as a distant server or a full queue does.
+    pub fn set_latency(&self, latency: Duration) {
+        self.state.send_modify(|state| state.latency = latency);
     }
 
     /// Adds healthy clusters with two pools each.

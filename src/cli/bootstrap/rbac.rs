@@ -12,8 +12,9 @@ use serde_json::{Value, json};
 
 use super::{Account, AccountFlag};
 use crate::{
-    access::{self, Access},
+    access,
     cli::{flags::namespace, output},
+    k8s::ApiResource,
 };
 
 const RBAC: &str = "rbac.authorization.k8s.io";
@@ -83,11 +84,10 @@ fn object(api_version: &str, kind: &str, namespace: Option<&str>, name: &str) ->
 }
 
 /// A role and its binding, named after the account so that two accounts never share one.
-fn grant(account: &Account, purpose: &str, namespace: Option<&str>, table: &[&Access]) -> [Value; 2] {
+fn grant(account: &Account, purpose: &str, namespace: Option<&str>, table: &[&ApiResource]) -> [Value; 2] {
     let kind = if namespace.is_some() { "Role" } else { "ClusterRole" };
     let (api_version, name) = (format!("{RBAC}/v1"), format!("{}:{}:spoke-{purpose}", account.name, account.namespace));
-    let rule =
-        |access: &&Access| json!({"apiGroups": [access.group], "resources": [access.resource], "verbs": access.verbs});
+    let rule = |access: &&ApiResource| json!({"apiGroups": [access.group], "resources": [access.resource], "verbs": access.verbs});
     let mut role = object(&api_version, kind, namespace, &name);
     role["rules"] = table.iter().map(rule).collect();
     let mut binding = object(&api_version, &format!("{kind}Binding"), namespace, &name);

@@ -18,16 +18,18 @@ use crate::{
 /// With this server and no credential, Argo CD uses its own pod's token.
 const IN_CLUSTER: &str = "https://kubernetes.default.svc";
 
-pub(super) const FORMAT: HubSource = HubSource {
+pub(super) const SOURCE: HubSource = HubSource {
     source: Source::Argocd,
     kind: "Secret",
     collection: |namespace| Collection {
         labels: Some("argocd.argoproj.io/secret-type=cluster".into()),
         ..Collection::new(&access::SECRETS, namespace)
     },
-    name: |secret| given(secret_text(secret, "name").ok()).filter(|name| is_fit(name)).or_else(|| own_name(secret)),
+    name: |secret| {
+        non_empty(secret_text(secret, "name").ok()).filter(|name| is_printable(name)).or_else(|| own_name(secret))
+    },
     route,
-    doubt: |_| None,
+    stale_reason: |_| None,
 };
 
 #[derive(Default, Deserialize)]
@@ -71,12 +73,12 @@ struct Aws {
 }
 
 /// Go writes an unset string as an empty one, and `echo | base64` leaves a newline.
-fn given(text: Option<String>) -> Option<String> {
+fn non_empty(text: Option<String>) -> Option<String> {
     text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty())
 }
 
 /// Whether a name can be shown on a line and put in a URL.
-fn is_fit(name: &str) -> bool {
+fn is_printable(name: &str) -> bool {
     name.len() <= 253 && !name.contains(char::is_control) && !matches!(name, "." | "..")
 }
 
@@ -104,7 +106,7 @@ fn config(json: &str) -> Result<Config> {
 }
 
 fn namespaces(list: &str) -> Result<Vec<String>> {
-    let mut names: Vec<_> = list.split(',').filter_map(|name| given(Some(name.into()))).collect();
+    let mut names: Vec<_> = list.split(',').filter_map(|name| non_empty(Some(name.into()))).collect();
     ensure!(names.iter().all(|name| is_namespace(name)), "its `namespaces` is not names with commas between them");
     names.sort();
     names.dedup();
@@ -117,20 +119,20 @@ impl Config {
         let cluster = Cluster {
             server: Some(server),
             insecure_skip_tls_verify: tls.insecure,
-            certificate_authority_data: given(tls.ca_data),
-            tls_server_name: given(tls.server_name),
-            proxy_url: given(self.proxy_url),
+            certificate_authority_data: non_empty(tls.ca_data),
+            tls_server_name: non_empty(tls.server_name),
+            proxy_url: non_empty(self.proxy_url),
             ..Cluster::default()
         };
         let mut user = AuthInfo {
-            client_certificate_data: given(tls.cert_data),
-            client_key_data: given(tls.key_data).map(Into::into),
+            client_certificate_data: non_empty(tls.cert_data),
+            client_key_data: non_empty(tls.key_data).map(Into::into),
             exec: self.aws_auth_config.map(Exec::from).or(self.exec_provider_config).map(ExecConfig::from),
             ..AuthInfo::default()
         };
         if user.exec.is_none() {
-            user.token = given(self.bearer_token).map(Into::into);
-            user.username = given(self.username).filter(|_| user.token.is_none());
+            user.token = non_empty(self.bearer_token).map(Into::into);
+            user.username = non_empty(self.username).filter(|_| user.token.is_none());
             user.password = self.password.filter(|_| user.username.is_some()).map(Into::into);
         }
         Endpoint { cluster, user }
@@ -141,7 +143,7 @@ impl From<Aws> for Exec {
     /// The command that Argo CD runs for it.
     fn from(aws: Aws) -> Self {
         let options = [("--cluster-name", aws.cluster_name), ("--role-arn", aws.role_arn), ("--profile", aws.profile)];
-        let options = options.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), given(value)?]));
+        let options = options.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), non_empty(value)?]));
         Self {
             command: Some("argocd-k8s-auth".into()),
             args: Some(std::iter::once("aws".into()).chain(options.flatten()).collect()),

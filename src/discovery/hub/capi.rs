@@ -8,7 +8,7 @@ use crate::{access, discovery::Route, k8s::Collection, k8s::kubeconfig, model::S
 
 const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
 
-pub(super) const FORMAT: HubSource = HubSource {
+pub(super) const SOURCE: HubSource = HubSource {
     source: Source::Capi,
     kind: "Secret",
     collection: |namespace| Collection {
@@ -18,7 +18,7 @@ pub(super) const FORMAT: HubSource = HubSource {
     },
     name,
     route,
-    doubt: |_| None,
+    stale_reason: |_| None,
 };
 
 /// A cluster's CA, and extras such as its `-user-kubeconfig`, have the same label and type.

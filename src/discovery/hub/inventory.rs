@@ -1,134 +1,138 @@
-//! Keeps one source's spokes equal to its objects on the hub. Only the hub's own word removes one.
+//! Keeps one source's spokes equal to its objects on the hub. A spoke is removed only when the hub says so.
 
-use std::{collections::BTreeMap, convert::Infallible, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, pin::pin, sync::Arc};
 
-use parking_lot::Mutex;
+use futures::StreamExt;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Hub, HubSource};
 use crate::{
-    clock::now,
+    clock,
     discovery::{Registry, Route, SpokeSpec},
-    index::{Connection, SourceStatus},
-    k8s::{Collection, Follower, ListSemaphore, Mirror, Verb},
-    model::{Failure, Stage, Time},
+    index::SourceStatus,
+    k8s::{Collection, Decode, ListSemaphore, Reflector, ReflectorEvent, WatchAction},
+    model::{Connection, Failure, Moment, Source, Stage},
 };
 
-/// How often to look whether the hub has been silent for too long.
-const TICK: Duration = Duration::from_millis(250);
-
-pub(super) struct Inventory {
-    hub: Arc<Hub>,
-    format: &'static HubSource,
-    registry: Registry,
-    known: Mutex<InventoryState>,
+pub(super) async fn follow(hub: Arc<Hub>, hub_source: &'static HubSource, registry: Registry) {
+    let reflector = Reflector {
+        decoder: DefinitionDecoder { hub: hub.clone(), hub_source },
+        collections: vec![(hub_source.collection)(hub.namespace.clone())],
+        credentials: hub.credentials.clone(),
+        timing: hub.timing,
+        lists: ListSemaphore::new(1),
+    };
+    let mut events = pin!(reflector.run());
+    let connection = Connection::new(hub.timing.stale_after);
+    let mut inventory = Inventory { source: hub_source.source, connection, spokes: None };
+    loop {
+        let event = tokio::select! {
+            event = events.next() => event,
+            () = clock::sleep_until(inventory.connection.expires_at()) => None,
+        };
+        let (before, now) = (inventory.status(), clock::moment());
+        inventory.connection.expire(now);
+        let spokes_changed = event.is_some_and(|event| inventory.apply(event, now));
+        let status = inventory.status();
+        if status.listed && !before.listed && inventory.specs().is_empty() {
+            tracing::warn!(source = %status.source, namespace = hub.namespace, "the hub lists no spokes");
+        }
+        if spokes_changed || status != before {
+            registry.report(status, inventory.specs());
+        }
+    }
 }
 
-struct InventoryState {
-    link: Connection,
-    /// By the object that defines each. `None` until the first list.
+/// An object on the hub, and the spoke that it defines.
+struct Definition {
+    /// The object's kind, namespace and name.
+    origin: String,
+    spec: Option<SpokeSpec>,
+}
+
+struct Inventory {
+    source: Source,
+    connection: Connection,
+    /// By origin. `None` until the first list.
     spokes: Option<BTreeMap<String, SpokeSpec>>,
-    published: Option<SourceStatus>,
-}
-
-#[derive(Deserialize)]
-struct Named {
-    metadata: kube::api::ObjectMeta,
 }
 
 impl Inventory {
-    pub fn new(hub: Arc<Hub>, format: &'static HubSource, registry: Registry) -> Self {
-        let known = InventoryState { link: Connection::new(hub.timing.stale_after), spokes: None, published: None };
-        Self { hub, format, registry, known: Mutex::new(known) }
-    }
-
-    pub async fn follow(self) -> Infallible {
-        let (endpoints, timing) = (self.hub.endpoints.clone(), self.hub.timing);
-        let collections = vec![(self.format.collection)(self.hub.namespace.clone())];
-        let follower = Follower { mirror: self, collections, timing, workers: ListSemaphore::new(1) };
-        let expire = async {
-            loop {
-                tokio::time::sleep(TICK).await;
-                follower.mirror.change(|_, _| {});
+    /// Says whether the spokes may have changed.
+    fn apply(&mut self, event: ReflectorEvent<Definition>, now: Moment) -> bool {
+        match event {
+            ReflectorEvent::Listed { items, contact } => {
+                self.spokes = Some(items.into_iter().filter_map(|item| Some((item.origin, item.spec?))).collect());
+                self.connection.contact(contact, now);
+                true
             }
+            ReflectorEvent::Changed { action, item: Definition { origin, spec }, contact, .. } => {
+                let (spokes, after) =
+                    (self.spokes.get_or_insert_default(), spec.filter(|_| action == WatchAction::Apply));
+                let changed = spokes.remove(&origin) != after;
+                spokes.extend(after.map(|spec| (origin, spec)));
+                self.connection.contact(contact, now);
+                changed
+            }
+            ReflectorEvent::Contact(contact) => {
+                self.connection.contact(contact, now);
+                false
+            }
+            ReflectorEvent::Failed(failure) => {
+                self.connection.fail(failure, now);
+                false
+            }
+        }
+    }
+
+    fn status(&self) -> SourceStatus {
+        let Self { source, connection, spokes } = self;
+        SourceStatus {
+            source: *source,
+            state: connection.state,
+            listed: spokes.is_some(),
+            error: connection.error().cloned(),
+        }
+    }
+
+    /// A direct spoke needs no hub once it is found. An OCM spoke is lost with the hub, which alone knows whether its
+    /// feedback is current.
+    fn specs(&self) -> Vec<SpokeSpec> {
+        let hub_lost = self
+            .connection
+            .error()
+            .map(|error| Failure::new(error.stage, format!("the hub is lost: {}", error.message)));
+        let with_hub_state = |spec: &SpokeSpec| match (&spec.route, &hub_lost) {
+            (Some(Route::Feedback { .. }), Some(_)) => SpokeSpec { stale_reason: hub_lost.clone(), ..spec.clone() },
+            _ => spec.clone(),
         };
-        tokio::select! {
-            never = follower.run(endpoints) => never,
-            never = expire => never,
-        }
-    }
-
-    /// Publishes if the status has changed, or if `act` cleared `published` to say that the spokes have.
-    fn change(&self, act: impl FnOnce(&mut InventoryState, Time)) {
-        let (mut known, now) = (self.known.lock(), now());
-        known.link.expire(now);
-        act(&mut known, now);
-        let InventoryState { link, spokes, published } = &mut *known;
-        let (source, error) = (self.format.source, link.error().cloned());
-        let status = SourceStatus { source, state: link.state, listed: spokes.is_some(), error };
-        if published.as_ref() != Some(&status) {
-            let spokes = spokes.iter().flat_map(BTreeMap::values).map(|spec| seen_through(spec, link));
-            self.registry.report(status.clone(), spokes.collect());
-            *published = Some(status);
-        }
+        self.spokes.iter().flat_map(BTreeMap::values).map(with_hub_state).collect()
     }
 }
 
-/// A direct spoke needs no hub once it is found. Of feedback, only the hub can say whether it is current.
-fn seen_through(spec: &SpokeSpec, hub: &Connection) -> SpokeSpec {
-    let lost = hub.error().filter(|_| matches!(spec.route, Some(Route::Feedback { .. })));
-    let lost = lost.map(|error| Failure::new(error.stage, format!("the hub is lost: {}", error.message)));
-    SpokeSpec { doubt: lost.or_else(|| spec.doubt.clone()), ..spec.clone() }
+struct DefinitionDecoder {
+    hub: Arc<Hub>,
+    hub_source: &'static HubSource,
 }
 
-impl Mirror for Inventory {
-    /// An object as messages name it, and the spoke that it defines.
-    type Item = (String, Option<SpokeSpec>);
+#[derive(Deserialize)]
+struct PartialObject {
+    metadata: kube::api::ObjectMeta,
+}
 
-    fn decode(&self, collection: &Collection, json: &str) -> Result<(Self::Item, String), Failure> {
-        // serde's errors quote what they stumble on, which here may be a credential.
-        let Named { metadata } = serde_json::from_str(json)
+impl Decode for DefinitionDecoder {
+    type Item = Definition;
+
+    fn decode(&self, collection: &Collection, json: &str) -> Result<(Definition, String), Failure> {
+        // serde's errors quote the value that they fail on, which here may be a credential.
+        let PartialObject { metadata } = serde_json::from_str(json)
             .map_err(|_| Failure::new(Stage::Watch, format!("one of the {collection} has no readable metadata")))?;
         let path: Vec<_> = [&metadata.namespace, &metadata.name].into_iter().flatten().map(String::as_str).collect();
-        let origin = format!("{} {}", self.format.kind, path.join("/"));
-        // One that nests too deeply to be read still names a spoke, which then lacks everything else.
+        let origin = format!("{} {}", self.hub_source.kind, path.join("/"));
+        // An object that nests too deeply to be read still names a spoke, which then lacks everything else.
         let object: Value = serde_json::from_str(json).unwrap_or_else(|_| json!({"metadata": metadata}));
-        let spec = self.hub.define(self.format, &origin, &object);
-        Ok(((origin, spec), metadata.resource_version.unwrap_or_default()))
-    }
-
-    fn replace(&self, items: Vec<Self::Item>, as_of: Time) -> Result<(), Failure> {
-        self.change(|known, now| {
-            let found: BTreeMap<_, _> = items.into_iter().filter_map(|(origin, spec)| Some((origin, spec?))).collect();
-            if found.is_empty() && known.spokes.is_none() {
-                tracing::warn!(source = %self.format.source, namespace = self.hub.namespace, "the hub lists no spokes");
-            }
-            known.spokes = Some(found);
-            known.published = None;
-            known.link.contact(as_of, now);
-        });
-        Ok(())
-    }
-
-    fn apply(&self, verb: Verb, (origin, spec): Self::Item, _: &str) -> Result<(), Failure> {
-        let after = spec.filter(|_| verb == Verb::Put);
-        self.change(|known, _| {
-            let spokes = known.spokes.get_or_insert_default();
-            if spokes.get(&origin) != after.as_ref() {
-                spokes.remove(&origin);
-                spokes.extend(after.map(|spec| (origin, spec)));
-                known.published = None;
-            }
-        });
-        Ok(())
-    }
-
-    fn contact(&self, at: Time) {
-        self.change(|known, now| known.link.contact(at, now));
-    }
-
-    fn fail(&self, failure: Failure) {
-        self.change(|known, now| known.link.fail(failure, now));
+        let spec = self.hub.define(self.hub_source, &origin, &object);
+        Ok((Definition { origin, spec }, metadata.resource_version.unwrap_or_default()))
     }
 }

@@ -12,21 +12,20 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use base64::{Engine, engine::general_purpose::STANDARD};
-use inventory::Inventory;
 pub use profile::Providers;
 use serde_json::Value;
-use tokio::sync::watch::Receiver;
 
 use super::{Registry, Route, SpokeSpec};
 use crate::{
     input,
-    k8s::{Collection, Endpoint, Timing},
+    k8s::{Collection, CredentialSource, Endpoint, Timing},
     model::{Failure, Source, Time},
+    supervise,
 };
 
 /// The hub, and how far what is written there is trusted.
 pub struct Hub {
-    pub endpoints: Receiver<Arc<Endpoint>>,
+    pub credentials: CredentialSource,
     pub namespace: Option<String>,
     pub providers: Providers,
     pub allow_exec: bool,
@@ -41,31 +40,31 @@ struct HubSource {
     /// `None` for an object that is not a spoke.
     name: fn(&Value) -> Option<String>,
     route: fn(&Hub, &Value) -> Result<Route>,
-    doubt: fn(&Value) -> Option<Failure>,
+    stale_reason: fn(&Value) -> Option<Failure>,
 }
 
-static FORMATS: [HubSource; 4] = [capi::FORMAT, argocd::FORMAT, profile::FORMAT, ocm::FORMAT];
+static HUB_SOURCES: [HubSource; 4] = [capi::SOURCE, argocd::SOURCE, profile::SOURCE, ocm::SOURCE];
 
 impl Hub {
     /// Publishes what these sources list, now and whenever it changes.
     pub fn follow(self, sources: &[Source], registry: &Registry) {
         let hub = Arc::new(self);
-        for format in FORMATS.iter().filter(|format| sources.contains(&format.source)) {
-            tokio::spawn(Inventory::new(hub.clone(), format, registry.clone()).follow());
+        for hub_source in HUB_SOURCES.iter().filter(|hub_source| sources.contains(&hub_source.source)) {
+            supervise::spawn("hub discovery", inventory::follow(hub.clone(), hub_source, registry.clone()));
         }
     }
 
-    fn define(&self, format: &HubSource, origin: &str, object: &Value) -> Option<SpokeSpec> {
-        let name = (format.name)(object)?;
-        let route = (format.route)(self, object);
+    fn define(&self, hub_source: &HubSource, origin: &str, object: &Value) -> Option<SpokeSpec> {
+        let name = (hub_source.name)(object)?;
+        let route = (hub_source.route)(self, object);
         Some(SpokeSpec {
             name: name.into(),
-            source: format.source,
+            source: hub_source.source,
             origin: origin.into(),
             created: object["metadata"]["creationTimestamp"].as_str().and_then(Time::parse),
-            fault: route.as_ref().err().map(|error| Failure::config(format!("{origin}: {error:#}"))),
+            error: route.as_ref().err().map(|error| Failure::config(format!("{origin}: {error:#}"))),
             route: route.ok(),
-            doubt: (format.doubt)(object),
+            stale_reason: (hub_source.stale_reason)(object),
         })
     }
 

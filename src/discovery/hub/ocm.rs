@@ -12,19 +12,19 @@ use crate::{
 
 const AVAILABLE: &str = "ManagedClusterConditionAvailable";
 
-pub(super) const FORMAT: HubSource = HubSource {
+pub(super) const SOURCE: HubSource = HubSource {
     source: Source::Ocm,
     kind: "ManagedCluster",
     collection: |_| Collection::new(&access::MANAGED_CLUSTERS, None),
     name: own_name,
-    route: |hub, _| Ok(Route::Feedback { hub: hub.endpoints.clone() }),
-    doubt,
+    route: |hub, _| Ok(Route::Feedback { hub: hub.credentials.clone() }),
+    stale_reason,
 };
 
 /// Works have no heartbeat: they keep their last values when the agent dies. This condition is the only sign of that.
-fn doubt(cluster: &Value) -> Option<Failure> {
+fn stale_reason(cluster: &Value) -> Option<Failure> {
     let mut conditions = cluster["status"]["conditions"].as_array().into_iter().flatten();
-    let said = match conditions.find(|condition| condition["type"] == AVAILABLE) {
+    let status = match conditions.find(|condition| condition["type"] == AVAILABLE) {
         Some(available) if available["status"] == "True" => return None,
         Some(available) => {
             let [status, reason, message] =
@@ -33,5 +33,5 @@ fn doubt(cluster: &Value) -> Option<Failure> {
         }
         None => "not reported".into(),
     };
-    Some(Failure::new(Stage::Reach, format!("{AVAILABLE} is {said}; check the cluster and its klusterlet")))
+    Some(Failure::new(Stage::Reach, format!("{AVAILABLE} is {status}; check the cluster and its klusterlet")))
 }

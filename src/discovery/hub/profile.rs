@@ -23,13 +23,13 @@ use crate::{
 const MORE_ARGS: &str = "clusterprofiles.multicluster.x-k8s.io/exec/additional-args";
 const MORE_ENV: &str = "clusterprofiles.multicluster.x-k8s.io/exec/additional-envs";
 
-pub(super) const FORMAT: HubSource = HubSource {
+pub(super) const SOURCE: HubSource = HubSource {
     source: Source::Clusterprofile,
     kind: "ClusterProfile",
     collection: |namespace| Collection::new(&access::CLUSTER_PROFILES, namespace),
     name: own_name,
     route,
-    doubt: |_| None,
+    stale_reason: |_| None,
 };
 
 /// `--clusterprofile-provider-file`.

@@ -4,6 +4,7 @@ use secrecy::ExposeSecret;
 use serde_json::json;
 
 use super::*;
+use crate::k8s::PluginSemaphore;
 
 const SECRET: &str = "hunter2";
 
@@ -17,7 +18,11 @@ fn hub(allow_exec: bool) -> Hub {
         {"name": "informed", "execConfig": {"command": "login", "provideClusterInfo": true}},
     ]});
     Hub {
-        endpoints: tokio::sync::watch::channel(Arc::default()).1,
+        credentials: CredentialSource::follow(
+            "hub",
+            tokio::sync::watch::channel(Arc::default()).1,
+            PluginSemaphore::new(1),
+        ),
         namespace: None,
         providers: serde_json::from_value(providers).unwrap(),
         allow_exec,
@@ -27,8 +32,8 @@ fn hub(allow_exec: bool) -> Hub {
 
 fn endpoint(format: &HubSource, object: &Value, allow_exec: bool) -> Result<Arc<Endpoint>, String> {
     match hub(allow_exec).define(format, "it", object).unwrap() {
-        SpokeSpec { route: Some(Route::Direct { endpoint, .. }), fault: None, .. } => Ok(endpoint),
-        spec => Err(spec.fault.unwrap().message),
+        SpokeSpec { route: Some(Route::Direct { endpoint, .. }), error: None, .. } => Ok(endpoint),
+        spec => Err(spec.error.unwrap().message),
     }
 }
 
@@ -59,37 +64,37 @@ fn profile(provider: &str, cluster: Value) -> Value {
     json!({"metadata": {"name": "east"}, "status": {"accessProviders": [{"name": provider, "cluster": cluster}]}})
 }
 
-#[test]
-fn only_a_clusters_own_kubeconfig_is_a_spoke() {
+#[tokio::test]
+async fn only_a_clusters_own_kubeconfig_is_a_spoke() {
     for (name, spoke) in [("east-kubeconfig", Some("east")), ("east-ca", None), ("east-user-kubeconfig", None)] {
         let mut secret = capi_text("");
         secret["metadata"]["name"] = json!(name);
-        assert_eq!((capi::FORMAT.name)(&secret).as_deref(), spoke);
+        assert_eq!((capi::SOURCE.name)(&secret).as_deref(), spoke);
     }
 }
 
-#[test]
-fn no_flag_lets_a_hub_object_name_a_file() {
+#[tokio::test]
+async fn no_flag_lets_a_hub_object_name_a_file() {
     let cases = [
-        (&capi::FORMAT, capi(json!({}), json!({"tokenFile": "token", "token": "t"}))),
-        (&capi::FORMAT, capi(json!({}), json!({"client-certificate": "crt"}))),
-        (&capi::FORMAT, capi(json!({}), json!({"client-key": "key"}))),
-        (&capi::FORMAT, capi(json!({"certificate-authority": "ca"}), json!({}))),
-        (&profile::FORMAT, profile("closed", json!({"server": "https://e.example", "certificate-authority": "ca"}))),
+        (&capi::SOURCE, capi(json!({}), json!({"tokenFile": "token", "token": "t"}))),
+        (&capi::SOURCE, capi(json!({}), json!({"client-certificate": "crt"}))),
+        (&capi::SOURCE, capi(json!({}), json!({"client-key": "key"}))),
+        (&capi::SOURCE, capi(json!({"certificate-authority": "ca"}), json!({}))),
+        (&profile::SOURCE, profile("closed", json!({"server": "https://e.example", "certificate-authority": "ca"}))),
     ];
     for (format, object) in cases {
         assert!(endpoint(format, &object, true).unwrap_err().contains("local file"), "{object}");
     }
 }
 
-#[test]
-fn a_plugin_from_the_hub_needs_allow_exec() {
+#[tokio::test]
+async fn a_plugin_from_the_hub_needs_allow_exec() {
     let provider = json!({"auth-provider": {"name": "oidc", "config": {"id-token": "t"}}});
     let cases = [
-        (&capi::FORMAT, capi(json!({}), json!({"exec": {"command": "login"}}))),
-        (&capi::FORMAT, capi(json!({}), provider)),
-        (&argocd::FORMAT, argocd(&[("config", r#"{"execProviderConfig": {"command": "login", "env": {"A": "b"}}}"#)])),
-        (&argocd::FORMAT, argocd(&[("config", r#"{"awsAuthConfig": {"clusterName": "east"}}"#)])),
+        (&capi::SOURCE, capi(json!({}), json!({"exec": {"command": "login"}}))),
+        (&capi::SOURCE, capi(json!({}), provider)),
+        (&argocd::SOURCE, argocd(&[("config", r#"{"execProviderConfig": {"command": "login", "env": {"A": "b"}}}"#)])),
+        (&argocd::SOURCE, argocd(&[("config", r#"{"awsAuthConfig": {"clusterName": "east"}}"#)])),
     ];
     for (format, object) in cases {
         assert!(endpoint(format, &object, false).unwrap_err().contains("--allow-exec"), "{object}");
@@ -97,21 +102,21 @@ fn a_plugin_from_the_hub_needs_allow_exec() {
     }
 }
 
-#[test]
-fn a_bad_secret_is_explained_and_never_quoted() {
+#[tokio::test]
+async fn a_bad_secret_is_explained_and_never_quoted() {
     let dangling = json!({"contexts": [{"name": "x", "context": {"cluster": SECRET}}]}).to_string();
     let cases = [
-        (&capi::FORMAT, capi_text(""), "empty"),
-        (&capi::FORMAT, capi_text("token: [hunter2"), "not valid YAML"),
-        (&capi::FORMAT, capi_text("users: hunter2"), "not a kubeconfig"),
-        (&capi::FORMAT, capi_text("current-context: hunter2"), "current-context"),
-        (&capi::FORMAT, capi_text(&dangling), "lacks the cluster"),
-        (&capi::FORMAT, capi(json!({}), json!({"client-key-data": SECRET})), "client-key-data"),
-        (&argocd::FORMAT, argocd(&[("config", "{hunter2")]), "not valid JSON"),
-        (&argocd::FORMAT, argocd(&[("config", r#"{"tlsClientConfig": "hunter2"}"#)]), "wrong type"),
-        (&argocd::FORMAT, argocd(&[("namespaces", "a,hunter2/b")]), "`namespaces`"),
-        (&argocd::FORMAT, argocd(&[("server", "")]), "`server`"),
-        (&argocd::FORMAT, argocd(&[("server", "https://kubernetes.default.svc/")]), "own cluster"),
+        (&capi::SOURCE, capi_text(""), "empty"),
+        (&capi::SOURCE, capi_text("token: [hunter2"), "not valid YAML"),
+        (&capi::SOURCE, capi_text("users: hunter2"), "not a kubeconfig"),
+        (&capi::SOURCE, capi_text("current-context: hunter2"), "current-context"),
+        (&capi::SOURCE, capi_text(&dangling), "lacks the cluster"),
+        (&capi::SOURCE, capi(json!({}), json!({"client-key-data": SECRET})), "client-key-data"),
+        (&argocd::SOURCE, argocd(&[("config", "{hunter2")]), "not valid JSON"),
+        (&argocd::SOURCE, argocd(&[("config", r#"{"tlsClientConfig": "hunter2"}"#)]), "wrong type"),
+        (&argocd::SOURCE, argocd(&[("namespaces", "a,hunter2/b")]), "`namespaces`"),
+        (&argocd::SOURCE, argocd(&[("server", "")]), "`server`"),
+        (&argocd::SOURCE, argocd(&[("server", "https://kubernetes.default.svc/")]), "own cluster"),
     ];
     for (format, object, words) in cases {
         let message = endpoint(format, &object, true).unwrap_err();
@@ -119,12 +124,12 @@ fn a_bad_secret_is_explained_and_never_quoted() {
     }
 }
 
-#[test]
-fn argocds_config_becomes_a_kubeconfigs_fields() {
+#[tokio::test]
+async fn argocds_config_becomes_a_kubeconfigs_fields() {
     let config = r#"{"username": "u", "password": "p", "bearerToken": "", "proxyUrl": "http://proxy.example",
         "tlsClientConfig": {"insecure": true, "serverName": "api", "caData": null}, "disableCompression": true}"#;
     let secret = argocd(&[("config", config), ("namespaces", "b, a,,b")]);
-    let spec = hub(false).define(&argocd::FORMAT, "it", &secret).unwrap();
+    let spec = hub(false).define(&argocd::SOURCE, "it", &secret).unwrap();
     let Some(Route::Direct { endpoint: found, namespaces }) = spec.route else { panic!("{spec:?}") };
     assert_eq!((spec.name.as_str(), namespaces), ("cluster-1", vec!["a".to_owned(), "b".to_owned()]));
     let cluster = json!({
@@ -135,19 +140,19 @@ fn argocds_config_becomes_a_kubeconfigs_fields() {
     assert!(found.user.token.is_none() && found.user.password.as_ref().unwrap().expose_secret() == "p");
 
     let aws = argocd(&[("config", r#"{"awsAuthConfig": {"clusterName": "east", "roleARN": "arn"}}"#)]);
-    let exec = endpoint(&argocd::FORMAT, &aws, true).unwrap().user.exec.clone().unwrap();
+    let exec = endpoint(&argocd::SOURCE, &aws, true).unwrap().user.exec.clone().unwrap();
     assert_eq!(exec.args.unwrap(), ["aws", "--cluster-name", "east", "--role-arn", "arn"]);
 }
 
-#[test]
-fn a_profile_adds_to_a_plugin_only_by_policy_and_with_allow_exec() {
+#[tokio::test]
+async fn a_profile_adds_to_a_plugin_only_by_policy_and_with_allow_exec() {
     let cluster = json!({"server": "https://east.example", "extensions": [
         {"name": "clusterprofiles.multicluster.x-k8s.io/exec/additional-args", "extension": ["b"]},
         {"name": "clusterprofiles.multicluster.x-k8s.io/exec/additional-envs", "extension": {"K": "theirs"}},
         {"name": "client.authentication.k8s.io/exec", "extension": {"clusterName": "east"}},
     ]});
     let plugin = |provider, allow_exec| {
-        let exec = endpoint(&profile::FORMAT, &profile(provider, cluster.clone()), allow_exec)?.user.exec.clone();
+        let exec = endpoint(&profile::SOURCE, &profile(provider, cluster.clone()), allow_exec)?.user.exec.clone();
         let exec = exec.unwrap();
         Ok::<_, String>(format!("{} {}", exec.args.unwrap().concat(), exec.env.unwrap().pop().unwrap()["value"]))
     };
@@ -155,7 +160,7 @@ fn a_profile_adds_to_a_plugin_only_by_policy_and_with_allow_exec() {
     assert_eq!(plugin("closed", true).unwrap(), "a ours");
     assert_eq!(plugin("append", true).unwrap(), "ab ours");
     assert_eq!(plugin("replace", true).unwrap(), "a theirs");
-    let informed = endpoint(&profile::FORMAT, &profile("informed", cluster.clone()), false).unwrap();
+    let informed = endpoint(&profile::SOURCE, &profile("informed", cluster.clone()), false).unwrap();
     assert!(informed.user.exec.as_ref().unwrap().provide_cluster_info);
     for provider in ["append", "replace"] {
         assert!(plugin(provider, false).unwrap_err().contains("--allow-exec"), "{provider}");
@@ -163,14 +168,14 @@ fn a_profile_adds_to_a_plugin_only_by_policy_and_with_allow_exec() {
     assert!(plugin("other", true).unwrap_err().contains("--clusterprofile-provider-file"));
 }
 
-#[test]
-fn the_files_order_picks_the_provider_and_the_newer_field_wins_a_tie() {
+#[tokio::test]
+async fn the_files_order_picks_the_provider_and_the_newer_field_wins_a_tie() {
     let offer = |name: &str, server: &str| json!({"name": name, "cluster": {"server": server}});
     let mut object = json!({"metadata": {"name": "east"}, "status": {
         "accessProviders": [offer("replace", "third"), offer("closed", "first")],
         "credentialProviders": [offer("closed", "second")],
     }});
-    let server = |object: &Value| endpoint(&profile::FORMAT, object, false).unwrap().cluster.server.clone().unwrap();
+    let server = |object: &Value| endpoint(&profile::SOURCE, object, false).unwrap().cluster.server.clone().unwrap();
     assert_eq!(server(&object), "first");
     object["status"]["accessProviders"].as_array_mut().unwrap().pop();
     assert_eq!(server(&object), "second");

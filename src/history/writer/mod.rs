@@ -85,7 +85,13 @@ impl HistoryWriter {
         self.journal.spokes = self.disk.as_mut().and_then(Disk::open).unwrap_or_default();
         loop {
             if let Some(disk) = &mut self.disk {
-                let views = || state.snapshot().spokes.into_iter().filter_map(|spoke| Some((spoke.name, spoke.view?)));
+                let views = || {
+                    state
+                        .snapshot()
+                        .spokes
+                        .into_iter()
+                        .filter_map(|spoke| Some((spoke.name.clone(), spoke.view.clone()?)))
+                };
                 disk.recover(&self.memory, || views().collect());
             }
             let has_backlog = self.write_batch();
@@ -147,7 +153,7 @@ impl HistoryWriter {
         let began = Instant::now();
         if began >= self.next_expiry {
             self.next_expiry = began + (self.retention / 10).min(MAX_EXPIRY_INTERVAL);
-            let held = || state.snapshot().spokes.into_iter().map(|spoke| spoke.name).collect();
+            let held = || state.snapshot().spokes.into_iter().map(|spoke| spoke.name.clone()).collect();
             let (cutoff, held) = (now() - self.retention, (self.started.elapsed() > CLAIM_PERIOD).then(held));
             self.memory.expire(cutoff, None);
             if let Some(store) = self.disk.as_mut().and_then(Disk::store) {

@@ -18,7 +18,7 @@ use std::{
 };
 
 use axum::response::{IntoResponse, Response};
-use http::{StatusCode, Uri};
+use http::{StatusCode, Uri, header::AUTHORIZATION};
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use percent_encoding::percent_decode_str;
@@ -48,6 +48,9 @@ pub async fn serve(listener: TcpListener, spokes: Spokes) {
             let found = find_spoke(&spokes, request.uri());
             if let Some((spoke, _)) = &found {
                 connection.get_or_init(|| ConnectionGuard::open(spoke.clone()));
+                let authorization = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok());
+                *spoke.last_token.lock() =
+                    authorization.and_then(|value| Some(value.strip_prefix("Bearer ")?.to_owned()));
             }
             let query = request.uri().query().unwrap_or_default().to_owned();
             async move {
@@ -87,6 +90,10 @@ fn find_spoke(spokes: &Spokes, uri: &Uri) -> Option<(Arc<Spoke>, String)> {
 
 async fn answer(spoke: Arc<Spoke>, path: &str, query: &str) -> Response {
     spoke.requests.lock().total += 1;
+    let latency = spoke.state.borrow().latency;
+    if !latency.is_zero() {
+        tokio::time::sleep(latency).await;
+    }
     let Some((resource, namespace)) = find_collection(&spoke, path) else {
         let fault = spoke.state.borrow().fault(Target::All);
         return misbehave::apply(fault, Target::All, path, || describe(&spoke, path)).await;

@@ -14,20 +14,14 @@ mod work_index;
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-use work::{Work, WorkDecoder};
-use work_index::WorkIndex;
+use work::Work;
+pub use work::WorkDecoder;
+pub use work_index::WorkIndex;
 
-use super::{WatchScope, decode::Decoder};
+use super::{SourceEvent, WatchScope, decode::Decoder};
 use crate::{
-    index::Update,
-    k8s::{
-        Collection, Mirror, Verb,
-        list::{too_many, within_limits},
-    },
-    limits,
-    model::{Failure, Key, Kind, Stage, Time},
-    state::SharedSpoke,
+    k8s::{Collection, Decode, ReflectorEvent, WatchAction},
+    model::{Failure, Key, Kind, Stage},
 };
 
 type ObjectId = (Kind, Key);
@@ -35,71 +29,40 @@ type ObjectId = (Kind, Key);
 const HYPERSHIFT: &str = "hypershift.openshift.io";
 const WORK: &str = "ManifestWork";
 
-pub struct Feedback {
-    spoke: SharedSpoke,
-    reader: WorkDecoder,
-    work_index: Mutex<WorkIndex>,
-}
-
-impl Feedback {
-    pub fn new(spoke: SharedSpoke, decoder: Arc<Decoder>, watch_scope: &WatchScope) -> Result<Self, Failure> {
-        let selector = selector::parse(watch_scope.selector.as_deref().unwrap_or_default())?;
-        let reader = WorkDecoder { decoder, namespaces: watch_scope.namespaces.clone(), selector };
-        Ok(Self { spoke, reader, work_index: Mutex::default() })
+impl WorkDecoder {
+    pub fn new(decoder: Arc<Decoder>, scope: &WatchScope) -> Result<Self, Failure> {
+        let selector = selector::parse(scope.selector.as_deref().unwrap_or_default())?;
+        Ok(Self { decoder, namespaces: scope.namespaces.clone(), selector })
     }
 }
 
-impl Mirror for Feedback {
+impl Decode for WorkDecoder {
     type Item = Work;
 
     fn decode(&self, collection: &Collection, json: &str) -> Result<(Work, String), Failure> {
         let unnamed = || Failure::new(Stage::Watch, format!("one of the {collection} has no readable metadata"));
-        self.reader.read(json).ok_or_else(unnamed)
+        self.read(json).ok_or_else(unnamed)
     }
 
-    fn weight(work: &Work) -> usize {
+    fn text_bytes(work: &Work) -> usize {
         work.reports.values().map(|report| report.object.conditions.bytes()).sum()
     }
+}
 
-    fn replace(&self, works: Vec<Work>, as_of: Time) -> Result<(), Failure> {
-        let objects = self.work_index.lock().replace(works);
-        if objects.len() > limits::SPOKE_OBJECTS {
-            return Err(too_many());
+/// Applies an event to the works, and says what that does to their objects.
+pub fn translate(works: &mut WorkIndex, event: ReflectorEvent<Work>) -> SourceEvent {
+    match event {
+        ReflectorEvent::Listed { items, contact } => {
+            SourceEvent::Listed { objects: works.replace(items), blind_spot: works.blind_spot(), contact }
         }
-        self.spoke.with(|spoke, now| {
-            spoke.blind_spot = self.work_index.lock().blind_spot();
-            spoke.replace(objects, as_of, now);
-        });
-        Ok(())
-    }
-
-    fn apply(&self, verb: Verb, work: Work, version: &str) -> Result<(), Failure> {
-        let updates = match verb {
-            Verb::Put => self.work_index.lock().put(work),
-            Verb::Delete => self.work_index.lock().remove(&work.uid),
-        };
-        let kind_of = |update: &Update| match update {
-            Update::Put(object) => object.kind(),
-            Update::Delete(kind, _) => *kind,
-        };
-        self.spoke.with(|spoke, now| {
-            let touched = Kind::ALL.into_iter().filter(|&kind| updates.iter().any(|update| kind_of(update) == kind));
-            touched.for_each(|kind| spoke.count_event(kind));
-            spoke.blind_spot = self.work_index.lock().blind_spot();
-            spoke.apply(updates, version, now);
-            within_limits(spoke)
-        })
-    }
-
-    fn contact(&self, at: Time) {
-        self.spoke.with(|spoke, now| spoke.contact(at, now));
-    }
-
-    fn fail(&self, failure: Failure) {
-        self.spoke.with(|spoke, now| spoke.fail(failure, now));
-    }
-
-    fn credential_expires(&self, at: Option<Time>) {
-        self.spoke.with(|spoke, _| spoke.credential_expiry = at);
+        ReflectorEvent::Changed { action, item, resource_version, contact } => {
+            let updates = match action {
+                WatchAction::Apply => works.put(item),
+                WatchAction::Delete => works.remove(&item.uid),
+            };
+            SourceEvent::Changed { updates, blind_spot: works.blind_spot(), resource_version, contact }
+        }
+        ReflectorEvent::Contact(contact) => SourceEvent::Contact(contact),
+        ReflectorEvent::Failed(failure) => SourceEvent::Failed(failure),
     }
 }

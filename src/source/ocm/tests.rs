@@ -1,30 +1,43 @@
-use std::time::Duration;
+use std::{cell::RefCell, time::Duration};
 
 use serde_json::{Value, json};
 
 use super::*;
 use crate::{
     access,
-    clock::now,
+    clock::moment,
     health::Catalogue,
-    index::{Entry, SpokeIndex, Visibility},
+    index::{Entry, SpokeIndex, SpokeSnapshot, Visibility},
+    limits,
     model::Health::{self, *},
 };
 
 const CLUSTER: &str = "HostedCluster";
 const POOL: &str = "NodePool";
 
-struct Fed(Feedback);
+struct Fed {
+    decoder: WorkDecoder,
+    state: RefCell<(WorkIndex, SpokeIndex)>,
+}
 
 impl Fed {
     fn narrowed(watch_scope: &WatchScope) -> Self {
-        let scope = Visibility { selected: watch_scope.selector.is_some(), pools_unknown: true };
+        let visibility = Visibility { selected: watch_scope.selector.is_some(), pools_unknown: true };
         let catalogue = Arc::new(Catalogue::new(Vec::new()).unwrap());
-        let spoke =
-            SharedSpoke::new(SpokeIndex::new("s".into(), scope, Duration::from_hours(1), catalogue), Arc::new(drop));
-        let fed = Self(Feedback::new(spoke, Arc::default(), watch_scope).unwrap());
+        let spoke = SpokeIndex::new("s".into(), visibility, Duration::from_hours(1), catalogue);
+        let decoder = WorkDecoder::new(Arc::default(), watch_scope).unwrap();
+        let fed = Self { decoder, state: RefCell::new((WorkIndex::default(), spoke)) };
         fed.list(&[]);
         fed
+    }
+
+    fn apply(&self, event: ReflectorEvent<Work>) {
+        let (works, spoke) = &mut *self.state.borrow_mut();
+        translate(works, event).apply_to(spoke, moment()).unwrap();
+    }
+
+    fn snapshot(&self) -> SpokeSnapshot {
+        Arc::unwrap_or_clone(self.state.borrow().1.snapshot())
     }
 
     fn with(works: &[&Value]) -> Self {
@@ -34,20 +47,28 @@ impl Fed {
     }
 
     fn read(&self, work: &Value) -> Work {
-        self.0.decode(&Collection::new(&access::MANIFEST_WORKS, None), &work.to_string()).unwrap().0
+        self.decoder.decode(&Collection::new(&access::MANIFEST_WORKS, None), &work.to_string()).unwrap().0
     }
 
     fn list(&self, works: &[&Value]) {
-        self.0.replace(works.iter().map(|work| self.read(work)).collect(), now()).unwrap();
+        self.apply(ReflectorEvent::Listed {
+            items: works.iter().map(|work| self.read(work)).collect(),
+            contact: moment(),
+        });
     }
 
-    fn send(&self, verb: Verb, work: &Value) {
-        self.0.apply(verb, self.read(work), "").unwrap();
+    fn send(&self, action: WatchAction, work: &Value) {
+        self.apply(ReflectorEvent::Changed {
+            action,
+            item: self.read(work),
+            resource_version: String::new(),
+            contact: moment(),
+        });
     }
 
     /// Clusters, then pools.
     fn all(&self) -> Vec<Arc<Entry>> {
-        let view = self.0.spoke.with(SpokeIndex::snapshot).view.unwrap();
+        let view = self.snapshot().view.unwrap();
         Kind::ALL.into_iter().flat_map(|kind| view.entries[kind].values().cloned()).collect()
     }
 
@@ -120,7 +141,7 @@ fn a_pool_with_only_ready_is_judged_by_it_and_invents_no_counts() {
         let fed = Fed::with(&[&pool(&manifests, "True")]);
         let counts = fed.all()[0].object.pool().map(|pool| (pool.replicas, pool.wanted));
         assert_eq!((fed.healths(), counts), (vec![Healthy], Some((None, wanted))));
-        fed.send(Verb::Put, &pool(&manifests, "False"));
+        fed.send(WatchAction::Apply, &pool(&manifests, "False"));
         assert_eq!(fed.healths(), [Progressing]);
     }
 }
@@ -177,18 +198,18 @@ fn a_work_that_can_no_longer_name_its_objects_does_not_delete_them() {
     let fed = Fed::with(&[&outer]);
     outer["status"]["resourceStatus"]["manifests"][0]["statusFeedback"]["values"][0]["fieldValue"]["jsonRaw"] =
         json!("{");
-    fed.send(Verb::Put, &outer);
+    fed.send(WatchAction::Apply, &outer);
     fed.assert_unknown("not valid JSON");
     fed.list(&[&outer]);
     fed.assert_unknown("not valid JSON");
     let mut mixed = outer.clone();
     mixed["spec"]["workload"]["manifests"] = json!([manifest(POOL, json!({}))]);
-    fed.send(Verb::Put, &mixed);
+    fed.send(WatchAction::Apply, &mixed);
     assert_eq!(fed.healths(), [Unknown; 2]);
     outer["status"] = json!({});
-    fed.send(Verb::Put, &outer);
+    fed.send(WatchAction::Apply, &outer);
     assert_eq!(fed.healths(), [Unknown; 2]);
-    fed.send(Verb::Put, &work("w", &[], &[]));
+    fed.send(WatchAction::Apply, &work("w", &[], &[]));
     assert_eq!(fed.healths(), []);
 }
 
@@ -197,10 +218,10 @@ fn a_work_that_never_named_its_objects_shows_as_the_spokes_error() {
     let mut cut = entry(WORK, json!({"status": {}}));
     cut["statusFeedback"]["values"][0]["fieldValue"]["jsonRaw"] = json!("{");
     let fed = Fed::with(&[&work("w", &[], &[cut])]);
-    let error = || fed.0.spoke.with(SpokeIndex::snapshot).error;
-    assert!(fed.0.spoke.with(SpokeIndex::snapshot).has_blind_spot);
+    let error = || fed.snapshot().error;
+    assert!(fed.snapshot().has_blind_spot);
     assert!(error().unwrap().message.contains("ManifestWork s/w"));
-    fed.send(Verb::Put, &work("w", &[], &[available()]));
+    fed.send(WatchAction::Apply, &work("w", &[], &[available()]));
     assert_eq!(error(), None);
 }
 
@@ -228,9 +249,9 @@ fn two_works_report_one_object_which_lasts_as_long_as_either() {
         let fed = Fed::with(&works);
         let before = fed.all().remove(0);
         assert_eq!((fed.healths(), before.id.as_str()), (vec![Healthy], "id"));
-        fed.send(Verb::Delete, &delivers);
+        fed.send(WatchAction::Delete, &delivers);
         assert_eq!((fed.healths(), &fed.all()[0].object.uid), (vec![Healthy], &before.object.uid));
-        fed.send(Verb::Delete, &reads);
+        fed.send(WatchAction::Delete, &reads);
         assert_eq!(fed.healths(), []);
     }
 }
@@ -265,7 +286,7 @@ fn namespace_and_selector_narrow_clusters_and_their_pools_follow() {
     let work = work("w", &[cluster], &[available(), entry(POOL, json!({"Ready-Status": "True"}))]);
     for (namespace, selector, count) in [("ns", "tier=gold", 2), ("ns", "tier!=gold", 0), ("other", "tier", 0)] {
         let fed = Fed::narrowed(&WatchScope { namespaces: vec![namespace.into()], selector: Some(selector.into()) });
-        fed.send(Verb::Put, &work);
+        fed.send(WatchAction::Apply, &work);
         assert_eq!(fed.all().len(), count, "{namespace} {selector}");
     }
 }

@@ -11,7 +11,7 @@ use fleetwatch::sim::{Backup, Fault, Resource, Simulator, Spoke, Target};
 use serde_json::{Value, json};
 
 use super::{CLUSTERS, POOLS};
-use crate::support::{Daemon, eventually, eventually_eq, objects};
+use crate::support::{Daemon, eventually_eq, objects};
 
 const SPOKES: usize = 6;
 const ROUNDS: usize = 2;
@@ -26,8 +26,6 @@ struct Model {
     now: [State; 2],
     had: [HashSet<State>; 2],
     backup: (Backup, [State; 2]),
-    /// How many requests had come when the last restore began.
-    down_since: Option<u64>,
 }
 
 impl Model {
@@ -37,17 +35,11 @@ impl Model {
             now: Default::default(),
             had: [(); 2].map(|()| HashSet::from([State::new()])),
             backup: (spoke.backup(), Default::default()),
-            down_since: None,
             spoke,
         }
     }
 
-    /// A restore takes a server down for longer than the moment between two watches.
-    fn is_down(&self) -> bool {
-        self.down_since == Some(self.spoke.requests().total)
-    }
-
-    fn step(&mut self, step: usize, rng: &mut Rng) {
+    fn step(&mut self, daemon: &Daemon, step: usize, rng: &mut Rng) {
         let (kind, name) = (rng.usize(..2), format!("o{}", rng.u8(..8)));
         match rng.u8(..200) {
             0 => self.spoke.disconnect(),
@@ -56,15 +48,9 @@ impl Model {
                 self.put(kind, name, step);
                 self.spoke.compact();
             }
-            2 => {
-                self.spoke.inject(Target::All, Fault::Status(503));
-                self.down_since = Some(self.spoke.requests().total);
-                self.spoke.restore(&self.backup.0);
-                self.now = self.backup.1.clone();
-            }
+            2 => self.restore(daemon, step),
             3 => self.spoke.end_watches(),
             4..6 => self.backup = (self.spoke.backup(), self.now.clone()),
-            6..24 if self.is_down() => {}
             6..8 => {
                 let (target, fault) = rng.choice(FAULTS).unwrap();
                 self.spoke.inject(target, fault);
@@ -77,6 +63,24 @@ impl Model {
             _ => self.put(kind, name, step),
         }
         self.had[kind].insert(self.now[kind].clone());
+    }
+
+    /// Nothing is written until the daemon has noticed. A restore whose resourceVersion overtakes the old one within
+    /// `--stale-after` cannot be seen, as docs/faults.md says.
+    fn restore(&mut self, daemon: &Daemon, step: usize) {
+        // The daemon has then seen a state that the backup lacks.
+        self.put(0, "restored-away".into(), step);
+        self.had[0].insert(self.now[0].clone());
+        self.await_current(daemon);
+        self.spoke.restore(&self.backup.0);
+        self.spoke.disconnect();
+        self.now = self.backup.1.clone();
+        self.await_current(daemon);
+    }
+
+    fn await_current(&self, daemon: &Daemon) {
+        self.spoke.heal();
+        eventually_eq(|| [0, 1].map(|kind| shown(daemon, &self.spoke, kind)), self.now.clone().map(Some));
     }
 
     fn put(&mut self, kind: usize, name: String, step: usize) {
@@ -121,7 +125,7 @@ fn a_spoke_is_lost_or_shows_a_state_it_really_had_and_ends_up_current() {
     for round in 0..ROUNDS {
         for step in round * STEPS..(round + 1) * STEPS {
             let model = &mut models[rng.usize(..SPOKES)];
-            model.step(step, &mut rng);
+            model.step(&daemon, step, &mut rng);
             for (kind, had) in model.had.iter().enumerate() {
                 if let Some(state) = shown(&daemon, &model.spoke, kind) {
                     let name = model.spoke.name();
@@ -130,14 +134,8 @@ fn a_spoke_is_lost_or_shows_a_state_it_really_had_and_ends_up_current() {
                 }
             }
         }
-        for model in &models {
-            eventually("the restore is over", || !model.is_down());
-            model.spoke.heal();
-        }
-        for model in &models {
-            let current = model.now.clone().map(Some);
-            eventually_eq(|| [0, 1].map(|kind| shown(&daemon, &model.spoke, kind)), current);
-        }
+        models.iter().for_each(|model| model.spoke.heal());
+        models.iter().for_each(|model| model.await_current(&daemon));
     }
     assert!(seen.len() > STEPS / 10, "only {} states were ever shown", seen.len());
 }

@@ -10,17 +10,22 @@ use crate::support::{Daemon, eventually, eventually_eq, objects::cluster, throug
 #[test]
 fn more_hanging_spokes_than_workers_do_not_hold_up_a_good_one() {
     let simulator = Simulator::start().unwrap();
-    for index in 0..24 {
-        let target = [Target::All, Target::List, Target::Continue][index % 3];
+    let hung = [0, 1, 2, 3].map(|index| {
         let spoke = spoke_with(&simulator, &format!("hung-{index}"), &["ash", "elm"]);
         spoke.set_page_size(1);
-        spoke.inject(target, Fault::Hang);
-    }
-    spoke_with(&simulator, "well", &["oak"]);
-    // The hanging requests' deadlines are further off than the test will wait.
+        // These pass the probe, and then hang in the middle of a list.
+        spoke.inject(Target::Continue, Fault::Hang);
+        spoke
+    });
+    let well = spoke_with(&simulator, "well", &["oak"]);
+    well.inject(Target::All, Fault::Status(503));
+    // A request then times out after a minute.
     let daemon = Daemon::simulated(&simulator, &["--workers", "2", "--stale-after", "10m"]);
+    eventually("the hung lists are ahead in the queue", || hung.iter().all(|spoke| spoke.requests().watches >= 2));
+    well.heal();
     daemon.await_health("well/clusters/oak", "healthy");
-    assert_eq!(daemon.json("/api/v1/fleet")["spokes"]["live"], 1);
+    // No timeout has freed a worker.
+    assert_eq!(daemon.json("/api/v1/fleet")["spokes"]["connecting"], hung.len());
 }
 
 #[test]

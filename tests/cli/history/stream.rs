@@ -32,6 +32,11 @@ fn a_stream_about_one_object_is_told_when_its_spoke_was_not_watched() {
     let (simulator, spoke) = east();
     let daemon = Daemon::simulated(&simulator, &[]).ready();
     let mut stream = Stream::open(&daemon, "name=oak", None);
+    // The spoke goes back to before its pool was deleted, so it must be listed again.
+    let backup = spoke.backup();
+    spoke.delete(Resource::NODE_POOLS, "clusters", "oak-a");
+    eventually_eq(|| daemon.items("/api/v1/nodepools").len(), 0);
+    spoke.restore(&backup);
     spoke.disconnect();
     let gap = stream.next().unwrap();
     assert_eq!([&gap["change"], &gap["spoke"]], ["gap", "east"]);

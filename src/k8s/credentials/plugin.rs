@@ -1,8 +1,8 @@
 //! Runs a credential plugin, with a deadline and no terminal.
 
-use std::{process::Stdio, time::Duration};
+use std::{process::Stdio, sync::Arc, time::Duration};
 
-use futures::FutureExt;
+use futures::{FutureExt, future::OptionFuture};
 use kube::config::{Cluster, ExecAuthCluster, ExecConfig, ExecInteractiveMode};
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde::Deserialize;
@@ -10,6 +10,7 @@ use serde_json::json;
 use tokio::{
     io::AsyncReadExt,
     process::{Child, Command},
+    sync::Semaphore,
 };
 
 use crate::{
@@ -18,15 +19,44 @@ use crate::{
 };
 
 const DEADLINE: Duration = Duration::from_secs(10);
+/// A plugin is a process that can take 100 MB, and it counts against the pod's memory limit.
+const MAX_RUNNING: usize = 8;
+
+/// Bounds how many plugins run at once.
+#[derive(Clone)]
+pub struct PluginSemaphore {
+    running: Arc<Semaphore>,
+    /// Plugins that failed last time get half of the permits, so that hanging ones cannot delay a renewal.
+    retrying: Arc<Semaphore>,
+}
+
+impl PluginSemaphore {
+    /// Allows `workers` plugins at once, and never more than [`MAX_RUNNING`].
+    pub fn new(workers: usize) -> Self {
+        let permits = workers.min(MAX_RUNNING);
+        Self { running: Arc::new(Semaphore::new(permits)), retrying: Arc::new(Semaphore::new(permits.div_ceil(2))) }
+    }
+
+    pub(super) async fn run(
+        &self,
+        exec: &ExecConfig,
+        cluster: &Cluster,
+        is_retry: bool,
+    ) -> Result<PluginCredential, Failure> {
+        let _retry_permit = OptionFuture::from(is_retry.then(|| self.retrying.acquire())).await;
+        let _permit = self.running.acquire().await;
+        Box::pin(run(exec, cluster)).await
+    }
+}
 
 #[derive(Deserialize)]
 struct ExecCredential {
-    status: Issued,
+    status: PluginCredential,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Issued {
+pub struct PluginCredential {
     pub token: Option<String>,
     pub client_certificate_data: Option<String>,
     pub client_key_data: Option<String>,
@@ -34,9 +64,9 @@ pub struct Issued {
 }
 
 /// A plugin that has not ended is killed when this is dropped, with whatever it started.
-struct Group(Child);
+struct ProcessGroup(Child);
 
-impl Drop for Group {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         if let Some(leader) = self.0.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
             let _ = kill_process_group(leader, Signal::KILL);
@@ -45,7 +75,7 @@ impl Drop for Group {
 }
 
 /// A failure quotes nothing that the plugin printed, and none of its arguments: either may hold a credential.
-pub async fn run(exec: &ExecConfig, cluster: &Cluster) -> Result<Issued, Failure> {
+async fn run(exec: &ExecConfig, cluster: &Cluster) -> Result<PluginCredential, Failure> {
     let program = exec.command.as_deref().ok_or_else(|| Failure::config("the exec plugin has no `command`"))?;
     let failed = |what: &str| Failure::new(Stage::Auth, format!("the credential plugin {program} {what}"));
     if exec.interactive_mode == Some(ExecInteractiveMode::Always) {
@@ -53,8 +83,8 @@ pub async fn run(exec: &ExecConfig, cluster: &Cluster) -> Result<Issued, Failure
     }
     let mut child = command(program, exec, cluster)
         .spawn()
-        .map_err(|error| failed(&format!("cannot be started: {error}; install it, or mend its path")))?;
-    let (stdout, mut child, mut output) = (child.stdout.take(), Group(child), Vec::new());
+        .map_err(|error| failed(&format!("cannot be started: {error}; install it, or fix its path")))?;
+    let (stdout, mut child, mut output) = (child.stdout.take(), ProcessGroup(child), Vec::new());
     let finished = tokio::time::timeout(DEADLINE, async {
         let reading = async {
             let Some(stdout) = stdout else { return Ok(0) };

@@ -1,0 +1,186 @@
+//! The task that owns one spoke's index. It applies each event, and publishes a snapshot.
+
+use std::{future::pending, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+
+use futures::{FutureExt, StreamExt, future::OptionFuture};
+use tokio::sync::watch;
+
+use super::{SpokeManager, log, upstream::Upstream};
+use crate::{
+    clock::{self, sleep_until},
+    discovery::SpokeSpec,
+    index::SpokeIndex,
+    model::{Failure, Moment, Source, Stage},
+    source::{
+        SourceEvent,
+        control_plane::{ControlPlaneOutcome, ControlPlaneReader},
+    },
+    state::PublishedSpoke,
+};
+
+/// How long to wait before watching again after a panic, or after the spoke has outgrown a limit.
+const RESTART_DELAY: Duration = Duration::from_secs(5);
+
+/// What the shard controller wants of a spoke.
+#[derive(Clone)]
+pub struct Assignment {
+    pub spec: SpokeSpec,
+    pub exporting: bool,
+}
+
+/// What wakes the task.
+enum Wakeup {
+    Assigned,
+    Released,
+    Source(SourceEvent),
+    ControlPlane(ControlPlaneOutcome),
+    Timer,
+}
+
+pub struct SpokeTask {
+    manager: Arc<SpokeManager>,
+    index: SpokeIndex,
+    published: PublishedSpoke,
+    assignment: watch::Receiver<Assignment>,
+    /// The definition in force.
+    spec: SpokeSpec,
+    upstream: Option<Upstream>,
+    /// There is no upstream until then.
+    restart_at: Option<Moment>,
+}
+
+impl SpokeTask {
+    pub fn new(
+        manager: Arc<SpokeManager>,
+        index: SpokeIndex,
+        published: PublishedSpoke,
+        mut assignment: watch::Receiver<Assignment>,
+    ) -> Self {
+        let spec = SpokeSpec { route: None, error: None, stale_reason: None, ..assignment.borrow().spec.clone() };
+        assignment.mark_changed();
+        Self { manager, index, published, assignment, spec, upstream: None, restart_at: None }
+    }
+
+    pub async fn run(mut self) {
+        if let Some(history) = &self.manager.history
+            && let Some(last_known) = history.last_known(&self.spec.name).await
+        {
+            self.index.restore(last_known, clock::moment());
+        }
+        // One spoke's bug must not touch another's, so a panic restarts this spoke alone.
+        while AssertUnwindSafe(self.run_until_released()).catch_unwind().await.is_err() {
+            let failure =
+                Failure::new(Stage::Watch, "the watch task panicked and is being restarted; please report this");
+            self.restart(failure.fatal(), clock::moment());
+            self.publish();
+        }
+    }
+
+    async fn run_until_released(&mut self) {
+        loop {
+            let wakeup = self.wait().await;
+            let now = clock::moment();
+            self.index.expire(now);
+            match wakeup {
+                Wakeup::Assigned => self.reconcile(now),
+                Wakeup::Released => {
+                    self.index.release(now);
+                    return self.publish();
+                }
+                Wakeup::Source(event) => {
+                    if !matches!(event, SourceEvent::Changed { .. }) {
+                        self.index.credential_expiry =
+                            self.upstream.as_ref().and_then(|it| it.credentials.latest()?.expiry);
+                    }
+                    if let Err(failure) = event.apply_to(&mut self.index, now) {
+                        self.restart(failure, now);
+                    }
+                }
+                Wakeup::ControlPlane(outcome) => {
+                    if let Some(reader) = control_plane_reader(&mut self.upstream) {
+                        reader.report(outcome, &mut self.index, now);
+                    }
+                }
+                Wakeup::Timer => {
+                    if self.restart_at.take_if(|at| at.instant <= now.instant).is_some() {
+                        self.reconcile(now);
+                    }
+                }
+            }
+            if let Some(reader) = control_plane_reader(&mut self.upstream) {
+                reader.schedule(&mut self.index, now);
+            }
+            self.publish();
+        }
+    }
+
+    async fn wait(&mut self) -> Wakeup {
+        let timer = self.restart_at.map(|at| at.instant).or(self.index.expires_at());
+        let (events, control_planes) =
+            self.upstream.as_mut().map(|it| (&mut it.events, it.control_planes.as_mut())).unzip();
+        let event = async { if let Some(events) = events { events.next().await } else { pending().await } };
+        tokio::select! {
+            changed = self.assignment.changed() => if changed.is_ok() { Wakeup::Assigned } else { Wakeup::Released },
+            Some(event) = event => Wakeup::Source(event),
+            Some(outcome) = OptionFuture::from(control_planes.flatten().map(ControlPlaneReader::finished)) => Wakeup::ControlPlane(outcome),
+            () = sleep_until(timer) => Wakeup::Timer,
+        }
+    }
+
+    /// Brings the index and the upstream in line with the assignment. The objects stay until a list replaces them.
+    fn reconcile(&mut self, now: Moment) {
+        let Assignment { mut spec, exporting } = self.assignment.borrow_and_update().clone();
+        if (spec.source == Source::Ocm) != (self.spec.source == Source::Ocm) {
+            // Objects from OCM feedback and from a direct watch share neither visibility nor UIDs.
+            self.index.release(now);
+            self.publish();
+            self.index = self.manager.new_index(&spec);
+            (self.spec.error, self.spec.stale_reason) = (None, None);
+        }
+        self.index.set_exporting(exporting, now);
+        if let Err(error) = self.connect(&spec) {
+            (spec.route, spec.error) = (None, Some(error));
+        }
+        if (&spec.error, spec.lost_reason()) != (&self.spec.error, self.spec.lost_reason()) {
+            self.index.set_misconfigured(spec.error.clone());
+            self.index.force_lost(spec.lost_reason(), now);
+            if let Some(error) = spec.error.as_ref().filter(|_| spec.route.is_some()) {
+                let (spoke, stage, error) = (spec.name.as_str(), error.stage, error.message.as_str());
+                tracing::warn!(spoke, %stage, error, "spoke is still watched as it was defined before");
+            }
+        }
+        self.spec = spec;
+    }
+
+    fn connect(&mut self, spec: &SpokeSpec) -> Result<(), Failure> {
+        let route = spec.route.as_ref().filter(|_| self.restart_at.is_none());
+        self.upstream.take_if(|upstream| !route.is_some_and(|route| upstream.try_update(route)));
+        if let (None, Some(route)) = (&self.upstream, route) {
+            self.upstream = Some(Upstream::connect(&self.manager, &spec.name, route)?);
+        }
+        Ok(())
+    }
+
+    fn restart(&mut self, failure: Failure, now: Moment) {
+        self.index.fail(failure, now);
+        self.upstream = None;
+        self.restart_at = Some(now + RESTART_DELAY);
+    }
+
+    /// The history gets the changes first, so that a reader who sees a change also finds its event.
+    fn publish(&mut self) {
+        let changes = self.index.take_changes();
+        if let Some(history) = self.manager.history.as_ref().filter(|_| !changes.is_empty()) {
+            changes.iter().for_each(log::change);
+            history.observe(changes);
+        }
+        self.published.store(self.index.snapshot());
+    }
+}
+
+fn control_plane_reader(upstream: &mut Option<Upstream>) -> Option<&mut ControlPlaneReader> {
+    upstream.as_mut()?.control_planes.as_mut()
+}
+
+#[cfg(test)]
+mod tests;

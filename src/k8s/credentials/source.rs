@@ -1,0 +1,190 @@
+//! A task that keeps one endpoint's credentials current: it follows their files, and runs their plugin.
+
+use std::{
+    convert::Infallible,
+    future::pending,
+    panic::AssertUnwindSafe,
+    pin::pin,
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
+
+use futures::{FutureExt, StreamExt, future::OptionFuture};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep, sleep_until},
+};
+use tracing::{debug, info, warn};
+
+use super::{
+    Credentials, PluginSemaphore, files,
+    renewal::{PluginBackoff, renew_after},
+};
+use crate::{
+    k8s::Endpoint,
+    model::{Failure, Text},
+};
+
+const RESTART_DELAY: Duration = Duration::from_secs(30);
+
+/// The credentials in use, or why there are none.
+pub type Loaded = Result<Arc<Credentials>, Failure>;
+
+/// The latest credentials of an endpoint. The task behind it ends when the last clone is dropped.
+#[derive(Clone)]
+pub struct CredentialSource {
+    /// The spoke's name or `hub`, for the log.
+    pub name: Text,
+    loaded: watch::Receiver<Option<Loaded>>,
+}
+
+impl CredentialSource {
+    pub fn follow(name: &str, mut endpoints: watch::Receiver<Arc<Endpoint>>, plugins: PluginSemaphore) -> Self {
+        let (sender, loaded) = watch::channel(None);
+        let loader = CredentialLoader { name: name.into(), plugins, sender };
+        tokio::spawn(async move {
+            loop {
+                let endpoint = endpoints.borrow_and_update().clone();
+                tokio::select! {
+                    () = Box::pin(loader.follow_until_panic(&endpoint)) => {}
+                    Ok(()) = endpoints.changed() => {}
+                    () = loader.sender.closed() => return,
+                }
+            }
+        });
+        Self { name: name.into(), loaded }
+    }
+
+    /// Waits for the first attempt to load them.
+    pub async fn current(&mut self) -> Loaded {
+        loop {
+            if let Some(loaded) = self.loaded.borrow_and_update().clone() {
+                return loaded;
+            }
+            self.changed().await;
+        }
+    }
+
+    /// The credentials in use, if there are any yet.
+    pub fn latest(&self) -> Option<Arc<Credentials>> {
+        self.loaded.borrow().as_ref()?.as_ref().ok().cloned()
+    }
+
+    /// Ends when [`Self::current`] would give something new.
+    pub async fn changed(&mut self) {
+        if self.loaded.changed().await.is_err() {
+            // Only at shutdown.
+            pending().await
+        }
+    }
+
+    pub fn is_same_source(&self, other: &Self) -> bool {
+        self.loaded.same_channel(&other.loaded)
+    }
+}
+
+impl std::fmt::Debug for CredentialSource {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("CredentialSource").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+struct CredentialLoader {
+    name: Text,
+    plugins: PluginSemaphore,
+    sender: watch::Sender<Option<Loaded>>,
+}
+
+impl CredentialLoader {
+    async fn follow_until_panic(&self, endpoint: &Endpoint) {
+        let Err(_) = AssertUnwindSafe(self.follow(endpoint)).catch_unwind().await;
+        self.report(None, Failure::config("loading the credentials panicked; please report this"));
+        sleep(RESTART_DELAY).await;
+    }
+
+    async fn follow(&self, endpoint: &Endpoint) -> Infallible {
+        let mut files = pin!(files::follow(endpoint.clone()).fuse());
+        let (mut inlined, mut in_use) = (None, None::<Arc<Credentials>>);
+        let (mut backoff, mut plugin_due) = (PluginBackoff::default(), None);
+        loop {
+            let rerun = plugin_due.map(|due| wait_for_rerun(due, in_use.as_deref(), &mut backoff));
+            tokio::select! {
+                Some(read) = files.next() => match read {
+                    Ok(next) => inlined = Some(next),
+                    Err(failure) => {
+                        self.report(in_use.as_deref(), failure);
+                        continue;
+                    }
+                },
+                Some(()) = OptionFuture::from(rerun) => {}
+                else => pending().await,
+            }
+            let Some(inlined) = &inlined else { continue };
+            let plugin = inlined.user.exec.as_ref().filter(|_| inlined.user.token.is_none());
+            let run = plugin.map(|exec| self.plugins.run(exec, &inlined.cluster, backoff.is_failing()));
+            let issued = OptionFuture::from(run).await.transpose();
+            let from_token_file = endpoint.user.token_file.is_some();
+            let loaded = issued.and_then(|issued| Credentials::new(inlined.clone(), from_token_file, issued));
+            let now = Instant::now();
+            plugin_due =
+                plugin.map(|_| if loaded.is_ok() { Rerun::Renew(now) } else { Rerun::Retry(now + backoff.fail()) });
+            match loaded {
+                Ok(next) => in_use = Some(self.publish(in_use.as_deref(), next)),
+                Err(failure) => self.report(in_use.as_deref(), failure),
+            }
+        }
+    }
+
+    fn publish(&self, in_use: Option<&Credentials>, next: Credentials) -> Arc<Credentials> {
+        match in_use.and_then(Credentials::renewal_failure) {
+            Some(_) => info!(api_server = self.name.as_str(), "renewed the credentials after a failure"),
+            None => debug!(api_server = self.name.as_str(), "loaded credentials"),
+        }
+        let next = Arc::new(next);
+        self.sender.send_replace(Some(Ok(next.clone())));
+        next
+    }
+
+    /// Credentials in use stay in use, since they may well still work. Without any, the failure is the result.
+    fn report(&self, in_use: Option<&Credentials>, failure: Failure) {
+        let Some(in_use) = in_use else {
+            self.sender.send_replace(Some(Err(failure)));
+            return;
+        };
+        if in_use.renewal_failure().as_ref() != Some(&failure) {
+            warn!(
+                api_server = self.name.as_str(),
+                error = failure.message,
+                "cannot renew the credentials; keeping the previous ones"
+            );
+            in_use.renewal_failure.store(Some(Arc::new(failure)));
+        }
+    }
+}
+
+/// When the plugin runs next.
+#[derive(Clone, Copy)]
+enum Rerun {
+    /// It gave a credential at this time, and runs again when that is about to expire or is rejected.
+    Renew(Instant),
+    /// It failed, and runs again at this time.
+    Retry(Instant),
+}
+
+async fn wait_for_rerun(rerun: Rerun, in_use: Option<&Credentials>, backoff: &mut PluginBackoff) {
+    let (issued_at, credentials) = match (rerun, in_use) {
+        (Rerun::Renew(issued_at), Some(credentials)) => (issued_at, credentials),
+        (Rerun::Renew(at) | Rerun::Retry(at), _) => return sleep_until(at).await,
+    };
+    let expiring = credentials.lifetime.and_then(|lifetime| issued_at.checked_add(renew_after(lifetime)));
+    let was_rejected = tokio::select! {
+        Some(()) = OptionFuture::from(expiring.map(sleep_until)) => false,
+        () = credentials.rejected.notified() => true,
+    };
+    if credentials.accepted.load(Ordering::Relaxed) {
+        backoff.reset();
+    }
+    if was_rejected {
+        sleep_until(issued_at + backoff.fail()).await;
+    }
+}

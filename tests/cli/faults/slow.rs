@@ -1,0 +1,38 @@
+//! Servers that are overloaded, and answer late or with a 429.
+
+use std::time::Duration;
+
+use fleetwatch::sim::{Fault, Simulator, Target};
+
+use super::{assert_uninterrupted, spoke_with};
+use crate::support::{Daemon, eventually};
+
+#[test]
+fn a_slow_server_becomes_live_and_one_whose_queue_fills_stays_live() {
+    let simulator = Simulator::start().unwrap();
+    let [slow, queued] = ["slow", "queued"].map(|name| spoke_with(&simulator, name, &["oak"]));
+    slow.set_latency(Duration::from_secs(7));
+    // A watch and the queue before it take 27 s, which leaves a busy machine some room.
+    let daemon = Daemon::simulated(&simulator, &["--stale-after", "40s"]);
+    daemon.await_live("queued");
+    let (lists, filled) = (queued.requests().lists, jiff::Timestamp::now());
+    queued.set_latency(Duration::from_secs(15));
+
+    daemon.await_health("slow/clusters/oak", "healthy");
+    eventually("a watch that was queued has proven contact", || {
+        let contact: jiff::Timestamp = daemon.spoke("queued")["lastContact"].as_str().unwrap().parse().unwrap();
+        contact > filled + Duration::from_secs(20)
+    });
+    assert_eq!((queued.requests().lists, daemon.metrics().sum("spoke_errors_total", &[])), (lists, 0.0));
+    for spoke in ["slow", "queued"] {
+        assert_uninterrupted(&daemon, spoke);
+    }
+}
+
+#[test]
+fn a_429_is_called_overload() {
+    let simulator = Simulator::start().unwrap();
+    simulator.spoke("east").inject(Target::All, Fault::RetryAfter(429, 1));
+    let message = Daemon::simulated(&simulator, &[]).await_lost("east", "watch");
+    assert!(message.contains("overloaded") && !message.contains("network"), "{message}");
+}
