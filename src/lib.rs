@@ -2,8 +2,7 @@
 //!
 //! Its interface is the command line, the HTTP API and the metrics. The library offers only [`main`], the whole program.
 //!
-//! Data goes one way: `discovery` finds spokes, `shard` picks this process's share, `spoke` lists and watches each,
-//! `fleet` keeps what `health` makes of their objects, and `history`, `metrics` and `api` read that.
+//! ARCHITECTURE.md maps the modules.
 
 mod access;
 mod api;

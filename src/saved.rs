@@ -16,7 +16,7 @@ use crate::{
     source::decode::Decoder,
 };
 
-/// Each object and its resource version. A must-gather holds some twice, and the newer is kept.
+/// Each object and its resourceVersion. A must-gather holds some twice, and the newer is kept.
 type SavedSpoke = BTreeMap<(Kind, Key), (Object, u128)>;
 
 #[derive(Default)]

@@ -168,7 +168,7 @@ impl ShardController {
 
     fn assign_exports(&mut self) -> bool {
         let round = self.pings.as_ref().map(Receiver::borrow);
-        let Topology { index, totals, draining, known, hearsay, displaced, peers, .. } = &mut self.topology;
+        let Topology { index, totals, draining, known, peer_only_spokes, displaced, peers, .. } = &mut self.topology;
         displaced.clear();
         if let Some(round) = &round {
             let expected = || (0..totals.unwrap_or(0)).filter(|peer| peer != index);
@@ -176,9 +176,10 @@ impl ShardController {
             *peers = expected().map(|peer| (peer, false)).chain(answering).collect();
             for peer in &round.statuses {
                 let only_theirs = peer.known.iter().filter(|(name, _)| !known.contains_key(name));
-                hearsay.insert(peer.index, only_theirs.map(|(name, &source)| (name.clone(), source)).collect());
+                peer_only_spokes
+                    .insert(peer.index, only_theirs.map(|(name, &source)| (name.clone(), source)).collect());
             }
-            hearsay.retain(|peer, spokes| peers.contains_key(peer) && !spokes.is_empty());
+            peer_only_spokes.retain(|peer, spokes| peers.contains_key(peer) && !spokes.is_empty());
             self.has_pinged_all |=
                 self.totals_settled && round.began.is_some() && expected().all(|peer| round.asked.contains(&peer));
         }

@@ -29,7 +29,7 @@ pub struct Assignment {
 }
 
 /// What wakes the task.
-enum Wakeup {
+enum TaskInput {
     Assigned,
     Released,
     Source(SourceEvent),
@@ -78,16 +78,16 @@ impl SpokeTask {
 
     async fn run_until_released(&mut self) {
         loop {
-            let wakeup = self.wait().await;
+            let input = self.wait().await;
             let now = clock::moment();
             self.index.expire(now);
-            match wakeup {
-                Wakeup::Assigned => self.reconcile(now),
-                Wakeup::Released => {
+            match input {
+                TaskInput::Assigned => self.reconcile(now),
+                TaskInput::Released => {
                     self.index.release(now);
                     return self.publish();
                 }
-                Wakeup::Source(event) => {
+                TaskInput::Source(event) => {
                     if !matches!(event, SourceEvent::Changed { .. }) {
                         self.index.credential_expiry =
                             self.upstream.as_ref().and_then(|it| it.credentials.latest()?.expiry);
@@ -96,12 +96,12 @@ impl SpokeTask {
                         self.restart(failure, now);
                     }
                 }
-                Wakeup::ControlPlane(outcome) => {
+                TaskInput::ControlPlane(outcome) => {
                     if let Some(reader) = control_plane_reader(&mut self.upstream) {
                         reader.report(outcome, &mut self.index, now);
                     }
                 }
-                Wakeup::Timer => {
+                TaskInput::Timer => {
                     if self.restart_at.take_if(|at| at.instant <= now.instant).is_some() {
                         self.reconcile(now);
                     }
@@ -114,16 +114,16 @@ impl SpokeTask {
         }
     }
 
-    async fn wait(&mut self) -> Wakeup {
+    async fn wait(&mut self) -> TaskInput {
         let timer = self.restart_at.map(|at| at.instant).or(self.index.expires_at());
         let (events, control_planes) =
             self.upstream.as_mut().map(|it| (&mut it.events, it.control_planes.as_mut())).unzip();
         let event = async { if let Some(events) = events { events.next().await } else { pending().await } };
         tokio::select! {
-            changed = self.assignment.changed() => if changed.is_ok() { Wakeup::Assigned } else { Wakeup::Released },
-            Some(event) = event => Wakeup::Source(event),
-            Some(outcome) = OptionFuture::from(control_planes.flatten().map(ControlPlaneReader::finished)) => Wakeup::ControlPlane(outcome),
-            () = sleep_until(timer) => Wakeup::Timer,
+            changed = self.assignment.changed() => if changed.is_ok() { TaskInput::Assigned } else { TaskInput::Released },
+            Some(event) = event => TaskInput::Source(event),
+            Some(outcome) = OptionFuture::from(control_planes.flatten().map(ControlPlaneReader::finished)) => TaskInput::ControlPlane(outcome),
+            () = sleep_until(timer) => TaskInput::Timer,
         }
     }
 

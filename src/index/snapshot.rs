@@ -23,7 +23,7 @@ pub struct Topology {
     /// Every spoke in the fleet.
     pub known: BTreeMap<SpokeName, Source>,
     /// Spokes that only another shard knew when it last answered. They must not vanish with it.
-    pub hearsay: BTreeMap<Index, BTreeMap<SpokeName, Source>>,
+    pub peer_only_spokes: BTreeMap<Index, BTreeMap<SpokeName, Source>>,
     /// Spokes that are held only until their new holders have them.
     pub displaced: BTreeSet<SpokeName>,
     pub sources: Vec<SourceStatus>,

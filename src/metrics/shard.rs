@@ -32,7 +32,9 @@ pub fn write(out: &mut Writer, snapshot: &Snapshot, history_up: bool, tasks: u64
     out.sample(&[], u64::from(history_up));
 
     out.begin(&Family::new("fleetwatch_spoke_known", "1 for every spoke in the fleet, whoever holds it."));
-    for spoke in topology.hearsay.values().chain([&topology.known]).flat_map(BTreeMap::keys).collect::<BTreeSet<_>>() {
+    for spoke in
+        topology.peer_only_spokes.values().chain([&topology.known]).flat_map(BTreeMap::keys).collect::<BTreeSet<_>>()
+    {
         out.sample(&[("spoke", spoke)], 1);
     }
 

@@ -79,7 +79,7 @@ impl FanOut {
         if peers.is_none() && topology.totals.is_some_and(|totals| totals > 1) {
             warnings.push("there is no --peer-url, so the other shards cannot be asked".into());
         }
-        Ok(MergedResponse::fleet(responses, warnings, &topology.hearsay))
+        Ok(MergedResponse::fleet(responses, warnings, &topology.peer_only_spokes))
     }
 
     /// Sends a request to one shard, which may be this one.

@@ -132,7 +132,7 @@ fn failing_workloads_are_named_while_a_cluster_is_unwell_and_rights_allow() {
     let flags = ["--spoke-kubeconfig", &path, "--control-planes", "--namespace", "clusters", "--stale-after", "6s"];
     let check = || -> Finished { finish(fleetwatch(&["check", "-o", "json"]).args(flags), "") };
 
-    // Without the rights, only this part is lost.
+    // Without the permissions, only this part is lost.
     let daemon = Daemon::run(&flags).ready();
     daemon.await_health(OAK, "unavailable");
     eventually_eq(|| daemon.cluster(OAK)["controlPlane"]["error"]["stage"].take(), "access");

@@ -1,4 +1,4 @@
-# Alerts about fleetwatch's own sight.
+# Alerts about fleetwatch itself.
 rule_files:
   - ../../charts/fleetwatch/rules/fleetwatch.yaml
 evaluation_interval: 1m

@@ -14,7 +14,7 @@ use rustls::{
 };
 use serde_json::Value;
 
-use super::{RUNTIME, wait::PATIENCE};
+use super::{RUNTIME, wait::WAIT_LIMIT};
 
 #[derive(Clone)]
 pub struct Http {
@@ -89,7 +89,7 @@ impl Http {
             let (head, body) = self.client.request(request).await?.into_parts();
             Ok(Reply { status: head.status.as_u16(), headers: head.headers, body: body.collect().await?.to_bytes() })
         };
-        RUNTIME.block_on(async { tokio::time::timeout(PATIENCE, exchange).await? })
+        RUNTIME.block_on(async { tokio::time::timeout(WAIT_LIMIT, exchange).await? })
     }
 }
 

@@ -7,11 +7,11 @@ use std::{
 };
 
 /// Long enough for a loaded machine. Only a failing test waits it out.
-pub const PATIENCE: Duration = Duration::from_secs(90);
+pub const WAIT_LIMIT: Duration = Duration::from_secs(90);
 const INTERVAL: Duration = Duration::from_millis(50);
 
 fn poll<T, E>(mut attempt: impl FnMut() -> Result<T, E>) -> Result<T, E> {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + WAIT_LIMIT;
     loop {
         match attempt() {
             Err(_) if Instant::now() < deadline => sleep(INTERVAL),

@@ -9,8 +9,8 @@ use crate::testing::{Builder, CATALOGUE, at};
 /// The verdict on the last of several versions of one object.
 fn seen(versions: &[Builder], pools: impl Into<Pools>) -> Verdict {
     let (mut before, pools) = (None, pools.into());
-    for (sight, minutes) in versions.iter().zip(1..) {
-        let object = sight.build();
+    for (version, minutes) in versions.iter().zip(1..) {
+        let object = version.build();
         let earlier = before.as_ref().map(|(object, verdict): &(std::sync::Arc<_>, _)| (&**object, verdict));
         let verdict = judge(&object, earlier, pools, &CATALOGUE, at(minutes * 60));
         before = Some((object, verdict));

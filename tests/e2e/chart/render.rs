@@ -19,28 +19,28 @@ fn only(kind: &str, objects: &[Value]) -> Value {
     found[0].clone()
 }
 
-/// Each right that these objects' roles give, as "namespace verb group/resource".
-fn rights(objects: &[Value]) -> Vec<String> {
+/// Each permission that these objects' roles give, as "namespace verb group/resource".
+fn permissions(objects: &[Value]) -> Vec<String> {
     let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
-    let mut rights = Vec::new();
+    let mut permissions = Vec::new();
     for role in objects {
         let scope = role["metadata"]["namespace"].as_str().unwrap_or("*");
         for rule in list(&role["rules"]) {
             for resource in list(&rule["resources"]) {
-                let right = |verb| format!("{scope} {verb} {}/{resource}", rule["apiGroups"][0]);
-                rights.extend(list(&rule["verbs"]).into_iter().map(right));
+                let permission = |verb| format!("{scope} {verb} {}/{resource}", rule["apiGroups"][0]);
+                permissions.extend(list(&rule["verbs"]).into_iter().map(permission));
             }
         }
     }
-    rights.sort();
-    rights.iter().map(|right| right.replace('"', "")).collect()
+    permissions.sort();
+    permissions.iter().map(|permission| permission.replace('"', "")).collect()
 }
 
 /// The same for a release, less the StatefulSet that every release follows.
 fn granted(values: &Value) -> Vec<String> {
-    let mut rights = rights(&render(CHART, values));
-    rights.retain(|right| !(right.starts_with("watch ") && right.ends_with("apps/statefulsets")));
-    rights
+    let mut permissions = permissions(&render(CHART, values));
+    permissions.retain(|permission| !(permission.starts_with("watch ") && permission.ends_with("apps/statefulsets")));
+    permissions
 }
 
 #[test]
@@ -95,7 +95,7 @@ fn its_own_cluster_gets_the_rights_that_bootstrap_gives_a_spoke() {
         (json!({"namespace": "clusters", "controlPlanes": true}), &["--namespace=clusters", "--control-planes"]),
     ] {
         let bootstrap = finish(fleetwatch(&["bootstrap", "rbac"]).args(flags), "").success();
-        assert_eq!(granted(&json!({"watch": watch})), rights(&objects(&bootstrap)));
+        assert_eq!(granted(&json!({"watch": watch})), permissions(&objects(&bootstrap)));
     }
 }
 

@@ -34,7 +34,7 @@ fn a_failing_network_never_makes_old_data_pass_for_current() {
     }
     server.apply(&pool("clusters", "oak-a", "oak"));
     spokes_that_are_down_at_the_start_are_lost_not_empty(&server);
-    a_short_break_flaps_nothing_and_a_quiet_spoke_stays_live(&server);
+    a_short_outage_loses_no_spoke_and_no_event(&server);
     an_outage_shows_as_unknown_and_ends_with_the_servers_view(&server);
 }
 
@@ -57,7 +57,7 @@ fn spokes_that_are_down_at_the_start_are_lost_not_empty(server: &ApiServer) {
     eventually_eq(|| daemon.json("/api/v1/fleet")["hostedClusters"]["healthy"].take(), 12);
 }
 
-fn a_short_break_flaps_nothing_and_a_quiet_spoke_stays_live(server: &ApiServer) {
+fn a_short_outage_loses_no_spoke_and_no_event(server: &ApiServer) {
     let modes = [Mode::Refuse, Mode::Stall, Mode::Drop];
     let mut relays = modes.map(|_| Relay::to(server.port));
     let named: Vec<_> = ["refused", "stalled", "dropped"].into_iter().zip(&relays).collect();
@@ -65,9 +65,16 @@ fn a_short_break_flaps_nothing_and_a_quiet_spoke_stays_live(server: &ApiServer) 
     let all_live = || assert_eq!(daemon.column("/api/v1/spokes", "state"), ["live"; 4], "{}", daemon.logs());
     throughout(Duration::from_secs(1), all_live);
     relays.iter_mut().zip(modes).for_each(|(relay, mode)| relay.set(mode));
+    // A new list would miss an outage that is over already.
+    server.set_status(&broken(cluster("clusters", "oak")));
+    server.set_status(&cluster("clusters", "oak"));
     thread::sleep(Duration::from_secs(4));
     relays.iter_mut().for_each(|relay| relay.set(Mode::Pass));
     throughout(Duration::from_secs(15), all_live);
+    for spoke in ["refused", "stalled", "dropped"] {
+        let events = format!("/api/v1/events?spoke={spoke}&change=gap,health");
+        eventually_eq(|| daemon.column(&events, "to"), ["unavailable", "healthy"]);
+    }
 }
 
 fn an_outage_shows_as_unknown_and_ends_with_the_servers_view(server: &ApiServer) {
@@ -77,7 +84,7 @@ fn an_outage_shows_as_unknown_and_ends_with_the_servers_view(server: &ApiServer)
     relays.iter_mut().zip(modes).for_each(|(relay, mode)| relay.set(mode));
     // No proof of contact can be younger than the cut, however slow the machine is.
     thread::sleep(Duration::from_secs(4));
-    names.into_iter().for_each(|name| assert_blind(&daemon, name));
+    names.into_iter().for_each(|name| assert_lost(&daemon, name));
 
     server.set_status(&broken(cluster("clusters", "oak")));
     server.delete(&cluster("clusters", "elm"));
@@ -97,7 +104,7 @@ fn an_outage_shows_as_unknown_and_ends_with_the_servers_view(server: &ApiServer)
 }
 
 /// Holds a lost spoke to everything that the API and the metrics promise about one.
-fn assert_blind(daemon: &Daemon, spoke: &str) {
+fn assert_lost(daemon: &Daemon, spoke: &str) {
     assert_eq!(daemon.spoke(spoke)["state"], "lost", "{spoke}");
     let oak = daemon.cluster(&format!("{spoke}/clusters/oak"));
     let fields = ["health", "stale", "lastKnownHealth", "available", "cause"].map(|field| &oak[field]);

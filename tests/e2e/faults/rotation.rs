@@ -1,11 +1,11 @@
 //! Credentials that are replaced under a running daemon.
 
-use std::{fs, os::unix::fs::symlink};
+use std::{fs, os::unix::fs::symlink, time::Duration};
 
 use serde_json::json;
 
 use super::QUICK;
-use crate::support::{ApiServer, Authority, Daemon, Relay, Scratch, kubeconfig, objects::cluster};
+use crate::support::{ApiServer, Authority, Daemon, Relay, Scratch, kubeconfig, objects::cluster, throughout};
 
 /// Spokes, named for what is rotated, and the stage at which a wrong one fails.
 const ROTATED: [(&str, &str); 4] =
@@ -51,8 +51,14 @@ fn rotated_credentials_are_picked_up_and_other_spokes_are_left_alone() {
     let start = |flags: &[&str]| Daemon::run(&[&["--spoke-kubeconfig", &files.join("spokes")], flags].concat()).ready();
     let await_refusals = |daemon: &Daemon| ROTATED.map(|(spoke, stage)| daemon.await_lost(spoke, stage));
 
-    // Credentials that still work are replaced too, which shows when their successors do not.
+    // Credentials that work are swapped in place. The server hears of them when the watches are opened again.
+    issue("..0", "second-watcher-token", &server.authority);
+    let daemon = start(&["--stale-after", "15s"]);
     issue("..1", "watcher-token", &server.authority);
+    throughout(Duration::from_secs(10), || assert_eq!(daemon.column("/api/v1/events", "to"), ["live"; 5]));
+    drop(daemon);
+
+    // Credentials that still work are replaced too, which shows when their successors do not.
     let daemon = start(&QUICK);
     ROTATED.iter().for_each(|(spoke, _)| daemon.await_live(spoke));
     issue("..2", "revoked-token", &Authority::new());
