@@ -30,6 +30,8 @@ pub const WORKLOAD_MESSAGE_BYTES: usize = 2048;
 pub const URI_BYTES: usize = 8 * 1024;
 /// Requests in flight, for each group of routes.
 pub const REQUESTS: usize = 256;
+/// With more requests of a group in flight, a response is not compressed: each gzip encoder takes about 350 KB.
+pub const COMPRESSED_REQUESTS: usize = 32;
 /// Items in one page of the API. A greater `limit` gets this many and a `continue`.
 pub const PAGE_ITEMS: usize = 10_000;
 /// Items in one response to a peer, and duplicate probes in one request from a peer.

@@ -1,4 +1,4 @@
-//! Refuses a request that is too long, or one too many.
+//! Bounds the memory of requests in flight. It refuses a request that is too long, or one too many.
 
 use std::{
     pin::Pin,
@@ -25,17 +25,20 @@ pub fn permits() -> Arc<Semaphore> {
     Arc::new(Semaphore::new(limits::REQUESTS))
 }
 
-pub async fn admit(State(permits): State<Arc<Semaphore>>, request: Request, next: Next) -> Response {
+pub async fn admit(State(permits): State<Arc<Semaphore>>, mut request: Request, next: Next) -> Response {
     // A peer wraps a user's query in JSON and encodes it again.
     let limit = limits::URI_BYTES * if request.uri().path().starts_with("/peer/") { 7 } else { 1 };
     if request.uri().path_and_query().is_some_and(|uri| uri.as_str().len() > limit) {
         let detail = format!("the path and query are longer than the limit of {limit} bytes");
         return Problem::new(StatusCode::URI_TOO_LONG, detail).into_response();
     }
-    let Ok(permit) = permits.try_acquire_owned() else {
+    let Ok(permit) = permits.clone().try_acquire_owned() else {
         let detail = format!("the limit of {} requests at once is reached; try again shortly", limits::REQUESTS);
         return ([(header::RETRY_AFTER, "1")], Problem::new(StatusCode::SERVICE_UNAVAILABLE, detail)).into_response();
     };
+    if limits::REQUESTS - permits.available_permits() > limits::COMPRESSED_REQUESTS {
+        request.headers_mut().remove(header::ACCEPT_ENCODING);
+    }
     next.run(request).await.map(|body| Body::new(WithPermit { inner: body, permit: Arc::new(permit) }))
 }
 

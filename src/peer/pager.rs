@@ -6,7 +6,7 @@ use super::{FanOut, ReadError, merge::Merged};
 use crate::document::Coverage;
 
 /// The most items that are fetched from a shard at once, and that are held for a slow reader.
-const CHUNK_ITEMS: usize = 512;
+const CHUNK_ITEMS: usize = 256;
 /// How many items beyond the page are requested, since some will turn out to be another copy's.
 const SPARE_ITEMS: usize = 32;
 

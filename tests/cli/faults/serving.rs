@@ -68,6 +68,18 @@ fn a_response_counts_against_the_request_limit_until_it_is_sent() {
 }
 
 #[test]
+fn responses_are_not_compressed_while_many_are_in_flight() {
+    let simulator = Simulator::start().unwrap();
+    let daemon = large(&simulator);
+    let gzip = daemon.http.header("accept-encoding", "gzip");
+    let encoding = || gzip.get(&daemon.url("/metrics")).ok().header("content-encoding").to_owned();
+    let readers = Vec::from_iter((0..32).map(|_| stalled_reader(&daemon, "/metrics")));
+    assert_eq!(encoding(), "");
+    drop(readers);
+    eventually_eq(encoding, "gzip");
+}
+
+#[test]
 fn the_tasks_of_both_connections_and_spokes_are_counted() {
     let simulator = Simulator::start().unwrap();
     simulator.populate(30, 1, 1);
