@@ -1,0 +1,127 @@
+//! A spoke, its queue, journal and store, driven step by step with times that the test gives.
+
+mod duplicates;
+mod observed;
+mod stored;
+
+use std::{collections::BTreeMap, path::Path, time::Duration};
+
+use serde_json::{Value, json};
+
+use super::{
+    availability::{AvailabilityQuery, AvailabilitySlice},
+    fixtures::SPOKE,
+    heartbeat::Heartbeat,
+    journal::Journal,
+    query::{EventFilter, EventQuery, EventSlice, Order},
+    queue::ChangeQueue,
+    store::Store,
+    *,
+};
+use crate::{
+    index::{Entry, SpokeIndex, Update, Visibility},
+    model::{Failure, Health, Kind, Stage},
+    peer::{
+        PeerResponse,
+        availability::merge_slices,
+        events::{DuplicatePlan, merge_shards},
+    },
+    shard::{Index, ShardStatus},
+    testing::{Builder, CATALOGUE, at, cluster, moment, new_cluster, pool},
+};
+
+struct TestShard {
+    index: Index,
+    spoke: SpokeIndex,
+    queue: ChangeQueue,
+    journal: Journal,
+    store: Store,
+}
+
+impl TestShard {
+    fn with(index: Index, store: Store) -> Self {
+        let spoke = SpokeIndex::new(SPOKE.into(), Visibility::default(), Duration::from_secs(30), CATALOGUE.clone());
+        Self { index, spoke, queue: ChangeQueue::new(6, at(0)), journal: Journal::default(), store }
+    }
+
+    /// Has listed a healthy `oak` at second 100.
+    fn new(index: Index) -> Self {
+        let mut shard = Self::with(index, Store::in_memory(1 << 20, true, at(0)).unwrap());
+        shard.list(&[cluster("oak")], 100);
+        shard
+    }
+
+    fn on_disk(directory: &Path, max_bytes: u64) -> Self {
+        Self::with(0, Store::open(&directory.join("history.db"), max_bytes, at(0), &Heartbeat::default()).unwrap())
+    }
+
+    fn act(&mut self, act: impl FnOnce(&mut SpokeIndex)) {
+        act(&mut self.spoke);
+        self.spoke.take_changes().into_iter().for_each(|change| self.queue.push(change));
+        self.store.write(&self.journal.digest(self.queue.take(usize::MAX, at(0)).0)).unwrap();
+    }
+
+    fn list(&mut self, objects: &[Builder], second: u64) {
+        self.act(|spoke| spoke.replace(objects.iter().map(Builder::build).collect(), moment(second), moment(second)));
+    }
+
+    fn put(&mut self, object: Builder, version: u64, second: u64) {
+        self.act(|spoke| spoke.apply(vec![Update::Put(object.build())], &version.to_string(), moment(second)));
+    }
+
+    fn contact(&mut self, second: u64) {
+        self.act(|spoke| spoke.contact(moment(second), moment(second)));
+    }
+
+    fn reply(&self, query: &EventQuery) -> PeerResponse<EventSlice> {
+        let answer =
+            EventSlice { spokes: self.journal.spokes.clone(), ..self.store.events(query, self.index).unwrap() };
+        PeerResponse { status: ShardStatus { index: self.index, ..ShardStatus::default() }.into(), body: answer }
+    }
+
+    fn entries(&mut self, kind: Kind) -> Vec<Entry> {
+        self.spoke.snapshot().view.as_ref().unwrap().entries[kind].values().map(|entry| Entry::clone(entry)).collect()
+    }
+}
+
+fn down() -> Builder {
+    cluster("oak").with("Available=False")
+}
+
+/// The merged events of some kinds, fetched `limit` at a time.
+fn paged(shards: &[&TestShard], changes: &[ChangeKind], order: Order, limit: usize) -> Vec<Event> {
+    let filter = EventFilter { changes: changes.to_vec(), ..EventFilter::default() };
+    let (mut query, mut events) = (EventQuery { filter, order, after: None, limit }, Vec::new());
+    loop {
+        let mut replies: Vec<_> = shards.iter().map(|shard| shard.reply(&query)).collect();
+        let merged = merge_shards(&query, &mut replies);
+        let DuplicatePlan { mut is_duplicate, probes } = DuplicatePlan::new(&merged.items, &replies);
+        for shard in shards {
+            for (position, probe) in probes.get(&shard.index).into_iter().flatten() {
+                is_duplicate[*position] |= shard.store.has_duplicate(probe).unwrap();
+            }
+        }
+        let first_records = merged.items.into_iter().zip(is_duplicate).filter(|(_, is_duplicate)| !is_duplicate);
+        events.extend(first_records.map(|((_, record), _)| record.event));
+        query.after = merged.horizon;
+        if merged.horizon.is_none() {
+            return events;
+        }
+    }
+}
+
+/// Each event of one kind, as its second and its `to`.
+fn summary(shards: &[&TestShard], change: ChangeKind) -> Vec<String> {
+    let line = |event: Event| format!("{} {}", event.time.since(at(0)).as_secs(), event.to.unwrap_or_default());
+    paged(shards, &[change], Order::Oldest, 100).into_iter().map(line).collect()
+}
+
+/// The seconds available, unavailable and unobserved of the one cluster, from second 0 to 1000.
+fn seconds(shards: &[&TestShard]) -> [Value; 3] {
+    let window = Interval(at(0), at(1000));
+    let query = AvailabilityQuery { window, spoke: None, namespace: None, name: None, after: None, limit: 10 };
+    let slice =
+        |shard: &&TestShard| -> AvailabilitySlice { shard.store.availability(&query, &BTreeMap::new()).unwrap() };
+    let page = json!(merge_slices(&query, shards.iter().map(slice)).items[0].1);
+    ["available", "unavailable", "unobserved"].map(|state| page[format!("{state}Seconds")].clone())
+}

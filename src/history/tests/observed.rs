@@ -1,0 +1,69 @@
+//! Which time counts as observed.
+
+use super::*;
+
+#[test]
+fn an_ongoing_observed_interval_counts_up_to_the_end_of_its_process() {
+    let directory = tempfile::tempdir().unwrap();
+    let mut before = TestShard::on_disk(directory.path(), 1 << 20);
+    before.list(&[cluster("oak")], 100);
+    before.put(down(), 1, 101);
+    before.store.write(&[journal::Write::Alive(at(106))]).unwrap();
+    let after = TestShard::on_disk(directory.path(), 1 << 20);
+    assert_eq!(seconds(&[&after]), [1.0, 5.0, 994.0]);
+    assert_eq!(after.store.last_known(&SPOKE.into()).unwrap().unwrap().last_contact, Some(at(101)));
+}
+
+#[test]
+fn observed_time_ends_at_the_last_contact_and_copies_are_united() {
+    let (mut a, mut b) = (TestShard::new(0), TestShard::new(1));
+    a.put(down(), 1, 110);
+    a.contact(120);
+    a.act(|spoke| spoke.expire(moment(150)));
+    assert_eq!(seconds(&[&a]), [10.0, 10.0, 980.0]);
+
+    b.put(down(), 1, 111);
+    b.put(cluster("oak"), 2, 125);
+    b.contact(129);
+    b.act(|spoke| spoke.release(moment(140)));
+    b.contact(141);
+    assert_eq!(seconds(&[&a, &b]), [14.0, 15.0, 971.0]);
+}
+
+#[test]
+fn provisioning_and_deleting_are_unobserved() {
+    let mut shard = TestShard::with(0, Store::in_memory(1 << 20, false, at(0)).unwrap());
+    shard.list(&[new_cluster("oak").with("Available=False")], 100);
+    shard.put(cluster("oak"), 1, 105);
+    shard.put(cluster("oak").deleted(), 2, 112);
+    shard.contact(120);
+    assert_eq!(seconds(&[&shard]), [7.0, 0.0, 993.0]);
+}
+
+#[test]
+fn an_overflow_is_one_gap_and_the_view_is_then_written_again() {
+    let mut shard = TestShard::new(0);
+    shard.act(|spoke| {
+        for version in 0..21 {
+            let object = if version % 2 == 0 { down() } else { cluster("oak") };
+            spoke.apply(vec![Update::Put(object.build())], &version.to_string(), moment(101 + version));
+        }
+    });
+    assert_eq!(summary(&[&shard], ChangeKind::Health).len(), 8);
+    assert_eq!(summary(&[&shard], ChangeKind::Gap), ["109 "]);
+    shard.contact(125);
+    shard.contact(135);
+    assert_eq!(seconds(&[&shard]), [4.0, 14.0, 982.0]);
+}
+
+#[test]
+fn a_watch_that_fails_and_resumes_leaves_no_gap_and_loses_no_observed_time() {
+    let mut shard = TestShard::new(0);
+    shard.contact(105);
+    shard.act(|spoke| spoke.fail(Failure::new(Stage::Reach, "connection reset"), moment(112)));
+    shard.put(down(), 1, 115);
+    shard.contact(120);
+    assert_eq!(summary(&[&shard], ChangeKind::Spoke), ["100 live"]);
+    assert!(summary(&[&shard], ChangeKind::Gap).is_empty());
+    assert_eq!(seconds(&[&shard]), [15.0, 5.0, 980.0]);
+}

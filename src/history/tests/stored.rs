@@ -1,0 +1,61 @@
+//! What a store keeps, and what it forgets.
+
+use super::*;
+
+#[test]
+fn a_restored_spoke_has_the_same_objects_and_verdicts() {
+    let directory = tempfile::tempdir().unwrap();
+    let mut before = TestShard::on_disk(directory.path(), 1 << 20);
+    // Only the verdict's memory says that this cluster has served, and that its pool lost a node.
+    before.list(&[new_cluster("oak").with("Available=True"), pool(2, 2)], 100);
+    before.put(new_cluster("oak").with("Available=False"), 1, 101);
+    before.put(pool(1, 2), 2, 102);
+
+    let mut after = TestShard::on_disk(directory.path(), 1 << 20);
+    let last_known = after.store.last_known(&SPOKE.into()).unwrap().unwrap();
+    after.spoke.restore(last_known, moment(500));
+    for (kind, health) in [(Kind::HostedCluster, Health::Unavailable), (Kind::NodePool, Health::Degraded)] {
+        let (was, is) = (before.entries(kind).remove(0), after.entries(kind).remove(0));
+        assert_eq!(is.verdict.health, health);
+        assert_eq!((is.object, is.verdict, is.id), (was.object, was.verdict, was.id));
+    }
+}
+
+#[test]
+fn an_empty_spoke_is_remembered_and_a_released_one_is_not() {
+    let directory = tempfile::tempdir().unwrap();
+    let mut shard = TestShard::on_disk(directory.path(), 1 << 20);
+    shard.list(&[], 100);
+    assert!(shard.store.last_known(&SPOKE.into()).unwrap().is_some());
+    shard.put(cluster("oak"), 1, 101);
+    shard.act(|spoke| spoke.release(moment(102)));
+    assert!(shard.store.last_known(&SPOKE.into()).unwrap().is_none());
+}
+
+#[test]
+fn retention_forgets_available_time_with_the_outages_around_it() {
+    let mut shard = TestShard::new(0);
+    shard.put(down(), 1, 101);
+    shard.put(cluster("oak"), 2, 105);
+    shard.contact(125);
+    shard.store.expire(at(120), Some(vec![SPOKE.into()]));
+    while shard.store.upkeep().unwrap() {}
+    assert!(summary(&[&shard], ChangeKind::Health).is_empty());
+    assert_eq!(shard.store.extent().unwrap().pruned.time(), at(105));
+    assert_eq!(seconds(&[&shard]), [5.0, 0.0, 995.0]);
+}
+
+#[test]
+fn a_file_stays_within_its_size_and_keeps_the_newest() {
+    let (directory, max_bytes) = (tempfile::tempdir().unwrap(), 128 << 10);
+    let mut shard = TestShard::on_disk(directory.path(), max_bytes);
+    shard.list(&[cluster("oak")], 100);
+    for version in 0..800 {
+        shard.put(if version % 2 == 0 { down() } else { cluster("oak") }, version, 101 + version);
+    }
+    let kept = summary(&[&shard], ChangeKind::Health);
+    assert!((20..400).contains(&kept.len()) && kept.ends_with(&["900 healthy".into()]), "{kept:?}");
+    assert_ne!(seconds(&[&shard])[1], 0.0);
+    drop(shard);
+    assert!(directory.path().join("history.db").metadata().unwrap().len() <= max_bytes);
+}
