@@ -76,13 +76,17 @@ async fn what_memory_pruned_is_not_reported_lost_while_the_file_has_it() {
     written(&history).await;
     let saved = history.writer.status().unwrap().written.time;
     history.writer.send(WriterRequest::ReadMemory(Box::new(|memory| {
+        // The expiry that began at the start may be past the events already.
+        while memory.upkeep().unwrap() {}
         memory.expire(now() + Duration::from_secs(1), None);
         while memory.upkeep().unwrap() {}
         assert_ne!(memory.extent().unwrap().pruned, Serial::default());
     })));
     history.writer.wait_for(|status| status.written.time > saved + Duration::from_secs(1)).await.unwrap();
     let other_program = rusqlite::Connection::open(directory.path().join("history.db")).unwrap();
-    let refuse = "CREATE TRIGGER full BEFORE UPDATE ON extent BEGIN SELECT raise(ABORT, 'no room'); END";
+    // Writes fail from here on, and so does catching up, while reads still work.
+    let refuse = "CREATE TRIGGER no_writes BEFORE UPDATE ON extent BEGIN DELETE FROM missing; END;
+        CREATE TRIGGER no_catching_up BEFORE UPDATE ON stretches BEGIN DELETE FROM missing; END";
     other_program.execute_batch(refuse).unwrap();
     history.writer.wait_for(|status| status.unsaved_since.is_some()).await.unwrap();
 
