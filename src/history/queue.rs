@@ -8,6 +8,7 @@ use crate::{
 };
 
 #[derive(Debug)]
+#[allow(clippy::large_enum_variant, reason = "in a long queue nearly every message is a change")]
 pub enum QueueMessage {
     /// A [`ChangeDetail::Contact`] is queued whole only when the stores need its view.
     Change(Change),
