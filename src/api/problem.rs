@@ -41,14 +41,14 @@ impl IntoResponse for Problem {
     }
 }
 
-/// What every route of the API can answer with.
+/// The errors that every route of the API can return.
 #[derive(utoipa::IntoResponses)]
 #[expect(dead_code, reason = "it only describes responses")]
 pub enum Problems {
     /// A parameter is unknown or wrong, or there is no such thing.
     #[response(status = "4XX", content_type = "application/problem+json")]
     Request(Problem),
-    /// The answer cannot be known now, or the shard is too busy.
+    /// The result is not known at the moment, or the shard is too busy.
     #[response(status = 503, content_type = "application/problem+json")]
     Unavailable(Problem),
 }

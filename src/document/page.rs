@@ -1,4 +1,4 @@
-//! Lists, and how complete an answer is.
+//! Lists, and how complete a response is.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -16,7 +16,7 @@ pub struct Page<T> {
     pub coverage: Coverage,
 }
 
-/// How far an answer can be trusted to be whole.
+/// What a response may be missing.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Coverage {
@@ -25,7 +25,7 @@ pub struct Coverage {
     pub missing_shards: Vec<Index>,
     /// Spokes in scope that are lost, still connecting, or held by no shard that answered.
     pub unknown_spokes: Vec<SpokeName>,
-    /// Shards that disagree or misbehave, sources that have not answered, and whatever else qualifies the answer.
+    /// Shards that disagree or misbehave, sources that have not answered, and other reasons to be careful with the response.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
 }

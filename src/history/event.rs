@@ -125,7 +125,7 @@ impl FromStr for Cursor {
 }
 
 /// What two copies' records of one event have in common. Their times differ.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Fingerprint {
     /// What changed: one condition of one object, say.
     pub subject: i64,
@@ -137,13 +137,12 @@ pub struct Fingerprint {
     pub watched: bool,
     /// It happened after this, which is mostly the spoke's last proof of contact.
     pub earliest: Option<Time>,
-    #[serde(rename = "turn", default, skip_serializing_if = "Option::is_none")]
     pub health_versions: Option<HealthVersions>,
 }
 
 /// Where a change of a cluster's health lies among resourceVersions. When a cluster and its pool change together,
 /// copies differ in which of the two they receive first, and so in the version that caused it.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct HealthVersions {
     pub version: i64,
     /// The version of the change of health before it, if this copy's watches delivered that.
@@ -178,13 +177,11 @@ fn hash(seed: i64, parts: &[&str]) -> i64 {
 }
 
 /// An event as one shard recorded it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct EventRecord {
     pub serial: Serial,
-    #[serde(rename = "mark")]
     pub fingerprint: Fingerprint,
     pub event: Event,
     /// The cluster that the event is about, or whose pool it is about.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster: Option<Text>,
 }
