@@ -1,6 +1,13 @@
 //! Runs reads of the history, a few at a time and each with a deadline.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore, oneshot},
@@ -56,12 +63,16 @@ impl ReadContext {
     }
 }
 
-/// A permit is held until the blocking work has really ended, so a hung volume costs a fixed number of threads.
-pub struct Readers(Arc<Semaphore>);
+pub struct Readers {
+    /// A permit is held until the blocking work has really ended, so a hung volume costs a fixed number of threads.
+    permits: Arc<Semaphore>,
+    /// The latest read that ended did so at its deadline.
+    timed_out: AtomicBool,
+}
 
 impl Default for Readers {
     fn default() -> Self {
-        Self(Arc::new(Semaphore::new(limits::HISTORY_READERS)))
+        Self { permits: Arc::new(Semaphore::new(limits::HISTORY_READERS)), timed_out: AtomicBool::new(false) }
     }
 }
 
@@ -72,10 +83,17 @@ impl Readers {
         writer: &WriterHandle,
         read: impl Fn(&Store, &ReadContext) -> anyhow::Result<T> + Send + Sync + 'static,
     ) -> Result<Vec<T>, Error> {
+        // While the volume is known to hang, fail at once. Otherwise requests would queue up for one timeout each, and
+        // fill the server's limit of requests in flight.
+        if self.timed_out.load(Relaxed) && (self.permits.available_permits() == 0 || writer.status().is_none()) {
+            return Err(Error::Timeout);
+        }
         let cancel = CancellationToken::new();
         let _interrupt_when_the_caller_is_gone = cancel.clone().drop_guard();
         let read = move |store: &mut Store, context| store.interruptible(&cancel, |store| read(store, &context));
-        timeout(READ_TIMEOUT, self.read_stores(writer, Arc::new(read))).await.unwrap_or(Err(Error::Timeout))
+        let answer = timeout(READ_TIMEOUT, self.read_stores(writer, Arc::new(read))).await;
+        self.timed_out.store(answer.is_err(), Relaxed);
+        answer.unwrap_or(Err(Error::Timeout))
     }
 
     async fn read_stores<T: Send + 'static>(
@@ -85,7 +103,7 @@ impl Readers {
     ) -> Result<Vec<T>, Error> {
         let wanted = writer.flush();
         _ = timeout(BACKLOG_TIMEOUT, writer.wait_for(|status| status.written >= wanted)).await;
-        let permit = self.0.clone().acquire_owned().await.map_err(|_| Error::Stopped)?;
+        let permit = self.permits.clone().acquire_owned().await.map_err(|_| Error::Stopped)?;
         // Until the writer has opened the stores, there is nothing to read.
         let status = writer.wait_for(|_| true).await.ok_or(Error::Stopped)?;
         let behind = status.written < wanted;

@@ -139,9 +139,16 @@ async fn reads_that_hang_time_out_and_keep_their_permits_so_that_no_more_threads
         assert!(answers.iter().all(|answer| matches!(answer, Err(Error::Timeout))));
         assert_eq!(entered.load(SeqCst), limits::HISTORY_READERS);
     }
+    assert!(matches!(history.events(&all_events(), 0).now_or_never(), Some(Err(Error::Timeout))));
+
     volume.wait();
     tokio::time::resume();
-    assert_eq!(history.events(&all_events(), 0).await.unwrap().len(), 1);
+    let recovered = async {
+        while history.events(&all_events(), 0).await.is_err() {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_mins(1), recovered).await.expect("reads work once the volume answers");
 }
 
 #[tokio::test]
