@@ -10,6 +10,7 @@ mod usage;
 mod latency;
 mod peer;
 mod real;
+mod region;
 mod scale;
 
 use std::{
@@ -27,7 +28,7 @@ struct Options {
     #[arg(long, value_name = "PATH")]
     peer: Option<PathBuf>,
     /// Only these parts
-    #[arg(long, value_delimiter = ',', default_value = "real,scale,latency")]
+    #[arg(long, value_delimiter = ',', default_value = "real,scale,latency,reconnects,readers,peers,history")]
     only: Vec<Part>,
     /// Cargo passes this.
     #[arg(long, hide = true)]
@@ -39,6 +40,10 @@ enum Part {
     Real,
     Scale,
     Latency,
+    Reconnects,
+    Readers,
+    Peers,
+    History,
 }
 
 fn main() {
@@ -50,6 +55,10 @@ fn main() {
             Part::Real => real::measure(options.peer.as_deref()),
             Part::Scale => scale::measure(),
             Part::Latency => latency::measure(),
+            Part::Reconnects => region::reconnects::measure(),
+            Part::Readers => region::readers::measure(),
+            Part::Peers => region::peers::measure(),
+            Part::History => region::history::measure(),
         }
     }
 }

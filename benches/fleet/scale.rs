@@ -49,19 +49,6 @@ impl Fleet {
         let each = paths.iter().map(|path| (path, p99((0..200).map(|_| time(path)).collect())));
         each.inspect(|(path, p99)| eprintln!("{path}: {p99:.1} ms")).map(|(_, p99)| p99).fold(0.0, f64::max)
     }
-
-    fn reconnect(&self) {
-        let spokes = self.simulator.spokes();
-        let lists: Vec<_> = spokes.iter().map(|spoke| spoke.requests().lists).collect();
-        spokes.iter().for_each(|spoke| spoke.disconnect());
-        // One that was between two watches just then has nothing to mend.
-        eventually("the spokes are listed again", || {
-            let relisted = spokes.iter().zip(&lists).filter(|&(spoke, &before)| spoke.requests().lists >= before + 2);
-            relisted.count() * 100 >= spokes.len() * 98
-        });
-        sleep(Duration::from_secs(2));
-        eventually("every spoke is live", || self.daemon.json("/api/v1/fleet")["complete"] == true);
-    }
 }
 
 pub fn measure() {
@@ -126,7 +113,13 @@ pub fn measure() {
 
     usage.reset_peak();
     let steady = usage.memory();
-    fleet.reconnect();
+    crate::region::expire_all(&fleet.daemon, &fleet.simulator.spokes());
     let times = usage.peak() / steady;
-    row("All spokes reconnect at once", format!("peak memory {times:.2} times steady"), None, "1.5 times", times < 1.5);
+    row(
+        "All spokes are listed again at once",
+        format!("peak memory {times:.2} times steady"),
+        None,
+        "1.5 times",
+        times < 1.5,
+    );
 }
