@@ -36,6 +36,11 @@ impl Endpoint {
         Ok(())
     }
 
+    /// Whether the two differ at most in their user.
+    pub fn has_same_cluster(&self, other: &Self) -> bool {
+        serde_json::to_value(&self.cluster).ok() == serde_json::to_value(&other.cluster).ok()
+    }
+
     /// The local files that it names.
     pub fn files(&self) -> impl Iterator<Item = &Path> {
         let Self { cluster, user } = self;

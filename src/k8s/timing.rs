@@ -2,7 +2,8 @@
 //!
 //! An outage shorter than a third of `--stale-after` must not lose a spoke. When the outage begins, the last contact
 //! may be a whole watch old (3/10). When it ends, the next request is at most one retry interval away (1/6), and that
-//! request's watch proves contact a second later. So the budget is about 5/6.
+//! request's watch proves contact a second later. So the budget is about 5/6. A slow server adds its latency twice:
+//! once before the outage, and once to resume.
 
 use std::time::Duration;
 

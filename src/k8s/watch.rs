@@ -33,6 +33,8 @@ pub struct WatchRequest {
     doing: String,
     body: Body,
     sent: Instant,
+    /// When its response began.
+    opened: Instant,
     /// Its `timeoutSeconds`.
     length: Duration,
     /// When the server is due to end it. Nothing that is read from it proves a later contact, however late it is read.
@@ -61,8 +63,9 @@ impl Client {
         ]);
         let sent = Instant::now();
         let body = self.get(&path, &doing, timing.response_timeout()).await?;
-        let (due, deadline) = (clock::moment() + length, Instant::now() + length + timing.retry_interval());
-        Ok(WatchRequest { client: self.clone(), doing, body, sent, length, due, deadline, unread: Bytes::new() })
+        let (client, opened, due) = (self.clone(), Instant::now(), clock::moment() + length);
+        let deadline = opened + length + timing.retry_interval();
+        Ok(WatchRequest { client, doing, body, sent, opened, length, due, deadline, unread: Bytes::new() })
     }
 }
 
@@ -83,8 +86,11 @@ impl WatchRequest {
     }
 
     /// An earlier end proves nothing, because any proxy in between can cause it.
+    ///
+    /// The wait for the response can fill the whole length, so the watch must also have been open for a while. Half
+    /// the length is enough for that, since a busy process sees the response begin late.
     pub fn ended_on_time(&self) -> bool {
-        self.sent.elapsed() >= self.length.mul_f32(0.9)
+        self.sent.elapsed() >= self.length.mul_f32(0.9) && self.opened.elapsed() >= self.length / 2
     }
 
     pub fn ended_early(&self) -> Failure {

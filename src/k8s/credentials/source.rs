@@ -43,10 +43,14 @@ impl CredentialSource {
         let (sender, loaded) = watch::channel(None);
         let loader = CredentialLoader { name: name.into(), plugins, sender };
         tokio::spawn(async move {
+            let mut previous: Option<Arc<Endpoint>> = None;
             loop {
                 let endpoint = endpoints.borrow_and_update().clone();
+                // Credentials for another cluster must not stand in for the new ones.
+                let same_cluster = previous.replace(endpoint.clone()).is_some_and(|it| it.has_same_cluster(&endpoint));
+                let in_use = loader.sender.borrow().clone().and_then(Result::ok).filter(|_| same_cluster);
                 tokio::select! {
-                    () = Box::pin(loader.follow_until_panic(&endpoint)) => {}
+                    () = Box::pin(loader.follow_until_panic(&endpoint, in_use)) => {}
                     Ok(()) = endpoints.changed() => {}
                     () = loader.sender.closed() => return,
                 }
@@ -96,15 +100,15 @@ struct CredentialLoader {
 }
 
 impl CredentialLoader {
-    async fn follow_until_panic(&self, endpoint: &Endpoint) {
-        let Err(_) = AssertUnwindSafe(self.follow(endpoint)).catch_unwind().await;
+    async fn follow_until_panic(&self, endpoint: &Endpoint, in_use: Option<Arc<Credentials>>) {
+        let Err(_) = AssertUnwindSafe(self.follow(endpoint, in_use)).catch_unwind().await;
         self.report(None, Failure::config("loading the credentials panicked; please report this"));
         sleep(RESTART_DELAY).await;
     }
 
-    async fn follow(&self, endpoint: &Endpoint) -> Infallible {
+    async fn follow(&self, endpoint: &Endpoint, mut in_use: Option<Arc<Credentials>>) -> Infallible {
         let mut files = pin!(files::follow(endpoint.clone()).fuse());
-        let (mut inlined, mut in_use) = (None, None::<Arc<Credentials>>);
+        let mut inlined = None;
         let (mut backoff, mut plugin_due) = (PluginBackoff::default(), None);
         loop {
             let rerun = plugin_due.map(|due| wait_for_rerun(due, in_use.as_deref(), &mut backoff));

@@ -13,7 +13,7 @@ use tokio::time::{Instant, timeout};
 
 use crate::{
     k8s::{Client, Collection, CredentialSource, RequestError, Timing, credentials::Credentials, watch::WatchRequest},
-    model::Failure,
+    model::{Failure, Stage},
 };
 
 #[derive(Clone)]
@@ -99,7 +99,9 @@ impl Requester {
         loop {
             in_flight.push(timed(request()));
             if let Ok(Some((outcome, latency))) = timeout(interval, in_flight.next()).await {
-                self.latency.store(if outcome.is_ok() { latency.as_millis() as u64 } else { 0 }, Relaxed);
+                // An HTTP error shows the server's latency as well as a success does. No response shows nothing.
+                let responded = !matches!(outcome, Err(RequestError::Failed(Failure { stage: Stage::Reach, .. })));
+                self.latency.store(if responded { latency.as_millis() as u64 } else { 0 }, Relaxed);
                 return outcome;
             }
         }

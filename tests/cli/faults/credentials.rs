@@ -46,7 +46,8 @@ fn a_renewed_token_is_swapped_in_place_and_a_failed_renewal_keeps_the_old_one() 
     eventually_eq(|| spokes.each_ref().map(|spoke| spoke.last_token().unwrap()), ["second"; 3]);
 
     fs::remove_file(files.join("token")).unwrap();
-    for name in ["file", "plugin"] {
+    write_spoke(&files, &simulator, "inline", plugin(&files, "exit 1"));
+    for name in ["inline", "file", "plugin"] {
         let is_logged = |line: &str| line.contains("cannot renew") && line.contains(&format!("\"{name}\""));
         eventually("the failure is logged", || daemon.logs().lines().any(is_logged));
     }

@@ -30,6 +30,35 @@ fn a_slow_server_becomes_live_and_one_whose_queue_fills_stays_live() {
 }
 
 #[test]
+fn a_watch_that_is_slow_to_open_and_ends_at_once_proves_no_contact() {
+    let simulator = Simulator::start().unwrap();
+    let spoke = spoke_with(&simulator, "east", &["oak"]);
+    let daemon = Daemon::simulated(&simulator, &["--stale-after", "10s"]);
+    daemon.await_live("east");
+    // Longer than the watch that a resume opens.
+    spoke.set_latency(Duration::from_millis(1200));
+    spoke.inject(Target::Watch, Fault::Empty);
+    daemon.await_lost("east", "watch");
+}
+
+#[test]
+fn a_server_that_is_slow_to_answer_429_gets_each_request_once() {
+    let simulator = Simulator::start().unwrap();
+    let spoke = simulator.spoke("east");
+    // Three retry intervals, so an attempt on a server that is not known to be slow sends each request three times.
+    spoke.set_latency(Duration::from_millis(2900));
+    spoke.inject(Target::All, Fault::RetryAfter(429, 1));
+    let daemon = Daemon::simulated(&simulator, &["--stale-after", "6s"]);
+    let attempts = || daemon.metrics().sum("spoke_errors_total", &[]) as u64;
+    eventually("the first attempt has failed", || attempts() > 0);
+    let (attempts_before, requests_before) = (attempts(), spoke.requests().total);
+    eventually("two more have failed", || attempts() >= attempts_before + 2);
+    let (requests, failed) = (spoke.requests().total - requests_before, attempts() - attempts_before);
+    // One for each kind, and one more attempt may have begun.
+    assert!(requests <= 2 * (failed + 1), "{requests} requests in {failed} attempts");
+}
+
+#[test]
 fn a_429_is_called_overload() {
     let simulator = Simulator::start().unwrap();
     simulator.spoke("east").inject(Target::All, Fault::RetryAfter(429, 1));
