@@ -3,7 +3,11 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use futures::future;
-use tokio::sync::Semaphore;
+use parking_lot::Mutex;
+use tokio::{
+    sync::{Semaphore, SemaphorePermit},
+    time::Instant,
+};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{LocalShard, MergedResponse, PeerClient, PeerResponse, ReadError, client::PeerError, request::PeerRequest};
@@ -26,12 +30,14 @@ pub struct FleetReader {
     pub(super) snapshot_fetches: Semaphore,
     /// Separate, so that a slow disk does not hold up lists that are served from memory.
     pub(super) history_fetches: Semaphore,
+    /// When a request to each peer last timed out.
+    timeouts: Mutex<BTreeMap<Index, Instant>>,
 }
 
 impl FleetReader {
     pub fn new(local: LocalShard, peers: Option<Arc<PeerClient>>) -> Self {
         let [snapshot_fetches, history_fetches] = [CONCURRENT_FETCHES; 2].map(Semaphore::new);
-        Self { local, peers, snapshot_fetches, history_fetches }
+        Self { local, peers, snapshot_fetches, history_fetches, timeouts: Mutex::default() }
     }
 
     pub fn fan_out(self: &Arc<Self>, scope: Scope) -> FanOut {
@@ -53,6 +59,17 @@ impl FanOut {
         self.reader.peers.as_ref().map_or(Duration::ZERO, |peers| peers.timeout.mul_f32(0.9))
     }
 
+    /// Waits for a permit. A peer that timed out meanwhile has had its time from this request too, and is not asked.
+    /// So the requests that queue behind a hung peer wait for one timeout in all, not one for each batch before them.
+    pub(super) async fn acquire<'a>(&mut self, fetches: &'a Semaphore) -> Option<SemaphorePermit<'a>> {
+        let queued = Instant::now();
+        let permit = fetches.acquire().await.ok();
+        let timeouts = self.reader.timeouts.lock();
+        let hung = timeouts.iter().filter(|&(_, &at)| at > queued);
+        self.failed.extend(hung.map(|(&peer, _)| (peer, PeerError::Timeout)));
+        permit
+    }
+
     pub async fn send<R: PeerRequest>(&mut self, request: &R) -> Result<MergedResponse<R::Body>, ReadError> {
         let FleetReader { local, peers, .. } = &*self.reader;
         if self.scope == Scope::Shard {
@@ -72,7 +89,12 @@ impl FanOut {
         for (peer, response) in future::join_all(requests).await {
             match response {
                 Ok(response) => responses.push(response),
-                Err(error) => drop(self.failed.insert(peer, error)),
+                Err(error) => {
+                    if error == PeerError::Timeout {
+                        self.reader.timeouts.lock().insert(peer, Instant::now());
+                    }
+                    self.failed.insert(peer, error);
+                }
             }
         }
         let mut warnings: Vec<_> = self.failed.iter().map(|(&peer, error)| error.describe(peer)).collect();

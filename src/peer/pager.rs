@@ -63,7 +63,7 @@ impl<L: ListRequest> ChunkSource for FleetList<L> {
         let task = tokio::spawn(async move {
             let reader = fan_out.reader.clone();
             let fetches = if L::READS_HISTORY { &reader.history_fetches } else { &reader.snapshot_fetches };
-            let _permit = fetches.acquire().await;
+            let _permit = fan_out.acquire(fetches).await;
             let chunk = Box::pin(request.fetch(&mut fan_out, after, limit)).await;
             (fan_out, chunk)
         });

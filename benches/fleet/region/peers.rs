@@ -1,4 +1,4 @@
-//! What event streams cost three shards with two copies.
+//! What event streams, and a peer that hangs, cost three shards with two copies.
 
 use std::{
     fs, io,
@@ -42,6 +42,19 @@ pub fn measure() {
             row(what, format!("{:.0} KB/s", bytes / 1e3), None, "570 KB/s", bytes < 570e3);
         }
     }
+    hung_peer(&shards);
+}
+
+fn hung_peer(shards: &[Daemon; 3]) {
+    shards[2].signal("STOP");
+    let (address, began) = (shards[0].address, Instant::now());
+    let lists = [(); 100].map(|()| request(address, "/api/v1/hostedclusters?limit=1", "identity"));
+    for mut list in lists {
+        io::copy(&mut list, &mut io::sink()).unwrap();
+    }
+    let seconds = began.elapsed().as_secs_f64();
+    shards[2].signal("CONT");
+    row("The slowest of 100 lists at once, as a peer hangs", format!("{seconds:.1} s"), None, "2.5 s", seconds < 2.5);
 }
 
 /// Each shard's CPU in millicores, and the bytes a second on loopback.
