@@ -54,10 +54,10 @@ pub fn start(format: LogFormat) {
     panic::set_hook(Box::new(log_panic));
 }
 
-/// What `RUST_LOG` asks for. Panics are logged at any level.
+/// What `RUST_LOG` asks for, and `info` for the targets that it does not name. Panics are logged at any level.
 fn requested_levels() -> EnvFilter {
     let levels = std::env::var("RUST_LOG").ok().filter(|text| !text.is_empty() && EnvFilter::try_new(text).is_ok());
-    EnvFilter::new(format!("{},{}=error", levels.as_deref().unwrap_or("info"), module_path!()))
+    EnvFilter::new(format!("info,{},{}=error", levels.as_deref().unwrap_or("info"), module_path!()))
 }
 
 /// The most that `RUST_LOG` can turn on. Libraries handle credentials, and we do not control their debug lines.

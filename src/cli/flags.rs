@@ -59,7 +59,7 @@ pub struct SpokeFlags {
     /// A spoke with no proof of contact for this long is lost
     #[arg(long, env = "FLEETWATCH_STALE_AFTER", value_name = "DURATION", default_value = "30s", value_parser = stale_after)]
     stale_after: Duration,
-    /// How many lists run at once. As many credential plugins do, up to 8
+    /// How many lists run at once. It also limits credential plugins, of which at most 8 run at once
     #[arg(long, env = "FLEETWATCH_WORKERS", value_name = "N", default_value_t = 64, value_parser = count)]
     workers: u32,
 }

@@ -146,7 +146,7 @@ impl SpokeTask {
             self.index.force_lost(spec.lost_reason(), now);
             if let Some(error) = spec.error.as_ref().filter(|_| spec.route.is_some()) {
                 let (spoke, stage, error) = (spec.name.as_str(), error.stage, error.message.as_str());
-                tracing::warn!(spoke, %stage, error, "spoke is still watched as it was defined before");
+                tracing::warn!(spoke, %stage, error, "the spoke's definition is invalid; keeping the previous one");
             }
         }
         self.spec = spec;

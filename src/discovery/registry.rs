@@ -115,7 +115,7 @@ impl Registry {
     /// Replaces all that `source` has found. `error` is for the source as a whole.
     pub fn publish(&self, source: Source, spokes: Vec<SpokeSpec>, error: Option<Failure>) {
         let state = if error.is_some() { SpokeState::Lost } else { SpokeState::Live };
-        self.report(SourceStatus { source, state, listed: true, error: error }, spokes);
+        self.report(SourceStatus { source, state, listed: true, error }, spokes);
     }
 
     /// The same for a source that can be lost, before or after it has listed anything.

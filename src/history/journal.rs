@@ -103,7 +103,7 @@ impl Journal {
             }
             ChangeDetail::Relisted => {
                 let from = self.close(&spoke).max(last_contact);
-                let message = "the spoke was not watched for a time; what differs since is dated by the new list";
+                let message = "the spoke was not watched for a time; changes in that time are recorded at the time of the new list";
                 let gap = Event::new(ChangeKind::Gap, time, Some(spoke)).spanning(from, Some(time), message);
                 self.event(Fingerprint::new(&gap, "", None, from), gap, None);
             }
