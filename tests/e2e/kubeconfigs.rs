@@ -140,7 +140,7 @@ fn each_fault_names_its_stage_and_no_secret(server: &ApiServer) {
         ),
         ("config", "proxy's URL", with(good(), "proxy-url", "ftp://user:s3cret@127.0.0.1:1"), token()),
         ("reach", "refused", behind_a_proxy(server), token()),
-        ("tls", "unknown authority", Authority::new().cluster(&server.url()), token()),
+        ("tls", "unknown CA", Authority::new().cluster(&server.url()), token()),
         ("tls", "tls-server-name", with(good(), "tls-server-name", "other.example"), token()),
         ("tls", "client certificate expired", good(), server.authority.issue_expired("watcher").user()),
         ("auth", "renew it", good(), json!({"token": "s3cret"})),
