@@ -1,11 +1,13 @@
 //! Reads text files, and parses YAML and JSON. Text is UTF-8, or UTF-16 with a byte-order mark.
 
 use std::{
+    borrow::Cow,
     fs::File,
     io::{self, Read},
     path::Path,
 };
 
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_saphyr::{ExternalMessageSource, granit_parser::ErrorKind};
 
@@ -18,6 +20,8 @@ pub enum InputError {
     Io(#[from] io::Error),
     #[error("it is larger than the limit of {} MiB", .0 / MIB)]
     TooLarge(usize),
+    #[error("it unpacks to more than the limit of {} MiB; unpack it, and name the directory", .0 / MIB)]
+    UnpacksTooLarge(usize),
     #[error("it is not text in UTF-8, or in UTF-16 with a byte-order mark; save it as UTF-8")]
     NotText,
     #[error("it is not valid {format} at line {line}, column {column}: {reason}")]
@@ -29,43 +33,51 @@ pub fn read(path: &Path, limit: usize) -> Result<String, InputError> {
 }
 
 pub fn read_from(reader: impl Read, limit: usize) -> Result<String, InputError> {
+    text(&bytes(reader, limit)?).map(Cow::into_owned)
+}
+
+pub fn bytes(reader: impl Read, limit: usize) -> Result<Vec<u8>, InputError> {
     let mut bytes = Vec::new();
     reader.take(limit as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > limit {
         return Err(InputError::TooLarge(limit));
     }
-    text(&bytes)
+    Ok(bytes)
 }
 
-pub fn text(bytes: &[u8]) -> Result<String, InputError> {
+pub fn text(bytes: &[u8]) -> Result<Cow<'_, str>, InputError> {
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     // No format that we read allows a NUL, and the YAML parser would take one for the end of its input.
-    if is_malformed || text.contains('\0') { Err(InputError::NotText) } else { Ok(text.into_owned()) }
+    if is_malformed || text.contains('\0') { Err(InputError::NotText) } else { Ok(text) }
 }
 
 /// The documents in YAML, or in one or more JSON values. Empty ones are left out.
 pub fn documents(text: &str) -> Result<Vec<Value>, InputError> {
-    let parsed = if text.trim_start().starts_with(['{', '[']) {
+    Ok(parse::<Value>(text)?.into_iter().filter(|document| !document.is_null()).collect())
+}
+
+/// The same documents as another type, which must accept any value.
+pub fn parse<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, InputError> {
+    if text.trim_start().starts_with(['{', '[']) {
         // YAML's flow style begins the same way, but if both fail, the input was more likely meant as JSON.
         json(text).or_else(|error| yaml(text).map_err(|_| error))
     } else {
         yaml(text)
-    };
-    Ok(parsed?.into_iter().filter(|document| !document.is_null()).collect())
+    }
 }
 
-fn json(text: &str) -> Result<Vec<Value>, InputError> {
+fn json<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, InputError> {
     let values = serde_json::Deserializer::from_str(text).into_iter();
     values.collect::<Result<_, _>>().map_err(|error| InputError::Syntax {
         format: "JSON",
         line: error.line() as u64,
         column: error.column() as u64,
-        // When the target is a `Value`, serde_json's messages are fixed text and a position.
+        // When the target accepts any value, serde_json's messages are fixed text and a position.
         reason: error.to_string().split(" at line ").take(1).collect(),
     })
 }
 
-fn yaml(text: &str) -> Result<Vec<Value>, InputError> {
+fn yaml<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, InputError> {
     // The default limits are for small config files, and a saved fleet is large. Aliases stay bounded.
     let limit = text.len().saturating_mul(4).max(1 << 20);
     let options = serde_saphyr::options! {

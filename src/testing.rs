@@ -21,7 +21,7 @@ pub fn seeded() -> Config {
     Config { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
 }
 
-/// Seconds after every built object was created.
+/// Seconds after every built object was created, but for a pool with a status, which is a day older.
 pub fn at(seconds: u64) -> Time {
     Time::from_millis((1_767_225_600 + seconds) * 1000)
 }
@@ -53,7 +53,9 @@ pub fn new_pool(wants: u32) -> Builder {
 
 pub fn pool(has: u32, wants: u32) -> Builder {
     let ready = if has < wants { "Ready=False/WaitingForAvailableMachines" } else { "Ready=True" };
-    new_pool(wants).set("/status/replicas", has).set("/status/version", "4.19.7").with(ready)
+    let created = at(0) - Duration::from_hours(24);
+    let old = new_pool(wants).set("/metadata/creationTimestamp", created.to_string());
+    old.set("/status/replicas", has).set("/status/version", "4.19.7").with(ready)
 }
 
 impl Builder {
@@ -78,6 +80,16 @@ impl Builder {
             all.push(json!({"type": type_, "status": status, "reason": reason, "lastTransitionTime": at(seconds)}));
         }
         self.set("/status/conditions", all)
+    }
+
+    /// Sets the message of the condition that was set last.
+    pub fn saying(mut self, message: &str) -> Self {
+        self.0["status"]["conditions"].as_array_mut().unwrap().last_mut().unwrap()["message"] = message.into();
+        self
+    }
+
+    pub fn on(self, platform: &str) -> Self {
+        self.set("/spec/platform/type", platform)
     }
 
     /// The states of the version history, newest first.

@@ -41,6 +41,9 @@ watch:
   selector: ""
   # Also name the failing control-plane workload.
   controlPlanes: false
+  # With a namespace, also grant the operators' Leases in every namespace, so that a stopped operator is noticed.
+  # Without a namespace they are always granted.
+  operators: false
 
 # More labels for the _info series, as in {team: "label:example.com/team"}.
 metricLabels: {}

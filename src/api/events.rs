@@ -17,7 +17,7 @@ use crate::{
         Event,
         query::{EventFilter, Order},
     },
-    model::{Kind, SpokeName, Text, Time},
+    model::{Kind, SpokeName, Text, Time, TimeBound},
     peer::events::EventSelector,
 };
 
@@ -72,8 +72,8 @@ impl EventParams {
 
 fn parse_time(parameter: &str, text: &str, now: Time) -> Result<Time, Problem> {
     // An offset's plus sign arrives as a space unless it was encoded.
-    let time = text.replace(' ', "+").parse::<jiff::Timestamp>().map(Time::from);
-    time.or_else(|_| humantime::parse_duration(text).map(|ago| now - ago)).map_err(|_| {
+    let bound = text.parse::<TimeBound>().or_else(|_| text.replace(' ', "+").parse());
+    bound.map(|bound| bound.resolve(now)).map_err(|_| {
         Problem::bad_request(format!(
             "{parameter} must be a time such as 2026-03-04T10:00:00Z or a duration such as 1h"
         ))

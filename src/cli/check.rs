@@ -20,7 +20,7 @@ use crate::{
     document::SpokeDoc,
     health::Catalogue,
     k8s::CredentialSource,
-    model::{Counts, SpokeState},
+    model::{Counts, Operator, OperatorState, SpokeState},
     source::control_plane,
 };
 
@@ -83,20 +83,35 @@ async fn check(manager: &Arc<SpokeManager>, spec: &SpokeSpec) -> Checked {
     }
     let mut snapshot = Arc::unwrap_or_clone(handle.snapshot());
     drop(handle);
+    let (mut operator, mut warnings) = (Operator::default(), Vec::new());
     if let Some(Route::Direct { endpoint, .. }) = &spec.route
-        && manager.control_planes
         && snapshot.error.is_none()
     {
         let credentials =
             CredentialSource::follow(&spec.name, watch::channel(endpoint.clone()).1, manager.plugins.clone());
-        snapshot.error = control_plane::probe(credentials, manager.timing).await.err();
+        let reading;
+        (reading, warnings) = manager.operator_reader(credentials.clone()).probe().await;
+        operator = reading.operator();
+        // One reading cannot show that a Lease has stopped, but an old one is worth a look.
+        let unrenewed =
+            operator.last_renewed.map(|at| now().since(at)).filter(|&age| age >= manager.operator_stale_after);
+        warnings.extend(unrenewed.map(|age| {
+            operator.state = OperatorState::Unknown;
+            format!(
+                "the HyperShift operator last renewed its Lease {} ago; it has stopped, or the clocks differ",
+                output::age(age)
+            )
+        }));
+        if manager.control_planes {
+            snapshot.error = control_plane::probe(credentials, manager.timing).await.err();
+        }
     }
     let expiring = snapshot.credential_expiry.filter(|expiry| expiry.since(now()) < EXPIRY_WARNING);
-    let warnings = expiring.map(|expiry| match expiry.since(now()) {
+    warnings.extend(expiring.map(|expiry| match expiry.since(now()) {
         Duration::ZERO => format!("the credential expired at {expiry}; renew it"),
         left => format!("the credential expires in {}, at {expiry}; renew it", output::age(left)),
-    });
-    Checked { spoke: SpokeDoc::new(&snapshot, spec.source, None), warnings: warnings.into_iter().collect() }
+    }));
+    Checked { spoke: SpokeDoc { operator: operator.into(), ..SpokeDoc::new(&snapshot, spec.source, None) }, warnings }
 }
 
 fn table(result: &Items<Checked>) -> String {

@@ -38,8 +38,9 @@ fn summary(object: &ObjectDoc) -> String {
         ("By version", rollout(object).into()),
         ("Health", Cell(tone, format!("{health} for {}, since {}", tables::age(object.since), object.since))),
         ("Stale", Cell(Tone::Warning, or_empty(stale))),
-        ("Cause", or_empty(object.cause.as_ref().map(|_| tables::cause(object).1)).into()),
+        ("Cause", or_empty(object.cause.as_ref().map(tables::condition)).into()),
         ("Message", or_empty(object.cause.as_ref().map(|cause| output::truncate(&cause.message))).into()),
+        ("Code", or_empty(object.cause.as_ref().and_then(|cause| cause.code.as_ref())).into()),
         ("Who fixes", or_empty(object.cause.as_ref().and_then(|cause| cause.owner)).into()),
     ];
     let known = summary.iter().filter(|(_, Cell(_, text))| !text.is_empty());

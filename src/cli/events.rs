@@ -1,6 +1,6 @@
 //! `fleetwatch events`.
 
-use std::{process::ExitCode, str::FromStr, time::Duration};
+use std::{process::ExitCode, time::Duration};
 
 use anyhow::{Result, anyhow};
 use clap::Args;
@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     document::Page,
-    model::{Health, Kind, Time},
+    model::{Health, Kind, Time, TimeBound},
 };
 
 /// How far back `--follow` starts without `--since`.
@@ -45,7 +45,7 @@ pub struct EventsCommand {
     /// Any of condition, health, created, deleted, spoke and gap, comma-separated
     #[arg(long, value_name = "CHANGES")]
     change: Option<String>,
-    /// From this time: RFC 3339, or an age such as 1h
+    /// From this time: RFC 3339, a date (UTC), or an age such as 1h
     #[arg(long, value_name = "TIME")]
     since: Option<TimeBound>,
     /// Up to this time
@@ -55,32 +55,6 @@ pub struct EventsCommand {
 
 fn object_kind(text: &str) -> Result<Kind> {
     parse_kind(text).ok().flatten().ok_or_else(|| anyhow!("use hostedcluster (hc) or nodepool (np)"))
-}
-
-#[derive(Clone, Copy)]
-enum TimeBound {
-    At(Time),
-    /// The server turns this into a time, because events are stamped by its clock.
-    Ago(Duration),
-}
-
-impl FromStr for TimeBound {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let age = || humantime::parse_duration(text).ok().map(Self::Ago);
-        let time = text.parse::<jiff::Timestamp>().ok().map(|time| Self::At(time.into()));
-        time.or_else(age).ok_or("write an age such as 1h, or a time such as 2026-03-04T10:00:00Z")
-    }
-}
-
-impl TimeBound {
-    fn to_param(self) -> String {
-        match self {
-            Self::At(time) => time.to_string(),
-            Self::Ago(age) => format!("{}ms", age.as_millis()),
-        }
-    }
 }
 
 impl EventsCommand {
@@ -93,7 +67,7 @@ impl EventsCommand {
             print_stream(&remote, &query, self.since.unwrap_or(TimeBound::Ago(DEFAULT_SINCE))).await?;
         } else {
             let bounds = [("since", self.since), ("until", self.until)];
-            query.extend(bounds.map(|(bound, time)| (bound, time.map(|time| time.to_param()))));
+            query.extend(bounds.map(|(bound, time)| (bound, time.map(|time| time.to_string()))));
             let table = |events: Vec<EventRow>| output::table(COLUMNS, events.iter().map(EventRow::row));
             remote.show_list(remote.list("events", &query).await?, "events", table)?;
         }
@@ -103,7 +77,7 @@ impl EventsCommand {
 
 async fn print_stream(remote: &Remote, query: &QueryPairs, since: TimeBound) -> Result<()> {
     // The stream does not report spokes that are already lost, so ask for one page first.
-    let probe = [query.clone(), vec![("since", Some(since.to_param())), ("limit", Some("1".into()))]].concat();
+    let probe = [query.clone(), vec![("since", Some(since.to_string())), ("limit", Some("1".into()))]].concat();
     remote::warn_if_partial(&remote.get::<Page<IgnoredAny>>(&["events"], &probe).await?.coverage);
 
     let mut table = StreamingTable { widths: [24, 10, 36, 36, 0] };
@@ -115,7 +89,7 @@ async fn print_stream(remote: &Remote, query: &QueryPairs, since: TimeBound) -> 
         OutputFormat::Json => output::print(&output::escape_json(&format!("{event}\n"))),
         OutputFormat::Yaml => output::print(&format!("---\n{}", serde_saphyr::to_string(&event)?)),
     };
-    match follow(remote, query, since.to_param(), print).await? {}
+    match follow(remote, query, since.to_string(), print).await? {}
 }
 
 /// The fields are plain strings, so that a new type of change from a newer server still prints.

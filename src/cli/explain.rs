@@ -21,15 +21,18 @@ use crate::{
     document::{DetailDoc, ObjectDoc},
     health::Catalogue,
     index::{SpokeIndex, ViewContext, Visibility},
-    model::{Kind, Object, SpokeName},
-    saved::SavedObjects,
+    model::{Kind, Moment, Object, SpokeName, Time, TimeBound},
+    saved::{SavedObjects, WANTED},
 };
 
 #[derive(Args)]
 pub struct Explain {
-    /// YAML or JSON files, or directories to search, such as a must-gather [default: stdin]
+    /// YAML or JSON files, plain or gzipped; archives, such as that of `hypershift dump`; or directories, such as a must-gather [default: stdin]
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
+    /// Judge as of this time: RFC 3339, a date (UTC), or an age such as 1h [default: now]
+    #[arg(long, value_name = "TIME")]
+    at: Option<TimeBound>,
     /// How to print the result
     #[arg(long, short, value_name = "FORMAT", default_value = "table")]
     output: OutputFormat,
@@ -49,34 +52,33 @@ impl Explain {
         }
         let mut saved = SavedObjects::default();
         self.files.iter().for_each(|path| saved.read(path));
+        saved.finish();
         saved.warnings.iter().for_each(|warning| output::warning(warning));
         saved.errors.iter().for_each(|error| output::error(error));
 
         // The inputs that could be read are still evaluated.
         let (readable, catalogue) = (saved.errors.is_empty(), Arc::new(self.verdicts.catalogue()?));
-        let documents = saved.documents;
-        let items: Vec<_> = saved.by_spoke().flat_map(|objects| self.evaluate(objects, catalogue.clone())).collect();
+        let (documents, at) = (saved.documents, self.at.map_or_else(now, |at| at.resolve(now())));
+        let items: Vec<_> =
+            saved.by_spoke().flat_map(|objects| self.evaluate(objects, catalogue.clone(), at)).collect();
         if items.is_empty() && !readable {
             return Ok(ExitCode::FAILURE);
         }
         if items.is_empty() {
-            ensure!(
-                documents > 0,
-                "the input is empty; give it the output of `kubectl get hostedclusters,nodepools -A -o yaml`"
-            );
-            output::warning("there is no HostedCluster or NodePool in the input");
+            ensure!(documents > 0, "the input is empty; {WANTED}");
+            output::warning(&format!("there is no HostedCluster or NodePool in the input; {WANTED}"));
         }
-        self.output.print(&Items { items }, table)?;
+        self.output.print(&Items { items }, |items| table(items, at))?;
         Ok(if readable { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 
     /// Evaluates the objects as the daemon would if they were all the objects of one spoke.
-    fn evaluate(&self, objects: Vec<Object>, catalogue: Arc<Catalogue>) -> Vec<DetailDoc> {
+    fn evaluate(&self, objects: Vec<Object>, catalogue: Arc<Catalogue>, at: Time) -> Vec<DetailDoc> {
         // With no pool at all in the input, pools were most likely not saved.
         let scope =
             Visibility { selected: false, pools_unknown: objects.iter().all(|object| object.kind() != Kind::NodePool) };
         let mut spoke = SpokeIndex::new(SpokeName::default(), scope, Duration::MAX, catalogue);
-        let now = clock::moment();
+        let now = Moment { time: at, ..clock::moment() };
         spoke.replace(objects.into_iter().map(Arc::new).collect(), now, now);
         let spoke = spoke.snapshot();
         let context = ViewContext {
@@ -91,10 +93,10 @@ impl Explain {
     }
 }
 
-fn table(result: &Items<DetailDoc>) -> String {
+fn table(result: &Items<DetailDoc>, at: Time) -> String {
     let rows = result.items.iter().map(|DetailDoc { object, .. }| {
         let ObjectDoc { kind, namespace, name, cause, .. } = object;
-        let [condition, owner, why] = cause.as_ref().map_or_else(Default::default, |cause| {
+        let [condition, code, owner, why] = cause.as_ref().map_or_else(Default::default, |cause| {
             let parts: Vec<_> = [&cause.reason, &cause.message]
                 .into_iter()
                 .filter(|part| !part.is_empty())
@@ -102,13 +104,24 @@ fn table(result: &Items<DetailDoc>) -> String {
                 .collect();
             [
                 format!("{}={}", cause.type_, cause.status),
+                tables::or_empty(cause.code.as_ref()),
                 cause.owner.map(|owner| owner.to_string()).unwrap_or_default(),
                 parts.join(": "),
             ]
         });
         let health = tables::health(object);
-        let since = output::age(now().since(object.since));
-        [kind.into(), namespace.into(), name.into(), health, since.into(), condition.into(), owner.into(), why.into()]
+        let since = output::age(at.since(object.since));
+        [
+            kind.into(),
+            namespace.into(),
+            name.into(),
+            health,
+            since.into(),
+            condition.into(),
+            code.into(),
+            owner.into(),
+            why.into(),
+        ]
     });
-    output::table(["KIND", "NAMESPACE", "NAME", "HEALTH", "FOR", "CAUSE", "OWNER", "WHY"], rows)
+    output::table(["KIND", "NAMESPACE", "NAME", "HEALTH", "FOR", "CAUSE", "CODE", "OWNER", "WHY"], rows)
 }

@@ -59,6 +59,9 @@ pub struct SpokeFlags {
     /// A spoke with no proof of contact for this long is lost
     #[arg(long, env = "FLEETWATCH_STALE_AFTER", value_name = "DURATION", default_value = "30s", value_parser = stale_after)]
     stale_after: Duration,
+    /// An operator whose Lease was not renewed for this long has stopped
+    #[arg(long, env = "FLEETWATCH_OPERATOR_STALE_AFTER", value_name = "DURATION", default_value = "2m", value_parser = operator_stale_after)]
+    operator_stale_after: Duration,
     /// How many lists run at once. It also limits credential plugins, of which at most 8 run at once
     #[arg(long, env = "FLEETWATCH_WORKERS", value_name = "N", default_value_t = 64, value_parser = count)]
     workers: u32,
@@ -142,6 +145,7 @@ impl SpokeFlags {
             },
             control_planes: self.control_planes,
             timing: self.timing(),
+            operator_stale_after: self.operator_stale_after,
             lists: ListSemaphore::new(self.workers as usize),
             plugins: PluginSemaphore::new(self.workers as usize),
             catalogue: Arc::new(catalogue),
@@ -203,6 +207,12 @@ fn hub_source() -> impl TypedValueParser<Value = Source> {
 fn stale_after(text: &str) -> Result<Duration, String> {
     let enough = duration(text).map(|span| (span >= Duration::from_secs(2)).then_some(span))?;
     enough.ok_or_else(|| "give 2s or more, as a watch lasts a second at least".into())
+}
+
+fn operator_stale_after(text: &str) -> Result<Duration, String> {
+    let enough = duration(text).map(|span| (span >= Duration::from_secs(1)).then_some(span))?;
+    enough
+        .ok_or_else(|| "give 1s or more; HyperShift renews its Leases every 15s, and a new leader can take 75s".into())
 }
 
 fn stuck_after(text: &str) -> Result<(Operation, Duration), String> {

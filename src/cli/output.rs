@@ -1,7 +1,7 @@
 //! Writing to a terminal or a pipe.
 
 use std::{
-    io::{self, Write},
+    io::{self, BufWriter, Write},
     sync::LazyLock,
     time::Duration,
 };
@@ -31,11 +31,32 @@ pub struct Items<T> {
 impl OutputFormat {
     /// Prints `value` as JSON or YAML, or prints `table(value)`.
     pub fn print<T: Serialize>(self, value: &T, table: impl FnOnce(&T) -> String) -> Result<()> {
-        print(&match self {
-            Self::Table => table(value),
-            Self::Json => escape_json(&serde_json::to_string_pretty(value)?) + "\n",
-            Self::Yaml => serde_saphyr::to_string(value)?,
-        })
+        let mut out = BufWriter::new(io::stdout().lock());
+        match self {
+            Self::Table => out.write_all(table(value).as_bytes())?,
+            Self::Json => {
+                serde_json::to_writer_pretty(JsonEscaper(&mut out), value).map_err(io::Error::from)?;
+                writeln!(out)?;
+            }
+            Self::Yaml => serde_saphyr::to_io_writer(&mut out, value).map_err(|error| match error {
+                serde_saphyr::SerializeError::IO { error } => error,
+                other => io::Error::other(other),
+            })?,
+        }
+        Ok(out.flush()?)
+    }
+}
+
+/// Applies [`escape_json`] to what `serde_json` writes, which is always whole characters.
+struct JsonEscaper<W>(W);
+
+impl<W: Write> Write for JsonEscaper<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write_all(escape_json(&String::from_utf8_lossy(bytes)).as_bytes()).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
     }
 }
 

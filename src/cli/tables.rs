@@ -3,7 +3,7 @@
 use super::output::{self, Cell, Tone};
 use crate::{
     clock::now,
-    document::{ObjectDoc, SpokeDoc},
+    document::{CauseDoc, ObjectDoc, SpokeDoc},
     model::{Counts, Health, SpokeState, Time},
 };
 
@@ -42,10 +42,11 @@ pub fn spokes(spokes: Vec<SpokeDoc>) -> String {
             or_empty(current.map(|counts| counts[Health::Unavailable])).into(),
             total(spoke.node_pools),
             spoke.last_contact.map_or("never".into(), |time| format!("{} ago", age(time))).into(),
+            spoke.operator.state.as_str().into(),
             or_empty(spoke.error.as_ref()).into(),
         ]
     });
-    output::table(["SPOKE", "STATE", "SHARD", "CLUSTERS", "UNAVAILABLE", "POOLS", "CONTACT", "ERROR"], rows)
+    output::table(["SPOKE", "STATE", "SHARD", "CLUSTERS", "UNAVAILABLE", "POOLS", "CONTACT", "OPERATOR", "ERROR"], rows)
 }
 
 pub fn or_empty(value: Option<impl ToString>) -> String {
@@ -84,9 +85,13 @@ pub fn nodes(object: &ObjectDoc) -> String {
     }
 }
 
+pub fn condition(cause: &CauseDoc) -> String {
+    format!("{}={} {}", cause.type_, cause.status, output::truncate(&cause.reason))
+}
+
 pub fn cause(object: &ObjectDoc) -> Cell {
     Cell::from(match (&object.cause, object.last_known_health) {
-        (Some(cause), _) => format!("{}={} {}", cause.type_, cause.status, output::truncate(&cause.reason)),
+        (Some(cause), _) => condition(cause) + &or_empty(cause.code.as_ref().map(|code| format!(" ({code})"))),
         (None, Some(health)) => format!("its spoke is not live; was {health}"),
         (None, None) => String::new(),
     })

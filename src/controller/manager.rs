@@ -1,6 +1,6 @@
 //! Starts the task for a spoke, and passes on what the shard controller decides about it.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use arc_swap::ArcSwap;
 use tokio::sync::watch;
@@ -12,9 +12,9 @@ use crate::{
     health::Catalogue,
     history::History,
     index::{SpokeIndex, SpokeSnapshot, Visibility},
-    k8s::{ListSemaphore, PluginSemaphore, Timing},
+    k8s::{CredentialSource, ListSemaphore, PluginSemaphore, Timing},
     model::Source,
-    source::{WatchScope, decode::Decoder},
+    source::{WatchScope, decode::Decoder, operators::OperatorReader},
     state::PublishedSpoke,
     supervise,
 };
@@ -24,6 +24,7 @@ pub struct SpokeManager {
     pub watch_scope: WatchScope,
     pub control_planes: bool,
     pub timing: Timing,
+    pub operator_stale_after: Duration,
     pub lists: ListSemaphore,
     pub plugins: PluginSemaphore,
     pub catalogue: Arc<Catalogue>,
@@ -45,6 +46,15 @@ impl SpokeManager {
         let (assignment, receiver) = watch::channel(Assignment { spec: spec.clone(), exporting: false });
         supervise::spawn("spoke", SpokeTask::new(self.clone(), index, published.clone(), receiver).run());
         SpokeHandle { published, assignment }
+    }
+
+    pub fn operator_reader(&self, credentials: CredentialSource) -> OperatorReader {
+        OperatorReader {
+            credentials,
+            lists: self.lists.clone(),
+            timing: self.timing,
+            stale_after: self.operator_stale_after,
+        }
     }
 
     pub(super) fn new_index(&self, spec: &SpokeSpec) -> SpokeIndex {

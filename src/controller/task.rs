@@ -1,6 +1,6 @@
 //! The task that owns one spoke's index. It applies each event, and publishes a snapshot.
 
-use std::{future::pending, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures::{FutureExt, StreamExt, future::OptionFuture};
 use tokio::sync::watch;
@@ -9,7 +9,7 @@ use super::{SpokeManager, log, upstream::Upstream};
 use crate::{
     clock::{self, sleep_until},
     discovery::SpokeSpec,
-    index::SpokeIndex,
+    index::{OperatorReading, SpokeIndex},
     model::{Failure, Moment, Source, Stage},
     source::{
         SourceEvent,
@@ -33,6 +33,7 @@ enum TaskInput {
     Assigned,
     Released,
     Source(SourceEvent),
+    Operators(OperatorReading),
     ControlPlane(ControlPlaneOutcome),
     Timer,
 }
@@ -96,6 +97,7 @@ impl SpokeTask {
                         self.restart(failure, now);
                     }
                 }
+                TaskInput::Operators(reading) => self.index.observe_operators(reading, now),
                 TaskInput::ControlPlane(outcome) => {
                     if let Some(reader) = control_plane_reader(&mut self.upstream) {
                         reader.report(outcome, &mut self.index, now);
@@ -107,6 +109,11 @@ impl SpokeTask {
                     }
                 }
             }
+            self.index.recheck(now);
+            if let Some(upstream) = &mut self.upstream {
+                let is_watching = self.index.is_watching();
+                upstream.watching.send_if_modified(|watching| std::mem::replace(watching, is_watching) != is_watching);
+            }
             if let Some(reader) = control_plane_reader(&mut self.upstream) {
                 reader.schedule(&mut self.index, now);
             }
@@ -115,13 +122,19 @@ impl SpokeTask {
     }
 
     async fn wait(&mut self) -> TaskInput {
-        let timer = self.restart_at.map(|at| at.instant).or(self.index.expires_at());
-        let (events, control_planes) =
-            self.upstream.as_mut().map(|it| (&mut it.events, it.control_planes.as_mut())).unzip();
-        let event = async { if let Some(events) = events { events.next().await } else { pending().await } };
+        let timers =
+            [self.restart_at.map(|at| at.instant), self.index.expires_at(), self.index.recheck_at(clock::moment())];
+        let timer = timers.into_iter().flatten().min();
+        let (streams, control_planes) = self
+            .upstream
+            .as_mut()
+            .map(|it| ((it.events.next(), it.operators.next()), it.control_planes.as_mut()))
+            .unzip();
+        let (event, operators) = streams.unzip();
         tokio::select! {
             changed = self.assignment.changed() => if changed.is_ok() { TaskInput::Assigned } else { TaskInput::Released },
-            Some(event) = event => TaskInput::Source(event),
+            Some(Some(event)) = OptionFuture::from(event) => TaskInput::Source(event),
+            Some(Some(reading)) = OptionFuture::from(operators) => TaskInput::Operators(reading),
             Some(outcome) = OptionFuture::from(control_planes.flatten().map(ControlPlaneReader::finished)) => TaskInput::ControlPlane(outcome),
             () = sleep_until(timer) => TaskInput::Timer,
         }

@@ -1,14 +1,18 @@
-//! The reflector and the control-plane reader behind one spoke's route.
+//! The reflector, and the readers of operators and control planes, behind one spoke's route.
 
 use std::sync::Arc;
 
-use futures::{StreamExt, stream::BoxStream};
+use futures::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
 use tokio::sync::watch;
 
 use super::SpokeManager;
 use crate::{
     access,
     discovery::Route,
+    index::OperatorReading,
     k8s::{Collection, CredentialSource, Decode, Endpoint, Reflector, ReflectorEvent},
     model::{Failure, SpokeName},
     source::{
@@ -21,6 +25,9 @@ use crate::{
 
 pub struct Upstream {
     pub events: BoxStream<'static, SourceEvent>,
+    pub operators: BoxStream<'static, OperatorReading>,
+    /// Tells the reader of operators whether the watches work. It waits while they do not.
+    pub watching: watch::Sender<bool>,
     pub control_planes: Option<ControlPlaneReader>,
     pub credentials: CredentialSource,
     route: Route,
@@ -31,6 +38,7 @@ pub struct Upstream {
 impl Upstream {
     pub fn connect(manager: &SpokeManager, spoke: &SpokeName, route: &Route) -> Result<Self, Failure> {
         let (route, decoder) = (route.clone(), manager.decoder.clone());
+        let watching = watch::Sender::new(false);
         Ok(match &route {
             Route::Direct { endpoint, namespaces } => {
                 let collections = manager.watch_scope.within(namespaces)?.collections();
@@ -39,6 +47,8 @@ impl Upstream {
                 let reader = || ControlPlaneReader::new(credentials.clone(), manager.lists.clone(), manager.timing);
                 Self {
                     events: reflect(manager, decoder, collections, &credentials, direct::translate),
+                    operators: manager.operator_reader(credentials.clone()).run(watching.subscribe()),
+                    watching,
                     control_planes: manager.control_planes.then(reader),
                     credentials,
                     endpoints: Some(endpoints),
@@ -51,7 +61,17 @@ impl Upstream {
                 let mut works = WorkIndex::default();
                 let events =
                     reflect(manager, decoder, collections, hub, move |event| ocm::translate(&mut works, event));
-                Self { events, control_planes: None, credentials: hub.clone(), endpoints: None, route }
+                // The hub has no copy of the spoke's Leases.
+                let operators = stream::pending().boxed();
+                Self {
+                    events,
+                    operators,
+                    watching,
+                    control_planes: None,
+                    credentials: hub.clone(),
+                    endpoints: None,
+                    route,
+                }
             }
         })
     }

@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 use super::Coverage;
 use crate::{
     index::{SourceStatus, SpokeSnapshot},
-    model::{Counts, Failure, Kind, Source, SpokeName, SpokeState, Stage, Text, Time},
+    model::{Counts, Failure, Kind, Operator, OperatorState, Source, SpokeName, SpokeState, Stage, Text, Time},
     shard::Index,
 };
 
@@ -26,6 +26,9 @@ pub struct SpokeDoc {
     /// Why it is lost. On a live spoke: a fault in its definition, or a ManifestWork that cannot be read.
     pub error: Option<FailureDoc>,
     pub credential_expiry: Option<Time>,
+    #[serde(default)]
+    #[schema(required)]
+    pub operator: OperatorDoc,
     /// Null if the spoke was never listed.
     pub hosted_clusters: Option<Counts>,
     pub node_pools: Option<Counts>,
@@ -41,9 +44,34 @@ impl SpokeDoc {
             last_contact: spoke.last_contact,
             error: spoke.error.as_ref().map(FailureDoc::from),
             credential_expiry: spoke.credential_expiry,
+            operator: spoke.operator().into(),
             hosted_clusters: spoke.counts(Kind::HostedCluster),
             node_pools: spoke.counts(Kind::NodePool),
         }
+    }
+}
+
+/// HyperShift's operator on a spoke.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[schema(as = Operator)]
+pub struct OperatorDoc {
+    pub state: OperatorState,
+    /// The commit that it was built from.
+    pub version: Option<Text>,
+    /// Its Lease's `renewTime`, by the spoke's clock.
+    pub last_renewed: Option<Time>,
+}
+
+impl From<Operator> for OperatorDoc {
+    fn from(Operator { state, version, last_renewed }: Operator) -> Self {
+        Self { state, version, last_renewed }
+    }
+}
+
+impl Default for OperatorDoc {
+    fn default() -> Self {
+        Operator::default().into()
     }
 }
 

@@ -8,5 +8,5 @@ mod schema;
 
 pub use control_plane::{ComponentDoc, ControlPlaneDoc, FailingPodDoc};
 pub use fleet::{CauseGroup, FailureDoc, FleetDoc, SourceDoc, SpokeCounts, SpokeDoc};
-pub use object::{ConditionDoc, DetailDoc, ObjectDoc};
+pub use object::{CauseDoc, ConditionDoc, DetailDoc, ObjectDoc};
 pub use page::{Coverage, Page};

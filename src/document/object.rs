@@ -53,13 +53,15 @@ pub struct CauseDoc {
     pub status: Text,
     pub reason: Text,
     pub message: Text,
+    /// The kind of fault, such as `quota` or `registry`. Null for a change, and for a fault of no known kind.
+    pub code: Option<Text>,
     /// Null if there is nothing to fix.
     pub owner: Option<Owner>,
 }
 
 impl From<Cause> for CauseDoc {
-    fn from(Cause { type_, status, reason, message, owner }: Cause) -> Self {
-        Self { type_, status, reason, message, owner }
+    fn from(Cause { type_, status, reason, message, code, owner }: Cause) -> Self {
+        Self { type_, status, reason, message, code, owner }
     }
 }
 

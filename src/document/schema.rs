@@ -10,7 +10,7 @@ use utoipa::{
 use crate::{
     health::{Finding, control_plane::PodProblem},
     history::ChangeKind,
-    model::{Counts, Health, Kind, Operation, Owner, Source, SpokeName, SpokeState, Stage, Text, Time},
+    model::{Counts, Health, Kind, Operation, OperatorState, Owner, Source, SpokeName, SpokeState, Stage, Text, Time},
 };
 
 /// Gives a type a schema under a name that does not change with the type's own.
@@ -60,6 +60,11 @@ enum_schema!(Finding, "Finding", "What a condition shows, if it is not as it sho
 enum_schema!(Health, "Health", "An object's verdict in one word.");
 enum_schema!(Kind, "Kind", "The two kinds that fleetwatch judges.");
 enum_schema!(Operation, "Operation", "Work that is expected to end.");
+enum_schema!(
+    OperatorState,
+    "OperatorState",
+    "Whether the operator renews its Lease. `unknown` is no Lease, or no way to read it."
+);
 enum_schema!(Owner, "Owner", "Who can fix a fault.");
 enum_schema!(PodProblem, "PodProblem", "Why a pod does not serve.");
 enum_schema!(Source, "Source", "Where a spoke is defined.");

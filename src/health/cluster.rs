@@ -1,21 +1,23 @@
 //! The health logic that is specific to a HostedCluster.
 
 use super::{
-    Catalogue, Finding, Pools, Workers,
-    findings::{Findings, Situations},
+    Finding, Memory, Pools, Surroundings, Workers,
+    assessment::{Assessment, InferredCause, ServingState},
+    findings::{Findings, Situations, Subject},
     rule::Situation,
-    verdict::{Assessment, InferredCause, Memory, ServingState},
 };
-use crate::model::{Cluster, Object, Owner, Rollout};
+use crate::model::{Cluster, Condition, Object, Operation, Owner, Rollout, Time};
+
+const DATA_PLANE: &str = "DataPlaneConnectionAvailable";
 
 pub(super) fn assess<'a>(
-    object: &'a Object,
+    subject: Subject<'a>,
     cluster: &Cluster,
-    Pools { workers, since: pools_since }: Pools,
+    Surroundings { pools, operator_stopped }: Surroundings,
     mut memory: Memory,
     mut situations: Situations,
-    catalogue: &'a Catalogue,
 ) -> Assessment<'a> {
+    let object = subject.object;
     let ever_completed = |rollout: &Option<Rollout>| rollout.as_ref().is_some_and(|rollout| rollout.ever_completed);
     let completed = ever_completed(&cluster.rollout);
     let available = object.conditions.truth("Available");
@@ -24,48 +26,84 @@ pub(super) fn assess<'a>(
         || completed
         || ever_completed(&cluster.control_plane_rollout);
     situations.set(Situation::Installing, !memory.served);
-    detect_situations(&mut situations, object, cluster, workers);
+    let workers = count_workers(subject, cluster, pools, &mut memory);
+    situations.set(Situation::WorkersLeaving, memory.emptying);
+    detect_situations(&mut situations, subject, cluster, Pools { workers, ..pools });
+    let connected = connections(object).filter_map(|connection| connection.changed).max();
+    situations.node_progress = pools.progress.max(connected).max(memory.progressed);
 
-    let findings = Findings::of(object, catalogue, &situations);
+    let findings = Findings::of(subject, &situations, &memory);
     let service = match available {
         _ if !memory.served => ServingState::NotYet,
         Some(true) => ServingState::Up,
         Some(false) => ServingState::Down,
         None => ServingState::Unknown,
     };
+    // HyperShift's own procedures pause a cluster before they scale its control plane down.
+    let needs_operator = object.deleted.is_none() && !cluster.operator_scaled_down && !situations.is(Situation::Paused);
+    memory.operator_stopped = operator_stopped;
+    let doubt =
+        operator_stopped.filter(|_| needs_operator && matches!(service, ServingState::Up | ServingState::Unknown));
     let fault = match service {
         ServingState::Unknown => Some(availability_not_reported(object)),
         _ => (completed && workers == Workers::AllLost).then(|| {
             let message = "every pool that wants nodes has lost them all";
-            let lost = InferredCause::new("NodePools", "False", "AllNodesLost", message, Some(Owner::Cloud));
-            InferredCause { since: pools_since, ..lost }
+            InferredCause::new("NodePools", "False", "AllNodesLost", message, Some(Owner::Cloud)).since(pools.since)
         }),
     };
     let change = rollout_in_progress(object, cluster, &situations).map(|rollout| {
-        let message = format!(
-            "the rollout of {} has not completed",
-            rollout.version.present().as_deref().unwrap_or("the release")
-        );
-        InferredCause {
-            since: rollout.started,
-            ..InferredCause::new("VersionHistory", "Partial", "RollingOut", &message, None)
-        }
+        let version = rollout.version.present();
+        let message = format!("the rollout of {} has not completed", version.as_deref().unwrap_or("the release"));
+        InferredCause::new("VersionHistory", "Partial", "RollingOut", &message, None).since(rollout.started)
     });
-    let reports_progress = findings.all(Finding::Change).any(|found| found.condition.type_.ends_with("Progressing"));
+    // While workers come or go, the cluster version operator says Progressing with no new release.
+    let nodes_change = situations.is(Situation::WorkersJoining) || situations.is(Situation::WorkersLeaving);
+    let reports_progress =
+        !nodes_change && findings.all(Finding::Change).any(|found| found.condition.type_.ends_with("Progressing"));
     let installed_before =
         completed || !situations.is(Situation::WorkersJoining) && ever_completed(&cluster.control_plane_rollout);
-    let rolling_out = installed_before && (change.is_some() || reports_progress);
-    let began = findings.began(Finding::Change, change.as_ref().and_then(|change| change.since));
+    let rolling_out = (installed_before && (change.is_some() || reports_progress)).then_some(Operation::Upgrade);
+    let began = change.as_ref().and_then(|change| change.since).or(findings.change_began());
     // A cluster can have no workers for days, so the change began when nodes were first wanted.
-    let change_began = if situations.is(Situation::WorkersJoining) { began.max(pools_since) } else { began };
-    Assessment { findings, service, fault, change, change_began, rolling_out, memory }
+    let wanted_since =
+        pools.since.max(memory.progressed).max(connected).filter(|_| situations.is(Situation::WorkersJoining));
+    let change_began = if rolling_out.is_some() { began } else { began.max(wanted_since) };
+    let doubt = doubt.map(operator_has_stopped);
+    Assessment { findings, service, doubt, fault, change, change_began, rolling_out, grace_end: None, memory }
+}
+
+fn connections(object: &Object) -> impl Iterator<Item = &Condition> {
+    [DATA_PLANE, "ControlPlaneConnectionAvailable"].into_iter().filter_map(|type_| object.conditions.get(type_))
+}
+
+/// The workers of the pools, together with the nodes that no pool counts.
+fn count_workers(subject: Subject, cluster: &Cluster, pools: Pools, memory: &mut Memory) -> Workers {
+    // The connection is checked only while there is a node.
+    let connection = subject.object.conditions.truth(DATA_PLANE);
+    let karpenter = cluster.auto_node;
+    let awaits_karpenter = pools.workers == Workers::NoneWanted && karpenter.nodes == 0 && karpenter.claims > 0;
+    if awaits_karpenter {
+        memory.progressed.get_or_insert(subject.now);
+    } else if karpenter.claims == 0 {
+        memory.progressed = None;
+    }
+    memory.emptying = pools.workers == Workers::NoneWanted
+        && karpenter.nodes == 0
+        && connection.is_some()
+        && (pools.has_idle || memory.emptying);
+    match pools.workers {
+        Workers::All => Workers::All,
+        _ if karpenter.nodes > 0 => Workers::Some,
+        _ if awaits_karpenter => Workers::NoneYet,
+        Workers::NoneWanted if connection.is_some() => Workers::Some,
+        counted => counted,
+    }
 }
 
 /// Works out which ordinary situations the cluster is in.
-fn detect_situations(situations: &mut Situations, object: &Object, cluster: &Cluster, workers: Workers) {
-    let connections = ["DataPlaneConnectionAvailable", "ControlPlaneConnectionAvailable"];
-    let connections = || connections.iter().filter_map(|type_| object.conditions.get(type_));
-    let reports_no_workers = connections().any(|connection| connection.reason == "NoWorkerNodesAvailable");
+fn detect_situations(situations: &mut Situations, subject: Subject, cluster: &Cluster, pools: Pools) {
+    let (object, workers) = (subject.object, pools.workers);
+    let reports_no_workers = connections(object).any(|connection| connection.reason == "NoWorkerNodesAvailable");
     let no_workers = workers == Workers::NoneWanted || (workers == Workers::Unknown && reports_no_workers);
     situations.set(Situation::NoWorkers, no_workers);
 
@@ -73,11 +111,11 @@ fn detect_situations(situations: &mut Situations, object: &Object, cluster: &Clu
     let first_rollout = history.is_some_and(|rollout| !rollout.ever_completed);
     situations.set(Situation::FirstRollout, first_rollout);
     let joining = match workers {
-        Workers::Unknown | Workers::NoneWanted => false,
-        Workers::NoneYet | Workers::Some | Workers::AllLost => first_rollout || history.is_none(),
-        // Once every node is there and connected, a failing operator cannot be waiting for a node.
-        Workers::All if first_rollout => !connections().any(|connection| connection.truth() == Some(true)),
-        Workers::All => history.is_none() && reports_no_workers,
+        _ if no_workers => false,
+        _ if first_rollout => true,
+        Workers::NoneYet => true,
+        Workers::AllLost => history.is_none(),
+        _ => reports_no_workers || is_reconnecting(subject, pools.settled),
     };
     situations.set(Situation::WorkersJoining, joining);
 
@@ -92,6 +130,24 @@ fn detect_situations(situations: &mut Situations, object: &Object, cluster: &Clu
         .set(Situation::ControlPlaneCurrent, (current && !first_rollout) || (no_workers && (waits || !upgrading)));
 }
 
+/// Whether the connections are those of first nodes: not up yet, or up for less long than the cluster operators have
+/// been failing. A connection that changes well after a pool has `settled` has nothing to do with their arrival.
+fn is_reconnecting(Subject { object, catalogue, .. }: Subject, settled: Option<Time>) -> bool {
+    let operators = ["ClusterVersionSucceeding", "ClusterVersionAvailable"].map(|type_| object.conditions.get(type_));
+    let failing = operators.into_iter().flatten().filter(|condition| condition.truth() == Some(false));
+    let failing_since = failing.filter_map(|condition| condition.changed).min();
+    // What is True shows that there have been nodes since it turned True, whether or not a pool counts them.
+    let working = connections(object).chain(operators[0]).filter(|condition| condition.truth() == Some(true));
+    let settled = working.filter_map(|condition| condition.changed).chain(settled).min();
+    let arrivals_end = catalogue.grace_end(object, DATA_PLANE, settled);
+    connections(object).filter(|it| arrivals_end.is_none_or(|end| it.changed <= Some(end))).any(|connection| {
+        match connection.truth() {
+            Some(true) => failing_since.is_some() && failing_since < connection.changed,
+            truth => truth.is_some(),
+        }
+    })
+}
+
 /// The rollout that is under way, if a history shows one.
 fn rollout_in_progress<'a>(object: &Object, cluster: &'a Cluster, situations: &Situations) -> Option<&'a Rollout> {
     let partial = |rollout: &'a Option<Rollout>| rollout.as_ref().filter(|rollout| rollout.partial);
@@ -104,5 +160,14 @@ fn rollout_in_progress<'a>(object: &Object, cluster: &'a Cluster, situations: &S
 fn availability_not_reported(object: &Object) -> InferredCause {
     let message = object.conditions.get("Available").and_then(|available| available.message.present());
     let message = message.as_deref().unwrap_or("the cluster has served, and no longer says whether it does");
-    InferredCause::new("Available", "Unknown", "NotReported", message, None)
+    InferredCause::new("Available", "Unknown", "NotReported", message, Some(Owner::Operator))
+}
+
+fn operator_has_stopped(renewed: Time) -> InferredCause {
+    let message = format!(
+        "the control-plane operator has stopped: it last renewed its Lease at {renewed}, so Available and Degraded \
+         are not current; check the control-plane-operator pod in the control plane's namespace"
+    );
+    InferredCause::new("ControlPlaneOperator", "False", "OperatorStopped", &message, Some(Owner::Operator))
+        .since(Some(renewed))
 }

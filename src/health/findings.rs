@@ -1,9 +1,10 @@
-//! Checks an object's conditions against the catalogue, and ranks the abnormal ones.
+//! Checks an object's conditions against the catalogue.
 
 use std::cmp::Reverse;
 
 use super::{
-    Catalogue,
+    Catalogue, Memory,
+    rank::CauseRank,
     rule::{Role, Rule, Situation, WhileDeleting},
 };
 use crate::model::{Cause, Condition, Object, Text, Time, string_enum};
@@ -19,12 +20,32 @@ string_enum! {
     }
 }
 
+/// An object at one time, with the rules that judge it.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    pub object: &'a Object,
+    pub catalogue: &'a Catalogue,
+    pub now: Time,
+}
+
+impl<'a> Subject<'a> {
+    /// The conditions that have their bad status, each with its rule.
+    pub fn bad_conditions(self) -> impl Iterator<Item = (&'a Condition, &'a Rule)> {
+        let with_rule = move |it: &'a Condition| Some((it, self.catalogue.find(self.object.kind(), &it.type_)?.1));
+        self.object.conditions.iter().filter_map(with_rule).filter(|(condition, rule)| rule.is_bad(condition))
+    }
+}
+
 /// The situations that an object is in. They change what its conditions mean.
 #[derive(Default)]
 pub struct Situations {
     active: Vec<Situation>,
     /// A pool that was seen losing nodes is not merely waiting for more.
     pub lost_nodes: bool,
+    /// The last sign of progress of the nodes. It restarts the grace period of the conditions that depend on them.
+    pub node_progress: Option<Time>,
+    /// The last transition of a condition about machines. It restarts the period of `Ready`, which a long roll keeps False.
+    pub machines_changed: Option<Time>,
 }
 
 impl Situations {
@@ -45,6 +66,8 @@ pub struct ConditionFinding<'a> {
     pub condition: &'a Condition,
     pub rule: Option<&'a Rule>,
     pub finding: Finding,
+    /// When its grace period ends or ended, if it has one.
+    pub grace_end: Option<Time>,
 }
 
 impl ConditionFinding<'_> {
@@ -52,21 +75,29 @@ impl ConditionFinding<'_> {
         self.rule.map(|rule| rule.role)
     }
 
-    pub fn cause(&self) -> Cause {
+    pub fn cause(&self, Subject { object, catalogue, .. }: Subject) -> Cause {
+        let fault = self.rule.filter(|_| self.finding == Finding::Fault);
+        let (code, owner) = fault.map(|rule| catalogue.blame(self.condition, rule, &object.platform)).unzip();
         Cause {
             type_: self.condition.type_.clone(),
             status: self.condition.status.clone(),
             reason: self.condition.reason.clone(),
             message: self.condition.message.clone(),
-            owner: self.rule.and_then(|rule| rule.owner),
+            code: code.flatten(),
+            owner: owner.or(self.rule.and_then(|rule| rule.owner)),
         }
     }
 
-    /// One word for a label. Of comma-joined reasons, it is the alphabetically first that is not a waiting reason.
-    pub fn short_reason(&self) -> Text {
+    /// One word for a label. Of comma-joined reasons, a fault reason comes first and a waiting reason last.
+    pub fn short_reason(&self, platform: &str) -> Text {
         const MAX_LENGTH: usize = 64;
-        let waiting = |reason| self.rule.is_some_and(|rule| rule.waiting_reasons.contains(reason));
-        let reason = self.condition.reasons().min_by_key(|&reason| (waiting(reason), reason)).unwrap_or_default();
+        let order = |reason| {
+            let is_in =
+                |rule: &Rule| [&rule.fault_reasons, &rule.waiting_reasons].map(|it| it.matches(reason, platform));
+            let [is_fault, is_waiting] = self.rule.map(is_in).unwrap_or_default();
+            (!is_fault, is_waiting, reason)
+        };
+        let reason = self.condition.reasons().min_by_key(|&reason| order(reason)).unwrap_or_default();
         // Only a CamelCase word is from a closed set. Free text may name a machine.
         let is_word = reason.len() <= MAX_LENGTH && reason.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
         if is_word { reason } else { "Other" }.into()
@@ -74,6 +105,7 @@ impl ConditionFinding<'_> {
 }
 
 /// The abnormal conditions, most likely cause first.
+#[derive(Default)]
 pub struct Findings<'a> {
     pub ranked: Vec<ConditionFinding<'a>>,
     /// When the last condition that affects health turned good.
@@ -81,22 +113,42 @@ pub struct Findings<'a> {
 }
 
 impl<'a> Findings<'a> {
-    pub fn of(object: &'a Object, catalogue: &'a Catalogue, situations: &Situations) -> Self {
-        let mut findings = Self { ranked: Vec::new(), last_recovery: None };
+    pub fn of(subject: Subject<'a>, situations: &Situations, memory: &Memory) -> Self {
+        let (Subject { object, catalogue, now }, mut findings) = (subject, Self::default());
         for (at, condition) in object.conditions.iter().enumerate() {
-            let rule = catalogue.find(object.kind(), &condition.type_).map(|(_, rule)| rule);
-            let finding = rule.map_or(Some(Finding::Unlisted), |rule| classify(condition, rule, object, situations));
-            if let Some(finding) = finding {
-                findings.ranked.push(ConditionFinding { at, condition, rule, finding });
-            } else if rule.is_some_and(|rule| {
-                rule.role != Role::Advice && rule.good.is_some_and(|good| condition.truth() == Some(good))
-            }) {
+            let Some((_, rule)) = catalogue.find(object.kind(), &condition.type_) else {
+                let unlisted =
+                    ConditionFinding { at, condition, rule: None, finding: Finding::Unlisted, grace_end: None };
+                findings.ranked.push(unlisted);
+                continue;
+            };
+            if let Some(finding) = classify(condition, rule, subject, situations) {
+                let is_excused = finding == Finding::Change && rule.role != Role::Progress;
+                let grace_end = is_excused.then(|| grace_end(condition, rule, object, situations, memory)).flatten();
+                let finding = if grace_end.is_some_and(|end| end <= now) { Finding::Fault } else { finding };
+                findings.ranked.push(ConditionFinding { at, condition, rule: Some(rule), finding, grace_end });
+            } else if !matches!(rule.role, Role::Advice | Role::Info)
+                && rule.good.is_some()
+                && condition.truth() == rule.good
+            {
                 findings.last_recovery = findings.last_recovery.max(condition.changed);
             }
         }
         let installing = situations.is(Situation::Installing);
+        if installing && findings.has(Finding::Fault) {
+            findings.end_grace_of_install_errors();
+        }
         findings.ranked.sort_by_cached_key(|found| Reverse(CauseRank::of(found, object, catalogue, installing)));
         findings
+    }
+
+    /// HyperShift resets the reconcile error's time whenever its message changes, so its own period may never end.
+    fn end_grace_of_install_errors(&mut self) {
+        for found in self.ranked.iter_mut().filter(|found| found.rule.is_some_and(|rule| rule.explains_install)) {
+            if found.finding == Finding::Change {
+                (found.finding, found.grace_end) = (Finding::Fault, None);
+            }
+        }
     }
 
     pub fn all(&self, finding: Finding) -> impl Iterator<Item = &ConditionFinding<'a>> {
@@ -107,9 +159,14 @@ impl<'a> Findings<'a> {
         self.all(finding).next().is_some()
     }
 
-    /// The `inferred` start if there is one, else the oldest transition among the conditions with this finding.
-    pub fn began(&self, finding: Finding, inferred: Option<Time>) -> Option<Time> {
-        inferred.or_else(|| self.all(finding).filter_map(|found| found.condition.changed).min())
+    /// When the oldest change began.
+    pub fn change_began(&self) -> Option<Time> {
+        self.all(Finding::Change).filter_map(|found| found.condition.changed).min()
+    }
+
+    /// When the oldest fault began. One that had a grace period began when that ended.
+    pub fn fault_began(&self) -> Option<Time> {
+        self.all(Finding::Fault).filter_map(|found| found.grace_end.or(found.condition.changed)).min()
     }
 
     /// Whether there is a fault other than `Available` or `Ready` itself.
@@ -118,31 +175,31 @@ impl<'a> Findings<'a> {
     }
 }
 
-fn classify(condition: &Condition, rule: &Rule, object: &Object, situations: &Situations) -> Option<Finding> {
+/// What a condition shows, before any grace period has ended.
+fn classify(condition: &Condition, rule: &Rule, subject: Subject, situations: &Situations) -> Option<Finding> {
+    let (object, platform) = (subject.object, &subject.object.platform);
     let applies = match rule.while_deleting {
         WhileDeleting::Ignored => object.deleted.is_none(),
         WhileDeleting::Too => true,
         WhileDeleting::Only => object.deleted.is_some(),
     };
-    if !applies {
-        return None;
-    }
     let exemptions = || rule.ordinary_when.iter().copied().filter(|&situation| situations.is(situation));
-    if exemptions().any(Situation::is_steady) {
+    if !applies || exemptions().any(Situation::is_steady) {
         return None;
     }
-    if rule.is_explicit_fault(condition) && !exemptions().any(|situation| situation == Situation::Paused) {
+    if rule.is_explicit_fault(condition, platform) && !exemptions().any(|situation| situation == Situation::Paused) {
         return Some(Finding::Fault);
     }
     if !rule.is_bad(condition) {
         return None;
     }
     let is_transient = || {
-        exemptions().any(|situation| situation != Situation::Paused)
-            || (rule.is_waiting(condition) && !situations.lost_nodes)
+        let is_excused = exemptions().any(|situation| situation != Situation::Paused)
+            || (rule.is_waiting(condition, platform) && !situations.lost_nodes);
+        is_excused && !subject.catalogue.code(condition, platform).is_some_and(|row| row.immediate)
     };
     match rule.role {
-        Role::Info => None,
+        Role::Info => rule.is_waiting(condition, platform).then_some(Finding::Change),
         Role::Advice => Some(Finding::Advice),
         Role::Progress => Some(Finding::Change),
         _ if is_transient() => Some(Finding::Change),
@@ -150,39 +207,17 @@ fn classify(condition: &Condition, rule: &Rule, object: &Object, situations: &Si
     }
 }
 
-/// How likely a condition is to be the cause. Fields compare in order.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct CauseRank {
-    finding: Finding,
-    is_not_availability: bool,
-    /// On an object that serves, a rollout ranks above the conditions that it resets.
-    is_the_rollout: bool,
-    precedence: u8,
-    /// Its `explains` chain leads to `Available` or `Ready`, and no condition on that chain is good.
-    explains_availability: bool,
-    depth: usize,
-    /// Its reason is one of `faultReasons`. For example, a machine that cannot be created explains why none has booted.
-    explicit: bool,
-    blocks: bool,
-    position: Reverse<Option<usize>>,
-}
-
-impl CauseRank {
-    fn of(found: &ConditionFinding, object: &Object, catalogue: &Catalogue, installing: bool) -> Self {
-        let kind = object.kind();
-        let ancestors = || found.rule.into_iter().flat_map(|rule| catalogue.ancestors(kind, rule));
-        let is_fine = |rule: &Rule| rule.good.is_some() && object.conditions.truth(&rule.type_) == rule.good;
-        let mut chain = ancestors().skip_while(|rule| rule.role != Role::Availability && !is_fine(rule));
-        Self {
-            finding: found.finding,
-            is_not_availability: found.role() != Some(Role::Availability),
-            is_the_rollout: !installing && found.finding == Finding::Change && found.role() == Some(Role::Progress),
-            precedence: found.rule.map_or(0, |rule| rule.precedence),
-            explains_availability: chain.next().is_some_and(|rule| rule.role == Role::Availability),
-            depth: ancestors().count(),
-            explicit: found.rule.is_some_and(|rule| rule.is_explicit_fault(found.condition)),
-            blocks: found.role() == Some(Role::Blocks),
-            position: Reverse(catalogue.find(kind, &found.condition.type_).map(|(position, _)| position)),
-        }
+fn grace_end(
+    condition: &Condition,
+    rule: &Rule,
+    object: &Object,
+    situations: &Situations,
+    memory: &Memory,
+) -> Option<Time> {
+    if situations.is(Situation::Paused) && situations.is(Situation::Installing) {
+        return None;
     }
+    let progress = situations.node_progress.filter(|_| rule.ordinary_when.iter().any(|it| it.is_about_nodes()));
+    let machines = situations.machines_changed.filter(|_| rule.role == Role::Availability);
+    rule.grace_period.end(&object.platform, memory.began(condition).max(progress).max(machines))
 }

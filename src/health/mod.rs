@@ -1,13 +1,20 @@
 //! Computes an object's health and its cause from its conditions. No I/O and no clock.
 //!
 //! [`cluster`] and [`pool`] work out which ordinary [`Situation`](rule::Situation)s an object is in. [`findings`]
-//! checks each condition against its [`Rule`](rule::Rule) in those situations, and ranks the abnormal ones.
+//! checks each condition against its [`Rule`](rule::Rule) in those situations, and [`grace`] says when a change turns
+//! into a fault. [`rank`] picks the cause, and [`code`] names its kind and owner.
 
+mod assessment;
 mod catalogue;
 mod cluster;
+mod code;
 pub mod control_plane;
 mod findings;
+mod grace;
+mod memory;
+mod pattern;
 mod pool;
+mod rank;
 mod rule;
 #[cfg(test)]
 mod tests;
@@ -16,5 +23,6 @@ mod workers;
 
 pub use catalogue::Catalogue;
 pub use findings::Finding;
-pub use verdict::{Memory, Underway, Verdict, judge};
+pub use memory::Memory;
+pub use verdict::{Surroundings, Underway, Verdict, judge};
 pub use workers::{Pools, Workers};

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Deserializer, de::Error};
 use serde_json::Value;
 
+use super::{grace::GracePeriod, pattern::Patterns};
 use crate::model::{Condition, Owner, Text};
 
 #[derive(Clone, Debug, Deserialize)]
@@ -24,14 +25,29 @@ pub struct Rule {
     pub ordinary_when: Vec<Situation>,
     /// Reasons that are a fault under either status, and that only a pause excuses.
     #[serde(default)]
-    pub fault_reasons: Reasons,
+    pub fault_reasons: Patterns,
     /// Reasons that make the bad status a change in progress, not a fault.
     #[serde(default)]
-    pub waiting_reasons: Reasons,
+    pub waiting_reasons: Patterns,
+    /// Reasons that are ordinary only while a pool gains or sheds machines.
+    #[serde(default)]
+    pub scaling_reasons: Patterns,
+    /// Reasons that only repeat what another condition says. That other one is then the cause.
+    #[serde(default)]
+    pub symptom_reasons: Patterns,
+    /// For how long `ordinary_when` and `waiting_reasons` excuse the bad status.
+    #[serde(default)]
+    pub grace_period: GracePeriod,
+    /// Its message holds the error behind an install that is blocked, of which other conditions show the symptoms.
+    #[serde(default)]
+    pub explains_install: bool,
     #[serde(default)]
     pub empty_is_fault: bool,
     #[serde(default)]
     pub while_deleting: WhileDeleting,
+    /// `--rules` sets the owner, so the built-in codes do not.
+    #[serde(skip)]
+    pub has_custom_owner: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -64,6 +80,7 @@ pub enum Situation {
     Paused,
     NoWorkers,
     WorkersJoining,
+    WorkersLeaving,
     FirstRollout,
     ControlPlaneCurrent,
     NoNodesWanted,
@@ -77,22 +94,10 @@ impl Situation {
     pub fn is_steady(self) -> bool {
         matches!(self, Self::NoWorkers | Self::ControlPlaneCurrent | Self::NoNodesWanted | Self::AllNodes)
     }
-}
 
-/// Reasons by name; a trailing `*` matches any ending.
-#[derive(Clone, Debug, Default, Deserialize)]
-pub struct Reasons(Vec<String>);
-
-impl Reasons {
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub fn contains(&self, reason: &str) -> bool {
-        self.0.iter().any(|pattern| match pattern.strip_suffix('*') {
-            Some(start) => reason.starts_with(start),
-            None => reason == pattern,
-        })
+    /// Whether it lasts while nodes come or go.
+    pub fn is_about_nodes(self) -> bool {
+        matches!(self, Self::WorkersJoining | Self::WorkersLeaving | Self::Scaling | Self::Rolling)
     }
 }
 
@@ -102,16 +107,24 @@ impl Rule {
     }
 
     /// Whether the condition reports a fault that its status may not show.
-    pub fn is_explicit_fault(&self, condition: &Condition) -> bool {
-        let by_reason = || condition.reasons().any(|reason| self.fault_reasons.contains(reason));
+    pub fn is_explicit_fault(&self, condition: &Condition, platform: &str) -> bool {
+        let by_reason = || condition.reasons().any(|reason| self.fault_reasons.matches(reason, platform));
         (self.empty_is_fault && condition.status.is_empty())
             || (!self.fault_reasons.is_empty() && condition.truth().is_some() && by_reason())
     }
 
-    pub fn is_waiting(&self, condition: &Condition) -> bool {
-        let mut reasons = condition.reasons().peekable();
-        reasons.peek().is_some() && reasons.all(|reason| self.waiting_reasons.contains(reason))
+    pub fn is_waiting(&self, condition: &Condition, platform: &str) -> bool {
+        has_only(&self.waiting_reasons, condition, platform)
     }
+
+    pub fn is_symptom(&self, condition: &Condition, platform: &str) -> bool {
+        has_only(&self.symptom_reasons, condition, platform)
+    }
+}
+
+fn has_only(patterns: &Patterns, condition: &Condition, platform: &str) -> bool {
+    let mut reasons = condition.reasons().peekable();
+    reasons.peek().is_some() && reasons.all(|reason| patterns.matches(reason, platform))
 }
 
 /// YAML makes a boolean of `True` and a string of `"True"`; people write both.

@@ -1,8 +1,10 @@
 //! Builds a verdict from the assessment of [`cluster`] or [`pool`].
 
 use super::{
-    Catalogue, Finding, Pools, cluster,
-    findings::{ConditionFinding, Findings, Situations},
+    Catalogue, Finding, Memory, Pools, Workers,
+    assessment::{Assessment, InferredCause, ServingState},
+    cluster,
+    findings::{ConditionFinding, Situations, Subject},
     pool,
     rule::Situation,
 };
@@ -21,6 +23,8 @@ pub struct Verdict {
     pub underway: Option<Underway>,
     /// The abnormal conditions, by their index in the object's list, most likely cause first.
     pub findings: Box<[(usize, Finding)]>,
+    /// When the next grace period ends. The object must then be judged again.
+    pub recheck_at: Option<Time>,
     pub memory: Memory,
 }
 
@@ -39,88 +43,67 @@ pub struct Underway {
     pub timed: bool,
 }
 
-/// What was seen of an object earlier, under the same UID, and cannot be read from it now.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Memory {
-    pub served: bool,
-    /// A pool lost nodes that it wants, and does not have them back yet.
-    pub lost_nodes: bool,
-    /// A pool was asked for more nodes, and does not have them yet.
-    pub growing: bool,
+/// What a cluster's verdict depends on beside the cluster itself.
+#[derive(Clone, Copy)]
+pub struct Surroundings {
+    pub pools: Pools,
+    /// The last renewal of its control-plane operator's Lease, if that operator has stopped.
+    pub operator_stopped: Option<Time>,
 }
 
-pub(super) enum ServingState {
-    NotYet,
-    Unknown,
-    Down,
-    Up,
-}
-
-/// A fault or change that no condition states, such as a replica count.
-pub(super) struct InferredCause {
-    pub cause: Cause,
-    pub since: Option<Time>,
-}
-
-impl InferredCause {
-    pub fn new(type_: &str, status: &str, reason: &str, message: &str, owner: Option<Owner>) -> Self {
-        let (type_, status, reason, message) = (type_.into(), status.into(), reason.into(), message.into());
-        Self { cause: Cause { type_, status, reason, message, owner }, since: None }
+impl From<Pools> for Surroundings {
+    fn from(pools: Pools) -> Self {
+        Self { pools, operator_stopped: None }
     }
 }
 
-/// The result of the logic that is specific to one kind.
-pub(super) struct Assessment<'a> {
-    pub findings: Findings<'a>,
-    pub service: ServingState,
-    pub fault: Option<InferredCause>,
-    pub change: Option<InferredCause>,
-    pub change_began: Option<Time>,
-    pub rolling_out: bool,
-    pub memory: Memory,
+impl From<Workers> for Surroundings {
+    fn from(workers: Workers) -> Self {
+        Pools::from(workers).into()
+    }
 }
 
-/// Judges `object`. `before` is what was last seen under the same UID; `pools` matter to clusters only.
+/// Judges `object`. `before` is what was last seen under the same UID.
 pub fn judge(
     object: &Object,
     before: Option<(&Object, &Verdict)>,
-    pools: Pools,
+    surroundings: Surroundings,
     catalogue: &Catalogue,
     now: Time,
 ) -> Verdict {
+    let subject = Subject { object, catalogue, now };
     let paused = object.conditions.truth("ReconciliationActive") == Some(false);
     let mut situations = Situations::default();
     situations.set(Situation::Paused, paused);
-    let memory = before.map(|(_, verdict)| verdict.memory).unwrap_or_default();
-    let assessment = match (&object.unreadable, &object.detail) {
-        (Some(why), _) => Assessment {
-            findings: Findings { ranked: Vec::new(), last_recovery: None },
-            service: ServingState::Unknown,
-            fault: Some(InferredCause::new("Readable", "False", "Unreadable", why, Some(Owner::Operator))),
-            change: None,
-            change_began: None,
-            rolling_out: false,
+
+    let mut memory = before.map(|(_, verdict)| verdict.memory.clone()).unwrap_or_default();
+    let timed = subject.bad_conditions().filter(|(_, rule)| rule.grace_period.on(&object.platform).is_some());
+    memory.note_transitions(timed.map(|(condition, _)| condition), before, now);
+    memory.note_generation(object, before.map(|(object, _)| object), now);
+
+    let mut assessment = match (&object.unreadable, &object.detail) {
+        (Some(why), _) => Assessment::unknown(
+            InferredCause::new("Readable", "False", "Unreadable", why, Some(Owner::Operator)),
             memory,
-        },
-        (None, Detail::Cluster(detail)) => cluster::assess(object, detail, pools, memory, situations, catalogue),
-        (None, Detail::Pool(detail)) => {
-            let earlier = before.and_then(|(object, _)| object.pool());
-            pool::assess(object, detail, earlier, memory, situations, catalogue)
-        }
+        ),
+        (None, Detail::Cluster(detail)) => cluster::assess(subject, detail, surroundings, memory, situations),
+        (None, Detail::Pool(detail)) => pool::assess(subject, detail, before, memory, situations),
     };
-    let verdict = build_verdict(object, &assessment, paused, now);
+    assessment.check_generation(subject);
+    let verdict = build_verdict(subject, assessment, paused);
     match before {
         Some((_, before)) => keep_start_times(verdict, before, now),
         None => verdict,
     }
 }
 
-fn build_verdict(object: &Object, assessment: &Assessment, paused: bool, now: Time) -> Verdict {
-    let Assessment { findings, service, fault, change, change_began, .. } = assessment;
+fn build_verdict(subject: Subject, assessment: Assessment, paused: bool) -> Verdict {
+    let Subject { object, now, .. } = subject;
+    let Assessment { findings, service, doubt, fault, change, change_began, rolling_out, .. } = &assessment;
     let faulty = findings.has(Finding::Fault) || fault.is_some();
     let changing = findings.has(Finding::Change) || change.is_some();
     let health = match service {
-        _ if object.unreadable.is_some() => Health::Unknown,
+        _ if doubt.is_some() => Health::Unknown,
         _ if object.deleted.is_some() => Health::Deleting,
         ServingState::NotYet => Health::Provisioning,
         ServingState::Unknown => Health::Unknown,
@@ -129,8 +112,11 @@ fn build_verdict(object: &Object, assessment: &Assessment, paused: bool, now: Ti
         ServingState::Up if changing => Health::Progressing,
         ServingState::Up => Health::Healthy,
     };
-    let degraded =
-        health == Health::Degraded || (health == Health::Unavailable && !changing) || findings.has_deeper_fault();
+    let degraded = match health {
+        Health::Degraded | Health::Provisioning => faulty,
+        Health::Unavailable if !changing => true,
+        _ => findings.has_deeper_fault(),
+    };
     let progressing = match health {
         Health::Deleting => false,
         Health::Provisioning => !degraded,
@@ -140,8 +126,9 @@ fn build_verdict(object: &Object, assessment: &Assessment, paused: bool, now: Ti
     let since = match health {
         Health::Deleting => object.deleted,
         Health::Provisioning => object.created,
-        Health::Unknown | Health::Unavailable => headline(),
-        Health::Degraded => findings.began(Finding::Fault, fault.as_ref().and_then(|fault| fault.since)),
+        Health::Unknown => doubt.as_ref().and_then(|doubt| doubt.since).or_else(headline),
+        Health::Unavailable => headline(),
+        Health::Degraded => fault.as_ref().and_then(|fault| fault.since).or(findings.fault_began()),
         Health::Progressing => *change_began,
         Health::Healthy => findings.last_recovery.or(object.created),
     };
@@ -150,10 +137,15 @@ fn build_verdict(object: &Object, assessment: &Assessment, paused: bool, now: Ti
         Health::Deleting => Some(Underway { operation: Operation::Delete, since, timed: true }),
         Health::Provisioning => Some(Underway { operation: Operation::Provision, since, timed: true }),
         Health::Unknown => None,
+        _ if *rolling_out == Some(Operation::Provision) => Some(Underway {
+            operation: Operation::Provision,
+            since: object.created.unwrap_or(now).min(now),
+            timed: true,
+        }),
         _ => progressing.then(|| Underway {
             operation: Operation::Upgrade,
             since: change_began.map_or(now, |began| began.min(now)),
-            timed: assessment.rolling_out,
+            timed: rolling_out.is_some(),
         }),
     };
     Verdict {
@@ -166,23 +158,27 @@ fn build_verdict(object: &Object, assessment: &Assessment, paused: bool, now: Ti
         progressing,
         degraded,
         paused,
-        cause: pick_cause(assessment, health).map(Box::new),
+        cause: pick_cause(subject, &assessment, health).map(Box::new),
         underway,
         findings: findings.ranked.iter().map(|found| (found.at, found.finding)).collect(),
+        recheck_at: findings.all(Finding::Change).filter_map(|found| found.grace_end).chain(assessment.grace_end).min(),
         memory: assessment.memory,
     }
 }
 
-fn pick_cause(assessment: &Assessment, health: Health) -> Option<RootCause> {
+fn pick_cause(subject: Subject, assessment: &Assessment, health: Health) -> Option<RootCause> {
     let stated = |finding| {
-        let ranked = |found: &ConditionFinding| RootCause { cause: found.cause(), short_reason: found.short_reason() };
-        assessment.findings.all(finding).next().map(ranked)
+        assessment.findings.all(finding).next().map(|found: &ConditionFinding| RootCause {
+            cause: found.cause(subject),
+            short_reason: found.short_reason(&subject.object.platform),
+        })
     };
     let inferred = |inference: &Option<InferredCause>| {
         let cause = inference.as_ref().filter(|_| health != Health::Deleting)?.cause.clone();
         Some(RootCause { short_reason: cause.reason.clone(), cause })
     };
-    stated(Finding::Fault)
+    inferred(&assessment.doubt)
+        .or_else(|| stated(Finding::Fault))
         .or_else(|| inferred(&assessment.fault))
         .or_else(|| stated(Finding::Change))
         .or_else(|| inferred(&assessment.change))
@@ -194,6 +190,11 @@ fn keep_start_times(mut verdict: Verdict, before: &Verdict, now: Time) -> Verdic
         verdict.since = before.since;
     } else if verdict.since <= before.since && !matches!(verdict.health, Health::Deleting | Health::Provisioning) {
         verdict.since = now;
+    } else if let (Health::Provisioning, Health::Healthy, Some(underway)) =
+        (verdict.health, before.health, &mut verdict.underway)
+    {
+        // A pool that was made with no replicas is provisioned from when it is first scaled up.
+        (verdict.since, underway.since) = (now, now);
     }
     if let (Some(underway), Some(earlier)) = (&mut verdict.underway, before.underway)
         && underway.operation == earlier.operation

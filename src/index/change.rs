@@ -12,7 +12,7 @@ pub struct Change {
     pub spoke: SpokeName,
     pub what: ChangeDetail,
     pub origin: Origin,
-    /// The last proof of contact before it.
+    /// It happened after this, which is the last proof of contact unless its origin is [`Origin::Elapsed`].
     pub last_contact: Option<Time>,
 }
 
@@ -25,6 +25,8 @@ pub enum Origin {
     Relist,
     /// A watch event with this resourceVersion, which is the same for every copy.
     Watch(Arc<str>),
+    /// A grace period ended, or an operator stopped or resumed. No object changed.
+    Elapsed,
     /// It is about the spoke itself.
     Spoke,
 }

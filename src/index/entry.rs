@@ -49,10 +49,16 @@ impl Entry {
         }
     }
 
-    /// The operation that has taken too long, if any.
+    /// The operation that has taken too long, if any. A pause holds up all but a deletion, and its end starts the time again.
     pub fn stuck(&self, limits: &StuckAfter, now: Time) -> Option<Operation> {
         let underway = self.verdict.underway?;
-        (now.since(underway.since) >= limits.0[underway.operation as usize]).then_some(underway.operation)
+        let resumed = match self.object.conditions.get("ReconciliationActive") {
+            _ if underway.operation == Operation::Delete => None,
+            _ if self.verdict.paused => return None,
+            active => active.and_then(|active| active.changed),
+        };
+        let since = resumed.map_or(underway.since, |resumed| resumed.max(underway.since));
+        (now.since(since) >= limits.0[underway.operation as usize]).then_some(underway.operation)
     }
 }
 

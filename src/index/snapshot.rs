@@ -8,7 +8,10 @@ use std::{
 
 use super::{StuckAfter, View, control_planes::ControlPlaneReports, counters::Counters, stopwatch::Stopwatch};
 use crate::{
-    model::{Connection, Counts, Failure, Kind, Moment, PerKind, Source, SpokeName, SpokeState, Stage, Text, Time},
+    model::{
+        Connection, Counts, Failure, Kind, Moment, Operator, OperatorState, PerKind, Source, SpokeName, SpokeState,
+        Stage, Text, Time,
+    },
     shard::{Index, ReplicaStatus, ShardStatus},
 };
 
@@ -63,6 +66,7 @@ pub struct SpokeSnapshot {
     pub errors: [u64; Stage::ALL.len()],
     pub events: PerKind<u64>,
     pub credential_expiry: Option<Time>,
+    pub(super) operator: Operator,
     pub(super) connection: Connection,
     pub(super) stopwatch: Stopwatch,
 }
@@ -84,6 +88,13 @@ impl SpokeSnapshot {
 
     pub fn is_live(&self) -> bool {
         self.state == SpokeState::Live
+    }
+
+    /// Nothing is known of the operator of a spoke that is lost for another reason.
+    pub fn operator(&self) -> Operator {
+        let is_current = self.is_live() || self.error.as_ref().is_some_and(|error| error.stage == Stage::Operator);
+        let state = if is_current { self.operator.state } else { OperatorState::Unknown };
+        Operator { state, ..self.operator.clone() }
     }
 
     pub fn stopwatch_at(&self, now: Moment) -> Duration {

@@ -10,6 +10,8 @@ pub struct ApiResource {
     pub version: &'static str,
     pub resource: &'static str,
     pub verbs: &'static [&'static str],
+    /// The only objects that are read, as RBAC's `resourceNames`. Empty for all.
+    pub names: &'static [&'static str],
 }
 
 impl fmt::Display for ApiResource {

@@ -141,7 +141,8 @@ fn info(it: &mut ObjectWriter) {
 fn cause(it: &mut ObjectWriter) {
     if let Some(root) = it.current().and_then(|entry| entry.verdict.cause.as_ref()) {
         let owner = root.cause.owner.map_or("", |owner| owner.as_str());
-        it.sample(&[("type", &root.cause.type_), ("reason", &root.short_reason), ("owner", owner)], 1);
+        let code = root.cause.code.as_deref().unwrap_or_default();
+        it.sample(&[("type", &root.cause.type_), ("reason", &root.short_reason), ("code", code), ("owner", owner)], 1);
     }
 }
 

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::{Family, Writer, writer::Millis};
 use crate::{
     index::{DURATION_BUCKETS, SpokeSnapshot},
-    model::{Health, Kind, Stage, Time},
+    model::{Health, Kind, OperatorState, Stage, Time},
 };
 
 type WriteSpoke = fn(&mut Writer, &SpokeSnapshot);
@@ -27,6 +27,24 @@ pub const FAMILIES: &[(Family, WriteSpoke)] = &[
         ),
         |out, spoke| {
             time(out, spoke.credential_expiry);
+        },
+    ),
+    (
+        Family::new(
+            "fleetwatch_spoke_operator_up",
+            "1 while HyperShift's operator runs, 0 once it has stopped. Absent if unknown.",
+        ),
+        |out, spoke| match spoke.operator().state {
+            OperatorState::Unknown => {}
+            state => out.sample(&[], u64::from(state == OperatorState::Running)),
+        },
+    ),
+    (
+        Family::new("fleetwatch_spoke_operator_info", "The version of HyperShift's operator, if it is known."),
+        |out, spoke| {
+            if let Some(version) = spoke.operator().version {
+                out.sample(&[("version", &version)], 1_u64);
+            }
         },
     ),
     (Family::new("fleetwatch_spoke_errors_total", "Failed attempts, by the stage that failed."), |out, spoke| {

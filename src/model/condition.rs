@@ -97,6 +97,10 @@ impl Conditions {
         self.0.get(at)
     }
 
+    pub fn get_index(&self, at: usize) -> Option<&Condition> {
+        self.0.get(at)
+    }
+
     pub fn truth(&self, type_: &str) -> Option<bool> {
         self.get(type_)?.truth()
     }

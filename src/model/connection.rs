@@ -59,7 +59,9 @@ impl Connection {
     /// Why the connection is lost. Failures are not shown while it is still live.
     pub fn error(&self) -> Option<&Failure> {
         let failure = self.failing.as_ref().map(|failing| &failing.latest);
-        self.forced.as_ref().map(|forced| &forced.reason).or(failure).filter(|_| self.state == SpokeState::Lost)
+        // A Lease cannot be read while the watches fail, so their failure is the more recent news.
+        let forced = self.forced.as_ref().filter(|it| it.reason.stage != Stage::Operator || it.contact.is_some());
+        forced.map(|forced| &forced.reason).or(failure).filter(|_| self.state == SpokeState::Lost)
     }
 
     /// Shows an earlier process's last contact. That proves nothing about the present.

@@ -42,6 +42,8 @@ pub struct Cause {
     pub status: Text,
     pub reason: Text,
     pub message: Text,
+    /// The kind of fault, such as `quota`, if the catalogue knows it.
+    pub code: Option<Text>,
     /// `None` if there is nothing to fix.
     pub owner: Option<Owner>,
 }

@@ -11,10 +11,10 @@ mod time;
 pub use condition::{Condition, Conditions};
 pub use connection::Connection;
 pub use health::{Cause, Counts, Health, Operation, Owner};
-pub use object::{Cluster, Detail, Key, Kind, NodeVersion, Object, PerKind, Pool, Rollout};
-pub use spoke::{Failure, Severity, Source, SpokeName, SpokeState, Stage};
+pub use object::{AutoNode, Cluster, Detail, Key, Kind, NodeVersion, Object, PerKind, Pool, Rollout, UnobservedSpec};
+pub use spoke::{Failure, Operator, OperatorState, Severity, Source, SpokeName, SpokeState, Stage};
 pub use text::Text;
-pub use time::{Moment, Time};
+pub use time::{Moment, Time, TimeBound};
 
 /// Declares an enum whose variants have fixed spellings in JSON, labels and flags.
 macro_rules! string_enum {

@@ -63,7 +63,18 @@ pub struct Object {
     pub conditions: Conditions,
     /// Why the rest of this object could not be read, if it could not.
     pub unreadable: Option<Text>,
+    /// Set while `metadata.generation` is ahead of what the operator has read.
+    pub unobserved: Option<Box<UnobservedSpec>>,
     pub detail: Detail,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct UnobservedSpec {
+    pub generation: u64,
+    /// Zero if the operator has never read the object.
+    pub observed_generation: u64,
+    /// When the spec was last written, if `managedFields` says so.
+    pub written: Option<Time>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -81,6 +92,17 @@ pub struct Cluster {
     pub rollout: Option<Rollout>,
     /// From `status.controlPlaneVersion`, which older operators do not write.
     pub control_plane_rollout: Option<Rollout>,
+    pub auto_node: AutoNode,
+    /// An annotation tells HyperShift to scale the control-plane operator to zero.
+    pub operator_scaled_down: bool,
+}
+
+/// Karpenter's nodes, which no NodePool counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct AutoNode {
+    pub nodes: u32,
+    /// The nodes that it has or wants.
+    pub claims: u32,
 }
 
 /// A version history, reduced to its newest entry and whether any entry ever completed.
@@ -97,6 +119,8 @@ pub struct Pool {
     pub cluster: Text,
     pub has_status: bool,
     pub autoscaled: bool,
+    /// HyperShift makes no machines for it, as on platform None and IBM Cloud UPI.
+    pub user_provisioned: bool,
     /// Available machines. `None` where partial feedback leaves it out.
     pub replicas: Option<u32>,
     /// `None` where the spec is not known.
@@ -127,6 +151,7 @@ impl Object {
             labels: Box::default(),
             conditions: Conditions::default(),
             unreadable: None,
+            unobserved: None,
             detail: match kind {
                 Kind::HostedCluster => Detail::Cluster(Cluster::default()),
                 Kind::NodePool => Detail::Pool(Pool::default()),

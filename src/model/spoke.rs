@@ -2,7 +2,7 @@ use std::{fmt, ops::Deref, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Text, string_enum};
+use super::{Text, Time, string_enum};
 
 /// The name of a management cluster. Any text can be one: a kubeconfig's context may be an ARN.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -65,6 +65,8 @@ string_enum! {
         Kinds = "kinds",
         Access = "access",
         Watch = "watch",
+        /// The watches work, but HyperShift's operator has stopped, so the statuses are frozen.
+        Operator = "operator",
     }
 }
 
@@ -76,6 +78,29 @@ string_enum! {
         Argocd = "argocd",
         Clusterprofile = "clusterprofile",
         Ocm = "ocm",
+    }
+}
+
+string_enum! {
+    /// Whether HyperShift's operator renews its Lease.
+    OperatorState {
+        Running = "running",
+        Stopped = "stopped",
+        /// There is no Lease, or no permission to read it.
+        Unknown = "unknown",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Operator {
+    pub state: OperatorState,
+    pub version: Option<Text>,
+    pub last_renewed: Option<Time>,
+}
+
+impl Default for Operator {
+    fn default() -> Self {
+        Self { state: OperatorState::Unknown, version: None, last_renewed: None }
     }
 }
 

@@ -2,6 +2,7 @@ use std::{
     fmt,
     num::NonZeroU64,
     ops::{Add, Sub},
+    str::FromStr,
     time::{Duration, Instant},
 };
 
@@ -61,6 +62,43 @@ impl Time {
     /// Zero if `earlier` is in fact later, as it can be when two clocks disagree.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_millis(self.millis().saturating_sub(earlier.millis()))
+    }
+}
+
+/// A time as a user writes it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TimeBound {
+    At(Time),
+    /// An age. A client sends it as it is, because events are stamped by the server's clock.
+    Ago(Duration),
+}
+
+impl TimeBound {
+    pub fn resolve(self, now: Time) -> Time {
+        match self {
+            Self::At(time) => time,
+            Self::Ago(age) => now - age,
+        }
+    }
+}
+
+impl FromStr for TimeBound {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let time = text.parse::<Timestamp>().or_else(|_| format!("{text}T00:00:00Z").parse());
+        let age = || humantime::parse_duration(text).ok().map(Self::Ago);
+        let bound = time.ok().map(|time| Self::At(time.into())).or_else(age);
+        bound.ok_or("write a time such as 2026-03-04T10:00:00Z, a date such as 2026-03-04, or an age such as 1h")
+    }
+}
+
+impl fmt::Display for TimeBound {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::At(time) => write!(f, "{time}"),
+            Self::Ago(age) => write!(f, "{}ms", age.as_millis()),
+        }
     }
 }
 

@@ -90,6 +90,7 @@ impl MergedResponse<Vec<SpokeSummary>> {
                 message: "no shard that holds this spoke answered; check the shards and --peer-url".into(),
             }),
             credential_expiry: None,
+            operator: Default::default(),
             hosted_clusters: None,
             node_pools: None,
         })

@@ -4,6 +4,7 @@
 //! show. It shares no code with the daemon, so the two cannot agree on a mistake.
 
 mod fault;
+pub(crate) mod life;
 mod objects;
 mod scenario;
 mod server;

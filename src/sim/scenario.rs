@@ -4,7 +4,11 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 
-use super::{Cluster, ClusterPhase as C, Fault, Pool, PoolPhase as P, Resource, Simulator, Spoke, Target, now};
+use super::{
+    Cluster, ClusterPhase as C, Fault, Pool, PoolPhase as P, Resource, Simulator, Spoke, Target,
+    life::{LifePlan, LifeStep, PROVIDERS},
+    now,
+};
 
 /// The last spoke goes silent for these seconds of each period.
 const SILENCE: std::ops::Range<i64> = 120..200;
@@ -42,6 +46,13 @@ const STORIES: [Story; 10] = [
     &[(StoryStep::FirstPool(P::Empty), 30), (StoryStep::FirstPool(P::Ready), 0)],
 ];
 
+/// A cluster that is replaced by one that lives a whole life, on each platform in turn.
+struct Living {
+    actor: Actor,
+    lives: usize,
+    steps: std::vec::IntoIter<LifeStep>,
+}
+
 /// A cluster that stories can happen to.
 struct Actor {
     spoke: Arc<Spoke>,
@@ -61,6 +72,7 @@ pub struct Scenario {
     started: i64,
     idle: Vec<Actor>,
     playing: Vec<Playing>,
+    living: Option<Living>,
     /// How many stories play at once, and how many have begun.
     at_once: usize,
     begun: usize,
@@ -80,11 +92,15 @@ impl Scenario {
             started,
             idle,
             playing: Vec::new(),
+            living: None,
             at_once: (size / 4).clamp(1, STORIES.len()).max(size / 25),
             begun: 0,
             flaky: spokes.last().filter(|_| spokes.len() > 1).cloned(),
         };
         scenario.set_fixtures();
+        if scenario.idle.len() > STORIES.len() {
+            scenario.living = scenario.idle.pop().map(|actor| Living { actor, lives: 0, steps: Default::default() });
+        }
         scenario.advance_to(started);
         scenario
     }
@@ -129,10 +145,37 @@ impl Scenario {
         }
         let over = self.playing.extract_if(.., |story| story.rest.is_empty());
         self.idle.extend(over.map(|story| story.actor));
+        if let Some(living) = &mut self.living {
+            living.advance_to(now);
+        }
         if let Some(spoke) = &self.flaky {
             match SILENCE.contains(&((now - self.started) % SILENCE_PERIOD)) {
                 true => spoke.inject(Target::All, Fault::Hang),
                 false => spoke.heal(),
+            }
+        }
+    }
+}
+
+impl Living {
+    fn advance_to(&mut self, now: i64) {
+        let Actor { spoke, cluster, pools } = &self.actor;
+        let (namespace, name) = (cluster.namespace(), cluster.name());
+        // The last step removes the cluster. The next life takes its place at once, so the spoke keeps its size.
+        if self.steps.as_slice().first().is_none_or(|step| step.cluster.is_none()) {
+            pools.iter().for_each(|pool| _ = spoke.delete(Resource::NODE_POOLS, namespace, pool.name()));
+            let (provider, in_place) = (PROVIDERS[self.lives % PROVIDERS.len()], self.lives % 2 == 1);
+            self.steps =
+                LifePlan { provider, in_place, namespace, name, start: now, pace: 3, rest: 5 }.steps().into_iter();
+            self.lives += 1;
+        }
+        while self.steps.as_slice().first().is_some_and(|step| step.at <= now)
+            && let Some(LifeStep { cluster: Some(cluster), pool, .. }) = self.steps.next()
+        {
+            spoke.put_json(Resource::HOSTED_CLUSTERS, cluster);
+            match pool {
+                Some(pool) => spoke.put_json(Resource::NODE_POOLS, pool),
+                None => _ = spoke.delete(Resource::NODE_POOLS, namespace, &format!("{name}-workers")),
             }
         }
     }
@@ -192,12 +235,14 @@ mod tests {
         for second in 0..900 {
             scenario.advance_to(scenario.started + second);
             let spokes: Vec<_> = simulator.spokes().iter().map(|s| s.clusters()).collect();
-            assert_eq!(Vec::from_iter(spokes.iter().map(Vec::len)), [10, 10, 10]);
+            let size = |spoke: &Arc<Spoke>| spoke.state.borrow().objects(Resource::HOSTED_CLUSTERS).count();
+            assert_eq!(Vec::from_iter(simulator.spokes().iter().map(size)), [10, 10, 10]);
             let phases: Vec<_> = spokes.iter().flatten().map(Cluster::phase).collect();
-            assert!(phases.iter().filter(|&&phase| phase == C::Ready).count() > 20);
+            assert!(phases.iter().filter(|&&phase| phase == C::Ready).count() >= 20);
             unseen.retain(|phase| !phases.contains(phase));
         }
         assert_eq!(unseen, []);
+        assert!(scenario.living.unwrap().lives > 1);
     }
 
     #[test]

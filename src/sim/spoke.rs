@@ -17,7 +17,7 @@ use super::{
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Requests {
     pub total: u64,
-    /// First pages of lists, apart from probes that ask for a single item.
+    /// First pages of lists, apart from probes that ask for a single item and reads of the operators' Leases and version.
     pub lists: u64,
     pub watches: u64,
     pub open_connections: u64,

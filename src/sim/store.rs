@@ -29,9 +29,13 @@ impl Resource {
     pub const DEPLOYMENTS: Self = Self { api_version: "apps/v1", kind: "Deployment", plural: "deployments" };
     pub const STATEFUL_SETS: Self = Self { api_version: "apps/v1", kind: "StatefulSet", plural: "statefulsets" };
     pub const PODS: Self = Self { api_version: "v1", kind: "Pod", plural: "pods" };
+    pub const LEASES: Self = Self { api_version: "coordination.k8s.io/v1", kind: "Lease", plural: "leases" };
+    pub const CONFIG_MAPS: Self = Self { api_version: "v1", kind: "ConfigMap", plural: "configmaps" };
 
     /// Unless a spoke stores objects of one of these, its lists are generated from the clusters.
-    pub(super) const CONTROL_PLANE: [Self; 6] = [
+    pub(super) const GENERATED: [Self; 8] = [
+        Self::LEASES,
+        Self::CONFIG_MAPS,
         Self::COMPONENTS,
         Self::DEPLOYMENTS,
         Self::STATEFUL_SETS,

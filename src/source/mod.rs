@@ -6,6 +6,7 @@ pub mod control_plane;
 pub mod decode;
 pub mod direct;
 pub mod ocm;
+pub mod operators;
 mod scope;
 
 use std::sync::Arc;

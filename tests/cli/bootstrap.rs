@@ -21,6 +21,9 @@ fn rbac_needs_no_cluster_and_gives_roles_where_namespaces_are_named() {
         kinds(&rbac(&["--namespace", "a", "--namespace", "b", "--namespace", "a"])),
         [&account[..], &["Role", "RoleBinding", "Role", "RoleBinding"]].concat()
     );
+    let with_operators = rbac(&["--namespace", "a", "--operators"]);
+    assert_eq!(kinds(&with_operators)[3..], ["ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding"]);
+    assert!(with_operators.contains("hypershift-operator-leader-elect"));
 }
 
 #[test]

@@ -1,5 +1,8 @@
 //! `fleetwatch explain`, on saved files.
 
+use std::io::Write;
+
+use flate2::{Compression, write::GzEncoder};
 use serde_json::{Value, json};
 
 use crate::support::{Finished, Scratch, finish, fleetwatch, objects::*};
@@ -53,6 +56,103 @@ fn a_must_gather_is_searched_and_other_files_are_skipped() {
     let finished = explain(&["-o", "json", &files.join("")], "");
     assert_eq!(verdicts(&finished), ["oak unavailable", "workers healthy"]);
     assert_eq!((finished.code, finished.stderr.as_str()), (Some(0), ""));
+}
+
+fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(bytes.as_ref()).unwrap();
+    encoder.finish().unwrap()
+}
+
+fn header(size: u64) -> tar::Header {
+    let mut header = tar::Header::new_gnu();
+    header.set_size(size);
+    header
+}
+
+/// The HostedControlPlane of a cluster.
+fn control_plane(cluster: &Value) -> Value {
+    let annotations = json!({"hypershift.openshift.io/cluster": "clusters/oak"});
+    json!({
+        "apiVersion": cluster["apiVersion"], "kind": "HostedControlPlane",
+        "metadata": {"namespace": "clusters-oak", "name": "oak", "uid": "plane", "annotations": annotations},
+        "status": {"conditions": cluster["status"]["conditions"], "version": VERSION, "versionStatus": cluster["status"]["version"]},
+    })
+}
+
+#[test]
+fn archives_and_gzipped_files_are_read() {
+    let ([oak, workers], files) = (saved(), Scratch::new());
+    let mut archive = tar::Builder::new(Vec::new());
+    for (path, content) in [
+        ("namespaces/clusters/oak.yaml", yaml(&oak).into_bytes()),
+        ("namespaces/clusters/workers.yaml.gz", gzip(yaml(&workers))),
+        ("namespaces/clusters-oak/oak.yaml", yaml(&control_plane(&oak)).into_bytes()),
+        ("logs/etcd.log", vec![0xff; 10]),
+    ] {
+        files.write(&format!("tree/{path}"), &content);
+        archive.append_data(&mut header(content.len() as u64), path, &content[..]).unwrap();
+    }
+    let archive = archive.into_inner().unwrap();
+    let dump = files.write("alone/hypershift-dump.tar.gz", gzip(&archive));
+    let list = gzip(json!(saved()).to_string());
+    for (path, stdin) in [
+        (dump, &[][..]),
+        (files.join("alone"), &[]),
+        (files.join("tree"), &[]),
+        ("-".into(), &archive),
+        ("-".into(), &list),
+    ] {
+        let finished = explain(&["-o", "json", &path], stdin);
+        assert_eq!(verdicts(&finished), ["oak unavailable", "workers healthy"], "{path}");
+        assert_eq!((finished.code, finished.stderr.as_str()), (Some(0), ""));
+    }
+    let cut = explain(&[], &gzip(&archive)[..300]);
+    assert!(cut.code == Some(1) && cut.stderr.contains("cannot read stdin"), "{cut:?}");
+}
+
+#[test]
+fn an_archive_past_the_limit_is_refused_by_its_header() {
+    let mut huge = header(600 << 20);
+    huge.set_path("logs/huge.log").unwrap();
+    huge.set_cksum();
+    let finished = explain(&[], gzip(huge.as_bytes()));
+    assert!(finished.code == Some(1) && finished.stderr.contains("more than the limit of 512 MiB"), "{finished:?}");
+}
+
+#[test]
+fn a_hosted_control_plane_stands_in_for_its_cluster() {
+    let finished = explain(&["-o", "json"], yaml(&control_plane(&saved()[0])));
+    let oak = &finished.json()["items"][0];
+    assert_eq!(
+        [&oak["namespace"], &oak["health"], &oak["version"], &oak["cause"]["type"]],
+        ["clusters", "unavailable", VERSION, "EtcdAvailable"]
+    );
+}
+
+#[test]
+fn other_text_gets_the_command_whose_output_is_wanted() {
+    let described = "Name:         oak\nNamespace:    clusters\nKind:         HostedCluster\nStatus:\n  Conditions:\n    Type: Available\n    Type: Degraded\n";
+    for input in [described.to_owned(), format!("$ kubectl get hc oak -o yaml\n{}", yaml(&saved()[0]))] {
+        let finished = explain(&[], input);
+        assert!(
+            finished.code == Some(1) && finished.stderr.contains("`kubectl get hostedclusters,nodepools -A -o yaml`"),
+            "{finished:?}"
+        );
+    }
+}
+
+#[test]
+fn at_judges_as_of_another_time() {
+    let mut oak = cluster("clusters", "oak");
+    set_condition(&mut oak, "Degraded", "True", "UnavailableReplicas")["lastTransitionTime"] =
+        "2025-06-01T00:00:00Z".into();
+    for (at, verdict) in
+        [("2025-06-01", "oak progressing"), ("2025-06-01T02:25:00+02:00", "oak degraded"), ("1h", "oak degraded")]
+    {
+        assert_eq!(verdicts(&explain(&["-o", "json", "--at", at], oak.to_string())), [verdict], "{at}");
+    }
+    assert_eq!(explain(&["--at", "yesterday"], "").code, Some(2));
 }
 
 #[test]

@@ -16,6 +16,7 @@ mod handover;
 mod history;
 mod limits;
 mod logging;
+mod motion;
 mod peer_protocol;
 mod peers;
 mod sharding;

@@ -230,9 +230,10 @@ fn a_credential_near_its_end_is_warned_of(server: &ApiServer) {
         kubeconfig(&[("soon", server.cluster(), lasting(13)), ("later", server.cluster(), lasting(15))]),
     );
     let finished = finish(&mut fleetwatch(&["check", "--spoke-kubeconfig", &path]), "");
+    // This user may not read Leases either, which is another warning.
+    let warnings = Vec::from_iter(finished.stderr.lines().filter(|line| !line.contains("cannot list leases")));
     assert!(
-        finished.stderr.starts_with("warning: soon: the credential expires in 12d")
-            && !finished.stderr.contains("later"),
+        matches!(warnings[..], [only] if only.starts_with("warning: soon: the credential expires in 12d")),
         "{finished:?}"
     );
     finished.success();

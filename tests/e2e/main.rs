@@ -12,6 +12,7 @@ mod history;
 mod hub;
 mod kubeconfigs;
 mod monitoring;
+mod operators;
 mod release;
 mod shards;
 mod simulator;

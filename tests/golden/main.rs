@@ -23,6 +23,8 @@ const INTENDED: &[(&str, &str, &str)] = &[
     ("run --workers", "default 8", "default 64"),
     ("check --workers", "default 8", "default 64"),
     ("shards --workers", "default 8", "default 64"),
+    // tests/cli/history/state.rs and tests/e2e/release test the migration.
+    ("user_version", "1", "2"),
 ];
 
 fn check(name: &str, observe: fn(&Build) -> Facts) {

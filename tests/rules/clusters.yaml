@@ -96,7 +96,7 @@ tests:
           - exp_labels: {severity: warning, spoke: east, namespace: clusters, name: elm}
             exp_annotations:
               summary: A hosted cluster's health is unknown.
-              description: HostedCluster clusters/elm on east has no readable Available condition, although its spoke is live.
+              description: HostedCluster clusters/elm on east has no current Available condition, although its spoke is live.
               cause: 'not known'
               runbook_url: docs/runbook.md#fleetwatchhostedclusterunknown
       - {eval_time: 14m, alertname: FleetwatchNodePoolWithoutNodes}

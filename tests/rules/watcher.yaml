@@ -35,6 +35,32 @@ tests:
         exp_samples:
           - {labels: '{}', value: 1}
 
+  - name: a stopped operator pages once, and is named
+    interval: 1m
+    input_series:
+      - series: fleetwatch_shard_info{pod="a"}
+        values: 1x10
+      - series: fleetwatch_spoke_known{pod="a", spoke="east"}
+        values: 1x10
+      - series: fleetwatch_spoke_up{pod="a", spoke="east"}
+        values: 0x10
+      - series: fleetwatch_spoke_operator_up{pod="a", spoke="east"}
+        values: 0x10
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: FleetwatchSpokeLost
+        exp_alerts:
+          - exp_labels: {severity: critical, spoke: east}
+            exp_annotations:
+              summary: A spoke cannot be watched.
+              description: The health of every cluster on east is unknown. Its HyperShift operator has stopped.
+              runbook_url: docs/runbook.md#fleetwatchspokelost
+    promql_expr_test:
+      - eval_time: 10m
+        expr: count(ALERTS)
+        exp_samples:
+          - {labels: '{}', value: 1}
+
   - name: a spoke is not lost while one shard sees it
     interval: 1m
     input_series:

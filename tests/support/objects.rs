@@ -73,6 +73,20 @@ pub fn pool(namespace: &str, name: &str, cluster: &str) -> Value {
     })
 }
 
+pub const HYPERSHIFT_LEASE: &str = "hypershift-operator-leader-elect";
+pub const CONTROL_PLANE_LEASE: &str = "control-plane-operator-leader-elect";
+
+/// A Lease that has been renewed this often. Its clock is years behind, which must not matter.
+pub fn lease(namespace: &str, name: &str, renewals: u32) -> Value {
+    let renewed = LONG_AGO.parse::<jiff::Timestamp>().unwrap() + std::time::Duration::from_secs(renewals.into());
+    json!({
+        "apiVersion": "coordination.k8s.io/v1",
+        "kind": "Lease",
+        "metadata": {"namespace": namespace, "name": name},
+        "spec": {"holderIdentity": format!("leader-{}", renewals / 3), "leaseDurationSeconds": 60, "renewTime": format!("{renewed:.6}")},
+    })
+}
+
 pub fn condition(name: &str, status: &str, reason: &str) -> Value {
     json!({"type": name, "status": status, "reason": reason, "message": "", "lastTransitionTime": LONG_AGO})
 }

@@ -147,7 +147,7 @@ groups:
           description: HostedCluster {{ $labels.namespace }}/{{ $labels.name }} on {{ $labels.spoke }} was available before and is unavailable now.
           cause: &hostedcluster-cause |-
             {{ with printf "fleetwatch_hostedcluster_cause_info{spoke=%q,namespace=%q,name=%q}" $labels.spoke $labels.namespace $labels.name | query }}
-            {{- with first . }}{{ .Labels.type }}{{ with .Labels.reason }}: {{ . }}{{ end }}{{ with .Labels.owner }} (owner: {{ . }}){{ end }}{{ end }}
+            {{- with first . }}{{ .Labels.type }}{{ with .Labels.reason }}: {{ . }}{{ end }}{{ with .Labels.code }} [{{ . }}]{{ end }}{{ with .Labels.owner }} (owner: {{ . }}){{ end }}{{ end }}
             {{- else }}not known{{ end }}
           runbook_url: docs/runbook.md#fleetwatchhostedclusterunavailable
       - alert: FleetwatchHostedClusterDegraded
@@ -178,7 +178,7 @@ groups:
           severity: warning
         annotations:
           summary: A hosted cluster's health is unknown.
-          description: HostedCluster {{ $labels.namespace }}/{{ $labels.name }} on {{ $labels.spoke }} has no readable Available condition, although its spoke is live.
+          description: HostedCluster {{ $labels.namespace }}/{{ $labels.name }} on {{ $labels.spoke }} has no current Available condition, although its spoke is live.
           cause: *hostedcluster-cause
           runbook_url: docs/runbook.md#fleetwatchhostedclusterunknown
       - alert: FleetwatchHostedClusterStuck
@@ -246,7 +246,7 @@ groups:
           description: NodePool {{ $labels.namespace }}/{{ $labels.name }} on {{ $labels.spoke }} wants nodes and has none.
           cause: &nodepool-cause |-
             {{ with printf "fleetwatch_nodepool_cause_info{spoke=%q,namespace=%q,name=%q}" $labels.spoke $labels.namespace $labels.name | query }}
-            {{- with first . }}{{ .Labels.type }}{{ with .Labels.reason }}: {{ . }}{{ end }}{{ with .Labels.owner }} (owner: {{ . }}){{ end }}{{ end }}
+            {{- with first . }}{{ .Labels.type }}{{ with .Labels.reason }}: {{ . }}{{ end }}{{ with .Labels.code }} [{{ . }}]{{ end }}{{ with .Labels.owner }} (owner: {{ . }}){{ end }}{{ end }}
             {{- else }}not known{{ end }}
           runbook_url: docs/runbook.md#fleetwatchnodepoolwithoutnodes
       - alert: FleetwatchNodePoolStuck
@@ -289,7 +289,9 @@ groups:
           severity: critical
         annotations:
           summary: A spoke cannot be watched.
-          description: The health of every cluster on {{ $labels.spoke }} is unknown.
+          description: |-
+            The health of every cluster on {{ $labels.spoke }} is unknown.
+            {{- if printf "fleetwatch_spoke_operator_up{spoke=%q} == 0" $labels.spoke | query }} Its HyperShift operator has stopped.{{ end }}
           runbook_url: docs/runbook.md#fleetwatchspokelost
       # Flapping resets the `for` timers of FleetwatchSpokeLost and of the alerts for the spoke's clusters.
       - alert: FleetwatchSpokeFlapping

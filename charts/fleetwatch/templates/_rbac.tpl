@@ -46,6 +46,15 @@ spoke:
   - apiGroups: [hypershift.openshift.io]
     resources: [hostedclusters, nodepools]
     verbs: [list, watch]
+operators:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [hypershift-operator-leader-elect, control-plane-operator-leader-elect]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [supported-versions]
+    verbs: [list]
 control-planes:
   - apiGroups: [apps]
     resources: [deployments, statefulsets, daemonsets]

@@ -3,6 +3,9 @@
 {{- $grants := dict "shards" (dict "namespace" .Release.Namespace) }}
 {{- if include "fleetwatch.watchesItsOwnCluster" . }}
   {{- $_ := set $grants "spoke" (dict "namespace" .Values.watch.namespace) }}
+  {{- if or .Values.watch.operators (not .Values.watch.namespace) }}
+    {{- $_ := set $grants "operators" dict }}
+  {{- end }}
   {{- if .Values.watch.controlPlanes }}
     {{- /* Each control plane has a namespace of its own, so no Role can cover them. */}}
     {{- $_ := set $grants "control-planes" dict }}

@@ -26,6 +26,9 @@ pub struct RbacCommand {
     /// Grant access only in this namespace, with a Role; repeatable
     #[arg(long, short, value_delimiter = ',', value_parser = namespace)]
     namespace: Vec<String>,
+    /// With --namespace, also grant the operators' Leases in every namespace, so that a stopped operator is noticed
+    #[arg(long)]
+    operators: bool,
     /// Also grant what `run --control-planes` reads, in every namespace
     #[arg(long)]
     control_planes: bool,
@@ -62,7 +65,9 @@ impl RbacCommand {
         ];
 
         if self.namespace.is_empty() {
-            objects.extend(grant(account, "watch", None, &access::SPOKE));
+            objects.extend(grant(account, "watch", None, &[access::SPOKE, access::OPERATORS].concat()));
+        } else if self.operators {
+            objects.extend(grant(account, "operators", None, &access::OPERATORS));
         }
         for namespace in BTreeSet::from_iter(&self.namespace) {
             objects.extend(grant(account, "watch", Some(namespace), &access::SPOKE));
@@ -87,9 +92,8 @@ fn object(api_version: &str, kind: &str, namespace: Option<&str>, name: &str) ->
 fn grant(account: &Account, purpose: &str, namespace: Option<&str>, table: &[&ApiResource]) -> [Value; 2] {
     let kind = if namespace.is_some() { "Role" } else { "ClusterRole" };
     let (api_version, name) = (format!("{RBAC}/v1"), format!("{}:{}:spoke-{purpose}", account.name, account.namespace));
-    let rule = |access: &&ApiResource| json!({"apiGroups": [access.group], "resources": [access.resource], "verbs": access.verbs});
     let mut role = object(&api_version, kind, namespace, &name);
-    role["rules"] = table.iter().map(rule).collect();
+    role["rules"] = table.iter().map(|row| access::rule(row)).collect();
     let mut binding = object(&api_version, &format!("{kind}Binding"), namespace, &name);
     binding["roleRef"] = json!({"apiGroup": RBAC, "kind": kind, "name": name});
     binding["subjects"] = json!([{"kind": "ServiceAccount", "namespace": account.namespace, "name": account.name}]);

@@ -19,6 +19,7 @@ fn start(events: BoxStream<'static, SourceEvent>) -> (PublishedSpoke, watch::Sen
         watch_scope: WatchScope::default(),
         control_planes: false,
         timing: Timing::new(STALE_AFTER),
+        operator_stale_after: Duration::from_mins(2),
         lists: ListSemaphore::new(1),
         plugins: PluginSemaphore::new(1),
         catalogue: CATALOGUE.clone(),

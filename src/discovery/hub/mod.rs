@@ -95,5 +95,7 @@ fn own_name(object: &Value) -> Option<String> {
 /// The text under a Secret's key. Empty if there is none.
 fn secret_text(secret: &Value, key: &str) -> Result<String> {
     let bytes = STANDARD.decode(secret["data"][key].as_str().unwrap_or_default()).ok();
-    bytes.and_then(|bytes| input::text(&bytes).ok()).with_context(|| format!("its `{key}` is not text"))
+    bytes
+        .and_then(|bytes| input::text(&bytes).ok().map(String::from))
+        .with_context(|| format!("its `{key}` is not text"))
 }

@@ -135,9 +135,10 @@ fn a_cluster_whose_first_workers_are_joining_is_progressing() {
 }
 
 #[test]
-fn an_install_that_fails_with_every_worker_connected_is_degraded() {
+fn an_install_that_fails_with_every_worker_connected_is_degraded_after_its_period() {
     let held_up = oak().history(&["Partial"]).with(WORKERLESS).with("DataPlaneConnectionAvailable=True");
-    assert_eq!(beside(held_up, &[pool(2, 2)]), "degraded ClusterVersionSucceeding");
+    let at_minute = |minute| summary(&seen_at([(&held_up, minute)], Workers::All));
+    assert_eq!([30, 31].map(at_minute), ["progressing ClusterVersionProgressing", "degraded ClusterVersionSucceeding"]);
 }
 
 #[test]

@@ -1,15 +1,22 @@
 mod clusters;
+mod codes;
+mod periods;
 mod pools;
 mod properties;
 mod rules;
 
-use super::{Pools, Verdict, Workers, judge};
+use super::{Pools, Surroundings, Verdict, Workers, judge};
 use crate::testing::{Builder, CATALOGUE, at};
 
 /// The verdict on the last of several versions of one object.
-fn seen(versions: &[Builder], pools: impl Into<Pools>) -> Verdict {
+fn seen(versions: &[Builder], pools: impl Into<Surroundings>) -> Verdict {
+    seen_at(versions.iter().zip(1..), pools)
+}
+
+/// The same, with the minute at which each version is judged.
+fn seen_at<'a>(versions: impl IntoIterator<Item = (&'a Builder, u64)>, pools: impl Into<Surroundings>) -> Verdict {
     let (mut before, pools) = (None, pools.into());
-    for (version, minutes) in versions.iter().zip(1..) {
+    for (version, minutes) in versions {
         let object = version.build();
         let earlier = before.as_ref().map(|(object, verdict): &(std::sync::Arc<_>, _)| (&**object, verdict));
         let verdict = judge(&object, earlier, pools, &CATALOGUE, at(minutes * 60));

@@ -47,7 +47,7 @@ fn scaling_is_progress_from_zero_too() {
     assert_eq!(said(pool(2, 3).with(ON_THEIR_WAY)), "progressing AllMachinesReady");
     assert_eq!(
         said(pool(0, 3).with(ON_THEIR_WAY).with("ReachedIgnitionEndpoint=False")),
-        "progressing ReachedIgnitionEndpoint"
+        "progressing AllMachinesReady"
     );
     assert_eq!(after(&[pool(0, 0), pool(0, 2)]), "progressing Ready");
     assert_eq!(said(pool(3, 2)), "progressing Replicas");

@@ -27,6 +27,7 @@ proptest! {
         for object in [cluster("oak"), new_cluster("oak"), cluster("oak").deleted(), new_pool(2), pool(0, 0), pool(0, 2), pool(1, 2), pool(2, 2)] {
             let [one, other] = [&listed, &shuffled].map(|all| seen(&[object.clone().set("/status/conditions", all.clone())], workers));
             prop_assert_eq!(&one, &other);
+            prop_assert!(!one.degraded || one.cause.as_ref().is_some_and(|root| root.cause.owner.is_some()));
             match one.health {
                 Health::Healthy => prop_assert!(one.cause.is_none() && !one.degraded && !one.progressing),
                 Health::Provisioning | Health::Deleting => {}

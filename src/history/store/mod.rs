@@ -39,8 +39,8 @@ pub struct Store {
     durable: bool,
     /// The size to stay under.
     max_bytes: u64,
-    /// The previous process left observed intervals that are still to be ended.
-    has_stale_intervals: bool,
+    /// [`Self::take_over`] has not succeeded yet.
+    needs_takeover: bool,
     check: Option<IntegrityCheck>,
     expiry: Option<Expiry>,
     sweep: Option<IntervalSweep>,

@@ -1,4 +1,6 @@
-//! The stored form of a last known object, format 1. It is its own type so that the model is free to change.
+//! The stored form of a last known object. It is its own type so that the model is free to change.
+//!
+//! A field that format 1 lacks has a default, so that format's rows are read as they are.
 
 use std::sync::Arc;
 
@@ -7,7 +9,10 @@ use serde::{Deserialize, Serialize};
 use crate::{
     health::{Memory, Underway},
     index::{Entry, LastKnownObject},
-    model::{Cluster, Condition, Detail, Health, Key, NodeVersion, Object, Operation, Pool, Rollout, Text, Time},
+    model::{
+        AutoNode, Cluster, Condition, Detail, Health, Key, NodeVersion, Object, Operation, Pool, Rollout, Text, Time,
+        UnobservedSpec,
+    },
 };
 
 #[derive(Serialize, Deserialize)]
@@ -32,6 +37,17 @@ struct Stored {
     served: bool,
     lost_nodes: bool,
     growing: bool,
+    #[serde(default)]
+    filling: bool,
+    #[serde(default)]
+    emptying: bool,
+    progressed: Option<Time>,
+    /// The generation, the observed generation, and when the spec was written.
+    unobserved: Option<(u64, u64, Option<Time>)>,
+    unobserved_since: Option<Time>,
+    operator_stopped: Option<Time>,
+    #[serde(default)]
+    abnormal_since: Box<[(Text, Time)]>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -42,11 +58,18 @@ enum StoredDetail {
         has_been_available: bool,
         rollout: StoredRollout,
         control_plane_rollout: StoredRollout,
+        /// Karpenter's nodes and claims.
+        #[serde(default)]
+        auto_node: (u32, u32),
+        #[serde(default)]
+        operator_scaled_down: bool,
     },
     Pool {
         cluster: Text,
         has_status: bool,
         autoscaled: bool,
+        #[serde(default)]
+        user_provisioned: bool,
         replicas: Option<u32>,
         wanted: Option<u32>,
         nodes: Vec<(Text, u32, u32)>,
@@ -60,7 +83,17 @@ pub fn encode(Entry { object, verdict, .. }: &Entry) -> serde_json::Result<Strin
     let Object {
         uid, created, deleted, platform, version, desired_version, silenced, labels, unreadable, detail, ..
     } = Object::clone(object);
-    let Memory { served, lost_nodes, growing } = verdict.memory;
+    let Memory {
+        served,
+        lost_nodes,
+        growing,
+        filling,
+        emptying,
+        progressed,
+        unobserved_since,
+        operator_stopped,
+        abnormal_since,
+    } = verdict.memory.clone();
     let condition =
         |it: &Condition| (it.type_.clone(), it.status.clone(), it.reason.clone(), it.message.clone(), it.changed);
     serde_json::to_string(&Stored {
@@ -81,11 +114,22 @@ pub fn encode(Entry { object, verdict, .. }: &Entry) -> serde_json::Result<Strin
         served,
         lost_nodes,
         growing,
+        filling,
+        emptying,
+        progressed,
+        unobserved: object.unobserved.as_ref().map(|it| (it.generation, it.observed_generation, it.written)),
+        unobserved_since,
+        operator_stopped,
+        abnormal_since,
     })
 }
 
 pub fn decode(key: Key, json: &str) -> serde_json::Result<LastKnownObject> {
-    let stored: Stored = serde_json::from_str(json)?;
+    let mut stored: Stored = serde_json::from_str(json)?;
+    if let StoredDetail::Pool { user_provisioned, .. } = &mut stored.detail {
+        // Format 1 has only the platform.
+        *user_provisioned |= stored.platform == "None";
+    }
     let conditions = (stored.conditions.iter())
         .map(|(type_, status, reason, message, changed)| Condition::new(type_, status, reason, message, *changed));
     let object = Object {
@@ -100,6 +144,9 @@ pub fn decode(key: Key, json: &str) -> serde_json::Result<LastKnownObject> {
         labels: stored.labels,
         conditions: conditions.collect(),
         unreadable: stored.unreadable,
+        unobserved: (stored.unobserved).map(|(generation, observed_generation, written)| {
+            Box::new(UnobservedSpec { generation, observed_generation, written })
+        }),
         detail: stored.detail.into(),
     };
     Ok(LastKnownObject {
@@ -107,7 +154,17 @@ pub fn decode(key: Key, json: &str) -> serde_json::Result<LastKnownObject> {
         health: stored.health,
         since: stored.since,
         underway: stored.underway.map(|(operation, since, timed)| Underway { operation, since, timed }),
-        memory: Memory { served: stored.served, lost_nodes: stored.lost_nodes, growing: stored.growing },
+        memory: Memory {
+            served: stored.served,
+            lost_nodes: stored.lost_nodes,
+            growing: stored.growing,
+            filling: stored.filling,
+            emptying: stored.emptying,
+            progressed: stored.progressed,
+            unobserved_since: stored.unobserved_since,
+            operator_stopped: stored.operator_stopped,
+            abnormal_since: stored.abnormal_since,
+        },
     })
 }
 
@@ -115,15 +172,32 @@ impl From<Detail> for StoredDetail {
     fn from(detail: Detail) -> Self {
         let stored = |it: Option<Rollout>| it.map(|it| (it.version, it.partial, it.started, it.ever_completed));
         match detail {
-            Detail::Cluster(Cluster { id, has_been_available, rollout, control_plane_rollout }) => Self::Cluster {
+            Detail::Cluster(Cluster {
+                id,
+                has_been_available,
+                rollout,
+                control_plane_rollout,
+                auto_node,
+                operator_scaled_down,
+            }) => Self::Cluster {
                 id,
                 has_been_available,
                 rollout: stored(rollout),
                 control_plane_rollout: stored(control_plane_rollout),
+                auto_node: (auto_node.nodes, auto_node.claims),
+                operator_scaled_down,
             },
-            Detail::Pool(Pool { cluster, has_status, autoscaled, replicas, wanted, node_versions }) => {
+            Detail::Pool(Pool {
+                cluster,
+                has_status,
+                autoscaled,
+                user_provisioned,
+                replicas,
+                wanted,
+                node_versions,
+            }) => {
                 let nodes = node_versions.into_iter().map(|it| (it.version, it.ready, it.unready)).collect();
-                Self::Pool { cluster, has_status, autoscaled, replicas, wanted, nodes }
+                Self::Pool { cluster, has_status, autoscaled, user_provisioned, replicas, wanted, nodes }
             }
         }
     }
@@ -140,17 +214,32 @@ impl From<StoredDetail> for Detail {
             })
         };
         match stored {
-            StoredDetail::Cluster { id, has_been_available, rollout, control_plane_rollout } => {
-                Self::Cluster(Cluster {
-                    id,
-                    has_been_available,
-                    rollout: read(rollout),
-                    control_plane_rollout: read(control_plane_rollout),
-                })
-            }
-            StoredDetail::Pool { cluster, has_status, autoscaled, replicas, wanted, nodes } => {
+            StoredDetail::Cluster {
+                id,
+                has_been_available,
+                rollout,
+                control_plane_rollout,
+                auto_node: (nodes, claims),
+                operator_scaled_down,
+            } => Self::Cluster(Cluster {
+                id,
+                has_been_available,
+                rollout: read(rollout),
+                control_plane_rollout: read(control_plane_rollout),
+                auto_node: AutoNode { nodes, claims },
+                operator_scaled_down,
+            }),
+            StoredDetail::Pool { cluster, has_status, autoscaled, user_provisioned, replicas, wanted, nodes } => {
                 let nodes = nodes.into_iter().map(|(version, ready, unready)| NodeVersion { version, ready, unready });
-                Self::Pool(Pool { cluster, has_status, autoscaled, replicas, wanted, node_versions: nodes.collect() })
+                Self::Pool(Pool {
+                    cluster,
+                    has_status,
+                    autoscaled,
+                    user_provisioned,
+                    replicas,
+                    wanted,
+                    node_versions: nodes.collect(),
+                })
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Opens and creates databases, and refuses files that are not of this format.
+//! Opens and creates databases, migrates those of earlier formats, and refuses other files.
 
 use std::{
     path::Path,
@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// The version of the stored format, in `PRAGMA user_version`.
-const FORMAT: i32 = 1;
+pub(super) const FORMAT: i32 = 2;
 /// "fltw", in `PRAGMA application_id`.
 const APPLICATION: i32 = 0x666c_7477;
 
@@ -39,7 +39,7 @@ impl Store {
         Ok(store)
     }
 
-    /// Opens a file for writing, unless it is damaged or not of this format.
+    /// Opens a file for writing, unless it is damaged or of no known format.
     pub fn open(path: &Path, max_bytes: u64, now: Time, heartbeat: &Heartbeat) -> Result<Self> {
         let (mut is_new, mut check) = (true, None);
         if path.try_exists()? {
@@ -59,7 +59,7 @@ impl Store {
             store.create(&[BY_SUBJECT, BY_OBJECT].concat(), now)?;
         }
         // On a full disk this is left to the first write that works, and the file can be read meanwhile.
-        store.has_stale_intervals = store.end_stale_intervals().is_err();
+        store.needs_takeover = store.take_over().is_err();
         Ok(store)
     }
 
@@ -78,7 +78,7 @@ impl Store {
             db,
             durable: true,
             max_bytes: 0,
-            has_stale_intervals: false,
+            needs_takeover: false,
             check: None,
             expiry: None,
             sweep: None,
@@ -97,14 +97,14 @@ impl Store {
         Ok(self)
     }
 
-    /// True for a blank file, and false for one of this format. Any other is an error.
+    /// True for a blank file, and false for one of a known format. Any other is an error.
     fn is_blank(&self) -> Result<bool> {
         let pragma = |name| self.db.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
         bail!(UnusableFile(match (pragma("application_id")?, pragma("user_version")?) {
             (0, 0) if self.number("SELECT count(*) FROM sqlite_schema")? == 0 => return Ok(true),
-            (APPLICATION, FORMAT) => return Ok(false),
+            (APPLICATION, 1..=FORMAT) => return Ok(false),
             (_, format) if format > FORMAT => {
-                format!("it has format {format}, from a newer release, and this one reads format {FORMAT}")
+                format!("it has format {format}, from a newer release, and this one reads up to format {FORMAT}")
             }
             _ => "it is not a fleetwatch database".into(),
         }))

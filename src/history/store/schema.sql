@@ -1,4 +1,4 @@
--- Format 1. Times are milliseconds since 1970. docs/history.md describes each table.
+-- Formats 1 and 2. Times are milliseconds since 1970. docs/history.md describes each table.
 
 CREATE TABLE extent (
     began INTEGER NOT NULL,

@@ -45,19 +45,22 @@ impl Store {
     fn add(&mut self, act: impl FnOnce(&Self) -> Result<()>) -> Result<()> {
         let (size, used) = (self.size()?, self.used()?);
         self.footprint = self.transaction(|| {
-            if self.has_stale_intervals {
-                self.end_stale_intervals()?;
+            if self.needs_takeover {
+                self.take_over()?;
             }
             act(self)?;
             self.admit(used)
         })?;
-        self.has_stale_intervals = false;
+        self.needs_takeover = false;
         self.make_room(size)
     }
 
-    /// A spoke that the previous process was watching counts as observed until that process ended, as it did in that
-    /// process's own answers.
-    pub(super) fn end_stale_intervals(&self) -> Result<()> {
+    /// Takes the file over from the previous process, which may have written an earlier format.
+    ///
+    /// A spoke that it was watching counts as observed until it ended, as it did in that process's own answers.
+    pub(super) fn take_over(&self) -> Result<()> {
+        // Format 2 only adds fields with defaults to the objects' JSON, so the migration rewrites no row.
+        self.db.pragma_update(None, "user_version", super::open::FORMAT)?;
         self.run("UPDATE sights SET counted = max(finish, (SELECT alive FROM extent)) WHERE counted IS NULL", [])
             .map(drop)
     }

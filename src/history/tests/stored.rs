@@ -22,6 +22,31 @@ fn a_restored_spoke_has_the_same_objects_and_verdicts() {
 }
 
 #[test]
+fn a_restored_object_keeps_the_starts_of_its_grace_periods() {
+    let directory = tempfile::tempdir().unwrap();
+    let mut before = TestShard::on_disk(directory.path(), 1 << 20);
+    let oak = |reason: &str| {
+        let oak = cluster("oak").with(&format!("AutoNodeEnabled=False/{reason} ReconciliationSucceeded=True"));
+        let mut oak = oak.set("/metadata/generation", 2).set("/status/autoNode/nodeClaimCount", 1);
+        oak.0["status"]["conditions"][2]["observedGeneration"] = 1.into();
+        oak
+    };
+    before.list(&[oak("AutoNodeNotConfigured"), pool(2, 4)], 100);
+    before.put(oak("AutoNodeProgressing"), 1, 101);
+    before.put(pool(3, 4), 2, 102);
+
+    let mut after = TestShard::on_disk(directory.path(), 1 << 20);
+    after.spoke.restore(after.store.last_known(&SPOKE.into()).unwrap().unwrap(), moment(500));
+    let [cluster, pool] = Kind::ALL.map(|kind| {
+        let (was, is) = (before.entries(kind).remove(0), after.entries(kind).remove(0));
+        assert_eq!((&is.object, &is.verdict), (&was.object, &was.verdict));
+        is.verdict.memory
+    });
+    assert_eq!((cluster.abnormal_since[0].1, cluster.unobserved_since), (moment(101).time, Some(moment(10).time)));
+    assert_eq!(pool.progressed, Some(moment(102).time));
+}
+
+#[test]
 fn an_empty_spoke_is_remembered_and_a_released_one_is_not() {
     let directory = tempfile::tempdir().unwrap();
     let mut shard = TestShard::on_disk(directory.path(), 1 << 20);

@@ -66,7 +66,7 @@ fn pem(field: &str, data: Option<&str>, path: Option<String>) -> Result<Option<S
     let text = match (data.filter(|data| !data.is_empty()), path.filter(|path| !path.is_empty())) {
         (Some(data), _) => {
             let bytes = STANDARD.decode(data.split_whitespace().collect::<String>()).ok();
-            let text = bytes.and_then(|bytes| input::text(&bytes).ok());
+            let text = bytes.and_then(|bytes| input::text(&bytes).ok().map(String::from));
             text.ok_or_else(|| Failure::config(format!("{field}-data is not PEM in base64")))?
         }
         (None, Some(path)) => read(field, &path)?,

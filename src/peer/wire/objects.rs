@@ -6,7 +6,7 @@ use super::{BodyV1, clamp_limit, convert_all, same_fields};
 use crate::{
     document::{ObjectDoc, SpokeDoc},
     index::ObjectFilter,
-    model::{Health, Key, Kind, SpokeName, Text},
+    model::{Health, Key, Kind, SpokeName, Stage, Text},
     peer::{
         objects::{GetObject, ListObjects, ObjectSelector, ObjectSlice, Position},
         spokes::{ListSpokes, SpokeSummary},
@@ -128,9 +128,28 @@ impl From<ListSpokesV1> for ListSpokes {
 struct SpokeSummaryV1 {
     spoke: SpokeDoc,
     causes: Vec<(Kind, Text, Text, u64)>,
+    /// The stage of the spoke's error, if the first release cannot parse it. The error itself then says `watch`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    stage: Option<Text>,
 }
 
-same_fields!(SpokeSummary, SpokeSummaryV1 { spoke, causes });
+impl From<SpokeSummary> for SpokeSummaryV1 {
+    fn from(SpokeSummary { mut spoke, causes }: SpokeSummary) -> Self {
+        let error = spoke.error.as_mut().filter(|error| error.stage == Stage::Operator);
+        let stage = error.map(|error| std::mem::replace(&mut error.stage, Stage::Watch).as_str().into());
+        Self { spoke, causes, stage }
+    }
+}
+
+impl From<SpokeSummaryV1> for SpokeSummary {
+    fn from(SpokeSummaryV1 { mut spoke, causes, stage }: SpokeSummaryV1) -> Self {
+        // A stage from a later release stays `watch`.
+        if let Some((error, stage)) = spoke.error.as_mut().zip(stage.and_then(|stage| stage.parse().ok())) {
+            error.stage = stage;
+        }
+        Self { spoke, causes }
+    }
+}
 
 #[derive(Serialize, Deserialize)]
 pub struct SpokeSummariesV1(Vec<SpokeSummaryV1>);

@@ -128,7 +128,9 @@ impl Cluster {
             self.generation += 1;
             (self.upgraded, self.rollout.0) = (true, now);
         }
-        self.change(now, |cluster| cluster.phase = phase);
+        // A replica that is missing is a fault only after a grace period, so this phase begins an hour in the past.
+        let began = if phase == ClusterPhase::ReplicasMissing { now - 3600 } else { now };
+        self.change(began, |cluster| cluster.phase = phase);
     }
 
     pub fn pause(&mut self, now: i64) {

@@ -130,6 +130,7 @@ const NO_WORKERS: &[ConditionRow] = &[
 const UPGRADING: &[ConditionRow] = &[
     ("ClusterVersionProgressing", "True", "FromClusterVersion", "Applying the new release: waiting on kube-apiserver-{}"),
     ("ClusterVersionUpgradeable", "False", "UpdateInProgress", "An update is under way"),
+    ("Degraded", "True", "UnavailableReplicas", "kube-apiserver lacks a replica"),
 ];
 
 #[rustfmt::skip]

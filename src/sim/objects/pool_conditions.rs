@@ -64,8 +64,8 @@ const FIRST_BOOT: &[ConditionRow] = &[
 
 #[rustfmt::skip]
 const MACHINES_COMING: &[ConditionRow] = &[
-    ("AllMachinesReady", "False", "InstanceProvisionStarted", "Machine worker-{} is being created"),
-    ("AllNodesHealthy", "False", "NodeProvisioning,WaitingForNodeRef", "Machine worker-{} has no node yet"),
+    ("AllMachinesReady", "False", "NotReady,WaitingForInfrastructure", "Machine worker-{} is being created"),
+    ("AllNodesHealthy", "False", "InspectionFailed,NodeNotHealthy", "Machine worker-{} has no node yet"),
     ("Ready", "False", "WaitingForAvailableMachines", "Fewer machines are available than wanted"),
 ];
 

@@ -105,7 +105,9 @@ async fn answer(spoke: Arc<Spoke>, path: &str, query: &str) -> Response {
     let target = query.target();
     match target {
         Target::Watch => spoke.requests.lock().watches += 1,
-        Target::List if query.limit != Some(1) => spoke.requests.lock().lists += 1,
+        Target::List if query.limit != Some(1) && ![Resource::LEASES, Resource::CONFIG_MAPS].contains(&resource) => {
+            spoke.requests.lock().lists += 1
+        }
         _ => {}
     }
     let fault = spoke.state.borrow().fault(target);
@@ -127,7 +129,7 @@ fn below(resource: Resource, path: &str) -> Option<&str> {
 /// The resource, and perhaps the namespace, whose objects a path names.
 fn find_collection<'a>(spoke: &Spoke, path: &'a str) -> Option<(Resource, Option<&'a str>)> {
     let state = spoke.state.borrow();
-    state.tables.iter().map(|table| table.resource).chain(Resource::CONTROL_PLANE).find_map(|resource| {
+    state.tables.iter().map(|table| table.resource).chain(Resource::GENERATED).find_map(|resource| {
         let scope = below(resource, path)?.strip_suffix(resource.plural)?;
         let namespace = match scope {
             "/" => None,

@@ -51,6 +51,11 @@ impl ListOptions {
         }
     }
 
+    /// Whether the field selector admits this name.
+    pub fn admits_name(&self, name: &str) -> bool {
+        self.fields.iter().all(|field| field.key != "metadata.name" || field.admits(Some(name)))
+    }
+
     pub fn selects(&self, (namespace, name): &NamespacedName, object: &SimObject) -> bool {
         let field = |key: &str| {
             if key == "metadata.name" { name } else { namespace }

@@ -1,6 +1,7 @@
 //! Decodes an object's JSON into the few fields that fleetwatch keeps.
 
 mod depth;
+mod generation;
 mod label;
 #[cfg(test)]
 mod tests;
@@ -11,7 +12,7 @@ use wire::{MetadataJson, SpecJson, StatusJson, Str, StringMap, Versions};
 
 use crate::{
     limits,
-    model::{Cluster, Condition, Detail, Key, Kind, NodeVersion, Object, Pool, Rollout, Text, Time},
+    model::{AutoNode, Cluster, Condition, Detail, Key, Kind, NodeVersion, Object, Pool, Rollout, Text, Time},
 };
 
 #[derive(Debug, Default)]
@@ -66,6 +67,7 @@ impl Decoder {
             labels: self.labels(kind, &metadata, &spec),
             conditions: conditions.collect(),
             unreadable: None,
+            unobserved: generation::unobserved(kind, &metadata, &status),
             detail,
         };
         Ok((object, metadata.resource_version.to_string()))
@@ -122,6 +124,12 @@ fn cluster(metadata: &MetadataJson, spec: &SpecJson, status: &StatusJson) -> Kin
         has_been_available: metadata.annotations.get("hypershift.openshift.io/HasBeenAvailable").is_some(),
         rollout: rollout(cluster_version.as_ref()),
         control_plane_rollout: rollout(status.control_plane_version.as_ref()),
+        auto_node: status.auto_node.as_ref().map_or_else(AutoNode::default, |counts| AutoNode {
+            nodes: counts.node_count.unwrap_or(0),
+            claims: counts.node_claim_count.unwrap_or(0),
+        }),
+        operator_scaled_down: (metadata.annotations.get("hypershift.openshift.io/debug-deployments"))
+            .is_some_and(|names| names.split(',').any(|name| name.trim() == "control-plane-operator")),
     };
     Ok((Detail::Cluster(cluster), version.unwrap_or_default(), desired))
 }
@@ -151,6 +159,9 @@ fn pool(spec: &SpecJson, status: &StatusJson) -> KindFields {
             || version.is_some()
             || status.conditions.as_ref().is_some_and(|all| !all.is_empty()),
         autoscaled: spec.auto_scaling.is_some(),
+        user_provisioned: spec.platform.as_ref().is_some_and(|platform| {
+            &*platform.r#type == "None" || platform.ibmcloud.as_ref().is_some_and(|ibm| &*ibm.provider_type == "UPI")
+        }),
         replicas: Some(replicas),
         wanted: Some(wanted),
         node_versions: node_versions.into(),

@@ -112,6 +112,9 @@ pub struct MetadataJson<'a> {
     pub namespace: Str<'a>,
     pub uid: Str<'a>,
     pub resource_version: Str<'a>,
+    pub generation: Option<u64>,
+    /// Read only while the spec is unobserved.
+    pub managed_fields: Option<&'a RawValue>,
     pub creation_timestamp: Str<'a>,
     pub deletion_timestamp: Str<'a>,
     pub labels: StringMap<'a>,
@@ -135,6 +138,13 @@ pub struct SpecJson<'a> {
 pub struct PlatformJson<'a> {
     pub r#type: Str<'a>,
     pub azure: Option<AzureJson<'a>>,
+    pub ibmcloud: Option<IbmCloudJson<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a", rename_all = "camelCase", expecting = "an object")]
+pub struct IbmCloudJson<'a> {
+    pub provider_type: Str<'a>,
 }
 
 #[derive(Default, Deserialize)]
@@ -167,6 +177,14 @@ pub struct StatusJson<'a> {
     pub control_plane_version: Option<Versions<'a>>,
     pub replicas: Option<u32>,
     pub nodes_info: Option<NodesInfo<'a>>,
+    pub auto_node: Option<AutoNodeJson>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "an object")]
+pub struct AutoNodeJson {
+    pub node_count: Option<u32>,
+    pub node_claim_count: Option<u32>,
 }
 
 #[derive(Default, Deserialize)]
@@ -177,6 +195,7 @@ pub struct ConditionJson<'a> {
     pub reason: Str<'a>,
     pub message: Str<'a>,
     pub last_transition_time: Str<'a>,
+    pub observed_generation: Option<u64>,
 }
 
 #[derive(Default, Deserialize)]

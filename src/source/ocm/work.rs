@@ -113,6 +113,8 @@ impl WorkDecoder {
         let status = status.unwrap_or_default();
         let mut metadata = manifest["metadata"].as_object().cloned().unwrap_or_default();
         metadata.extend([("namespace".into(), json!(key.namespace)), ("name".into(), json!(key.name))]);
+        // A manifest's generation is not that of the object on the spoke.
+        metadata.remove("generation");
         let json = json!({"metadata": metadata, "spec": manifest["spec"], "status": status.json});
         let mut object = match self.decoder.decode(*kind, &json.to_string()) {
             Ok((object, _)) => object,

@@ -16,10 +16,11 @@ const FINDING_STYLES = { fault: "unavailable", change: "progressing", advice: "d
 /** @param {Detail} detail */
 export function causeCard({ cause, health }) {
   if (!cause) return null;
+  const blame = [cause.code && `Code: ${cause.code}`, cause.owner && OWNERS[cause.owner]].filter(Boolean).join(" · ");
   return h(
     "section.panel.verdict",
     { "data-key": "Cause", "data-health": health, "aria-label": "Cause" },
-    h("header", {}, h("h2", {}, "Cause"), h("span.dim", {}, cause.owner && OWNERS[cause.owner])),
+    h("header", {}, h("h2", {}, "Cause"), h("span.dim", {}, blame)),
     h("p.lead", {}, h("span.term", {}, `${cause.type}=${cause.status}`), " ", h("span.dim", {}, cause.reason)),
     quoted(cause.message),
   );

@@ -50,7 +50,7 @@ fn a_restart_shows_last_known_objects_as_unknown_and_then_what_changed_meanwhile
 }
 
 #[test]
-fn a_state_directory_of_format_1_opens() {
+fn a_state_directory_of_format_1_opens_and_becomes_format_2() {
     let ((simulator, spoke), state) = (east(), Scratch::new());
     state.write("history.db", format_1());
     spoke.inject(Target::All, Fault::Status(503));
@@ -62,6 +62,11 @@ fn a_state_directory_of_format_1_opens() {
     assert_eq!(lines(&daemon, "change=health"), ["oak health EtcdAvailable healthy unavailable"]);
     let measured = daemon.items("/api/v1/availability?window=3650d").remove(0);
     assert!(measured["ratio"].as_f64().is_some_and(|ratio| 0.0 < ratio && ratio < 1.0), "{measured}");
+
+    stop(daemon);
+    let migrated = rusqlite::Connection::open(state.join("history.db")).unwrap();
+    assert_eq!(migrated.pragma_query_value(None, "user_version", |row| row.get(0)), Ok(2));
+    assert_eq!(start(&simulator, &state).cluster(OAK)["lastKnownConditions"], oak["lastKnownConditions"]);
 }
 
 #[test]
@@ -72,7 +77,7 @@ fn a_file_that_cannot_be_trusted_is_reported_and_left_alone_while_watching_goes_
     for (content, logged) in [
         (b"not a database".repeat(100), "not a database"),
         (with(sound.len() - 4096, &[0xa5; 4096]), "corrupt"),
-        (with(63, &[2]), "newer release"),
+        (with(63, &[3]), "newer release"),
         (with(68, b"else"), "not a fleetwatch database"),
     ] {
         let ((simulator, spoke), state) = (east(), Scratch::new());

@@ -83,7 +83,7 @@ fn fleet() -> Vec<[Value; 2]> {
     let states: [(&str, Change); 8] = [
         ("healthy", |_, _| {}),
         ("down", |cluster, _| *cluster = broken(cluster.take())),
-        ("degraded", |cluster, _| _ = set_condition(cluster, "Degraded", "True", "UnavailableReplicas")),
+        ("degraded", |cluster, _| _ = set_condition(cluster, "Degraded", "True", "ComponentFailing")),
         ("installing", |cluster, pool| {
             *cluster = broken(cluster.take());
             cluster["status"].as_object_mut().unwrap().remove("version");

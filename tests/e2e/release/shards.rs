@@ -6,22 +6,27 @@ use std::{
     time::{Duration, Instant},
 };
 
-use fleetwatch::sim::Simulator;
+use fleetwatch::sim::{Resource, Simulator};
 use serde_json::{Value, json};
 
 use super::{SPOKES, all_pages, assert_covers, lines, set_broken, simulator};
-use crate::support::{Build, Daemon, Scratch, eventually, eventually_eq, exporters, free_ports};
+use crate::support::{Build, Daemon, Scratch, eventually, eventually_eq, exporters, free_ports, objects};
 
 const EVENTS: &str = "events?kind=HostedCluster";
 
 /// The released shard 0 and the current shard 1, once each exports its share of the spokes.
 fn mixed(simulator: &Simulator, files: &Scratch, copies: &str) -> [Daemon; 2] {
+    mixed_with(simulator, files, copies, &[])
+}
+
+fn mixed_with(simulator: &Simulator, files: &Scratch, copies: &str, current_flags: &[&str]) -> [Daemon; 2] {
     let address = format!("127.0.0.1:{}", free_ports());
-    let shards = [("0", Build::released()), ("1", Build::current())].map(|(index, build)| {
-        let (listen, url) = (address.replace("{index}", index), format!("http://{address}"));
-        let shard = ["--index", index, "--totals=2", "--copies", copies, "--listen", &listen, "--peer-url", &url];
-        build.run(simulator, files, &[&shard[..], &["--peer-timeout=20s", "--handover=2s"]].concat())
-    });
+    let shards =
+        [("0", Build::released(), &[][..]), ("1", Build::current(), current_flags)].map(|(index, build, flags)| {
+            let (listen, url) = (address.replace("{index}", index), format!("http://{address}"));
+            let shard = ["--index", index, "--totals=2", "--copies", copies, "--listen", &listen, "--peer-url", &url];
+            build.run(simulator, files, &[&shard[..], &["--peer-timeout=20s", "--handover=2s"], flags].concat())
+        });
     eventually("they meet", || shards.iter().all(|shard| shard.metrics().sum("peer_up", &[]) == 1.0));
     eventually("each spoke has one exporter, and each shard exports", || {
         let exporters = Vec::from_iter(exporters(&[shards[0].address, shards[1].address]).into_values());
@@ -85,6 +90,18 @@ fn either_build_answers_for_the_whole_fleet() {
             assert!(elms.len() == SPOKES && elms.iter().all(|elm| elm["ratio"] == 1.0), "{elms:?}");
         }
     }
+}
+
+#[test]
+fn the_release_shows_a_stopped_operator_as_a_spoke_that_is_lost_at_watch() {
+    let (simulator, files) = (simulator(), Scratch::new());
+    let [released, current] = &mixed_with(&simulator, &files, "1", &["--operator-stale-after=1s"]);
+    let held = current.column("/api/v1/spokes?scope=shard", "name").remove(0);
+    simulator.spoke(&held).put_json(Resource::LEASES, objects::lease("hypershift", objects::HYPERSHIFT_LEASE, 0));
+    let message = current.await_lost(&held, "operator");
+    assert_eq!(released.await_lost(&held, "watch"), message);
+    let fleet = released.json("/api/v1/fleet");
+    assert_eq!([&fleet["missingShards"], &fleet["unknownSpokes"]], [&json!([]), &json!([held])]);
 }
 
 #[test]

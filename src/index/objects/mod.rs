@@ -1,5 +1,7 @@
 //! Keeps a spoke's verdicts true as its objects come and go. A cluster's verdict depends on its pools.
 
+mod recheck;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
@@ -8,7 +10,7 @@ use std::{
 
 use super::{Entry, LastKnownObject, entry::Meter, view::View};
 use crate::{
-    health::{Catalogue, Pools, Workers, judge},
+    health::{Catalogue, Pools, Surroundings, Workers, control_plane, judge},
     model::{Key, Kind, Object, PerKind, Text, Time},
 };
 
@@ -47,6 +49,10 @@ pub(super) struct Objects {
     hidden: BTreeMap<Key, Arc<Entry>>,
     /// The pools that name each cluster, shown or hidden.
     members: BTreeMap<Key, Vec<Key>>,
+    /// When each shown object's next grace period ends.
+    rechecks: BTreeSet<(Time, Kind, Key)>,
+    /// The namespaces whose control-plane operator has stopped, each with its last renewal.
+    stopped_operators: BTreeMap<String, Time>,
     visibility: Visibility,
     catalogue: Arc<Catalogue>,
 }
@@ -60,9 +66,23 @@ struct Batch {
     changes: Vec<EntryChange>,
 }
 
+impl Batch {
+    fn new(now: Time, stopwatch: Duration) -> Self {
+        Self { now, stopwatch, clusters: BTreeMap::new(), changes: Vec::new() }
+    }
+}
+
 impl Objects {
     pub fn new(visibility: Visibility, catalogue: Arc<Catalogue>) -> Self {
-        Self { view: Arc::default(), hidden: BTreeMap::new(), members: BTreeMap::new(), visibility, catalogue }
+        Self {
+            view: Arc::default(),
+            hidden: BTreeMap::new(),
+            members: BTreeMap::new(),
+            rechecks: BTreeSet::new(),
+            stopped_operators: BTreeMap::new(),
+            visibility,
+            catalogue,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -85,7 +105,7 @@ impl Objects {
 
     /// Applies `updates` as one step, and says what it changed in the view.
     pub fn apply(&mut self, updates: Vec<Update>, now: Time, stopwatch: Duration) -> Vec<EntryChange> {
-        let mut batch = Batch { now, stopwatch, clusters: BTreeMap::new(), changes: Vec::new() };
+        let mut batch = Batch::new(now, stopwatch);
         let mut pools = BTreeMap::new();
         for update in updates {
             let (kind, key, object) = match update {
@@ -112,17 +132,19 @@ impl Objects {
         self.rejudge(pools, batch)
     }
 
-    /// Starts from what an earlier process knew, judged again by today's rules.
+    /// Starts from what an earlier process knew, judged again by today's rules as of `now`.
     pub fn restore(&mut self, last_known: Vec<LastKnownObject>, now: Time) {
-        let mut batch = Batch { now, stopwatch: Duration::ZERO, clusters: BTreeMap::new(), changes: Vec::new() };
+        let mut batch = Batch::new(now, Duration::ZERO);
         let mut pools = BTreeMap::new();
         for each in last_known {
             let (verdict, object) = (each.verdict(&self.catalogue, now), each.object);
             let (kind, key) = (object.kind(), object.key.clone());
             let target = if kind == Kind::NodePool { &mut pools } else { &mut batch.clusters };
             target.insert(key.clone(), Some(object.clone()));
+            self.stopped_operators
+                .extend(verdict.memory.operator_stopped.map(|at| (control_plane::namespace(&key), at)));
             let entry = Entry { object, verdict, id: Text::default(), silenced: false, meter: Meter::default() };
-            Arc::make_mut(&mut self.view).set(kind, &key, Some(Arc::new(entry)));
+            self.set(kind, &key, Some(Arc::new(entry)));
         }
         self.rejudge(pools, batch);
     }
@@ -182,7 +204,8 @@ impl Objects {
             } else {
                 Pools::of(pools.map(|pool| (&*pool.object, &pool.verdict)))
             };
-            self.judged(object.clone(), self.get(Kind::HostedCluster, key), Some(&object), pools, batch)
+            let surroundings = Surroundings { pools, operator_stopped: self.operator_stopped(key) };
+            self.judged(object.clone(), self.get(Kind::HostedCluster, key), Some(&object), surroundings, batch)
         });
         self.show(Kind::HostedCluster, key, entry, batch);
     }
@@ -193,12 +216,12 @@ impl Objects {
         object: Arc<Object>,
         before: Option<&Arc<Entry>>,
         cluster: Option<&Object>,
-        pools: Pools,
+        surroundings: Surroundings,
         batch: &Batch,
     ) -> Arc<Entry> {
         let before = before.filter(|before| before.object.uid == object.uid);
         let earlier = before.map(|before| (&*before.object, &before.verdict));
-        let verdict = judge(&object, earlier, pools, &self.catalogue, batch.now);
+        let verdict = judge(&object, earlier, surroundings, &self.catalogue, batch.now);
         let silenced = object.silenced || cluster.is_some_and(|cluster| cluster.silenced);
         let id = cluster.and_then(Object::id).cloned().unwrap_or_default();
         let same = |before: &&Arc<Entry>| {
@@ -211,11 +234,22 @@ impl Objects {
         })
     }
 
+    fn set(&mut self, kind: Kind, key: &Key, after: Option<Arc<Entry>>) -> Option<Arc<Entry>> {
+        let recheck = |entry: &Option<Arc<Entry>>| Some((entry.as_ref()?.verdict.recheck_at?, kind, key.clone()));
+        let next = recheck(&after);
+        let before = Arc::make_mut(&mut self.view).set(kind, key, after);
+        if let Some(previous) = recheck(&before) {
+            self.rechecks.remove(&previous);
+        }
+        self.rechecks.extend(next);
+        before
+    }
+
     fn show(&mut self, kind: Kind, key: &Key, after: Option<Arc<Entry>>, batch: &mut Batch) {
         if self.view.entries[kind].get(key).map(Arc::as_ptr) == after.as_ref().map(Arc::as_ptr) {
             return;
         }
-        let before = Arc::make_mut(&mut self.view).set(kind, key, after.clone());
+        let before = self.set(kind, key, after.clone());
         if before.as_ref().zip(after.as_ref()).is_some_and(|(before, after)| before.object.uid != after.object.uid) {
             batch.changes.extend([(before, None), (None, after)]);
         } else {

@@ -1,7 +1,11 @@
+mod lives;
+mod periods;
+
 use std::{sync::Arc, time::Duration};
 
 use super::*;
 use crate::{
+    health::Verdict,
     model::{Health, Kind, Operation},
     testing::{Builder, CATALOGUE, at, cluster, moment, new_cluster, pool},
 };
@@ -29,6 +33,16 @@ fn put(spoke: &mut SpokeIndex, object: Builder, seconds: u64) {
 
 fn entries(spoke: &SpokeIndex, kind: Kind) -> Vec<Arc<Entry>> {
     spoke.snapshot().view.as_ref().unwrap().entries[kind].values().cloned().collect()
+}
+
+/// What the store would give the next process.
+fn last_known(spoke: &SpokeIndex, seconds: u64) -> LastKnown {
+    let stored = |entry: Arc<Entry>| {
+        let Verdict { health, since, underway, memory, .. } = entry.verdict.clone();
+        LastKnownObject { object: entry.object.clone(), health, since, underway, memory }
+    };
+    let objects = Kind::ALL.into_iter().flat_map(|kind| entries(spoke, kind)).map(stored).collect();
+    LastKnown { last_contact: Some(at(seconds)), objects }
 }
 
 fn health(spoke: &SpokeIndex) -> Health {

@@ -1,19 +1,27 @@
 //! Everything that a shard knows of one spoke. The spoke's task is its only owner.
 
+mod operators;
+
 use std::{
     sync::Arc,
     time::{Duration, Instant},
 };
 
 use super::{
-    Change, ChangeDetail, ControlPlanes, LastKnown, Origin, SpokeSnapshot, Update, Visibility, counters::Counters,
-    objects::Objects, stopwatch::Stopwatch,
+    Change, ChangeDetail, ControlPlanes, LastKnown, Origin, SpokeSnapshot, Update, Visibility,
+    counters::Counters,
+    leases::Leases,
+    objects::{EntryChange, Objects},
+    stopwatch::Stopwatch,
 };
 use crate::{
     health::Catalogue,
     limits,
-    model::{Connection, Failure, Kind, Moment, Object, PerKind, SpokeName, Stage, Time},
+    model::{Connection, Failure, Kind, Moment, Object, Operator, PerKind, SpokeName, Stage, Time},
 };
+
+/// How far apart two copies may end one grace period: they see progress at different moments, on different clocks.
+const COPY_SKEW: Duration = Duration::from_mins(1);
 
 #[derive(Debug)]
 pub struct SpokeIndex {
@@ -21,6 +29,11 @@ pub struct SpokeIndex {
     connection: Connection,
     objects: Objects,
     control_planes: ControlPlanes,
+    hypershift_leases: Leases,
+    control_plane_leases: Leases,
+    operator: Operator,
+    /// Why the spoke's definition says that it is lost.
+    lost_reason: Option<Failure>,
     listed: bool,
     exporting: bool,
     stopwatch: Stopwatch,
@@ -42,6 +55,10 @@ impl SpokeIndex {
             connection: Connection::new(stale_after),
             objects: Objects::new(visibility, catalogue),
             control_planes: ControlPlanes::default(),
+            hypershift_leases: Leases::default(),
+            control_plane_leases: Leases::default(),
+            operator: Operator::default(),
+            lost_reason: None,
             listed: false,
             exporting: false,
             stopwatch: Stopwatch::default(),
@@ -71,10 +88,13 @@ impl SpokeIndex {
 
     /// Shows what an earlier process knew as the last known view. The first list is compared with it.
     pub fn restore(&mut self, LastKnown { last_contact, objects }: LastKnown, now: Moment) {
-        self.objects.restore(objects, now.time);
+        // A grace period that has ended since then ends after the first list, with its event.
+        let last_judged = objects.iter().map(|object| object.since).max().max(last_contact);
+        self.objects.restore(objects, last_judged.map_or(now.time, |at| at.min(now.time)));
         for entry in self.objects.view.entries[Kind::HostedCluster].values() {
             self.control_planes.note(None, Some(entry));
         }
+        self.control_plane_leases = Leases::restored(self.objects.stopped_operators());
         self.listed = true;
         self.connection.restore(last_contact);
     }
@@ -101,12 +121,33 @@ impl SpokeIndex {
     fn update(&mut self, updates: Vec<Update>, origin: Origin, now: Moment) {
         // Readers get at least this reading, so they see every cluster's meter up to its change.
         self.update_stopwatch(now.instant);
-        for (before, after) in self.objects.apply(updates, now.time, self.stopwatch.read(now.instant)) {
+        let changes = self.objects.apply(updates, now.time, self.stopwatch.read(now.instant));
+        self.record(changes, &origin, self.connection.last_contact(), now);
+    }
+
+    /// When [`Self::recheck`] is next due. Verdicts do not turn while the spoke is lost.
+    pub fn recheck_at(&self, now: Moment) -> Option<Instant> {
+        let at = self.objects.next_recheck().filter(|_| self.connection.is_live())?;
+        now.instant.checked_add(at.since(now.time))
+    }
+
+    /// Turns the verdicts whose grace period has ended.
+    pub fn recheck(&mut self, now: Moment) {
+        if let Some(due) = self.objects.next_recheck().filter(|&due| self.connection.is_live() && due <= now.time) {
+            self.update_stopwatch(now.instant);
+            let changes = self.objects.recheck(now.time, self.stopwatch.read(now.instant));
+            self.record(changes, &Origin::Elapsed, Some(due - COPY_SKEW), now);
+        }
+    }
+
+    /// No copy can have recorded the same changes before `earliest`.
+    fn record(&mut self, changes: Vec<EntryChange>, origin: &Origin, earliest: Option<Time>, now: Moment) {
+        for (before, after) in changes {
             if let Some(before) = before.as_ref().filter(|_| self.exporting) {
                 Arc::make_mut(&mut self.counters).count(before, after.as_deref(), now.time);
             }
             self.control_planes.note(before.as_deref(), after.as_deref());
-            self.report(ChangeDetail::Object { before, after }, origin.clone(), self.connection.last_contact(), now);
+            self.report(ChangeDetail::Object { before, after }, origin.clone(), earliest, now);
         }
     }
 
@@ -124,15 +165,6 @@ impl SpokeIndex {
         self.change_connection(now, |connection| connection.fail(failure, now));
     }
 
-    /// See [`Connection::force_lost`].
-    pub fn force_lost(&mut self, reason: Option<Failure>, now: Moment) {
-        let stage = reason.as_ref().map(|reason| reason.stage);
-        if let Some(stage) = stage.filter(|&stage| self.connection.error().is_none_or(|error| error.stage != stage)) {
-            self.errors[stage as usize] += u64::from(self.exporting);
-        }
-        self.change_connection(now, |connection| connection.force_lost(reason, now));
-    }
-
     /// Loses the spoke if its last contact is too old. The owner calls this before any other change.
     pub fn expire(&mut self, now: Moment) {
         self.change_connection(now, |connection| connection.expire(now));
@@ -147,6 +179,8 @@ impl SpokeIndex {
         if status(&self.connection) != before {
             self.update_stopwatch(observed_until);
             self.control_planes.forget();
+            self.hypershift_leases.interrupt();
+            self.control_plane_leases.interrupt();
             let detail = ChangeDetail::Connection { from: before.0, connection: self.connection.clone() };
             self.report(detail, Origin::Spoke, last_contact, now);
         }
@@ -197,6 +231,7 @@ impl SpokeIndex {
             errors: self.errors,
             events: self.events.clone(),
             credential_expiry: self.credential_expiry,
+            operator: self.operator.clone(),
             connection: self.connection.clone(),
             stopwatch: self.stopwatch,
         })

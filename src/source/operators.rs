@@ -1,0 +1,170 @@
+//! Reads the Leases of a spoke's operators, and the version of HyperShift's.
+//!
+//! They are listed, not watched: each is renewed every 15 s, so a watch would bring thousands of events a second.
+
+use std::time::Duration;
+
+use futures::{StreamExt, stream::BoxStream};
+use serde::{Deserialize, de::DeserializeOwned};
+use tokio::{sync::watch, time::sleep};
+
+use crate::{
+    access, clock,
+    index::{LeaseReading, OperatorReading, Renewals},
+    k8s::{ApiResource, Client, Collection, CredentialSource, ListSemaphore, RequestError, Timing, is_namespace},
+    model::{Failure, Stage, Text, Time},
+};
+
+/// The version changes only when the operator is upgraded, so it is read in one round of this many.
+const ROUNDS_PER_VERSION: u32 = 4;
+
+#[derive(Deserialize)]
+struct LeaseJson {
+    metadata: LeaseMetadata,
+    #[serde(default)]
+    spec: LeaseSpec,
+}
+
+#[derive(Deserialize)]
+struct LeaseMetadata {
+    namespace: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct LeaseSpec {
+    renew_time: Option<Time>,
+}
+
+#[derive(Deserialize)]
+struct ConfigMapJson {
+    data: Option<VersionData>,
+}
+
+#[derive(Deserialize)]
+struct VersionData {
+    #[serde(rename = "server-version")]
+    server_version: Option<Text>,
+}
+
+pub struct OperatorReader {
+    pub credentials: CredentialSource,
+    pub lists: ListSemaphore,
+    pub timing: Timing,
+    /// `--operator-stale-after`.
+    pub stale_after: Duration,
+}
+
+impl OperatorReader {
+    /// A reading at each quarter of `stale_after`, while `watching` is true.
+    ///
+    /// The last renewal is seen a quarter late at most, so a stop is noticed within a quarter more than `stale_after`.
+    pub fn run(self, mut watching: watch::Receiver<bool>) -> BoxStream<'static, OperatorReading> {
+        let readings = async_stream::stream! {
+            let mut version = None;
+            for round in (0..ROUNDS_PER_VERSION).cycle() {
+                if watching.wait_for(|&watching| watching).await.is_err() {
+                    break;
+                }
+                yield Box::pin(self.read(&mut version, round == 0)).await;
+                sleep(self.stale_after / 4).await;
+            }
+        };
+        readings.boxed()
+    }
+
+    async fn read(&self, version: &mut Option<Text>, with_version: bool) -> OperatorReading {
+        let (mut hypershift, mut control_planes) = (LeaseReading::Failed, LeaseReading::Failed);
+        // Each round has its own connection, so that no spoke keeps a list's buffers.
+        if let Ok(client) = self.client().await {
+            hypershift = self.leases(&client, access::HYPERSHIFT_LEASE).await;
+            control_planes = self.leases(&client, access::CONTROL_PLANE_LEASE).await;
+            if let (LeaseReading::Listed { renewals, .. }, true) = (&hypershift, with_version)
+                && let Ok(read) = self.version(&client, renewals).await
+            {
+                *version = read;
+            }
+        }
+        OperatorReading { hypershift, control_planes, version: version.clone(), stale_after: self.stale_after }
+    }
+
+    /// The Leases and the version as they are now, and what the spoke would gain with more permissions.
+    pub async fn probe(self) -> (OperatorReading, Vec<String>) {
+        let reading = self.read(&mut None, true).await;
+        let grant = "`fleetwatch bootstrap rbac` prints the role; add --operators if you give it --namespace";
+        let mut gains = Vec::new();
+        match &reading.hypershift {
+            LeaseReading::Forbidden => gains.push(format!(
+                "cannot list {}, so a stopped HyperShift operator would go unnoticed and its frozen statuses would pass for current; {grant}",
+                access::LEASES
+            )),
+            LeaseReading::Listed { renewals, .. } if !renewals.is_empty() => {
+                let version = async { self.version(&self.client().await?, renewals).await }.await;
+                if version.is_err_and(|error| is_forbidden(&error)) {
+                    gains.push(format!("cannot list {}, so the operator's version is not shown; {grant}", access::CONFIG_MAPS));
+                }
+            }
+            LeaseReading::Listed { .. } | LeaseReading::Failed => {}
+        }
+        if gains.is_empty() && matches!(reading.control_planes, LeaseReading::Forbidden) {
+            gains.push(format!(
+                "cannot list {}, so a stopped control-plane operator would go unnoticed; {grant}",
+                access::LEASES
+            ));
+        }
+        (reading, gains)
+    }
+
+    async fn client(&self) -> Result<Client, Failure> {
+        Client::new(self.credentials.clone().current().await?)
+    }
+
+    async fn leases(&self, client: &Client, name: &str) -> LeaseReading {
+        let sent = clock::moment().instant;
+        match self.list::<LeaseJson>(client, &access::LEASES, None, name).await {
+            Ok(leases) => {
+                let renewal = |lease: LeaseJson| Some((lease.metadata.namespace, lease.spec.renew_time?));
+                let renewals = leases.into_iter().filter_map(renewal).collect();
+                LeaseReading::Listed { renewals, sent, received: clock::moment().instant }
+            }
+            Err(error) if is_forbidden(&error) => LeaseReading::Forbidden,
+            Err(error) => {
+                tracing::debug!(api_server = self.credentials.name.as_str(), ?error, "cannot read the Lease {name}");
+                LeaseReading::Failed
+            }
+        }
+    }
+
+    /// From the ConfigMap beside the Lease that was renewed last.
+    async fn version(&self, client: &Client, renewals: &Renewals) -> Result<Option<Text>, RequestError> {
+        let newest = renewals.iter().max_by_key(|&(_, renewed)| renewed).map(|(namespace, _)| namespace);
+        let Some(namespace) = newest.filter(|namespace| is_namespace(namespace)).cloned() else { return Ok(None) };
+        let maps: Vec<ConfigMapJson> =
+            self.list(client, &access::CONFIG_MAPS, Some(namespace), access::VERSION_CONFIG_MAP).await?;
+        let version = maps.into_iter().find_map(|map| map.data?.server_version);
+        Ok(version.filter(|version| (1..=128).contains(&version.len()) && *version != "<unknown>"))
+    }
+
+    /// RBAC's `resourceNames` allows a list only with this field selector.
+    async fn list<T: DeserializeOwned>(
+        &self,
+        client: &Client,
+        resource: &'static ApiResource,
+        namespace: Option<String>,
+        name: &str,
+    ) -> Result<Vec<T>, RequestError> {
+        let collection =
+            Collection { fields: Some(format!("metadata.name={name}")), ..Collection::new(resource, namespace) };
+        let mut items = Vec::new();
+        let keep = |json: &str| {
+            items.extend(serde_json::from_str(json).ok());
+            Ok(())
+        };
+        client.list(&collection, &self.lists, self.timing, keep).await?;
+        Ok(items)
+    }
+}
+
+fn is_forbidden(error: &RequestError) -> bool {
+    matches!(error, RequestError::Failed(Failure { stage: Stage::Access | Stage::Kinds, .. }))
+}
