@@ -7,6 +7,7 @@ mod support;
 #[path = "../support/mod.rs"]
 mod usage;
 
+mod explain;
 mod latency;
 mod peer;
 mod real;
@@ -28,7 +29,7 @@ struct Options {
     #[arg(long, value_name = "PATH")]
     peer: Option<PathBuf>,
     /// Only these parts
-    #[arg(long, value_delimiter = ',', default_value = "real,scale,latency,reconnects,readers,peers,history")]
+    #[arg(long, value_delimiter = ',', default_value = "real,scale,latency,reconnects,readers,peers,history,explain")]
     only: Vec<Part>,
     /// Cargo passes this.
     #[arg(long, hide = true)]
@@ -44,6 +45,7 @@ enum Part {
     Readers,
     Peers,
     History,
+    Explain,
 }
 
 fn main() {
@@ -59,6 +61,7 @@ fn main() {
             Part::Readers => region::readers::measure(),
             Part::Peers => region::peers::measure(),
             Part::History => region::history::measure(),
+            Part::Explain => explain::measure(),
         }
     }
 }
