@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     api::{self, RouterConfig, runtime::ServerRuntime, server::Security},
     controller::{ShardController, SpokeManager, Totals},
-    discovery::DiscoveredSpokes,
+    discovery::{DiscoveredSpokes, SpokeLabel},
     history::History,
     index::{StuckAfter, Topology},
     metrics::ConditionMetrics,
@@ -29,6 +29,8 @@ pub struct Daemon {
     pub copies: u32,
     pub totals: watch::Receiver<Totals>,
     pub discovered: watch::Receiver<DiscoveredSpokes>,
+    pub spoke_labels: Vec<SpokeLabel>,
+    pub spoke_capacity: Option<u32>,
     pub manager: SpokeManager,
     pub history: Arc<History>,
     pub peers: Option<Arc<PeerClient>>,
@@ -45,7 +47,13 @@ impl Daemon {
     pub async fn run(self) -> Result<()> {
         let mut signals = Signals([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]);
         let watch_scope = self.manager.watch_scope.to_string().into();
-        let topology = Topology { index: self.index, copies: self.copies, watch_scope, ..Topology::default() };
+        let topology = Topology {
+            index: self.index,
+            copies: self.copies,
+            watch_scope,
+            spoke_capacity: self.spoke_capacity,
+            ..Topology::default()
+        };
         let state = Arc::new(SharedState::new(topology, self.stuck_after));
         self.history.start(state.clone())?;
         let server = ServerRuntime::start()?;
@@ -54,6 +62,7 @@ impl Daemon {
             let _runtime = server.handle.enter();
             membership::start(peers, self.index, self.totals.clone())
         });
+        let catalogue = self.manager.catalogue.clone();
         let mut controller = ShardController::new(
             state.clone(),
             Arc::new(self.manager),
@@ -61,12 +70,13 @@ impl Daemon {
             self.totals,
             pings,
             self.handover,
+            self.spoke_labels,
         );
         controller.reconcile();
 
         let closing = CancellationToken::new();
         let router = api::router(RouterConfig {
-            shard: LocalShard { state, history: self.history.clone() },
+            shard: LocalShard { state, history: self.history.clone(), catalogue },
             peers: self.peers,
             closing: closing.clone(),
             condition_metrics: self.condition_metrics,

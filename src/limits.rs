@@ -10,6 +10,11 @@ pub const OBJECT_BYTES: usize = 8 * MIB;
 pub const OBJECT_DEPTH: usize = 128;
 /// How many ManifestWorks may lie between a work on the hub and the object whose status it reports.
 pub const WORK_DEPTH: usize = 4;
+/// The labels that are kept of one object, and the bytes of one label's key and value. Kubernetes allows 380 bytes.
+pub const LABELS: usize = 128;
+pub const LABEL_BYTES: usize = 512;
+/// The keys of one grouping.
+pub const GROUP_KEYS: usize = 8;
 /// One page of a list.
 pub const PAGE_BYTES: usize = 96 * MIB;
 /// HostedClusters and NodePools together, on one spoke.

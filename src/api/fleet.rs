@@ -1,51 +1,39 @@
-//! The summary, and spokes.
+//! The summary, spokes, and the version.
 
 use axum::{Json, extract::State, http::StatusCode, response::Response};
-use serde::Deserialize;
-use utoipa::IntoParams;
 
 use super::{
     Problem, Shared,
+    filter::{FilterParams, Filtered},
     page::{self, PageRequest},
-    params::{Path, Query, ScopeParam, ScopeQuery},
+    params::{Path, Query, ScopeQuery},
     problem::Problems,
 };
 use crate::{
-    document::{FleetDoc, Page, SpokeDoc},
+    document::{FleetDoc, Page, SpokeDoc, VersionDoc},
     model::SpokeName,
     peer::spokes::ListSpokes,
 };
 
-/// The fleet in counts, with causes grouped.
-#[utoipa::path(get, path = "/api/v1/fleet", tag = "fleet", params(ScopeQuery), responses((status = OK, description = "The summary", body = FleetDoc), Problems))]
-pub async fn summary(
-    State(app): Shared,
-    Query(ScopeQuery { scope }): Query<ScopeQuery>,
-) -> Result<Json<FleetDoc>, Problem> {
-    let response = app.fan_out(scope).send(&ListSpokes).await?;
-    Ok(Json(response.summary(&app.config.shard.state.topology().sources)))
+/// The version of the shard that answers.
+#[utoipa::path(get, path = "/api/v1/version", tag = "fleet", responses((status = OK, description = "The version", body = VersionDoc), Problems))]
+pub async fn version() -> Json<VersionDoc> {
+    Json(VersionDoc { version: env!("CARGO_PKG_VERSION").into() })
 }
 
-#[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-pub struct SpokeParams {
-    /// `shard` answers from this shard alone.
-    scope: Option<ScopeParam>,
-    /// 500 by default.
-    limit: Option<usize>,
-    /// From the page before.
-    #[serde(rename = "continue")]
-    next: Option<String>,
+/// The fleet, or the objects that match the filters, in counts, with causes grouped.
+#[utoipa::path(get, path = "/api/v1/fleet", tag = "fleet", params(FilterParams, ScopeQuery), responses((status = OK, description = "The summary", body = FleetDoc), Problems))]
+pub async fn summary(
+    State(app): Shared,
+    Filtered(filter, ScopeQuery { scope }): Filtered<ScopeQuery>,
+) -> Result<Json<FleetDoc>, Problem> {
+    Ok(Json(app.fan_out(scope).summary(filter).await?))
 }
 
 /// Spokes, by name.
-#[utoipa::path(get, path = "/api/v1/spokes", tag = "fleet", params(SpokeParams), responses((status = OK, description = "A page", body = Page<SpokeDoc>), Problems))]
-pub async fn spokes(
-    State(app): Shared,
-    Query(SpokeParams { scope, limit, next }): Query<SpokeParams>,
-) -> Result<Response, Problem> {
-    page::respond(&app, ListSpokes, PageRequest { scope, limit, token: next }).await
+#[utoipa::path(get, path = "/api/v1/spokes", tag = "fleet", params(PageRequest), responses((status = OK, description = "A page", body = Page<SpokeDoc>), Problems))]
+pub async fn spokes(State(app): Shared, Query(page): Query<PageRequest>) -> Result<Response, Problem> {
+    page::respond(&app, ListSpokes::default(), page).await
 }
 
 /// One spoke.
@@ -59,8 +47,8 @@ pub async fn spoke(
     Path(name): Path<SpokeName>,
     Query(ScopeQuery { scope }): Query<ScopeQuery>,
 ) -> Result<Json<SpokeDoc>, Problem> {
-    let response = app.fan_out(scope).send(&ListSpokes).await?;
-    response.spoke(&name).map(Json).ok_or_else(|| {
+    let response = app.fan_out(scope).send(&ListSpokes::default()).await?;
+    response.spoke(&name, &app.config.shard.state.topology()).map(Json).ok_or_else(|| {
         if response.coverage(Some(&name)).complete {
             Problem::new(StatusCode::NOT_FOUND, response.absence_of(&name).unwrap_or_default())
         } else {

@@ -4,7 +4,9 @@ mod admission;
 mod auth;
 mod availability;
 mod events;
+mod filter;
 mod fleet;
+mod groups;
 mod log_limit;
 mod objects;
 mod page;
@@ -46,7 +48,7 @@ pub struct RouterConfig {
     pub runtimes: [Handle; 2],
 }
 
-struct App {
+pub struct App {
     config: RouterConfig,
     reader: Arc<FleetReader>,
     fleet_feed: Arc<EventFeed>,
@@ -84,6 +86,8 @@ struct Spec;
 pub fn router(config: RouterConfig) -> Router {
     let (api, spec) = OpenApiRouter::with_openapi(Spec::openapi())
         .routes(routes!(fleet::summary))
+        .routes(routes!(fleet::version))
+        .routes(routes!(groups::groups))
         .routes(routes!(fleet::spokes))
         .routes(routes!(fleet::spoke))
         .routes(routes!(objects::hosted_clusters))

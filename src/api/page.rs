@@ -7,7 +7,8 @@ use axum::{
 };
 use bytes::Bytes;
 use futures::Stream;
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use utoipa::IntoParams;
 
 use super::{
     App, Problem,
@@ -22,9 +23,16 @@ use crate::{
 const FRAME_BYTES: usize = 8 * 1024;
 
 /// The parameters that every list has.
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
 pub struct PageRequest {
+    /// `shard` answers from this shard alone.
     pub scope: Option<ScopeParam>,
+    /// 500 by default.
     pub limit: Option<usize>,
+    /// From the page before.
+    #[serde(rename = "continue")]
     pub token: Option<String>,
 }
 

@@ -14,11 +14,13 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
-        let pairs = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
-        serde_path_to_error::deserialize(serde_urlencoded::Deserializer::new(pairs))
-            .map(Self)
-            .map_err(|error| Problem::bad_request(error.to_string().replace(" field `", " parameter `")))
+        parse(parts.uri.query().unwrap_or_default()).map(Self).map_err(Problem::bad_request)
     }
+}
+
+pub fn parse<T: DeserializeOwned>(query: &str) -> Result<T, String> {
+    serde_path_to_error::deserialize(serde_urlencoded::Deserializer::new(form_urlencoded::parse(query.as_bytes())))
+        .map_err(|error| error.to_string().replace(" field `", " parameter `"))
 }
 
 pub struct Path<T>(pub T);

@@ -1,14 +1,18 @@
 //! One object in full, with its chain of causes.
 
+use std::fmt::Display;
+
 use super::{
     output::{self, Cell, Tone, escape},
     tables::{self, or_empty},
 };
 use crate::{
-    document::{ComponentDoc, ConditionDoc, ControlPlaneDoc, DetailDoc, FailingPodDoc, ObjectDoc},
+    document::{ComponentDoc, ConditionDoc, ControlPlaneDoc, DetailDoc, FailingPodDoc, ObjectDoc, SpokeDoc},
     health::Finding,
     health::control_plane::PodProblem,
 };
+
+const IN_SUMMARY: [&str; 6] = ["spoke", "namespace", "platform", "version", "targetVersion", "minor"];
 
 pub fn describe(detail: DetailDoc) -> String {
     let DetailDoc { object, conditions, last_known_conditions, node_pools, control_plane } = &detail;
@@ -17,9 +21,37 @@ pub fn describe(detail: DetailDoc) -> String {
         ("Last known causes, not current", causes(last_known_conditions.as_deref().unwrap_or_default())),
         ("Control plane", or_empty(control_plane.as_ref().and_then(Option::as_ref).map(control_plane_section))),
         ("Node pools", or_empty(node_pools.as_deref().filter(|pools| !pools.is_empty()).map(pools))),
+        ("Attributes", pairs(object.attributes.iter().filter(|(key, _)| !IN_SUMMARY.contains(&key.as_str())))),
+        (
+            "Labels",
+            pairs(&object.labels)
+                + &or_empty(object.dropped_labels.map(|count| format!("and {count} over the limit\n"))),
+        ),
     ];
+    summary(object) + &titled(&sections)
+}
+
+pub fn spoke(spoke: SpokeDoc) -> String {
+    let terms = ["Name", "State", "Shard", "Clusters", "Unavailable", "Node pools", "Contact", "Operator", "Error"];
+    let more = [("Source", Cell::from(spoke.source)), ("Version", or_empty(spoke.operator.version.as_ref()).into())];
+    terms_and_values(terms.into_iter().zip(tables::spoke(&spoke)).chain(more))
+        + &titled(&[("Labels", pairs(&spoke.labels))])
+}
+
+/// The sections that are not empty.
+pub fn titled(sections: &[(&str, String)]) -> String {
     let present = sections.iter().filter(|(_, body)| !body.is_empty());
-    present.fold(summary(object), |text, (title, body)| format!("{text}\n{title}:\n{}", indented(body, 2)))
+    present.map(|(title, body)| format!("\n{title}:\n{}", indented(body, 2))).collect()
+}
+
+/// A line for each value that is not empty.
+pub fn terms_and_values<'a>(lines: impl IntoIterator<Item = (&'a str, Cell)>) -> String {
+    let known = lines.into_iter().filter(|(_, Cell(_, text))| !text.is_empty());
+    known.map(|(term, Cell(tone, text))| format!("{:<12} {}\n", format!("{term}:"), tone.paint(&text))).collect()
+}
+
+fn pairs(pairs: impl IntoIterator<Item = (impl Display, impl Display)>) -> String {
+    pairs.into_iter().map(|(key, value)| escape(&format!("{key}={value}")) + "\n").collect()
 }
 
 fn summary(object: &ObjectDoc) -> String {
@@ -43,8 +75,7 @@ fn summary(object: &ObjectDoc) -> String {
         ("Code", or_empty(object.cause.as_ref().and_then(|cause| cause.code.as_ref())).into()),
         ("Who fixes", or_empty(object.cause.as_ref().and_then(|cause| cause.owner)).into()),
     ];
-    let known = summary.iter().filter(|(_, Cell(_, text))| !text.is_empty());
-    known.map(|(term, Cell(tone, text))| format!("{:<12} {}\n", format!("{term}:"), tone.paint(text))).collect()
+    terms_and_values(summary)
 }
 
 fn rollout(object: &ObjectDoc) -> String {

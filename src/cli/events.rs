@@ -2,14 +2,14 @@
 
 use std::{process::ExitCode, time::Duration};
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use clap::Args;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
 
 use super::{
+    filters::{ScopeFlags, object_kind},
     follow::follow,
-    get::{ScopeFlags, parse_kind},
     output::{self, Cell, OutputFormat, Tone},
     remote::{self, QueryPairs, Remote, RemoteFlags},
     table::StreamingTable,
@@ -31,6 +31,9 @@ pub struct EventsCommand {
     follow: bool,
     #[command(flatten)]
     remote: RemoteFlags,
+    /// Only this spoke
+    #[arg(long, help_heading = "Filters")]
+    spoke: Option<String>,
     #[command(flatten)]
     scope: ScopeFlags,
     /// Only objects of this kind: hostedcluster (hc) or nodepool (np)
@@ -53,16 +56,18 @@ pub struct EventsCommand {
     until: Option<TimeBound>,
 }
 
-fn object_kind(text: &str) -> Result<Kind> {
-    parse_kind(text).ok().flatten().ok_or_else(|| anyhow!("use hostedcluster (hc) or nodepool (np)"))
-}
-
 impl EventsCommand {
     pub async fn run(self) -> Result<ExitCode> {
         let remote = self.remote.connect()?;
         let mut query = self.scope.query();
         let kind = self.kind.map(|kind| kind.to_string());
-        query.extend([("kind", kind), ("name", self.name), ("type", self.type_), ("change", self.change)]);
+        query.extend([
+            ("spoke", self.spoke),
+            ("kind", kind),
+            ("name", self.name),
+            ("type", self.type_),
+            ("change", self.change),
+        ]);
         if self.follow {
             print_stream(&remote, &query, self.since.unwrap_or(TimeBound::Ago(DEFAULT_SINCE))).await?;
         } else {
@@ -80,7 +85,7 @@ async fn print_stream(remote: &Remote, query: &QueryPairs, since: TimeBound) -> 
     let probe = [query.clone(), vec![("since", Some(since.to_string())), ("limit", Some("1".into()))]].concat();
     remote::warn_if_partial(&remote.get::<Page<IgnoredAny>>(&["events"], &probe).await?.coverage);
 
-    let mut table = StreamingTable { widths: [24, 10, 36, 36, 0] };
+    let mut table = StreamingTable { widths: vec![24, 10, 36, 36, 0] };
     if remote.output == OutputFormat::Table {
         output::print(&table.row(COLUMNS.map(Cell::from)))?;
     }

@@ -83,6 +83,7 @@ impl Explain {
         let spoke = spoke.snapshot();
         let context = ViewContext {
             spoke: &spoke,
+            spoke_labels: None,
             stuck_after: &self.verdicts.stuck_after(),
             now: now.time,
             stopwatch: Duration::ZERO,

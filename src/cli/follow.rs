@@ -49,7 +49,7 @@ pub async fn follow(
     }
 }
 
-fn is_permanent(error: &anyhow::Error) -> bool {
+pub fn is_permanent(error: &anyhow::Error) -> bool {
     let status = error.downcast_ref().map(|HttpStatusError { status, .. }| *status);
     error.is::<UsageError>()
         || status.is_some_and(|status| status.is_client_error() && status != StatusCode::TOO_MANY_REQUESTS)

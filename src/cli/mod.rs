@@ -1,15 +1,21 @@
 //! The command line: one file for each command.
 
+mod arguments;
 mod bootstrap;
 mod check;
+mod csv;
 mod demo;
 mod describe;
 mod events;
 mod explain;
+mod filters;
 mod flags;
 mod follow;
 mod get;
+mod groups;
 mod history;
+mod inventory;
+mod jsonpath;
 mod output;
 mod remote;
 mod run;
@@ -18,6 +24,7 @@ mod shards;
 mod status;
 mod table;
 mod tables;
+mod version;
 
 use std::{io, process::ExitCode};
 
@@ -35,26 +42,49 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Watch spokes, and serve their health as metrics and an API
+    #[command(after_help = examples(&["run --spoke-kubeconfig spokes/", "run --discover ocm --spoke-capacity 80 --spoke-label 'east-*:ring=canary'"]))]
     Run(Box<run::Run>),
     /// Try the daemon on a built-in simulated fleet
+    #[command(after_help = examples(&["demo --spokes 12 --clusters 60"]))]
     Demo(demo::Demo),
-    /// Summarize the fleet that a daemon watches, with causes grouped
-    Status(status::StatusCommand),
+    /// Summarize the fleet that a daemon watches, or count it by any keys
+    #[command(after_help = examples(&["status", "status --by region,version", "status -l tier=gold --where platform=Azure"]))]
+    Status(Box<status::StatusCommand>),
     /// List hostedclusters, nodepools or spokes, or show one with its causes
+    #[command(after_help = examples(&["get hc --not-healthy -o wide", "get hc oak", "get hc,np -l tier=gold -o json", "get np --where skew=2,3 --sort-by .version", "get hc -o custom-columns=NAME:.name,REGION:.attributes.region"]))]
     Get(Box<get::GetCommand>),
+    /// Show objects in full: causes, control plane, pools, attributes and labels
+    #[command(after_help = examples(&["describe hc east-1/clusters/oak", "describe np --health unavailable"]))]
+    Describe(Box<get::DescribeCommand>),
+    /// Show how versions are spread, which pools lag, and how full each spoke is
+    #[command(after_help = examples(&["inventory", "inventory --where region=westus3 -o json"]))]
+    Inventory(Box<inventory::InventoryCommand>),
     /// Print what has changed, oldest first
+    #[command(after_help = examples(&["events --hostedcluster oak --since 1h", "events --follow --change health,spoke"]))]
     Events(Box<events::EventsCommand>),
     /// Probe each spoke stage by stage, and say what to fix
+    #[command(after_help = examples(&["check --spoke-kubeconfig spokes/"]))]
     Check(check::Check),
     /// Show the health of saved HostedClusters and NodePools, offline
+    #[command(after_help = examples(&["explain clusters.yaml", "explain must-gather/ --at 2026-03-04T10:00:00Z"]))]
     Explain(explain::Explain),
     /// Print which shard holds each spoke
+    #[command(after_help = examples(&["shards --spoke-kubeconfig spokes/ --totals 3"]))]
     Shards(shards::Shards),
     /// Print the RBAC objects or the kubeconfig that watching a spoke needs
-    #[command(subcommand)]
+    #[command(subcommand, after_help = examples(&["bootstrap rbac"]))]
     Bootstrap(bootstrap::Bootstrap),
+    /// Print the versions of this program and of the server
+    #[command(after_help = examples(&["version", "version --client"]))]
+    Version(version::VersionCommand),
     /// Print shell completions
+    #[command(after_help = examples(&["completions bash"]))]
     Completions { shell: clap_complete::Shell },
+}
+
+/// The end of a command's help.
+fn examples(lines: &[&str]) -> String {
+    lines.iter().fold("Examples:".into(), |text, line| format!("{text}\n  fleetwatch {line}"))
 }
 
 impl Command {
@@ -64,6 +94,9 @@ impl Command {
             Self::Demo(demo) => demo.run().await,
             Self::Status(status) => status.run().await,
             Self::Get(get) => get.run().await,
+            Self::Describe(describe) => describe.run().await,
+            Self::Inventory(inventory) => inventory.run().await,
+            Self::Version(version) => version.run().await,
             Self::Events(events) => events.run().await,
             Self::Check(check) => check.run().await,
             Self::Explain(explain) => explain.run(),
@@ -116,7 +149,7 @@ fn execute(command: Command) -> Result<ExitCode> {
 
 /// Turns clap's paragraphs into one line.
 fn parse() -> Result<Cli> {
-    Cli::try_parse().map_err(|error| {
+    Cli::try_parse_from(arguments::command_first(&Cli::command(), std::env::args_os().collect())).map_err(|error| {
         if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
             error.exit();
         }
@@ -125,4 +158,23 @@ fn parse() -> Result<Cli> {
         let parts: Vec<_> = parts.map(|part| part.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
         usage(anyhow::anyhow!("{}", parts.join("; ").trim_start_matches("error: ")))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_command_has_an_example_that_parses() {
+        let mut commands = Vec::from_iter(Cli::command().get_subcommands().cloned());
+        while let Some(command) = commands.pop() {
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            assert!(help.lines().count() > 1, "{command} has no example");
+            for example in help.lines().skip(1) {
+                let words = example.split_whitespace().map(|word| word.trim_matches('\''));
+                Cli::try_parse_from(words).map(drop).unwrap_or_else(|error| panic!("{example}: {error}"));
+            }
+            commands.extend(command.get_subcommands().cloned());
+        }
+    }
 }

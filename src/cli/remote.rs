@@ -1,4 +1,4 @@
-//! What `status`, `get` and `events` share: calling a daemon, and printing its answers.
+//! Calls a daemon, and prints its answers.
 
 use std::{path::PathBuf, time::Duration};
 
@@ -21,6 +21,7 @@ use crate::{
     limits,
 };
 
+const DEFAULT_SERVER: &str = "http://127.0.0.1:8080";
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Args)]
@@ -28,8 +29,14 @@ pub struct RemoteFlags {
     /// How to print the result
     #[arg(long, short, value_name = "FORMAT", default_value = "table")]
     output: OutputFormat,
+    #[command(flatten)]
+    server: ServerFlags,
+}
+
+#[derive(Args)]
+pub struct ServerFlags {
     /// The URL of fleetwatch; any shard answers for the whole fleet
-    #[arg(long, short, env = "FLEETWATCH_SERVER", value_name = "URL", default_value = "http://127.0.0.1:8080")]
+    #[arg(long, short, env = "FLEETWATCH_SERVER", value_name = "URL", default_value = DEFAULT_SERVER)]
     #[arg(hide_env_values = true)]
     server: String,
     /// The bearer token to send, for a server with --auth
@@ -42,10 +49,20 @@ pub struct RemoteFlags {
 
 impl RemoteFlags {
     pub fn connect(&self) -> Result<Remote> {
+        Ok(Remote { output: self.output, ..self.server.connect()? })
+    }
+
+    pub fn has_default_server(&self) -> bool {
+        self.server.server == DEFAULT_SERVER
+    }
+}
+
+impl ServerFlags {
+    pub fn connect(&self) -> Result<Remote> {
         let server = base_url(&self.server).map_err(usage)?;
         let token = self.token_file.as_deref().map(TokenSource::file).transpose().map_err(usage)?;
         let client = HttpClient::new(&server, self.certificate_authority.as_deref(), token).map_err(usage)?;
-        Ok(Remote { client, server, output: self.output })
+        Ok(Remote { client, server, output: OutputFormat::Table })
     }
 }
 
@@ -86,7 +103,7 @@ impl Remote {
             let Page { items, next, coverage } = page(Some(next)).await?;
             all.items.extend(items);
             all.next = next;
-            merge_coverage(&mut all.coverage, coverage);
+            all.coverage.unite(coverage);
         }
         Ok(all)
     }
@@ -111,8 +128,7 @@ impl Remote {
         table: impl FnOnce(Vec<T>) -> String,
     ) -> Result<()> {
         if page.items.is_empty() && self.output == OutputFormat::Table {
-            let caveat = if page.coverage.complete { "" } else { " in the data that is available" };
-            output::note(&format!("no {noun} found{caveat}"));
+            note_none_found(noun, &page.coverage);
         } else {
             self.show(serde_json::to_value(&page)?, |page: Page<T>| table(page.items))?;
         }
@@ -151,16 +167,9 @@ pub fn read<T: DeserializeOwned>(document: Value) -> Result<T> {
     serde_json::from_value(document).context("the answer is not what this version of fleetwatch expects")
 }
 
-fn merge_coverage(all: &mut Coverage, page: Coverage) {
-    fn unite<T: Ord>(all: &mut Vec<T>, more: Vec<T>) {
-        all.extend(more);
-        all.sort();
-        all.dedup();
-    }
-    all.complete &= page.complete;
-    unite(&mut all.missing_shards, page.missing_shards);
-    unite(&mut all.unknown_spokes, page.unknown_spokes);
-    unite(&mut all.warnings, page.warnings);
+pub fn note_none_found(noun: &str, coverage: &Coverage) {
+    let caveat = if coverage.complete { "" } else { " in the data that is available" };
+    output::note(&format!("no {noun} found{caveat}"));
 }
 
 /// What a partial answer lacks.

@@ -16,7 +16,7 @@ use crate::{
     api,
     controller::{SpokeManager, StatefulSet, Totals},
     daemon::Daemon,
-    discovery::DiscoveredSpokes,
+    discovery::{DiscoveredSpokes, SpokeLabel},
     logging::{self, LogFormat},
     metrics::ConditionMetrics,
     peer::{PeerClient, PeerUrl},
@@ -29,6 +29,8 @@ pub struct Run {
     #[command(flatten)]
     spokes: SpokeFlags,
     #[command(flatten)]
+    inventory: Inventory,
+    #[command(flatten)]
     sharding: Sharding,
     #[command(flatten)]
     verdicts: VerdictFlags,
@@ -38,6 +40,17 @@ pub struct Run {
     history: HistoryFlags,
     #[command(flatten)]
     security: SecurityFlags,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Spokes")]
+struct Inventory {
+    /// Label the spokes whose names match a glob, for the key spokeLabel:KEY; repeatable
+    #[arg(long, env = "FLEETWATCH_SPOKE_LABEL", value_name = "SPOKE:KEY=VALUE", value_delimiter = ',')]
+    spoke_label: Vec<SpokeLabel>,
+    /// How many clusters a spoke is meant to hold at most
+    #[arg(long, env = "FLEETWATCH_SPOKE_CAPACITY", value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    spoke_capacity: Option<u32>,
 }
 
 #[derive(Args)]
@@ -78,7 +91,7 @@ struct Serving {
     /// Which per-object condition series to export
     #[arg(long, env = "FLEETWATCH_CONDITION_METRICS", value_name = "WHICH", default_value = "abnormal")]
     condition_metrics: ConditionMetrics,
-    /// Add a label to the _info series; repeatable
+    /// Add a label to objects and their _info series; a pool inherits it; repeatable
     #[arg(long, env = "FLEETWATCH_METRIC_LABEL", value_name = "NAME=label:KEY|annotation:KEY", value_delimiter = ',')]
     metric_label: Vec<MetricLabel>,
     /// The format of logs; RUST_LOG sets their level, as in RUST_LOG=fleetwatch=debug
@@ -96,7 +109,7 @@ impl Run {
         self,
         discover: impl FnOnce(&SpokeFlags) -> Result<watch::Receiver<DiscoveredSpokes>>,
     ) -> Result<Daemon> {
-        let Self { spokes, sharding, verdicts, serving, history, security } = self;
+        let Self { spokes, inventory, sharding, verdicts, serving, history, security } = self;
         let index = sharding.index().map_err(usage)?;
         let decoder = serving.decoder().map_err(usage)?;
         let catalogue = verdicts.catalogue()?;
@@ -109,6 +122,11 @@ impl Run {
         if discovered.borrow().are_settled() && discovered.borrow().spokes.is_empty() {
             tracing::warn!("no spokes are defined yet: the directory is empty, or --context matches nothing in it");
         }
+        for label in inventory.spoke_label.iter().filter(|_| discovered.borrow().are_settled()) {
+            if !discovered.borrow().spokes.keys().any(|spoke| label.applies_to(spoke)) {
+                tracing::warn!(glob = label.glob(), "a --spoke-label matches no spoke yet");
+            }
+        }
         let totals = match followed {
             Some((set, hub)) => set.follow(hub, spokes.timing()),
             None => watch::channel(Totals::Known(sharding.totals.unwrap_or(1))).1,
@@ -119,6 +137,8 @@ impl Run {
             copies: sharding.copies,
             totals,
             discovered,
+            spoke_labels: inventory.spoke_label,
+            spoke_capacity: inventory.spoke_capacity,
             manager: SpokeManager {
                 decoder: Arc::new(decoder),
                 history: Some(history.clone()),

@@ -7,30 +7,50 @@ use clap::Args;
 use serde_json::Value;
 
 use super::{
+    filters::{FilterFlags, object_kind},
+    groups,
     output::{self, Cell, OutputFormat, Tone},
     remote::{self, RemoteFlags},
     tables,
 };
 use crate::{
     document::{CauseGroup, FleetDoc, SpokeCounts, SpokeDoc},
-    model::{Counts, Health, SpokeState},
+    model::{AttributeKey, Counts, Health, Kind, SpokeState},
 };
 
 #[derive(Args)]
 pub struct StatusCommand {
+    /// Count by these keys, as in region,version or label:customer
+    #[arg(long, value_name = "KEY", value_delimiter = ',')]
+    by: Vec<AttributeKey>,
+    /// What --by counts: hostedcluster (hc) or nodepool (np) [default: clusters, unless a key is for pools]
+    #[arg(long, value_parser = object_kind, requires = "by")]
+    kind: Option<Kind>,
     #[command(flatten)]
     remote: RemoteFlags,
+    #[command(flatten)]
+    filters: FilterFlags,
 }
 
 impl StatusCommand {
     pub async fn run(self) -> Result<ExitCode> {
-        let remote = self.remote.connect()?;
-        let document: Value = remote.get(&["fleet"], &Vec::new()).await?;
+        let (remote, query) = (self.remote.connect()?, self.filters.query());
+        if !self.by.is_empty() {
+            let is_for_pools = self.by.iter().chain(self.filters.keys()).any(AttributeKey::is_for_pools_only);
+            let kind = self.kind.unwrap_or(if is_for_pools { Kind::NodePool } else { Kind::HostedCluster });
+            let page = groups::read(&remote, kind, &self.by, &query).await?;
+            remote.show_list(page, &format!("{kind}s").to_lowercase(), |items| groups::table(&self.by, items))?;
+            return Ok(ExitCode::SUCCESS);
+        }
+        let document: Value = remote.get(&["fleet"], &query).await?;
         let fleet: FleetDoc = remote::read(document.clone())?;
         let mut spokes: Vec<SpokeDoc> = Vec::new();
         if remote.output == OutputFormat::Table {
             spokes = remote.list("spokes", &Vec::new()).await?.items;
-            spokes.retain(|spoke| spoke.state != SpokeState::Live || spoke.error.is_some());
+            spokes.retain(|spoke| match spoke.state {
+                SpokeState::Live => spoke.error.is_some() && query.is_empty(),
+                _ => query.is_empty() || fleet.coverage.unknown_spokes.contains(&spoke.name),
+            });
         }
         remote.output.print(&document, |_| summary(&fleet, spokes))?;
         remote::warn_if_partial(&fleet.coverage);
@@ -41,14 +61,16 @@ impl StatusCommand {
 fn summary(fleet: &FleetDoc, failing_spokes: Vec<SpokeDoc>) -> String {
     let SpokeCounts { connecting, live, lost } = fleet.spokes;
     let spokes = [(lost, "lost", Tone::Bad), (connecting, "connecting", Tone::Busy), (live, "live", Tone::Good)];
-    let by_health = |counts: &Counts| {
-        if counts.total() == 0 && !fleet.coverage.complete { "unknown".into() } else { by_health(counts) }
+    let by_health = |counts: &Counts, silenced: &Counts| match counts.total() {
+        0 if !fleet.coverage.complete => "unknown".into(),
+        _ if silenced.total() == 0 => by_health(counts),
+        _ => format!("{}; silenced: {}", by_health(counts), by_health(silenced)),
     };
     let mut text = format!(
         "Spokes:          {}\nHostedClusters:  {}\nNodePools:       {}\n",
         tally(spokes),
-        by_health(&fleet.hosted_clusters),
-        by_health(&fleet.node_pools)
+        by_health(&fleet.hosted_clusters, &fleet.silenced.hosted_clusters),
+        by_health(&fleet.node_pools, &fleet.silenced.node_pools)
     );
     if let Some(missing) = remote::missing_data(&fleet.coverage) {
         text += &format!("Partial answer:  {}\n", Tone::Warning.paint(&missing));
@@ -57,7 +79,7 @@ fn summary(fleet: &FleetDoc, failing_spokes: Vec<SpokeDoc>) -> String {
         text += &format!("Discovery:       {}\n", Tone::Warning.paint(&format!("{source} fails at {error}")));
     }
     if !failing_spokes.is_empty() {
-        text += &format!("\n{}", tables::spokes(failing_spokes));
+        text += &format!("\n{}", output::table(tables::SPOKE_COLUMNS, failing_spokes.iter().map(tables::spoke)));
     }
     if !fleet.causes.is_empty() {
         text += &format!("\n{}", causes(&fleet.causes));
@@ -66,9 +88,7 @@ fn summary(fleet: &FleetDoc, failing_spokes: Vec<SpokeDoc>) -> String {
 }
 
 fn by_health(counts: &Counts) -> String {
-    use Health::*;
-    let worst_first = [Unavailable, Degraded, Unknown, Progressing, Provisioning, Deleting, Healthy];
-    tally(worst_first.map(|health| (counts[health], health.as_str(), health.into())))
+    tally(Health::WORST_FIRST.map(|health| (counts[health], health.as_str(), health.into())))
 }
 
 /// As in `12 (1 lost, 11 live)`.
@@ -80,14 +100,19 @@ fn tally<const N: usize>(parts: [(u64, &str, Tone); N]) -> String {
 }
 
 fn causes(groups: &[CauseGroup]) -> String {
-    let rows = groups.iter().map(|CauseGroup { kind, type_, reason, count, spokes }| {
+    let rows = groups.iter().map(|CauseGroup { kind, type_, reason, count, health, silenced, spokes, .. }| {
+        let healths = Vec::from_iter(Health::WORST_FIRST.into_iter().filter(|&each| health[each] > 0));
+        let tone = healths.first().map_or(Tone::Plain, |&worst| worst.into());
+        let mut marks = Vec::from_iter(healths.iter().map(Health::to_string));
+        marks.extend((*silenced > 0).then(|| format!("{silenced} silenced")));
         [
             Cell::from(count),
             kind.into(),
             type_.into(),
             output::truncate(reason).into(),
             remote::list_at_most(spokes, 3).into(),
+            Cell(tone, marks.join(", ")),
         ]
     });
-    output::table(["COUNT", "KIND", "CAUSE", "REASON", "SPOKES"], rows)
+    output::table(["COUNT", "KIND", "CAUSE", "REASON", "SPOKES", "HEALTH"], rows)
 }

@@ -7,31 +7,44 @@ use unicode_width::UnicodeWidthStr;
 
 use super::output::{Cell, escape};
 
-pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [Cell; N]>) -> String {
-    align([header.map(Cell::from)].into_iter().chain(rows))
+pub fn table(
+    header: impl IntoIterator<Item = impl ToString>,
+    rows: impl IntoIterator<Item = impl Into<Vec<Cell>>>,
+) -> String {
+    align([header.into_iter().map(Cell::from).collect()].into_iter().chain(rows.into_iter().map(Into::into)))
 }
 
-/// A table that is printed row by row. Later rows are not known yet, so a column widens when a row needs it to.
-pub struct StreamingTable<const N: usize> {
-    pub widths: [usize; N],
+/// A table that is printed a few rows at a time. Later rows are not known yet, so a column widens when a row needs it to.
+#[derive(Default)]
+pub struct StreamingTable {
+    pub widths: Vec<usize>,
 }
 
-impl<const N: usize> StreamingTable<N> {
-    pub fn row(&mut self, row: [Cell; N]) -> String {
-        for (width, Cell(_, text)) in self.widths.iter_mut().zip(&row) {
-            *width = escape(text).width().max(*width);
+impl StreamingTable {
+    pub fn row(&mut self, row: impl Into<Vec<Cell>>) -> String {
+        self.rows(vec![row.into()])
+    }
+
+    pub fn rows(&mut self, rows: Vec<Vec<Cell>>) -> String {
+        for row in &rows {
+            self.widths.resize(row.len().max(self.widths.len()), 0);
+            for (width, Cell(_, text)) in self.widths.iter_mut().zip(row) {
+                *width = escape(text).width().max(*width);
+            }
         }
-        // The row is aligned with a ruler that stands for all earlier rows.
-        let ruler = self.widths.map(|width| Cell::from("-".repeat(width)));
-        align([ruler, row]).split_inclusive('\n').skip(1).collect()
+        // The rows are aligned with a ruler that stands for all earlier rows.
+        let ruler = self.widths.iter().map(|&width| Cell::from("-".repeat(width))).collect();
+        align([ruler].into_iter().chain(rows)).split_inclusive('\n').skip(1).collect()
     }
 }
 
-fn align<const N: usize>(rows: impl IntoIterator<Item = [Cell; N]>) -> String {
+fn align(rows: impl IntoIterator<Item = Vec<Cell>>) -> String {
     let mut aligned = Vec::new();
     let mut writer = TabWriter::new(&mut aligned).minwidth(0).padding(3).ansi(true);
     let paint = |Cell(tone, text)| tone.paint(if text.trim().is_empty() { "-" } else { &text });
-    let written = rows.into_iter().try_for_each(|row| writeln!(writer, "{}", row.map(paint).join("\t")));
+    let written = rows
+        .into_iter()
+        .try_for_each(|row| writeln!(writer, "{}", Vec::from_iter(row.into_iter().map(paint)).join("\t")));
     written.and_then(|()| writer.flush()).expect("writing to a Vec cannot fail");
     String::from_utf8_lossy(&aligned).into_owned()
 }
@@ -49,7 +62,7 @@ mod tests {
 
     #[test]
     fn a_streamed_column_widens_and_stays_wide() {
-        let mut table = StreamingTable { widths: [2, 0] };
+        let mut table = StreamingTable { widths: vec![2, 0] };
         let lines = ["a", "東京都", ""].map(|name| table.row([name, "x"].map(Cell::from)));
         assert_eq!(lines, ["a    x\n", "東京都   x\n", "-        x\n"]);
     }

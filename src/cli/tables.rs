@@ -7,46 +7,44 @@ use crate::{
     model::{Counts, Health, SpokeState, Time},
 };
 
-pub fn clusters(clusters: Vec<ObjectDoc>) -> String {
-    let rows = clusters.iter().map(|cluster| {
-        let [spoke, namespace, name] = address(cluster);
-        [spoke, namespace, name, health(cluster), age(cluster.since).into(), version(cluster).into(), cause(cluster)]
-    });
-    output::table(["SPOKE", "NAMESPACE", "NAME", "HEALTH", "FOR", "VERSION", "CAUSE"], rows)
+pub const CLUSTER_COLUMNS: [&str; 7] = ["SPOKE", "NAMESPACE", "NAME", "HEALTH", "FOR", "VERSION", "CAUSE"];
+pub const POOL_COLUMNS: [&str; 9] =
+    ["SPOKE", "NAMESPACE", "NAME", "CLUSTER", "HEALTH", "FOR", "NODES", "VERSION", "CAUSE"];
+pub const SPOKE_COLUMNS: [&str; 9] =
+    ["SPOKE", "STATE", "SHARD", "CLUSTERS", "UNAVAILABLE", "POOLS", "CONTACT", "OPERATOR", "ERROR"];
+
+pub fn cluster(cluster: &ObjectDoc) -> [Cell; 7] {
+    let [spoke, namespace, name] = address(cluster);
+    [spoke, namespace, name, health(cluster), age(cluster.since).into(), version(cluster).into(), cause(cluster)]
 }
 
-pub fn pools(pools: Vec<ObjectDoc>) -> String {
-    let rows = pools.iter().map(|pool| {
-        let [spoke, namespace, name] = address(pool);
-        let cluster = or_empty(pool.pool.as_ref().map(|pool| &pool.hosted_cluster));
-        let [cluster, since, nodes, version] = [cluster, age(pool.since), nodes(pool), version(pool)].map(Cell::from);
-        [spoke, namespace, name, cluster, health(pool), since, nodes, version, cause(pool)]
-    });
-    output::table(["SPOKE", "NAMESPACE", "NAME", "CLUSTER", "HEALTH", "FOR", "NODES", "VERSION", "CAUSE"], rows)
+pub fn pool(pool: &ObjectDoc) -> [Cell; 9] {
+    let [spoke, namespace, name] = address(pool);
+    let cluster = or_empty(pool.pool.as_ref().map(|pool| &pool.hosted_cluster));
+    let [cluster, since, nodes, version] = [cluster, age(pool.since), nodes(pool), version(pool)].map(Cell::from);
+    [spoke, namespace, name, cluster, health(pool), since, nodes, version, cause(pool)]
 }
 
-pub fn spokes(spokes: Vec<SpokeDoc>) -> String {
-    let rows = spokes.iter().map(|spoke| {
-        let tone = match spoke.state {
-            SpokeState::Live => Tone::Good,
-            SpokeState::Connecting => Tone::Busy,
-            SpokeState::Lost => Tone::Bad,
-        };
-        let total = |counts: Option<Counts>| or_empty(counts.map(|counts| counts.total())).into();
-        let current = spoke.hosted_clusters.filter(|_| spoke.state == SpokeState::Live);
-        [
-            Cell::from(&spoke.name),
-            Cell(tone, spoke.state.to_string()),
-            or_empty(spoke.shard).into(),
-            total(spoke.hosted_clusters),
-            or_empty(current.map(|counts| counts[Health::Unavailable])).into(),
-            total(spoke.node_pools),
-            spoke.last_contact.map_or("never".into(), |time| format!("{} ago", age(time))).into(),
-            spoke.operator.state.as_str().into(),
-            or_empty(spoke.error.as_ref()).into(),
-        ]
-    });
-    output::table(["SPOKE", "STATE", "SHARD", "CLUSTERS", "UNAVAILABLE", "POOLS", "CONTACT", "OPERATOR", "ERROR"], rows)
+pub fn spoke(spoke: &SpokeDoc) -> [Cell; 9] {
+    let tone = match spoke.state {
+        SpokeState::Live => Tone::Good,
+        SpokeState::Connecting => Tone::Busy,
+        SpokeState::Lost => Tone::Bad,
+    };
+    let total = |counts: Option<Counts>| or_empty(counts.map(|counts| counts.total()));
+    let capacity = or_empty(spoke.hosted_clusters.and(spoke.capacity).map(|capacity| format!("/{capacity}")));
+    let current = spoke.hosted_clusters.filter(|_| spoke.state == SpokeState::Live);
+    [
+        Cell::from(&spoke.name),
+        Cell(tone, spoke.state.to_string()),
+        or_empty(spoke.shard).into(),
+        (total(spoke.hosted_clusters) + &capacity).into(),
+        or_empty(current.map(|counts| counts[Health::Unavailable])).into(),
+        total(spoke.node_pools).into(),
+        spoke.last_contact.map_or("never".into(), |time| format!("{} ago", age(time))).into(),
+        spoke.operator.state.as_str().into(),
+        or_empty(spoke.error.as_ref()).into(),
+    ]
 }
 
 pub fn or_empty(value: Option<impl ToString>) -> String {
@@ -57,7 +55,7 @@ pub fn age(time: Time) -> String {
     output::age(now().since(time))
 }
 
-fn address(object: &ObjectDoc) -> [Cell; 3] {
+pub fn address(object: &ObjectDoc) -> [Cell; 3] {
     [or_empty(object.spoke.as_ref()).into(), Cell::from(&object.namespace), Cell::from(&object.name)]
 }
 
@@ -71,10 +69,15 @@ pub fn health(object: &ObjectDoc) -> Cell {
 
 pub fn version(object: &ObjectDoc) -> String {
     let current = or_empty(object.version.as_ref());
-    match &object.desired_version {
-        Some(desired) if *desired != current.as_str() => format!("{current}->{desired}"),
+    match object.target_version.as_ref().or(object.desired_version.as_ref()) {
+        Some(target) if *target != current.as_str() => format!("{current}->{}", short_version(target)),
         _ => current,
     }
+}
+
+/// A digest is cut to the twelve digits that container tools show.
+pub fn short_version(version: &str) -> &str {
+    version.get(..19).filter(|_| version.starts_with("sha256:")).unwrap_or(version)
 }
 
 /// Ready and desired nodes, as in `2/3`.

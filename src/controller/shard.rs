@@ -11,7 +11,7 @@ use tokio::{
 use super::{SpokeHandle, SpokeManager, Totals};
 use crate::{
     clock,
-    discovery::{DiscoveredSpokes, SpokeSpec},
+    discovery::{DiscoveredSpokes, SpokeLabel, SpokeSpec},
     index::Topology,
     model::{SpokeName, SpokeState},
     peer::membership::Round,
@@ -37,6 +37,7 @@ pub struct ShardController {
     totals: Receiver<Totals>,
     pings: Option<Receiver<Round>>,
     handover: Duration,
+    spoke_labels: Vec<SpokeLabel>,
     totals_settled: bool,
     /// Every peer has been asked once. Until then, this shard would wrongly export every spoke that it holds.
     has_pinged_all: bool,
@@ -56,6 +57,7 @@ impl ShardController {
         totals: Receiver<Totals>,
         pings: Option<Receiver<Round>>,
         handover: Duration,
+        spoke_labels: Vec<SpokeLabel>,
     ) -> Self {
         let topology = Topology::clone(&state.topology());
         Self {
@@ -66,6 +68,7 @@ impl ShardController {
             has_pinged_all: pings.is_none(),
             pings,
             handover,
+            spoke_labels,
             totals_settled: false,
             topology,
             placed: Arc::default(),
@@ -148,6 +151,8 @@ impl ShardController {
         }
         self.topology.totals = totals;
         self.topology.known = spokes.values().map(|spec| (spec.name.clone(), spec.source)).collect();
+        let labels = spokes.values().map(|spec| (spec.name.clone(), spec.labels_with(&self.spoke_labels)));
+        self.topology.spoke_labels = Arc::new(labels.collect());
         self.held.retain(|name, _| spokes.contains_key(name));
         let placement = Placement::new(totals.unwrap_or(0), self.topology.copies);
         for (name, spec) in spokes.iter() {

@@ -61,6 +61,7 @@ pub fn spec(name: &str, origin: &str, endpoint: Result<Endpoint>) -> SpokeSpec {
         source: Source::Kubeconfig,
         origin: origin.into(),
         created: None,
+        labels: Default::default(),
         route,
         error,
         stale_reason: None,

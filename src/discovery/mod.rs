@@ -3,6 +3,7 @@
 mod files;
 mod hub;
 mod kubeconfig_source;
+mod labels;
 mod registry;
 
 use std::{path::PathBuf, pin::pin, sync::Arc};
@@ -11,6 +12,7 @@ use anyhow::{Context, Result};
 pub use files::{Files, Location};
 use futures::StreamExt;
 pub use hub::{Hub, Providers};
+pub use labels::SpokeLabel;
 pub use registry::{DiscoveredSpokes, Registry, Route, SpokeSpec};
 use tokio::sync::watch;
 

@@ -10,7 +10,7 @@ use tokio::sync::watch;
 use crate::{
     index::SourceStatus,
     k8s::{CredentialSource, Endpoint},
-    model::{Failure, Source, SpokeName, SpokeState, Text, Time},
+    model::{Failure, Labels, Source, SpokeName, SpokeState, Text, Time},
 };
 
 /// A spoke as its source defines it.
@@ -22,6 +22,8 @@ pub struct SpokeSpec {
     pub origin: Text,
     /// When that object was made.
     pub created: Option<Time>,
+    /// That object's labels.
+    pub labels: Labels,
     /// `None` if it was never defined well.
     pub route: Option<Route>,
     /// What is wrong with its definition. If it has a route too, that is its last good route.

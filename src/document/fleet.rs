@@ -1,6 +1,6 @@
 //! Spokes, and the summary of the fleet.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -29,6 +29,12 @@ pub struct SpokeDoc {
     #[serde(default)]
     #[schema(required)]
     pub operator: OperatorDoc,
+    /// From `--spoke-label`, and from the object on the hub that defines the spoke.
+    #[serde(default)]
+    #[schema(required, value_type = BTreeMap<String, String>)]
+    pub labels: BTreeMap<Text, Text>,
+    /// How many clusters it is meant to hold at most, by `--spoke-capacity`.
+    pub capacity: Option<u32>,
     /// Null if the spoke was never listed.
     pub hosted_clusters: Option<Counts>,
     pub node_pools: Option<Counts>,
@@ -45,6 +51,8 @@ impl SpokeDoc {
             error: spoke.error.as_ref().map(FailureDoc::from),
             credential_expiry: spoke.credential_expiry,
             operator: spoke.operator().into(),
+            labels: BTreeMap::new(),
+            capacity: None,
             hosted_clusters: spoke.counts(Kind::HostedCluster),
             node_pools: spoke.counts(Kind::NodePool),
         }
@@ -87,7 +95,10 @@ pub struct FleetDoc {
     pub spokes: SpokeCounts,
     pub hosted_clusters: Counts,
     pub node_pools: Counts,
-    /// Most common first.
+    #[serde(default)]
+    #[schema(required)]
+    pub silenced: SilencedCounts,
+    /// Faults first, then by the worst health that each causes, then most common first.
     pub causes: Vec<CauseGroup>,
     /// Where spokes are found, as the answering shard sees it.
     pub sources: Vec<SourceDoc>,
@@ -100,6 +111,14 @@ pub struct SpokeCounts {
     pub lost: u64,
 }
 
+/// The part of the counts whose alerts are silenced.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SilencedCounts {
+    pub hosted_clusters: Counts,
+    pub node_pools: Counts,
+}
+
 /// The objects that share a cause.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct CauseGroup {
@@ -107,8 +126,41 @@ pub struct CauseGroup {
     #[serde(rename = "type")]
     pub type_: Text,
     pub reason: Text,
+    /// False for objects that are only installing, changing or being deleted. They are a group of their own.
+    #[serde(default = "yes")]
+    #[schema(required)]
+    pub fault: bool,
     pub count: u64,
+    /// The same objects by health.
+    #[serde(default)]
+    #[schema(required)]
+    pub health: Counts,
+    /// How many of them are silenced.
+    #[serde(default)]
+    #[schema(required)]
+    pub silenced: u64,
     pub spokes: Vec<SpokeName>,
+}
+
+fn yes() -> bool {
+    true
+}
+
+/// The objects that have the same value for each key.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = Group)]
+pub struct GroupDoc {
+    /// Each key of `by` with its value, which is empty for objects that have none.
+    pub key: BTreeMap<String, String>,
+    pub total: u64,
+    pub health: Counts,
+}
+
+/// The build of the shard that answers.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = Version)]
+pub struct VersionDoc {
+    pub version: String,
 }
 
 /// The state of one source of spokes.

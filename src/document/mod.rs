@@ -7,6 +7,8 @@ mod page;
 mod schema;
 
 pub use control_plane::{ComponentDoc, ControlPlaneDoc, FailingPodDoc};
-pub use fleet::{CauseGroup, FailureDoc, FleetDoc, SourceDoc, SpokeCounts, SpokeDoc};
+pub use fleet::{
+    CauseGroup, FailureDoc, FleetDoc, GroupDoc, SilencedCounts, SourceDoc, SpokeCounts, SpokeDoc, VersionDoc,
+};
 pub use object::{CauseDoc, ConditionDoc, DetailDoc, ObjectDoc};
 pub use page::{Coverage, Page};

@@ -1,13 +1,15 @@
 //! HostedClusters and NodePools.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::ControlPlaneDoc;
 use crate::{
-    health::Finding,
+    health::{Finding, RootCause},
     index::{Entry, ViewContext},
-    model::{Cause, Condition, Health, Kind, NodeVersion, Operation, Owner, SpokeName, Text, Time},
+    model::{Attribute, Cause, Condition, Health, Kind, NodeVersion, Operation, Owner, SpokeName, Text, Time},
 };
 
 /// A HostedCluster or a NodePool, with its verdict.
@@ -25,6 +27,8 @@ pub struct ObjectDoc {
     pub platform: Option<Text>,
     pub version: Option<Text>,
     pub desired_version: Option<Text>,
+    /// The release that the spec asks for, even if it was refused. An image whose version is not known is named by its digest.
+    pub target_version: Option<Text>,
     pub health: Health,
     /// When it came to have this health. For a stale object, the last contact with its spoke.
     pub since: Time,
@@ -40,28 +44,45 @@ pub struct ObjectDoc {
     pub stale: bool,
     pub last_known_health: Option<Health>,
     pub cause: Option<CauseDoc>,
+    /// Its Kubernetes labels, and the values of `--metric-label`. A pool has its cluster's too.
+    #[serde(default)]
+    #[schema(required, value_type = BTreeMap<String, String>)]
+    pub labels: BTreeMap<Text, Text>,
+    /// How many labels are left out for being over the limit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dropped_labels: Option<u32>,
+    /// Its value for each key of `where` and `by`, but for labels and the verdict.
+    #[serde(default)]
+    #[schema(required)]
+    pub attributes: BTreeMap<String, String>,
     #[serde(flatten)]
     pub pool: Option<PoolDoc>,
 }
 
 /// The condition to look at first.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
 #[schema(as = Cause)]
 pub struct CauseDoc {
     #[serde(rename = "type")]
     pub type_: Text,
     pub status: Text,
     pub reason: Text,
+    /// The reason as one word, by which causes are grouped. A pool's `reason` may join those of several machines.
+    pub short_reason: Option<Text>,
     pub message: Text,
+    /// False if it only says what an ordinary install, change or deletion is waiting for.
+    pub fault: Option<bool>,
     /// The kind of fault, such as `quota` or `registry`. Null for a change, and for a fault of no known kind.
     pub code: Option<Text>,
     /// Null if there is nothing to fix.
     pub owner: Option<Owner>,
 }
 
-impl From<Cause> for CauseDoc {
-    fn from(Cause { type_, status, reason, message, code, owner }: Cause) -> Self {
-        Self { type_, status, reason, message, code, owner }
+impl CauseDoc {
+    fn new(root: &RootCause, is_fault: bool) -> Self {
+        let RootCause { cause: Cause { type_, status, reason, message, code, owner }, short_reason } = root.clone();
+        Self { type_, status, reason, short_reason: Some(short_reason), message, fault: Some(is_fault), code, owner }
     }
 }
 
@@ -147,6 +168,7 @@ impl ViewContext<'_> {
             platform: object.platform.present(),
             version: object.version.present(),
             desired_version: object.desired_version.present(),
+            target_version: entry.profile.attributes.get(Attribute::TargetVersion).cloned(),
             health: self.health(entry),
             since: self.since(entry),
             available: judged.and_then(|verdict| verdict.available),
@@ -158,7 +180,10 @@ impl ViewContext<'_> {
             silenced: entry.silenced,
             stale: verdict.is_none(),
             last_known_health: verdict.is_none().then_some(entry.verdict.health),
-            cause: verdict.and_then(|verdict| Some(verdict.cause.as_ref()?.cause.clone().into())),
+            cause: verdict.and_then(|verdict| Some(CauseDoc::new(verdict.cause.as_ref()?, entry.fault().is_some()))),
+            labels: entry.profile.labels().cloned().collect(),
+            dropped_labels: Some(object.dropped_labels).filter(|&dropped| dropped > 0),
+            attributes: self.attributes(entry).map(|(key, value)| (key.to_string(), value.into())).collect(),
             pool: object.pool().map(|pool| PoolDoc {
                 hosted_cluster: pool.cluster.clone(),
                 replicas: judged.and(pool.replicas),

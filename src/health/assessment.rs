@@ -13,6 +13,10 @@ pub enum ServingState {
     Up,
 }
 
+/// The types that an [`InferredCause`] can have.
+pub const INFERRED_TYPES: [&str; 7] =
+    ["Available", "ControlPlaneOperator", "NodePools", "ObservedGeneration", "Readable", "Replicas", "VersionHistory"];
+
 /// A fault or change that no condition states, such as a replica count.
 pub struct InferredCause {
     pub cause: Cause,
@@ -21,6 +25,7 @@ pub struct InferredCause {
 
 impl InferredCause {
     pub fn new(type_: &str, status: &str, reason: &str, message: &str, owner: Option<Owner>) -> Self {
+        debug_assert!(INFERRED_TYPES.contains(&type_), "a filter would call {type_} misspelt");
         let (type_, status, reason, message) = (type_.into(), status.into(), reason.into(), message.into());
         Self { cause: Cause { type_, status, reason, message, code: None, owner }, since: None }
     }

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use serde_json::{Map, Value};
 
 use super::{
+    assessment::INFERRED_TYPES,
     code::CodeRule,
     rule::{Role, Rule},
 };
@@ -47,6 +48,15 @@ impl Catalogue {
             catalogue.check_edges(kind)?;
         }
         Ok(catalogue)
+    }
+
+    /// Every type that a cause can have, which includes every type of condition that has a rule.
+    pub fn types(&self) -> impl Iterator<Item = &str> {
+        Kind::ALL.into_iter().flat_map(|kind| &self.rules[kind]).map(|rule| rule.type_.as_str()).chain(INFERRED_TYPES)
+    }
+
+    pub fn codes(&self) -> impl Iterator<Item = &str> {
+        self.codes.iter().map(|row| row.code.as_str())
     }
 
     /// A type's rule, and its position in the table.

@@ -24,5 +24,5 @@ mod workers;
 pub use catalogue::Catalogue;
 pub use findings::Finding;
 pub use memory::Memory;
-pub use verdict::{Surroundings, Underway, Verdict, judge};
+pub use verdict::{RootCause, Surroundings, Underway, Verdict, judge};
 pub use workers::{Pools, Workers};

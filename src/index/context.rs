@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use super::{Entry, Snapshot, SpokeSnapshot, StuckAfter};
-use crate::model::{Health, Operation, Time};
+use crate::model::{Attribute, AttributeKey, Health, Labels, Operation, Owner, Text, Time};
 
 /// The spoke and the time at which entries are read.
 #[derive(Clone, Copy)]
 pub struct ViewContext<'a> {
     pub spoke: &'a SpokeSnapshot,
+    pub spoke_labels: Option<&'a Labels>,
     pub stuck_after: &'a StuckAfter,
     pub now: Time,
     /// The reading of the spoke's stopwatch.
@@ -19,6 +20,7 @@ impl<'a> ViewContext<'a> {
     pub fn new(snapshot: &'a Snapshot, spoke: &'a SpokeSnapshot) -> Self {
         Self {
             spoke,
+            spoke_labels: snapshot.topology.spoke_labels.get(&spoke.name),
             stuck_after: &snapshot.stuck_after,
             now: snapshot.now.time,
             stopwatch: spoke.stopwatch_at(snapshot.now),
@@ -40,5 +42,34 @@ impl<'a> ViewContext<'a> {
 
     pub fn stuck(&self, entry: &Entry) -> Option<Operation> {
         self.current(entry)?.stuck(self.stuck_after, self.now)
+    }
+
+    /// The entry's value for a key. It is empty if there is none.
+    pub fn value(&self, entry: &'a Entry, key: &AttributeKey) -> &'a str {
+        let cause = || Some(&self.current(entry)?.verdict.cause.as_ref()?.cause);
+        let text = match key {
+            AttributeKey::Label(name) => entry.profile.label(name),
+            AttributeKey::SpokeLabel(name) => self.spoke_labels.and_then(|labels| labels.get(name)),
+            AttributeKey::Fixed(Attribute::Spoke) => return &self.spoke.name,
+            AttributeKey::Fixed(Attribute::Namespace) => Some(&entry.object.key.namespace),
+            AttributeKey::Fixed(Attribute::OperatorVersion) => self.spoke.operator.version.as_ref(),
+            AttributeKey::Fixed(Attribute::Health) => return self.health(entry).as_str(),
+            AttributeKey::Fixed(Attribute::Cause) => cause().map(|cause| &cause.type_),
+            AttributeKey::Fixed(Attribute::Code) => cause().and_then(|cause| cause.code.as_ref()),
+            AttributeKey::Fixed(Attribute::Owner) => return cause().and_then(|it| it.owner).map_or("", Owner::as_str),
+            AttributeKey::Fixed(attribute) => entry.profile.attributes.get(*attribute),
+        };
+        text.map_or("", Text::as_str)
+    }
+
+    /// Every key that has a value, but for the entry's labels and its verdict.
+    pub fn attributes(self, entry: &'a Entry) -> impl Iterator<Item = (AttributeKey, &'a str)> {
+        let fixed =
+            Attribute::ALL.into_iter().filter(|attribute| !attribute.is_from_verdict()).map(AttributeKey::Fixed);
+        let spoke_labels = self.spoke_labels.into_iter().flat_map(|labels| labels.iter());
+        let keys = fixed.chain(spoke_labels.map(|(name, _)| AttributeKey::SpokeLabel(name.clone())));
+        keys.map(move |key| (self.value(entry, &key), key))
+            .filter(|(value, _)| !value.is_empty())
+            .map(|(value, key)| (key, value))
     }
 }

@@ -2,8 +2,9 @@
 
 use std::{sync::Arc, time::Duration};
 
+use super::Profile;
 use crate::{
-    health::Verdict,
+    health::{RootCause, Verdict},
     model::{Health, Object, Operation, Text, Time},
 };
 
@@ -15,6 +16,7 @@ pub struct Entry {
     /// A pool has its cluster's id, and is silenced with it.
     pub id: Text,
     pub silenced: bool,
+    pub profile: Profile,
     pub(super) meter: Meter,
 }
 
@@ -36,6 +38,12 @@ impl Entry {
     /// Whether it serves; `None` while that says nothing of its availability.
     pub fn serving(&self) -> Option<bool> {
         self.verdict.available.filter(|_| self.verdict.health != Health::Provisioning)
+    }
+
+    /// Its cause, unless that only says what an ordinary install, change or deletion is waiting for.
+    pub fn fault(&self) -> Option<&RootCause> {
+        let is_failing = matches!(self.verdict.health, Health::Degraded | Health::Unavailable | Health::Unknown);
+        self.verdict.cause.as_deref().filter(|_| is_failing || self.verdict.degraded)
     }
 
     /// The meter, brought up to a later reading of the stopwatch.

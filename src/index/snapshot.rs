@@ -9,8 +9,8 @@ use std::{
 use super::{StuckAfter, View, control_planes::ControlPlaneReports, counters::Counters, stopwatch::Stopwatch};
 use crate::{
     model::{
-        Connection, Counts, Failure, Kind, Moment, Operator, OperatorState, PerKind, Source, SpokeName, SpokeState,
-        Stage, Text, Time,
+        Connection, Counts, Failure, Kind, Labels, Moment, Operator, OperatorState, PerKind, Source, SpokeName,
+        SpokeState, Stage, Text, Time,
     },
     shard::{Index, ReplicaStatus, ShardStatus},
 };
@@ -25,6 +25,10 @@ pub struct Topology {
     pub watch_scope: Text,
     /// Every spoke in the fleet.
     pub known: BTreeMap<SpokeName, Source>,
+    /// The labels of each of those spokes.
+    pub spoke_labels: Arc<BTreeMap<SpokeName, Labels>>,
+    /// `--spoke-capacity`.
+    pub spoke_capacity: Option<u32>,
     /// Spokes that only another shard knew when it last answered. They must not vanish with it.
     pub peer_only_spokes: BTreeMap<Index, BTreeMap<SpokeName, Source>>,
     /// Spokes that are held only until their new holders have them.
@@ -102,7 +106,7 @@ impl SpokeSnapshot {
     }
 
     pub fn counts(&self, kind: Kind) -> Option<Counts> {
-        let counts = self.view.as_ref()?.counts[kind];
+        let counts = self.view.as_ref()?.tally.counts[kind];
         Some(if self.is_live() { counts } else { counts.all_unknown() })
     }
 }

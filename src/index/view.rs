@@ -4,8 +4,8 @@ use std::sync::{Arc, OnceLock};
 
 use imbl::OrdMap;
 
-use super::Entry;
-use crate::model::{Counts, Health, Key, Kind, PerKind, Text};
+use super::{Entry, Tally};
+use crate::model::{Key, Kind, PerKind, Text};
 
 /// A spoke's objects, with counts that are kept up to date so that no summary has to walk them.
 ///
@@ -13,11 +13,9 @@ use crate::model::{Counts, Health, Key, Kind, PerKind, Text};
 #[derive(Clone, Debug, Default)]
 pub struct View {
     pub entries: PerKind<OrdMap<Key, Arc<Entry>>>,
-    pub counts: PerKind<Counts>,
+    pub tally: Tally,
     pub unreadable: PerKind<u64>,
     pub condition_bytes: usize,
-    /// How many objects have each kind, type and reason as their cause.
-    pub causes: OrdMap<(Kind, Text, Text), u64>,
     /// Built by the first search, and shared by every snapshot until a name or id changes.
     search_text: PerKind<Arc<OnceLock<Box<str>>>>,
 }
@@ -28,7 +26,7 @@ impl View {
         let id = entry.as_ref().map(|entry| entry.id.clone());
         let before = match entry {
             Some(entry) => {
-                self.tally(&entry, 1);
+                self.count(&entry, 1);
                 self.entries[kind].insert(key.clone(), entry)
             }
             None => self.entries[kind].remove(key),
@@ -36,7 +34,7 @@ impl View {
         if before.as_ref().map(|before| &before.id) != id.as_ref() {
             self.search_text[kind] = Arc::default();
         }
-        before.inspect(|before| self.tally(before, -1))
+        before.inspect(|before| self.count(before, -1))
     }
 
     /// Every name and id in one string, which is much faster to search than the entries are.
@@ -45,22 +43,13 @@ impl View {
         self.search_text[kind].get_or_init(|| all().collect::<String>().into())
     }
 
-    fn tally(&mut self, entry: &Entry, by: i64) {
-        let add = |count: &mut u64| *count = count.saturating_add_signed(by);
-        let (kind, health): (_, Health) = (entry.object.kind(), entry.verdict.health);
-        add(&mut self.counts[kind][health]);
+    fn count(&mut self, entry: &Entry, by: i64) {
+        self.tally.add(entry, by);
         let bytes = entry.object.conditions.bytes().cast_signed() * by as isize;
         self.condition_bytes = self.condition_bytes.saturating_add_signed(bytes);
         if entry.object.unreadable.is_some() {
-            add(&mut self.unreadable[kind]);
-        }
-        if let Some(blame) = &entry.verdict.cause {
-            let key = (kind, blame.cause.type_.clone(), blame.short_reason.clone());
-            let count = self.causes.entry(key.clone()).or_default();
-            add(count);
-            if *count == 0 {
-                self.causes.remove(&key);
-            }
+            let unreadable = &mut self.unreadable[entry.object.kind()];
+            *unreadable = unreadable.saturating_add_signed(by);
         }
     }
 

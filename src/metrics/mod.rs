@@ -43,6 +43,10 @@ pub fn exposition(
                 }
             }
         }
+        out.begin(&spokes::CAPACITY);
+        for (spoke, capacity) in exported().filter_map(|spoke| Some((spoke, snapshot.topology.spoke_capacity?))) {
+            out.sample(&[("spoke", &spoke.name)], u64::from(capacity));
+        }
         for (kind, family, write) in objects::families() {
             out.begin(&family);
             for spoke in exported() {

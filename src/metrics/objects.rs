@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     index::{Entry, ViewContext},
-    model::{Condition, Kind, Pool},
+    model::{Attribute, Condition, Kind, Pool},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
@@ -40,8 +40,8 @@ const BOTH: &[Kind] = &Kind::ALL;
 const CLUSTERS: &[Kind] = &[Kind::HostedCluster];
 const POOLS: &[Kind] = &[Kind::NodePool];
 
-const TABLE: [(&[Kind], &str, &str, WriteObject); 14] = [
-    (BOTH, "info", "Its identity, platform and version. Kept while its spoke is lost.", info),
+const TABLE: [(&[Kind], &str, &str, WriteObject); 15] = [
+    (BOTH, "info", "Its identity, platform and versions. Kept while its spoke is lost.", info),
     (BOTH, "health", "1 for its current health.", |it| {
         it.sample(&[("health", it.context.context.health(it.entry).as_str())], 1);
     }),
@@ -77,6 +77,10 @@ const TABLE: [(&[Kind], &str, &str, WriteObject); 14] = [
         it.sample(&[], Millis(it.entry.meter(it.context.context.stopwatch).unavailable.as_millis() as u64));
     }),
     (POOLS, "replicas", "Its available nodes.", |it| it.value(it.pool().and_then(|pool| pool.replicas).map(u64::from))),
+    (POOLS, "version_skew", "By how many minor releases it is behind its control plane, if it is.", |it| {
+        let skew = it.current().and_then(|entry| entry.profile.attributes.get(Attribute::Skew)?.parse().ok());
+        it.value(skew.filter(|&skew| skew > 0));
+    }),
     (POOLS, "desired_replicas", "Its desired number of nodes.", |it| {
         it.value(it.pool().and_then(|pool| pool.wanted).map(u64::from));
     }),
@@ -131,10 +135,17 @@ impl<'a> ObjectWriter<'a> {
 }
 
 fn info(it: &mut ObjectWriter) {
-    let Entry { object, id, .. } = it.entry;
+    let Entry { object, id, profile, .. } = it.entry;
     let identity = object.pool().map_or(("id", id.as_str()), |pool| ("hostedcluster", &pool.cluster));
     let mut labels = vec![identity, ("platform", &object.platform), ("version", &object.version)];
-    labels.extend(object.labels.iter().map(|(name, value)| (name.as_str(), value.as_str())));
+    let extra = object.metric_labels.iter().chain(profile.inherited_metric_labels());
+    let target = ("target_version", profile.attributes.get(Attribute::TargetVersion).map_or("", |version| version));
+    for (name, value) in extra.map(|(name, value)| (name.as_str(), value.as_str())).chain([target]) {
+        // A pool's own value wins over its cluster's, and --metric-label may have taken the name target_version.
+        if labels.iter().all(|(known, _)| *known != name) {
+            labels.push((name, value));
+        }
+    }
     it.sample(&labels, 1);
 }
 

@@ -10,6 +10,11 @@ use crate::{
 
 type WriteSpoke = fn(&mut Writer, &SpokeSnapshot);
 
+pub const CAPACITY: Family = Family::new(
+    "fleetwatch_spoke_capacity_hostedclusters",
+    "How many HostedClusters the spoke is meant to hold, by --spoke-capacity.",
+);
+
 pub const FAMILIES: &[(Family, WriteSpoke)] = &[
     (Family::new("fleetwatch_spoke_up", "1 while the spoke is live, else 0."), |out, spoke| {
         out.sample(&[], u64::from(spoke.is_live()));

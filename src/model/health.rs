@@ -17,6 +17,18 @@ string_enum! {
     }
 }
 
+impl Health {
+    pub const WORST_FIRST: [Self; Self::ALL.len()] = [
+        Self::Unavailable,
+        Self::Degraded,
+        Self::Unknown,
+        Self::Progressing,
+        Self::Provisioning,
+        Self::Deleting,
+        Self::Healthy,
+    ];
+}
+
 string_enum! {
     /// Who can fix a fault.
     Owner {

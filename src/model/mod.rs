@@ -1,17 +1,26 @@
 //! The nouns that every other module shares. No I/O and no clock.
 
+mod attribute;
 mod condition;
 mod connection;
 mod health;
+mod labels;
 mod object;
+mod requirement;
+mod selector;
 mod spoke;
 mod text;
 mod time;
+pub mod version;
 
+pub use attribute::{Attribute, AttributeKey, Attributes};
 pub use condition::{Condition, Conditions};
 pub use connection::Connection;
 pub use health::{Cause, Counts, Health, Operation, Owner};
+pub use labels::{Labels, is_label_key};
 pub use object::{AutoNode, Cluster, Detail, Key, Kind, NodeVersion, Object, PerKind, Pool, Rollout, UnobservedSpec};
+pub use requirement::Requirement;
+pub use selector::{LabelSelector, LabelTest, SelectorTerm};
 pub use spoke::{Failure, Operator, OperatorState, Severity, Source, SpokeName, SpokeState, Stage};
 pub use text::Text;
 pub use time::{Moment, Time, TimeBound};
@@ -53,3 +62,21 @@ macro_rules! string_enum {
     };
 }
 pub(crate) use string_enum;
+
+/// Makes a type's JSON the string that its `Display` writes and its `FromStr` reads.
+macro_rules! serde_as_text {
+    ($name:ident) => {
+        impl serde::Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                <String as serde::Deserialize>::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+use serde_as_text;

@@ -2,7 +2,7 @@ use std::ops::{Index, IndexMut};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Conditions, Text, Time, string_enum};
+use super::{Attributes, Conditions, Labels, Text, Time, string_enum};
 
 string_enum! {
     /// The two kinds that fleetwatch judges.
@@ -58,8 +58,14 @@ pub struct Object {
     pub version: Text,
     pub desired_version: Text,
     pub silenced: bool,
-    /// Extra labels for the `_info` series, by name.
-    pub labels: Box<[(Text, Text)]>,
+    /// What its own spec and status give. A pool inherits more.
+    pub attributes: Attributes,
+    /// Its Kubernetes labels, and the values of `--metric-label`.
+    pub labels: Labels,
+    /// How many labels are left out for being over the limit.
+    pub dropped_labels: u32,
+    /// Extra labels for the `_info` series.
+    pub metric_labels: Labels,
     pub conditions: Conditions,
     /// Why the rest of this object could not be read, if it could not.
     pub unreadable: Option<Text>,
@@ -148,7 +154,10 @@ impl Object {
             version: Text::default(),
             desired_version: Text::default(),
             silenced: false,
-            labels: Box::default(),
+            attributes: Attributes::default(),
+            labels: Labels::default(),
+            dropped_labels: 0,
+            metric_labels: Labels::default(),
             conditions: Conditions::default(),
             unreadable: None,
             unobserved: None,

@@ -11,7 +11,7 @@ use tokio::{
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{LocalShard, MergedResponse, PeerClient, PeerResponse, ReadError, client::PeerError, request::PeerRequest};
-use crate::shard::Index;
+use crate::{index::Topology, shard::Index};
 
 /// How many chunks of lists are fetched at once. Each holds every shard's response until they are merged.
 const CONCURRENT_FETCHES: usize = 8;
@@ -25,7 +25,7 @@ pub enum Scope {
 
 /// What all fleet-wide reads of this process share.
 pub struct FleetReader {
-    local: LocalShard,
+    pub(super) local: LocalShard,
     peers: Option<Arc<PeerClient>>,
     pub(super) snapshot_fetches: Semaphore,
     /// Separate, so that a slow disk does not hold up lists that are served from memory.
@@ -54,6 +54,10 @@ pub struct FanOut {
 }
 
 impl FanOut {
+    pub fn topology(&self) -> Arc<Topology> {
+        self.reader.local.state.topology()
+    }
+
     /// How long the peers get. A tenth of `--peer-timeout` is kept for merging and responding.
     pub(super) fn timeout(&self) -> Duration {
         self.reader.peers.as_ref().map_or(Duration::ZERO, |peers| peers.timeout.mul_f32(0.9))

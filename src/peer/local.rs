@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{PeerResponse, request::PeerRequest};
 use crate::{
+    health::Catalogue,
     history::{self, History},
     state::SharedState,
 };
@@ -21,6 +22,7 @@ pub enum ReadError {
 pub struct LocalShard {
     pub state: Arc<SharedState>,
     pub history: Arc<History>,
+    pub catalogue: Arc<Catalogue>,
 }
 
 impl LocalShard {

@@ -1,22 +1,25 @@
 //! The protocol between shards, under `/peer/v1/`, and the fleet-wide reads that are built on it.
 //!
 //! A [`FanOut`] sends one [`request`] to the [`LocalShard`] and, through the [`PeerClient`], to the [`server`] of each
-//! peer. [`objects`], [`spokes`], [`events`] and [`availability`] each define their requests and unite the responses
+//! peer. [`objects`], [`groups`], [`spokes`], [`events`] and [`availability`] each define their requests and unite the responses
 //! with the one [`merge`]. A [`Pager`] repeats that until a page is full. Only [`wire`] knows the JSON.
 
 pub mod availability;
 mod client;
 pub mod events;
 mod fan_out;
+mod groups;
 mod local;
 pub mod membership;
 mod merge;
+mod misspellings;
 pub mod objects;
 mod pager;
 mod request;
 mod response;
 pub mod server;
 pub mod spokes;
+mod summary;
 #[cfg(test)]
 mod tests;
 mod version;
@@ -24,6 +27,7 @@ mod wire;
 
 pub use client::{PeerClient, PeerUrl};
 pub use fan_out::{FanOut, FleetReader, Scope};
+pub use groups::GroupPage;
 pub use local::{LocalShard, ReadError};
 pub use pager::{ChunkSource, FleetList, ListRequest, Pager};
 pub use response::{MergedResponse, PeerResponse};

@@ -1,7 +1,5 @@
 //! Lists of HostedClusters and NodePools, and single objects.
 
-use std::ops::Bound;
-
 use super::{
     FanOut, ListRequest, LocalShard, MergedResponse, ReadError,
     merge::{Merged, SortedRun, merge},
@@ -49,14 +47,10 @@ impl PeerRequest for ListObjects {
     async fn execute(&self, _: &LocalShard, snapshot: &Snapshot) -> Result<ObjectSlice, ReadError> {
         let (ObjectSelector { kind, filter }, after) = (&self.selector, self.after.as_ref());
         let spokes = snapshot.spokes.iter().filter(|spoke| after.is_none_or(|(name, _)| spoke.name >= *name));
-        let mut found = spokes.filter(|spoke| filter.may_match(spoke, *kind)).flat_map(|spoke| {
+        let mut found = spokes.flat_map(|spoke| {
             let context = ViewContext::new(snapshot, spoke);
-            let mut matches = filter.matcher(context);
-            let start =
-                after.filter(|(name, _)| *name == spoke.name).map_or(Bound::Unbounded, |(_, key)| Bound::Excluded(key));
-            let entries =
-                spoke.view.iter().flat_map(move |view| view.entries[*kind].range::<_, Key>((start, Bound::Unbounded)));
-            entries.filter(move |(key, entry)| matches(key, entry)).map(move |(_, entry)| context.object(entry))
+            let after = after.filter(|(name, _)| *name == spoke.name).map(|(_, key)| key);
+            filter.select(context, *kind, after).map(move |entry| context.object(entry))
         });
         Ok(ObjectSlice { items: found.by_ref().take(self.limit).collect(), more: found.next().is_some() })
     }
@@ -74,8 +68,13 @@ impl ListRequest for ObjectSelector {
     ) -> Result<ListChunk<Position, ObjectDoc>, ReadError> {
         let request = ListObjects { selector: self, after, limit };
         let response = fan_out.send(&request).await?;
-        let coverage = response.coverage(request.selector.filter.spoke.as_ref());
-        Ok(ListChunk { merged: response.merge(request.after.as_ref()), coverage })
+        let ListObjects { selector: ObjectSelector { kind, filter }, after, .. } = request;
+        let mut coverage = response.coverage_of(&filter, &fan_out.topology());
+        let merged = response.merge(after.as_ref());
+        if after.is_none() && merged.items.is_empty() && merged.horizon.is_none() {
+            coverage.warnings.extend(fan_out.misspellings(&[kind], &filter).await?);
+        }
+        Ok(ListChunk { merged, coverage })
     }
 }
 

@@ -7,6 +7,7 @@ use std::{
 
 use crate::{
     document::Coverage,
+    index::{ObjectFilter, Topology},
     model::{Source, SpokeName},
     shard::{Index, ReplicaStatus, ShardStatus, freshest},
 };
@@ -99,16 +100,30 @@ impl<B> MergedResponse<B> {
 
     /// The coverage of a query about one spoke, or about all spokes.
     pub fn coverage(&self, only: Option<&SpokeName>) -> Coverage {
-        let in_scope = self.spokes().iter().filter(|(name, _)| only.is_none_or(|only| only == *name));
+        self.coverage_within(only.map(std::slice::from_ref).unwrap_or_default(), |name| {
+            only.is_none_or(|it| it == name)
+        })
+    }
+
+    /// The coverage of a query with this filter.
+    pub fn coverage_of(&self, filter: &ObjectFilter, topology: &Topology) -> Coverage {
+        self.coverage_within(&filter.named_spokes(), |name| {
+            filter.includes_spoke(name, topology.spoke_labels.get(name))
+        })
+    }
+
+    /// `named` are the spokes that the query names, if it is limited to some.
+    fn coverage_within(&self, named: &[SpokeName], includes: impl Fn(&SpokeName) -> bool) -> Coverage {
+        let in_scope = self.spokes().iter().filter(|(name, _)| includes(name));
         let replicas = in_scope.map(|(name, spoke)| (name, spoke.holder.map(|(_, replica)| replica)));
         let partial = replicas.clone().filter(|(_, replica)| replica.is_some_and(|replica| replica.partial));
         let partial: Vec<_> =
             partial.map(|(name, _)| format!("objects of spoke {name:?} may be missing; see its error")).collect();
         let unknown = replicas.filter(|(_, replica)| !replica.is_some_and(ReplicaStatus::is_live));
         let unknown_spokes: Vec<_> = unknown.map(|(name, _)| name.clone()).collect();
-        let is_scope_known = only.is_some_and(|only| self.spokes().contains_key(only))
+        let is_scope_known = (!named.is_empty() && named.iter().all(|name| self.spokes().contains_key(name)))
             || self.statuses().any(|status| status.discovered && status.totals.is_some());
-        let mistyped = only.filter(|_| is_scope_known).and_then(|only| self.absence_of(only));
+        let mistyped = named.iter().filter(|_| is_scope_known).filter_map(|name| self.absence_of(name));
         Coverage {
             complete: is_scope_known && unknown_spokes.is_empty() && partial.is_empty(),
             missing_shards: self.missing.clone(),

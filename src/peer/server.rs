@@ -18,6 +18,7 @@ use crate::{
         availability::AvailabilityQuery,
         query::{DuplicateCheck, EventQuery},
     },
+    index::Grouping,
     shard::MAX_SHARDS,
 };
 
@@ -40,6 +41,7 @@ pub fn routes<S>(shard: LocalShard, client: Option<Arc<PeerClient>>) -> PeerRout
     let reads = Router::new()
         .route(&path::<ListSpokes>(), get(read::<ListSpokes>))
         .route(&path::<ListObjects>(), get(read::<ListObjects>))
+        .route(&path::<Grouping>(), get(read::<Grouping>))
         .route(&path::<GetObject>(), get(read::<GetObject>))
         .route(&path::<EventQuery>(), get(read::<EventQuery>))
         .route(&path::<DuplicateCheck>(), get(read::<DuplicateCheck>))

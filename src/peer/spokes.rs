@@ -1,6 +1,4 @@
-//! The list of spokes, and the summary of the fleet.
-
-use std::{cmp::Reverse, collections::BTreeMap};
+//! The list of spokes.
 
 use super::{
     FanOut, ListRequest, LocalShard, MergedResponse, ReadError,
@@ -10,23 +8,26 @@ use super::{
     wire,
 };
 use crate::{
-    document::{CauseGroup, FailureDoc, FleetDoc, SourceDoc, SpokeCounts, SpokeDoc},
+    document::{FailureDoc, SpokeDoc},
     history::query::Order,
-    index::{Snapshot, SourceStatus},
+    index::{CauseKey, ObjectFilter, Snapshot, Tally, Topology, ViewContext},
     limits,
-    model::{Counts, Kind, Source, SpokeName, SpokeState, Stage, Text},
+    model::{Counts, Kind, Labels, PerKind, Source, SpokeName, SpokeState, Stage},
     shard::Placement,
 };
 
 /// Asks for the state and counts of every spoke that a shard holds.
-#[derive(Clone)]
-pub struct ListSpokes;
+#[derive(Clone, Default)]
+pub struct ListSpokes {
+    /// Which objects to count. The counts of all objects are kept ready, so they are much faster.
+    pub filter: Option<ObjectFilter>,
+}
 
 #[derive(Debug)]
 pub struct SpokeSummary {
     pub spoke: SpokeDoc,
-    /// How many objects have each kind, condition type and reason as their cause.
-    pub causes: Vec<(Kind, Text, Text, u64)>,
+    pub silenced: PerKind<Counts>,
+    pub causes: Vec<(CauseKey, u64)>,
 }
 
 impl PeerRequest for ListSpokes {
@@ -39,16 +40,25 @@ impl PeerRequest for ListSpokes {
     async fn execute(&self, _: &LocalShard, snapshot: &Snapshot) -> Result<Self::Body, ReadError> {
         let summaries = snapshot.spokes.iter().map(|spoke| {
             let source = snapshot.topology.known.get(&spoke.name).copied().unwrap_or(Source::Kubeconfig);
-            let causes = spoke.view.iter().filter(|_| spoke.is_live()).flat_map(|view| &view.causes);
-            SpokeSummary {
-                spoke: SpokeDoc::new(spoke, source, Some(snapshot.topology.index)),
-                causes: causes
-                    .map(|((kind, type_, reason), &count)| (*kind, type_.clone(), reason.clone(), count))
-                    .collect(),
-            }
+            let tally = spoke.view.as_ref().map(|view| match &self.filter {
+                Some(filter) => tally(filter, ViewContext::new(snapshot, spoke)),
+                None => view.tally.clone(),
+            });
+            let tally = tally.map(|tally| if spoke.is_live() { tally } else { tally.all_unknown() });
+            let [hosted_clusters, node_pools] = Kind::ALL.map(|kind| Some(tally.as_ref()?.counts[kind]));
+            let spoke =
+                SpokeDoc { hosted_clusters, node_pools, ..SpokeDoc::new(spoke, source, Some(snapshot.topology.index)) };
+            let Tally { silenced, causes, .. } = tally.unwrap_or_default();
+            SpokeSummary { spoke, silenced, causes: causes.iter().map(|(key, &count)| (key.clone(), count)).collect() }
         });
         Ok(summaries.collect())
     }
+}
+
+fn tally(filter: &ObjectFilter, context: ViewContext) -> Tally {
+    let mut tally = Tally::default();
+    Kind::ALL.into_iter().flat_map(|kind| filter.select(context, kind, None)).for_each(|entry| tally.add(entry, 1));
+    tally
 }
 
 impl ListRequest for ListSpokes {
@@ -64,13 +74,13 @@ impl ListRequest for ListSpokes {
         _: usize,
     ) -> Result<ListChunk<SpokeName, SpokeDoc>, ReadError> {
         let response = fan_out.send(&self).await?;
-        Ok(ListChunk { merged: response.merge(after.as_ref()), coverage: response.coverage(None) })
+        Ok(ListChunk { merged: response.merge(after.as_ref(), &fan_out.topology()), coverage: response.coverage(None) })
     }
 }
 
 impl MergedResponse<Vec<SpokeSummary>> {
     /// The summary of each spoke from its preferred holder.
-    fn summaries(&self) -> impl Iterator<Item = &SpokeSummary> {
+    pub(super) fn summaries(&self) -> impl Iterator<Item = &SpokeSummary> {
         self.responses.iter().flat_map(move |response| {
             response.body.iter().filter(move |summary| self.is_preferred(response.status.index, &summary.spoke.name))
         })
@@ -91,59 +101,28 @@ impl MergedResponse<Vec<SpokeSummary>> {
             }),
             credential_expiry: None,
             operator: Default::default(),
+            labels: Default::default(),
+            capacity: None,
             hosted_clusters: None,
             node_pools: None,
         })
     }
 
-    fn docs(&self) -> impl Iterator<Item = SpokeDoc> {
-        self.summaries().map(|summary| summary.spoke.clone()).chain(self.unheld())
+    /// Labels and capacity come from this shard's own configuration, which covers spokes that nobody holds too.
+    fn docs(&self, topology: &Topology) -> impl Iterator<Item = SpokeDoc> {
+        self.summaries().map(|summary| summary.spoke.clone()).chain(self.unheld()).map(|doc| SpokeDoc {
+            labels: topology.spoke_labels.get(&doc.name).map(Labels::to_map).unwrap_or_default(),
+            capacity: topology.spoke_capacity,
+            ..doc
+        })
     }
 
-    fn merge(&self, after: Option<&SpokeName>) -> Merged<SpokeName, SpokeDoc> {
-        let items = self.docs().map(|doc| (doc.name.clone(), doc)).collect();
+    fn merge(&self, after: Option<&SpokeName>, topology: &Topology) -> Merged<SpokeName, SpokeDoc> {
+        let items = self.docs(topology).map(|doc| (doc.name.clone(), doc)).collect();
         merge([SortedRun { items, more: false }], Order::Oldest, after)
     }
 
-    pub fn spoke(&self, name: &SpokeName) -> Option<SpokeDoc> {
-        self.docs().find(|doc| doc.name == *name)
-    }
-
-    pub fn summary(&self, sources: &[SourceStatus]) -> FleetDoc {
-        let in_state = |state| {
-            let holders = self.spokes().values().map(|spoke| spoke.holder);
-            holders.filter(|holder| holder.map_or(SpokeState::Lost, |(_, replica)| replica.state) == state).count()
-        };
-        let (mut hosted_clusters, mut node_pools) = (Counts::default(), Counts::default());
-        let mut groups = BTreeMap::<_, (u64, Vec<SpokeName>)>::new();
-        for SpokeSummary { spoke, causes } in self.summaries() {
-            hosted_clusters += spoke.hosted_clusters.unwrap_or_default();
-            node_pools += spoke.node_pools.unwrap_or_default();
-            for (kind, type_, reason, count) in causes {
-                let (total, spokes) = groups.entry((*kind, type_, reason)).or_default();
-                *total += count;
-                spokes.push(spoke.name.clone());
-            }
-        }
-        let mut causes: Vec<_> = (groups.into_iter())
-            .map(|((kind, type_, reason), (count, mut spokes))| {
-                spokes.sort();
-                CauseGroup { kind, type_: type_.clone(), reason: reason.clone(), count, spokes }
-            })
-            .collect();
-        causes.sort_by_key(|group| Reverse(group.count));
-        FleetDoc {
-            coverage: self.coverage(None),
-            totals: self.totals(),
-            spokes: SpokeCounts {
-                connecting: in_state(SpokeState::Connecting) as u64,
-                live: in_state(SpokeState::Live) as u64,
-                lost: in_state(SpokeState::Lost) as u64,
-            },
-            hosted_clusters,
-            node_pools,
-            causes,
-            sources: sources.iter().map(SourceDoc::from).collect(),
-        }
+    pub fn spoke(&self, name: &SpokeName, topology: &Topology) -> Option<SpokeDoc> {
+        self.docs(topology).find(|doc| doc.name == *name)
     }
 }

@@ -71,10 +71,10 @@ impl Simulator {
 
     /// Adds `spokes` spokes of `clusters` healthy clusters with two pools each.
     pub fn populate(&self, spokes: usize, clusters: usize, seed: u64) -> Vec<Arc<Spoke>> {
-        const REGIONS: [&str; 4] = ["east", "west", "north", "south"];
         let mut rng = fastrand::Rng::with_seed(seed);
         let add = |index: usize| {
-            let (region, number) = (REGIONS[index % REGIONS.len()], index / REGIONS.len() + 1);
+            let (region, number) =
+                (objects::COMPASS[index % objects::COMPASS.len()], index / objects::COMPASS.len() + 1);
             let spoke = self.spoke(&format!("{region}-{number}"));
             let platform = [Platform::Azure, Platform::Aws][index % 2];
             spoke.populate(clusters, platform, &mut rng);

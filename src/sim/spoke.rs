@@ -136,7 +136,7 @@ impl Spoke {
     /// A healthy cluster whose name is free here.
     pub(super) fn new_cluster(&self, platform: Platform, rng: &mut Rng) -> Cluster {
         loop {
-            let cluster = Cluster::random(platform, rng, now());
+            let cluster = Cluster::random(platform, rng, now()).placed_on(&self.name);
             let state = self.state.borrow();
             if (state.object(Resource::HOSTED_CLUSTERS, &cluster.key())).is_none() {
                 return cluster;

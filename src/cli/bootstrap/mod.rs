@@ -13,8 +13,10 @@ use super::flags::namespace;
 #[derive(Subcommand)]
 pub enum Bootstrap {
     /// Print a read-only account for a spoke, to apply there; needs no cluster
+    #[command(after_help = super::examples(&["bootstrap rbac --control-planes"]))]
     Rbac(rbac::RbacCommand),
     /// Read that account's token as the spoke's administrator, and print a kubeconfig for it
+    #[command(after_help = super::examples(&["bootstrap kubeconfig --context east-1"]))]
     Kubeconfig(kubeconfig::KubeconfigCommand),
 }
 

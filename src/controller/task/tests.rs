@@ -31,6 +31,7 @@ fn start(events: BoxStream<'static, SourceEvent>) -> (PublishedSpoke, watch::Sen
         source: Source::Kubeconfig,
         origin: "a test".into(),
         created: None,
+        labels: Default::default(),
         route: Some(Route::Direct { endpoint: Arc::default(), namespaces: Vec::new() }),
         error: None,
         stale_reason: None,

@@ -19,7 +19,7 @@ use super::{Registry, Route, SpokeSpec};
 use crate::{
     input,
     k8s::{Collection, CredentialSource, Endpoint, Timing},
-    model::{Failure, Source, Time},
+    model::{Failure, Labels, Source, Time},
     supervise,
 };
 
@@ -62,6 +62,7 @@ impl Hub {
             source: hub_source.source,
             origin: origin.into(),
             created: object["metadata"]["creationTimestamp"].as_str().and_then(Time::parse),
+            labels: labels(object),
             error: route.as_ref().err().map(|error| Failure::config(format!("{origin}: {error:#}"))),
             route: route.ok(),
             stale_reason: (hub_source.stale_reason)(object),
@@ -86,6 +87,11 @@ fn direct(endpoint: Endpoint, namespaces: Vec<String>) -> Result<Route> {
     );
     endpoint.validate().map_err(|failure| anyhow::Error::msg(failure.message))?;
     Ok(Route::Direct { endpoint: Arc::new(endpoint), namespaces })
+}
+
+fn labels(object: &Value) -> Labels {
+    let labels = object["metadata"]["labels"].as_object().into_iter().flatten();
+    labels.filter_map(|(key, value)| Some((key.as_str().into(), value.as_str()?.into()))).collect()
 }
 
 fn own_name(object: &Value) -> Option<String> {

@@ -10,8 +10,8 @@ use crate::{
     health::{Memory, Underway},
     index::{Entry, LastKnownObject},
     model::{
-        AutoNode, Cluster, Condition, Detail, Health, Key, NodeVersion, Object, Operation, Pool, Rollout, Text, Time,
-        UnobservedSpec,
+        Attribute, AutoNode, Cluster, Condition, Detail, Health, Key, NodeVersion, Object, Operation, Pool, Rollout,
+        Text, Time, UnobservedSpec,
     },
 };
 
@@ -25,7 +25,14 @@ struct Stored {
     version: Text,
     desired_version: Text,
     silenced: bool,
-    labels: Box<[(Text, Text)]>,
+    #[serde(rename = "labels")]
+    metric_labels: Vec<(Text, Text)>,
+    #[serde(default, rename = "objectLabels")]
+    labels: Vec<(Text, Text)>,
+    #[serde(default)]
+    dropped_labels: u32,
+    #[serde(default)]
+    attributes: Vec<(Attribute, Text)>,
     /// Type, status, reason, message and last transition.
     conditions: Vec<(Text, Text, Text, Text, Option<Time>)>,
     unreadable: Option<Text>,
@@ -80,9 +87,8 @@ enum StoredDetail {
 type StoredRollout = Option<(Text, bool, Option<Time>, bool)>;
 
 pub fn encode(Entry { object, verdict, .. }: &Entry) -> serde_json::Result<String> {
-    let Object {
-        uid, created, deleted, platform, version, desired_version, silenced, labels, unreadable, detail, ..
-    } = Object::clone(object);
+    let Object { uid, created, deleted, platform, version, desired_version, silenced, unreadable, detail, .. } =
+        Object::clone(object);
     let Memory {
         served,
         lost_nodes,
@@ -104,7 +110,10 @@ pub fn encode(Entry { object, verdict, .. }: &Entry) -> serde_json::Result<Strin
         version,
         desired_version,
         silenced,
-        labels,
+        metric_labels: object.metric_labels.to_vec(),
+        labels: object.labels.to_vec(),
+        dropped_labels: object.dropped_labels,
+        attributes: object.attributes.iter().collect(),
         conditions: object.conditions.iter().map(condition).collect(),
         unreadable,
         detail: detail.into(),
@@ -141,7 +150,10 @@ pub fn decode(key: Key, json: &str) -> serde_json::Result<LastKnownObject> {
         version: stored.version,
         desired_version: stored.desired_version,
         silenced: stored.silenced,
-        labels: stored.labels,
+        attributes: stored.attributes.into_iter().collect(),
+        labels: stored.labels.into_iter().collect(),
+        dropped_labels: stored.dropped_labels,
+        metric_labels: stored.metric_labels.into_iter().collect(),
         conditions: conditions.collect(),
         unreadable: stored.unreadable,
         unobserved: (stored.unobserved).map(|(generation, observed_generation, written)| {

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use super::{Entry, LastKnownObject, entry::Meter, view::View};
+use super::{Entry, LastKnownObject, Profile, entry::Meter, view::View};
 use crate::{
     health::{Catalogue, Pools, Surroundings, Workers, control_plane, judge},
     model::{Key, Kind, Object, PerKind, Text, Time},
@@ -119,11 +119,9 @@ impl Objects {
                 target.insert(key, object);
             }
         }
-        // Pools inherit only this from their cluster.
-        let inherited = |cluster: &Object| (cluster.id().cloned(), cluster.silenced);
         let changed = batch.clusters.iter().filter(|(key, after)| {
-            self.get(Kind::HostedCluster, key).map(|before| inherited(&before.object))
-                != after.as_deref().map(inherited)
+            self.get(Kind::HostedCluster, key).map(|before| Profile::inheritance(&before.object))
+                != after.as_deref().map(Profile::inheritance)
         });
         for key in changed.filter_map(|(cluster, _)| self.members.get(cluster)).flatten() {
             let present = || self.get(Kind::NodePool, key).map(|entry| entry.object.clone());
@@ -143,7 +141,8 @@ impl Objects {
             target.insert(key.clone(), Some(object.clone()));
             self.stopped_operators
                 .extend(verdict.memory.operator_stopped.map(|at| (control_plane::namespace(&key), at)));
-            let entry = Entry { object, verdict, id: Text::default(), silenced: false, meter: Meter::default() };
+            let (id, profile, meter) = (Text::default(), Profile::default(), Meter::default());
+            let entry = Entry { object, verdict, id, silenced: false, profile, meter };
             self.set(kind, &key, Some(Arc::new(entry)));
         }
         self.rejudge(pools, batch);
@@ -224,13 +223,15 @@ impl Objects {
         let verdict = judge(&object, earlier, surroundings, &self.catalogue, batch.now);
         let silenced = object.silenced || cluster.is_some_and(|cluster| cluster.silenced);
         let id = cluster.and_then(Object::id).cloned().unwrap_or_default();
+        let profile = Profile::new(&object, cluster.filter(|_| object.kind() == Kind::NodePool));
         let same = |before: &&Arc<Entry>| {
             Arc::ptr_eq(&before.object, &object)
-                && (&before.verdict, &before.id, before.silenced) == (&verdict, &id, silenced)
+                && (&before.verdict, &before.id, before.silenced, &before.profile)
+                    == (&verdict, &id, silenced, &profile)
         };
         before.filter(same).cloned().unwrap_or_else(|| {
             let meter = before.map_or(Meter::starting(batch.stopwatch), |before| before.meter(batch.stopwatch));
-            Arc::new(Entry { object, verdict, id, silenced, meter })
+            Arc::new(Entry { object, verdict, id, silenced, profile, meter })
         })
     }
 

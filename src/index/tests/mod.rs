@@ -1,3 +1,4 @@
+mod attributes;
 mod lives;
 mod periods;
 
@@ -56,7 +57,7 @@ fn a_change_to_a_pool_judges_its_cluster_again() {
     assert_eq!(health(&spoke), Health::Degraded);
     spoke.apply(vec![Update::Delete(Kind::NodePool, pool(0, 2).build().key.clone())], "1", moment(102));
     assert_eq!(health(&spoke), Health::Healthy);
-    assert!(spoke.snapshot().view.as_ref().unwrap().causes.is_empty());
+    assert!(spoke.snapshot().view.as_ref().unwrap().tally.causes.is_empty());
 }
 
 #[test]

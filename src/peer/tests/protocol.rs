@@ -75,7 +75,10 @@ fn a_request_with_no_new_filter_is_one_that_the_first_release_applies() {
     let events = EventQuery { filter: EventFilter::default(), order: Order::Oldest, after: None, limit: 1 };
     let window = Interval(at(0), at(1));
     let availability = AvailabilityQuery { window, spoke: None, namespace: None, name: None, after: None, limit: 1 };
-    assert_eq!([unsupported(events), unsupported(availability), unsupported(ListSpokes)], [None, None, None]);
+    assert_eq!(
+        [unsupported(events), unsupported(availability), unsupported(ListSpokes::default())],
+        [None, None, None]
+    );
 }
 
 /// A request for events as a later release might send it.

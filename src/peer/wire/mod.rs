@@ -10,7 +10,10 @@ mod availability;
 mod duplicates;
 mod envelope;
 mod events;
+mod filter;
+mod groups;
 mod objects;
+mod spokes;
 mod status;
 
 use std::collections::BTreeSet;
@@ -19,8 +22,10 @@ pub use availability::{AvailabilityQueryV1, AvailabilitySlicesV1};
 pub use duplicates::DuplicateCheckV1;
 pub use envelope::{ParamsV1, PeerCache, ResponseEncoder, ResponseV1};
 pub use events::{EventQueryV1, EventSliceV1};
-pub use objects::{GetObjectV1, ListObjectsV1, ListSpokesV1, ObjectSliceV1, SpokeSummariesV1};
+pub use groups::{GroupCountsV1, GroupingV1};
+pub use objects::{GetObjectV1, ListObjectsV1, ObjectSliceV1};
 use serde::{Serialize, de::DeserializeOwned};
+pub use spokes::{ListSpokesV1, SpokeSummariesV1};
 pub use status::PingV1;
 
 use crate::{document::DetailDoc, limits, model::SpokeName};

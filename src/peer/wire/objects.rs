@@ -1,16 +1,12 @@
-//! Requests for objects and spokes, and their responses.
+//! Requests for objects, and their responses.
 
 use serde::{Deserialize, Serialize};
 
-use super::{BodyV1, clamp_limit, convert_all, same_fields};
+use super::{BodyV1, clamp_limit, filter::ObjectFilterV1, same_fields};
 use crate::{
-    document::{ObjectDoc, SpokeDoc},
-    index::ObjectFilter,
-    model::{Health, Key, Kind, SpokeName, Stage, Text},
-    peer::{
-        objects::{GetObject, ListObjects, ObjectSelector, ObjectSlice, Position},
-        spokes::{ListSpokes, SpokeSummary},
-    },
+    document::ObjectDoc,
+    model::{Key, Kind, SpokeName, Text},
+    peer::objects::{GetObject, ListObjects, ObjectSelector, ObjectSlice, Position},
 };
 
 #[derive(Serialize, Deserialize)]
@@ -35,27 +31,6 @@ impl From<PositionV1> for Position {
         (spoke, key.into())
     }
 }
-
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct ObjectFilterV1 {
-    spoke: Option<SpokeName>,
-    namespace: Option<Text>,
-    name: Option<Text>,
-    id: Option<Text>,
-    cluster: Option<Text>,
-    health: Vec<Health>,
-    cause: Option<Text>,
-    condition: Option<(Text, Text)>,
-    version: Option<Text>,
-    stuck: Option<bool>,
-    part: Option<String>,
-}
-
-same_fields!(
-    ObjectFilter,
-    ObjectFilterV1 { spoke, namespace, name, id, cluster, health, cause, condition, version, stuck, part }
-);
 
 #[derive(Serialize, Deserialize)]
 pub struct ListObjectsV1 {
@@ -106,64 +81,3 @@ impl From<GetObjectV1> for GetObject {
         Self { kind, spoke, key: key.into() }
     }
 }
-
-/// It has no filters, so any field is a filter that this release does not know.
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct ListSpokesV1 {}
-
-impl From<ListSpokes> for ListSpokesV1 {
-    fn from(ListSpokes: ListSpokes) -> Self {
-        Self {}
-    }
-}
-
-impl From<ListSpokesV1> for ListSpokes {
-    fn from(ListSpokesV1 {}: ListSpokesV1) -> Self {
-        Self
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-struct SpokeSummaryV1 {
-    spoke: SpokeDoc,
-    causes: Vec<(Kind, Text, Text, u64)>,
-    /// The stage of the spoke's error, if the first release cannot parse it. The error itself then says `watch`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    stage: Option<Text>,
-}
-
-impl From<SpokeSummary> for SpokeSummaryV1 {
-    fn from(SpokeSummary { mut spoke, causes }: SpokeSummary) -> Self {
-        let error = spoke.error.as_mut().filter(|error| error.stage == Stage::Operator);
-        let stage = error.map(|error| std::mem::replace(&mut error.stage, Stage::Watch).as_str().into());
-        Self { spoke, causes, stage }
-    }
-}
-
-impl From<SpokeSummaryV1> for SpokeSummary {
-    fn from(SpokeSummaryV1 { mut spoke, causes, stage }: SpokeSummaryV1) -> Self {
-        // A stage from a later release stays `watch`.
-        if let Some((error, stage)) = spoke.error.as_mut().zip(stage.and_then(|stage| stage.parse().ok())) {
-            error.stage = stage;
-        }
-        Self { spoke, causes }
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct SpokeSummariesV1(Vec<SpokeSummaryV1>);
-
-impl From<Vec<SpokeSummary>> for SpokeSummariesV1 {
-    fn from(summaries: Vec<SpokeSummary>) -> Self {
-        Self(convert_all(summaries))
-    }
-}
-
-impl From<SpokeSummariesV1> for Vec<SpokeSummary> {
-    fn from(SpokeSummariesV1(summaries): SpokeSummariesV1) -> Self {
-        convert_all(summaries)
-    }
-}
-
-impl BodyV1 for SpokeSummariesV1 {}

@@ -22,22 +22,42 @@ static TEMPLATES: LazyLock<[Template; 2]> =
 static NAMESPACES: LazyLock<[(Arc<str>, &str); 2]> =
     LazyLock::new(|| [("clusters".into(), "production"), ("staging".into(), "staging")]);
 
+const CUSTOMERS: [&str; 12] = [
+    "anvil", "beacon", "compass", "drift", "ember", "fathom", "granite", "harbor", "ingot", "jetty", "kiln", "lantern",
+];
+const SIZES: [&str; 5] = ["small", "small", "small", "medium", "large"];
+/// For each platform, in the order of [`COMPASS`].
+const REGIONS: [[&str; 4]; 2] =
+    [["us-east-1", "us-west-2", "eu-north-1", "ap-south-1"], ["eastus", "westus3", "northeurope", "southindia"]];
+/// What the names of generated spokes begin with.
+pub(in crate::sim) const COMPASS: [&str; 4] = ["east", "west", "north", "south"];
+
 /// What a cluster and its pools have in common.
 #[derive(Clone, Debug)]
 pub(super) struct Identity {
     pub namespace: Arc<str>,
     pub cluster: Arc<str>,
     pub platform: Platform,
+    /// An index into [`COMPASS`].
+    pub region: usize,
     pub release: OcpRelease,
     pub seed: u64,
     pub created: i64,
 }
 
 impl Identity {
+    /// One of the choices, always the same for this cluster and this `salt`.
+    pub fn pick<T: Copy>(&self, salt: u64, choices: &[T]) -> T {
+        choices[Rng::with_seed(self.seed ^ salt).usize(..choices.len())]
+    }
+
     pub fn fill(&self, hole: &str, out: &mut String) {
         match hole {
             "namespace" => out.push_str(&self.namespace),
             "cluster" => out.push_str(&self.cluster),
+            "region" => out.push_str(REGIONS[self.platform as usize][self.region]),
+            "channel" => out.push_str(self.pick(1, &["stable", "stable", "stable", "fast"])),
+            "fips" => put(out, self.pick(2, &[false, false, false, false, true])),
             "created" => put(out, time(self.created)),
             "release" => put(out, self.release),
             "image" => put(out, self.release.image()),
@@ -74,6 +94,7 @@ impl Cluster {
                 namespace: NAMESPACES[usize::from(rng.u8(..5) == 0)].0.clone(),
                 cluster: cluster_name(rng).into(),
                 platform,
+                region: 0,
                 release: OcpRelease::random(rng),
                 seed,
                 created,
@@ -95,6 +116,12 @@ impl Cluster {
         self.conditions = ConditionTimes::new(&HEALTHY, self.identity.seed, created, created);
         (self.generation, self.upgraded, self.rollout) = (1, false, (created, created));
         self.enter(ClusterPhase::AwaitingInfrastructure, created);
+        self
+    }
+
+    /// The same cluster, in the region that this spoke's name suggests.
+    pub(in crate::sim) fn placed_on(mut self, spoke: &str) -> Self {
+        self.identity.region = COMPASS.iter().position(|start| spoke.starts_with(start)).unwrap_or(0);
         self
     }
 
@@ -168,6 +195,8 @@ impl Cluster {
         let silence = ("hypershift.openshift.io/silence-cluster-alerts", "true");
         (environment.into_iter())
             .chain([("api.openshift.com/name", self.name())])
+            .chain([("customer", self.identity.pick(3, &CUSTOMERS))])
+            .chain([("hypershift.openshift.io/hosted-cluster-size", self.identity.pick(4, &SIZES))])
             .chain(self.silenced.then_some(silence))
     }
 

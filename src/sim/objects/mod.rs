@@ -11,6 +11,7 @@ mod workloads;
 
 use serde_json::Value;
 
+pub(super) use cluster::COMPASS;
 pub use cluster::Cluster;
 pub use cluster_conditions::ClusterPhase;
 pub use pool::Pool;

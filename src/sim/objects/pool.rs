@@ -30,7 +30,11 @@ pub struct Pool {
 }
 
 impl Pool {
-    pub(super) fn new(identity: Identity, index: usize, creating: bool) -> Self {
+    pub(super) fn new(mut identity: Identity, index: usize, creating: bool) -> Self {
+        // Some second pools were left behind by up to three minor releases.
+        if index == 1 && !creating && identity.pick(5, &[true, false, false, false, false, false, false, false]) {
+            identity.release.0 -= 1000 * identity.pick(6, &[1, 1, 1, 2, 3]);
+        }
         let role = ["workers", "infra"][index];
         let (seed, created) = (identity.seed.wrapping_add(index as u64 + 1), identity.created);
         let settled = if creating { created } else { created + 600 };

@@ -1,13 +1,18 @@
 //! Decodes an object's JSON into the few fields that fleetwatch keeps.
 
+mod attributes;
 mod depth;
 mod generation;
-mod label;
+mod labels;
+mod metric_label;
+mod platform;
+mod release;
 #[cfg(test)]
 mod tests;
 mod wire;
 
-pub use label::MetricLabel;
+pub use metric_label::MetricLabel;
+use release::version_in;
 use wire::{MetadataJson, SpecJson, StatusJson, Str, StringMap, Versions};
 
 use crate::{
@@ -55,6 +60,9 @@ impl Decoder {
             Kind::NodePool => pool(&spec, &status),
         }
         .map_err(|_| "status.version has the wrong shape")?;
+        let mut metric_labels = labels::requested(&self.labels, &metadata);
+        let (labels, dropped_labels) = labels::selectable(&metadata.labels, &metric_labels);
+        metric_labels.extend(labels::built_in(&self.labels, kind, &metadata, &spec));
         let object = Object {
             key: Key { namespace: text(&metadata.namespace), name: text(&metadata.name) },
             uid: text(&metadata.uid),
@@ -63,8 +71,11 @@ impl Decoder {
             platform: spec.platform.as_ref().map(|platform| text(&platform.r#type)).unwrap_or_default(),
             version,
             desired_version: desired.or_else(|| version_in(&spec.release.as_ref()?.image)).unwrap_or_default(),
-            silenced: is_silenced(&metadata.labels),
-            labels: self.labels(kind, &metadata, &spec),
+            silenced: labels::is_silenced(&metadata.labels),
+            attributes: attributes::attributes(kind, &metadata, &spec, &status),
+            labels,
+            dropped_labels,
+            metric_labels: metric_labels.into_iter().collect(),
             conditions: conditions.collect(),
             unreadable: None,
             unobserved: generation::unobserved(kind, &metadata, &status),
@@ -72,31 +83,10 @@ impl Decoder {
         };
         Ok((object, metadata.resource_version.to_string()))
     }
-
-    /// The labels from `--metric-label`, then the two that identify a cluster in ARO-HCP.
-    fn labels(&self, kind: Kind, metadata: &MetadataJson, spec: &SpecJson) -> Box<[(Text, Text)]> {
-        let requested = self.labels.iter().filter_map(|label| {
-            let map = if label.from_annotation { &metadata.annotations } else { &metadata.labels };
-            Some((label.name.clone(), text(&map.get(&label.key)?)))
-        });
-        let azure = spec.platform.as_ref().and_then(|platform| platform.azure.as_ref());
-        let resource = metadata.annotations.get("azure.microsoft.com/hcp-cluster-azure-resource-id");
-        let built_in =
-            [("subscription_id", azure.map(|azure| &azure.subscription_id)), ("resource_id", resource.as_ref())]
-                .into_iter()
-                .filter(|(name, _)| kind == Kind::HostedCluster && self.labels.iter().all(|label| label.name != *name))
-                .filter_map(|(name, value)| Some((name.into(), text(value?))));
-        requested.chain(built_in).filter(|(_, value)| !value.is_empty()).collect()
-    }
 }
 
 fn text(text: &Str) -> Text {
     Text::from(&**text)
-}
-
-fn is_silenced(labels: &StringMap) -> bool {
-    labels.get("hypershift.openshift.io/silence-cluster-alerts").is_some()
-        || labels.get("api.openshift.com/limited-support").is_some_and(|value| value.eq_ignore_ascii_case("true"))
 }
 
 /// What differs by kind: the detail, the version, and the desired version if the status gives one.
@@ -169,14 +159,6 @@ fn pool(spec: &SpecJson, status: &StatusJson) -> KindFields {
     Ok((Detail::Pool(pool), version.as_ref().map(text).unwrap_or_default(), None))
 }
 
-/// The version in a release image's tag, as in `ocp-release:4.19.7-multi`. A digest gives none.
-fn version_in(image: &str) -> Option<Text> {
-    let tag = image.split('@').next()?.rsplit('/').next()?.split_once(':')?.1;
-    let architectures = ["-multi", "-x86_64", "-aarch64", "-ppc64le", "-s390x"];
-    let version = architectures.iter().find_map(|suffix| tag.strip_suffix(suffix)).unwrap_or(tag);
-    (version.starts_with(|first: char| first.is_ascii_digit()) && version.contains('.')).then(|| version.into())
-}
-
 /// Parses again, slowly, to find the path of the wrong field.
 fn describe_error(json: &str) -> String {
     let parsed = serde_path_to_error::deserialize::<_, wire::ObjectJson>(&mut serde_json::Deserializer::from_str(json));
@@ -190,8 +172,9 @@ fn unreadable(kind: Kind, json: &str, error: String) -> Result<(Object, String),
     let mut object = Object::bare(kind, Key { namespace: text(&metadata.namespace), name: text(&metadata.name) });
     object.uid = text(&metadata.uid);
     object.unreadable = Some(error.into());
-    object.silenced =
-        metadata.labels.and_then(|raw| serde_json::from_str(raw.get()).ok()).is_some_and(|labels| is_silenced(&labels));
+    let labels: StringMap = metadata.labels.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default();
+    object.silenced = labels::is_silenced(&labels);
+    (object.labels, object.dropped_labels) = labels::selectable(&labels, &[]);
     if let (Detail::Pool(pool), Some(spec)) = (&mut object.detail, spec) {
         pool.cluster = serde_json::from_str(spec.get())
             .map(|spec: wire::PoolSpecJson| text(&spec.cluster_name))

@@ -5,6 +5,8 @@ use std::{borrow::Cow, collections::BTreeMap, fmt};
 use serde::{Deserialize, Deserializer, de};
 use serde_json::value::RawValue;
 
+use super::platform::PlatformJson;
+
 /// Any scalar, as text. Hand-written YAML leaves `True` and `4.19` unquoted, and null is the same as absent.
 #[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Str<'a>(Cow<'a, str>);
@@ -71,6 +73,15 @@ impl<'a> StringMap<'a> {
     pub fn get(&self, key: &str) -> Option<Str<'a>> {
         serde_json::from_str(self.0.as_ref()?.get(key)?.get()).ok()
     }
+
+    pub fn len(&self) -> usize {
+        self.0.as_ref().map_or(0, BTreeMap::len)
+    }
+
+    /// Sorted by key.
+    pub fn iter(&self) -> impl Iterator<Item = (&Str<'a>, Str<'a>)> {
+        self.0.iter().flatten().filter_map(|(key, raw)| Some((key, serde_json::from_str(raw.get()).ok()?)))
+    }
 }
 
 #[derive(Deserialize)]
@@ -131,27 +142,45 @@ pub struct SpecJson<'a> {
     pub cluster_name: Str<'a>,
     pub replicas: Option<u32>,
     pub auto_scaling: Option<AutoScaling>,
+    pub control_plane_release: Option<ReleaseJson<'a>>,
+    pub channel: Str<'a>,
+    pub fips: Str<'a>,
+    pub networking: Option<NetworkingJson<'a>>,
+    pub configuration: Option<ConfigurationJson<'a>>,
+    pub arch: Str<'a>,
+    pub management: Option<ManagementJson<'a>>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound = "'de: 'a", expecting = "an object")]
-pub struct PlatformJson<'a> {
-    pub r#type: Str<'a>,
-    pub azure: Option<AzureJson<'a>>,
-    pub ibmcloud: Option<IbmCloudJson<'a>>,
+impl SpecJson<'_> {
+    /// Whether it has none of the fields that every real spec has.
+    pub fn is_empty(&self) -> bool {
+        self.platform.is_none() && self.release.is_none() && self.cluster_id.is_empty() && self.cluster_name.is_empty()
+    }
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound = "'de: 'a", rename_all = "camelCase", expecting = "an object")]
-pub struct IbmCloudJson<'a> {
-    pub provider_type: Str<'a>,
+pub struct NetworkingJson<'a> {
+    pub network_type: Str<'a>,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, bound = "'de: 'a", expecting = "an object")]
-pub struct AzureJson<'a> {
-    #[serde(rename = "subscriptionID")]
-    pub subscription_id: Str<'a>,
+#[serde(default, bound = "'de: 'a", rename_all = "camelCase", expecting = "an object")]
+pub struct ConfigurationJson<'a> {
+    pub proxy: Option<ProxyJson<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a", rename_all = "camelCase", expecting = "an object")]
+pub struct ProxyJson<'a> {
+    pub http_proxy: Str<'a>,
+    pub https_proxy: Str<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a", rename_all = "camelCase", expecting = "an object")]
+pub struct ManagementJson<'a> {
+    pub upgrade_type: Str<'a>,
 }
 
 #[derive(Default, Deserialize)]
@@ -178,6 +207,7 @@ pub struct StatusJson<'a> {
     pub replicas: Option<u32>,
     pub nodes_info: Option<NodesInfo<'a>>,
     pub auto_node: Option<AutoNodeJson>,
+    pub payload_arch: Str<'a>,
 }
 
 #[derive(Deserialize)]
@@ -199,11 +229,14 @@ pub struct ConditionJson<'a> {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, bound = "'de: 'a", expecting = "an object")]
+#[serde(default, bound = "'de: 'a", rename_all = "camelCase", expecting = "an object")]
 pub struct Versions<'a> {
     pub desired: Option<ReleaseJson<'a>>,
     /// Newest first.
     pub history: Option<Vec<HistoryEntry<'a>>>,
+    /// These two are read only for a release that nothing else names.
+    pub available_updates: Option<&'a RawValue>,
+    pub conditional_updates: Option<&'a RawValue>,
 }
 
 #[derive(Default, Deserialize)]
@@ -211,6 +244,7 @@ pub struct Versions<'a> {
 pub struct HistoryEntry<'a> {
     pub state: Str<'a>,
     pub version: Str<'a>,
+    pub image: Str<'a>,
     pub started_time: Str<'a>,
 }
 

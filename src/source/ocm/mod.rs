@@ -5,7 +5,6 @@
 
 mod entries;
 mod manifests;
-mod selector;
 mod status;
 #[cfg(test)]
 mod tests;
@@ -31,7 +30,9 @@ const WORK: &str = "ManifestWork";
 
 impl WorkDecoder {
     pub fn new(decoder: Arc<Decoder>, scope: &WatchScope) -> Result<Self, Failure> {
-        let selector = selector::parse(scope.selector.as_deref().unwrap_or_default())?;
+        let selector = scope.selector.as_deref().unwrap_or_default().parse();
+        // No API server can apply a selector to the objects inside a work.
+        let selector = selector.map_err(|error| Failure::config(format!("--selector: {error}")))?;
         Ok(Self { decoder, namespaces: scope.namespaces.clone(), selector })
     }
 }

@@ -5,7 +5,6 @@ use std::{
     sync::Arc,
 };
 
-use kube::core::{Selector, SelectorExt};
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 
@@ -16,7 +15,7 @@ use super::{
     status::{self, RebuiltStatus},
 };
 use crate::{
-    model::{Detail, Key, Kind, Object, Text, Time},
+    model::{Detail, Key, Kind, LabelSelector, Object, Text, Time},
     source::decode::Decoder,
 };
 
@@ -42,7 +41,7 @@ pub struct ObjectReport {
 pub struct WorkDecoder {
     pub decoder: Arc<Decoder>,
     pub namespaces: Vec<String>,
-    pub selector: Selector,
+    pub selector: LabelSelector,
 }
 
 #[derive(Deserialize)]
@@ -104,7 +103,8 @@ impl WorkDecoder {
     }
 
     fn selects(&self, manifest: &Value) -> bool {
-        self.selector.matches(&BTreeMap::deserialize(&manifest["metadata"]["labels"]).unwrap_or_default())
+        let labels = BTreeMap::<Text, Text>::deserialize(&manifest["metadata"]["labels"]).unwrap_or_default();
+        self.selector.matches(|key| labels.get(key))
     }
 
     /// Decodes what the spoke's own API server would have sent, then unsets the counts that feedback omits.

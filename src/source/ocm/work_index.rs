@@ -123,6 +123,8 @@ fn combine(best: &ObjectReport, owner: &Object) -> Object {
     };
     if !best.has_spec {
         (object.platform, object.labels) = (owner.platform.clone(), owner.labels.clone());
+        (object.metric_labels, object.dropped_labels) = (owner.metric_labels.clone(), owner.dropped_labels);
+        object.attributes = owner.attributes.iter().chain(best.object.attributes.iter()).collect();
         object.silenced |= owner.silenced;
         object.desired_version = object.desired_version.present().unwrap_or_else(|| owner.desired_version.clone());
         match (&mut object.detail, &owner.detail) {

@@ -1,0 +1,61 @@
+//! Counts of objects by any keys.
+
+use axum::{Json, extract::State};
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+use super::{
+    Problem, Shared,
+    filter::{self, FilterParams, Filtered},
+    params::{self, ScopeParam},
+    problem::Problems,
+};
+use crate::{
+    document::{GroupDoc, Page},
+    index::Grouping,
+    limits,
+    model::{AttributeKey, Kind},
+    peer::GroupPage,
+};
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct GroupParams {
+    /// Keys, comma-separated, as in `region,version`. Without any, all objects are one group.
+    by: Option<String>,
+    /// HostedCluster by default.
+    kind: Option<Kind>,
+    /// `shard` answers from this shard alone.
+    scope: Option<ScopeParam>,
+    /// 500 by default.
+    limit: Option<usize>,
+    /// From the page before.
+    #[serde(rename = "continue")]
+    next: Option<String>,
+}
+
+/// Counts by health for each combination of values, ordered by those values.
+#[utoipa::path(get, path = "/api/v1/groups", tag = "fleet", params(GroupParams, FilterParams), responses((status = OK, description = "A page", body = Page<GroupDoc>), Problems))]
+pub async fn groups(
+    State(app): Shared,
+    Filtered(filter, GroupParams { by, kind, scope, limit, next }): Filtered<GroupParams>,
+) -> Result<Json<Page<GroupDoc>>, Problem> {
+    let (kind, by) = (kind.unwrap_or(Kind::HostedCluster), keys(by.as_deref()).map_err(filter::invalid("by"))?);
+    filter::check_kind(kind, &filter, &by)?;
+    let (limit, after) = (params::page_size(limit)?, params::position::<Vec<String>>(next.as_deref())?);
+    let grouping = Grouping { kind, filter, by };
+    let GroupPage { items, next, coverage } = app.fan_out(scope).groups(&grouping, after.as_deref(), limit).await?;
+    Ok(Json(Page { items, next: next.as_ref().map(params::token), coverage }))
+}
+
+pub(super) fn keys(list: Option<&str>) -> Result<Vec<AttributeKey>, String> {
+    let mut keys = Vec::new();
+    for key in list.into_iter().flat_map(|list| list.split(',')) {
+        let key = key.trim().parse()?;
+        if !keys.contains(&key) {
+            keys.push(key);
+        }
+    }
+    if keys.len() > limits::GROUP_KEYS { Err(format!("give {} keys at most", limits::GROUP_KEYS)) } else { Ok(keys) }
+}

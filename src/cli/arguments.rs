@@ -1,0 +1,51 @@
+//! Lets flags come before the command, as kubectl does.
+
+use std::ffi::OsString;
+
+use clap::Command;
+
+/// Moves the command to the front, as in `-n staging get hc`. `arguments` begins with the program's name.
+pub fn command_first(program: &Command, mut arguments: Vec<OsString>) -> Vec<OsString> {
+    let text = |at: usize| arguments.get(at).and_then(|argument| argument.to_str()).unwrap_or_default();
+    let is_command = |&at: &usize| {
+        // In `-n status get hc`, `status` is a namespace.
+        program.find_subcommand(text(at)).is_some_and(|command| !takes_value(command, text(at - 1)))
+    };
+    if text(1).starts_with('-')
+        && let Some(at) = (2..arguments.len()).find(is_command)
+    {
+        arguments[1..=at].rotate_right(1);
+    }
+    arguments
+}
+
+fn takes_value(command: &Command, flag: &str) -> bool {
+    let mut with_value =
+        command.get_arguments().filter(|it| it.get_action().takes_values() && !it.is_require_equals_set());
+    with_value.any(|it| {
+        it.get_long().is_some_and(|long| flag.strip_prefix("--") == Some(long))
+            || it.get_short().is_some_and(|short| flag == format!("-{short}"))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+    use crate::cli::Cli;
+
+    #[test]
+    fn only_a_command_is_moved() {
+        for (typed, meant) in [
+            ("-s url -o json get hc", "get -s url -o json hc"),
+            ("-n status -A get hc", "get -n status -A hc"),
+            ("--version 4.19 --stuck get hc", "get --version 4.19 --stuck hc"),
+            ("get hc status", "get hc status"),
+            ("--version", "--version"),
+        ] {
+            let arguments = |line: &str| Vec::from_iter(format!("fleetwatch {line}").split(' ').map(OsString::from));
+            assert_eq!(command_first(&Cli::command(), arguments(typed)), arguments(meant));
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! `fleetwatch get` and `fleetwatch describe`.
+
+mod columns;
+mod format;
+mod listing;
+mod printer;
+mod target;
+mod watch;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Args;
+use listing::Listing;
+use printer::{PrintFlags, Printer};
+use serde_json::Value;
+use target::Target;
+
+use super::{
+    describe,
+    filters::{FilterFlags, ResourceType},
+    output,
+    remote::{self, Remote, ServerFlags},
+    usage,
+};
+
+#[derive(Args)]
+pub struct GetCommand {
+    #[command(flatten)]
+    print: PrintFlags,
+    /// After the list, print each object again when it changes
+    #[arg(long, short)]
+    watch: bool,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+#[derive(Args)]
+pub struct DescribeCommand {
+    #[command(flatten)]
+    selection: Selection,
+}
+
+/// Which objects to ask which server for.
+#[derive(Args)]
+struct Selection {
+    /// hostedclusters (hc), nodepools (np) or spokes; several are comma-separated
+    #[arg(value_name = "TYPE[/NAME]")]
+    target: String,
+    /// A name, NAMESPACE/NAME, SPOKE/NAMESPACE/NAME, or a cluster's id
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+    #[command(flatten)]
+    server: ServerFlags,
+    #[command(flatten)]
+    filters: FilterFlags,
+}
+
+impl Selection {
+    fn targets(&self) -> Result<Vec<Target>> {
+        Target::parse_all(&self.target, &self.names).map_err(usage)
+    }
+}
+
+impl GetCommand {
+    pub async fn run(self) -> Result<ExitCode> {
+        let (targets, filters) = (self.selection.targets()?, &self.selection.filters);
+        let remote = self.selection.server.connect()?;
+        let mut printer = Printer::new(self.print, &targets).map_err(usage)?;
+        let mut listing = Listing::read(&remote, &targets, filters).await?;
+        if self.watch && listing.errors.is_empty() {
+            match watch::watch(&remote, &targets, filters, listing, &mut printer).await? {}
+        }
+        let is_one_name = matches!(targets[..], [Target { name: Some(_), .. }]);
+        match listing.only_item().filter(|_| is_one_name) {
+            Some((resource, item)) => printer.one(resource, detail(&remote, resource, item).await?)?,
+            None => printer.list(&mut listing)?,
+        }
+        Ok(listing.report())
+    }
+}
+
+impl DescribeCommand {
+    pub async fn run(self) -> Result<ExitCode> {
+        let (targets, remote) = (self.selection.targets()?, self.selection.server.connect()?);
+        let listing = Listing::read(&remote, &targets, &self.selection.filters).await?;
+        listing.note_empty_types();
+        for (at, (resource, item)) in listing.items().enumerate() {
+            let text = match resource {
+                ResourceType::Spokes => describe::spoke(remote::read(item.clone())?),
+                _ => describe::describe(remote::read(detail(&remote, resource, item).await?)?),
+            };
+            output::print(&format!("{}{text}", if at > 0 { "\n\n" } else { "" }))?;
+        }
+        Ok(listing.report())
+    }
+}
+
+/// An item of a list, in full.
+async fn detail(remote: &Remote, resource: ResourceType, item: &Value) -> Result<Value> {
+    match resource {
+        ResourceType::Spokes => Ok(item.clone()),
+        _ => remote.get(&[&[resource.plural()], &listing::address(item)[..]].concat(), &Vec::new()).await,
+    }
+}

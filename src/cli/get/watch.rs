@@ -1,0 +1,98 @@
+//! `get --watch`. It lists again and again, since a new label, version or message makes no event.
+
+use std::{collections::BTreeMap, convert::Infallible, mem, time::Duration};
+
+use anyhow::Result;
+use http::StatusCode;
+use serde_json::Value;
+use tokio::time::{Instant, sleep};
+
+use super::{Listing, Printer, Target, detail, listing::address};
+use crate::{
+    cli::{
+        filters::{FilterFlags, ResourceType},
+        follow::is_permanent,
+        output,
+        remote::{self, Remote},
+    },
+    http_client::HttpStatusError,
+};
+
+const MIN_INTERVAL: Duration = Duration::from_secs(1);
+/// A slow list is repeated less often, so that a watch keeps the server busy for a fifth of the time at most.
+const IDLE_FACTOR: u32 = 4;
+
+type Seen = BTreeMap<(ResourceType, [String; 3]), Value>;
+
+pub async fn watch(
+    remote: &Remote,
+    targets: &[Target],
+    filters: &FilterFlags,
+    mut first: Listing,
+    printer: &mut Printer,
+) -> Result<Infallible> {
+    printer.sections(&mut first)?;
+    remote::warn_if_partial(&first.coverage);
+    let (mut seen, mut missing) = (by_address(&first), remote::missing_data(&first.coverage));
+    let (mut interval, mut is_broken) = (MIN_INTERVAL, false);
+    loop {
+        sleep(interval).await;
+        let began = Instant::now();
+        let polled = async {
+            let listing = Listing::read(remote, targets, filters).await?;
+            let current = by_address(&listing);
+            Ok((changes(remote, &seen, &current).await?, current, listing.coverage))
+        };
+        match polled.await {
+            Ok((changed, current, coverage)) => {
+                if mem::take(&mut is_broken) {
+                    output::note("watching again");
+                }
+                if mem::replace(&mut missing, remote::missing_data(&coverage)) != missing {
+                    remote::warn_if_partial(&coverage);
+                }
+                changed.into_iter().try_for_each(|(resource, item)| printer.items(resource, &[item]))?;
+                seen = current;
+            }
+            Err(error) if is_permanent(&error) => return Err(error),
+            Err(error) if !mem::replace(&mut is_broken, true) => output::warning(&format!("{error:#}; trying again")),
+            Err(_) => {}
+        }
+        interval = MIN_INTERVAL.max(began.elapsed() * IDLE_FACTOR);
+    }
+}
+
+fn by_address(listing: &Listing) -> Seen {
+    listing.items().map(|(resource, item)| ((resource, address(item).map(str::to_owned)), item.clone())).collect()
+}
+
+/// What is new or different, and then the present state of what no longer matches.
+async fn changes(remote: &Remote, seen: &Seen, current: &Seen) -> Result<Vec<(ResourceType, Value)>> {
+    let different =
+        current.iter().filter(|&(key, item)| seen.get(key).is_none_or(|before| stable(before) != stable(item)));
+    let mut changed = Vec::from_iter(different.map(|((resource, _), item)| (*resource, item.clone())));
+    for (&(resource, _), before) in seen.iter().filter(|(key, _)| !current.contains_key(key)) {
+        let status = |error: &anyhow::Error| error.downcast_ref().map(|HttpStatusError { status, .. }| *status);
+        match detail(remote, resource, before).await {
+            Ok(present) if resource != ResourceType::Spokes => changed.push((resource, present)),
+            // Its spoke cannot be seen, which the coverage says.
+            Err(error) if status(&error) == Some(StatusCode::SERVICE_UNAVAILABLE) => {}
+            Err(error) if status(&error) != Some(StatusCode::NOT_FOUND) => return Err(error),
+            _ => {
+                let mut last = before.clone();
+                last["deleted"] = true.into();
+                changed.push((resource, last));
+            }
+        }
+    }
+    Ok(changed)
+}
+
+/// An item without the times that advance while nothing changes.
+fn stable(item: &Value) -> Value {
+    let mut item = item.clone();
+    for pointer in ["/lastContact", "/operator/lastRenewed"] {
+        item.pointer_mut(pointer).map(Value::take);
+    }
+    item
+}

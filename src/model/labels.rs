@@ -1,0 +1,58 @@
+use std::{collections::BTreeMap, ops::Deref, sync::Arc};
+
+use super::Text;
+
+/// Names with their values, sorted by name. A clone shares the list, so a pool holds its cluster's labels for free.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Labels(Arc<[(Text, Text)]>);
+
+impl Labels {
+    pub fn get(&self, name: &Text) -> Option<&Text> {
+        // Equality compares pointers, so a scan reads less memory than a binary search.
+        self.iter().find(|(known, _)| known == name).map(|(_, value)| value)
+    }
+
+    pub fn to_map(&self) -> BTreeMap<Text, Text> {
+        self.iter().cloned().collect()
+    }
+}
+
+impl FromIterator<(Text, Text)> for Labels {
+    /// Of two values for one name, the first wins.
+    fn from_iter<I: IntoIterator<Item = (Text, Text)>>(labels: I) -> Self {
+        let mut labels = Vec::from_iter(labels);
+        labels.sort_by(|(a, _), (b, _)| a.cmp(b));
+        labels.dedup_by(|(later, _), (kept, _)| later == kept);
+        if labels.is_empty() { Self::default() } else { Self(labels.into()) }
+    }
+}
+
+impl Deref for Labels {
+    type Target = [(Text, Text)];
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+/// Whether Kubernetes takes this as a label's key: a name, after an optional DNS subdomain and a slash.
+pub fn is_label_key(key: &str) -> bool {
+    let is_dns_label = |part: &str| {
+        let is_alphanumeric = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit();
+        part.starts_with(is_alphanumeric)
+            && part.ends_with(is_alphanumeric)
+            && part.chars().all(|letter| is_alphanumeric(letter) || letter == '-')
+    };
+    let (prefix, name) = key.split_once('/').map_or((None, key), |(prefix, name)| (Some(prefix), name));
+    prefix.is_none_or(|prefix| prefix.len() <= 253 && prefix.split('.').all(is_dns_label))
+        && !name.is_empty()
+        && is_label_value(name)
+}
+
+/// Whether Kubernetes takes this as a label's value.
+pub fn is_label_value(value: &str) -> bool {
+    const PUNCTUATION: [char; 3] = ['-', '_', '.'];
+    value.len() <= 63
+        && value.trim_matches(PUNCTUATION) == value
+        && value.chars().all(|letter| letter.is_ascii_alphanumeric() || PUNCTUATION.contains(&letter))
+}

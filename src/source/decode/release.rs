@@ -1,0 +1,76 @@
+//! Which version a spec's release image is.
+
+use serde::Deserialize;
+
+use super::{
+    text,
+    wire::{ReleaseJson, SpecJson, StatusJson, Str, Versions},
+};
+use crate::model::{Kind, Text};
+
+/// The release that the spec asks for, even if it was refused. An image whose version nothing tells is named by its
+/// digest or tag. `None` if the status alone must say what is wanted.
+pub(super) fn target_version(kind: Kind, spec: &SpecJson, status: &StatusJson) -> Option<Text> {
+    // An object's version is its control plane's where the status reports that, so its target is too.
+    let control_plane = spec.control_plane_release.as_ref().filter(|_| status.control_plane_version.is_some());
+    let image = Some(&*control_plane.or(spec.release.as_ref())?.image).filter(|image| !image.is_empty())?;
+    // A tag such as `4.19` moves from one version to the next.
+    let tagged = || version_in(image).filter(|version| version.matches('.').count() >= 2);
+    let reference = || image.rsplit_once('@').or_else(|| image.rsplit_once(':')).map_or(image, |(_, end)| end).into();
+    let condition = |type_: &str| status.conditions.iter().flatten().find(|each| &*each.r#type == type_);
+    let is_refused = condition("ValidReleaseImage").is_some_and(|valid| &*valid.status == "False");
+    match kind {
+        Kind::HostedCluster => {
+            let cluster_version = status.version.and_then(|raw| serde_json::from_str::<Versions>(raw.get()).ok());
+            let all = || status.control_plane_version.iter().chain(&cluster_version);
+            // Flat OCM feedback has versions without images.
+            let names_images = all().filter_map(|it| it.desired.as_ref()).any(|desired| !desired.image.is_empty());
+            let reported = all().find_map(|versions| version_of(image, versions));
+            let is_unresolved = is_refused || names_images;
+            reported
+                .or_else(tagged)
+                .or_else(|| all().find_map(|it| offered_version(image, it)))
+                .or_else(|| is_unresolved.then(reference))
+        }
+        Kind::NodePool => tagged().or_else(|| is_refused.then(reference)).or_else(|| {
+            // A pool's status names no image. Only this message says where it is going.
+            let updating = condition("UpdatingVersion").filter(|updating| &*updating.status == "True")?;
+            Some(updating.message.split_once("Target version: ")?.1.split_whitespace().next()?.into())
+        }),
+    }
+}
+
+/// The version of an image that the cluster runs, has run or is going to.
+fn version_of(image: &str, versions: &Versions) -> Option<Text> {
+    let desired = versions.desired.iter().map(|release| (&release.image, &release.version));
+    let history = versions.history.iter().flatten().map(|entry| (&entry.image, &entry.version));
+    find_version(image, desired.chain(history))
+}
+
+/// The version of an image that the update service offers to the cluster.
+fn offered_version(image: &str, versions: &Versions) -> Option<Text> {
+    #[derive(Deserialize)]
+    struct Conditional<'a> {
+        #[serde(borrow)]
+        release: ReleaseJson<'a>,
+    }
+    let available = versions.available_updates.and_then(|raw| serde_json::from_str::<Vec<ReleaseJson>>(raw.get()).ok());
+    let conditional =
+        versions.conditional_updates.and_then(|raw| serde_json::from_str::<Vec<Conditional>>(raw.get()).ok());
+    let releases = available.iter().flatten().chain(conditional.iter().flatten().map(|update| &update.release));
+    find_version(image, releases.map(|release| (&release.image, &release.version)))
+}
+
+/// A mirror changes the repository of an image, and keeps its digest.
+fn find_version<'a>(image: &str, known: impl Iterator<Item = (&'a Str<'a>, &'a Str<'a>)>) -> Option<Text> {
+    let same = known.filter(|(other, _)| other.rsplit('@').next() == image.rsplit('@').next());
+    same.map(|(_, version)| text(version)).find(|version| !version.is_empty())
+}
+
+/// The version in a release image's tag, as in `ocp-release:4.19.7-multi`. A digest gives none.
+pub(super) fn version_in(image: &str) -> Option<Text> {
+    let tag = image.split('@').next()?.rsplit('/').next()?.split_once(':')?.1;
+    let architectures = ["-multi", "-x86_64", "-aarch64", "-ppc64le", "-s390x"];
+    let version = architectures.iter().find_map(|suffix| tag.strip_suffix(suffix)).unwrap_or(tag);
+    (version.starts_with(|first: char| first.is_ascii_digit()) && version.contains('.')).then(|| version.into())
+}
