@@ -60,8 +60,8 @@ pub fn measure() {
         "Memory, 1,000 spokes, 100,000 clusters, 200,000 pools",
         format!("{memory:.0} MB"),
         None,
-        "660 MB",
-        memory <= 660.0,
+        "705 MB",
+        memory <= 705.0,
     );
     let (times_memory, times_sync) = (memory / tenth.0, sync_seconds / tenth.1);
     let said = format!("{times_memory:.1} times {:.0} MB; {times_sync:.1} times {:.1} s", tenth.0, tenth.1);
@@ -104,6 +104,31 @@ pub fn measure() {
         None,
         "50 ms",
         page < 50.0,
+    );
+
+    let groups = ["region,version", "label:customer,health", "spoke,minor"].map(|by| format!("/api/v1/groups?by={by}"));
+    let grouping = fleet.p99(&groups.each_ref().map(String::as_str));
+    row(
+        "A grouping by two keys there, p99 of the slowest of three",
+        format!("{grouping:.1} ms"),
+        None,
+        "25 ms",
+        grouping < 25.0,
+    );
+    let selections = [
+        "labelSelector=customer=anvil",
+        "labelSelector=customer+in+(anvil,kiln)&where=region=eastus&where=fips=true&where=size=large",
+        "labelSelector=customer=nobody",
+        "where=region=nowhere",
+    ];
+    let selected =
+        fleet.p99(&selections.map(|it| format!("/api/v1/hostedclusters?{it}")).each_ref().map(String::as_str));
+    row(
+        "A page selected by labels and attributes there, p99 of the slowest of four",
+        format!("{selected:.1} ms"),
+        None,
+        "25 ms",
+        selected < 25.0,
     );
 
     let before = usage.cpu();

@@ -23,6 +23,10 @@ imagePullSecrets: []
 # Names of Secrets in the release's namespace. Each key is a kubeconfig. Keys can be added and removed
 # while the pods run. With no Secrets and no discovery, the pods watch the cluster that they run in.
 spokeSecrets: []
+# Labels for the spokes whose names match each glob, as in {"east-*": {ring: canary}}.
+spokeLabels: {}
+# How many clusters a spoke is meant to hold, for the inventory and two alerts. ARO-HCP allows 60, and ACM 80.
+spokeCapacity: null
 
 discovery:
   # Any of capi, argocd, clusterprofile and ocm.
@@ -45,7 +49,7 @@ watch:
   # Without a namespace they are always granted.
   operators: false
 
-# More labels for the _info series, as in {team: "label:example.com/team"}.
+# More labels for objects and their _info series, as in {team: "label:example.com/team"}.
 metricLabels: {}
 # The text of a --rules file, which adds to or overrides the condition catalogue.
 conditionRules: ""

@@ -11,6 +11,9 @@ export function setServerTime(date) {
 
 export const serverNow = () => Date.now() + clockSkew;
 
+/** Orders east-2 before east-10. */
+export const naturalOrder = new Intl.Collator("en", { numeric: true }).compare;
+
 /** @param {number} count */
 export const formatNumber = (count) => NUMBER.format(count);
 

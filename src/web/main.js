@@ -23,7 +23,11 @@ const pageState = {
 /** The overview's URL, scroll position and focus, to restore on return. */
 let overview = { address: "#", scroll: 0, focused: document.activeElement };
 
+/** Whether the current step of the browser's history is a search that is still being typed. */
+let isTyping = false;
+
 const searchBox = /** @type {HTMLInputElement} */ (byId("q"));
+const groupBox = /** @type {HTMLSelectElement} */ (byId("by"));
 const tokenBox = /** @type {HTMLInputElement} */ (byId("token"));
 const sync = new Sync(pageState, redraw);
 
@@ -59,9 +63,11 @@ function navigate() {
 
 function search() {
   const { route } = pageState;
-  // Typing adds one step to the browser's history, not one for each key.
-  if (isDetail(route)) history.pushState(null, "", href({ q: searchBox.value }));
-  else history.replaceState(null, "", href({ ...route, q: searchBox.value, rows: "" }));
+  const address = href({ ...(isDetail(route) ? {} : route), q: searchBox.value, rows: "" });
+  // A search adds one step to the browser's history, not one for each key.
+  if (isTyping) history.replaceState(null, "", address);
+  else history.pushState(null, "", address);
+  isTyping = true;
   navigate();
 }
 
@@ -89,9 +95,18 @@ function signIn(token) {
   location.reload();
 }
 
-addEventListener("hashchange", navigate);
+addEventListener("hashchange", () => {
+  isTyping = false;
+  navigate();
+});
 addEventListener("keydown", shortcut);
 searchBox.addEventListener("input", search);
+searchBox.addEventListener("blur", () => (isTyping = false));
+groupBox.addEventListener("change", () => {
+  location.hash = href({ ...pageState.route, by: groupBox.value === "spoke" ? "" : groupBox.value });
+});
+// Rows that were held under the pointer take their places.
+for (const id of ["list", "side"]) byId(id).addEventListener("pointerleave", () => setTimeout(redraw));
 byId("skip").addEventListener("click", () => firstRow()?.focus());
 byId("sign-out").addEventListener("click", () => signIn(null));
 byId("sign-in").addEventListener("submit", (event) => {

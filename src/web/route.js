@@ -10,19 +10,30 @@ const HOME = {
   health: "",
   cause: "",
   reason: "",
+  fault: "",
   stuck: "",
+  where: "",
+  labelSelector: "",
+  by: "",
   rows: "",
 };
 
 /** @returns {Route} */
 export function readRoute() {
   const given = new URLSearchParams(location.hash.slice(1));
-  return { ...HOME, ...Object.fromEntries([...given].filter(([key]) => Object.hasOwn(HOME, key))) };
+  const known = Object.fromEntries([...given].filter(([key]) => Object.hasOwn(HOME, key)));
+  return {
+    ...HOME,
+    ...known,
+    health: given.get("health")?.toLowerCase() ?? "",
+    where: given.getAll("where").join("\n"),
+  };
 }
 
 /** @param {Partial<Route>} route */
 export function href(route) {
-  return `#${new URLSearchParams(Object.entries(route).filter(([, value]) => value))}`;
+  const pairs = Object.entries(route).flatMap(([key, values]) => values.split("\n").map((value) => [key, value]));
+  return `#${new URLSearchParams(pairs.filter(([, value]) => value))}`;
 }
 
 /** @param {Address} address */
@@ -37,7 +48,17 @@ export const kindOf = (route) => (route.kind === "NodePool" ? "NodePool" : "Host
 export const isDetail = (route) => Boolean(route.spoke && route.namespace && route.name);
 
 /** @param {Route} route */
-export const isFiltered = (route) => Boolean(route.q || route.health || route.spoke || route.cause || route.stuck);
+export const isFiltered = ({ q, health, spoke, cause, stuck, where, labelSelector }) =>
+  Boolean(q || health || spoke || cause || stuck || where || labelSelector);
+
+/** @param {Route} route */
+export const requirementsOf = (route) => route.where.split("\n").filter(Boolean);
+
+/** The same route with one more `where`. @param {Route} route @param {string} key @param {string} value @returns {Route} */
+export function narrowed(route, key, value) {
+  if (key === "spoke") return { ...route, spoke: value };
+  return { ...route, where: [...new Set([...requirementsOf(route), `${key}=${value}`])].join("\n") };
+}
 
 /** @param {Route} route */
 export const healthsOf = (route) => route.health.split(",").filter(Boolean);

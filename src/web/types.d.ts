@@ -13,6 +13,7 @@ type EventPage = Schemas["Page_Event"];
 type FailingPod = Schemas["FailingPod"];
 type Fleet = Schemas["Fleet"];
 type FleetEvent = Schemas["Event"];
+type Group = Schemas["Group"];
 type Health = Schemas["Health"];
 type Kind = Schemas["Kind"];
 type Spoke = Schemas["Spoke"];
@@ -37,15 +38,33 @@ type Reply<P extends keyof Api> = Api[P]["responses"][200]["content"] extends { 
 /** What was read, or why it could not be. */
 type Outcome<T> = { value: T; error?: undefined } | { value?: undefined; error: string };
 
-/** What the URL's fragment holds. An empty string is "not set". */
+/** What the URL's fragment holds. An empty string is "not set". `where` has a line for each requirement. */
 type Route = Record<
-  "kind" | "q" | "health" | "spoke" | "cause" | "reason" | "stuck" | "rows" | "namespace" | "name",
+  | "kind"
+  | "q"
+  | "health"
+  | "spoke"
+  | "cause"
+  | "reason"
+  | "fault"
+  | "stuck"
+  | "where"
+  | "labelSelector"
+  | "by"
+  | "rows"
+  | "namespace"
+  | "name",
   string
 >;
 
 /** The data that only the current route needs. */
 interface RouteData {
-  pools?: Outcome<Reply<"nodepools">>;
+  /** The pools that match. For clusters, only one match, which comes with the warnings about the filters. */
+  matches?: Outcome<Reply<"nodepools">>;
+  /** The links of the clusters that `where` and `labelSelector` select. */
+  selected?: Outcome<Set<string>>;
+  /** Counts, if the map is grouped by a key that only pools have. */
+  poolGroups?: Outcome<Group[]>;
   detail?: Outcome<Detail>;
   timeline?: Outcome<EventPage>;
   availability?: Outcome<[string, Availability | undefined][]>;

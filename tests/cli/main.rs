@@ -19,6 +19,7 @@ mod logging;
 mod motion;
 mod peer_protocol;
 mod peers;
+mod selecting;
 mod sharding;
 mod terminal;
 mod usage;

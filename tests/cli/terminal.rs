@@ -1,13 +1,13 @@
 //! `status`, `get` and `events`, against a daemon on the simulator.
 
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use fleetwatch::sim::{ClusterPhase, Fault, Resource, Simulator, Spoke, Target};
 use serde_json::{Value, json};
 
 use crate::support::{
-    Authority, Daemon, Finished, Mode, Process, Relay, Scratch, eventually, eventually_eq, finish, fleetwatch,
-    free_port, objects,
+    Authority, Daemon, Mode, Process, Relay, Scratch, eventually, eventually_eq, finish, free_port, objects,
+    terminal::{ask, assert_fails, assert_in_order, client},
 };
 
 const ODD_SPOKE: &str = "arn:aws:eks/west@1";
@@ -29,36 +29,6 @@ fn fleet() -> Simulator {
     east.put_json(Resource::HOSTED_CLUSTERS, objects::cluster("clusters", "elm"));
     west.put_json(Resource::HOSTED_CLUSTERS, objects::cluster("staging", "elm"));
     simulator
-}
-
-fn client(server: &str, line: &str) -> Command {
-    let mut command = fleetwatch(&line.split(' ').collect::<Vec<_>>());
-    command.env("FLEETWATCH_SERVER", server);
-    command
-}
-
-fn ask(daemon: &Daemon, line: &str) -> Finished {
-    finish(&mut client(&daemon.url(""), line), "")
-}
-
-/// Lines with their columns one space apart.
-fn rows(text: &str) -> Vec<String> {
-    text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect()
-}
-
-#[track_caller]
-fn assert_in_order(text: &str, parts: &[&str]) {
-    let squeezed = rows(text).join("\n");
-    let rest = parts.iter().try_fold(squeezed.as_str(), |rest, part| rest.split_once(part).map(|(_, rest)| rest));
-    assert!(rest.is_some(), "{parts:?} are not all, in order, in:\n{text}");
-}
-
-#[track_caller]
-fn assert_fails(finished: Finished, code: i32, message: &str) {
-    assert!(
-        finished.code == Some(code) && finished.stderr.contains(message) && finished.stdout.is_empty(),
-        "{finished:?}"
-    );
 }
 
 #[test]

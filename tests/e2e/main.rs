@@ -11,6 +11,7 @@ mod faults;
 mod history;
 mod hub;
 mod kubeconfigs;
+mod kubectl;
 mod monitoring;
 mod operators;
 mod release;

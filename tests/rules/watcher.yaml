@@ -262,3 +262,31 @@ tests:
         exp_samples:
           - {labels: '{alertname="FleetwatchHostedClusterUnavailable"}', value: 1}
           - {labels: '{alertname="FleetwatchSpokeUnwatched"}', value: 1}
+
+  - name: a spoke fills up, and two exporters do not double its clusters
+    interval: 1m
+    input_series:
+      - {series: 'fleetwatch_spoke_capacity_hostedclusters{pod="a", spoke="east"}', values: 60x60}
+      - {series: 'fleetwatch_spoke_capacity_hostedclusters{pod="b", spoke="east"}', values: 60x60}
+      - {series: 'fleetwatch_hostedclusters{pod="a", spoke="east", health="healthy"}', values: 34x19 35x19 50x20}
+      - {series: 'fleetwatch_hostedclusters{pod="b", spoke="east", health="healthy"}', values: 34x19 35x19 50x20}
+      - {series: 'fleetwatch_hostedclusters{pod="a", spoke="east", health="deleting"}', values: 1x60}
+    alert_rule_test:
+      - {eval_time: 19m, alertname: FleetwatchSpokeNearCapacity}
+      - eval_time: 39m
+        alertname: FleetwatchSpokeNearCapacity
+        exp_alerts:
+          - exp_labels: {severity: info, spoke: east}
+            exp_annotations:
+              summary: A spoke is filling up.
+              description: east holds 60% of the HostedClusters that --spoke-capacity allows.
+              runbook_url: docs/runbook.md#fleetwatchspokenearcapacity
+      - {eval_time: 39m, alertname: FleetwatchSpokeAlmostFull}
+      - eval_time: 59m
+        alertname: FleetwatchSpokeAlmostFull
+        exp_alerts:
+          - exp_labels: {severity: warning, spoke: east}
+            exp_annotations:
+              summary: A spoke is almost full.
+              description: east holds 85% of the HostedClusters that --spoke-capacity allows.
+              runbook_url: docs/runbook.md#fleetwatchspokealmostfull

@@ -16,6 +16,7 @@ mod process;
 mod prometheus;
 mod relay;
 mod shards;
+pub mod terminal;
 mod wait;
 
 use std::{

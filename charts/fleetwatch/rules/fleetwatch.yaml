@@ -281,6 +281,31 @@ groups:
           description: At least three, and a fifth, of the HostedClusters on {{ $labels.spoke }} are unavailable or degraded.
           runbook_url: docs/runbook.md#fleetwatchmanyclustersfailing
 
+      - record: spoke:fleetwatch_capacity_used:ratio
+        expr: |
+          sum without (health) (spoke:fleetwatch_hostedclusters:max)
+          / max without (container, endpoint, instance, job, namespace, pod, service) (
+            fleetwatch_spoke_capacity_hostedclusters
+          )
+          or (spoke:fleetwatch_capacity_used:ratio and spoke:fleetwatch_gap:bool)
+      - alert: FleetwatchSpokeNearCapacity
+        expr: spoke:fleetwatch_capacity_used:ratio >= 0.6
+        for: 15m
+        labels:
+          severity: info
+        annotations:
+          summary: A spoke is filling up.
+          description: '{{ $labels.spoke }} holds {{ humanizePercentage $value }} of the HostedClusters that --spoke-capacity allows.'
+          runbook_url: docs/runbook.md#fleetwatchspokenearcapacity
+      - alert: FleetwatchSpokeAlmostFull
+        expr: spoke:fleetwatch_capacity_used:ratio >= 0.85
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A spoke is almost full.
+          description: '{{ $labels.spoke }} holds {{ humanizePercentage $value }} of the HostedClusters that --spoke-capacity allows.'
+          runbook_url: docs/runbook.md#fleetwatchspokealmostfull
       - alert: FleetwatchSpokeLost
         expr: |
           last_over_time(spoke:fleetwatch_up:max[5m]) == 0 and spoke:fleetwatch_known:max

@@ -11,6 +11,14 @@
 {{- range .Values.spokeSecrets }}
 - --spoke-kubeconfig=/etc/fleetwatch/spokes/{{ . }}
 {{- end }}
+{{- range $spokes, $labels := .Values.spokeLabels }}
+{{- range $key, $value := $labels }}
+- {{ printf "--spoke-label=%s:%s=%s" $spokes $key $value | quote }}
+{{- end }}
+{{- end }}
+{{- with .Values.spokeCapacity }}
+- --spoke-capacity={{ int . }}
+{{- end }}
 {{- with .Values.discovery }}
 {{- range .sources }}
 - --discover={{ . }}

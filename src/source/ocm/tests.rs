@@ -290,3 +290,19 @@ fn namespace_and_selector_narrow_clusters_and_their_pools_follow() {
         assert_eq!(fed.all().len(), count, "{namespace} {selector}");
     }
 }
+
+#[test]
+fn attributes_and_labels_come_from_the_work_that_delivers_the_object() {
+    let spec = json!({"platform": {"type": "AWS", "aws": {"region": "us-east-1"}}, "release": {"image": "ocp:4.20.1"}});
+    let mut delivered = manifest(CLUSTER, spec);
+    delivered["metadata"]["labels"] = json!({"tier": "gold"});
+    let reading = work("reads", &[], &[available()]);
+    let profile = |works: &[&Value]| {
+        let profile = Fed::with(works).all()[0].profile.clone();
+        let values = profile.attributes.iter().map(|(_, value)| value).chain(profile.label(&"tier".into()).cloned());
+        Vec::from_iter(values.map(|value| value.to_string())).join(" ")
+    };
+    let expected = "AWS us-east-1 4.20.1 OVNKubernetes Public false false gold";
+    assert_eq!(profile(&[&reading, &work("delivers", &[delivered], &[])]), expected);
+    assert_eq!(profile(&[&reading]), "", "without a spec, no default is assumed");
+}

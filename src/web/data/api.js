@@ -38,7 +38,8 @@ export async function request(path, params, signal) {
   });
   // Relative to the page, so that it works behind a path prefix.
   const url = new URL(`${location.origin}${location.pathname.replace(/\/?$/, "/")}api/v1/${filled}`);
-  for (const [name, value] of query) if (value) url.searchParams.set(name, String(value));
+  for (const [name, values] of query)
+    for (const value of [values].flat()) if (value || value === false) url.searchParams.append(name, String(value));
   const token = storedToken();
   const headers = new Headers(token ? { Authorization: `Bearer ${token}` } : {});
   const response = await fetch(url, { headers, signal, cache: "no-store" }).catch(() => {

@@ -1,23 +1,41 @@
-// Reads what only the current route shows: one object and its history, or a list of pools.
+// Reads what only the current route shows: one object and its history, or what its filters match.
 
+import { routeError } from "../filter.js";
 import { HEALTHS } from "../health.js";
-import { isDetail, isFiltered, kindOf } from "../route.js";
-import { attempt, getJson } from "./api.js";
+import { POOL_KEYS } from "../keys.js";
+import { isDetail, isFiltered, kindOf, objectHref, requirementsOf } from "../route.js";
+import { attempt, getAll, getJson } from "./api.js";
 
 const WINDOWS = ["1h", "24h", "30d"];
 
 /** @param {Route} route @param {boolean} withHistory @returns {Promise<RouteData>} */
 export async function readRouteData(route, withHistory) {
-  if (!isDetail(route)) return kindOf(route) === "NodePool" ? { pools: await attempt(readPools(route)) } : {};
+  if (!isDetail(route)) return routeError(route) ? {} : readMatches(route);
   const [detail, history] = await Promise.all([attempt(readDetail(route)), withHistory && readHistory(route)]);
   return { detail, ...history };
 }
 
-/** @param {Route} route */
-function readPools(route) {
-  const { q, spoke, cause, stuck } = route;
-  const health = isFiltered(route) ? route.health : HEALTHS.filter((each) => each !== "healthy").join();
-  return getJson("nodepools", { q: q.trim(), spoke, cause, health, stuck: stuck ? true : undefined, limit: 1000 });
+/** @param {Route} route @returns {Promise<RouteData>} */
+async function readMatches(route) {
+  const { q, spoke, health, cause, reason, fault, stuck, labelSelector, by } = route;
+  const selection = { where: requirementsOf(route), labelSelector };
+  /** @type {Params<"nodepools">} */
+  const filters = { ...selection, spoke, health, cause, reason, stuck: stuck ? true : undefined, text: q.trim() };
+  if (fault) filters.fault = fault === "true";
+  const isPools = kindOf(route) === "NodePool";
+  const shown = isFiltered(route) ? health : HEALTHS.filter((each) => each !== "healthy").join();
+  const listSelected = async () => new Set((await getAll("hostedclusters", selection)).map(objectHref));
+  const hasSelection = Boolean(route.where || labelSelector);
+  const [matches, selected, poolGroups] = await Promise.all([
+    isPools
+      ? attempt(getJson("nodepools", { ...filters, health: shown, limit: 1000 }))
+      : hasSelection || spoke || cause
+        ? attempt(getJson("hostedclusters", { ...filters, text: "", limit: 1 }))
+        : undefined,
+    !isPools && hasSelection ? attempt(listSelected()) : undefined,
+    POOL_KEYS.includes(by) ? attempt(getAll("groups", { ...filters, kind: "NodePool", by })) : undefined,
+  ]);
+  return { matches, selected, poolGroups };
 }
 
 /** @param {Route} route @returns {Promise<Detail>} */

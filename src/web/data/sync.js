@@ -1,6 +1,6 @@
 // Keeps the state current: events trigger reads, and a slow poll covers missed events.
 
-import { serverNow } from "../format.js";
+import { naturalOrder, serverNow } from "../format.js";
 import { href, isDetail } from "../route.js";
 import { AuthError, attempt, getAll, getJson, messageOf } from "./api.js";
 import { Clusters } from "./clusters.js";
@@ -67,6 +67,7 @@ export class Sync {
     this.#due.refresh = false;
     try {
       const [fleet, spokes] = await Promise.all([getJson("fleet", {}), getAll("spokes", {})]);
+      spokes.sort((a, b) => naturalOrder(a.name, b.name));
       if (!this.#stream && !document.hidden) this.#listen();
       await this.#readClusters(spokes);
       const { history, feed } = this.#due;

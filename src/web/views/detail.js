@@ -31,7 +31,13 @@ export function detailPage({ route, routeData }, back) {
       "div.columns",
       { "data-key": "columns" },
       h("div.stack", {}, main),
-      h("div.stack", {}, availabilityPanel(routeData.availability), timeline(routeData.timeline, route)),
+      h(
+        "div.stack",
+        {},
+        availabilityPanel(routeData.availability),
+        timeline(routeData.timeline, route),
+        detail && attributesPanel(detail),
+      ),
     ),
   ];
 }
@@ -62,6 +68,17 @@ function facts(detail) {
   );
 }
 
+/** Each value is a link to all objects that have it. @param {Detail} detail */
+function attributesPanel({ kind, attributes, labels, droppedLabels }) {
+  const labelPairs = Object.entries(labels).map(([name, value]) => [`label:${name}`, value]);
+  const rows = [...Object.entries(attributes), ...labelPairs].map(([key, value]) => [
+    h("dt", {}, key),
+    h("dd", {}, h("a", { href: href({ kind: kind === "NodePool" ? kind : "", where: `${key}=${value}` }) }, value)),
+  ]);
+  const dropped = droppedLabels ? `${droppedLabels} labels are over the limit` : null;
+  return panel("Attributes and labels", dropped, h("dl.pairs", {}, rows));
+}
+
 /** @param {FleetObject} pool */
 function rollout({ nodeVersions = [] }) {
   const parts = nodeVersions.map(({ version, ready, unready }) =>
@@ -81,7 +98,7 @@ function poolsPanel({ nodePools }) {
       h("a.name", { href: objectHref(pool) }, pool.name),
       verdict(pool),
       nodesOf(pool),
-      [versionOf(pool), pool.health !== "healthy" && rollout(pool)],
+      [h("span.version", {}, versionOf(pool)), pool.health !== "healthy" && rollout(pool)],
       causeLine(pool),
     ]),
   );

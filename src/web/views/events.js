@@ -4,6 +4,7 @@ import { eventKey } from "../data/feed.js";
 import { h } from "../dom.js";
 import { joined, utc, utcClock, utcDay } from "../format.js";
 import { href, objectHref } from "../route.js";
+import { HeldRows } from "./hold.js";
 import { badge, elapsed, empty, panel, quoted } from "./parts.js";
 
 /** @type {Record<string, Health>} */
@@ -33,19 +34,28 @@ function whatChanged({ change, type, from, to }) {
   }
 }
 
+const feedRows = new HeldRows(".feed li", eventKey);
+
 /** @param {Outcome<FleetEvent[]>} feed */
 export function latestChanges({ value: events, error }) {
-  const rows = events?.map((event) =>
-    h(
-      "li",
-      { "data-key": eventKey(event), title: joined(": ", event.type, event.reason, event.message?.slice(0, 300)) },
-      elapsed(event.time),
-      h("span.clip", {}, subjectLink(event) || event.message),
-      h("span", {}, whatChanged({ ...event, from: null })),
-    ),
-  );
+  const rows = feedRows
+    .arrange(events ?? [], "")
+    .slice(0, events?.length)
+    .map(({ item: event }) =>
+      h(
+        "li",
+        { "data-key": eventKey(event), title: joined(": ", event.type, event.reason, event.message?.slice(0, 300)) },
+        elapsed(event.time),
+        h("span.clip", {}, subjectLink(event) || event.message),
+        h("span", {}, whatChanged({ ...event, from: null })),
+      ),
+    );
   const none = error ? `Cannot read events: ${error}.` : "No change was recorded in the last day.";
-  return panel("Latest changes", null, rows?.length ? h("ol.feed", {}, rows) : empty(none));
+  return panel(
+    "Latest changes",
+    feedRows.isHeld && "held while you point",
+    rows.length ? h("ol.feed", {}, rows) : empty(none),
+  );
 }
 
 /** @param {Outcome<EventPage> | undefined} outcome @param {Route} route */

@@ -30,8 +30,9 @@ export function verdict(object, { withAge } = {}) {
 export const elapsed = (time) => time && h("time", { datetime: time, title: utc(time) }, age(time));
 
 /** @param {FleetObject} object */
-export function versionOf({ version, desiredVersion }) {
-  return joined(" ", version, desiredVersion && desiredVersion !== version && `→ ${desiredVersion}`);
+export function versionOf({ version, targetVersion, desiredVersion }) {
+  const target = (targetVersion ?? desiredVersion)?.replace(/^(sha256:.{12}).*/, "$1");
+  return joined(" ", version, target && target !== version && `→\u00a0${target}`);
 }
 
 /** @param {FleetObject} pool */

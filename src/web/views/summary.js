@@ -3,7 +3,7 @@
 import { h } from "../dom.js";
 import { formatNumber, joined, plural } from "../format.js";
 import { HEALTHS, total } from "../health.js";
-import { healthsOf, href, isFiltered, kindOf } from "../route.js";
+import { healthsOf, href, isFiltered, kindOf, requirementsOf } from "../route.js";
 import { glyph } from "./parts.js";
 
 /** The worst state in a few words. An incomplete answer is never reported as healthy. @param {Fleet} fleet */
@@ -68,12 +68,23 @@ export function activeFilters(route) {
     ["search", route.q, { q: "" }],
     ["health", healthsOf(route).join(", "), { health: "" }],
     ["spoke", route.spoke, { spoke: "" }],
-    ["cause", joined(" ", route.cause, route.reason), { cause: "", reason: "" }],
+    ["cause", joined(" ", route.cause, route.reason), { cause: "", reason: "", fault: "" }],
+    ["labels", route.labelSelector, { labelSelector: "" }],
     ["only", route.stuck && "stuck", { stuck: "" }],
   ];
+  for (const requirement of requirementsOf(route))
+    filters.push([
+      "where",
+      requirement,
+      {
+        where: requirementsOf(route)
+          .filter((other) => other !== requirement)
+          .join("\n"),
+      },
+    ]);
   const chips = filters.map(
     ([name, value, cleared]) =>
       value && h("a.chip", { href: href({ ...route, ...cleared }), title: "Remove this filter" }, `${name}: ${value}`),
   );
-  return isFiltered(route) && [chips, h("a", { href: href({ kind: route.kind }) }, "Clear filters")];
+  return isFiltered(route) && [chips, h("a", { href: href({ kind: route.kind, by: route.by }) }, "Clear filters")];
 }

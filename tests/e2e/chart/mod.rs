@@ -38,6 +38,8 @@ fn everything() -> Value {
             }],
         },
         "watch": {"namespace": "clusters", "selector": "tier notin (test, dev)", "controlPlanes": true},
+        "spokeLabels": {"east-*": {"ring": "canary"}},
+        "spokeCapacity": 60,
         "metricLabels": {"team": "label:example.com/team"},
         "conditionRules": "# None yet: \"quoted\".\n{}\n",
         "auth": {"mode": "kubernetes", "readers": [{"kind": "User", "name": "alice"}]},

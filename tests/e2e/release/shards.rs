@@ -93,6 +93,19 @@ fn either_build_answers_for_the_whole_fleet() {
 }
 
 #[test]
+fn a_filter_that_the_release_lacks_makes_an_answer_partial_and_never_wrong() {
+    let (simulator, files) = (simulator(), Scratch::new());
+    let [_released, current] = &mixed(&simulator, &files, "1");
+    for path in
+        ["hostedclusters?version=4.19", "hostedclusters?labelSelector=!a", "groups?by=minor", "fleet?stuck=false"]
+    {
+        let answer = current.json(&format!("/api/v1/{path}"));
+        assert_eq!([&answer["complete"], &answer["missingShards"]], [&json!(false), &json!([0])], "{path}");
+    }
+    assert_eq!(current.items("/api/v1/hostedclusters?version=v4.19.7").len(), 2 * SPOKES);
+}
+
+#[test]
 fn the_release_shows_a_stopped_operator_as_a_spoke_that_is_lost_at_watch() {
     let (simulator, files) = (simulator(), Scratch::new());
     let [released, current] = &mixed_with(&simulator, &files, "1", &["--operator-stale-after=1s"]);

@@ -105,6 +105,13 @@ impl Browser {
         });
     }
 
+    /// Moves the mouse to the middle of an element, and leaves it there.
+    pub fn point_at(&self, selector: &str) {
+        let element = self.command("element", json!({"using": "css selector", "value": selector}));
+        let movement = json!({"type": "pointerMove", "origin": element, "x": 0, "y": 0});
+        self.command("actions", json!({"actions": [{"type": "pointer", "id": "mouse", "actions": [movement]}]}));
+    }
+
     /// Types into whatever has the focus.
     pub fn press(&self, keys: &str) {
         let strokes = keys.chars().flat_map(|key| ["keyDown", "keyUp"].map(|way| json!({"type": way, "value": key})));

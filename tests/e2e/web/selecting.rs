@@ -1,0 +1,98 @@
+//! Grouping, searching, and rows that hold still.
+
+use fleetwatch::sim::{Resource, Simulator};
+use serde_json::json;
+
+use super::{NAMES, break_cluster, browser::Browser};
+use crate::support::{Daemon, eventually_eq, objects};
+
+const LONG_POOL: &str = "oak-general-purpose-workers-in-the-second-availability-zone-1b";
+const LONG_VERSION: &str = "4.20.0-0.nightly-multi-2026-03-04-101112";
+
+#[test]
+fn the_page_groups_by_any_key_finds_what_it_shows_and_holds_still() {
+    let simulator = Simulator::start().unwrap();
+    for (spoke, name, customer) in [("east-10", "ash", "anvil"), ("east-2", "elm", "kiln"), ("east-2", "oak", "anvil")]
+    {
+        let mut cluster = objects::cluster("clusters", name);
+        cluster["metadata"]["labels"] = json!({"customer": customer});
+        let mut pool = objects::pool("clusters", if name == "oak" { LONG_POOL } else { name }, name);
+        if name == "oak" {
+            cluster = objects::broken(cluster);
+            objects::set_condition(&mut pool, "ValidMachineConfig", "False", "ValidationFailed");
+            for object in [&mut cluster, &mut pool] {
+                object["spec"]["release"]["image"] = format!("example.com/ocp:{LONG_VERSION}").into();
+            }
+        }
+        simulator.spoke(spoke).put_json(Resource::HOSTED_CLUSTERS, cluster);
+        simulator.spoke(spoke).put_json(Resource::NODE_POOLS, pool);
+    }
+    let daemon = Daemon::simulated(&simulator, &[]).ready();
+    let mut browser = Browser::at(&daemon.url("/"));
+    browser.command("window/rect", json!({"width": 1280, "height": 900}));
+    let cards = || browser.texts("#map header a");
+    eventually_eq(cards, ["east-2", "east-10"]);
+    browser.click("#by option[value='label:customer']");
+    eventually_eq(cards, ["anvil", "kiln"]);
+    browser.click("#map header a");
+    eventually_eq(|| browser.texts(NAMES), ["oak", "ash"]);
+    browser.open(&daemon.url("/#by=upgradeType"));
+    browser.await_text("#map", "Replace 3 node pools");
+
+    for (words, clusters, pools) in [
+        ("etcdavailable=false", &["oak"][..], &[][..]),
+        ("ValidMachineConfig=False", &[], &[LONG_POOL]),
+        ("healthy+anvil", &["ash"], &["ash"]),
+        ("4.20.0", &["oak"], &[LONG_POOL]),
+        ("customer=kiln", &["elm"], &["elm"]),
+        ("customer", &[], &[]),
+    ] {
+        for (kind, names) in [("", clusters), ("NodePool", pools)] {
+            browser.open(&daemon.url(&format!("/#kind={kind}&q={words}")));
+            browser.await_text("#list [role=status]", if kind.is_empty() { "cluster" } else { "node pool" });
+            eventually_eq(|| browser.texts(NAMES), names);
+        }
+        assert_eq!(daemon.column(&format!("/api/v1/hostedclusters?text={words}"), "name"), clusters);
+    }
+
+    for fragment in ["kind=NodePool", "spoke=east-2&namespace=clusters&name=oak"] {
+        browser.open(&daemon.url(&format!("/#{fragment}")));
+        browser.await_text("table", LONG_VERSION);
+        let is_cut = "td => td.scrollWidth > td.clientWidth || td.closest('table').offsetWidth > td.closest('section').offsetWidth";
+        assert_eq!(
+            browser.eval(&format!("[...document.querySelectorAll('td:has(.name, .version)')].some({is_cut})")),
+            false
+        );
+    }
+
+    browser.open(&daemon.url("/#spoke=east-2"));
+    browser.press("/elm");
+    eventually_eq(|| browser.texts(NAMES), ["elm"]);
+    browser.command("back", json!({}));
+    eventually_eq(|| browser.texts(NAMES), ["oak", "elm"]);
+
+    browser.open(&daemon.url("/#"));
+    eventually_eq(|| browser.texts(NAMES), ["oak"]);
+    browser.point_at(NAMES);
+    break_cluster(&simulator, "east-10", "ash");
+    simulator.spoke("east-2").put_json(Resource::HOSTED_CLUSTERS, objects::cluster("clusters", "oak"));
+    browser.await_text("#list tbody", "oak healthy");
+    eventually_eq(|| browser.texts(NAMES), ["oak", "ash"]);
+    browser.point_at("#brand");
+    eventually_eq(|| browser.texts(NAMES), ["ash"]);
+    browser.eval(&format!("document.querySelector({NAMES:?}).focus()"));
+    simulator.spoke("east-10").put_json(Resource::HOSTED_CLUSTERS, objects::cluster("clusters", "ash"));
+    browser.await_text("#list tbody", "ash healthy");
+    assert_eq!(browser.eval("document.activeElement.innerText"), "ash");
+
+    browser.expect_in_console("status of 400");
+    for (fragment, notice) in [
+        ("health=down", "there is no health \"down\""),
+        ("by=regoin", "there is no key \"regoin\""),
+        ("where=regoin=a", "where: there is no key"),
+        ("spoke=esat", "there is no spoke \"esat\""),
+    ] {
+        browser.open(&daemon.url(&format!("/#{fragment}")));
+        browser.await_text("#filter-notices", notice);
+    }
+}
