@@ -25,6 +25,12 @@ const INTENDED: &[(&str, &str, &str)] = &[
     ("shards --workers", "default 8", "default 64"),
     // tests/cli/history/state.rs and tests/e2e/release test the migration.
     ("user_version", "1", "2"),
+    // The list is sorted. It is read in any order.
+    (
+        "object oak $",
+        r#"labels=[["subscription_id","subscription"],["resource_id","resource"]]"#,
+        r#"labels=[["resource_id","resource"],["subscription_id","subscription"]]"#,
+    ),
 ];
 
 fn check(name: &str, observe: fn(&Build) -> Facts) {

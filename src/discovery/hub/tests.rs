@@ -181,8 +181,8 @@ async fn the_files_order_picks_the_provider_and_the_newer_field_wins_a_tie() {
     assert_eq!(server(&object), "second");
 }
 
-#[test]
-fn a_spoke_has_its_objects_labels_under_those_of_the_flags() {
+#[tokio::test]
+async fn a_spoke_has_its_objects_labels_under_those_of_the_flags() {
     let cluster = json!({"metadata": {"name": "east", "labels": {"ring": "main", "cloud": "Azure"}}});
     let spec = hub(false).define(&ocm::SOURCE, "it", &cluster).unwrap();
     let labels = spec.labels_with(&["e*:ring=canary", "west:cloud=AWS"].map(|flag| flag.parse().unwrap()));
