@@ -29,7 +29,7 @@ pub struct FilterParams {
     hostedcluster: Option<Text>,
     /// One or more healths, comma-separated.
     health: Option<String>,
-    /// The type of the cause.
+    /// The type of the cause, or several, comma-separated.
     cause: Option<Text>,
     /// The cause's `shortReason`.
     reason: Option<Text>,
@@ -116,11 +116,12 @@ impl FilterParams {
         // One exact version has a field of its own, which a shard of the first release can apply too.
         let is_exact = |version: &&str| !version.contains(',') && version::minor(version) != Some(version);
         let exact = self.version.as_deref().map(version::without_prefix).filter(is_exact).map(Text::from);
-        let versions = [
+        let lists = [
+            (Attribute::Cause, self.cause.take_if(|cause| cause.contains(','))),
             (Attribute::Version, self.version.filter(|_| exact.is_none())),
             (Attribute::TargetVersion, self.target_version),
         ];
-        for (attribute, values) in versions.into_iter().filter_map(|(attribute, values)| Some((attribute, values?))) {
+        for (attribute, values) in lists.into_iter().filter_map(|(attribute, values)| Some((attribute, values?))) {
             self.requirements.push(Requirement::any_of(attribute.into(), &values).map_err(Problem::bad_request)?);
         }
         let spokes = self.spoke.iter().flat_map(|name| match topology.known.contains_key(name) {

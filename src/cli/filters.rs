@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow, bail};
 use clap::{Args, ValueEnum};
 
 use super::remote::QueryPairs;
-use crate::model::{AttributeKey, Health, Kind, LabelSelector, Requirement};
+use crate::model::{Health, Kind, LabelSelector, Requirement};
 
 #[derive(Args)]
 #[command(next_help_heading = "Filters")]
@@ -113,8 +113,9 @@ impl FilterFlags {
         LabelSelector(self.selector.iter().flat_map(|selector| selector.0.clone()).collect())
     }
 
-    pub fn keys(&self) -> impl Iterator<Item = &AttributeKey> {
-        self.requirements.iter().map(|requirement| &requirement.key)
+    /// Whether it has a key that only pools have.
+    pub fn is_for_pools(&self) -> bool {
+        self.requirements.iter().any(|requirement| requirement.key.is_for_pools_only())
     }
 }
 

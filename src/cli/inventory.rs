@@ -68,23 +68,27 @@ struct SpokeLoad {
 impl InventoryCommand {
     pub async fn run(self) -> Result<ExitCode> {
         let remote = self.remote.connect()?;
-        let report = read(&remote, &self.filters.query()).await?;
+        let report = read(&remote, &self.filters.query(), self.filters.is_for_pools()).await?;
         remote.output.print(&report, text)?;
         remote::warn_if_partial(&report.coverage);
         Ok(ExitCode::SUCCESS)
     }
 }
 
-async fn read(remote: &Remote, filters: &QueryPairs) -> Result<InventoryReport> {
+async fn read(remote: &Remote, filters: &QueryPairs, is_for_pools: bool) -> Result<InventoryReport> {
     let value = |group: &GroupDoc, key: Attribute| groups::value(group, &key.into()).to_owned();
-    let by = [Attribute::Version, Attribute::Spoke, Attribute::TargetVersion].map(Into::into);
-    let Page { items: mut clusters, mut coverage, .. } =
-        groups::read(remote, Kind::HostedCluster, &by, filters).await?;
-    groups::sort(&mut clusters, &by);
     let by = [Attribute::Version, Attribute::Skew].map(Into::into);
     let pools: Page<GroupDoc> = groups::read(remote, Kind::NodePool, &by, filters).await?;
-    // A filter may match clusters that have no pools.
-    coverage.unite(Coverage { warnings: Vec::new(), ..pools.coverage });
+    let (mut clusters, mut coverage) = (Vec::new(), pools.coverage);
+    if !is_for_pools {
+        let by = [Attribute::Version, Attribute::Spoke, Attribute::TargetVersion].map(Into::into);
+        let page = groups::read(remote, Kind::HostedCluster, &by, filters).await?;
+        // A filter may match clusters that have no pools, so only the warnings about clusters count.
+        coverage.warnings.clear();
+        coverage.unite(page.coverage);
+        clusters = page.items;
+        groups::sort(&mut clusters, &by);
+    }
 
     let (mut versions, mut lagging_pools) = (BTreeMap::<String, VersionSpread>::new(), BTreeMap::new());
     for on_spoke in clusters
@@ -139,7 +143,13 @@ fn text(report: &InventoryReport) -> String {
         ("Versions", versions(&report.versions)),
         ("Pools behind their control plane", lagging_pools(&report.lagging_pools)),
         ("Pools near the skew limit", near_skew_limit(&report.near_skew_limit)),
-        ("Spokes", output::table(["SPOKE", "CLUSTERS", "CAPACITY", "USED"], report.spokes.iter().map(spoke))),
+        (
+            "Spokes",
+            or_empty(
+                (!report.spokes.is_empty())
+                    .then(|| output::table(["SPOKE", "CLUSTERS", "CAPACITY", "USED"], report.spokes.iter().map(spoke))),
+            ),
+        ),
     ];
     titled(&sections).trim_start().into()
 }

@@ -36,7 +36,7 @@ impl StatusCommand {
     pub async fn run(self) -> Result<ExitCode> {
         let (remote, query) = (self.remote.connect()?, self.filters.query());
         if !self.by.is_empty() {
-            let is_for_pools = self.by.iter().chain(self.filters.keys()).any(AttributeKey::is_for_pools_only);
+            let is_for_pools = self.filters.is_for_pools() || self.by.iter().any(AttributeKey::is_for_pools_only);
             let kind = self.kind.unwrap_or(if is_for_pools { Kind::NodePool } else { Kind::HostedCluster });
             let page = groups::read(&remote, kind, &self.by, &query).await?;
             remote.show_list(page, &format!("{kind}s").to_lowercase(), |items| groups::table(&self.by, items))?;

@@ -41,9 +41,14 @@ pub struct ObjectFilter {
 impl ObjectFilter {
     /// The spokes that it asks for by name. If there are any, no other spoke can match.
     pub fn named_spokes(&self) -> Vec<SpokeName> {
-        let by_spoke = self.requirements.iter().filter(|it| it.key == Attribute::Spoke.into() && !it.is_negated);
-        let required = by_spoke.flat_map(|it| it.values.iter().cloned().map(SpokeName::from));
-        self.spokes.iter().cloned().chain(required).collect()
+        self.spokes.iter().cloned().chain(self.required_spokes(false)).collect()
+    }
+
+    /// The spokes of each `where` on `spoke` that is, or is not, negated.
+    pub fn required_spokes(&self, is_negated: bool) -> impl Iterator<Item = SpokeName> {
+        let by_spoke =
+            self.requirements.iter().filter(move |it| it.key == Attribute::Spoke.into() && it.is_negated == is_negated);
+        by_spoke.flat_map(|it| it.values.iter().cloned().map(SpokeName::from))
     }
 
     /// Whether objects of this spoke could match, whatever they are. Labels that are not known rule nothing out.
@@ -103,7 +108,10 @@ impl ObjectFilter {
             };
             (self.health.is_empty() || self.health.contains(&context.health(entry)))
                 && self.cause.as_ref().is_none_or(|type_| root().is_some_and(|root| root.cause.type_ == *type_))
-                && self.reason.as_ref().is_none_or(|reason| root().is_some_and(|root| root.short_reason == *reason))
+                && self
+                    .reason
+                    .as_ref()
+                    .is_none_or(|reason| root().is_some_and(|root| root.short_reason.eq_ignore_ascii_case(reason)))
                 && self.fault.is_none_or(|fault| fault == current.and_then(Entry::fault).is_some())
                 && self.stuck.is_none_or(|stuck| stuck == context.stuck(entry).is_some())
                 && self.silenced.is_none_or(|silenced| silenced == entry.silenced)

@@ -16,6 +16,13 @@ impl Profile {
     /// `cluster` is a pool's cluster, if that exists.
     pub fn new(object: &Object, cluster: Option<&Object>) -> Self {
         let skew = cluster.and_then(|cluster| version::skew(&cluster.version, &object.version));
+        // A pool's status does not say which version a digest is. Its cluster's does, if it asks for the same image.
+        let same_release =
+            cluster.filter(|it| object.release_digest.is_some() && it.release_digest == object.release_digest);
+        let target = same_release.and_then(|cluster| cluster.attributes.get(Attribute::TargetVersion));
+        let target = target
+            .filter(|&it| Some(it) != object.release_digest.as_ref())
+            .map(|it| (Attribute::TargetVersion, it.clone()));
         let derived = [
             (Attribute::Platform, object.platform.clone()),
             (Attribute::Version, object.version.clone()),
@@ -30,7 +37,13 @@ impl Profile {
         });
         let skew = skew.map(|skew| (Attribute::Skew, skew.to_string().into()));
         Self {
-            attributes: object.attributes.iter().chain(derived).chain(skew).chain(inherited).collect(),
+            attributes: target
+                .into_iter()
+                .chain(object.attributes.iter())
+                .chain(derived)
+                .chain(skew)
+                .chain(inherited)
+                .collect(),
             labels: object.labels.clone(),
             inherited_labels: cluster.map(|cluster| cluster.labels.clone()).unwrap_or_default(),
             inherited_metric_labels: cluster.map(|cluster| cluster.metric_labels.clone()).unwrap_or_default(),
@@ -39,8 +52,8 @@ impl Profile {
 
     /// All that a cluster's pools take from it. They must be judged again when this changes.
     pub(super) fn inheritance(cluster: &Object) -> impl PartialEq + '_ {
-        let Object { silenced, platform, version, attributes, labels, metric_labels, .. } = cluster;
-        (cluster.id(), silenced, platform, version, attributes, labels, metric_labels)
+        let Object { silenced, platform, version, release_digest, attributes, labels, metric_labels, .. } = cluster;
+        (cluster.id(), silenced, platform, version, release_digest, attributes, labels, metric_labels)
     }
 
     pub fn label(&self, name: &Text) -> Option<&Text> {

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::{Entry, ViewContext};
-use crate::model::Health;
+use crate::model::{Attribute, Health};
 
 pub(super) struct TextSearch {
     /// In lower case.
@@ -14,7 +14,10 @@ pub(super) struct TextSearch {
 
 impl TextSearch {
     pub fn new(text: &str) -> Self {
-        Self { words: text.split_whitespace().map(str::to_ascii_lowercase).collect(), shown: String::new() }
+        Self {
+            words: text.split_whitespace().filter(|word| *word != "→").map(str::to_ascii_lowercase).collect(),
+            shown: String::new(),
+        }
     }
 
     pub fn matches(&mut self, context: ViewContext, entry: &Entry) -> bool {
@@ -55,6 +58,9 @@ fn write_shown(out: &mut String, context: ViewContext, entry: &Entry, with_keys:
             "true" | "false" => {}
             _ => out.extend([value, " "]),
         }
+    }
+    for key in Attribute::ALL.into_iter().filter(|key| with_keys && key.is_from_verdict()) {
+        write!(out, "{key}={} ", context.value(entry, &key.into()))?;
     }
     for (name, value) in entry.profile.labels() {
         out.extend(if with_keys { ["label:", name, "=", value, " "] } else { ["", "", "", value, " "] });

@@ -57,6 +57,8 @@ pub struct Object {
     pub platform: Text,
     pub version: Text,
     pub desired_version: Text,
+    /// The digest by which its spec names its release image, if it names it by one.
+    pub release_digest: Option<Text>,
     pub silenced: bool,
     /// What its own spec and status give. A pool inherits more.
     pub attributes: Attributes,
@@ -153,6 +155,7 @@ impl Object {
             platform: Text::default(),
             version: Text::default(),
             desired_version: Text::default(),
+            release_digest: None,
             silenced: false,
             attributes: Attributes::default(),
             labels: Labels::default(),

@@ -53,9 +53,7 @@ impl FanOut {
         let response = self.send(grouping).await?;
         let mut coverage = response.coverage_of(&grouping.filter, &self.topology());
         let mut groups = response.groups();
-        if groups.is_empty() {
-            coverage.warnings.extend(self.misspellings(&[grouping.kind], &grouping.filter).await?);
-        }
+        coverage.warnings.extend(self.misspellings(&[grouping.kind], &grouping.filter, groups.is_empty()).await?);
         for (at, key) in grouping.by.iter().enumerate().filter(|(_, key)| !matches!(key, AttributeKey::Fixed(_))) {
             if !groups.is_empty() && groups.iter().all(|(values, _)| values.get(at).is_none_or(String::is_empty)) {
                 coverage.warnings.push(format!("none of these objects has {key}; check the spelling"));

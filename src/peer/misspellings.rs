@@ -14,10 +14,18 @@ use crate::{
 const MAX_PROBES: usize = 8;
 
 impl FanOut {
-    /// For a filter that matched no object of these kinds: a warning for each value in it that the fleet does not have.
-    pub async fn misspellings(&mut self, kinds: &[Kind], filter: &ObjectFilter) -> Result<Vec<String>, ReadError> {
-        let mut warnings = not_in_catalogue(filter, &self.reader.local.catalogue);
-        for (what, probe) in probes(filter).into_iter().take(MAX_PROBES) {
+    /// A warning for each value in the filter that no object of these kinds has.
+    pub async fn misspellings(
+        &mut self,
+        kinds: &[Kind],
+        filter: &ObjectFilter,
+        is_empty: bool,
+    ) -> Result<Vec<String>, ReadError> {
+        let alternatives = alternatives(filter);
+        // Where something matched, only one of several alternatives can be wrong.
+        let suspect = if is_empty { filter } else { &alternatives };
+        let mut warnings = not_in_catalogue(suspect, &self.reader.local.catalogue);
+        for (what, probe) in probes(suspect).into_iter().take(MAX_PROBES) {
             if probe == *filter || !self.finds_any(kinds, &probe).await? {
                 let noun = if let [kind] = kinds { kind.as_str() } else { "object" };
                 warnings.push(format!("no {noun} has {what}; check the spelling"));
@@ -35,6 +43,16 @@ impl FanOut {
             }
         }
         Ok(false)
+    }
+}
+
+/// The parts of a filter that take any of several values.
+fn alternatives(filter: &ObjectFilter) -> ObjectFilter {
+    let terms = filter.selector.0.iter().filter(|term| matches!(&term.test, LabelTest::In(values) if values.len() > 1));
+    ObjectFilter {
+        requirements: filter.requirements.iter().filter(|it| it.values.len() > 1).cloned().collect(),
+        selector: LabelSelector(terms.cloned().collect()),
+        ..ObjectFilter::default()
     }
 }
 
@@ -58,11 +76,12 @@ fn not_in_catalogue(filter: &ObjectFilter, catalogue: &Catalogue) -> Vec<String>
 /// Each value that the filter asks for and that could be misspelt, in words and as a filter for it alone.
 fn probes(filter: &ObjectFilter) -> Vec<(String, ObjectFilter)> {
     let all = ObjectFilter::default;
-    let ObjectFilter { namespace, cluster, id, version, .. } = filter.clone();
+    let ObjectFilter { namespace, cluster, id, version, reason, .. } = filter.clone();
     let fields = [
         ("namespace", &filter.namespace, ObjectFilter { namespace, ..all() }),
         ("hostedcluster", &filter.cluster, ObjectFilter { cluster, ..all() }),
         ("id", &filter.id, ObjectFilter { id, ..all() }),
+        ("reason", &filter.reason, ObjectFilter { reason, ..all() }),
         ("version", &filter.version, ObjectFilter { version, ..all() }),
     ];
     let fields =

@@ -71,8 +71,9 @@ impl ListRequest for ObjectSelector {
         let ListObjects { selector: ObjectSelector { kind, filter }, after, .. } = request;
         let mut coverage = response.coverage_of(&filter, &fan_out.topology());
         let merged = response.merge(after.as_ref());
-        if after.is_none() && merged.items.is_empty() && merged.horizon.is_none() {
-            coverage.warnings.extend(fan_out.misspellings(&[kind], &filter).await?);
+        if after.is_none() {
+            let is_empty = merged.items.is_empty() && merged.horizon.is_none();
+            coverage.warnings.extend(fan_out.misspellings(&[kind], &filter, is_empty).await?);
         }
         Ok(ListChunk { merged, coverage })
     }

@@ -107,9 +107,11 @@ impl<B> MergedResponse<B> {
 
     /// The coverage of a query with this filter.
     pub fn coverage_of(&self, filter: &ObjectFilter, topology: &Topology) -> Coverage {
-        self.coverage_within(&filter.named_spokes(), |name| {
+        let mut coverage = self.coverage_within(&filter.named_spokes(), |name| {
             filter.includes_spoke(name, topology.spoke_labels.get(name))
-        })
+        });
+        coverage.warnings.extend(filter.required_spokes(true).filter_map(|name| self.absence_of(&name)));
+        coverage
     }
 
     /// `named` are the spokes that the query names, if it is limited to some.

@@ -18,9 +18,8 @@ impl FanOut {
         let selects_objects = filter != ObjectFilter { spokes: filter.spokes.clone(), ..ObjectFilter::default() };
         let response = self.send(&ListSpokes { filter: selects_objects.then(|| filter.clone()) }).await?;
         let mut fleet = response.summary(&filter, &self.topology());
-        if fleet.hosted_clusters.total() + fleet.node_pools.total() == 0 {
-            fleet.coverage.warnings.extend(self.misspellings(&Kind::ALL, &filter).await?);
-        }
+        let is_empty = fleet.hosted_clusters.total() + fleet.node_pools.total() == 0;
+        fleet.coverage.warnings.extend(self.misspellings(&Kind::ALL, &filter, is_empty).await?);
         Ok(fleet)
     }
 }

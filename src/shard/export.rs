@@ -32,7 +32,7 @@ impl SpokeContext<'_> {
 
     fn is_outranked(&self) -> bool {
         if self.peers.is_none() {
-            // With nobody to ask, the new holder is is_taken_over to have it.
+            // With nobody to ask, the new holder is assumed to have it.
             return self.is_displaced();
         }
         let all = self.replicas().chain([(self.index, self.mine)]);

@@ -3,11 +3,12 @@
 
 import { joined } from "./format.js";
 import { HEALTHS } from "./health.js";
-import { isKey } from "./keys.js";
+import { isKey, valueOf } from "./keys.js";
 import { healthsOf, objectHref } from "./route.js";
 
 /** What is wrong with a route, as far as the page can tell by itself. @param {Route} route */
 export function routeError(route) {
+  if (route.unknown) return `there is no filter "${route.unknown}"`;
   const wrong = healthsOf(route).find((health) => !isHealth(health));
   if (wrong) return `there is no health "${wrong}"; the values are ${HEALTHS.join(", ")}`;
   return route.by && !isKey(route.by) ? `there is no key "${route.by}" to group by` : null;
@@ -19,14 +20,22 @@ const isHealth = (word) => HEALTHS.some((health) => health === word);
 /** @param {Route} route @param {Set<string> | undefined} selected @returns {(object: FleetObject) => boolean} */
 export function matcher(route, selected) {
   const healths = healthsOf(route);
-  const words = route.q.toLowerCase().split(/\s+/).filter(Boolean);
+  const words = route.q
+    .toLowerCase()
+    .split(/[\s→]+/)
+    .filter(Boolean);
   return (object) =>
     (!healths.length || healths.includes(object.health)) &&
     (!route.spoke || isOnSpoke(route, object.spoke ?? "")) &&
-    (!route.cause || object.cause?.type.toLowerCase() === route.cause.toLowerCase()) &&
-    (!route.reason || (object.cause?.shortReason ?? object.cause?.reason) === route.reason) &&
+    (!route.cause ||
+      route.cause
+        .toLowerCase()
+        .split(",")
+        .includes(object.cause?.type.toLowerCase() ?? "")) &&
+    (!route.reason ||
+      (object.cause?.shortReason ?? object.cause?.reason)?.toLowerCase() === route.reason.toLowerCase()) &&
     (!route.fault || String(object.cause?.fault ?? route.fault) === route.fault) &&
-    (!route.stuck || object.stuck) &&
+    (!route.stuck || object.stuck === (route.stuck !== "false")) &&
     (!selected || selected.has(objectHref(object))) &&
     words.every((word) =>
       isHealth(word)
@@ -53,7 +62,8 @@ function searchText(object) {
     ...(cause ? [`${cause.type}=${cause.status}`, cause.reason, cause.message, cause.code, cause.owner] : []),
   );
   const labels = Object.entries(object.labels).map(([key, value]) => `label:${key}=${value}`);
-  const pairs = [...Object.entries(object.attributes).map((pair) => pair.join("=")), ...labels];
+  const ofVerdict = ["health", "cause", "code", "owner"].map((key) => `${key}=${valueOf(object, key)}`);
+  const pairs = [...ofVerdict, ...Object.entries(object.attributes).map((pair) => pair.join("=")), ...labels];
   const attributes = Object.values(object.attributes).filter((value) => value !== "true" && value !== "false");
   const text = {
     values: [common, ...attributes, ...Object.values(object.labels)].join(" ").toLowerCase(),

@@ -16,23 +16,32 @@ const HOME = {
   labelSelector: "",
   by: "",
   rows: "",
+  unknown: "",
 };
 
 /** @returns {Route} */
 export function readRoute() {
   const given = new URLSearchParams(location.hash.slice(1));
-  const known = Object.fromEntries([...given].filter(([key]) => Object.hasOwn(HOME, key)));
+  // These filters of the API are short for a `where`.
+  const shorthands = ["version", "targetVersion", ...(given.has("name") ? [] : ["namespace"])];
+  const pairs = [...given].filter(([key]) => !shorthands.includes(key));
+  const requirements = [...given].filter(([key]) => shorthands.includes(key)).map((pair) => pair.join("="));
   return {
     ...HOME,
-    ...known,
-    health: given.get("health")?.toLowerCase() ?? "",
-    where: given.getAll("where").join("\n"),
+    ...Object.fromEntries(pairs.filter(([key]) => Object.hasOwn(HOME, key))),
+    kind: /^(np|nodepools?)$/i.test(given.get("kind") ?? "") ? "NodePool" : "",
+    spoke: given.getAll("spoke").join(),
+    health: given.getAll("health").join().toLowerCase(),
+    where: [...given.getAll("where"), ...requirements].join("\n"),
+    unknown: pairs.find(([key]) => !Object.hasOwn(HOME, key))?.[0] ?? "",
   };
 }
 
 /** @param {Partial<Route>} route */
 export function href(route) {
-  const pairs = Object.entries(route).flatMap(([key, values]) => values.split("\n").map((value) => [key, value]));
+  const pairs = Object.entries({ ...route, unknown: "" }).flatMap(([key, values]) =>
+    values.split("\n").map((value) => [key, value]),
+  );
   return `#${new URLSearchParams(pairs.filter(([, value]) => value))}`;
 }
 

@@ -38,7 +38,7 @@ type Reply<P extends keyof Api> = Api[P]["responses"][200]["content"] extends { 
 /** What was read, or why it could not be. */
 type Outcome<T> = { value: T; error?: undefined } | { value?: undefined; error: string };
 
-/** What the URL's fragment holds. An empty string is "not set". `where` has a line for each requirement. */
+/** What the URL's fragment holds. An empty string is "not set". `where` has a line for each requirement, and `unknown` names a parameter that does not exist. */
 type Route = Record<
   | "kind"
   | "q"
@@ -52,6 +52,7 @@ type Route = Record<
   | "labelSelector"
   | "by"
   | "rows"
+  | "unknown"
   | "namespace"
   | "name",
   string

@@ -58,7 +58,7 @@ fn any_shard_selects_and_groups_the_whole_fleet() {
             ("hostedclusters?spoke=east-10&spoke=arn:aws/west", "ash elm"),
             ("hostedclusters?targetVersion=v4.20", "ash"),
             ("hostedclusters?version=v4.19.7&cause=etcdavailable&silenced=false", "oak"),
-            ("hostedclusters?version=4.19&text=EtcdAvailable%3DFalse+TIN", "ash"),
+            ("hostedclusters?version=4.19&text=EtcdAvailable%3DFalse+WESTUS", "ash"),
             ("nodepools?labelSelector=tier=gold&where=label:team=%3D%3Doaks&where=skew=3&where=region=EASTUS", "oak-a"),
         ] {
             assert_eq!(daemon.column(&format!("/api/v1/{query}"), "name").join(" "), names, "{query}");
@@ -109,6 +109,9 @@ fn a_misspelling_is_never_an_empty_success_and_good_news_has_no_warning() {
         ("get np --where code=qouta", "\"qouta\" is not a known code"),
         ("status -l teir=gold", "no object has the label teir=gold"),
         ("status --by label:teir", "none of these objects has label:teir"),
+        ("get hc --where region=eastus,westuss", "no HostedCluster has region=westuss"),
+        ("get hc --where spoke!=esat", "there is no spoke \"esat\""),
+        ("get spokes -l ring=canery", "no spoke has the labels ring=canery"),
         ("get hc -n clustres", "no HostedCluster has namespace=clustres"),
     ] {
         assert_in_order(&ask(&daemon, line).stderr, &["warning:", warning]);
@@ -144,6 +147,8 @@ fn get_takes_what_a_kubectl_user_types() {
             "get hc --sort-by .id --no-headers -o custom-columns=N:.name,C:.cause.type",
             "ash   EtcdAvailable\nelm   <none>\nelm   <none>\noak   EtcdAvailable\n",
         ),
+        ("get hc --cause Degraded,EtcdAvailable --reason etcdwaitingforquorum -o name", names),
+        ("get hc,np --where skew=3 -o name", "nodepool/east-2/clusters/oak-a\n"),
         ("get spokes -l ring -o name", "spoke/east-2\nspoke/east-10\n"),
     ] {
         assert_eq!(ask(&daemon, line).success(), output, "{line}");
@@ -157,6 +162,7 @@ fn get_takes_what_a_kubectl_user_types() {
     assert_in_order(&csv, &["kind,spoke,", ",label:team\nHostedCluster,east-2,", ",'=oaks\nNodePool,", ",'=oaks"]);
     assert_eq!(csv.lines().count(), 3);
 
+    assert_fails(ask(&daemon, "get hc east-2/clusters/oak --spoke east-10"), 1, "that matches the filters");
     let partly = ask(&daemon, "get hc oak fir --no-headers");
     assert!(
         partly.code == Some(1) && rows(&partly.stdout).len() == 1 && partly.stderr.contains("\"fir\""),
@@ -208,6 +214,8 @@ fn status_and_inventory_say_what_runs_where_and_so_do_the_series() {
     let versions = ["4.20.1 0 0% 0 1 0", "4.19.7 4 100% 3 0 0", "4.16.2 0 0% 0 0 1"];
     let rest = ["3 1 at the limit", "east-2 clusters oak-a 4.16.2 3", "east-2 2 3 67%", "east-10 1 3 33%"];
     assert_in_order(&ask(&daemon, "inventory").success(), &[&versions[..], &rest].concat());
+
+    assert_in_order(&ask(&daemon, "inventory --where skew=3").success(), &rest[..2]);
 
     let metrics = daemon.metrics();
     for (series, labels, value) in [

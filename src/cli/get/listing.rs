@@ -33,7 +33,11 @@ pub fn address(item: &Value) -> [&str; 3] {
 impl Listing {
     pub async fn read(remote: &Remote, targets: &[Target], filters: &FilterFlags) -> Result<Self> {
         let mut listing = Self { sections: Vec::new(), coverage: Coverage::complete(), errors: Vec::new() };
-        for Target { resource, name } in targets {
+        // In `hc,np`, a key that only pools have leaves the clusters out.
+        let is_for_pools = filters.is_for_pools() && targets.iter().any(|it| it.resource == ResourceType::Nodepools);
+        for Target { resource, name } in
+            targets.iter().filter(|it| !is_for_pools || it.resource == ResourceType::Nodepools)
+        {
             let Page { items, coverage, .. } = match (resource.kind(), name) {
                 (None, name) => spokes(remote, name.as_deref(), filters, &mut listing.errors).await?,
                 (Some(_), None) => remote.list(resource.plural(), &filters.query()).await?,
@@ -81,12 +85,15 @@ async fn named(
     let among = if query.is_empty() { "" } else { " that matches the filters" };
     let may_be_id = !name.contains('/') && query.iter().all(|(parameter, _)| *parameter != "id");
     let by_id = [query.clone(), vec![("id", Some(name.into()))]].concat();
+    let mut is_excluded = false;
     // Only a spoke's name can hold a slash.
     for (parameter, value) in ["name", "namespace", "spoke"].into_iter().zip(name.rsplitn(3, '/')) {
-        query.retain(|(other, _)| *other != parameter);
+        let given = Vec::from_iter(query.extract_if(.., |(other, _)| *other == parameter).filter_map(|(_, it)| it));
+        is_excluded |= !given.is_empty() && !given.iter().any(|it| it == value || it.split(',').any(|it| it == value));
         query.push((parameter, Some(value.into())));
     }
     let mut page = remote.list::<Value>(resource.plural(), &query).await?;
+    page.items.retain(|_| !is_excluded);
     let kind = resource.kind().map_or("", |kind| kind.as_str());
     if page.items.len() > 1 {
         let flags =
@@ -131,7 +138,16 @@ async fn spokes(
         let labels = spoke["labels"].as_object().into_iter().flatten();
         let labels =
             Labels::from_iter(labels.filter_map(|(key, value)| Some((Text::from(&**key), value.as_str()?.into()))));
-        (names.is_empty() || names.iter().any(|&name| spoke["name"] == name)) && selector.matches(|key| labels.get(key))
+        name.is_none_or(|name| spoke["name"] == name)
+            && (filters.spoke.is_empty() || filters.spoke.iter().any(|name| spoke["name"] == *name))
+            && selector.matches(|key| labels.get(key))
     });
+    if page.items.is_empty() && names.is_empty() && !selector.0.is_empty() {
+        page.coverage.warnings.push(format!("no spoke has the labels {selector}; check the spelling"));
+    }
+    errors.extend(
+        name.filter(|_| page.items.is_empty() && errors.is_empty())
+            .map(|name| format!("spoke {name:?} does not match the filters")),
+    );
     Ok(page)
 }

@@ -123,7 +123,15 @@ impl Printer {
                 let documents = items.iter().map(|item| Ok(format!("---\n{}", serde_saphyr::to_string(item)?)));
                 documents.collect::<Result<_>>()?
             }
-            GetFormat::JsonPath(template) => items.iter().map(|item| template.render(item)).collect(),
+            GetFormat::JsonPath(template) => {
+                // A template that was written for a list works on a list of one.
+                let render = |item: &Value| {
+                    let mut both = item.clone();
+                    both["items"] = json!([item]);
+                    template.render(&both)
+                };
+                items.iter().map(render).collect()
+            }
             GetFormat::Name => items.iter().map(|item| output::escape(&reference(resource, item)) + "\n").collect(),
             GetFormat::Csv => {
                 let (columns, is_first) = (columns::csv(resource), self.tables.is_empty());

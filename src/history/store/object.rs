@@ -24,6 +24,7 @@ struct Stored {
     platform: Text,
     version: Text,
     desired_version: Text,
+    release_digest: Option<Text>,
     silenced: bool,
     #[serde(rename = "labels")]
     metric_labels: Vec<(Text, Text)>,
@@ -110,6 +111,7 @@ pub fn encode(Entry { object, verdict, .. }: &Entry) -> serde_json::Result<Strin
         version,
         desired_version,
         silenced,
+        release_digest: object.release_digest.clone(),
         metric_labels: object.metric_labels.to_vec(),
         labels: object.labels.to_vec(),
         dropped_labels: object.dropped_labels,
@@ -149,6 +151,7 @@ pub fn decode(key: Key, json: &str) -> serde_json::Result<LastKnownObject> {
         platform: stored.platform,
         version: stored.version,
         desired_version: stored.desired_version,
+        release_digest: stored.release_digest,
         silenced: stored.silenced,
         attributes: stored.attributes.into_iter().collect(),
         labels: stored.labels.into_iter().collect(),

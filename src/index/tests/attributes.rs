@@ -81,6 +81,7 @@ fn the_target_is_what_the_spec_asks_for_however_its_image_is_named() {
         let oak = cluster("oak").set("/status/version", status.clone()).set("/spec/release/image", image);
         assert_eq!(attributes(&spoke(&[oak]), Kind::HostedCluster, &[Attribute::TargetVersion]), target, "{image}");
     }
+    let oak = cluster("oak").set("/status/version", status).set("/spec/release/image", "example.com/ocp@sha256:cc");
     let by_digest = |pool: Builder| pool.set("/spec/release/image", "example.com/ocp@sha256:bb");
     for (pool, target) in [
         (by_digest(pool(2, 2)), "4.19.7"),
@@ -92,8 +93,11 @@ fn the_target_is_what_the_spec_asks_for_however_its_image_is_named() {
         ),
         (by_digest(pool(2, 2)).with("ValidReleaseImage=False"), "sha256:bb"),
         (by_digest(new_pool(2)), "-"),
+        (pool(2, 2).set("/spec/release/image", "example.com/ocp@sha256:cc").with("ValidReleaseImage=False"), "4.19.9"),
+        (pool(2, 2).set("/spec/release/image", "example.com/ocp:4.19.7-x86_64-mirror"), "4.19.7"),
+        (pool(2, 2).set("/spec/release/image", "example.com/ocp:v4.19.8"), "4.19.8"),
     ] {
-        assert_eq!(attributes(&spoke(&[cluster("oak"), pool]), Kind::NodePool, &[Attribute::TargetVersion]), target);
+        assert_eq!(attributes(&spoke(&[oak.clone(), pool]), Kind::NodePool, &[Attribute::TargetVersion]), target);
     }
 }
 

@@ -71,6 +71,7 @@ impl Decoder {
             platform: spec.platform.as_ref().map(|platform| text(&platform.r#type)).unwrap_or_default(),
             version,
             desired_version: desired.or_else(|| version_in(&spec.release.as_ref()?.image)).unwrap_or_default(),
+            release_digest: release::digest(&spec),
             silenced: labels::is_silenced(&metadata.labels),
             attributes: attributes::attributes(kind, &metadata, &spec, &status),
             labels,

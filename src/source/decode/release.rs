@@ -6,7 +6,7 @@ use super::{
     text,
     wire::{ReleaseJson, SpecJson, StatusJson, Str, Versions},
 };
-use crate::model::{Kind, Text};
+use crate::model::{Kind, Text, version};
 
 /// The release that the spec asks for, even if it was refused. An image whose version nothing tells is named by its
 /// digest or tag. `None` if the status alone must say what is wanted.
@@ -32,12 +32,27 @@ pub(super) fn target_version(kind: Kind, spec: &SpecJson, status: &StatusJson) -
                 .or_else(|| all().find_map(|it| offered_version(image, it)))
                 .or_else(|| is_unresolved.then(reference))
         }
-        Kind::NodePool => tagged().or_else(|| is_refused.then(reference)).or_else(|| {
-            // A pool's status names no image. Only this message says where it is going.
-            let updating = condition("UpdatingVersion").filter(|updating| &*updating.status == "True")?;
-            Some(updating.message.split_once("Target version: ")?.1.split_whitespace().next()?.into())
-        }),
+        Kind::NodePool => tagged()
+            .map(|tagged| running_version(&tagged, status).unwrap_or(tagged))
+            .or_else(|| is_refused.then(reference))
+            .or_else(|| {
+                // A pool's status names no image. Only this message says where it is going.
+                let updating = condition("UpdatingVersion").filter(|updating| &*updating.status == "True")?;
+                Some(updating.message.split_once("Target version: ")?.1.split_whitespace().next()?.into())
+            }),
     }
+}
+
+/// `None` too where the control plane has a release of its own, as the cluster's target is then another image's.
+pub(super) fn digest(spec: &SpecJson) -> Option<Text> {
+    let release = spec.release.as_ref().filter(|_| spec.control_plane_release.is_none())?;
+    Some(release.image.rsplit_once('@')?.1.into())
+}
+
+/// A pool's version, if `tagged` is that version with a suffix, as a mirror may add one.
+fn running_version(tagged: &str, status: &StatusJson) -> Option<Text> {
+    let version: Str = serde_json::from_str(status.version?.get()).ok()?;
+    tagged.strip_prefix(&*version)?.starts_with('-').then(|| text(&version))
 }
 
 /// The version of an image that the cluster runs, has run or is going to.
@@ -70,6 +85,7 @@ fn find_version<'a>(image: &str, known: impl Iterator<Item = (&'a Str<'a>, &'a S
 /// The version in a release image's tag, as in `ocp-release:4.19.7-multi`. A digest gives none.
 pub(super) fn version_in(image: &str) -> Option<Text> {
     let tag = image.split('@').next()?.rsplit('/').next()?.split_once(':')?.1;
+    let tag = version::without_prefix(tag);
     let architectures = ["-multi", "-x86_64", "-aarch64", "-ppc64le", "-s390x"];
     let version = architectures.iter().find_map(|suffix| tag.strip_suffix(suffix)).unwrap_or(tag);
     (version.starts_with(|first: char| first.is_ascii_digit()) && version.contains('.')).then(|| version.into())

@@ -124,6 +124,7 @@ fn combine(best: &ObjectReport, owner: &Object) -> Object {
     if !best.has_spec {
         (object.platform, object.labels) = (owner.platform.clone(), owner.labels.clone());
         (object.metric_labels, object.dropped_labels) = (owner.metric_labels.clone(), owner.dropped_labels);
+        object.release_digest = owner.release_digest.clone();
         object.attributes = owner.attributes.iter().chain(best.object.attributes.iter()).collect();
         object.silenced |= owner.silenced;
         object.desired_version = object.desired_version.present().unwrap_or_else(|| owner.desired_version.clone());

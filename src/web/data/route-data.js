@@ -20,7 +20,15 @@ async function readMatches(route) {
   const { q, spoke, health, cause, reason, fault, stuck, labelSelector, by } = route;
   const selection = { where: requirementsOf(route), labelSelector };
   /** @type {Params<"nodepools">} */
-  const filters = { ...selection, spoke, health, cause, reason, stuck: stuck ? true : undefined, text: q.trim() };
+  const filters = {
+    ...selection,
+    spoke,
+    health,
+    cause,
+    reason,
+    stuck: stuck ? stuck !== "false" : undefined,
+    text: q.trim(),
+  };
   if (fault) filters.fault = fault === "true";
   const isPools = kindOf(route) === "NodePool";
   const shown = isFiltered(route) ? health : HEALTHS.filter((each) => each !== "healthy").join();

@@ -3,7 +3,8 @@
 import { h } from "../dom.js";
 import { formatNumber, plural } from "../format.js";
 import { byUrgency } from "../health.js";
-import { href, isFiltered, kindOf, objectHref } from "../route.js";
+import { POOL_KEYS } from "../keys.js";
+import { href, isFiltered, kindOf, objectHref, requirementsOf } from "../route.js";
 import { HeldRows } from "./hold.js";
 import { causeLine, elapsed, empty, nodesOf, table, verdict, versionOf } from "./parts.js";
 
@@ -19,13 +20,17 @@ const listRows = new HeldRows("#list tbody tr", (object) => objectHref(object));
 export function objectList(route, found, { isTruncated, isComplete, all }) {
   const isPools = kindOf(route) === "NodePool";
   const noun = isPools ? "node pool" : "cluster";
+  // Clusters have none of the keys that are for pools.
+  const where = requirementsOf(route)
+    .filter((each) => !POOL_KEYS.some((key) => each.startsWith(key)))
+    .join("\n");
   /** @param {string} kind @param {string} label */
   const tab = (kind, label) => {
     const isOn = Boolean(kind) === isPools;
     return h(
       "a",
       {
-        href: href(isOn ? route : { ...route, kind, cause: "", reason: "", fault: "", rows: "" }),
+        href: href(isOn ? route : { ...route, kind, cause: "", reason: "", fault: "", where, rows: "" }),
         "aria-current": isOn,
       },
       label,

@@ -62,7 +62,11 @@ export function drawPoolGroups({ route, routeData: { poolGroups } }) {
   const cards = groups?.sort(byValue).map(({ value, total, health }) => {
     const link = href(narrowed({ ...route, kind: "NodePool", rows: "" }, route.by, value));
     const faults = faultBadges((each) => health[each]);
-    return h("section.spoke", { "data-key": link }, cardHeader(value, link, plural(total, "node pool"), faults));
+    return h(
+      "section.spoke",
+      { "data-key": link },
+      cardHeader(`${route.by} ${value || "(none)"}`, link, plural(total, "node pool"), faults),
+    );
   });
   patch(
     byId("map"),

@@ -18,17 +18,20 @@ import { activeFilters, summary } from "./summary.js";
 export function drawOverview(state, fleet) {
   const { route, routeData, spokes } = state;
   const clusters = spokes.flatMap(({ name }) => state.clusters.get(name) ?? []);
+  const labels = labelKeys(clusters, spokes);
   const page = routeData.matches?.value;
   const error = routeError(route) ?? routeData.matches?.error ?? routeData.selected?.error;
   patch(byId("summary"), summary(fleet, route, clusters.filter(({ stuck }) => stuck).length));
   patch(byId("filters"), activeFilters(route));
   const warnings = page?.warnings?.filter((warning) => !fleet.warnings?.includes(warning)) ?? [];
+  const isUnused = route.by.includes(":") && !labels.includes(route.by);
+  if (isUnused) warnings.push(`no cluster has ${route.by}; check the spelling`);
   patch(byId("filter-notices"), [
     error && notice("error", "unavailable", "This view cannot be shown:", `${error}.`),
     warnings.map((warning) => notice(warning, "degraded", "Check the filters:", `${warning}.`)),
   ]);
   patch(byId("side"), [topCauses(fleet, route), latestChanges(state.feed)]);
-  drawKeys(route, labelKeys(clusters, spokes));
+  drawKeys(route, labels);
 
   const isPools = kindOf(route) === "NodePool";
   const { found, isWanted } = isPools ? matchingPools(state) : matchingClusters(state, clusters);

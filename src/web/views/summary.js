@@ -70,7 +70,7 @@ export function activeFilters(route) {
     ["spoke", route.spoke, { spoke: "" }],
     ["cause", joined(" ", route.cause, route.reason), { cause: "", reason: "", fault: "" }],
     ["labels", route.labelSelector, { labelSelector: "" }],
-    ["only", route.stuck && "stuck", { stuck: "" }],
+    ["only", route.stuck && (route.stuck === "false" ? "not stuck" : "stuck"), { stuck: "" }],
   ];
   for (const requirement of requirementsOf(route))
     filters.push([

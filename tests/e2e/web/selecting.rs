@@ -45,6 +45,7 @@ fn the_page_groups_by_any_key_finds_what_it_shows_and_holds_still() {
         ("healthy+anvil", &["ash"], &["ash"]),
         ("4.20.0", &["oak"], &[LONG_POOL]),
         ("customer=kiln", &["elm"], &["elm"]),
+        ("health=unavailable", &["oak"], &[]),
         ("customer", &[], &[]),
     ] {
         for (kind, names) in [("", clusters), ("NodePool", pools)] {
@@ -88,6 +89,9 @@ fn the_page_groups_by_any_key_finds_what_it_shows_and_holds_still() {
     browser.expect_in_console("status of 400");
     for (fragment, notice) in [
         ("health=down", "there is no health \"down\""),
+        ("helth=degraded", "there is no filter \"helth\""),
+        ("targetVersion=9.9", "no HostedCluster has targetVersion=9.9"),
+        ("by=label:nope", "no cluster has label:nope"),
         ("by=regoin", "there is no key \"regoin\""),
         ("where=regoin=a", "where: there is no key"),
         ("spoke=esat", "there is no spoke \"esat\""),
