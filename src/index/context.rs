@@ -46,20 +46,25 @@ impl<'a> ViewContext<'a> {
 
     /// The entry's value for a key. It is empty if there is none.
     pub fn value(&self, entry: &'a Entry, key: &AttributeKey) -> &'a str {
+        self.lookup(entry, key).unwrap_or_default()
+    }
+
+    /// The same, but a label with an empty value differs from no label.
+    pub(super) fn lookup(&self, entry: &'a Entry, key: &AttributeKey) -> Option<&'a str> {
         let cause = || Some(&self.current(entry)?.verdict.cause.as_ref()?.cause);
         let text = match key {
             AttributeKey::Label(name) => entry.profile.label(name),
             AttributeKey::SpokeLabel(name) => self.spoke_labels.and_then(|labels| labels.get(name)),
-            AttributeKey::Fixed(Attribute::Spoke) => return &self.spoke.name,
+            AttributeKey::Fixed(Attribute::Spoke) => return Some(&self.spoke.name),
             AttributeKey::Fixed(Attribute::Namespace) => Some(&entry.object.key.namespace),
             AttributeKey::Fixed(Attribute::OperatorVersion) => self.spoke.operator.version.as_ref(),
-            AttributeKey::Fixed(Attribute::Health) => return self.health(entry).as_str(),
+            AttributeKey::Fixed(Attribute::Health) => return Some(self.health(entry).as_str()),
             AttributeKey::Fixed(Attribute::Cause) => cause().map(|cause| &cause.type_),
             AttributeKey::Fixed(Attribute::Code) => cause().and_then(|cause| cause.code.as_ref()),
-            AttributeKey::Fixed(Attribute::Owner) => return cause().and_then(|it| it.owner).map_or("", Owner::as_str),
+            AttributeKey::Fixed(Attribute::Owner) => return cause().and_then(|it| it.owner).map(Owner::as_str),
             AttributeKey::Fixed(attribute) => entry.profile.attributes.get(*attribute),
         };
-        text.map_or("", Text::as_str)
+        text.map(Text::as_str)
     }
 
     /// Every key that has a value, but for the entry's labels and its verdict.

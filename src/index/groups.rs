@@ -1,9 +1,14 @@
 //! Counts objects by the values of some keys.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 
-use super::{ObjectFilter, Snapshot, ViewContext};
-use crate::model::{AttributeKey, Counts, Health, Kind, SpokeName};
+use super::{
+    ObjectFilter, Snapshot, ViewContext,
+    columns::{Column, ColumnKey},
+};
+use crate::model::{Attribute, AttributeKey, Counts, Health, Kind, SpokeName};
 
 #[derive(Clone, Debug)]
 pub struct Grouping {
@@ -25,27 +30,55 @@ pub type GroupCount = (usize, Health, u64);
 
 impl Grouping {
     pub fn count(&self, snapshot: &Snapshot) -> GroupCounts {
-        let (mut counts, mut indexes) = (GroupCounts::default(), HashMap::<Vec<&str>, usize>::default());
-        let (mut values, mut members) = (Vec::new(), Vec::new());
-        for spoke in &snapshot.spokes {
+        // Each group's values, each with a NUL after it, and its index.
+        let (mut counts, mut indexes) = (GroupCounts::default(), HashMap::<String, usize>::default());
+        let mut joined = String::new();
+        for (spoke, view) in snapshot.spokes.iter().filter_map(|spoke| Some((spoke, spoke.view.as_ref()?))) {
             let context = ViewContext::new(snapshot, spoke);
-            members.clear();
-            for entry in self.filter.select(context, self.kind, None) {
-                values.clear();
-                values.extend(self.by.iter().map(|key| context.value(entry, key)));
-                let index = indexes.get(&values).copied().unwrap_or_else(|| {
-                    indexes.insert(values.clone(), counts.groups.len());
-                    counts.groups.push(values.iter().map(|&value| value.into()).collect());
+            let rows = self.filter.rows(context, view, self.kind);
+            if rows.is_empty() {
+                continue;
+            }
+            let keys = self.by.iter().cloned().chain([Attribute::Health.into()]);
+            let columns = Vec::from_iter(keys.map(|key| context.column(view, self.kind, ColumnKey::Attribute(key))));
+            let (by, health) = (&columns[..self.by.len()], &columns[self.by.len()]);
+            let mut on_spoke = Vec::new();
+            for (row, count) in distinct_rows(&columns, &rows) {
+                joined.clear();
+                joined.extend(by.iter().flat_map(|column| [column.value(row), "\0"]));
+                let index = indexes.get(&joined).copied().unwrap_or_else(|| {
+                    indexes.insert(joined.clone(), counts.groups.len());
+                    counts.groups.push(by.iter().map(|column| column.value(row).into()).collect());
                     counts.groups.len() - 1
                 });
-                members.push((index, context.health(entry)));
+                on_spoke.push((index, health.value(row).parse().unwrap_or(Health::Unknown), count));
             }
-            members.sort_unstable();
-            let runs = members.chunk_by(PartialEq::eq).map(|run| (run[0].0, run[0].1, run.len() as u64));
-            counts.spokes.push((spoke.name.clone(), runs.collect()));
+            counts.spokes.push((spoke.name.clone(), on_spoke));
         }
         counts
     }
+}
+
+/// One of the rows for each combination of the columns' values, and how many rows have that combination.
+fn distinct_rows(columns: &[Arc<Column>], rows: &[usize]) -> Vec<(usize, u64)> {
+    // Each column splits the combinations so far. They are numbered in the order of their first rows.
+    let (mut combinations, mut numbers) = (vec![0; rows.len()], HashMap::default());
+    numbers.reserve(rows.len());
+    for column in columns.iter().filter(|column| column.values.len() > 1) {
+        numbers.clear();
+        for (combination, &row) in combinations.iter_mut().zip(rows) {
+            let next = numbers.len();
+            *combination = *numbers.entry((*combination, column.index(row))).or_insert(next);
+        }
+    }
+    let mut distinct = Vec::<(usize, u64)>::new();
+    for (combination, &row) in combinations.into_iter().zip(rows) {
+        match distinct.get_mut(combination) {
+            Some((_, count)) => *count += 1,
+            None => distinct.push((row, 1)),
+        }
+    }
+    distinct
 }
 
 impl GroupCounts {

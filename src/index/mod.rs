@@ -1,6 +1,7 @@
 //! A spoke's objects and verdicts, how they change, and the snapshots that readers get. No I/O and no clock.
 
 mod change;
+mod columns;
 mod context;
 mod control_planes;
 mod counters;
@@ -12,6 +13,7 @@ mod leases;
 mod objects;
 mod profile;
 mod search;
+mod select;
 mod snapshot;
 mod spoke;
 mod stopwatch;

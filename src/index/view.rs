@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use imbl::OrdMap;
 
-use super::{Entry, Tally};
+use super::{Entry, Tally, columns::ColumnCache};
 use crate::model::{Key, Kind, PerKind, Text};
 
 /// A spoke's objects, with counts that are kept up to date so that no summary has to walk them.
@@ -18,12 +18,16 @@ pub struct View {
     pub condition_bytes: usize,
     /// Built by the first search, and shared by every snapshot until a name or id changes.
     search_text: PerKind<Arc<OnceLock<Box<str>>>>,
+    /// Shared until an object comes, goes, or changes its profile.
+    pub(super) profile_columns: PerKind<Arc<ColumnCache>>,
+    /// Shared until an object changes in any way.
+    pub(super) status_columns: PerKind<Arc<ColumnCache>>,
 }
 
 impl View {
     /// Sets or removes one entry, and returns the one that was there.
     pub(super) fn set(&mut self, kind: Kind, key: &Key, entry: Option<Arc<Entry>>) -> Option<Arc<Entry>> {
-        let id = entry.as_ref().map(|entry| entry.id.clone());
+        let after = entry.clone();
         let before = match entry {
             Some(entry) => {
                 self.count(&entry, 1);
@@ -31,9 +35,13 @@ impl View {
             }
             None => self.entries[kind].remove(key),
         };
-        if before.as_ref().map(|before| &before.id) != id.as_ref() {
+        if before.as_ref().map(|before| &before.id) != after.as_ref().map(|after| &after.id) {
             self.search_text[kind] = Arc::default();
         }
+        if before.as_ref().map(|before| &before.profile) != after.as_ref().map(|after| &after.profile) {
+            self.profile_columns[kind] = Arc::default();
+        }
+        self.status_columns[kind] = Arc::default();
         before.inspect(|before| self.count(before, -1))
     }
 

@@ -30,13 +30,19 @@ pub enum LabelTest {
 
 impl LabelSelector {
     pub fn matches<'a>(&self, label: impl Fn(&Text) -> Option<&'a Text>) -> bool {
-        self.0.iter().all(|SelectorTerm { key, test }| match (test, label(key)) {
-            (LabelTest::In(values), Some(value)) => values.contains(value),
-            (LabelTest::NotIn(values), Some(value)) => !values.contains(value),
-            (LabelTest::Compare(order, bound), Some(value)) => value.parse().is_ok_and(|n: i64| n.cmp(bound) == *order),
-            (LabelTest::Exists, Some(_)) | (LabelTest::NotIn(_) | LabelTest::DoesNotExist, None) => true,
+        self.0.iter().all(|SelectorTerm { key, test }| test.passes(label(key).map(Text::as_str)))
+    }
+}
+
+impl LabelTest {
+    pub fn passes(&self, value: Option<&str>) -> bool {
+        match (self, value) {
+            (Self::In(values), Some(value)) => values.iter().any(|it| *it == value),
+            (Self::NotIn(values), Some(value)) => values.iter().all(|it| *it != value),
+            (Self::Compare(order, bound), Some(value)) => value.parse().is_ok_and(|n: i64| n.cmp(bound) == *order),
+            (Self::Exists, Some(_)) | (Self::NotIn(_) | Self::DoesNotExist, None) => true,
             _ => false,
-        })
+        }
     }
 }
 

@@ -102,6 +102,28 @@ fn the_target_is_what_the_spec_asks_for_however_its_image_is_named() {
 }
 
 #[test]
+fn a_column_never_outlives_a_change() {
+    let count = |spoke: &SpokeIndex, requirement: &str| {
+        let (spoke, stuck_after) = (spoke.snapshot(), StuckAfter::default());
+        let snapshot =
+            Snapshot { now: moment(100), stuck_after, topology: Arc::default(), spokes: vec![spoke.clone()] };
+        let filter = ObjectFilter { requirements: vec![requirement.parse().unwrap()], ..ObjectFilter::default() };
+        filter.select(ViewContext::new(&snapshot, &spoke), Kind::HostedCluster, None).count()
+    };
+    let counts =
+        |spoke: &SpokeIndex| ["label:tier=gold", "health=healthy"].map(|requirement| count(spoke, requirement));
+    let mut spoke = spoke(&[cluster("elm"), cluster("oak")]);
+    assert_eq!(counts(&spoke), [0, 2]);
+    put(&mut spoke, cluster("oak").set("/metadata/labels/tier", "gold"), 101);
+    put(&mut spoke, cluster("elm").with("Available=False"), 101);
+    assert_eq!(counts(&spoke), [1, 1]);
+    put(&mut spoke, cluster("ash").set("/metadata/labels/tier", "gold"), 102);
+    assert_eq!(counts(&spoke), [2, 2]);
+    spoke.expire(moment(5000));
+    assert_eq!(counts(&spoke), [2, 0]);
+}
+
+#[test]
 fn labels_over_the_limit_are_counted_and_still_silence() {
     let labels = (0..limits::LABELS).map(|number| (format!("a{number}"), "x".to_owned()));
     let more = [
