@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::support::{Daemon, eventually, fleetwatch};
+use crate::support::{Daemon, eventually, eventually_eq, fleetwatch};
 
 #[test]
 fn demo_shows_the_fleet_asked_for_with_something_to_look_at() {
@@ -26,4 +26,24 @@ fn demo_shows_the_fleet_asked_for_with_something_to_look_at() {
 
     demo.signal("INT");
     assert!(demo.wait().success());
+}
+
+#[test]
+fn demo_plays_a_night_of_three_incidents() {
+    for size in [&[][..], &["--spokes", "4", "--clusters", "20"]] {
+        let demo = Daemon::spawn(fleetwatch(&["demo"]).args(size)).ready();
+        let incidents = || {
+            let page = demo.json("/api/v1/incidents");
+            let brief = |it: &serde_json::Value| json!([it["shared"], it["count"], it["cause"]["owner"]]);
+            Vec::from_iter(page["items"].as_array().unwrap().iter().map(brief))
+        };
+        eventually_eq(
+            incidents,
+            [
+                json!([{"spoke": "east-1"}, if size.is_empty() { 40 } else { 20 }, "operator"]),
+                json!([{"targetVersion": "4.20.24"}, 5, "operator"]),
+                json!([{"label:customer": "mosaic"}, 12, "user"]),
+            ],
+        );
+    }
 }

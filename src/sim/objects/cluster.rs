@@ -58,7 +58,7 @@ impl Identity {
             "region" => out.push_str(REGIONS[self.platform as usize][self.region]),
             "channel" => out.push_str(self.pick(1, &["stable", "stable", "stable", "fast"])),
             "fips" => put(out, self.pick(2, &[false, false, false, false, true])),
-            "created" => put(out, time(self.created)),
+            "created" | "specWritten" => put(out, time(self.created)),
             "release" => put(out, self.release),
             "image" => put(out, self.release.image()),
             "infra" => put(out, format_args!("{}-{}", self.cluster, suffix(self.seed))),
@@ -81,6 +81,8 @@ pub struct Cluster {
     upgraded: bool,
     paused: bool,
     silenced: bool,
+    /// In place of the one that its seed picks.
+    customer: Option<&'static str>,
     conditions: ConditionTimes<30>,
 }
 
@@ -106,6 +108,7 @@ impl Cluster {
             upgraded: true,
             paused: false,
             silenced: false,
+            customer: None,
             conditions: ConditionTimes::new(&HEALTHY, seed, created, now),
         }
     }
@@ -160,6 +163,20 @@ impl Cluster {
         self.change(began, |cluster| cluster.phase = phase);
     }
 
+    pub(in crate::sim) fn release(&self) -> OcpRelease {
+        self.identity.release
+    }
+
+    /// Starts an upgrade to this release, from the one before it.
+    pub(in crate::sim) fn upgrade_to(&mut self, release: OcpRelease, now: i64) {
+        self.identity.release = OcpRelease(release.0 - 1);
+        self.enter(ClusterPhase::Upgrading, now);
+    }
+
+    pub(in crate::sim) fn sell_to(&mut self, customer: &'static str) {
+        self.customer = Some(customer);
+    }
+
     pub fn pause(&mut self, now: i64) {
         self.change(now, |cluster| cluster.paused = true);
     }
@@ -195,7 +212,7 @@ impl Cluster {
         let silence = ("hypershift.openshift.io/silence-cluster-alerts", "true");
         (environment.into_iter())
             .chain([("api.openshift.com/name", self.name())])
-            .chain([("customer", self.identity.pick(3, &CUSTOMERS))])
+            .chain([("customer", self.customer.unwrap_or_else(|| self.identity.pick(3, &CUSTOMERS)))])
             .chain([("hypershift.openshift.io/hosted-cluster-size", self.identity.pick(4, &SIZES))])
             .chain(self.silenced.then_some(silence))
     }

@@ -16,7 +16,7 @@ pub use cluster::Cluster;
 pub use cluster_conditions::ClusterPhase;
 pub use pool::Pool;
 pub use pool_conditions::PoolPhase;
-pub(super) use text::{time, uuid};
+pub(super) use text::{OcpRelease, time, uuid};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Platform {

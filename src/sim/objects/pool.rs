@@ -5,8 +5,8 @@ use std::sync::{Arc, LazyLock};
 use super::{
     Cluster, PoolPhase,
     cluster::Identity,
-    conditions::ConditionTimes,
-    pool_conditions::HEALTHY,
+    conditions::{ConditionRow, ConditionTimes},
+    pool_conditions::{HEALTHY, OVER_QUOTA},
     template::Template,
     text::{OcpRelease, put, put_quoted, time, uuid},
 };
@@ -25,7 +25,10 @@ pub struct Pool {
     /// The release that it is rolling away from, if any.
     outgoing: Option<OcpRelease>,
     phase: PoolPhase,
+    over_quota: bool,
     since: i64,
+    generation: u32,
+    spec_written: i64,
     conditions: ConditionTimes<18>,
 }
 
@@ -45,7 +48,10 @@ impl Pool {
             size: 2 + (seed % 7) as u32,
             outgoing: None,
             phase: if creating { PoolPhase::Creating } else { PoolPhase::Ready },
+            over_quota: false,
             since: settled,
+            generation: 1,
+            spec_written: created,
             conditions: ConditionTimes::new(&HEALTHY, seed, created, settled),
         }
     }
@@ -61,9 +67,31 @@ impl Pool {
     }
 
     pub fn enter(&mut self, phase: PoolPhase, now: i64) {
-        (self.conditions).transition(&self.phase.overrides(), &phase.overrides(), now);
+        self.change(phase, false, now);
+    }
+
+    /// Asks for one more node, which the cloud refuses until the pool enters another phase.
+    pub(in crate::sim) fn exceed_quota(&mut self, now: i64) {
+        self.change(PoolPhase::ScalingUp, true, now);
+    }
+
+    fn change(&mut self, phase: PoolPhase, over_quota: bool, now: i64) {
+        let is_requested = matches!(phase, PoolPhase::ScalingUp | PoolPhase::Empty | PoolPhase::Rolling)
+            || self.phase == PoolPhase::Empty
+            || (self.outgoing.is_some() && self.phase != PoolPhase::Rolling);
+        if is_requested {
+            (self.generation, self.spec_written) = (self.generation + 1, now);
+        }
+        let before = self.overrides();
         self.size += u32::from(phase == PoolPhase::ScalingUp);
-        (self.phase, self.since) = (phase, now);
+        self.outgoing = self.outgoing.filter(|_| phase == PoolPhase::Rolling);
+        (self.phase, self.over_quota, self.since) = (phase, over_quota, now);
+        self.conditions.transition(&before, &self.overrides(), now);
+    }
+
+    fn overrides(&self) -> [&'static [ConditionRow]; 3] {
+        let [a, b] = self.phase.overrides();
+        [if self.over_quota { OVER_QUOTA } else { &[] }, a, b]
     }
 
     pub(in crate::sim) fn key(&self) -> NamespacedName {
@@ -88,13 +116,15 @@ impl Pool {
             "name" => out.push_str(&self.name),
             "poolUid" => put(out, uuid(self.seed)),
             "resourceVersion" => put_quoted(out, version),
+            "generation" => put(out, self.generation),
+            "specWritten" => put(out, time(self.spec_written)),
             "since" => put(out, time(self.since)),
             "deleted" => put_quoted(out, deleted),
             "wanted" => put(out, wanted),
             "ready" => put(out, ready),
             "nodes" => render_nodes(old.into_iter().chain(new), out),
             "served" => put_quoted(out, served),
-            "conditions" => (self.conditions).render(&self.phase.overrides(), 1, self.seed, out),
+            "conditions" => (self.conditions).render(&self.overrides(), self.generation, self.seed, out),
             other => self.identity.fill(other, out),
         });
     }

@@ -70,6 +70,11 @@ const MACHINES_COMING: &[ConditionRow] = &[
 ];
 
 #[rustfmt::skip]
+pub const OVER_QUOTA: &[ConditionRow] = &[
+    ("AllMachinesReady", "False", "InstanceProvisionFailed", "Machine worker-{} cannot be created: the account's quota of cores is exceeded"),
+];
+
+#[rustfmt::skip]
 const EMPTY: &[ConditionRow] = &[
     ("AllMachinesReady", "False", "AsExpected", "The pool wants no machines"),
     ("AllNodesHealthy", "False", "AsExpected", "The pool wants no machines"),

@@ -68,7 +68,7 @@ fn managed_fields(object: &Value, keyed: &[&str]) -> Value {
     let annotations = fields(&object["metadata"]["annotations"]);
     let metadata = json!({"f:metadata": {"f:annotations": annotations, "f:finalizers": {}}});
     let mut entries = [
-        entry("work-agent", "${created}", json!({"f:spec": fields(&object["spec"])})),
+        entry("work-agent", "${specWritten}", json!({"f:spec": fields(&object["spec"])})),
         entry("hypershift-operator", "${created}", metadata),
         entry("hypershift-operator", "${since}", json!({"f:status": status})),
     ];

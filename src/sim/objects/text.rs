@@ -46,6 +46,10 @@ impl OcpRelease {
         Self(rng.u16(18..=20) * 1000 + rng.u16(5..9))
     }
 
+    pub fn minor(self) -> u16 {
+        self.0 / 1000
+    }
+
     pub fn image(self) -> impl Display {
         fmt::from_fn(move |f| write!(f, "registry.example.com/ocp-release:{self}-multi"))
     }

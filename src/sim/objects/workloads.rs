@@ -1,14 +1,17 @@
 //! What runs in a generated cluster's control-plane namespace. It follows from the cluster's phase, so none is stored.
 
+use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::{
-    Cluster, ClusterPhase as Phase,
+    COMPASS, Cluster, ClusterPhase as Phase,
     text::{suffix, time},
 };
 use crate::sim::Resource;
 
 const REPLICAS: usize = 3;
+/// How many nodes a spoke spreads its pods over.
+const NODES: u64 = 60;
 
 const WORKLOADS: [(Resource, &str); 7] = [
     (Resource::DEPLOYMENTS, "cluster-version-operator"),
@@ -126,8 +129,14 @@ impl SimWorkload<'_> {
             ),
         };
         let owners = [json!({"kind": kind, "name": owner, "controller": true})];
-        let status = self.pod_status(self.fault.filter(|_| index >= self.ready));
-        json!({"metadata": {"name": format!("{owner}-{ending}"), "ownerReferences": owners}, "status": status})
+        let (name, fault) = (format!("{owner}-{ending}"), self.fault.filter(|_| index >= self.ready));
+        let image = format!("registry.example.com/{}:{}", self.name, self.cluster.identity.release);
+        let mut spec = json!({"containers": [{"name": self.name, "image": image}]});
+        if fault != Some(WorkloadFault::NoRoom) {
+            let node = Rng::with_seed(name.bytes().fold(seed, |a, b| a.rotate_left(7) ^ u64::from(b))).u64(..NODES);
+            spec["nodeName"] = format!("{}-node-{node}", COMPASS[self.cluster.identity.region]).into();
+        }
+        json!({"metadata": {"name": name, "ownerReferences": owners}, "spec": spec, "status": self.pod_status(fault)})
     }
 
     fn pod_status(&self, fault: Option<WorkloadFault>) -> Value {

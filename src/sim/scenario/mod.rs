@@ -1,9 +1,12 @@
 //! The fleet that `demo` shows: mostly healthy, with a few stories playing out at any time.
 
+mod night;
+
 use std::sync::Arc;
 
 use fastrand::Rng;
 
+use self::night::Night;
 use super::{
     Cluster, ClusterPhase as C, Fault, Pool, PoolPhase as P, Resource, Simulator, Spoke, Target,
     life::{LifePlan, LifeStep, PROVIDERS},
@@ -13,6 +16,8 @@ use super::{
 /// The last spoke goes silent for these seconds of each period.
 const SILENCE: std::ops::Range<i64> = 120..200;
 const SILENCE_PERIOD: i64 = 360;
+/// A large fleet plays each story many times at once. Its faults are dated over this many seconds, so that they are no burst.
+const ONSET_SPREAD: i64 = 12 * 3600;
 
 #[derive(Clone, Copy)]
 enum StoryStep {
@@ -21,6 +26,16 @@ enum StoryStep {
     Pools(P),
     /// The cluster is deleted and a new one starts to install, so a spoke's size stays the same.
     Replace,
+}
+
+impl StoryStep {
+    fn is_fault(self) -> bool {
+        match self {
+            Self::Cluster(phase) => C::FAULTS.contains(&phase),
+            Self::FirstPool(phase) | Self::Pools(phase) => phase == P::MachineLost,
+            Self::Replace => false,
+        }
+    }
 }
 
 /// Steps, each with the seconds for which it lasts, give or take half.
@@ -73,6 +88,7 @@ pub struct Scenario {
     idle: Vec<Actor>,
     playing: Vec<Playing>,
     living: Option<Living>,
+    night: Night,
     /// How many stories play at once, and how many have begun.
     at_once: usize,
     begun: usize,
@@ -80,19 +96,21 @@ pub struct Scenario {
 }
 
 impl Scenario {
-    /// Fills the simulator with a fleet in which the first stories have already begun.
+    /// Fills the simulator with a fleet in which the first stories have already begun, and so has the night, if it is big enough.
     pub fn new(simulator: &Simulator, spokes: usize, clusters: usize, seed: u64) -> Self {
         let (mut rng, started) = (Rng::with_seed(seed), now());
         let spokes = simulator.populate(spokes, clusters, rng.u64(..));
         let mut idle: Vec<_> = spokes.iter().flat_map(Actor::all_of).collect();
         rng.shuffle(&mut idle);
         let size = idle.len();
+        let night = Night::begin(&spokes, &mut idle, started, &mut rng);
         let mut scenario = Self {
             rng,
             started,
             idle,
             playing: Vec::new(),
             living: None,
+            night,
             at_once: (size / 4).clamp(1, STORIES.len()).max(size / 25),
             begun: 0,
             flaky: spokes.last().filter(|_| spokes.len() > 1).cloned(),
@@ -129,6 +147,7 @@ impl Scenario {
     }
 
     fn advance_to(&mut self, now: i64) {
+        self.idle.extend(self.night.advance_to(now, &mut self.rng));
         while self.playing.len() < self.at_once && !self.idle.is_empty() {
             let actor = self.idle.swap_remove(self.rng.usize(..self.idle.len()));
             let rest = STORIES[self.begun % STORIES.len()];
@@ -139,7 +158,9 @@ impl Scenario {
             while story.due <= now
                 && let Some(&(step, seconds)) = story.rest.split_off_first()
             {
-                story.actor.take(step, now, &mut self.rng);
+                let is_spread = step.is_fault() && self.at_once > STORIES.len();
+                let onset = if is_spread { now - self.rng.i64(0..ONSET_SPREAD) } else { now };
+                story.actor.take(step, onset, &mut self.rng);
                 story.due = now + self.rng.i64(seconds / 2..=seconds * 3 / 2);
             }
         }
@@ -188,10 +209,7 @@ impl Actor {
 
     fn take(&mut self, step: StoryStep, now: i64, rng: &mut Rng) {
         match step {
-            StoryStep::Cluster(phase) => {
-                self.cluster.enter(phase, now);
-                self.spoke.put_cluster(self.cluster.clone());
-            }
+            StoryStep::Cluster(phase) => self.enter(phase, now),
             StoryStep::FirstPool(phase) => self.move_pools(1, phase, now),
             StoryStep::Pools(phase) => self.move_pools(self.pools.len(), phase, now),
             StoryStep::Replace => {
@@ -203,6 +221,11 @@ impl Actor {
                 self.install(self.spoke.new_cluster(self.cluster.platform(), rng), now);
             }
         }
+    }
+
+    fn enter(&mut self, phase: C, now: i64) {
+        self.cluster.enter(phase, now);
+        self.spoke.put_cluster(self.cluster.clone());
     }
 
     fn move_pools(&mut self, count: usize, phase: P, now: i64) {
@@ -243,6 +266,26 @@ mod tests {
         }
         assert_eq!(unseen, []);
         assert!(scenario.living.unwrap().lives > 1);
+    }
+
+    #[test]
+    fn the_night_breaks_its_clusters_and_pools_and_repairs_them_all() {
+        let simulator = Simulator::start().unwrap();
+        let (spokes, mut rng) = (simulator.populate(4, 20, 3), Rng::with_seed(3));
+        let mut idle = Vec::from_iter(spokes.iter().flat_map(Actor::all_of));
+        let broken = || {
+            let clusters = Vec::from_iter(spokes.iter().flat_map(|spoke| spoke.clusters()));
+            let pools = spokes.iter().flat_map(|spoke| spoke.objects(Resource::NODE_POOLS));
+            let phases = [C::EtcdDown, C::OperatorFailing, C::ApiServerDown];
+            (
+                phases.map(|phase| clusters.iter().filter(|cluster| cluster.phase() == phase).count()),
+                pools.filter(|pool| pool["status"].to_string().contains("quota")).count(),
+            )
+        };
+        let mut night = Night::begin(&spokes, &mut idle, now(), &mut rng);
+        assert_eq!(broken(), ([20, 5, 1], 12));
+        idle.extend(night.advance_to(now() + 600, &mut rng));
+        assert_eq!((broken(), idle.len()), (([0, 0, 0], 0), 80));
     }
 
     #[test]
