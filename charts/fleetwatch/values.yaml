@@ -51,6 +51,8 @@ watch:
 
 # More labels for objects and their _info series, as in {team: "label:example.com/team"}.
 metricLabels: {}
+# Export the hostedClusterAPI_* series that ARO-HCP's rules read. prometheusRule.aroHcp then has no effect.
+aroHcpMetrics: false
 # The text of a --rules file, which adds to or overrides the condition catalogue.
 conditionRules: ""
 
@@ -92,6 +94,8 @@ prometheusRule:
   runbookUrl: docs/runbook.md
   # Names of alerts to leave out.
   disabledAlerts: []
+  # The availability, in percent over 30 days, that the burn rates are measured against.
+  availabilityObjective: 99.95
   # Also record the hostedClusterAPI_* series that ARO-HCP's rules read.
   aroHcp: false
 

@@ -9,15 +9,15 @@ groups:
           topk without (status) (1,
             max without (container, endpoint, instance, job, pod, service) (
               fleetwatch_hostedcluster_condition{type=~"Available|KubeAPIServerAvailable|Progressing|ValidAzureKMSConfig"}
-              * on (instance, job, pod, spoke, namespace, name) group_left (_id, subscription_id, resource_id)
-                topk by (instance, job, pod, spoke, namespace, name) (1,
+              * on (instance, job, pod, spoke, namespace, exported_namespace, name) group_left (_id, subscription_id, resource_id)
+                topk by (instance, job, pod, spoke, namespace, exported_namespace, name) (1,
                   label_replace(fleetwatch_hostedcluster_info, "_id", "$1", "id", "(.*)")
                 )
             )
           )
           or ignoring (status) (
             hostedcluster:fleetwatch_aro_hcp_status:max
-            and ignoring (namespace, name, type, status, _id, subscription_id, resource_id) spoke:fleetwatch_gap:bool
+            and ignoring (namespace, exported_namespace, name, type, status, _id, subscription_id, resource_id) spoke:fleetwatch_gap:bool
           )
       # 1 for that status and 0 for the others. ARO-HCP calls a spoke "cluster".
       - record: hostedcluster:fleetwatch_aro_hcp_statuses:bool

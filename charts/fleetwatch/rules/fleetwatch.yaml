@@ -2,6 +2,9 @@
 #
 # The rules are in one group because each reads the results of earlier rules in the same evaluation.
 # A rule that reads its own name gets its previous result. That keeps a value while a shard restarts.
+#
+# Where the namespace label is enforced, as in OpenShift's user workload monitoring, every series and every result has
+# fleetwatch's own namespace, and an object's is in exported_namespace. The rules match on both shapes.
 groups:
   - name: fleetwatch
     rules:
@@ -12,7 +15,7 @@ groups:
       - record: spoke:fleetwatch_known:max
         expr: |
           max without (container, endpoint, instance, job, namespace, pod, service) (fleetwatch_spoke_known)
-          or (
+          or ignoring (namespace) (
             spoke:fleetwatch_known:max
             unless ignoring (container, endpoint, instance, job, namespace, pod, service, index, totals, copies, spoke)
               (fleetwatch_shard_info unless ignoring (index, totals, copies, source) fleetwatch_discovery_up == 0)
@@ -40,14 +43,14 @@ groups:
             fleetwatch_hostedclusters and ignoring (health) fleetwatch_spoke_up == 1
           )
           or max without (container, endpoint, instance, job, namespace, pod, service) (fleetwatch_hostedclusters)
-          or (spoke:fleetwatch_hostedclusters:max and ignoring (health) spoke:fleetwatch_gap:bool)
+          or ignoring (namespace) (spoke:fleetwatch_hostedclusters:max and ignoring (health) spoke:fleetwatch_gap:bool)
       - record: spoke:fleetwatch_nodepools:max
         expr: |
           max without (container, endpoint, instance, job, namespace, pod, service) (
             fleetwatch_nodepools and ignoring (health) fleetwatch_spoke_up == 1
           )
           or max without (container, endpoint, instance, job, namespace, pod, service) (fleetwatch_nodepools)
-          or (spoke:fleetwatch_nodepools:max and ignoring (health) spoke:fleetwatch_gap:bool)
+          or ignoring (namespace) (spoke:fleetwatch_nodepools:max and ignoring (health) spoke:fleetwatch_gap:bool)
       - record: hostedcluster:fleetwatch_health:max
         expr: |
           topk without (health) (1,
@@ -56,7 +59,7 @@ groups:
           or ignoring (health)
             max without (container, endpoint, instance, job, pod, service) (fleetwatch_hostedcluster_health{health="unknown"})
           or ignoring (health)
-            (hostedcluster:fleetwatch_health:max and ignoring (namespace, name, health) spoke:fleetwatch_gap:bool)
+            (hostedcluster:fleetwatch_health:max and ignoring (namespace, exported_namespace, name, health) spoke:fleetwatch_gap:bool)
       - record: nodepool:fleetwatch_health:max
         expr: |
           topk without (health) (1,
@@ -65,27 +68,27 @@ groups:
           or ignoring (health)
             max without (container, endpoint, instance, job, pod, service) (fleetwatch_nodepool_health{health="unknown"})
           or ignoring (health)
-            (nodepool:fleetwatch_health:max and ignoring (namespace, name, health) spoke:fleetwatch_gap:bool)
+            (nodepool:fleetwatch_health:max and ignoring (namespace, exported_namespace, name, health) spoke:fleetwatch_gap:bool)
       - record: hostedcluster:fleetwatch_available:max
         expr: |
           max without (container, endpoint, instance, job, pod, service) (fleetwatch_hostedcluster_available)
-          or (hostedcluster:fleetwatch_available:max and ignoring (namespace, name) spoke:fleetwatch_gap:bool)
+          or (hostedcluster:fleetwatch_available:max and ignoring (namespace, exported_namespace, name) spoke:fleetwatch_gap:bool)
       - record: hostedcluster:fleetwatch_stuck:max
         expr: |
           max without (container, endpoint, instance, job, pod, service) (fleetwatch_hostedcluster_stuck)
-          or (hostedcluster:fleetwatch_stuck:max and ignoring (namespace, name, operation) spoke:fleetwatch_gap:bool)
+          or (hostedcluster:fleetwatch_stuck:max and ignoring (namespace, exported_namespace, name, operation) spoke:fleetwatch_gap:bool)
       - record: nodepool:fleetwatch_stuck:max
         expr: |
           max without (container, endpoint, instance, job, pod, service) (fleetwatch_nodepool_stuck)
-          or (nodepool:fleetwatch_stuck:max and ignoring (namespace, name, operation) spoke:fleetwatch_gap:bool)
+          or (nodepool:fleetwatch_stuck:max and ignoring (namespace, exported_namespace, name, operation) spoke:fleetwatch_gap:bool)
       - record: hostedcluster:fleetwatch_silenced:max
         expr: |
           max without (container, endpoint, instance, job, pod, service) (fleetwatch_hostedcluster_silenced)
-          or (hostedcluster:fleetwatch_silenced:max and ignoring (namespace, name) spoke:fleetwatch_gap:bool)
+          or (hostedcluster:fleetwatch_silenced:max and ignoring (namespace, exported_namespace, name) spoke:fleetwatch_gap:bool)
       - record: nodepool:fleetwatch_silenced:max
         expr: |
           max without (container, endpoint, instance, job, pod, service) (fleetwatch_nodepool_silenced)
-          or (nodepool:fleetwatch_silenced:max and ignoring (namespace, name) spoke:fleetwatch_gap:bool)
+          or (nodepool:fleetwatch_silenced:max and ignoring (namespace, exported_namespace, name) spoke:fleetwatch_gap:bool)
 
       # Downtime, kept only for clusters that had some. A burn rate of 1 spends exactly the budget of a
       # 99.95% objective. Each rate is over its whole window, so a short outage of a new cluster is not overstated.
@@ -93,17 +96,17 @@ groups:
         expr: |
           max without (container, endpoint, instance, job, pod, service) (
             rate(fleetwatch_hostedcluster_unavailable_seconds_total[5m])
-          ) / 0.0005 > 0
+          ) / (1 - 99.95 / 100) > 0
       - record: hostedcluster:fleetwatch_error_budget:burnrate30m
         expr: |
           max without (container, endpoint, instance, job, pod, service) (
             rate(fleetwatch_hostedcluster_unavailable_seconds_total[30m])
-          ) / 0.0005 > 0
+          ) / (1 - 99.95 / 100) > 0
       - record: hostedcluster:fleetwatch_error_budget:burnrate1h
         expr: |
           max without (container, endpoint, instance, job, pod, service) (
             rate(fleetwatch_hostedcluster_unavailable_seconds_total[1h])
-          ) / 0.0005 > 0
+          ) / (1 - 99.95 / 100) > 0
       # Long windows are sums of short windows, because the spoke may have moved to another shard.
       - record: hostedcluster:fleetwatch_error_budget:burnrate6h
         expr: sum_over_time(hostedcluster:fleetwatch_error_budget:burnrate5m[6h:5m]) / 72
@@ -118,17 +121,111 @@ groups:
           group without (alertname, alertstate, severity) (
             label_replace(
               (
-                (ALERTS{alertname=~"Fleetwatch(HostedCluster|NodePool|Many).+", alertstate="firing"}
-                  and ignoring (alertname, alertstate, severity, namespace, name, operation) spoke:fleetwatch_known:max)
+                (ALERTS{alertname=~"Fleetwatch(HostedCluster|NodePool|Many|User).+", alertstate="firing"}
+                  and ignoring (alertname, alertstate, severity, namespace, exported_namespace, name, operation, kind, owner) spoke:fleetwatch_known:max)
                 or
-                (ALERTS{alertname=~"Fleetwatch(HostedCluster|NodePool|Many).+", alertstate="pending"}
-                  and ignoring (alertname, alertstate, severity, namespace, name, operation) spoke:fleetwatch_recently_live:bool)
+                (ALERTS{alertname=~"Fleetwatch(HostedCluster|NodePool|Many|User).+", alertstate="pending"}
+                  and ignoring (alertname, alertstate, severity, namespace, exported_namespace, name, operation, kind, owner) spoke:fleetwatch_recently_live:bool)
               )
-              unless ignoring (alertname, alertstate, severity, namespace, name, operation) (
+              unless ignoring (alertname, alertstate, severity, namespace, exported_namespace, name, operation, kind, owner) (
                 spoke:fleetwatch_up:max == 1
                 and ignoring (container, endpoint, instance, job, namespace, pod, service) fleetwatch_spoke_up == 1
               ),
               "alert", "$1", "alertname", "(.+)"
+            )
+          )
+
+      # Every shard exports every incident. The last state is kept during a gap, and while no shard is scraped.
+      - record: incident:fleetwatch_objects:max
+        expr: |
+          topk without (kind, type, reason, code, owner, factor, severity) (1,
+            max without (container, endpoint, instance, job, namespace, pod, service) (fleetwatch_incident_objects)
+          )
+          or ignoring (namespace, kind, type, reason, code, owner, factor, severity) (
+            incident:fleetwatch_objects:max
+            unless ignoring (incident, kind, type, reason, code, owner, factor, severity)
+              (fleet:fleetwatch_shards:count unless ignoring (spoke) spoke:fleetwatch_gap:bool)
+          )
+      # A member stays one while its spoke is not live, because its own alerts are held for as long.
+      - record: object:fleetwatch_incident:max
+        expr: |
+          max without (container, endpoint, instance, job, pod, service) (
+            label_replace(fleetwatch_hostedcluster_incident, "kind", "HostedCluster", "", "")
+            or label_replace(fleetwatch_nodepool_incident, "kind", "NodePool", "", "")
+          )
+          or (
+            object:fleetwatch_incident:max
+            and ignoring (namespace, exported_namespace, name, kind, incident) (
+              spoke:fleetwatch_known:max
+              unless (
+                spoke:fleetwatch_up:max == 1
+                and ignoring (container, endpoint, instance, job, namespace, pod, service) fleetwatch_spoke_up == 1
+              )
+            )
+          )
+      - alert: FleetwatchIncident
+        expr: incident:fleetwatch_objects:max
+        for: 2m
+        annotations:
+          summary: '{{ $labels.kind }}s fail by one cause{{ if eq $labels.factor "none" }}, at the same time{{ else }}, and share {{ $labels.factor }}{{ end }}.'
+          description: |-
+            {{ printf "%.0f" $value }}
+            {{- with printf "fleetwatch_incident_exposed_objects{incident=%q}" $labels.incident | query }} of {{ first . | value | printf "%.0f" }}{{ end }} {{ $labels.kind }}s
+            {{- if ne $labels.factor "none" }} with {{ $labels.factor }}{{ end }} are affected. See `fleetwatch incidents {{ $labels.incident }}`.
+          cause: '{{ $labels.type }}{{ with $labels.reason }}: {{ . }}{{ end }}{{ with $labels.code }} [{{ . }}]{{ end }}{{ with $labels.owner }} (owner: {{ . }}){{ end }}'
+          runbook_url: docs/runbook.md#fleetwatchincident
+      # The members of incidents whose alert is firing.
+      - record: object:fleetwatch_incident_reported:bool
+        expr: |
+          group without (incident) (
+            object:fleetwatch_incident:max
+            and ignoring (alertname, alertstate, spoke, namespace, exported_namespace, name, type, reason, code, owner, factor, severity)
+              ALERTS{alertname="FleetwatchIncident", alertstate="firing"}
+          )
+      # The objects whose alerts are held back: from when the incident is pending, until their own have had time to resolve.
+      - record: object:fleetwatch_incident_inhibited:bool
+        expr: |
+          group without (incident) (
+            object:fleetwatch_incident:max
+            and ignoring (alertname, alertstate, spoke, namespace, exported_namespace, name, type, reason, code, owner, factor, severity)
+              ALERTS{alertname="FleetwatchIncident"}
+          )
+          or max_over_time(object:fleetwatch_incident_reported:bool[2m])
+      # The source of inhibition in alertmanager.yaml. With kind="Spoke", it says that the clusters outside incidents
+      # are too few to raise FleetwatchManyClustersFailing.
+      - alert: FleetwatchIncidentMember
+        expr: |
+          object:fleetwatch_incident_inhibited:bool
+          or label_replace(
+            group without (namespace, exported_namespace, name, kind) (object:fleetwatch_incident_inhibited:bool{kind="HostedCluster"})
+            unless (
+              count without (namespace, exported_namespace, name, health) (
+                hostedcluster:fleetwatch_health:max{health=~"unavailable|degraded"}
+                unless ignoring (health) hostedcluster:fleetwatch_silenced:max
+                unless ignoring (health, kind) object:fleetwatch_incident_inhibited:bool{kind="HostedCluster"}
+              ) >= 3
+            ) >= count without (namespace, exported_namespace, name, health) (hostedcluster:fleetwatch_health:max) / 5,
+            "kind", "Spoke", "", ""
+          )
+        labels:
+          severity: none
+        annotations:
+          summary: An incident stands for this object's alerts. Route this alert to no one.
+          runbook_url: docs/runbook.md#fleetwatchincidentmember
+      # The cluster has downtime that is silenced, or that another alert has reported. A burn-rate alert waits until
+      # that downtime has left its short window.
+      - record: hostedcluster:fleetwatch_downtime_excused:bool
+        expr: |
+          group without () (
+            hostedcluster:fleetwatch_error_budget:burnrate5m
+            and ignoring (alertname, alertstate, severity, kind, owner) (
+              hostedcluster:fleetwatch_silenced:max
+              or object:fleetwatch_incident_reported:bool{kind="HostedCluster"}
+              or ALERTS{alertname="FleetwatchUserFault", alertstate="firing", kind="HostedCluster"}
+              or (
+                ALERTS{alertname="FleetwatchHostedClusterUnavailable", alertstate="firing"}
+                unless ignoring (alertname) ALERTS{alertname="FleetwatchHostedClusterBudgetBurnFast", alertstate="firing"}
+              )
             )
           )
 
@@ -144,9 +241,9 @@ groups:
           severity: critical
         annotations:
           summary: A hosted cluster's API is not available.
-          description: HostedCluster {{ $labels.namespace }}/{{ $labels.name }} on {{ $labels.spoke }} was available before and is unavailable now.
+          description: HostedCluster {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.name }} on {{ $labels.spoke }} was available before and is unavailable now.
           cause: &hostedcluster-cause |-
-            {{ with printf "fleetwatch_hostedcluster_cause_info{spoke=%q,namespace=%q,name=%q}" $labels.spoke $labels.namespace $labels.name | query }}
+            {{ with printf "fleetwatch_hostedcluster_cause_info{spoke=%q,namespace=%q,exported_namespace=%q,name=%q}" $labels.spoke $labels.namespace $labels.exported_namespace $labels.name | query }}
             {{- with first . }}{{ .Labels.type }}{{ with .Labels.reason }}: {{ . }}{{ end }}{{ with .Labels.code }} [{{ . }}]{{ end }}{{ with .Labels.owner }} (owner: {{ . }}){{ end }}{{ end }}
             {{- else }}not known{{ end }}
           runbook_url: docs/runbook.md#fleetwatchhostedclusterunavailable
@@ -162,14 +259,14 @@ groups:
           severity: warning
         annotations:
           summary: A hosted cluster is degraded.
-          description: HostedCluster {{ $labels.namespace }}/{{ $labels.name }} on {{ $labels.spoke }} serves, but a condition shows a fault.
+          description: HostedCluster {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.name }} on {{ $labels.spoke }} serves, but a condition shows a fault.
           cause: *hostedcluster-cause
           runbook_url: docs/runbook.md#fleetwatchhostedclusterdegraded
       - alert: FleetwatchHostedClusterUnknown
         expr: |
           (
             max without (health) (hostedcluster:fleetwatch_health:max{health="unknown"})
-              and ignoring (namespace, name) spoke:fleetwatch_up:max == 1
+              and ignoring (namespace, exported_namespace, name) spoke:fleetwatch_up:max == 1
             or max without (alert) (alert:fleetwatch_held:bool{alert="FleetwatchHostedClusterUnknown"})
           )
           unless hostedcluster:fleetwatch_silenced:max
@@ -178,7 +275,7 @@ groups:
           severity: warning
         annotations:
           summary: A hosted cluster's health is unknown.
-          description: HostedCluster {{ $labels.namespace }}/{{ $labels.name }} on {{ $labels.spoke }} has no current Available condition, although its spoke is live.
+          description: HostedCluster {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.name }} on {{ $labels.spoke }} has no current Available condition, although its spoke is live.
           cause: *hostedcluster-cause
           runbook_url: docs/runbook.md#fleetwatchhostedclusterunknown
       - alert: FleetwatchHostedClusterStuck
@@ -193,15 +290,21 @@ groups:
           severity: warning
         annotations:
           summary: An install, upgrade or deletion of a hosted cluster is stuck.
-          description: HostedCluster {{ $labels.namespace }}/{{ $labels.name }} on {{ $labels.spoke }} has exceeded the time limit for the operation {{ $labels.operation }}.
+          description: HostedCluster {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.name }} on {{ $labels.spoke }} has exceeded the time limit for the operation {{ $labels.operation }}.
           cause: *hostedcluster-cause
           runbook_url: docs/runbook.md#fleetwatchhostedclusterstuck
       - alert: FleetwatchHostedClusterBudgetBurnFast
         expr: |
           (
             (
-              (hostedcluster:fleetwatch_error_budget:burnrate1h > 14.4 and hostedcluster:fleetwatch_error_budget:burnrate5m > 14.4)
-              or (hostedcluster:fleetwatch_error_budget:burnrate6h > 6 and hostedcluster:fleetwatch_error_budget:burnrate30m > 6)
+              (
+                hostedcluster:fleetwatch_error_budget:burnrate1h > 14.4 and hostedcluster:fleetwatch_error_budget:burnrate5m > 14.4
+                unless max_over_time(hostedcluster:fleetwatch_downtime_excused:bool[6m])
+              )
+              or (
+                hostedcluster:fleetwatch_error_budget:burnrate6h > 6 and hostedcluster:fleetwatch_error_budget:burnrate30m > 6
+                unless max_over_time(hostedcluster:fleetwatch_downtime_excused:bool[31m])
+              )
             )
             and ignoring (health) hostedcluster:fleetwatch_health:max{health!~"unknown|deleting"}
             or max without (alert) (alert:fleetwatch_held:bool{alert="FleetwatchHostedClusterBudgetBurnFast"})
@@ -212,13 +315,14 @@ groups:
           severity: critical
         annotations:
           summary: A hosted cluster is burning its error budget fast.
-          description: HostedCluster {{ $labels.namespace }}/{{ $labels.name }} on {{ $labels.spoke }} spent 2% of a 30-day budget for 99.95% availability in an hour, or 5% in six.
+          description: HostedCluster {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.name }} on {{ $labels.spoke }} spent 2% of a 30-day budget for 99.95% availability in an hour, or 5% in six.
           cause: *hostedcluster-cause
           runbook_url: docs/runbook.md#fleetwatchhostedclusterbudgetburnfast
       - alert: FleetwatchHostedClusterBudgetBurnSlow
         expr: |
           (
             hostedcluster:fleetwatch_error_budget:burnrate3d > 1 and hostedcluster:fleetwatch_error_budget:burnrate6h > 1
+            unless max_over_time(hostedcluster:fleetwatch_downtime_excused:bool[6h10m])
             and ignoring (health) hostedcluster:fleetwatch_health:max{health!~"unknown|deleting"}
             or max without (alert) (alert:fleetwatch_held:bool{alert="FleetwatchHostedClusterBudgetBurnSlow"})
           )
@@ -228,7 +332,7 @@ groups:
           severity: warning
         annotations:
           summary: A hosted cluster is on course to miss its availability objective.
-          description: HostedCluster {{ $labels.namespace }}/{{ $labels.name }} on {{ $labels.spoke }} spent 10% of a 30-day budget for 99.95% availability in three days.
+          description: HostedCluster {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.name }} on {{ $labels.spoke }} spent 10% of a 30-day budget for 99.95% availability in three days.
           cause: *hostedcluster-cause
           runbook_url: docs/runbook.md#fleetwatchhostedclusterbudgetburnslow
       - alert: FleetwatchNodePoolWithoutNodes
@@ -243,12 +347,27 @@ groups:
           severity: warning
         annotations:
           summary: A node pool has lost all its nodes.
-          description: NodePool {{ $labels.namespace }}/{{ $labels.name }} on {{ $labels.spoke }} wants nodes and has none.
+          description: NodePool {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.name }} on {{ $labels.spoke }} wants nodes and has none.
           cause: &nodepool-cause |-
-            {{ with printf "fleetwatch_nodepool_cause_info{spoke=%q,namespace=%q,name=%q}" $labels.spoke $labels.namespace $labels.name | query }}
+            {{ with printf "fleetwatch_nodepool_cause_info{spoke=%q,namespace=%q,exported_namespace=%q,name=%q}" $labels.spoke $labels.namespace $labels.exported_namespace $labels.name | query }}
             {{- with first . }}{{ .Labels.type }}{{ with .Labels.reason }}: {{ . }}{{ end }}{{ with .Labels.code }} [{{ . }}]{{ end }}{{ with .Labels.owner }} (owner: {{ . }}){{ end }}{{ end }}
             {{- else }}not known{{ end }}
           runbook_url: docs/runbook.md#fleetwatchnodepoolwithoutnodes
+      - alert: FleetwatchNodePoolDegraded
+        expr: |
+          (
+            max without (health) (nodepool:fleetwatch_health:max{health="degraded"})
+            or max without (alert) (alert:fleetwatch_held:bool{alert="FleetwatchNodePoolDegraded"})
+          )
+          unless nodepool:fleetwatch_silenced:max
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A node pool is degraded.
+          description: NodePool {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.name }} on {{ $labels.spoke }} has a condition that shows a fault.
+          cause: *nodepool-cause
+          runbook_url: docs/runbook.md#fleetwatchnodepooldegraded
       - alert: FleetwatchNodePoolStuck
         expr: |
           (
@@ -261,18 +380,52 @@ groups:
           severity: warning
         annotations:
           summary: An install, rollout or deletion of a node pool is stuck.
-          description: NodePool {{ $labels.namespace }}/{{ $labels.name }} on {{ $labels.spoke }} has exceeded the time limit for the operation {{ $labels.operation }}.
+          description: NodePool {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.name }} on {{ $labels.spoke }} has exceeded the time limit for the operation {{ $labels.operation }}.
           cause: *nodepool-cause
           runbook_url: docs/runbook.md#fleetwatchnodepoolstuck
+      # It fires before the object's other alerts, so that it can inhibit them.
+      - alert: FleetwatchUserFault
+        expr: |
+          label_replace(
+            (
+              group without (container, endpoint, instance, job, pod, service, type, reason, code) (fleetwatch_hostedcluster_cause_info{owner="user"})
+              and ignoring (owner, health, operation)
+                (hostedcluster:fleetwatch_health:max{health=~"unavailable|degraded"} or hostedcluster:fleetwatch_stuck:max)
+              or max without (alert, kind) (alert:fleetwatch_held:bool{alert="FleetwatchUserFault", kind="HostedCluster"})
+            )
+            unless ignoring (owner) hostedcluster:fleetwatch_silenced:max,
+            "kind", "HostedCluster", "", ""
+          )
+          or label_replace(
+            (
+              group without (container, endpoint, instance, job, pod, service, type, reason, code) (fleetwatch_nodepool_cause_info{owner="user"})
+              and ignoring (owner, health, operation)
+                (nodepool:fleetwatch_health:max{health=~"unavailable|degraded"} or nodepool:fleetwatch_stuck:max)
+              or max without (alert, kind) (alert:fleetwatch_held:bool{alert="FleetwatchUserFault", kind="NodePool"})
+            )
+            unless ignoring (owner) nodepool:fleetwatch_silenced:max,
+            "kind", "NodePool", "", ""
+          )
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: A fault is the user's to fix.
+          description: '{{ $labels.kind }} {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.name }} on {{ $labels.spoke }} is unavailable, degraded or stuck, by a cause that its user owns.'
+          cause: |-
+            {{ with printf "fleetwatch_%s_cause_info{spoke=%q,namespace=%q,exported_namespace=%q,name=%q}" (toLower $labels.kind) $labels.spoke $labels.namespace $labels.exported_namespace $labels.name | query }}
+            {{- with first . }}{{ .Labels.type }}{{ with .Labels.reason }}: {{ . }}{{ end }}{{ with .Labels.code }} [{{ . }}]{{ end }}{{ with .Labels.owner }} (owner: {{ . }}){{ end }}{{ end }}
+            {{- else }}not known{{ end }}
+          runbook_url: docs/runbook.md#fleetwatchuserfault
       - alert: FleetwatchManyClustersFailing
         expr: |
           (
-            count without (namespace, name, health) (
+            count without (namespace, exported_namespace, name, health) (
               hostedcluster:fleetwatch_health:max{health=~"unavailable|degraded"}
               unless ignoring (health) hostedcluster:fleetwatch_silenced:max
             ) >= 3
-          ) >= count without (namespace, name, health) (hostedcluster:fleetwatch_health:max) / 5
-          or max without (alert) (alert:fleetwatch_held:bool{alert="FleetwatchManyClustersFailing"})
+          ) >= count without (namespace, exported_namespace, name, health) (hostedcluster:fleetwatch_health:max) / 5
+          or max without (alert, namespace) (alert:fleetwatch_held:bool{alert="FleetwatchManyClustersFailing"})
         for: 5m
         labels:
           severity: critical
@@ -283,11 +436,11 @@ groups:
 
       - record: spoke:fleetwatch_capacity_used:ratio
         expr: |
-          sum without (health) (spoke:fleetwatch_hostedclusters:max)
+          sum without (namespace, health) (spoke:fleetwatch_hostedclusters:max)
           / max without (container, endpoint, instance, job, namespace, pod, service) (
             fleetwatch_spoke_capacity_hostedclusters
           )
-          or (spoke:fleetwatch_capacity_used:ratio and spoke:fleetwatch_gap:bool)
+          or ignoring (namespace) (spoke:fleetwatch_capacity_used:ratio and spoke:fleetwatch_gap:bool)
       - alert: FleetwatchSpokeNearCapacity
         expr: spoke:fleetwatch_capacity_used:ratio >= 0.6
         for: 15m

@@ -45,6 +45,9 @@
 {{- range $label, $source := .Values.metricLabels }}
 - {{ printf "--metric-label=%s=%s" $label $source | quote }}
 {{- end }}
+{{- if .Values.aroHcpMetrics }}
+- --aro-hcp-metrics
+{{- end }}
 {{- if .Values.conditionRules }}
 - --rules=/etc/fleetwatch/config/rules
 {{- end }}

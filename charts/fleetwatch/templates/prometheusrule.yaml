@@ -1,7 +1,8 @@
 {{- if .Values.prometheusRule.enabled -}}
 {{- $values := .Values.prometheusRule -}}
-{{- $groups := (.Files.Get "rules/fleetwatch.yaml" | replace "docs/runbook.md" $values.runbookUrl | fromYaml).groups -}}
-{{- if $values.aroHcp -}}
+{{- $rules := .Files.Get "rules/fleetwatch.yaml" | replace "99.95" (toString ($values.availabilityObjective | default 99.95)) -}}
+{{- $groups := ($rules | replace "docs/runbook.md" $values.runbookUrl | fromYaml).groups -}}
+{{- if and $values.aroHcp (not .Values.aroHcpMetrics) -}}
   {{- $groups = concat $groups (.Files.Get "rules/aro-hcp.yaml" | fromYaml).groups -}}
 {{- end -}}
 {{- $unmatched := $values.disabledAlerts -}}
