@@ -1,5 +1,5 @@
 // Applies a route's filters to the clusters that the page holds, so that typing needs no request.
-// The daemon applies `where` and `labelSelector`, and all filters of pools. Its `text` has the same rules as the search.
+// The daemon applies `where`, `labelSelector` and `incident`, and all filters of pools. Its `text` has the same rules as the search.
 
 import { joined } from "./format.js";
 import { HEALTHS } from "./health.js";

@@ -3,7 +3,7 @@
 import { setToken } from "./data/api.js";
 import { Sync } from "./data/sync.js";
 import { byId } from "./dom.js";
-import { href, isDetail, readRoute } from "./route.js";
+import { href, isDetail, kindOf, readRoute } from "./route.js";
 import { drawPage } from "./views/page.js";
 import { watchMap } from "./views/pointer.js";
 
@@ -18,6 +18,7 @@ const pageState = {
   spokes: [],
   clusters: new Map(),
   feed: { value: [] },
+  resolved: { value: [] },
   routeData: {},
 };
 /** The overview's URL, scroll position and focus, to restore on return. */
@@ -31,9 +32,18 @@ const groupBox = /** @type {HTMLSelectElement} */ (byId("by"));
 const tokenBox = /** @type {HTMLInputElement} */ (byId("token"));
 const sync = new Sync(pageState, redraw);
 
+/** A link that names only an incident lists the kind of object that its members are. */
+function followIncidentKind() {
+  const { route, fleet } = pageState;
+  const kind = fleet?.incidents.find(({ id }) => id === route.incident)?.kind;
+  if (kind && kind !== kindOf(route) && !isDetail(route))
+    location.replace(href({ ...route, kind: kind === "NodePool" ? kind : "" }));
+}
+
 function redraw() {
   try {
     drawPage(pageState, overview.address);
+    followIncidentKind();
   } catch (error) {
     // A page that failed to draw must not look live.
     reportError(error);
@@ -58,7 +68,13 @@ function navigate() {
     scrollTo(0, overview.scroll);
     if (overview.focused instanceof HTMLElement) overview.focused.focus({ preventScroll: true });
   }
-  if (pageState.fleet) sync.loadRoute();
+  if (!pageState.fleet) return;
+  // On a phone the members are several screens below the link.
+  const showsMembers = to.incident && to.incident !== from.incident && !isDetail(from);
+  sync.loadRoute().then(() => {
+    if (showsMembers && pageState.route === to && matchMedia("(max-width: 720px)").matches)
+      byId("list").scrollIntoView();
+  });
 }
 
 function search() {
@@ -106,7 +122,7 @@ groupBox.addEventListener("change", () => {
   location.hash = href({ ...pageState.route, by: groupBox.value === "spoke" ? "" : groupBox.value });
 });
 // Rows that were held under the pointer take their places.
-for (const id of ["list", "side"]) byId(id).addEventListener("pointerleave", () => setTimeout(redraw));
+for (const id of ["incidents", "list", "side"]) byId(id).addEventListener("pointerleave", () => setTimeout(redraw));
 byId("skip").addEventListener("click", () => firstRow()?.focus());
 byId("sign-out").addEventListener("click", () => signIn(null));
 byId("sign-in").addEventListener("submit", (event) => {

@@ -15,7 +15,8 @@ macro_rules! files {
     ($($path:literal),* $(,)?) => { &[$(include_str!($path)),*] };
 }
 
-const STYLES: &[&str] = files!["styles/theme.css", "styles/frame.css", "styles/overview.css", "styles/detail.css"];
+const STYLES: &[&str] =
+    files!["styles/theme.css", "styles/frame.css", "styles/overview.css", "styles/incidents.css", "styles/detail.css"];
 
 /// Each module comes after those that it imports. They share one scope, so their top-level names must differ.
 const MODULES: &[&str] = files![
@@ -34,6 +35,7 @@ const MODULES: &[&str] = files![
     "views/parts.js",
     "views/hold.js",
     "views/notices.js",
+    "views/incidents.js",
     "views/summary.js",
     "views/causes.js",
     "views/map.js",

@@ -14,6 +14,7 @@ const HOME = {
   stuck: "",
   where: "",
   labelSelector: "",
+  incident: "",
   by: "",
   rows: "",
   unknown: "",
@@ -56,9 +57,12 @@ export const kindOf = (route) => (route.kind === "NodePool" ? "NodePool" : "Host
 /** Whether the route is one object's page. @param {Route} route */
 export const isDetail = (route) => Boolean(route.spoke && route.namespace && route.name);
 
+/** Whether it has a filter that only the daemon can apply. @param {Route} route */
+export const hasSelection = ({ where, labelSelector, incident }) => Boolean(where || labelSelector || incident);
+
 /** @param {Route} route */
-export const isFiltered = ({ q, health, spoke, cause, stuck, where, labelSelector }) =>
-  Boolean(q || health || spoke || cause || stuck || where || labelSelector);
+export const isFiltered = (route) =>
+  Boolean(route.q || route.health || route.spoke || route.cause || route.stuck) || hasSelection(route);
 
 /** @param {Route} route */
 export const requirementsOf = (route) => route.where.split("\n").filter(Boolean);

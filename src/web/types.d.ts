@@ -15,6 +15,7 @@ type Fleet = Schemas["Fleet"];
 type FleetEvent = Schemas["Event"];
 type Group = Schemas["Group"];
 type Health = Schemas["Health"];
+type Incident = Schemas["Incident"];
 type Kind = Schemas["Kind"];
 type Spoke = Schemas["Spoke"];
 
@@ -50,6 +51,7 @@ type Route = Record<
   | "stuck"
   | "where"
   | "labelSelector"
+  | "incident"
   | "by"
   | "rows"
   | "unknown"
@@ -62,7 +64,7 @@ type Route = Record<
 interface RouteData {
   /** The pools that match. For clusters, only one match, which comes with the warnings about the filters. */
   matches?: Outcome<Reply<"nodepools">>;
-  /** The links of the clusters that `where` and `labelSelector` select. */
+  /** The links of the clusters that `where`, `labelSelector` and `incident` select. */
   selected?: Outcome<Set<string>>;
   /** Counts, if the map is grouped by a key that only pools have. */
   poolGroups?: Outcome<Group[]>;
@@ -84,6 +86,8 @@ interface State {
   /** By spoke. A list is replaced, never changed, so that the map can tell which spokes to redraw. */
   clusters: Map<string, FleetObject[]>;
   feed: Outcome<FleetEvent[]>;
+  /** The incidents that ended in the last day. The open ones come with `fleet`. */
+  resolved: Outcome<Incident[]>;
   routeData: RouteData;
 }
 

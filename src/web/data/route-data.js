@@ -3,7 +3,7 @@
 import { routeError } from "../filter.js";
 import { HEALTHS } from "../health.js";
 import { POOL_KEYS } from "../keys.js";
-import { isDetail, isFiltered, kindOf, objectHref, requirementsOf } from "../route.js";
+import { hasSelection, isDetail, isFiltered, kindOf, objectHref, requirementsOf } from "../route.js";
 import { attempt, getAll, getJson } from "./api.js";
 
 const WINDOWS = ["1h", "24h", "30d"];
@@ -17,8 +17,8 @@ export async function readRouteData(route, withHistory) {
 
 /** @param {Route} route @returns {Promise<RouteData>} */
 async function readMatches(route) {
-  const { q, spoke, health, cause, reason, fault, stuck, labelSelector, by } = route;
-  const selection = { where: requirementsOf(route), labelSelector };
+  const { q, spoke, health, cause, reason, fault, stuck, labelSelector, incident, by } = route;
+  const selection = { where: requirementsOf(route), labelSelector, incident };
   /** @type {Params<"nodepools">} */
   const filters = {
     ...selection,
@@ -33,14 +33,13 @@ async function readMatches(route) {
   const isPools = kindOf(route) === "NodePool";
   const shown = isFiltered(route) ? health : HEALTHS.filter((each) => each !== "healthy").join();
   const listSelected = async () => new Set((await getAll("hostedclusters", selection)).map(objectHref));
-  const hasSelection = Boolean(route.where || labelSelector);
   const [matches, selected, poolGroups] = await Promise.all([
     isPools
       ? attempt(getJson("nodepools", { ...filters, health: shown, limit: 1000 }))
-      : hasSelection || spoke || cause
+      : hasSelection(route) || spoke || cause
         ? attempt(getJson("hostedclusters", { ...filters, text: "", limit: 1 }))
         : undefined,
-    !isPools && hasSelection ? attempt(listSelected()) : undefined,
+    !isPools && hasSelection(route) ? attempt(listSelected()) : undefined,
     POOL_KEYS.includes(by) ? attempt(getAll("groups", { ...filters, kind: "NodePool", by })) : undefined,
   ]);
   return { matches, selected, poolGroups };

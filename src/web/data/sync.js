@@ -20,7 +20,7 @@ export class Sync {
   #clusters = new Clusters();
   /** @type {AbortController | null} */
   #stream = null;
-  #due = { resync: 0, relist: 0, feed: true, history: true, refresh: false };
+  #due = { resync: 0, relist: 0, resolved: 0, feed: true, history: true, refresh: false };
   #wake = () => {};
 
   /** @param {State} state @param {() => void} draw */
@@ -72,7 +72,7 @@ export class Sync {
       await this.#readClusters(spokes);
       const { history, feed } = this.#due;
       Object.assign(this.#due, { history: false, feed: false });
-      await Promise.all([this.#readRouteData(history), feed && this.#readFeed()]);
+      await Promise.all([this.#readRouteData(history), feed && this.#readFeed(), this.#readResolved(fleet)]);
       Object.assign(state, { fleet, spokes, connectionError: null, readAt: serverNow() });
     } catch (error) {
       if (error instanceof AuthError) state.authError = error.message;
@@ -101,6 +101,14 @@ export class Sync {
     const requested = href(state.route);
     const data = await readRouteData(state.route, withHistory);
     if (href(state.route) === requested) Object.assign(state.routeData, data);
+  }
+
+  /** Reads them when an open incident has gone, and now and then. @param {Fleet} fleet */
+  async #readResolved({ incidents }) {
+    const hasGone = this.#state.fleet?.incidents.some(({ id }) => !incidents.some((open) => open.id === id));
+    if (!hasGone && Date.now() < this.#due.resolved) return;
+    this.#due.resolved = Date.now() + INTERVALS.resync;
+    this.#state.resolved = await attempt(getAll("incidents", { state: "resolved", since: "24h" }));
   }
 
   async #readFeed() {

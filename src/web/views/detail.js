@@ -5,12 +5,13 @@ import { duration, joined, percent, utc } from "../format.js";
 import { href, objectHref } from "../route.js";
 import { causeCard, conditionsPanel } from "./conditions.js";
 import { timeline } from "./events.js";
+import { memberNotice } from "./incidents.js";
 import { notice } from "./notices.js";
 import { causeLine, empty, nodesOf, panel, table, verdict, versionOf } from "./parts.js";
 import { controlPlanePanel } from "./plane.js";
 
 /** @param {State} state @param {string} back The overview's last URL. */
-export function detailPage({ route, routeData }, back) {
+export function detailPage({ route, routeData, fleet }, back) {
   const detail = routeData.detail?.value;
   const breadcrumb = [
     h("a", { href: back }, "Fleet"),
@@ -19,7 +20,14 @@ export function detailPage({ route, routeData }, back) {
   ];
   const status = detail && h("p", {}, verdict(detail, { withAge: true }));
   const main = detail
-    ? [staleNotice(detail), causeCard(detail), controlPlanePanel(detail), conditionsPanel(detail), poolsPanel(detail)]
+    ? [
+        staleNotice(detail),
+        memberNotice(detail, fleet),
+        causeCard(detail),
+        controlPlanePanel(detail),
+        conditionsPanel(detail),
+        poolsPanel(detail),
+      ]
     : routeData.detail
       ? notice("absent", "unknown", "Cannot show this object:", routeData.detail.error)
       : empty("Loading…");

@@ -30,7 +30,7 @@ export function objectList(route, found, { isTruncated, isComplete, all }) {
     return h(
       "a",
       {
-        href: href(isOn ? route : { ...route, kind, cause: "", reason: "", fault: "", where, rows: "" }),
+        href: href(isOn ? route : { ...route, kind, cause: "", reason: "", fault: "", incident: "", where, rows: "" }),
         "aria-current": isOn,
       },
       label,

@@ -3,9 +3,10 @@
 import { byId, h, patch } from "../dom.js";
 import { matcher, routeError } from "../filter.js";
 import { FIXED_KEYS, POOL_KEYS, isKey, labelKeys } from "../keys.js";
-import { isFiltered, kindOf, objectHref } from "../route.js";
+import { hasSelection, isFiltered, kindOf, objectHref } from "../route.js";
 import { topCauses } from "./causes.js";
 import { latestChanges } from "./events.js";
+import { incidentsPanel, resolvedNotice } from "./incidents.js";
 import { objectList } from "./list.js";
 import { drawMap, drawPoolGroups } from "./map.js";
 import { notice } from "./notices.js";
@@ -21,6 +22,7 @@ export function drawOverview(state, fleet) {
   const labels = labelKeys(clusters, spokes);
   const page = routeData.matches?.value;
   const error = routeError(route) ?? routeData.matches?.error ?? routeData.selected?.error;
+  patch(byId("incidents"), incidentsPanel(state, fleet));
   patch(byId("summary"), summary(fleet, route, clusters.filter(({ stuck }) => stuck).length));
   patch(byId("filters"), activeFilters(route));
   const warnings = page?.warnings?.filter((warning) => !fleet.warnings?.includes(warning)) ?? [];
@@ -28,6 +30,7 @@ export function drawOverview(state, fleet) {
   if (isUnused) warnings.push(`no cluster has ${route.by}; check the spelling`);
   patch(byId("filter-notices"), [
     error && notice("error", "unavailable", "This view cannot be shown:", `${error}.`),
+    resolvedNotice(state),
     warnings.map((warning) => notice(warning, "degraded", "Check the filters:", `${warning}.`)),
   ]);
   patch(byId("side"), [topCauses(fleet, route), latestChanges(state.feed)]);
@@ -55,7 +58,7 @@ function drawKeys({ by }, labels) {
 
 /** @param {State} state @param {FleetObject[]} clusters @returns {Matches} */
 function matchingClusters({ route, routeData: { selected } }, clusters) {
-  if ((route.where || route.labelSelector) && !selected) return { found: undefined, isWanted: null };
+  if (hasSelection(route) && !selected) return { found: undefined, isWanted: null };
   const isWanted = isFiltered(route) ? matcher(route, selected?.value) : null;
   return { found: { value: clusters.filter(isWanted ?? (({ health }) => health !== "healthy")) }, isWanted };
 }

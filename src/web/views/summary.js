@@ -65,6 +65,7 @@ function tile(health, count, isOn, to) {
 export function activeFilters(route) {
   /** @type {[string, string, Partial<Route>][]} */
   const filters = [
+    ["incident", route.incident, { incident: "" }],
     ["search", route.q, { q: "" }],
     ["health", healthsOf(route).join(", "), { health: "" }],
     ["spoke", route.spoke, { spoke: "" }],

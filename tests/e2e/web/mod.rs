@@ -1,6 +1,7 @@
 //! The web page, in Chromium.
 
 mod browser;
+mod incidents;
 mod selecting;
 
 use fleetwatch::sim::{Fault, Resource, Simulator, Target};
