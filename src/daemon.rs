@@ -18,10 +18,11 @@ use crate::{
     discovery::{DiscoveredSpokes, SpokeLabel},
     history::History,
     index::{StuckAfter, Topology},
-    metrics::ConditionMetrics,
-    peer::{LocalShard, PeerClient, membership},
+    metrics::MetricOptions,
+    peer::{FleetReader, LocalShard, PeerClient, incidents::IncidentTracker, membership},
     shard::Index,
     state::SharedState,
+    supervise,
 };
 
 pub struct Daemon {
@@ -37,7 +38,7 @@ pub struct Daemon {
     pub handover: Duration,
     pub drain_timeout: Duration,
     pub stuck_after: StuckAfter,
-    pub condition_metrics: ConditionMetrics,
+    pub metric_options: MetricOptions,
     pub listener: TcpListener,
     pub security: Security,
 }
@@ -75,11 +76,18 @@ impl Daemon {
         controller.reconcile();
 
         let closing = CancellationToken::new();
+        let shard = LocalShard { state, history: self.history.clone(), catalogue };
+        let reader = Arc::new(FleetReader::new(shard.clone(), self.peers.clone()));
+        let incidents = {
+            let _runtime = server.handle.enter();
+            supervise::spawn("incidents", IncidentTracker::new(reader.clone()).run())
+        };
         let router = api::router(RouterConfig {
-            shard: LocalShard { state, history: self.history.clone(), catalogue },
+            shard,
+            reader,
             peers: self.peers,
             closing: closing.clone(),
-            condition_metrics: self.condition_metrics,
+            metric_options: self.metric_options,
             runtimes: [Handle::current(), server.handle.clone()],
         });
         tracing::info!(address = %self.listener.local_addr()?, index = self.index, "listening");
@@ -96,6 +104,7 @@ impl Daemon {
                 () = signals.next() => {}
             }
             tracing::info!("shutting down");
+            incidents.abort();
             closing.cancel();
         };
         tokio::try_join!(holding.map(Ok), serving)?;

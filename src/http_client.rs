@@ -3,7 +3,7 @@
 use std::{path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Result, anyhow, bail};
-use http::{StatusCode, header};
+use http::{Method, StatusCode, header};
 use http_body_util::{BodyExt, Limited};
 use reqwest::{Body, Client, RequestBuilder, Response, redirect};
 use rustls::ClientConfig;
@@ -56,15 +56,24 @@ impl HttpClient {
         json(send(self.get(url)?).await?).await
     }
 
+    pub async fn post_json<T: DeserializeOwned>(&self, url: &str, body: Vec<u8>) -> Result<T> {
+        json(send(self.request(Method::POST, url)?.header(header::CONTENT_TYPE, "application/json").body(body)).await?)
+            .await
+    }
+
     /// Opens a stream of server-sent events, which resumes after `last_event_id` if there is one.
     pub async fn get_events(&self, url: &str, last_event_id: Option<&str>) -> Result<Response> {
         send(last_event_id.into_iter().fold(self.get(url)?, |request, id| request.header("last-event-id", id))).await
     }
 
     fn get(&self, url: &str) -> Result<RequestBuilder> {
+        self.request(Method::GET, url)
+    }
+
+    fn request(&self, method: Method, url: &str) -> Result<RequestBuilder> {
         let request = match &self.connections {
-            ConnectionPool::Fixed(client) => client.get(url),
-            ConnectionPool::FromCaFile(client) => client.current().get(url),
+            ConnectionPool::Fixed(client) => client.request(method, url),
+            ConnectionPool::FromCaFile(client) => client.current().request(method, url),
         };
         let Some(token) = &self.token else { return Ok(request) };
         Ok(request.headers([(header::AUTHORIZATION, token.current().header()?)].into_iter().collect()))

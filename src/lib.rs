@@ -5,6 +5,7 @@
 //! ARCHITECTURE.md maps the modules.
 
 mod access;
+mod analysis;
 mod api;
 mod auth;
 mod cli;

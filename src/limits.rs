@@ -15,6 +15,8 @@ pub const LABELS: usize = 128;
 pub const LABEL_BYTES: usize = 512;
 /// The keys of one grouping.
 pub const GROUP_KEYS: usize = 8;
+/// The resolved incidents that are kept.
+pub const RESOLVED_INCIDENTS: usize = 1000;
 /// One page of a list.
 pub const PAGE_BYTES: usize = 96 * MIB;
 /// HostedClusters and NodePools together, on one spoke.

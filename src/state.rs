@@ -3,11 +3,14 @@
 use std::{sync::Arc, time::Duration};
 
 use arc_swap::ArcSwap;
+use tokio::sync::watch;
 
 use crate::{
+    analysis::Ledger,
     clock,
+    document::Coverage,
     index::{Snapshot, SpokeSnapshot, StuckAfter, Topology},
-    model::Moment,
+    model::{Membership, Moment, Text},
 };
 
 /// The shard controller runs every second. After this long without it, the watches' threads must be stuck.
@@ -22,7 +25,25 @@ struct PublishedShard {
     spokes: Vec<PublishedSpoke>,
 }
 
+/// The fleet's incidents, as this shard has found them or copied them from the leader.
+#[derive(Clone, Default)]
+pub struct PublishedIncidents {
+    pub ledger: Arc<Ledger>,
+    memberships: Arc<[(Text, Membership)]>,
+    /// When the leader last looked at the fleet, and what it could not see. `None` until it first has.
+    pub checked: Option<(Moment, Coverage)>,
+}
+
+impl PublishedIncidents {
+    pub fn new(ledger: Arc<Ledger>, checked: Option<(Moment, Coverage)>) -> Self {
+        let memberships = ledger.open().map(|incident| (incident.id.clone(), incident.membership.clone())).collect();
+        Self { ledger, memberships, checked }
+    }
+}
+
 pub struct SharedState {
+    /// A channel, so that followers can wait for a change.
+    pub incidents: watch::Sender<PublishedIncidents>,
     shard: ArcSwap<PublishedShard>,
     heartbeat: ArcSwap<Moment>,
     stuck_after: StuckAfter,
@@ -31,17 +52,32 @@ pub struct SharedState {
 impl SharedState {
     pub fn new(topology: Topology, stuck_after: StuckAfter) -> Self {
         let shard = PublishedShard { topology: Arc::new(topology), spokes: Vec::new() };
-        Self { shard: ArcSwap::from_pointee(shard), heartbeat: ArcSwap::from_pointee(clock::moment()), stuck_after }
+        Self {
+            incidents: watch::Sender::default(),
+            shard: ArcSwap::from_pointee(shard),
+            heartbeat: ArcSwap::from_pointee(clock::moment()),
+            stuck_after,
+        }
     }
 
     pub fn topology(&self) -> Arc<Topology> {
         self.shard.load().topology.clone()
     }
 
+    pub fn incidents(&self) -> PublishedIncidents {
+        self.incidents.borrow().clone()
+    }
+
     pub fn snapshot(&self) -> Snapshot {
         let (now, shard) = (clock::moment(), self.shard.load());
         let spokes = shard.spokes.iter().map(|spoke| spoke.load_full().as_of(now)).collect();
-        Snapshot { now, stuck_after: self.stuck_after, topology: shard.topology.clone(), spokes }
+        Snapshot {
+            now,
+            stuck_after: self.stuck_after,
+            topology: shard.topology.clone(),
+            incidents: self.incidents.borrow().memberships.clone(),
+            spokes,
+        }
     }
 
     /// `spokes` must be ordered by name.

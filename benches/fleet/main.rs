@@ -8,6 +8,7 @@ mod support;
 mod usage;
 
 mod explain;
+mod incidents;
 mod latency;
 mod peer;
 mod real;
@@ -29,7 +30,11 @@ struct Options {
     #[arg(long, value_name = "PATH")]
     peer: Option<PathBuf>,
     /// Only these parts
-    #[arg(long, value_delimiter = ',', default_value = "real,scale,latency,reconnects,readers,peers,history,explain")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "real,scale,incidents,latency,reconnects,readers,peers,history,explain"
+    )]
     only: Vec<Part>,
     /// Cargo passes this.
     #[arg(long, hide = true)]
@@ -40,6 +45,7 @@ struct Options {
 enum Part {
     Real,
     Scale,
+    Incidents,
     Latency,
     Reconnects,
     Readers,
@@ -56,6 +62,7 @@ fn main() {
         match part {
             Part::Real => real::measure(options.peer.as_deref()),
             Part::Scale => scale::measure(),
+            Part::Incidents => incidents::measure(),
             Part::Latency => latency::measure(),
             Part::Reconnects => region::reconnects::measure(),
             Part::Readers => region::readers::measure(),

@@ -43,6 +43,8 @@ pub struct FilterParams {
     target_version: Option<Text>,
     stuck: Option<bool>,
     silenced: Option<bool>,
+    /// The members of this open incident.
+    incident: Option<Text>,
     /// Part of a name or id.
     q: Option<String>,
     /// Words, each of which must be in the object's name, id, health, cause, attributes or labels.
@@ -80,9 +82,14 @@ impl<T: DeserializeOwned> FromRequestParts<Arc<App>> for Filtered<T> {
             true => Problem::bad_request(format!("{error}, or a filter: {}", NAMES.join(", "))),
             false => Problem::bad_request(error),
         })?;
-        let filter =
+        let mut filter =
             FilterParams { spoke, requirements, ..params::parse(&query(single)).map_err(Problem::bad_request)? };
         let shard = &app.config.shard;
+        if let Some(incident) =
+            filter.incident.as_ref().and_then(|id| Some(shard.state.incidents().ledger.find(id)?.id.clone()))
+        {
+            filter.incident = Some(incident);
+        }
         Ok(Self(filter.into_filter(&shard.catalogue, &shard.state.topology())?, others))
     }
 }
@@ -142,6 +149,7 @@ impl FilterParams {
             version: exact,
             stuck: self.stuck,
             silenced: self.silenced,
+            incident: self.incident,
             part: self.q.map(|part| part.to_lowercase()),
             text: self.text,
             requirements: self.requirements,

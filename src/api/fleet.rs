@@ -5,12 +5,13 @@ use axum::{Json, extract::State, http::StatusCode, response::Response};
 use super::{
     Problem, Shared,
     filter::{FilterParams, Filtered},
+    incidents,
     page::{self, PageRequest},
     params::{Path, Query, ScopeQuery},
     problem::Problems,
 };
 use crate::{
-    document::{FleetDoc, Page, SpokeDoc, VersionDoc},
+    document::{FleetDoc, IncidentDoc, Page, SpokeDoc, VersionDoc},
     model::SpokeName,
     peer::spokes::ListSpokes,
 };
@@ -27,7 +28,8 @@ pub async fn summary(
     State(app): Shared,
     Filtered(filter, ScopeQuery { scope }): Filtered<ScopeQuery>,
 ) -> Result<Json<FleetDoc>, Problem> {
-    Ok(Json(app.fan_out(scope).summary(filter).await?))
+    let incidents = IncidentDoc::ranked(incidents::published(&app).await.ledger.open());
+    Ok(Json(FleetDoc { incidents, ..app.fan_out(scope).summary(filter).await? }))
 }
 
 /// Spokes, by name.

@@ -7,6 +7,7 @@ mod events;
 mod filter;
 mod fleet;
 mod groups;
+mod incidents;
 mod log_limit;
 mod objects;
 mod page;
@@ -32,7 +33,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use crate::{
     history::query::Order,
-    metrics::ConditionMetrics,
+    metrics::MetricOptions,
     peer::{self, FanOut, FleetReader, LocalShard, PeerClient, Scope, events::EventFeed},
     web,
 };
@@ -41,29 +42,29 @@ use crate::{
 pub struct RouterConfig {
     pub shard: LocalShard,
     pub peers: Option<Arc<PeerClient>>,
+    pub reader: Arc<FleetReader>,
     /// Ends the event streams, which would otherwise hold up a shutdown.
     pub closing: CancellationToken,
-    pub condition_metrics: ConditionMetrics,
+    pub metric_options: MetricOptions,
     /// The runtimes whose tasks `fleetwatch_tasks` counts.
     pub runtimes: [Handle; 2],
 }
 
 pub struct App {
     config: RouterConfig,
-    reader: Arc<FleetReader>,
     fleet_feed: Arc<EventFeed>,
     shard_feed: Arc<EventFeed>,
 }
 
 impl App {
     fn new(config: RouterConfig) -> Self {
-        let reader = Arc::new(FleetReader::new(config.shard.clone(), config.peers.clone()));
+        let reader = config.reader.clone();
         let feed = |scope| Arc::new(EventFeed::new(reader.clone(), scope));
-        Self { config, fleet_feed: feed(Scope::Fleet), shard_feed: feed(Scope::Shard), reader }
+        Self { config, fleet_feed: feed(Scope::Fleet), shard_feed: feed(Scope::Shard) }
     }
 
     fn fan_out(&self, scope: Option<ScopeParam>) -> FanOut {
-        self.reader.fan_out(scope.unwrap_or_default().into())
+        self.config.reader.fan_out(scope.unwrap_or_default().into())
     }
 
     fn feed(&self, scope: Option<ScopeParam>) -> Arc<EventFeed> {
@@ -79,7 +80,7 @@ type Shared = axum::extract::State<Arc<App>>;
 #[derive(OpenApi)]
 #[openapi(
     info(description = "The health of HostedClusters and NodePools across many management clusters."),
-    components(schemas(ScopeParam, Order, Problem))
+    components(schemas(ScopeParam, incidents::StateParam, Order, Problem))
 )]
 struct Spec;
 
@@ -94,6 +95,8 @@ pub fn router(config: RouterConfig) -> Router {
         .routes(routes!(objects::hosted_cluster))
         .routes(routes!(objects::node_pools))
         .routes(routes!(objects::node_pool))
+        .routes(routes!(incidents::list))
+        .routes(routes!(incidents::get))
         .routes(routes!(events::list))
         .routes(routes!(availability::availability))
         .split_for_parts();

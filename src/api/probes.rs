@@ -37,9 +37,16 @@ pub async fn readyz(State(app): Shared) -> Result<&'static str, Problem> {
 
 pub async fn metrics(State(app): Shared, headers: HeaderMap) -> impl IntoResponse {
     let format = preferred(headers.get(header::ACCEPT).and_then(|accept| accept.to_str().ok()).unwrap_or_default());
-    let RouterConfig { shard, runtimes, condition_metrics, .. } = &app.config;
+    let RouterConfig { shard, runtimes, metric_options, .. } = &app.config;
     let tasks = runtimes.iter().map(|runtime| runtime.metrics().num_alive_tasks() as u64).sum();
-    let chunks = metrics::exposition(shard.state.snapshot(), shard.history.is_up(), tasks, *condition_metrics, format);
+    let chunks = metrics::exposition(
+        shard.state.snapshot(),
+        shard.state.incidents().ledger,
+        shard.history.is_up(),
+        tasks,
+        *metric_options,
+        format,
+    );
     ([(header::CONTENT_TYPE, format.content_type())], Body::from_stream(chunks.map(Ok::<_, Infallible>)))
 }
 

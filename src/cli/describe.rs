@@ -69,6 +69,7 @@ fn summary(object: &ObjectDoc) -> String {
         ("Nodes", tables::nodes(object).into()),
         ("By version", rollout(object).into()),
         ("Health", Cell(tone, format!("{health} for {}, since {}", tables::age(object.since), object.since))),
+        ("Incident", Cell(Tone::Bad, or_empty(object.incident.as_ref()))),
         ("Stale", Cell(Tone::Warning, or_empty(stale))),
         ("Cause", or_empty(object.cause.as_ref().map(tables::condition)).into()),
         ("Message", or_empty(object.cause.as_ref().map(|cause| output::truncate(&cause.message))).into()),
@@ -125,7 +126,7 @@ fn component(component: &ComponentDoc) -> String {
     format!("{} ({state})\n{}{}", escape(&format!("{kind}/{name} {reason}")), quoted(message), indented(&pods, 2))
 }
 
-fn pod(FailingPodDoc { name, container, problem, reason, message, restarts }: &FailingPodDoc) -> String {
+fn pod(FailingPodDoc { name, container, node, problem, reason, message, restarts, .. }: &FailingPodDoc) -> String {
     let problem = match problem {
         PodProblem::OomKilled => "was OOM-killed",
         PodProblem::CrashLoop => "crash-loops",
@@ -136,9 +137,10 @@ fn pod(FailingPodDoc { name, container, problem, reason, message, restarts }: &F
         PodProblem::NotReady => "is not ready",
     };
     let container = or_empty(container.as_ref().map(|container| format!(" container {container}")));
+    let node = or_empty(node.as_ref().map(|node| format!(", on node {node}")));
     let reason = or_empty(reason.present().map(|reason| format!(": {reason}")));
     let restarts = or_empty((*restarts > 0).then(|| format!(" (restarts: {restarts})")));
-    format!("{}\n{}", escape(&format!("Pod/{name}{container} {problem}{reason}{restarts}")), quoted(message))
+    format!("{}\n{}", escape(&format!("Pod/{name}{container} {problem}{reason}{restarts}{node}")), quoted(message))
 }
 
 fn pools(pools: &[ObjectDoc]) -> String {

@@ -84,6 +84,7 @@ impl Explain {
         let context = ViewContext {
             spoke: &spoke,
             spoke_labels: None,
+            incidents: &[],
             stuck_after: &self.verdicts.stuck_after(),
             now: now.time,
             stopwatch: Duration::ZERO,

@@ -47,6 +47,9 @@ pub struct FilterFlags {
     /// Only objects whose alerts are silenced, or with =false only the others
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     silenced: Option<bool>,
+    /// Only the members of this open incident
+    #[arg(long, value_name = "ID")]
+    incident: Option<String>,
     /// A cluster's id
     #[arg(long)]
     id: Option<String>,
@@ -98,6 +101,7 @@ impl FilterFlags {
             ("targetVersion", self.target_version.clone()),
             ("stuck", self.stuck.then(|| "true".into())),
             ("silenced", self.silenced.map(|silenced| silenced.to_string())),
+            ("incident", self.incident.clone()),
             ("id", self.id.clone()),
             ("q", self.search.clone()),
             ("text", self.text.clone()),

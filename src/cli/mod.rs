@@ -14,6 +14,7 @@ mod follow;
 mod get;
 mod groups;
 mod history;
+mod incidents;
 mod inventory;
 mod jsonpath;
 mod output;
@@ -50,6 +51,9 @@ enum Command {
     /// Summarize the fleet that a daemon watches, or count it by any keys
     #[command(after_help = examples(&["status", "status --by region,version", "status -l tier=gold --where platform=Azure"]))]
     Status(Box<status::StatusCommand>),
+    /// List the faults that several objects share, worst first, or show one with its members
+    #[command(after_help = examples(&["incidents", "incidents --since 12h", "incidents 3fa9c1d204"]))]
+    Incidents(incidents::IncidentsCommand),
     /// List hostedclusters, nodepools or spokes, or show one with its causes
     #[command(after_help = examples(&["get hc --not-healthy -o wide", "get hc oak", "get hc,np -l tier=gold -o json", "get np --where skew=2,3 --sort-by .version", "get hc -o custom-columns=NAME:.name,REGION:.attributes.region"]))]
     Get(Box<get::GetCommand>),
@@ -93,6 +97,7 @@ impl Command {
             Self::Run(run) => run.run().await,
             Self::Demo(demo) => demo.run().await,
             Self::Status(status) => status.run().await,
+            Self::Incidents(incidents) => incidents.run().await,
             Self::Get(get) => get.run().await,
             Self::Describe(describe) => describe.run().await,
             Self::Inventory(inventory) => inventory.run().await,

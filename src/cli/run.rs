@@ -18,7 +18,7 @@ use crate::{
     daemon::Daemon,
     discovery::{DiscoveredSpokes, SpokeLabel},
     logging::{self, LogFormat},
-    metrics::ConditionMetrics,
+    metrics::{ConditionMetrics, MetricOptions},
     peer::{PeerClient, PeerUrl},
     shard::Index,
     source::decode::{Decoder, MetricLabel},
@@ -91,6 +91,9 @@ struct Serving {
     /// Which per-object condition series to export
     #[arg(long, env = "FLEETWATCH_CONDITION_METRICS", value_name = "WHICH", default_value = "abnormal")]
     condition_metrics: ConditionMetrics,
+    /// Also export the hostedClusterAPI_* series that ARO-HCP's rules read
+    #[arg(long, env = "FLEETWATCH_ARO_HCP_METRICS", value_parser = clap::builder::BoolishValueParser::new())]
+    aro_hcp_metrics: bool,
     /// Add a label to objects and their _info series; a pool inherits it; repeatable
     #[arg(long, env = "FLEETWATCH_METRIC_LABEL", value_name = "NAME=label:KEY|annotation:KEY", value_delimiter = ',')]
     metric_label: Vec<MetricLabel>,
@@ -152,7 +155,7 @@ impl Run {
             handover: sharding.handover,
             drain_timeout: sharding.drain_timeout,
             stuck_after: verdicts.stuck_after(),
-            condition_metrics: serving.condition_metrics,
+            metric_options: MetricOptions { conditions: serving.condition_metrics, aro_hcp: serving.aro_hcp_metrics },
             listener,
             security,
         })

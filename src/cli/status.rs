@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{
     filters::{FilterFlags, object_kind},
-    groups,
+    groups, incidents,
     output::{self, Cell, OutputFormat, Tone},
     remote::{self, RemoteFlags},
     tables,
@@ -66,7 +66,11 @@ fn summary(fleet: &FleetDoc, failing_spokes: Vec<SpokeDoc>) -> String {
         _ if silenced.total() == 0 => by_health(counts),
         _ => format!("{}; silenced: {}", by_health(counts), by_health(silenced)),
     };
-    let mut text = format!(
+    let mut text = String::from_iter(fleet.incidents.iter().map(incidents::brief));
+    if !text.is_empty() {
+        text = format!("Open incidents in the fleet:\n{text}\n");
+    }
+    text += &format!(
         "Spokes:          {}\nHostedClusters:  {}\nNodePools:       {}\n",
         tally(spokes),
         by_health(&fleet.hosted_clusters, &fleet.silenced.hosted_clusters),

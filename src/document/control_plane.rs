@@ -48,6 +48,9 @@ pub struct FailingPodDoc {
     pub name: Text,
     /// Null if the problem is the whole pod's.
     pub container: Option<Text>,
+    /// Null if it has not been scheduled.
+    pub node: Option<Text>,
+    pub image: Option<Text>,
     #[serde(deserialize_with = "known_problem")]
     pub problem: PodProblem,
     pub reason: Text,
@@ -81,7 +84,7 @@ impl From<Component> for ComponentDoc {
 }
 
 impl From<FailingPod> for FailingPodDoc {
-    fn from(FailingPod { name, container, problem, reason, message, restarts }: FailingPod) -> Self {
-        Self { name, container, problem, reason, message, restarts }
+    fn from(FailingPod { name, container, node, image, problem, reason, message, restarts }: FailingPod) -> Self {
+        Self { name, container, node, image, problem, reason, message, restarts }
     }
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Coverage;
+use super::{Coverage, IncidentDoc};
 use crate::{
     index::{SourceStatus, SpokeSnapshot},
     model::{Counts, Failure, Kind, Operator, OperatorState, Source, SpokeName, SpokeState, Stage, Text, Time},
@@ -92,6 +92,10 @@ pub struct FleetDoc {
     pub coverage: Coverage,
     /// How many shards there are; null until that is known.
     pub totals: Option<u32>,
+    /// The open incidents of the whole fleet, whatever the filters. Worst first.
+    #[serde(default)]
+    #[schema(required)]
+    pub incidents: Vec<IncidentDoc>,
     pub spokes: SpokeCounts,
     pub hosted_clusters: Counts,
     pub node_pools: Counts,

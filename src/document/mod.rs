@@ -2,6 +2,7 @@
 
 mod control_plane;
 mod fleet;
+mod incident;
 mod object;
 mod page;
 mod schema;
@@ -10,5 +11,6 @@ pub use control_plane::{ComponentDoc, ControlPlaneDoc, FailingPodDoc};
 pub use fleet::{
     CauseGroup, FailureDoc, FleetDoc, GroupDoc, SilencedCounts, SourceDoc, SpokeCounts, SpokeDoc, VersionDoc,
 };
+pub use incident::{IncidentCauseDoc, IncidentDoc};
 pub use object::{CauseDoc, ConditionDoc, DetailDoc, ObjectDoc};
 pub use page::{Coverage, Page};

@@ -44,6 +44,8 @@ pub struct ObjectDoc {
     pub stale: bool,
     pub last_known_health: Option<Health>,
     pub cause: Option<CauseDoc>,
+    /// The id of the open incident that it is a member of.
+    pub incident: Option<Text>,
     /// Its Kubernetes labels, and the values of `--metric-label`. A pool has its cluster's too.
     #[serde(default)]
     #[schema(required, value_type = BTreeMap<String, String>)]
@@ -181,6 +183,7 @@ impl ViewContext<'_> {
             stale: verdict.is_none(),
             last_known_health: verdict.is_none().then_some(entry.verdict.health),
             cause: verdict.and_then(|verdict| Some(CauseDoc::new(verdict.cause.as_ref()?, entry.fault().is_some()))),
+            incident: self.incident(entry).cloned(),
             labels: entry.profile.labels().cloned().collect(),
             dropped_labels: Some(object.dropped_labels).filter(|&dropped| dropped > 0),
             attributes: self.attributes(entry).map(|(key, value)| (key.to_string(), value.into())).collect(),

@@ -17,7 +17,7 @@ pub struct Page<T> {
 }
 
 /// What a response may be missing.
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Coverage {
     /// True only if every spoke in the query's scope is live on a shard that answered.

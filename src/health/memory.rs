@@ -16,6 +16,10 @@ pub struct Memory {
     pub emptying: bool,
     /// When its nodes were last seen to make progress, or a new change of them was asked for.
     pub progressed: Option<Time>,
+    /// When a pool's spec was last seen to change.
+    pub spec_changed: Option<Time>,
+    /// Since when a pool replaces its nodes although its spec has not changed.
+    pub unrequested_roll: Option<Time>,
     /// Since when the operator has not read the spec.
     pub unobserved_since: Option<Time>,
     /// The last renewal of a control-plane operator that has stopped.

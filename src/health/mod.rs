@@ -24,5 +24,6 @@ mod workers;
 pub use catalogue::Catalogue;
 pub use findings::Finding;
 pub use memory::Memory;
+pub use pool::roll::roll_condition;
 pub use verdict::{RootCause, Surroundings, Underway, Verdict, judge};
 pub use workers::{Pools, Workers};

@@ -17,6 +17,7 @@ use super::{
     store::{self, Store},
 };
 use crate::{
+    analysis::Incident,
     index::{LastKnown, View},
     model::{SpokeName, Time},
 };
@@ -70,6 +71,11 @@ impl Disk {
     pub fn last_known(&mut self, spoke: &SpokeName) -> Option<LastKnown> {
         self.file.as_ref()?;
         self.attempt(|store| store.last_known(spoke))?
+    }
+
+    pub fn incidents(&mut self) -> Option<Vec<Incident>> {
+        self.file.as_ref()?;
+        self.attempt(|store| store.incidents())
     }
 
     /// Does nothing while the disk is failing. If it works, the file has everything before `settled`.

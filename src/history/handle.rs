@@ -19,6 +19,7 @@ use super::{
     writer::{self, HistoryWriter, WriterHandle, WriterRequest},
 };
 use crate::{
+    analysis::{Incident, Ledger},
     index::{Change, LastKnown},
     model::SpokeName,
     shard::Index,
@@ -39,6 +40,7 @@ pub struct Settings {
 }
 
 pub struct History {
+    pub retention: Duration,
     writer: WriterHandle,
     unstarted: Mutex<Option<HistoryWriter>>,
     readers: Readers,
@@ -50,8 +52,9 @@ impl History {
     /// A state directory that cannot be used is logged once the writer runs, and is no error.
     pub fn open(settings: Settings) -> Result<Self> {
         let claims = settings.directory.as_ref().map(|_| (Mutex::default(), Instant::now() + writer::CLAIM_PERIOD));
+        let retention = settings.retention;
         let (unstarted, writer) = HistoryWriter::new(settings)?;
-        Ok(Self { writer, unstarted: Mutex::new(Some(unstarted)), readers: Readers::default(), claims })
+        Ok(Self { retention, writer, unstarted: Mutex::new(Some(unstarted)), readers: Readers::default(), claims })
     }
 
     /// Starts the writer thread, which opens the state directory.
@@ -85,6 +88,15 @@ impl History {
         }
         // The first list may differ in every object.
         answer.flatten().inspect(|last_known| self.writer.size_queue_for(spoke, last_known.objects.len()))
+    }
+
+    /// The incidents that the previous process knew.
+    pub async fn incidents(&self) -> Vec<Incident> {
+        if self.claims.is_none() { Vec::new() } else { self.ask(WriterRequest::Incidents).await.unwrap_or_default() }
+    }
+
+    pub fn save_incidents(&self, ledger: Arc<Ledger>) {
+        *self.writer.unsaved_ledger.lock() = Some(ledger);
     }
 
     /// Writes what is queued, and closes the file. It waits only for as long as the writer makes progress.

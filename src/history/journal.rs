@@ -12,6 +12,7 @@ use super::{
     queue::QueueMessage,
 };
 use crate::{
+    analysis::Ledger,
     index::{Change, ChangeDetail, Entry, Origin, View},
     model::{Key, Kind, Object, SpokeName, SpokeState, Text, Time},
 };
@@ -32,6 +33,8 @@ pub enum Write {
     /// All of the spoke's objects at this time.
     View(SpokeName, Time, Arc<View>),
     Release(SpokeName, Time),
+    /// All incidents.
+    Incidents(Arc<Ledger>),
 }
 
 #[derive(Default)]

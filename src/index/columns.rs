@@ -12,7 +12,7 @@ use super::{Entry, View, ViewContext};
 use crate::model::{Attribute, AttributeKey, Kind, Text};
 
 /// The columns that one cache keeps. The oldest makes room for a new one.
-const KEPT_COLUMNS: usize = 12;
+const KEPT_COLUMNS: usize = 32;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum ColumnKey {
@@ -83,11 +83,13 @@ impl<'a> ViewContext<'a> {
         let build =
             |key: &ColumnKey, rows| Column::new(view.entries[kind].values().take(rows).map(|entry| value(key, entry)));
         let cache = match &key {
+            // Control planes are read apart from the objects, so no change of an object marks these as old.
+            ColumnKey::Attribute(it) if it.is_from_pods() => return Arc::new(build(&key, usize::MAX)),
             ColumnKey::Attribute(
                 AttributeKey::SpokeLabel(_) | AttributeKey::Fixed(Attribute::Spoke | Attribute::OperatorVersion),
             ) => None,
             ColumnKey::Attribute(AttributeKey::Label(_)) => Some(&view.profile_columns[kind]),
-            ColumnKey::Attribute(AttributeKey::Fixed(it)) if !it.is_from_verdict() => Some(&view.profile_columns[kind]),
+            ColumnKey::Attribute(AttributeKey::Fixed(it)) if !it.is_from_status() => Some(&view.profile_columns[kind]),
             _ => self.spoke.is_live().then_some(&view.status_columns[kind]),
         };
         // Without a cache the value is the spoke's, so the first object has it as all the others do.

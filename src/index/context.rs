@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
-use super::{Entry, Snapshot, SpokeSnapshot, StuckAfter};
-use crate::model::{Attribute, AttributeKey, Health, Labels, Operation, Owner, Text, Time};
+use super::{Entry, Snapshot, SpokeSnapshot, StuckAfter, failing::pod_value};
+use crate::model::{Attribute, AttributeKey, Health, Labels, Membership, Operation, Owner, Text, Time};
 
 /// The spoke and the time at which entries are read.
 #[derive(Clone, Copy)]
 pub struct ViewContext<'a> {
     pub spoke: &'a SpokeSnapshot,
     pub spoke_labels: Option<&'a Labels>,
+    pub incidents: &'a [(Text, Membership)],
     pub stuck_after: &'a StuckAfter,
     pub now: Time,
     /// The reading of the spoke's stopwatch.
@@ -21,6 +22,7 @@ impl<'a> ViewContext<'a> {
         Self {
             spoke,
             spoke_labels: snapshot.topology.spoke_labels.get(&spoke.name),
+            incidents: &snapshot.incidents,
             stuck_after: &snapshot.stuck_after,
             now: snapshot.now.time,
             stopwatch: spoke.stopwatch_at(snapshot.now),
@@ -62,6 +64,9 @@ impl<'a> ViewContext<'a> {
             AttributeKey::Fixed(Attribute::Cause) => cause().map(|cause| &cause.type_),
             AttributeKey::Fixed(Attribute::Code) => cause().and_then(|cause| cause.code.as_ref()),
             AttributeKey::Fixed(Attribute::Owner) => return cause().and_then(|it| it.owner).map(Owner::as_str),
+            AttributeKey::Fixed(Attribute::Node | Attribute::Image) => {
+                self.pods(entry).find_map(|pod| pod_value(pod, key))
+            }
             AttributeKey::Fixed(attribute) => entry.profile.attributes.get(*attribute),
         };
         text.map(Text::as_str)
@@ -69,8 +74,7 @@ impl<'a> ViewContext<'a> {
 
     /// Every key that has a value, but for the entry's labels and its verdict.
     pub fn attributes(self, entry: &'a Entry) -> impl Iterator<Item = (AttributeKey, &'a str)> {
-        let fixed =
-            Attribute::ALL.into_iter().filter(|attribute| !attribute.is_from_verdict()).map(AttributeKey::Fixed);
+        let fixed = Attribute::ALL.into_iter().filter(|attribute| !attribute.is_from_status()).map(AttributeKey::Fixed);
         let spoke_labels = self.spoke_labels.into_iter().flat_map(|labels| labels.iter());
         let keys = fixed.chain(spoke_labels.map(|(name, _)| AttributeKey::SpokeLabel(name.clone())));
         keys.map(move |key| (self.value(entry, &key), key))

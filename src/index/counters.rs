@@ -1,19 +1,24 @@
 //! What a spoke's counters and histograms have counted.
 
+use std::sync::Arc;
+
 use imbl::OrdMap;
 
 use super::Entry;
-use crate::model::{Health, Kind, Operation, Text, Time};
+use crate::model::{Health, Kind, Object, Operation, Text, Time};
 
 /// Upper bounds, in seconds: from a quick deletion to an upgrade that takes a day.
 pub const DURATION_BUCKETS: [u32; 12] = [60, 120, 300, 600, 900, 1200, 1800, 2700, 3600, 10_800, 21_600, 86_400];
 
 /// Types are free text, and their series live as long as the spoke.
-const MAX_TRANSITION_SERIES: usize = 2048;
+const MAX_CONDITION_TYPES: usize = 680;
+
+pub const STATUSES: [&str; 3] = ["True", "False", "Unknown"];
 
 #[derive(Clone, Debug)]
 pub struct Counters {
-    pub transitions: OrdMap<(Kind, Text, &'static str), u64>,
+    /// For each of [`STATUSES`].
+    pub transitions: OrdMap<(Kind, Text), [u64; STATUSES.len()]>,
     pub durations: OrdMap<(Kind, Operation), Histogram>,
 }
 
@@ -27,15 +32,26 @@ pub struct Histogram {
 
 impl Default for Counters {
     fn default() -> Self {
-        // These start at zero so that `increase` sees the first outage too.
-        let headlines = Kind::ALL.into_iter().map(|kind| (kind, kind.headline()));
-        let zeros =
-            headlines.flat_map(|(kind, type_)| ["True", "False"].map(|status| ((kind, type_.into(), status), 0_u64)));
-        Self { transitions: zeros.collect(), durations: OrdMap::new() }
+        // Every series starts at zero, or `increase` would miss its first step.
+        let transitions = Kind::ALL.into_iter().map(|kind| ((kind, Text::from(kind.headline())), [0; STATUSES.len()]));
+        let operations = Kind::ALL.into_iter().flat_map(|kind| Operation::ALL.map(|operation| (kind, operation)));
+        Self {
+            transitions: transitions.collect(),
+            durations: operations.map(|key| (key, Histogram::default())).collect(),
+        }
     }
 }
 
 impl Counters {
+    /// Starts the series of an object's types of condition, unless they exist.
+    pub(super) fn start_series(self: &mut Arc<Self>, object: &Object) {
+        for series in object.conditions.iter().map(|condition| (object.kind(), condition.type_.clone())) {
+            if self.transitions.len() < MAX_CONDITION_TYPES && !self.transitions.contains_key(&series) {
+                Arc::make_mut(self).transitions.insert(series, [0; STATUSES.len()]);
+            }
+        }
+    }
+
     /// Counts what changed between two states of one object.
     pub(super) fn count(&mut self, before: &Entry, after: Option<&Entry>, now: Time) {
         let kind = before.object.kind();
@@ -48,9 +64,8 @@ impl Counters {
             if before.object.conditions.get(&condition.type_).is_some_and(|old| old.status == condition.status) {
                 continue;
             }
-            let series = (kind, condition.type_.clone(), condition.status_label());
-            if self.transitions.len() < MAX_TRANSITION_SERIES || self.transitions.contains_key(&series) {
-                *self.transitions.entry(series).or_default() += 1;
+            if let Some(counts) = self.transitions.get_mut(&(kind, condition.type_.clone())) {
+                counts[condition.truth().map_or(2, |truth| usize::from(!truth))] += 1;
             }
         }
     }

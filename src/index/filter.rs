@@ -23,6 +23,8 @@ pub struct ObjectFilter {
     pub version: Option<Text>,
     pub stuck: Option<bool>,
     pub silenced: Option<bool>,
+    /// The id of an open incident.
+    pub incident: Option<Text>,
     /// Part of a name or id, in lower case as they are.
     pub part: Option<String>,
     /// Words to find in what the object shows.

@@ -1,11 +1,13 @@
 //! A spoke's objects and verdicts, how they change, and the snapshots that readers get. No I/O and no clock.
 
+mod census;
 mod change;
 mod columns;
 mod context;
 mod control_planes;
 mod counters;
 mod entry;
+mod failing;
 mod filter;
 mod groups;
 mod last_known;
@@ -22,11 +24,13 @@ mod tally;
 mod tests;
 mod view;
 
+pub use census::Census;
 pub use change::{Change, ChangeDetail, Origin};
 pub use context::ViewContext;
 pub use control_planes::{ControlPlaneJob, ControlPlanes};
-pub use counters::DURATION_BUCKETS;
+pub use counters::{DURATION_BUCKETS, STATUSES};
 pub use entry::{Entry, StuckAfter};
+pub use failing::{FailingObject, digest};
 pub use filter::ObjectFilter;
 pub use groups::{GroupCount, GroupCounts, Grouping};
 pub use last_known::{LastKnown, LastKnownObject};

@@ -3,7 +3,7 @@
 use crate::model::{Attribute, Attributes, Labels, Object, Text, version};
 
 /// It is kept in the entry, so that a filter or a grouping need not read the object.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Profile {
     pub attributes: Attributes,
     labels: Labels,

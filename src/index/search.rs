@@ -59,7 +59,7 @@ fn write_shown(out: &mut String, context: ViewContext, entry: &Entry, with_keys:
             _ => out.extend([value, " "]),
         }
     }
-    for key in Attribute::ALL.into_iter().filter(|key| with_keys && key.is_from_verdict()) {
+    for key in Attribute::ALL.into_iter().filter(|key| with_keys && key.is_from_status() && !key.is_from_pods()) {
         write!(out, "{key}={} ", context.value(entry, &key.into()))?;
     }
     for (name, value) in entry.profile.labels() {

@@ -3,7 +3,7 @@
 use memchr::memmem::Finder;
 
 use super::{Entry, ObjectFilter, View, ViewContext, columns::ColumnKey, search::TextSearch};
-use crate::model::{Attribute, AttributeKey, Key, Kind, SelectorTerm, Text};
+use crate::model::{Attribute, AttributeKey, Key, Kind, Requirement, SelectorTerm, Text};
 
 impl ObjectFilter {
     /// The objects of one spoke that match, in order, from after a key.
@@ -26,9 +26,11 @@ impl ObjectFilter {
     /// The positions of the objects that match. It reads no entry unless the filter needs that.
     pub(super) fn rows<'a>(&'a self, context: ViewContext<'a>, view: &'a View, kind: Kind) -> Vec<usize> {
         let candidates = self.candidates(context, view, kind);
-        let Self { name, id, cluster, reason, fault, stuck, silenced, part, text, .. } = self;
-        let texts = [name, id, cluster, reason].iter().any(|it| it.is_some()) || part.is_some() || text.is_some();
-        if !texts && [fault, stuck, silenced].iter().all(|it| it.is_none()) {
+        let Self { name, id, cluster, reason, fault, stuck, silenced, incident, part, text, .. } = self;
+        let texts =
+            [name, id, cluster, reason, incident].iter().any(|it| it.is_some()) || part.is_some() || text.is_some();
+        if !texts && self.pod_requirements().next().is_none() && [fault, stuck, silenced].iter().all(|it| it.is_none())
+        {
             return candidates;
         }
         let mut matches = self.entry_test(context);
@@ -41,6 +43,7 @@ impl ObjectFilter {
         let mut parts = self.part.as_deref().into_iter().chain(self.id.as_deref()).chain(self.name.as_deref());
         let is_possible = self.includes_spoke(&context.spoke.name, context.spoke_labels)
             && (self.health.is_empty() || self.health.iter().any(has_health))
+            && (self.incident.is_none() || !view.failing.is_empty())
             && parts.all(|part| view.search_text(kind).contains(part));
         let mut rows = Vec::from_iter(0..if is_possible { view.entries[kind].len() } else { 0 });
         let mut retain = |key: ColumnKey, test: &dyn Fn(Option<&str>) -> bool| {
@@ -52,7 +55,7 @@ impl ObjectFilter {
         if !self.health.is_empty() {
             retain(fixed(Attribute::Health), &|value| self.health.iter().any(|health| value == Some(health.as_str())));
         }
-        for requirement in &self.requirements {
+        for requirement in self.requirements.iter().filter(|it| !it.key.is_from_pods()) {
             retain(ColumnKey::Attribute(requirement.key.clone()), &|value| {
                 requirement.matches(value.unwrap_or_default())
             });
@@ -73,6 +76,10 @@ impl ObjectFilter {
         rows
     }
 
+    fn pod_requirements(&self) -> impl Iterator<Item = &Requirement> {
+        self.requirements.iter().filter(|requirement| requirement.key.is_from_pods())
+    }
+
     /// The other parts of the filter.
     fn entry_test<'a>(&'a self, context: ViewContext<'a>) -> impl FnMut(&Key, &'a Entry) -> bool + 'a {
         let part = self.part.as_deref().map(Finder::new);
@@ -91,6 +98,10 @@ impl ObjectFilter {
                 && self.silenced.is_none_or(|silenced| silenced == entry.silenced)
                 && (self.cluster.is_none()
                     || is(&self.cluster, entry.object.pool().map_or(&key.name, |pool| &pool.cluster)))
+                && (self.incident.is_none() || context.incident(entry) == self.incident.as_ref())
+                && self.pod_requirements().all(|it| {
+                    context.values(entry, &it.key).any(|value| it.matches(value) != it.is_negated) != it.is_negated
+                })
                 && part.as_ref().is_none_or(named)
                 && search.as_mut().is_none_or(|search| search.matches(context, entry))
         }

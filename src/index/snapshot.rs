@@ -9,8 +9,8 @@ use std::{
 use super::{StuckAfter, View, control_planes::ControlPlaneReports, counters::Counters, stopwatch::Stopwatch};
 use crate::{
     model::{
-        Connection, Counts, Failure, Kind, Labels, Moment, Operator, OperatorState, PerKind, Source, SpokeName,
-        SpokeState, Stage, Text, Time,
+        Connection, Counts, Failure, Kind, Labels, Membership, Moment, Operator, OperatorState, PerKind, Source,
+        SpokeName, SpokeState, Stage, Text, Time,
     },
     shard::{Index, ReplicaStatus, ShardStatus},
 };
@@ -120,6 +120,8 @@ pub struct Snapshot {
     pub now: Moment,
     pub stuck_after: StuckAfter,
     pub topology: Arc<Topology>,
+    /// The open incidents by id. An object that fits several belongs to the first.
+    pub incidents: Arc<[(Text, Membership)]>,
     /// The spokes that this shard holds, by name.
     pub spokes: Vec<Arc<SpokeSnapshot>>,
 }

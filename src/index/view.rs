@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use imbl::OrdMap;
 
-use super::{Entry, Tally, columns::ColumnCache};
+use super::{Entry, Tally, columns::ColumnCache, digest};
 use crate::model::{Key, Kind, PerKind, Text};
 
 /// A spoke's objects, with counts that are kept up to date so that no summary has to walk them.
@@ -16,6 +16,11 @@ pub struct View {
     pub tally: Tally,
     pub unreadable: PerKind<u64>,
     pub condition_bytes: usize,
+    /// The entries that could be members of an incident.
+    pub(super) failing: OrdMap<(Kind, Key), Arc<Entry>>,
+    /// Sums of a digest of each entry, which show cheaply whether anything has changed.
+    pub(super) failures_digest: u64,
+    pub(super) profiles_digest: PerKind<u64>,
     /// Built by the first search, and shared by every snapshot until a name or id changes.
     search_text: PerKind<Arc<OnceLock<Box<str>>>>,
     /// Shared until an object comes, goes, or changes its profile.
@@ -29,10 +34,7 @@ impl View {
     pub(super) fn set(&mut self, kind: Kind, key: &Key, entry: Option<Arc<Entry>>) -> Option<Arc<Entry>> {
         let after = entry.clone();
         let before = match entry {
-            Some(entry) => {
-                self.count(&entry, 1);
-                self.entries[kind].insert(key.clone(), entry)
-            }
+            Some(entry) => self.entries[kind].insert(key.clone(), entry),
             None => self.entries[kind].remove(key),
         };
         if before.as_ref().map(|before| &before.id) != after.as_ref().map(|after| &after.id) {
@@ -42,7 +44,9 @@ impl View {
             self.profile_columns[kind] = Arc::default();
         }
         self.status_columns[kind] = Arc::default();
-        before.inspect(|before| self.count(before, -1))
+        before.iter().for_each(|before| self.count(before, -1));
+        after.iter().for_each(|after| self.count(after, 1));
+        before
     }
 
     /// Every name and id in one string, which is much faster to search than the entries are.
@@ -51,12 +55,23 @@ impl View {
         self.search_text[kind].get_or_init(|| all().collect::<String>().into())
     }
 
-    fn count(&mut self, entry: &Entry, by: i64) {
+    fn count(&mut self, entry: &Arc<Entry>, by: i64) {
+        let (kind, key) = (entry.object.kind(), &entry.object.key);
+        let add = |sum: &mut u64, digest: u64| *sum = sum.wrapping_add(digest.wrapping_mul(by.cast_unsigned()));
+        let profile = digest((key, &entry.profile));
+        add(&mut self.profiles_digest[kind], profile);
+        if let Some(cause) = entry.incident_cause() {
+            add(&mut self.failures_digest, digest((profile, cause, entry.verdict.health)));
+            match by {
+                1.. => self.failing.insert((kind, key.clone()), entry.clone()),
+                _ => self.failing.remove(&(kind, key.clone())),
+            };
+        }
         self.tally.add(entry, by);
         let bytes = entry.object.conditions.bytes().cast_signed() * by as isize;
         self.condition_bytes = self.condition_bytes.saturating_add_signed(bytes);
         if entry.object.unreadable.is_some() {
-            let unreadable = &mut self.unreadable[entry.object.kind()];
+            let unreadable = &mut self.unreadable[kind];
             *unreadable = unreadable.saturating_add_signed(by);
         }
     }

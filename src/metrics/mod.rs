@@ -3,10 +3,14 @@
 //! Series are a function of the state, so none can outlive its object. They are written directly: the `prometheus`
 //! crate would keep each on the heap, and can take two label sets for one.
 
+mod aro_hcp;
+mod incidents;
 mod objects;
 mod shard;
 mod spokes;
 mod writer;
+
+use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::Stream;
@@ -14,18 +18,30 @@ pub use objects::ConditionMetrics;
 pub use writer::ExpositionFormat;
 use writer::{Family, Writer};
 
-use crate::index::{Snapshot, ViewContext};
+use crate::{
+    analysis::Ledger,
+    index::{Snapshot, ViewContext},
+    model::Kind,
+};
 
 /// How much of a response is written at a time, give or take one object.
 const CHUNK_BYTES: usize = 48 * 1024;
 /// Yielding flushes the gzip encoder and can wake another thread, so it is not done for every chunk.
 const CHUNKS_PER_YIELD: usize = 4;
 
+/// Which of the optional series to export.
+#[derive(Clone, Copy)]
+pub struct MetricOptions {
+    pub conditions: ConditionMetrics,
+    pub aro_hcp: bool,
+}
+
 pub fn exposition(
     snapshot: Snapshot,
+    ledger: Arc<Ledger>,
     history_up: bool,
     tasks: u64,
-    conditions: ConditionMetrics,
+    MetricOptions { conditions, aro_hcp }: MetricOptions,
     format: ExpositionFormat,
 ) -> impl Stream<Item = Bytes> {
     async_stream::stream! {
@@ -33,6 +49,7 @@ pub fn exposition(
         let mut chunks = 0;
         let exported = || snapshot.spokes.iter().filter(|spoke| spoke.exporting);
         shard::write(&mut out, &snapshot, history_up, tasks);
+        incidents::write(&mut out, &ledger);
         for (family, write) in spokes::FAMILIES {
             out.begin(family);
             for spoke in exported() {
@@ -60,6 +77,18 @@ pub fn exposition(
                         if chunks % CHUNKS_PER_YIELD == 0 {
                             tokio::task::yield_now().await;
                         }
+                    }
+                }
+            }
+        }
+        for (family, type_) in aro_hcp::FAMILIES.iter().filter(|_| aro_hcp) {
+            out.begin(family);
+            for spoke in exported() {
+                for entry in spoke.view.iter().flat_map(|view| view.entries[Kind::HostedCluster].values()) {
+                    aro_hcp::write(&mut out, ViewContext::new(&snapshot, spoke), entry, type_);
+                    if out.len() >= CHUNK_BYTES {
+                        yield out.take();
+                        tokio::task::yield_now().await;
                     }
                 }
             }

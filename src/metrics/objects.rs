@@ -40,7 +40,7 @@ const BOTH: &[Kind] = &Kind::ALL;
 const CLUSTERS: &[Kind] = &[Kind::HostedCluster];
 const POOLS: &[Kind] = &[Kind::NodePool];
 
-const TABLE: [(&[Kind], &str, &str, WriteObject); 15] = [
+const TABLE: [(&[Kind], &str, &str, WriteObject); 16] = [
     (BOTH, "info", "Its identity, platform and versions. Kept while its spoke is lost.", info),
     (BOTH, "health", "1 for its current health.", |it| {
         it.sample(&[("health", it.context.context.health(it.entry).as_str())], 1);
@@ -58,6 +58,11 @@ const TABLE: [(&[Kind], &str, &str, WriteObject); 15] = [
             it.value(it.current().and_then(Entry::serving).map(u64::from));
         },
     ),
+    (BOTH, "incident", "1 while it is a member of an open incident.", |it| {
+        if let Some(id) = it.context.context.incident(it.entry) {
+            it.sample(&[("incident", id)], 1);
+        }
+    }),
     (BOTH, "silenced", "1 while its alerts are silenced.", |it| it.flag(it.entry.silenced)),
     (BOTH, "paused", "1 while its reconciliation is paused.", |it| {
         it.flag(it.current().is_some_and(|entry| entry.verdict.paused));

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::{Family, Writer, writer::Millis};
 use crate::{
-    index::{DURATION_BUCKETS, SpokeSnapshot},
+    index::{DURATION_BUCKETS, STATUSES, SpokeSnapshot},
     model::{Health, Kind, OperatorState, Stage, Time},
 };
 
@@ -85,8 +85,10 @@ pub const FAMILIES: &[(Family, WriteSpoke)] = &[
     (
         Family::new("fleetwatch_condition_transitions_total", "Changes of a condition's status, by the new status."),
         |out, spoke| {
-            for ((kind, type_, status), &count) in &spoke.counters.transitions {
-                out.sample(&[("kind", kind.as_str()), ("type", type_), ("status", status)], count);
+            for ((kind, type_), counts) in &spoke.counters.transitions {
+                for (status, &count) in STATUSES.into_iter().zip(counts) {
+                    out.sample(&[("kind", kind.as_str()), ("type", type_), ("status", status)], count);
+                }
             }
         },
     ),

@@ -32,6 +32,9 @@ string_enum! {
         Cause = "cause",
         Code = "code",
         Owner = "owner",
+        /// The nodes of a cluster's failing control-plane pods. This and the next can have several values.
+        Node = "node",
+        Image = "image",
     }
 }
 
@@ -40,9 +43,13 @@ impl Attribute {
         matches!(self, Self::Version | Self::TargetVersion | Self::Minor | Self::OperatorVersion)
     }
 
-    /// Whether it comes from the verdict, and so says how an object is and not what it is.
-    pub fn is_from_verdict(self) -> bool {
-        matches!(self, Self::Health | Self::Cause | Self::Code | Self::Owner)
+    /// Whether it says how an object is, and not what it is.
+    pub fn is_from_status(self) -> bool {
+        matches!(self, Self::Health | Self::Cause | Self::Code | Self::Owner) || self.is_from_pods()
+    }
+
+    pub fn is_from_pods(self) -> bool {
+        matches!(self, Self::Node | Self::Image)
     }
 }
 
@@ -55,6 +62,10 @@ pub enum AttributeKey {
 }
 
 impl AttributeKey {
+    pub fn is_from_pods(&self) -> bool {
+        matches!(self, Self::Fixed(attribute) if attribute.is_from_pods())
+    }
+
     pub fn is_for_pools_only(&self) -> bool {
         matches!(self, Self::Fixed(Attribute::InstanceType | Attribute::UpgradeType | Attribute::Skew))
     }
@@ -101,7 +112,7 @@ impl fmt::Display for AttributeKey {
 super::serde_as_text!(AttributeKey);
 
 /// The values of an object's attributes. Most objects have one of a few sets of values, so a set is stored once.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Attributes {
     shared: ArcIntern<[Option<Text>; Attribute::ALL.len()]>,
     /// Apart from the others, as it may be different for every cluster.

@@ -3,7 +3,7 @@ use std::{collections::BTreeMap, ops::Deref, sync::Arc};
 use super::Text;
 
 /// Names with their values, sorted by name. A clone shares the list, so a pool holds its cluster's labels for free.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Labels(Arc<[(Text, Text)]>);
 
 impl Labels {

@@ -126,6 +126,10 @@ pub struct Rollout {
 pub struct Pool {
     pub cluster: Text,
     pub has_status: bool,
+    /// `None` through OCM.
+    pub generation: Option<u64>,
+    /// When its spec was last written, by `managedFields`. It is read only while the pool is being updated.
+    pub spec_written: Option<Time>,
     pub autoscaled: bool,
     /// HyperShift makes no machines for it, as on platform None and IBM Cloud UPI.
     pub user_provisioned: bool,

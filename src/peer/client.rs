@@ -84,10 +84,16 @@ impl PeerClient {
         // The response is relative to this copy, whatever other requests store meanwhile.
         let mut cache = self.caches.lock().get(&peer).cloned().unwrap_or_default();
         let request = R::RequestV1::from(request);
-        let query = cache.query(&request).map_err(|error| PeerError::Request(error.to_string()))?;
-        let url = format!("{}/peer/v{PROTOCOL}/{}?{query}", self.url.of(peer), R::ROUTE);
-        let response: ResponseV1<R::BodyV1> = tokio::time::timeout(timeout, self.http.get_json(&url))
-            .await
+        let exchange = async {
+            let query = cache.query(&(!R::IS_LONG).then_some(&request))?;
+            let url = format!("{}/peer/v{PROTOCOL}/{}?{query}", self.url.of(peer), R::ROUTE);
+            if R::IS_LONG {
+                self.http.post_json(&url, serde_json::to_vec(&request)?).await
+            } else {
+                self.http.get_json(&url).await
+            }
+        };
+        let response: ResponseV1<R::BodyV1> = (tokio::time::timeout(timeout, exchange).await)
             .map_err(|_| PeerError::Timeout)?
             .map_err(|error| PeerError::Request(format!("{error:#}")))?;
 

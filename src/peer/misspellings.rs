@@ -25,6 +25,14 @@ impl FanOut {
         // Where something matched, only one of several alternatives can be wrong.
         let suspect = if is_empty { filter } else { &alternatives };
         let mut warnings = not_in_catalogue(suspect, &self.reader.local.catalogue);
+        if let Some(id) = &suspect.incident {
+            warnings.extend(match self.reader.local.state.incidents().ledger.find(id) {
+                None => Some(format!("there is no incident {id:?}")),
+                Some(incident) => {
+                    (!incident.is_open()).then(|| format!("incident {id} is resolved, so it has no members"))
+                }
+            });
+        }
         for (what, probe) in probes(suspect).into_iter().take(MAX_PROBES) {
             if probe == *filter || !self.finds_any(kinds, &probe).await? {
                 let noun = if let [kind] = kinds { kind.as_str() } else { "object" };
@@ -111,5 +119,5 @@ fn probes(filter: &ObjectFilter) -> Vec<(String, ObjectFilter)> {
 /// The values of the other keys are checked against a list.
 fn has_free_values(key: &AttributeKey) -> bool {
     use Attribute::{Fips, Proxy, Skew, Spoke};
-    !matches!(*key, AttributeKey::Fixed(it) if it.is_from_verdict() || matches!(it, Spoke | Proxy | Fips | Skew))
+    !matches!(*key, AttributeKey::Fixed(it) if (it.is_from_status() && !it.is_from_pods()) || matches!(it, Spoke | Proxy | Fips | Skew))
 }

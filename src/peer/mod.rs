@@ -2,13 +2,15 @@
 //!
 //! A [`FanOut`] sends one [`request`] to the [`LocalShard`] and, through the [`PeerClient`], to the [`server`] of each
 //! peer. [`objects`], [`groups`], [`spokes`], [`events`] and [`availability`] each define their requests and unite the responses
-//! with the one [`merge`]. A [`Pager`] repeats that until a page is full. Only [`wire`] knows the JSON.
+//! with the one [`merge`]. A [`Pager`] repeats that until a page is full. [`incidents`] runs the
+//! analysis on one shard, and copies its result to the others. Only [`wire`] knows the JSON.
 
 pub mod availability;
 mod client;
 pub mod events;
 mod fan_out;
 mod groups;
+pub mod incidents;
 mod local;
 pub mod membership;
 mod merge;

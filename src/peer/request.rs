@@ -11,6 +11,8 @@ pub trait PeerRequest: Clone + Send + Sync + 'static {
     const ROUTE: &str;
     /// Set this if the first release ignores the filters of this request that it does not know.
     const BASELINE_FILTERS: Option<BaselineFilters> = None;
+    /// Set this if it can be too long for a URL. It is then the body of a POST, and still only reads.
+    const IS_LONG: bool = false;
 
     type Body: Send + 'static;
     type RequestV1: From<Self> + Into<Self> + Serialize + DeserializeOwned + Send + Sync + 'static;

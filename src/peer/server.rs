@@ -2,10 +2,15 @@
 
 use std::sync::Arc;
 
-use axum::{Json, Router, extract::State, routing::get};
+use axum::{
+    Json, Router,
+    extract::{State, rejection::JsonRejection},
+    routing::{get, post},
+};
 
 use super::{
     LocalShard, PeerClient, PeerResponse,
+    incidents::requests::{GetDigests, GetLedger, ListFailing},
     membership::Ping,
     objects::{GetObject, ListObjects},
     request::PeerRequest,
@@ -18,7 +23,7 @@ use crate::{
         availability::AvailabilityQuery,
         query::{DuplicateCheck, EventQuery},
     },
-    index::Grouping,
+    index::{Census, Grouping},
     shard::MAX_SHARDS,
 };
 
@@ -42,6 +47,10 @@ pub fn routes<S>(shard: LocalShard, client: Option<Arc<PeerClient>>) -> PeerRout
         .route(&path::<ListSpokes>(), get(read::<ListSpokes>))
         .route(&path::<ListObjects>(), get(read::<ListObjects>))
         .route(&path::<Grouping>(), get(read::<Grouping>))
+        .route(&path::<GetLedger>(), get(read::<GetLedger>))
+        .route(&path::<GetDigests>(), get(read::<GetDigests>))
+        .route(&path::<ListFailing>(), post(read_long::<ListFailing>))
+        .route(&path::<Census>(), post(read_long::<Census>))
         .route(&path::<GetObject>(), get(read::<GetObject>))
         .route(&path::<EventQuery>(), get(read::<EventQuery>))
         .route(&path::<DuplicateCheck>(), get(read::<DuplicateCheck>))
@@ -58,6 +67,15 @@ fn path<R: PeerRequest>() -> String {
 
 async fn read<R: PeerRequest>(State(server): State<Arc<PeerServer>>, Query(params): Query<ParamsV1>) -> Served<R> {
     server.respond(&parse::<R>(&params)?, &params).await
+}
+
+async fn read_long<R: PeerRequest>(
+    State(server): State<Arc<PeerServer>>,
+    Query(params): Query<ParamsV1>,
+    request: Result<Json<R::RequestV1>, JsonRejection>,
+) -> Served<R> {
+    let Json(request) = request.map_err(|rejection| Problem::bad_request(rejection.body_text()))?;
+    server.respond::<R>(&request.into(), &params).await
 }
 
 async fn ping(State(server): State<Arc<PeerServer>>, Query(params): Query<ParamsV1>) -> Served<Ping> {

@@ -47,6 +47,7 @@ impl MergedResponse<Vec<SpokeSummary>> {
         FleetDoc {
             coverage: self.coverage_of(filter, topology),
             totals: self.totals(),
+            incidents: Vec::new(),
             spokes,
             hosted_clusters,
             node_pools,

@@ -14,6 +14,7 @@ mod explain;
 mod faults;
 mod handover;
 mod history;
+mod incidents;
 mod limits;
 mod logging;
 mod motion;

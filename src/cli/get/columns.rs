@@ -6,6 +6,7 @@ pub fn wide(resource: ResourceType) -> &'static [(&'static str, &'static str)] {
     match resource {
         ResourceType::Hostedclusters => &[
             ("OWNER", "/cause/owner"),
+            ("INCIDENT", "/incident"),
             ("PLATFORM", "/platform"),
             ("REGION", "/attributes/region"),
             ("SIZE", "/attributes/size"),
@@ -14,6 +15,7 @@ pub fn wide(resource: ResourceType) -> &'static [(&'static str, &'static str)] {
         ],
         ResourceType::Nodepools => &[
             ("OWNER", "/cause/owner"),
+            ("INCIDENT", "/incident"),
             ("PLATFORM", "/platform"),
             ("REGION", "/attributes/region"),
             ("INSTANCE-TYPE", "/attributes/instanceType"),
@@ -36,7 +38,7 @@ pub fn csv(resource: ResourceType) -> Vec<(&'static str, String)> {
     }
     under(
         "",
-        "kind spoke namespace name id hostedCluster health since stuck silenced stale version targetVersion platform",
+        "kind spoke namespace name id hostedCluster health since stuck silenced stale incident version targetVersion platform",
     )
     .chain(under("/attributes", "region subscription size channel arch networkType endpointAccess proxy fips"))
     .chain(under("/attributes", "operatorVersion instanceType upgradeType skew"))

@@ -64,6 +64,9 @@ pub struct FailingPod {
     pub name: Text,
     /// Null if the problem is the whole pod's.
     pub container: Option<Text>,
+    pub node: Option<Text>,
+    /// That container's.
+    pub image: Option<Text>,
     pub problem: PodProblem,
     pub reason: Text,
     pub message: Text,

@@ -6,7 +6,7 @@ use super::{
     FailingPod, PodProblem, truncate,
     wire::{Container, Pod, Terminated},
 };
-use crate::model::Time;
+use crate::model::{Text, Time};
 
 /// The kubelet also resets a container's back-off after this long.
 const RECENT: Duration = Duration::from_mins(10);
@@ -39,6 +39,8 @@ pub fn symptoms(pod: &Pod, now: Time) -> Vec<Symptom> {
         pod: FailingPod {
             name: pod.metadata.name.as_str().into(),
             container: container.map(|container| container.name.as_str().into()),
+            node: Text::from(&*pod.spec.node_name).present(),
+            image: container.and_then(|container| Text::from(image(pod, container)).present()),
             problem,
             reason: truncate(&reason),
             message: truncate(&message),
@@ -71,6 +73,12 @@ pub fn symptoms(pod: &Pod, now: Time) -> Vec<Symptom> {
         symptoms.push(symptom(first, (PodProblem::NotReady, reason.clone(), unready.message.clone()), true));
     }
     symptoms
+}
+
+/// As the spec names it. The status has the runtime's name for it, which differs between nodes.
+fn image<'a>(pod: &'a Pod, container: &'a Container) -> &'a str {
+    let mut specs = pod.spec.init_containers.iter().chain(&pod.spec.containers);
+    specs.find(|spec| spec.name == container.name).map_or(&container.image, |spec| &spec.image)
 }
 
 /// A container's problem, and whether it ended more than [`RECENT`] ago.

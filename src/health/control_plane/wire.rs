@@ -83,7 +83,23 @@ pub struct WorkloadStatus {
 #[serde(default)]
 pub struct Pod {
     pub metadata: WorkloadMetadata,
+    pub spec: PodSpec,
     pub status: PodStatus,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PodSpec {
+    pub node_name: String,
+    pub init_containers: Vec<ContainerSpec>,
+    pub containers: Vec<ContainerSpec>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct ContainerSpec {
+    pub name: String,
+    pub image: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -101,6 +117,7 @@ pub struct PodStatus {
 #[serde(default, rename_all = "camelCase")]
 pub struct Container {
     pub name: String,
+    pub image: String,
     pub ready: bool,
     pub restart_count: u32,
     pub state: ContainerState,

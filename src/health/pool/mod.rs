@@ -2,6 +2,7 @@
 
 mod machines;
 mod nodes;
+pub(super) mod roll;
 
 use machines::Machines;
 
@@ -50,6 +51,7 @@ pub(super) fn assess<'a>(
     // HyperShift says `Updating…` of a new pool until all its nodes are in, and gives a Replace pool a version only then.
     let is_new = installing || memory.filling || object.version.is_empty();
     memory.filling = is_new && !wants_none && (installing || short || updating);
+    roll::track(&mut memory, object, pool, before, now);
 
     // With no node at all, Ready=False alone is an outage unless something shows that machines are being created.
     let expected = !empty || installing || machines.reported || memory.growing;

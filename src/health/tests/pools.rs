@@ -134,3 +134,22 @@ fn a_reason_that_is_free_text_never_becomes_a_label() {
     let wordy = verdict(pool(2, 2).with("AllNodesHealthy=False/machine-7f3a:down"));
     assert_eq!(wordy.cause.unwrap().short_reason, "Other");
 }
+
+#[test]
+fn a_roll_is_unrequested_only_if_the_spec_is_known_not_to_have_changed_before_it() {
+    let at_rest = |generation: u32| pool(2, 2).set("/metadata/generation", generation);
+    let rolling = |generation| at_rest(generation).with_at("UpdatingConfig=True", 3600);
+    let written = |seconds| json!([{"fieldsV1": {"f:spec": {}}, "time": at(seconds)}]);
+    for (what, versions, is_unrequested) in [
+        ("the spec is the first", vec![rolling(1)], true),
+        ("it was written long before", vec![rolling(2).set("/metadata/managedFields", written(60))], true),
+        ("it was written just before", vec![rolling(2).set("/metadata/managedFields", written(3590))], false),
+        ("nothing says when it was written", vec![rolling(2)], false),
+        ("it was seen to stay", vec![at_rest(2), rolling(2), rolling(2)], true),
+        ("it was seen to change", vec![at_rest(2), at_rest(3), rolling(3)], false),
+        ("the version changes too", vec![rolling(1).with("UpdatingVersion=True")], false),
+    ] {
+        let verdict = seen_at(versions.iter().zip(59..), Workers::Unknown);
+        assert_eq!(verdict.memory.unrequested_roll, is_unrequested.then(|| at(3600)), "{what}");
+    }
+}

@@ -7,6 +7,7 @@ mod check;
 mod columns;
 mod duplicates;
 mod expire;
+mod incidents;
 mod last_known;
 mod object;
 mod open;

@@ -50,6 +50,8 @@ struct Stored {
     #[serde(default)]
     emptying: bool,
     progressed: Option<Time>,
+    spec_changed: Option<Time>,
+    unrequested_roll: Option<Time>,
     /// The generation, the observed generation, and when the spec was written.
     unobserved: Option<(u64, u64, Option<Time>)>,
     unobserved_since: Option<Time>,
@@ -75,6 +77,8 @@ enum StoredDetail {
     Pool {
         cluster: Text,
         has_status: bool,
+        generation: Option<u64>,
+        spec_written: Option<Time>,
         autoscaled: bool,
         #[serde(default)]
         user_provisioned: bool,
@@ -97,6 +101,8 @@ pub fn encode(Entry { object, verdict, .. }: &Entry) -> serde_json::Result<Strin
         filling,
         emptying,
         progressed,
+        spec_changed,
+        unrequested_roll,
         unobserved_since,
         operator_stopped,
         abnormal_since,
@@ -128,6 +134,8 @@ pub fn encode(Entry { object, verdict, .. }: &Entry) -> serde_json::Result<Strin
         filling,
         emptying,
         progressed,
+        spec_changed,
+        unrequested_roll,
         unobserved: object.unobserved.as_ref().map(|it| (it.generation, it.observed_generation, it.written)),
         unobserved_since,
         operator_stopped,
@@ -176,6 +184,8 @@ pub fn decode(key: Key, json: &str) -> serde_json::Result<LastKnownObject> {
             filling: stored.filling,
             emptying: stored.emptying,
             progressed: stored.progressed,
+            spec_changed: stored.spec_changed,
+            unrequested_roll: stored.unrequested_roll,
             unobserved_since: stored.unobserved_since,
             operator_stopped: stored.operator_stopped,
             abnormal_since: stored.abnormal_since,
@@ -205,6 +215,8 @@ impl From<Detail> for StoredDetail {
             Detail::Pool(Pool {
                 cluster,
                 has_status,
+                generation,
+                spec_written,
                 autoscaled,
                 user_provisioned,
                 replicas,
@@ -212,7 +224,17 @@ impl From<Detail> for StoredDetail {
                 node_versions,
             }) => {
                 let nodes = node_versions.into_iter().map(|it| (it.version, it.ready, it.unready)).collect();
-                Self::Pool { cluster, has_status, autoscaled, user_provisioned, replicas, wanted, nodes }
+                Self::Pool {
+                    cluster,
+                    has_status,
+                    generation,
+                    spec_written,
+                    autoscaled,
+                    user_provisioned,
+                    replicas,
+                    wanted,
+                    nodes,
+                }
             }
         }
     }
@@ -244,11 +266,23 @@ impl From<StoredDetail> for Detail {
                 auto_node: AutoNode { nodes, claims },
                 operator_scaled_down,
             }),
-            StoredDetail::Pool { cluster, has_status, autoscaled, user_provisioned, replicas, wanted, nodes } => {
+            StoredDetail::Pool {
+                cluster,
+                has_status,
+                generation,
+                spec_written,
+                autoscaled,
+                user_provisioned,
+                replicas,
+                wanted,
+                nodes,
+            } => {
                 let nodes = nodes.into_iter().map(|(version, ready, unready)| NodeVersion { version, ready, unready });
                 Self::Pool(Pool {
                     cluster,
                     has_status,
+                    generation,
+                    spec_written,
                     autoscaled,
                     user_provisioned,
                     replicas,

@@ -101,7 +101,7 @@ impl Store {
         let (mut fixed, mut valid_for) = (current * INTERVAL_BYTES, self.max_bytes / 10);
         if self.durable {
             let objects = self.number(
-                "SELECT sum(pgsize) FROM dbstat WHERE name IN ('objects', 'sqlite_autoindex_objects_1', 'listed')",
+                "SELECT sum(pgsize) FROM dbstat WHERE name IN ('objects', 'sqlite_autoindex_objects_1', 'listed', 'incidents')",
             )?;
             // Too high is the safe side: names can be long, and SQLite keeps a map of its pages.
             fixed = 2 * fixed + objects + objects / 100 + EMPTY_PAGES * self.number("PRAGMA page_size")?;

@@ -59,7 +59,8 @@ impl Store {
     ///
     /// A spoke that it was watching counts as observed until it ended, as it did in that process's own answers.
     pub(super) fn take_over(&self) -> Result<()> {
-        // Format 2 only adds fields with defaults to the objects' JSON, so the migration rewrites no row.
+        // Format 2 adds a table, and fields with defaults to the objects' JSON, so the migration rewrites no row.
+        self.db.execute_batch(super::incidents::CREATE_TABLE)?;
         self.db.pragma_update(None, "user_version", super::open::FORMAT)?;
         self.run("UPDATE sights SET counted = max(finish, (SELECT alive FROM extent)) WHERE counted IS NULL", [])
             .map(drop)
@@ -94,7 +95,8 @@ impl Store {
                 self.run(close, (spoke, &object.key.namespace, &object.key.name, time))?;
                 entry.iter().try_for_each(|entry| self.begin_availability(spoke, *time, entry))?;
             }
-            Write::Object(..) if !self.durable => {}
+            Write::Object(..) | Write::Incidents(_) if !self.durable => {}
+            Write::Incidents(ledger) => self.sync_incidents(ledger)?,
             Write::Object(spoke, _, Some(entry)) => self.put_object(spoke, entry)?,
             Write::Object(spoke, object, None) => self.delete_object(spoke, object.kind(), &object.key)?,
             Write::View(spoke, time, view) => {

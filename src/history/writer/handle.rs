@@ -10,6 +10,7 @@ use tokio::sync::{oneshot, watch};
 
 use super::BATCH;
 use crate::{
+    analysis::{Incident, Ledger},
     clock::now,
     history::{
         Interval,
@@ -39,6 +40,7 @@ pub struct WriterStatus {
 pub enum WriterRequest {
     ReadMemory(Box<dyn FnOnce(&mut Store) + Send>),
     LastKnown(SpokeName, oneshot::Sender<Option<LastKnown>>),
+    Incidents(oneshot::Sender<Vec<Incident>>),
     /// A reader got this error from the file.
     FileFailed(anyhow::Error),
     Close(oneshot::Sender<()>),
@@ -47,6 +49,8 @@ pub enum WriterRequest {
 pub struct WriterHandle {
     pub heartbeat: Heartbeat,
     pub(super) queue: Arc<Mutex<ChangeQueue>>,
+    /// The latest ledger, until it has been written.
+    pub unsaved_ledger: Arc<Mutex<Option<Arc<Ledger>>>>,
     /// Bounded by its senders: a read holds a permit until it is answered, and a spoke asks once.
     pub(super) requests: mpsc::Sender<WriterRequest>,
     /// Holds one signal, so any number of wake-ups cost the writer one round.

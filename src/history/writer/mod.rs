@@ -23,7 +23,7 @@ use super::{
     queue::{ChangeQueue, QueueOffset},
     store::Store,
 };
-use crate::{clock::now, limits, state::SharedState};
+use crate::{analysis::Ledger, clock::now, limits, state::SharedState};
 
 /// About how many changes go into one transaction.
 pub const BATCH: usize = 2048;
@@ -37,6 +37,7 @@ const MAX_EXPIRY_INTERVAL: Duration = Duration::from_mins(10);
 
 pub struct HistoryWriter {
     queue: Arc<Mutex<ChangeQueue>>,
+    unsaved_ledger: Arc<Mutex<Option<Arc<Ledger>>>>,
     requests: mpsc::Receiver<WriterRequest>,
     wake: mpsc::Receiver<()>,
     status: watch::Sender<Option<Arc<WriterStatus>>>,
@@ -60,8 +61,10 @@ impl HistoryWriter {
         let mut queue = ChangeQueue::new(limits::HISTORY_QUEUE, now);
         let (written, queue) = (queue.end(now), Arc::new(Mutex::new(queue)));
         let (requests, wake, status) = (mpsc::channel(), mpsc::sync_channel(1), watch::channel(None));
+        let unsaved_ledger = Arc::<Mutex<_>>::default();
         let writer = Self {
             queue: queue.clone(),
+            unsaved_ledger: unsaved_ledger.clone(),
             requests: requests.1,
             wake: wake.1,
             status: status.0,
@@ -76,7 +79,10 @@ impl HistoryWriter {
             next_expiry: started,
             next_upkeep: started,
         };
-        Ok((writer, WriterHandle { heartbeat, queue, requests: requests.0, wake: wake.0, status: status.1 }))
+        Ok((
+            writer,
+            WriterHandle { heartbeat, queue, unsaved_ledger, requests: requests.0, wake: wake.0, status: status.1 },
+        ))
     }
 
     /// Runs until it is asked to close, or its handle is dropped.
@@ -100,6 +106,9 @@ impl HistoryWriter {
                     (WriterRequest::ReadMemory(read), _) => read(&mut self.memory),
                     (WriterRequest::LastKnown(spoke, reply), disk) => {
                         _ = reply.send(disk.as_mut().and_then(|disk| disk.last_known(&spoke)));
+                    }
+                    (WriterRequest::Incidents(reply), disk) => {
+                        _ = reply.send(disk.as_mut().and_then(Disk::incidents).unwrap_or_default());
                     }
                     (WriterRequest::FileFailed(error), Some(disk)) => disk.read_failed(&error),
                     (WriterRequest::FileFailed(_), None) => {}
@@ -128,6 +137,8 @@ impl HistoryWriter {
             self.next_alive = Instant::now() + ALIVE_INTERVAL;
             writes.push(Write::Alive(written.time));
         }
+        let ledger = self.unsaved_ledger.lock().clone();
+        writes.extend(ledger.clone().filter(|_| self.disk.is_some()).map(Write::Incidents));
         if !writes.is_empty() {
             if let Err(error) = self.memory.write(&writes) {
                 tracing::error!(%error, "history could not be kept in memory");
@@ -135,6 +146,9 @@ impl HistoryWriter {
             if let Some(disk) = &mut self.disk {
                 disk.write(&writes, written.time);
             }
+        }
+        if self.disk.as_ref().is_none_or(|disk| disk.unsaved_since().is_none()) {
+            self.unsaved_ledger.lock().take_if(|latest| ledger.is_some_and(|written| Arc::ptr_eq(latest, &written)));
         }
         self.written = written;
         self.heartbeat.beat();
@@ -174,6 +188,7 @@ impl HistoryWriter {
 
     fn close(mut self) {
         let end = self.queue.lock().end(now());
+        self.write_batch();
         while self.written < end {
             self.write_batch();
         }

@@ -90,6 +90,7 @@ impl SpokeIndex {
     pub fn restore(&mut self, LastKnown { last_contact, objects }: LastKnown, now: Moment) {
         // A grace period that has ended since then ends after the first list, with its event.
         let last_judged = objects.iter().map(|object| object.since).max().max(last_contact);
+        objects.iter().for_each(|each| self.counters.start_series(&each.object));
         self.objects.restore(objects, last_judged.map_or(now.time, |at| at.min(now.time)));
         for entry in self.objects.view.entries[Kind::HostedCluster].values() {
             self.control_planes.note(None, Some(entry));
@@ -143,6 +144,7 @@ impl SpokeIndex {
     /// No copy can have recorded the same changes before `earliest`.
     fn record(&mut self, changes: Vec<EntryChange>, origin: &Origin, earliest: Option<Time>, now: Moment) {
         for (before, after) in changes {
+            after.iter().for_each(|after| self.counters.start_series(&after.object));
             if let Some(before) = before.as_ref().filter(|_| self.exporting) {
                 Arc::make_mut(&mut self.counters).count(before, after.as_deref(), now.time);
             }

@@ -105,8 +105,13 @@ fn the_target_is_what_the_spec_asks_for_however_its_image_is_named() {
 fn a_column_never_outlives_a_change() {
     let count = |spoke: &SpokeIndex, requirement: &str| {
         let (spoke, stuck_after) = (spoke.snapshot(), StuckAfter::default());
-        let snapshot =
-            Snapshot { now: moment(100), stuck_after, topology: Arc::default(), spokes: vec![spoke.clone()] };
+        let snapshot = Snapshot {
+            now: moment(100),
+            incidents: Arc::default(),
+            stuck_after,
+            topology: Arc::default(),
+            spokes: vec![spoke.clone()],
+        };
         let filter = ObjectFilter { requirements: vec![requirement.parse().unwrap()], ..ObjectFilter::default() };
         filter.select(ViewContext::new(&snapshot, &spoke), Kind::HostedCluster, None).count()
     };

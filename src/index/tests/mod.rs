@@ -80,7 +80,7 @@ fn an_object_made_again_under_its_name_has_never_served() {
 
 #[test]
 fn neither_a_first_list_nor_an_idle_relist_counts_a_transition() {
-    let transitions = |spoke: &SpokeIndex| spoke.snapshot().counters.transitions.values().sum::<u64>();
+    let transitions = |spoke: &SpokeIndex| spoke.snapshot().counters.transitions.values().flatten().sum::<u64>();
     let mut spoke = spoke(&[cluster("oak"), pool(2, 2)]);
     relist(&mut spoke, &[cluster("oak"), pool(2, 2)], 101);
     assert_eq!(transitions(&spoke), 0);
@@ -151,8 +151,12 @@ fn finished_operations_are_timed_and_slow_ones_are_stuck() {
     put(&mut spoke, cluster("oak").deleted(), 500);
     relist(&mut spoke, &[], 620);
     let counters = spoke.snapshot().counters.clone();
-    let timed: Vec<_> =
-        counters.durations.iter().map(|((_, operation), times)| (*operation, times.count, times.sum)).collect();
+    let timed: Vec<_> = counters
+        .durations
+        .iter()
+        .filter(|(_, times)| times.count > 0)
+        .map(|((_, operation), times)| (*operation, times.count, times.sum))
+        .collect();
     assert_eq!(
         timed,
         [(Operation::Provision, 1, 200.0), (Operation::Upgrade, 1, 400.0), (Operation::Delete, 1, 600.0)]

@@ -86,6 +86,7 @@ fn snapshot(index: u32, (totals, copies): (u32, u32), spokes: &[TestSpoke], clus
     };
     Snapshot {
         now: moment(100),
+        incidents: Arc::default(),
         stuck_after: StuckAfter::default(),
         topology: Arc::new(topology),
         spokes: held.collect(),

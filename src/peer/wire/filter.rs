@@ -31,6 +31,8 @@ pub struct ObjectFilterV1 {
     #[serde(skip_serializing_if = "is_unset")]
     silenced: Option<bool>,
     #[serde(skip_serializing_if = "is_unset")]
+    incident: Option<Text>,
+    #[serde(skip_serializing_if = "is_unset")]
     text: Option<String>,
     #[serde(skip_serializing_if = "is_unset")]
     requirements: Vec<Requirement>,
@@ -74,6 +76,7 @@ conversions!(
     reason,
     fault,
     silenced,
+    incident,
     text,
     requirements,
     selector

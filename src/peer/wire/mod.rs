@@ -12,6 +12,7 @@ mod envelope;
 mod events;
 mod filter;
 mod groups;
+mod incidents;
 mod objects;
 mod spokes;
 mod status;
@@ -23,6 +24,9 @@ pub use duplicates::DuplicateCheckV1;
 pub use envelope::{ParamsV1, PeerCache, ResponseEncoder, ResponseV1};
 pub use events::{EventQueryV1, EventSliceV1};
 pub use groups::{GroupCountsV1, GroupingV1};
+pub use incidents::{
+    CensusV1, FailingObjectsV1, GetDigestsV1, GetLedgerV1, LedgerUpdateV1, ListFailingV1, ShardDigestsV1,
+};
 pub use objects::{GetObjectV1, ListObjectsV1, ObjectSliceV1};
 use serde::{Serialize, de::DeserializeOwned};
 pub use spokes::{ListSpokesV1, SpokeSummariesV1};

@@ -10,7 +10,7 @@ use crate::{
 };
 
 #[derive(Serialize, Deserialize)]
-struct KeyV1 {
+pub(super) struct KeyV1 {
     namespace: Text,
     name: Text,
 }

@@ -32,7 +32,7 @@ pub fn unobserved(kind: Kind, metadata: &MetadataJson, status: &StatusJson) -> O
     Some(Box::new(UnobservedSpec { generation, observed_generation, written: spec_written(metadata) }))
 }
 
-fn spec_written(metadata: &MetadataJson) -> Option<Time> {
+pub fn spec_written(metadata: &MetadataJson) -> Option<Time> {
     let entries: Vec<ManagedFieldsEntry> = serde_json::from_str(metadata.managed_fields?.get()).ok()?;
     entries.into_iter().filter_map(|entry| entry.fields?.spec.and(entry.time)).max()
 }

@@ -57,7 +57,7 @@ impl Decoder {
         });
         let (detail, version, desired) = match kind {
             Kind::HostedCluster => cluster(&metadata, &spec, &status),
-            Kind::NodePool => pool(&spec, &status),
+            Kind::NodePool => pool(&metadata, &spec, &status),
         }
         .map_err(|_| "status.version has the wrong shape")?;
         let mut metric_labels = labels::requested(&self.labels, &metadata);
@@ -125,7 +125,7 @@ fn cluster(metadata: &MetadataJson, spec: &SpecJson, status: &StatusJson) -> Kin
     Ok((Detail::Cluster(cluster), version.unwrap_or_default(), desired))
 }
 
-fn pool(spec: &SpecJson, status: &StatusJson) -> KindFields {
+fn pool(metadata: &MetadataJson, spec: &SpecJson, status: &StatusJson) -> KindFields {
     let version: Option<Str> = status.version.map(|raw| serde_json::from_str(raw.get())).transpose()?;
     let replicas = status.replicas.unwrap_or(0);
     let wanted = match &spec.auto_scaling {
@@ -144,7 +144,11 @@ fn pool(spec: &SpecJson, status: &StatusJson) -> KindFields {
             None => node_versions.push(NodeVersion { version: text(&nodes.ocp_version), ready, unready }),
         }
     }
+    let is_updating =
+        status.conditions.iter().flatten().any(|it| it.r#type.starts_with("Updating") && &*it.status == "True");
     let pool = Pool {
+        generation: metadata.generation,
+        spec_written: is_updating.then(|| generation::spec_written(metadata)).flatten(),
         cluster: text(&spec.cluster_name),
         has_status: status.replicas.is_some()
             || version.is_some()

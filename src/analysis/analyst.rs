@@ -1,0 +1,139 @@
+//! Decides which causes to look into, and carries what was found into the ledger.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use foldhash::{HashMap, HashSet};
+
+use super::{
+    Ledger, Population,
+    burst::SURROUNDINGS,
+    explain::{Explanation, explain},
+    ledger::CauseReport,
+};
+use crate::{
+    index::{FailingObject, digest},
+    model::{IncidentCause, Kind, PerKind, SpokeName, Time},
+};
+
+/// A new failure is looked into at once. Recoveries and changes to the healthy objects seldom matter, and wait this long.
+const REVIEW_INTERVAL: Duration = Duration::from_mins(1);
+/// Single terms are counted first, then pairs, then the pairs that earlier findings hid.
+const MAX_ROUNDS: usize = 6;
+
+/// The fleet at one moment.
+pub struct FleetFailures<'a> {
+    /// The objects that fail on live spokes, ordered by spoke and name.
+    pub objects: Vec<&'a FailingObject>,
+    /// Whether a spoke is, or may be, in the fleet without being live.
+    pub is_unknown: &'a (dyn Fn(&SpokeName) -> bool + Sync),
+    pub now: Time,
+}
+
+#[derive(Default)]
+pub struct Analyst {
+    /// The caller replaces a population when the fleet's objects change.
+    pub populations: PerKind<Population>,
+    causes: BTreeMap<IncidentCause, CauseState>,
+    /// What the rounds so far have found.
+    explanations: BTreeMap<IncidentCause, (Vec<Explanation>, bool)>,
+    rounds: usize,
+}
+
+#[derive(Default)]
+struct CauseState {
+    /// A digest of each failing object with its terms.
+    known: HashSet<u64>,
+    /// When each current or recent fault began, by a digest of its cluster and that time.
+    onsets: HashMap<u64, Time>,
+    reviewed: Option<Time>,
+}
+
+impl<'a> FleetFailures<'a> {
+    fn by_cause(&self, ledger: &Ledger) -> BTreeMap<IncidentCause, Vec<&'a FailingObject>> {
+        let mut by_cause = HashMap::<_, Vec<_>>::default();
+        self.objects.iter().for_each(|&object| by_cause.entry(&object.cause).or_default().push(object));
+        for incident in ledger.incidents.iter().filter(|incident| incident.is_followed()) {
+            by_cause.entry(&incident.membership.cause).or_default();
+        }
+        by_cause.into_iter().map(|(cause, objects)| (cause.clone(), objects)).collect()
+    }
+}
+
+impl Analyst {
+    /// Runs one round. Unless it returns true, the caller must count what the populations want, and call it again.
+    pub fn advance(&mut self, fleet: &FleetFailures, ledger: &mut Ledger) -> bool {
+        let (by_cause, now) = (fleet.by_cause(ledger), fleet.now);
+        let misses = |populations: &PerKind<Population>| Kind::ALL.map(|kind| populations[kind].misses);
+        let misses_before = misses(&self.populations);
+        for (cause, objects) in &by_cause {
+            let (state, population) =
+                (self.causes.entry(cause.clone()).or_default(), &mut self.populations[cause.kind]);
+            let of_cause = || ledger.open().filter(|incident| incident.membership.cause == *cause);
+            let is_due = match self.explanations.get(cause) {
+                Some((_, is_final)) => !is_final,
+                None => state.is_due(objects, now) || of_cause().any(|incident| incident.is_forming(now)),
+            };
+            if is_due {
+                let misses = population.misses;
+                let found = explain(objects, &state.ended(objects), population, now);
+                self.explanations.insert(cause.clone(), (found, population.misses == misses));
+            }
+            for incident in of_cause().filter(|it| !it.membership.factor.0.iter().any(|(key, _)| key.is_from_pods())) {
+                population.count(&incident.membership.factor);
+            }
+        }
+        self.rounds += 1;
+        if misses(&self.populations) != misses_before && self.rounds < MAX_ROUNDS {
+            return false;
+        }
+        for (cause, objects) in &by_cause {
+            let explanations = self.explanations.remove(cause).map(|(found, _)| found);
+            self.causes.entry(cause.clone()).or_default().remember(objects, explanations.is_some(), now);
+            let report = CauseReport {
+                cause,
+                objects,
+                explanations: explanations.unwrap_or_default(),
+                is_unknown: fleet.is_unknown,
+            };
+            ledger.update(report, &mut self.populations[cause.kind], now);
+        }
+        for (_, state) in self.causes.iter_mut().filter(|(cause, _)| !by_cause.contains_key(cause)) {
+            state.remember(&[], false, now);
+        }
+        self.causes.retain(|_, state| !state.onsets.is_empty());
+        self.abandon();
+        true
+    }
+
+    /// Forgets the rounds so far, as when a count could not be had.
+    pub fn abandon(&mut self) {
+        self.explanations.clear();
+        self.rounds = 0;
+    }
+}
+
+impl CauseState {
+    fn is_due(&self, objects: &[&FailingObject], now: Time) -> bool {
+        self.reviewed.is_none_or(|reviewed| now.since(reviewed) >= REVIEW_INTERVAL)
+            || objects.iter().any(|object| !self.known.contains(&digest(object)))
+    }
+
+    /// The onsets of the faults that were seen to end. They show how often this cause usually strikes.
+    fn ended(&self, objects: &[&FailingObject]) -> Vec<Time> {
+        let current = BTreeSet::from_iter(objects.iter().map(|it| digest((it.cluster(), it.began))));
+        let mut ended =
+            Vec::from_iter(self.onsets.iter().filter(|(id, _)| !current.contains(id)).map(|(_, &began)| began));
+        ended.sort_unstable();
+        ended
+    }
+
+    fn remember(&mut self, objects: &[&FailingObject], was_reviewed: bool, now: Time) {
+        self.known = objects.iter().map(digest).collect();
+        self.onsets.retain(|_, began| now.since(*began) < SURROUNDINGS);
+        self.onsets.extend(objects.iter().map(|it| (digest((it.cluster(), it.began)), it.began)));
+        self.reviewed = if was_reviewed { Some(now) } else { self.reviewed };
+    }
+}

@@ -1,0 +1,76 @@
+//! Chooses the factors that together explain one cause's failures.
+
+use super::{
+    Population,
+    factor::{Candidate, Candidates, Unexplained},
+};
+
+/// The score that makes an incident. The benchmark in docs/incidents.md shows what it gives.
+pub const THRESHOLD: f64 = 3.5;
+/// How many first factors are followed through. Two broken spokes must not pass for the region that holds both.
+const FIRST_CHOICES: usize = 6;
+/// With more factors than this, no new pairs are looked for as each is revised.
+const FEW_FACTORS: usize = 4;
+
+/// The factors, in the order in which they take their members: the one with the highest failure rate first.
+pub fn choose(candidates: &mut Candidates, all: &Unexplained, population: &mut Population) -> Vec<Candidate> {
+    candidates.add_pairs(all, THRESHOLD, population);
+    let mut chosen = best_factors(candidates, all);
+    if !chosen.is_empty() {
+        // A large fault hides the pairs of a small one.
+        candidates.add_pairs(&all.without(&chosen), THRESHOLD, population);
+        chosen = best_factors(candidates, all);
+    }
+    if chosen.len() > 1 {
+        revise(&mut chosen, candidates, all, population);
+    }
+    chosen.sort_by(|a, b| b.failure_rate().total_cmp(&a.failure_rate()));
+    chosen
+}
+
+/// Chooses each factor again, given the others. A customer who only has many clusters in a broken region drops out.
+fn revise(chosen: &mut Vec<Candidate>, candidates: &mut Candidates, all: &Unexplained, population: &mut Population) {
+    let are_few = chosen.len() <= FEW_FACTORS;
+    for _ in 0..if are_few { 2 } else { 1 } {
+        for _ in 0..chosen.len() {
+            let revised = chosen.remove(0);
+            if chosen.iter().any(|other| revised.is_worse_part_of(other, THRESHOLD)) {
+                chosen.push(revised);
+                continue;
+            }
+            let rest = all.without(chosen);
+            if are_few {
+                candidates.add_pairs(&rest, THRESHOLD, population);
+            }
+            chosen.extend(candidates.ranked(&rest, THRESHOLD).first().map(|&(_, best)| best.clone()));
+        }
+    }
+}
+
+/// The factors that together explain the most, each chosen given those before it.
+fn best_factors(candidates: &Candidates, all: &Unexplained) -> Vec<Candidate> {
+    let keys = |candidate: &Candidate| Vec::from_iter(candidate.factor.0.iter().map(|(key, _)| key.clone()));
+    let mut firsts = Vec::<(f64, &Candidate)>::new();
+    for (score, candidate) in candidates.ranked(all, THRESHOLD) {
+        // Pairs are many and alike, so they get only half of the places.
+        let has_place = firsts.iter().filter(|(_, it)| it.factor.0.len() == candidate.factor.0.len()).count()
+            < FIRST_CHOICES / candidate.factor.0.len();
+        if has_place && firsts.iter().all(|(_, other)| keys(other) != keys(candidate)) {
+            firsts.push((score, candidate));
+        }
+    }
+    let mut best = (0.0, Vec::new());
+    for first in firsts {
+        let (mut rest, mut next, mut sum, mut chosen) = (all.clone(), Some(first), 0.0, Vec::new());
+        while let Some((score, candidate)) = next {
+            rest.take(candidate);
+            sum += score;
+            chosen.push(candidate.clone());
+            next = candidates.ranked(&rest, THRESHOLD).first().copied();
+        }
+        if sum > best.0 {
+            best = (sum, chosen);
+        }
+    }
+    best.1
+}

@@ -1,0 +1,119 @@
+//! Explains the objects that fail by one cause: by factors first, and then by when their faults began.
+
+use fixedbitset::FixedBitSet;
+use foldhash::HashMap;
+
+use super::{
+    MIN_MEMBERS, Population,
+    burst::{self, Window},
+    chance::{Sample, binomial_surprise},
+    choose::{THRESHOLD, choose},
+    factor::{Candidate, Candidates, Unexplained},
+    pods,
+};
+use crate::{
+    index::FailingObject,
+    model::{Factor, Membership, Time},
+};
+
+/// A burst's chance is only an estimate, so by itself it needs more.
+const BURST_THRESHOLD: f64 = 5.0;
+/// What it costs to have tried several windows.
+const WINDOW_PENALTY: f64 = 1.5;
+/// Within a burst, a factor need only be more likely than none, if it has this share of the burst's faults.
+const BURST_SHARE: f64 = 0.7;
+
+pub struct Explanation {
+    pub membership: Membership,
+    /// Indexes into the objects.
+    pub members: FixedBitSet,
+}
+
+/// Whether so much of the fleet fails by one cause that it is an incident, whatever the failing objects share.
+pub fn is_fleet_wide(all: Sample) -> bool {
+    all.failing >= all.total / 10.0 && binomial_surprise(all.failing, all.total, 0.04) > 9.0
+}
+
+/// `ended` has the sorted onsets of recent faults with this cause that are over.
+///
+/// The result is final only if `population` had every count that was asked of it.
+pub fn explain(objects: &[&FailingObject], ended: &[Time], population: &mut Population, now: Time) -> Vec<Explanation> {
+    let misses = population.misses;
+    let mut candidates = Candidates::new(objects, population);
+    if objects.len() < MIN_MEMBERS || population.misses > misses {
+        return Vec::new();
+    }
+    let mut rest = Unexplained::all(objects.len(), population.total);
+    let chosen = choose(&mut candidates, &rest, population);
+
+    let explanation = |factor: Factor, began_from, began_until, members: FixedBitSet| {
+        let factor = pods::sharpen(&factor, &Vec::from_iter(members.ones().map(|at| objects[at]))).unwrap_or(factor);
+        let began_until = Option::filter(began_until, |_| factor.0.is_empty());
+        Explanation {
+            membership: Membership { cause: objects[0].cause.clone(), factor, began_from, began_until },
+            members,
+        }
+    };
+    let mut found = Vec::from_iter(chosen.iter().map(|it| explanation(it.factor.clone(), None, None, rest.take(it))));
+    loop {
+        let onsets = onsets(objects, &rest.failing);
+        let windows = burst::busiest_windows(&onsets, ended, rest.total, now);
+        let within = |window: Window| {
+            FixedBitSet::from_iter(
+                rest.failing.ones().filter(|&at| (window.from..=window.until()).contains(&objects[at].began)),
+            )
+        };
+        let by_window = windows.iter().filter_map(|&window| {
+            let recent = rest.limited_to(within(window));
+            Some((window, best_in_window(&mut candidates, &recent, window, population)?))
+        });
+        let by_factor = Vec::from_iter(by_window).into_iter().max_by(|(_, a), (_, b)| a.0.total_cmp(&b.0));
+        let burst = windows.iter().filter(|it| it.score > BURST_THRESHOLD).max_by(|a, b| a.score.total_cmp(&b.score));
+        if let Some((window, (_, mut candidate))) = by_factor {
+            // Where the factor stands out only in that window, its older failures are not of this fault.
+            let from = (candidates.score(&candidate, &rest) < 0.0).then(|| window.from - window.length);
+            candidate.members = candidate.members.ones().filter(|&at| Some(objects[at].began) >= from).collect();
+            found.push(explanation(candidate.factor.clone(), from, None, rest.take(&candidate)));
+        } else if onsets.len() >= MIN_MEMBERS
+            && is_fleet_wide(rest.sample().scaled(onsets.len() as f64 / rest.sample().failing))
+        {
+            found.push(explanation(Factor::default(), None, None, rest.failing));
+            return found;
+        } else if let Some(&window) = burst {
+            let members = within(window);
+            rest.failing.difference_with(&members);
+            found.push(explanation(Factor::default(), Some(window.from), Some(window.until()), members));
+        } else {
+            return found;
+        }
+    }
+}
+
+/// The best factor of the faults that began in a window, with its score, if the factor and the time together are enough.
+fn best_in_window(
+    candidates: &mut Candidates,
+    recent: &Unexplained,
+    window: Window,
+    population: &mut Population,
+) -> Option<(f64, Candidate)> {
+    let by_itself = THRESHOLD + WINDOW_PENALTY;
+    let needed = if window.score > 0.0 { (THRESHOLD - window.score).max(0.5) } else { by_itself };
+    candidates.add_pairs(recent, needed, population);
+    let &(score, best) = candidates.ranked(recent, needed).first()?;
+    let share = best.members.intersection_count(&recent.failing) as f64 / recent.sample().failing;
+    (score > by_itself || share >= BURST_SHARE).then(|| (score, best.clone()))
+}
+
+/// When the first fault of each cluster began, in order.
+fn onsets(objects: &[&FailingObject], failing: &FixedBitSet) -> Vec<Time> {
+    let mut by_cluster = HashMap::default();
+    for object in failing.ones().map(|at| objects[at]) {
+        by_cluster
+            .entry(object.cluster())
+            .and_modify(|began: &mut Time| *began = object.began.min(*began))
+            .or_insert(object.began);
+    }
+    let mut onsets = Vec::from_iter(by_cluster.into_values());
+    onsets.sort_unstable();
+    onsets
+}

@@ -1,0 +1,27 @@
+//! Finds incidents among failing objects, and follows them over time. No I/O and no clock.
+//!
+//! [`explain`] takes the objects that fail by one cause, and looks for the [`factor`]s and the [`burst`]s that they
+//! are concentrated in, by the scores in [`chance`]. The [`Ledger`] turns explanations into incidents with lasting
+//! ids. The [`Analyst`] decides when each is run, and which counts it needs from the fleet.
+
+mod analyst;
+mod burst;
+mod chance;
+mod choose;
+mod explain;
+mod factor;
+mod incident;
+mod ledger;
+mod pods;
+mod population;
+mod summary;
+#[cfg(test)]
+mod tests;
+
+pub use analyst::{Analyst, FleetFailures};
+pub use incident::{Evidence, Incident};
+pub use ledger::Ledger;
+pub use population::Population;
+
+/// Fewer failing objects are never an incident.
+const MIN_MEMBERS: usize = 3;

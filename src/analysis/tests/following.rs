@@ -1,0 +1,103 @@
+//! How an incident goes on and ends.
+
+use super::*;
+
+fn with_a_broken_spoke() -> Fleet {
+    let mut fleet = Fleet::regular(300);
+    fleet.fail_now(30..38);
+    assert_eq!(fleet.incidents(), ["spoke=3: 8"]);
+    fleet
+}
+
+fn ids(fleet: &Fleet) -> Vec<String> {
+    fleet.ledger.incidents.iter().map(|incident| incident.id.to_string()).collect()
+}
+
+#[test]
+fn an_id_survives_members_coming_and_going_and_is_the_one_that_a_fresh_start_gives() {
+    let mut fleet = with_a_broken_spoke();
+    let first = ids(&fleet);
+    fleet.repair(30..36);
+    fleet.fail_now(38..40);
+    assert_eq!(fleet.incidents_after(MINUTE * 5), ["spoke=3: 4"]);
+    assert_eq!(ids(&fleet), first);
+
+    let mut fresh = Fleet::regular(300);
+    fresh.fail_now(33..40);
+    fresh.analyse();
+    assert_eq!(ids(&fresh), first);
+}
+
+#[test]
+fn a_repair_resolves_it_and_a_recurrence_is_another_incident() {
+    let mut fleet = with_a_broken_spoke();
+    fleet.repair(30..38);
+    assert_eq!(fleet.incidents_after(MINUTE * 5), [""; 0]);
+    let resolved = fleet.ledger.incidents[0].clone();
+    assert_eq!(resolved.until, Some(fleet.now));
+    assert_eq!(resolved.summary(), "8 of 10 clusters on spoke 3 were unavailable, against 0 of 290 others");
+
+    fleet.now = fleet.now + HOUR;
+    fleet.fail_now(30..38);
+    assert_eq!(fleet.incidents(), ["spoke=3: 8"]);
+    assert_eq!(ids(&fleet), [resolved.id.to_string(), format!("{}-2", resolved.id)]);
+}
+
+#[test]
+fn an_incident_that_dips_below_three_members_reopens_under_its_id() {
+    let mut fleet = with_a_broken_spoke();
+    let first = ids(&fleet);
+    fleet.repair(30..36);
+    assert_eq!(fleet.incidents_after(MINUTE * 5), [""; 0]);
+    fleet.fail_now(30..36);
+    assert_eq!(fleet.incidents_after(MINUTE), ["spoke=3: 8"]);
+    assert_eq!(ids(&fleet), first);
+}
+
+#[test]
+fn a_lost_spoke_resolves_nothing() {
+    let mut fleet = with_a_broken_spoke();
+    fleet.lost_spoke = Some(3);
+    fleet.repair(30..38);
+    assert_eq!(fleet.incidents_after(HOUR), ["spoke=3: 8"]);
+    fleet.lost_spoke = None;
+    assert_eq!(fleet.incidents(), [""; 0]);
+}
+
+#[test]
+fn a_fault_that_spreads_keeps_its_id_and_gets_the_wider_factor() {
+    let mut fleet = Fleet::regular(600);
+    fleet.set("region", |at| at / 60);
+    fleet.fail_now(0..10);
+    assert_eq!(fleet.incidents(), ["spoke=0: 10"]);
+    let first = ids(&fleet);
+    fleet.fail_now(10..60);
+    assert_eq!(fleet.incidents_after(MINUTE * 5), ["region=0: 60"]);
+    assert_eq!(ids(&fleet), first);
+}
+
+#[test]
+fn of_two_states_of_an_incident_the_later_wins_and_old_ones_are_pruned() {
+    let mut fleet = with_a_broken_spoke();
+    let open = fleet.ledger.clone();
+    fleet.repair(30..38);
+    fleet.incidents_after(MINUTE * 5);
+    for (mut ledger, other) in [(open.clone(), &fleet.ledger), (fleet.ledger.clone(), &open)] {
+        ledger.unite(other.incidents.clone());
+        assert_eq!(ledger, fleet.ledger);
+    }
+    for (mut ledger, cutoff, kept) in
+        [(open, HOUR, 1), (fleet.ledger.clone(), Duration::ZERO, 1), (fleet.ledger, MINUTE, 0)]
+    {
+        ledger.prune(fleet.now + cutoff);
+        assert_eq!(ledger.incidents.len(), kept);
+    }
+}
+
+#[test]
+fn the_stored_form_of_an_incident_does_not_change() {
+    let incident = with_a_broken_spoke().ledger.incidents.remove(0);
+    let stored = include_str!("incident.json");
+    assert_eq!(serde_json::to_value(&incident).unwrap(), serde_json::from_str::<serde_json::Value>(stored).unwrap());
+    assert_eq!(serde_json::from_str::<Incident>(stored).unwrap(), incident);
+}

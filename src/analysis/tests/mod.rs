@@ -1,0 +1,158 @@
+mod accuracy;
+mod explaining;
+mod following;
+mod random_fleet;
+
+use std::{collections::BTreeMap, time::Duration};
+
+use super::*;
+use crate::{
+    index::FailingObject,
+    model::{AttributeKey, Factor, Health, IncidentCause, Key, Kind, Owner, SpokeName, Time},
+};
+
+const MINUTE: Duration = Duration::from_mins(1);
+const HOUR: Duration = Duration::from_hours(1);
+
+/// Clusters whose attributes are numbers, and the analysis of them.
+struct Fleet {
+    size: usize,
+    columns: BTreeMap<AttributeKey, Column>,
+    /// The cause of each failing cluster, and when it began.
+    failing: BTreeMap<usize, (usize, Time)>,
+    lost_spoke: Option<usize>,
+    now: Time,
+    analyst: Analyst,
+    ledger: Ledger,
+}
+
+struct Column {
+    values: Vec<usize>,
+    /// The clusters that have each value.
+    holders: BTreeMap<usize, Vec<usize>>,
+}
+
+impl Fleet {
+    /// Ten clusters on each spoke, and six attributes that are independent of each other.
+    fn regular(size: usize) -> Self {
+        let mut fleet = Self::new(size);
+        fleet.set("spoke", |at| at / 10);
+        for (key, values) in [("targetVersion", 7), ("proxy", 3), ("size", 11), ("label:customer", 23), ("channel", 13)]
+        {
+            fleet.set(key, |at| at % values);
+        }
+        fleet
+    }
+
+    fn new(size: usize) -> Self {
+        let now = Time::parse("2026-03-01T03:00:00Z").unwrap();
+        let (analyst, ledger) = Default::default();
+        Self { size, columns: BTreeMap::new(), failing: BTreeMap::new(), lost_spoke: None, now, analyst, ledger }
+    }
+
+    fn set(&mut self, key: &str, value: impl FnMut(usize) -> usize) {
+        let (values, mut holders) = (Vec::from_iter((0..self.size).map(value)), BTreeMap::<_, Vec<_>>::new());
+        values.iter().enumerate().for_each(|(at, &value)| holders.entry(value).or_default().push(at));
+        self.columns.insert(key.parse().unwrap(), Column { values, holders });
+    }
+
+    fn value(&self, key: &str, at: usize) -> usize {
+        self.columns[&key.parse().unwrap()].values[at]
+    }
+
+    fn select(&self, factor: &Factor) -> Vec<usize> {
+        let mut terms = factor.0.iter().map(|(key, value)| (&self.columns[key], value.parse::<usize>().unwrap()));
+        let Some((column, value)) = terms.next() else { return (0..self.size).collect() };
+        let mut selected = column.holders[&value].clone();
+        terms.for_each(|(column, value)| selected.retain(|&at| column.values[at] == value));
+        selected
+    }
+
+    /// The clusters that have all of `key=value,…`.
+    fn with(&self, terms: &str) -> Vec<usize> {
+        let terms = terms.split(',').map(|term| term.split_once('=').unwrap());
+        self.select(&terms.map(|(key, value)| (key.parse().unwrap(), value.into())).collect())
+    }
+
+    /// Fails these clusters by one cause, at times so far apart that only their attributes connect them.
+    fn fail(&mut self, clusters: impl IntoIterator<Item = usize>) {
+        for at in clusters {
+            self.failing.insert(at, (0, self.now - HOUR * 7 * (1 + self.failing.len() as u32)));
+        }
+    }
+
+    fn fail_now(&mut self, clusters: impl IntoIterator<Item = usize>) {
+        self.failing.extend(clusters.into_iter().map(|at| (at, (0, self.now))));
+    }
+
+    fn repair(&mut self, clusters: impl IntoIterator<Item = usize>) {
+        clusters.into_iter().for_each(|at| _ = self.failing.remove(&at));
+    }
+
+    fn object(&self, at: usize) -> FailingObject {
+        let (cause, began) = self.failing[&at];
+        FailingObject {
+            spoke: spoke_name(self.value("spoke", at)),
+            cluster_key: Key { namespace: "clusters".into(), name: at.to_string().into() },
+            cause: IncidentCause {
+                kind: Kind::HostedCluster,
+                type_: "EtcdAvailable".into(),
+                reason: cause.to_string().into(),
+                code: None,
+                owner: Some(Owner::Operator),
+            },
+            began,
+            health: Health::Unavailable,
+            terms: self
+                .columns
+                .iter()
+                .map(|(key, column)| (key.clone(), column.values[at].to_string().into()))
+                .collect(),
+            cannot_pull_image: false,
+        }
+    }
+
+    fn is_seen(&self, at: usize) -> bool {
+        self.lost_spoke.is_none_or(|lost| self.value("spoke", at) != lost)
+    }
+
+    fn analyse(&mut self) {
+        self.analyse_objects(&Vec::from_iter(
+            self.failing.keys().filter(|&&at| self.is_seen(at)).map(|&at| self.object(at)),
+        ));
+    }
+
+    fn analyse_objects(&mut self, objects: &[FailingObject]) {
+        let (kind, lost) = (Kind::HostedCluster, self.lost_spoke.map(spoke_name));
+        let is_unknown = |spoke: &SpokeName| Some(spoke) == lost.as_ref();
+        let failures = FleetFailures { objects: objects.iter().collect(), is_unknown: &is_unknown, now: self.now };
+        self.analyst.populations[kind] = Population::new(self.count(&Factor::default()));
+        while !self.analyst.advance(&failures, &mut self.ledger) {
+            let wanted = self.analyst.populations[kind].take_wanted();
+            let counts = Vec::from_iter(wanted.iter().map(|factor| self.count(factor)));
+            self.analyst.populations[kind].learn(wanted.into_iter().zip(counts));
+        }
+    }
+
+    fn count(&self, factor: &Factor) -> u64 {
+        self.select(factor).into_iter().filter(|&at| self.is_seen(at)).count() as u64
+    }
+
+    /// The factor and the count of each open incident, after this much more time.
+    fn incidents_after(&mut self, time: Duration) -> Vec<String> {
+        self.now = self.now + time;
+        self.analyse();
+        let mut found =
+            Vec::from_iter(self.ledger.open().map(|it| format!("{}: {}", it.membership.factor, it.current.count())));
+        found.sort();
+        found
+    }
+
+    fn incidents(&mut self) -> Vec<String> {
+        self.incidents_after(Duration::ZERO)
+    }
+}
+
+fn spoke_name(number: usize) -> SpokeName {
+    number.to_string().as_str().into()
+}

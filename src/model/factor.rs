@@ -1,0 +1,66 @@
+//! What the members of an incident share. These types are stored and sent to peers, so their JSON must not change.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{AttributeKey, Kind, Owner, Text, Time};
+
+/// A key with one value.
+pub type FactorTerm = (AttributeKey, Text);
+
+/// Terms that all hold, sorted by key. With no term it holds for the whole fleet.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Factor(pub Vec<FactorTerm>);
+
+impl FromIterator<FactorTerm> for Factor {
+    fn from_iter<I: IntoIterator<Item = FactorTerm>>(terms: I) -> Self {
+        let mut terms = Vec::from_iter(terms);
+        terms.sort();
+        Self(terms)
+    }
+}
+
+impl fmt::Display for Factor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&Vec::from_iter(self.0.iter().map(|(key, value)| format!("{key}={value}"))).join(","))
+    }
+}
+
+/// The parts of a cause that must be the same for objects to fail "by one cause".
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct IncidentCause {
+    pub kind: Kind,
+    #[serde(rename = "type")]
+    pub type_: Text,
+    pub reason: Text,
+    pub code: Option<Text>,
+    pub owner: Option<Owner>,
+}
+
+impl IncidentCause {
+    /// The reason of a pool that replaces its nodes although its spec has not changed. That alone is no fault.
+    pub const UNREQUESTED_ROLL: &str = "SpecUnchanged";
+}
+
+/// Which failing objects an incident takes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Membership {
+    pub cause: IncidentCause,
+    pub factor: Factor,
+    /// Only faults that began at or after this time.
+    pub began_from: Option<Time>,
+    /// Only faults that began at or before this time.
+    pub began_until: Option<Time>,
+}
+
+impl Membership {
+    pub fn includes(&self, cause: &IncidentCause, began: Time, has: impl Fn(&FactorTerm) -> bool) -> bool {
+        self.cause == *cause && self.is_in_time(began) && self.factor.0.iter().all(has)
+    }
+
+    pub fn is_in_time(&self, began: Time) -> bool {
+        self.began_from.is_none_or(|from| began >= from) && self.began_until.is_none_or(|until| began <= until)
+    }
+}

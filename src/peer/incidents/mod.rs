@@ -1,0 +1,159 @@
+//! Keeps this shard's copy of the fleet's incidents.
+//!
+//! The lowest shard that is ready is the leader: it scans the fleet and runs the analysis. Every other shard copies
+//! its ledger, so all give the same answer, and whichever leads next carries on with the same ids.
+
+pub(super) mod requests;
+mod scan;
+
+use std::{sync::Arc, time::Duration};
+
+use requests::{GetLedger, LedgerRevision, LedgerUpdate};
+use scan::{FleetScan, Interrupted};
+use tokio::time::{Instant, sleep};
+
+use super::{FanOut, FleetReader, LocalShard, Scope};
+use crate::{
+    analysis::{Analyst, FleetFailures, Ledger},
+    clock,
+    document::Coverage,
+    model::{Kind, Moment},
+    shard::Index,
+    state::PublishedIncidents,
+};
+
+/// The pause between two scans. After a slow one it is up to twice this, to bound the CPU that a busy fleet takes.
+const INTERVAL: Duration = Duration::from_millis(500);
+const STARTUP_INTERVAL: Duration = Duration::from_millis(25);
+/// Even a quiet fleet is analysed this often, as incidents stop lingering and expire.
+const QUIET_INTERVAL: Duration = Duration::from_secs(30);
+/// A leader that has not scanned for this long may have been replaced meanwhile.
+const LEADER_TIMEOUT: Duration = Duration::from_secs(4);
+
+pub struct IncidentTracker {
+    reader: Arc<FleetReader>,
+    ledger: Arc<Ledger>,
+    following: Option<(Index, LedgerRevision)>,
+    leading: Option<LeaderState>,
+}
+
+#[derive(Default)]
+struct LeaderState {
+    scan: FleetScan,
+    analyst: Analyst,
+    /// The shards whose ledgers have been united with this one.
+    united: Vec<Index>,
+    scanned: Option<Instant>,
+    analysed: Option<Instant>,
+}
+
+impl IncidentTracker {
+    pub fn new(reader: Arc<FleetReader>) -> Self {
+        Self { reader, ledger: Arc::default(), following: None, leading: None }
+    }
+
+    fn shard(&self) -> &LocalShard {
+        &self.reader.local
+    }
+
+    pub async fn run(mut self) {
+        let stored = Ledger { incidents: self.shard().history.incidents().await };
+        self.publish(stored, None);
+        loop {
+            let (began, mut fan_out) = (Instant::now(), self.reader.fan_out(Scope::Fleet));
+            if self.follow(&fan_out).await {
+                self.leading = None;
+            } else if self.shard().state.topology().ready {
+                let mut state = self.leading.take().unwrap_or_default();
+                _ = self.lead(&mut state, &mut fan_out).await;
+                self.leading = Some(state);
+                sleep((began.elapsed() * 8).clamp(INTERVAL, INTERVAL * 2)).await;
+            } else {
+                sleep(STARTUP_INTERVAL).await;
+            }
+        }
+    }
+
+    /// Waits for news from a lower shard. False if there is none to follow.
+    async fn follow(&mut self, fan_out: &FanOut) -> bool {
+        let topology = fan_out.topology();
+        for (&peer, _) in topology.peers.range(..topology.index).filter(|(_, is_up)| **is_up) {
+            let known = self.following.filter(|(leader, _)| *leader == peer).map(|(_, revision)| revision);
+            let request = GetLedger { known, wait: fan_out.timeout() / 2 };
+            let Ok(LedgerUpdate { revision, changes, checked: Some((age, coverage)) }) =
+                fan_out.send_to(peer, request, fan_out.timeout()).await
+            else {
+                continue;
+            };
+            let incidents = match changes {
+                None => Some(self.ledger.incidents.clone()),
+                Some((ids, changed)) => {
+                    let find =
+                        |id| changed.iter().chain(&self.ledger.incidents).find(|incident| incident.id == id).cloned();
+                    ids.into_iter().map(find).collect()
+                }
+            };
+            // If an incident is missing, the next request asks for all of them.
+            self.following = incidents.as_ref().map(|_| (peer, revision));
+            let now = clock::moment();
+            let checked = Moment { time: now.time - age, instant: now.instant.checked_sub(age).unwrap_or(now.instant) };
+            if let Some(incidents) = incidents {
+                self.publish(Ledger { incidents }, Some((checked, coverage)));
+            }
+            return true;
+        }
+        self.following = None;
+        false
+    }
+
+    async fn lead(&mut self, state: &mut LeaderState, fan_out: &mut FanOut) -> Result<(), Interrupted> {
+        let LeaderState { scan, analyst, united, scanned, analysed } = state;
+        if scanned.replace(Instant::now()).is_none_or(|last| last.elapsed() > LEADER_TIMEOUT) {
+            united.clear();
+        }
+        let (checked, coverage) = (clock::moment(), scan.refresh(fan_out).await?);
+        let mut ledger = Ledger::clone(&self.ledger);
+        // A shard that was out of reach may have led meanwhile.
+        if scan.responders().iter().any(|shard| !united.contains(shard)) {
+            let responses = fan_out.send(&GetLedger::default()).await.map_err(|_| Interrupted)?.responses;
+            responses.into_iter().filter_map(|it| it.body.changes).for_each(|(_, incidents)| ledger.unite(incidents));
+            scan.has_changed = true;
+        }
+        if scan.has_changed || analysed.is_none_or(|last| last.elapsed() > QUIET_INTERVAL) {
+            scan.renew(&mut analyst.populations);
+            analyst.abandon();
+            let (now, is_unknown) = (checked.time, |spoke: &_| scan.is_unknown(spoke));
+            let fleet = FleetFailures { objects: scan.failing(), is_unknown: &is_unknown, now };
+            while !tokio::task::block_in_place(|| analyst.advance(&fleet, &mut ledger)) {
+                for kind in Kind::ALL {
+                    let wanted = analyst.populations[kind].take_wanted();
+                    let counts = scan.census(fan_out, kind, &wanted).await?;
+                    analyst.populations[kind].learn(wanted.into_iter().zip(counts));
+                }
+            }
+            ledger.prune(now - self.shard().history.retention);
+            log_changes(&self.ledger, &ledger);
+            (scan.has_changed, *analysed) = (false, Some(Instant::now()));
+        }
+        *united = scan.responders();
+        self.publish(ledger, Some((checked, coverage)));
+        Ok(())
+    }
+
+    fn publish(&mut self, ledger: Ledger, checked: Option<(Moment, Coverage)>) {
+        if ledger != *self.ledger {
+            self.ledger = Arc::new(ledger);
+            self.shard().history.save_incidents(self.ledger.clone());
+        }
+        self.shard().state.incidents.send_replace(PublishedIncidents::new(self.ledger.clone(), checked));
+    }
+}
+
+fn log_changes(before: &Ledger, after: &Ledger) {
+    for incident in after.open().filter(|incident| before.open().all(|known| known.id != incident.id)) {
+        tracing::warn!(id = incident.id.as_str(), summary = incident.summary(), "incident is open");
+    }
+    for incident in before.open().filter_map(|known| after.find(&known.id)).filter(|incident| !incident.is_open()) {
+        tracing::info!(id = incident.id.as_str(), "incident is resolved");
+    }
+}
