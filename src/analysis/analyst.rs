@@ -11,7 +11,7 @@ use super::{
     Ledger, Population,
     burst::SURROUNDINGS,
     explain::{Explanation, explain},
-    ledger::CauseReport,
+    ledger::{CauseReport, Members},
 };
 use crate::{
     index::{FailingObject, digest},
@@ -49,6 +49,8 @@ struct CauseState {
     /// When each current or recent fault began, by a digest of its cluster and that time.
     onsets: HashMap<u64, Time>,
     reviewed: Option<Time>,
+    /// As of the last round.
+    members: Option<Members>,
 }
 
 impl<'a> FleetFailures<'a> {
@@ -91,16 +93,19 @@ impl Analyst {
         }
         for (cause, objects) in &by_cause {
             let explanations = self.explanations.remove(cause).map(|(found, _)| found);
-            self.causes.entry(cause.clone()).or_default().remember(objects, explanations.is_some(), now);
+            let (state, was_reviewed) = (self.causes.entry(cause.clone()).or_default(), explanations.is_some());
             let report = CauseReport {
                 cause,
                 objects,
+                earlier: state.members.as_ref(),
                 explanations: explanations.unwrap_or_default(),
                 is_unknown: fleet.is_unknown,
             };
-            ledger.update(report, &mut self.populations[cause.kind], now);
+            state.members = Some(ledger.update(report, &mut self.populations[cause.kind], now));
+            state.remember(objects, was_reviewed, now);
         }
         for (_, state) in self.causes.iter_mut().filter(|(cause, _)| !by_cause.contains_key(cause)) {
+            state.members = Some(Members::default());
             state.remember(&[], false, now);
         }
         self.causes.retain(|_, state| !state.onsets.is_empty());

@@ -19,6 +19,8 @@ const LENGTHS: [Duration; 6] = [
 ];
 /// A longer window only sets recent failures apart from old ones. It is never a burst.
 const LONGEST_BURST: Duration = Duration::from_mins(15);
+/// Failures that began together longer ago than this are background by now.
+const OLDEST_BURST: Duration = Duration::from_hours(24);
 /// A burst must stand out from the time around it, which is this long, or twelve windows if that is longer.
 pub const SURROUNDINGS: Duration = Duration::from_hours(1);
 /// It must also stand out from a fleet in which each object fails this often by every cause, which is a very noisy one.
@@ -61,7 +63,7 @@ pub fn busiest_windows(onsets: &[Time], ended: &[Time], population: f64, now: Ti
         // Most faults are soon repaired, so recent ones always outnumber old ones. A burst has an edge.
         let neighbours =
             all_within(from - length * 2, from - instant).max(all_within(until + instant, until + length * 2));
-        let is_burst = length <= LONGEST_BURST && count >= 2.0 * neighbours;
+        let is_burst = length <= LONGEST_BURST && now.since(until) < OLDEST_BURST && count >= 2.0 * neighbours;
         windows.push(Window { from, length, score: if is_burst { locally.min(generally) - tries.ln() } else { 0.0 } });
     }
     windows

@@ -42,6 +42,11 @@ pub fn concentration(exposed: Sample, all: Sample) -> f64 {
     exposed.evidence((1.0, 1.0)) + all.without(exposed).evidence(BACKGROUND) - all.evidence(BACKGROUND)
 }
 
+/// Whether so much of the fleet fails by one cause that it is an incident, whatever the failing objects share.
+pub fn is_fleet_wide(all: Sample) -> bool {
+    all.failing >= all.total / 10.0 && binomial_surprise(all.failing, all.total, 0.04) > 9.0
+}
+
 /// How unlikely it is that `count` of `trials` succeed, each with the chance `chance`. Zero if that is no excess.
 pub fn binomial_surprise(count: f64, trials: f64, chance: f64) -> f64 {
     if count <= trials * chance {

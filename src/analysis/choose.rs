@@ -2,6 +2,7 @@
 
 use super::{
     Population,
+    chance::is_fleet_wide,
     factor::{Candidate, Candidates, Unexplained},
 };
 
@@ -23,6 +24,14 @@ pub fn choose(candidates: &mut Candidates, all: &Unexplained, population: &mut P
     }
     if chosen.len() > 1 {
         revise(&mut chosen, candidates, all, population);
+    }
+    // Most of the spokes, or most of the versions, are more simply the whole fleet.
+    let is_most_of_a_key = |key: &Candidate| {
+        let values = Vec::from_iter(chosen.iter().filter(|it| it.keys().eq(key.keys())));
+        values.len() >= 3 && values.iter().map(|it| it.total).sum::<f64>() > all.total / 2.0
+    };
+    if chosen.iter().any(is_most_of_a_key) && is_fleet_wide(all.sample()) {
+        return Vec::new();
     }
     chosen.sort_by(|a, b| b.failure_rate().total_cmp(&a.failure_rate()));
     chosen
@@ -49,13 +58,12 @@ fn revise(chosen: &mut Vec<Candidate>, candidates: &mut Candidates, all: &Unexpl
 
 /// The factors that together explain the most, each chosen given those before it.
 fn best_factors(candidates: &Candidates, all: &Unexplained) -> Vec<Candidate> {
-    let keys = |candidate: &Candidate| Vec::from_iter(candidate.factor.0.iter().map(|(key, _)| key.clone()));
     let mut firsts = Vec::<(f64, &Candidate)>::new();
     for (score, candidate) in candidates.ranked(all, THRESHOLD) {
         // Pairs are many and alike, so they get only half of the places.
         let has_place = firsts.iter().filter(|(_, it)| it.factor.0.len() == candidate.factor.0.len()).count()
             < FIRST_CHOICES / candidate.factor.0.len();
-        if has_place && firsts.iter().all(|(_, other)| keys(other) != keys(candidate)) {
+        if has_place && firsts.iter().all(|(_, other)| other.keys().ne(candidate.keys())) {
             firsts.push((score, candidate));
         }
     }

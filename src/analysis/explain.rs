@@ -1,12 +1,14 @@
 //! Explains the objects that fail by one cause: by factors first, and then by when their faults began.
 
+use std::collections::BTreeSet;
+
 use fixedbitset::FixedBitSet;
 use foldhash::HashMap;
 
 use super::{
     MIN_MEMBERS, Population,
     burst::{self, Window},
-    chance::{Sample, binomial_surprise},
+    chance::is_fleet_wide,
     choose::{THRESHOLD, choose},
     factor::{Candidate, Candidates, Unexplained},
     pods,
@@ -29,11 +31,6 @@ pub struct Explanation {
     pub members: FixedBitSet,
 }
 
-/// Whether so much of the fleet fails by one cause that it is an incident, whatever the failing objects share.
-pub fn is_fleet_wide(all: Sample) -> bool {
-    all.failing >= all.total / 10.0 && binomial_surprise(all.failing, all.total, 0.04) > 9.0
-}
-
 /// `ended` has the sorted onsets of recent faults with this cause that are over.
 ///
 /// The result is final only if `population` had every count that was asked of it.
@@ -50,13 +47,24 @@ pub fn explain(objects: &[&FailingObject], ended: &[Time], population: &mut Popu
         let factor = pods::sharpen(&factor, &Vec::from_iter(members.ones().map(|at| objects[at]))).unwrap_or(factor);
         let began_until = Option::filter(began_until, |_| factor.0.is_empty());
         Explanation {
-            membership: Membership { cause: objects[0].cause.clone(), factor, began_from, began_until },
+            membership: Membership {
+                cause: objects[0].cause.clone(),
+                factor,
+                began_from,
+                began_until,
+                retained: BTreeSet::new(),
+            },
             members,
         }
     };
     let mut found = Vec::from_iter(chosen.iter().map(|it| explanation(it.factor.clone(), None, None, rest.take(it))));
     loop {
         let onsets = onsets(objects, &rest.failing);
+        let by_cluster = rest.sample().scaled(onsets.len() as f64 / rest.sample().failing);
+        if onsets.len() >= MIN_MEMBERS && is_fleet_wide(by_cluster) {
+            found.push(explanation(Factor::default(), None, None, rest.failing));
+            return found;
+        }
         let windows = burst::busiest_windows(&onsets, ended, rest.total, now);
         let within = |window: Window| {
             FixedBitSet::from_iter(
@@ -74,11 +82,6 @@ pub fn explain(objects: &[&FailingObject], ended: &[Time], population: &mut Popu
             let from = (candidates.score(&candidate, &rest) < 0.0).then(|| window.from - window.length);
             candidate.members = candidate.members.ones().filter(|&at| Some(objects[at].began) >= from).collect();
             found.push(explanation(candidate.factor.clone(), from, None, rest.take(&candidate)));
-        } else if onsets.len() >= MIN_MEMBERS
-            && is_fleet_wide(rest.sample().scaled(onsets.len() as f64 / rest.sample().failing))
-        {
-            found.push(explanation(Factor::default(), None, None, rest.failing));
-            return found;
         } else if let Some(&window) = burst {
             let members = within(window);
             rest.failing.difference_with(&members);

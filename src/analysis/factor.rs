@@ -49,6 +49,10 @@ impl Candidate {
         Sample::new(self.members.count_ones(..), self.total)
     }
 
+    pub fn keys(&self) -> impl Iterator<Item = &AttributeKey> {
+        self.factor.0.iter().map(|(key, _)| key)
+    }
+
     pub fn failure_rate(&self) -> f64 {
         self.sample().failing / self.sample().total
     }

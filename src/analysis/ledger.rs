@@ -3,18 +3,19 @@
 use std::time::Duration;
 
 use fixedbitset::FixedBitSet;
+use foldhash::HashMap;
 use sha2::{Digest, Sha256};
 
 use super::{
     Incident, MIN_MEMBERS, Population,
-    chance::Sample,
     explain::Explanation,
-    incident::{Evidence, Impact},
+    impact::{fitting, goes_on, measure, onset},
+    incident::Impact,
 };
 use crate::{
     index::FailingObject,
     limits,
-    model::{Health, IncidentCause, Kind, Membership, SpokeName, Text, Time},
+    model::{Health, IncidentCause, Kind, Membership, ObjectFailure, SpokeName, Text, Time},
 };
 
 /// For this long an incident is taking shape, and has paged nobody. A new factor gives it a new id, the one that a
@@ -29,11 +30,16 @@ pub struct Ledger {
     pub incidents: Vec<Incident>,
 }
 
+/// Each failure of one cause, with the id of the incident that it is a member of.
+pub type Members = HashMap<ObjectFailure, Option<Text>>;
+
 /// What is known now of one cause.
 pub struct CauseReport<'a> {
     pub cause: &'a IncidentCause,
     /// The objects on live spokes that fail by it.
     pub objects: &'a [&'a FailingObject],
+    /// What the last update returned, if this process made one.
+    pub earlier: Option<&'a Members>,
     /// Empty if none were found, or none were looked for.
     pub explanations: Vec<Explanation>,
     /// Whether a spoke may have members that cannot be seen.
@@ -80,20 +86,23 @@ impl Ledger {
     }
 
     /// Brings the incidents of one cause up to date.
-    pub(super) fn update(&mut self, mut report: CauseReport, population: &mut Population, now: Time) {
+    pub(super) fn update(&mut self, mut report: CauseReport, population: &mut Population, now: Time) -> Members {
         let is_followed =
             |incident: &mut Incident| incident.is_followed() && incident.membership.cause == *report.cause;
         let before = Vec::from_iter(self.incidents.extract_if(.., is_followed));
         // The explained come first, in the order in which they took their members.
         let (mut explained, mut unexplained) = (Vec::new(), before.clone());
+        unexplained.iter_mut().for_each(|incident| retain_members(incident, &report));
         for explanation in std::mem::take(&mut report.explanations) {
             let mut incident = match successor_of(&unexplained, &explanation, report.objects) {
                 Some(at) => unexplained.remove(at),
+                None if before.iter().any(|incident| is_remnant(&explanation, incident, &report)) => continue,
                 None => new_incident(explanation.membership.clone(), now),
             };
             let is_renamed = incident.is_forming(now) && incident.membership.factor != explanation.membership.factor;
             // What the last few members happen to share says less than what all of them shared.
-            if explanation.members.count_ones(..) as u64 * 5 >= incident.peak.count() * 4 {
+            let (count, peak) = (explanation.members.count_ones(..) as u64, incident.peak.count());
+            if count > peak * 2 || (count * 5 >= peak * 4 && incident.membership.retained.is_empty()) {
                 incident.membership = explanation.membership;
                 if is_renamed || incident.id.is_empty() {
                     let id = self.unused_id(&incident.membership, explained.iter().chain(&unexplained));
@@ -104,7 +113,8 @@ impl Ledger {
             explained.push(Incident { until: None, is_lingering: false, ..incident });
         }
 
-        let found = explained.len();
+        let (found, mut all_members) =
+            (explained.len(), Members::from_iter(report.objects.iter().map(|it| (it.failure(), None))));
         let mut free = FixedBitSet::from_iter(0..report.objects.len());
         for (at, mut incident) in explained.into_iter().chain(unexplained).enumerate() {
             let fitting = fitting(&incident.membership, report.objects);
@@ -115,10 +125,12 @@ impl Ledger {
                     impact.count() > 0 && incident.until.is_some_and(|until| now.since(until) < LINGERING);
             } else if at < found || goes_on(&incident, &impact, &report, free.difference_count(&members)) {
                 free.difference_with(&members);
-                incident.since = members.ones().map(|at| report.objects[at].began).fold(incident.since, Time::min);
+                all_members.extend(members.ones().map(|at| (report.objects[at].failure(), Some(incident.id.clone()))));
                 incident.is_critical |=
                     report.cause.kind == Kind::HostedCluster && impact.health()[Health::Unavailable] > 0;
-                if impact.count() >= incident.peak.count() {
+                if impact.count() + u64::from(incident.is_forming(now)) > incident.peak.count() {
+                    incident.since =
+                        onset(&members, report.objects).map_or(incident.since, |it| it.min(incident.since));
                     incident.peak = impact.clone();
                 }
                 incident.current = impact;
@@ -132,13 +144,18 @@ impl Ledger {
             }
             self.incidents.push(incident);
         }
+        all_members
     }
 
     /// A hash of the cause and the factor, so that any shard that starts afresh finds the same. A recurrence gets a number.
     fn unused_id<'a>(&'a self, membership: &Membership, others: impl Iterator<Item = &'a Incident> + Clone) -> Text {
-        let Membership { cause: IncidentCause { kind, type_, reason, code, owner }, factor, .. } = membership;
+        let Membership { cause: IncidentCause { kind, type_, reason, code, owner }, factor, began_from, .. } =
+            membership;
         let (code, owner) = (code.as_deref().unwrap_or_default(), owner.map_or("", |owner| owner.as_str()));
-        let digest = Sha256::digest([kind.as_str(), type_, reason, code, owner, &factor.to_string()].join("\n"));
+        // A burst with no factor is told from another by its hour.
+        let hour = began_from.filter(|_| factor.0.is_empty()).map(|from| from.millis() / 3_600_000);
+        let shared = hour.map_or_else(|| factor.to_string(), |hour| hour.to_string());
+        let digest = Sha256::digest([kind.as_str(), type_, reason, code, owner, &shared].join("\n"));
         let stem = String::from_iter(digest[..5].iter().map(|byte| format!("{byte:02x}")));
         let ids = self.incidents.iter().chain(others).flat_map(|it| it.former_ids.iter().chain([&it.id]));
         let number = |rest: &str| if rest.is_empty() { Some(1) } else { rest.strip_prefix('-')?.parse::<u64>().ok() };
@@ -165,10 +182,6 @@ fn new_incident(membership: Membership, now: Time) -> Incident {
     }
 }
 
-fn fitting(membership: &Membership, objects: &[&FailingObject]) -> FixedBitSet {
-    (0..objects.len()).filter(|&at| objects[at].fits(membership)).collect()
-}
-
 /// The incident that an explanation continues: one with its factor, or else the oldest that it has much in common with.
 fn successor_of(incidents: &[Incident], explanation: &Explanation, objects: &[&FailingObject]) -> Option<usize> {
     let related = incidents.iter().enumerate().filter_map(|(at, incident)| {
@@ -182,37 +195,24 @@ fn successor_of(incidents: &[Incident], explanation: &Explanation, objects: &[&F
     related.min().map(|(.., at)| at)
 }
 
-fn measure(incident: &Incident, report: &CauseReport, members: &FixedBitSet, population: &mut Population) -> Impact {
-    let Incident { membership, current: earlier, .. } = incident;
-    let mut spokes = earlier.spokes.clone();
-    spokes.retain(|spoke, _| (report.is_unknown)(spoke));
-    let unseen: u64 = spokes.values().map(|counts| counts.total()).sum();
-    for member in members.ones().map(|at| report.objects[at]) {
-        spokes.entry(member.spoke.clone()).or_default()[member.health] += 1;
-    }
-    let fitting = fitting(membership, report.objects).count_ones(..) as u64;
-    let in_time = report.objects.iter().filter(|object| membership.is_in_time(object.began)).count() as u64;
-    let seen_total = match membership.factor.0.iter().any(|(key, _)| key.is_from_pods()) {
-        true => fitting,
-        false => population.count(&membership.factor).unwrap_or(earlier.evidence.total).max(fitting),
+/// Keeps the members that have lost the factor, for as long as they fail.
+fn retain_members(incident: &mut Incident, report: &CauseReport) {
+    let is_member = |object: &&&FailingObject| {
+        let (failure, membership) = (object.failure(), &incident.membership);
+        let was_member = report.earlier.and_then(|it| it.get(&failure)?.as_ref()) == Some(&incident.id);
+        membership.retained.contains(&failure) || (was_member && !object.fits(membership))
     };
-    let evidence = Evidence {
-        affected: fitting + unseen,
-        total: if unseen > 0 { earlier.evidence.total.max(seen_total + unseen) } else { seen_total },
-        others_affected: in_time - fitting,
-        others_total: population.total.saturating_sub(seen_total).max(in_time - fitting),
-    };
-    Impact { spokes, evidence }
+    let unseen = incident.membership.retained.iter().filter(|failure| (report.is_unknown)(&failure.spoke)).cloned();
+    incident.membership.retained =
+        report.objects.iter().filter(is_member).map(|it| it.failure()).chain(unseen).collect();
 }
 
-/// It takes less to go on than to begin. `elsewhere` counts the failures that are in no incident so far.
-fn goes_on(incident: &Incident, impact: &Impact, report: &CauseReport, elsewhere: usize) -> bool {
-    let Evidence { total, others_total, others_affected, .. } = impact.evidence;
-    let inside = Sample::new(impact.count() as usize, total as f64);
-    let stands_out = match &incident.membership {
-        Membership { factor, began_until: None, .. } if factor.0.is_empty() => inside.failing >= inside.total / 20.0,
-        _ => inside.has_odds(2.0, Sample::new(elsewhere.min(others_affected as usize), others_total as f64)),
-    };
-    // A lost spoke resolves nothing.
-    impact.spokes.keys().any(report.is_unknown) || (impact.count() >= MIN_MEMBERS as u64 && stands_out)
+/// Whether it only describes what is left of an incident under repair, such as the spokes whose turn has not come.
+fn is_remnant(explanation: &Explanation, incident: &Incident, report: &CauseReport) -> bool {
+    let left = fitting(&incident.membership, report.objects);
+    let is_new = |at: usize| report.earlier.is_some_and(|earlier| !earlier.contains_key(&report.objects[at].failure()));
+    incident.is_open()
+        && (left.count_ones(..) as u64) < incident.peak.count()
+        && left.intersection_count(&explanation.members) * 2 > explanation.members.count_ones(..)
+        && !explanation.members.ones().any(is_new)
 }

@@ -10,6 +10,7 @@ mod chance;
 mod choose;
 mod explain;
 mod factor;
+mod impact;
 mod incident;
 mod ledger;
 mod pods;

@@ -6,7 +6,7 @@ use crate::model::{Attribute, AttributeKey, FactorTerm, Health, IncidentCause, K
 impl Incident {
     /// As in "5 of 15 clusters going to 4.19.8 are degraded, against 1 of 135 others".
     pub fn summary(&self) -> String {
-        let Membership { cause, factor, began_from, began_until } = &self.membership;
+        let Membership { cause, factor, began_from, began_until, .. } = &self.membership;
         let Evidence { affected, total, others_affected, others_total } = self.impact().evidence;
         let noun = if cause.kind == Kind::NodePool { "node pools" } else { "clusters" };
         let (verb, state) = (if self.is_open() { "are" } else { "were" }, self.state());

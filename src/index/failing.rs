@@ -11,7 +11,8 @@ use crate::{
         roll_condition,
     },
     model::{
-        Attribute, AttributeKey, FactorTerm, Health, IncidentCause, Key, Kind, Membership, Owner, SpokeName, Text, Time,
+        Attribute, AttributeKey, FactorTerm, Health, IncidentCause, Key, Kind, Membership, ObjectFailure, Owner,
+        SpokeName, Text, Time,
     },
 };
 
@@ -34,8 +35,12 @@ impl FailingObject {
         (&self.spoke, &self.cluster_key)
     }
 
+    pub fn failure(&self) -> ObjectFailure {
+        ObjectFailure { spoke: self.spoke.clone(), cluster: self.cluster_key.clone(), began: self.began }
+    }
+
     pub fn fits(&self, membership: &Membership) -> bool {
-        membership.includes(&self.cause, self.began, |term| self.terms.contains(term))
+        membership.includes(&self.cause, &self.failure(), |term| self.terms.contains(term))
     }
 }
 
@@ -68,7 +73,8 @@ impl<'a> ViewContext<'a> {
         self.incidents.first()?;
         let (cause, began) = entry.incident_cause()?;
         let has = |(key, value): &FactorTerm| self.values(entry, key).any(|it| *value == it);
-        self.incidents.iter().find(|(_, membership)| membership.includes(&cause, began, has)).map(|(id, _)| id)
+        let failure = ObjectFailure { spoke: self.spoke.name.clone(), cluster: entry.object.cluster_key(), began };
+        self.incidents.iter().find(|(_, membership)| membership.includes(&cause, &failure, has)).map(|(id, _)| id)
     }
 
     /// Like [`Self::value`], but all values of a key that can have several.

@@ -1,10 +1,10 @@
 //! What the members of an incident share. These types are stored and sent to peers, so their JSON must not change.
 
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
 use serde::{Deserialize, Serialize};
 
-use super::{AttributeKey, Kind, Owner, Text, Time};
+use super::{AttributeKey, Key, Kind, Owner, SpokeName, Text, Time};
 
 /// A key with one value.
 pub type FactorTerm = (AttributeKey, Text);
@@ -43,6 +43,14 @@ impl IncidentCause {
     pub const UNREQUESTED_ROLL: &str = "SpecUnchanged";
 }
 
+/// One failure: the spoke and the cluster that it is in, and when it began.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ObjectFailure {
+    pub spoke: SpokeName,
+    pub cluster: Key,
+    pub began: Time,
+}
+
 /// Which failing objects an incident takes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -53,11 +61,14 @@ pub struct Membership {
     pub began_from: Option<Time>,
     /// Only faults that began at or before this time.
     pub began_until: Option<Time>,
+    /// Members that have lost the factor and still fail, as when a bad release is rolled back.
+    pub retained: BTreeSet<ObjectFailure>,
 }
 
 impl Membership {
-    pub fn includes(&self, cause: &IncidentCause, began: Time, has: impl Fn(&FactorTerm) -> bool) -> bool {
-        self.cause == *cause && self.is_in_time(began) && self.factor.0.iter().all(has)
+    pub fn includes(&self, cause: &IncidentCause, failure: &ObjectFailure, has: impl Fn(&FactorTerm) -> bool) -> bool {
+        self.cause == *cause
+            && (self.retained.contains(failure) || self.is_in_time(failure.began) && self.factor.0.iter().all(has))
     }
 
     pub fn is_in_time(&self, began: Time) -> bool {

@@ -17,7 +17,7 @@ pub mod version;
 pub use attribute::{Attribute, AttributeKey, Attributes};
 pub use condition::{Condition, Conditions};
 pub use connection::Connection;
-pub use factor::{Factor, FactorTerm, IncidentCause, Membership};
+pub use factor::{Factor, FactorTerm, IncidentCause, Membership, ObjectFailure};
 pub use health::{Cause, Counts, Health, Operation, Owner};
 pub use labels::{Labels, is_label_key};
 pub use object::{AutoNode, Cluster, Detail, Key, Kind, NodeVersion, Object, PerKind, Pool, Rollout, UnobservedSpec};

@@ -77,6 +77,70 @@ fn a_fault_that_spreads_keeps_its_id_and_gets_the_wider_factor() {
 }
 
 #[test]
+fn a_fault_that_takes_the_fleet_spoke_by_spoke_and_is_repaired_so_is_one_incident() {
+    let mut fleet = Fleet::regular(150);
+    fleet.set("spoke", |at| at / 30);
+    for spoke in 0..5 {
+        fleet.fail_now(spoke * 30..spoke * 30 + 30);
+        fleet.incidents_after(Duration::from_secs(2));
+    }
+    assert_eq!(fleet.incidents_after(MINUTE * 2), [": 150"]);
+    let first = ids(&fleet);
+    assert_eq!(first.len(), 1);
+    for left in [140, 120, 90, 60, 38, 30] {
+        fleet.repair(0..150 - left);
+        assert_eq!(fleet.incidents_after(MINUTE * 2), [format!(": {left}")]);
+        assert_eq!(ids(&fleet), first);
+    }
+}
+
+#[test]
+fn a_rollback_resolves_nothing_until_the_members_recover() {
+    let mut fleet = Fleet::regular(150);
+    fleet.set("targetVersion", |at| if at % 10 == 0 { 8 } else { 7 });
+    fleet.fail_now([0, 30, 50, 80, 140]);
+    assert_eq!(fleet.incidents(), ["targetVersion=8: 5"]);
+    fleet.set("targetVersion", |_| 7);
+    for _ in 0..2 {
+        assert_eq!(fleet.incidents_after(MINUTE * 2), ["targetVersion=8: 5"]);
+        assert!(fleet.ledger.incidents[0].summary().starts_with("5 of 15 clusters going to 8 are"));
+        fleet.analyst = Analyst::default();
+    }
+    fleet.repair(0..150);
+    assert_eq!(fleet.incidents_after(MINUTE), [""; 0]);
+    let summaries = Vec::from_iter(fleet.ledger.incidents.iter().map(Incident::summary));
+    assert_eq!(summaries, ["5 of 15 clusters going to 8 were unavailable, against 0 of 135 others"]);
+}
+
+#[test]
+fn a_second_burst_has_the_id_that_a_fresh_start_gives_it_and_an_old_one_is_not_found() {
+    let mut fleet = Fleet::regular(1000);
+    fleet.fail_now((0..1000).step_by(83));
+    fleet.incidents_after(HOUR * 2);
+    fleet.fail_now((1..1000).step_by(89));
+    fleet.analyse();
+    let named = |fleet: &Fleet| BTreeMap::from_iter(fleet.ledger.open().map(|it| (it.since, it.id.clone())));
+    let before = named(&fleet);
+    (fleet.analyst, fleet.ledger) = Default::default();
+    fleet.analyse();
+    assert_eq!((before.len(), named(&fleet)), (2, before));
+    (fleet.analyst, fleet.ledger) = Default::default();
+    assert_eq!(fleet.incidents_after(HOUR * 25), [""; 0]);
+}
+
+#[test]
+fn one_old_failure_does_not_backdate_an_outage() {
+    let mut fleet = Fleet::regular(300);
+    fleet.fail([30]);
+    fleet.fail_now(31..40);
+    let began = fleet.now;
+    assert_eq!(fleet.incidents(), ["spoke=3: 10"]);
+    fleet.repair(33..40);
+    assert_eq!(fleet.incidents_after(MINUTE * 5), ["spoke=3: 3"]);
+    assert_eq!(fleet.ledger.incidents[0].since, began);
+}
+
+#[test]
 fn of_two_states_of_an_incident_the_later_wins_and_old_ones_are_pruned() {
     let mut fleet = with_a_broken_spoke();
     let open = fleet.ledger.clone();

@@ -63,7 +63,7 @@ impl Fleet {
     fn select(&self, factor: &Factor) -> Vec<usize> {
         let mut terms = factor.0.iter().map(|(key, value)| (&self.columns[key], value.parse::<usize>().unwrap()));
         let Some((column, value)) = terms.next() else { return (0..self.size).collect() };
-        let mut selected = column.holders[&value].clone();
+        let mut selected = column.holders.get(&value).cloned().unwrap_or_default();
         terms.for_each(|(column, value)| selected.retain(|&at| column.values[at] == value));
         selected
     }

@@ -41,7 +41,8 @@ macro_rules! index_scan {
 
 /// For each table and index: the query for the rows after a key, with the key in its first columns, and the first key.
 /// What a start reads comes first.
-const SCANS: [(&str, &[ValueRef]); 9] = [
+const SCANS: [(&str, &[ValueRef]); 10] = [
+    ("SELECT * FROM incidents WHERE id > ? ORDER BY 1", &[EMPTY]),
     ("SELECT * FROM listed WHERE spoke > ? ORDER BY 1", &[EMPTY]),
     ("SELECT * FROM sights WHERE (spoke, start) > (?, ?) ORDER BY 1, 2", &[EMPTY, LOWEST]),
     ("SELECT rowid, * FROM objects WHERE rowid > ? ORDER BY 1", &[LOWEST]),

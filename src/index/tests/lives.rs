@@ -74,7 +74,8 @@ fn an_ordinary_life_shows_no_fault_and_records_each_operation_once() {
             assert_eq!(reported(&mut index, second(step)), [""; 0], "{}", describe(&plan, number, step));
         }
         let counters = index.snapshot().counters.clone();
-        let recorded: Vec<_> = counters.durations.iter().map(|(&key, times)| (key, times.count)).collect();
+        let counts = counters.durations.iter().map(|(&key, times)| (key, times.count));
+        let recorded: Vec<_> = counts.filter(|(_, count)| *count > 0).collect();
         let kinds = &Kind::ALL[..if plan.provider.nodes == Nodes::Karpenter { 1 } else { 2 }];
         let once: Vec<_> =
             kinds.iter().flat_map(|&kind| Operation::ALL.map(|operation| ((kind, operation), 1))).collect();

@@ -68,10 +68,11 @@ function componentRow({
 }
 
 /** @param {FailingPod} pod */
-function podRow({ name, container, problem, reason, message, restarts }) {
+function podRow({ name, container, node, problem, reason, message, restarts }) {
   const facts = joined(
     " · ",
     container && `container ${container}`,
+    node && `node ${node}`,
     reason,
     restarts ? plural(restarts, "restart") : null,
   );
