@@ -4,6 +4,7 @@
 // Each of the two test binaries uses only a part.
 #![allow(dead_code, unused_imports)]
 
+mod alertmanager;
 mod apiserver;
 mod build;
 mod crds;
@@ -28,6 +29,7 @@ use std::{
 use tokio::runtime::Runtime;
 
 pub use self::{
+    alertmanager::Alertmanager,
     apiserver::{ApiServer, kubeconfig},
     build::Build,
     daemon::{Daemon, fleetwatch},

@@ -122,9 +122,29 @@ fn values_that_cannot_work_are_refused_by_name() {
         (json!({"drainTimeoutSeconds": 10}), "handoverSeconds"),
         (json!({"serviceMonitor": {"enabled": true, "interval": "2m"}}), "handoverSeconds"),
         (json!({"prometheusRule": {"enabled": true, "disabledAlerts": ["Typo"]}}), "Typo"),
+        (json!({"prometheusRule": {"availabilityObjective": 100}}), "availabilityObjective"),
+        (json!({"prometheusRule": {"availabilityObjective": 0.999}}), "availabilityObjective"),
     ] {
         let refusal = with_values(&mut helm(&["template", CHART]), &values);
         assert!(refusal.code == Some(1) && refusal.stderr.contains(named), "{refusal:?}");
+    }
+}
+
+#[test]
+fn the_objective_sets_the_burn_rates_and_their_descriptions() {
+    let values = json!({"prometheusRule": {"enabled": true, "availabilityObjective": 99.5}});
+    let rules = only("PrometheusRule", &render(CHART, &values)).to_string();
+    assert!(rules.contains("/ (1 - 99.5 / 100)") && rules.contains("99.5% availability"), "{rules}");
+    assert!(!rules.contains("99.95"), "{rules}");
+}
+
+#[test]
+fn the_aro_hcp_series_are_either_exported_or_recorded() {
+    for exported in [false, true] {
+        let values = json!({"aroHcpMetrics": exported, "prometheusRule": {"enabled": true, "aroHcp": true}});
+        let objects = render(CHART, &values);
+        assert_eq!(only("StatefulSet", &objects).to_string().contains("--aro-hcp-metrics"), exported);
+        assert_eq!(only("PrometheusRule", &objects).to_string().contains("hostedClusterAPI_"), !exported);
     }
 }
 
