@@ -101,14 +101,16 @@ impl Analyst {
                 explanations: explanations.unwrap_or_default(),
                 is_unknown: fleet.is_unknown,
             };
-            state.members = Some(ledger.update(report, &mut self.populations[cause.kind], now));
+            let mut members = ledger.update(report, &mut self.populations[cause.kind], now);
+            members.extend(state.members.take().into_iter().flatten().filter(|(it, _)| (fleet.is_unknown)(&it.spoke)));
+            state.members = Some(members);
             state.remember(objects, was_reviewed, now);
         }
         for (_, state) in self.causes.iter_mut().filter(|(cause, _)| !by_cause.contains_key(cause)) {
             state.members = Some(Members::default());
             state.remember(&[], false, now);
         }
-        self.causes.retain(|_, state| !state.onsets.is_empty());
+        self.causes.retain(|cause, state| !state.onsets.is_empty() || by_cause.contains_key(cause));
         self.abandon();
         true
     }

@@ -100,7 +100,10 @@ fn a_rollback_resolves_nothing_until_the_members_recover() {
     fleet.set("targetVersion", |at| if at % 10 == 0 { 8 } else { 7 });
     fleet.fail_now([0, 30, 50, 80, 140]);
     assert_eq!(fleet.incidents(), ["targetVersion=8: 5"]);
+    fleet.lost_spoke = Some(3);
     fleet.set("targetVersion", |_| 7);
+    assert_eq!(fleet.incidents_after(MINUTE * 2), ["targetVersion=8: 5"]);
+    fleet.lost_spoke = None;
     for _ in 0..2 {
         assert_eq!(fleet.incidents_after(MINUTE * 2), ["targetVersion=8: 5"]);
         assert!(fleet.ledger.incidents[0].summary().starts_with("5 of 15 clusters going to 8 are"));
