@@ -22,6 +22,10 @@ pub fn choose(candidates: &mut Candidates, all: &Unexplained, population: &mut P
         candidates.add_pairs(&all.without(&chosen), THRESHOLD, population);
         chosen = best_factors(candidates, all);
     }
+    for _ in 0..chosen.len() {
+        let whole = chosen.remove(0);
+        chosen.extend(explaining_parts(&whole, candidates, all.without(&chosen)).unwrap_or_else(|| vec![whole]));
+    }
     if chosen.len() > 1 {
         revise(&mut chosen, candidates, all, population);
     }
@@ -35,6 +39,20 @@ pub fn choose(candidates: &mut Candidates, all: &Unexplained, population: &mut P
     }
     chosen.sort_by(|a, b| b.failure_rate().total_cmp(&a.failure_rate()));
     chosen
+}
+
+/// The worse parts of a factor, if it does not stand out without them. Twenty broken spokes are not their platform.
+fn explaining_parts(whole: &Candidate, candidates: &Candidates, mut rest: Unexplained) -> Option<Vec<Candidate>> {
+    let worse = Vec::from_iter(candidates.all.iter().filter(|part| part.is_worse_part_of(whole, THRESHOLD)));
+    let mut parts = Vec::new();
+    loop {
+        let scored = worse.iter().map(|&part| (candidates.score(part, &rest), part));
+        let Some((_, part)) = scored.filter(|(score, _)| *score > THRESHOLD).max_by(|a, b| a.0.total_cmp(&b.0)) else {
+            return (parts.len() > 1 && candidates.score(whole, &rest) < THRESHOLD).then_some(parts);
+        };
+        rest.take(part);
+        parts.push(part.clone());
+    }
 }
 
 /// Chooses each factor again, given the others. A customer who only has many clusters in a broken region drops out.

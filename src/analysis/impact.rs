@@ -19,9 +19,11 @@ pub fn fitting(membership: &Membership, objects: &[&FailingObject]) -> FixedBitS
     (0..objects.len()).filter(|&at| objects[at].fits(membership)).collect()
 }
 
+/// `members` are those of the `fitting` objects that no earlier incident has taken.
 pub fn measure(
     incident: &Incident,
     report: &CauseReport,
+    fitting: &FixedBitSet,
     members: &FixedBitSet,
     population: &mut Population,
 ) -> Impact {
@@ -32,7 +34,7 @@ pub fn measure(
     for member in members.ones().map(|at| report.objects[at]) {
         spokes.entry(member.spoke.clone()).or_default()[member.health] += 1;
     }
-    let fitting = fitting(membership, report.objects).count_ones(..) as u64;
+    let fitting = fitting.count_ones(..) as u64;
     let in_time = report.objects.iter().filter(|object| membership.is_in_time(object.began)).count() as u64;
     let seen_total = match membership.factor.0.iter().any(|(key, _)| key.is_from_pods()) {
         true => fitting,

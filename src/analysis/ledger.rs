@@ -119,7 +119,7 @@ impl Ledger {
         for (at, mut incident) in explained.into_iter().chain(unexplained).enumerate() {
             let fitting = fitting(&incident.membership, report.objects);
             let members = &fitting & &free;
-            let impact = measure(&incident, &report, &members, population);
+            let impact = measure(&incident, &report, &fitting, &members, population);
             if !incident.is_open() {
                 incident.is_lingering =
                     impact.count() > 0 && incident.until.is_some_and(|until| now.since(until) < LINGERING);
@@ -184,35 +184,41 @@ fn new_incident(membership: Membership, now: Time) -> Incident {
 
 /// The incident that an explanation continues: one with its factor, or else the oldest that it has much in common with.
 fn successor_of(incidents: &[Incident], explanation: &Explanation, objects: &[&FailingObject]) -> Option<usize> {
-    let related = incidents.iter().enumerate().filter_map(|(at, incident)| {
-        let (factor, members) = (&incident.membership.factor, fitting(&incident.membership, objects));
-        let common = members.intersection_count(&explanation.members);
-        let is_same = *factor == explanation.membership.factor && (common > 0 || !factor.0.is_empty());
-        // A small fault elsewhere in time, or a small part of a fleet-wide one, is a fault of its own.
-        let overlaps = incident.is_open() && common * 2 > members.count_ones(..);
-        (is_same || overlaps).then_some((!is_same, incident.opened, at))
-    });
-    related.min().map(|(.., at)| at)
+    let Explanation { membership: Membership { factor, .. }, members } = explanation;
+    let is_same = |incident: &Incident| {
+        incident.membership.factor == *factor
+            && (!factor.0.is_empty() || members.ones().any(|at| objects[at].fits(&incident.membership)))
+    };
+    // A small fault elsewhere in time, or a small part of a fleet-wide one, is a fault of its own.
+    let overlaps = |incident: &Incident| {
+        let common = members.ones().filter(|&at| objects[at].fits(&incident.membership)).count();
+        incident.is_open() && common > 0 && common * 2 > fitting(&incident.membership, objects).count_ones(..)
+    };
+    let oldest = |is_related: &dyn Fn(&Incident) -> bool| {
+        (0..incidents.len()).filter(|&at| is_related(&incidents[at])).min_by_key(|&at| incidents[at].opened)
+    };
+    oldest(&is_same).or_else(|| oldest(&overlaps))
 }
 
 /// Keeps the members that have lost the factor, for as long as they fail.
 fn retain_members(incident: &mut Incident, report: &CauseReport) {
-    let is_member = |object: &&&FailingObject| {
-        let (failure, membership) = (object.failure(), &incident.membership);
-        let was_member = report.earlier.and_then(|it| it.get(&failure)?.as_ref()) == Some(&incident.id);
+    let Incident { id, membership, current, .. } = incident;
+    let is_retained = |object: &&&FailingObject| {
+        let failure = object.failure();
+        let was_member = report.earlier.and_then(|it| it.get(&failure)?.as_ref()) == Some(id);
         membership.retained.contains(&failure) || (was_member && !object.fits(membership))
     };
-    let unseen = incident.membership.retained.iter().filter(|failure| (report.is_unknown)(&failure.spoke)).cloned();
-    incident.membership.retained =
-        report.objects.iter().filter(is_member).map(|it| it.failure()).chain(unseen).collect();
+    let nearby = report.objects.iter().filter(|object| current.spokes.contains_key(&object.spoke));
+    let unseen = membership.retained.iter().filter(|failure| (report.is_unknown)(&failure.spoke)).cloned();
+    membership.retained = nearby.filter(is_retained).map(|it| it.failure()).chain(unseen).collect();
 }
 
 /// Whether it only describes what is left of an incident under repair, such as the spokes whose turn has not come.
 fn is_remnant(explanation: &Explanation, incident: &Incident, report: &CauseReport) -> bool {
-    let left = fitting(&incident.membership, report.objects);
     let is_new = |at: usize| report.earlier.is_some_and(|earlier| !earlier.contains_key(&report.objects[at].failure()));
+    let held = explanation.members.ones().filter(|&at| report.objects[at].fits(&incident.membership));
     incident.is_open()
-        && (left.count_ones(..) as u64) < incident.peak.count()
-        && left.intersection_count(&explanation.members) * 2 > explanation.members.count_ones(..)
+        && held.count() * 2 > explanation.members.count_ones(..)
+        && (fitting(&incident.membership, report.objects).count_ones(..) as u64) < incident.peak.count()
         && !explanation.members.ones().any(is_new)
 }

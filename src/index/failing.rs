@@ -36,11 +36,11 @@ impl FailingObject {
     }
 
     pub fn failure(&self) -> ObjectFailure {
-        ObjectFailure { spoke: self.spoke.clone(), cluster: self.cluster_key.clone(), began: self.began }
+        ObjectFailure::new(self.cluster(), self.began)
     }
 
     pub fn fits(&self, membership: &Membership) -> bool {
-        membership.includes(&self.cause, &self.failure(), |term| self.terms.contains(term))
+        membership.includes(&self.cause, self.cluster(), self.began, |term| self.terms.contains(term))
     }
 }
 
@@ -73,8 +73,8 @@ impl<'a> ViewContext<'a> {
         self.incidents.first()?;
         let (cause, began) = entry.incident_cause()?;
         let has = |(key, value): &FactorTerm| self.values(entry, key).any(|it| *value == it);
-        let failure = ObjectFailure { spoke: self.spoke.name.clone(), cluster: entry.object.cluster_key(), began };
-        self.incidents.iter().find(|(_, membership)| membership.includes(&cause, &failure, has)).map(|(id, _)| id)
+        let cluster = (&self.spoke.name, &entry.object.cluster_key());
+        self.incidents.iter().find(|(_, membership)| membership.includes(&cause, cluster, began, has)).map(|(id, _)| id)
     }
 
     /// Like [`Self::value`], but all values of a key that can have several.

@@ -51,6 +51,12 @@ pub struct ObjectFailure {
     pub began: Time,
 }
 
+impl ObjectFailure {
+    pub fn new((spoke, cluster): (&SpokeName, &Key), began: Time) -> Self {
+        Self { spoke: spoke.clone(), cluster: cluster.clone(), began }
+    }
+}
+
 /// Which failing objects an incident takes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -66,9 +72,15 @@ pub struct Membership {
 }
 
 impl Membership {
-    pub fn includes(&self, cause: &IncidentCause, failure: &ObjectFailure, has: impl Fn(&FactorTerm) -> bool) -> bool {
-        self.cause == *cause
-            && (self.retained.contains(failure) || self.is_in_time(failure.began) && self.factor.0.iter().all(has))
+    pub fn includes(
+        &self,
+        cause: &IncidentCause,
+        cluster: (&SpokeName, &Key),
+        began: Time,
+        has: impl Fn(&FactorTerm) -> bool,
+    ) -> bool {
+        let is_retained = || !self.retained.is_empty() && self.retained.contains(&ObjectFailure::new(cluster, began));
+        self.cause == *cause && ((self.is_in_time(began) && self.factor.0.iter().all(has)) || is_retained())
     }
 
     pub fn is_in_time(&self, began: Time) -> bool {

@@ -61,6 +61,17 @@ fn two_faults_with_one_cause_are_two_incidents() {
 }
 
 #[test]
+fn many_broken_spokes_are_not_the_platform_that_they_are_on() {
+    let mut fleet = Fleet::regular(4000);
+    fleet.set("platform", |at| at / 2000);
+    let broken = Vec::from_iter((0..200).step_by(10));
+    fleet.fail(broken.iter().flat_map(|spoke| spoke * 10..spoke * 10 + 10));
+    let mut expected = Vec::from_iter(broken.iter().map(|spoke| format!("spoke={spoke}: 10")));
+    expected.sort();
+    assert_eq!(fleet.incidents(), expected);
+}
+
+#[test]
 fn a_part_of_a_fault_is_an_incident_only_if_it_stands_out_there() {
     let mut fleet = Fleet::regular(3000);
     fleet.set("spoke", |at| at / 50);
