@@ -15,6 +15,8 @@ use super::{STEP_ROWS, Store, UnusableFile};
 const LOWEST: ValueRef = ValueRef::Integer(i64::MIN);
 const EMPTY: ValueRef = ValueRef::Text(b"");
 
+const INCIDENTS_SCAN: &str = "SELECT * FROM incidents WHERE id > ? ORDER BY 1";
+
 /// Selects the entries of an index on `events` that follow a key. A row value would not seek within equal values.
 macro_rules! index_scan {
     ($column:literal, $lowest:literal) => {
@@ -42,7 +44,7 @@ macro_rules! index_scan {
 /// For each table and index: the query for the rows after a key, with the key in its first columns, and the first key.
 /// What a start reads comes first.
 const SCANS: [(&str, &[ValueRef]); 10] = [
-    ("SELECT * FROM incidents WHERE id > ? ORDER BY 1", &[EMPTY]),
+    (INCIDENTS_SCAN, &[EMPTY]),
     ("SELECT * FROM listed WHERE spoke > ? ORDER BY 1", &[EMPTY]),
     ("SELECT * FROM sights WHERE (spoke, start) > (?, ?) ORDER BY 1, 2", &[EMPTY, LOWEST]),
     ("SELECT rowid, * FROM objects WHERE rowid > ? ORDER BY 1", &[LOWEST]),
@@ -90,6 +92,9 @@ impl Store {
 
     /// Reads one step's rows, and returns the last key if more may follow.
     fn read_after(&self, sql: &str, after: Vec<Value>) -> Result<Option<Vec<Value>>> {
+        if sql == INCIDENTS_SCAN && !self.has_incidents_table()? {
+            return Ok(None);
+        }
         let mut select = self.db.prepare(sql)?;
         let mut rows = select.query(params_from_iter(&after))?;
         for _ in 1..STEP_ROWS {
