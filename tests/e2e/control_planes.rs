@@ -160,7 +160,7 @@ fn failing_workloads_are_named_while_a_cluster_is_unwell_and_rights_allow() {
         "kind": "StatefulSet", "name": "etcd", "available": false, "progressing": false, "degraded": true,
         "reason": "PodsNotReady", "message": "1 of 3 pods are ready", "replicas": 3, "readyReplicas": 1,
         "pods": [{"name": "etcd-1", "container": "main", "problem": "oomKilled", "reason": "OOMKilled",
-            "message": "exited with code 137", "restarts": 7}],
+            "message": "exited with code 137", "restarts": 7, "node": null, "image": "x"}],
     });
     assert_eq!(plane["components"][0], etcd);
 
