@@ -124,6 +124,7 @@ fn verdicts(daemon: &Daemon, spoke: &str) -> Vec<Value> {
         ["hostedclusters", "nodepools"].map(|kind| daemon.items(&format!("/api/v1/{kind}?spoke={spoke}"))).concat();
     for object in &mut all {
         object.as_object_mut().unwrap().retain(|field, _| !["spoke", "since", "created"].contains(&field.as_str()));
+        assert_eq!(object["attributes"]["spoke"].take(), spoke);
     }
     all
 }
