@@ -83,7 +83,7 @@ impl Analyst {
                 let found = explain(objects, &state.ended(objects), population, now);
                 self.explanations.insert(cause.clone(), (found, population.misses == misses));
             }
-            for incident in of_cause().filter(|it| !it.membership.factor.0.iter().any(|(key, _)| key.is_from_pods())) {
+            for incident in of_cause().filter(|it| !it.membership.factor.is_from_pods()) {
                 population.count(&incident.membership.factor);
             }
         }

@@ -36,7 +36,7 @@ pub fn measure(
     }
     let fitting = fitting.count_ones(..) as u64;
     let in_time = report.objects.iter().filter(|object| membership.is_in_time(object.began)).count() as u64;
-    let seen_total = match membership.factor.0.iter().any(|(key, _)| key.is_from_pods()) {
+    let seen_total = match membership.factor.is_from_pods() {
         true => fitting,
         // After a rollback nothing has the factor, and what had it is the better measure.
         false if !membership.retained.is_empty() => earlier.evidence.total.saturating_sub(unseen).max(fitting),

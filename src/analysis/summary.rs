@@ -17,8 +17,7 @@ impl Incident {
         }
         let which = Vec::from_iter(factor.0.iter().map(phrase)).join(" and ");
         // Nothing says how many healthy clusters have pods on a node.
-        let of =
-            if factor.0.iter().any(|(key, _)| key.is_from_pods()) { String::new() } else { format!(" of {total}") };
+        let of = if factor.is_from_pods() { String::new() } else { format!(" of {total}") };
         format!("{affected}{of} {noun} {which} {verb} {state}, against {others_affected} of {others_total} others")
     }
 

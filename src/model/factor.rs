@@ -13,6 +13,13 @@ pub type FactorTerm = (AttributeKey, Text);
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Factor(pub Vec<FactorTerm>);
 
+impl Factor {
+    /// Whether it names a node or an image, of which the fleet has no count.
+    pub fn is_from_pods(&self) -> bool {
+        self.0.iter().any(|(key, _)| key.is_from_pods())
+    }
+}
+
 impl FromIterator<FactorTerm> for Factor {
     fn from_iter<I: IntoIterator<Item = FactorTerm>>(terms: I) -> Self {
         let mut terms = Vec::from_iter(terms);
