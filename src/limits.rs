@@ -17,6 +17,8 @@ pub const LABEL_BYTES: usize = 512;
 pub const GROUP_KEYS: usize = 8;
 /// The resolved incidents that are kept.
 pub const RESOLVED_INCIDENTS: usize = 1000;
+/// The objects in each state that a rollout names.
+pub const NAMED_UPGRADES: usize = 100;
 /// One page of a list.
 pub const PAGE_BYTES: usize = 96 * MIB;
 /// HostedClusters and NodePools together, on one spoke.

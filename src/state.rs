@@ -10,7 +10,7 @@ use crate::{
     clock,
     document::Coverage,
     index::{Snapshot, SpokeSnapshot, StuckAfter, Topology},
-    model::{Membership, Moment, Text},
+    model::{Moment, OpenIncident},
 };
 
 /// The shard controller runs every second. After this long without it, the watches' threads must be stuck.
@@ -29,15 +29,14 @@ struct PublishedShard {
 #[derive(Clone, Default)]
 pub struct PublishedIncidents {
     pub ledger: Arc<Ledger>,
-    memberships: Arc<[(Text, Membership)]>,
+    pub open: Arc<[OpenIncident]>,
     /// When the leader last looked at the fleet, and what it could not see. `None` until it first has.
     pub checked: Option<(Moment, Coverage)>,
 }
 
 impl PublishedIncidents {
     pub fn new(ledger: Arc<Ledger>, checked: Option<(Moment, Coverage)>) -> Self {
-        let memberships = ledger.open().map(|incident| (incident.id.clone(), incident.membership.clone())).collect();
-        Self { ledger, memberships, checked }
+        Self { open: ledger.open_incidents(), ledger, checked }
     }
 }
 
@@ -75,7 +74,7 @@ impl SharedState {
             now,
             stuck_after: self.stuck_after,
             topology: shard.topology.clone(),
-            incidents: self.incidents.borrow().memberships.clone(),
+            incidents: self.incidents.borrow().open.clone(),
             spokes,
         }
     }

@@ -8,14 +8,15 @@ use std::{
 use foldhash::{HashMap, HashSet};
 
 use super::{
-    Ledger, Population,
+    Ledger, MIN_MEMBERS, Population,
     burst::SURROUNDINGS,
     explain::{Explanation, explain},
     ledger::{CauseReport, Members},
+    suspects,
 };
 use crate::{
     index::{FailingObject, digest},
-    model::{IncidentCause, Kind, PerKind, SpokeName, Time},
+    model::{Factor, IncidentCause, Kind, PerKind, SpokeName, Time},
 };
 
 /// A new failure is looked into at once. Recoveries and changes to the healthy objects seldom matter, and wait this long.
@@ -85,6 +86,11 @@ impl Analyst {
             }
             for incident in of_cause().filter(|it| !it.membership.factor.is_from_pods()) {
                 population.count(&incident.membership.factor);
+            }
+            if objects.len() >= MIN_MEMBERS {
+                suspects::versions(objects)
+                    .into_keys()
+                    .for_each(|term| _ = population.count(&Factor(vec![term.clone()])));
             }
         }
         self.rounds += 1;

@@ -16,7 +16,7 @@ use crate::{
 /// The share of all faults that take two attributes to describe.
 const PAIR_PRIOR: f64 = 0.25;
 /// In a large fleet a slight difference is beyond chance too, and is no incident.
-const MIN_ODDS_RATIO: f64 = 3.0;
+pub const MIN_ODDS_RATIO: f64 = 3.0;
 /// How many pairs are counted in the fleet for one set of failures.
 const COUNTED_PAIRS: usize = 100;
 

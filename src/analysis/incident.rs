@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Counts, Health, Membership, SpokeName, Text, Time};
+use crate::model::{Counts, FactorTerm, Health, Membership, SpokeName, Text, Time};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -28,6 +28,9 @@ pub struct Incident {
     pub is_critical: bool,
     /// It is resolved, but one or two of its members still fail, so it can reopen.
     pub is_lingering: bool,
+    /// See [`OpenIncident::suspects`](crate::model::OpenIncident::suspects).
+    #[serde(default)]
+    pub suspects: Vec<FactorTerm>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,6 +1,6 @@
 //! All incidents, open and resolved. It gives each a lasting id, and says when it ends.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use fixedbitset::FixedBitSet;
 use foldhash::HashMap;
@@ -11,11 +11,12 @@ use super::{
     explain::Explanation,
     impact::{fitting, goes_on, measure, onset},
     incident::Impact,
+    suspects::suspects,
 };
 use crate::{
     index::FailingObject,
     limits,
-    model::{Health, IncidentCause, Kind, Membership, ObjectFailure, SpokeName, Text, Time},
+    model::{Health, IncidentCause, Kind, Membership, ObjectFailure, OpenIncident, SpokeName, Text, Time},
 };
 
 /// For this long an incident is taking shape, and has paged nobody. A new factor gives it a new id, the one that a
@@ -59,6 +60,15 @@ impl Incident {
 impl Ledger {
     pub fn open(&self) -> impl Iterator<Item = &Incident> {
         self.incidents.iter().filter(|incident| incident.is_open())
+    }
+
+    pub fn open_incidents(&self) -> Arc<[OpenIncident]> {
+        let brief = |Incident { id, membership, suspects, .. }: &Incident| OpenIncident {
+            id: id.clone(),
+            membership: membership.clone(),
+            suspects: suspects.clone(),
+        };
+        self.open().map(brief).collect()
     }
 
     pub fn find(&self, id: &str) -> Option<&Incident> {
@@ -133,6 +143,8 @@ impl Ledger {
                         onset(&members, report.objects).map_or(incident.since, |it| it.min(incident.since));
                     incident.peak = impact.clone();
                 }
+                let failing = Vec::from_iter(members.ones().map(|at| report.objects[at]));
+                incident.suspects = suspects(&incident.membership.factor, &failing, population);
                 incident.current = impact;
             } else if incident.is_forming(now) && fitting.count_ones(..) >= MIN_MEMBERS {
                 continue;
@@ -179,6 +191,7 @@ fn new_incident(membership: Membership, now: Time) -> Incident {
         peak: Impact::default(),
         is_critical: false,
         is_lingering: false,
+        suspects: Vec::new(),
     }
 }
 

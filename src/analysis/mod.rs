@@ -1,8 +1,11 @@
-//! Finds incidents among failing objects, and follows them over time. No I/O and no clock.
+//! Finds incidents among failing objects, follows them over time, and judges rollouts. No I/O and no clock.
 //!
 //! [`explain`] takes the objects that fail by one cause, and looks for the [`factor`]s and the [`burst`]s that they
 //! are concentrated in, by the scores in [`chance`]. The [`Ledger`] turns explanations into incidents with lasting
 //! ids. The [`Analyst`] decides when each is run, and which counts it needs from the fleet.
+//!
+//! [`rollout`] sums up each target version and decides whether it may go on. [`suspects`] links the two: it says which
+//! versions an incident may be due to.
 
 mod analyst;
 mod burst;
@@ -15,7 +18,9 @@ mod incident;
 mod ledger;
 mod pods;
 mod population;
+pub mod rollout;
 mod summary;
+mod suspects;
 #[cfg(test)]
 mod tests;
 

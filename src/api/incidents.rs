@@ -61,15 +61,20 @@ pub(super) async fn published(app: &App) -> PublishedIncidents {
 /// What the fleet lacks now, and what the analysis lacked.
 async fn coverage(app: &App, published: &PublishedIncidents) -> Result<Coverage, Problem> {
     let mut coverage = app.fan_out(None).send(&Ping { from: None }).await?.coverage(None);
-    let not_current = |warning: String| Coverage { complete: false, warnings: vec![warning], ..Coverage::complete() };
-    coverage.unite(match published.checked.as_ref().map(|(at, seen)| (clock::moment().since(*at), seen)) {
-        None => not_current("the fleet has not been analysed yet".into()),
-        Some((age, _)) if age > MAX_AGE => {
-            not_current(format!("the fleet was last analysed {} s ago; check the shards", age.as_secs()))
-        }
-        Some((_, seen)) => seen.clone(),
+    coverage.unite(match analysed_coverage(published) {
+        Ok(seen) => seen.clone(),
+        Err(warning) => Coverage { complete: false, warnings: vec![warning], ..Coverage::complete() },
     });
     Ok(coverage)
+}
+
+/// What the analysis saw, or why it is not current.
+pub(super) fn analysed_coverage(published: &PublishedIncidents) -> Result<&Coverage, String> {
+    let (at, seen) = published.checked.as_ref().ok_or("the fleet has not been analysed yet")?;
+    match clock::moment().since(*at) {
+        age if age > MAX_AGE => Err(format!("the fleet was last analysed {} s ago; check the shards", age.as_secs())),
+        _ => Ok(seen),
+    }
 }
 
 /// Open incidents worst first, and then resolved ones latest first.

@@ -6,6 +6,7 @@ mod availability;
 mod events;
 mod filter;
 mod fleet;
+mod gate;
 mod groups;
 mod incidents;
 mod log_limit;
@@ -14,6 +15,7 @@ mod page;
 mod params;
 mod probes;
 mod problem;
+mod rollouts;
 pub mod runtime;
 pub mod server;
 mod stream;
@@ -97,6 +99,9 @@ pub fn router(config: RouterConfig) -> Router {
         .routes(routes!(objects::node_pool))
         .routes(routes!(incidents::list))
         .routes(routes!(incidents::get))
+        .routes(routes!(rollouts::list))
+        .routes(routes!(rollouts::get))
+        .routes(routes!(gate::gate))
         .routes(routes!(events::list))
         .routes(routes!(availability::availability))
         .split_for_parts();

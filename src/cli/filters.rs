@@ -40,7 +40,7 @@ pub struct FilterFlags {
     version: Option<String>,
     /// The version that the spec asks for
     #[arg(long, value_name = "VERSION")]
-    target_version: Option<String>,
+    pub target_version: Option<String>,
     /// Only installs, upgrades and deletions that are stuck
     #[arg(long)]
     stuck: bool,

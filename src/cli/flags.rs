@@ -19,7 +19,7 @@ use crate::{
     input,
     k8s::{CredentialSource, Endpoint, ListSemaphore, PluginSemaphore, Timing, is_namespace},
     limits,
-    model::{Operation, Source},
+    model::{Operation, Source, parse_duration},
     source::WatchScope,
 };
 
@@ -179,11 +179,6 @@ impl VerdictFlags {
     }
 }
 
-pub fn duration(text: &str) -> Result<Duration, String> {
-    let span = humantime::parse_duration(text).ok().filter(|&span| span <= Duration::from_hours(24 * 3660));
-    span.ok_or_else(|| "write a duration such as 30s, 5m or 30d".into())
-}
-
 /// A number of shards, copies or workers.
 pub fn count(text: &str) -> Result<u32, String> {
     let most = crate::shard::MAX_SHARDS;
@@ -205,17 +200,17 @@ fn hub_source() -> impl TypedValueParser<Value = Source> {
 }
 
 fn stale_after(text: &str) -> Result<Duration, String> {
-    let enough = duration(text).map(|span| (span >= Duration::from_secs(2)).then_some(span))?;
+    let enough = parse_duration(text).map(|span| (span >= Duration::from_secs(2)).then_some(span))?;
     enough.ok_or_else(|| "give 2s or more, as a watch lasts a second at least".into())
 }
 
 fn operator_stale_after(text: &str) -> Result<Duration, String> {
-    let enough = duration(text).map(|span| (span >= Duration::from_secs(1)).then_some(span))?;
+    let enough = parse_duration(text).map(|span| (span >= Duration::from_secs(1)).then_some(span))?;
     enough
         .ok_or_else(|| "give 1s or more; HyperShift renews its Leases every 15s, and a new leader can take 75s".into())
 }
 
 fn stuck_after(text: &str) -> Result<(Operation, Duration), String> {
     let (operation, span) = text.split_once('=').ok_or("write OPERATION=DURATION, as in upgrade=4h")?;
-    Ok((operation.parse()?, duration(span)?))
+    Ok((operation.parse()?, parse_duration(span)?))
 }

@@ -6,8 +6,10 @@ use anyhow::Result;
 use clap::Args;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::flags::duration;
-use crate::history::{History, Settings};
+use crate::{
+    history::{History, Settings},
+    model::parse_duration,
+};
 
 /// Sent for a write past `ulimit -f`. Unless it is caught, it ends the process.
 const SIGXFSZ: i32 = 25;
@@ -35,7 +37,7 @@ impl HistoryFlags {
 }
 
 fn retention(text: &str) -> Result<Duration, String> {
-    let enough = duration(text).map(|span| (span >= Duration::from_secs(1)).then_some(span))?;
+    let enough = parse_duration(text).map(|span| (span >= Duration::from_secs(1)).then_some(span))?;
     enough.ok_or_else(|| "give 1s or more".into())
 }
 

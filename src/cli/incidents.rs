@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     document::{IncidentCauseDoc, IncidentDoc, ObjectDoc, Page},
-    model::{Kind, TimeBound},
+    model::{Kind, TimeBound, list_at_most},
 };
 
 const MAX_MEMBER_ROWS: usize = 20;
@@ -57,7 +57,7 @@ fn tone(incident: &IncidentDoc) -> Tone {
     }
 }
 
-fn cause(IncidentCauseDoc { type_, reason, code, .. }: &IncidentCauseDoc) -> String {
+pub fn cause(IncidentCauseDoc { type_, reason, code, .. }: &IncidentCauseDoc) -> String {
     format!("{type_} {reason}{}", or_empty(code.as_ref().map(|code| format!(" ({code})"))))
 }
 
@@ -118,7 +118,7 @@ async fn show(remote: &Remote, id: &str) -> Result<()> {
         ("Cause", cause(&incident.cause).into()),
         ("Who fixes", or_empty(incident.cause.owner).into()),
         ("Shared", shared.into()),
-        ("Spokes", remote::list_at_most(&incident.spokes, 10).into()),
+        ("Spokes", list_at_most(&incident.spokes, 10).into()),
     ];
     remote.output.print(&document, |_| terms_and_values(lines) + &titled(&[("Members", members)]))
 }

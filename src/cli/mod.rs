@@ -11,6 +11,7 @@ mod explain;
 mod filters;
 mod flags;
 mod follow;
+mod gate;
 mod get;
 mod groups;
 mod history;
@@ -19,6 +20,7 @@ mod inventory;
 mod jsonpath;
 mod output;
 mod remote;
+mod rollouts;
 mod run;
 mod security;
 mod shards;
@@ -54,6 +56,12 @@ enum Command {
     /// List the faults that several objects share, worst first, or show one with its members
     #[command(after_help = examples(&["incidents", "incidents --since 12h", "incidents 3fa9c1d204"]))]
     Incidents(incidents::IncidentsCommand),
+    /// List how far each target version has got, or show one with its failures
+    #[command(after_help = examples(&["rollouts", "rollouts 4.19.8", "rollouts 4.19.8 --by region", "rollouts --kind operator"]))]
+    Rollouts(Box<rollouts::RolloutsCommand>),
+    /// Decide whether a rollout may go on. Exits 0 for go, 1 for stop, and 3 for wait or unknown
+    #[command(after_help = examples(&["gate --target-version 4.19.8", "gate --target-version 4.19.8 -l wave=1 --min-clusters 50 --wait 3h", "gate --operator-version $COMMIT --spoke east-1 --max-failed 0"]))]
+    Gate(Box<gate::GateCommand>),
     /// List hostedclusters, nodepools or spokes, or show one with its causes
     #[command(after_help = examples(&["get hc --not-healthy -o wide", "get hc oak", "get hc,np -l tier=gold -o json", "get np --where skew=2,3 --sort-by .version", "get hc -o custom-columns=NAME:.name,REGION:.attributes.region"]))]
     Get(Box<get::GetCommand>),
@@ -98,6 +106,8 @@ impl Command {
             Self::Demo(demo) => demo.run().await,
             Self::Status(status) => status.run().await,
             Self::Incidents(incidents) => incidents.run().await,
+            Self::Rollouts(rollouts) => rollouts.run().await,
+            Self::Gate(gate) => gate.run().await,
             Self::Get(get) => get.run().await,
             Self::Describe(describe) => describe.run().await,
             Self::Inventory(inventory) => inventory.run().await,

@@ -172,23 +172,8 @@ pub fn note_none_found(noun: &str, coverage: &Coverage) {
     output::note(&format!("no {noun} found{caveat}"));
 }
 
-/// What a partial answer lacks.
-pub fn missing_data(coverage: &Coverage) -> Option<String> {
-    (!coverage.complete).then(|| match coverage.unknown_spokes.as_slice() {
-        [] => "spokes may be missing".into(),
-        [spoke] => format!("no current data for spoke {spoke}"),
-        spokes => format!("no current data for spokes {}", list_at_most(spokes, 10)),
-    })
-}
-
 pub fn warn_if_partial(coverage: &Coverage) {
-    let partial = missing_data(coverage).map(|missing| format!("partial answer: {missing}"));
-    let shards = &coverage.missing_shards;
-    let silent = (!shards.is_empty()).then(|| format!("no answer from shard {}", list_at_most(shards, 10)));
+    let (partial, silent) =
+        (coverage.missing_data().map(|it| format!("partial answer: {it}")), coverage.silent_shards());
     partial.iter().chain(&silent).chain(&coverage.warnings).for_each(|line| output::warning(line));
-}
-
-pub fn list_at_most(names: &[impl ToString], limit: usize) -> String {
-    let shown = names.iter().take(limit).map(ToString::to_string).collect::<Vec<_>>().join(", ");
-    if names.len() > limit { format!("{shown} and {} more", names.len() - limit) } else { shown }
 }

@@ -7,7 +7,7 @@ use clap::Args;
 use tokio::sync::watch;
 
 use super::{
-    flags::{OnConfigError, SpokeFlags, VerdictFlags, count, duration},
+    flags::{OnConfigError, SpokeFlags, VerdictFlags, count},
     history::HistoryFlags,
     security::SecurityFlags,
     usage,
@@ -19,6 +19,7 @@ use crate::{
     discovery::{DiscoveredSpokes, SpokeLabel},
     logging::{self, LogFormat},
     metrics::{ConditionMetrics, MetricOptions},
+    model::parse_duration,
     peer::{PeerClient, PeerUrl},
     shard::Index,
     source::decode::{Decoder, MetricLabel},
@@ -72,13 +73,13 @@ struct Sharding {
     #[arg(long, env = "FLEETWATCH_PEER_URL", value_name = "TEMPLATE")]
     peer_url: Option<PeerUrl>,
     /// The deadline for an answer that needs the peers
-    #[arg(long, env = "FLEETWATCH_PEER_TIMEOUT", value_name = "DURATION", default_value = "2s", value_parser = duration)]
+    #[arg(long, env = "FLEETWATCH_PEER_TIMEOUT", value_name = "DURATION", default_value = "2s", value_parser = parse_duration)]
     peer_timeout: Duration,
     /// How long to go on exporting after a better holder appears: at least one scrape interval
-    #[arg(long, env = "FLEETWATCH_HANDOVER", value_name = "DURATION", default_value = "60s", value_parser = duration)]
+    #[arg(long, env = "FLEETWATCH_HANDOVER", value_name = "DURATION", default_value = "60s", value_parser = parse_duration)]
     handover: Duration,
     /// The longest to serve after SIGTERM while peers take over
-    #[arg(long, env = "FLEETWATCH_DRAIN_TIMEOUT", value_name = "DURATION", default_value = "90s", value_parser = duration)]
+    #[arg(long, env = "FLEETWATCH_DRAIN_TIMEOUT", value_name = "DURATION", default_value = "90s", value_parser = parse_duration)]
     drain_timeout: Duration,
 }
 

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     document::{CauseGroup, FleetDoc, SpokeCounts, SpokeDoc},
-    model::{AttributeKey, Counts, Health, Kind, SpokeState},
+    model::{AttributeKey, Counts, Health, Kind, SpokeState, list_at_most},
 };
 
 #[derive(Args)]
@@ -76,7 +76,7 @@ fn summary(fleet: &FleetDoc, failing_spokes: Vec<SpokeDoc>) -> String {
         by_health(&fleet.hosted_clusters, &fleet.silenced.hosted_clusters),
         by_health(&fleet.node_pools, &fleet.silenced.node_pools)
     );
-    if let Some(missing) = remote::missing_data(&fleet.coverage) {
+    if let Some(missing) = fleet.coverage.missing_data() {
         text += &format!("Partial answer:  {}\n", Tone::Warning.paint(&missing));
     }
     for (source, error) in fleet.sources.iter().filter_map(|status| Some((status.source, status.error.as_ref()?))) {
@@ -114,7 +114,7 @@ fn causes(groups: &[CauseGroup]) -> String {
             kind.into(),
             type_.into(),
             output::truncate(reason).into(),
-            remote::list_at_most(spokes, 3).into(),
+            list_at_most(spokes, 3).into(),
             Cell(tone, marks.join(", ")),
         ]
     });

@@ -73,7 +73,7 @@ pub struct OperatorDoc {
 
 impl From<Operator> for OperatorDoc {
     fn from(Operator { state, version, last_renewed }: Operator) -> Self {
-        Self { state, version, last_renewed }
+        Self { state, version: version.map(|it| it.version), last_renewed }
     }
 }
 

@@ -56,9 +56,14 @@ pub struct EvidenceDoc {
     pub others_total: u64,
 }
 
+impl From<IncidentCause> for IncidentCauseDoc {
+    fn from(IncidentCause { type_, reason, code, owner, .. }: IncidentCause) -> Self {
+        Self { type_, reason, code, owner }
+    }
+}
+
 impl From<&Incident> for IncidentDoc {
     fn from(incident: &Incident) -> Self {
-        let IncidentCause { kind, type_, reason, code, owner } = incident.membership.cause.clone();
         let impact = incident.impact();
         let Evidence { affected, total, others_affected, others_total } = impact.evidence;
         Self {
@@ -67,18 +72,12 @@ impl From<&Incident> for IncidentDoc {
             severity: incident.severity().into(),
             since: incident.since,
             until: incident.until,
-            kind,
+            kind: incident.membership.cause.kind,
             count: impact.count(),
             health: impact.health(),
             spokes: impact.spokes.keys().cloned().collect(),
-            cause: IncidentCauseDoc { type_, reason, code, owner },
-            shared: incident
-                .membership
-                .factor
-                .0
-                .iter()
-                .map(|(key, value)| (key.to_string(), value.to_string()))
-                .collect(),
+            cause: incident.membership.cause.clone().into(),
+            shared: incident.membership.factor.to_map(),
             evidence: EvidenceDoc { affected, total, others_affected, others_total },
             summary: incident.summary(),
         }

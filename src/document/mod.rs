@@ -5,6 +5,7 @@ mod fleet;
 mod incident;
 mod object;
 mod page;
+mod rollout;
 mod schema;
 
 pub use control_plane::{ComponentDoc, ControlPlaneDoc, FailingPodDoc};
@@ -14,3 +15,4 @@ pub use fleet::{
 pub use incident::{IncidentCauseDoc, IncidentDoc};
 pub use object::{CauseDoc, ConditionDoc, DetailDoc, ObjectDoc};
 pub use page::{Coverage, Page};
+pub use rollout::{GateDoc, RolloutCauseDoc, RolloutDetailDoc, RolloutDoc, UpgradeCountsDoc, UpgradeDoc};

@@ -3,7 +3,10 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{model::SpokeName, shard::Index};
+use crate::{
+    model::{SpokeName, list_at_most},
+    shard::Index,
+};
 
 /// One page of a list.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -33,6 +36,20 @@ pub struct Coverage {
 impl Coverage {
     pub fn complete() -> Self {
         Self { complete: true, missing_shards: Vec::new(), unknown_spokes: Vec::new(), warnings: Vec::new() }
+    }
+
+    /// What a partial answer lacks, in words.
+    pub fn missing_data(&self) -> Option<String> {
+        (!self.complete).then(|| match self.unknown_spokes.as_slice() {
+            [] => "spokes may be missing".into(),
+            [spoke] => format!("no current data for spoke {spoke}"),
+            spokes => format!("no current data for spokes {}", list_at_most(spokes, 10)),
+        })
+    }
+
+    pub fn silent_shards(&self) -> Option<String> {
+        let shards = &self.missing_shards;
+        (!shards.is_empty()).then(|| format!("no answer from shard {}", list_at_most(shards, 10)))
     }
 
     /// Adds all that `other` lacks, for a response that is made of several reads.

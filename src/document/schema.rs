@@ -8,9 +8,13 @@ use utoipa::{
 };
 
 use crate::{
+    analysis::rollout::Decision,
     health::{Finding, control_plane::PodProblem},
     history::ChangeKind,
-    model::{Counts, Health, Kind, Operation, OperatorState, Owner, Source, SpokeName, SpokeState, Stage, Text, Time},
+    model::{
+        Counts, Health, Kind, Operation, OperatorState, Owner, RolloutKind, Source, SpokeName, SpokeState, Stage, Text,
+        Time, UpgradeFailure, UpgradeState,
+    },
 };
 
 /// Gives a type a schema under a name that does not change with the type's own.
@@ -56,6 +60,7 @@ schema!(Time, "Time", string().format(Some(SchemaFormat::KnownFormat(KnownFormat
 schema!(Counts, "Counts", counts());
 
 enum_schema!(ChangeKind, "ChangeKind", "What an event is about.");
+enum_schema!(Decision, "Decision", "Whether a rollout may go on. Only `go` means that it may.");
 enum_schema!(Finding, "Finding", "What a condition shows, if it is not as it should be.");
 enum_schema!(Health, "Health", "An object's verdict in one word.");
 enum_schema!(Kind, "Kind", "The two kinds that fleetwatch judges.");
@@ -67,6 +72,9 @@ enum_schema!(
 );
 enum_schema!(Owner, "Owner", "Who can fix a fault.");
 enum_schema!(PodProblem, "PodProblem", "Why a pod does not serve.");
+enum_schema!(RolloutKind, "RolloutKind", "What a rollout upgrades. An operator is judged by its spoke's clusters.");
 enum_schema!(Source, "Source", "Where a spoke is defined.");
 enum_schema!(SpokeState, "SpokeState", "Whether what is shown of a spoke is current.");
 enum_schema!(Stage, "Stage", "The steps from a spoke's definition to its watch events, in order.");
+enum_schema!(UpgradeFailure, "UpgradeFailure", "Why an upgrade has failed.");
+enum_schema!(UpgradeState, "UpgradeState", "How far an object has got towards its target version.");

@@ -45,6 +45,8 @@ pub struct Assessment<'a> {
     pub change_began: Option<Time>,
     /// What is being rolled out on an object that serves.
     pub rolling_out: Option<Operation>,
+    /// A cluster has no workers, and its version history can get no further without them.
+    pub awaits_workers: bool,
     /// When the grace period of an inferred change ends.
     pub grace_end: Option<Time>,
     pub memory: Memory,
@@ -61,6 +63,7 @@ impl Assessment<'_> {
             change: None,
             change_began: None,
             rolling_out: None,
+            awaits_workers: false,
             grace_end: None,
             memory,
         }

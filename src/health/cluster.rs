@@ -6,7 +6,7 @@ use super::{
     findings::{Findings, Situations, Subject},
     rule::Situation,
 };
-use crate::model::{Cluster, Condition, Object, Operation, Owner, Rollout, Time};
+use crate::model::{Cluster, Condition, Object, Operation, Owner, Time, VersionHistory};
 
 const DATA_PLANE: &str = "DataPlaneConnectionAvailable";
 
@@ -18,7 +18,8 @@ pub(super) fn assess<'a>(
     mut situations: Situations,
 ) -> Assessment<'a> {
     let object = subject.object;
-    let ever_completed = |rollout: &Option<Rollout>| rollout.as_ref().is_some_and(|rollout| rollout.ever_completed);
+    let ever_completed =
+        |rollout: &Option<VersionHistory>| rollout.as_ref().is_some_and(|rollout| rollout.ever_completed);
     let completed = ever_completed(&cluster.rollout);
     let available = object.conditions.truth("Available");
     memory.served |= available == Some(true)
@@ -69,7 +70,19 @@ pub(super) fn assess<'a>(
         pools.since.max(memory.progressed).max(connected).filter(|_| situations.is(Situation::WorkersJoining));
     let change_began = if rolling_out.is_some() { began } else { began.max(wanted_since) };
     let doubt = doubt.map(operator_has_stopped);
-    Assessment { findings, service, doubt, fault, change, change_began, rolling_out, grace_end: None, memory }
+    let awaits_workers = situations.is(Situation::NoWorkers) && situations.is(Situation::ControlPlaneCurrent);
+    Assessment {
+        findings,
+        service,
+        doubt,
+        fault,
+        change,
+        change_began,
+        rolling_out,
+        awaits_workers,
+        grace_end: None,
+        memory,
+    }
 }
 
 fn connections(object: &Object) -> impl Iterator<Item = &Condition> {
@@ -149,8 +162,12 @@ fn is_reconnecting(Subject { object, catalogue, .. }: Subject, settled: Option<T
 }
 
 /// The rollout that is under way, if a history shows one.
-fn rollout_in_progress<'a>(object: &Object, cluster: &'a Cluster, situations: &Situations) -> Option<&'a Rollout> {
-    let partial = |rollout: &'a Option<Rollout>| rollout.as_ref().filter(|rollout| rollout.partial);
+fn rollout_in_progress<'a>(
+    object: &Object,
+    cluster: &'a Cluster,
+    situations: &Situations,
+) -> Option<&'a VersionHistory> {
+    let partial = |rollout: &'a Option<VersionHistory>| rollout.as_ref().filter(|rollout| rollout.partial);
     let is_idle = situations.is(Situation::ControlPlaneCurrent)
         || (!situations.is(Situation::WorkersJoining)
             && object.conditions.truth("ClusterVersionProgressing") == Some(false));

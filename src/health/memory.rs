@@ -20,12 +20,21 @@ pub struct Memory {
     pub spec_changed: Option<Time>,
     /// Since when a pool replaces its nodes although its spec has not changed.
     pub unrequested_roll: Option<Time>,
+    /// A pool's latest change of version. Its status keeps no history.
+    pub pool_upgrade: Option<Box<PoolUpgrade>>,
     /// Since when the operator has not read the spec.
     pub unobserved_since: Option<Time>,
     /// The last renewal of a control-plane operator that has stopped.
     pub operator_stopped: Option<Time>,
     /// When each of these types turned abnormal. Their `lastTransitionTime` does not say so.
     pub abnormal_since: Box<[(Text, Time)]>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PoolUpgrade {
+    pub previous_version: Text,
+    /// `None` until it is seen under way.
+    pub started: Option<Time>,
 }
 
 impl Memory {

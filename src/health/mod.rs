@@ -2,7 +2,8 @@
 //!
 //! [`cluster`] and [`pool`] work out which ordinary [`Situation`](rule::Situation)s an object is in. [`findings`]
 //! checks each condition against its [`Rule`](rule::Rule) in those situations, and [`grace`] says when a change turns
-//! into a fault. [`rank`] picks the cause, and [`code`] names its kind and owner.
+//! into a fault. [`rank`] picks the cause, and [`code`] names its kind and owner. [`upgrade`] reads how far an
+//! object has got towards its target version.
 
 mod assessment;
 mod catalogue;
@@ -18,12 +19,13 @@ mod rank;
 mod rule;
 #[cfg(test)]
 mod tests;
+pub mod upgrade;
 mod verdict;
 mod workers;
 
 pub use catalogue::Catalogue;
 pub use findings::Finding;
-pub use memory::Memory;
+pub use memory::{Memory, PoolUpgrade};
 pub use pool::roll::roll_condition;
 pub use verdict::{RootCause, Surroundings, Underway, Verdict, judge};
 pub use workers::{Pools, Workers};

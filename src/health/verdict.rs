@@ -8,7 +8,7 @@ use super::{
     pool,
     rule::Situation,
 };
-use crate::model::{Cause, Detail, Health, Object, Operation, Owner, Text, Time};
+use crate::model::{Cause, Detail, Health, IncidentCause, Kind, Object, Operation, Owner, Text, Time};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Verdict {
@@ -19,6 +19,8 @@ pub struct Verdict {
     pub progressing: bool,
     pub degraded: bool,
     pub paused: bool,
+    /// A cluster has no workers, and its version history can get no further without them.
+    pub awaits_workers: bool,
     pub cause: Option<Box<RootCause>>,
     pub underway: Option<Underway>,
     /// The abnormal conditions, by their index in the object's list, most likely cause first.
@@ -33,6 +35,19 @@ pub struct Verdict {
 pub struct RootCause {
     pub cause: Cause,
     pub short_reason: Text,
+}
+
+impl RootCause {
+    pub fn incident_cause(&self, kind: Kind) -> IncidentCause {
+        let Cause { type_, code, owner, .. } = &self.cause;
+        IncidentCause {
+            kind,
+            type_: type_.clone(),
+            reason: self.short_reason.clone(),
+            code: code.clone(),
+            owner: *owner,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -92,7 +107,9 @@ pub fn judge(
     assessment.check_generation(subject);
     let verdict = build_verdict(subject, assessment, paused);
     match before {
-        Some((_, before)) => keep_start_times(verdict, before, now),
+        Some((earlier, before)) => {
+            keep_start_times(verdict, before, earlier.target_version() != object.target_version(), now)
+        }
         None => verdict,
     }
 }
@@ -158,6 +175,7 @@ fn build_verdict(subject: Subject, assessment: Assessment, paused: bool) -> Verd
         progressing,
         degraded,
         paused,
+        awaits_workers: assessment.awaits_workers,
         cause: pick_cause(subject, &assessment, health).map(Box::new),
         underway,
         findings: findings.ranked.iter().map(|found| (found.at, found.finding)).collect(),
@@ -185,7 +203,8 @@ fn pick_cause(subject: Subject, assessment: &Assessment, health: Health) -> Opti
 }
 
 /// Keeps the start times of an unchanged health and operation. A new health cannot begin before the previous one did.
-fn keep_start_times(mut verdict: Verdict, before: &Verdict, now: Time) -> Verdict {
+/// An upgrade to another target, such as the rollback of one that is stuck, is a new operation.
+fn keep_start_times(mut verdict: Verdict, before: &Verdict, has_new_target: bool, now: Time) -> Verdict {
     if verdict.health == before.health {
         verdict.since = before.since;
     } else if verdict.since <= before.since && !matches!(verdict.health, Health::Deleting | Health::Provisioning) {
@@ -198,6 +217,7 @@ fn keep_start_times(mut verdict: Verdict, before: &Verdict, now: Time) -> Verdic
     }
     if let (Some(underway), Some(earlier)) = (&mut verdict.underway, before.underway)
         && underway.operation == earlier.operation
+        && !(has_new_target && underway.operation == Operation::Upgrade)
     {
         underway.since = earlier.since;
         underway.timed |= earlier.timed;

@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use super::{Entry, Snapshot, SpokeSnapshot, StuckAfter, failing::pod_value};
-use crate::model::{Attribute, AttributeKey, Health, Labels, Membership, Operation, Owner, Text, Time};
+use crate::model::{Attribute, AttributeKey, Health, Labels, OpenIncident, Operation, Owner, Text, Time};
 
 /// The spoke and the time at which entries are read.
 #[derive(Clone, Copy)]
 pub struct ViewContext<'a> {
     pub spoke: &'a SpokeSnapshot,
     pub spoke_labels: Option<&'a Labels>,
-    pub incidents: &'a [(Text, Membership)],
+    pub incidents: &'a [OpenIncident],
     pub stuck_after: &'a StuckAfter,
     pub now: Time,
     /// The reading of the spoke's stopwatch.
@@ -59,7 +59,7 @@ impl<'a> ViewContext<'a> {
             AttributeKey::SpokeLabel(name) => self.spoke_labels.and_then(|labels| labels.get(name)),
             AttributeKey::Fixed(Attribute::Spoke) => return Some(&self.spoke.name),
             AttributeKey::Fixed(Attribute::Namespace) => Some(&entry.object.key.namespace),
-            AttributeKey::Fixed(Attribute::OperatorVersion) => self.spoke.operator.version.as_ref(),
+            AttributeKey::Fixed(Attribute::OperatorVersion) => self.spoke.operator.version(),
             AttributeKey::Fixed(Attribute::Health) => return Some(self.health(entry).as_str()),
             AttributeKey::Fixed(Attribute::Cause) => cause().map(|cause| &cause.type_),
             AttributeKey::Fixed(Attribute::Code) => cause().and_then(|cause| cause.code.as_ref()),

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use super::Profile;
 use crate::{
-    health::{RootCause, Verdict},
+    health::{RootCause, Underway, Verdict},
     model::{Health, Object, Operation, Text, Time},
 };
 
@@ -57,16 +57,21 @@ impl Entry {
         }
     }
 
-    /// The operation that has taken too long, if any. A pause holds up all but a deletion, and its end starts the time again.
+    /// The operation that has taken too long, if any.
     pub fn stuck(&self, limits: &StuckAfter, now: Time) -> Option<Operation> {
-        let underway = self.verdict.underway?;
+        let Underway { operation, since, .. } = self.verdict.underway?;
+        self.stuck_at(operation, since, limits).filter(|&at| at <= now).map(|_| operation)
+    }
+
+    /// When an operation that began at `since` has taken too long. A pause holds up all but a deletion, and its end
+    /// starts the time again.
+    pub(super) fn stuck_at(&self, operation: Operation, since: Time, limits: &StuckAfter) -> Option<Time> {
         let resumed = match self.object.conditions.get("ReconciliationActive") {
-            _ if underway.operation == Operation::Delete => None,
+            _ if operation == Operation::Delete => None,
             _ if self.verdict.paused => return None,
             active => active.and_then(|active| active.changed),
         };
-        let since = resumed.map_or(underway.since, |resumed| resumed.max(underway.since));
-        (now.since(since) >= limits.0[underway.operation as usize]).then_some(underway.operation)
+        Some(resumed.map_or(since, |resumed| resumed.max(since)) + limits.0[operation as usize])
     }
 }
 

@@ -11,8 +11,8 @@ use crate::{
         roll_condition,
     },
     model::{
-        Attribute, AttributeKey, FactorTerm, Health, IncidentCause, Key, Kind, Membership, ObjectFailure, Owner,
-        SpokeName, Text, Time,
+        Attribute, AttributeKey, FactorTerm, Health, IncidentCause, Key, Kind, Membership, ObjectFailure, OpenIncident,
+        Owner, SpokeName, Text, Time,
     },
 };
 
@@ -61,20 +61,28 @@ impl Entry {
                 began,
             ));
         };
-        let (type_, reason, code) = (root.cause.type_.clone(), root.short_reason.clone(), root.cause.code.clone());
-        let began = object.conditions.get(&type_).and_then(|condition| condition.changed).unwrap_or(verdict.since);
-        Some((IncidentCause { kind: object.kind(), type_, reason, code, owner: root.cause.owner }, began))
+        Some((root.incident_cause(object.kind()), self.fault_began()))
+    }
+
+    /// When the condition that is its cause last changed.
+    pub(super) fn fault_began(&self) -> Time {
+        let condition = self.verdict.cause.as_ref().and_then(|root| self.object.conditions.get(&root.cause.type_));
+        condition.and_then(|condition| condition.changed).unwrap_or(self.verdict.since)
     }
 }
 
 impl<'a> ViewContext<'a> {
     /// The open incident that the entry is a member of. On a lost spoke it stays one.
     pub fn incident(self, entry: &'a Entry) -> Option<&'a Text> {
+        self.open_incident(entry).map(|incident| &incident.id)
+    }
+
+    pub(super) fn open_incident(self, entry: &'a Entry) -> Option<&'a OpenIncident> {
         self.incidents.first()?;
         let (cause, began) = entry.incident_cause()?;
         let has = |(key, value): &FactorTerm| self.values(entry, key).any(|it| *value == it);
         let cluster = (&self.spoke.name, &entry.object.cluster_key());
-        self.incidents.iter().find(|(_, membership)| membership.includes(&cause, cluster, began, has)).map(|(id, _)| id)
+        self.incidents.iter().find(|incident| incident.membership.includes(&cause, cluster, began, has))
     }
 
     /// Like [`Self::value`], but all values of a key that can have several.
@@ -126,7 +134,7 @@ impl<'a> ViewContext<'a> {
     }
 
     fn spoke_attributes_digest(self) -> u64 {
-        digest((&self.spoke.operator.version, self.spoke_labels))
+        digest((self.spoke.operator.version(), self.spoke_labels))
     }
 }
 

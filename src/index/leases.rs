@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::model::{Operator, OperatorState, Text, Time};
+use crate::model::{Operator, OperatorState, OperatorVersion, Time};
 
 /// The Leases of one name, by their namespace, each with its `renewTime`.
 pub type Renewals = BTreeMap<String, Time>;
@@ -30,7 +30,10 @@ pub enum LeaseReading {
 pub struct OperatorReading {
     pub hypershift: LeaseReading,
     pub control_planes: LeaseReading,
-    pub version: Option<Text>,
+    /// As it was last read.
+    pub version: Option<OperatorVersion>,
+    /// The spoke has said what the version is, or that it will not tell.
+    pub is_version_read: bool,
     pub stale_after: Duration,
 }
 
@@ -89,7 +92,7 @@ impl Leases {
     }
 
     /// The one operator that these Leases stand for, with its namespace. A Lease that it left in another is ignored.
-    pub fn operator(&self, version: Option<Text>) -> Option<(&str, Operator)> {
+    pub fn operator(&self, version: Option<OperatorVersion>) -> Option<(&str, Operator)> {
         let (namespace, lease) = self.0.iter().max_by_key(|(_, lease)| (!lease.stopped, lease.renewed))?;
         let state = if lease.stopped { OperatorState::Stopped } else { OperatorState::Running };
         Some((namespace, Operator { state, version, last_renewed: Some(lease.renewed) }))

@@ -14,6 +14,7 @@ mod last_known;
 mod leases;
 mod objects;
 mod profile;
+mod rollouts;
 mod search;
 mod select;
 mod snapshot;
@@ -22,6 +23,7 @@ mod stopwatch;
 mod tally;
 #[cfg(test)]
 mod tests;
+mod upgrade;
 mod view;
 
 pub use census::Census;
@@ -37,7 +39,11 @@ pub use last_known::{LastKnown, LastKnownObject};
 pub use leases::{LeaseReading, OperatorReading, Renewals};
 pub use objects::{Update, Visibility};
 pub use profile::Profile;
+pub use rollouts::{
+    FailureKey, Releases, RolloutSurvey, RolloutTally, ShardRollouts, SpokeRollouts, SurveyDetail, UpgradeTimes,
+};
 pub use snapshot::{Snapshot, SourceStatus, SpokeSnapshot, Topology};
 pub use spoke::SpokeIndex;
 pub use tally::{CauseKey, Tally};
+pub use upgrade::Upgrade;
 pub use view::View;

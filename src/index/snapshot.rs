@@ -9,7 +9,7 @@ use std::{
 use super::{StuckAfter, View, control_planes::ControlPlaneReports, counters::Counters, stopwatch::Stopwatch};
 use crate::{
     model::{
-        Connection, Counts, Failure, Kind, Labels, Membership, Moment, Operator, OperatorState, PerKind, Source,
+        Connection, Counts, Failure, Kind, Labels, Moment, OpenIncident, Operator, OperatorState, PerKind, Source,
         SpokeName, SpokeState, Stage, Text, Time,
     },
     shard::{Index, ReplicaStatus, ShardStatus},
@@ -71,6 +71,7 @@ pub struct SpokeSnapshot {
     pub events: PerKind<u64>,
     pub credential_expiry: Option<Time>,
     pub(super) operator: Operator,
+    pub(super) is_operator_version_read: bool,
     pub(super) connection: Connection,
     pub(super) stopwatch: Stopwatch,
 }
@@ -120,8 +121,8 @@ pub struct Snapshot {
     pub now: Moment,
     pub stuck_after: StuckAfter,
     pub topology: Arc<Topology>,
-    /// The open incidents by id. An object that fits several belongs to the first.
-    pub incidents: Arc<[(Text, Membership)]>,
+    /// The open incidents. An object that fits several belongs to the first.
+    pub incidents: Arc<[OpenIncident]>,
     /// The spokes that this shard holds, by name.
     pub spokes: Vec<Arc<SpokeSnapshot>>,
 }

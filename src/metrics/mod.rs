@@ -6,6 +6,7 @@
 mod aro_hcp;
 mod incidents;
 mod objects;
+mod rollouts;
 mod shard;
 mod spokes;
 mod writer;
@@ -20,8 +21,8 @@ use writer::{Family, Writer};
 
 use crate::{
     analysis::Ledger,
-    index::{Snapshot, ViewContext},
-    model::Kind,
+    index::{RolloutSurvey, Snapshot, ViewContext},
+    model::{Kind, RolloutKind},
 };
 
 /// How much of a response is written at a time, give or take one object.
@@ -64,6 +65,21 @@ pub fn exposition(
         for (spoke, capacity) in exported().filter_map(|spoke| Some((spoke, snapshot.topology.spoke_capacity?))) {
             out.sample(&[("spoke", &spoke.name)], u64::from(capacity));
         }
+        let (survey, mut counts) = (RolloutSurvey::new(&RolloutKind::ALL, snapshot.incidents.clone()), Vec::new());
+        for spoke in exported() {
+            counts.push(rollouts::SpokeCounts::from(survey.on_spoke(ViewContext::new(&snapshot, spoke))));
+            tokio::task::consume_budget().await;
+        }
+        for (family, counted) in rollouts::FAMILIES {
+            out.begin(family);
+            for (spoke, counts) in exported().zip(&counts) {
+                counts.write(&mut out, &spoke.name, *counted);
+                if out.len() >= CHUNK_BYTES {
+                    yield out.take();
+                }
+            }
+        }
+        drop(counts);
         for (kind, family, write) in objects::families() {
             out.begin(&family);
             for spoke in exported() {

@@ -47,8 +47,8 @@ pub const FAMILIES: &[(Family, WriteSpoke)] = &[
     (
         Family::new("fleetwatch_spoke_operator_info", "The version of HyperShift's operator, if it is known."),
         |out, spoke| {
-            if let Some(version) = spoke.operator().version {
-                out.sample(&[("version", &version)], 1_u64);
+            if let Some(version) = spoke.operator().version() {
+                out.sample(&[("version", version)], 1_u64);
             }
         },
     ),

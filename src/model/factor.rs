@@ -1,6 +1,9 @@
 //! What the members of an incident share. These types are stored and sent to peers, so their JSON must not change.
 
-use std::{collections::BTreeSet, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +20,10 @@ impl Factor {
     /// Whether it names a node or an image, of which the fleet has no count.
     pub fn is_from_pods(&self) -> bool {
         self.0.iter().any(|(key, _)| key.is_from_pods())
+    }
+
+    pub fn to_map(&self) -> BTreeMap<String, String> {
+        self.0.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect()
     }
 }
 
@@ -93,4 +100,13 @@ impl Membership {
     pub fn is_in_time(&self, began: Time) -> bool {
         self.began_from.is_none_or(|from| began >= from) && self.began_until.is_none_or(|until| began <= until)
     }
+}
+
+/// What a reader needs to know of an open incident.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OpenIncident {
+    pub id: Text,
+    pub membership: Membership,
+    /// The `targetVersion` and `operatorVersion` terms of its members that no other factor clears of the blame.
+    pub suspects: Vec<FactorTerm>,
 }

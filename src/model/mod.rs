@@ -12,20 +12,24 @@ mod selector;
 mod spoke;
 mod text;
 mod time;
+mod upgrade;
 pub mod version;
 
 pub use attribute::{Attribute, AttributeKey, Attributes};
 pub use condition::{Condition, Conditions};
 pub use connection::Connection;
-pub use factor::{Factor, FactorTerm, IncidentCause, Membership, ObjectFailure};
+pub use factor::{Factor, FactorTerm, IncidentCause, Membership, ObjectFailure, OpenIncident};
 pub use health::{Cause, Counts, Health, Operation, Owner};
 pub use labels::{Labels, is_label_key};
-pub use object::{AutoNode, Cluster, Detail, Key, Kind, NodeVersion, Object, PerKind, Pool, Rollout, UnobservedSpec};
+pub use object::{
+    AutoNode, Cluster, Detail, Key, Kind, NodeVersion, Object, PerKind, Pool, UnobservedSpec, VersionHistory,
+};
 pub use requirement::Requirement;
 pub use selector::{LabelSelector, LabelTest, SelectorTerm};
-pub use spoke::{Failure, Operator, OperatorState, Severity, Source, SpokeName, SpokeState, Stage};
-pub use text::Text;
-pub use time::{Moment, Time, TimeBound};
+pub use spoke::{Failure, Operator, OperatorState, OperatorVersion, Severity, Source, SpokeName, SpokeState, Stage};
+pub use text::{Text, list_at_most, list_of};
+pub use time::{Moment, Time, TimeBound, parse_duration};
+pub use upgrade::{RolloutKind, UpgradeCounts, UpgradeFailure, UpgradeState};
 
 /// Declares an enum whose variants have fixed spellings in JSON, labels and flags.
 macro_rules! string_enum {
@@ -81,4 +85,4 @@ macro_rules! serde_as_text {
         }
     };
 }
-use serde_as_text;
+pub(crate) use serde_as_text;

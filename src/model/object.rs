@@ -2,7 +2,7 @@ use std::ops::{Index, IndexMut};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Attributes, Conditions, Labels, Text, Time, string_enum};
+use super::{Attribute, Attributes, Conditions, Labels, Text, Time, string_enum};
 
 string_enum! {
     /// The two kinds that fleetwatch judges.
@@ -97,9 +97,9 @@ pub struct Cluster {
     /// HyperShift's own note that the cluster was once available.
     pub has_been_available: bool,
     /// From `status.version`, which completes only once there are workers.
-    pub rollout: Option<Rollout>,
+    pub rollout: Option<VersionHistory>,
     /// From `status.controlPlaneVersion`, which older operators do not write.
-    pub control_plane_rollout: Option<Rollout>,
+    pub control_plane_rollout: Option<VersionHistory>,
     pub auto_node: AutoNode,
     /// An annotation tells HyperShift to scale the control-plane operator to zero.
     pub operator_scaled_down: bool,
@@ -115,11 +115,14 @@ pub struct AutoNode {
 
 /// A version history, reduced to its newest entry and whether any entry ever completed.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Rollout {
+pub struct VersionHistory {
     pub version: Text,
     pub partial: bool,
     pub started: Option<Time>,
+    pub completed: Option<Time>,
     pub ever_completed: bool,
+    /// The latest other version in the history.
+    pub previous_version: Option<Text>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -128,7 +131,7 @@ pub struct Pool {
     pub has_status: bool,
     /// `None` through OCM.
     pub generation: Option<u64>,
-    /// When its spec was last written, by `managedFields`. It is read only while the pool is being updated.
+    /// When its spec was last written, by `managedFields`. It is read only while the pool is not at rest.
     pub spec_written: Option<Time>,
     pub autoscaled: bool,
     /// HyperShift makes no machines for it, as on platform None and IBM Cloud UPI.
@@ -180,6 +183,12 @@ impl Object {
             Detail::Cluster(_) => Kind::HostedCluster,
             Detail::Pool(_) => Kind::NodePool,
         }
+    }
+
+    /// The release that it asks for, as far as the object alone tells.
+    pub fn target_version(&self) -> &Text {
+        let desired = Some(&self.desired_version).filter(|desired| !desired.is_empty());
+        self.attributes.get(Attribute::TargetVersion).or(desired).unwrap_or(&self.version)
     }
 
     /// A cluster's id.

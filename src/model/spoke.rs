@@ -94,8 +94,21 @@ string_enum! {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Operator {
     pub state: OperatorState,
-    pub version: Option<Text>,
+    pub version: Option<OperatorVersion>,
     pub last_renewed: Option<Time>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct OperatorVersion {
+    pub version: Text,
+    /// When the operator wrote it.
+    pub since: Time,
+}
+
+impl Operator {
+    pub fn version(&self) -> Option<&Text> {
+        self.version.as_ref().map(|it| &it.version)
+    }
 }
 
 impl Default for Operator {

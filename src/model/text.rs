@@ -18,6 +18,20 @@ impl Text {
     }
 }
 
+/// As in "elm, oak and 3 more".
+pub fn list_at_most(names: &[impl ToString], limit: usize) -> String {
+    list_of(&names[..names.len().min(limit)], names.len() as u64)
+}
+
+/// The same, for some names of `count` things.
+pub fn list_of(names: &[impl ToString], count: u64) -> String {
+    let shown = Vec::from_iter(names.iter().map(ToString::to_string)).join(", ");
+    match count.saturating_sub(names.len() as u64) {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
 impl Deref for Text {
     type Target = str;
 

@@ -65,6 +65,12 @@ impl Time {
     }
 }
 
+/// A duration as a user writes it, of ten years at most.
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    let span = humantime::parse_duration(text).ok().filter(|&span| span <= Duration::from_hours(24 * 3660));
+    span.ok_or_else(|| "write a duration such as 30s, 5m or 30d".into())
+}
+
 /// A time as a user writes it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum TimeBound {

@@ -31,6 +31,16 @@ pub fn matches(wanted: &str, version: &str) -> bool {
     version.strip_prefix(wanted).is_some_and(|rest| rest.is_empty() || minor(version) == Some(wanted))
 }
 
+/// Whether going from one version to the other is going back. False if either is no version.
+pub fn is_downgrade(from: &str, to: &str) -> bool {
+    matches!([from, to].map(semver::Version::parse), [Ok(from), Ok(to)] if to < from)
+}
+
+/// Whether a target version is an image's digest, as in `sha256:1f0c…`.
+pub fn is_digest(version: &str) -> bool {
+    version.contains(':')
+}
+
 fn numbers(version: &str) -> Option<(u32, u32)> {
     let mut parts = version.split('.');
     Some((parts.next()?.parse().ok()?, parts.next()?.parse().ok()?))
@@ -44,6 +54,12 @@ mod tests {
     fn a_minor_release_matches_its_own_patches_only() {
         assert!(matches("4.19", "4.19.7") && matches("4.20", "4.20.0-rc.1") && matches("4.19.1", "4.19.1"));
         assert!(!matches("4.1", "4.19.7") && !matches("4.19.1", "4.19.12") && !matches("", "4.19.7"));
+    }
+
+    #[test]
+    fn a_downgrade_is_by_semantic_versions() {
+        assert!(is_downgrade("4.19.10", "4.19.9") && is_downgrade("4.20.0", "4.20.0-rc.1"));
+        assert!(!is_downgrade("4.20.0-rc.1", "4.20.0") && !is_downgrade("4.19.9", "sha256:0"));
     }
 
     #[test]

@@ -23,7 +23,7 @@ use crate::{
         availability::AvailabilityQuery,
         query::{DuplicateCheck, EventQuery},
     },
-    index::{Census, Grouping},
+    index::{Census, Grouping, RolloutSurvey},
     shard::MAX_SHARDS,
 };
 
@@ -47,6 +47,7 @@ pub fn routes<S>(shard: LocalShard, client: Option<Arc<PeerClient>>) -> PeerRout
         .route(&path::<ListSpokes>(), get(read::<ListSpokes>))
         .route(&path::<ListObjects>(), get(read::<ListObjects>))
         .route(&path::<Grouping>(), get(read::<Grouping>))
+        .route(&path::<RolloutSurvey>(), post(read_long::<RolloutSurvey>))
         .route(&path::<GetLedger>(), get(read::<GetLedger>))
         .route(&path::<GetDigests>(), get(read::<GetDigests>))
         .route(&path::<ListFailing>(), post(read_long::<ListFailing>))

@@ -6,17 +6,15 @@ use std::time::Duration;
 
 use futures::{StreamExt, stream::BoxStream};
 use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
 use tokio::{sync::watch, time::sleep};
 
 use crate::{
     access, clock,
     index::{LeaseReading, OperatorReading, Renewals},
     k8s::{ApiResource, Client, Collection, CredentialSource, ListSemaphore, RequestError, Timing, is_namespace},
-    model::{Failure, Stage, Text, Time},
+    model::{Failure, OperatorVersion, Stage, Text, Time},
 };
-
-/// The version changes only when the operator is upgraded, so it is read in one round of this many.
-const ROUNDS_PER_VERSION: u32 = 4;
 
 #[derive(Deserialize)]
 struct LeaseJson {
@@ -38,7 +36,23 @@ struct LeaseSpec {
 
 #[derive(Deserialize)]
 struct ConfigMapJson {
+    metadata: ConfigMapMetadata,
     data: Option<VersionData>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ConfigMapMetadata {
+    #[serde(default)]
+    managed_fields: Vec<Value>,
+}
+
+impl ConfigMapMetadata {
+    /// A new operator writes its version as it starts, and the ConfigMap holds nothing that changes at other times.
+    fn version_written(&self) -> Option<Time> {
+        let owners = self.managed_fields.iter().filter(|it| it.pointer("/fieldsV1/f:data/f:server-version").is_some());
+        owners.filter_map(|owner| Time::parse(owner["time"].as_str()?)).max()
+    }
 }
 
 #[derive(Deserialize)]
@@ -62,35 +76,47 @@ impl OperatorReader {
     pub fn run(self, mut watching: watch::Receiver<bool>) -> BoxStream<'static, OperatorReading> {
         let readings = async_stream::stream! {
             let mut version = None;
-            for round in (0..ROUNDS_PER_VERSION).cycle() {
-                if watching.wait_for(|&watching| watching).await.is_err() {
-                    break;
-                }
-                yield Box::pin(self.read(&mut version, round == 0)).await;
+            while watching.wait_for(|&watching| watching).await.is_ok() {
+                yield Box::pin(self.read(&mut version)).await;
                 sleep(self.stale_after / 4).await;
             }
         };
         readings.boxed()
     }
 
-    async fn read(&self, version: &mut Option<Text>, with_version: bool) -> OperatorReading {
+    async fn read(&self, version: &mut Option<OperatorVersion>) -> OperatorReading {
+        let mut is_version_read = false;
         let (mut hypershift, mut control_planes) = (LeaseReading::Failed, LeaseReading::Failed);
         // Each round has its own connection, so that no spoke keeps a list's buffers.
         if let Ok(client) = self.client().await {
             hypershift = self.leases(&client, access::HYPERSHIFT_LEASE).await;
             control_planes = self.leases(&client, access::CONTROL_PLANE_LEASE).await;
-            if let (LeaseReading::Listed { renewals, .. }, true) = (&hypershift, with_version)
-                && let Ok(read) = self.version(&client, renewals).await
-            {
-                *version = read;
-            }
+            is_version_read = match &hypershift {
+                LeaseReading::Listed { renewals, .. } => {
+                    match self.version(&client, renewals, version.as_ref()).await {
+                        Ok(read) => {
+                            *version = read;
+                            true
+                        }
+                        Err(error) => is_forbidden(&error),
+                    }
+                }
+                LeaseReading::Forbidden => true,
+                LeaseReading::Failed => false,
+            };
         }
-        OperatorReading { hypershift, control_planes, version: version.clone(), stale_after: self.stale_after }
+        OperatorReading {
+            hypershift,
+            control_planes,
+            version: version.clone(),
+            is_version_read,
+            stale_after: self.stale_after,
+        }
     }
 
     /// The Leases and the version as they are now, and what the spoke would gain with more permissions.
     pub async fn probe(self) -> (OperatorReading, Vec<String>) {
-        let reading = self.read(&mut None, true).await;
+        let reading = self.read(&mut None).await;
         let grant = "`fleetwatch bootstrap rbac` prints the role; add --operators if you give it --namespace";
         let mut gains = Vec::new();
         match &reading.hypershift {
@@ -99,7 +125,7 @@ impl OperatorReader {
                 access::LEASES
             )),
             LeaseReading::Listed { renewals, .. } if !renewals.is_empty() => {
-                let version = async { self.version(&self.client().await?, renewals).await }.await;
+                let version = async { self.version(&self.client().await?, renewals, None).await }.await;
                 if version.is_err_and(|error| is_forbidden(&error)) {
                     gains.push(format!("cannot list {}, so the operator's version is not shown; {grant}", access::CONFIG_MAPS));
                 }
@@ -135,14 +161,23 @@ impl OperatorReader {
         }
     }
 
-    /// From the ConfigMap beside the Lease that was renewed last.
-    async fn version(&self, client: &Client, renewals: &Renewals) -> Result<Option<Text>, RequestError> {
+    /// From the ConfigMap beside the Lease that was renewed last. Without `managedFields`, it dates from its first reading.
+    async fn version(
+        &self,
+        client: &Client,
+        renewals: &Renewals,
+        known: Option<&OperatorVersion>,
+    ) -> Result<Option<OperatorVersion>, RequestError> {
         let newest = renewals.iter().max_by_key(|&(_, renewed)| renewed).map(|(namespace, _)| namespace);
         let Some(namespace) = newest.filter(|namespace| is_namespace(namespace)).cloned() else { return Ok(None) };
         let maps: Vec<ConfigMapJson> =
             self.list(client, &access::CONFIG_MAPS, Some(namespace), access::VERSION_CONFIG_MAP).await?;
-        let version = maps.into_iter().find_map(|map| map.data?.server_version);
-        Ok(version.filter(|version| (1..=128).contains(&version.len()) && *version != "<unknown>"))
+        Ok(maps.into_iter().find_map(|ConfigMapJson { metadata, data }| {
+            let version = data?.server_version.filter(|it| (1..=128).contains(&it.len()) && *it != "<unknown>")?;
+            let first_read =
+                || known.filter(|known| known.version == version).map_or(clock::now(), |known| known.since);
+            Some(OperatorVersion { since: metadata.version_written().unwrap_or_else(first_read), version })
+        }))
     }
 
     /// RBAC's `resourceNames` allows a list only with this field selector.

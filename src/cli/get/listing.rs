@@ -14,7 +14,7 @@ use crate::{
         usage,
     },
     document::{Coverage, Page},
-    model::{Labels, Text},
+    model::{Labels, Text, list_at_most},
 };
 
 pub struct Listing {
@@ -98,10 +98,7 @@ async fn named(
     if page.items.len() > 1 {
         let flags =
             page.items.iter().map(address).map(|[spoke, namespace, _]| format!("`--spoke {spoke} -n {namespace}`"));
-        errors.push(format!(
-            "{kind} {name:?} is ambiguous; add one of {}",
-            remote::list_at_most(&Vec::from_iter(flags), 10)
-        ));
+        errors.push(format!("{kind} {name:?} is ambiguous; add one of {}", list_at_most(&Vec::from_iter(flags), 10)));
         page.items.clear();
         return Ok(page);
     }
@@ -109,7 +106,7 @@ async fn named(
         page.items = remote.list(resource.plural(), &by_id).await?.items;
     }
     if page.items.is_empty() {
-        errors.push(match remote::missing_data(&page.coverage) {
+        errors.push(match page.coverage.missing_data() {
             None => format!("there is no {kind} {name:?}{among}"),
             Some(missing) => format!("{kind} {name:?} may exist, but cannot be seen: {missing}"),
         });

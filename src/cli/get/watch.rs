@@ -33,7 +33,7 @@ pub async fn watch(
 ) -> Result<Infallible> {
     printer.sections(&mut first)?;
     remote::warn_if_partial(&first.coverage);
-    let (mut seen, mut missing) = (by_address(&first), remote::missing_data(&first.coverage));
+    let (mut seen, mut missing) = (by_address(&first), first.coverage.missing_data());
     let (mut interval, mut is_broken) = (MIN_INTERVAL, false);
     loop {
         sleep(interval).await;
@@ -48,7 +48,7 @@ pub async fn watch(
                 if mem::take(&mut is_broken) {
                     output::note("watching again");
                 }
-                if mem::replace(&mut missing, remote::missing_data(&coverage)) != missing {
+                if mem::replace(&mut missing, coverage.missing_data()) != missing {
                     remote::warn_if_partial(&coverage);
                 }
                 changed.into_iter().try_for_each(|(resource, item)| printer.items(resource, &[item]))?;

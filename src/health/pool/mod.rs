@@ -11,6 +11,7 @@ use super::{
     assessment::{Assessment, InferredCause, ServingState},
     findings::{Findings, Situations, Subject},
     rule::{Role, Situation},
+    upgrade,
 };
 use crate::model::{Object, Operation, Owner, Pool};
 
@@ -30,6 +31,7 @@ pub(super) fn assess<'a>(
 ) -> Assessment<'a> {
     let Subject { object, catalogue, now } = subject;
     let updating = subject.bad_conditions().any(|(_, rule)| rule.role == Role::Progress);
+    upgrade::track_pool(&mut memory, object, before.map(|(object, _)| object), now);
     if has_no_machines(object, pool) {
         return assess_without_machines(subject, updating, memory, situations);
     }
@@ -112,6 +114,7 @@ pub(super) fn assess<'a>(
         change: resizing.then(|| count("Scaling", None)),
         change_began,
         rolling_out: if memory.filling { Some(Operation::Provision) } else { rolling.then_some(Operation::Upgrade) },
+        awaits_workers: false,
         grace_end: resize_end.filter(|&end| now < end),
         memory,
     }
@@ -137,6 +140,7 @@ fn assess_without_machines(
         change: None,
         change_began: findings.change_began(),
         rolling_out: if memory.filling { Some(Operation::Provision) } else { updating.then_some(Operation::Upgrade) },
+        awaits_workers: false,
         grace_end: None,
         findings,
         memory,

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    health::{Memory, Underway},
+    health::{Memory, PoolUpgrade, Underway},
     index::{Entry, LastKnownObject},
     model::{
-        Attribute, AutoNode, Cluster, Condition, Detail, Health, Key, NodeVersion, Object, Operation, Pool, Rollout,
-        Text, Time, UnobservedSpec,
+        Attribute, AutoNode, Cluster, Condition, Detail, Health, Key, NodeVersion, Object, Operation, Pool, Text, Time,
+        UnobservedSpec, VersionHistory,
     },
 };
 
@@ -52,6 +52,8 @@ struct Stored {
     progressed: Option<Time>,
     spec_changed: Option<Time>,
     unrequested_roll: Option<Time>,
+    /// The previous version, and the start.
+    pool_upgrade: Option<(Text, Option<Time>)>,
     /// The generation, the observed generation, and when the spec was written.
     unobserved: Option<(u64, u64, Option<Time>)>,
     unobserved_since: Option<Time>,
@@ -66,8 +68,8 @@ enum StoredDetail {
     Cluster {
         id: Text,
         has_been_available: bool,
-        rollout: StoredRollout,
-        control_plane_rollout: StoredRollout,
+        rollout: Option<StoredHistory>,
+        control_plane_rollout: Option<StoredHistory>,
         /// Karpenter's nodes and claims.
         #[serde(default)]
         auto_node: (u32, u32),
@@ -88,8 +90,9 @@ enum StoredDetail {
     },
 }
 
-/// The version, whether it is partial, its start, and whether any ever completed.
-type StoredRollout = Option<(Text, bool, Option<Time>, bool)>;
+/// The version, whether it is partial, its start, whether any ever completed, its completion, and the previous version.
+#[derive(Serialize, Deserialize)]
+struct StoredHistory(Text, bool, Option<Time>, bool, #[serde(default)] Option<Time>, #[serde(default)] Option<Text>);
 
 pub fn encode(Entry { object, verdict, .. }: &Entry) -> serde_json::Result<String> {
     let Object { uid, created, deleted, platform, version, desired_version, silenced, unreadable, detail, .. } =
@@ -103,6 +106,7 @@ pub fn encode(Entry { object, verdict, .. }: &Entry) -> serde_json::Result<Strin
         progressed,
         spec_changed,
         unrequested_roll,
+        pool_upgrade,
         unobserved_since,
         operator_stopped,
         abnormal_since,
@@ -136,6 +140,7 @@ pub fn encode(Entry { object, verdict, .. }: &Entry) -> serde_json::Result<Strin
         progressed,
         spec_changed,
         unrequested_roll,
+        pool_upgrade: pool_upgrade.map(|upgrade| (upgrade.previous_version, upgrade.started)),
         unobserved: object.unobserved.as_ref().map(|it| (it.generation, it.observed_generation, it.written)),
         unobserved_since,
         operator_stopped,
@@ -186,6 +191,8 @@ pub fn decode(key: Key, json: &str) -> serde_json::Result<LastKnownObject> {
             progressed: stored.progressed,
             spec_changed: stored.spec_changed,
             unrequested_roll: stored.unrequested_roll,
+            pool_upgrade: (stored.pool_upgrade)
+                .map(|(previous_version, started)| Box::new(PoolUpgrade { previous_version, started })),
             unobserved_since: stored.unobserved_since,
             operator_stopped: stored.operator_stopped,
             abnormal_since: stored.abnormal_since,
@@ -195,7 +202,11 @@ pub fn decode(key: Key, json: &str) -> serde_json::Result<LastKnownObject> {
 
 impl From<Detail> for StoredDetail {
     fn from(detail: Detail) -> Self {
-        let stored = |it: Option<Rollout>| it.map(|it| (it.version, it.partial, it.started, it.ever_completed));
+        let stored = |it: Option<VersionHistory>| {
+            it.map(|it| {
+                StoredHistory(it.version, it.partial, it.started, it.ever_completed, it.completed, it.previous_version)
+            })
+        };
         match detail {
             Detail::Cluster(Cluster {
                 id,
@@ -242,12 +253,9 @@ impl From<Detail> for StoredDetail {
 
 impl From<StoredDetail> for Detail {
     fn from(stored: StoredDetail) -> Self {
-        let read = |stored: StoredRollout| {
-            stored.map(|(version, partial, started, ever_completed)| Rollout {
-                version,
-                partial,
-                started,
-                ever_completed,
+        let read = |stored: Option<StoredHistory>| {
+            stored.map(|StoredHistory(version, partial, started, ever_completed, completed, previous_version)| {
+                VersionHistory { version, partial, started, completed, ever_completed, previous_version }
             })
         };
         match stored {

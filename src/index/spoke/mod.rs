@@ -32,6 +32,7 @@ pub struct SpokeIndex {
     hypershift_leases: Leases,
     control_plane_leases: Leases,
     operator: Operator,
+    is_operator_version_read: bool,
     /// Why the spoke's definition says that it is lost.
     lost_reason: Option<Failure>,
     listed: bool,
@@ -58,6 +59,7 @@ impl SpokeIndex {
             hypershift_leases: Leases::default(),
             control_plane_leases: Leases::default(),
             operator: Operator::default(),
+            is_operator_version_read: false,
             lost_reason: None,
             listed: false,
             exporting: false,
@@ -234,6 +236,7 @@ impl SpokeIndex {
             events: self.events.clone(),
             credential_expiry: self.credential_expiry,
             operator: self.operator.clone(),
+            is_operator_version_read: self.is_operator_version_read,
             connection: self.connection.clone(),
             stopwatch: self.stopwatch,
         })

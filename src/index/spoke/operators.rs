@@ -13,7 +13,8 @@ impl SpokeIndex {
     }
 
     pub fn observe_operators(&mut self, reading: OperatorReading, now: Moment) {
-        let OperatorReading { hypershift, control_planes, version, stale_after } = reading;
+        let OperatorReading { hypershift, control_planes, version, is_version_read, stale_after } = reading;
+        self.is_operator_version_read |= is_version_read;
         let was_stopped = self.operator.state == OperatorState::Stopped;
         self.hypershift_leases.observe(hypershift, stale_after);
         self.operator = self.hypershift_leases.operator(version).map(|(_, operator)| operator).unwrap_or_default();

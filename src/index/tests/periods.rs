@@ -57,7 +57,13 @@ fn read_leases(spoke: &mut SpokeIndex, second: u64, hypershift: u64, control_pla
         LeaseReading::Listed { renewals: [(namespace.to_owned(), at(renewed))].into(), sent: now, received: now }
     };
     let (hypershift, control_planes) = (listed("hypershift", hypershift), listed("clusters-oak", control_plane));
-    let reading = OperatorReading { hypershift, control_planes, version: None, stale_after: Duration::from_mins(2) };
+    let reading = OperatorReading {
+        hypershift,
+        control_planes,
+        version: None,
+        is_version_read: true,
+        stale_after: Duration::from_mins(2),
+    };
     spoke.observe_operators(reading, moment(second));
 }
 

@@ -17,7 +17,7 @@ use wire::{MetadataJson, SpecJson, StatusJson, Str, StringMap, Versions};
 
 use crate::{
     limits,
-    model::{AutoNode, Cluster, Condition, Detail, Key, Kind, NodeVersion, Object, Pool, Rollout, Text, Time},
+    model::{AutoNode, Cluster, Condition, Detail, Key, Kind, NodeVersion, Object, Pool, Text, Time, VersionHistory},
 };
 
 #[derive(Debug, Default)]
@@ -100,11 +100,15 @@ fn cluster(metadata: &MetadataJson, spec: &SpecJson, status: &StatusJson) -> Kin
     let rollout = |versions: Option<&Versions>| {
         let history = versions?.history.as_ref()?;
         let newest = history.first()?;
-        Some(Rollout {
+        Some(VersionHistory {
             version: text(&newest.version),
             partial: !completed(&newest),
             started: Time::parse(&newest.started_time),
+            completed: Time::parse(&newest.completion_time),
             ever_completed: history.iter().any(|entry| completed(&entry)),
+            previous_version: (history.iter().map(|entry| &entry.version))
+                .find(|&version| !version.is_empty() && *version != newest.version)
+                .map(text),
         })
     };
     let history = preferred().flat_map(|versions| versions.history.iter().flatten());
@@ -144,11 +148,13 @@ fn pool(metadata: &MetadataJson, spec: &SpecJson, status: &StatusJson) -> KindFi
             None => node_versions.push(NodeVersion { version: text(&nodes.ocp_version), ready, unready }),
         }
     }
-    let is_updating =
-        status.conditions.iter().flatten().any(|it| it.r#type.starts_with("Updating") && &*it.status == "True");
+    let is_at_rest = status.conditions.iter().flatten().all(|it| match &*it.status {
+        "True" => !it.r#type.starts_with("Updating"),
+        _ => !["Ready", "All", "Valid"].iter().any(|prefix| it.r#type.starts_with(prefix)),
+    });
     let pool = Pool {
         generation: metadata.generation,
-        spec_written: is_updating.then(|| generation::spec_written(metadata)).flatten(),
+        spec_written: (!is_at_rest).then(|| generation::spec_written(metadata)).flatten(),
         cluster: text(&spec.cluster_name),
         has_status: status.replicas.is_some()
             || version.is_some()

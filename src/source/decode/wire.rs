@@ -246,6 +246,7 @@ pub struct HistoryEntry<'a> {
     pub version: Str<'a>,
     pub image: Str<'a>,
     pub started_time: Str<'a>,
+    pub completion_time: Str<'a>,
 }
 
 #[derive(Default, Deserialize)]

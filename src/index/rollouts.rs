@@ -1,0 +1,210 @@
+//! Counts a shard's objects by their target versions.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use foldhash::HashMap;
+
+use super::{Entry, ObjectFilter, Snapshot, Upgrade, ViewContext, upgrade::Outcome};
+use crate::{
+    health::upgrade::may_fail,
+    model::{
+        Attribute, AttributeKey, IncidentCause, Kind, OpenIncident, RolloutKind, Source, SpokeName, Text, Time,
+        UpgradeCounts, UpgradeFailure, UpgradeState, version,
+    },
+};
+
+/// The version of each release image, by its digest.
+pub type Releases = BTreeMap<Text, Text>;
+
+#[derive(Clone, Debug)]
+pub struct RolloutSurvey {
+    pub kinds: Vec<RolloutKind>,
+    pub filter: ObjectFilter,
+    pub soak: Duration,
+    pub by: Vec<AttributeKey>,
+    /// If set, other versions get only what it takes to compare with them.
+    pub version: Option<Text>,
+    pub detail: SurveyDetail,
+    /// They come with the request, so that every shard judges by the same ones.
+    pub incidents: Arc<[OpenIncident]>,
+    /// For the objects that cannot tell which version their own digest is.
+    pub releases: Releases,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SurveyDetail {
+    pub durations: bool,
+    pub times: bool,
+    /// How many objects of each state to name, on each spoke.
+    pub examples: u64,
+}
+
+#[derive(Debug, Default)]
+pub struct ShardRollouts {
+    /// What this shard's clusters know, whatever the filter.
+    pub releases: Releases,
+    /// They stay apart by spoke, because only one holder's view of each spoke may count.
+    pub spokes: Vec<SpokeRollouts>,
+}
+
+#[derive(Debug, Default)]
+pub struct SpokeRollouts {
+    pub spoke: SpokeName,
+    /// Objects with no known version have the empty one.
+    pub tallies: Vec<(RolloutKind, Text, RolloutTally)>,
+    /// Objects that cannot be read, so that any version may target them.
+    pub unreadable: u64,
+    /// The first reading of the operator's version is still to come.
+    pub is_operator_unread: bool,
+}
+
+/// The failure, its cause and its incident.
+pub type FailureKey = (UpgradeFailure, Option<IncidentCause>, Option<Text>);
+
+#[derive(Clone, Debug, Default)]
+pub struct RolloutTally {
+    pub counts: UpgradeCounts,
+    pub groups: BTreeMap<Vec<String>, UpgradeCounts>,
+    pub causes: BTreeMap<FailureKey, u64>,
+    /// Objects that are done, and will fail if a condition stays as it is to the end of its grace period.
+    pub may_fail: u64,
+    pub first_start: Option<Time>,
+    pub last_start: Option<Time>,
+    pub last_completion: Option<Time>,
+    /// In seconds.
+    pub durations: Vec<u32>,
+    /// When each fault began that is in no incident, be it older than the upgrade or newer.
+    pub fault_onsets: Vec<Time>,
+    pub times: UpgradeTimes,
+    pub examples: Vec<Upgrade>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct UpgradeTimes {
+    pub started: Vec<Time>,
+    pub completed: Vec<Time>,
+    pub failed: Vec<Time>,
+}
+
+impl RolloutSurvey {
+    pub const DEFAULT_SOAK: Duration = Duration::from_mins(30);
+
+    /// Counts alone, of every object.
+    pub fn new(kinds: &[RolloutKind], incidents: Arc<[OpenIncident]>) -> Self {
+        let (filter, by, version, detail, releases) = Default::default();
+        Self { kinds: kinds.into(), filter, soak: Self::DEFAULT_SOAK, by, version, detail, incidents, releases }
+    }
+
+    pub fn run(&self, snapshot: &Snapshot) -> ShardRollouts {
+        let mut releases = Releases::new();
+        let views = snapshot.spokes.iter().filter_map(|spoke| spoke.view.as_ref());
+        for cluster in views.flat_map(|view| view.entries[Kind::HostedCluster].values()) {
+            if let Some(digest) = cluster.object.release_digest.as_ref().filter(|&it| !releases.contains_key(it)) {
+                let target = cluster.object.attributes.get(Attribute::TargetVersion).filter(|&target| target != digest);
+                releases.extend(target.map(|target| (digest.clone(), target.clone())));
+            }
+        }
+        let spokes = snapshot.spokes.iter().filter_map(|spoke| {
+            let context = ViewContext::new(snapshot, spoke);
+            // A spoke that is read through OCM has no operator to ask.
+            let is_direct = snapshot.topology.known.get(&spoke.name) != Some(&Source::Ocm);
+            let is_operator_unread = is_direct && !spoke.is_operator_version_read;
+            (self.filter.includes_spoke(&spoke.name, context.spoke_labels))
+                .then(|| SpokeRollouts { is_operator_unread, ..self.on_spoke(context) })
+        });
+        ShardRollouts { releases, spokes: spokes.collect() }
+    }
+
+    pub fn on_spoke(&self, context: ViewContext) -> SpokeRollouts {
+        let context = ViewContext { incidents: &self.incidents, ..context };
+        let (mut tallies, mut unreadable) = (HashMap::<_, RolloutTally>::default(), 0);
+        let none = Text::default();
+        for &kind in &self.kinds {
+            let entries = self.filter.select(context, kind.objects(), None);
+            for entry in entries.filter(|entry| entry.object.deleted.is_none()) {
+                unreadable += u64::from(entry.object.unreadable.is_some());
+                let target = match kind {
+                    RolloutKind::Operator => context.spoke.operator.version(),
+                    _ => entry.profile.attributes.get(Attribute::TargetVersion),
+                };
+                let target = target.map_or(&none, |target| self.releases.get(target).unwrap_or(target));
+                let outcome = context.outcome(entry, kind, target, self.soak);
+                if let Some(left) = outcome.progress.previous_version.filter(|left| version::is_downgrade(left, target))
+                {
+                    let (state, progress) = (UpgradeState::RolledBack, outcome.progress);
+                    let rolled_back = Outcome { progress, state, failure: None, cause: None, incident: None };
+                    self.count(tallies.entry((kind, left)).or_default(), left, context, entry, &rolled_back);
+                }
+                self.count(tallies.entry((kind, target)).or_default(), target, context, entry, &outcome);
+            }
+        }
+        let tallies = tallies.into_iter().map(|((kind, version), tally)| (kind, version.clone(), tally)).collect();
+        SpokeRollouts { spoke: context.spoke.name.clone(), tallies, unreadable, is_operator_unread: false }
+    }
+
+    pub fn is_about(&self, version: &str) -> bool {
+        self.version.as_ref().is_none_or(|wanted| **wanted == *version::without_prefix(version))
+    }
+
+    fn count(&self, tally: &mut RolloutTally, version: &Text, context: ViewContext, entry: &Entry, outcome: &Outcome) {
+        let (state, failure) = (outcome.state, outcome.failure.map(|(failure, _)| failure));
+        tally.counts.count(state, failure);
+        let is_judged = !matches!(state, UpgradeState::RolledBack | UpgradeState::Unknown);
+        if is_judged && entry.fault().is_some() && context.incident(entry).is_none() {
+            tally.fault_onsets.push(entry.fault_began());
+        }
+        if !self.is_about(version) {
+            return;
+        }
+        if !self.by.is_empty() {
+            let values = self.by.iter().map(|key| context.value(entry, key).into()).collect();
+            tally.groups.entry(values).or_default().count(state, failure);
+        }
+        let (progress, is_done) = (outcome.progress, state == UpgradeState::Done);
+        let may_fail = is_done && progress.exposed_since.is_some_and(|it| may_fail(&entry.object, &entry.verdict, it));
+        tally.may_fail += u64::from(may_fail);
+        let rank = if is_done { may_fail.then_some(tally.may_fail) } else { Some(tally.counts[state]) };
+        if rank.is_some_and(|rank| rank <= self.detail.examples) {
+            tally.examples.push(outcome.named(context, entry));
+        }
+        tally.last_start = tally.last_start.max(progress.started);
+        if state == UpgradeState::RolledBack {
+            return;
+        }
+        if let Some(failure) = failure {
+            *tally.causes.entry((failure, outcome.cause.clone(), outcome.incident.cloned())).or_default() += 1;
+        }
+        let earliest = progress.started.or(progress.completed);
+        tally.first_start = tally.first_start.into_iter().chain(earliest).min();
+        tally.last_completion = tally.last_completion.max(progress.completed);
+        if let (true, Some(started), Some(completed), Some(_)) =
+            (self.detail.durations, progress.started, progress.completed, progress.previous_version)
+        {
+            tally.durations.push(completed.since(started).as_secs().try_into().unwrap_or(u32::MAX));
+        }
+        if self.detail.times {
+            let failed = outcome.failure.map(|(_, since)| since);
+            tally.times.started.extend(earliest.or(failed));
+            tally.times.completed.extend(progress.completed);
+            tally.times.failed.extend(failed);
+        }
+    }
+}
+
+impl RolloutTally {
+    pub fn add(&mut self, other: Self) {
+        self.counts += other.counts;
+        other.groups.into_iter().for_each(|(values, counts)| *self.groups.entry(values).or_default() += counts);
+        other.causes.into_iter().for_each(|(key, count)| *self.causes.entry(key).or_default() += count);
+        self.may_fail += other.may_fail;
+        self.first_start = self.first_start.into_iter().chain(other.first_start).min();
+        self.last_start = self.last_start.max(other.last_start);
+        self.last_completion = self.last_completion.max(other.last_completion);
+        self.durations.extend(other.durations);
+        self.fault_onsets.extend(other.fault_onsets);
+        self.times.started.extend(other.times.started);
+        self.times.completed.extend(other.times.completed);
+        self.times.failed.extend(other.times.failed);
+        self.examples.extend(other.examples);
+    }
+}

@@ -1,0 +1,108 @@
+//! Rollouts, tallied on each shard and summed up here.
+
+use super::{FanOut, LocalShard, MergedResponse, ReadError, request::PeerRequest, wire};
+use crate::{
+    analysis::rollout::{self, GateInput, Rollout},
+    clock,
+    document::Coverage,
+    index::{Releases, RolloutSurvey, ShardRollouts, Snapshot, Topology},
+    model::{RolloutKind, Time, version},
+};
+
+/// How many spokes one sentence names.
+const NAMES: usize = 10;
+
+impl PeerRequest for RolloutSurvey {
+    const ROUTE: &str = "rollouts";
+    const IS_LONG: bool = true;
+    type Body = ShardRollouts;
+    type RequestV1 = wire::RolloutSurveyV1;
+    type BodyV1 = wire::ShardRolloutsV1;
+
+    async fn execute(&self, _: &LocalShard, snapshot: &Snapshot) -> Result<ShardRollouts, ReadError> {
+        Ok(tokio::task::block_in_place(|| self.run(snapshot)))
+    }
+}
+
+pub struct FleetRollouts {
+    /// Those of the versions that the survey was about.
+    pub rollouts: Vec<Rollout>,
+    pub others: Vec<Rollout>,
+    pub coverage: Coverage,
+    /// Each way in which objects of a rollout could be missing, as a sentence.
+    pub blind_spots: Vec<String>,
+}
+
+impl FleetRollouts {
+    pub fn gate_input(&self) -> GateInput<'_> {
+        GateInput {
+            rollout: self.rollouts.first(),
+            others: self.others.iter().collect(),
+            blind_spots: self.blind_spots.clone(),
+        }
+    }
+}
+
+impl MergedResponse<ShardRollouts> {
+    /// The survey again, if a digest in it or in this response is one whose version another cluster reports.
+    pub fn with_releases(&self, survey: &RolloutSurvey) -> Option<RolloutSurvey> {
+        let bodies = || self.responses.iter().map(|response| &response.body);
+        let targets = bodies().flat_map(|body| &body.spokes).flat_map(|spoke| &spoke.tallies);
+        let digests = targets.map(|(_, target, _)| target).chain(&survey.version).filter(|it| version::is_digest(it));
+        let resolved = digests.filter_map(|digest| bodies().find_map(|body| body.releases.get_key_value(digest)));
+        let releases = Releases::from_iter(resolved.map(|(digest, version)| (digest.clone(), version.clone())));
+        let version = survey.version.as_ref().map(|wanted| releases.get(wanted).unwrap_or(wanted).clone());
+        (!releases.is_empty()).then(|| RolloutSurvey { version, releases, ..survey.clone() })
+    }
+
+    /// Each spoke counts as its preferred holder has it.
+    pub fn rollouts(mut self, survey: &RolloutSurvey, topology: &Topology, now: Time) -> FleetRollouts {
+        let mut spokes = Vec::new();
+        for at in 0..self.responses.len() {
+            let (shard, held) = (self.responses[at].status.index, std::mem::take(&mut self.responses[at].body.spokes));
+            spokes.extend(held.into_iter().filter(|it| self.is_preferred(shard, &it.spoke)));
+        }
+        let coverage = self.coverage_of(&survey.filter, topology);
+        let mut blind_spots = Vec::from_iter(coverage.missing_data());
+        if !coverage.complete {
+            blind_spots.extend(coverage.silent_shards());
+        }
+        blind_spots.extend(survey.filter.named_spokes().iter().filter_map(|name| self.absence_of(name)));
+        let unreadable = spokes.iter().filter(|spoke| spoke.unreadable > 0).take(NAMES);
+        blind_spots.extend(unreadable.map(|it| format!("spoke {} has objects that cannot be read", it.spoke)));
+        if survey.kinds == [RolloutKind::Operator] {
+            let unread =
+                spokes.iter().filter(|it| it.is_operator_unread && !coverage.unknown_spokes.contains(&it.spoke));
+            blind_spots.extend(
+                unread
+                    .take(NAMES)
+                    .map(|it| format!("the operator's version on spoke {} has not been read yet", it.spoke)),
+            );
+        }
+        let all = rollout::sum_up(survey, spokes, now);
+        if all.iter().any(|it| version::is_digest(&it.version)) && coverage.complete && !self.coverage(None).complete {
+            blind_spots
+                .push("an image's version is not known, and a spoke that may report it has no current data".into());
+        }
+        let (rollouts, others) = all.into_iter().partition(|rollout| survey.is_about(&rollout.version));
+        FleetRollouts { rollouts, others, coverage, blind_spots }
+    }
+}
+
+impl FanOut {
+    pub async fn rollouts(&mut self, survey: &RolloutSurvey) -> Result<FleetRollouts, ReadError> {
+        let reader = self.reader.clone();
+        let _permit = self.acquire(&reader.snapshot_fetches).await;
+        let mut response = self.send(survey).await?;
+        let resolved = response.with_releases(survey);
+        if let Some(survey) = &resolved {
+            response = self.send(survey).await?;
+        }
+        let survey = resolved.as_ref().unwrap_or(survey);
+        let mut fleet = response.rollouts(survey, &self.topology(), clock::now());
+        let kinds = Vec::from_iter(survey.kinds.iter().map(|kind| kind.objects()).take(2));
+        let is_empty = fleet.rollouts.is_empty() && fleet.others.is_empty();
+        fleet.coverage.warnings.extend(self.misspellings(&kinds, &survey.filter, is_empty).await?);
+        Ok(fleet)
+    }
+}
