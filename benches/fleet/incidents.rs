@@ -1,4 +1,4 @@
-//! Incidents in 100,000 clusters, of which 5,000 fail.
+//! Incidents and rollouts in 100,000 clusters, of which 5,000 fail.
 
 use std::time::{Duration, Instant};
 
@@ -40,6 +40,16 @@ pub fn measure() {
     let answer = p99((0..200).map(|_| time(&|| drop(daemon.get("/api/v1/incidents").ok()))).collect());
     let what = "`/api/v1/incidents` at 100,000 clusters with 5,000 failing, p99";
     row(what, format!("{answer:.1} ms"), None, "100 ms", answer < 100.0);
+
+    let version = daemon.items("/api/v1/rollouts?kind=HostedCluster")[0]["targetVersion"].take();
+    let version = version.as_str().unwrap();
+    let gate = format!("gate?targetVersion={version}&maxFailed=100%25&soak=3000d");
+    for (what, route) in
+        [("rollouts", "rollouts"), ("rollouts/{version}", &format!("rollouts/{version}")), ("gate", &gate)]
+    {
+        let answer = p99((0..100).map(|_| time(&|| drop(daemon.get(&format!("/api/v1/{route}")).ok()))).collect());
+        row(&format!("`/api/v1/{what}` there, p99"), format!("{answer:.0} ms"), None, "500 ms", answer < 500.0);
+    }
 
     let delays = to_break.take(10).map(|spoke| {
         break_etcd(spoke, 0, 1, 0);

@@ -2,8 +2,6 @@
 
 mod gate;
 mod reasons;
-#[cfg(test)]
-mod tests;
 
 use std::{cmp::Reverse, collections::BTreeMap, time::Duration};
 

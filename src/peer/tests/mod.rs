@@ -1,6 +1,7 @@
 mod groups;
 mod paging;
 mod protocol;
+mod rollouts;
 
 use crate::{
     model::{Source, SpokeState},
