@@ -46,6 +46,13 @@ impl Demo {
             "Watching a simulated fleet (spokes: {spokes}, clusters: {total}). Ctrl-C stops it.\n\n  \
              Web page  {url}/\n  Summary   {url}/api/v1/fleet\n  Metrics   {url}/metrics\n\n"
         ))?;
+        if let Some([good, bad]) = scenario.releases() {
+            let gate = format!("fleetwatch gate --server {url} --target-version");
+            output::print(&format!(
+                "Two releases are rolling out. Ask whether each may go on:\n\n  \
+                 Good      {gate} {good} --soak 1m --wait 10m\n  Bad       {gate} {bad}\n\n"
+            ))?;
+        }
         tokio::select! {
             ended = daemon.run() => ended.map(|()| ExitCode::SUCCESS),
             never = play(scenario) => match never {},

@@ -47,3 +47,31 @@ fn demo_plays_a_night_of_three_incidents() {
         );
     }
 }
+
+#[test]
+fn demo_plays_a_good_release_a_bad_one_and_a_new_operator() {
+    for size in [&[][..], &["--spokes", "4", "--clusters", "20"]] {
+        let demo = Daemon::spawn(fleetwatch(&["demo"]).args(size)).ready();
+        let gate = |query: &str| demo.json(&format!("/api/v1/gate?targetVersion={query}"));
+
+        let bad = gate("4.20.24");
+        assert_eq!(bad["decision"], "stop", "{bad}");
+        assert_eq!(["targeted", "failed", "rolledBack"].map(|count| &bad["rollout"][count]), [15, 5, 1], "{bad}");
+
+        let good = gate("4.19.18");
+        assert_eq!((&good["decision"], &good["rollout"]["failed"]), (&json!("wait"), &json!(0)), "{good}");
+        for state in ["done", "soaking", "inProgress"] {
+            assert!(good["rollout"][state].as_u64() > Some(0), "none is {state}: {good}");
+        }
+        assert!(good["rollout"]["medianSeconds"].as_u64() >= Some(9 * 60), "{good}");
+        assert_eq!(gate("4.19.18&labelSelector=wave%3D1")["decision"], "go");
+        assert_eq!(gate("4.19.18&kind=NodePool")["decision"], "wait");
+
+        let operators = || demo.column("/api/v1/rollouts?kind=Operator", "targetVersion");
+        eventually_eq(operators, ["0.1.72", "0.1.71"]);
+        for version in ["4.19.18", "4.20.24"] {
+            let hint = format!("fleetwatch gate --server {} --target-version {version}", demo.url(""));
+            eventually("it says what to try", || demo.stdout().contains(&hint));
+        }
+    }
+}

@@ -77,12 +77,15 @@ pub struct Cluster {
     pub(super) since: i64,
     /// When the newest release started and finished rolling out.
     rollout: (i64, i64),
+    /// If the newest rollout is a rollback: when the release that it left started and finished rolling out.
+    abandoned: Option<(i64, i64)>,
     generation: u32,
     upgraded: bool,
     paused: bool,
     silenced: bool,
     /// In place of the one that its seed picks.
     customer: Option<&'static str>,
+    wave: Option<&'static str>,
     conditions: ConditionTimes<30>,
 }
 
@@ -104,11 +107,13 @@ impl Cluster {
             phase: ClusterPhase::Ready,
             since: started,
             rollout: (started, started + rng.i64(600..2400)),
+            abandoned: None,
             generation: rng.u32(2..9),
             upgraded: true,
             paused: false,
             silenced: false,
             customer: None,
+            wave: None,
             conditions: ConditionTimes::new(&HEALTHY, seed, created, now),
         }
     }
@@ -156,7 +161,7 @@ impl Cluster {
         if phase == ClusterPhase::Upgrading {
             self.identity.release.0 += 1;
             self.generation += 1;
-            (self.upgraded, self.rollout.0) = (true, now);
+            (self.upgraded, self.rollout.0, self.abandoned) = (true, now, None);
         }
         // A replica that is missing is a fault only after a grace period, so this phase begins an hour in the past.
         let began = if phase == ClusterPhase::ReplicasMissing { now - 3600 } else { now };
@@ -171,6 +176,17 @@ impl Cluster {
     pub(in crate::sim) fn upgrade_to(&mut self, release: OcpRelease, now: i64) {
         self.identity.release = OcpRelease(release.0 - 1);
         self.enter(ClusterPhase::Upgrading, now);
+    }
+
+    /// Starts to go back to the release before the one that it has.
+    pub(in crate::sim) fn roll_back(&mut self, now: i64) {
+        let abandoned = self.rollout;
+        self.upgrade_to(OcpRelease(self.identity.release.0 - 1), now);
+        self.abandoned = Some(abandoned);
+    }
+
+    pub(in crate::sim) fn join_wave(&mut self, wave: &'static str) {
+        self.wave = Some(wave);
     }
 
     pub(in crate::sim) fn sell_to(&mut self, customer: &'static str) {
@@ -215,6 +231,7 @@ impl Cluster {
             .chain([("customer", self.customer.unwrap_or_else(|| self.identity.pick(3, &CUSTOMERS)))])
             .chain([("hypershift.openshift.io/hosted-cluster-size", self.identity.pick(4, &SIZES))])
             .chain(self.silenced.then_some(silence))
+            .chain(self.wave.map(|wave| ("wave", wave)))
     }
 
     pub(super) fn render(&self, version: Option<u64>, out: &mut String) {
@@ -247,10 +264,15 @@ impl Cluster {
         let finished = (!self.is_rolling_out()).then_some(self.rollout.1);
         out.push('[');
         render_rollout(release, self.rollout.0, finished, out);
+        if let Some((started, finished)) = self.abandoned {
+            out.push(',');
+            render_rollout(OcpRelease(release.0 + 1), started, Some(finished), out);
+        }
         if self.upgraded {
             out.push(',');
             let finished = self.rollout.0.min(created + 900);
-            render_rollout(OcpRelease(release.0 - 1), created, Some(finished), out);
+            let first = if self.abandoned.is_some() { release } else { OcpRelease(release.0 - 1) };
+            render_rollout(first, created, Some(finished), out);
         }
         out.push(']');
     }

@@ -6,7 +6,7 @@ use super::{
     Cluster, PoolPhase,
     cluster::Identity,
     conditions::{ConditionRow, ConditionTimes},
-    pool_conditions::{HEALTHY, OVER_QUOTA},
+    pool_conditions::{HEALTHY, OVER_QUOTA, UPDATING_VERSION},
     template::Template,
     text::{OcpRelease, put, put_quoted, time, uuid},
 };
@@ -26,6 +26,7 @@ pub struct Pool {
     outgoing: Option<OcpRelease>,
     phase: PoolPhase,
     over_quota: bool,
+    updating_version: bool,
     since: i64,
     generation: u32,
     spec_written: i64,
@@ -49,6 +50,7 @@ impl Pool {
             outgoing: None,
             phase: if creating { PoolPhase::Creating } else { PoolPhase::Ready },
             over_quota: false,
+            updating_version: false,
             since: settled,
             generation: 1,
             spec_written: created,
@@ -85,13 +87,19 @@ impl Pool {
         let before = self.overrides();
         self.size += u32::from(phase == PoolPhase::ScalingUp);
         self.outgoing = self.outgoing.filter(|_| phase == PoolPhase::Rolling);
+        self.updating_version = self.outgoing.is_some();
         (self.phase, self.over_quota, self.since) = (phase, over_quota, now);
         self.conditions.transition(&before, &self.overrides(), now);
     }
 
-    fn overrides(&self) -> [&'static [ConditionRow]; 3] {
+    fn overrides(&self) -> [&'static [ConditionRow]; 4] {
         let [a, b] = self.phase.overrides();
-        [if self.over_quota { OVER_QUOTA } else { &[] }, a, b]
+        [
+            if self.over_quota { OVER_QUOTA } else { &[] },
+            if self.updating_version { UPDATING_VERSION } else { &[] },
+            a,
+            b,
+        ]
     }
 
     pub(in crate::sim) fn key(&self) -> NamespacedName {

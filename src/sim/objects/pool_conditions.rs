@@ -86,6 +86,8 @@ const ROLLING: &[ConditionRow] = &[
     ("ReachedIgnitionEndpoint", "False", "ignitionNotReached", ""),
 ];
 
+pub const UPDATING_VERSION: &[ConditionRow] = &[("UpdatingVersion", "True", "AsExpected", "Moving to a new version")];
+
 #[rustfmt::skip]
 const MACHINE_LOST: &[ConditionRow] = &[
     ("AllMachinesReady", "False", "InstanceTerminated", "The instance of machine worker-{} was terminated"),

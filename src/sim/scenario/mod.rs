@@ -1,42 +1,31 @@
 //! The fleet that `demo` shows: mostly healthy, with a few stories playing out at any time.
 
+mod actor;
 mod night;
+mod releases;
 
 use std::sync::Arc;
 
 use fastrand::Rng;
 
-use self::night::Night;
+use self::{
+    actor::{Actor, StoryStep, draw},
+    night::Night,
+    releases::{BAD_RELEASE, GOOD_RELEASE},
+};
 use super::{
-    Cluster, ClusterPhase as C, Fault, Pool, PoolPhase as P, Resource, Simulator, Spoke, Target,
+    ClusterPhase as C, Fault, PoolPhase as P, Resource, Simulator, Spoke, Target,
     life::{LifePlan, LifeStep, PROVIDERS},
     now,
 };
+
+const MINUTE: i64 = 60;
 
 /// The last spoke goes silent for these seconds of each period.
 const SILENCE: std::ops::Range<i64> = 120..200;
 const SILENCE_PERIOD: i64 = 360;
 /// A large fleet plays each story many times at once. Its faults are dated over this many seconds, so that they are no burst.
 const ONSET_SPREAD: i64 = 12 * 3600;
-
-#[derive(Clone, Copy)]
-enum StoryStep {
-    Cluster(C),
-    FirstPool(P),
-    Pools(P),
-    /// The cluster is deleted and a new one starts to install, so a spoke's size stays the same.
-    Replace,
-}
-
-impl StoryStep {
-    fn is_fault(self) -> bool {
-        match self {
-            Self::Cluster(phase) => C::FAULTS.contains(&phase),
-            Self::FirstPool(phase) | Self::Pools(phase) => phase == P::MachineLost,
-            Self::Replace => false,
-        }
-    }
-}
 
 /// Steps, each with the seconds for which it lasts, give or take half.
 type Story = &'static [(StoryStep, i64)];
@@ -66,13 +55,6 @@ struct Living {
     actor: Actor,
     lives: usize,
     steps: std::vec::IntoIter<LifeStep>,
-}
-
-/// A cluster that stories can happen to.
-struct Actor {
-    spoke: Arc<Spoke>,
-    cluster: Cluster,
-    pools: [Pool; 2],
 }
 
 struct Playing {
@@ -126,6 +108,11 @@ impl Scenario {
     /// Plays whatever has become due. Call it about once a second.
     pub fn advance(&mut self) {
         self.advance_to(now());
+    }
+
+    /// The versions of the good release and of the bad one, while the night plays.
+    pub(crate) fn releases(&self) -> Option<[String; 2]> {
+        self.night.is_playing().then(|| [GOOD_RELEASE, BAD_RELEASE].map(|release| release.to_string()))
     }
 
     /// A stuck install, a paused cluster and a silenced one, if the fleet has enough clusters.
@@ -202,53 +189,10 @@ impl Living {
     }
 }
 
-impl Actor {
-    fn all_of(spoke: &Arc<Spoke>) -> impl Iterator<Item = Self> {
-        spoke.clusters().into_iter().map(|cluster| Self { spoke: spoke.clone(), pools: cluster.pools(), cluster })
-    }
-
-    fn take(&mut self, step: StoryStep, now: i64, rng: &mut Rng) {
-        match step {
-            StoryStep::Cluster(phase) => self.enter(phase, now),
-            StoryStep::FirstPool(phase) => self.move_pools(1, phase, now),
-            StoryStep::Pools(phase) => self.move_pools(self.pools.len(), phase, now),
-            StoryStep::Replace => {
-                let namespace = self.cluster.namespace();
-                for pool in &self.pools {
-                    self.spoke.delete(Resource::NODE_POOLS, namespace, pool.name());
-                }
-                (self.spoke).delete(Resource::HOSTED_CLUSTERS, namespace, self.cluster.name());
-                self.install(self.spoke.new_cluster(self.cluster.platform(), rng), now);
-            }
-        }
-    }
-
-    fn enter(&mut self, phase: C, now: i64) {
-        self.cluster.enter(phase, now);
-        self.spoke.put_cluster(self.cluster.clone());
-    }
-
-    fn move_pools(&mut self, count: usize, phase: P, now: i64) {
-        for pool in &mut self.pools[..count] {
-            pool.follow(&self.cluster);
-            pool.enter(phase, now);
-            self.spoke.put_pool(pool.clone());
-        }
-    }
-
-    fn install(&mut self, cluster: Cluster, since: i64) {
-        self.cluster = cluster.installing_since(since);
-        self.pools = self.cluster.pools();
-        self.spoke.put_cluster(self.cluster.clone());
-        for pool in &self.pools {
-            self.spoke.put_pool(pool.clone());
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::sim::Cluster;
 
     #[test]
     fn every_phase_plays_while_the_fleet_keeps_its_size_and_stays_mostly_ready() {
@@ -285,7 +229,8 @@ mod tests {
         let mut night = Night::begin(&spokes, &mut idle, now(), &mut rng);
         assert_eq!(broken(), ([20, 5, 1], 12));
         idle.extend(night.advance_to(now() + 600, &mut rng));
-        assert_eq!((broken(), idle.len()), (([0, 0, 0], 0), 80));
+        // The two releases keep their 16 and 6 clusters.
+        assert_eq!((broken(), idle.len()), (([0, 0, 0], 0), 58));
     }
 
     #[test]

@@ -4,54 +4,42 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 
-use super::{Actor, StoryStep};
-use crate::sim::{ClusterPhase as C, PoolPhase as P, Spoke, objects::OcpRelease};
+use super::{
+    Actor, MINUTE, StoryStep, draw,
+    releases::{Releases, upgrade_operators},
+};
+use crate::sim::{ClusterPhase as C, PoolPhase as P, Spoke};
 
 /// A smaller fleet has too few healthy clusters left for the faults to stand out from.
 const MIN_SPOKES: usize = 4;
 const MIN_CLUSTERS_PER_SPOKE: usize = 20;
 
-/// Well ahead of the releases that ordinary upgrades reach.
-const BAD_RELEASE: OcpRelease = OcpRelease(20_024);
-const UPGRADED: usize = 15;
-const DEGRADED: usize = 5;
-
 /// It has no other clusters, and each has two pools.
 const CUSTOMER: &str = "mosaic";
 const CUSTOMER_CLUSTERS: usize = 6;
 
-const MINUTE: i64 = 60;
-
-/// The clusters that the night has taken, each with the time of its repair.
 #[derive(Default)]
 pub struct Night {
+    /// The clusters that the night has taken, each with the time of its repair.
     cast: Vec<(Actor, i64)>,
+    releases: Releases,
 }
 
 impl Night {
     /// Takes its clusters from `idle` and breaks them, as of the last half hour. A small fleet is left alone.
     pub fn begin(spokes: &[Arc<Spoke>], idle: &mut Vec<Actor>, now: i64, rng: &mut Rng) -> Self {
-        let mut cast = Vec::new();
         if spokes.len() < MIN_SPOKES || idle.len() < spokes.len() * MIN_CLUSTERS_PER_SPOKE {
-            return Self { cast };
+            return Self::default();
         }
-        let mut minutes_ago = |minutes: i64| now - minutes * MINUTE - rng.i64(0..MINUTE);
+        let (mut cast, mut releases, mut onsets) = (Vec::new(), Releases::default(), rng.fork());
+        let mut minutes_ago = |minutes: i64| now - minutes * MINUTE - onsets.i64(0..MINUTE);
 
         for mut actor in idle.extract_if(.., |actor| Arc::ptr_eq(&actor.spoke, &spokes[0])) {
             actor.enter(C::EtcdDown, minutes_ago(2));
             cast.push((actor, now + 4 * MINUTE));
         }
 
-        let has_same_minor = |actor: &Actor| actor.cluster.release().minor() == BAD_RELEASE.minor();
-        for (index, mut actor) in draw(&spokes[1..], idle, UPGRADED, has_same_minor).into_iter().enumerate() {
-            actor.cluster.upgrade_to(BAD_RELEASE, minutes_ago(28));
-            actor.enter(C::Ready, minutes_ago(14));
-            actor.move_pools(actor.pools.len(), P::Ready, minutes_ago(13));
-            if index < DEGRADED {
-                actor.enter(C::OperatorFailing, minutes_ago(11));
-            }
-            cast.push((actor, now + 8 * MINUTE));
-        }
+        releases.begin_bad(&spokes[1..], idle, now, rng);
 
         for mut actor in draw(&spokes[1..], idle, CUSTOMER_CLUSTERS, |_| true) {
             actor.cluster.sell_to(CUSTOMER);
@@ -68,30 +56,25 @@ impl Night {
             actor.enter(C::ApiServerDown, minutes_ago(5));
             cast.push((actor, now + 3 * MINUTE));
         }
-        Self { cast }
+
+        releases.begin_good(idle, now, rng);
+        releases.advance_to(now, rng);
+        upgrade_operators(spokes, now);
+        Self { cast, releases }
     }
 
-    /// Makes the repairs that are due, and gives those clusters back.
+    /// Whether a repair is still to come. A small fleet has none.
+    pub fn is_playing(&self) -> bool {
+        !self.cast.is_empty()
+    }
+
+    /// Moves the rollouts on, makes the repairs that are due, and gives the repaired clusters back.
     pub fn advance_to(&mut self, now: i64, rng: &mut Rng) -> impl Iterator<Item = Actor> {
+        self.releases.advance_to(now, rng);
         self.cast.extract_if(.., move |(_, due)| *due <= now).map(move |(mut actor, _)| {
             actor.enter(C::Ready, now);
             actor.take(StoryStep::Pools(P::Ready), now, rng);
             actor
         })
     }
-}
-
-/// Takes a cluster from each spoke in turn, so that they do not share one. It is a preferred one, where one is left.
-fn draw(
-    spokes: &[Arc<Spoke>],
-    idle: &mut Vec<Actor>,
-    count: usize,
-    is_preferred: impl Fn(&Actor) -> bool,
-) -> Vec<Actor> {
-    let take = |spoke: &Arc<Spoke>| {
-        let here = idle.iter().enumerate().filter(|(_, actor)| Arc::ptr_eq(&actor.spoke, spoke));
-        let (index, _) = here.max_by_key(|(_, actor)| is_preferred(actor))?;
-        Some(idle.swap_remove(index))
-    };
-    spokes.iter().cycle().take(count).filter_map(take).collect()
 }
