@@ -41,7 +41,8 @@ fn dashboard_queries() -> BTreeSet<String> {
 
 #[test]
 fn every_dashboard_query_and_the_aro_hcp_rules_have_data_from_the_demo() {
-    let flags = ["demo", "--spokes", "3", "--clusters", "12", "--seed", "5"];
+    // The smallest fleet that has incidents and releases.
+    let flags = ["demo", "--spokes", "4", "--clusters", "20", "--seed", "5"];
     let demo = Daemon::spawn(&mut fleetwatch(&flags)).ready();
     let rules = ["fleetwatch", "aro-hcp"].map(|name| format!("{CHART}/rules/{name}.yaml"));
     let prometheus = Prometheus::with_rules(&[demo.address], &[&rules[0], &rules[1]]);
@@ -58,6 +59,7 @@ fn every_dashboard_query_and_the_aro_hcp_rules_have_data_from_the_demo() {
     );
     let fill = |query: &str| {
         let query = query.replace("$__rate_interval", "5m").replace("$__range", "1h");
+        let query = query.replace("$kind", "HostedCluster").replace("$target_version", "4.20.24");
         ["spoke", "namespace", "name"].iter().fold(query, |query, variable| {
             let query = query.replace(&format!("=~\"${variable}\""), "=~\".*\"");
             query.replace(&format!("${variable}"), broken.label(variable))
@@ -68,6 +70,15 @@ fn every_dashboard_query_and_the_aro_hcp_rules_have_data_from_the_demo() {
         waiting.clone()
     };
     eventually_eq(still_empty, BTreeSet::new());
+
+    let rollouts = fs::read(format!("{CHART}/dashboards/rollouts.json")).unwrap();
+    let rollouts: Value = serde_json::from_slice(&rollouts).unwrap();
+    let total = |panel: &Value| -> f64 {
+        prometheus.query(&fill(panel["targets"][0]["expr"].as_str().unwrap())).iter().map(|sample| sample.value).sum()
+    };
+    // The bad release's targeted clusters, failure ratio, failures and rollbacks.
+    let totals = || Vec::from_iter(rollouts["panels"].as_array().unwrap()[1..].iter().map(total));
+    eventually_eq(totals, [15.0, 5.0 / 15.0, 5.0, 1.0]);
 
     let groups = get(&format!("{}/api/v1/rules", prometheus.url)).ok().json();
     for group in groups["data"]["groups"].as_array().unwrap() {

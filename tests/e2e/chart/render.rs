@@ -163,7 +163,7 @@ fn a_packaged_chart_carries_the_rules_and_dashboards() {
     finish(tool("promtool").args(["check", "rules", &path]), "").success();
     assert!(rules.contains("https://example.com/runbook#fleetwatchdown"));
     assert!(rules.contains("hostedClusterAPI_available") && !rules.contains("HistoryDown"));
-    for name in ["fleet", "cluster", "shards"] {
+    for name in ["fleet", "cluster", "rollouts", "shards"] {
         let key = format!("fleetwatch-{name}.json");
         let shipped = objects.iter().find_map(|object| object["data"][&key].as_str());
         let source = fs::read_to_string(format!("{CHART}/dashboards/{name}.json")).unwrap();
