@@ -1,14 +1,22 @@
 // Builds and updates the DOM. A string only ever becomes a text node or an attribute's value.
 
-/**
- * @param {string} tag A name with any classes, as in `p.note`.
- * @param {Record<string, string | number | boolean | null | undefined>} [attributes]
- * @param {Child[]} children
- */
+/** @typedef {Record<string, string | number | boolean | null | undefined>} Attributes */
+
+/** @param {string} tag A name with any classes, as in `p.note`. @param {Attributes} [attributes] @param {Child[]} children */
 export function h(tag, attributes = {}, ...children) {
   const [name = "", ...classes] = tag.split(".");
-  const element = document.createElement(name);
-  if (classes.length) element.className = classes.join(" ");
+  return fillElement(document.createElement(name), classes, attributes, children);
+}
+
+/** As `h`, for an element of a drawing. @param {string} tag @param {Attributes} [attributes] @param {Child[]} children */
+export function svg(tag, attributes = {}, ...children) {
+  const [name = "", ...classes] = tag.split(".");
+  return fillElement(document.createElementNS("http://www.w3.org/2000/svg", name), classes, attributes, children);
+}
+
+/** @template {Element} E @param {E} element @param {string[]} classes @param {Attributes} attributes @param {Child} children */
+function fillElement(element, classes, attributes, children) {
+  if (classes.length) element.setAttribute("class", classes.join(" "));
   for (const [key, value] of Object.entries(attributes)) {
     if (value !== false && value !== null && value !== undefined) element.setAttribute(key, String(value));
   }

@@ -9,6 +9,8 @@ import { healthsOf, objectHref } from "./route.js";
 /** What is wrong with a route, as far as the page can tell by itself. @param {Route} route */
 export function routeError(route) {
   if (route.unknown) return `there is no filter "${route.unknown}"`;
+  if (route.view) return `there is no view "${route.view}"`;
+  if (route.soak) return "only a rollout has a soak";
   const wrong = healthsOf(route).find((health) => !isHealth(health));
   if (wrong) return `there is no health "${wrong}"; the values are ${HEALTHS.join(", ")}`;
   return route.by && !isKey(route.by) ? `there is no key "${route.by}" to group by` : null;

@@ -44,6 +44,9 @@ export const utc = (time) => `${utcDay(time)} ${utcClock(time)} UTC`;
 /** Rounded down, so that any downtime shows. @param {number} ratio */
 export const percent = (ratio) => (ratio === 1 ? "100%" : `${(Math.floor(ratio * 1e5) / 1e3).toFixed(3)}%`);
 
+/** A digest is cut short. @param {string} version */
+export const shortVersion = (version) => version.replace(/^(sha256:.{12}).*/, "$1");
+
 /** @param {string[]} names @param {number} max */
 export function truncatedList(names, max) {
   const rest = names.length - max;

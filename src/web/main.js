@@ -1,9 +1,10 @@
 // Wires the URL, the keyboard and the forms to the state, and starts reading.
 
 import { setToken } from "./data/api.js";
+import { RolloutPoller } from "./data/rollouts.js";
 import { Sync } from "./data/sync.js";
 import { byId } from "./dom.js";
-import { href, isDetail, kindOf, readRoute } from "./route.js";
+import { href, isOverview, isRollout, kindOf, readRoute } from "./route.js";
 import { drawPage } from "./views/page.js";
 import { watchMap } from "./views/pointer.js";
 
@@ -20,6 +21,7 @@ const pageState = {
   feed: { value: [] },
   resolved: { value: [] },
   routeData: {},
+  rollouts: {},
 };
 /** The overview's URL, scroll position and focus, to restore on return. */
 let overview = { address: "#", scroll: 0, focused: document.activeElement };
@@ -28,20 +30,21 @@ let overview = { address: "#", scroll: 0, focused: document.activeElement };
 let isTyping = false;
 
 const searchBox = /** @type {HTMLInputElement} */ (byId("q"));
-const groupBox = /** @type {HTMLSelectElement} */ (byId("by"));
 const tokenBox = /** @type {HTMLInputElement} */ (byId("token"));
 const sync = new Sync(pageState, redraw);
+const rolloutPoller = new RolloutPoller(pageState, redraw);
 
 /** A link that names only an incident lists the kind of object that its members are. */
 function followIncidentKind() {
   const { route, fleet } = pageState;
   const kind = fleet?.incidents.find(({ id }) => id === route.incident)?.kind;
-  if (kind && kind !== kindOf(route) && !isDetail(route))
+  if (kind && kind !== kindOf(route) && isOverview(route))
     location.replace(href({ ...route, kind: kind === "NodePool" ? kind : "" }));
 }
 
 function redraw() {
   try {
+    rolloutPoller.follow();
     drawPage(pageState, overview.address);
     followIncidentKind();
   } catch (error) {
@@ -56,21 +59,23 @@ function redraw() {
 
 function navigate() {
   const [from, to] = [pageState.route, readRoute()];
-  if (!isDetail(from)) overview = { address: href(from), scroll: scrollY, focused: document.activeElement };
+  if (isOverview(from)) overview = { address: href(from), scroll: scrollY, focused: document.activeElement };
   if (href({ ...from, rows: "" }) !== href({ ...to, rows: "" })) pageState.routeData = {};
   pageState.route = to;
   if (searchBox.value !== to.q) searchBox.value = to.q;
   redraw();
-  if (isDetail(to)) {
+  // Another grouping of the same rollout keeps the reader's place.
+  if (isRollout(to) && from.by !== to.by && href({ ...from, by: to.by }) === href(to)) return;
+  if (!isOverview(to)) {
     scrollTo(0, 0);
     byId("detail").querySelector("h1")?.focus({ preventScroll: true });
-  } else if (isDetail(from) && href(to) === overview.address) {
+  } else if (!isOverview(from) && href(to) === overview.address) {
     scrollTo(0, overview.scroll);
     if (overview.focused instanceof HTMLElement) overview.focused.focus({ preventScroll: true });
   }
   if (!pageState.fleet) return;
   // On a phone the members are several screens below the link.
-  const showsMembers = to.incident && to.incident !== from.incident && !isDetail(from);
+  const showsMembers = to.incident && to.incident !== from.incident && isOverview(from);
   sync.loadRoute().then(() => {
     if (showsMembers && pageState.route === to && matchMedia("(max-width: 720px)").matches)
       byId("list").scrollIntoView();
@@ -79,7 +84,7 @@ function navigate() {
 
 function search() {
   const { route } = pageState;
-  const address = href({ ...(isDetail(route) ? {} : route), q: searchBox.value, rows: "" });
+  const address = href({ ...(isOverview(route) ? route : {}), q: searchBox.value, rows: "" });
   // A search adds one step to the browser's history, not one for each key.
   if (isTyping) history.replaceState(null, "", address);
   else history.pushState(null, "", address);
@@ -98,7 +103,7 @@ function shortcut(event) {
   } else if (event.key === "Enter" && event.target === searchBox) {
     firstRow()?.focus();
   } else if (event.key === "Escape") {
-    location.hash = isDetail(pageState.route) ? overview.address : "";
+    location.hash = isOverview(pageState.route) ? "" : overview.address;
   } else {
     return;
   }
@@ -118,11 +123,14 @@ addEventListener("hashchange", () => {
 addEventListener("keydown", shortcut);
 searchBox.addEventListener("input", search);
 searchBox.addEventListener("blur", () => (isTyping = false));
-groupBox.addEventListener("change", () => {
-  location.hash = href({ ...pageState.route, by: groupBox.value === "spoke" ? "" : groupBox.value });
+// Each <select> picks the key to group by.
+addEventListener("change", ({ target }) => {
+  if (target instanceof HTMLSelectElement)
+    location.hash = href({ ...pageState.route, by: target.value === "spoke" ? "" : target.value });
 });
 // Rows that were held under the pointer take their places.
-for (const id of ["incidents", "list", "side"]) byId(id).addEventListener("pointerleave", () => setTimeout(redraw));
+for (const id of ["incidents", "list", "side", "detail"])
+  byId(id).addEventListener("pointerleave", () => setTimeout(redraw));
 byId("skip").addEventListener("click", () => firstRow()?.focus());
 byId("sign-out").addEventListener("click", () => signIn(null));
 byId("sign-in").addEventListener("submit", (event) => {

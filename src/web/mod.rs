@@ -15,8 +15,14 @@ macro_rules! files {
     ($($path:literal),* $(,)?) => { &[$(include_str!($path)),*] };
 }
 
-const STYLES: &[&str] =
-    files!["styles/theme.css", "styles/frame.css", "styles/overview.css", "styles/incidents.css", "styles/detail.css"];
+const STYLES: &[&str] = files![
+    "styles/theme.css",
+    "styles/frame.css",
+    "styles/overview.css",
+    "styles/incidents.css",
+    "styles/detail.css",
+    "styles/rollouts.css"
+];
 
 /// Each module comes after those that it imports. They share one scope, so their top-level names must differ.
 const MODULES: &[&str] = files![
@@ -26,12 +32,14 @@ const MODULES: &[&str] = files![
     "health.js",
     "keys.js",
     "filter.js",
+    "rollout.js",
     "data/api.js",
     "data/stream.js",
     "data/clusters.js",
     "data/route-data.js",
     "data/feed.js",
     "data/sync.js",
+    "data/rollouts.js",
     "views/parts.js",
     "views/hold.js",
     "views/notices.js",
@@ -45,6 +53,11 @@ const MODULES: &[&str] = files![
     "views/conditions.js",
     "views/plane.js",
     "views/detail.js",
+    "views/progress.js",
+    "views/rollouts.js",
+    "views/chart.js",
+    "views/gate.js",
+    "views/rollout.js",
     "views/overview.js",
     "views/page.js",
     "main.js",

@@ -2,6 +2,9 @@
 
 /** @type {Route} */
 const HOME = {
+  view: "",
+  rollout: "",
+  soak: "",
   kind: "",
   spoke: "",
   namespace: "",
@@ -27,10 +30,12 @@ export function readRoute() {
   const shorthands = ["version", "targetVersion", ...(given.has("name") ? [] : ["namespace"])];
   const pairs = [...given].filter(([key]) => !shorthands.includes(key));
   const requirements = [...given].filter(([key]) => shorthands.includes(key)).map((pair) => pair.join("="));
+  const kind = given.get("kind") ?? "";
+  const isOperator = Boolean(given.get("rollout")) && /^operators?$/i.test(kind);
   return {
     ...HOME,
     ...Object.fromEntries(pairs.filter(([key]) => Object.hasOwn(HOME, key))),
-    kind: /^(np|nodepools?)$/i.test(given.get("kind") ?? "") ? "NodePool" : "",
+    kind: /^(np|nodepools?)$/i.test(kind) ? "NodePool" : isOperator ? "Operator" : "",
     spoke: given.getAll("spoke").join(),
     health: given.getAll("health").join().toLowerCase(),
     where: [...given.getAll("where"), ...requirements].join("\n"),
@@ -56,6 +61,12 @@ export const kindOf = (route) => (route.kind === "NodePool" ? "NodePool" : "Host
 
 /** Whether the route is one object's page. @param {Route} route */
 export const isDetail = (route) => Boolean(route.spoke && route.namespace && route.name);
+
+/** Whether the route is one rollout's page. @param {Route} route */
+export const isRollout = (route) => Boolean(route.rollout);
+
+/** @param {Route} route */
+export const isOverview = (route) => !isDetail(route) && !isRollout(route) && route.view !== "rollouts";
 
 /** Whether it has a filter that only the daemon can apply. @param {Route} route */
 export const hasSelection = ({ where, labelSelector, incident }) => Boolean(where || labelSelector || incident);

@@ -13,11 +13,19 @@ type EventPage = Schemas["Page_Event"];
 type FailingPod = Schemas["FailingPod"];
 type Fleet = Schemas["Fleet"];
 type FleetEvent = Schemas["Event"];
+type Gate = Schemas["Gate"];
 type Group = Schemas["Group"];
 type Health = Schemas["Health"];
 type Incident = Schemas["Incident"];
 type Kind = Schemas["Kind"];
+type Rollout = Schemas["Rollout"];
+type RolloutDetail = Schemas["RolloutDetail"];
+type RolloutKind = Schemas["RolloutKind"];
 type Spoke = Schemas["Spoke"];
+type TimelinePoint = Schemas["RolloutTimelinePoint"];
+type Upgrade = Schemas["Upgrade"];
+type UpgradeCounts = Schemas["UpgradeCounts"];
+type UpgradeState = Schemas["UpgradeState"];
 
 /** Only a pool has a pool's fields, but the generated types give them to every object. */
 type ClusterOrPool<T> = Omit<T, keyof Schemas["NodePoolFields"]> & Partial<Schemas["NodePoolFields"]>;
@@ -41,6 +49,9 @@ type Outcome<T> = { value: T; error?: undefined } | { value?: undefined; error: 
 
 /** What the URL's fragment holds. An empty string is "not set". `where` has a line for each requirement, and `unknown` names a parameter that does not exist. */
 type Route = Record<
+  | "view"
+  | "rollout"
+  | "soak"
   | "kind"
   | "q"
   | "health"
@@ -73,6 +84,14 @@ interface RouteData {
   availability?: Outcome<[string, Availability | undefined][]>;
 }
 
+/** The list of rollouts, or one rollout and the gate's answer. A read that fails leaves no earlier value. */
+interface RolloutData {
+  list?: Outcome<Reply<"rollouts">>;
+  detail?: Outcome<RolloutDetail>;
+  gate?: Outcome<Gate>;
+  readAt?: number;
+}
+
 interface State {
   route: Route;
   /** Why the last refresh failed. */
@@ -89,6 +108,7 @@ interface State {
   /** The incidents that ended in the last day. The open ones come with `fleet`. */
   resolved: Outcome<Incident[]>;
   routeData: RouteData;
+  rollouts: RolloutData;
 }
 
 type Child = Node | string | null | undefined | false | Child[];

@@ -3,14 +3,24 @@
 import { routeError } from "../filter.js";
 import { HEALTHS } from "../health.js";
 import { POOL_KEYS } from "../keys.js";
-import { hasSelection, isDetail, isFiltered, kindOf, objectHref, requirementsOf } from "../route.js";
+import {
+  hasSelection,
+  isDetail,
+  isFiltered,
+  isOverview,
+  isRollout,
+  kindOf,
+  objectHref,
+  requirementsOf,
+} from "../route.js";
 import { attempt, getAll, getJson } from "./api.js";
 
 const WINDOWS = ["1h", "24h", "30d"];
 
 /** @param {Route} route @param {boolean} withHistory @returns {Promise<RouteData>} */
 export async function readRouteData(route, withHistory) {
-  if (!isDetail(route)) return routeError(route) ? {} : readMatches(route);
+  if (isOverview(route)) return routeError(route) ? {} : readMatches(route);
+  if (isRollout(route) || !isDetail(route)) return {};
   const [detail, history] = await Promise.all([attempt(readDetail(route)), withHistory && readHistory(route)]);
   return { detail, ...history };
 }

@@ -7,7 +7,7 @@ import { causeCard, conditionsPanel } from "./conditions.js";
 import { timeline } from "./events.js";
 import { memberNotice } from "./incidents.js";
 import { notice } from "./notices.js";
-import { causeLine, empty, nodesOf, panel, table, verdict, versionOf } from "./parts.js";
+import { causeLine, empty, factList, nodesOf, panel, table, verdict, versionOf } from "./parts.js";
 import { controlPlanePanel } from "./plane.js";
 
 /** @param {State} state @param {string} back The overview's last URL. */
@@ -59,8 +59,7 @@ function staleNotice({ stale, since, lastKnownHealth }) {
 /** @param {Detail} detail */
 function facts(detail) {
   const { hostedCluster: name } = detail;
-  /** @type {[string, Child][]} */
-  const all = [
+  return factList([
     ["Kind", detail.kind],
     ["Cluster", name && h("a", { href: objectHref({ ...detail, kind: "HostedCluster", name }) }, name)],
     ["Nodes", name && [nodesOf(detail), rollout(detail)]],
@@ -68,12 +67,7 @@ function facts(detail) {
     ["Platform", detail.platform],
     ["Since", utc(detail.since)],
     ["Cluster id", detail.id],
-  ];
-  return h(
-    "dl.facts",
-    {},
-    all.map(([term, value]) => value && h("div", {}, h("dt", {}, term), h("dd", {}, value))),
-  );
+  ]);
 }
 
 /** Each value is a link to all objects that have it. @param {Detail} detail */

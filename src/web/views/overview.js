@@ -11,6 +11,7 @@ import { objectList } from "./list.js";
 import { drawMap, drawPoolGroups } from "./map.js";
 import { notice } from "./notices.js";
 import { empty } from "./parts.js";
+import { rolloutsPanel } from "./rollouts.js";
 import { activeFilters, summary } from "./summary.js";
 
 /** @typedef {{found: Outcome<FleetObject[]> | undefined, isWanted: ((cluster: FleetObject) => boolean) | null}} Matches */
@@ -33,7 +34,7 @@ export function drawOverview(state, fleet) {
     resolvedNotice(state),
     warnings.map((warning) => notice(warning, "degraded", "Check the filters:", `${warning}.`)),
   ]);
-  patch(byId("side"), [topCauses(fleet, route), latestChanges(state.feed)]);
+  patch(byId("side"), [rolloutsPanel(state.rollouts), topCauses(fleet, route), latestChanges(state.feed)]);
   drawKeys(route, labels);
 
   const isPools = kindOf(route) === "NodePool";

@@ -1,7 +1,7 @@
 // The small pieces that several views share.
 
 import { h } from "../dom.js";
-import { age, formatNumber, joined, utc } from "../format.js";
+import { age, formatNumber, joined, shortVersion, utc } from "../format.js";
 
 /** A health's shape and colour, the same wherever it appears. @param {string} health */
 export const glyph = (health) => h("i.glyph", { "data-health": health, "aria-hidden": "true" });
@@ -31,7 +31,7 @@ export const elapsed = (time) => time && h("time", { datetime: time, title: utc(
 
 /** @param {FleetObject} object */
 export function versionOf({ version, targetVersion, desiredVersion }) {
-  const target = (targetVersion ?? desiredVersion)?.replace(/^(sha256:.{12}).*/, "$1");
+  const target = shortVersion(targetVersion ?? desiredVersion ?? "");
   return joined(" ", version, target && target !== version && `→\u00a0${target}`);
 }
 
@@ -63,6 +63,15 @@ export const quoted = (text) => text?.trim() && h("p.message", {}, text.trim());
 
 /** @param {Child[]} content */
 export const empty = (...content) => h("p.empty", {}, content);
+
+/** Leaves out the facts that have no value. @param {[term: string, value: Child][]} all */
+export function factList(all) {
+  return h(
+    "dl.facts",
+    {},
+    all.map(([term, value]) => value && h("div", {}, h("dt", {}, term), h("dd", {}, value))),
+  );
+}
 
 /** @param {string} title @param {Child} aside @param {Child[]} content */
 export function panel(title, aside, ...content) {

@@ -2,6 +2,7 @@
 
 mod browser;
 mod incidents;
+mod rollouts;
 mod selecting;
 
 use fleetwatch::sim::{Fault, Resource, Simulator, Target};
