@@ -50,7 +50,7 @@ impl Demo {
             let gate = format!("fleetwatch gate --server {url} --target-version");
             output::print(&format!(
                 "Two releases are rolling out. Ask whether each may go on:\n\n  \
-                 Good      {gate} {good} --soak 1m --wait 10m\n  Bad       {gate} {bad}\n\n"
+                 Good      {gate} {good} --soak 1m --wait 10m\n  Bad       {gate} {bad} --count-rollbacks\n\n"
             ))?;
         }
         tokio::select! {

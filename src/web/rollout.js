@@ -27,11 +27,16 @@ export const rolloutKindOf = ({ kind }) => (kind === "NodePool" || kind === "Ope
 /** An operator's rollout counts the clusters on its spokes. @param {RolloutKind} kind */
 export const countedNoun = (kind) => (kind === "NodePool" ? "pool" : "cluster");
 
-/** Those with the most objects that are on their way, or did not get there, come first. @param {Rollout[]} rollouts */
-export function busiestFirst(rollouts) {
+/**
+ * Those whose failures are in an incident come first, and pools after the clusters that they follow. Then the busiest come first.
+ * @param {Rollout[]} rollouts
+ */
+export function activeRollouts(rollouts) {
+  /** @param {Rollout} rollout */
+  const rank = ({ causes, kind }) => (causes.some(({ incident }) => incident) ? 0 : kind === "NodePool" ? 2 : 1);
   /** @param {Rollout} rollout */
   const load = ({ inProgress, soaking, failed, rolledBack }) => inProgress + soaking + failed + rolledBack;
-  return rollouts.toSorted((a, b) => load(b) - load(a));
+  return rollouts.filter(({ active }) => active).sort((a, b) => rank(a) - rank(b) || load(b) - load(a));
 }
 
 /** A filter that would be ignored is an error, because the decision would be about other objects. @param {Route} route */

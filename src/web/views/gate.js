@@ -25,7 +25,11 @@ export function gateCard({ route, rollouts: { gate, readAt }, connectionError })
       h("span.dim", {}, `with ${limits}`, answer && readAt ? `, as of ${utcClock(readAt)} UTC` : null),
     ),
     h("p.decision", { role: "status" }, badge(DECISION_HEALTHS[decision], decision)),
-    reasons.map((reason) => h("p.reason", {}, reason)),
+    h(
+      "ul.reasons",
+      {},
+      reasons.map((reason) => h("li", {}, reason)),
+    ),
     h("p.command", {}, h("code.term", {}, gateCommand(route))),
   );
 }

@@ -42,6 +42,6 @@ export function failureRates({ failed, failureRate, untouched }) {
     "span.rates",
     {},
     h("span", { "data-failing": failed > 0 }, `${failurePercent(failureRate)} failed`),
-    h("span.dim", {}, ` · ${failurePercent(untouched.failureRate)} untouched`),
+    h("span.dim", {}, `, against ${failurePercent(untouched.failureRate)} of the untouched`),
   );
 }

@@ -2,14 +2,14 @@
 
 import { h } from "../dom.js";
 import { age, formatNumber, joined, plural, shortVersion, truncatedList } from "../format.js";
-import { KIND_LABELS, busiestFirst, countedNoun } from "../rollout.js";
+import { KIND_LABELS, activeRollouts, countedNoun } from "../rollout.js";
 import { href } from "../route.js";
 import { HeldRows } from "./hold.js";
 import { notice } from "./notices.js";
 import { empty, panel } from "./parts.js";
 import { failureRates, progressBar, stateCounts } from "./progress.js";
 
-const MAX_OVERVIEW_ROLLOUTS = 4;
+const MAX_OVERVIEW_ROLLOUTS = 3;
 
 /** @param {Rollout} rollout */
 const rolloutHref = ({ kind, targetVersion }) =>
@@ -51,13 +51,12 @@ export function partialCountsNotice({ complete, missingShards, unknownSpokes }) 
   return !complete && notice("partial", "unknown", "These counts are partial.", lacks || "Spokes may be missing.");
 }
 
-/** The busiest active ones. Pools follow their clusters, so they come last. @param {RolloutData} data */
+/** The first of the active ones. @param {RolloutData} data */
 export function rolloutsPanel({ list }) {
   if (!list) return null;
   if (!list.value) return panel("Rollouts", null, empty(`Cannot read rollouts: ${list.error}.`));
   const { items, complete } = list.value;
-  const active = busiestFirst(items.filter((rollout) => rollout.active));
-  active.sort((a, b) => Number(a.kind === "NodePool") - Number(b.kind === "NodePool"));
+  const active = activeRollouts(items);
   return panel(
     "Rollouts",
     joined(", ", `${formatNumber(active.length)} active`, !complete && "counts are partial"),
@@ -85,7 +84,7 @@ export function rolloutsPage({ rollouts: { list } }, back) {
 
 /** @param {Reply<"rollouts">} page */
 function rolloutSections(page) {
-  const active = busiestFirst(page.items.filter((rollout) => rollout.active));
+  const active = activeRollouts(page.items);
   const settled = page.items.filter((rollout) => !rollout.active);
   return [
     partialCountsNotice(page),
