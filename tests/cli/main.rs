@@ -20,6 +20,7 @@ mod logging;
 mod motion;
 mod peer_protocol;
 mod peers;
+mod rollouts;
 mod selecting;
 mod sharding;
 mod terminal;

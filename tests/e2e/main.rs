@@ -9,6 +9,7 @@ mod bootstrap;
 mod chart;
 mod control_planes;
 mod faults;
+mod gate;
 mod history;
 mod hub;
 mod kubeconfigs;

@@ -91,6 +91,12 @@ impl Http {
         };
         RUNTIME.block_on(async { tokio::time::timeout(WAIT_LIMIT, exchange).await? })
     }
+
+    /// Sends a request on with this client's headers added, and streams the answer.
+    pub(super) async fn forward(&self, mut request: Request<Bytes>) -> anyhow::Result<axum::response::Response> {
+        request.headers_mut().extend(self.headers.clone());
+        Ok(self.client.request(request.map(Full::from)).await?.map(axum::body::Body::new))
+    }
 }
 
 impl Reply {

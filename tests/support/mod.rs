@@ -11,6 +11,7 @@ mod crds;
 mod daemon;
 mod http;
 mod metrics;
+mod namespace_spokes;
 pub mod objects;
 mod pki;
 mod process;
@@ -18,6 +19,7 @@ mod prometheus;
 mod relay;
 mod shards;
 pub mod terminal;
+pub mod upgrades;
 mod wait;
 
 use std::{
@@ -35,6 +37,7 @@ pub use self::{
     daemon::{Daemon, fleetwatch},
     http::{Http, Reply, get},
     metrics::{Metrics, Sample},
+    namespace_spokes::NamespaceSpokes,
     pki::{Authority, Identity},
     process::{Finished, Process, finish, free_port, free_ports, tool},
     prometheus::Prometheus,
