@@ -32,7 +32,7 @@ pub fn moment(seconds: u64) -> Moment {
     Moment { time: at(seconds), instant: *ORIGIN + Duration::from_secs(seconds) }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Builder(pub Value);
 
 /// A cluster with no status.
