@@ -5,13 +5,15 @@ mod pipelines;
 mod question;
 mod table;
 
+use std::thread;
+
 use self::{
     fleet::{DIGEST, SPOKES},
     question::{Row, assert_rows},
     table::ROWS,
 };
 use crate::support::{
-    ApiServer, Daemon, Mode, NamespaceSpokes, Process, Shards, eventually_eq, exporters,
+    ApiServer, Daemon, Http, Mode, NamespaceSpokes, Process, Shards, eventually, eventually_eq, exporters,
     objects::cluster,
     terminal::{ask, assert_in_order, client},
     upgrades::upgraded,
@@ -63,6 +65,7 @@ fn every_shard_decides_by_the_table_through_restarts_and_losses() {
     let silent = format!("no answer from shard {coast}");
     let rows = [
         Row("--target-version=4.19.10", "unknown", &[&silent]),
+        Row("--target-version=4.19.17", "unknown", &[&silent, "another factor explains"]),
         Row("--target-version=4.19.14 --max-failed=1", "stop", &["over the limit of 1", &silent]),
     ];
     assert_rows(&shards, &rows);
@@ -80,7 +83,7 @@ fn a_restart_changes_no_answer_and_ends_no_wait(
     waiting.wait_for("it waits", |it| it.logs().contains("1 in progress").then_some(()));
     drop(shards);
     waiting.wait_for("it misses its shard", |it| it.logs().contains("unknown: no answer: ").then_some(()));
-    let shards = start(fleet);
+    let shards = start_while_asked_about_the_outage(fleet);
     assert_rows(&shards[..1], ROWS);
 
     assert!(waiting.is_running(), "{}", waiting.stdout());
@@ -88,4 +91,23 @@ fn a_restart_changes_no_answer_and_ends_no_wait(
     assert_eq!(waiting.wait().code(), Some(0), "{}", waiting.stdout());
     assert_in_order(&waiting.stdout(), &["go: 2 of 2 clusters ran 4.19.12"]);
     shards
+}
+
+/// A shard that has found no incident yet must not blame the release for the outage of `south`.
+fn start_while_asked_about_the_outage(fleet: &Shards) -> Vec<Daemon> {
+    thread::scope(|scope| {
+        for index in 0..3 {
+            let (http, url) =
+                (Http::new(), format!("http://{}/api/v1/gate?targetVersion=4.19.17", fleet.address(index)));
+            scope.spawn(move || {
+                eventually("the shard says wait", || {
+                    let Ok(reply) = http.send("GET", &url, "") else { return false };
+                    let answer = reply.json();
+                    assert!(answer["decision"] != "stop" && answer["decision"] != "go", "shard {index}: {answer}");
+                    answer["decision"] == "wait"
+                })
+            });
+        }
+        start(fleet)
+    })
 }

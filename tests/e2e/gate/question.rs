@@ -12,12 +12,10 @@ pub struct Row<'a>(pub &'a str, pub &'a str, pub &'a [&'a str]);
 /// Waits until each shard gives each row's answer. Until then it may say `unknown`, and no other decision.
 pub fn assert_rows(shards: &[Daemon], rows: &[Row]) {
     thread::scope(|scope| {
-        for row in rows {
+        for (shard, row) in shards.iter().flat_map(|shard| rows.iter().map(move |row| (shard, row))) {
             scope.spawn(move || {
-                for shard in shards {
-                    row.await_answer(|| from_api(shard, row.0));
-                    row.await_answer(|| from_command(shard, row.0));
-                }
+                row.await_answer(|| from_api(shard, row.0));
+                row.await_answer(|| from_command(shard, row.0));
             });
         }
     });
