@@ -51,7 +51,7 @@ pub struct DetailParams {
 }
 
 /// Each target version, the active ones first. `targetVersion` picks rollouts, and the other filters pick objects.
-#[utoipa::path(get, path = "/api/v1/rollouts", tag = "rollouts", params(ListParams, FilterParams), responses((status = OK, description = "A page", body = Page<RolloutDoc>), Problems))]
+#[utoipa::path(get, path = "/api/v1/rollouts", tag = "rollouts", operation_id = "rollouts", params(ListParams, FilterParams), responses((status = OK, description = "A page", body = Page<RolloutDoc>), Problems))]
 pub async fn list(
     State(app): Shared,
     Filtered(mut filter, ListParams { kind, by, soak, limit, next }): Filtered<ListParams>,
@@ -83,7 +83,7 @@ pub async fn list(
 
 /// One rollout, with its progress over time and the objects that are not done.
 #[utoipa::path(
-    get, path = "/api/v1/rollouts/{version}", tag = "rollouts",
+    get, path = "/api/v1/rollouts/{version}", tag = "rollouts", operation_id = "rollout",
     params(("version" = String, Path, description = "A version, or a release image's digest"), DetailParams, FilterParams),
     responses((status = OK, description = "The rollout", body = RolloutDetailDoc), Problems)
 )]

@@ -188,7 +188,7 @@ fn describe(RolloutDetailDoc { rollout, objects, .. }: &RolloutDetailDoc, by: &[
     let sections = [
         ("Causes", unless(rollout.causes.is_empty(), causes)),
         ("Progress", unless(by.is_empty(), group_table(std::slice::from_ref(rollout), by, false))),
-        ("Not done", unless(objects.is_empty(), listed)),
+        ("To look at", unless(objects.is_empty(), listed)),
     ];
     terms_and_values(lines) + &titled(&sections)
 }
@@ -196,6 +196,8 @@ fn describe(RolloutDetailDoc { rollout, objects, .. }: &RolloutDetailDoc, by: &[
 fn object(upgrade: &UpgradeDoc) -> [Cell; 7] {
     let state = match (upgrade.state, upgrade.failure) {
         (state, Some(failure)) => Cell(Tone::Bad, format!("{state},{failure}")),
+        (state, _) if upgrade.paused => Cell(Tone::Warning, format!("{state},paused")),
+        (state @ UpgradeState::Done, _) => Cell(Tone::Warning, format!("{state},{}", upgrade.health)),
         (state @ (UpgradeState::InProgress | UpgradeState::Soaking), _) => Cell(Tone::Busy, state.to_string()),
         (state, _) => Cell(Tone::Warning, state.to_string()),
     };

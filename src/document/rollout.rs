@@ -9,7 +9,7 @@ use super::{Coverage, IncidentCauseDoc};
 use crate::{
     analysis::rollout::{CauseCount, Decision, FailureShare, Rollout, TimelinePoint},
     index::Upgrade,
-    model::{RolloutKind, SpokeName, Text, Time, UpgradeCounts, UpgradeFailure, UpgradeState},
+    model::{Health, RolloutKind, SpokeName, Text, Time, UpgradeCounts, UpgradeFailure, UpgradeState},
 };
 
 /// All objects of one kind that are going to one version, or have reached it.
@@ -103,7 +103,7 @@ pub struct RolloutDetailDoc {
     pub rollout: RolloutDoc,
     /// From the first upgrade's start until now, by the objects' own timestamps.
     pub timeline: Vec<TimelinePointDoc>,
-    /// Objects that are not done or are in a grace period, worst first, and 100 of each state at most.
+    /// Objects that are not done, are in a grace period or have an older fault, worst first, and 100 of each state at most.
     pub objects: Vec<UpgradeDoc>,
     #[serde(flatten)]
     pub coverage: Coverage,
@@ -133,6 +133,8 @@ pub struct UpgradeDoc {
     pub failure: Option<UpgradeFailure>,
     pub started: Option<Time>,
     pub completed: Option<Time>,
+    pub health: Health,
+    pub paused: bool,
     pub cause: Option<IncidentCauseDoc>,
     pub incident: Option<Text>,
 }
@@ -192,7 +194,7 @@ impl From<&Rollout> for RolloutDoc {
             median_seconds: rollout.duration_percentile(50),
             p95_seconds: rollout.duration_percentile(95),
             causes: rollout.causes().into_iter().map(cause).collect(),
-            shared: rollout.shared.to_map(),
+            shared: rollout.shared().to_map(),
             groups: (!rollout.by.is_empty()).then(|| rollout.tally.groups.iter().map(group).collect()),
         }
     }
@@ -202,17 +204,20 @@ impl RolloutDetailDoc {
     pub fn new(rollout: &Rollout, coverage: Coverage) -> Self {
         let point =
             |TimelinePoint { time, started, completed, failed }| TimelinePointDoc { time, started, completed, failed };
-        let object = |Upgrade { spoke, key, state, failure, started, completed, cause, incident, .. }| UpgradeDoc {
-            spoke,
-            namespace: key.namespace,
-            name: key.name,
-            state,
-            failure: failure.map(|(failure, _)| failure),
-            started,
-            completed,
-            cause: cause.map(Into::into),
-            incident,
-        };
+        let object =
+            |Upgrade { spoke, key, state, failure, started, completed, health, paused, cause, incident }| UpgradeDoc {
+                spoke,
+                namespace: key.namespace,
+                name: key.name,
+                state,
+                failure: failure.map(|(failure, _)| failure),
+                started,
+                completed,
+                health,
+                paused,
+                cause: cause.map(Into::into),
+                incident,
+            };
         Self {
             rollout: rollout.into(),
             timeline: rollout.timeline().into_iter().map(point).collect(),

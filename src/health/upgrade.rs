@@ -56,8 +56,9 @@ fn cluster_progress<'a>(
     // With no workers the whole cluster's history never completes. With workers it ends after the control plane's.
     let is_complete = match (control_plane, whole) {
         (Some(control_plane), _) => {
-            let operators_roll = whole.is_some_and(|whole| whole.partial && !verdict.awaits_workers)
-                && object.conditions.truth("ClusterVersionProgressing") == Some(true);
+            let lags = |whole: &VersionHistory| whole.partial || whole.version != *target;
+            let operators_roll =
+                whole.is_some_and(lags) && !verdict.awaits_workers && !cluster.has_control_plane_release;
             control_plane.version == *target && !control_plane.partial && !operators_roll
         }
         (None, Some(whole)) => whole.version == *target && (!whole.partial || verdict.awaits_workers),
@@ -80,7 +81,8 @@ fn cluster_progress<'a>(
         None => Some(&object.version).filter(|&version| !version.is_empty() && version != target),
     };
     // OCM feedback may have a history without times. No fault is then known to be older.
-    let exposed_since = started.or(is_accepted.then(|| Time::from_millis(0)));
+    let first_attempt = at_target().filter_map(|history| history.first_attempt).min().filter(|_| is_accepted);
+    let exposed_since = first_attempt.or(started).or(is_accepted.then(|| Time::from_millis(0)));
     (UpgradeProgress { started, completed, exposed_since, previous_version, refusal: None }, is_accepted)
 }
 
@@ -102,7 +104,10 @@ fn pool_progress<'a>(
     // Where the start was not seen, it is no earlier than the change of the spec, if that was the last one.
     let unseen_start = || {
         let failed = findings(object, verdict, Finding::Fault).find(|fault| fault.type_ == UPDATING_VERSION);
-        [pool.spec_written, completed, failed.and_then(|failed| failed.changed)].into_iter().flatten().min()
+        [pool.spec_written, verdict.memory.unobserved_since, completed, failed.and_then(|failed| failed.changed)]
+            .into_iter()
+            .flatten()
+            .min()
     };
     let previous_version = (remembered.map(|upgrade| &upgrade.previous_version))
         .or(Some(&object.version))
@@ -129,8 +134,13 @@ pub(super) fn track_pool(memory: &mut Memory, object: &Object, before: Option<&O
         memory.pool_upgrade =
             Some(Box::new(PoolUpgrade { previous_version: before.target_version().clone(), started }));
     }
-    if let Some(started) = updating(object) {
-        let first_seen = || Box::new(PoolUpgrade { previous_version: object.version.clone(), started: None });
+    // A new version that the condition does not date, as of a pool with no nodes, dates from now.
+    let changed = |object: &Object| object.conditions.get(UPDATING_VERSION).and_then(|condition| condition.changed);
+    let jumped =
+        before.filter(|it| !it.version.is_empty() && it.version != object.version && changed(it) == changed(object));
+    if let Some(started) = updating(object).or(jumped.map(|_| now)) {
+        let first_seen =
+            || Box::new(PoolUpgrade { previous_version: jumped.unwrap_or(object).version.clone(), started: None });
         memory.pool_upgrade.get_or_insert_with(first_seen).started.get_or_insert(started);
     }
 }
@@ -162,7 +172,7 @@ pub fn newer_fault<'a>(object: &'a Object, verdict: &'a Verdict, since: Time) ->
 }
 
 /// Whether a condition that turned at or after `since` will be a fault when its grace period ends.
-pub fn may_fail(object: &Object, verdict: &Verdict, since: Time) -> bool {
+pub fn is_in_grace_period(object: &Object, verdict: &Verdict, since: Time) -> bool {
     verdict.recheck_at.is_some() && findings(object, verdict, Finding::Change).any(|it| it.changed >= Some(since))
 }
 

@@ -46,6 +46,21 @@ impl ObjectFilter {
         by_spoke.flat_map(|it| it.values.iter().cloned().map(SpokeName::from))
     }
 
+    /// Whether it selects by something that an upgrade, or its failure, changes.
+    pub fn selects_by_outcome(&self) -> bool {
+        let Self { health, cause, reason, fault, condition, version, stuck, incident, requirements, .. } = self;
+        let is_outcome = |it: &Requirement| match it.key {
+            AttributeKey::Fixed(key) => key.is_from_status() || matches!(key, Attribute::Version | Attribute::Minor),
+            _ => false,
+        };
+        let has_text = [cause, reason, version, incident].iter().any(|it| it.is_some());
+        has_text
+            || !health.is_empty()
+            || fault.or(*stuck).is_some()
+            || condition.is_some()
+            || requirements.iter().any(is_outcome)
+    }
+
     /// Whether objects of this spoke could match, whatever they are. Labels that are not known rule nothing out.
     pub fn includes_spoke(&self, name: &SpokeName, labels: Option<&Labels>) -> bool {
         let allows = |requirement: &Requirement| match (&requirement.key, labels) {

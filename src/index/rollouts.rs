@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::{Entry, ObjectFilter, Snapshot, Upgrade, ViewContext, upgrade::Outcome};
 use crate::{
-    health::upgrade::may_fail,
+    health::upgrade::is_in_grace_period,
     model::{
         Attribute, AttributeKey, IncidentCause, Kind, OpenIncident, RolloutKind, Source, SpokeName, Text, Time,
         UpgradeCounts, UpgradeFailure, UpgradeState, version,
@@ -41,7 +41,7 @@ pub struct SurveyDetail {
 
 #[derive(Debug, Default)]
 pub struct ShardRollouts {
-    /// What this shard's clusters know, whatever the filter.
+    /// What this shard's objects know, whatever the filter.
     pub releases: Releases,
     /// They stay apart by spoke, because only one holder's view of each spoke may count.
     pub spokes: Vec<SpokeRollouts>,
@@ -67,7 +67,9 @@ pub struct RolloutTally {
     pub groups: BTreeMap<Vec<String>, UpgradeCounts>,
     pub causes: BTreeMap<FailureKey, u64>,
     /// Objects that are done, and will fail if a condition stays as it is to the end of its grace period.
-    pub may_fail: u64,
+    pub in_grace_period: u64,
+    /// Objects that are done, and have a fault that is older than their upgrade.
+    pub older_faults: u64,
     pub first_start: Option<Time>,
     pub last_start: Option<Time>,
     pub last_completion: Option<Time>,
@@ -97,10 +99,14 @@ impl RolloutSurvey {
 
     pub fn run(&self, snapshot: &Snapshot) -> ShardRollouts {
         let mut releases = Releases::new();
-        let views = snapshot.spokes.iter().filter_map(|spoke| spoke.view.as_ref());
-        for cluster in views.flat_map(|view| view.entries[Kind::HostedCluster].values()) {
-            if let Some(digest) = cluster.object.release_digest.as_ref().filter(|&it| !releases.contains_key(it)) {
-                let target = cluster.object.attributes.get(Attribute::TargetVersion).filter(|&target| target != digest);
+        let views = || snapshot.spokes.iter().filter_map(|spoke| spoke.view.as_ref());
+        // A pool names its digest's version only as it begins to roll, so the clusters are asked first.
+        let kinds = Kind::ALL
+            .into_iter()
+            .filter(|&kind| kind == Kind::HostedCluster || self.kinds.contains(&RolloutKind::NodePool));
+        for entry in kinds.flat_map(|kind| views().flat_map(move |view| view.entries[kind].values())) {
+            if let Some(digest) = entry.object.release_digest.as_ref().filter(|&it| !releases.contains_key(it)) {
+                let target = entry.object.attributes.get(Attribute::TargetVersion).filter(|&target| target != digest);
                 releases.extend(target.map(|target| (digest.clone(), target.clone())));
             }
         }
@@ -161,9 +167,15 @@ impl RolloutSurvey {
             tally.groups.entry(values).or_default().count(state, failure);
         }
         let (progress, is_done) = (outcome.progress, state == UpgradeState::Done);
-        let may_fail = is_done && progress.exposed_since.is_some_and(|it| may_fail(&entry.object, &entry.verdict, it));
-        tally.may_fail += u64::from(may_fail);
-        let rank = if is_done { may_fail.then_some(tally.may_fail) } else { Some(tally.counts[state]) };
+        let in_grace_period =
+            is_done && progress.exposed_since.is_some_and(|it| is_in_grace_period(&entry.object, &entry.verdict, it));
+        tally.in_grace_period += u64::from(in_grace_period);
+        let has_older_fault = is_done && entry.fault().is_some();
+        tally.older_faults += u64::from(has_older_fault);
+        let rank = match is_done {
+            true => has_older_fault.then_some(tally.older_faults).or(in_grace_period.then_some(tally.in_grace_period)),
+            false => Some(tally.counts[state]),
+        };
         if rank.is_some_and(|rank| rank <= self.detail.examples) {
             tally.examples.push(outcome.named(context, entry));
         }
@@ -196,7 +208,8 @@ impl RolloutTally {
         self.counts += other.counts;
         other.groups.into_iter().for_each(|(values, counts)| *self.groups.entry(values).or_default() += counts);
         other.causes.into_iter().for_each(|(key, count)| *self.causes.entry(key).or_default() += count);
-        self.may_fail += other.may_fail;
+        self.in_grace_period += other.in_grace_period;
+        self.older_faults += other.older_faults;
         self.first_start = self.first_start.into_iter().chain(other.first_start).min();
         self.last_start = self.last_start.max(other.last_start);
         self.last_completion = self.last_completion.max(other.last_completion);

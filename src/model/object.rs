@@ -100,6 +100,8 @@ pub struct Cluster {
     pub rollout: Option<VersionHistory>,
     /// From `status.controlPlaneVersion`, which older operators do not write.
     pub control_plane_rollout: Option<VersionHistory>,
+    /// `spec.controlPlaneRelease` is set, so the two histories need not reach the same version.
+    pub has_control_plane_release: bool,
     pub auto_node: AutoNode,
     /// An annotation tells HyperShift to scale the control-plane operator to zero.
     pub operator_scaled_down: bool,
@@ -120,6 +122,8 @@ pub struct VersionHistory {
     pub partial: bool,
     pub started: Option<Time>,
     pub completed: Option<Time>,
+    /// When an earlier attempt at the same version began, if no higher version came in between.
+    pub first_attempt: Option<Time>,
     pub ever_completed: bool,
     /// The latest other version in the history.
     pub previous_version: Option<Text>,

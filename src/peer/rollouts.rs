@@ -5,8 +5,8 @@ use crate::{
     analysis::rollout::{self, GateInput, Rollout},
     clock,
     document::Coverage,
-    index::{Releases, RolloutSurvey, ShardRollouts, Snapshot, Topology},
-    model::{RolloutKind, Time, version},
+    index::{ObjectFilter, Releases, RolloutSurvey, ShardRollouts, Snapshot, SpokeRollouts, Topology},
+    model::{RolloutKind, SpokeName, Time, list_at_most, version},
 };
 
 /// How many spokes one sentence names.
@@ -62,22 +62,21 @@ impl MergedResponse<ShardRollouts> {
             let (shard, held) = (self.responses[at].status.index, std::mem::take(&mut self.responses[at].body.spokes));
             spokes.extend(held.into_iter().filter(|it| self.is_preferred(shard, &it.spoke)));
         }
-        let coverage = self.coverage_of(&survey.filter, topology);
+        let mut coverage = self.coverage_of(&survey.filter, topology);
         let mut blind_spots = Vec::from_iter(coverage.missing_data());
-        if !coverage.complete {
-            blind_spots.extend(coverage.silent_shards());
-        }
         blind_spots.extend(survey.filter.named_spokes().iter().filter_map(|name| self.absence_of(name)));
         let unreadable = spokes.iter().filter(|spoke| spoke.unreadable > 0).take(NAMES);
         blind_spots.extend(unreadable.map(|it| format!("spoke {} has objects that cannot be read", it.spoke)));
         if survey.kinds == [RolloutKind::Operator] {
-            let unread =
-                spokes.iter().filter(|it| it.is_operator_unread && !coverage.unknown_spokes.contains(&it.spoke));
-            blind_spots.extend(
-                unread
-                    .take(NAMES)
-                    .map(|it| format!("the operator's version on spoke {} has not been read yet", it.spoke)),
-            );
+            let (required, left_out) = without_operator_version(&spokes, &survey.filter, &coverage);
+            let not_known =
+                |names: &[SpokeName]| format!("the operator's version is not known on {}", list_at_most(names, NAMES));
+            blind_spots.extend((!required.is_empty()).then(|| not_known(&required)));
+            coverage.warnings.extend((!left_out.is_empty()).then(|| format!("not counted: {}", not_known(&left_out))));
+        }
+        if survey.filter.selects_by_outcome() {
+            let warning = "a filter on the running version or on health may leave out the very objects that failed";
+            coverage.warnings.push(warning.into());
         }
         let all = rollout::sum_up(survey, spokes, now);
         if all.iter().any(|it| version::is_digest(&it.version)) && coverage.complete && !self.coverage(None).complete {
@@ -105,4 +104,20 @@ impl FanOut {
         fleet.coverage.warnings.extend(self.misspellings(&kinds, &survey.filter, is_empty).await?);
         Ok(fleet)
     }
+}
+
+/// The live spokes whose operator's version is not known: those that are named or will yet tell it, and the others.
+fn without_operator_version(
+    spokes: &[SpokeRollouts],
+    filter: &ObjectFilter,
+    coverage: &Coverage,
+) -> (Vec<SpokeName>, Vec<SpokeName>) {
+    let (named, mut required, mut others) = (filter.named_spokes(), Vec::new(), Vec::new());
+    for each in spokes.iter().filter(|it| !coverage.unknown_spokes.contains(&it.spoke)) {
+        if each.is_operator_unread || each.tallies.iter().any(|(_, version, _)| version.is_empty()) {
+            let is_required = each.is_operator_unread || named.contains(&each.spoke);
+            if is_required { &mut required } else { &mut others }.push(each.spoke.clone());
+        }
+    }
+    (required, others)
 }

@@ -59,7 +59,7 @@ fn rollouts_are_listed_described_grouped_and_exported() {
         "Causes",
         "1 refused ValidReleaseImage InvalidImage",
         "1 fault ClusterVersionSucceeding ClusterOperatorDegraded",
-        "Not done",
+        "To look at",
         "west clusters oak failed,fault",
         "west clusters yew failed,refused",
         "west clusters fir inProgress",

@@ -94,7 +94,7 @@ impl Gate {
             reasons.soaking(),
             reasons.inconclusive(),
             (total < self.min_objects).then(|| reasons.too_few()),
-            (failed <= allowed && failed + rollout.tally.may_fail > allowed).then(|| reasons.may_fail()),
+            (failed <= allowed && failed + rollout.tally.in_grace_period > allowed).then(|| reasons.in_grace_period()),
         ];
         let waiting = Vec::from_iter(waiting.into_iter().flatten());
         let (decision, sentences) = match () {
@@ -103,7 +103,7 @@ impl Gate {
             () if !waiting.is_empty() => (Decision::Wait, [waiting, reasons.failures()].concat()),
             () => (Decision::Go, [vec![reasons.done()], reasons.failures()].concat()),
         };
-        let notes = reasons.rollbacks().into_iter().chain(self.unknown_targets(&others));
+        let notes = reasons.older_faults().into_iter().chain(reasons.rollbacks()).chain(self.unknown_targets(&others));
         (decision, sentences.into_iter().chain(notes).collect())
     }
 

@@ -3,14 +3,14 @@
 mod gate;
 mod reasons;
 
-use std::{cmp::Reverse, collections::BTreeMap, time::Duration};
+use std::{cmp::Reverse, collections::BTreeMap, sync::Arc, time::Duration};
 
 pub use gate::{Decision, Gate, GateInput, MaxFailed};
 
 use crate::{
     index::{RolloutSurvey, RolloutTally, SpokeRollouts, Upgrade},
     limits,
-    model::{AttributeKey, Factor, IncidentCause, RolloutKind, Text, Time, UpgradeFailure, UpgradeState},
+    model::{AttributeKey, Factor, IncidentCause, OpenIncident, RolloutKind, Text, Time, UpgradeFailure, UpgradeState},
 };
 
 /// A rollout stays active for this long after an upgrade last began or ended.
@@ -26,8 +26,7 @@ pub struct Rollout {
     pub tally: RolloutTally,
     pub spokes: u64,
     pub untouched: FailureShare,
-    /// The factor of the incident that has most of its failures.
-    pub shared: Factor,
+    pub incidents: Arc<[OpenIncident]>,
     pub now: Time,
 }
 
@@ -82,11 +81,16 @@ pub fn sum_up(survey: &RolloutSurvey, spokes: Vec<SpokeRollouts>, now: Time) -> 
             times.sort_unstable();
         }
         tally.examples.sort_by(|a, b| (a.state, &a.spoke, &a.key).cmp(&(b.state, &b.spoke, &b.key)));
-        let (by, shared) = (survey.by.clone(), Factor::default());
-        let mut rollout = Rollout { kind, version, by, tally, spokes, untouched, shared, now };
-        let incident = rollout.main_incident().and_then(|id| survey.incidents.iter().find(|it| it.id == id));
-        rollout.shared = incident.map(|incident| incident.membership.factor.clone()).unwrap_or_default();
-        rollout
+        Rollout {
+            kind,
+            version,
+            by: survey.by.clone(),
+            tally,
+            spokes,
+            untouched,
+            incidents: survey.incidents.clone(),
+            now,
+        }
     });
     let mut rollouts = Vec::from_iter(rollouts.filter(|rollout| !rollout.version.is_empty()));
     rollouts.sort_by_cached_key(|it| (!it.is_active(), it.kind, Reverse(semver::Version::parse(&it.version).ok())));
@@ -131,6 +135,12 @@ impl Rollout {
     /// The incident that has the most of its failures.
     pub fn main_incident(&self) -> Option<Text> {
         self.causes().into_iter().find_map(|cause| cause.incident)
+    }
+
+    /// That incident's factor.
+    pub fn shared(&self) -> Factor {
+        let incident = self.main_incident().and_then(|id| self.incidents.iter().find(|it| it.id == id));
+        incident.map(|incident| incident.membership.factor.clone()).unwrap_or_default()
     }
 
     /// Worst first.

@@ -5,7 +5,10 @@ use std::time::Duration;
 use super::{FailureShare, Gate, MaxFailed, Rollout};
 use crate::{
     index::Upgrade,
-    model::{Health, IncidentCause, RolloutKind, UpgradeFailure, UpgradeState, list_at_most, list_of, version},
+    model::{
+        Health, IncidentCause, OpenIncident, RolloutKind, Text, UpgradeFailure, UpgradeState, list_at_most, list_of,
+        version,
+    },
 };
 
 /// How many failed objects get a sentence each.
@@ -91,9 +94,9 @@ impl<'a> Reasons<'a> {
             let (failed, objects, rate) = (untouched.failed, gate.objects(untouched.total), percent(untouched));
             format!("in the same time, {failed} of {objects} with other versions failed ({rate})")
         }));
-        sentences.extend(rollout.main_incident().map(|id| match rollout.shared.0.is_empty() {
+        sentences.extend(rollout.main_incident().map(|id| match rollout.shared().0.is_empty() {
             true => format!("failures are in incident {id}, which no other factor explains"),
-            false => format!("failures share {}; see incident {id}", rollout.shared),
+            false => format!("failures share {}; see incident {id}", rollout.shared()),
         }));
         sentences.extend(self.examples(UpgradeState::Failed).take(FAILURES).map(|upgrade| self.failure(upgrade)));
         let unnamed = rollout.count(UpgradeState::Failed).saturating_sub(FAILURES as u64);
@@ -135,9 +138,18 @@ impl<'a> Reasons<'a> {
     }
 
     pub fn inconclusive(self) -> Option<String> {
-        self.of_state(UpgradeState::Inconclusive, "in an incident that another factor explains", |upgrade| {
-            format!("{} (incident {})", name(upgrade), upgrade.incident.as_deref().unwrap_or_default())
-        })
+        let is_named = |id: &Text| self.examples(UpgradeState::Inconclusive).any(|it| it.incident.as_ref() == Some(id));
+        let incidents = self.rollout.incidents.iter().filter(|incident| is_named(&incident.id));
+        let incidents =
+            Vec::from_iter(incidents.map(|OpenIncident { id, membership, .. }| match membership.factor.0.is_empty() {
+                true => format!("{id} (of other versions too)"),
+                false => format!("{id} ({})", membership.factor),
+            }));
+        self.of_state(
+            UpgradeState::Inconclusive,
+            &format!("not judged, for being in incident {}", list_at_most(&incidents, NAMES)),
+            name,
+        )
     }
 
     pub fn rollbacks(self) -> Option<String> {
@@ -150,11 +162,23 @@ impl<'a> Reasons<'a> {
         format!("only {objects} targeted, and the minimum is {least}")
     }
 
-    pub fn may_fail(self) -> String {
-        let objects = self.gate.objects(self.rollout.tally.may_fail);
-        let named = self.rollout.examples().filter(|it| it.state == UpgradeState::Done).take(NAMES).map(name);
-        let names = list_of(&Vec::from_iter(named), self.rollout.tally.may_fail);
+    pub fn in_grace_period(self) -> String {
+        let count = self.rollout.tally.in_grace_period;
+        let (objects, names) =
+            (self.gate.objects(count), self.names_of_done(count, |health| health == Health::Progressing));
         format!("{objects} in a grace period, which would be over the limit as failures: {names}")
+    }
+
+    pub fn older_faults(self) -> Option<String> {
+        let count = Some(self.rollout.tally.older_faults).filter(|&count| count > 0)?;
+        let (objects, names) =
+            (self.gate.objects(count), self.names_of_done(count, |health| health != Health::Progressing));
+        Some(format!("not counted: {objects} with a fault that is older than the upgrade: {names}"))
+    }
+
+    fn names_of_done(self, count: u64, is_wanted: impl Fn(Health) -> bool) -> String {
+        let wanted = self.examples(UpgradeState::Done).filter(|upgrade| is_wanted(upgrade.health));
+        list_of(&Vec::from_iter(wanted.take(NAMES).map(name)), count)
     }
 
     fn examples(self, state: UpgradeState) -> impl Iterator<Item = &'a Upgrade> {

@@ -75,6 +75,8 @@ enum StoredDetail {
         auto_node: (u32, u32),
         #[serde(default)]
         operator_scaled_down: bool,
+        #[serde(default)]
+        has_control_plane_release: bool,
     },
     Pool {
         cluster: Text,
@@ -90,9 +92,32 @@ enum StoredDetail {
     },
 }
 
-/// The version, whether it is partial, its start, whether any ever completed, its completion, and the previous version.
+/// The version, whether it is partial, its start, whether any ever completed, its completion, the start of its first
+/// attempt, and the previous version.
 #[derive(Serialize, Deserialize)]
-struct StoredHistory(Text, bool, Option<Time>, bool, #[serde(default)] Option<Time>, #[serde(default)] Option<Text>);
+struct StoredHistory(
+    Text,
+    bool,
+    Option<Time>,
+    bool,
+    #[serde(default)] Option<Time>,
+    #[serde(default)] Option<Time>,
+    #[serde(default)] Option<Text>,
+);
+
+impl From<VersionHistory> for StoredHistory {
+    fn from(it: VersionHistory) -> Self {
+        Self(it.version, it.partial, it.started, it.ever_completed, it.completed, it.first_attempt, it.previous_version)
+    }
+}
+
+impl From<StoredHistory> for VersionHistory {
+    fn from(
+        StoredHistory(version, partial, started, ever_completed, completed, first_attempt, previous_version): StoredHistory,
+    ) -> Self {
+        Self { version, partial, started, completed, first_attempt, ever_completed, previous_version }
+    }
+}
 
 pub fn encode(Entry { object, verdict, .. }: &Entry) -> serde_json::Result<String> {
     let Object { uid, created, deleted, platform, version, desired_version, silenced, unreadable, detail, .. } =
@@ -202,11 +227,6 @@ pub fn decode(key: Key, json: &str) -> serde_json::Result<LastKnownObject> {
 
 impl From<Detail> for StoredDetail {
     fn from(detail: Detail) -> Self {
-        let stored = |it: Option<VersionHistory>| {
-            it.map(|it| {
-                StoredHistory(it.version, it.partial, it.started, it.ever_completed, it.completed, it.previous_version)
-            })
-        };
         match detail {
             Detail::Cluster(Cluster {
                 id,
@@ -215,13 +235,15 @@ impl From<Detail> for StoredDetail {
                 control_plane_rollout,
                 auto_node,
                 operator_scaled_down,
+                has_control_plane_release,
             }) => Self::Cluster {
                 id,
                 has_been_available,
-                rollout: stored(rollout),
-                control_plane_rollout: stored(control_plane_rollout),
+                rollout: rollout.map(Into::into),
+                control_plane_rollout: control_plane_rollout.map(Into::into),
                 auto_node: (auto_node.nodes, auto_node.claims),
                 operator_scaled_down,
+                has_control_plane_release,
             },
             Detail::Pool(Pool {
                 cluster,
@@ -253,11 +275,6 @@ impl From<Detail> for StoredDetail {
 
 impl From<StoredDetail> for Detail {
     fn from(stored: StoredDetail) -> Self {
-        let read = |stored: Option<StoredHistory>| {
-            stored.map(|StoredHistory(version, partial, started, ever_completed, completed, previous_version)| {
-                VersionHistory { version, partial, started, completed, ever_completed, previous_version }
-            })
-        };
         match stored {
             StoredDetail::Cluster {
                 id,
@@ -266,13 +283,15 @@ impl From<StoredDetail> for Detail {
                 control_plane_rollout,
                 auto_node: (nodes, claims),
                 operator_scaled_down,
+                has_control_plane_release,
             } => Self::Cluster(Cluster {
                 id,
                 has_been_available,
-                rollout: read(rollout),
-                control_plane_rollout: read(control_plane_rollout),
+                rollout: rollout.map(Into::into),
+                control_plane_rollout: control_plane_rollout.map(Into::into),
                 auto_node: AutoNode { nodes, claims },
                 operator_scaled_down,
+                has_control_plane_release,
             }),
             StoredDetail::Pool {
                 cluster,

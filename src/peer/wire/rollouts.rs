@@ -99,7 +99,8 @@ struct RolloutTallyV1 {
     groups: Vec<(Vec<String>, UpgradeCountsV1)>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     causes: Vec<(FailureKey, u64)>,
-    may_fail: u64,
+    in_grace_period: u64,
+    older_faults: u64,
     /// The first start, the last start and the last completion.
     span: [Option<u64>; 3],
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -117,7 +118,8 @@ impl From<RolloutTally> for RolloutTallyV1 {
             counts: tally.counts.into(),
             groups: tally.groups.into_iter().map(|(values, counts)| (values, counts.into())).collect(),
             causes: tally.causes.into_iter().collect(),
-            may_fail: tally.may_fail,
+            in_grace_period: tally.in_grace_period,
+            older_faults: tally.older_faults,
             span: [tally.first_start, tally.last_start, tally.last_completion].map(|time| time.map(Time::millis)),
             durations: tally.durations,
             times: [tally.fault_onsets, started, completed, failed]
@@ -136,7 +138,8 @@ impl From<RolloutTallyV1> for RolloutTally {
             counts: tally.counts.into(),
             groups: tally.groups.into_iter().map(|(values, counts)| (values, counts.into())).collect(),
             causes: tally.causes.into_iter().collect(),
-            may_fail: tally.may_fail,
+            in_grace_period: tally.in_grace_period,
+            older_faults: tally.older_faults,
             first_start,
             last_start,
             last_completion,

@@ -17,7 +17,7 @@ use wire::{MetadataJson, SpecJson, StatusJson, Str, StringMap, Versions};
 
 use crate::{
     limits,
-    model::{AutoNode, Cluster, Condition, Detail, Key, Kind, NodeVersion, Object, Pool, Text, Time, VersionHistory},
+    model::{AutoNode, Cluster, Condition, Detail, Key, Kind, NodeVersion, Object, Pool, Text, Time},
 };
 
 #[derive(Debug, Default)]
@@ -96,29 +96,15 @@ type KindFields = serde_json::Result<(Detail, Text, Option<Text>)>;
 fn cluster(metadata: &MetadataJson, spec: &SpecJson, status: &StatusJson) -> KindFields {
     let cluster_version: Option<Versions> = status.version.map(|raw| serde_json::from_str(raw.get())).transpose()?;
     let preferred = || status.control_plane_version.iter().chain(&cluster_version);
-    let completed = |entry: &&wire::HistoryEntry| &*entry.state == "Completed";
-    let rollout = |versions: Option<&Versions>| {
-        let history = versions?.history.as_ref()?;
-        let newest = history.first()?;
-        Some(VersionHistory {
-            version: text(&newest.version),
-            partial: !completed(&newest),
-            started: Time::parse(&newest.started_time),
-            completed: Time::parse(&newest.completion_time),
-            ever_completed: history.iter().any(|entry| completed(&entry)),
-            previous_version: (history.iter().map(|entry| &entry.version))
-                .find(|&version| !version.is_empty() && *version != newest.version)
-                .map(text),
-        })
-    };
     let history = preferred().flat_map(|versions| versions.history.iter().flatten());
-    let version = history.filter(completed).find_map(|entry| text(&entry.version).present());
+    let version = history.filter(|entry| entry.is_completed()).find_map(|entry| text(&entry.version).present());
     let desired = preferred().find_map(|versions| text(&versions.desired.as_ref()?.version).present());
     let cluster = Cluster {
         id: text(&spec.cluster_id),
         has_been_available: metadata.annotations.get("hypershift.openshift.io/HasBeenAvailable").is_some(),
-        rollout: rollout(cluster_version.as_ref()),
-        control_plane_rollout: rollout(status.control_plane_version.as_ref()),
+        rollout: cluster_version.as_ref().and_then(release::history),
+        control_plane_rollout: status.control_plane_version.as_ref().and_then(release::history),
+        has_control_plane_release: spec.control_plane_release.is_some(),
         auto_node: status.auto_node.as_ref().map_or_else(AutoNode::default, |counts| AutoNode {
             nodes: counts.node_count.unwrap_or(0),
             claims: counts.node_claim_count.unwrap_or(0),

@@ -1,12 +1,12 @@
-//! Which version a spec's release image is.
+//! Which version a spec's release image is, and what is kept of a version history.
 
 use serde::Deserialize;
 
 use super::{
     text,
-    wire::{ReleaseJson, SpecJson, StatusJson, Str, Versions},
+    wire::{HistoryEntry, ReleaseJson, SpecJson, StatusJson, Str, Versions},
 };
-use crate::model::{Kind, Text, version};
+use crate::model::{Kind, Text, Time, VersionHistory, version};
 
 /// The release that the spec asks for, even if it was refused. An image whose version nothing tells is named by its
 /// digest or tag. `None` if the status alone must say what is wanted.
@@ -37,10 +37,33 @@ pub(super) fn target_version(kind: Kind, spec: &SpecJson, status: &StatusJson) -
             .or_else(|| is_refused.then(reference))
             .or_else(|| {
                 // A pool's status names no image. Only this message says where it is going.
-                let updating = condition("UpdatingVersion").filter(|updating| &*updating.status == "True")?;
-                Some(updating.message.split_once("Target version: ")?.1.split_whitespace().next()?.into())
+                let updating = condition("UpdatingVersion")
+                    .filter(|it| &*it.status == "True" || &*it.reason == "InplaceUpgradeFailed")?;
+                let named =
+                    updating.message.split_once("Target version: ").and_then(|(_, it)| it.split_whitespace().next());
+                // An in-place upgrade soon replaces that message with one that has no version.
+                named.map(Text::from).or_else(|| digest(spec))
             }),
     }
+}
+
+pub(super) fn history(versions: &Versions) -> Option<VersionHistory> {
+    let entries = versions.history.as_ref()?;
+    let (newest, earlier) = entries.split_first()?;
+    let is_same = |entry: &&HistoryEntry| entry.version == newest.version;
+    let is_no_higher = |entry: &&HistoryEntry| !version::is_downgrade(&entry.version, &newest.version);
+    let first_attempt =
+        earlier.iter().find(is_same).and_then(|_| earlier.iter().take_while(is_no_higher).filter(is_same).last());
+    let previous = earlier.iter().find(|entry| !entry.version.is_empty() && !is_same(entry));
+    Some(VersionHistory {
+        version: text(&newest.version),
+        partial: !newest.is_completed(),
+        started: Time::parse(&newest.started_time),
+        completed: Time::parse(&newest.completion_time),
+        first_attempt: first_attempt.and_then(|entry| Time::parse(&entry.started_time)),
+        ever_completed: entries.iter().any(HistoryEntry::is_completed),
+        previous_version: previous.map(|entry| text(&entry.version)),
+    })
 }
 
 /// `None` too where the control plane has a release of its own, as the cluster's target is then another image's.

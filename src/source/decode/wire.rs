@@ -249,6 +249,12 @@ pub struct HistoryEntry<'a> {
     pub completion_time: Str<'a>,
 }
 
+impl HistoryEntry<'_> {
+    pub fn is_completed(&self) -> bool {
+        &*self.state == "Completed"
+    }
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, bound = "'de: 'a", rename_all = "camelCase", expecting = "an object")]
 pub struct NodesInfo<'a> {

@@ -153,5 +153,5 @@ function unfinishedPanel({ objects, targeted, done, rolledBack }, route) {
     return row;
   });
   const extent = joined(" of ", formatNumber(objects.length), total > objects.length && formatNumber(total));
-  return panel("Not done", extent, table("pools.upgrades", ["Name", "State", "Spoke", "Upgrade", "Cause"], rows));
+  return panel("To look at", extent, table("pools.upgrades", ["Name", "State", "Spoke", "Upgrade", "Cause"], rows));
 }

@@ -62,10 +62,10 @@ fn every_shard_decides_by_the_table_through_restarts_and_losses() {
 
     let mut killed = shards.remove(coast);
     killed.kill();
-    let silent = format!("no answer from shard {coast}");
+    let silent = format!("shard {coast} did not answer");
     let rows = [
         Row("--target-version=4.19.10", "unknown", &[&silent]),
-        Row("--target-version=4.19.17", "unknown", &[&silent, "another factor explains"]),
+        Row("--target-version=4.19.17", "unknown", &[&silent, "not judged, for being in incident"]),
         Row("--target-version=4.19.14 --max-failed=1", "stop", &["over the limit of 1", &silent]),
     ];
     assert_rows(&shards, &rows);

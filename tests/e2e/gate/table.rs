@@ -5,7 +5,7 @@ use super::question::Row;
 #[rustfmt::skip]
 pub const ROWS: &[Row] = &[
     // Its clusters on `south` are down with the rest of that spoke.
-    Row("--target-version=4.19.17", "wait", &["4 clusters in an incident that another factor explains: south/south/touched-0"]),
+    Row("--target-version=4.19.17", "wait", &["4 clusters not judged, for being in incident", "(spoke=south): south/south/touched-0"]),
 
     Row("--target-version=4.19.10", "go", &["3 of 3 clusters ran 4.19.10 for 30m or more"]),
     Row("--target-version=4.19.10 --min-clusters=3", "go", &["3 of 3"]),

@@ -84,16 +84,17 @@ fn a_spokes_outage_is_no_failure_of_the_release() {
         cluster.with_at(if spoke == 3 { DOWN } else { "" }, ago(2))
     });
     assert_eq!((factors(&fleet), fleet.decision(&gate(NEW))), (vec!["spoke=s3".into()], Decision::Wait));
-    assert!(
-        fleet.ask(&gate(NEW)).1[0]
-            .starts_with("4 clusters in an incident that another factor explains: s3/clusters/c0 (incident ")
-    );
+    assert!(fleet.ask(&gate(NEW)).1[0].starts_with("4 clusters not judged, for being in incident "));
 }
 
 #[test]
 fn an_older_fault_is_ignored_even_in_an_incident() {
     let fleet = fleet_of(|spoke, _, name| done(name).with_at(if spoke == 3 { DOWN } else { "" }, ago(61)));
     assert_eq!((factors(&fleet), fleet.decision(&gate(NEW))), (vec!["spoke=s3".into()], Decision::Go));
+    assert!(
+        fleet.ask(&gate(NEW)).1[1]
+            .starts_with("not counted: 20 clusters with a fault that is older than the upgrade: s3/clusters/c0, ")
+    );
 }
 
 #[test]
@@ -115,7 +116,7 @@ fn the_old_version_and_a_pair_with_the_target_are_no_other_factor() {
         cluster.set("/spec/fips", at % 5 == 0).with_at(if at == 0 || at == 5 { DEGRADED } else { "" }, ago(5))
     });
     assert_eq!(fleet.decision(&gate(NEW)), Decision::Stop);
-    assert!(fleet.rollout(&gate(NEW)).shared.to_string().ends_with("=4.19.8,fips=true"), "{:?}", factors(&fleet));
+    assert!(fleet.rollout(&gate(NEW)).shared().to_string().ends_with("=4.19.8,fips=true"), "{:?}", factors(&fleet));
 }
 
 #[test]
@@ -152,4 +153,33 @@ fn an_operator_is_judged_by_the_faults_that_began_under_it() {
     };
     assert_eq!([decide(29, ""), decide(30, ""), decide(39, DOWN)], [Decision::Wait, Decision::Go, Decision::Go]);
     assert_eq!(decide(41, DOWN), Decision::Stop);
+}
+
+#[test]
+fn what_a_filter_or_a_silent_operator_leaves_out_is_said() {
+    let mut fleet = Fleet::new(&[&[done("oak")], &[done("elm")]]);
+    let warnings = fleet
+        .survey(&gate(NEW), ObjectFilter { version: Some(NEW.into()), ..ObjectFilter::default() })
+        .coverage
+        .warnings;
+    assert!(warnings[0].contains("may leave out the very objects that failed"));
+
+    fleet.set_operator(0, "abc", 0);
+    let [hypershift, control_planes] = [(); 2].map(|()| LeaseReading::Forbidden);
+    let refused = OperatorReading {
+        hypershift,
+        control_planes,
+        version: None,
+        is_version_read: true,
+        stale_after: Duration::ZERO,
+    };
+    fleet.spokes[1].observe_operators(refused, moment(NOW));
+    let gate = Gate { kind: RolloutKind::Operator, ..gate("abc") };
+    let all = fleet.survey(&gate, ObjectFilter::default());
+    assert_eq!(
+        (gate.decide(all.gate_input()).0, &*all.coverage.warnings[0]),
+        (Decision::Go, "not counted: the operator's version is not known on s1")
+    );
+    let named = fleet.survey(&gate, ObjectFilter { spokes: vec!["s0".into(), "s1".into()], ..ObjectFilter::default() });
+    assert_eq!(gate.decide(named.gate_input()).0, Decision::Unknown);
 }

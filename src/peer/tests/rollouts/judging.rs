@@ -71,6 +71,18 @@ fn a_cluster_is_judged_by_its_own_history_at_first_sight() {
             control_plane(rolling(50), Some(50)).with("ClusterVersionProgressing=True"),
             "inProgress",
         ),
+        ("its operators have not begun to", control_plane(asked.clone(), Some(50)), "inProgress"),
+        ("its operators have stalled", control_plane(rolling(300), Some(50)), "failed stuck"),
+        (
+            "they have a release of their own",
+            control_plane(untouched("oak"), Some(50)).set("/spec/controlPlaneRelease/image", image(NEW)),
+            "done",
+        ),
+        (
+            "a fault of the first attempt",
+            upgraded("oak", &[(NEW, 60, Some(50)), (OLD, 90, Some(80)), (NEW, 120, None)]).with_at(DEGRADED, ago(100)),
+            "failed fault",
+        ),
         ("no longer says whether it serves", done("oak").with("Available=Unknown"), "unknown"),
         ("being installed", created(10).with_at("Available=False", ago(10)), "inProgress"),
         ("being installed for too long", created(50), "failed stuck"),
@@ -156,6 +168,25 @@ fn a_pool_is_followed_through_its_upgrade_and_back() {
     assert_eq!(state_in(&fleet, &pool_gate(NEW)), "failed fault");
     fleet.put(&updating(pool_at(NEW, OLD), "True", NOW + 5 * MINUTE));
     assert_eq!([OLD, NEW].map(|version| state_in(&fleet, &pool_gate(version))), ["inProgress", "rolledBack"]);
+}
+
+#[test]
+fn a_pool_that_names_no_target_in_mid_upgrade_is_not_blamed_on_its_old_version() {
+    let by_digest = pool_at(OLD, NEW).set("/spec/release/image", "registry.example.com/ocp-release@sha256:1f0c");
+    let failed = by_digest.clone().with_at("UpdatingVersion=False/InplaceUpgradeFailed", ago(5));
+    let beginning = by_digest
+        .set("/metadata/name", "other")
+        .with_at("UpdatingVersion=True", ago(1))
+        .saying("Target version: 4.19.8");
+    assert_eq!(state_in(&Fleet::new(&[&[failed.clone()]]), &pool_gate("sha256:1f0c")), "failed fault");
+    assert_eq!(state_in(&Fleet::new(&[&[failed, beginning]]), &pool_gate(NEW)), "failed inProgress fault");
+}
+
+#[test]
+fn a_pool_whose_version_changes_with_no_roll_soaks_from_then() {
+    let mut fleet = Fleet::new(&[&[pool_at(OLD, OLD).with("UpdatingVersion=False")]]);
+    fleet.put(&pool_at(NEW, NEW).with("UpdatingVersion=False"));
+    assert_eq!(state_in(&fleet, &pool_gate(NEW)), "soaking");
 }
 
 #[test]

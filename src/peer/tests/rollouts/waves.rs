@@ -9,6 +9,8 @@ use crate::model::{Attribute, Condition, Detail, Key, Text, VersionHistory};
 
 /// Noise and outages are drawn for this long.
 pub const HORIZON: u64 = 24 * HOUR;
+/// How long a pipeline takes to write the specs of one wave.
+pub const WAVE_SPREAD: u64 = 10 * MINUTE;
 /// The conditions of each kind of fault. The last has a grace period.
 const SYMPTOMS: [&[(&str, &str, &str)]; 4] = [
     &[("EtcdAvailable", "False", "EtcdWaitingForQuorum"), ("Available", "False", "WaitingForAvailable")],
@@ -106,7 +108,7 @@ impl World {
             let fate = Fate { fault: None, never_completes: is_unlucky, is_refused: is_unlucky && is_refused };
             let noise = [faults(rng, lasting, 12 * HOUR), faults(rng, brief, 15 * MINUTE)].concat();
             let (delay, duration) =
-                (rng.u64(..10 * MINUTE), 15 * MINUTE + rng.u64(..15 * MINUTE) + rng.u64(..15 * MINUTE));
+                (rng.u64(..WAVE_SPREAD), 15 * MINUTE + rng.u64(..15 * MINUTE) + rng.u64(..15 * MINUTE));
             Member { spoke, object, wave_start: None, delay, duration, fate, noise }
         }));
 
@@ -192,6 +194,7 @@ impl Member {
                 partial,
                 started,
                 completed,
+                first_attempt: None,
                 ever_completed: true,
                 previous_version: Some(old.clone()),
             };
