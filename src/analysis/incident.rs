@@ -29,7 +29,7 @@ pub struct Incident {
     /// It is resolved, but one or two of its members still fail, so it can reopen.
     pub is_lingering: bool,
     /// See [`OpenIncident::suspects`](crate::model::OpenIncident::suspects).
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub suspects: Vec<FactorTerm>,
 }
 

@@ -25,6 +25,12 @@ const INTENDED: &[(&str, &str, &str)] = &[
     ("shards --workers", "default 8", "default 64"),
     // tests/cli/history/state.rs and tests/e2e/release test the migration.
     ("user_version", "1", "2"),
+    // The list gains elements, which have defaults.
+    (
+        "object oak $.detail.cluster",
+        r#"rollout=["4.19.7",false,"2025-01-01T00:00:00Z",true]"#,
+        r#"rollout=["4.19.7",false,"2025-01-01T00:00:00Z",true,"2025-01-01T00:00:00Z",null,null]"#,
+    ),
     // The list is sorted. It is read in any order.
     (
         "object oak $",

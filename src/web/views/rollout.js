@@ -138,13 +138,21 @@ function groupsPanel({ kind, groups }, { route, clusters, spokes }) {
 function unfinishedPanel({ objects, targeted, done, rolledBack }, route) {
   const total = targeted - done + rolledBack;
   if (!objects.length) return null;
-  const rows = objects.map(({ spoke, namespace, name, state, failure, started, completed, cause }) => {
+  const rows = objects.map(({ spoke, namespace, name, state, failure, started, completed, health, paused, cause }) => {
     const to = objectHref({ kind: kindOf(route), spoke, namespace, name });
     /** @type {[string, ...Child[]]} */
     const row = [
       to,
       h("a.name", { href: to }, name),
-      stateLabel(state, joined(": ", STATE_LABELS[state], failure !== "fault" && failure)),
+      stateLabel(
+        state,
+        joined(
+          ": ",
+          STATE_LABELS[state],
+          state === "done" ? health : failure !== "fault" && failure,
+          paused && "paused",
+        ),
+      ),
       spoke,
       (completed ?? started) &&
         h("span.dim", {}, completed ? "completed " : "started ", elapsed(completed ?? started), " ago"),

@@ -1,4 +1,5 @@
-//! The benchmark of docs/rollouts.md. `FLEETWATCH_TEST_ROLLOUTS` says how many, and `FLEETWATCH_TEST_SEED` the first.
+//! The benchmark of docs/rollouts.md. `FLEETWATCH_TEST_ROLLOUTS` says how many, `FLEETWATCH_TEST_SEED` the first, and
+//! `FLEETWATCH_TEST_MAX_FAILED` another limit than the default.
 
 use std::env;
 
@@ -61,6 +62,7 @@ fn with_fleetwatch(world: World) -> Outcome {
     let mut objects = vec![Vec::new(); world.lost.len()];
     world.members.iter().zip(&seen).for_each(|(member, status)| objects[member.spoke].push(member.object(status)));
     let mut fleet = Fleet::of_objects(objects, NOW);
+    let max_failed = env::var("FLEETWATCH_TEST_MAX_FAILED").map_or(MaxFailed::DEFAULT, |limit| limit.parse().unwrap());
     roll_out(world, |world, now, targeted| {
         let mut updates = Vec::from_iter(world.lost.iter().map(|_| Vec::new()));
         for (member, seen) in world.members.iter().zip(&mut seen).filter(|(it, _)| !is_lost(world, it.spoke, now)) {
@@ -81,7 +83,11 @@ fn with_fleetwatch(world: World) -> Outcome {
             }
         }
         fleet.analyse();
-        fleet.decision(&Gate { min_objects: targeted as u64, ..gate(NEW) })
+        let (decision, reasons) = fleet.ask(&Gate { max_failed, min_objects: targeted as u64, ..gate(NEW) });
+        if decision == Decision::Stop && world.defect.is_none() {
+            eprintln!("a good release gets a stop: {reasons:#?}");
+        }
+        decision
     })
 }
 
