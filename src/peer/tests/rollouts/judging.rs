@@ -106,7 +106,7 @@ fn a_refusal_of_the_former_spec_is_not_held_against_a_spec_that_is_still_unread(
     for (observed, expected) in [(2, "inProgress"), (3, "failed refused")] {
         refused.0["status"]["conditions"].as_array_mut().unwrap().last_mut().unwrap()["observedGeneration"] =
             observed.into();
-        assert_eq!(state_in(&Fleet::new(&[&[refused.clone()]]), &gate(NEW)), expected);
+        assert_eq!(state_in(&Fleet::new(&[std::slice::from_ref(&refused)]), &gate(NEW)), expected);
     }
 }
 
@@ -114,7 +114,7 @@ fn a_refusal_of_the_former_spec_is_not_held_against_a_spec_that_is_still_unread(
 fn a_history_without_times_makes_no_fault_an_older_one() {
     let entries = json!([{"state": "Completed", "version": NEW}, {"state": "Completed", "version": OLD}]);
     let cluster = done("oak").set("/status/version/history", entries);
-    assert_eq!(state_in(&Fleet::new(&[&[cluster.clone()]]), &gate(NEW)), "done");
+    assert_eq!(state_in(&Fleet::new(&[std::slice::from_ref(&cluster)]), &gate(NEW)), "done");
     assert_eq!(state_in(&Fleet::new(&[&[cluster.with(DEGRADED)]]), &gate(NEW)), "failed fault");
 }
 
@@ -178,7 +178,7 @@ fn a_pool_that_names_no_target_in_mid_upgrade_is_not_blamed_on_its_old_version()
         .set("/metadata/name", "other")
         .with_at("UpdatingVersion=True", ago(1))
         .saying("Target version: 4.19.8");
-    assert_eq!(state_in(&Fleet::new(&[&[failed.clone()]]), &pool_gate("sha256:1f0c")), "failed fault");
+    assert_eq!(state_in(&Fleet::new(&[std::slice::from_ref(&failed)]), &pool_gate("sha256:1f0c")), "failed fault");
     assert_eq!(state_in(&Fleet::new(&[&[failed, beginning]]), &pool_gate(NEW)), "failed inProgress fault");
 }
 
