@@ -11,6 +11,7 @@ mod auth;
 mod cli;
 mod clock;
 mod controller;
+mod csv;
 mod daemon;
 mod discovery;
 mod document;
@@ -26,6 +27,7 @@ mod metrics;
 mod model;
 mod peer;
 mod reload;
+mod report;
 mod saved;
 mod shard;
 #[doc(hidden)]

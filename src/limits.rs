@@ -19,6 +19,8 @@ pub const GROUP_KEYS: usize = 8;
 pub const RESOLVED_INCIDENTS: usize = 1000;
 /// The objects in each state that a rollout names.
 pub const NAMED_UPGRADES: usize = 100;
+/// The rows of one report, before `top` and paging.
+pub const REPORT_ROWS: usize = 500_000;
 /// One page of a list.
 pub const PAGE_BYTES: usize = 96 * MIB;
 /// HostedClusters and NodePools together, on one spoke.

@@ -62,6 +62,12 @@ impl Ledger {
         self.incidents.iter().filter(|incident| incident.is_open())
     }
 
+    /// The incidents that were open at an earlier time, each as it was at its worst.
+    pub fn as_of(&self, time: Time) -> Self {
+        let open = self.incidents.iter().filter(|it| it.since <= time && it.until.is_none_or(|until| time < until));
+        Self { incidents: open.map(|it| Incident { until: None, current: it.peak.clone(), ..it.clone() }).collect() }
+    }
+
     pub fn open_incidents(&self) -> Arc<[OpenIncident]> {
         let brief = |Incident { id, membership, suspects, .. }: &Incident| OpenIncident {
             id: id.clone(),

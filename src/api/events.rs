@@ -7,7 +7,7 @@ use utoipa::IntoParams;
 use super::{
     Problem, Shared,
     page::{self, PageRequest},
-    params::{Query, ScopeParam},
+    params::{Query, ScopeParam, parse_time},
     problem::Problems,
 };
 use crate::{
@@ -17,7 +17,7 @@ use crate::{
         Event,
         query::{EventFilter, Order},
     },
-    model::{Kind, SpokeName, Text, Time, TimeBound},
+    model::{Kind, SpokeName, Text, Time},
     peer::events::EventSelector,
 };
 
@@ -68,16 +68,6 @@ impl EventParams {
             until: self.until.map(|text| parse_time("until", &text, now)).transpose()?,
         })
     }
-}
-
-fn parse_time(parameter: &str, text: &str, now: Time) -> Result<Time, Problem> {
-    // An offset's plus sign arrives as a space unless it was encoded.
-    let bound = text.parse::<TimeBound>().or_else(|_| text.replace(' ', "+").parse());
-    bound.map(|bound| bound.resolve(now)).map_err(|_| {
-        Problem::bad_request(format!(
-            "{parameter} must be a time such as 2026-03-04T10:00:00Z or a duration such as 1h"
-        ))
-    })
 }
 
 /// Changes of conditions, of health and of spokes, oldest first.

@@ -107,6 +107,16 @@ pub fn check_kind(kind: Kind, filter: &ObjectFilter, by: &[AttributeKey]) -> Res
     }
 }
 
+/// Refuses what the history has no record of.
+pub fn check_recorded(filter: &ObjectFilter, by: &[AttributeKey], is_one_moment: bool) -> Result<(), Problem> {
+    match filter.first_unrecorded(by, is_one_moment) {
+        Some(part) => Err(Problem::bad_request(format!(
+            "the history does not keep what `{part}` needs, so it is only for the present"
+        ))),
+        None => Ok(()),
+    }
+}
+
 impl FilterParams {
     fn into_filter(mut self, catalogue: &Catalogue, topology: &Topology) -> Result<ObjectFilter, Problem> {
         // Otherwise `etcdavailable` or `Available=false` would match nothing, which looks like good news.

@@ -4,6 +4,7 @@ use axum::{Json, extract::State, http::StatusCode, response::Response};
 
 use super::{
     Problem, Shared,
+    at::AtParams,
     filter::{FilterParams, Filtered},
     incidents,
     page::{self, PageRequest},
@@ -23,13 +24,11 @@ pub async fn version() -> Json<VersionDoc> {
 }
 
 /// The fleet, or the objects that match the filters, in counts, with causes grouped.
-#[utoipa::path(get, path = "/api/v1/fleet", tag = "fleet", params(FilterParams, ScopeQuery), responses((status = OK, description = "The summary", body = FleetDoc), Problems))]
-pub async fn summary(
-    State(app): Shared,
-    Filtered(filter, ScopeQuery { scope }): Filtered<ScopeQuery>,
-) -> Result<Json<FleetDoc>, Problem> {
-    let incidents = IncidentDoc::ranked(incidents::published(&app).await.ledger.open());
-    Ok(Json(FleetDoc { incidents, ..app.fan_out(scope).summary(filter).await? }))
+#[utoipa::path(get, path = "/api/v1/fleet", tag = "fleet", params(FilterParams, AtParams), responses((status = OK, description = "The summary", body = FleetDoc), Problems))]
+pub async fn summary(State(app): Shared, Filtered(filter, at): Filtered<AtParams>) -> Result<Json<FleetDoc>, Problem> {
+    let (mut fan_out, ledger) = (at.fan_out(&app, &filter, &[])?, incidents::published(&app).await.ledger);
+    let incidents = IncidentDoc::ranked(fan_out.at.map(|at| ledger.as_of(at)).as_ref().unwrap_or(&ledger).open());
+    Ok(Json(FleetDoc { incidents, ..fan_out.summary(filter).await? }))
 }
 
 /// Spokes, by name.

@@ -6,6 +6,7 @@ use utoipa::IntoParams;
 
 use super::{
     Problem, Shared,
+    at::AtParams,
     filter::{self, FilterParams, Filtered},
     params::{self, ScopeParam},
     problem::Problems,
@@ -26,6 +27,8 @@ pub struct GroupParams {
     by: Option<String>,
     /// HostedCluster by default.
     kind: Option<Kind>,
+    /// As they were then: RFC 3339, a date (UTC), or an age such as `1h`.
+    at: Option<String>,
     /// `shard` answers from this shard alone.
     scope: Option<ScopeParam>,
     /// 500 by default.
@@ -39,13 +42,14 @@ pub struct GroupParams {
 #[utoipa::path(get, path = "/api/v1/groups", tag = "fleet", params(GroupParams, FilterParams), responses((status = OK, description = "A page", body = Page<GroupDoc>), Problems))]
 pub async fn groups(
     State(app): Shared,
-    Filtered(filter, GroupParams { by, kind, scope, limit, next }): Filtered<GroupParams>,
+    Filtered(filter, GroupParams { by, kind, at, scope, limit, next }): Filtered<GroupParams>,
 ) -> Result<Json<Page<GroupDoc>>, Problem> {
     let (kind, by) = (kind.unwrap_or(Kind::HostedCluster), keys(by.as_deref()).map_err(filter::invalid("by"))?);
     filter::check_kind(kind, &filter, &by)?;
     let (limit, after) = (params::page_size(limit)?, params::position::<Vec<String>>(next.as_deref())?);
+    let mut fan_out = AtParams { at, scope }.fan_out(&app, &filter, &by)?;
     let grouping = Grouping { kind, filter, by };
-    let GroupPage { items, next, coverage } = app.fan_out(scope).groups(&grouping, after.as_deref(), limit).await?;
+    let GroupPage { items, next, coverage } = fan_out.groups(&grouping, after.as_deref(), limit).await?;
     Ok(Json(Page { items, next: next.as_ref().map(params::token), coverage }))
 }
 

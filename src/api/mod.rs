@@ -1,8 +1,8 @@
 //! The HTTP server. Its handlers parse a request, read through [`peer`](crate::peer), and format the result.
 
 mod admission;
+mod at;
 mod auth;
-mod availability;
 mod events;
 mod filter;
 mod fleet;
@@ -15,6 +15,7 @@ mod page;
 mod params;
 mod probes;
 mod problem;
+mod reports;
 mod rollouts;
 pub mod runtime;
 pub mod server;
@@ -24,8 +25,8 @@ mod throttle;
 use std::sync::Arc;
 
 use axum::{Json, Router, http::StatusCode, middleware::from_fn_with_state, routing::get};
-pub use params::Query;
 use params::ScopeParam;
+pub use params::{Path, Query};
 pub use problem::Problem;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
@@ -82,7 +83,7 @@ type Shared = axum::extract::State<Arc<App>>;
 #[derive(OpenApi)]
 #[openapi(
     info(description = "The health of HostedClusters and NodePools across many management clusters."),
-    components(schemas(ScopeParam, incidents::StateParam, Order, Problem))
+    components(schemas(ScopeParam, incidents::StateParam, reports::FormatParam, Order, Problem))
 )]
 struct Spec;
 
@@ -103,7 +104,9 @@ pub fn router(config: RouterConfig) -> Router {
         .routes(routes!(rollouts::get))
         .routes(routes!(gate::gate))
         .routes(routes!(events::list))
-        .routes(routes!(availability::availability))
+        .routes(routes!(reports::availability))
+        .routes(routes!(reports::outages))
+        .routes(routes!(reports::operations))
         .split_for_parts();
     let (streams, spec) = OpenApiRouter::with_openapi(spec).routes(routes!(stream::events)).split_for_parts();
     let spec = Arc::new(spec);

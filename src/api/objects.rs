@@ -6,9 +6,10 @@ use utoipa::IntoParams;
 
 use super::{
     App, Problem, Shared,
+    at::AtParams,
     filter::{self, FilterParams, Filtered},
     page::{self, PageRequest},
-    params::{Path, Query, ScopeQuery},
+    params::{Path, Query, ScopeParam, ScopeQuery},
     problem::Problems,
 };
 use crate::{
@@ -25,18 +26,33 @@ pub struct ObjectPath {
     name: Text,
 }
 
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct ListParams {
+    /// As they were then, with no messages or replica counts: RFC 3339, a date (UTC), or an age such as `1h`.
+    at: Option<String>,
+    /// `shard` answers from this shard alone.
+    scope: Option<ScopeParam>,
+    /// 500 by default.
+    limit: Option<usize>,
+    /// From the page before.
+    #[serde(rename = "continue")]
+    token: Option<String>,
+}
+
 type Listed = Result<Response, Problem>;
 type Detailed = Result<Json<DetailDoc>, Problem>;
 
 /// HostedClusters, by spoke, namespace and name.
-#[utoipa::path(get, path = "/api/v1/hostedclusters", tag = "objects", params(FilterParams, PageRequest), responses((status = OK, description = "A page", body = Page<ObjectDoc>), Problems))]
-pub async fn hosted_clusters(State(app): Shared, params: Filtered<PageRequest>) -> Listed {
+#[utoipa::path(get, path = "/api/v1/hostedclusters", tag = "objects", params(FilterParams, ListParams), responses((status = OK, description = "A page", body = Page<ObjectDoc>), Problems))]
+pub async fn hosted_clusters(State(app): Shared, params: Filtered<ListParams>) -> Listed {
     list(&app, Kind::HostedCluster, params).await
 }
 
 /// NodePools, by spoke, namespace and name.
-#[utoipa::path(get, path = "/api/v1/nodepools", tag = "objects", params(FilterParams, PageRequest), responses((status = OK, description = "A page", body = Page<ObjectDoc>), Problems))]
-pub async fn node_pools(State(app): Shared, params: Filtered<PageRequest>) -> Listed {
+#[utoipa::path(get, path = "/api/v1/nodepools", tag = "objects", params(FilterParams, ListParams), responses((status = OK, description = "A page", body = Page<ObjectDoc>), Problems))]
+pub async fn node_pools(State(app): Shared, params: Filtered<ListParams>) -> Listed {
     list(&app, Kind::NodePool, params).await
 }
 
@@ -64,9 +80,14 @@ pub async fn node_pool(State(app): Shared, Path(path): Path<ObjectPath>, Query(s
     get(&app, Kind::NodePool, path, scoped).await
 }
 
-async fn list(app: &App, kind: Kind, Filtered(filter, page): Filtered<PageRequest>) -> Listed {
+async fn list(
+    app: &App,
+    kind: Kind,
+    Filtered(filter, ListParams { at, scope, limit, token }): Filtered<ListParams>,
+) -> Listed {
     filter::check_kind(kind, &filter, &[])?;
-    page::respond(app, ObjectSelector { kind, filter }, page).await
+    let fan_out = AtParams { at, scope }.fan_out(app, &filter, &[])?;
+    page::respond_from(fan_out, ObjectSelector { kind, filter }, PageRequest { scope, limit, token }).await
 }
 
 async fn get(

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     document::Coverage,
-    peer::{ChunkSource, FleetList, ListRequest, Pager},
+    peer::{ChunkSource, FanOut, FleetList, ListRequest, Pager},
 };
 
 /// How much JSON is handed to the connection at a time, give or take one item.
@@ -49,8 +49,15 @@ pub async fn respond<L>(app: &App, request: L, page: PageRequest) -> Result<Resp
 where
     L: ListRequest<Key: Serialize + DeserializeOwned, Item: Serialize>,
 {
+    respond_from(app.fan_out(page.scope), request, page).await
+}
+
+pub async fn respond_from<L>(fan_out: FanOut, request: L, page: PageRequest) -> Result<Response, Problem>
+where
+    L: ListRequest<Key: Serialize + DeserializeOwned, Item: Serialize>,
+{
     let (limit, after) = (params::page_size(page.limit)?, params::position(page.token.as_deref())?);
-    let mut pager = Pager::new(FleetList { request, fan_out: app.fan_out(page.scope) }, after, limit);
+    let mut pager = Pager::new(FleetList { request, fan_out }, after, limit);
     // The first items come before the status line, so that a read that fails has an error status.
     let first = pager.next_items().await?;
     Ok(([(header::CONTENT_TYPE, "application/json")], Body::from_stream(json(pager, first))).into_response())

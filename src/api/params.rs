@@ -6,7 +6,11 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use utoipa::{IntoParams, ToSchema};
 
 use super::Problem;
-use crate::{limits, peer::Scope};
+use crate::{
+    limits,
+    model::{Time, TimeBound},
+    peer::Scope,
+};
 
 pub struct Query<T>(pub T);
 
@@ -59,6 +63,16 @@ impl From<ScopeParam> for Scope {
 pub struct ScopeQuery {
     /// `shard` answers from this shard alone.
     pub scope: Option<ScopeParam>,
+}
+
+pub fn parse_time(parameter: &str, text: &str, now: Time) -> Result<Time, Problem> {
+    // An offset's plus sign arrives as a space unless it was encoded.
+    let bound = text.parse::<TimeBound>().or_else(|_| text.replace(' ', "+").parse());
+    bound.map(|bound| bound.resolve(now)).map_err(|_| {
+        Problem::bad_request(format!(
+            "{parameter} must be a time such as 2026-03-04T10:00:00Z or a duration such as 1h"
+        ))
+    })
 }
 
 pub fn page_size(limit: Option<usize>) -> Result<usize, Problem> {

@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow, bail};
 use clap::{Args, ValueEnum};
 
 use super::remote::QueryPairs;
-use crate::model::{Health, Kind, LabelSelector, Requirement};
+use crate::model::{Health, Kind, LabelSelector, Requirement, TimeBound};
 
 #[derive(Args)]
 #[command(next_help_heading = "Filters")]
@@ -59,6 +59,9 @@ pub struct FilterFlags {
     /// Words to find in the name, health, cause, attributes and labels, as the web page does
     #[arg(long, value_name = "WORDS")]
     text: Option<String>,
+    /// Set by the commands that have `--at`.
+    #[arg(skip)]
+    pub at: Option<TimeBound>,
 }
 
 /// Which namespaces and clusters to look at.
@@ -105,6 +108,7 @@ impl FilterFlags {
             ("id", self.id.clone()),
             ("q", self.search.clone()),
             ("text", self.text.clone()),
+            ("at", self.at.map(|at| at.to_string())),
         ];
         query.extend(self.scope.query());
         query.extend(self.spoke.iter().map(|spoke| ("spoke", Some(spoke.clone()))));

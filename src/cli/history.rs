@@ -7,10 +7,13 @@ use clap::Args;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
-    history::{History, Settings},
+    history::{History, Retention, Settings},
     model::parse_duration,
 };
 
+const EVENT_RETENTION: Duration = Duration::from_hours(30 * 24);
+/// A year, and time to report on its last month.
+const INTERVAL_RETENTION: Duration = Duration::from_hours(400 * 24);
 /// Sent for a write past `ulimit -f`. Unless it is caught, it ends the process.
 const SIGXFSZ: i32 = 25;
 
@@ -20,10 +23,13 @@ pub struct HistoryFlags {
     /// Keep history and last known state here, across restarts [default: memory only]
     #[arg(long, env = "FLEETWATCH_STATE_DIR", value_name = "DIR")]
     state_dir: Option<PathBuf>,
-    /// How long history is kept
-    #[arg(long, env = "FLEETWATCH_RETENTION", value_name = "DURATION", default_value = "30d", value_parser = retention)]
-    retention: Duration,
-    /// The most room that history takes; the oldest goes first
+    /// How long history is kept. Unless it is given, the intervals that reports are made of stay for 400d [default: 30d]
+    #[arg(long, env = "FLEETWATCH_RETENTION", value_name = "DURATION", value_parser = retention)]
+    retention: Option<Duration>,
+    /// How long events alone are kept, if that is less than the intervals are [default: --retention]
+    #[arg(long, env = "FLEETWATCH_EVENT_RETENTION", value_name = "DURATION", value_parser = retention)]
+    event_retention: Option<Duration>,
+    /// The most room that history takes; the oldest events go first
     #[arg(long, env = "FLEETWATCH_STATE_SIZE", value_name = "SIZE", default_value = "1Gi", value_parser = size)]
     state_size: u64,
 }
@@ -31,7 +37,10 @@ pub struct HistoryFlags {
 impl HistoryFlags {
     pub fn open(self, has_peers: bool) -> Result<Arc<History>> {
         drop(signal(SignalKind::from_raw(SIGXFSZ))?);
-        let Self { state_dir: directory, retention, state_size: size } = self;
+        let Self { state_dir: directory, retention, event_retention, state_size: size } = self;
+        let intervals = retention.unwrap_or(INTERVAL_RETENTION);
+        let retention =
+            Retention { events: event_retention.or(retention).unwrap_or(EVENT_RETENTION).min(intervals), intervals };
         History::open(Settings { directory, retention, size, has_peers }).map(Arc::new)
     }
 }

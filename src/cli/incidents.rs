@@ -13,8 +13,9 @@ use super::{
     tables::{self, or_empty},
 };
 use crate::{
+    clock,
     document::{IncidentCauseDoc, IncidentDoc, ObjectDoc, Page},
-    model::{Kind, TimeBound, list_at_most},
+    model::{Kind, Time, TimeBound, list_at_most},
 };
 
 const MAX_MEMBER_ROWS: usize = 20;
@@ -80,12 +81,12 @@ fn table(incidents: Vec<IncidentDoc>) -> String {
 }
 
 /// Two lines, for `status`.
-pub fn brief(incident: &IncidentDoc) -> String {
+pub fn brief(incident: &IncidentDoc, now: Time) -> String {
     let owner = or_empty(incident.cause.owner.map(|owner| format!(", owner {owner}")));
     let detail = format!(
         "{}{owner}, for {}; see `fleetwatch incidents {}`",
         cause(&incident.cause),
-        tables::age(incident.since),
+        output::age(now.since(incident.since)),
         incident.id
     );
     format!("  {}\n    {}\n", tone(incident).paint(&incident.summary), output::escape(&detail))
@@ -101,8 +102,10 @@ async fn show(remote: &Remote, id: &str) -> Result<()> {
         let page: Page<ObjectDoc> =
             remote.get(&[if is_pools { "nodepools" } else { "hostedclusters" }], &query).await?;
         members = match is_pools {
-            true => output::table(tables::POOL_COLUMNS, page.items.iter().map(tables::pool)),
-            false => output::table(tables::CLUSTER_COLUMNS, page.items.iter().map(tables::cluster)),
+            true => output::table(tables::POOL_COLUMNS, page.items.iter().map(|it| tables::pool(it, clock::now()))),
+            false => {
+                output::table(tables::CLUSTER_COLUMNS, page.items.iter().map(|it| tables::cluster(it, clock::now())))
+            }
         };
         let command = format!("fleetwatch get {} --incident {}", if is_pools { "np" } else { "hc" }, incident.id);
         members.extend(page.next.map(|_| output::escape(&format!("and more; see `{command}`")) + "\n"));

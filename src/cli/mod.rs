@@ -3,7 +3,6 @@
 mod arguments;
 mod bootstrap;
 mod check;
-mod csv;
 mod demo;
 mod describe;
 mod events;
@@ -20,6 +19,7 @@ mod inventory;
 mod jsonpath;
 mod output;
 mod remote;
+mod report;
 mod rollouts;
 mod run;
 mod security;
@@ -51,7 +51,7 @@ enum Command {
     #[command(after_help = examples(&["demo --spokes 12 --clusters 60"]))]
     Demo(demo::Demo),
     /// Summarize the fleet that a daemon watches, or count it by any keys
-    #[command(after_help = examples(&["status", "status --by region,version", "status -l tier=gold --where platform=Azure"]))]
+    #[command(after_help = examples(&["status", "status --by region,version", "status --at 2026-03-04T03:10:00Z", "status -l tier=gold --where platform=Azure"]))]
     Status(Box<status::StatusCommand>),
     /// List the faults that several objects share, worst first, or show one with its members
     #[command(after_help = examples(&["incidents", "incidents --since 12h", "incidents 3fa9c1d204"]))]
@@ -62,6 +62,9 @@ enum Command {
     /// Decide whether a rollout may go on. Exits 0 for go, 1 for stop, and 3 for wait or unknown
     #[command(after_help = examples(&["gate --target-version 4.19.8", "gate --target-version 4.19.8 -l wave=1 --min-clusters 50 --wait 3h", "gate --operator-version $COMMIT --spoke east-1 --max-failed 0"]))]
     Gate(Box<gate::GateCommand>),
+    /// Report on a range of time: availability, outages or operations
+    #[command(subcommand, after_help = examples(&["report availability --month 2026-03 --by label:customer"]))]
+    Report(report::ReportCommand),
     /// List hostedclusters, nodepools or spokes, or show one with its causes
     #[command(after_help = examples(&["get hc --not-healthy -o wide", "get hc oak", "get hc,np -l tier=gold -o json", "get np --where skew=2,3 --sort-by .version", "get hc -o custom-columns=NAME:.name,REGION:.attributes.region"]))]
     Get(Box<get::GetCommand>),
@@ -108,6 +111,7 @@ impl Command {
             Self::Incidents(incidents) => incidents.run().await,
             Self::Rollouts(rollouts) => rollouts.run().await,
             Self::Gate(gate) => gate.run().await,
+            Self::Report(report) => report.run().await,
             Self::Get(get) => get.run().await,
             Self::Describe(describe) => describe.run().await,
             Self::Inventory(inventory) => inventory.run().await,

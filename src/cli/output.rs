@@ -12,6 +12,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 pub use super::table::table;
+pub use crate::model::{escape, escape_but_layout};
 use crate::{logging, model::Health};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
@@ -92,28 +93,6 @@ pub fn note(message: &str) {
 
 fn print_stderr(level: &str, message: &str) {
     logging::write_stderr(&format!("{level}: {}\n", escape(message)));
-}
-
-/// Users' text on one line, with the characters that could control a terminal escaped.
-pub fn escape(text: &str) -> String {
-    escape_unless(text.trim_end(), &[])
-}
-
-/// The same, but tabs and line breaks stay.
-pub fn escape_but_layout(text: &str) -> String {
-    escape_unless(text, &['\n', '\t'])
-}
-
-fn escape_unless(text: &str, kept: &[char]) -> String {
-    let mut safe = String::new();
-    for character in text.chars() {
-        match character {
-            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => safe.extend(character.escape_unicode()),
-            _ if character.is_control() && !kept.contains(&character) => safe.extend(character.escape_default()),
-            _ => safe.push(character),
-        }
-    }
-    safe
 }
 
 /// The start of a message, which can be 32 KiB long. `-o json` shows all of it.

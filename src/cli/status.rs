@@ -14,8 +14,9 @@ use super::{
     tables,
 };
 use crate::{
+    clock,
     document::{CauseGroup, FleetDoc, SpokeCounts, SpokeDoc},
-    model::{AttributeKey, Counts, Health, Kind, SpokeState, list_at_most},
+    model::{AttributeKey, Counts, Health, Kind, SpokeState, Time, TimeBound, list_at_most},
 };
 
 #[derive(Args)]
@@ -26,6 +27,9 @@ pub struct StatusCommand {
     /// What --by counts: hostedcluster (hc) or nodepool (np) [default: clusters, unless a key is for pools]
     #[arg(long, value_parser = object_kind, requires = "by")]
     kind: Option<Kind>,
+    /// As the fleet was at this time: RFC 3339, a date (UTC), or an age such as 1h
+    #[arg(long, value_name = "TIME")]
+    at: Option<TimeBound>,
     #[command(flatten)]
     remote: RemoteFlags,
     #[command(flatten)]
@@ -33,7 +37,8 @@ pub struct StatusCommand {
 }
 
 impl StatusCommand {
-    pub async fn run(self) -> Result<ExitCode> {
+    pub async fn run(mut self) -> Result<ExitCode> {
+        self.filters.at = self.at;
         let (remote, query) = (self.remote.connect()?, self.filters.query());
         if !self.by.is_empty() {
             let is_for_pools = self.filters.is_for_pools() || self.by.iter().any(AttributeKey::is_for_pools_only);
@@ -44,21 +49,22 @@ impl StatusCommand {
         }
         let document: Value = remote.get(&["fleet"], &query).await?;
         let fleet: FleetDoc = remote::read(document.clone())?;
+        let now = self.at.map_or_else(clock::now, |at| at.resolve(clock::now()));
         let mut spokes: Vec<SpokeDoc> = Vec::new();
-        if remote.output == OutputFormat::Table {
+        if remote.output == OutputFormat::Table && self.at.is_none() {
             spokes = remote.list("spokes", &Vec::new()).await?.items;
             spokes.retain(|spoke| match spoke.state {
                 SpokeState::Live => spoke.error.is_some() && query.is_empty(),
                 _ => query.is_empty() || fleet.coverage.unknown_spokes.contains(&spoke.name),
             });
         }
-        remote.output.print(&document, |_| summary(&fleet, spokes))?;
+        remote.output.print(&document, |_| summary(&fleet, spokes, now))?;
         remote::warn_if_partial(&fleet.coverage);
         Ok(ExitCode::SUCCESS)
     }
 }
 
-fn summary(fleet: &FleetDoc, failing_spokes: Vec<SpokeDoc>) -> String {
+fn summary(fleet: &FleetDoc, failing_spokes: Vec<SpokeDoc>, now: Time) -> String {
     let SpokeCounts { connecting, live, lost } = fleet.spokes;
     let spokes = [(lost, "lost", Tone::Bad), (connecting, "connecting", Tone::Busy), (live, "live", Tone::Good)];
     let by_health = |counts: &Counts, silenced: &Counts| match counts.total() {
@@ -66,7 +72,7 @@ fn summary(fleet: &FleetDoc, failing_spokes: Vec<SpokeDoc>) -> String {
         _ if silenced.total() == 0 => by_health(counts),
         _ => format!("{}; silenced: {}", by_health(counts), by_health(silenced)),
     };
-    let mut text = String::from_iter(fleet.incidents.iter().map(incidents::brief));
+    let mut text = String::from_iter(fleet.incidents.iter().map(|incident| incidents::brief(incident, now)));
     if !text.is_empty() {
         text = format!("Open incidents in the fleet:\n{text}\n");
     }

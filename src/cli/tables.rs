@@ -13,15 +13,24 @@ pub const POOL_COLUMNS: [&str; 9] =
 pub const SPOKE_COLUMNS: [&str; 9] =
     ["SPOKE", "STATE", "SHARD", "CLUSTERS", "UNAVAILABLE", "POOLS", "CONTACT", "OPERATOR", "ERROR"];
 
-pub fn cluster(cluster: &ObjectDoc) -> [Cell; 7] {
+pub fn cluster(cluster: &ObjectDoc, now: Time) -> [Cell; 7] {
     let [spoke, namespace, name] = address(cluster);
-    [spoke, namespace, name, health(cluster), age(cluster.since).into(), version(cluster).into(), cause(cluster)]
+    [
+        spoke,
+        namespace,
+        name,
+        health(cluster),
+        output::age(now.since(cluster.since)).into(),
+        version(cluster).into(),
+        cause(cluster),
+    ]
 }
 
-pub fn pool(pool: &ObjectDoc) -> [Cell; 9] {
+pub fn pool(pool: &ObjectDoc, now: Time) -> [Cell; 9] {
     let [spoke, namespace, name] = address(pool);
     let cluster = or_empty(pool.pool.as_ref().map(|pool| &pool.hosted_cluster));
-    let [cluster, since, nodes, version] = [cluster, age(pool.since), nodes(pool), version(pool)].map(Cell::from);
+    let [cluster, since, nodes, version] =
+        [cluster, output::age(now.since(pool.since)), nodes(pool), version(pool)].map(Cell::from);
     [spoke, namespace, name, cluster, health(pool), since, nodes, version, cause(pool)]
 }
 

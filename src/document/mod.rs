@@ -5,6 +5,7 @@ mod fleet;
 mod incident;
 mod object;
 mod page;
+pub mod report;
 mod rollout;
 mod schema;
 

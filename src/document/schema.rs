@@ -15,6 +15,7 @@ use crate::{
         Counts, Health, Kind, Operation, OperatorState, Owner, RolloutKind, Source, SpokeName, SpokeState, Stage, Text,
         Time, UpgradeFailure, UpgradeState,
     },
+    report::{operations::Outcome, outages::OutageEnd},
 };
 
 /// Gives a type a schema under a name that does not change with the type's own.
@@ -70,6 +71,8 @@ enum_schema!(
     "OperatorState",
     "Whether the operator renews its Lease. `unknown` is no Lease, or no way to read it."
 );
+enum_schema!(OutageEnd, "OutageEnd", "How an outage was seen to end.");
+enum_schema!(Outcome, "Outcome", "How an operation ended.");
 enum_schema!(Owner, "Owner", "Who can fix a fault.");
 enum_schema!(PodProblem, "PodProblem", "Why a pod does not serve.");
 enum_schema!(RolloutKind, "RolloutKind", "What a rollout upgrades. An operator is judged by its spoke's clusters.");

@@ -169,8 +169,8 @@ impl Fingerprint {
     }
 }
 
-/// FNV-1a, less its sign bit. Fingerprints are stored and exchanged, so this can never change.
-fn hash(seed: i64, parts: &[&str]) -> i64 {
+/// FNV-1a, less its sign bit. Hashes are stored and exchanged, so this can never change.
+pub(super) fn hash(seed: i64, parts: &[&str]) -> i64 {
     let bytes = parts.iter().flat_map(|part| part.bytes().chain([0xff]));
     let start = seed ^ 0xcbf2_9ce4_8422_2325_u64.cast_signed();
     bytes.fold(start, |hash, byte| (hash ^ i64::from(byte)).wrapping_mul(0x100_0000_01b3)) & i64::MAX

@@ -11,15 +11,23 @@ use super::{
 use crate::{
     index::{Change, ChangeDetail, Origin, SpokeIndex, View, Visibility},
     model::{Kind, Time},
-    testing::{CATALOGUE, at, cluster, moment},
+    testing::{Builder, CATALOGUE, at, cluster, moment},
 };
 
 pub const SPOKE: &str = "east-1";
 
 /// Healthy clusters, named `c0`, `c1` and so on.
 pub fn view(clusters: Range<usize>) -> Arc<View> {
+    view_of(clusters, |cluster| cluster)
+}
+
+pub fn view_of(clusters: Range<usize>, change: impl Fn(Builder) -> Builder) -> Arc<View> {
     let mut spoke = SpokeIndex::new(SPOKE.into(), Visibility::default(), Duration::from_secs(30), CATALOGUE.clone());
-    spoke.replace(clusters.map(|number| cluster(&format!("c{number}")).build()).collect(), moment(0), moment(0));
+    spoke.replace(
+        clusters.map(|number| change(cluster(&format!("c{number}"))).build()).collect(),
+        moment(0),
+        moment(0),
+    );
     spoke.snapshot().view.clone().unwrap()
 }
 

@@ -13,14 +13,15 @@ use tokio::sync::oneshot;
 
 use super::{
     Error, Serial,
-    availability::{AvailabilityQuery, AvailabilitySlice},
+    past::PastSnapshot,
     query::{DuplicateCheck, EventQuery, EventSlice, Extent},
-    reader::Readers,
+    reader::{ReadContext, Readers},
+    store::{IntervalQuery, Store},
     writer::{self, HistoryWriter, WriterHandle, WriterRequest},
 };
 use crate::{
     analysis::{Incident, Ledger},
-    index::{Change, LastKnown},
+    index::{Change, LastKnown, recorded::RecordedSlice},
     model::SpokeName,
     shard::Index,
     state::SharedState,
@@ -32,18 +33,26 @@ const HUNG_AFTER: Duration = Duration::from_secs(15);
 /// How long a spoke at its start, or the process at its end, waits for a writer that makes no progress.
 const STALL_TIMEOUT: Duration = Duration::from_secs(3);
 
+#[derive(Clone, Copy)]
+pub struct Retention {
+    pub events: Duration,
+    /// Also that of resolved incidents. It is no shorter than the events'.
+    pub intervals: Duration,
+}
+
 pub struct Settings {
     pub directory: Option<PathBuf>,
-    pub retention: Duration,
+    pub retention: Retention,
     pub size: u64,
     pub has_peers: bool,
 }
 
 pub struct History {
-    pub retention: Duration,
+    pub retention: Retention,
     writer: WriterHandle,
     unstarted: Mutex<Option<HistoryWriter>>,
     readers: Readers,
+    pub(super) past: PastSnapshot,
     /// The spokes whose last known objects were asked for, and until when others may ask. `None` with no directory.
     claims: Option<(Mutex<BTreeSet<SpokeName>>, Instant)>,
 }
@@ -54,7 +63,14 @@ impl History {
         let claims = settings.directory.as_ref().map(|_| (Mutex::default(), Instant::now() + writer::CLAIM_PERIOD));
         let retention = settings.retention;
         let (unstarted, writer) = HistoryWriter::new(settings)?;
-        Ok(Self { retention, writer, unstarted: Mutex::new(Some(unstarted)), readers: Readers::default(), claims })
+        Ok(Self {
+            retention,
+            writer,
+            unstarted: Mutex::new(Some(unstarted)),
+            readers: Readers::default(),
+            past: PastSnapshot::default(),
+            claims,
+        })
     }
 
     /// Starts the writer thread, which opens the state directory.
@@ -142,13 +158,16 @@ impl History {
         Ok((0..count).map(|probe| answers.iter().any(|answer| answer[probe])).collect())
     }
 
-    /// One slice for each store that was read.
-    pub async fn availability(&self, query: &AvailabilityQuery) -> Result<Vec<AvailabilitySlice>, Error> {
-        let query = query.clone();
-        let read = self
-            .readers
-            .read(&self.writer, move |store, context| store.availability(&query, &context.ongoing(query.window.1)));
-        read.await
+    /// What `digest` makes of the slice of each store that was read. It runs off the server's threads, beside the read.
+    pub async fn intervals<T: Send + 'static>(
+        &self,
+        query: IntervalQuery,
+        digest: impl Fn(RecordedSlice) -> T + Send + Sync + 'static,
+    ) -> Result<Vec<T>, Error> {
+        let read = move |store: &Store, context: &ReadContext| {
+            store.intervals(&query, &context.ongoing(query.range.1)).map(&digest)
+        };
+        self.readers.read(&self.writer, read).await
     }
 }
 

@@ -8,13 +8,12 @@ use std::{
 use super::{
     ChangeKind, Event, Serial, describe,
     event::{EventRecord, Fingerprint, HealthVersions},
-    interval::Interval,
     queue::QueueMessage,
 };
 use crate::{
     analysis::Ledger,
-    index::{Change, ChangeDetail, Entry, Origin, View},
-    model::{Key, Kind, Object, SpokeName, SpokeState, Text, Time},
+    index::{Change, ChangeDetail, Entry, Origin, Snapshot, View, recorded::SpokeAttributes},
+    model::{Interval, Key, Kind, Labels, Object, SpokeName, SpokeState, Text, Time},
 };
 
 #[derive(Debug)]
@@ -26,8 +25,9 @@ pub enum Write {
     Observed(SpokeName, Interval),
     /// The process still runs, and its answers count the ongoing observed intervals up to this time.
     Alive(Time),
-    /// From this time on, a cluster's availability is that of the entry, or the cluster is gone.
-    Availability(SpokeName, Time, Arc<Object>, Option<Arc<Entry>>),
+    /// From this time on, an object's state is that of the entry, or the object is gone.
+    State(SpokeName, Time, Arc<Object>, Option<Arc<Entry>>),
+    SpokeAttributes(SpokeName, Time, SpokeAttributes),
     /// An object's last known state, or that it is gone.
     Object(SpokeName, Arc<Object>, Option<Arc<Entry>>),
     /// All of the spoke's objects at this time.
@@ -50,6 +50,8 @@ pub struct Journal {
     state_changed: BTreeMap<SpokeName, Time>,
     /// The resourceVersion of each cluster's last change of health.
     health_changes: BTreeMap<SpokeName, BTreeMap<Key, i64>>,
+    /// As they were last written.
+    spoke_attributes: BTreeMap<SpokeName, (Option<Text>, Labels)>,
     writes: Vec<Write>,
 }
 
@@ -72,6 +74,19 @@ impl Journal {
         std::mem::take(&mut self.writes)
     }
 
+    /// Notes the live spokes whose labels or operator version have changed, which no message says.
+    pub fn note_spokes(&mut self, snapshot: &Snapshot) {
+        for spoke in snapshot.spokes.iter().filter(|spoke| spoke.is_live() && !snapshot.is_operator_unread(spoke)) {
+            let labels = snapshot.topology.spoke_labels.get(&spoke.name).cloned().unwrap_or_default();
+            let current = (spoke.operator().version().cloned(), labels);
+            if self.spoke_attributes.get(&spoke.name) != Some(&current) {
+                let attributes = SpokeAttributes { operator_version: current.0.clone(), labels: current.1.to_map() };
+                self.writes.push(Write::SpokeAttributes(spoke.name.clone(), snapshot.now.time, attributes));
+                self.spoke_attributes.insert(spoke.name.clone(), current);
+            }
+        }
+    }
+
     fn change(&mut self, Change { time, spoke, what, origin, last_contact }: Change) {
         match what {
             ChangeDetail::Object { before, after } => {
@@ -86,11 +101,12 @@ impl Journal {
                     }
                     self.event(fingerprint, event, Some(object.cluster_key().name));
                 }
-                let availability = |entry: &Option<Arc<Entry>>| entry.as_ref().map(|it| (it.serving(), it.id.clone()));
-                if object.kind() == Kind::HostedCluster && availability(&before) != availability(&after) {
-                    // The change itself proves that the spoke was observed, sooner than the next contact will.
+                if object.kind() == Kind::HostedCluster && version.is_some() {
+                    // A cluster's watch event proves that the spoke was observed, sooner than the next contact will.
                     self.extend(&spoke, time);
-                    self.writes.push(Write::Availability(spoke.clone(), time, object.clone(), after.clone()));
+                }
+                if before.as_ref().zip(after.as_ref()).is_none_or(|(before, after)| !before.is_recorded_as(after)) {
+                    self.writes.push(Write::State(spoke.clone(), time, object.clone(), after.clone()));
                 }
                 self.writes.push(Write::Object(spoke, object, after));
             }
@@ -117,6 +133,7 @@ impl Journal {
             ChangeDetail::Released => {
                 self.close(&spoke);
                 self.health_changes.remove(&spoke);
+                self.spoke_attributes.remove(&spoke);
                 self.writes.push(Write::Release(spoke, time));
             }
         }

@@ -1,4 +1,4 @@
-//! What happened: events, availability, and the last known objects that outlive a restart.
+//! What happened: events, the intervals of every object's state, and the last known objects that outlive a restart.
 //!
 //! ```text
 //! spokes ──▶ queue ──▶ writer thread: journal ──▶ memory store ◀── readers, through the writer thread
@@ -9,7 +9,6 @@
 //! a few [`reader`]s ever wait for the disk. Each copy of a spoke records for itself, and the shards' histories are
 //! merged when they are read.
 
-pub mod availability;
 mod describe;
 mod disk;
 mod event;
@@ -18,8 +17,8 @@ mod file;
 mod fixtures;
 mod handle;
 mod heartbeat;
-mod interval;
 mod journal;
+mod past;
 mod pool;
 mod position;
 pub mod query;
@@ -31,7 +30,7 @@ mod tests;
 mod writer;
 
 pub use event::{ChangeKind, Cursor, Event, EventRecord, Fingerprint, HealthVersions, Serial};
-pub use handle::{History, Settings};
-pub use interval::Interval;
+pub use handle::{History, Retention, Settings};
 pub use position::StreamPosition;
 pub use reader::Error;
+pub use store::IntervalQuery;

@@ -16,13 +16,13 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Interval, Serial,
+    Serial,
     store::Store,
     writer::{WriterHandle, WriterRequest, WriterStatus},
 };
 use crate::{
     limits,
-    model::{SpokeName, Time},
+    model::{Interval, SpokeName, Time},
 };
 
 const READ_TIMEOUT: Duration = Duration::from_secs(10);

@@ -71,7 +71,7 @@ impl Entry {
             _ if self.verdict.paused => return None,
             active => active.and_then(|active| active.changed),
         };
-        Some(resumed.map_or(since, |resumed| resumed.max(since)) + limits.0[operation as usize])
+        Some(resumed.map_or(since, |resumed| resumed.max(since)) + limits.of(operation))
     }
 }
 
@@ -90,6 +90,10 @@ impl StuckAfter {
             limits[operation as usize] = limit;
         }
         Self(limits)
+    }
+
+    pub fn of(&self, operation: Operation) -> Duration {
+        self.0[operation as usize]
     }
 }
 

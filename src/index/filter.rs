@@ -61,6 +61,19 @@ impl ObjectFilter {
             || requirements.iter().any(is_outcome)
     }
 
+    /// The first part of it, or of these keys, that the history has no record to answer. A snapshot that is
+    /// rebuilt for one moment can answer more than the intervals can.
+    pub fn first_unrecorded(&self, by: &[AttributeKey], is_one_moment: bool) -> Option<String> {
+        let mut keys = self.requirements.iter().map(|requirement| &requirement.key).chain(by);
+        let parts = [
+            ("condition", self.condition.is_some()),
+            ("stuck", self.stuck.is_some() && !is_one_moment),
+            ("text", self.text.is_some() && !is_one_moment),
+        ];
+        let part = parts.into_iter().find_map(|(name, is_set)| is_set.then(|| name.to_owned()));
+        part.or_else(|| keys.find(|key| key.is_from_pods()).map(ToString::to_string))
+    }
+
     /// Whether objects of this spoke could match, whatever they are. Labels that are not known rule nothing out.
     pub fn includes_spoke(&self, name: &SpokeName, labels: Option<&Labels>) -> bool {
         let allows = |requirement: &Requirement| match (&requirement.key, labels) {

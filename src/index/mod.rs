@@ -14,6 +14,8 @@ mod last_known;
 mod leases;
 mod objects;
 mod profile;
+mod recall;
+pub mod recorded;
 mod rollouts;
 mod search;
 mod select;

@@ -8,8 +8,8 @@ use super::{Entry, ObjectFilter, Snapshot, Upgrade, ViewContext, upgrade::Outcom
 use crate::{
     health::upgrade::is_in_grace_period,
     model::{
-        Attribute, AttributeKey, IncidentCause, Kind, OpenIncident, RolloutKind, Source, SpokeName, Text, Time,
-        UpgradeCounts, UpgradeFailure, UpgradeState, version,
+        Attribute, AttributeKey, IncidentCause, Kind, OpenIncident, RolloutKind, SpokeName, Text, Time, UpgradeCounts,
+        UpgradeFailure, UpgradeState, version,
     },
 };
 
@@ -112,9 +112,7 @@ impl RolloutSurvey {
         }
         let spokes = snapshot.spokes.iter().filter_map(|spoke| {
             let context = ViewContext::new(snapshot, spoke);
-            // A spoke that is read through OCM has no operator to ask.
-            let is_direct = snapshot.topology.known.get(&spoke.name) != Some(&Source::Ocm);
-            let is_operator_unread = is_direct && !spoke.is_operator_version_read;
+            let is_operator_unread = snapshot.is_operator_unread(spoke);
             (self.filter.includes_spoke(&spoke.name, context.spoke_labels))
                 .then(|| SpokeRollouts { is_operator_unread, ..self.on_spoke(context) })
         });

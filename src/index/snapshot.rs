@@ -132,6 +132,11 @@ impl Snapshot {
         Some(&self.spokes[self.spokes.binary_search_by(|spoke| spoke.name.cmp(name)).ok()?])
     }
 
+    /// Whether the first reading of a spoke's operator version is still to come. Through OCM there is none.
+    pub fn is_operator_unread(&self, spoke: &SpokeSnapshot) -> bool {
+        !spoke.is_operator_version_read && self.topology.known.get(&spoke.name) != Some(&Source::Ocm)
+    }
+
     pub fn status(&self) -> ShardStatus {
         let topology = &self.topology;
         let claim = |spoke: &SpokeSnapshot| ReplicaStatus {

@@ -5,6 +5,7 @@ mod condition;
 mod connection;
 mod factor;
 mod health;
+mod interval;
 mod labels;
 mod object;
 mod requirement;
@@ -20,6 +21,7 @@ pub use condition::{Condition, Conditions};
 pub use connection::Connection;
 pub use factor::{Factor, FactorTerm, IncidentCause, Membership, ObjectFailure, OpenIncident};
 pub use health::{Cause, Counts, Health, Operation, Owner};
+pub use interval::Interval;
 pub use labels::{Labels, is_label_key};
 pub use object::{
     AutoNode, Cluster, Detail, Key, Kind, NodeVersion, Object, PerKind, Pool, UnobservedSpec, VersionHistory,
@@ -27,8 +29,8 @@ pub use object::{
 pub use requirement::Requirement;
 pub use selector::{LabelSelector, LabelTest, SelectorTerm};
 pub use spoke::{Failure, Operator, OperatorState, OperatorVersion, Severity, Source, SpokeName, SpokeState, Stage};
-pub use text::{Text, list_at_most, list_of};
-pub use time::{Moment, Time, TimeBound, parse_duration};
+pub use text::{Text, escape, escape_but_layout, list_at_most, list_of};
+pub use time::{Moment, Time, TimeBound, parse_duration, percentile};
 pub use upgrade::{RolloutKind, UpgradeCounts, UpgradeFailure, UpgradeState};
 
 /// Declares an enum whose variants have fixed spellings in JSON, labels and flags.

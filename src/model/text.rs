@@ -18,6 +18,28 @@ impl Text {
     }
 }
 
+/// Users' text on one line, with the characters that could control a terminal escaped.
+pub fn escape(text: &str) -> String {
+    escape_unless(text.trim_end(), &[])
+}
+
+/// The same, but tabs and line breaks stay.
+pub fn escape_but_layout(text: &str) -> String {
+    escape_unless(text, &['\n', '\t'])
+}
+
+fn escape_unless(text: &str, kept: &[char]) -> String {
+    let mut safe = String::new();
+    for character in text.chars() {
+        match character {
+            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => safe.extend(character.escape_unicode()),
+            _ if character.is_control() && !kept.contains(&character) => safe.extend(character.escape_default()),
+            _ => safe.push(character),
+        }
+    }
+    safe
+}
+
 /// As in "elm, oak and 3 more".
 pub fn list_at_most(names: &[impl ToString], limit: usize) -> String {
     list_of(&names[..names.len().min(limit)], names.len() as u64)

@@ -71,6 +71,11 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
     span.ok_or_else(|| "write a duration such as 30s, 5m or 30d".into())
 }
 
+/// The value at a percentile of sorted values, by the nearest rank.
+pub fn percentile<T: Copy>(sorted: &[T], percent: usize) -> Option<T> {
+    sorted.get((sorted.len() * percent).div_ceil(100).checked_sub(1)?).copied()
+}
+
 /// A time as a user writes it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum TimeBound {

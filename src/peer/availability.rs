@@ -1,20 +1,43 @@
-//! The availability of clusters, from the histories of all shards.
+//! The first release's request for availability. It is served to such shards, and sent while one is in the fleet.
+
+use std::collections::BTreeMap;
 
 use super::{
-    FanOut, ListRequest, LocalShard, ReadError,
-    merge::{Merged, SortedRun, merge},
-    objects::Position,
-    pager::ListChunk,
+    LocalShard, ReadError,
     request::{BaselineFilters, PeerRequest},
     wire,
 };
 use crate::{
-    history::{
-        availability::{Availability, AvailabilityQuery, AvailabilitySlice},
-        query::Order,
-    },
-    index::Snapshot,
+    index::{ObjectFilter, Snapshot, recorded::RecordedStatus},
+    model::{Interval, Kind, SpokeName, Text},
+    report::{ObjectName, ReportQuery, ReportSlice, Span, SpanState, Topic},
 };
+
+/// Asks for the intervals of the first `limit` matching clusters after a position.
+#[derive(Clone)]
+pub struct AvailabilityQuery {
+    pub window: Interval,
+    pub spoke: Option<SpokeName>,
+    pub namespace: Option<Text>,
+    pub name: Option<Text>,
+    pub after: Option<ObjectName>,
+    pub limit: usize,
+}
+
+/// What one store has. A cluster's intervals count only where its spoke was observed.
+#[derive(Debug)]
+pub struct AvailabilitySlice {
+    pub observed: BTreeMap<SpokeName, Vec<Interval>>,
+    pub clusters: Vec<(ObjectName, ClusterIntervals)>,
+    pub more: bool,
+}
+
+#[derive(Debug)]
+pub struct ClusterIntervals {
+    pub id: Text,
+    pub up: Vec<Interval>,
+    pub down: Vec<Interval>,
+}
 
 impl PeerRequest for AvailabilityQuery {
     const ROUTE: &str = "uptime";
@@ -25,43 +48,78 @@ impl PeerRequest for AvailabilityQuery {
     type RequestV1 = wire::AvailabilityQueryV1;
     type BodyV1 = wire::AvailabilitySlicesV1;
 
-    async fn execute(&self, shard: &LocalShard, _: &Snapshot) -> Result<Self::Body, ReadError> {
-        Ok(shard.history.availability(self).await?)
+    async fn execute(&self, shard: &LocalShard, snapshot: &Snapshot) -> Result<Self::Body, ReadError> {
+        Ok(self.report_query().execute(shard, snapshot).await?.into_iter().map(Into::into).collect())
     }
 }
 
-impl ListRequest for AvailabilityQuery {
-    type Key = Position;
-    type Item = Availability;
-    const READS_HISTORY: bool = true;
-
-    async fn fetch(
-        self,
-        fan_out: &mut FanOut,
-        after: Option<Position>,
-        limit: usize,
-    ) -> Result<ListChunk<Position, Availability>, ReadError> {
-        let query = Self { after, limit, ..self };
-        let response = fan_out.send(&query).await?;
-        let coverage = response.coverage(query.spoke.as_ref());
-        let slices = response.responses.into_iter().flat_map(|response| response.body);
-        Ok(ListChunk { merged: merge_slices(&query, slices), coverage })
+impl AvailabilityQuery {
+    /// `None` if the query asks for more than this request can.
+    pub fn standing_in_for(query: &ReportQuery) -> Option<Self> {
+        let ReportQuery { topic, range, filter, by, after, limit, .. } = query.clone();
+        let (spoke, namespace, name) = (filter.spokes.first().cloned(), filter.namespace.clone(), filter.name.clone());
+        let request = Self { window: range, spoke, namespace, name, after, limit };
+        (topic == Topic::Availability && by.is_empty() && request.report_query().filter == filter).then_some(request)
     }
-}
 
-/// One row for each cluster, from the intervals that all stores have of it.
-pub fn merge_slices(
-    query: &AvailabilityQuery,
-    slices: impl IntoIterator<Item = AvailabilitySlice>,
-) -> Merged<Position, Availability> {
-    let runs = slices.into_iter().map(|slice| SortedRun { more: slice.more, items: slice.into_observed() });
-    let mut merged = merge(runs, Order::Oldest, query.after.as_ref());
-    merged.items.dedup_by(|(position, other), (first_position, first)| {
-        let is_same_cluster = position == first_position;
-        if is_same_cluster {
-            first.unite(std::mem::take(other));
+    fn report_query(&self) -> ReportQuery {
+        let Self { window, spoke, namespace, name, after, limit } = self.clone();
+        let filter = ObjectFilter { spokes: spoke.into_iter().collect(), namespace, name, ..ObjectFilter::default() };
+        ReportQuery {
+            topic: Topic::Availability,
+            kind: Kind::HostedCluster,
+            range: window,
+            filter,
+            by: Vec::new(),
+            after,
+            limit,
         }
-        is_same_cluster
-    });
-    merged.filter_map(|position, intervals| Some(Availability::new(position.clone(), intervals, query.window)))
+    }
+}
+
+impl From<ReportSlice> for AvailabilitySlice {
+    fn from(ReportSlice { observed, objects, horizon, .. }: ReportSlice) -> Self {
+        let intervals = |spans: Vec<Span>| {
+            let with = |available| {
+                spans.iter().filter(|it| it.state.status.available == Some(available)).map(|it| it.interval).collect()
+            };
+            ClusterIntervals {
+                id: spans.last().map(|span| span.state.id.clone()).unwrap_or_default(),
+                up: with(true),
+                down: with(false),
+            }
+        };
+        let clusters = objects.into_iter().map(|(name, spans)| (name, intervals(spans))).collect();
+        Self { observed, clusters, more: horizon.is_some() }
+    }
+}
+
+impl AvailabilitySlice {
+    /// It does not say when a cluster existed, so each is taken to have existed for the whole window.
+    pub fn into_report_slice(self, window: Interval) -> ReportSlice {
+        let spans = |ClusterIntervals { id, up, down }| {
+            let span = |interval, available| {
+                let (group, status) = (Some(Vec::new()), RecordedStatus { available, ..RecordedStatus::default() });
+                Span {
+                    interval,
+                    created: None,
+                    state: SpanState { group, id: id.clone(), status, ..SpanState::default() },
+                }
+            };
+            let mut known =
+                Vec::from_iter(up.into_iter().map(|it| (it, true)).chain(down.into_iter().map(|it| (it, false))));
+            known.sort_unstable();
+            let (mut spans, mut reached) = (Vec::new(), window.0);
+            for (interval, available) in known {
+                spans.extend([span(Interval(reached, interval.0), None), span(interval, Some(available))]);
+                reached = interval.1.max(reached);
+            }
+            spans.push(span(Interval(reached, window.1), None));
+            spans.retain(|span| !span.interval.is_empty());
+            spans
+        };
+        let horizon = self.clusters.last().filter(|_| self.more).map(|(name, _)| name.clone());
+        let objects = self.clusters.into_iter().map(|(name, intervals)| (name, spans(intervals))).collect();
+        ReportSlice { begins: None, observed: self.observed, objects, horizon }
+    }
 }

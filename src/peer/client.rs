@@ -7,6 +7,7 @@ use std::{
     time::Duration,
 };
 
+use http::StatusCode;
 use parking_lot::Mutex;
 
 use super::{
@@ -14,7 +15,11 @@ use super::{
     request::PeerRequest,
     wire::{PROTOCOL, PeerCache, ResponseV1},
 };
-use crate::{http_client::HttpClient, shard::Index};
+use crate::{
+    http_client::{HttpClient, HttpStatusError},
+    model::Time,
+    shard::Index,
+};
 
 /// `--peer-url`.
 #[derive(Clone, Debug)]
@@ -44,6 +49,8 @@ pub enum PeerError {
     Timeout,
     #[error("did not answer: {0}")]
     Request(String),
+    #[error("is too old for this request; upgrade it")]
+    UnknownRoute,
     #[error("answers as shard {0}; check --peer-url and --index")]
     WrongIndex(Index),
     #[error("speaks protocol {0}, not {PROTOCOL}")]
@@ -75,10 +82,17 @@ impl PeerClient {
         Self { url, http, timeout, caches: Mutex::default(), announced: Mutex::default() }
     }
 
+    /// Until a peer has, a 404 more likely means a wrong URL than an old release.
+    fn has_answered(&self, peer: Index) -> bool {
+        self.caches.lock().contains_key(&peer)
+    }
+
+    /// With `at`, the peer reads its snapshot of that earlier moment.
     pub(super) async fn send<R: PeerRequest>(
         self: Arc<Self>,
         peer: Index,
         request: R,
+        at: Option<Time>,
         timeout: Duration,
     ) -> Result<PeerResponse<R::Body>, PeerError> {
         // The response is relative to this copy, whatever other requests store meanwhile.
@@ -86,7 +100,8 @@ impl PeerClient {
         let request = R::RequestV1::from(request);
         let exchange = async {
             let query = cache.query(&(!R::IS_LONG).then_some(&request))?;
-            let url = format!("{}/peer/v{PROTOCOL}/{}?{query}", self.url.of(peer), R::ROUTE);
+            let moment = at.map(|at| format!("at/{}/", at.millis())).unwrap_or_default();
+            let url = format!("{}/peer/v{PROTOCOL}/{moment}{}?{query}", self.url.of(peer), R::ROUTE);
             if R::IS_LONG {
                 self.http.post_json(&url, serde_json::to_vec(&request)?).await
             } else {
@@ -95,7 +110,12 @@ impl PeerClient {
         };
         let response: ResponseV1<R::BodyV1> = (tokio::time::timeout(timeout, exchange).await)
             .map_err(|_| PeerError::Timeout)?
-            .map_err(|error| PeerError::Request(format!("{error:#}")))?;
+            .map_err(|error| match error.downcast_ref() {
+                Some(HttpStatusError { status: StatusCode::NOT_FOUND, .. }) if self.has_answered(peer) => {
+                    PeerError::UnknownRoute
+                }
+                _ => PeerError::Request(format!("{error:#}")),
+            })?;
 
         let baseline = R::BASELINE_FILTERS.filter(|_| !response.has_strict_filters());
         let PeerResponse { status, body } = cache.decode(response)?;

@@ -11,7 +11,7 @@ use tokio::{
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{LocalShard, MergedResponse, PeerClient, PeerResponse, ReadError, client::PeerError, request::PeerRequest};
-use crate::{index::Topology, shard::Index};
+use crate::{index::Topology, model::Time, shard::Index};
 
 /// How many chunks of lists are fetched at once. Each holds every shard's response until they are merged.
 const CONCURRENT_FETCHES: usize = 8;
@@ -41,7 +41,7 @@ impl FleetReader {
     }
 
     pub fn fan_out(self: &Arc<Self>, scope: Scope) -> FanOut {
-        FanOut { reader: self.clone(), scope, failed: BTreeMap::new() }
+        FanOut { reader: self.clone(), scope, at: None, failed: BTreeMap::new() }
     }
 }
 
@@ -50,6 +50,8 @@ impl FleetReader {
 pub struct FanOut {
     pub(super) reader: Arc<FleetReader>,
     scope: Scope,
+    /// An earlier moment, to read in place of the present.
+    pub at: Option<Time>,
     failed: BTreeMap<Index, PeerError>,
 }
 
@@ -77,7 +79,7 @@ impl FanOut {
     pub async fn send<R: PeerRequest>(&mut self, request: &R) -> Result<MergedResponse<R::Body>, ReadError> {
         let FleetReader { local, peers, .. } = &*self.reader;
         if self.scope == Scope::Shard {
-            return Ok(MergedResponse::local(local.execute(request).await?));
+            return Ok(MergedResponse::local(local.execute(request, self.at).await?));
         }
         let topology = local.state.topology();
         let mut requests = Vec::new();
@@ -85,11 +87,11 @@ impl FanOut {
             if !self.failed.contains_key(&peer) {
                 // A peer that missed its last ping may be back, but must not slow down every response.
                 let timeout = if is_up { self.timeout() } else { client.timeout / 8 };
-                let response = spawn_request(client, peer, request.clone(), timeout);
+                let response = spawn_request(client, peer, request.clone(), self.at, timeout);
                 requests.push(async move { (peer, response.await) });
             }
         }
-        let mut responses = vec![local.execute(request).await?];
+        let mut responses = vec![local.execute(request, self.at).await?];
         for (peer, response) in future::join_all(requests).await {
             match response {
                 Ok(response) => responses.push(response),
@@ -117,10 +119,15 @@ impl FanOut {
     ) -> Result<R::Body, PeerError> {
         let FleetReader { local, peers, .. } = &*self.reader;
         match peers.as_ref().filter(|_| shard != local.state.topology().index) {
-            Some(client) => Ok(spawn_request(client, shard, request, timeout).await?.body),
+            Some(client) => Ok(spawn_request(client, shard, request, None, timeout).await?.body),
             None => (request.execute(local, &local.state.snapshot()).await)
                 .map_err(|error| PeerError::Request(error.to_string())),
         }
+    }
+
+    /// Has the peers that lacked a route asked again. False if there are none.
+    pub(super) fn retry_outdated_peers(&mut self) -> bool {
+        self.failed.extract_if(.., |_, error| *error == PeerError::UnknownRoute).count() > 0
     }
 
     pub(super) fn record_failure(&mut self, shard: Index, error: PeerError) {
@@ -135,8 +142,9 @@ fn spawn_request<R: PeerRequest>(
     client: &Arc<PeerClient>,
     peer: Index,
     request: R,
+    at: Option<Time>,
     timeout: Duration,
 ) -> impl Future<Output = Result<PeerResponse<R::Body>, PeerError>> + use<R> {
-    let task = AbortOnDropHandle::new(tokio::spawn(client.clone().send(peer, request, timeout)));
+    let task = AbortOnDropHandle::new(tokio::spawn(client.clone().send(peer, request, at, timeout)));
     async { task.await.unwrap_or_else(|error| Err(PeerError::Request(error.to_string()))) }
 }

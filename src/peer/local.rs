@@ -6,6 +6,8 @@ use super::{PeerResponse, request::PeerRequest};
 use crate::{
     health::Catalogue,
     history::{self, History},
+    index::Snapshot,
+    model::Time,
     state::SharedState,
 };
 
@@ -26,8 +28,16 @@ pub struct LocalShard {
 }
 
 impl LocalShard {
-    pub(super) async fn execute<R: PeerRequest>(&self, request: &R) -> Result<PeerResponse<R::Body>, ReadError> {
-        let snapshot = self.state.snapshot();
+    pub(super) async fn execute<R: PeerRequest>(
+        &self,
+        request: &R,
+        at: Option<Time>,
+    ) -> Result<PeerResponse<R::Body>, ReadError> {
+        let mut snapshot = self.state.snapshot();
+        if let Some(at) = at {
+            snapshot.incidents = self.state.incidents().ledger.as_of(at).open_incidents();
+            snapshot = Snapshot::clone(&*self.history.clone().snapshot_at(at, snapshot).await?);
+        }
         let body = request.execute(self, &snapshot).await?;
         Ok(PeerResponse { status: Arc::new(snapshot.status()), body })
     }

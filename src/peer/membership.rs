@@ -65,7 +65,7 @@ pub fn start(client: Arc<PeerClient>, me: Index, totals: watch::Receiver<Totals>
             let announced = std::mem::take(&mut *client.announced.lock());
             let asked: Vec<_> = members.union(&announced).copied().filter(|&peer| peer != me).collect();
 
-            let ping = |&peer| client.clone().send(peer, Ping { from: Some(me) }, client.timeout.mul_f32(0.75));
+            let ping = |&peer| client.clone().send(peer, Ping { from: Some(me) }, None, client.timeout.mul_f32(0.75));
             let mut statuses = Vec::new();
             for (&peer, response) in asked.iter().zip(future::join_all(asked.iter().map(ping)).await) {
                 let error = response.as_ref().err().cloned();

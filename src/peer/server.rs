@@ -10,6 +10,7 @@ use axum::{
 
 use super::{
     LocalShard, PeerClient, PeerResponse,
+    availability::AvailabilityQuery,
     incidents::requests::{GetDigests, GetLedger, ListFailing},
     membership::Ping,
     objects::{GetObject, ListObjects},
@@ -18,12 +19,11 @@ use super::{
     wire::{PROTOCOL, ParamsV1, ResponseEncoder, ResponseV1},
 };
 use crate::{
-    api::{Problem, Query},
-    history::{
-        availability::AvailabilityQuery,
-        query::{DuplicateCheck, EventQuery},
-    },
+    api::{Path, Problem, Query},
+    history::query::{DuplicateCheck, EventQuery},
     index::{Census, Grouping, RolloutSurvey},
+    model::Time,
+    report::ReportQuery,
     shard::MAX_SHARDS,
 };
 
@@ -48,6 +48,10 @@ pub fn routes<S>(shard: LocalShard, client: Option<Arc<PeerClient>>) -> PeerRout
         .route(&path::<ListObjects>(), get(read::<ListObjects>))
         .route(&path::<Grouping>(), get(read::<Grouping>))
         .route(&path::<RolloutSurvey>(), post(read_long::<RolloutSurvey>))
+        .route(&past_path::<ListSpokes>(), get(read_past::<ListSpokes>))
+        .route(&past_path::<ListObjects>(), get(read_past::<ListObjects>))
+        .route(&past_path::<Grouping>(), get(read_past::<Grouping>))
+        .route(&path::<ReportQuery>(), get(read::<ReportQuery>))
         .route(&path::<GetLedger>(), get(read::<GetLedger>))
         .route(&path::<GetDigests>(), get(read::<GetDigests>))
         .route(&path::<ListFailing>(), post(read_long::<ListFailing>))
@@ -66,8 +70,20 @@ fn path<R: PeerRequest>() -> String {
     format!("/peer/v{PROTOCOL}/{}", R::ROUTE)
 }
 
+fn past_path<R: PeerRequest>() -> String {
+    format!("/peer/v{PROTOCOL}/at/{{millis}}/{}", R::ROUTE)
+}
+
 async fn read<R: PeerRequest>(State(server): State<Arc<PeerServer>>, Query(params): Query<ParamsV1>) -> Served<R> {
-    server.respond(&parse::<R>(&params)?, &params).await
+    server.respond(&parse::<R>(&params)?, None, &params).await
+}
+
+async fn read_past<R: PeerRequest>(
+    State(server): State<Arc<PeerServer>>,
+    Path(millis): Path<u64>,
+    Query(params): Query<ParamsV1>,
+) -> Served<R> {
+    server.respond(&parse::<R>(&params)?, Some(Time::from_millis(millis)), &params).await
 }
 
 async fn read_long<R: PeerRequest>(
@@ -76,7 +92,7 @@ async fn read_long<R: PeerRequest>(
     request: Result<Json<R::RequestV1>, JsonRejection>,
 ) -> Served<R> {
     let Json(request) = request.map_err(|rejection| Problem::bad_request(rejection.body_text()))?;
-    server.respond::<R>(&request.into(), &params).await
+    server.respond::<R>(&request.into(), None, &params).await
 }
 
 async fn ping(State(server): State<Arc<PeerServer>>, Query(params): Query<ParamsV1>) -> Served<Ping> {
@@ -84,7 +100,7 @@ async fn ping(State(server): State<Arc<PeerServer>>, Query(params): Query<Params
     if let Some(client) = &server.client {
         client.announced.lock().extend(ping.from.filter(|&from| from < MAX_SHARDS));
     }
-    server.respond(&ping, &params).await
+    server.respond(&ping, None, &params).await
 }
 
 fn parse<R: PeerRequest>(params: &ParamsV1) -> Result<R, Problem> {
@@ -93,8 +109,8 @@ fn parse<R: PeerRequest>(params: &ParamsV1) -> Result<R, Problem> {
 }
 
 impl PeerServer {
-    async fn respond<R: PeerRequest>(&self, request: &R, params: &ParamsV1) -> Served<R> {
-        let PeerResponse { status, body } = self.shard.execute(request).await?;
+    async fn respond<R: PeerRequest>(&self, request: &R, at: Option<Time>, params: &ParamsV1) -> Served<R> {
+        let PeerResponse { status, body } = self.shard.execute(request, at).await?;
         Ok(Json(self.encoder.encode(PeerResponse { status, body: body.into() }, params)))
     }
 }

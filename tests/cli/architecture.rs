@@ -12,7 +12,7 @@ use syn::{
     visit::{self, Visit},
 };
 
-const PURE: &[&str] = &["model", "health", "shard", "index", "analysis"];
+const PURE: &[&str] = &["model", "health", "shard", "index", "analysis", "report"];
 /// With their companions, such as `tokio_util`.
 const IO_CRATES: &[&str] = &["tokio", "kube", "axum", "utoipa", "hyper", "rusqlite", "reqwest"];
 /// `self` and `*` would bring in the others under names that are not checked.

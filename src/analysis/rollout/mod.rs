@@ -10,7 +10,10 @@ pub use gate::{Decision, Gate, GateInput, MaxFailed};
 use crate::{
     index::{RolloutSurvey, RolloutTally, SpokeRollouts, Upgrade},
     limits,
-    model::{AttributeKey, Factor, IncidentCause, OpenIncident, RolloutKind, Text, Time, UpgradeFailure, UpgradeState},
+    model::{
+        AttributeKey, Factor, IncidentCause, OpenIncident, RolloutKind, Text, Time, UpgradeFailure, UpgradeState,
+        percentile,
+    },
 };
 
 /// A rollout stays active for this long after an upgrade last began or ended.
@@ -113,10 +116,9 @@ impl Rollout {
             || last_start.max(last_completion).is_some_and(|last| self.now.since(last) < ACTIVE_FOR)
     }
 
-    /// By the nearest rank, in seconds.
+    /// In seconds.
     pub fn duration_percentile(&self, percent: usize) -> Option<u32> {
-        let durations = &self.tally.durations;
-        durations.get((durations.len() * percent).div_ceil(100).checked_sub(1)?).copied()
+        percentile(&self.tally.durations, percent)
     }
 
     /// The most common first.

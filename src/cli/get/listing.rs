@@ -121,7 +121,9 @@ async fn spokes(
     errors: &mut Vec<String>,
 ) -> Result<Page<Value>> {
     if filters.query().iter().any(|(parameter, _)| !["spoke", "labelSelector"].contains(parameter)) {
-        return Err(usage(anyhow!("spokes take names and -l, and no filter on objects; try `get hostedclusters`")));
+        return Err(usage(anyhow!(
+            "spokes take names and -l, and neither --at nor a filter on objects; try `get hostedclusters`"
+        )));
     }
     let mut page = remote.list::<Value>("spokes", &Vec::new()).await?;
     let names = Vec::from_iter(name.into_iter().chain(filters.spoke.iter().map(String::as_str)));

@@ -23,6 +23,7 @@ use super::{
     remote::{self, Remote, ServerFlags},
     usage,
 };
+use crate::{clock, model::TimeBound};
 
 #[derive(Args)]
 pub struct GetCommand {
@@ -31,6 +32,9 @@ pub struct GetCommand {
     /// After the list, print each object again when it changes
     #[arg(long, short)]
     watch: bool,
+    /// As the fleet was at this time: RFC 3339, a date (UTC), or an age such as 1h
+    #[arg(long, value_name = "TIME", conflicts_with = "watch")]
+    at: Option<TimeBound>,
     #[command(flatten)]
     selection: Selection,
 }
@@ -63,16 +67,19 @@ impl Selection {
 }
 
 impl GetCommand {
-    pub async fn run(self) -> Result<ExitCode> {
+    pub async fn run(mut self) -> Result<ExitCode> {
+        self.selection.filters.at = self.at;
         let (targets, filters) = (self.selection.targets()?, &self.selection.filters);
         let remote = self.selection.server.connect()?;
-        let mut printer = Printer::new(self.print, &targets).map_err(usage)?;
+        let mut printer =
+            Printer::new(self.print, &targets, self.at.map(|at| at.resolve(clock::now()))).map_err(usage)?;
         let mut listing = Listing::read(&remote, &targets, filters).await?;
         if self.watch && listing.errors.is_empty() {
             match watch::watch(&remote, &targets, filters, listing, &mut printer).await? {}
         }
         let is_one_name = matches!(targets[..], [Target { name: Some(_), .. }]);
         match listing.only_item().filter(|_| is_one_name) {
+            Some((resource, item)) if self.at.is_some() => printer.one(resource, item.clone())?,
             Some((resource, item)) => printer.one(resource, detail(&remote, resource, item).await?)?,
             None => printer.list(&mut listing)?,
         }

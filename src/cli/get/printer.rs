@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     cli::{
-        csv, describe,
+        describe,
         filters::ResourceType,
         jsonpath::JsonPath,
         output::{self, Cell, OutputFormat},
@@ -21,7 +21,9 @@ use crate::{
         table::StreamingTable,
         tables,
     },
+    clock, csv,
     document::Page,
+    model::Time,
 };
 
 #[derive(Args)]
@@ -45,19 +47,21 @@ pub struct PrintFlags {
 
 pub struct Printer {
     flags: PrintFlags,
+    /// The moment that the objects are of, unless it is the present.
+    at: Option<Time>,
     /// The tables whose header has been printed.
     tables: BTreeMap<ResourceType, StreamingTable>,
 }
 
 impl Printer {
-    pub fn new(flags: PrintFlags, targets: &[Target]) -> Result<Self> {
+    pub fn new(flags: PrintFlags, targets: &[Target], at: Option<Time>) -> Result<Self> {
         let spokes = targets.iter().filter(|target| target.resource == ResourceType::Spokes).count();
         let is_mixed = (1..targets.len()).contains(&spokes);
         ensure!(
             !(is_mixed && matches!(flags.output, GetFormat::Csv)),
             "spokes have other CSV columns; ask for them apart"
         );
-        Ok(Self { flags, tables: BTreeMap::new() })
+        Ok(Self { flags, at, tables: BTreeMap::new() })
     }
 
     /// The one object that a single name stands for. It is not wrapped in a list.
@@ -65,7 +69,9 @@ impl Printer {
         let PrintFlags { output, no_headers, label_columns, show_labels, .. } = &self.flags;
         let wants_row = *no_headers || *show_labels || !label_columns.is_empty() || resource == ResourceType::Spokes;
         match output {
-            GetFormat::Table if !wants_row => output::print(&describe::describe(remote::read(item)?)),
+            GetFormat::Table if !wants_row && self.at.is_none() => {
+                output::print(&describe::describe(remote::read(item)?))
+            }
             GetFormat::Json | GetFormat::Yaml => self.document(&item),
             _ => self.items(resource, &[item]),
         }
@@ -179,10 +185,11 @@ impl Printer {
             true => Cell::from("<none>"),
             false => Cell::from(path.text(item, ",")),
         };
+        let now = self.at.unwrap_or_else(clock::now);
         let mut row: Vec<Cell> = match (&self.flags.output, resource) {
             (GetFormat::CustomColumns(columns), _) => columns.iter().map(custom).collect(),
-            (_, ResourceType::Hostedclusters) => tables::cluster(&remote::read(item.clone())?).into(),
-            (_, ResourceType::Nodepools) => tables::pool(&remote::read(item.clone())?).into(),
+            (_, ResourceType::Hostedclusters) => tables::cluster(&remote::read(item.clone())?, now).into(),
+            (_, ResourceType::Nodepools) => tables::pool(&remote::read(item.clone())?, now).into(),
             (_, ResourceType::Spokes) => tables::spoke(&remote::read(item.clone())?).into(),
         };
         let wide = self.wide_columns(resource).iter().map(|(_, pointer)| item.pointer(pointer).and_then(Value::as_str));

@@ -15,15 +15,17 @@ use super::*;
 use crate::{
     clock::now,
     history::{
-        ChangeKind, Interval,
+        ChangeKind,
         fixtures::{SPOKE, all_events, contact, created, view},
     },
     index::{StuckAfter, Topology},
     limits,
+    model::{Interval, Kind},
 };
 
 fn unstarted(directory: &Path) -> History {
-    let (directory, retention) = (Some(directory.into()), Duration::from_hours(1));
+    let (directory, hour) = (Some(directory.into()), Duration::from_hours(1));
+    let retention = Retention { events: hour, intervals: hour };
     History::open(Settings { directory, retention, size: 1 << 30, has_peers: false }).unwrap()
 }
 
@@ -78,7 +80,7 @@ async fn what_memory_pruned_is_not_reported_lost_while_the_file_has_it() {
     history.writer.send(WriterRequest::ReadMemory(Box::new(|memory| {
         // The expiry that began at the start may be past the events already.
         while memory.upkeep().unwrap() {}
-        memory.expire(now() + Duration::from_secs(1), None);
+        memory.expire(now() + Duration::from_secs(1), now(), None);
         while memory.upkeep().unwrap() {}
         assert_ne!(memory.extent().unwrap().pruned, Serial::default());
     })));
@@ -86,7 +88,7 @@ async fn what_memory_pruned_is_not_reported_lost_while_the_file_has_it() {
     let other_program = rusqlite::Connection::open(directory.path().join("history.db")).unwrap();
     // Writes fail from here on, and so does catching up, while reads still work.
     let refuse = "CREATE TRIGGER no_writes BEFORE UPDATE ON extent BEGIN DELETE FROM missing; END;
-        CREATE TRIGGER no_catching_up BEFORE UPDATE ON stretches BEGIN DELETE FROM missing; END";
+        CREATE TRIGGER no_catching_up BEFORE UPDATE ON intervals BEGIN DELETE FROM missing; END";
     other_program.execute_batch(refuse).unwrap();
     history.writer.wait_for(|status| status.unsaved_since.is_some()).await.unwrap();
 
@@ -108,9 +110,10 @@ async fn a_reader_answers_without_a_stuck_writer_and_says_that_it_is_behind() {
 
     let slice = history.events(&all_events(), 0).await.unwrap().remove(0);
     assert_eq!((slice.records.len(), slice.extent.behind, slice.extent.settled), (1, true, Serial::at(settled)));
-    let window = Interval(settled - Duration::from_hours(1), now());
-    let query = AvailabilityQuery { window, spoke: None, namespace: None, name: None, after: None, limit: 1 };
-    assert_eq!(history.availability(&query).await.unwrap()[0].observed[&SPOKE.into()][0].1, settled);
+    let (kind, range) = (Kind::HostedCluster, Interval(settled - Duration::from_hours(1), now()));
+    let query =
+        IntervalQuery { kind, range, filter: Default::default(), with_attributes: false, after: None, limit: 1 };
+    assert_eq!(history.intervals(query, |slice| slice).await.unwrap()[0].spokes[&SPOKE.into()].observed[0].1, settled);
 
     drop(release);
     written(&history).await;

@@ -15,8 +15,6 @@ use super::{STEP_ROWS, Store, UnusableFile};
 const LOWEST: ValueRef = ValueRef::Integer(i64::MIN);
 const EMPTY: ValueRef = ValueRef::Text(b"");
 
-const INCIDENTS_SCAN: &str = "SELECT * FROM incidents WHERE id > ? ORDER BY 1";
-
 /// Selects the entries of an index on `events` that follow a key. A row value would not seek within equal values.
 macro_rules! index_scan {
     ($column:literal, $lowest:literal) => {
@@ -41,26 +39,46 @@ macro_rules! index_scan {
     };
 }
 
-/// For each table and index: the query for the rows after a key, with the key in its first columns, and the first key.
-/// What a start reads comes first.
-const SCANS: [(&str, &[ValueRef]); 10] = [
-    (INCIDENTS_SCAN, &[EMPTY]),
-    ("SELECT * FROM listed WHERE spoke > ? ORDER BY 1", &[EMPTY]),
-    ("SELECT * FROM sights WHERE (spoke, start) > (?, ?) ORDER BY 1, 2", &[EMPTY, LOWEST]),
-    ("SELECT rowid, * FROM objects WHERE rowid > ? ORDER BY 1", &[LOWEST]),
+/// For each table and index: its name, the query for the rows after a key, with the key in its first columns, and the
+/// first key. What a start reads comes first. A file has only those of its format.
+const SCANS: [(&str, &str, &[ValueRef]); 15] = [
+    ("incidents", "SELECT * FROM incidents WHERE id > ? ORDER BY 1", &[EMPTY]),
+    ("listed", "SELECT * FROM listed WHERE spoke > ? ORDER BY 1", &[EMPTY]),
+    ("sights", "SELECT * FROM sights WHERE (spoke, start) > (?, ?) ORDER BY 1, 2", &[EMPTY, LOWEST]),
+    ("objects", "SELECT rowid, * FROM objects WHERE rowid > ? ORDER BY 1", &[LOWEST]),
     (
+        "sqlite_autoindex_objects_1",
         "SELECT spoke, kind, namespace, name FROM objects WHERE (spoke, kind, namespace, name) > (?, ?, ?, ?)
          ORDER BY 1, 2, 3, 4",
         &[EMPTY; 4],
     ),
     (
+        "names",
+        "SELECT * FROM names WHERE (kind, spoke, namespace, name) > (?, ?, ?, ?) ORDER BY 1, 2, 3, 4",
+        &[EMPTY; 4],
+    ),
+    (
+        "current_intervals",
+        "SELECT object, start FROM intervals INDEXED BY current_intervals
+         WHERE finish IS NULL AND (object, start) > (?, ?) ORDER BY 1, 2",
+        &[LOWEST; 2],
+    ),
+    (
+        "spoke_attributes",
+        "SELECT * FROM spoke_attributes WHERE (spoke, start) > (?, ?) ORDER BY 1, 2",
+        &[EMPTY, LOWEST],
+    ),
+    ("documents", "SELECT * FROM documents WHERE id > ? ORDER BY 1", &[LOWEST]),
+    ("intervals", "SELECT * FROM intervals WHERE (object, start) > (?, ?) ORDER BY 1, 2", &[LOWEST; 2]),
+    (
+        "stretches",
         "SELECT * FROM stretches WHERE (spoke, namespace, name, start) > (?, ?, ?, ?) ORDER BY 1, 2, 3, 4",
         &[EMPTY, EMPTY, EMPTY, LOWEST],
     ),
-    (index_scan!("subject", "-1"), &[ValueRef::Null, LOWEST]),
-    (index_scan!("cluster", "''"), &[ValueRef::Null, LOWEST]),
-    (index_scan!("name", "''"), &[ValueRef::Null, LOWEST]),
-    ("SELECT * FROM events WHERE serial > ? ORDER BY 1", &[LOWEST]),
+    ("events_by_subject", index_scan!("subject", "-1"), &[ValueRef::Null, LOWEST]),
+    ("events_by_cluster", index_scan!("cluster", "''"), &[ValueRef::Null, LOWEST]),
+    ("events_by_name", index_scan!("name", "''"), &[ValueRef::Null, LOWEST]),
+    ("events", "SELECT * FROM events WHERE serial > ? ORDER BY 1", &[LOWEST]),
 ];
 
 /// How far the check of a large file has got.
@@ -82,9 +100,10 @@ impl Store {
     /// False if there is nothing left to check.
     pub(super) fn check_step(&mut self) -> Result<bool> {
         let Some(IntegrityCheck { scan, after }) = &self.check else { return Ok(false) };
-        let (scan, (sql, first)) = (*scan, SCANS[*scan]);
+        let (scan, (name, sql, first)) = (*scan, SCANS[*scan]);
         let first = || first.iter().map(|&part| Value::try_from(part)).collect();
-        let after = self.read_after(sql, after.clone().map_or_else(first, Ok)?)?;
+        let after = after.clone().map_or_else(first, Ok)?;
+        let after = if self.has_table(name)? { self.read_after(sql, after)? } else { None };
         let scan = scan + usize::from(after.is_none());
         self.check = (scan < SCANS.len()).then_some(IntegrityCheck { scan, after });
         Ok(true)
@@ -92,9 +111,6 @@ impl Store {
 
     /// Reads one step's rows, and returns the last key if more may follow.
     fn read_after(&self, sql: &str, after: Vec<Value>) -> Result<Option<Vec<Value>>> {
-        if sql == INCIDENTS_SCAN && !self.has_incidents_table()? {
-            return Ok(None);
-        }
         let mut select = self.db.prepare(sql)?;
         let mut rows = select.query(params_from_iter(&after))?;
         for _ in 1..STEP_ROWS {

@@ -10,16 +10,9 @@ use crate::{
     model::{Text, Time},
 };
 
-pub(super) const CREATE_TABLE: &str = "CREATE TABLE IF NOT EXISTS incidents (id TEXT PRIMARY KEY, updated INTEGER NOT NULL, state TEXT NOT NULL) STRICT, WITHOUT ROWID";
-
 impl Store {
-    /// A file of format 1 lacks it until the first write. It is checked before that, and on a full disk it is only read.
-    pub(super) fn has_incidents_table(&self) -> Result<bool> {
-        self.exists("SELECT 1 FROM sqlite_schema WHERE name = 'incidents'", [])
-    }
-
     pub fn incidents(&self) -> Result<Vec<Incident>> {
-        if !self.has_incidents_table()? {
+        if !self.has_table("incidents")? {
             return Ok(Vec::new());
         }
         let mut select = self.db.prepare("SELECT state FROM incidents")?;

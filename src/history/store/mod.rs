@@ -1,31 +1,31 @@
 //! One SQLite database of history, in memory or in a file.
 //!
-//! Two tables have names that the code does not use: `sights` holds the observed intervals of spokes, and `stretches`
-//! holds the availability intervals of clusters.
+//! The table `sights` has a name that the code does not use: it holds the observed intervals of spokes.
 
 mod check;
 mod columns;
 mod duplicates;
 mod expire;
 mod incidents;
+mod intervals;
 mod last_known;
+mod migrate;
 mod object;
 mod open;
 mod read;
+mod read_intervals;
 mod shrink;
+mod sweep;
 #[cfg(test)]
 mod tests;
 mod write;
 
 use anyhow::Result;
+pub use read_intervals::IntervalQuery;
 use rusqlite::{Connection, ErrorCode};
 use tokio_util::sync::CancellationToken;
 
-use self::{
-    check::IntegrityCheck,
-    expire::{Expiry, IntervalSweep},
-    shrink::Footprint,
-};
+use self::{check::IntegrityCheck, expire::Expiry, shrink::Footprint, sweep::IntervalSweep};
 
 /// How many rows one step of checking or pruning takes.
 const STEP_ROWS: u32 = 2000;
@@ -106,6 +106,11 @@ impl Store {
 
     fn exists(&self, sql: &str, params: impl rusqlite::Params) -> Result<bool> {
         Ok(self.db.prepare_cached(sql)?.exists(params)?)
+    }
+
+    /// A file of format 1 lacks some until it is migrated. It is checked before that, and on a full disk it is only read.
+    fn has_table(&self, name: &str) -> Result<bool> {
+        self.exists("SELECT 1 FROM sqlite_schema WHERE name = ?", [name])
     }
 
     fn number(&self, sql: &str) -> Result<u64> {

@@ -59,7 +59,7 @@ impl Store {
             store.create(&[BY_SUBJECT, BY_OBJECT].concat(), now)?;
         }
         // On a full disk this is left to the first write that works, and the file can be read meanwhile.
-        store.needs_takeover = store.take_over().is_err();
+        store.needs_takeover = store.transaction(|| store.take_over()).is_err();
         Ok(store)
     }
 
@@ -73,7 +73,7 @@ impl Store {
     fn on(db: Connection) -> Result<Self> {
         db.busy_timeout(BUSY_TIMEOUT)?;
         // Room for every statement that writes or prunes.
-        db.set_prepared_statement_cache_capacity(48);
+        db.set_prepared_statement_cache_capacity(64);
         Ok(Self {
             db,
             durable: true,

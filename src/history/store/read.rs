@@ -1,6 +1,6 @@
-//! Reads events and availability from a store.
+//! Reads events from a store.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 use rusqlite::{Row, ToSql};
@@ -9,12 +9,10 @@ use super::Store;
 use crate::{
     history::{
         Event, Serial,
-        availability::{AvailabilityQuery, AvailabilitySlice, ClusterIntervals},
         event::{EventRecord, Fingerprint, HealthVersions},
-        interval::Interval,
         query::{EventQuery, EventSlice, Extent, Order},
     },
-    model::{Key, SpokeName, Time},
+    model::SpokeName,
     shard::Index,
 };
 
@@ -77,62 +75,6 @@ impl Store {
         }
         // The extent is read last, so that nothing can be pruned unnoticed between the two.
         Ok(EventSlice { extent: self.extent()?, ..slice })
-    }
-
-    /// `ongoing` has the observed intervals that have not ended, which reach further than the store knows.
-    pub fn availability(
-        &self,
-        query: &AvailabilityQuery,
-        ongoing: &BTreeMap<SpokeName, Interval>,
-    ) -> Result<AvailabilitySlice> {
-        let measured_from = Time::from_millis(self.number("SELECT measured_from FROM extent")?);
-        let window = Interval(query.window.0.max(measured_from), query.window.1);
-        let mut slice = self.availability_intervals(query, window)?;
-        let mut select = self.db.prepare_cached(
-            "SELECT start, ifnull(counted, finish) AS last FROM sights WHERE spoke = ? AND last > ? ORDER BY start",
-        )?;
-        for spoke in slice.clusters.iter().map(|((spoke, _), _)| spoke).collect::<BTreeSet<_>>() {
-            let observed = select.query_map((spoke, window.0), |row| Ok(Interval(row.get(0)?, row.get(1)?)))?;
-            let mut observed: Vec<_> = observed.collect::<Result<_, _>>()?;
-            if let Some(&ongoing) = ongoing.get(spoke) {
-                observed.retain(|interval| interval.0 < ongoing.0);
-                observed.push(ongoing);
-            }
-            slice.observed.insert(spoke.clone(), observed);
-        }
-        Ok(slice)
-    }
-
-    fn availability_intervals(&self, query: &AvailabilityQuery, window: Interval) -> Result<AvailabilitySlice> {
-        let mut clause = WhereClause::default()
-            .and("(finish IS NULL OR finish > ?)", Some(&window.0))
-            .and("spoke = ?", query.spoke.as_ref())
-            .and("namespace = ?", query.namespace.as_ref())
-            .and("name = ?", query.name.as_ref());
-        if let Some((spoke, Key { namespace, name })) = &query.after {
-            clause.sql.push("(spoke, namespace, name) > (?, ?, ?)");
-            clause.params.extend([spoke as &dyn ToSql, namespace, name]);
-        }
-        let sql = format!("SELECT * FROM stretches WHERE {} ORDER BY 1, 2, 3, 4", clause.sql.join(" AND "));
-        let mut select = self.db.prepare(&sql)?;
-        let (mut rows, mut slice) = (select.query(&clause.params[..])?, AvailabilitySlice::default());
-        while let Some(row) = rows.next()? {
-            let at = (row.get(0)?, Key { namespace: row.get(1)?, name: row.get(2)? });
-            let mut intervals = match slice.clusters.pop_if(|(last, _)| *last == at) {
-                Some((_, intervals)) => intervals,
-                None if slice.clusters.len() < query.limit => ClusterIntervals::default(),
-                None => return Ok(AvailabilitySlice { more: true, ..slice }),
-            };
-            let interval = Interval(row.get(3)?, row.get::<_, Option<Time>>(4)?.unwrap_or(window.1)).within(window);
-            match row.get(5)? {
-                Some(true) => intervals.up.push(interval),
-                Some(false) => intervals.down.push(interval),
-                None => {}
-            }
-            intervals.id = row.get(6)?;
-            slice.clusters.push((at, intervals));
-        }
-        Ok(slice)
     }
 
     pub fn spokes(&self) -> Result<BTreeSet<SpokeName>> {

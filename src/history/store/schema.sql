@@ -1,13 +1,13 @@
--- Formats 1 and 2. Times are milliseconds since 1970. docs/history.md describes each table.
+-- Format 2. Times are milliseconds since 1970. docs/history.md describes each table.
 
-CREATE TABLE extent (
+CREATE TABLE IF NOT EXISTS extent (
     began INTEGER NOT NULL,
     pruned INTEGER NOT NULL,
     measured_from INTEGER NOT NULL,
     alive INTEGER NOT NULL
 ) STRICT;
 
-CREATE TABLE events (
+CREATE TABLE IF NOT EXISTS events (
     serial INTEGER PRIMARY KEY,
     spoke TEXT,
     kind TEXT,
@@ -29,7 +29,7 @@ CREATE TABLE events (
     follows INTEGER
 ) STRICT;
 
-CREATE TABLE sights (
+CREATE TABLE IF NOT EXISTS sights (
     spoke TEXT NOT NULL,
     start INTEGER NOT NULL,
     finish INTEGER NOT NULL,
@@ -37,22 +37,11 @@ CREATE TABLE sights (
     PRIMARY KEY (spoke, start)
 ) STRICT, WITHOUT ROWID;
 
-CREATE TABLE stretches (
-    spoke TEXT NOT NULL,
-    namespace TEXT NOT NULL,
-    name TEXT NOT NULL,
-    start INTEGER NOT NULL,
-    finish INTEGER,
-    available INTEGER,
-    id TEXT NOT NULL,
-    PRIMARY KEY (spoke, namespace, name, start)
-) STRICT, WITHOUT ROWID;
-
-CREATE TABLE listed (
+CREATE TABLE IF NOT EXISTS listed (
     spoke TEXT PRIMARY KEY
 ) STRICT, WITHOUT ROWID;
 
-CREATE TABLE objects (
+CREATE TABLE IF NOT EXISTS objects (
     spoke TEXT NOT NULL,
     kind TEXT NOT NULL,
     namespace TEXT NOT NULL,
@@ -60,3 +49,46 @@ CREATE TABLE objects (
     state TEXT NOT NULL,
     PRIMARY KEY (spoke, kind, namespace, name)
 ) STRICT;
+
+CREATE TABLE IF NOT EXISTS incidents (
+    id TEXT PRIMARY KEY,
+    updated INTEGER NOT NULL,
+    state TEXT NOT NULL
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE IF NOT EXISTS names (
+    kind TEXT NOT NULL,
+    spoke TEXT NOT NULL,
+    namespace TEXT NOT NULL,
+    name TEXT NOT NULL,
+    object INTEGER NOT NULL,
+    PRIMARY KEY (kind, spoke, namespace, name)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE IF NOT EXISTS intervals (
+    object INTEGER NOT NULL,
+    start INTEGER NOT NULL,
+    finish INTEGER,
+    created INTEGER,
+    health_since INTEGER,
+    operation_since INTEGER,
+    status INTEGER NOT NULL,
+    attributes INTEGER NOT NULL,
+    identity INTEGER NOT NULL,
+    PRIMARY KEY (object, start)
+) STRICT, WITHOUT ROWID;
+
+CREATE INDEX IF NOT EXISTS current_intervals ON intervals (object) WHERE finish IS NULL;
+
+CREATE TABLE IF NOT EXISTS documents (
+    id INTEGER PRIMARY KEY,
+    used INTEGER NOT NULL,
+    json TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE IF NOT EXISTS spoke_attributes (
+    spoke TEXT NOT NULL,
+    start INTEGER NOT NULL,
+    json TEXT NOT NULL,
+    PRIMARY KEY (spoke, start)
+) STRICT, WITHOUT ROWID;

@@ -5,10 +5,12 @@ use anyhow::{Result, ensure};
 use super::{STEP_ROWS, Store};
 use crate::history::Serial;
 
-/// About what one interval takes.
-const INTERVAL_BYTES: u64 = 128;
+/// About what an object's name and current interval take, beside its documents.
+const OBJECT_BYTES: u64 = 192;
+/// The newest events stay although intervals must then go, as streams read them: about a tenth of a small store.
+const BYTES_PER_KEPT_EVENT: u64 = 4000;
 /// The size of a database with no rows, apart from the tables of last known objects.
-const EMPTY_PAGES: u64 = 10;
+const EMPTY_PAGES: u64 = 14;
 /// How many free pages one step gives back to the file system.
 const VACUUM_PAGES: u64 = 512;
 
@@ -77,34 +79,46 @@ impl Store {
         self.delete_oldest(footprint.intervals)
     }
 
-    /// Deletes events first, and intervals once they take a third of the room. At most a tenth of either goes at once.
+    /// Deletes events first, and intervals once only the newest events are left. At most a tenth of either goes at once.
     fn delete_oldest(&mut self, intervals: u64) -> Result<bool> {
         let events = self.number(&format!("SELECT count(*) FROM (SELECT 1 FROM events LIMIT {})", 10 * STEP_ROWS))?;
-        if events > 0 && intervals * INTERVAL_BYTES < self.max_bytes / 3 {
+        if self.are_events_spare(events)? {
             return self.delete_events(Serial::MAX, events.div_ceil(10).try_into()?).map(|_| true);
         }
         if self.sweep.is_none() {
-            let ends = "SELECT finish FROM stretches WHERE finish IS NOT NULL UNION ALL SELECT finish FROM sights";
+            let ends = "SELECT finish FROM intervals WHERE finish IS NOT NULL UNION ALL SELECT finish FROM sights";
             let cutoff = format!("SELECT max(finish) + 1 FROM ({ends} ORDER BY 1 LIMIT {})", intervals / 10 + 1);
             let cutoff = self.db.query_row(&cutoff, [], |row| row.get(0))?;
-            let Some(cutoff) = cutoff else { return Ok(false) };
+            let Some(cutoff) = cutoff else { return self.delete_events(Serial::MAX, STEP_ROWS).map(|_| events > 0) };
             self.begin_sweep(cutoff)?;
         }
         self.sweep_step()
     }
 
+    /// Whether there are more events than are always kept, or their messages make them take more than their share.
+    fn are_events_spare(&self, events: u64) -> Result<bool> {
+        Ok(events > (self.max_bytes / BYTES_PER_KEPT_EVENT).min(STEP_ROWS.into())
+            || self.number("SELECT ifnull(sum(octet_length(message)), 0) FROM events")? > self.max_bytes / 10)
+    }
+
     /// Fails for a file that would not fit even with all of its history deleted, so that none is deleted in vain.
     fn measure(&self) -> Result<Footprint> {
-        let current = self.number("SELECT count(*) FROM stretches WHERE finish IS NULL")?;
+        let current = self.number("SELECT count(*) FROM intervals WHERE finish IS NULL")?;
         let intervals =
-            self.number("SELECT (SELECT count(*) FROM stretches) + (SELECT count(*) FROM sights)")? - current;
-        let (mut fixed, mut valid_for) = (current * INTERVAL_BYTES, self.max_bytes / 10);
+            self.number("SELECT (SELECT count(*) FROM intervals) + (SELECT count(*) FROM sights)")? - current;
+        let documents = self.number(
+            "WITH current AS (SELECT * FROM intervals INDEXED BY current_intervals WHERE finish IS NULL)
+            SELECT ifnull(sum(length(json) + 32), 0) FROM documents
+            WHERE id IN (SELECT status FROM current UNION SELECT attributes FROM current UNION SELECT identity FROM current)",
+        )?;
+        // Pages are not full.
+        let (mut fixed, mut valid_for) = (current * OBJECT_BYTES + documents * 3 / 2, self.max_bytes / 10);
         if self.durable {
             let objects = self.number(
                 "SELECT sum(pgsize) FROM dbstat WHERE name IN ('objects', 'sqlite_autoindex_objects_1', 'listed', 'incidents')",
             )?;
             // Too high is the safe side: names can be long, and SQLite keeps a map of its pages.
-            fixed = 2 * fixed + objects + objects / 100 + EMPTY_PAGES * self.number("PRAGMA page_size")?;
+            fixed = fixed * 3 / 2 + objects + objects / 100 + EMPTY_PAGES * self.number("PRAGMA page_size")?;
             ensure!(fixed <= self.max_bytes, "the last known objects alone need more room than --state-size gives");
             valid_for = valid_for.min(self.max_bytes - fixed);
         }

@@ -11,11 +11,11 @@ use std::{
 use super::*;
 use crate::{
     history::{
-        Interval,
-        fixtures::{SPOKE, all_events, events, view},
+        fixtures::{SPOKE, all_events, events, view, view_of},
         heartbeat::Heartbeat,
         journal::Write,
     },
+    model::{Interval, Kind},
     testing::at,
 };
 
@@ -39,12 +39,12 @@ fn largest_step(store: &mut Store, table: &str) -> u64 {
     largest
 }
 
-/// Lists 100 clusters once a second, which leaves an availability interval for each and one observed interval.
+/// Lists 100 clusters once a second, up and down by turns, which leaves an interval for each and one observed interval.
 fn lists(seconds: std::ops::Range<u64>) -> Vec<Write> {
-    let view = view(0..100);
-    let list = |second| {
+    let views = [view(0..100), view_of(0..100, |cluster| cluster.with("Available=False"))];
+    let list = |second: u64| {
         let observed = Write::Observed(SPOKE.into(), Interval(at(second), at(second + 1)));
-        [Write::View(SPOKE.into(), at(second), view.clone()), observed]
+        [Write::View(SPOKE.into(), at(second), views[second as usize % 2].clone()), observed]
     };
     seconds.flat_map(list).collect()
 }
@@ -63,7 +63,7 @@ fn the_stepwise_check_passes_a_sound_file_and_finds_damage_in_every_table_and_in
     let pages: Vec<(String, u32)> =
         store.db.prepare(pages).unwrap().query_map([], |row| row.try_into()).unwrap().map(Result::unwrap).collect();
     drop(store);
-    assert_eq!(pages.len(), 10);
+    assert_eq!(pages.len(), 14);
 
     let path = directory.path().join("history.db");
     let check = || {
@@ -71,8 +71,8 @@ fn the_stepwise_check_passes_a_sound_file_and_finds_damage_in_every_table_and_in
         std::iter::from_fn(|| store.check_step().map(|more| more.then_some(())).transpose())
             .try_fold(0, |steps, step| step.map(|()| steps + 1))
     };
-    // Five steps for the events and for each of their indexes, two for the availability intervals, and five more.
-    assert_eq!(check().unwrap(), 27);
+    // Five steps for the events and for each of their indexes, two for the intervals, and ten more.
+    assert_eq!(check().unwrap(), 32);
     let sound = fs::read(&path).unwrap();
     for (name, offset) in pages {
         fs::write(&path, &sound).unwrap();
@@ -92,7 +92,7 @@ fn the_work_of_one_step_does_not_grow_with_the_file() {
         let counter = count.clone();
         store.db.progress_handler(100, Some(move || counter.fetch_add(100, Relaxed) == u64::MAX)).unwrap();
         store.check = Some(IntegrityCheck::default());
-        store.expire(at(1_000_000), None);
+        store.expire(at(1_000_000), at(1_000_000), None);
         std::iter::from_fn(|| store.upkeep().unwrap().then(|| count.swap(0, Relaxed))).max().unwrap()
     };
     let (small, large) = (most_instructions(1), most_instructions(5));
@@ -119,12 +119,14 @@ fn a_smaller_size_is_reached_in_steps_and_holds_up_no_write() {
 fn pruning_keeps_up_with_writes_that_leave_no_time_for_upkeep() {
     let directory = tempfile::tempdir().unwrap();
     for mut store in [open(directory.path(), 1 << 20), Store::in_memory(1 << 20, true, at(0)).unwrap()] {
-        for round in 0..12 {
+        for round in 0..18 {
             store.write(&events(round * 1000..(round + 1) * 1000, 300)).unwrap();
             store.write(&lists(round * 10..(round + 1) * 10)).unwrap();
-            assert!(store.size().unwrap() <= (1 << 20) + 100 * 128, "round {round}");
+            assert!(store.size().unwrap() <= (1 << 20) + 100 * 400, "round {round}");
         }
-        assert!(rows(&store, "events") > 100 && (1000..6000).contains(&rows(&store, "stretches")));
+        // Events go first, but for the newest few.
+        let kept = ["events", "intervals"].map(|table| rows(&store, table));
+        assert!((100..400).contains(&kept[0]) && (9000..16_000).contains(&kept[1]), "{kept:?}");
     }
 }
 
@@ -135,7 +137,7 @@ fn pruning_pauses_while_a_reader_keeps_a_large_write_ahead_log() {
     let reader = Store::read_only(&directory.path().join("history.db")).unwrap();
     reader.db.execute_batch("BEGIN; SELECT * FROM extent").unwrap();
     store.write(&events(0..100, 100_000)).unwrap();
-    store.expire(at(50), None);
+    store.expire(at(50), at(50), None);
     assert_eq!(largest_step(&mut store, "events"), 0);
     drop(reader);
     assert_eq!(largest_step(&mut store, "events"), 50);
@@ -176,19 +178,56 @@ fn retention_deletes_in_steps_and_forgets_a_spoke_only_once_it_is_known_not_to_b
     let directory = tempfile::tempdir().unwrap();
     let mut store = open(directory.path(), LARGE);
     store.write(&events(0..5000, 10)).unwrap();
-    store.expire(at(4500), None);
+    store.expire(at(4500), at(4500), None);
     assert_eq!((largest_step(&mut store, "events"), rows(&store, "events")), (STEP_ROWS.into(), 500));
 
     store.write(&lists(5000..5050)).unwrap();
-    let left = |store: &Store| ["sights", "stretches", "objects", "listed"].map(|table| rows(store, table));
-    store.expire(at(6000), None);
-    assert!((1..=STEP_ROWS.into()).contains(&largest_step(&mut store, "stretches")));
-    assert_eq!(left(&store), [0, 100, 100, 1]);
-    for (held, expected) in [(vec![SPOKE.into()], [0, 100, 100, 1]), (vec![], [0; 4])] {
-        store.expire(at(6000), Some(held));
+    let left = |store: &Store| {
+        ["sights", "intervals", "names", "documents", "objects", "listed"].map(|table| rows(store, table))
+    };
+    store.expire(at(6000), at(6000), None);
+    assert!((1..=STEP_ROWS.into()).contains(&largest_step(&mut store, "intervals")));
+    assert_eq!(left(&store), [0, 100, 100, 102, 100, 1]);
+    for (held, expected) in [(vec![SPOKE.into()], [0, 100, 100, 102, 100, 1]), (vec![], [0, 0, 0, 102, 0, 0])] {
+        store.expire(at(6000), at(6000), Some(held));
         while store.upkeep().unwrap() {}
         assert_eq!(left(&store), expected);
     }
+    store.expire(at(6001), at(6001), None);
+    while store.upkeep().unwrap() {}
+    assert_eq!(left(&store), [0; 6]);
+}
+
+#[test]
+fn intervals_outlive_events_and_keep_the_labels_that_they_refer_to() {
+    let mut store = Store::in_memory(LARGE, false, at(0)).unwrap();
+    for (second, customer) in [(10, "gone"), (20, "spanning"), (40, "current")] {
+        let view = view_of(0..1, |cluster| cluster.set("/metadata/labels/customer", customer));
+        store
+            .write(&[
+                Write::View(SPOKE.into(), at(second), view),
+                Write::Observed(SPOKE.into(), Interval(at(10), at(50))),
+            ])
+            .unwrap();
+    }
+    store.write(&events(0..50, 1)).unwrap();
+    store.expire(at(45), at(30), None);
+    while store.upkeep().unwrap() {}
+    let (kind, range) = (Kind::HostedCluster, Interval(at(0), at(50)));
+    let query = IntervalQuery { kind, range, filter: Default::default(), with_attributes: true, after: None, limit: 9 };
+    let slice = store.intervals(&query, &Default::default()).unwrap();
+    let customers = Vec::from_iter(slice.objects[0].1.iter().map(|it| it.identity.labels[&"customer".into()].as_str()));
+    assert_eq!((customers, slice.begins), (vec!["spanning", "current"], Some(at(30))));
+    assert_eq!(["events", "documents"].map(|table| rows(&store, table)), [5, 4]);
+}
+
+#[test]
+fn a_start_adds_no_interval_for_what_has_not_changed() {
+    let directory = tempfile::tempdir().unwrap();
+    open(directory.path(), LARGE).write(&[Write::View(SPOKE.into(), at(1), view(0..10))]).unwrap();
+    let mut store = open(directory.path(), LARGE);
+    store.write(&[Write::View(SPOKE.into(), at(2), view(1..11))]).unwrap();
+    assert_eq!([rows(&store, "intervals"), rows(&store, "intervals WHERE finish IS NULL")], [11, 10]);
 }
 
 #[test]

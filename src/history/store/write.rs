@@ -1,20 +1,19 @@
 //! Everything that adds to a store.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use anyhow::Result;
 use rusqlite::{params, params_from_iter, types::Value};
 
-use super::Store;
+use super::{Store, intervals::object_id};
 use crate::{
     history::{
         Event, Serial,
         event::{EventRecord, Fingerprint},
-        interval::Interval,
         journal::Write,
     },
-    index::{Entry, View},
-    model::{Key, Kind, SpokeName, Time},
+    index::View,
+    model::{Interval, SpokeName, Time},
 };
 
 impl Store {
@@ -27,12 +26,16 @@ impl Store {
     /// It can be repeated if it fails halfway.
     pub fn catch_up(&mut self, memory: &Self, saved: Time, views: &[(SpokeName, Arc<View>)]) -> Result<()> {
         views.iter().try_for_each(|(spoke, view)| self.add(|store| store.sync_objects(spoke, view)))?;
+        self.add(|store| store.run("UPDATE intervals SET finish = ?1 WHERE finish IS NULL", [saved]).map(drop))?;
         self.ensure_objects_fit()?;
+        // It has passed objects whose intervals are about to be added.
+        self.sweep = None;
         self.add(|store| {
-            store.run("UPDATE stretches SET finish = ?1 WHERE finish IS NULL", [saved])?;
             store.copy(memory, "events", &format!("serial >= {}", Serial::at(saved).0))?;
-            store.copy(memory, "sights", "true")?;
-            store.copy(memory, "stretches", &format!("finish IS NULL OR finish >= {}", saved.millis()))?;
+            ["sights", "names", "documents", "spoke_attributes"]
+                .iter()
+                .try_for_each(|table| store.copy(memory, table, "true"))?;
+            store.copy(memory, "intervals", &format!("finish IS NULL OR finish >= {}", saved.millis()))?;
             let pruned = memory.extent()?.pruned;
             if pruned > Serial::at(saved) {
                 store.run("UPDATE extent SET pruned = max(pruned, ?)", [pruned])?;
@@ -59,9 +62,7 @@ impl Store {
     ///
     /// A spoke that it was watching counts as observed until it ended, as it did in that process's own answers.
     pub(super) fn take_over(&self) -> Result<()> {
-        // Format 2 adds a table, and fields with defaults to the objects' JSON, so the migration rewrites no row.
-        self.db.execute_batch(super::incidents::CREATE_TABLE)?;
-        self.db.pragma_update(None, "user_version", super::open::FORMAT)?;
+        self.migrate()?;
         self.run("UPDATE sights SET counted = max(finish, (SELECT alive FROM extent)) WHERE counted IS NULL", [])
             .map(drop)
     }
@@ -88,27 +89,23 @@ impl Store {
                 self.run("REPLACE INTO sights VALUES (?1, ?2, ?3, ?3)", (spoke, start, finish))?;
             }
             Write::Alive(at) => _ = self.run("UPDATE extent SET alive = ?", [at])?,
-            Write::Availability(spoke, time, object, entry) => {
-                let close = "UPDATE stretches SET finish = ?4
-                    WHERE spoke = ?1 AND namespace = ?2 AND name = ?3 AND finish IS NULL AND start =
-                        (SELECT max(start) FROM stretches WHERE spoke = ?1 AND namespace = ?2 AND name = ?3)";
-                self.run(close, (spoke, &object.key.namespace, &object.key.name, time))?;
-                entry.iter().try_for_each(|entry| self.begin_availability(spoke, *time, entry))?;
+            Write::State(spoke, time, _, Some(entry)) => self.record_state(spoke, *time, entry)?,
+            Write::State(spoke, time, object, None) => {
+                self.end_interval(object_id(object.kind(), spoke, &object.key), *time)?
             }
+            Write::SpokeAttributes(spoke, time, attributes) => self.record_spoke(spoke, *time, attributes)?,
             Write::Object(..) | Write::Incidents(_) if !self.durable => {}
             Write::Incidents(ledger) => self.sync_incidents(ledger)?,
             Write::Object(spoke, _, Some(entry)) => self.put_object(spoke, entry)?,
             Write::Object(spoke, object, None) => self.delete_object(spoke, object.kind(), &object.key)?,
             Write::View(spoke, time, view) => {
-                self.end_availability(spoke, *time)?;
-                let mut clusters = view.entries[Kind::HostedCluster].values();
-                clusters.try_for_each(|entry| self.begin_availability(spoke, *time, entry))?;
+                self.record_view(spoke, *time, view)?;
                 if self.durable {
                     self.sync_objects(spoke, view)?;
                 }
             }
             Write::Release(spoke, time) => {
-                self.end_availability(spoke, *time)?;
+                self.end_intervals(spoke, *time, &HashSet::new())?;
                 self.delete_objects(spoke)?;
             }
         }
@@ -127,15 +124,5 @@ impl Store {
             watched, earliest, cluster, version, follows
         ];
         self.run("INSERT OR IGNORE INTO events VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)", values).map(drop)
-    }
-
-    fn begin_availability(&self, spoke: &SpokeName, start: Time, entry: &Entry) -> Result<()> {
-        let Key { namespace, name } = &entry.object.key;
-        let values = (spoke, namespace, name, start, entry.serving(), &entry.id);
-        self.run("REPLACE INTO stretches VALUES (?, ?, ?, ?, NULL, ?, ?)", values).map(drop)
-    }
-
-    fn end_availability(&self, spoke: &SpokeName, finish: Time) -> Result<()> {
-        self.run("UPDATE stretches SET finish = ? WHERE spoke = ? AND finish IS NULL", (finish, spoke)).map(drop)
     }
 }

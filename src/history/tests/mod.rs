@@ -9,7 +9,6 @@ use std::{collections::BTreeMap, path::Path, time::Duration};
 use serde_json::{Value, json};
 
 use super::{
-    availability::{AvailabilityQuery, AvailabilitySlice},
     fixtures::SPOKE,
     heartbeat::Heartbeat,
     journal::Journal,
@@ -19,13 +18,15 @@ use super::{
     *,
 };
 use crate::{
+    analysis::Ledger,
+    document::report::AvailabilityDoc,
     index::{Entry, SpokeIndex, Update, Visibility},
-    model::{Failure, Health, Kind, Stage},
+    model::{Failure, Health, Interval, Kind, Stage},
     peer::{
         PeerResponse,
-        availability::merge_slices,
         events::{DuplicatePlan, merge_shards},
     },
+    report::{ReportQuery, ReportSlice, Topic, availability::AvailabilityReport, merge_slices},
     shard::{Index, ShardStatus},
     testing::{Builder, CATALOGUE, at, cluster, moment, new_cluster, pool},
 };
@@ -79,6 +80,10 @@ impl TestShard {
         PeerResponse { status: ShardStatus { index: self.index, ..ShardStatus::default() }.into(), body: answer }
     }
 
+    fn slice(&self, query: &ReportQuery) -> ReportSlice {
+        query.reduce(self.store.intervals(&query.into(), &BTreeMap::new()).unwrap(), &Ledger::default())
+    }
+
     fn entries(&mut self, kind: Kind) -> Vec<Entry> {
         self.spoke.snapshot().view.as_ref().unwrap().entries[kind].values().map(|entry| Entry::clone(entry)).collect()
     }
@@ -118,10 +123,12 @@ fn summary(shards: &[&TestShard], change: ChangeKind) -> Vec<String> {
 
 /// The seconds available, unavailable and unobserved of the one cluster, from second 0 to 1000.
 fn seconds(shards: &[&TestShard]) -> [Value; 3] {
-    let window = Interval(at(0), at(1000));
-    let query = AvailabilityQuery { window, spoke: None, namespace: None, name: None, after: None, limit: 10 };
-    let slice =
-        |shard: &&TestShard| -> AvailabilitySlice { shard.store.availability(&query, &BTreeMap::new()).unwrap() };
-    let page = json!(merge_slices(&query, shards.iter().map(slice)).items[0].1);
-    ["available", "unavailable", "unobserved"].map(|state| page[format!("{state}Seconds")].clone())
+    let (topic, kind, range) = (Topic::Availability, Kind::HostedCluster, Interval(at(0), at(1000)));
+    let query = ReportQuery { topic, kind, range, filter: Default::default(), by: Vec::new(), after: None, limit: 10 };
+    let mut report = AvailabilityReport::default();
+    merge_slices(&Vec::from_iter(shards.iter().map(|shard| shard.slice(&query))), range, |name, it| {
+        report.add(name, it)
+    });
+    let row = json!(AvailabilityDoc::rows(&report, &[], range, 0.9995)[0]);
+    ["available", "unavailable", "unobserved"].map(|state| row[format!("{state}Seconds")].clone())
 }

@@ -63,7 +63,7 @@ fn retention_forgets_available_time_with_the_outages_around_it() {
     shard.put(down(), 1, 101);
     shard.put(cluster("oak"), 2, 105);
     shard.contact(125);
-    shard.store.expire(at(120), Some(vec![SPOKE.into()]));
+    shard.store.expire(at(120), at(120), Some(vec![SPOKE.into()]));
     while shard.store.upkeep().unwrap() {}
     assert!(summary(&[&shard], ChangeKind::Health).is_empty());
     assert_eq!(shard.store.extent().unwrap().pruned.time(), at(105));

@@ -13,14 +13,13 @@ use crate::{
     analysis::{Incident, Ledger},
     clock::now,
     history::{
-        Interval,
         heartbeat::Heartbeat,
         pool::ReadPool,
         queue::{ChangeQueue, QueueOffset},
         store::Store,
     },
     index::{Change, LastKnown},
-    model::{SpokeName, Time},
+    model::{Interval, SpokeName, Time},
 };
 
 /// What the writer publishes after each write.

@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use super::{
-    Settings,
+    Retention, Settings,
     disk::Disk,
     heartbeat::Heartbeat,
     journal::{Journal, Write},
@@ -33,6 +33,8 @@ pub const CLAIM_PERIOD: Duration = Duration::from_mins(10);
 const FLUSH_INTERVAL: Duration = Duration::from_millis(250);
 /// How often the file records that this process runs.
 const ALIVE_INTERVAL: Duration = Duration::from_millis(500);
+/// How often the spokes' labels and operator versions are looked at.
+const SPOKE_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 const MAX_EXPIRY_INTERVAL: Duration = Duration::from_mins(10);
 
 pub struct HistoryWriter {
@@ -46,11 +48,12 @@ pub struct HistoryWriter {
     /// Written even beside a disk, so that it has the recent past when the disk fails.
     memory: Store,
     disk: Option<Disk>,
-    retention: Duration,
+    retention: Retention,
     written: QueueOffset,
     started: Instant,
     next_alive: Instant,
     next_expiry: Instant,
+    next_spoke_check: Instant,
     next_upkeep: Instant,
 }
 
@@ -77,6 +80,7 @@ impl HistoryWriter {
             started,
             next_alive: started + ALIVE_INTERVAL,
             next_expiry: started,
+            next_spoke_check: started,
             next_upkeep: started,
         };
         Ok((
@@ -99,6 +103,10 @@ impl HistoryWriter {
                         .filter_map(|spoke| Some((spoke.name.clone(), spoke.view.clone()?)))
                 };
                 disk.recover(&self.memory, || views().collect());
+            }
+            if Instant::now() >= self.next_spoke_check {
+                self.next_spoke_check = Instant::now() + SPOKE_CHECK_INTERVAL;
+                self.journal.note_spokes(&state.snapshot());
             }
             let has_backlog = self.write_batch();
             for request in self.requests.try_iter().collect::<Vec<_>>() {
@@ -166,12 +174,13 @@ impl HistoryWriter {
     fn upkeep(&mut self, state: &SharedState) -> Duration {
         let began = Instant::now();
         if began >= self.next_expiry {
-            self.next_expiry = began + (self.retention / 10).min(MAX_EXPIRY_INTERVAL);
+            self.next_expiry = began + (self.retention.events / 10).min(MAX_EXPIRY_INTERVAL);
             let held = || state.snapshot().spokes.into_iter().map(|spoke| spoke.name.clone()).collect();
-            let (cutoff, held) = (now() - self.retention, (self.started.elapsed() > CLAIM_PERIOD).then(held));
-            self.memory.expire(cutoff, None);
+            let held = (self.started.elapsed() > CLAIM_PERIOD).then(held);
+            let (events, intervals) = (now() - self.retention.events, now() - self.retention.intervals);
+            self.memory.expire(events, intervals, None);
             if let Some(store) = self.disk.as_mut().and_then(Disk::store) {
-                store.expire(cutoff, held);
+                store.expire(events, intervals, held);
             }
         }
         if began >= self.next_upkeep {

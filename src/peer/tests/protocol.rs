@@ -7,13 +7,11 @@ use serde_json::{Value, json};
 
 use super::status;
 use crate::{
-    history::{
-        Interval,
-        availability::AvailabilityQuery,
-        query::{EventFilter, EventQuery, EventSlice, Order},
-    },
+    history::query::{EventFilter, EventQuery, EventSlice, Order},
     http_client::HttpClient,
     index::Snapshot,
+    model::Interval,
+    peer::availability::AvailabilityQuery,
     peer::{
         LocalShard, PeerClient, PeerResponse, ReadError,
         client::PeerError,
@@ -113,7 +111,7 @@ async fn a_peer_that_would_ignore_a_filter_counts_as_missing() {
 
     let timeout = Duration::from_secs(60);
     let client = Arc::new(PeerClient::new(url.parse().unwrap(), HttpClient::new(&url, None, None).unwrap(), timeout));
-    let error = async |peer, filter| client.clone().send(peer, LaterQuery { filter }, timeout).await.err();
+    let error = async |peer, filter| client.clone().send(peer, LaterQuery { filter }, None, timeout).await.err();
     assert_eq!(error(0, json!({"name": "oak"})).await, None);
     assert_eq!(error(0, json!({"owner": "user"})).await, Some(PeerError::UnsupportedFilter("owner".into())));
     assert_eq!(error(1, json!({"owner": "user"})).await, None);

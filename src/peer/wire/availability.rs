@@ -6,11 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{BodyV1, clamp_limit, convert_all, objects::PositionV1};
 use crate::{
-    history::{
-        Interval,
-        availability::{AvailabilityQuery, AvailabilitySlice, ClusterIntervals},
-    },
-    model::{SpokeName, Text, Time},
+    model::{Interval, SpokeName, Text, Time},
+    peer::availability::{AvailabilityQuery, AvailabilitySlice, ClusterIntervals},
 };
 
 #[derive(Serialize, Deserialize)]

@@ -14,6 +14,7 @@ mod filter;
 mod groups;
 mod incidents;
 mod objects;
+mod reports;
 mod rollouts;
 mod spokes;
 mod status;
@@ -29,6 +30,7 @@ pub use incidents::{
     CensusV1, FailingObjectsV1, GetDigestsV1, GetLedgerV1, LedgerUpdateV1, ListFailingV1, ShardDigestsV1,
 };
 pub use objects::{GetObjectV1, ListObjectsV1, ObjectSliceV1};
+pub use reports::{ReportQueryV1, ReportSlicesV1};
 pub use rollouts::{RolloutSurveyV1, ShardRolloutsV1};
 use serde::{Serialize, de::DeserializeOwned};
 pub use spokes::{ListSpokesV1, SpokeSummariesV1};

@@ -4,6 +4,8 @@ mod events;
 #[cfg(target_os = "linux")]
 mod hung;
 mod large;
+mod migration;
+mod reports;
 mod shards;
 mod state;
 mod stream;

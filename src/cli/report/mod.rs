@@ -1,0 +1,147 @@
+//! `fleetwatch report`.
+
+mod tables;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Args, Subcommand, ValueEnum};
+use serde_json::Value;
+
+use super::{
+    examples,
+    filters::{FilterFlags, object_kind},
+    output::{self, OutputFormat},
+    remote::{self, QueryPairs, Remote, ServerFlags},
+};
+use crate::{
+    csv,
+    document::report::{self, Report},
+    limits,
+    model::{AttributeKey, Kind, TimeBound},
+    report::Topic,
+};
+
+#[derive(Subcommand)]
+pub enum ReportCommand {
+    /// Availability against an objective, with downtime by owner
+    #[command(after_help = examples(&["report availability --month 2026-03 --by label:customer", "report availability --since 7d --top 10", "report availability --month 2026-03 -l customer=acme -o csv"]))]
+    Availability {
+        /// The availability that is promised, in percent
+        #[arg(long, value_name = "PERCENT", default_value = "99.95")]
+        objective: String,
+        #[command(flatten)]
+        flags: Box<ReportFlags>,
+    },
+    /// Each time that a cluster was unavailable, with its causes
+    #[command(after_help = examples(&["report outages --month 2026-03 -l customer=acme", "report outages --since 7d --by spoke"]))]
+    Outages(Box<ReportFlags>),
+    /// Installs, upgrades and deletions: how many succeeded, and how long they took
+    #[command(after_help = examples(&["report operations --month 2026-03 --by region", "report operations --since 1d --kind np"]))]
+    Operations {
+        /// hostedcluster (hc) or nodepool (np) [default: clusters, unless a key is for pools]
+        #[arg(long, value_parser = object_kind)]
+        kind: Option<Kind>,
+        #[command(flatten)]
+        flags: Box<ReportFlags>,
+    },
+}
+
+#[derive(Args)]
+pub struct ReportFlags {
+    /// A calendar month, in UTC
+    #[arg(long, value_name = "YYYY-MM", conflicts_with_all = ["since", "until"])]
+    month: Option<String>,
+    /// The start of the range: RFC 3339, a date (UTC), or an age such as 7d [default: 30d before its end]
+    #[arg(long, value_name = "TIME")]
+    since: Option<TimeBound>,
+    /// Its end, which is not in it [default: now]
+    #[arg(long, value_name = "TIME")]
+    until: Option<TimeBound>,
+    /// Sum up by these keys as they were at the time, as in label:customer or region,version
+    #[arg(long, value_name = "KEY", value_delimiter = ',')]
+    by: Vec<AttributeKey>,
+    /// A field of -o json or a key, worst first; FIELD:asc and FIELD:desc choose the direction
+    #[arg(long, value_name = "FIELD", allow_hyphen_values = true)]
+    sort_by: Option<String>,
+    /// Only this many rows, the worst unless --sort-by says otherwise
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
+    /// How to print the result
+    #[arg(long, short, value_name = "FORMAT", default_value = "table")]
+    output: ReportFormat,
+    #[command(flatten)]
+    server: ServerFlags,
+    #[command(flatten)]
+    filters: FilterFlags,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum ReportFormat {
+    Table,
+    Json,
+    Yaml,
+    Csv,
+}
+
+impl ReportCommand {
+    pub async fn run(self) -> Result<ExitCode> {
+        match self {
+            Self::Availability { objective, flags } => {
+                flags
+                    .run(Topic::Availability, vec![("objective", Some(objective)), ("totals", Some("true".into()))])
+                    .await
+            }
+            Self::Outages(flags) => flags.run(Topic::Outages, Vec::new()).await,
+            Self::Operations { kind, flags } => {
+                let is_for_pools = flags.filters.is_for_pools() || flags.by.iter().any(AttributeKey::is_for_pools_only);
+                let kind = kind.or(is_for_pools.then_some(Kind::NodePool));
+                flags.run(Topic::Operations, vec![("kind", kind.map(|kind| kind.to_string()))]).await
+            }
+        }
+    }
+}
+
+impl ReportFlags {
+    async fn run(self, topic: Topic, mut query: QueryPairs) -> Result<ExitCode> {
+        let mut keys = Vec::new();
+        for key in self.by.iter().map(ToString::to_string) {
+            keys.extend((!keys.contains(&key)).then_some(key));
+        }
+        query.extend(self.filters.query());
+        query.extend([
+            ("month", self.month),
+            ("since", self.since.map(|since| since.to_string())),
+            ("until", self.until.map(|until| until.to_string())),
+            ("by", (!keys.is_empty()).then(|| keys.join(","))),
+            ("sortBy", self.sort_by),
+            ("top", self.top.map(|top| top.to_string())),
+            ("limit", Some(limits::PAGE_ITEMS.to_string())),
+        ]);
+        let report = read(&self.server.connect()?, topic, &query).await?;
+        let coverage = report.coverage.clone();
+        match self.output {
+            ReportFormat::Json => OutputFormat::Json.print(&report, |_| String::new())?,
+            ReportFormat::Yaml => OutputFormat::Yaml.print(&report, |_| String::new())?,
+            ReportFormat::Csv => {
+                output::print(&csv::report(&keys, &report::fields(topic, !keys.is_empty()), report.items)?)?
+            }
+            ReportFormat::Table => output::print(&tables::text(topic, &keys, serde_json::to_value(report)?)?)?,
+        }
+        remote::warn_if_partial(&coverage);
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// Every page, as one.
+async fn read(remote: &Remote, topic: Topic, query: &QueryPairs) -> Result<Report<Value, Value>> {
+    let mut all: Report<Value, Value> = remote.get(&[topic.as_str()], query).await?;
+    while let Some(next) = all.next.take() {
+        let page: Report<Value, Value> =
+            remote.get(&[topic.as_str()], &[&query[..], &[("continue", Some(next))]].concat()).await?;
+        all.items.extend(page.items);
+        all.next = page.next;
+        all.coverage.unite(page.coverage);
+    }
+    Ok(all)
+}

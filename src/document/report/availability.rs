@@ -1,0 +1,158 @@
+use std::{collections::BTreeMap, time::Duration};
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{key, seconds};
+use crate::{
+    model::{AttributeKey, Interval, Owner, SpokeName, Text, Time},
+    report::availability::{AvailabilityReport, AvailabilityRow, TimeSums},
+};
+
+pub(super) const FIELDS: &[&str] = &[
+    "ratio",
+    "ratioWithoutSilenced",
+    "coverage",
+    "availableSeconds",
+    "unavailableSeconds",
+    "unobservedSeconds",
+    "absentSeconds",
+    "silencedSeconds",
+    "operatorSeconds",
+    "cloudSeconds",
+    "userSeconds",
+    "unattributedSeconds",
+    "budgetSeconds",
+    "budgetLeftSeconds",
+    "budgetLeft",
+];
+
+/// One cluster, or with `by` a group of them. Its available, unavailable and unobserved seconds add up to the range,
+/// once for each cluster.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[schema(as = Availability)]
+pub struct AvailabilityDoc {
+    /// This and the next three are absent with `by`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub spoke: Option<SpokeName>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub namespace: Option<Text>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub name: Option<Text>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Text>)]
+    pub id: Option<Option<Text>>,
+    /// With `by`: the values that the clusters had at the time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<BTreeMap<String, String>>,
+    pub clusters: u32,
+    pub available_seconds: f64,
+    pub unavailable_seconds: f64,
+    /// No shard watched it, or it did not exist, or was provisioning, deleting or unknown.
+    pub unobserved_seconds: f64,
+    /// The part of `unobservedSeconds` in which it did not exist, or did not match the filters or the key.
+    pub absent_seconds: f64,
+    /// A part of `unavailableSeconds`. Null if all the downtime is from a state directory of format 1.
+    pub silenced_seconds: Option<f64>,
+    /// This and the next three are the rest of `unavailableSeconds`, by the owner of the cause at each moment.
+    pub operator_seconds: f64,
+    pub cloud_seconds: f64,
+    pub user_seconds: f64,
+    pub unattributed_seconds: f64,
+    /// The available share of the observed time; null if there was none.
+    pub ratio: Option<f64>,
+    /// The same, with the silenced downtime left out of the observed time. The objective is about this.
+    pub ratio_without_silenced: Option<f64>,
+    /// The observed share of the time for which it existed.
+    pub coverage: Option<f64>,
+    /// The downtime that the objective allows in that observed time.
+    pub budget_seconds: f64,
+    /// Negative once the objective is missed.
+    pub budget_left_seconds: f64,
+    /// The same, as a share of the budget.
+    pub budget_left: Option<f64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = AvailabilityTotals)]
+pub struct AvailabilityTotalsDoc {
+    #[serde(flatten)]
+    pub all: AvailabilityDoc,
+    /// As a ratio.
+    pub objective: f64,
+    /// The range in minutes, hours, days (UTC) or weeks.
+    pub periods: Vec<PeriodDoc>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[schema(as = AvailabilityPeriod)]
+pub struct PeriodDoc {
+    pub since: Time,
+    pub until: Time,
+    #[serde(flatten)]
+    pub all: AvailabilityDoc,
+}
+
+impl AvailabilityDoc {
+    fn new(&AvailabilityRow { clusters, sums }: &AvailabilityRow, range: Interval, objective: f64) -> Self {
+        let TimeSums { present, available, unavailable, silenced, by_owner, unattributed, unrecorded } = sums;
+        let share = |part: Duration, whole: Duration| (!whole.is_zero()).then(|| part.div_duration_f64(whole));
+        let (all, observed, counted) = (range.length() * clusters, sums.observed(), sums.observed() - silenced);
+        let budget = (counted.as_millis() as f64 * (1.0 - objective)).round() / 1000.0;
+        let budget_left = ((budget - seconds(unavailable - silenced)) * 1000.0).round() / 1000.0;
+        Self {
+            spoke: None,
+            namespace: None,
+            name: None,
+            id: None,
+            key: None,
+            clusters,
+            available_seconds: seconds(available),
+            unavailable_seconds: seconds(unavailable),
+            unobserved_seconds: seconds(all.saturating_sub(observed)),
+            absent_seconds: seconds(all.saturating_sub(present)),
+            silenced_seconds: (unavailable.is_zero() || unrecorded < unavailable).then(|| seconds(silenced)),
+            operator_seconds: seconds(by_owner[Owner::Operator as usize]),
+            cloud_seconds: seconds(by_owner[Owner::Cloud as usize]),
+            user_seconds: seconds(by_owner[Owner::User as usize]),
+            unattributed_seconds: seconds(unattributed),
+            ratio: share(available, observed),
+            ratio_without_silenced: share(available, counted),
+            coverage: share(observed, present),
+            budget_seconds: budget,
+            budget_left_seconds: budget_left,
+            budget_left: (budget > 0.0).then(|| budget_left / budget),
+        }
+    }
+
+    /// The clusters by name, or the groups by their values.
+    pub fn rows(report: &AvailabilityReport, by: &[AttributeKey], range: Interval, objective: f64) -> Vec<Self> {
+        let clusters = report.clusters.iter().map(|((spoke, key), id, row)| Self {
+            spoke: Some(spoke.clone()),
+            namespace: Some(key.namespace.clone()),
+            name: Some(key.name.clone()),
+            id: Some(id.present()),
+            ..Self::new(row, range, objective)
+        });
+        let groups =
+            report.groups.iter().map(|(group, row)| Self { key: key(by, group), ..Self::new(row, range, objective) });
+        clusters.chain(groups).collect()
+    }
+}
+
+impl AvailabilityTotalsDoc {
+    pub fn new(report: &AvailabilityReport, range: Interval, objective: f64) -> Self {
+        let period = |&(period, sums): &(Interval, TimeSums)| PeriodDoc {
+            since: period.0,
+            until: period.1,
+            all: AvailabilityDoc::new(&AvailabilityRow { sums, ..report.totals }, period, objective),
+        };
+        let all = AvailabilityDoc::new(&report.totals, range, objective);
+        Self { all, objective, periods: report.periods.iter().map(period).collect() }
+    }
+}

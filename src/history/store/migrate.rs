@@ -1,0 +1,46 @@
+//! Brings a file of format 1 to the present format. It is one transaction, so a kill leaves the file as it was.
+
+use anyhow::Result;
+
+use super::{
+    Store,
+    intervals::{Document, NewInterval, object_id},
+    open::FORMAT,
+};
+use crate::{
+    index::recorded::{Identity, RecordedStatus},
+    model::{Key, Kind, SpokeName},
+};
+
+impl Store {
+    /// It changes nothing in a file of the present format. The objects' JSON only gains fields, which have defaults.
+    pub(super) fn migrate(&self) -> Result<()> {
+        self.db.execute_batch(include_str!("schema.sql"))?;
+        if self.has_table("stretches")? {
+            self.copy_stretches()?;
+            self.db.execute_batch("DROP TABLE stretches")?;
+        }
+        Ok(self.db.pragma_update(None, "user_version", FORMAT)?)
+    }
+
+    /// A stretch says only whether a cluster was available, and its id.
+    fn copy_stretches(&self) -> Result<()> {
+        let mut select =
+            self.db.prepare("SELECT spoke, namespace, name, start, finish, available, id FROM stretches")?;
+        let mut rows = select.query([])?;
+        while let Some(row) = rows.next()? {
+            let (spoke, key): (SpokeName, _) = (row.get(0)?, Key { namespace: row.get(1)?, name: row.get(2)? });
+            let documents = [
+                Document::of(&RecordedStatus { available: row.get(5)?, ..RecordedStatus::default() })?,
+                Document::of(&serde_json::Map::new())?,
+                Document::of(&Identity { id: row.get(6)?, cluster: key.name.clone(), ..Identity::default() })?,
+            ];
+            let (start, finish) = (row.get(3)?, row.get(4)?);
+            let interval =
+                NewInterval { start, finish, created: None, health_since: None, operation_since: None, documents };
+            self.add_name(Kind::HostedCluster, &spoke, &key)?;
+            self.add_interval(object_id(Kind::HostedCluster, &spoke, &key), &interval)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,124 @@
+//! Rebuilds a shard's snapshot of an earlier moment from its history, so that the usual reads can run on it.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use super::{
+    Entry, Profile, Snapshot, SpokeSnapshot, Topology, View,
+    entry::Meter,
+    recorded::{RecordedCause, RecordedSlice, RecordedSpoke, RecordedStatus, StateInterval},
+};
+use crate::{
+    health::{Memory, RootCause, Underway, Verdict},
+    model::{
+        Attribute, Cause, Connection, Detail, Health, Interval, Key, Kind, Moment, Object, Operation, Operator,
+        OperatorVersion, Source, SpokeName, SpokeState, Text, Time,
+    },
+};
+
+impl Snapshot {
+    /// `slices` hold the intervals that were current at `time`. Where two stores have a spoke, one that observed it counts.
+    pub fn recalled(&self, time: Time, slices: Vec<(Kind, usize, RecordedSlice)>) -> Self {
+        let mut by_store = BTreeMap::<(SpokeName, usize), (RecordedSpoke, Option<View>)>::new();
+        for (kind, store, RecordedSlice { spokes, objects, .. }) in slices {
+            for (name, spoke) in spokes {
+                by_store.entry((name, store)).or_insert((spoke, None));
+            }
+            for ((spoke, key), intervals) in objects {
+                let view = by_store.entry((spoke, store)).or_default().1.get_or_insert_default();
+                view.set(kind, &key, intervals.last().map(|state| Arc::new(entry(kind, &key, state))));
+            }
+        }
+        let mut topology =
+            Topology { displaced: Default::default(), draining: false, ..Topology::clone(&self.topology) };
+        let mut spokes = BTreeMap::<_, SpokeSnapshot>::new();
+        for ((name, _), (recorded, view)) in by_store {
+            let is_observed = Interval::find(&recorded.observed, time, |&it| it).is_some();
+            if !is_observed && (view.is_none() || spokes.contains_key(&name)) {
+                continue;
+            }
+            let attributes = recorded.attributes_at(time);
+            topology.known.entry(name.clone()).or_insert(Source::Kubeconfig);
+            Arc::make_mut(&mut topology.spoke_labels).extend(attributes.map(|it| (name.clone(), it.labels())));
+            let version = attributes.and_then(|it| it.operator_version.clone());
+            spokes.insert(name.clone(), spoke(name, is_observed, view.unwrap_or_default(), version, time));
+        }
+        Self {
+            now: Moment { time, ..self.now },
+            topology: Arc::new(topology),
+            spokes: spokes.into_values().map(Arc::new).collect(),
+            ..self.clone()
+        }
+    }
+}
+
+fn spoke(name: SpokeName, is_observed: bool, view: View, operator: Option<Text>, time: Time) -> SpokeSnapshot {
+    SpokeSnapshot {
+        name,
+        state: if is_observed { SpokeState::Live } else { SpokeState::Lost },
+        last_contact: None,
+        error: None,
+        view: Some(Arc::new(view)),
+        has_blind_spot: false,
+        control_planes: Default::default(),
+        exporting: false,
+        counters: Arc::default(),
+        errors: Default::default(),
+        events: Default::default(),
+        credential_expiry: None,
+        operator: Operator {
+            version: operator.map(|version| OperatorVersion { version, since: time }),
+            ..Operator::default()
+        },
+        is_operator_version_read: true,
+        connection: Connection::new(Duration::ZERO),
+        stopwatch: Default::default(),
+    }
+}
+
+fn entry(kind: Kind, key: &Key, state: &StateInterval) -> Entry {
+    let StateInterval { status, attributes, identity, .. } = state;
+    let text = |attribute| attributes.get(attribute).cloned().unwrap_or_default();
+    let subscription = identity.subscription.clone().map(|it| (Attribute::Subscription, it));
+    let mut object = Object {
+        platform: text(Attribute::Platform),
+        version: text(Attribute::Version),
+        attributes: attributes.iter().chain(subscription).collect(),
+        labels: identity.labels.clone().into_iter().collect(),
+        ..Object::bare(kind, key.clone())
+    };
+    if let Detail::Pool(pool) = &mut object.detail {
+        pool.cluster = identity.cluster.clone();
+    }
+    let (id, silenced, profile) = (identity.id.clone(), status.silenced == Some(true), Profile::new(&object, None));
+    Entry { object: Arc::new(object), verdict: verdict(state), id, silenced, profile, meter: Meter::default() }
+}
+
+fn verdict(state: &StateInterval) -> Verdict {
+    let RecordedStatus { health, available, progressing, degraded, paused, ref cause, operation, .. } = *state.status;
+    let since = state.health_since.unwrap_or(state.interval.0);
+    // Format 1 tells an outage, but not a healthy cluster from a degraded one.
+    let health = health.unwrap_or(if available == Some(false) { Health::Unavailable } else { Health::Unknown });
+    let cause = cause.clone().map(|RecordedCause { type_, status, reason, code, owner, .. }| {
+        let cause = Cause { type_, status, reason: reason.clone(), message: Text::default(), code, owner };
+        Box::new(RootCause { cause, short_reason: reason })
+    });
+    let operation = operation.filter(|&it| it != Operation::Upgrade).or(progressing.then_some(Operation::Upgrade));
+    Verdict {
+        health,
+        since,
+        available: available.or((health == Health::Provisioning).then_some(false)),
+        progressing,
+        degraded,
+        paused,
+        awaits_workers: false,
+        cause,
+        underway: operation.map(|operation| Underway {
+            operation,
+            since: state.operation_since.unwrap_or(since),
+            timed: true,
+        }),
+        findings: Box::default(),
+        recheck_at: None,
+        memory: Memory::default(),
+    }
+}

@@ -1,0 +1,182 @@
+//! What the history keeps of an object's state. The types with serde are stored, so their JSON must not change.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+use super::Entry;
+use crate::{
+    health::{RootCause, upgrade},
+    model::{
+        Attribute, AttributeKey, Attributes, Cause, Health, IncidentCause, Interval, Key, Kind, Labels, Operation,
+        Owner, SpokeName, Text, Time,
+    },
+};
+
+/// A verdict, less its times and its messages. Format 1 recorded only `available`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RecordedStatus {
+    pub health: Option<Health>,
+    /// `None` while it is provisioning, deleting or unknown.
+    pub available: Option<bool>,
+    pub silenced: Option<bool>,
+    pub progressing: bool,
+    pub degraded: bool,
+    pub paused: bool,
+    pub cause: Option<RecordedCause>,
+    /// An install, a change of version, or a deletion.
+    pub operation: Option<Operation>,
+    /// The version that an upgrade began from.
+    pub upgrade_from: Option<Text>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RecordedCause {
+    #[serde(rename = "type")]
+    pub type_: Text,
+    pub status: Text,
+    /// Reduced to one word.
+    pub reason: Text,
+    pub code: Option<Text>,
+    pub owner: Option<Owner>,
+    pub is_fault: bool,
+}
+
+/// Whose an object is. It is kept apart from the other attributes, which many objects share and upgrades change.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Identity {
+    pub id: Text,
+    /// The name of the cluster that it is, or belongs to.
+    pub cluster: Text,
+    pub subscription: Option<Text>,
+    pub labels: BTreeMap<Text, Text>,
+}
+
+/// The attributes that an object has from its spoke.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SpokeAttributes {
+    pub operator_version: Option<Text>,
+    pub labels: BTreeMap<Text, Text>,
+}
+
+/// A time for which nothing that is recorded of an object changed.
+#[derive(Clone, Debug)]
+pub struct StateInterval {
+    /// It counts only where its spoke was observed.
+    pub interval: Interval,
+    /// The object's `creationTimestamp`, on an interval that continues no other.
+    pub created: Option<Time>,
+    pub health_since: Option<Time>,
+    pub operation_since: Option<Time>,
+    pub status: Arc<RecordedStatus>,
+    pub attributes: Attributes,
+    pub identity: Arc<Identity>,
+}
+
+/// What one store has of some objects, within a range of time.
+#[derive(Debug, Default)]
+pub struct RecordedSlice {
+    /// Where its history of intervals begins.
+    pub begins: Option<Time>,
+    pub spokes: BTreeMap<SpokeName, RecordedSpoke>,
+    /// Ordered, and so are each one's intervals.
+    pub objects: Vec<((SpokeName, Key), Vec<StateInterval>)>,
+    /// The last object that was looked at, if more follow.
+    pub horizon: Option<(SpokeName, Key)>,
+}
+
+#[derive(Debug, Default)]
+pub struct RecordedSpoke {
+    pub observed: Vec<Interval>,
+    /// Each holds from its time until the next. The first also holds before its time.
+    pub attributes: Vec<(Time, SpokeAttributes)>,
+}
+
+impl RecordedSpoke {
+    pub fn attributes_at(&self, time: Time) -> Option<&SpokeAttributes> {
+        let at = self.attributes.partition_point(|&(since, _)| since <= time);
+        self.attributes.get(at.saturating_sub(1)).map(|(_, attributes)| attributes)
+    }
+}
+
+impl StateInterval {
+    /// Its value for a key that is not the spoke's, the namespace or a pod's.
+    pub fn value(&self, key: &AttributeKey) -> Option<&str> {
+        let cause = self.status.cause.as_ref();
+        let text = match key {
+            AttributeKey::Label(name) => self.identity.labels.get(name),
+            AttributeKey::Fixed(Attribute::Subscription) => self.identity.subscription.as_ref(),
+            AttributeKey::Fixed(Attribute::Health) => return self.status.health.map(Health::as_str),
+            AttributeKey::Fixed(Attribute::Owner) => return cause?.owner.map(Owner::as_str),
+            AttributeKey::Fixed(Attribute::Cause) => cause.map(|cause| &cause.type_),
+            AttributeKey::Fixed(Attribute::Code) => cause?.code.as_ref(),
+            AttributeKey::Fixed(attribute) => self.attributes.get(*attribute),
+            AttributeKey::SpokeLabel(_) => None,
+        };
+        text.map(Text::as_str)
+    }
+}
+
+impl RecordedCause {
+    pub fn incident_cause(&self, kind: Kind) -> IncidentCause {
+        let Self { type_, reason, code, owner, .. } = self.clone();
+        IncidentCause { kind, type_, reason, code, owner }
+    }
+}
+
+impl SpokeAttributes {
+    pub fn labels(&self) -> Labels {
+        self.labels.clone().into_iter().collect()
+    }
+}
+
+impl Entry {
+    /// Its status, and when its operation began if the object says so.
+    pub fn recorded_status(&self) -> (RecordedStatus, Option<Time>) {
+        let Self { object, verdict, .. } = self;
+        let target =
+            self.profile.attributes.get(Attribute::TargetVersion).filter(|_| verdict.health != Health::Unknown);
+        let (operation, since, upgrade_from) = match verdict.underway {
+            Some(underway) if underway.operation != Operation::Upgrade => {
+                (Some(underway.operation), Some(underway.since), None)
+            }
+            _ => (target.map(|target| upgrade::progress(object, verdict, target)))
+                .filter(|progress| progress.completed.is_none() && progress.previous_version.is_some())
+                .map_or((None, None, None), |it| (Some(Operation::Upgrade), it.started, it.previous_version.cloned())),
+        };
+        let cause = verdict.cause.as_deref().map(|RootCause { cause, short_reason }| {
+            let (Cause { type_, status, code, owner, .. }, reason) = (cause.clone(), short_reason.clone());
+            RecordedCause { type_, status, reason, code, owner, is_fault: self.fault().is_some() }
+        });
+        let status = RecordedStatus {
+            health: Some(verdict.health),
+            available: self.serving(),
+            silenced: Some(self.silenced),
+            progressing: verdict.progressing,
+            degraded: verdict.degraded,
+            paused: verdict.paused,
+            cause,
+            operation,
+            upgrade_from,
+        };
+        (status, since)
+    }
+
+    pub fn identity(&self) -> Identity {
+        Identity {
+            id: self.id.clone(),
+            cluster: self.object.cluster_key().name,
+            subscription: self.profile.attributes.get(Attribute::Subscription).cloned(),
+            labels: self.profile.labels().cloned().collect(),
+        }
+    }
+
+    /// Whether the history would record the same of both.
+    pub fn is_recorded_as(&self, other: &Self) -> bool {
+        (&self.id, &self.profile) == (&other.id, &other.profile) && self.recorded_status() == other.recorded_status()
+    }
+}

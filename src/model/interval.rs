@@ -1,0 +1,35 @@
+//! Intervals of time.
+
+use std::time::Duration;
+
+use super::Time;
+
+/// From the first time up to the second.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Interval(pub Time, pub Time);
+
+impl Interval {
+    pub fn length(self) -> Duration {
+        self.1.since(self.0)
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0 >= self.1
+    }
+
+    /// Empty if the two do not overlap.
+    pub fn within(self, other: Self) -> Self {
+        Self(self.0.max(other.0), self.1.min(other.1))
+    }
+
+    /// The parts of this interval that lie in `intervals`, which are sorted and do not overlap.
+    pub fn among(self, intervals: &[Self]) -> impl Iterator<Item = Self> {
+        let later = &intervals[intervals.partition_point(|interval| interval.1 <= self.0)..];
+        later.iter().take_while(move |interval| interval.0 < self.1).map(move |&interval| self.within(interval))
+    }
+
+    /// The one of `sorted` whose interval holds `time`.
+    pub fn find<T>(sorted: &[T], time: Time, interval: impl Fn(&T) -> Self) -> Option<&T> {
+        sorted[..sorted.partition_point(|it| interval(it).0 <= time)].last().filter(|it| time < interval(it).1)
+    }
+}

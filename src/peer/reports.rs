@@ -1,0 +1,82 @@
+//! Reads the timelines of objects from the histories of all shards, a slice at a time.
+
+use super::{FanOut, LocalShard, ReadError, availability::AvailabilityQuery, request::PeerRequest, wire};
+use crate::{
+    document::Coverage,
+    history::IntervalQuery,
+    index::Snapshot,
+    model::Time,
+    report::{ObjectName, Piece, ReportQuery, ReportSlice, merge_slices},
+};
+
+impl PeerRequest for ReportQuery {
+    const ROUTE: &str = "report";
+    /// One slice for each of the shard's stores.
+    type Body = Vec<ReportSlice>;
+    type RequestV1 = wire::ReportQueryV1;
+    type BodyV1 = wire::ReportSlicesV1;
+
+    async fn execute(&self, shard: &LocalShard, _: &Snapshot) -> Result<Self::Body, ReadError> {
+        let (query, ledger) = (self.clone(), shard.state.incidents().ledger);
+        Ok(shard.history.intervals(self.into(), move |slice| query.reduce(slice, &ledger)).await?)
+    }
+}
+
+impl From<&ReportQuery> for IntervalQuery {
+    fn from(query: &ReportQuery) -> Self {
+        let ReportQuery { kind, range, filter, after, limit, .. } = query.clone();
+        Self { kind, range, filter, with_attributes: query.needs_attributes(), after, limit }
+    }
+}
+
+/// A walk through all objects that a query matches.
+pub struct TimelineReader {
+    fan_out: FanOut,
+    /// Its `after` is how far the walk has got.
+    pub query: ReportQuery,
+    pub coverage: Coverage,
+    /// Where the oldest history of any shard begins.
+    pub begins: Option<Time>,
+    /// What is asked instead, once a shard of the first release is found in the fleet.
+    stand_in: Option<AvailabilityQuery>,
+}
+
+impl TimelineReader {
+    pub fn new(fan_out: FanOut, query: ReportQuery) -> Self {
+        Self { fan_out, query, coverage: Coverage::complete(), begins: None, stand_in: None }
+    }
+
+    /// Visits the next few objects, in order. False once there are no more.
+    pub async fn advance(&mut self, visit: impl FnMut(&ObjectName, &[Piece])) -> Result<bool, ReadError> {
+        let reader = self.fan_out.reader.clone();
+        let _permit = self.fan_out.acquire(&reader.history_fetches).await;
+        let slices = self.fetch().await?;
+        self.begins = self.begins.into_iter().chain(slices.iter().filter_map(|slice| slice.begins)).min();
+        let horizon = merge_slices(&slices, self.query.range, visit);
+        // The walk gets on whatever a peer sends.
+        self.query.after = horizon.filter(|horizon| Some(horizon) > self.query.after.as_ref());
+        Ok(self.query.after.is_some())
+    }
+
+    async fn fetch(&mut self) -> Result<Vec<ReportSlice>, ReadError> {
+        let Self { fan_out, query, coverage, stand_in, .. } = self;
+        loop {
+            if let Some(request) = stand_in {
+                (request.after, request.limit) = (query.after.clone(), query.limit);
+                let response = fan_out.send(request).await?;
+                coverage.unite(response.coverage_of(&query.filter, &fan_out.topology()));
+                let slices = response.responses.into_iter().flat_map(|response| response.body);
+                return Ok(slices.map(|slice| slice.into_report_slice(query.range)).collect());
+            }
+            let response = fan_out.send(query).await?;
+            *stand_in = AvailabilityQuery::standing_in_for(query).filter(|_| fan_out.retry_outdated_peers());
+            if stand_in.is_none() {
+                coverage.unite(response.coverage_of(&query.filter, &fan_out.topology()));
+                return Ok(response.responses.into_iter().flat_map(|response| response.body).collect());
+            }
+            coverage
+                .warnings
+                .push("a shard of an earlier release is in the fleet, so downtime has no owners; upgrade it".into());
+        }
+    }
+}

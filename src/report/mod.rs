@@ -1,0 +1,79 @@
+//! From recorded intervals to availability, outages and operations. No I/O and no clock.
+//!
+//! Each store's intervals are [`reduce`]d where they lie, to the [`Span`]s that a query needs. The spans of all copies
+//! become one [`timeline`] for each object, and every report is a walk along those timelines.
+
+pub mod availability;
+pub mod operations;
+pub mod outages;
+mod reduce;
+mod timeline;
+
+use std::collections::BTreeMap;
+
+pub use timeline::{Piece, merge_slices};
+
+use crate::{
+    index::{ObjectFilter, recorded::RecordedStatus},
+    model::{AttributeKey, Interval, Key, Kind, SpokeName, Text, Time, string_enum},
+};
+
+string_enum! {
+    /// Which report is wanted. It decides what is kept of each interval.
+    Topic {
+        Availability = "availability",
+        Outages = "outages",
+        Operations = "operations",
+    }
+}
+
+pub type ObjectName = (SpokeName, Key);
+/// The values of the keys in `by`.
+pub type Group = Vec<String>;
+
+/// Asks for the spans of the first `limit` objects after a name.
+#[derive(Clone, Debug)]
+pub struct ReportQuery {
+    pub topic: Topic,
+    pub kind: Kind,
+    pub range: Interval,
+    pub filter: ObjectFilter,
+    pub by: Vec<AttributeKey>,
+    pub after: Option<ObjectName>,
+    pub limit: usize,
+}
+
+/// What one store has. An object's spans count only where its spoke was observed.
+#[derive(Debug, Default)]
+pub struct ReportSlice {
+    /// Where its history begins.
+    pub begins: Option<Time>,
+    pub observed: BTreeMap<SpokeName, Vec<Interval>>,
+    /// Ordered, and only those that match the filter at some time.
+    pub objects: Vec<(ObjectName, Vec<Span>)>,
+    /// The last object that was looked at, if more follow.
+    pub horizon: Option<ObjectName>,
+}
+
+/// A time for which nothing changed that the report is about.
+#[derive(Clone, Debug)]
+pub struct Span {
+    pub interval: Interval,
+    /// When the object was created, if that is known and no span comes before this one.
+    pub created: Option<Time>,
+    pub state: SpanState,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct SpanState {
+    /// `None` while it does not match the filter.
+    pub group: Option<Group>,
+    pub id: Text,
+    /// Only the parts that the topic needs.
+    pub status: RecordedStatus,
+    /// When the outage or the operation began, by the object's own timestamp.
+    pub since: Option<Time>,
+    /// Its version and its target version, for operations.
+    pub versions: Option<(Text, Text)>,
+    pub incident: Option<Text>,
+}
