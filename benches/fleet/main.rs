@@ -13,6 +13,7 @@ mod latency;
 mod peer;
 mod real;
 mod region;
+mod reports;
 mod scale;
 
 use std::{
@@ -33,9 +34,12 @@ struct Options {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "real,scale,incidents,latency,reconnects,readers,peers,history,explain"
+        default_value = "real,scale,incidents,latency,reconnects,readers,peers,history,reports,explain"
     )]
     only: Vec<Part>,
+    /// How many clusters the part `reports` has
+    #[arg(long, value_name = "COUNT", default_value_t = 10_000)]
+    report_clusters: usize,
     /// Cargo passes this.
     #[arg(long, hide = true)]
     bench: bool,
@@ -51,6 +55,7 @@ enum Part {
     Readers,
     Peers,
     History,
+    Reports,
     Explain,
 }
 
@@ -68,6 +73,7 @@ fn main() {
             Part::Readers => region::readers::measure(),
             Part::Peers => region::peers::measure(),
             Part::History => region::history::measure(),
+            Part::Reports => reports::measure(options.report_clusters),
             Part::Explain => explain::measure(),
         }
     }
