@@ -75,7 +75,10 @@ persistence:
   enabled: false
   size: 2Gi
   storageClassName: ""
-  retention: 30d
+  # How long all history is kept, such as 90d. If empty, the intervals behind reports stay 400 days, and events 30.
+  retention: ""
+  # How long events alone are kept.
+  eventRetention: ""
 
 service:
   type: ClusterIP

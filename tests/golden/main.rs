@@ -23,6 +23,8 @@ const INTENDED: &[(&str, &str, &str)] = &[
     ("run --workers", "default 8", "default 64"),
     ("check --workers", "default 8", "default 64"),
     ("shards --workers", "default 8", "default 64"),
+    // An explicit --retention bounds the intervals too, so the chart passes none by default.
+    ("default.persistence", r#"retention="30d""#, r#"retention="""#),
     // tests/cli/history/state.rs and tests/e2e/release test the migration.
     ("user_version", "1", "2"),
     // The list gains elements, which have defaults.

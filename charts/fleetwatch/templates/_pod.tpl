@@ -53,7 +53,12 @@
 {{- end }}
 {{- if .Values.persistence.enabled }}
 - --state-dir=/var/lib/fleetwatch
-- {{ printf "--retention=%s" .Values.persistence.retention | quote }}
+{{- with .Values.persistence.retention }}
+- {{ printf "--retention=%s" . | quote }}
+{{- end }}
+{{- with .Values.persistence.eventRetention }}
+- {{ printf "--event-retention=%s" . | quote }}
+{{- end }}
 {{- end }}
 {{- if ne .Values.auth.mode "none" }}
 - --auth={{ .Values.auth.mode }}

@@ -139,6 +139,23 @@ fn the_objective_sets_the_burn_rates_and_their_descriptions() {
 }
 
 #[test]
+fn a_retention_is_passed_only_when_it_is_set() {
+    for (mut persistence, expected) in [
+        (json!({}), &[][..]),
+        (json!({"retention": "90d"}), &["--retention=90d"]),
+        // `--reuse-values` gives no value that the earlier chart lacked.
+        (json!({"retention": "30d", "eventRetention": null}), &["--retention=30d"]),
+        (json!({"eventRetention": "7d"}), &["--event-retention=7d"]),
+    ] {
+        persistence["enabled"] = true.into();
+        let objects = render(CHART, &json!({"persistence": persistence}));
+        let args = only("StatefulSet", &objects)["spec"]["template"]["spec"]["containers"][0]["args"].clone();
+        let args: Vec<String> = serde_json::from_value(args).unwrap();
+        assert_eq!(Vec::from_iter(args.iter().filter(|arg| arg.contains("retention"))), expected);
+    }
+}
+
+#[test]
 fn the_aro_hcp_series_are_either_exported_or_recorded() {
     for exported in [false, true] {
         let values = json!({"aroHcpMetrics": exported, "prometheusRule": {"enabled": true, "aroHcp": true}});
