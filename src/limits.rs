@@ -53,7 +53,7 @@ pub const REPLY_BYTES: usize = 512 * MIB;
 pub const HISTORY_QUEUE: usize = 65_536;
 /// Reads of the history that run at once.
 pub const HISTORY_READERS: usize = 4;
-/// The history in memory, beside one row for each cluster.
+/// The history in memory, beside each object's current interval.
 pub const HISTORY_MEMORY_BYTES: u64 = 14 << 20;
 
 /// Fails if one spoke has more objects, or more text in their conditions, than the limits allow.

@@ -33,6 +33,15 @@ const INTENDED: &[(&str, &str, &str)] = &[
         r#"rollout=["4.19.7",false,"2025-01-01T00:00:00Z",true]"#,
         r#"rollout=["4.19.7",false,"2025-01-01T00:00:00Z",true,"2025-01-01T00:00:00Z",null,null]"#,
     ),
+    // Only a request with the new parameter `by` gets items without these.
+    ("Availability", "spoke: string", "spoke?: string"),
+    ("Availability", "namespace: string", "namespace?: string"),
+    ("Availability", "name: string", "name?: string"),
+    (
+        "GET /api/v1/availability",
+        "200 application/json Page_Availability",
+        "200 application/json Report_Availability_AvailabilityTotals",
+    ),
     // The list is sorted. It is read in any order.
     (
         "object oak $",
@@ -41,18 +50,29 @@ const INTENDED: &[(&str, &str, &str)] = &[
     ),
 ];
 
+/// The subjects that went on purpose, each with the one that took its place.
+const REPLACED: &[(&str, &str)] = &[
+    // tests/cli/history/migration.rs tests that its rows are kept.
+    ("table stretches", "table intervals"),
+    // It has the same fields and more.
+    ("Page_Availability", "Report_Availability_AvailabilityTotals"),
+];
+
 fn check(name: &str, observe: fn(&Build) -> Facts) {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/golden/{name}.txt"));
     if let Some(folder) = env::var_os("FLEETWATCH_TEST_RECORD") {
         fs::write(&path, observe(&Build::in_folder(folder.as_ref())).to_string()).unwrap();
     }
-    let released = Facts::parse(&fs::read_to_string(&path).unwrap());
+    let mut released = Facts::parse(&fs::read_to_string(&path).unwrap());
     assert!(!released.is_empty(), "{path:?} pins nothing");
     let mut current = observe(&Build::current());
     for &(subject, old, new) in INTENDED {
         if current.has(subject, new) {
             current.add(subject, old);
         }
+    }
+    for &(old, _) in REPLACED.iter().filter(|(_, new)| current.has_subject(new)) {
+        released.remove(old);
     }
     let missing = released.missing_from(&current);
     assert!(missing.is_empty(), "tests/golden/{name}.txt has these, and this build does not:\n{}", missing.join("\n"));

@@ -34,8 +34,10 @@ fn a_deleted_cluster_keeps_its_customer_its_causes_and_its_past_on_every_shard()
     let simulator = Simulator::start().unwrap();
     let spoke = simulator.spoke("east");
     let (oak, elm) = (of("=acme", healthy("oak")), of("birch", healthy("elm")));
-    [&oak, &elm].map(|cluster| put(&spoke, cluster.clone()));
-    let fleet = Shards::new(&simulator.kubeconfig(), &["--copies=2", "--spoke-label=east:ring=canary"]);
+    put(&spoke, oak.clone());
+    put(&spoke, elm.clone());
+    let fleet =
+        Shards::new(&simulator.kubeconfig(), &["--copies=2", "--handover=500ms", "--spoke-label=east:ring=canary"]);
     let shards = [0, 1].map(|index| fleet.start(index, 2));
     fleet.settle(&shards, 1);
     let change = |cluster: &Value, field: &str, expected: &str| {
