@@ -28,6 +28,7 @@ pub fn report(keys: &[String], fields: &[&str], items: impl IntoIterator<Item = 
 fn in_words(value: Value) -> Value {
     let words = |cause: &Value| {
         let words = ["type", "reason", "code", "owner"].into_iter().filter_map(|field| cause[field].as_str());
+        let words = words.chain(cause["type"].is_null().then_some("not recorded"));
         let seconds = cause["seconds"].as_f64().map(|seconds| format!("{seconds}s"));
         Vec::from_iter(words.map(String::from).chain(seconds)).join(" ")
     };

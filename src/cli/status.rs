@@ -50,6 +50,7 @@ impl StatusCommand {
         let document: Value = remote.get(&["fleet"], &query).await?;
         let fleet: FleetDoc = remote::read(document.clone())?;
         let now = self.at.map_or_else(clock::now, |at| at.resolve(clock::now()));
+        let heading = tables::or_empty(self.at.map(|_| format!("As it was at {now}\n\n")));
         let mut spokes: Vec<SpokeDoc> = Vec::new();
         if remote.output == OutputFormat::Table && self.at.is_none() {
             spokes = remote.list("spokes", &Vec::new()).await?.items;
@@ -58,7 +59,7 @@ impl StatusCommand {
                 _ => query.is_empty() || fleet.coverage.unknown_spokes.contains(&spoke.name),
             });
         }
-        remote.output.print(&document, |_| summary(&fleet, spokes, now))?;
+        remote.output.print(&document, |_| heading + &summary(&fleet, spokes, now))?;
         remote::warn_if_partial(&fleet.coverage);
         Ok(ExitCode::SUCCESS)
     }

@@ -118,8 +118,10 @@ impl AvailabilitySlice {
             spans.retain(|span| !span.interval.is_empty());
             spans
         };
+        // It does not say where its history begins either. The time before its first interval is at least as unknown.
+        let begins = self.observed.values().flatten().map(|interval| interval.0).min();
         let horizon = self.clusters.last().filter(|_| self.more).map(|(name, _)| name.clone());
         let objects = self.clusters.into_iter().map(|(name, intervals)| (name, spans(intervals))).collect();
-        ReportSlice { begins: None, observed: self.observed, objects, horizon }
+        ReportSlice { begins, unrecorded_until: None, observed: self.observed, objects, horizon }
     }
 }

@@ -107,7 +107,12 @@ impl FanOut {
         if peers.is_none() && topology.totals.is_some_and(|totals| totals > 1) {
             warnings.push("there is no --peer-url, so the other shards cannot be asked".into());
         }
-        Ok(MergedResponse::fleet(responses, warnings, &topology.peer_only_spokes))
+        let mut response = MergedResponse::fleet(responses, warnings, &topology.peer_only_spokes);
+        if let Some(at) = self.at.filter(|_| !response.coverage(None).complete) {
+            response
+                .warn(format!("at {at}, some spokes were not watched, or the history does not reach back that far"));
+        }
+        Ok(response)
     }
 
     /// Sends a request to one shard, which may be this one.

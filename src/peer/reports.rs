@@ -37,13 +37,15 @@ pub struct TimelineReader {
     pub coverage: Coverage,
     /// Where the oldest history of any shard begins.
     pub begins: Option<Time>,
+    /// Up to when some of the history is from format 1.
+    pub unrecorded_until: Option<Time>,
     /// What is asked instead, once a shard of the first release is found in the fleet.
     stand_in: Option<AvailabilityQuery>,
 }
 
 impl TimelineReader {
     pub fn new(fan_out: FanOut, query: ReportQuery) -> Self {
-        Self { fan_out, query, coverage: Coverage::complete(), begins: None, stand_in: None }
+        Self { fan_out, query, coverage: Coverage::complete(), begins: None, unrecorded_until: None, stand_in: None }
     }
 
     /// Visits the next few objects, in order. False once there are no more.
@@ -52,6 +54,7 @@ impl TimelineReader {
         let _permit = self.fan_out.acquire(&reader.history_fetches).await;
         let slices = self.fetch().await?;
         self.begins = self.begins.into_iter().chain(slices.iter().filter_map(|slice| slice.begins)).min();
+        self.unrecorded_until = slices.iter().map(|slice| slice.unrecorded_until).fold(self.unrecorded_until, Ord::max);
         let horizon = merge_slices(&slices, self.query.range, visit);
         // The walk gets on whatever a peer sends.
         self.query.after = horizon.filter(|horizon| Some(horizon) > self.query.after.as_ref());

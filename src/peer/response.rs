@@ -61,6 +61,10 @@ impl<B> MergedResponse<B> {
         Self { responses, missing, orphans, failures, is_local: false, spokes: OnceLock::new() }
     }
 
+    pub fn warn(&mut self, warning: String) {
+        self.failures.push(warning);
+    }
+
     fn statuses(&self) -> impl Iterator<Item = &ShardStatus> + Clone {
         self.responses.iter().map(|response| &*response.status)
     }

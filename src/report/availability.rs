@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, ops::AddAssign, time::Duration};
 
 use super::{Group, ObjectName, Piece};
-use crate::model::{Interval, Owner, Text, Time};
+use crate::model::{Health, Interval, Owner, Text, Time};
 
 const MINUTE: Duration = Duration::from_mins(1);
 const HOUR: Duration = Duration::from_hours(1);
@@ -16,6 +16,7 @@ const PERIODS: u32 = 100;
 pub struct TimeSums {
     /// For which they existed and matched, be it observed or not.
     pub present: Duration,
+    pub provisioning_or_deleting: Duration,
     pub available: Duration,
     pub unavailable: Duration,
     /// This, `by_owner` and `unattributed` add up to `unavailable`.
@@ -41,6 +42,9 @@ impl TimeSums {
                     (None, None) => (sums.unattributed, sums.unrecorded) = (length, length),
                 }
             }
+            None if matches!(status.health, Some(Health::Provisioning | Health::Deleting)) => {
+                sums.provisioning_or_deleting = length
+            }
             None => {}
         }
         sums
@@ -54,6 +58,7 @@ impl TimeSums {
 impl AddAssign for TimeSums {
     fn add_assign(&mut self, other: Self) {
         self.present += other.present;
+        self.provisioning_or_deleting += other.provisioning_or_deleting;
         self.available += other.available;
         self.unavailable += other.unavailable;
         self.silenced += other.silenced;

@@ -48,6 +48,8 @@ pub struct ReportQuery {
 pub struct ReportSlice {
     /// Where its history begins.
     pub begins: Option<Time>,
+    /// Up to when, within the range, it has only what format 1 recorded.
+    pub unrecorded_until: Option<Time>,
     pub observed: BTreeMap<SpokeName, Vec<Interval>>,
     /// Ordered, and only those that match the filter at some time.
     pub objects: Vec<(ObjectName, Vec<Span>)>,

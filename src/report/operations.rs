@@ -52,9 +52,12 @@ pub fn operations(name: &ObjectName, pieces: &[Piece], stuck_after: &StuckAfter)
     // Nothing is known of an object whose health is unknown, and format 1 recorded no operations.
     let is_known = |state: &SpanState| state.status.health.is_some_and(|health| health != Health::Unknown);
     let (mut all, mut running, mut previous) = (Vec::new(), None::<Running>, None::<&Piece>);
-    for piece in pieces.iter().filter(|piece| piece.is_observed && piece.state.is_none_or(is_known)) {
+    // If the range begins in a gap, what was last known says which operation was under way.
+    let seen = pieces.iter().enumerate().filter(|&(at, piece)| piece.is_observed || at == 0).map(|(_, piece)| piece);
+    let seen_until = |piece: &Piece| if piece.is_observed { piece.interval.1 } else { piece.interval.0 };
+    for piece in seen.filter(|piece| piece.state.is_none_or(is_known)) {
         let (last_seen, before) =
-            previous.replace(piece).map_or((piece.interval.0, None), |it| (it.interval.1, it.state));
+            previous.replace(piece).map_or((piece.interval.0, None), |it| (seen_until(it), it.state));
         // An object that was made again under its name is another one.
         let after = piece.state.filter(|after| before.is_none_or(|before| is_same_object(before, after)));
         let unseen = |operation, state| OperationRecord {
@@ -79,7 +82,7 @@ pub fn operations(name: &ObjectName, pieces: &[Piece], stuck_after: &StuckAfter)
             let record = || OperationRecord::new(name, operation, state, piece.interval.0);
             let running =
                 running.get_or_insert_with(|| Running { record: record(), is_dated: false, is_overdue: false });
-            running.update(state, piece.interval.1, stuck_after);
+            running.update(state, seen_until(piece), stuck_after);
         }
     }
     all.extend(running.map(|it| OperationRecord { outcome: it.is_overdue.then_some(Outcome::Stuck), ..it.record }));

@@ -36,8 +36,9 @@ pub struct Outage {
 }
 
 impl Outage {
-    fn goes_on_in(&self, piece: &Piece, state: &SpanState) -> bool {
-        let is_same = self.id == state.id && Some(&self.group) == state.group.as_ref();
+    fn goes_on_in(&self, piece: &Piece, state: &SpanState, splits_by_group: bool) -> bool {
+        let is_same =
+            self.id == state.id && state.group.as_ref().is_some_and(|it| !splits_by_group || *it == self.group);
         is_same && (self.interval.1 == piece.interval.0 || self.since == state.since)
     }
 
@@ -66,11 +67,13 @@ impl Outage {
 }
 
 /// A time that nobody observed does not end an outage if the cluster is still down after it, and has been since the same time.
-pub fn outages(name: &ObjectName, pieces: &[Piece]) -> Vec<Outage> {
+pub fn outages(name: &ObjectName, pieces: &[Piece], splits_by_group: bool) -> Vec<Outage> {
     let (mut all, mut current) = (Vec::new(), None::<Outage>);
     for piece in pieces.iter().filter(|piece| piece.is_observed) {
         let down = piece.state.filter(|state| state.status.available == Some(false));
-        if let Some(mut ended) = current.take_if(|outage| down.is_none_or(|state| !outage.goes_on_in(piece, state))) {
+        if let Some(mut ended) =
+            current.take_if(|outage| down.is_none_or(|state| !outage.goes_on_in(piece, state, splits_by_group)))
+        {
             ended.ended_by = ended.end(piece.state).filter(|_| ended.interval.1 == piece.interval.0);
             all.push(ended);
         }

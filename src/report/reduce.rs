@@ -34,6 +34,8 @@ impl ReportQuery {
     pub fn reduce(&self, slice: RecordedSlice, ledger: &Ledger) -> ReportSlice {
         let RecordedSlice { begins, spokes, objects, horizon } = slice;
         let none = RecordedSpoke::default();
+        let unrecorded = objects.iter().flat_map(|(_, states)| states).filter(|state| state.status.health.is_none());
+        let unrecorded_until = unrecorded.map(|state| state.interval.1.min(self.range.1)).max();
         let objects = objects.into_iter().filter_map(|(name, states)| {
             let spans = self.spans(&name, &states, spokes.get(&name.0).unwrap_or(&none), ledger);
             spans.iter().any(|span| span.state.group.is_some()).then_some((name, spans))
@@ -41,6 +43,7 @@ impl ReportQuery {
         let objects = objects.collect();
         ReportSlice {
             begins,
+            unrecorded_until,
             observed: spokes.into_iter().map(|(name, it)| (name, it.observed)).collect(),
             objects,
             horizon,
@@ -62,6 +65,14 @@ impl ReportQuery {
                     _ => spans.push(Span { interval, created: created.take(), state }),
                 }
             }
+        }
+        // Format 1 has no labels to match. If the object matches afterwards, that time is unobserved, and not absent.
+        let recorded_from = states.iter().find(|state| state.status.health.is_some()).map(|state| state.interval.0);
+        let unrecorded = spans.partition_point(|span| Some(span.interval.1) <= recorded_from);
+        let (earlier, later) = spans.split_at_mut(unrecorded);
+        for span in earlier.iter_mut().filter(|span| span.state.group.is_none()) {
+            let group = later.first().and_then(|next| next.state.group.clone());
+            span.state = SpanState { group, id: span.state.id.clone(), ..SpanState::default() };
         }
         spans
     }

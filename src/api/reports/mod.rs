@@ -54,9 +54,6 @@ pub async fn availability(
     let items = AvailabilityDoc::rows(&report, &request.reader.query.by, range, objective);
     let mut coverage = request.coverage(!items.is_empty());
     coverage.warnings.extend(low_coverage(&items));
-    coverage.warnings.extend((!report.totals.sums.unrecorded.is_zero()).then(|| {
-        "some downtime was recorded by an earlier release, with no causes, labels, attributes or silences".into()
-    }));
     if request.is_whole {
         return request.respond(items, AvailabilityTotalsDoc::new(&report, range, objective), coverage);
     }
@@ -65,11 +62,19 @@ pub async fn availability(
 }
 
 fn low_coverage(rows: &[AvailabilityDoc]) -> Option<String> {
-    let mut low =
-        Vec::from_iter(rows.iter().filter_map(|row| Some((row.coverage.filter(|&it| it < LOW_COVERAGE)?, row))));
+    // An install or a deletion that was watched is no gap.
+    let is_low = |row: &&AvailabilityDoc| {
+        let gaps = row.unobserved_seconds - row.absent_seconds - row.provisioning_or_deleting_seconds;
+        gaps > (1.0 - LOW_COVERAGE) * (gaps + row.available_seconds + row.unavailable_seconds).max(1.0)
+    };
+    let mut low = Vec::from_iter(rows.iter().filter(is_low).filter_map(|row| Some((row.coverage?, row))));
     low.sort_by(|a, b| a.0.total_cmp(&b.0));
     let name = |&(coverage, row): &(f64, &AvailabilityDoc)| {
-        let values = row.key.iter().flatten().map(|(key, value)| format!("{key}={value}"));
+        let values = row
+            .key
+            .iter()
+            .flatten()
+            .map(|(key, value)| format!("{key}={}", if value.is_empty() { "<none>" } else { value }));
         let name = row.name.as_ref().map_or_else(|| Vec::from_iter(values).join(","), ToString::to_string);
         format!("{name} ({}%)", (coverage * 1000.0).floor() / 10.0)
     };
@@ -93,7 +98,13 @@ pub async fn outages(
 ) -> Result<Response, Problem> {
     let (mut request, mut gaps) =
         (ReportRequest::new(&app, Topic::Outages, filter, &params, ["seconds"; 2])?, Gaps::default());
-    let mut outages = request.collect(|name, pieces| report::outages::outages(name, gaps.count(pieces))).await?;
+    // An outage that passes from one group to another counts in each, and once in the totals.
+    let mut unsplit = Vec::new();
+    let find = |name: &_, pieces: &[Piece]| {
+        unsplit.extend(report::outages::outages(name, pieces, false));
+        report::outages::outages(name, gaps.count(pieces), true)
+    };
+    let mut outages = request.collect(find).await?;
     outages.sort_by(|a, b| (&a.group, a.interval.0).cmp(&(&b.group, b.interval.0)));
     let by = &request.reader.query.by;
     let items = match by.is_empty() {
@@ -104,7 +115,7 @@ pub async fn outages(
     };
     let mut coverage = request.coverage(gaps.has_objects());
     coverage.warnings.extend(gaps.warning(Topic::Outages));
-    request.respond(items, OutageSummaryDoc::new(&outages, &[]), coverage)
+    request.respond(items, OutageSummaryDoc::new(&unsplit, &[]), coverage)
 }
 
 /// Each install, upgrade and deletion that was under way in the range, oldest first, or the sums for groups of them.

@@ -97,7 +97,7 @@ impl ReportRequest {
 
     /// The coverage of the answer, which also says where the history begins.
     pub fn coverage(&self, has_items: bool) -> Coverage {
-        let TimelineReader { query, coverage, begins, .. } = &self.reader;
+        let TimelineReader { query, coverage, begins, unrecorded_until, .. } = &self.reader;
         let mut coverage = coverage.clone();
         coverage.warnings.extend(match *begins {
             None => Some("there is no history yet".into()),
@@ -106,7 +106,11 @@ impl ReportRequest {
             }
             Some(_) => None,
         });
-        let is_filtered = query.filter != ObjectFilter::default();
+        coverage.warnings.extend(unrecorded_until.map(|until| {
+            format!("the history before {until} was recorded by an earlier release, with no causes, silences, labels or attributes, so a filter or a key on those misses that time")
+        }));
+        let is_filtered =
+            query.filter != ObjectFilter::default() && begins.is_some_and(|begins| begins < query.range.1);
         coverage.warnings.extend(
             (is_filtered && !has_items).then(|| "nothing matched the filters in this range; check the spelling".into()),
         );

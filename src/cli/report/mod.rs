@@ -2,7 +2,10 @@
 
 mod tables;
 
-use std::process::ExitCode;
+use std::{
+    io::{self, IsTerminal},
+    process::ExitCode,
+};
 
 use anyhow::Result;
 use clap::{Args, Subcommand, ValueEnum};
@@ -128,7 +131,10 @@ impl ReportFlags {
             }
             ReportFormat::Table => output::print(&tables::text(topic, &keys, serde_json::to_value(report)?)?)?,
         }
-        remote::warn_if_partial(&coverage);
+        // A table has the warnings under it, and a terminal need not show them twice.
+        if !(matches!(self.output, ReportFormat::Table) && io::stdout().is_terminal()) {
+            remote::warn_if_partial(&coverage);
+        }
         Ok(ExitCode::SUCCESS)
     }
 }

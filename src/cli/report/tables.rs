@@ -40,7 +40,7 @@ pub fn text(topic: Topic, keys: &[String], report: Value) -> Result<String> {
     }
 }
 
-/// A heading, the tables, and low coverage in words, which must not be lost when stdout alone is sent on.
+/// A heading, the tables, and the warnings, which must not be lost when stdout alone is sent on.
 fn framed<T: DeserializeOwned, U: DeserializeOwned>(
     title: &str,
     report: Value,
@@ -58,12 +58,17 @@ fn framed<T: DeserializeOwned, U: DeserializeOwned>(
 }
 
 fn availability(keys: &[String], rows: &[AvailabilityDoc], totals: &AvailabilityTotalsDoc) -> String {
+    let has_unattributed = totals.all.unattributed_seconds > 0.0;
     let figures = |row: &AvailabilityDoc| {
         let tone = if row.budget_left_seconds < 0.0 { Tone::Bad } else { Tone::Plain };
         let by_owner = [row.operator_seconds, row.cloud_seconds, row.user_seconds];
         let downtime = by_owner.iter().sum::<f64>() + row.unattributed_seconds;
-        let times =
-            [downtime].into_iter().chain(by_owner).map(duration).chain([or_empty(row.silenced_seconds.map(duration))]);
+        let times = [downtime]
+            .into_iter()
+            .chain(by_owner)
+            .chain(has_unattributed.then_some(row.unattributed_seconds))
+            .map(duration)
+            .chain([or_empty(row.silenced_seconds.map(duration))]);
         let budget = row.ratio_without_silenced.map(|_| duration(row.budget_left_seconds));
         let last = [Cell(tone, or_empty(budget)), percent(row.coverage, 1).into()];
         Vec::from_iter(
@@ -78,14 +83,19 @@ fn availability(keys: &[String], rows: &[AvailabilityDoc], totals: &Availability
     };
     let first = if keys.is_empty() { NAME_COLUMNS.map(String::from).into() } else { header(keys, &["CLUSTERS"]) };
     let count =
-        if keys.is_empty() { format!("{} clusters", totals.all.clusters) } else { totals.all.clusters.to_string() };
+        if keys.is_empty() { format!("clusters: {}", totals.all.clusters) } else { totals.all.clusters.to_string() };
     let total = ["TOTAL".into()]
         .into_iter()
         .chain(std::iter::repeat_n(String::new(), first.len() - 2))
         .chain([count])
         .map(Cell::from);
     let rows = rows.iter().map(|row| (names(row), row)).chain([(total.collect(), &totals.all)]);
-    let columns = ["AVAILABILITY", "DOWNTIME", "OPERATOR", "CLOUD", "USER", "SILENCED", "BUDGET-LEFT", "COVERAGE"];
+    let mut columns = vec!["AVAILABILITY", "DOWNTIME", "OPERATOR", "CLOUD", "USER"];
+    columns.extend(has_unattributed.then_some("UNATTRIBUTED").into_iter().chain([
+        "SILENCED",
+        "BUDGET-LEFT",
+        "COVERAGE",
+    ]));
     let table = output::table(
         header(&first, &columns),
         rows.map(|(names, row)| Vec::from_iter(names.into_iter().chain(figures(row)))),
@@ -107,7 +117,7 @@ fn outages(rows: &[OutageDoc]) -> String {
             format!("{}{blame} {}", if words.is_empty() { "not recorded" } else { &words }, duration(cause.seconds))
         });
         let ended =
-            outage.ended_by.map_or(if outage.end.is_some() { "not seen" } else { "ongoing" }, |ended| ended.as_str());
+            outage.ended_by.map_or(if outage.end.is_some() { "cut off" } else { "ongoing" }, |ended| ended.as_str());
         let silenced = or_empty(outage.silenced_seconds.filter(|&seconds| seconds > 0.0).map(duration));
         let cells =
             [time(outage.start), duration(outage.seconds), ended.into(), silenced, or_empty(outage.incident.as_ref())];
@@ -119,7 +129,7 @@ fn outages(rows: &[OutageDoc]) -> String {
         )
     };
     output::table(
-        header(&NAME_COLUMNS, &["START", "DOWNTIME", "END", "SILENCED", "INCIDENT", "CAUSES"]),
+        header(&NAME_COLUMNS, &["START", "DURATION", "END", "SILENCED", "INCIDENT", "CAUSES"]),
         rows.iter().map(row),
     )
 }
@@ -129,13 +139,13 @@ fn outage_groups(keys: &[String], rows: &[OutageSummaryDoc]) -> String {
         let times = [it.seconds, it.silenced_seconds, it.longest_seconds].map(|seconds| Cell::from(duration(seconds)));
         Vec::from_iter(values(keys, it.key.as_ref()).chain([it.outages, it.clusters].map(Cell::from)).chain(times))
     };
-    output::table(header(keys, &["OUTAGES", "CLUSTERS", "DOWNTIME", "SILENCED", "LONGEST"]), rows.iter().map(row))
+    output::table(header(keys, &["OUTAGES", "CLUSTERS", "DURATION", "SILENCED", "LONGEST"]), rows.iter().map(row))
 }
 
 fn outage_totals(totals: &OutageSummaryDoc) -> String {
     let [all, silenced, longest] = [totals.seconds, totals.silenced_seconds, totals.longest_seconds].map(duration);
     format!(
-        "\nOutages: {}. Clusters: {}. Downtime: {all}, of which {silenced} silenced. Longest: {longest}.\n",
+        "\nOutages: {}. Clusters: {}. Duration: {all}, of which {silenced} silenced. Longest: {longest}.\n",
         totals.outages, totals.clusters
     )
 }

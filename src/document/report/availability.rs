@@ -17,6 +17,7 @@ pub(super) const FIELDS: &[&str] = &[
     "unavailableSeconds",
     "unobservedSeconds",
     "absentSeconds",
+    "provisioningOrDeletingSeconds",
     "silencedSeconds",
     "operatorSeconds",
     "cloudSeconds",
@@ -56,6 +57,8 @@ pub struct AvailabilityDoc {
     pub unobserved_seconds: f64,
     /// The part of `unobservedSeconds` in which it did not exist, or did not match the filters or the key.
     pub absent_seconds: f64,
+    /// The part in which it was seen to be provisioning or deleting.
+    pub provisioning_or_deleting_seconds: f64,
     /// A part of `unavailableSeconds`. Null if all the downtime is from a state directory of format 1.
     pub silenced_seconds: Option<f64>,
     /// This and the next three are the rest of `unavailableSeconds`, by the owner of the cause at each moment.
@@ -100,7 +103,7 @@ pub struct PeriodDoc {
 
 impl AvailabilityDoc {
     fn new(&AvailabilityRow { clusters, sums }: &AvailabilityRow, range: Interval, objective: f64) -> Self {
-        let TimeSums { present, available, unavailable, silenced, by_owner, unattributed, unrecorded } = sums;
+        let TimeSums { present, available, unavailable, silenced, by_owner, unattributed, unrecorded, .. } = sums;
         let share = |part: Duration, whole: Duration| (!whole.is_zero()).then(|| part.div_duration_f64(whole));
         let (all, observed, counted) = (range.length() * clusters, sums.observed(), sums.observed() - silenced);
         let budget = (counted.as_millis() as f64 * (1.0 - objective)).round() / 1000.0;
@@ -116,6 +119,7 @@ impl AvailabilityDoc {
             unavailable_seconds: seconds(unavailable),
             unobserved_seconds: seconds(all.saturating_sub(observed)),
             absent_seconds: seconds(all.saturating_sub(present)),
+            provisioning_or_deleting_seconds: seconds(sums.provisioning_or_deleting),
             silenced_seconds: (unavailable.is_zero() || unrecorded < unavailable).then(|| seconds(silenced)),
             operator_seconds: seconds(by_owner[Owner::Operator as usize]),
             cloud_seconds: seconds(by_owner[Owner::Cloud as usize]),
@@ -126,7 +130,7 @@ impl AvailabilityDoc {
             coverage: share(observed, present),
             budget_seconds: budget,
             budget_left_seconds: budget_left,
-            budget_left: (budget > 0.0).then(|| budget_left / budget),
+            budget_left: (budget > 0.0).then(|| (budget_left / budget * 1e6).round() / 1e6),
         }
     }
 

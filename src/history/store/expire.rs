@@ -1,11 +1,13 @@
 //! Deletes history that is older than a cutoff, in short steps.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use rusqlite::OptionalExtension;
 
 use super::{STEP_ROWS, Store};
 use crate::{
-    history::Serial,
+    history::{Serial, journal::Write},
     model::{SpokeName, Time},
 };
 
@@ -45,7 +47,9 @@ impl Store {
             ExpiryStage::Events => self.begin_sweep(expiry.intervals_before).map(|()| Some(ExpiryStage::Intervals))?,
             ExpiryStage::Intervals if self.sweep_step()? => Some(ExpiryStage::Intervals),
             ExpiryStage::Intervals | ExpiryStage::Spokes => match &expiry.held {
-                Some(held) => self.forget_a_spoke(held)?.then_some(ExpiryStage::Spokes),
+                Some(held) => {
+                    (self.release_a_spoke(held)? || self.forget_a_spoke(held)?).then_some(ExpiryStage::Spokes)
+                }
                 None => None,
             },
         };
@@ -62,6 +66,19 @@ impl Store {
             self.run("UPDATE extent SET pruned = max(pruned, ?)", [last])?;
             Ok(self.run("DELETE FROM events WHERE serial <= ?", [last])? == limit as usize)
         })
+    }
+
+    /// Ends the intervals of one spoke that an earlier process held, and this one does not. False if there is none.
+    ///
+    /// `held` may be a little old, so a spoke that was observed lately is left alone.
+    fn release_a_spoke(&self, held: &[SpokeName]) -> Result<bool> {
+        let find = "SELECT spoke, max(ifnull(counted, finish)) AS last FROM sights
+            WHERE spoke IN (SELECT spoke FROM listed EXCEPT SELECT value FROM json_each(?))
+            GROUP BY spoke HAVING last < (SELECT alive FROM extent) - 300000";
+        let found = self.db.query_row(find, [serde_json::to_string(held)?], |row| row.try_into());
+        let Some::<(SpokeName, Time)>((spoke, last)) = found.optional()? else { return Ok(false) };
+        // Just after the last observed moment, as for any release. An interval that ends while observed is a deletion.
+        self.transaction(|| self.apply(&Write::Release(spoke, last + Duration::from_millis(1)))).map(|()| true)
     }
 
     /// Forgets one spoke that is not held and has no observed interval left. False if there is none.

@@ -222,6 +222,20 @@ fn intervals_outlive_events_and_keep_the_labels_that_they_refer_to() {
 }
 
 #[test]
+fn the_intervals_of_a_spoke_that_left_while_no_process_ran_end_when_it_was_last_observed() {
+    let directory = tempfile::tempdir().unwrap();
+    let mut store = open(directory.path(), LARGE);
+    store.write(&lists(10..11)).unwrap();
+    for (alive, held, current) in [(1000, vec![SPOKE.into()], 100), (20, vec![], 100), (1000, vec![], 0)] {
+        store.write(&[Write::Alive(at(alive))]).unwrap();
+        store.expire(at(0), at(0), Some(held));
+        while store.upkeep().unwrap() {}
+        assert_eq!(rows(&store, "intervals WHERE finish IS NULL"), current);
+    }
+    assert_eq!(rows(&store, &format!("intervals WHERE finish = {}", at(11).millis() + 1)), 100);
+}
+
+#[test]
 fn a_start_adds_no_interval_for_what_has_not_changed() {
     let directory = tempfile::tempdir().unwrap();
     open(directory.path(), LARGE).write(&[Write::View(SPOKE.into(), at(1), view(0..10))]).unwrap();

@@ -79,7 +79,7 @@ impl Store {
         Ok(())
     }
 
-    fn apply(&self, write: &Write) -> Result<()> {
+    pub(super) fn apply(&self, write: &Write) -> Result<()> {
         match write {
             Write::Event(record) => self.add_event(record)?,
             Write::Observing(spoke, Interval(start, finish)) => {

@@ -1,6 +1,7 @@
 //! Which time counts as observed.
 
 use super::*;
+use crate::report::operations::{Outcome, operations};
 
 #[test]
 fn an_ongoing_observed_interval_counts_up_to_the_end_of_its_process() {
@@ -66,4 +67,22 @@ fn a_watch_that_fails_and_resumes_leaves_no_gap_and_loses_no_observed_time() {
     assert_eq!(summary(&[&shard], ChangeKind::Spoke), ["100 live"]);
     assert!(summary(&[&shard], ChangeKind::Gap).is_empty());
     assert_eq!(seconds(&[&shard]), [15.0, 5.0, 980.0]);
+}
+
+#[test]
+fn an_install_that_ends_in_a_gap_has_its_outcome_in_a_range_that_begins_in_that_gap() {
+    let mut shard = TestShard::with(0, Store::in_memory(1 << 20, false, at(0)).unwrap());
+    shard.list(&[new_cluster("oak").with("Available=False")], 100);
+    shard.contact(110);
+    shard.list(&[cluster("oak")], 300);
+    shard.contact(310);
+    let outcomes = |range| {
+        let (topic, kind, mut found) = (Topic::Operations, Kind::HostedCluster, Vec::new());
+        let query =
+            ReportQuery { topic, kind, range, filter: Default::default(), by: Vec::new(), after: None, limit: 9 };
+        merge_slices(&[shard.slice(&query)], range, |name, it| found.extend(operations(name, it, &Default::default())));
+        Vec::from_iter(found.into_iter().map(|record| (record.outcome, record.duration)))
+    };
+    assert_eq!(outcomes(Interval(at(0), at(200))), [(None, None)]);
+    assert_eq!(outcomes(Interval(at(200), at(400))), [(Some(Outcome::Succeeded), None)]);
 }

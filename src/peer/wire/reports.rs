@@ -77,26 +77,28 @@ impl From<SpanV1> for Span {
 }
 
 #[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct ReportSliceV1 {
     begins: Option<Time>,
+    unrecorded_until: Option<Time>,
     observed: Vec<(SpokeName, Vec<MillisV1>)>,
     objects: Vec<(PositionV1, Vec<SpanV1>)>,
     horizon: Option<PositionV1>,
 }
 
 impl From<ReportSlice> for ReportSliceV1 {
-    fn from(ReportSlice { begins, observed, objects, horizon }: ReportSlice) -> Self {
+    fn from(ReportSlice { begins, unrecorded_until, observed, objects, horizon }: ReportSlice) -> Self {
         let observed = observed.into_iter().map(|(spoke, intervals)| (spoke, convert_all(intervals))).collect();
         let objects = objects.into_iter().map(|(name, spans)| (name.into(), convert_all(spans))).collect();
-        Self { begins, observed, objects, horizon: horizon.map(Into::into) }
+        Self { begins, unrecorded_until, observed, objects, horizon: horizon.map(Into::into) }
     }
 }
 
 impl From<ReportSliceV1> for ReportSlice {
-    fn from(ReportSliceV1 { begins, observed, objects, horizon }: ReportSliceV1) -> Self {
+    fn from(ReportSliceV1 { begins, unrecorded_until, observed, objects, horizon }: ReportSliceV1) -> Self {
         let observed = observed.into_iter().map(|(spoke, intervals)| (spoke, convert_all(intervals))).collect();
         let objects = objects.into_iter().map(|(name, spans)| (name.into(), convert_all(spans))).collect();
-        Self { begins, observed, objects, horizon: horizon.map(Into::into) }
+        Self { begins, unrecorded_until, observed, objects, horizon: horizon.map(Into::into) }
     }
 }
 

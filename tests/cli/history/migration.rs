@@ -74,3 +74,18 @@ fn a_migration_that_is_killed_starts_again_and_what_was_never_recorded_is_null()
     stop(daemon);
     assert_eq!(format_of(&state), 2);
 }
+
+#[test]
+fn a_filter_on_labels_counts_the_time_of_format_1_as_unobserved_and_says_why() {
+    let ((simulator, spoke), state) = (east(), Scratch::new());
+    state.write("history.db", format_1());
+    let mut oak = healthy("oak");
+    oak["metadata"]["labels"]["customer"] = "acme".into();
+    put(&spoke, oak);
+    let daemon = start(&simulator, &state);
+    let path = "/api/v1/availability?window=3650d&labelSelector=customer%3Dacme";
+    eventually("it is observed", || daemon.items(path).first().is_some_and(|oak| oak["ratio"] == 1.0));
+    let report = daemon.json(path);
+    assert!(report["items"][0]["coverage"].as_f64() < Some(0.5), "{report}");
+    assert!(report["warnings"].to_string().contains("a filter or a key on those misses that time"), "{report}");
+}

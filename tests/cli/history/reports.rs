@@ -93,13 +93,14 @@ fn a_deleted_cluster_keeps_its_customer_its_causes_and_its_past_on_every_shard()
     let text = |line: &str| ask(&shards[0], &format!("report {line} {range}")).success();
     assert_in_order(
         &text("availability --top 1"),
-        &["Availability from", "NAME AVAILABILITY", "east clusters oak", "TOTAL - 2 clusters", "objective is 99.95%"],
+        &["Availability from", "NAME AVAILABILITY", "east clusters oak", "TOTAL - clusters: 2", "objective is 99.95%"],
     );
     assert_in_order(&text("availability --by spokeLabel:ring"), &["canary 2"]);
     assert_in_order(
         &text("outages"),
         &["oak", "deleted", "ValidAzureKMSConfig AzureError (kms, user)", "elm", "recovered", "Outages: 2."],
     );
+    assert_in_order(&text("outages --by owner"), &["operator 2 2", "user 1 1", "Outages: 2."]);
     assert_in_order(&text("operations"), &["oak delete 4.19.7 -", "succeeded", "delete 1 1"]);
     let csv = text("availability --by label:customer -o csv");
     assert!(
