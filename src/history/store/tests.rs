@@ -124,9 +124,10 @@ fn pruning_keeps_up_with_writes_that_leave_no_time_for_upkeep() {
             store.write(&lists(round * 10..(round + 1) * 10)).unwrap();
             assert!(store.size().unwrap() <= (1 << 20) + 100 * 400, "round {round}");
         }
-        // Events go first, but for the newest few.
+        // Events go first, but for the newest few. Pages come free only when they are mostly empty, so up to half of the
+        // intervals may go at once.
         let kept = ["events", "intervals"].map(|table| rows(&store, table));
-        assert!((100..400).contains(&kept[0]) && (9000..16_000).contains(&kept[1]), "{kept:?}");
+        assert!((100..400).contains(&kept[0]) && (4000..16_000).contains(&kept[1]), "{kept:?}");
     }
 }
 

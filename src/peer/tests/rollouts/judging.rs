@@ -144,7 +144,7 @@ fn a_digest_is_the_version_that_any_cluster_reports_for_it() {
         .set("/spec/release/image", IMAGE)
         .set("/status/version/desired", json!({"image": IMAGE, "version": NEW}));
     let refused = untouched("oak").set("/spec/release/image", IMAGE).with("ValidReleaseImage=False");
-    let mut fleet = Fleet { shards: 2, ..Fleet::new(&[&[known], &[refused.clone()]]) };
+    let mut fleet = Fleet { shards: 2, ..Fleet::new(&[&[known], std::slice::from_ref(&refused)]) };
     assert_eq!([NEW, "sha256:1f0c"].map(|name| state_in(&fleet, &gate(name))), ["failed done refused"; 2]);
 
     fleet = Fleet::new(&[&[done("elm"), refused]]);
