@@ -146,6 +146,7 @@ impl SpokeFlags {
             control_planes: self.control_planes,
             timing: self.timing(),
             operator_stale_after: self.operator_stale_after,
+            stuck_after: StuckAfter::default(),
             lists: ListSemaphore::new(self.workers as usize),
             plugins: PluginSemaphore::new(self.workers as usize),
             catalogue: Arc::new(catalogue),

@@ -146,6 +146,7 @@ impl Run {
             manager: SpokeManager {
                 decoder: Arc::new(decoder),
                 history: Some(history.clone()),
+                stuck_after: verdicts.stuck_after(),
                 ..spokes.manager(catalogue)
             },
             history,

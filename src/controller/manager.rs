@@ -11,7 +11,7 @@ use crate::{
     discovery::SpokeSpec,
     health::Catalogue,
     history::History,
-    index::{SpokeIndex, SpokeSnapshot, Visibility},
+    index::{SpokeIndex, SpokeSnapshot, StuckAfter, Visibility},
     k8s::{CredentialSource, ListSemaphore, PluginSemaphore, Timing},
     model::Source,
     source::{WatchScope, decode::Decoder, operators::OperatorReader},
@@ -25,6 +25,7 @@ pub struct SpokeManager {
     pub control_planes: bool,
     pub timing: Timing,
     pub operator_stale_after: Duration,
+    pub stuck_after: StuckAfter,
     pub lists: ListSemaphore,
     pub plugins: PluginSemaphore,
     pub catalogue: Arc<Catalogue>,
@@ -61,6 +62,7 @@ impl SpokeManager {
         let visibility =
             Visibility { selected: self.watch_scope.selector.is_some(), pools_unknown: spec.source == Source::Ocm };
         SpokeIndex::new(spec.name.clone(), visibility, self.timing.stale_after, self.catalogue.clone())
+            .with_stuck_after(self.stuck_after)
     }
 }
 

@@ -12,8 +12,8 @@ use super::{
 };
 use crate::{
     analysis::Ledger,
-    index::{Change, ChangeDetail, Entry, Origin, Snapshot, View, recorded::SpokeAttributes},
-    model::{Interval, Key, Kind, Labels, Object, SpokeName, SpokeState, Text, Time},
+    index::{Change, ChangeDetail, Entry, Origin, Proof, Snapshot, View, recorded::SpokeAttributes},
+    model::{Interval, Key, Kind, Labels, Object, SpokeName, Text, Time},
 };
 
 #[derive(Debug)]
@@ -60,7 +60,7 @@ impl Journal {
         for message in messages {
             match message {
                 QueueMessage::Change(change) => self.change(change),
-                QueueMessage::Contact { spoke, time, at } => self.contact(spoke, time, at),
+                QueueMessage::Contact { spoke, time, at } => _ = self.prove(&spoke, time, Proof::Contact(at)),
                 QueueMessage::Dropped { spoke, time } => {
                     self.close(&spoke);
                     let message = "changes came faster than they could be recorded, and some were dropped";
@@ -87,7 +87,9 @@ impl Journal {
         }
     }
 
-    fn change(&mut self, Change { time, spoke, what, origin, last_contact }: Change) {
+    fn change(&mut self, change: Change) {
+        let interrupted_at = change.proof().and_then(|proof| self.prove(&change.spoke, change.time, proof));
+        let Change { time, spoke, what, origin, last_contact } = change;
         match what {
             ChangeDetail::Object { before, after } => {
                 let version = if let Origin::Watch(version) = &origin { Some(&**version) } else { None };
@@ -101,19 +103,12 @@ impl Journal {
                     }
                     self.event(fingerprint, event, Some(object.cluster_key().name));
                 }
-                if object.kind() == Kind::HostedCluster && version.is_some() {
-                    // A cluster's watch event proves that the spoke was observed, sooner than the next contact will.
-                    self.extend(&spoke, time);
-                }
                 if before.as_ref().zip(after.as_ref()).is_none_or(|(before, after)| !before.is_recorded_as(after)) {
                     self.writes.push(Write::State(spoke.clone(), time, object.clone(), after.clone()));
                 }
                 self.writes.push(Write::Object(spoke, object, after));
             }
             ChangeDetail::Connection { from, connection } => {
-                if connection.state != SpokeState::Live {
-                    self.close(&spoke);
-                }
                 let event = describe::connection(&spoke, time, from, &connection);
                 // Only match duplicates that are newer than our previous state change.
                 let earliest = self.state_changed.insert(spoke.clone(), time).max(last_contact);
@@ -121,17 +116,13 @@ impl Journal {
                 self.spokes.insert(spoke);
             }
             ChangeDetail::Relisted => {
-                let from = self.close(&spoke).max(last_contact);
+                let from = interrupted_at.max(last_contact);
                 let message = "the spoke was not watched for a time; changes in that time are recorded at the time of the new list";
                 let gap = Event::new(ChangeKind::Gap, time, Some(spoke)).spanning(from, Some(time), message);
                 self.event(Fingerprint::new(&gap, "", None, from), gap, None);
             }
-            ChangeDetail::Contact { at, view } => {
-                self.writes.push(Write::View(spoke.clone(), time, view));
-                self.contact(spoke, time, at);
-            }
+            ChangeDetail::Contact { view, .. } => self.writes.push(Write::View(spoke, time, view)),
             ChangeDetail::Released => {
-                self.close(&spoke);
                 self.health_changes.remove(&spoke);
                 self.spoke_attributes.remove(&spoke);
                 self.writes.push(Write::Release(spoke, time));
@@ -151,9 +142,17 @@ impl Journal {
         self.writes.push(Write::Event(Box::new(EventRecord { serial: self.last, fingerprint, event, cluster })));
     }
 
-    fn contact(&mut self, spoke: SpokeName, time: Time, at: Time) {
-        self.ongoing.entry(spoke.clone()).or_insert(Interval(time, time));
-        self.extend(&spoke, at);
+    /// Returns the end of the observed interval, if the proof ends one.
+    fn prove(&mut self, spoke: &SpokeName, time: Time, proof: Proof) -> Option<Time> {
+        match proof {
+            Proof::Contact(at) => {
+                self.ongoing.entry(spoke.clone()).or_insert(Interval(time, time));
+                self.extend(spoke, at);
+            }
+            Proof::ClusterChanged => self.extend(spoke, time),
+            Proof::Interrupted => return self.close(spoke),
+        }
+        None
     }
 
     fn extend(&mut self, spoke: &SpokeName, to: Time) {

@@ -25,7 +25,7 @@ impl<'a> ViewContext<'a> {
             incidents: &snapshot.incidents,
             stuck_after: &snapshot.stuck_after,
             now: snapshot.now.time,
-            stopwatch: spoke.stopwatch_at(snapshot.now),
+            stopwatch: spoke.stopwatch,
         }
     }
 

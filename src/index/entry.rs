@@ -57,6 +57,15 @@ impl Entry {
         }
     }
 
+    /// Takes over the meter of the entry that it replaces at this reading of the stopwatch.
+    ///
+    /// The reading is used only if [`Self::serving`] changes. Such a change is a proof, and another may not be.
+    pub(super) fn metered_after(self, before: Option<&Self>, at: Duration) -> Self {
+        let Some(before) = before else { return self };
+        let meter = if before.serving() == self.serving() { before.meter } else { before.meter(at) };
+        Self { meter, ..self }
+    }
+
     /// The operation that has taken too long, if any.
     pub fn stuck(&self, limits: &StuckAfter, now: Time) -> Option<Operation> {
         let Underway { operation, since, .. } = self.verdict.underway?;

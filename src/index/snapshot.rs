@@ -3,10 +3,10 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
-use super::{StuckAfter, View, control_planes::ControlPlaneReports, counters::Counters, stopwatch::Stopwatch};
+use super::{InstallCounts, StuckAfter, View, control_planes::ControlPlaneReports, counters::Counters};
 use crate::{
     model::{
         Connection, Counts, Failure, Kind, Labels, Moment, OpenIncident, Operator, OperatorState, PerKind, Source,
@@ -50,10 +50,6 @@ pub struct SourceStatus {
     pub error: Option<Failure>,
 }
 
-/// Readers count time only up to this long ago. A change that stops a counter is published a moment after it is
-/// timed, and a reader must not count past it meanwhile: Prometheus would take the step back for a counter reset.
-const PUBLISH_MARGIN: Duration = Duration::from_secs(1);
-
 /// A spoke as its task last published it. Never changes.
 #[derive(Clone, Debug)]
 pub struct SpokeSnapshot {
@@ -67,13 +63,15 @@ pub struct SpokeSnapshot {
     pub control_planes: ControlPlaneReports,
     pub exporting: bool,
     pub counters: Arc<Counters>,
+    pub installs: InstallCounts,
     pub errors: [u64; Stage::ALL.len()],
     pub events: PerKind<u64>,
     pub credential_expiry: Option<Time>,
     pub(super) operator: Operator,
     pub(super) is_operator_version_read: bool,
     pub(super) connection: Connection,
-    pub(super) stopwatch: Stopwatch,
+    /// For how long it has been exported, and proven to be observed.
+    pub(super) stopwatch: Duration,
 }
 
 impl SpokeSnapshot {
@@ -82,12 +80,11 @@ impl SpokeSnapshot {
     /// The spoke's task does the same when its timer fires. Readers do not rely on that, so old data is never passed
     /// off as current, even if the task is late.
     pub fn as_of(self: Arc<Self>, now: Moment) -> Arc<Self> {
-        let Some(expired_at) = self.connection.expires_at().filter(|&deadline| deadline <= now.instant) else {
+        if !self.connection.is_expired(now) {
             return self;
-        };
+        }
         let mut lost = Self { control_planes: ControlPlaneReports::default(), ..Self::clone(&self) };
         lost.connection.expire(now);
-        lost.stopwatch.set_running(false, margin_before(now).min(expired_at));
         Arc::new(Self { state: lost.connection.state, error: lost.connection.error().cloned(), ..lost })
     }
 
@@ -102,18 +99,10 @@ impl SpokeSnapshot {
         Operator { state, ..self.operator.clone() }
     }
 
-    pub fn stopwatch_at(&self, now: Moment) -> Duration {
-        self.stopwatch.read(margin_before(now))
-    }
-
     pub fn counts(&self, kind: Kind) -> Option<Counts> {
         let counts = self.view.as_ref()?.tally.counts[kind];
         Some(if self.is_live() { counts } else { counts.all_unknown() })
     }
-}
-
-fn margin_before(now: Moment) -> Instant {
-    now.instant.checked_sub(PUBLISH_MARGIN).unwrap_or(now.instant)
 }
 
 #[derive(Clone, Debug)]

@@ -1,22 +1,47 @@
-//! Measures the time for which a spoke is live and exported.
+//! Measures the time for which a spoke is exported, and proven to be observed. The history counts by the same [`Proof`].
 //!
 //! Each cluster's availability is metered against its spoke's stopwatch, so losing a spoke touches none of its clusters.
 
 use std::time::{Duration, Instant};
 
+use super::Proof;
+use crate::model::Moment;
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Stopwatch {
-    elapsed: Duration,
-    running_since: Option<Instant>,
+    /// Never goes back.
+    pub proven: Duration,
+    /// The last proof, while an observed interval goes on.
+    proven_until: Option<Instant>,
+    exporting: bool,
 }
 
 impl Stopwatch {
-    /// Never less than at the last call of [`Self::set_running`].
-    pub fn read(self, now: Instant) -> Duration {
-        self.elapsed + self.running_since.map_or(Duration::ZERO, |since| now.saturating_duration_since(since))
+    /// What it will read if a change at `now` is a proof.
+    pub fn reading_at(self, now: Instant) -> Duration {
+        let since = self.proven_until.filter(|_| self.exporting);
+        self.proven + since.map_or(Duration::ZERO, |since| now.saturating_duration_since(since))
     }
 
-    pub fn set_running(&mut self, running: bool, now: Instant) {
-        *self = Self { elapsed: self.read(now), running_since: running.then_some(now) };
+    pub fn note(&mut self, proof: Proof, now: Moment) {
+        match proof {
+            Proof::Contact(at) => {
+                self.proven_until.get_or_insert(now.instant);
+                now.instant.checked_sub(now.time.since(at)).into_iter().for_each(|at| self.advance(at));
+            }
+            Proof::ClusterChanged => self.advance(now.instant),
+            Proof::Interrupted => self.proven_until = None,
+        }
+    }
+
+    fn advance(&mut self, to: Instant) {
+        (self.proven, self.proven_until) = (self.reading_at(to), self.proven_until.map(|until| until.max(to)));
+    }
+
+    /// The time before a shard began to export was another shard's to count.
+    pub fn set_exporting(&mut self, exporting: bool, now: Instant) {
+        if self.exporting != exporting {
+            (self.exporting, self.proven_until) = (exporting, self.proven_until.map(|_| now));
+        }
     }
 }

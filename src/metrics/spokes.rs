@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use super::{Family, Writer, writer::Millis};
 use crate::{
-    index::{DURATION_BUCKETS, STATUSES, SpokeSnapshot},
-    model::{Health, Kind, OperatorState, Stage, Time},
+    index::{DURATION_BUCKETS, InstallOutcome, STATUSES, SpokeSnapshot},
+    model::{Health, Kind, OperatorState, Owner, Stage, Time},
 };
 
 type WriteSpoke = fn(&mut Writer, &SpokeSnapshot);
@@ -92,6 +92,18 @@ pub const FAMILIES: &[(Family, WriteSpoke)] = &[
             }
         },
     ),
+    (Family::new("fleetwatch_installs_total", "Installs of HostedClusters, each by its first outcome."), installs),
+    (
+        Family::new(
+            "fleetwatch_installs_blocked",
+            "Installs with no outcome yet, and a fault that is neither silenced nor the user's.",
+        ),
+        |out, spoke| {
+            for region in spoke.installs.by_region.keys().filter(|_| spoke.is_live()) {
+                out.sample(&[("region", region)], spoke.installs.blocked(region) as u64);
+            }
+        },
+    ),
     (
         Family {
             name: Cow::Borrowed("fleetwatch_operation_duration_seconds"),
@@ -112,6 +124,16 @@ fn counts(out: &mut Writer, spoke: &SpokeSnapshot, kind: Kind) {
     let Some(counts) = spoke.counts(kind) else { return };
     for health in Health::ALL {
         out.sample(&[("health", health.as_str())], counts[health]);
+    }
+}
+
+fn installs(out: &mut Writer, spoke: &SpokeSnapshot) {
+    for (region, counts) in &spoke.installs.by_region {
+        for ((outcome, owner), count) in
+            counts.iter().map(|(&outcome, &count)| (InstallOutcome::labels(outcome), count))
+        {
+            out.sample(&[("region", region), ("outcome", outcome), ("owner", owner.map_or("", Owner::as_str))], count);
+        }
     }
 }
 

@@ -18,6 +18,7 @@ fn start(events: BoxStream<'static, SourceEvent>) -> (PublishedSpoke, watch::Sen
     let manager = Arc::new(SpokeManager {
         watch_scope: WatchScope::default(),
         control_planes: false,
+        stuck_after: Default::default(),
         timing: Timing::new(STALE_AFTER),
         operator_stale_after: Duration::from_mins(2),
         lists: ListSemaphore::new(1),

@@ -230,8 +230,8 @@ impl Objects {
                     == (&verdict, &id, silenced, &profile)
         };
         before.filter(same).cloned().unwrap_or_else(|| {
-            let meter = before.map_or(Meter::starting(batch.stopwatch), |before| before.meter(batch.stopwatch));
-            Arc::new(Entry { object, verdict, id, silenced, profile, meter })
+            let entry = Entry { object, verdict, id, silenced, profile, meter: Meter::starting(batch.stopwatch) };
+            Arc::new(entry.metered_after(before.map(Arc::as_ref), batch.stopwatch))
         })
     }
 

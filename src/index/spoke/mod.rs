@@ -8,8 +8,9 @@ use std::{
 };
 
 use super::{
-    Change, ChangeDetail, ControlPlanes, LastKnown, Origin, SpokeSnapshot, Update, Visibility,
+    Change, ChangeDetail, ControlPlanes, LastKnown, Origin, SpokeSnapshot, StuckAfter, Update, Visibility,
     counters::Counters,
+    installs::Installs,
     leases::Leases,
     objects::{EntryChange, Objects},
     stopwatch::Stopwatch,
@@ -39,6 +40,7 @@ pub struct SpokeIndex {
     exporting: bool,
     stopwatch: Stopwatch,
     counters: Arc<Counters>,
+    installs: Installs,
     errors: [u64; Stage::ALL.len()],
     events: PerKind<u64>,
     /// An error in the spoke's definition, which leaves the last good definition in use.
@@ -65,6 +67,7 @@ impl SpokeIndex {
             exporting: false,
             stopwatch: Stopwatch::default(),
             counters: Arc::default(),
+            installs: Installs::default(),
             errors: Default::default(),
             events: PerKind::default(),
             misconfigured: None,
@@ -72,6 +75,11 @@ impl SpokeIndex {
             credential_expiry: None,
             changes: Vec::new(),
         }
+    }
+
+    pub fn with_stuck_after(mut self, stuck_after: StuckAfter) -> Self {
+        self.installs.stuck_after = stuck_after;
+        self
     }
 
     /// When [`Self::expire`] is next due.
@@ -96,7 +104,9 @@ impl SpokeIndex {
         self.objects.restore(objects, last_judged.map_or(now.time, |at| at.min(now.time)));
         for entry in self.objects.view.entries[Kind::HostedCluster].values() {
             self.control_planes.note(None, Some(entry));
+            self.installs.note(None, Some(entry));
         }
+        self.installs.skip_stuck(last_contact.unwrap_or(now.time));
         self.control_plane_leases = Leases::restored(self.objects.stopped_operators());
         self.listed = true;
         self.connection.restore(last_contact);
@@ -109,7 +119,9 @@ impl SpokeIndex {
             self.report(ChangeDetail::Relisted, Origin::Spoke, self.connection.last_contact(), now);
         }
         self.update(updates, if self.listed { Origin::Relist } else { Origin::FirstList }, now);
-        self.listed = true;
+        if !std::mem::replace(&mut self.listed, true) {
+            self.installs.skip_stuck(now.time);
+        }
         self.contact(contact, now);
     }
 
@@ -122,9 +134,7 @@ impl SpokeIndex {
     }
 
     fn update(&mut self, updates: Vec<Update>, origin: Origin, now: Moment) {
-        // Readers get at least this reading, so they see every cluster's meter up to its change.
-        self.update_stopwatch(now.instant);
-        let changes = self.objects.apply(updates, now.time, self.stopwatch.read(now.instant));
+        let changes = self.objects.apply(updates, now.time, self.stopwatch.reading_at(now.instant));
         self.record(changes, &origin, self.connection.last_contact(), now);
     }
 
@@ -137,8 +147,7 @@ impl SpokeIndex {
     /// Turns the verdicts whose grace period has ended.
     pub fn recheck(&mut self, now: Moment) {
         if let Some(due) = self.objects.next_recheck().filter(|&due| self.connection.is_live() && due <= now.time) {
-            self.update_stopwatch(now.instant);
-            let changes = self.objects.recheck(now.time, self.stopwatch.read(now.instant));
+            let changes = self.objects.recheck(now.time, self.stopwatch.reading_at(now.instant));
             self.record(changes, &Origin::Elapsed, Some(due - COPY_SKEW), now);
         }
     }
@@ -150,6 +159,7 @@ impl SpokeIndex {
             if let Some(before) = before.as_ref().filter(|_| self.exporting) {
                 Arc::make_mut(&mut self.counters).count(before, after.as_deref(), now.time);
             }
+            self.installs.note(before.as_ref(), after.as_ref());
             self.control_planes.note(before.as_deref(), after.as_deref());
             self.report(ChangeDetail::Object { before, after }, origin.clone(), earliest, now);
         }
@@ -161,6 +171,7 @@ impl SpokeIndex {
         if self.connection.is_live() && earlier != Some(at.time) {
             let view = self.objects.view.clone();
             self.report(ChangeDetail::Contact { at: at.time, view }, Origin::Spoke, earlier, now);
+            self.installs.count_stuck(now.time);
         }
     }
 
@@ -177,11 +188,8 @@ impl SpokeIndex {
     fn change_connection(&mut self, now: Moment, change: impl FnOnce(&mut Connection)) {
         let status = |connection: &Connection| (connection.state, connection.error().map(|error| error.stage));
         let (before, last_contact) = (status(&self.connection), self.connection.last_contact());
-        // Time past the deadline was not observed, however late this is called.
-        let observed_until = self.expires_at().map_or(now.instant, |deadline| deadline.min(now.instant));
         change(&mut self.connection);
         if status(&self.connection) != before {
-            self.update_stopwatch(observed_until);
             self.control_planes.forget();
             self.hypershift_leases.interrupt();
             self.control_plane_leases.interrupt();
@@ -194,12 +202,8 @@ impl SpokeIndex {
         if self.exporting && !exporting {
             self.control_planes.forget();
         }
-        self.exporting = exporting;
-        self.update_stopwatch(now.instant);
-    }
-
-    fn update_stopwatch(&mut self, now: Instant) {
-        self.stopwatch.set_running(self.exporting && self.connection.is_live(), now);
+        (self.exporting, self.installs.exporting) = (exporting, exporting);
+        self.stopwatch.set_exporting(exporting, now.instant);
     }
 
     pub fn set_misconfigured(&mut self, failure: Option<Failure>) {
@@ -213,7 +217,11 @@ impl SpokeIndex {
     }
 
     fn report(&mut self, what: ChangeDetail, origin: Origin, last_contact: Option<Time>, now: Moment) {
-        self.changes.push(Change { time: now.time, spoke: self.name.clone(), what, origin, last_contact });
+        let change = Change { time: now.time, spoke: self.name.clone(), what, origin, last_contact };
+        if let Some(proof) = change.proof() {
+            self.stopwatch.note(proof, now);
+        }
+        self.changes.push(change);
     }
 
     /// What has happened since the last call, in order.
@@ -232,13 +240,14 @@ impl SpokeIndex {
             control_planes: self.control_planes.reports.clone(),
             exporting: self.exporting,
             counters: self.counters.clone(),
+            installs: self.installs.counts.clone(),
             errors: self.errors,
             events: self.events.clone(),
             credential_expiry: self.credential_expiry,
             operator: self.operator.clone(),
             is_operator_version_read: self.is_operator_version_read,
             connection: self.connection.clone(),
-            stopwatch: self.stopwatch,
+            stopwatch: self.stopwatch.proven,
         })
     }
 }

@@ -22,8 +22,7 @@ impl SpokeIndex {
             self.update_forced_loss(now);
         }
         self.control_plane_leases.observe(control_planes, stale_after);
-        self.update_stopwatch(now.instant);
-        let (stopped, stopwatch) = (self.control_plane_leases.stopped(), self.stopwatch.read(now.instant));
+        let (stopped, stopwatch) = (self.control_plane_leases.stopped(), self.stopwatch.reading_at(now.instant));
         let changes = self.objects.set_stopped_operators(stopped, now.time, stopwatch);
         // Each copy reads the Leases at its own times.
         self.record(changes, &Origin::Elapsed, Some(now.time - stale_after / 2), now);

@@ -1,4 +1,5 @@
 mod attributes;
+mod installs;
 mod lives;
 mod periods;
 
@@ -95,27 +96,18 @@ fn availability_is_metered_only_while_the_cluster_is_seen_and_exported() {
     put(&mut spoke, cluster("oak").with("Available=False"), 130);
     spoke.set_exporting(false, moment(133));
     spoke.set_exporting(true, moment(200));
-    // A reader counts up to a second ago.
-    assert_eq!(metered(&spoke, 205), (27, 7));
-    // The time ends when the spoke is lost, whether or not its task has noticed.
-    assert_eq!(metered(&spoke, 5000), (923, 903));
+    assert_eq!(metered(&spoke), (20, 0));
+    spoke.contact(moment(204), moment(205));
+    assert_eq!(metered(&spoke), (24, 4));
+    // The time from the last proof to the loss is not counted.
     spoke.expire(moment(4000));
-    assert_eq!(metered(&spoke, 5000), (923, 903));
+    assert_eq!(metered(&spoke), (24, 4));
 }
 
-/// The observed and unavailable seconds of the one cluster, as a reader gets them at this second.
-fn metered(spoke: &SpokeIndex, second: u64) -> (u64, u64) {
-    let snapshot = spoke.snapshot().as_of(moment(second));
-    let meter = entries(spoke, Kind::HostedCluster)[0].meter(snapshot.stopwatch_at(moment(second)));
+/// The observed and unavailable seconds of the one cluster.
+fn metered(spoke: &SpokeIndex) -> (u64, u64) {
+    let meter = entries(spoke, Kind::HostedCluster)[0].meter(spoke.snapshot().stopwatch);
     (meter.observed.as_secs(), meter.unavailable.as_secs())
-}
-
-#[test]
-fn a_counter_never_goes_back_for_a_reader_who_came_just_before_a_change_was_published() {
-    let mut spoke = spoke(&[cluster("oak").with("Available=False")]);
-    let (_, before_publishing) = metered(&spoke, 111);
-    put(&mut spoke, cluster("oak"), 110);
-    assert_eq!((before_publishing, metered(&spoke, 112).1), (10, 10));
 }
 
 #[test]
