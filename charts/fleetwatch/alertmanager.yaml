@@ -21,6 +21,8 @@ route:
     - matchers: [alertname = FleetwatchUserFault]
       receiver: user
       group_by: [alertname, spoke, namespace, exported_namespace]
+    - matchers: [alertname = FleetwatchInstallsFailing]
+      group_by: [alertname, region]
 
 receivers:
   - name: on-call

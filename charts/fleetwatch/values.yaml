@@ -99,6 +99,8 @@ prometheusRule:
   disabledAlerts: []
   # The availability, in percent over 30 days, that the burn rates are measured against.
   availabilityObjective: 99.95
+  # The share of installs, in percent, that should succeed.
+  installObjective: 98
   # Also record the hostedClusterAPI_* series that ARO-HCP's rules read.
   aroHcp: false
 

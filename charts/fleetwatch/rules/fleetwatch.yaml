@@ -434,6 +434,76 @@ groups:
           description: At least three, and a fifth, of the HostedClusters on {{ $labels.spoke }} are unavailable or degraded.
           runbook_url: docs/runbook.md#fleetwatchmanyclustersfailing
 
+      # Installs, less those that were cancelled or silenced, or that failed by their user's fault.
+      - record: spoke:fleetwatch_installs:rate5m
+        expr: |
+          sum without (owner) (
+            max without (container, endpoint, instance, job, namespace, pod, service) (
+              rate(fleetwatch_installs_total{outcome=~"succeeded|failed|stuck", owner!="user"}[5m])
+            )
+          )
+      - record: spoke:fleetwatch_installs_blocked:max
+        expr: |
+          max without (container, endpoint, instance, job, namespace, pod, service) (fleetwatch_installs_blocked)
+          or ignoring (namespace) (spoke:fleetwatch_installs_blocked:max and ignoring (region) spoke:fleetwatch_gap:bool)
+      # The region "all" is the fleet.
+      - record: region:fleetwatch_installs:rate5m
+        expr: |
+          sum without (spoke) (spoke:fleetwatch_installs:rate5m)
+          or label_replace(sum without (spoke, region) (spoke:fleetwatch_installs:rate5m), "region", "all", "", "")
+      # A blocked install that turns stuck leaves this average as fast as it enters the sums below.
+      - record: region:fleetwatch_installs_blocked:avg5m
+        expr: |
+          label_replace(
+            sum without (spoke) (avg_over_time(spoke:fleetwatch_installs_blocked:max[5m]))
+            or label_replace(sum without (spoke, region) (avg_over_time(spoke:fleetwatch_installs_blocked:max[5m])), "region", "all", "", ""),
+            "outcome", "blocked", "", ""
+          )
+      # Sums of short windows, because a spoke may have moved to another shard. Those that are blocked now count as failing.
+      - record: region:fleetwatch_installs:increase30m
+        expr: 60 * sum_over_time(region:fleetwatch_installs:rate5m[30m:1m]) or region:fleetwatch_installs_blocked:avg5m
+      - record: region:fleetwatch_install_budget:burnrate30m
+        expr: |
+          sum without (outcome) (region:fleetwatch_installs:increase30m{outcome!="succeeded"})
+          / sum without (outcome) (region:fleetwatch_installs:increase30m) / (1 - 98 / 100)
+      - record: region:fleetwatch_installs:increase1h
+        expr: 60 * sum_over_time(region:fleetwatch_installs:rate5m[1h:1m]) or region:fleetwatch_installs_blocked:avg5m
+      - record: region:fleetwatch_install_budget:burnrate1h
+        expr: |
+          sum without (outcome) (region:fleetwatch_installs:increase1h{outcome!="succeeded"})
+          / sum without (outcome) (region:fleetwatch_installs:increase1h) / (1 - 98 / 100)
+      - record: region:fleetwatch_installs:increase6h
+        expr: 60 * sum_over_time(region:fleetwatch_installs:rate5m[6h:1m]) or region:fleetwatch_installs_blocked:avg5m
+      - record: region:fleetwatch_install_budget:burnrate6h
+        expr: |
+          sum without (outcome) (region:fleetwatch_installs:increase6h{outcome!="succeeded"})
+          / sum without (outcome) (region:fleetwatch_installs:increase6h) / (1 - 98 / 100)
+      # It takes two failures; the sums are not whole numbers. Half an hour with no installs at all is no recovery.
+      - record: region:fleetwatch_installs_failing:bool
+        expr: |
+          group without () (
+            (
+              region:fleetwatch_install_budget:burnrate1h > 14.4
+                and sum without (outcome) (region:fleetwatch_installs:increase1h{outcome!="succeeded"}) > 1.5
+              or region:fleetwatch_install_budget:burnrate6h > 6
+                and sum without (outcome) (region:fleetwatch_installs:increase6h{outcome!="succeeded"}) > 1.5
+            )
+            unless region:fleetwatch_install_budget:burnrate30m < 6
+          )
+      - alert: FleetwatchInstallsFailing
+        expr: |
+          region:fleetwatch_installs_failing:bool{region!="all"}
+          or ignoring (region) region:fleetwatch_installs_failing:bool{region="all"}
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: Installs of hosted clusters are failing.
+          description: >-
+            Too many installs {{ if eq $labels.region "all" }}in the fleet{{ else if eq $labels.region "none" }}with no region{{ else }}in {{ $labels.region }}{{ end }}
+            are blocked, got stuck or were deleted while failing.
+          runbook_url: docs/runbook.md#fleetwatchinstallsfailing
+
       - record: spoke:fleetwatch_capacity_used:ratio
         expr: |
           sum without (namespace, health) (spoke:fleetwatch_hostedclusters:max)

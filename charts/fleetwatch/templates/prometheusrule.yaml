@@ -1,6 +1,9 @@
 {{- if .Values.prometheusRule.enabled -}}
 {{- $values := .Values.prometheusRule -}}
-{{- $rules := .Files.Get "rules/fleetwatch.yaml" | replace "99.95" (toString ($values.availabilityObjective | default 99.95)) -}}
+{{- /* The placeholder keeps one objective from being taken for the other. */ -}}
+{{- $rules := .Files.Get "rules/fleetwatch.yaml" | replace "(1 - 98 / 100)" "(1 - INSTALL_OBJECTIVE / 100)" -}}
+{{- $rules = $rules | replace "99.95" (toString ($values.availabilityObjective | default 99.95)) -}}
+{{- $rules = $rules | replace "INSTALL_OBJECTIVE" (toString ($values.installObjective | default 98)) -}}
 {{- $groups := ($rules | replace "docs/runbook.md" $values.runbookUrl | fromYaml).groups -}}
 {{- if and $values.aroHcp (not .Values.aroHcpMetrics) -}}
   {{- $groups = concat $groups (.Files.Get "rules/aro-hcp.yaml" | fromYaml).groups -}}

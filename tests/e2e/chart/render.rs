@@ -122,6 +122,7 @@ fn values_that_cannot_work_are_refused_by_name() {
         (json!({"drainTimeoutSeconds": 10}), "handoverSeconds"),
         (json!({"serviceMonitor": {"enabled": true, "interval": "2m"}}), "handoverSeconds"),
         (json!({"prometheusRule": {"enabled": true, "disabledAlerts": ["Typo"]}}), "Typo"),
+        (json!({"prometheusRule": {"installObjective": 90}}), "installObjective"),
         (json!({"prometheusRule": {"availabilityObjective": 100}}), "availabilityObjective"),
         (json!({"prometheusRule": {"availabilityObjective": 0.999}}), "availabilityObjective"),
     ] {
@@ -136,6 +137,13 @@ fn the_objective_sets_the_burn_rates_and_their_descriptions() {
     let rules = only("PrometheusRule", &render(CHART, &values)).to_string();
     assert!(rules.contains("/ (1 - 99.5 / 100)") && rules.contains("99.5% availability"), "{rules}");
     assert!(!rules.contains("99.95"), "{rules}");
+}
+
+#[test]
+fn the_install_objective_is_set_apart_from_that_of_availability() {
+    let objectives = json!({"enabled": true, "availabilityObjective": 98, "installObjective": 99.95});
+    let rules = only("PrometheusRule", &render(CHART, &json!({"prometheusRule": objectives}))).to_string();
+    assert!(rules.contains("increase1h) / (1 - 99.95 / 100)") && rules.contains("/ (1 - 98 / 100) > 0"), "{rules}");
 }
 
 #[test]
