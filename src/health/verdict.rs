@@ -106,12 +106,18 @@ pub fn judge(
     };
     assessment.check_generation(subject);
     let verdict = build_verdict(subject, assessment, paused);
-    match before {
-        Some((earlier, before)) => {
-            keep_start_times(verdict, before, earlier.target_version() != object.target_version(), now)
-        }
-        None => verdict,
-    }
+    let Some((earlier, before)) = before else { return verdict };
+    let new_outage = is_another_outage(earlier, before, object, &verdict).then_some(verdict.since);
+    let verdict = keep_start_times(verdict, before, earlier.target_version() != object.target_version(), now);
+    Verdict { since: new_outage.unwrap_or(verdict.since), ..verdict }
+}
+
+/// Whether a cluster has recovered and failed again since it was last seen, as it may while its spoke is lost.
+fn is_another_outage(earlier: &Object, before: &Verdict, object: &Object, verdict: &Verdict) -> bool {
+    let turned = |object: &Object| object.conditions.get("Available")?.changed;
+    [before.health, verdict.health] == [Health::Unavailable; 2]
+        && verdict.since > before.since
+        && turned(earlier).zip(turned(object)).is_some_and(|(earlier, later)| earlier < later)
 }
 
 fn build_verdict(subject: Subject, assessment: Assessment, paused: bool) -> Verdict {

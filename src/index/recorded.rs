@@ -177,6 +177,7 @@ impl Entry {
 
     /// Whether the history would record the same of both.
     pub fn is_recorded_as(&self, other: &Self) -> bool {
-        (&self.id, &self.profile) == (&other.id, &other.profile) && self.recorded_status() == other.recorded_status()
+        (&self.id, &self.profile, self.verdict.since) == (&other.id, &other.profile, other.verdict.since)
+            && self.recorded_status() == other.recorded_status()
     }
 }

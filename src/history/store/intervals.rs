@@ -47,18 +47,21 @@ impl Store {
         let attributes =
             BTreeMap::from_iter(entry.profile.attributes.iter().filter(|(it, _)| *it != Attribute::Subscription));
         let documents = [Document::of(&status)?, Document::of(&attributes)?, Document::of(&entry.identity())?];
-        let select = "SELECT status, attributes, identity, operation_since FROM intervals INDEXED BY current_intervals
+        let health_since = Some(entry.verdict.since);
+        let select = "SELECT status, attributes, identity, health_since, operation_since FROM intervals INDEXED BY current_intervals
             WHERE object = ? AND finish IS NULL";
-        let current: Option<(i64, i64, i64, Option<Time>)> =
+        let current: Option<(i64, i64, i64, Option<Time>, Option<Time>)> =
             self.db.prepare_cached(select)?.query_row([object], |row| row.try_into()).optional()?;
         match current {
-            Some(current) if current == (documents[0].0, documents[1].0, documents[2].0, operation_since) => {
+            Some(current)
+                if current == (documents[0].0, documents[1].0, documents[2].0, health_since, operation_since) =>
+            {
                 return Ok(());
             }
             Some(_) => self.end_interval(object, time)?,
             None => self.add_name(kind, spoke, key)?,
         }
-        let (created, health_since) = (entry.object.created.filter(|_| current.is_none()), Some(entry.verdict.since));
+        let created = entry.object.created.filter(|_| current.is_none());
         self.add_interval(
             object,
             &NewInterval { start: time, finish: None, created, health_since, operation_since, documents },

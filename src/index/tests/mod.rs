@@ -80,6 +80,15 @@ fn an_object_made_again_under_its_name_has_never_served() {
 }
 
 #[test]
+fn an_outage_that_began_between_two_lists_has_its_own_start() {
+    let mut spoke = spoke(&[cluster("oak").with_at("Available=False", 50)]);
+    for (conditions, turned) in [("Available=False/Other", 50), ("Available=False", 150)] {
+        relist(&mut spoke, &[cluster("oak").with_at(conditions, turned)], 200);
+        assert_eq!(entries(&spoke, Kind::HostedCluster)[0].verdict.since, at(turned));
+    }
+}
+
+#[test]
 fn neither_a_first_list_nor_an_idle_relist_counts_a_transition() {
     let transitions = |spoke: &SpokeIndex| spoke.snapshot().counters.transitions.values().flatten().sum::<u64>();
     let mut spoke = spoke(&[cluster("oak"), pool(2, 2)]);
