@@ -59,20 +59,22 @@ fn timeline<'a>(copies: &[CopyRecord<'a>], range: Interval) -> Vec<Piece<'a>> {
     cuts.sort_unstable();
     cuts.dedup();
 
-    let (mut pieces, mut was_seen_absent) = (Vec::<Piece>::new(), false);
+    let mut pieces = Vec::<Piece>::new();
     for interval in cuts.windows(2).map(|pair| Interval(pair[0], pair[1])) {
         let span_of = |copy: &CopyRecord<'a>| Interval::find(copy.spans, interval.0, |span| span.interval);
         let mut watching =
             copies.iter().filter(|copy| Interval::find(copy.observed, interval.0, |&it| it).is_some()).peekable();
         let is_observed = watching.peek().is_some();
         let state = if is_observed {
-            let state = watching.filter_map(span_of).max_by_key(|span| precedence(span)).map(|span| &span.state);
-            was_seen_absent = state.is_none();
-            state
+            watching.filter_map(span_of).max_by_key(|span| precedence(span)).map(|span| &span.state)
         } else {
-            // A copy that has lost the spoke goes on believing in an object that another copy saw deleted.
-            let believed =
-                copies.iter().filter_map(span_of).max_by_key(|span| span.interval.0).filter(|_| !was_seen_absent);
+            // A copy that lost the spoke earlier goes on believing in what another copy saw changed or deleted.
+            let last_watched = |copy: &CopyRecord| {
+                copy.observed[..copy.observed.partition_point(|it| it.1 <= interval.0)].last().map(|it| it.1)
+            };
+            let latest = copies.iter().filter_map(last_watched).max();
+            let best_informed = copies.iter().filter(|copy| last_watched(copy) == latest);
+            let believed = best_informed.filter_map(span_of).max_by_key(|span| span.interval.0);
             // A shard that hands a spoke over ends its intervals, although the objects go on.
             let carried = || pieces.last().filter(|last| !last.is_observed)?.state;
             believed.map(|span| &span.state).or_else(carried).or_else(|| created_by(copies, interval.0))
