@@ -45,6 +45,8 @@ struct Running {
     /// Whether `start` is the object's own timestamp.
     is_dated: bool,
     is_overdue: bool,
+    /// The object's version, as it was last seen.
+    version: Option<Text>,
 }
 
 /// The operations that matched the filter, in order.
@@ -80,8 +82,12 @@ pub fn operations(name: &ObjectName, pieces: &[Piece], stuck_after: &StuckAfter)
         }
         if let Some((state, operation)) = piece.state.and_then(|state| Some((state, state.status.operation?))) {
             let record = || OperationRecord::new(name, operation, state, piece.interval.0);
-            let running =
-                running.get_or_insert_with(|| Running { record: record(), is_dated: false, is_overdue: false });
+            let running = running.get_or_insert_with(|| Running {
+                record: record(),
+                is_dated: false,
+                is_overdue: false,
+                version: None,
+            });
             running.update(state, seen_until(piece), stuck_after);
         }
     }
@@ -142,7 +148,7 @@ impl Running {
         if record.operation != Operation::Delete {
             record.to = state.target().filter(|target| !version::is_digest(target)).or(record.to.take());
         }
-        record.id = state.id.clone();
+        (record.id, self.version) = (state.id.clone(), state.version());
         record.group = record.group.take().or_else(|| state.group.clone());
         record.cause = state.status.cause.clone();
         let is_held = state.status.paused && record.operation != Operation::Delete;
@@ -159,7 +165,8 @@ impl Running {
             // The next upgrade may have begun before this one was seen to end.
             Operation::Upgrade => next.is_some_and(|next| match next.status.operation {
                 None => self.has_target_of(next) && (next.version() != *from || next.target() == *to),
-                Some(_) => !is_seen && next.version() == *to,
+                // A rollback has its target as its version all along, which shows nothing.
+                Some(_) => !is_seen && next.version() == *to && self.version != *to,
             }),
         };
         let next_target = next.and_then(SpanState::target);
