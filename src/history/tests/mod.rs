@@ -1,6 +1,7 @@
 //! A spoke, its queue, journal and store, driven step by step with times that the test gives.
 
 mod duplicates;
+mod month;
 mod observed;
 mod stored;
 

@@ -1,0 +1,159 @@
+//! Plays a script to one copy: its spokes' indexes, its queue, its journal and its file.
+
+use std::{path::Path, sync::Arc, time::Duration};
+
+use serde_json::json;
+
+use super::script::{CAUSES, CLUSTERS_PER_SPOKE, Cluster, Link, MONTH, SPOKES, Script, Step};
+use crate::{
+    history::{
+        heartbeat::Heartbeat,
+        journal::{Journal, Write},
+        queue::ChangeQueue,
+        store::Store,
+    },
+    index::{SpokeIndex, Update, Visibility},
+    model::{Failure, Key, Kind, Object, Stage},
+    testing::{CATALOGUE, at, moment, new_cluster},
+};
+
+struct Process {
+    spokes: [Option<SpokeIndex>; SPOKES.len()],
+    queue: ChangeQueue,
+    journal: Journal,
+    store: Store,
+}
+
+/// The store, as a process that starts after the month finds it.
+pub fn play(script: &Script, copy: usize, path: &Path) -> Store {
+    let (mut running, mut previous) = (None::<Process>, None::<&Step>);
+    for step in &script.steps {
+        let (links, now, midway) = (step.links[copy], step.start, step.start.midpoint(step.end));
+        let was_live = |spoke: usize| previous.is_some_and(|previous| previous.links[copy][spoke] == Link::Live);
+        let live = Vec::from_iter((0..SPOKES.len()).filter(|&spoke| was_live(spoke)));
+        match (links[0], running.take()) {
+            (Link::Stopped | Link::Killed, None) => {}
+            // What it has not proven yet counts up to its end.
+            (Link::Stopped, Some(mut process)) => process.write(now),
+            (Link::Killed, Some(mut process)) => {
+                process.write(now);
+                // It dies with this step's changes in its queue.
+                live.iter().for_each(|&spoke| process.watch(spoke, previous.unwrap(), step));
+            }
+            (_, process) => {
+                let process = running.insert(process.unwrap_or_else(|| Process::start(path, links, now)));
+                live.iter().for_each(|&spoke| process.act(spoke, |index| index.contact(moment(now), moment(now))));
+                for spoke in (0..SPOKES.len()).filter(|&spoke| links[spoke] == Link::Live) {
+                    match previous.filter(|_| was_live(spoke)) {
+                        Some(previous) => process.watch(spoke, previous, step),
+                        None => process.list(spoke, step),
+                    }
+                }
+                // A copy is late to notice that it has stopped observing.
+                links.into_iter().enumerate().for_each(|(spoke, link)| process.interrupt(spoke, link, midway));
+            }
+        }
+        previous = Some(step);
+    }
+    running.into_iter().for_each(|mut process| process.write(MONTH));
+    open(path, MONTH)
+}
+
+fn open(path: &Path, now: u64) -> Store {
+    Store::open(path, 1 << 30, at(now), &Heartbeat::default()).unwrap()
+}
+
+fn new_index(spoke: usize) -> SpokeIndex {
+    SpokeIndex::new(SPOKES[spoke].into(), Visibility::default(), Duration::from_hours(24), CATALOGUE.clone())
+}
+
+impl Process {
+    fn start(path: &Path, links: [Link; SPOKES.len()], now: u64) -> Self {
+        let store = open(path, now);
+        let spokes = std::array::from_fn(|spoke| {
+            let mut index = new_index(spoke);
+            store.last_known(&SPOKES[spoke].into()).unwrap().into_iter().for_each(|it| index.restore(it, moment(now)));
+            (links[spoke] != Link::HandedOver).then_some(index)
+        });
+        Self { spokes, queue: ChangeQueue::new(usize::MAX / 2, at(now)), journal: Journal::default(), store }
+    }
+
+    fn act(&mut self, spoke: usize, act: impl FnOnce(&mut SpokeIndex)) {
+        let index = self.spokes[spoke].get_or_insert_with(|| new_index(spoke));
+        act(index);
+        index.take_changes().into_iter().for_each(|change| self.queue.push(change));
+    }
+
+    fn write(&mut self, now: u64) {
+        let mut writes = self.journal.digest(self.queue.take(usize::MAX, at(now)).0);
+        writes.push(Write::Alive(at(now)));
+        self.store.write(&writes).unwrap();
+    }
+
+    fn list(&mut self, spoke: usize, step: &Step) {
+        let objects = clusters_of(spoke).filter_map(|number| Some(object(number, step.clusters[number].as_ref()?)));
+        self.act(spoke, |index| index.replace(objects.collect(), moment(step.start), moment(step.start)));
+    }
+
+    fn watch(&mut self, spoke: usize, previous: &Step, step: &Step) {
+        for number in clusters_of(spoke).filter(|&number| previous.clusters[number] != step.clusters[number]) {
+            let update = match &step.clusters[number] {
+                Some(cluster) => Update::Put(object(number, cluster)),
+                None => {
+                    Update::Delete(Kind::HostedCluster, Key { namespace: "clusters".into(), name: name(number).into() })
+                }
+            };
+            self.act(spoke, |index| index.apply(vec![update], &step.start.to_string(), moment(step.start)));
+        }
+    }
+
+    fn interrupt(&mut self, spoke: usize, link: Link, now: u64) {
+        match link {
+            Link::Lost => {
+                self.act(spoke, |index| index.fail(Failure::new(Stage::Reach, "refused").fatal(), moment(now)))
+            }
+            Link::HandedOver if self.spokes[spoke].is_some() => {
+                self.act(spoke, |index| index.release(moment(now)));
+                self.spokes[spoke] = None;
+            }
+            _ => {}
+        }
+    }
+}
+
+fn clusters_of(spoke: usize) -> impl Iterator<Item = usize> {
+    (0..CLUSTERS_PER_SPOKE).map(move |number| spoke * CLUSTERS_PER_SPOKE + number)
+}
+
+pub fn name(number: usize) -> String {
+    format!("oak-{number:02}")
+}
+
+fn object(number: usize, cluster: &Cluster) -> Arc<Object> {
+    let mut object = new_cluster(&name(number))
+        .set("/metadata/uid", format!("{number}-{}", cluster.created))
+        .set("/metadata/creationTimestamp", at(cluster.created).to_string())
+        .set("/metadata/deletionTimestamp", cluster.deleted.map(|deleted| at(deleted).to_string()))
+        .set("/metadata/labels/customer", format!("customer-{}", cluster.customer))
+        .set("/spec/clusterID", format!("id-{}", cluster.created))
+        .set("/spec/release/image", format!("example.com/release:4.19.{}", cluster.target));
+    if cluster.is_silenced {
+        object = object.set("/metadata/labels/hypershift.openshift.io~1silence-cluster-alerts", "maintenance");
+    }
+    if let Some(fault) = cluster.fault {
+        // Etcd and the infrastructure take their time in any install.
+        let type_ = if cluster.history.is_empty() { "ValidOIDCConfiguration" } else { CAUSES[fault].0 };
+        object = object.with_at(&format!("{type_}=False/Broken"), cluster.since);
+    }
+    if !cluster.history.is_empty() {
+        let entry = |&(version, started, is_complete): &(u32, u64, bool)| {
+            let state = if is_complete { "Completed" } else { "Partial" };
+            json!({"state": state, "version": format!("4.19.{version}"), "startedTime": at(started)})
+        };
+        let available = if cluster.fault.is_some() { "Available=False" } else { "Available=True" };
+        object = object
+            .with_at(available, cluster.since)
+            .set("/status/version/history", Vec::from_iter(cluster.history.iter().map(entry)));
+    }
+    object.build()
+}

@@ -1,0 +1,194 @@
+//! A seeded month on two copies. Every report must equal the script's own account of it, to the second.
+
+mod copy;
+mod counters;
+mod script;
+mod truth;
+
+use std::{collections::BTreeSet, time::Duration};
+
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+use self::{
+    script::{CLUSTERS, CLUSTERS_PER_SPOKE, COPIES, Link, MONTH, SPOKES, Script},
+    truth::Truth,
+};
+use crate::{
+    analysis::Ledger,
+    document::report::{AvailabilityDoc, AvailabilityTotalsDoc, OperationDoc, OutageDoc},
+    history::store::{IntervalQuery, Store},
+    index::{Entry, Snapshot, StuckAfter},
+    model::{Attribute, AttributeKey, Interval, Kind},
+    report::{self, ObjectName, Piece, ReportQuery, Topic, availability::AvailabilityReport, merge_slices},
+    testing::{at, moment},
+};
+
+/// The reports on one range, read from all copies `limit` objects at a time.
+struct Reports<'a> {
+    stores: &'a [Store],
+    range: Interval,
+    limit: usize,
+}
+
+impl Reports<'_> {
+    fn walk(&self, topic: Topic, by: &[AttributeKey], mut visit: impl FnMut(&ObjectName, &[Piece])) {
+        let (kind, range, limit) = (Kind::HostedCluster, self.range, self.limit);
+        let mut query =
+            ReportQuery { topic, kind, range, filter: Default::default(), by: by.into(), after: None, limit };
+        loop {
+            let recorded =
+                self.stores.iter().map(|store| store.intervals(&(&query).into(), &Default::default()).unwrap());
+            let slices = Vec::from_iter(recorded.map(|slice| query.reduce(slice, &Ledger::default())));
+            query.after = merge_slices(&slices, range, &mut visit);
+            if query.after.is_none() {
+                return;
+            }
+        }
+    }
+
+    /// The rows, and their totals.
+    fn availability(&self, by: &[AttributeKey]) -> (Vec<Value>, Value) {
+        let mut report = AvailabilityReport::with_periods(self.range);
+        self.walk(Topic::Availability, by, |name, pieces| report.add(name, pieces));
+        let (rows, totals) = (
+            AvailabilityDoc::rows(&report, by, self.range, 0.99),
+            AvailabilityTotalsDoc::new(&report, self.range, 0.99),
+        );
+        for row in rows.iter().chain([&totals.all]) {
+            let sum = row.available_seconds + row.unavailable_seconds + row.unobserved_seconds;
+            assert_eq!(sum, (self.range.length() * row.clusters).as_secs_f64(), "{row:?}");
+        }
+        let of_periods: f64 = totals.periods.iter().map(|period| period.all.unavailable_seconds).sum();
+        assert_eq!(of_periods, totals.all.unavailable_seconds);
+        (rows.iter().map(|row| json!(row)).collect(), json!(totals))
+    }
+
+    fn outages(&self) -> Vec<Value> {
+        let mut rows = Vec::new();
+        self.walk(Topic::Outages, &[], |name, pieces| {
+            for mut outage in report::outages::outages(name, pieces).iter().map(|it| OutageDoc::new(it, None)) {
+                assert!(outage.causes.is_sorted_by(|a, b| a.seconds >= b.seconds), "{outage:?}");
+                outage.causes.sort_by(|a, b| a.type_.cmp(&b.type_));
+                let mut row = json!(outage);
+                row["causes"] = outage.causes.iter().map(|it| json!([it.type_, it.owner, it.seconds])).collect();
+                rows.push(row);
+            }
+        });
+        rows
+    }
+
+    fn operations(&self) -> Vec<Value> {
+        let mut rows = Vec::new();
+        self.walk(Topic::Operations, &[], |name, pieces| {
+            let records = report::operations::operations(name, pieces, &StuckAfter::default());
+            rows.extend(records.iter().map(|record| json!(OperationDoc::new(record, Kind::HostedCluster))));
+        });
+        rows
+    }
+}
+
+/// Compares the fields that the expected rows have.
+fn assert_rows(actual: &[Value], expected: &[Value], what: &str) {
+    for (actual, expected) in actual.iter().zip(expected) {
+        for (field, value) in expected.as_object().unwrap() {
+            let is_close = actual[field].as_f64().zip(value.as_f64()).is_some_and(|(a, b)| (a - b).abs() < 1e-9);
+            assert!(is_close || actual[field] == *value, "{field} of {what}\n  report: {actual}\n   truth: {expected}");
+        }
+    }
+    assert_eq!(actual.len(), expected.len(), "the rows of {what}");
+}
+
+fn check_reports(stores: &[Store], truth: &Truth, limit: usize, seed: u64) {
+    let reports = Reports { stores, range: Interval(at(truth.since), at(truth.until)), limit };
+    let what = |report: &str| format!("{report} from second {} to {}, with seed {seed}", truth.since, truth.until);
+    let (by_cluster, totals) = reports.availability(&[]);
+    let (by_customer, customers_totals) = reports.availability(&[AttributeKey::Label("customer".into())]);
+    assert_eq!(totals, customers_totals);
+    let first = truth.script.steps.iter().find(|step| truth.since < step.end).unwrap();
+    // If nobody watched at the start of the range, nothing within it says which clusters existed then, or whose they were.
+    let comparable = |mut rows: Vec<Value>| {
+        if !(0..CLUSTERS).all(|number| first.is_observed(number)) {
+            rows.retain(|row| !row["ratio"].is_null());
+            for field in ["clusters", "unobservedSeconds", "absentSeconds", "coverage"] {
+                rows.iter_mut().for_each(|row| row[field] = Value::Null);
+            }
+        }
+        rows
+    };
+    for (actual, expected, report) in [
+        (by_cluster, truth.availability(|number, _| copy::name(number)), "availability"),
+        (by_customer, truth.availability(|_, cluster| cluster.customer.to_string()), "customers"),
+        (vec![totals], truth.availability(|_, _| String::new()), "totals"),
+    ] {
+        assert_rows(&comparable(actual), &comparable(expected), &what(report));
+    }
+    assert_rows(&reports.outages(), &truth.outages(), &what("outages"));
+    assert_rows(&reports.operations(), &truth.operations(), &what("operations"));
+}
+
+fn empty_snapshot() -> Snapshot {
+    let (topology, incidents) = Default::default();
+    Snapshot { now: moment(MONTH), stuck_after: StuckAfter::default(), topology, incidents, spokes: Vec::new() }
+}
+
+/// A copy recalls a spoke as live if and only if it watched it, and then with the clusters as they were.
+fn check_moment(stores: &[Store], script: &Script, second: u64) {
+    let step = script.steps.iter().find(|step| second < step.end).unwrap();
+    let (kind, range) = (Kind::HostedCluster, Interval(at(second), at(second) + Duration::from_millis(1)));
+    let query =
+        IntervalQuery { kind, range, filter: Default::default(), with_attributes: true, after: None, limit: CLUSTERS };
+    let describe = |entry: &Entry| {
+        let (fault, customer) = (entry.fault().map(|it| &it.cause.type_), entry.profile.label(&"customer".into()));
+        let target = entry.profile.attributes.get(Attribute::TargetVersion);
+        json!([entry.object.key.name, entry.verdict.health, fault, customer, target, entry.silenced])
+    };
+    for (store, links) in stores.iter().zip(step.links) {
+        let slice = store.intervals(&query, &Default::default()).unwrap();
+        let snapshot = empty_snapshot().recalled(at(second), vec![(kind, 0, slice)]);
+        let live = Vec::from_iter(snapshot.spokes.iter().filter(|spoke| spoke.is_live()));
+        let watched = SPOKES.into_iter().zip(links).filter(|&(_, link)| link == Link::Live).map(|(name, _)| name);
+        assert_eq!(
+            Vec::from_iter(live.iter().map(|spoke| spoke.name.as_str())),
+            Vec::from_iter(watched),
+            "at {second}"
+        );
+        let entries = live.iter().flat_map(|spoke| spoke.view.as_ref().unwrap().entries[kind].values());
+        let numbers = (0..CLUSTERS).filter(|number| links[number / CLUSTERS_PER_SPOKE] == Link::Live);
+        let expected = numbers.filter_map(|number| Some(truth::describe(number, step.clusters[number].as_ref()?)));
+        assert_eq!(Vec::from_iter(entries.map(|entry| describe(entry))), Vec::from_iter(expected), "at {second}");
+    }
+}
+
+fn check_month(seed: u64) {
+    let (mut rng, directory) = (Rng::with_seed(seed), tempfile::tempdir().unwrap());
+    let script = Script::new(&mut rng);
+    let play = |copy| copy::play(&script, copy, &directory.path().join(format!("{copy}.db")));
+    let stores = Vec::from_iter((0..COPIES).map(play));
+
+    let month = Truth { script: &script, since: 0, until: MONTH };
+    let values = |rows: Vec<Value>, field: &str| {
+        BTreeSet::from_iter(rows.iter().filter_map(|row| Some(row[field].as_str()?.to_owned())))
+    };
+    assert_eq!(values(month.outages(), "endedBy").len(), 2, "the script lacks a way for an outage to end");
+    assert!(values(month.operations(), "outcome").len() >= 3, "the script lacks a way for an operation to end");
+    check_reports(&stores, &month, 100, seed);
+    for _ in 0..20 {
+        let since = rng.u64(..MONTH);
+        let longest = [600, 86_400, 4 * 86_400][rng.usize(..3)];
+        let until = MONTH.min(since + rng.u64(1..longest));
+        check_reports(&stores, &Truth { since, until, ..month }, rng.usize(1..8), seed);
+        check_moment(&stores, &script, since);
+        check_moment(&stores, &script, script.steps[rng.usize(..script.steps.len())].start);
+    }
+}
+
+#[test]
+fn every_report_on_a_month_equals_its_script() {
+    let chosen = std::env::var("FLEETWATCH_TEST_SEED").ok().map(|seed| vec![seed.parse().unwrap()]);
+    std::thread::scope(|scope| {
+        for seed in chosen.unwrap_or(vec![1, 2, 6]) {
+            scope.spawn(move || check_month(seed));
+        }
+    });
+}
