@@ -91,6 +91,7 @@ pub struct RecordedSlice {
 
 #[derive(Debug, Default)]
 pub struct RecordedSpoke {
+    /// Those within the range, after the last one before it. That one shows which copy watched last.
     pub observed: Vec<Interval>,
     /// Each holds from its time until the next. The first also holds before its time.
     pub attributes: Vec<(Time, SpokeAttributes)>,

@@ -150,7 +150,13 @@ impl Store {
             observed.retain(|interval| interval.0 < ongoing.0);
             observed.push(ongoing);
         }
-        let observed = observed.into_iter().map(|it| it.within(range)).filter(|it| !it.is_empty()).collect();
+        let mut select = self.db.prepare_cached(
+            "SELECT start, ifnull(counted, finish) AS last FROM sights WHERE spoke = ?1 AND start < ?2 AND last <= ?2
+            ORDER BY start DESC LIMIT 1",
+        )?;
+        let earlier = select.query_row((name, range.0), |row| Ok(Interval(row.get(0)?, row.get(1)?))).optional()?;
+        let observed = observed.into_iter().map(|it| it.within(range)).filter(|it| !it.is_empty());
+        let observed = earlier.into_iter().chain(observed).collect();
         let mut select =
             self.db.prepare_cached("SELECT start, json FROM spoke_attributes WHERE spoke = ? ORDER BY start")?;
         let attributes = select.query_and_then([name], |row| Ok((row.get(0)?, parse(&row.get::<_, String>(1)?)?)))?;

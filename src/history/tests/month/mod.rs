@@ -67,7 +67,7 @@ impl Reports<'_> {
     fn outages(&self) -> Vec<Value> {
         let mut rows = Vec::new();
         self.walk(Topic::Outages, &[], |name, pieces| {
-            for mut outage in report::outages::outages(name, pieces).iter().map(|it| OutageDoc::new(it, None)) {
+            for mut outage in report::outages::outages(name, pieces, false).iter().map(|it| OutageDoc::new(it, None)) {
                 assert!(outage.causes.is_sorted_by(|a, b| a.seconds >= b.seconds), "{outage:?}");
                 outage.causes.sort_by(|a, b| a.type_.cmp(&b.type_));
                 let mut row = json!(outage);
@@ -124,7 +124,14 @@ fn check_reports(stores: &[Store], truth: &Truth, limit: usize, seed: u64) {
         assert_rows(&comparable(actual), &comparable(expected), &what(report));
     }
     assert_rows(&reports.outages(), &truth.outages(), &what("outages"));
-    assert_rows(&reports.operations(), &truth.operations(), &what("operations"));
+    let operations = reports.operations();
+    // An operation that was last seen before the range is known, unless its spoke has been handed over since.
+    let is_in = |rows: &[Value], row: &Value| {
+        rows.iter().any(|it| (&it["name"], &it["start"]) == (&row["name"], &row["start"]))
+    };
+    let (seen, mut expected) = (truth.operations(false), truth.operations(true));
+    expected.retain(|row| is_in(&seen, row) || is_in(&operations, row));
+    assert_rows(&operations, &expected, &what("operations"));
 }
 
 fn empty_snapshot() -> Snapshot {
@@ -171,7 +178,7 @@ fn check_month(seed: u64) {
         BTreeSet::from_iter(rows.iter().filter_map(|row| Some(row[field].as_str()?.to_owned())))
     };
     assert_eq!(values(month.outages(), "endedBy").len(), 2, "the script lacks a way for an outage to end");
-    assert!(values(month.operations(), "outcome").len() >= 3, "the script lacks a way for an operation to end");
+    assert!(values(month.operations(false), "outcome").len() >= 3, "the script lacks a way for an operation to end");
     check_reports(&stores, &month, 100, seed);
     for _ in 0..20 {
         let since = rng.u64(..MONTH);

@@ -85,19 +85,24 @@ impl<'a> Truth<'a> {
         rows.into_values().map(row).collect()
     }
 
-    fn observed(&self, number: usize) -> Vec<Period<'a>> {
-        self.periods(number).into_iter().filter(|period| period.is_observed).collect()
+    /// `with_last_seen` puts first, for no time at all, what was last seen before a range that begins unobserved.
+    fn observed(&self, number: usize, with_last_seen: bool) -> Vec<Period<'a>> {
+        let periods = self.periods(number);
+        let last_seen = periods.first().filter(|first| with_last_seen && !first.is_observed);
+        let last_seen = last_seen.map(|&first| Period { end: first.start, ..first });
+        last_seen.into_iter().chain(periods.into_iter().filter(|period| period.is_observed)).collect()
     }
 
     /// Each run of observed periods that have the same `key`, and the observed period after it.
     fn rows<K: PartialEq>(
         &self,
+        with_last_seen: bool,
         key: impl Fn(&Cluster) -> Option<K>,
         row: impl Fn(K, &[Period], Option<&Period>) -> Value,
     ) -> Vec<Value> {
         let (key, mut rows) = (|period: &Period| period.cluster.and_then(&key), Vec::new());
         for number in 0..CLUSTERS {
-            let observed = self.observed(number);
+            let observed = self.observed(number, with_last_seen);
             let mut runs = observed.chunk_by(|a, b| key(a) == key(b)).peekable();
             while let Some(run) = runs.next() {
                 let Some(key) = key(&run[0]) else { continue };
@@ -111,7 +116,7 @@ impl<'a> Truth<'a> {
 
     pub fn outages(&self) -> Vec<Value> {
         let outage = |cluster: &Cluster| (cluster.is_available() == Some(false)).then_some(cluster.since);
-        self.rows(outage, |_, run, next| {
+        self.rows(false, outage, |_, run, next| {
             let (mut by_cause, mut silenced, end) = (BTreeMap::<_, f64>::new(), 0.0, run[run.len() - 1].end);
             for (cluster, seconds) in run.iter().map(|it| (it.cluster.unwrap(), (it.end - it.start) as f64)) {
                 *by_cause.entry(CAUSES[cluster.fault.unwrap()]).or_default() += seconds;
@@ -132,8 +137,9 @@ impl<'a> Truth<'a> {
         })
     }
 
-    pub fn operations(&self) -> Vec<Value> {
+    pub fn operations(&self, with_last_seen: bool) -> Vec<Value> {
         self.rows(
+            with_last_seen,
             |cluster| cluster.operation,
             |operation, run, next| {
                 let (operation, last) = (&self.script.operations[operation], run[run.len() - 1]);
