@@ -25,6 +25,9 @@ impl Document {
     }
 }
 
+/// The ids of its three documents, and when its health and its operation began.
+type CurrentInterval = (i64, i64, i64, Option<Time>, Option<Time>);
+
 pub(super) struct NewInterval {
     pub start: Time,
     pub finish: Option<Time>,
@@ -50,7 +53,7 @@ impl Store {
         let health_since = Some(entry.verdict.since);
         let select = "SELECT status, attributes, identity, health_since, operation_since FROM intervals INDEXED BY current_intervals
             WHERE object = ? AND finish IS NULL";
-        let current: Option<(i64, i64, i64, Option<Time>, Option<Time>)> =
+        let current: Option<CurrentInterval> =
             self.db.prepare_cached(select)?.query_row([object], |row| row.try_into()).optional()?;
         match current {
             Some(current)
