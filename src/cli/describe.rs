@@ -15,7 +15,7 @@ use crate::{
 const IN_SUMMARY: [&str; 6] = ["spoke", "namespace", "platform", "version", "targetVersion", "minor"];
 
 pub fn describe(detail: DetailDoc) -> String {
-    let DetailDoc { object, conditions, last_known_conditions, node_pools, control_plane } = &detail;
+    let DetailDoc { object, conditions, last_known_conditions, node_pools, control_plane, .. } = &detail;
     let sections = [
         ("Causes, most likely first", causes(conditions)),
         ("Last known causes, not current", causes(last_known_conditions.as_deref().unwrap_or_default())),

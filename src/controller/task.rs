@@ -111,6 +111,7 @@ impl SpokeTask {
             }
             self.index.recheck(now);
             if let Some(upstream) = &mut self.upstream {
+                self.index.reads_control_planes = upstream.control_planes.is_some();
                 let is_watching = self.index.is_watching();
                 upstream.watching.send_if_modified(|watching| std::mem::replace(watching, is_watching) != is_watching);
             }

@@ -149,6 +149,9 @@ pub struct DetailDoc {
     #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "present")]
     #[schema(value_type = Option<ControlPlaneDoc>)]
     pub control_plane: Option<Option<ControlPlaneDoc>>,
+    /// For a cluster: whether control planes are read on its spoke, which takes `--control-planes` and direct access.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reads_control_plane: Option<bool>,
 }
 
 /// Keeps a field that is null apart from one that is absent.
@@ -207,7 +210,15 @@ impl ViewContext<'_> {
         let node_pools = view.map(|view| view.pools_of(&entry.object.key).map(|pool| self.object(pool)).collect());
         let control_plane =
             view.map(|_| self.spoke.control_planes.get(&entry.object.key).map(|report| (&**report).into()));
-        DetailDoc { object: self.object(entry), conditions, last_known_conditions, node_pools, control_plane }
+        let reads_control_plane = view.map(|_| self.spoke.reads_control_planes);
+        DetailDoc {
+            object: self.object(entry),
+            conditions,
+            last_known_conditions,
+            node_pools,
+            control_plane,
+            reads_control_plane,
+        }
     }
 }
 

@@ -53,6 +53,7 @@ impl Snapshot {
 
 fn spoke(name: SpokeName, is_observed: bool, view: View, operator: Option<Text>, time: Time) -> SpokeSnapshot {
     SpokeSnapshot {
+        reads_control_planes: false,
         name,
         state: if is_observed { SpokeState::Live } else { SpokeState::Lost },
         last_contact: None,

@@ -61,6 +61,7 @@ pub struct SpokeSnapshot {
     pub view: Option<Arc<View>>,
     pub has_blind_spot: bool,
     pub control_planes: ControlPlaneReports,
+    pub reads_control_planes: bool,
     pub exporting: bool,
     pub counters: Arc<Counters>,
     pub installs: InstallCounts,

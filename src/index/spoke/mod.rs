@@ -48,6 +48,7 @@ pub struct SpokeIndex {
     /// Why objects of a live spoke may be missing, as when a ManifestWork cannot be read.
     pub blind_spot: Option<Failure>,
     pub credential_expiry: Option<Time>,
+    pub reads_control_planes: bool,
     changes: Vec<Change>,
 }
 
@@ -73,6 +74,7 @@ impl SpokeIndex {
             misconfigured: None,
             blind_spot: None,
             credential_expiry: None,
+            reads_control_planes: false,
             changes: Vec::new(),
         }
     }
@@ -238,6 +240,7 @@ impl SpokeIndex {
             view: self.listed.then(|| self.objects.view.clone()),
             has_blind_spot: self.blind_spot.is_some(),
             control_planes: self.control_planes.reports.clone(),
+            reads_control_planes: self.reads_control_planes,
             exporting: self.exporting,
             counters: self.counters.clone(),
             installs: self.installs.counts.clone(),
