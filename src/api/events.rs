@@ -18,7 +18,7 @@ use crate::{
         query::{EventFilter, Order},
     },
     model::{Kind, SpokeName, Text, Time},
-    peer::events::EventSelector,
+    peer::events::{EventSelection, EventSelector},
 };
 
 #[derive(Deserialize, IntoParams)]
@@ -40,6 +40,9 @@ pub struct EventParams {
     since: Option<String>,
     /// The same. A stream ends there.
     until: Option<String>,
+    /// Adds the `spoke` and `gap` events of `spoke`, or else of each spoke that has or had `hostedcluster`.
+    #[serde(rename = "withSpokeEvents")]
+    with_spoke_events: Option<bool>,
     /// `shard` answers from this shard alone.
     pub scope: Option<ScopeParam>,
     /// `oldest` by default. Not for the stream.
@@ -52,10 +55,11 @@ pub struct EventParams {
 }
 
 impl EventParams {
-    pub fn filter(self, now: Time) -> Result<EventFilter, Problem> {
+    /// `with_gaps` lets the gaps of all spokes pass, unless only certain spokes' events are asked for.
+    pub fn selection(self, now: Time, with_gaps: bool) -> Result<EventSelection, Problem> {
         let changes = self.change.iter().flat_map(|list| list.split(','));
         let changes: Result<_, String> = changes.map(|change| change.trim().parse()).collect();
-        Ok(EventFilter {
+        let filter = EventFilter {
             spoke: self.spoke,
             namespace: self.namespace,
             name: self.name,
@@ -66,7 +70,19 @@ impl EventParams {
             changes: changes.map_err(|error| Problem::bad_request(format!("change: {error}")))?,
             since: self.since.map(|text| parse_time("since", &text, now)).transpose()?,
             until: self.until.map(|text| parse_time("until", &text, now)).transpose()?,
-        })
+        };
+        if let Some((since, until)) = filter.since.zip(filter.until).filter(|(since, until)| since > until) {
+            return Err(Problem::bad_request(format!(
+                "since, which is {since}, must not be after until, which is {until}"
+            )));
+        }
+        match self.with_spoke_events {
+            None | Some(false) => Ok(EventFilter { with_gaps, ..filter }.into()),
+            Some(true) if filter.spoke.is_some() || filter.cluster.is_some() => {
+                Ok(EventSelection::with_spoke_events(filter))
+            }
+            Some(true) => Err(Problem::bad_request("withSpokeEvents needs hostedcluster or spoke")),
+        }
     }
 }
 
@@ -77,6 +93,7 @@ impl EventParams {
 )]
 pub async fn list(State(app): Shared, Query(mut params): Query<EventParams>) -> Result<Response, Problem> {
     let page = PageRequest { scope: params.scope, limit: params.limit, token: params.next.take() };
-    let selector = EventSelector { order: params.order.unwrap_or_default(), filter: params.filter(now())? };
+    let selector =
+        EventSelector { order: params.order.unwrap_or_default(), selection: params.selection(now(), false)? };
     page::respond(&app, selector, page).await
 }

@@ -9,10 +9,7 @@ use futures::{Stream, StreamExt};
 use super::{Problem, Shared, events::EventParams, params::Query, problem::Problems};
 use crate::{
     clock::now,
-    history::{
-        Cursor, Event, Serial, StreamPosition,
-        query::{EventFilter, Order},
-    },
+    history::{Cursor, Event, Serial, StreamPosition, query::Order},
     peer::events::{FeedEvent, subscribe},
 };
 
@@ -35,13 +32,13 @@ pub async fn events(
         return Err(Problem::bad_request("order, limit and continue are for /api/v1/events; a stream has no pages"));
     }
     let (now, feed) = (now(), app.feed(params.scope));
-    let filter = EventFilter { with_gaps: true, ..params.filter(now)? };
+    let selection = params.selection(now, true)?;
     let position = match last_event_id(&headers)? {
         Some(cursor) if cursor.serial.time().since(now) > CLOCK_SKEW => {
             return Err(Problem::bad_request("Last-Event-ID is in the future; start again without it"));
         }
         Some(cursor) => StreamPosition::new(cursor, true),
-        None => StreamPosition::new(Serial::at(filter.since.unwrap_or(now)).into(), false),
+        None => StreamPosition::new(Serial::at(selection.filter.since.unwrap_or(now)).into(), false),
     };
     let headers = [
         ("content-type", "text/event-stream".to_owned()),
@@ -51,7 +48,7 @@ pub async fn events(
         // A reader that is disconnected before its first event resumes from here.
         ("last-event-id", position.cursor.to_string()),
     ];
-    let frames = frames(subscribe(feed, filter, position)).take_until(app.config.closing.clone().cancelled_owned());
+    let frames = frames(subscribe(feed, selection, position)).take_until(app.config.closing.clone().cancelled_owned());
     Ok((headers, Body::from_stream(frames.map(Ok::<_, Infallible>))))
 }
 

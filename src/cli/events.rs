@@ -8,6 +8,7 @@ use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
 
 use super::{
+    UsageError,
     filters::{ScopeFlags, object_kind},
     follow::follow,
     output::{self, Cell, OutputFormat, Tone},
@@ -22,6 +23,7 @@ use crate::{
 
 /// How far back `--follow` starts without `--since`.
 const DEFAULT_SINCE: Duration = Duration::from_mins(10);
+const WITH_SPOKE_EVENTS: &str = "withSpokeEvents";
 const COLUMNS: [&str; 5] = ["TIME", "SPOKE", "OBJECT", "CHANGE", "WHY"];
 
 #[derive(Args)]
@@ -68,6 +70,9 @@ impl EventsCommand {
             ("type", self.type_),
             ("change", self.change),
         ]);
+        if query.iter().any(|(name, value)| *name == "hostedcluster" && value.is_some()) {
+            add_spoke_events(&remote, &mut query).await;
+        }
         if self.follow {
             print_stream(&remote, &query, self.since.unwrap_or(TimeBound::Ago(DEFAULT_SINCE))).await?;
         } else {
@@ -77,6 +82,20 @@ impl EventsCommand {
             remote.show_list(remote.list("events", &query).await?, "events", table)?;
         }
         Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// Asks for the gaps and the state of the cluster's spoke too, unless the server is too old to know how.
+async fn add_spoke_events(remote: &Remote, query: &mut QueryPairs) {
+    let parameter = (WITH_SPOKE_EVENTS, Some("true".into()));
+    // An empty range costs the server nothing, and it refuses an unknown parameter before anything else.
+    let rest = [("spoke", "-"), ("scope", "shard"), ("until", "1970-01-02T00:00:00Z")];
+    let probe = rest.map(|(name, value)| (name, Some(value.into()))).into_iter().chain([parameter.clone()]).collect();
+    match remote.get::<IgnoredAny>(&["events"], &probe).await {
+        Err(error) if error.is::<UsageError>() && format!("{error:#}").contains(WITH_SPOKE_EVENTS) => {
+            output::warning("this server is too old to show when the cluster's spoke was lost; see --change spoke,gap");
+        }
+        _ => query.push(parameter),
     }
 }
 
@@ -112,6 +131,9 @@ struct EventRow {
     to: Option<String>,
     reason: Option<String>,
     message: Option<String>,
+    #[serde(rename = "lastTransitionTime")]
+    last_transition_time: Option<Time>,
+    relisted: Option<bool>,
 }
 
 impl EventRow {
@@ -129,8 +151,17 @@ impl EventRow {
             or_empty(self.spoke.as_ref()).into(),
             or_empty(object).into(),
             self.change_cell(),
-            why.join(": ").into(),
+            format!("{}{}", self.relist_note(), why.join(": ")).trim_end().to_owned().into(),
         ]
+    }
+
+    /// The time of such an event is that of the list, which must not pass for the time of the change.
+    fn relist_note(&self) -> String {
+        match self.last_transition_time.filter(|_| self.from != self.to) {
+            _ if self.relisted != Some(true) => String::new(),
+            Some(changed) => format!("(found after a gap; changed at {changed}) "),
+            None => "(found after a gap) ".into(),
+        }
     }
 
     fn change_cell(&self) -> Cell {

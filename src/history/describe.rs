@@ -1,12 +1,14 @@
 //! The events that a change amounts to.
 
+use std::cmp::Reverse;
+
 use super::{ChangeKind, Event};
 use crate::{
     index::Entry,
-    model::{Condition, Connection, Object, SpokeName, SpokeState, Time},
+    model::{Condition, Connection, Object, SpokeName, SpokeState, Text, Time},
 };
 
-/// Conditions come first, then the health that follows from them.
+/// Conditions come first, in the order in which they changed, and then the health that follows from them.
 pub fn object(spoke: &SpokeName, time: Time, before: Option<&Entry>, after: Option<&Entry>) -> Vec<Event> {
     let about = |entry: &Entry, change| Event {
         kind: Some(entry.object.kind()),
@@ -26,9 +28,14 @@ pub fn object(spoke: &SpokeName, time: Time, before: Option<&Entry>, after: Opti
         to: new.map(|new| new.status.clone()),
         reason: new.map(|new| new.reason.clone()),
         message: new.map(|new| new.message.clone()),
+        last_transition_time: new.and_then(|new| new.changed),
         ..about(after, ChangeKind::Condition)
     };
     let mut events: Vec<_> = changed_conditions(&before.object, &after.object).map(condition).collect();
+    events.sort_by_cached_key(|event| {
+        let depth = [before, after].map(|entry| cause_depth(entry, event.type_.as_ref())).into_iter().max();
+        (event.last_transition_time.is_none(), event.last_transition_time, Reverse(depth))
+    });
     if before.verdict.health != after.verdict.health {
         let cause = after.verdict.cause.as_ref().map(|blame| &blame.cause);
         events.push(Event {
@@ -41,6 +48,14 @@ pub fn object(spoke: &SpokeName, time: Time, before: Option<&Entry>, after: Opti
         });
     }
     events
+}
+
+/// Higher for a root cause than for its symptoms, and 0 for a condition that is normal.
+///
+/// `lastTransitionTime` has only whole seconds, so this orders the conditions that changed within one.
+fn cause_depth(entry: &Entry, type_: Option<&Text>) -> usize {
+    let is_it = |&(at, _): &(usize, _)| entry.object.conditions.get_index(at).map(|it| &it.type_) == type_;
+    entry.verdict.findings.iter().rev().position(is_it).map_or(0, |from_last| from_last + 1)
 }
 
 /// The conditions whose status or reason differs, or that only one side has. None if either side is unreadable.

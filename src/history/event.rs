@@ -43,6 +43,12 @@ pub struct Event {
     /// For a lost spoke, the stage that failed.
     pub reason: Option<Text>,
     pub message: Option<Text>,
+    /// The condition's own time, by its cluster's clock. A new reason alone does not move it.
+    #[serde(default, rename = "lastTransitionTime")]
+    pub last_transition_time: Option<Time>,
+    /// For an object: a list found the change after a gap, so it happened at some time in that gap and not at `time`.
+    #[serde(default)]
+    pub relisted: Option<bool>,
 }
 
 impl Event {
@@ -60,6 +66,8 @@ impl Event {
             to: None,
             reason: None,
             message: None,
+            last_transition_time: None,
+            relisted: None,
         }
     }
 
@@ -184,4 +192,14 @@ pub struct EventRecord {
     pub event: Event,
     /// The cluster that the event is about, or whose pool it is about.
     pub cluster: Option<Text>,
+}
+
+impl EventRecord {
+    /// The first release did not record this. But what no watch delivered came from a list, except for a change of
+    /// health, which can also come from the end of a grace period.
+    pub fn relisted(&self) -> Option<bool> {
+        let (Self { event, .. }, watched) = (self, self.fingerprint.watched);
+        let is_certain = event.kind.is_some() && (watched || event.change != ChangeKind::Health);
+        event.relisted.or(is_certain.then_some(!watched))
+    }
 }

@@ -94,7 +94,8 @@ impl Journal {
             ChangeDetail::Object { before, after } => {
                 let version = if let Origin::Watch(version) = &origin { Some(&**version) } else { None };
                 let Some(object) = after.as_ref().or(before.as_ref()).map(|entry| entry.object.clone()) else { return };
-                for event in describe::object(&spoke, time, before.as_deref(), after.as_deref()) {
+                for mut event in describe::object(&spoke, time, before.as_deref(), after.as_deref()) {
+                    event.relisted = Some(origin == Origin::Relist);
                     let mut fingerprint = Fingerprint::new(&event, &object.uid, version, last_contact);
                     if object.kind() == Kind::HostedCluster && event.change != ChangeKind::Condition {
                         let version = version.filter(|_| event.change == ChangeKind::Health);

@@ -58,12 +58,28 @@ const REPLACED: &[(&str, &str)] = &[
     ("Page_Availability", "Report_Availability_AvailabilityTotals"),
 ];
 
+/// The subjects whose facts moved on purpose: how the subjects begin, the released ending, and the present one.
+const MOVED: &[(&str, &str, &str)] = &[
+    // The events of one update were in alphabetical order, and now a cause comes before its symptoms.
+    (EVENT_ITEM, "0", "3"),
+    (EVENT_ITEM, "3", "4"),
+    (EVENT_ITEM, "4", "0"),
+];
+const EVENT_ITEM: &str = "events?kind=HostedCluster&change=condition,health,created,deleted $.items.";
+
+fn moved(line: &str) -> String {
+    let rename = |(start, old, new): &(&str, &str, &str)| {
+        Some(format!("{start}{new} |{}", line.strip_prefix(&format!("{start}{old} |"))?))
+    };
+    MOVED.iter().find_map(rename).unwrap_or_else(|| line.into()) + "\n"
+}
+
 fn check(name: &str, observe: fn(&Build) -> Facts) {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/golden/{name}.txt"));
     if let Some(folder) = env::var_os("FLEETWATCH_TEST_RECORD") {
         fs::write(&path, observe(&Build::in_folder(folder.as_ref())).to_string()).unwrap();
     }
-    let mut released = Facts::parse(&fs::read_to_string(&path).unwrap());
+    let mut released = Facts::parse(&String::from_iter(fs::read_to_string(&path).unwrap().lines().map(moved)));
     assert!(!released.is_empty(), "{path:?} pins nothing");
     let mut current = observe(&Build::current());
     for &(subject, old, new) in INTENDED {

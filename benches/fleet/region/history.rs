@@ -70,7 +70,8 @@ fn large_file((simulator, state): (Simulator, Scratch)) {
         let copy =
             "INSERT INTO events SELECT (SELECT min(serial) FROM events) - row_number() OVER (), spoke, kind, namespace,
             name, change, type, old, new, reason, message, abs(random()), outcome, identity, watched, earliest, cluster,
-            version, follows FROM (SELECT * FROM events ORDER BY serial LIMIT 50000); PRAGMA wal_checkpoint(TRUNCATE)";
+            version, follows, last_transition, relisted FROM (SELECT * FROM events ORDER BY serial LIMIT 50000);
+            PRAGMA wal_checkpoint(TRUNCATE)";
         database.execute_batch(copy).unwrap();
     }
     drop(database);

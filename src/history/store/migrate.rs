@@ -16,6 +16,11 @@ impl Store {
     /// It changes nothing in a file of the present format. The objects' JSON only gains fields, which have defaults.
     pub(super) fn migrate(&self) -> Result<()> {
         self.db.execute_batch(include_str!("schema.sql"))?;
+        for column in ["last_transition", "relisted"] {
+            if !self.exists("SELECT 1 FROM pragma_table_info('events') WHERE name = ?", [column])? {
+                self.db.execute_batch(&format!("ALTER TABLE events ADD COLUMN {column} INTEGER"))?;
+            }
+        }
         if self.has_table("stretches")? {
             self.copy_stretches()?;
             self.db.execute_batch("DROP TABLE stretches")?;

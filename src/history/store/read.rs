@@ -8,7 +8,7 @@ use rusqlite::{Row, ToSql};
 use super::Store;
 use crate::{
     history::{
-        Event, Serial,
+        ChangeKind, Event, Serial,
         event::{EventRecord, Fingerprint, HealthVersions},
         query::{EventQuery, EventSlice, Extent, Order},
     },
@@ -52,7 +52,7 @@ impl Store {
             .and("kind = ?", filter.kind.as_ref())
             .and("type = ?", filter.type_.as_ref());
         let or_gap = format!("({} OR change = 'gap')", of_object.sql.join(" AND "));
-        let clause = if filter.with_gaps && !of_object.sql.is_empty() {
+        let mut clause = if filter.with_gaps && !of_object.sql.is_empty() {
             WhereClause { sql: vec![&or_gap], ..of_object }
         } else {
             of_object
@@ -61,6 +61,10 @@ impl Store {
         .and("serial < ?", Some(&high))
         .and("spoke = ?", filter.spoke.as_ref())
         .and("change IN (SELECT value FROM json_each(?))", changes.as_ref());
+        if changes.is_some() && filter.changes.iter().all(|it| matches!(it, ChangeKind::Spoke | ChangeKind::Gap)) {
+            // These few have no name, so the index of names finds them without reading all events.
+            clause.sql.push("name IS NULL");
+        }
         let direction = if query.order == Order::Oldest { "ASC" } else { "DESC" };
         let sql = format!("SELECT * FROM events WHERE {} ORDER BY serial {direction}", clause.sql.join(" AND "));
         let mut select = self.db.prepare(&sql)?;
@@ -85,6 +89,8 @@ impl Store {
 
 fn record(row: &Row) -> rusqlite::Result<EventRecord> {
     let serial: Serial = row.get(0)?;
+    // A file of format 1 lacks the last two columns until it is migrated.
+    let is_migrated = row.as_ref().column_count() > 19;
     let event = Event {
         kind: row.get(2)?,
         namespace: row.get(3)?,
@@ -94,6 +100,8 @@ fn record(row: &Row) -> rusqlite::Result<EventRecord> {
         to: row.get(8)?,
         reason: row.get(9)?,
         message: row.get(10)?,
+        last_transition_time: if is_migrated { row.get(19)? } else { None },
+        relisted: if is_migrated { row.get(20)? } else { None },
         ..Event::new(row.get(5)?, serial.time(), row.get(1)?)
     };
     let (version, follows): (Option<i64>, _) = (row.get(17)?, row.get(18)?);

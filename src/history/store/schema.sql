@@ -26,7 +26,9 @@ CREATE TABLE IF NOT EXISTS events (
     earliest INTEGER,
     cluster TEXT,
     version INTEGER,
-    follows INTEGER
+    follows INTEGER,
+    last_transition INTEGER,
+    relisted INTEGER
 ) STRICT;
 
 CREATE TABLE IF NOT EXISTS sights (

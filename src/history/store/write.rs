@@ -120,9 +120,28 @@ impl Store {
             health_versions.and_then(|health_versions| health_versions.follows),
         );
         let values = params![
-            serial, spoke, kind, namespace, name, change, type_, from, to, reason, message, subject, outcome, identity,
-            watched, earliest, cluster, version, follows
+            serial,
+            spoke,
+            kind,
+            namespace,
+            name,
+            change,
+            type_,
+            from,
+            to,
+            reason,
+            message,
+            subject,
+            outcome,
+            identity,
+            watched,
+            earliest,
+            cluster,
+            version,
+            follows,
+            event.last_transition_time,
+            event.relisted
         ];
-        self.run("INSERT OR IGNORE INTO events VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)", values).map(drop)
+        self.run("INSERT OR IGNORE INTO events VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)", values).map(drop)
     }
 }

@@ -3,6 +3,7 @@
 mod duplicates;
 mod month;
 mod observed;
+mod order;
 mod stored;
 
 use std::{collections::BTreeMap, path::Path, time::Duration};

@@ -9,12 +9,12 @@ use parking_lot::Mutex;
 use tokio::{sync::broadcast, time::Instant};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{duplicates, merge_shards};
+use super::{EventSelection, duplicates};
 use crate::{
     clock::now,
     history::{
         Cursor, Event, Serial,
-        query::{EventFilter, EventQuery, Extent, Order},
+        query::{Extent, Order},
     },
     model::Text,
     peer::{FanOut, FleetReader, ReadError, Scope},
@@ -60,11 +60,9 @@ pub(super) struct EventBatch {
 }
 
 impl EventBatch {
-    async fn fetch(mut fan_out: FanOut, filter: EventFilter, after: Cursor) -> Result<Self, ReadError> {
-        let query = EventQuery { filter, order: Order::Oldest, after: Some(after), limit: BATCH_EVENTS };
+    async fn fetch(mut fan_out: FanOut, selection: &mut EventSelection, after: Cursor) -> Result<Self, ReadError> {
         let requested_at = Instant::now();
-        let mut response = fan_out.send(&query).await?;
-        let mut merged = merge_shards(&query, &mut response.responses);
+        let (mut merged, response) = selection.fetch(&mut fan_out, Order::Oldest, Some(after), BATCH_EVENTS).await?;
         let extents: Vec<_> = response.responses.iter().map(|it| (it.status.index, it.body.extent)).collect();
         // A stream never goes back, so it must wait until no shard can still record an older event.
         let page_end = merged.horizon;
@@ -109,13 +107,15 @@ impl EventFeed {
     }
 
     /// One batch for one stream. Like a chunk of a list, it is fetched by a task of its own.
-    pub(super) async fn query(&self, filter: &EventFilter, after: Cursor) -> Result<EventBatch, ReadError> {
-        let (reader, scope, filter) = (self.reader.clone(), self.scope, filter.clone());
+    pub(super) async fn query(&self, selection: &mut EventSelection, after: Cursor) -> Result<EventBatch, ReadError> {
+        let (reader, scope, mut own) = (self.reader.clone(), self.scope, selection.clone());
         let task = tokio::spawn(async move {
             let _permit = reader.history_fetches.acquire().await;
-            EventBatch::fetch(reader.fan_out(scope), filter, after).await
+            (EventBatch::fetch(reader.fan_out(scope), &mut own, after).await, own)
         });
-        AbortOnDropHandle::new(task).await?
+        let batch;
+        (batch, *selection) = AbortOnDropHandle::new(task).await?;
+        batch
     }
 }
 
@@ -126,7 +126,9 @@ async fn poll(fan_out: FanOut, mut cursor: Cursor, sender: broadcast::Sender<Arc
         if !more {
             tokio::time::sleep(POLL_INTERVAL).await;
         }
-        let Ok(batch) = EventBatch::fetch(fan_out.clone(), EventFilter::default(), cursor).await else { return };
+        let Ok(batch) = EventBatch::fetch(fan_out.clone(), &mut EventSelection::default(), cursor).await else {
+            return;
+        };
         (cursor, more) = (batch.through, batch.more);
         if sender.send(Arc::new(batch)).is_err() {
             return;

@@ -2,6 +2,7 @@
 
 mod duplicates;
 mod feed;
+mod selection;
 mod subscription;
 
 use std::time::Duration;
@@ -9,6 +10,7 @@ use std::time::Duration;
 #[cfg(test)]
 pub use duplicates::DuplicatePlan;
 pub use feed::{EventFeed, FeedEvent};
+pub use selection::EventSelection;
 pub use subscription::subscribe;
 use tokio::time::Instant;
 
@@ -80,6 +82,7 @@ pub fn merge_shards(query: &EventQuery, responses: &mut [PeerResponse<EventSlice
             .iter()
             .any(|(last, spoke)| last.shard == cursor.shard && cursor <= last && *spoke == record.event.spoke);
         record.event.id = cursor.to_string();
+        record.event.relisted = record.relisted();
         (!was_served).then_some(record)
     })
 }
@@ -96,7 +99,7 @@ fn copy_of(served: Cursor, records: &[(Cursor, EventRecord)]) -> Option<(Cursor,
 /// Which events a list holds, and in what order.
 #[derive(Clone)]
 pub struct EventSelector {
-    pub filter: EventFilter,
+    pub selection: EventSelection,
     pub order: Order,
 }
 
@@ -106,20 +109,19 @@ impl ListRequest for EventSelector {
     const READS_HISTORY: bool = true;
 
     async fn fetch(
-        self,
+        mut self,
         fan_out: &mut FanOut,
         after: Option<Cursor>,
         limit: usize,
     ) -> Result<ListChunk<Cursor, Event>, ReadError> {
-        let (query, began) = (EventQuery { filter: self.filter, order: self.order, after, limit }, Instant::now());
-        let mut response = fan_out.send(&query).await?;
-        let mut merged = merge_shards(&query, &mut response.responses);
-        let mut coverage = response.coverage(query.filter.spoke.as_ref());
+        let began = Instant::now();
+        let (mut merged, response) = self.selection.fetch(fan_out, self.order, after, limit).await?;
+        let mut coverage = response.coverage(self.selection.filter.spoke.as_ref());
         // A hung peer uses up the whole timeout, and the other peers must still be checked.
         let timeout = fan_out.timeout().saturating_sub(began.elapsed()).max(fan_out.timeout() / 10);
         let failures = duplicates::remove(&mut merged.items, &response.responses, fan_out, timeout).await;
         coverage.warnings.extend(failures.iter().map(|failure| format!("events may show twice: {failure}")));
-        coverage.warnings.extend(extent_warnings(&response, &query.filter));
+        coverage.warnings.extend(extent_warnings(&response, &self.selection.filter));
         Ok(ListChunk { merged: merged.filter_map(|_, record| Some(record.event)), coverage })
     }
 }

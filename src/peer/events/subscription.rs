@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use futures::Stream;
 
-use super::{EventFeed, FeedEvent, feed::EventBatch};
+use super::{EventFeed, EventSelection, FeedEvent, feed::EventBatch};
 use crate::{
     clock::now,
-    history::{Cursor, StreamPosition, query::EventFilter},
+    history::{Cursor, StreamPosition},
 };
 
 /// The matching events after `position`, a batch at a time, with the gaps that the reader must know of.
@@ -16,7 +16,7 @@ use crate::{
 /// or when this shard's history cannot be read.
 pub fn subscribe(
     feed: Arc<EventFeed>,
-    filter: EventFilter,
+    mut selection: EventSelection,
     mut position: StreamPosition,
 ) -> impl Stream<Item = Vec<Arc<FeedEvent>>> {
     async_stream::stream! {
@@ -24,7 +24,7 @@ pub fn subscribe(
         loop {
             // Subscribe before the query, so that the feed goes on from where the query ends, or from earlier.
             batches = feed.batches();
-            let Ok(own) = feed.query(&filter, position.cursor).await else { return };
+            let Ok(own) = feed.query(&mut selection, position.cursor).await else { return };
             let (queried_at, is_caught_up) = (own.requested_at, !own.more);
             let events = own.events.clone();
             let mut events = advance(&mut position, &{ own }, events);
@@ -32,7 +32,7 @@ pub fn subscribe(
                 if !events.is_empty() {
                     yield events;
                 }
-                if filter.until.is_some_and(|until| position.cursor.serial.time() > until) {
+                if selection.filter.until.is_some_and(|until| position.cursor.serial.time() > until) {
                     return;
                 }
                 if !is_caught_up {
@@ -43,7 +43,7 @@ pub fn subscribe(
                 events = if batch.requested_at < queried_at {
                     Vec::new()
                 } else {
-                    let Some(selected) = select(&batch, &filter, position.cursor) else { break };
+                    let Some(selected) = select(&batch, &selection, position.cursor) else { break };
                     advance(&mut position, &batch, selected)
                 };
             }
@@ -52,13 +52,13 @@ pub fn subscribe(
 }
 
 /// The events of a shared batch that are after `cursor` and match. `None` if only a query can tell which those are.
-fn select(batch: &EventBatch, filter: &EventFilter, cursor: Cursor) -> Option<Vec<Arc<FeedEvent>>> {
+fn select(batch: &EventBatch, selection: &EventSelection, cursor: Cursor) -> Option<Vec<Arc<FeedEvent>>> {
     if batch.after > cursor {
         return None;
     }
     let mut selected = Vec::new();
     for each in batch.events.iter().filter(|each| each.cursor > cursor) {
-        if filter.matches(each.cursor.serial, &each.event, each.cluster.as_ref())? {
+        if selection.matches(each.cursor.serial, &each.event, each.cluster.as_ref())? {
             selected.push(each.clone());
         }
     }
@@ -79,7 +79,7 @@ mod tests {
 
     use super::*;
     use crate::{
-        history::{ChangeKind, Event, Serial},
+        history::{ChangeKind, Event, Serial, query::EventFilter},
         model::Kind,
         testing::at,
     };
@@ -101,13 +101,14 @@ mod tests {
 
     #[test]
     fn a_shared_batch_serves_only_a_stream_that_has_reached_its_start() {
-        let count = |second| select(&batch(None), &EventFilter::default(), cursor(second)).map(|events| events.len());
+        let count =
+            |second| select(&batch(None), &EventSelection::default(), cursor(second)).map(|events| events.len());
         assert_eq!([9, 10, 12, 15].map(count), [None, Some(3), Some(1), Some(0)]);
     }
 
     #[test]
     fn a_pool_event_without_its_cluster_needs_a_query() {
-        let filter = EventFilter { cluster: Some("oak".into()), ..EventFilter::default() };
+        let filter = EventFilter { cluster: Some("oak".into()), ..EventFilter::default() }.into();
         let count = |cluster| select(&batch(cluster), &filter, cursor(10)).map(|events| events.len());
         assert_eq!([Some("oak"), Some("elm"), None].map(count), [Some(3), Some(0), None]);
     }

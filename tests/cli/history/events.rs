@@ -12,7 +12,9 @@ fn changes_become_events_that_can_be_filtered_and_paged() {
 
     let message = "<b>\"no\"\nquorum</b>'; --";
     let mut oak = broken("oak");
-    objects::set_condition(&mut oak, "EtcdAvailable", "False", "EtcdWaitingForQuorum")["message"] = message.into();
+    let etcd = objects::set_condition(&mut oak, "EtcdAvailable", "False", "EtcdWaitingForQuorum");
+    let changed = "2025-06-01T00:00:00Z";
+    (etcd["message"], etcd["lastTransitionTime"]) = (message.into(), changed.into());
     put(&spoke, oak);
     // A new message alone is no event, and a new reason is one.
     let mut oak = broken("oak");
@@ -24,9 +26,9 @@ fn changes_become_events_that_can_be_filtered_and_paged() {
     spoke.delete(Resource::NODE_POOLS, "clusters", "oak-a");
     let all = [
         "spoke connecting live",
-        "oak condition Available True False",
         "oak condition EtcdAvailable True False",
         "oak condition KubeAPIServerAvailable True False",
+        "oak condition Available True False",
         "oak health EtcdAvailable healthy unavailable",
         "oak condition Available False False",
         "elm created",
@@ -36,17 +38,18 @@ fn changes_become_events_that_can_be_filtered_and_paged() {
 
     let events = daemon.items("/api/v1/events");
     let expected = json!({
-        "id": events[2]["id"], "time": events[2]["time"], "spoke": "east", "kind": "HostedCluster",
+        "id": events[1]["id"], "time": events[1]["time"], "spoke": "east", "kind": "HostedCluster",
         "namespace": "clusters", "name": "oak", "change": "condition", "type": "EtcdAvailable",
         "from": "True", "to": "False", "reason": "EtcdWaitingForQuorum", "message": message,
+        "lastTransitionTime": changed, "relisted": false,
     });
-    assert_eq!((&events[2], &events[4]["message"]), (&expected, &expected["message"]));
+    assert_eq!((&events[1], &events[4]["message"]), (&expected, &expected["message"]));
 
     let last = events[7]["time"].as_str().unwrap();
     for (query, places) in [
         ("name=elm", &[6][..]),
         ("kind=NodePool", &[7]),
-        ("type=EtcdAvailable", &[2, 4]),
+        ("type=EtcdAvailable", &[1, 4]),
         ("change=spoke,created", &[0, 6]),
         ("hostedcluster=oak&namespace=clusters&spoke=east", &[1, 2, 3, 4, 5, 7]),
         ("spoke=west", &[]),

@@ -9,6 +9,7 @@ mod reports;
 mod shards;
 mod state;
 mod stream;
+mod timeline;
 
 use std::{
     io::{BufRead, BufReader, Write},

@@ -10,7 +10,7 @@ use fleetwatch::sim::{Resource, Simulator};
 use serde_json::{Value, json};
 
 use super::{SPOKES, all_pages, assert_covers, lines, set_broken, simulator};
-use crate::support::{Build, Daemon, Scratch, eventually, eventually_eq, exporters, free_ports, objects};
+use crate::support::{Build, Daemon, Scratch, eventually, eventually_eq, exporters, fleetwatch, free_ports, objects};
 
 const EVENTS: &str = "events?kind=HostedCluster";
 
@@ -142,6 +142,22 @@ fn two_copies_show_each_event_once_and_resume_each_others_stream() {
     for shard in [released, current] {
         assert_covers(Vec::from_iter(stream(shard, Some(&events[49])).take(COUNT - 50)), &events[50..]);
     }
+}
+
+#[test]
+fn the_release_answers_in_full_for_a_clusters_events_with_those_of_its_spokes() {
+    let (simulator, files) = (simulator(), Scratch::new());
+    let [released, current] = &mixed(&simulator, &files, "1");
+    set_broken(&simulator, true);
+    let path = "/api/v1/events?hostedcluster=oak&withSpokeEvents=true";
+    eventually_eq(|| current.items(&format!("{path}&change=health")).len(), SPOKES);
+    assert_eq!(current.json(path)["complete"], true);
+    assert_eq!(current.items(&format!("{path}&change=spoke")), current.items("/api/v1/events?change=spoke"));
+
+    let mut command = fleetwatch(&["events", "--server", &released.url(""), "--hostedcluster", "oak"]);
+    let output = command.output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stdout).contains("healthy->unavailable"), "{output:?}");
+    assert!(String::from_utf8_lossy(&output.stderr).contains("too old"), "{output:?}");
 }
 
 #[test]

@@ -1,0 +1,63 @@
+//! The order of the events of one update, and what they say of when it happened.
+
+use super::*;
+
+const UP: &str = "Available=True EtcdAvailable=True KubeAPIServerAvailable=True";
+const DOWN: &str = "Available=False EtcdAvailable=False KubeAPIServerAvailable=False";
+const CAUSE_FIRST: [&str; 3] = ["EtcdAvailable", "KubeAPIServerAvailable", "Available"];
+
+/// The types of the conditions that changed from one state of `oak` to the next.
+fn order(before: Builder, after: Builder) -> Vec<String> {
+    let mut shard = TestShard::new(0);
+    shard.put(before, 1, 200);
+    shard.put(after, 2, 300);
+    let events = paged(&[&shard], &[ChangeKind::Condition], Order::Oldest, 100).into_iter();
+    events.filter(|event| event.time == at(300)).map(|event| event.type_.unwrap().to_string()).collect()
+}
+
+#[test]
+fn within_one_second_a_cause_comes_before_its_symptoms_on_failure_and_on_recovery() {
+    let oak = |conditions, second| cluster("oak").with_at(conditions, second);
+    assert_eq!(order(oak(UP, 190), oak(DOWN, 290)), CAUSE_FIRST);
+    assert_eq!(order(oak(DOWN, 190), oak(UP, 290)), CAUSE_FIRST);
+}
+
+#[test]
+fn conditions_are_in_the_order_of_their_own_times_and_a_removed_one_is_last() {
+    let before = cluster("oak").with(UP).with("Aardvark=True");
+    let after = cluster("oak").with_at(DOWN, 290).with_at("Available=False", 280);
+    assert_eq!(order(before, after), ["Available", "EtcdAvailable", "KubeAPIServerAvailable", "Aardvark"]);
+}
+
+#[test]
+fn what_a_list_found_is_marked_and_keeps_the_time_of_its_condition() {
+    let mut shard = TestShard::new(0);
+    shard.put(cluster("oak").with_at("Available=False", 105), 1, 110);
+    shard.list(&[cluster("oak").with_at("Available=True", 150)], 200);
+    let events = paged(&[&shard], &[ChangeKind::Condition, ChangeKind::Health], Order::Oldest, 100);
+    let facts = Vec::from_iter(events.iter().map(|event| (event.last_transition_time, event.relisted.unwrap())));
+    assert_eq!(facts, [(Some(at(105)), false), (None, false), (Some(at(150)), true), (None, true)]);
+}
+
+#[test]
+fn a_file_without_the_new_columns_is_read_before_and_after_it_is_migrated() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("history.db");
+    let mut shard = TestShard::on_disk(directory.path(), 1 << 20);
+    shard.list(&[cluster("oak")], 100);
+    shard.list(&[down()], 200);
+    drop(shard);
+    let downgrade =
+        "ALTER TABLE events DROP last_transition; ALTER TABLE events DROP relisted; PRAGMA user_version = 1";
+    rusqlite::Connection::open(&path).unwrap().execute_batch(downgrade).unwrap();
+
+    let facts = |shard: TestShard| {
+        let events = paged(&[&shard], &[ChangeKind::Condition, ChangeKind::Health], Order::Oldest, 100);
+        Vec::from_iter(events.iter().map(|event| (event.last_transition_time, event.relisted)))
+    };
+    let expected = [(None, Some(true)), (None, None)];
+    assert_eq!(facts(TestShard::with(0, Store::read_only(&path).unwrap())), expected);
+    for _ in 0..2 {
+        assert_eq!(facts(TestShard::on_disk(directory.path(), 1 << 20)), expected);
+    }
+}
