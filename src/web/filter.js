@@ -11,6 +11,8 @@ export function routeError(route) {
   if (route.unknown) return `there is no filter "${route.unknown}"`;
   if (route.view) return `there is no view "${route.view}"`;
   if (route.soak) return "only a rollout has a soak";
+  if (route.month || route.since || route.until || route.objective || route.sortBy)
+    return "only a report has a range, an objective or an order";
   const wrong = healthsOf(route).find((health) => !isHealth(health));
   if (wrong) return `there is no health "${wrong}"; the values are ${HEALTHS.join(", ")}`;
   return route.by && !isKey(route.by) ? `there is no key "${route.by}" to group by` : null;

@@ -20,17 +20,25 @@ export const formatNumber = (count) => NUMBER.format(count);
 /** @param {number} count @param {string} noun */
 export const plural = (count, noun) => `${formatNumber(count)} ${noun}${count === 1 ? "" : "s"}`;
 
-/** As kubectl shows an age. @param {number} seconds */
+/** To the second below an hour, and to the minute above, as in `2h 59m`. @param {number} seconds */
 export function duration(seconds) {
-  if (seconds > 0 && seconds < 1) return "<1s";
-  if (seconds < 120) return `${Math.floor(seconds)}s`;
-  if (seconds < 7200) return `${Math.floor(seconds / 60)}m`;
-  if (seconds < 172800) return `${Math.floor(seconds / 3600)}h`;
-  return `${Math.floor(seconds / 86400)}d`;
+  if (seconds < 1) return seconds > 0 ? "<1s" : "0s";
+  /** @type {[number, string][]} */
+  const parts = [
+    [seconds / 86400, "d"],
+    [(seconds % 86400) / 3600, "h"],
+    [(seconds % 3600) / 60, "m"],
+    [seconds < 3600 ? seconds % 60 : 0, "s"],
+  ];
+  return joined(" ", ...parts.map(([count, unit]) => count >= 1 && formatNumber(Math.floor(count)) + unit));
 }
 
-/** @param {string | number} time */
-export const age = (time) => duration(Math.max(0, Math.floor((serverNow() - new Date(time).getTime()) / 1000)));
+/** Coarser than a duration, so that a list of ages is short and does not flicker. @param {string | number} time */
+export function age(time) {
+  const seconds = Math.max(0, (serverNow() - new Date(time).getTime()) / 1000);
+  const step = seconds < 60 ? 1 : seconds < 86400 ? 60 : 3600;
+  return duration(seconds - (seconds % step));
+}
 
 /** @param {string | number} time */
 export const utcDay = (time) => new Date(time).toISOString().slice(0, 10);
@@ -43,6 +51,10 @@ export const utc = (time) => `${utcDay(time)} ${utcClock(time)} UTC`;
 
 /** Rounded down, so that any downtime shows. @param {number} ratio */
 export const percent = (ratio) => (ratio === 1 ? "100%" : `${(Math.floor(ratio * 1e5) / 1e3).toFixed(3)}%`);
+
+/** To a tenth, and rounded down too. @param {number} ratio */
+export const roughPercent = (ratio) =>
+  ratio > 0 && ratio < 0.001 ? "<0.1%" : `${Math.floor(ratio * 1e3 + 1e-9) / 10}%`;
 
 /** A digest is cut short. @param {string} version */
 export const shortVersion = (version) => version.replace(/^(sha256:.{12}).*/, "$1");

@@ -1,12 +1,14 @@
 // Wires the URL, the keyboard and the forms to the state, and starts reading.
 
 import { setToken } from "./data/api.js";
+import { ReportLoader } from "./data/reports.js";
 import { RolloutPoller } from "./data/rollouts.js";
 import { Sync } from "./data/sync.js";
 import { byId } from "./dom.js";
-import { href, isOverview, isRollout, kindOf, readRoute } from "./route.js";
+import { href, isOverview, isReport, isRollout, kindOf, readRoute } from "./route.js";
 import { drawPage } from "./views/page.js";
 import { watchMap } from "./views/pointer.js";
+import { keepOneRange, submittedRoute } from "./views/report-form.js";
 
 /** @type {State} */
 const pageState = {
@@ -22,6 +24,7 @@ const pageState = {
   resolved: { value: [] },
   routeData: {},
   rollouts: {},
+  report: {},
 };
 /** The overview's URL, scroll position and focus, to restore on return. */
 let overview = { address: "#", scroll: 0, focused: document.activeElement };
@@ -33,6 +36,7 @@ const searchBox = /** @type {HTMLInputElement} */ (byId("q"));
 const tokenBox = /** @type {HTMLInputElement} */ (byId("token"));
 const sync = new Sync(pageState, redraw);
 const rolloutPoller = new RolloutPoller(pageState, redraw);
+const reportLoader = new ReportLoader(pageState, redraw);
 
 /** A link that names only an incident lists the kind of object that its members are. */
 function followIncidentKind() {
@@ -45,6 +49,7 @@ function followIncidentKind() {
 function redraw() {
   try {
     rolloutPoller.follow();
+    reportLoader.follow();
     drawPage(pageState, overview.address);
     followIncidentKind();
   } catch (error) {
@@ -66,7 +71,9 @@ function navigate() {
   redraw();
   // Another grouping of the same rollout keeps the reader's place.
   if (isRollout(to) && from.by !== to.by && href({ ...from, by: to.by }) === href(to)) return;
-  if (!isOverview(to)) {
+  // So do more rows, and another order.
+  const keepsPlace = href(from) !== href(to) && href({ ...from, rows: to.rows, sortBy: to.sortBy }) === href(to);
+  if (!isOverview(to) && !keepsPlace) {
     scrollTo(0, 0);
     byId("detail").querySelector("h1")?.focus({ preventScroll: true });
   } else if (!isOverview(from) && href(to) === overview.address) {
@@ -97,6 +104,8 @@ const firstRow = () => byId("list").querySelector("tbody")?.querySelector("a");
 /** @param {KeyboardEvent} event */
 function shortcut(event) {
   if (event.altKey || event.ctrlKey || event.metaKey || pageState.authError) return;
+  // A filter or a label may have a slash in it.
+  if (event.target instanceof Element && event.target.closest("#report-form :is(input, select)")) return;
   if (event.key === "/" && event.target !== searchBox) {
     searchBox.focus();
     searchBox.select();
@@ -123,10 +132,28 @@ addEventListener("hashchange", () => {
 addEventListener("keydown", shortcut);
 searchBox.addEventListener("input", search);
 searchBox.addEventListener("blur", () => (isTyping = false));
-// Each <select> picks the key to group by.
+// Outside a form, each <select> picks the key to group by.
 addEventListener("change", ({ target }) => {
-  if (target instanceof HTMLSelectElement)
+  if (target instanceof HTMLSelectElement && !target.form)
     location.hash = href({ ...pageState.route, by: target.value === "spoke" ? "" : target.value });
+});
+for (const type of ["input", "change"])
+  byId("detail").addEventListener(type, ({ target }) => {
+    if ((target instanceof HTMLInputElement || target instanceof HTMLSelectElement) && target.form)
+      keepOneRange(target.form, target.name);
+  });
+byId("detail").addEventListener("submit", (event) => {
+  event.preventDefault();
+  if (!(event.target instanceof HTMLFormElement)) return;
+  const address = href(submittedRoute(event.target, pageState.route));
+  if (address !== href(pageState.route)) return void (location.hash = address);
+  reportLoader.forget();
+  redraw();
+});
+byId("detail").addEventListener("click", ({ target }) => {
+  if (!(target instanceof HTMLButtonElement) || !isReport(pageState.route)) return;
+  if (target.id === "print") print();
+  if (target.dataset.download) reportLoader.download(/** @type {ReportTopic} */ (target.dataset.download));
 });
 // Rows that were held under the pointer take their places.
 for (const id of ["incidents", "list", "side", "detail"])

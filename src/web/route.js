@@ -19,6 +19,11 @@ const HOME = {
   labelSelector: "",
   incident: "",
   by: "",
+  month: "",
+  since: "",
+  until: "",
+  objective: "",
+  sortBy: "",
   rows: "",
   unknown: "",
 };
@@ -59,14 +64,18 @@ export function objectHref({ kind, spoke, namespace, name }) {
 /** @param {Route} route @returns {Kind} */
 export const kindOf = (route) => (route.kind === "NodePool" ? "NodePool" : "HostedCluster");
 
+/** @param {Route} route */
+export const isReport = (route) => route.view === "report";
+
 /** Whether the route is one object's page. @param {Route} route */
-export const isDetail = (route) => Boolean(route.spoke && route.namespace && route.name);
+export const isDetail = (route) => Boolean(route.spoke && route.namespace && route.name) && !isReport(route);
 
 /** Whether the route is one rollout's page. @param {Route} route */
-export const isRollout = (route) => Boolean(route.rollout);
+export const isRollout = (route) => Boolean(route.rollout) && !isReport(route);
 
 /** @param {Route} route */
-export const isOverview = (route) => !isDetail(route) && !isRollout(route) && route.view !== "rollouts";
+export const isOverview = (route) =>
+  !isDetail(route) && !isRollout(route) && !isReport(route) && route.view !== "rollouts";
 
 /** Whether it has a filter that only the daemon can apply. @param {Route} route */
 export const hasSelection = ({ where, labelSelector, incident }) => Boolean(where || labelSelector || incident);

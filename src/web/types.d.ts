@@ -18,6 +18,8 @@ type Group = Schemas["Group"];
 type Health = Schemas["Health"];
 type Incident = Schemas["Incident"];
 type Kind = Schemas["Kind"];
+type Period = Schemas["AvailabilityPeriod"];
+type ReportTotals = Schemas["AvailabilityTotals"];
 type Rollout = Schemas["Rollout"];
 type RolloutDetail = Schemas["RolloutDetail"];
 type RolloutKind = Schemas["RolloutKind"];
@@ -64,6 +66,11 @@ type Route = Record<
   | "labelSelector"
   | "incident"
   | "by"
+  | "month"
+  | "since"
+  | "until"
+  | "objective"
+  | "sortBy"
   | "rows"
   | "unknown"
   | "namespace"
@@ -80,7 +87,7 @@ interface RouteData {
   /** Counts, if the map is grouped by a key that only pools have. */
   poolGroups?: Outcome<Group[]>;
   detail?: Outcome<Detail>;
-  timeline?: Outcome<EventPage>;
+  timeline?: Outcome<Timeline>;
   availability?: Outcome<[string, Availability | undefined][]>;
 }
 
@@ -90,6 +97,28 @@ interface RolloutData {
   detail?: Outcome<RolloutDetail>;
   gate?: Outcome<Gate>;
   readAt?: number;
+}
+
+type ReportTopic = "availability" | "outages" | "operations";
+type ReportData = { [T in ReportTopic]?: Outcome<Reply<T>> } & { downloadError?: string | undefined };
+
+/** An object's events with those of its spoke, and the events of a cluster's pools. */
+interface Timeline {
+  own: EventPage;
+  pools: EventPage | undefined;
+}
+
+/** What one update of an object changed. `lead` is its last event, and its conditions are oldest first. */
+interface Update {
+  lead: FleetEvent;
+  conditions: FleetEvent[];
+}
+
+/** A row of the latest changes. Only a start can have several spokes. */
+interface FeedRow {
+  event: FleetEvent;
+  spokes: string[];
+  isRestart: boolean;
 }
 
 interface State {
@@ -109,6 +138,7 @@ interface State {
   resolved: Outcome<Incident[]>;
   routeData: RouteData;
   rollouts: RolloutData;
+  report: ReportData;
 }
 
 type Child = Node | string | null | undefined | false | Child[];

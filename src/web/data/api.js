@@ -49,7 +49,9 @@ export async function request(path, params, signal) {
   if (response.ok) return response;
   const problem = await response.json().catch(() => ({}));
   const detail = String(problem?.detail ?? `the answer was HTTP ${response.status}`);
-  throw [401, 403].includes(response.status) ? new AuthError(detail) : new Error(detail);
+  // The daemon's advice for a 401 is about headers, which the reader of a page does not write.
+  if (response.status === 401) throw new AuthError("it is wrong or has expired. Paste a current one.");
+  throw response.status === 403 ? new AuthError(detail) : new Error(detail);
 }
 
 /** @template {keyof Api} P @param {P} path @param {Params<P>} params @returns {Promise<Reply<P>>} */

@@ -2,7 +2,7 @@
 
 import { serverNow } from "../format.js";
 import { gateParams, rolloutFilters, rolloutKindOf, rolloutRouteError } from "../rollout.js";
-import { href, isDetail, isRollout } from "../route.js";
+import { href, isDetail, isReport, isRollout } from "../route.js";
 import { attempt, getJson } from "./api.js";
 
 /** Milliseconds from an answer to the next request, and for which a request may be open before the answer is withdrawn. */
@@ -42,7 +42,7 @@ export class RolloutPoller {
     const { route, fleet, authError } = this.#state;
     if (document.hidden || !fleet || authError) return "";
     if (isRollout(route)) return rolloutRouteError(route) ? "" : href(route);
-    return isDetail(route) ? "" : "list";
+    return isDetail(route) || isReport(route) ? "" : "list";
   }
 
   /** @param {Route} route @param {number} generation */

@@ -14,6 +14,7 @@ import {
   requirementsOf,
 } from "../route.js";
 import { attempt, getAll, getJson } from "./api.js";
+import { readTimeline } from "./timeline.js";
 
 const WINDOWS = ["1h", "24h", "30d"];
 
@@ -66,15 +67,13 @@ function readDetail(route) {
 async function readHistory(route) {
   const { spoke, namespace, name } = route;
   const isPool = kindOf(route) === "NodePool";
-  /** @type {Params<"events">} */
-  const subject = isPool ? { kind: "NodePool", name } : { hostedcluster: name };
   /** @param {string} window @returns {Promise<[string, Availability | undefined]>} */
   const over = async (window) => {
     const page = await getJson("availability", { window, spoke, namespace, name });
     return [window, page.items[0]];
   };
   const [timeline, availability] = await Promise.all([
-    attempt(getJson("events", { spoke, namespace, ...subject, order: "newest", limit: 200 })),
+    attempt(readTimeline(route)),
     isPool ? undefined : attempt(Promise.all(WINDOWS.map(over))),
   ]);
   return { timeline, availability };

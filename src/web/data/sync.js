@@ -142,7 +142,8 @@ export class Sync {
     if (isFeedEvent(event) && feed.value) feed.value = newest([event, ...feed.value]);
     // An event about a pool does not name the pool's cluster.
     const mayConcern = kind === "NodePool" || name === route.name || route.kind === "NodePool";
-    this.#due.history ||= isDetail(route) && spoke === route.spoke && namespace === route.namespace && mayConcern;
+    const isInTimeline = !kind || (namespace === route.namespace && mayConcern);
+    this.#due.history ||= isDetail(route) && spoke === route.spoke && isInTimeline;
     this.#refreshSoon();
   }
 }

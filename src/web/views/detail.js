@@ -1,14 +1,15 @@
 // One cluster's or one pool's page.
 
 import { h } from "../dom.js";
-import { duration, joined, percent, utc } from "../format.js";
+import { duration, joined, percent, roughPercent, utc } from "../format.js";
+import { hasLowCoverage } from "../report.js";
 import { href, objectHref } from "../route.js";
 import { causeCard, conditionsPanel } from "./conditions.js";
-import { timeline } from "./events.js";
 import { memberNotice } from "./incidents.js";
 import { notice } from "./notices.js";
 import { causeLine, empty, factList, nodesOf, panel, table, verdict, versionOf } from "./parts.js";
 import { controlPlanePanel } from "./plane.js";
+import { timeline } from "./timeline.js";
 
 /** @param {State} state @param {string} back The overview's last URL. */
 export function detailPage({ route, routeData, fleet }, back) {
@@ -42,7 +43,7 @@ export function detailPage({ route, routeData, fleet }, back) {
       h(
         "div.stack",
         {},
-        availabilityPanel(routeData.availability),
+        availabilityPanel(routeData.availability, route),
         timeline(routeData.timeline, route),
         detail && attributesPanel(detail),
       ),
@@ -107,21 +108,29 @@ function poolsPanel({ nodePools }) {
   return panel("Node pools", null, nodePools.length ? rows : empty("This cluster has no node pools."));
 }
 
-/** @param {RouteData["availability"]} outcome */
-function availabilityPanel(outcome) {
+/** @param {RouteData["availability"]} outcome @param {Route} route */
+function availabilityPanel(outcome, { spoke, namespace, name }) {
   if (!outcome) return null;
   if (!outcome.value) return panel("Availability", null, empty(`Cannot read availability: ${outcome.error}.`));
   const rows = table(
     "availability",
-    ["Last", "Available", "Down", "Observed", "Unobserved"],
+    ["Last", "Available", "Down", "Observed", "Coverage"],
     outcome.value.map(([window, times]) => [
       window,
       window,
       typeof times?.ratio === "number" ? h("b", {}, percent(times.ratio)) : h("span.dim", {}, "not known"),
       times && duration(times.unavailableSeconds),
       times && duration(times.availableSeconds + times.unavailableSeconds),
-      times ? duration(times.unobservedSeconds) : window,
+      [roughPercent(times?.coverage ?? 0), (!times || hasLowCoverage(times)) && h("span.tag", {}, "low")],
     ]),
   );
-  return panel("Availability", "of the time that was observed", rows);
+  const isLow = outcome.value.some(([, times]) => !times || hasLowCoverage(times));
+  return panel(
+    "Availability",
+    "of the time that was observed",
+    rows,
+    isLow &&
+      empty("Where coverage is low, only a part of the cluster's time was observed. Nothing is known of the rest."),
+    h("a.more", { href: href({ view: "report", spoke, namespace, name }) }, "Report on this cluster"),
+  );
 }

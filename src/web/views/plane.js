@@ -15,15 +15,18 @@ const POD_PROBLEMS = {
   unschedulable: "cannot be scheduled",
 };
 
+/** A shard of the first release does not say whether it reads control planes. @param {boolean | null | undefined} isRead */
+function whyNotRead(isRead) {
+  if (isRead) return "Not read yet. The failing component will be named here shortly.";
+  return isRead === false
+    ? "Not checked. The failing component is named here with --control-planes, for a spoke that is watched directly."
+    : "Not read.";
+}
+
 /** @param {Detail} detail */
-export function controlPlanePanel({ kind, health, stale, controlPlane }) {
+export function controlPlanePanel({ kind, health, stale, controlPlane, readsControlPlane }) {
   if (kind !== "HostedCluster" || stale || (health === "healthy" && !controlPlane)) return null;
-  if (!controlPlane)
-    return panel(
-      "Control plane",
-      null,
-      empty("Not checked. With --control-planes, the failing component is named here."),
-    );
+  if (!controlPlane) return panel("Control plane", null, empty(whyNotRead(readsControlPlane)));
   const { namespace, checkedAt, error, components } = controlPlane;
   return panel(
     "Control plane",

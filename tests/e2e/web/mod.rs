@@ -2,8 +2,10 @@
 
 mod browser;
 mod incidents;
+mod report;
 mod rollouts;
 mod selecting;
+mod timeline;
 
 use fleetwatch::sim::{Fault, Resource, Simulator, Target};
 use serde_json::json;
@@ -182,7 +184,8 @@ fn under_auth_the_page_asks_for_a_token_and_forgets_it_on_request() {
         browser.press(&format!("{token}{ENTER}"));
     };
     sign_in("barley");
-    browser.await_text("#refusal", "That token was refused");
+    browser.await_text("#refusal", "That token was refused: it is wrong or has expired");
+    assert!(!browser.texts("#sign-in").concat().contains("Authorization"));
     sign_in("sesame");
     browser.await_text("#link", "Live");
     break_cluster(&simulator, "east", "elm");
@@ -191,6 +194,6 @@ fn under_auth_the_page_asks_for_a_token_and_forgets_it_on_request() {
     assert!(!kept.to_string().contains("sesame"), "{kept}");
 
     browser.click("#sign-out");
-    browser.await_text("#sign-in", "Bearer token");
+    browser.await_text("#sign-in", "Paste the token");
     assert_eq!([browser.count(".cell"), browser.eval("sessionStorage.length")], [0, 0]);
 }
