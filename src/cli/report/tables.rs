@@ -62,13 +62,10 @@ fn availability(keys: &[String], rows: &[AvailabilityDoc], totals: &Availability
     let figures = |row: &AvailabilityDoc| {
         let tone = if row.budget_left_seconds < 0.0 { Tone::Bad } else { Tone::Plain };
         let by_owner = [row.operator_seconds, row.cloud_seconds, row.user_seconds];
-        let downtime = by_owner.iter().sum::<f64>() + row.unattributed_seconds;
-        let times = [downtime]
-            .into_iter()
-            .chain(by_owner)
-            .chain(has_unattributed.then_some(row.unattributed_seconds))
-            .map(duration)
-            .chain([or_empty(row.silenced_seconds.map(duration))]);
+        let downtime = row.unavailable_seconds - row.silenced_seconds.unwrap_or(0.0);
+        let unattributed = has_unattributed.then_some(Some(row.unattributed_seconds));
+        let times = [Some(downtime)].into_iter().chain(by_owner).chain(unattributed).chain([row.silenced_seconds]);
+        let times = times.map(|seconds| or_empty(seconds.map(duration)));
         let budget = row.ratio_without_silenced.map(|_| duration(row.budget_left_seconds));
         let last = [Cell(tone, or_empty(budget)), percent(row.coverage, 1).into()];
         Vec::from_iter(

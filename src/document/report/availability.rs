@@ -59,12 +59,12 @@ pub struct AvailabilityDoc {
     pub absent_seconds: f64,
     /// The part in which it was seen to be provisioning or deleting.
     pub provisioning_or_deleting_seconds: f64,
-    /// A part of `unavailableSeconds`. Null if all the downtime is from a state directory of format 1.
+    /// A part of `unavailableSeconds`. This and the next three are null if all the downtime is from a state directory of format 1.
     pub silenced_seconds: Option<f64>,
     /// This and the next three are the rest of `unavailableSeconds`, by the owner of the cause at each moment.
-    pub operator_seconds: f64,
-    pub cloud_seconds: f64,
-    pub user_seconds: f64,
+    pub operator_seconds: Option<f64>,
+    pub cloud_seconds: Option<f64>,
+    pub user_seconds: Option<f64>,
     pub unattributed_seconds: f64,
     /// The available share of the observed time; null if there was none.
     pub ratio: Option<f64>,
@@ -106,6 +106,7 @@ impl AvailabilityDoc {
         let TimeSums { present, available, unavailable, silenced, by_owner, unattributed, unrecorded, .. } = sums;
         let share = |part: Duration, whole: Duration| (!whole.is_zero()).then(|| part.div_duration_f64(whole));
         let (all, observed, counted) = (range.length() * clusters, sums.observed(), sums.observed() - silenced);
+        let if_recorded = |time| (unavailable.is_zero() || unrecorded < unavailable).then(|| seconds(time));
         let budget = (counted.as_millis() as f64 * (1.0 - objective)).round() / 1000.0;
         let budget_left = ((budget - seconds(unavailable - silenced)) * 1000.0).round() / 1000.0;
         Self {
@@ -120,10 +121,10 @@ impl AvailabilityDoc {
             unobserved_seconds: seconds(all.saturating_sub(observed)),
             absent_seconds: seconds(all.saturating_sub(present)),
             provisioning_or_deleting_seconds: seconds(sums.provisioning_or_deleting),
-            silenced_seconds: (unavailable.is_zero() || unrecorded < unavailable).then(|| seconds(silenced)),
-            operator_seconds: seconds(by_owner[Owner::Operator as usize]),
-            cloud_seconds: seconds(by_owner[Owner::Cloud as usize]),
-            user_seconds: seconds(by_owner[Owner::User as usize]),
+            silenced_seconds: if_recorded(silenced),
+            operator_seconds: if_recorded(by_owner[Owner::Operator as usize]),
+            cloud_seconds: if_recorded(by_owner[Owner::Cloud as usize]),
+            user_seconds: if_recorded(by_owner[Owner::User as usize]),
             unattributed_seconds: seconds(unattributed),
             ratio: share(available, observed),
             ratio_without_silenced: share(available, counted),

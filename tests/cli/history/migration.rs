@@ -61,6 +61,8 @@ fn a_migration_that_is_killed_starts_again_and_what_was_never_recorded_is_null()
     assert_eq!([&report["items"][0]["id"], &report["items"][0]["silencedSeconds"]], [&json!("id-0"), &Value::Null]);
     assert!(report["warnings"].to_string().contains("recorded by an earlier release"), "{report}");
 
+    assert_eq!([&totals["operatorSeconds"], &totals["unattributedSeconds"]], [&Value::Null, &json!(down)]);
+
     let outages = daemon.items(&format!("/api/v1/outages?{JUNE}&name=c7"));
     let unknown = json!([{"type": null, "reason": null, "code": null, "owner": null, "seconds": 60.0}]);
     assert_eq!((outages.len(), &outages[0]["causes"], &outages[0]["silenced"]), (100, &unknown, &Value::Null));
