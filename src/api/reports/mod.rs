@@ -1,5 +1,6 @@
 //! Reports on a range of time: availability, outages and operations.
 
+mod gaps;
 mod order;
 mod params;
 mod request;
@@ -9,6 +10,7 @@ use axum::{
     extract::State,
     response::{IntoResponse, Response},
 };
+use gaps::{Gaps, low_coverage};
 pub use params::FormatParam;
 use params::ReportParams;
 use request::{ReportRequest, check_size};
@@ -23,12 +25,9 @@ use crate::{
         AvailabilityDoc, AvailabilityTotalsDoc, OperationDoc, OperationItem, OperationSummaryDoc, OutageDoc,
         OutageItem, OutageSummaryDoc, Report,
     },
-    model::{Interval, list_at_most},
+    model::Interval,
     report::{self, Piece, Topic, availability::AvailabilityReport},
 };
-
-/// With less of its time observed than this, a ratio gets a warning.
-const LOW_COVERAGE: f64 = 0.99;
 
 /// The availability of each cluster that existed in the range, by spoke, namespace and name, or of groups of them.
 #[utoipa::path(
@@ -59,32 +58,6 @@ pub async fn availability(
     }
     let next = report.clusters.last().filter(|_| has_more).map(|(name, ..)| super::params::token(name));
     Ok(Json(Report { items, next, since, until, totals: None::<()>, coverage }).into_response())
-}
-
-fn low_coverage(rows: &[AvailabilityDoc]) -> Option<String> {
-    // An install or a deletion that was watched is no gap.
-    let is_low = |row: &&AvailabilityDoc| {
-        let gaps = row.unobserved_seconds - row.absent_seconds - row.provisioning_or_deleting_seconds;
-        gaps > (1.0 - LOW_COVERAGE) * (gaps + row.available_seconds + row.unavailable_seconds).max(1.0)
-    };
-    let mut low = Vec::from_iter(rows.iter().filter(is_low).filter_map(|row| Some((row.coverage?, row))));
-    low.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let name = |&(coverage, row): &(f64, &AvailabilityDoc)| {
-        let values = row
-            .key
-            .iter()
-            .flatten()
-            .map(|(key, value)| format!("{key}={}", if value.is_empty() { "<none>" } else { value }));
-        let name = row.name.as_ref().map_or_else(|| Vec::from_iter(values).join(","), ToString::to_string);
-        format!("{name} ({}%)", (coverage * 1000.0).floor() / 10.0)
-    };
-    let names = Vec::from_iter(low.iter().map(name));
-    (!names.is_empty()).then(|| {
-        format!(
-            "low coverage: only a part of the time was observed for {}, and a ratio says nothing of the rest",
-            list_at_most(&names, 3)
-        )
-    })
 }
 
 /// Each time that a cluster was unavailable, oldest first, or the sums for groups of them.
@@ -140,33 +113,4 @@ pub async fn operations(
     let mut coverage = request.coverage(gaps.has_objects());
     coverage.warnings.extend(gaps.warning(Topic::Operations));
     request.respond(items, OperationSummaryDoc::all(&records, &[]), coverage)
-}
-
-/// For how long the objects of a report existed, and how much of that nobody watched, in milliseconds.
-#[derive(Default)]
-struct Gaps {
-    present: u128,
-    unobserved: u128,
-}
-
-impl Gaps {
-    fn count<'p, 's>(&mut self, pieces: &'p [Piece<'s>]) -> &'p [Piece<'s>] {
-        for piece in pieces.iter().filter(|piece| piece.state.is_some_and(|state| state.group.is_some())) {
-            let length = piece.interval.length().as_millis();
-            self.present += length;
-            self.unobserved += if piece.is_observed { 0 } else { length };
-        }
-        pieces
-    }
-
-    fn has_objects(&self) -> bool {
-        self.present > 0
-    }
-
-    fn warning(&self, topic: Topic) -> Option<String> {
-        let coverage = 1.0 - self.unobserved as f64 / self.present.max(1) as f64;
-        let percent = (coverage * 1000.0).floor() / 10.0;
-        (coverage < LOW_COVERAGE)
-            .then(|| format!("low coverage: only {percent}% of the time was observed, so {topic} may be missing"))
-    }
 }

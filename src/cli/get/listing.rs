@@ -122,7 +122,7 @@ async fn spokes(
 ) -> Result<Page<Value>> {
     if filters.query().iter().any(|(parameter, _)| !["spoke", "labelSelector"].contains(parameter)) {
         return Err(usage(anyhow!(
-            "spokes take names and -l, and neither --at nor a filter on objects; try `get hostedclusters`"
+            "spokes take names and -l, and no filter on objects or --at; try `get hostedclusters`"
         )));
     }
     let mut page = remote.list::<Value>("spokes", &Vec::new()).await?;

@@ -1,5 +1,6 @@
 //! `fleetwatch report`.
 
+mod figures;
 mod tables;
 
 use std::{

@@ -1,11 +1,12 @@
 //! Reports as text that can be sent on as it is.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
 
 use anyhow::Result;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::figures::{duration, percent, time};
 use crate::{
     cli::{
         incidents,
@@ -16,7 +17,7 @@ use crate::{
     document::report::{
         AvailabilityDoc, AvailabilityTotalsDoc, OperationDoc, OperationSummaryDoc, OutageDoc, OutageSummaryDoc, Report,
     },
-    model::{SpokeName, Text, Time},
+    model::{SpokeName, Text},
     report::{Topic, operations::Outcome},
 };
 
@@ -205,38 +206,4 @@ fn named(spoke: &SpokeName, namespace: &Text, name: &Text, others: impl Iterator
 fn values<'a>(keys: &'a [String], key: Option<&'a BTreeMap<String, String>>) -> impl Iterator<Item = Cell> {
     let value = move |name| key?.get(name).map(String::as_str).filter(|value| !value.is_empty());
     keys.iter().map(move |name| Cell::from(value(name).unwrap_or("<none>")))
-}
-
-fn time(time: Time) -> String {
-    format!("{:.0}", jiff::Timestamp::from(time))
-}
-
-/// Rounded down, so that nothing short of all reads as 100%.
-fn percent(ratio: Option<f64>, decimals: usize) -> String {
-    let scale = 10_f64.powi(decimals as i32);
-    or_empty(ratio.map(|ratio| format!("{:.decimals$}%", (ratio * 100.0 * scale + 1e-9).floor() / scale)))
-}
-
-/// To the second, as in `2h59m10s`. Hours do not become days, which a reader would have to convert back.
-fn duration(seconds: f64) -> String {
-    let (sign, length) = (if seconds < 0.0 { "-" } else { "" }, Duration::from_secs_f64(seconds.abs()));
-    let whole = (length + Duration::from_millis(500)).as_secs();
-    let parts = [(whole / 3600, 'h'), (whole / 60 % 60, 'm'), (whole % 60, 's')];
-    match String::from_iter(parts.iter().filter(|(count, _)| *count > 0).map(|(count, unit)| format!("{count}{unit}")))
-    {
-        text if text.is_empty() && length.is_zero() => "0s".into(),
-        text if text.is_empty() => format!("{sign}{}ms", length.as_millis()),
-        text => format!("{sign}{text}"),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn no_figure_is_rounded_to_a_better_one() {
-        assert_eq!([10_750.0, 3600.0, -59.6, 0.3, 0.0].map(duration), ["2h59m10s", "1h", "-1m", "300ms", "0s"]);
-        assert_eq!([0.999_999_9, 1.0, 0.9995].map(|ratio| percent(Some(ratio), 3)), ["99.999%", "100.000%", "99.950%"]);
-    }
 }
