@@ -50,7 +50,7 @@ export const utcClock = (time) => new Date(time).toISOString().slice(11, 19);
 export const utc = (time) => `${utcDay(time)} ${utcClock(time)} UTC`;
 
 /** Rounded down, so that any downtime shows. @param {number} ratio */
-export const percent = (ratio) => (ratio === 1 ? "100%" : `${(Math.floor(ratio * 1e5) / 1e3).toFixed(3)}%`);
+export const percent = (ratio) => (ratio === 1 ? "100%" : `${(Math.floor(ratio * 1e5 + 1e-9) / 1e3).toFixed(3)}%`);
 
 /** To a tenth, and rounded down too. @param {number} ratio */
 export const roughPercent = (ratio) =>

@@ -82,7 +82,7 @@ impl<'a> Reasons<'a> {
         let allowed = gate.max_failed.of(total);
         let limit = match gate.max_failed {
             MaxFailed::Count(_) => allowed.to_string(),
-            percent => format!("{percent}, which is {allowed}"),
+            percent => format!("{percent}, which allows {allowed}"),
         };
         let side = if failed > allowed { "over" } else { "within" };
         let which = if gate.kind == RolloutKind::Operator { "under" } else { "going to" };

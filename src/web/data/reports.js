@@ -1,6 +1,6 @@
 // Reads reports. They are costly, so each is read once for its parameters, and never polled.
 
-import { utcDay } from "../format.js";
+import { joined, utcDay } from "../format.js";
 import { reportParams, reportRouteError, reportRows } from "../report.js";
 import { isReport } from "../route.js";
 import { attempt, getJson, request } from "./api.js";
@@ -48,7 +48,10 @@ export class ReportLoader {
     this.#draw();
     if (!file) return;
     const link = document.createElement("a");
-    link.download = `${topic}-${route.month || `${utcDay(since)}-to-${utcDay(until)}`}.csv`;
+    const { spoke, namespace, name, labelSelector, where } = params;
+    const range = route.month || `${utcDay(since)}-to-${utcDay(until)}`;
+    // The filters tell one customer's file from another's. The browser replaces what a file name cannot hold.
+    link.download = `${joined("-", topic, spoke, namespace, name, labelSelector, ...[where].flat(), range)}.csv`;
     link.href = URL.createObjectURL(file);
     link.click();
     setTimeout(() => URL.revokeObjectURL(link.href), DOWNLOAD_TIMEOUT);

@@ -43,7 +43,7 @@ function rowLink({ key, spoke = "", namespace = "", name = "" }, route) {
     ];
   const pairs = Object.entries(key);
   const only = pairs.reduce((to, [by, value]) => narrowed(to, by, value), base);
-  return h("a.name", { href: href(only) }, pairs.map(([, value]) => value || "none").join(", "));
+  return h("a.name", { href: href(only) }, pairs.map(([, value]) => value || "<none>").join(", "));
 }
 
 /** @param {Reply<"availability">} report @param {Route} route */
@@ -99,7 +99,8 @@ export function availabilityTable({ items, totals, continue: more }, route) {
 /** @param {Schemas["Outage"]} outage @returns {[string, ...Child[]]} */
 function outageRow({ spoke, namespace, name, start, end, seconds, endedBy, silenced, silencedSeconds, causes }) {
   const time = (/** @type {string} */ at) => `${utcDay(at)} ${utcClock(at)}`;
-  const ending = endedBy === "deleted" ? "deleted" : !endedBy && end && "not seen to end";
+  const ending = endedBy === "deleted" ? "deleted" : !endedBy && end && "its end was not observed";
+  const unobserved = end ? (Date.parse(end) - Date.parse(start)) / 1000 - seconds : 0;
   const silence = silenced ? "silenced" : silencedSeconds ? `${duration(silencedSeconds)} silenced` : null;
   const causeRows = causes.map(({ type, reason, code, owner, seconds: lasted }) =>
     h(
@@ -121,7 +122,11 @@ function outageRow({ spoke, namespace, name, start, end, seconds, endedBy, silen
       end ? (utcDay(end) === utcDay(start) ? utcClock(end) : time(end)) : "still down",
       ending && h("div.dim", {}, ending),
     ],
-    [duration(seconds), silence && h("div.dim", {}, silence)],
+    [
+      duration(seconds),
+      silence && h("div.dim", {}, silence),
+      unobserved >= 1 && h("div.dim", {}, `${duration(unobserved)} more not observed`),
+    ],
     causeRows,
   ];
 }
@@ -137,7 +142,7 @@ export function outagesPanel(outcome, route) {
     "Outages",
     [sum && `${sum}, longest first`, downloadButton("outages")],
     rows.length
-      ? h("div.scrolls", {}, table("outages", ["Cluster", "Start (UTC)", "End", "Downtime", "Causes"], rows))
+      ? h("div.scrolls", {}, table("outages", ["Cluster", "Start (UTC)", "End", "Duration", "Causes"], rows))
       : empty("No outage was seen."),
     more && moreRows(route, rows.length),
   );

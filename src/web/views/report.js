@@ -58,23 +58,19 @@ export function reportPage(state, back) {
 function reportNotices({ availability, outages, operations }, totals) {
   const answers = [availability, outages, operations].flatMap((outcome) => outcome?.value ?? []);
   const shards = [...new Set(answers.flatMap(({ missingShards }) => missingShards.map(String)))];
-  const spokes = [...new Set(answers.flatMap(({ unknownSpokes }) => unknownSpokes))];
   const isLow = totals.clusters > 0 && hasLowCoverage(totals);
   // One notice about low coverage is enough, and the table marks each row.
   const warnings = [...new Set(answers.flatMap((answer) => answer.warnings ?? []))].filter(
     (warning) => !(isLow && warning.startsWith("low coverage")),
   );
   return [
-    answers.some(({ complete, missingShards }) => !complete || missingShards.length) &&
+    // A spoke that is lost needs no notice: its time is not observed, and lowers the coverage.
+    shards.length > 0 &&
       notice(
         "partial",
         "unknown",
         "This report may be incomplete.",
-        joined(
-          " ",
-          shards.length > 0 && `It lacks the history of shard ${truncatedList(shards, 8)}.`,
-          spokes.length > 0 && `There is no current data for spoke ${truncatedList(spokes, 8)}.`,
-        ),
+        `It lacks the history of shard ${truncatedList(shards, 8)}.`,
       ),
     isLow &&
       notice(
@@ -120,7 +116,7 @@ function reportTotals(totals) {
     figure("Budget left", budgetLeft(totals), isKnown && `the objective allows ${duration(budgetSeconds)}`),
     figure(
       "Downtime",
-      duration(countedDowntime(totals)),
+      isKnown ? duration(countedDowntime(totals)) : "not known",
       h(
         "span.states",
         {},
@@ -129,7 +125,7 @@ function reportTotals(totals) {
     ),
     figure(
       "Silenced downtime",
-      typeof silencedSeconds === "number" ? duration(silencedSeconds) : "not known",
+      typeof ratio === "number" && typeof silencedSeconds === "number" ? duration(silencedSeconds) : "not known",
       silencedSeconds && typeof ratio === "number"
         ? `not counted; with it, ${percent(ratio)} available`
         : "not counted",

@@ -24,7 +24,11 @@ export function timeline(outcome, route) {
   // Below the end of the cluster's own page, its pools' events would suggest that it did not change.
   const poolEvents = (pools?.items ?? []).filter(({ time }) => !ownEnd || Date.parse(time) >= Date.parse(ownEnd));
   const arePoolsCut = Boolean(poolsEnd) && poolEvents.length === pools?.items.length;
-  const updates = [...foldUpdates(own.items), ...foldUpdates(poolEvents)];
+  // A page may end in the middle of an update, which the next page shows whole.
+  const updates = [
+    ...foldUpdates(own.items).slice(0, ownEnd ? -1 : undefined),
+    ...foldUpdates(poolEvents).slice(0, arePoolsCut ? -1 : undefined),
+  ];
   // A list's gap is recorded before what the list found.
   const gapsLast = (/** @type {Update} */ { lead }) => Number(lead.change === "gap");
   updates.sort((a, b) => Date.parse(b.lead.time) - Date.parse(a.lead.time) || gapsLast(a) - gapsLast(b));

@@ -19,8 +19,8 @@ pub const ROWS: &[Row] = &[
 
     Row("--target-version=4.19.14 --max-failed=1", "stop", &["east/east/limping is degraded", "west/west/down is unavailable"]),
     Row("--target-version=4.19.14 --max-failed=2", "go", &["2 of 5 clusters", "within the limit of 2"]),
-    Row("--target-version=4.19.14 --max-failed=39.9%", "stop", &["over the limit of 39.9%, which is 1"]),
-    Row("--target-version=4.19.14 --max-failed=40%", "go", &["within the limit of 40%, which is 2"]),
+    Row("--target-version=4.19.14 --max-failed=39.9%", "stop", &["over the limit of 39.9%, which allows 1"]),
+    Row("--target-version=4.19.14 --max-failed=40%", "go", &["within the limit of 40%, which allows 2"]),
     Row("--target-version=4.19.15", "stop", &["coast/coast/picky refused the release: ValidReleaseImage InvalidImage"]),
     Row("--target-version=4.19.16", "stop", &["east/east/hung is stuck"]),
     Row("--target-version=4.19.18", "stop", &["8 of 16 clusters", "failures share", "proxy=true", "targetVersion=4.19.18"]),

@@ -49,7 +49,7 @@ fn a_report_is_chosen_sorted_downloaded_and_printed_under_auth() {
     browser.click("[name=by] [value='label:customer']");
     browser.click("[name=objective]");
     browser.press(&format!("50{ENTER}"));
-    eventually_eq(|| browser.texts(ROWS), ["none", "acme"]);
+    eventually_eq(|| browser.texts(ROWS), ["<none>", "acme"]);
     browser.await_text("[data-figure=Available]", "the objective of 50%");
 
     devtools(
@@ -76,6 +76,7 @@ fn a_report_is_chosen_sorted_downloaded_and_printed_under_auth() {
     browser.click(".range");
     browser.await_text("h1", "Availability report, ");
     browser.await_text("[data-figure=Available]", "not known");
+    browser.await_text("[data-figure=Downtime]", "not known");
     browser.open(&daemon.url("/#view=report&since=1h&until=2h"));
     browser.await_text(".report .notice", "must be before until");
     browser.open(&daemon.url(&format!("/#view=report&name={}", MARKUP.replace('&', "%26"))));
