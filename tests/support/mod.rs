@@ -14,6 +14,7 @@ mod metrics;
 mod namespace_spokes;
 pub mod objects;
 mod pki;
+mod postgres;
 mod process;
 mod prometheus;
 mod relay;
@@ -39,6 +40,7 @@ pub use self::{
     metrics::{Metrics, Sample},
     namespace_spokes::NamespaceSpokes,
     pki::{Authority, Identity},
+    postgres::{Postgres, SmallDisk},
     process::{Finished, Process, finish, free_port, free_ports, tool},
     prometheus::Prometheus,
     relay::{Mode, Relay},
