@@ -33,7 +33,7 @@ pub struct Daemon {
     pub spoke_labels: Vec<SpokeLabel>,
     pub spoke_capacity: Option<u32>,
     pub manager: SpokeManager,
-    pub history: Arc<History>,
+    pub history: Arc<dyn History>,
     pub peers: Option<Arc<PeerClient>>,
     pub handover: Duration,
     pub drain_timeout: Duration,
@@ -76,7 +76,7 @@ impl Daemon {
         controller.reconcile();
 
         let closing = CancellationToken::new();
-        let shard = LocalShard { state, history: self.history.clone(), catalogue };
+        let shard = LocalShard { state, history: self.history.clone(), past: Default::default(), catalogue };
         let reader = Arc::new(FleetReader::new(shard.clone(), self.peers.clone()));
         let incidents = {
             let _runtime = server.handle.enter();

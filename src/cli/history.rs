@@ -7,7 +7,10 @@ use clap::Args;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
-    history::{History, Retention, Settings},
+    history::{
+        History, Retention,
+        sqlite::{Settings, SqliteHistory},
+    },
     model::parse_duration,
 };
 
@@ -35,13 +38,13 @@ pub struct HistoryFlags {
 }
 
 impl HistoryFlags {
-    pub fn open(self, has_peers: bool) -> Result<Arc<History>> {
+    pub fn open(self, has_peers: bool) -> Result<Arc<dyn History>> {
         drop(signal(SignalKind::from_raw(SIGXFSZ))?);
         let Self { state_dir: directory, retention, event_retention, state_size: size } = self;
         let intervals = retention.unwrap_or(INTERVAL_RETENTION);
         let retention =
             Retention { events: event_retention.or(retention).unwrap_or(EVENT_RETENTION).min(intervals), intervals };
-        History::open(Settings { directory, retention, size, has_peers }).map(Arc::new)
+        Ok(Arc::new(SqliteHistory::open(Settings { directory, retention, size, has_peers })?))
     }
 }
 

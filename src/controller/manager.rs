@@ -31,7 +31,7 @@ pub struct SpokeManager {
     pub catalogue: Arc<Catalogue>,
     pub decoder: Arc<Decoder>,
     /// Without a history, as in `fleetwatch check`, changes are neither recorded nor logged.
-    pub history: Option<Arc<History>>,
+    pub history: Option<Arc<dyn History>>,
 }
 
 /// A spoke that this shard holds. Dropping the handle releases the spoke and ends its task.

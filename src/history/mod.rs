@@ -1,36 +1,92 @@
 //! What happened: events, the intervals of every object's state, and the last known objects that outlive a restart.
 //!
-//! ```text
-//! spokes ──▶ queue ──▶ writer thread: journal ──▶ memory store ◀── readers, through the writer thread
-//!                                        └──────▶ file store ◀──── readers, on connections of their own
-//! ```
-//!
-//! The [`queue`] and the [`journal`] do no I/O and read no clock. Only the [`writer`] writes, and only the writer and
-//! a few [`reader`]s ever wait for the disk. Each copy of a spoke records for itself, and the shards' histories are
-//! merged when they are read.
+//! Spokes put their changes in a [`queue`], and a [`journal`] turns those into writes. Neither does I/O or reads a clock.
+//! A [`History`] stores the writes. Each copy of a spoke records for itself, and the copies are merged when they are read.
 
 mod describe;
-mod disk;
 mod event;
-mod file;
 #[cfg(test)]
 mod fixtures;
-mod handle;
 mod heartbeat;
 mod journal;
+mod object;
 mod past;
-mod pool;
 mod position;
 pub mod query;
 mod queue;
-mod reader;
-mod store;
+pub mod sqlite;
 #[cfg(test)]
 mod tests;
-mod writer;
 
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
 pub use event::{ChangeKind, Cursor, Event, EventRecord, Fingerprint, HealthVersions, Serial};
-pub use handle::{History, Retention, Settings};
+pub use past::PastSnapshots;
 pub use position::StreamPosition;
-pub use reader::Error;
-pub use store::IntervalQuery;
+pub use query::IntervalQuery;
+use query::{DuplicateCheck, EventQuery, EventSlice};
+
+use crate::{
+    analysis::{Incident, Ledger},
+    index::{Change, LastKnown, recorded::RecordedSlice},
+    model::SpokeName,
+    shard::Index,
+    state::SharedState,
+};
+
+const READ_TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy)]
+pub struct Retention {
+    pub events: Duration,
+    /// Also that of resolved incidents. It is no shorter than the events'.
+    pub intervals: Duration,
+}
+
+/// Why the history could not be read.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(
+        "the state volume does not answer within {} s; check the volume, or ask for a shorter time",
+        READ_TIMEOUT.as_secs()
+    )]
+    Timeout,
+    #[error("the history writer has stopped")]
+    Stopped,
+    #[error("{0}")]
+    Failed(anyhow::Error),
+}
+
+/// One shard's history. No method blocks, and no failure of the storage stops the watching.
+#[async_trait]
+pub trait History: Send + Sync {
+    fn retention(&self) -> Retention;
+
+    fn start(&self, state: Arc<SharedState>) -> anyhow::Result<()>;
+
+    fn observe(&self, changes: Vec<Change>);
+
+    fn save_incidents(&self, ledger: Arc<Ledger>);
+
+    /// False while history cannot be saved.
+    fn is_up(&self) -> bool;
+
+    /// Writes what is queued. It waits only for as long as the writer makes progress.
+    async fn close(&self);
+
+    /// What an earlier holder knew of a spoke.
+    async fn last_known(&self, spoke: &SpokeName) -> Option<LastKnown>;
+
+    /// The incidents that earlier processes knew.
+    async fn incidents(&self) -> Vec<Incident>;
+
+    /// The events that this shard recorded: one slice for each store that was read.
+    async fn events(&self, query: &EventQuery, index: Index) -> Result<Vec<EventSlice>, Error>;
+
+    /// For each probe, whether this shard recorded that event first.
+    async fn duplicates(&self, check: &DuplicateCheck) -> Result<Vec<bool>, Error>;
+
+    /// The intervals that this shard recorded: one slice for each store that was read.
+    async fn intervals(&self, query: IntervalQuery) -> Result<Vec<RecordedSlice>, Error>;
+}

@@ -15,45 +15,43 @@ const KEPT_FOR: Duration = Duration::from_secs(15);
 const SLICE_OBJECTS: usize = 10_000;
 
 /// Locked while one is built, so that many readers cost no more memory than one.
-pub type PastSnapshot = Mutex<Option<Arc<Snapshot>>>;
+#[derive(Clone, Default)]
+pub struct PastSnapshots(Arc<Mutex<Option<Arc<Snapshot>>>>);
 
-impl History {
+impl PastSnapshots {
     /// `present` gives all that the history does not. The work goes on if the caller gives up, so that a retry finds it done.
-    pub async fn snapshot_at(self: Arc<Self>, time: Time, present: Snapshot) -> Result<Arc<Snapshot>, Error> {
+    pub async fn at(self, history: Arc<dyn History>, time: Time, present: Snapshot) -> Result<Arc<Snapshot>, Error> {
         let build = async move {
-            let mut kept = self.past.lock().await;
+            let mut kept = self.0.lock().await;
             if let Some(snapshot) = kept.as_ref().filter(|snapshot| snapshot.now.time == time) {
                 return Ok(snapshot.clone());
             }
             *kept = None;
-            let snapshot = kept.insert(Arc::new(self.recall(time, present).await?)).clone();
-            let history = self.clone();
+            let snapshot = kept.insert(Arc::new(recall(&*history, time, present).await?)).clone();
+            let kept = self.0.clone();
             tokio::spawn(async move {
                 tokio::time::sleep(KEPT_FOR).await;
-                history.past.lock().await.take_if(|snapshot| snapshot.now.time == time);
+                kept.lock().await.take_if(|snapshot| snapshot.now.time == time);
             });
             Ok(snapshot)
         };
         tokio::spawn(build).await.map_err(|panic| Error::Failed(panic.into()))?
     }
+}
 
-    async fn recall(&self, time: Time, present: Snapshot) -> Result<Snapshot, Error> {
-        let (range, mut all) = (Interval(time, time + Duration::from_millis(1)), Vec::new());
-        for kind in Kind::ALL {
-            let filter = ObjectFilter::default();
-            let mut query =
-                IntervalQuery { kind, range, filter, with_attributes: true, after: None, limit: SLICE_OBJECTS };
-            loop {
-                let slices = self.intervals(query.clone(), |slice| slice).await?;
-                query.after = slices.iter().filter_map(|slice| slice.horizon.clone()).min();
-                all.extend(slices.into_iter().enumerate().map(|(store, slice)| (kind, store, slice)));
-                if query.after.is_none() {
-                    break;
-                }
+async fn recall(history: &dyn History, time: Time, present: Snapshot) -> Result<Snapshot, Error> {
+    let (range, mut all) = (Interval(time, time + Duration::from_millis(1)), Vec::new());
+    for kind in Kind::ALL {
+        let filter = ObjectFilter::default();
+        let mut query = IntervalQuery { kind, range, filter, with_attributes: true, after: None, limit: SLICE_OBJECTS };
+        loop {
+            let slices = history.intervals(query.clone()).await?;
+            query.after = slices.iter().filter_map(|slice| slice.horizon.clone()).min();
+            all.extend(slices.into_iter().enumerate().map(|(store, slice)| (kind, store, slice)));
+            if query.after.is_none() {
+                break;
             }
         }
-        tokio::task::spawn_blocking(move || present.recalled(time, all))
-            .await
-            .map_err(|panic| Error::Failed(panic.into()))
     }
+    tokio::task::spawn_blocking(move || present.recalled(time, all)).await.map_err(|panic| Error::Failed(panic.into()))
 }

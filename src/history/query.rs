@@ -1,4 +1,4 @@
-//! Queries for one shard's events, and their results.
+//! Queries for events and intervals, and their results.
 
 use std::{cmp::Ordering, collections::BTreeSet, time::Duration};
 
@@ -7,7 +7,8 @@ use utoipa::ToSchema;
 
 use super::{ChangeKind, Cursor, Event, EventRecord, Fingerprint, Serial};
 use crate::{
-    model::{Kind, SpokeName, Text, Time},
+    index::ObjectFilter,
+    model::{Interval, Key, Kind, SpokeName, Text, Time},
     shard::Index,
 };
 
@@ -159,6 +160,19 @@ impl DuplicateProbe {
             None => earliest,
         })
     }
+}
+
+/// Asks for the intervals that overlap a range, of the first `limit` objects after a position that have any.
+#[derive(Clone)]
+pub struct IntervalQuery {
+    pub kind: Kind,
+    pub range: Interval,
+    /// Only its parts about spokes' and objects' names are applied.
+    pub filter: ObjectFilter,
+    /// Without them, every interval's attributes are empty.
+    pub with_attributes: bool,
+    pub after: Option<(SpokeName, Key)>,
+    pub limit: usize,
 }
 
 #[cfg(test)]

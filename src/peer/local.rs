@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{PeerResponse, request::PeerRequest};
 use crate::{
     health::Catalogue,
-    history::{self, History},
+    history::{self, History, PastSnapshots},
     index::Snapshot,
     model::Time,
     state::SharedState,
@@ -23,7 +23,8 @@ pub enum ReadError {
 #[derive(Clone)]
 pub struct LocalShard {
     pub state: Arc<SharedState>,
-    pub history: Arc<History>,
+    pub history: Arc<dyn History>,
+    pub past: PastSnapshots,
     pub catalogue: Arc<Catalogue>,
 }
 
@@ -36,7 +37,7 @@ impl LocalShard {
         let mut snapshot = self.state.snapshot();
         if let Some(at) = at {
             snapshot.incidents = self.state.incidents().ledger.as_of(at).open_incidents();
-            snapshot = Snapshot::clone(&*self.history.clone().snapshot_at(at, snapshot).await?);
+            snapshot = Snapshot::clone(&*self.past.clone().at(self.history.clone(), at, snapshot).await?);
         }
         let body = request.execute(self, &snapshot).await?;
         Ok(PeerResponse { status: Arc::new(snapshot.status()), body })

@@ -4,7 +4,7 @@ use super::{FanOut, LocalShard, ReadError, availability::AvailabilityQuery, requ
 use crate::{
     document::Coverage,
     history::IntervalQuery,
-    index::Snapshot,
+    index::{Snapshot, recorded::RecordedSlice},
     model::Time,
     report::{ObjectName, Piece, ReportQuery, ReportSlice, merge_slices},
 };
@@ -17,9 +17,18 @@ impl PeerRequest for ReportQuery {
     type BodyV1 = wire::ReportSlicesV1;
 
     async fn execute(&self, shard: &LocalShard, _: &Snapshot) -> Result<Self::Body, ReadError> {
-        let (query, ledger) = (self.clone(), shard.state.incidents().ledger);
-        Ok(shard.history.intervals(self.into(), move |slice| query.reduce(slice, &ledger)).await?)
+        reduce(self, shard, shard.history.intervals(self.into()).await?).await
     }
+}
+
+/// This runs off the server's threads.
+async fn reduce(
+    query: &ReportQuery,
+    shard: &LocalShard,
+    slices: Vec<RecordedSlice>,
+) -> Result<Vec<ReportSlice>, ReadError> {
+    let (query, ledger) = (query.clone(), shard.state.incidents().ledger);
+    Ok(tokio::task::spawn_blocking(move || slices.into_iter().map(|it| query.reduce(it, &ledger)).collect()).await?)
 }
 
 impl From<&ReportQuery> for IntervalQuery {

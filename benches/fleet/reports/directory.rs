@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::past::{CUSTOMER_LABEL, Interval, OBJECTS_PER_CLUSTER, Past, State, spoke_of};
 
-const SCHEMA: &str = include_str!("../../../src/history/store/schema.sql");
+const SCHEMA: &str = include_str!("../../../src/history/sqlite/store/schema.sql");
 const EVENT_INDEXES: &str = "CREATE INDEX events_by_subject ON events (subject);
     CREATE INDEX events_by_cluster ON events (cluster); CREATE INDEX events_by_name ON events (name);";
 const REGIONS: usize = 12;

@@ -7,7 +7,7 @@ use proptest::{
 
 use super::*;
 use crate::{
-    history::{journal::Write, store::Store},
+    history::{journal::Write, sqlite::store::Store},
     testing::{at, seeded},
 };
 

@@ -16,7 +16,7 @@ use super::{
     journal::Journal,
     query::{EventFilter, EventQuery, EventSlice, Order},
     queue::ChangeQueue,
-    store::Store,
+    sqlite::store::Store,
     *,
 };
 use crate::{

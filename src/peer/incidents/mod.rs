@@ -131,7 +131,7 @@ impl IncidentTracker {
                     analyst.populations[kind].learn(wanted.into_iter().zip(counts));
                 }
             }
-            ledger.prune(now - self.shard().history.retention.intervals);
+            ledger.prune(now - self.shard().history.retention().intervals);
             log_changes(&self.ledger, &ledger);
             (scan.has_changed, *analysed) = (false, Some(Instant::now()));
         }

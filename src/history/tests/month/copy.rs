@@ -10,7 +10,7 @@ use crate::{
         heartbeat::Heartbeat,
         journal::{Journal, Write},
         queue::ChangeQueue,
-        store::Store,
+        sqlite::store::Store,
     },
     index::{SpokeIndex, Update, Visibility},
     model::{Failure, Key, Kind, Object, Stage},

@@ -5,7 +5,7 @@ use fastrand::Rng;
 use super::empty_snapshot;
 use crate::{
     history::{
-        store::Store,
+        sqlite::store::Store,
         tests::{TestShard, down, seconds},
     },
     index::ViewContext,

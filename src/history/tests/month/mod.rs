@@ -17,7 +17,7 @@ use self::{
 use crate::{
     analysis::Ledger,
     document::report::{AvailabilityDoc, AvailabilityTotalsDoc, OperationDoc, OutageDoc},
-    history::store::{IntervalQuery, Store},
+    history::{IntervalQuery, sqlite::store::Store},
     index::{Entry, Snapshot, StuckAfter},
     model::{Attribute, AttributeKey, Interval, Kind},
     report::{self, ObjectName, Piece, ReportQuery, Topic, availability::AvailabilityReport, merge_slices},

@@ -10,7 +10,6 @@ mod incidents;
 mod intervals;
 mod last_known;
 mod migrate;
-mod object;
 mod open;
 mod read;
 mod read_intervals;
@@ -21,7 +20,6 @@ mod tests;
 mod write;
 
 use anyhow::Result;
-pub use read_intervals::IntervalQuery;
 use rusqlite::{Connection, ErrorCode};
 use tokio_util::sync::CancellationToken;
 

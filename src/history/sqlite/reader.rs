@@ -16,32 +16,17 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Serial,
     store::Store,
     writer::{WriterHandle, WriterRequest, WriterStatus},
 };
 use crate::{
+    history::{Error, READ_TIMEOUT, Serial},
     limits,
     model::{Interval, SpokeName, Time},
 };
 
-const READ_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a read waits for earlier changes to be written, before it answers without them.
 const BACKLOG_TIMEOUT: Duration = Duration::from_secs(1);
-
-/// Why the history could not be read.
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error(
-        "the state volume does not answer within {} s; check the volume, or ask for a shorter time",
-        READ_TIMEOUT.as_secs()
-    )]
-    Timeout,
-    #[error("the history writer has stopped")]
-    Stopped,
-    #[error("{0}")]
-    Failed(anyhow::Error),
-}
 
 /// What a read must know about the store that it runs on.
 pub struct ReadContext {

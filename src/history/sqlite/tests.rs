@@ -23,17 +23,17 @@ use crate::{
     model::{Interval, Kind},
 };
 
-fn unstarted(directory: &Path) -> History {
+fn unstarted(directory: &Path) -> SqliteHistory {
     let (directory, hour) = (Some(directory.into()), Duration::from_hours(1));
     let retention = Retention { events: hour, intervals: hour };
-    History::open(Settings { directory, retention, size: 1 << 30, has_peers: false }).unwrap()
+    SqliteHistory::open(Settings { directory, retention, size: 1 << 30, has_peers: false }).unwrap()
 }
 
-fn start(history: &History) {
+fn start(history: &SqliteHistory) {
     history.start(Arc::new(SharedState::new(Topology::default(), StuckAfter::default()))).unwrap();
 }
 
-async fn started(directory: &Path) -> History {
+async fn started(directory: &Path) -> SqliteHistory {
     let history = unstarted(directory);
     start(&history);
     written(&history).await;
@@ -41,13 +41,13 @@ async fn started(directory: &Path) -> History {
 }
 
 /// Waits for the writer with no deadline, so that a slow machine changes no outcome.
-async fn written(history: &History) {
+async fn written(history: &SqliteHistory) {
     let end = history.writer.flush();
     history.writer.wait_for(|status| status.written >= end).await.unwrap();
 }
 
 /// Stops the writer, as a write to a hung volume does, until the sender is dropped.
-fn hang_writer(history: &History) -> mpsc::Sender<()> {
+fn hang_writer(history: &SqliteHistory) -> mpsc::Sender<()> {
     let ((release, released), (hung, is_hung)) = (mpsc::channel(), mpsc::channel());
     history.writer.send(WriterRequest::ReadMemory(Box::new(move |_| _ = (hung.send(()), released.recv()))));
     is_hung.recv().unwrap();
@@ -113,7 +113,7 @@ async fn a_reader_answers_without_a_stuck_writer_and_says_that_it_is_behind() {
     let (kind, range) = (Kind::HostedCluster, Interval(settled - Duration::from_hours(1), now()));
     let query =
         IntervalQuery { kind, range, filter: Default::default(), with_attributes: false, after: None, limit: 1 };
-    assert_eq!(history.intervals(query, |slice| slice).await.unwrap()[0].spokes[&SPOKE.into()].observed[0].1, settled);
+    assert_eq!(history.intervals(query).await.unwrap()[0].spokes[&SPOKE.into()].observed[0].1, settled);
 
     drop(release);
     written(&history).await;

@@ -14,9 +14,8 @@ use crate::{
     clock::now,
     history::{
         heartbeat::Heartbeat,
-        pool::ReadPool,
         queue::{ChangeQueue, QueueOffset},
-        store::Store,
+        sqlite::{pool::ReadPool, store::Store},
     },
     index::{Change, LastKnown},
     model::{Interval, SpokeName, Time},

@@ -1,4 +1,18 @@
-//! The history as the rest of the daemon sees it. Nothing here blocks or touches a file.
+//! A shard's own history in SQLite: in memory, and in the state directory if there is one.
+//!
+//! ```text
+//! spokes ──▶ queue ──▶ writer thread: journal ──▶ memory store ◀── readers, through the writer thread
+//!                                        └──────▶ file store ◀──── readers, on connections of their own
+//! ```
+//!
+//! Only the [`writer`] writes, and only the writer and a few [`reader`]s ever wait for the disk.
+
+mod disk;
+mod file;
+mod pool;
+mod reader;
+pub(super) mod store;
+mod writer;
 
 use std::{
     collections::BTreeSet,
@@ -8,16 +22,18 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use async_trait::async_trait;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use super::{
-    Error, Serial,
-    past::PastSnapshot,
-    query::{DuplicateCheck, EventQuery, EventSlice, Extent},
+use self::{
     reader::{ReadContext, Readers},
-    store::{IntervalQuery, Store},
-    writer::{self, HistoryWriter, WriterHandle, WriterRequest},
+    store::Store,
+    writer::{HistoryWriter, WriterHandle, WriterRequest},
+};
+use super::{
+    Error, History, IntervalQuery, Retention, Serial,
+    query::{DuplicateCheck, EventQuery, EventSlice, Extent},
 };
 use crate::{
     analysis::{Incident, Ledger},
@@ -33,13 +49,6 @@ const HUNG_AFTER: Duration = Duration::from_secs(15);
 /// How long a spoke at its start, or the process at its end, waits for a writer that makes no progress.
 const STALL_TIMEOUT: Duration = Duration::from_secs(3);
 
-#[derive(Clone, Copy)]
-pub struct Retention {
-    pub events: Duration,
-    /// Also that of resolved incidents. It is no shorter than the events'.
-    pub intervals: Duration,
-}
-
 pub struct Settings {
     pub directory: Option<PathBuf>,
     pub retention: Retention,
@@ -47,51 +56,59 @@ pub struct Settings {
     pub has_peers: bool,
 }
 
-pub struct History {
-    pub retention: Retention,
+pub struct SqliteHistory {
+    retention: Retention,
     writer: WriterHandle,
     unstarted: Mutex<Option<HistoryWriter>>,
     readers: Readers,
-    pub(super) past: PastSnapshot,
     /// The spokes whose last known objects were asked for, and until when others may ask. `None` with no directory.
     claims: Option<(Mutex<BTreeSet<SpokeName>>, Instant)>,
 }
 
-impl History {
+impl SqliteHistory {
     /// A state directory that cannot be used is logged once the writer runs, and is no error.
     pub fn open(settings: Settings) -> Result<Self> {
         let claims = settings.directory.as_ref().map(|_| (Mutex::default(), Instant::now() + writer::CLAIM_PERIOD));
         let retention = settings.retention;
         let (unstarted, writer) = HistoryWriter::new(settings)?;
-        Ok(Self {
-            retention,
-            writer,
-            unstarted: Mutex::new(Some(unstarted)),
-            readers: Readers::default(),
-            past: PastSnapshot::default(),
-            claims,
-        })
+        Ok(Self { retention, writer, unstarted: Mutex::new(Some(unstarted)), readers: Readers::default(), claims })
+    }
+
+    async fn ask<T>(&self, request: impl FnOnce(oneshot::Sender<T>) -> WriterRequest) -> Option<T> {
+        let (reply, answer) = oneshot::channel();
+        self.writer.send(request(reply));
+        tokio::select! {
+            biased;
+            answer = answer => answer.ok(),
+            () = self.writer.heartbeat.stalled(STALL_TIMEOUT) => None,
+        }
+    }
+}
+
+#[async_trait]
+impl History for SqliteHistory {
+    fn retention(&self) -> Retention {
+        self.retention
     }
 
     /// Starts the writer thread, which opens the state directory.
-    pub fn start(&self, state: Arc<SharedState>) -> Result<()> {
+    fn start(&self, state: Arc<SharedState>) -> Result<()> {
         let writer = self.unstarted.lock().take().context("the history writer is already running")?;
         supervise::thread("history", move || writer.run(&state))?;
         Ok(())
     }
 
-    pub fn observe(&self, changes: Vec<Change>) {
+    fn observe(&self, changes: Vec<Change>) {
         self.writer.push(changes);
     }
 
-    /// False while the state directory cannot be written.
-    pub fn is_up(&self) -> bool {
+    fn is_up(&self) -> bool {
         let failing = self.writer.status().is_some_and(|status| status.unsaved_since.is_some());
         !failing && self.writer.heartbeat.age() < HUNG_AFTER
     }
 
     /// What the previous process knew of a spoke. It is given out once, and only soon after the start.
-    pub async fn last_known(&self, spoke: &SpokeName) -> Option<LastKnown> {
+    async fn last_known(&self, spoke: &SpokeName) -> Option<LastKnown> {
         let (claimed, until) = self.claims.as_ref()?;
         if Instant::now() > *until || claimed.lock().contains(spoke) {
             return None;
@@ -106,34 +123,22 @@ impl History {
         answer.flatten().inspect(|last_known| self.writer.size_queue_for(spoke, last_known.objects.len()))
     }
 
-    /// The incidents that the previous process knew.
-    pub async fn incidents(&self) -> Vec<Incident> {
+    async fn incidents(&self) -> Vec<Incident> {
         if self.claims.is_none() { Vec::new() } else { self.ask(WriterRequest::Incidents).await.unwrap_or_default() }
     }
 
-    pub fn save_incidents(&self, ledger: Arc<Ledger>) {
+    fn save_incidents(&self, ledger: Arc<Ledger>) {
         *self.writer.unsaved_ledger.lock() = Some(ledger);
     }
 
     /// Writes what is queued, and closes the file. It waits only for as long as the writer makes progress.
-    pub async fn close(&self) {
+    async fn close(&self) {
         if self.ask(WriterRequest::Close).await.is_none() {
             tracing::warn!("the state volume does not answer; the latest history was not saved");
         }
     }
 
-    async fn ask<T>(&self, request: impl FnOnce(oneshot::Sender<T>) -> WriterRequest) -> Option<T> {
-        let (reply, answer) = oneshot::channel();
-        self.writer.send(request(reply));
-        tokio::select! {
-            biased;
-            answer = answer => answer.ok(),
-            () = self.writer.heartbeat.stalled(STALL_TIMEOUT) => None,
-        }
-    }
-
-    /// One slice for each store that was read.
-    pub async fn events(&self, query: &EventQuery, index: Index) -> Result<Vec<EventSlice>, Error> {
+    async fn events(&self, query: &EventQuery, index: Index) -> Result<Vec<EventSlice>, Error> {
         let query = query.clone();
         let read = self.readers.read(&self.writer, move |store, context| {
             let slice = store.events(&query, index)?;
@@ -148,8 +153,7 @@ impl History {
         read.await
     }
 
-    /// For each probe, whether this shard recorded that event first.
-    pub async fn duplicates(&self, DuplicateCheck(probes): &DuplicateCheck) -> Result<Vec<bool>, Error> {
+    async fn duplicates(&self, DuplicateCheck(probes): &DuplicateCheck) -> Result<Vec<bool>, Error> {
         let (count, probes) = (probes.len(), probes.clone());
         let read = self.readers.read(&self.writer, move |store, _| {
             probes.iter().map(|probe| store.has_duplicate(probe)).collect::<Result<Vec<_>>>()
@@ -158,15 +162,8 @@ impl History {
         Ok((0..count).map(|probe| answers.iter().any(|answer| answer[probe])).collect())
     }
 
-    /// What `digest` makes of the slice of each store that was read. It runs off the server's threads, beside the read.
-    pub async fn intervals<T: Send + 'static>(
-        &self,
-        query: IntervalQuery,
-        digest: impl Fn(RecordedSlice) -> T + Send + Sync + 'static,
-    ) -> Result<Vec<T>, Error> {
-        let read = move |store: &Store, context: &ReadContext| {
-            store.intervals(&query, &context.ongoing(query.range.1)).map(&digest)
-        };
+    async fn intervals(&self, query: IntervalQuery) -> Result<Vec<RecordedSlice>, Error> {
+        let read = move |store: &Store, context: &ReadContext| store.intervals(&query, &context.ongoing(query.range.1));
         self.readers.read(&self.writer, read).await
     }
 }

@@ -11,13 +11,12 @@ use anyhow::{Result, anyhow};
 
 use super::{
     file::{self, HistoryFile},
-    heartbeat::Heartbeat,
-    journal::Write,
     pool::ReadPool,
     store::{self, Store},
 };
 use crate::{
     analysis::Incident,
+    history::{heartbeat::Heartbeat, journal::Write},
     index::{LastKnown, View},
     model::{SpokeName, Time},
 };

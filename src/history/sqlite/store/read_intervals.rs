@@ -12,28 +12,13 @@ use serde::de::DeserializeOwned;
 
 use super::{Store, UnusableFile};
 use crate::{
-    index::{
-        ObjectFilter,
-        recorded::{Identity, RecordedSlice, RecordedSpoke, RecordedStatus, StateInterval},
-    },
-    model::{Attribute, Attributes, Interval, Key, Kind, SpokeName, Text, Time},
+    history::IntervalQuery,
+    index::recorded::{Identity, RecordedSlice, RecordedSpoke, RecordedStatus, StateInterval},
+    model::{Attribute, Attributes, Interval, Key, SpokeName, Text, Time},
 };
 
 /// A slice ends early once it has this many intervals.
 const SLICE_INTERVALS: usize = 100_000;
-
-/// Asks for the intervals that overlap a range, of the first `limit` objects after a position that have any.
-#[derive(Clone)]
-pub struct IntervalQuery {
-    pub kind: Kind,
-    pub range: Interval,
-    /// Only its parts about spokes' and objects' names are applied.
-    pub filter: ObjectFilter,
-    /// Without them, every interval's attributes are empty.
-    pub with_attributes: bool,
-    pub after: Option<(SpokeName, Key)>,
-    pub limit: usize,
-}
 
 /// The documents that a read has parsed, by their ids.
 #[derive(Default)]

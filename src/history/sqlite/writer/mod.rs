@@ -15,15 +15,19 @@ pub use handle::{WriterHandle, WriterRequest, WriterStatus};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use super::{
-    Retention, Settings,
-    disk::Disk,
-    heartbeat::Heartbeat,
-    journal::{Journal, Write},
-    queue::{ChangeQueue, QueueOffset},
-    store::Store,
+use super::{Settings, disk::Disk, store::Store};
+use crate::{
+    analysis::Ledger,
+    clock::now,
+    history::{
+        Retention,
+        heartbeat::Heartbeat,
+        journal::{Journal, Write},
+        queue::{ChangeQueue, QueueOffset},
+    },
+    limits,
+    state::SharedState,
 };
-use crate::{analysis::Ledger, clock::now, limits, state::SharedState};
 
 /// About how many changes go into one transaction.
 pub const BATCH: usize = 2048;

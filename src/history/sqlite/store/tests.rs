@@ -11,6 +11,7 @@ use std::{
 use super::*;
 use crate::{
     history::{
+        IntervalQuery,
         fixtures::{SPOKE, all_events, events, view, view_of},
         heartbeat::Heartbeat,
         journal::Write,

@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 
-use super::{Store, UnusableFile, object};
+use super::{Store, UnusableFile};
 use crate::{
+    history::object,
     index::{Entry, LastKnown, View},
     model::{Key, Kind, SpokeName},
 };

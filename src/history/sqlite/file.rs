@@ -9,8 +9,8 @@ use std::{
 
 use anyhow::{Result, ensure};
 
-use super::{heartbeat::Heartbeat, pool::ReadPool, store::Store};
-use crate::{clock::now, model::Time};
+use super::{pool::ReadPool, store::Store};
+use crate::{clock::now, history::heartbeat::Heartbeat, model::Time};
 
 pub const NAME: &str = "history.db";
 const WAL: &str = "history.db-wal";
