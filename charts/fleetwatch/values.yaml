@@ -70,12 +70,25 @@ tls:
   # NAME.NAMESPACE.svc and *.NAME-peers.NAMESPACE.svc.
   secretName: ""
 
-# Keeps history and last known state on a volume claim for each pod.
+# Keeps history and last known state in PostgreSQL, where they outlive any pod.
+# With neither a database nor persistence, each pod's history is in memory and ends with the pod.
+database:
+  # A Secret with the URL, as in postgres://fleetwatch:PASSWORD@db.example.com/fleetwatch?sslmode=verify-full.
+  # All its keys are files in /etc/fleetwatch/database, so the URL can say sslrootcert=/etc/fleetwatch/database/ca.crt.
+  existingSecret: ""
+  key: url
+  # A Secret with the password, if the URL has none. Both Secrets can change while the pods run.
+  passwordSecret: ""
+  passwordKey: password
+
+# Keeps history and last known state on a volume claim for each pod. With a database, the claims are only mounted,
+# so that you can import them.
 persistence:
   enabled: false
   size: 2Gi
   storageClassName: ""
-  # How long all history is kept, such as 90d. If empty, the intervals behind reports stay 400 days, and events 30.
+  # How long all history is kept, such as 90d, in a database too.
+  # If empty, the intervals behind reports stay 400 days, and events 30.
   retention: ""
   # How long events alone are kept.
   eventRetention: ""

@@ -200,7 +200,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: A shard cannot save its history.
-              description: The shard still watches, but will lose its events and availability when it restarts.
+              description: The shard still watches, but cannot write to its database or state directory. Unsaved history is lost when its buffer fills or the shard restarts.
               runbook_url: docs/runbook.md#fleetwatchhistorydown
 
   - name: a spoke that keeps being lost is a warning, and one long outage is not that

@@ -620,5 +620,5 @@ groups:
           severity: warning
         annotations:
           summary: A shard cannot save its history.
-          description: The shard still watches, but will lose its events and availability when it restarts.
+          description: The shard still watches, but cannot write to its database or state directory. Unsaved history is lost when its buffer fills or the shard restarts.
           runbook_url: docs/runbook.md#fleetwatchhistorydown

@@ -51,8 +51,11 @@
 {{- if .Values.conditionRules }}
 - --rules=/etc/fleetwatch/config/rules
 {{- end }}
+{{- include "fleetwatch.databaseArgs" . }}
 {{- if .Values.persistence.enabled }}
 - --state-dir=/var/lib/fleetwatch
+{{- end }}
+{{- if or .Values.persistence.enabled (.Values.database).existingSecret }}
 {{- with .Values.persistence.retention }}
 - {{ printf "--retention=%s" . | quote }}
 {{- end }}
@@ -71,6 +74,16 @@
 {{- end }}
 {{- range .Values.extraArgs }}
 - {{ quote . }}
+{{- end }}
+{{- end }}
+
+{{/* Empty without a database. After `helm upgrade --reuse-values` from 0.1.0, `database` and its defaults are absent. */}}
+{{- define "fleetwatch.databaseArgs" -}}
+{{- if (.Values.database).existingSecret }}
+- --database-url-file=/etc/fleetwatch/database/{{ .Values.database.key | default "url" }}
+{{- end }}
+{{- if (.Values.database).passwordSecret }}
+- --database-password-file=/etc/fleetwatch/database-password/{{ .Values.database.passwordKey | default "password" }}
 {{- end }}
 {{- end }}
 
@@ -115,6 +128,20 @@ inputs:
     secret:
       secretName: {{ quote . }}
 {{- end }}
+{{- with (.Values.database).existingSecret }}
+- path: /etc/fleetwatch/database
+  volume:
+    name: database
+    secret:
+      secretName: {{ quote . }}
+{{- end }}
+{{- with (.Values.database).passwordSecret }}
+- path: /etc/fleetwatch/database-password
+  volume:
+    name: database-password
+    secret:
+      secretName: {{ quote . }}
+{{- end }}
 {{- end }}
 
 {{/* Checks across several values, which the schema cannot express. */}}
@@ -127,6 +154,9 @@ inputs:
 {{- end -}}
 {{- if and (eq .Values.auth.mode "token") .Values.auth.readers -}}
 {{- fail "auth.readers has no effect unless auth.mode is kubernetes" -}}
+{{- end -}}
+{{- if and (.Values.database).passwordSecret (not (.Values.database).existingSecret) -}}
+{{- fail "database.existingSecret is required when database.passwordSecret is set" -}}
 {{- end -}}
 {{- if lt (int .Values.drainTimeoutSeconds) (int .Values.handoverSeconds) -}}
 {{- fail "drainTimeoutSeconds must be at least handoverSeconds" -}}

@@ -6,7 +6,7 @@ spec:
   podSelector:
     matchLabels:
       {{- include "fleetwatch.selectorLabels" . | nindent 6 }}
-  # Egress stays open: spokes can be anywhere.
+  # Egress stays open: spokes and the database can be anywhere.
   policyTypes: [Ingress]
   ingress:
     - ports:

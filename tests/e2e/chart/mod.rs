@@ -1,5 +1,6 @@
 //! The Helm chart: what it renders, and that what it installs runs.
 
+mod history;
 mod install;
 mod kubelet;
 mod render;

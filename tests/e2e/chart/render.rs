@@ -9,11 +9,11 @@ fn objects(yaml: &str) -> Vec<Value> {
     serde_saphyr::from_multiple(yaml).unwrap()
 }
 
-fn render(chart: &str, values: &Value) -> Vec<Value> {
+pub fn render(chart: &str, values: &Value) -> Vec<Value> {
     objects(&with_values(&mut helm(&["template", "fleetwatch", chart]), values).success())
 }
 
-fn only(kind: &str, objects: &[Value]) -> Value {
+pub fn only(kind: &str, objects: &[Value]) -> Value {
     let found: Vec<_> = objects.iter().filter(|object| object["kind"] == kind).collect();
     assert_eq!(found.len(), 1, "{kind}");
     found[0].clone()
@@ -118,6 +118,9 @@ fn values_that_cannot_work_are_refused_by_name() {
         (json!({"replica": 3}), "replica"),
         (json!({"auth": {"mode": "token"}}), "auth.tokenSecret"),
         (json!({"auth": {"tokenSecret": "token"}}), "auth.mode"),
+        (json!({"database": {"passwordSecret": "password"}}), "database.existingSecret"),
+        (json!({"database": {"url": "postgres://db/fleetwatch"}}), "url"),
+        (json!({"database": {"existingSecret": "db", "key": "../url"}}), "key"),
         (json!({"discovery": {"sources": ["rancher"]}}), "sources"),
         (json!({"drainTimeoutSeconds": 10}), "handoverSeconds"),
         (json!({"serviceMonitor": {"enabled": true, "interval": "2m"}}), "handoverSeconds"),
