@@ -10,7 +10,11 @@ use super::{Problem, Shared, events::EventParams, params::Query, problem::Proble
 use crate::{
     clock::now,
     history::{Cursor, Event, Serial, StreamPosition, query::Order},
-    peer::events::{FeedEvent, subscribe},
+    model::escape,
+    peer::{
+        ReadError,
+        events::{FeedEvent, subscribe},
+    },
 };
 
 /// How far in the future a `Last-Event-ID` may be.
@@ -31,7 +35,7 @@ pub async fn events(
     if params.order == Some(Order::Newest) || params.limit.is_some() || params.next.is_some() {
         return Err(Problem::bad_request("order, limit and continue are for /api/v1/events; a stream has no pages"));
     }
-    let (now, feed) = (now(), app.feed(params.scope));
+    let (now, feed, fan_out) = (now(), app.feed(params.scope), app.fan_out(params.scope));
     let selection = params.selection(now, true)?;
     let position = match last_event_id(&headers)? {
         Some(cursor) if cursor.serial.time().since(now) > CLOCK_SKEW => {
@@ -40,6 +44,9 @@ pub async fn events(
         Some(cursor) => StreamPosition::new(cursor, true),
         None => StreamPosition::new(Serial::at(selection.filter.since.unwrap_or(now)).into(), false),
     };
+    if let Some(database) = fan_out.database() {
+        database.progress().await.map_err(ReadError::from)?;
+    }
     let headers = [
         ("content-type", "text/event-stream".to_owned()),
         ("cache-control", "no-cache".to_owned()),
@@ -59,13 +66,14 @@ fn last_event_id(headers: &HeaderMap) -> Result<Option<Cursor>, Problem> {
 }
 
 /// One frame for each batch, so that a batch costs one write. axum's `Sse` makes a frame for each event.
-fn frames(batches: impl Stream<Item = Vec<Arc<FeedEvent>>>) -> impl Stream<Item = Bytes> {
+fn frames(batches: impl Stream<Item = Result<Vec<Arc<FeedEvent>>, ReadError>>) -> impl Stream<Item = Bytes> {
     async_stream::stream! {
         yield Bytes::from(": connected\n\n");
         let mut batches = pin!(batches);
         loop {
             let frame = match tokio::time::timeout(HEARTBEAT, batches.next()).await {
-                Ok(Some(batch)) => messages(&batch),
+                Ok(Some(Ok(batch))) => messages(&batch),
+                Ok(Some(Err(error))) => format!(": {}\n\n", escape(&error.to_string())).into(),
                 Ok(None) => return,
                 Err(_) => Bytes::from(":\n\n"),
             };

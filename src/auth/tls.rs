@@ -17,9 +17,7 @@ pub type ServerIdentity = Reloaded<TlsAcceptor>;
 
 pub fn identity(certificate: &Path, key: &Path) -> Result<ServerIdentity> {
     Reloaded::open([certificate, key], |[chain, key]| {
-        let chain = certificates(chain)?;
-        // The parser's own errors quote the file.
-        let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).map_err(|_| anyhow!("found no PEM private key"))?;
+        let (chain, key) = (certificates(chain)?, private_key(key)?);
         let config = ServerConfig::builder_with_provider(provider())
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
@@ -48,12 +46,17 @@ pub fn trusting_nobody() -> Result<ClientConfig> {
 }
 
 #[allow(deprecated, reason = "the client of the spokes uses ring too, and one provider is enough")]
-fn provider() -> Arc<CryptoProvider> {
+pub fn provider() -> Arc<CryptoProvider> {
     ring::default_provider().into()
 }
 
-fn client() -> Result<ConfigBuilder<ClientConfig, WantsVerifier>> {
+pub fn client() -> Result<ConfigBuilder<ClientConfig, WantsVerifier>> {
     Ok(ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?)
+}
+
+/// The parser's own errors quote the file.
+pub fn private_key(pem: &str) -> Result<PrivateKeyDer<'static>> {
+    PrivateKeyDer::from_pem_slice(pem.as_bytes()).map_err(|_| anyhow!("found no PEM private key"))
 }
 
 pub fn certificates(pem: &str) -> Result<Vec<CertificateDer<'static>>> {

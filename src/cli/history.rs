@@ -6,9 +6,11 @@ use anyhow::Result;
 use clap::Args;
 use tokio::signal::unix::{SignalKind, signal};
 
+use super::usage;
 use crate::{
     history::{
         History, Retention,
+        postgres::{Connector, PostgresHistory, UrlSource},
         sqlite::{Settings, SqliteHistory},
     },
     model::parse_duration,
@@ -32,18 +34,56 @@ pub struct HistoryFlags {
     /// How long events alone are kept, if that is less than the intervals are [default: --retention]
     #[arg(long, env = "FLEETWATCH_EVENT_RETENTION", value_name = "DURATION", value_parser = retention)]
     event_retention: Option<Duration>,
-    /// The most room that history takes; the oldest events go first
+    /// The most room that history takes without a database; the oldest events go first
     #[arg(long, env = "FLEETWATCH_STATE_SIZE", value_name = "SIZE", default_value = "1Gi", value_parser = size)]
     state_size: u64,
+    #[command(flatten)]
+    database: DatabaseFlags,
+    /// The most memory for history that waits while the database is unavailable
+    #[arg(long, env = "FLEETWATCH_DATABASE_BUFFER", value_name = "SIZE", default_value = "64Mi", value_parser = size)]
+    database_buffer: u64,
+}
+
+#[derive(Args)]
+pub struct DatabaseFlags {
+    /// The PostgreSQL database that keeps the history of all shards, as a libpq URL
+    #[arg(long, env = "FLEETWATCH_DATABASE_URL", hide_env_values = true, value_name = "URL", group = "database")]
+    database_url: Option<String>,
+    /// A file with that URL, which may be replaced at any time
+    #[arg(long, env = "FLEETWATCH_DATABASE_URL_FILE", value_name = "FILE", group = "database")]
+    database_url_file: Option<PathBuf>,
+    /// A file with the password for that URL, which may be replaced at any time
+    #[arg(long, env = "FLEETWATCH_DATABASE_PASSWORD_FILE", value_name = "FILE", requires = "database")]
+    database_password_file: Option<PathBuf>,
+}
+
+impl DatabaseFlags {
+    /// `None` if no database is named. It does not connect.
+    pub fn connector(&self) -> Result<Option<Connector>> {
+        let url =
+            self.database_url.clone().map(UrlSource::Text).or(self.database_url_file.clone().map(UrlSource::File));
+        url.map(|url| Connector::new(url, self.database_password_file.clone())).transpose().map_err(usage)
+    }
 }
 
 impl HistoryFlags {
-    pub fn open(self, has_peers: bool) -> Result<Arc<dyn History>> {
+    pub fn connector(&self) -> Result<Option<Connector>> {
+        self.database.connector()
+    }
+
+    pub fn open(self, database: Option<Connector>, has_peers: bool) -> Result<Arc<dyn History>> {
         drop(signal(SignalKind::from_raw(SIGXFSZ))?);
-        let Self { state_dir: directory, retention, event_retention, state_size: size } = self;
+        let Self { state_dir: directory, retention, event_retention, state_size: size, database_buffer, .. } = self;
         let intervals = retention.unwrap_or(INTERVAL_RETENTION);
         let retention =
             Retention { events: event_retention.or(retention).unwrap_or(EVENT_RETENTION).min(intervals), intervals };
+        if let Some(connector) = database {
+            if let Some(directory) = directory {
+                let fix = "`fleetwatch history import` copies what it has into the database";
+                tracing::warn!(directory = %directory.display(), fix, "--state-dir is not used beside a database");
+            }
+            return Ok(Arc::new(PostgresHistory::new(connector, retention, database_buffer.try_into()?)));
+        }
         Ok(Arc::new(SqliteHistory::open(Settings { directory, retention, size, has_peers })?))
     }
 }

@@ -14,6 +14,7 @@ mod gate;
 mod get;
 mod groups;
 mod history;
+mod import;
 mod incidents;
 mod inventory;
 mod jsonpath;
@@ -77,6 +78,9 @@ enum Command {
     /// Print what has changed, oldest first
     #[command(after_help = examples(&["events --hostedcluster oak --since 1h", "events --follow --change health,spoke"]))]
     Events(Box<events::EventsCommand>),
+    /// Move history from state directories into PostgreSQL
+    #[command(subcommand, after_help = examples(&["history import --database-url-file database.url state-0/"]))]
+    History(import::HistoryCommand),
     /// Probe each spoke stage by stage, and say what to fix
     #[command(after_help = examples(&["check --spoke-kubeconfig spokes/"]))]
     Check(check::Check),
@@ -117,6 +121,7 @@ impl Command {
             Self::Inventory(inventory) => inventory.run().await,
             Self::Version(version) => version.run().await,
             Self::Events(events) => events.run().await,
+            Self::History(history) => history.run().await,
             Self::Check(check) => check.run().await,
             Self::Explain(explain) => explain.run(),
             Self::Shards(shards) => shards.run().await,

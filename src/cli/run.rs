@@ -117,6 +117,7 @@ impl Run {
         let index = sharding.index().map_err(usage)?;
         let decoder = serving.decoder().map_err(usage)?;
         let catalogue = verdicts.catalogue()?;
+        let database = history.connector()?;
         let followed = sharding.statefulset.map(|set| spokes.hub().map(|hub| (set, hub))).transpose()?;
         let (security, client) = security.prepare(&spokes, sharding.peer_url.as_ref())?;
         let discovered = discover(&spokes)?;
@@ -135,7 +136,7 @@ impl Run {
             Some((set, hub)) => set.follow(hub, spokes.timing()),
             None => watch::channel(Totals::Known(sharding.totals.unwrap_or(1))).1,
         };
-        let history = history.open(sharding.peer_url.is_some())?;
+        let history = history.open(database, sharding.peer_url.is_some())?;
         Ok(Daemon {
             index,
             copies: sharding.copies,

@@ -71,6 +71,11 @@ impl Event {
         }
     }
 
+    /// A gap that ends with the event itself. Any other gap tells of changes that were seen and dropped.
+    pub fn is_gap_before_list(&self) -> bool {
+        self.change == ChangeKind::Gap && self.to.as_deref() == Some(&self.time.to_string())
+    }
+
     /// This event as a gap between two times.
     pub fn spanning(self, from: Option<Time>, to: Option<Time>, message: impl Into<Text>) -> Self {
         let text = |time: Time| time.to_string().into();

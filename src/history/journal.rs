@@ -61,11 +61,11 @@ impl Journal {
             match message {
                 QueueMessage::Change(change) => self.change(change),
                 QueueMessage::Contact { spoke, time, at } => _ = self.prove(&spoke, time, Proof::Contact(at)),
-                QueueMessage::Dropped { spoke, time } => {
+                QueueMessage::Dropped { spoke, time, from, to, why } => {
                     self.close(&spoke);
-                    let message = "changes came faster than they could be recorded, and some were dropped";
-                    let gap = Event::new(ChangeKind::Gap, time, Some(spoke)).spanning(Some(time), None, message);
-                    self.event(Fingerprint::new(&gap, "", None, Some(time)), gap, None);
+                    self.spoke_attributes.remove(&spoke);
+                    let gap = Event::new(ChangeKind::Gap, time, Some(spoke)).spanning(from, to, why);
+                    self.event(Fingerprint::new(&gap, "", None, from), gap, None);
                 }
             }
         }

@@ -12,8 +12,10 @@ mod journal;
 mod object;
 mod past;
 mod position;
+pub mod postgres;
 pub mod query;
 mod queue;
+mod rows;
 pub mod sqlite;
 #[cfg(test)]
 mod tests;
@@ -36,6 +38,8 @@ use crate::{
 };
 
 const READ_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long a spoke at its start, or the process at its end, waits for a writer that makes no progress.
+const STALL_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy)]
 pub struct Retention {
@@ -52,6 +56,8 @@ pub enum Error {
         READ_TIMEOUT.as_secs()
     )]
     Timeout,
+    #[error("the database is unavailable: {0}")]
+    Database(String),
     #[error("the history writer has stopped")]
     Stopped,
     #[error("{0}")]
@@ -62,6 +68,11 @@ pub enum Error {
 #[async_trait]
 pub trait History: Send + Sync {
     fn retention(&self) -> Retention;
+
+    /// The database that all shards write to, if there is one. It answers for the whole fleet, and no peer is asked.
+    fn database(&self) -> Option<&postgres::PostgresHistory> {
+        None
+    }
 
     fn start(&self, state: Arc<SharedState>) -> anyhow::Result<()>;
 
@@ -80,6 +91,11 @@ pub trait History: Send + Sync {
 
     /// The incidents that earlier processes knew.
     async fn incidents(&self) -> Vec<Incident>;
+
+    /// Those that have been found since: the database was unavailable at the start, or a directory was imported.
+    fn later_incidents(&self) -> Vec<Incident> {
+        Vec::new()
+    }
 
     /// The events that this shard recorded: one slice for each store that was read.
     async fn events(&self, query: &EventQuery, index: Index) -> Result<Vec<EventSlice>, Error>;

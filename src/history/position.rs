@@ -11,8 +11,8 @@ pub struct StreamPosition {
     resuming: bool,
     /// The shards that do not answer, and since when.
     missing: BTreeMap<Index, Time>,
-    /// For each shard, the end of the lost events that were already reported.
-    reported: BTreeMap<Index, Serial>,
+    /// For each shard, or for the database, the end of the lost events that were already reported.
+    reported: BTreeMap<Option<Index>, Serial>,
     gaps: u64,
 }
 
@@ -21,8 +21,8 @@ impl StreamPosition {
         Self { cursor, resuming, missing: BTreeMap::new(), reported: BTreeMap::new(), gaps: 0 }
     }
 
-    /// The gaps ahead of the cursor that have not been reported yet.
-    pub fn gaps(&mut self, extents: &[(Index, Extent)], missing: &[Index], now: Time) -> Vec<Event> {
+    /// The gaps ahead of the cursor that have not been reported yet. The database's extent has no shard.
+    pub fn gaps(&mut self, extents: &[(Option<Index>, Extent)], missing: &[Index], now: Time) -> Vec<Event> {
         let position = self.cursor.serial.time();
         let mut gaps = Vec::new();
         for &(shard, Extent { began, pruned, .. }) in extents {
@@ -30,13 +30,10 @@ impl StreamPosition {
             let reported = self.reported.entry(shard).or_default();
             if lost > self.cursor.serial.max(*reported) {
                 *reported = lost;
-                gaps.push((
-                    position,
-                    Some(lost.time()),
-                    format!("shard {shard} no longer has the events of this time"),
-                ));
+                let keeper = shard.map_or("the database".into(), |shard| format!("shard {shard}"));
+                gaps.push((position, Some(lost.time()), format!("{keeper} no longer has the events of this time")));
             }
-            if let Some(since) = self.missing.remove(&shard) {
+            if let Some((shard, since)) = shard.and_then(|shard| self.missing.remove_entry(&shard)) {
                 gaps.push((
                     since,
                     Some(now),

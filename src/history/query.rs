@@ -5,7 +5,7 @@ use std::{cmp::Ordering, collections::BTreeSet, time::Duration};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{ChangeKind, Cursor, Event, EventRecord, Fingerprint, Serial};
+use super::{ChangeKind, Cursor, Event, EventRecord, Fingerprint, HealthVersions, Serial};
 use crate::{
     index::ObjectFilter,
     model::{Interval, Key, Kind, SpokeName, Text, Time},
@@ -30,7 +30,7 @@ pub struct EventFilter {
 
 impl EventFilter {
     /// The serials that `since` and `until` allow lie between these two, both excluded.
-    fn bounds(&self) -> (Serial, Serial) {
+    pub fn bounds(&self) -> (Serial, Serial) {
         let low = self.since.map_or(Serial::default(), Serial::at);
         (low, self.until.map_or(Serial::MAX, |until| Serial::at(until + Duration::from_millis(1))))
     }
@@ -146,8 +146,25 @@ impl DuplicateProbe {
         Self {
             fingerprint: record.fingerprint,
             before: if other < recorder { record.serial.next() } else { record.serial },
-            gap_in: record.event.spoke.clone().filter(|_| record.event.change == ChangeKind::Gap),
+            gap_in: record.event.spoke.clone().filter(|_| record.event.is_gap_before_list()),
         }
+    }
+
+    /// Decides from what the probed shard has on the same subject, between [`Self::after`] and `before`. Each is asked
+    /// only if it matters.
+    pub fn is_duplicate<E>(
+        &self,
+        same_version: impl FnOnce() -> Result<bool, E>,
+        same_health_change: impl FnOnce(i64) -> Result<bool, E>,
+        same_latest_outcome: impl FnOnce() -> Result<bool, E>,
+        watched_through: impl FnOnce() -> Result<bool, E>,
+    ) -> Result<bool, E> {
+        Ok(match self.fingerprint.health_versions {
+            Some(HealthVersions { follows: Some(follows), .. }) => same_version()? || same_health_change(follows)?,
+            Some(HealthVersions { follows: None, .. }) => same_version()? || same_latest_outcome()?,
+            None if self.fingerprint.watched => same_version()?,
+            None => same_latest_outcome()? || (self.gap_in.is_some() && watched_through()?),
+        })
     }
 
     /// Where to start looking. A resourceVersion matches exactly, so with one there is a margin for clock skew.

@@ -14,8 +14,8 @@ pub enum QueueMessage {
     Change(Change),
     /// A contact without its view.
     Contact { spoke: SpokeName, time: Time, at: Time },
-    /// The queue was full, and the spoke's changes were dropped from this time on.
-    Dropped { spoke: SpokeName, time: Time },
+    /// Changes of the spoke were not recorded between two times, as far as those are known.
+    Dropped { spoke: SpokeName, time: Time, from: Option<Time>, to: Option<Time>, why: &'static str },
 }
 
 impl QueueMessage {
@@ -51,6 +51,8 @@ pub struct ChangeQueue {
     spokes: HashMap<SpokeName, QueuedSpoke>,
     /// No later message is dated before this, so that the order of arrival is the order of time.
     clock: Time,
+    /// The writer has no room, so the queue counts as full.
+    is_paused: bool,
 }
 
 #[derive(Default)]
@@ -67,7 +69,15 @@ impl ChangeQueue {
     const PER_OBJECT: usize = 2;
 
     pub fn new(base_capacity: usize, now: Time) -> Self {
-        Self { messages: VecDeque::new(), taken: 0, base_capacity, objects: 0, spokes: HashMap::new(), clock: now }
+        Self {
+            messages: VecDeque::new(),
+            taken: 0,
+            base_capacity,
+            objects: 0,
+            spokes: HashMap::new(),
+            clock: now,
+            is_paused: false,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -95,7 +105,7 @@ impl ChangeQueue {
             }
             _ => {}
         }
-        let full = self.len() >= self.base_capacity + Self::PER_OBJECT * self.objects;
+        let full = self.is_paused || self.len() >= self.base_capacity + Self::PER_OBJECT * self.objects;
         let state = self.spokes.entry(spoke.clone()).or_default();
         let message = match change.what {
             // The next contact proves the same and more.
@@ -104,7 +114,13 @@ impl ChangeQueue {
             _ if full && state.dropping => return,
             _ if full => {
                 state.synced = false;
-                QueueMessage::Dropped { spoke, time }
+                let why = match self.is_paused {
+                    true => {
+                        "the database was unavailable for longer than --database-buffer lasts, and changes were dropped"
+                    }
+                    false => "changes came faster than they could be recorded, and some were dropped",
+                };
+                QueueMessage::Dropped { spoke, time, from: Some(time), to: None, why }
             }
             _ => {
                 state.synced |= matches!(change.what, ChangeDetail::Contact { .. });
@@ -113,6 +129,46 @@ impl ChangeQueue {
         };
         state.dropping = full;
         self.messages.push_back(message);
+    }
+
+    /// Drops changes until [`Self::resume`]. False if it does so already.
+    pub fn pause(&mut self) -> bool {
+        !std::mem::replace(&mut self.is_paused, true)
+    }
+
+    /// Gives the gaps of the pause their end.
+    pub fn resume(&mut self, now: Time) {
+        if std::mem::take(&mut self.is_paused) {
+            for message in &mut self.messages {
+                if let QueueMessage::Dropped { to, .. } = message {
+                    to.get_or_insert(now);
+                }
+            }
+        }
+    }
+
+    /// What was written from `since` on is lost. Each spoke gets a gap, and its next contact brings its whole view.
+    pub fn start_again(&mut self, since: Time, now: Time) {
+        self.resume(now);
+        let (time, why) = (self.end(now).time, "the database lost what was written in this time, as after a restore");
+        for (spoke, state) in &mut self.spokes {
+            state.synced = false;
+            self.messages.push_back(QueueMessage::Dropped {
+                spoke: spoke.clone(),
+                time,
+                from: Some(since),
+                to: Some(time),
+                why,
+            });
+        }
+    }
+
+    /// Call this before a first list that could not be compared with the last known objects.
+    pub fn start_unrestored(&mut self, spoke: &SpokeName, now: Time) {
+        let time = self.end(now).time;
+        let why =
+            "the shard took the spoke on while the database was unavailable, so changes in this time made no events";
+        self.messages.push_back(QueueMessage::Dropped { spoke: spoke.clone(), time, from: None, to: Some(time), why });
     }
 
     /// The point after everything that has been pushed.

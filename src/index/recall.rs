@@ -17,8 +17,8 @@ use crate::{
 
 impl Snapshot {
     /// `slices` hold the intervals that were current at `time`. Where two stores have a spoke, one that observed it counts.
-    pub fn recalled(&self, time: Time, slices: Vec<(Kind, usize, RecordedSlice)>) -> Self {
-        let mut by_store = BTreeMap::<(SpokeName, usize), (RecordedSpoke, Option<View>)>::new();
+    pub fn recalled(&self, time: Time, slices: Vec<(Kind, i64, RecordedSlice)>) -> Self {
+        let mut by_store = BTreeMap::<(SpokeName, i64), (RecordedSpoke, Option<View>)>::new();
         for (kind, store, RecordedSlice { spokes, objects, .. }) in slices {
             for (name, spoke) in spokes {
                 by_store.entry((name, store)).or_insert((spoke, None));

@@ -11,7 +11,7 @@ use tokio::{
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{LocalShard, MergedResponse, PeerClient, PeerResponse, ReadError, client::PeerError, request::PeerRequest};
-use crate::{index::Topology, model::Time, shard::Index};
+use crate::{history::postgres::Progress, index::Topology, model::Time, shard::Index};
 
 /// How many chunks of lists are fetched at once. Each holds every shard's response until they are merged.
 const CONCURRENT_FETCHES: usize = 8;
@@ -41,7 +41,7 @@ impl FleetReader {
     }
 
     pub fn fan_out(self: &Arc<Self>, scope: Scope) -> FanOut {
-        FanOut { reader: self.clone(), scope, at: None, failed: BTreeMap::new() }
+        FanOut { reader: self.clone(), scope, at: None, failed: BTreeMap::new(), progress: None }
     }
 }
 
@@ -49,10 +49,12 @@ impl FleetReader {
 #[derive(Clone)]
 pub struct FanOut {
     pub(super) reader: Arc<FleetReader>,
-    scope: Scope,
+    pub(super) scope: Scope,
     /// An earlier moment, to read in place of the present.
     pub at: Option<Time>,
     failed: BTreeMap<Index, PeerError>,
+    /// With a database: the time up to which the request reads, and how far the shards had then written.
+    pub(super) progress: Option<(Time, Arc<Progress>)>,
 }
 
 impl FanOut {
@@ -77,6 +79,9 @@ impl FanOut {
     }
 
     pub async fn send<R: PeerRequest>(&mut self, request: &R) -> Result<MergedResponse<R::Body>, ReadError> {
+        if let Some(at) = self.at.filter(|_| self.database().is_some()) {
+            return self.read_past_from_database(request, at).await;
+        }
         let FleetReader { local, peers, .. } = &*self.reader;
         if self.scope == Scope::Shard {
             return Ok(MergedResponse::local(local.execute(request, self.at).await?));
@@ -108,10 +113,7 @@ impl FanOut {
             warnings.push("there is no --peer-url, so the other shards cannot be asked".into());
         }
         let mut response = MergedResponse::fleet(responses, warnings, &topology.peer_only_spokes);
-        if let Some(at) = self.at.filter(|_| !response.coverage(None).complete) {
-            response
-                .warn(format!("at {at}, some spokes were not watched, or the history does not reach back that far"));
-        }
+        self.at.into_iter().for_each(|at| response.explain_gaps_at(at));
         Ok(response)
     }
 

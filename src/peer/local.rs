@@ -34,12 +34,31 @@ impl LocalShard {
         request: &R,
         at: Option<Time>,
     ) -> Result<PeerResponse<R::Body>, ReadError> {
-        let mut snapshot = self.state.snapshot();
-        if let Some(at) = at {
-            snapshot.incidents = self.state.incidents().ledger.as_of(at).open_incidents();
-            snapshot = Snapshot::clone(&*self.past.clone().at(self.history.clone(), at, snapshot).await?);
+        match at {
+            Some(at) => self.execute_at(request, at, false).await,
+            None => self.execute_on(request, &self.state.snapshot()).await,
         }
-        let body = request.execute(self, &snapshot).await?;
+    }
+
+    /// With `of_fleet`, it runs on what the database has of all shards.
+    pub(super) async fn execute_at<R: PeerRequest>(
+        &self,
+        request: &R,
+        at: Time,
+        of_fleet: bool,
+    ) -> Result<PeerResponse<R::Body>, ReadError> {
+        let present =
+            Snapshot { incidents: self.state.incidents().ledger.as_of(at).open_incidents(), ..self.state.snapshot() };
+        let snapshot = self.past.clone().at(self.history.clone(), of_fleet, at, present).await?;
+        self.execute_on(request, &snapshot).await
+    }
+
+    async fn execute_on<R: PeerRequest>(
+        &self,
+        request: &R,
+        snapshot: &Snapshot,
+    ) -> Result<PeerResponse<R::Body>, ReadError> {
+        let body = request.execute(self, snapshot).await?;
         Ok(PeerResponse { status: Arc::new(snapshot.status()), body })
     }
 }

@@ -7,6 +7,7 @@
 
 mod availability;
 mod client;
+mod database;
 pub mod events;
 mod fan_out;
 mod groups;

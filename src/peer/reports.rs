@@ -72,6 +72,15 @@ impl TimelineReader {
 
     async fn fetch(&mut self) -> Result<Vec<ReportSlice>, ReadError> {
         let Self { fan_out, query, coverage, stand_in, .. } = self;
+        let local = fan_out.reader.local.clone();
+        if let Some(database) = local.history.database().filter(|_| fan_out.database().is_some()) {
+            let topology = fan_out.topology();
+            coverage.unite(
+                fan_out.database_coverage(Some(query.range.1), |it| it.coverage_of(&query.filter, &topology)).await?,
+            );
+            let slices = database.intervals_by_recorder((&*query).into(), None).await?;
+            return reduce(query, &local, slices.into_values().collect()).await;
+        }
         loop {
             if let Some(request) = stand_in {
                 (request.after, request.limit) = (query.after.clone(), query.limit);

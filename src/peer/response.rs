@@ -8,7 +8,7 @@ use std::{
 use crate::{
     document::Coverage,
     index::{ObjectFilter, Topology},
-    model::{Source, SpokeName},
+    model::{Source, SpokeName, Time},
     shard::{Index, ReplicaStatus, ShardStatus, freshest},
 };
 
@@ -61,8 +61,12 @@ impl<B> MergedResponse<B> {
         Self { responses, missing, orphans, failures, is_local: false, spokes: OnceLock::new() }
     }
 
-    pub fn warn(&mut self, warning: String) {
-        self.failures.push(warning);
+    /// For a read of an earlier moment.
+    pub fn explain_gaps_at(&mut self, at: Time) {
+        if !self.coverage(None).complete {
+            self.failures
+                .push(format!("at {at}, some spokes were not watched, or the history does not reach back that far"));
+        }
     }
 
     fn statuses(&self) -> impl Iterator<Item = &ShardStatus> + Clone {

@@ -32,7 +32,7 @@ use self::{
     writer::{HistoryWriter, WriterHandle, WriterRequest},
 };
 use super::{
-    Error, History, IntervalQuery, Retention, Serial,
+    Error, History, IntervalQuery, Retention, STALL_TIMEOUT, Serial,
     query::{DuplicateCheck, EventQuery, EventSlice, Extent},
 };
 use crate::{
@@ -46,8 +46,6 @@ use crate::{
 
 /// A writer that makes no progress for this long has a failing disk, though no error may ever come.
 const HUNG_AFTER: Duration = Duration::from_secs(15);
-/// How long a spoke at its start, or the process at its end, waits for a writer that makes no progress.
-const STALL_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct Settings {
     pub directory: Option<PathBuf>,

@@ -13,17 +13,17 @@ use super::{EventSelection, duplicates};
 use crate::{
     clock::now,
     history::{
-        Cursor, Event, Serial,
+        Cursor, Event, EventRecord, Serial,
         query::{Extent, Order},
     },
     model::Text,
-    peer::{FanOut, FleetReader, ReadError, Scope},
+    peer::{FanOut, FleetReader, ReadError, Scope, merge::Merged},
     shard::Index,
 };
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 /// The most events in a batch from each shard.
-const BATCH_EVENTS: usize = 200;
+pub(super) const BATCH_EVENTS: usize = 200;
 /// A stream that is more batches behind than this catches up with queries of its own.
 const BUFFERED_BATCHES: usize = 8;
 
@@ -55,30 +55,45 @@ pub(super) struct EventBatch {
     pub events: Vec<Arc<FeedEvent>>,
     /// The next batch can be fetched at once.
     pub more: bool,
-    pub extents: Vec<(Index, Extent)>,
+    pub extents: Vec<(Option<Index>, Extent)>,
     pub missing: Vec<Index>,
 }
 
 impl EventBatch {
     async fn fetch(mut fan_out: FanOut, selection: &mut EventSelection, after: Cursor) -> Result<Self, ReadError> {
+        if fan_out.database().is_some() {
+            return Self::fetch_from_database(&fan_out, selection, after).await;
+        }
         let requested_at = Instant::now();
         let (mut merged, response) = selection.fetch(&mut fan_out, Order::Oldest, Some(after), BATCH_EVENTS).await?;
-        let extents: Vec<_> = response.responses.iter().map(|it| (it.status.index, it.body.extent)).collect();
+        let extents: Vec<_> = response.responses.iter().map(|it| (Some(it.status.index), it.body.extent)).collect();
         // A stream never goes back, so it must wait until no shard can still record an older event.
         let page_end = merged.horizon;
         extents.iter().for_each(|(_, extent)| merged.end_at(extent.settled.into(), Order::Oldest));
         let timeout = fan_out.timeout();
         duplicates::remove(&mut merged.items, &response.responses, &mut fan_out, timeout).await;
+        Ok(Self::new(requested_at, after, merged, page_end, extents, response.missing))
+    }
+
+    /// `page_end` is the horizon that `merged` had before it was cut at what is settled.
+    pub(super) fn new(
+        requested_at: Instant,
+        after: Cursor,
+        merged: Merged<Cursor, EventRecord>,
+        page_end: Option<Cursor>,
+        extents: Vec<(Option<Index>, Extent)>,
+        missing: Vec<Index>,
+    ) -> Self {
         let events = merged.items.into_iter().map(|(at, record)| FeedEvent::new(at, record.event, record.cluster));
-        Ok(Self {
+        Self {
             requested_at,
             after,
             through: merged.horizon.map_or(after, |horizon| horizon.max(after)),
             events: events.collect(),
             more: page_end.is_some() && page_end == merged.horizon,
             extents,
-            missing: response.missing,
-        })
+            missing,
+        }
     }
 }
 

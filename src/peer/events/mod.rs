@@ -1,5 +1,6 @@
 //! One list of events from the histories of all shards, with each event in it once.
 
+mod database;
 mod duplicates;
 mod feed;
 mod selection;
@@ -114,6 +115,9 @@ impl ListRequest for EventSelector {
         after: Option<Cursor>,
         limit: usize,
     ) -> Result<ListChunk<Cursor, Event>, ReadError> {
+        if fan_out.database().is_some() {
+            return self.fetch_from_database(fan_out, after, limit).await;
+        }
         let began = Instant::now();
         let (mut merged, response) = self.selection.fetch(fan_out, self.order, after, limit).await?;
         let mut coverage = response.coverage(self.selection.filter.spoke.as_ref());

@@ -24,7 +24,7 @@ use crate::{
 pub struct EventSelection {
     pub filter: EventFilter,
     /// The spokes whose own events are wanted too, as far as they are known. `None` if none are wanted.
-    spokes: Option<BTreeSet<SpokeName>>,
+    pub(super) spokes: Option<BTreeSet<SpokeName>>,
 }
 
 impl From<EventFilter> for EventSelection {
@@ -40,7 +40,7 @@ impl EventSelection {
     }
 
     /// The cluster whose spokes must be looked up.
-    fn cluster_to_find(&self) -> Option<&Text> {
+    pub(super) fn cluster_to_find(&self) -> Option<&Text> {
         self.filter.cluster.as_ref().filter(|_| self.spokes.is_some() && self.filter.spoke.is_none())
     }
 
@@ -61,7 +61,7 @@ impl EventSelection {
     }
 
     /// Picks the events of the wanted spokes. If there are several, it picks those of other spokes too.
-    fn spoke_filter(&self) -> Option<EventFilter> {
+    pub(super) fn spoke_filter(&self) -> Option<EventFilter> {
         let spokes = self.spokes.as_ref()?;
         let EventFilter { changes: wanted, since, until, .. } = &self.filter;
         let mut changes = vec![ChangeKind::Spoke, ChangeKind::Gap];
@@ -74,6 +74,11 @@ impl EventSelection {
 
     fn is_of_other_spoke(&self, event: &Event) -> bool {
         self.spokes.as_ref().zip(event.spoke.as_ref()).is_some_and(|(spokes, spoke)| !spokes.contains(spoke))
+    }
+
+    /// False for what [`Self::spoke_filter`] picks beyond the wanted spokes.
+    pub(super) fn is_wanted(&self, record: &EventRecord) -> bool {
+        record.event.kind.is_some() || !self.is_of_other_spoke(&record.event)
     }
 
     /// Whether [`Self::fetch`] would return this event. `None` if only that can tell.
@@ -112,8 +117,7 @@ impl EventSelection {
                 }
             }
         }
-        let is_wanted = |record: &EventRecord| record.event.kind.is_some() || !self.is_of_other_spoke(&record.event);
         let merged = merge_shards(&query, &mut response.responses);
-        Ok((merged.filter_map(|_, record| Some(record).filter(is_wanted)), response))
+        Ok((merged.filter_map(|_, record| Some(record).filter(|it| self.is_wanted(it))), response))
     }
 }

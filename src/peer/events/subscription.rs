@@ -1,36 +1,47 @@
 //! One stream of events. It follows the shared feed, and makes queries of its own while it is behind.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use futures::Stream;
 
 use super::{EventFeed, EventSelection, FeedEvent, feed::EventBatch};
 use crate::{
     clock::now,
-    history::{Cursor, StreamPosition},
+    history::{self, Cursor, StreamPosition},
+    peer::ReadError,
 };
+
+const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The matching events after `position`, a batch at a time, with the gaps that the reader must know of.
 ///
 /// It fetches only as fast as it is read, so a reader that stalls holds one batch. It ends at the filter's `until`,
-/// or when this shard's history cannot be read.
+/// or when this shard's own history cannot be read. While the database is unavailable it yields that error, and tries again.
 pub fn subscribe(
     feed: Arc<EventFeed>,
     mut selection: EventSelection,
     mut position: StreamPosition,
-) -> impl Stream<Item = Vec<Arc<FeedEvent>>> {
+) -> impl Stream<Item = Result<Vec<Arc<FeedEvent>>, ReadError>> {
     async_stream::stream! {
         let mut batches;
         loop {
             // Subscribe before the query, so that the feed goes on from where the query ends, or from earlier.
             batches = feed.batches();
-            let Ok(own) = feed.query(&mut selection, position.cursor).await else { return };
+            let own = match feed.query(&mut selection, position.cursor).await {
+                Ok(own) => own,
+                Err(error @ ReadError::History(history::Error::Database(_))) => {
+                    yield Err(error);
+                    tokio::time::sleep(RETRY_INTERVAL).await;
+                    continue;
+                }
+                Err(_) => return,
+            };
             let (queried_at, is_caught_up) = (own.requested_at, !own.more);
             let events = own.events.clone();
             let mut events = advance(&mut position, &{ own }, events);
             loop {
                 if !events.is_empty() {
-                    yield events;
+                    yield Ok(events);
                 }
                 if selection.filter.until.is_some_and(|until| position.cursor.serial.time() > until) {
                     return;

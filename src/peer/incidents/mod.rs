@@ -113,6 +113,9 @@ impl IncidentTracker {
         }
         let (checked, coverage) = (clock::moment(), scan.refresh(fan_out).await?);
         let mut ledger = Ledger::clone(&self.ledger);
+        let stored = self.shard().history.later_incidents();
+        scan.has_changed |= !stored.is_empty();
+        ledger.unite(stored);
         // A shard that was out of reach may have led meanwhile.
         if scan.responders().iter().any(|shard| !united.contains(shard)) {
             let responses = fan_out.send(&GetLedger::default()).await.map_err(|_| Interrupted)?.responses;

@@ -34,7 +34,8 @@ fn an_update_is_one_row_gaps_show_and_pools_do_not_push_the_cluster_out() {
     assert_eq!(browser.count(".timeline > [data-change=condition], #forged, img"), 0);
     browser.await_text(".timeline [data-change=gap]", "spoke east gap of");
     browser.await_text(".timeline [data-change=spoke]", "spoke east live");
-    browser.await_text(".folded summary", "200 updates of node pools");
+    // The oldest update of a page may be cut short, and is left to the next.
+    browser.await_text(".folded summary", "199 updates of node pools");
     browser.click("[data-key=older]");
     browser.await_text(".folded summary", "210 updates of node pools");
     assert_eq!(browser.count("[data-key=older]"), 0);

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::Store;
-use crate::history::{event::HealthVersions, query::DuplicateProbe};
+use crate::history::query::DuplicateProbe;
 
 const EARLIER: &str = "FROM events WHERE subject = ?1 AND serial > ?2 AND serial < ?3";
 
@@ -32,11 +32,6 @@ impl Store {
             let sql = "SELECT 1 FROM sights WHERE spoke = ? AND start <= ? AND finish >= ?";
             self.exists(sql, (gap_in, fingerprint.earliest, before.time()))
         };
-        Ok(match fingerprint.health_versions {
-            Some(HealthVersions { follows: Some(follows), .. }) => same_version()? || same_health_change(follows)?,
-            Some(HealthVersions { follows: None, .. }) => same_version()? || same_latest_outcome()?,
-            None if fingerprint.watched => same_version()?,
-            None => same_latest_outcome()? || (gap_in.is_some() && watched_through()?),
-        })
+        probe.is_duplicate(same_version, same_health_change, same_latest_outcome, watched_through)
     }
 }

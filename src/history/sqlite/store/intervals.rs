@@ -1,74 +1,39 @@
 //! Writes the intervals of objects' states.
-//!
-//! An object and a document are known by a hash of their content, so that any two stores agree on their ids.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use anyhow::Result;
 use rusqlite::OptionalExtension;
-use serde::Serialize;
 
 use super::Store;
 use crate::{
-    history::event::hash,
+    history::rows::{Document, IntervalRow, StateRow, object_id},
     index::{Entry, View, recorded::SpokeAttributes},
-    model::{Attribute, Key, Kind, SpokeName, Time},
+    model::{Key, Kind, SpokeName, Time},
 };
-
-/// The JSON of a status, of attributes or of an identity, with its id.
-pub(super) struct Document(i64, String);
-
-impl Document {
-    pub fn of(value: &impl Serialize) -> Result<Self> {
-        let json = serde_json::to_string(value)?;
-        Ok(Self(hash(0, &[&json]), json))
-    }
-}
 
 /// The ids of its three documents, and when its health and its operation began.
 type CurrentInterval = (i64, i64, i64, Option<Time>, Option<Time>);
-
-pub(super) struct NewInterval {
-    pub start: Time,
-    pub finish: Option<Time>,
-    pub created: Option<Time>,
-    pub health_since: Option<Time>,
-    pub operation_since: Option<Time>,
-    /// The status, the attributes and the identity.
-    pub documents: [Document; 3],
-}
-
-pub(super) fn object_id(kind: Kind, spoke: &SpokeName, key: &Key) -> i64 {
-    hash(0, &[kind.as_str(), spoke, &key.namespace, &key.name])
-}
 
 impl Store {
     /// From `time` on, the object is as its entry says. Nothing is written if its current interval says the same.
     pub(super) fn record_state(&self, spoke: &SpokeName, time: Time, entry: &Entry) -> Result<()> {
         let (kind, key) = (entry.object.kind(), &entry.object.key);
-        let (object, (status, operation_since)) = (object_id(kind, spoke, key), entry.recorded_status());
-        let attributes =
-            BTreeMap::from_iter(entry.profile.attributes.iter().filter(|(it, _)| *it != Attribute::Subscription));
-        let documents = [Document::of(&status)?, Document::of(&attributes)?, Document::of(&entry.identity())?];
-        let health_since = Some(entry.verdict.since);
+        let (object, (state, documents)) = (object_id(kind, spoke, key), StateRow::of(entry)?);
+        let StateRow { health_since, operation_since, documents: [status, attributes, identity] } = state;
         let select = "SELECT status, attributes, identity, health_since, operation_since FROM intervals INDEXED BY current_intervals
             WHERE object = ? AND finish IS NULL";
         let current: Option<CurrentInterval> =
             self.db.prepare_cached(select)?.query_row([object], |row| row.try_into()).optional()?;
         match current {
-            Some(current)
-                if current == (documents[0].0, documents[1].0, documents[2].0, health_since, operation_since) =>
-            {
+            Some(current) if current == (status, attributes, identity, health_since, operation_since) => {
                 return Ok(());
             }
             Some(_) => self.end_interval(object, time)?,
             None => self.add_name(kind, spoke, key)?,
         }
         let created = entry.object.created.filter(|_| current.is_none());
-        self.add_interval(
-            object,
-            &NewInterval { start: time, finish: None, created, health_since, operation_since, documents },
-        )
+        self.add_interval(&IntervalRow { object, start: time, finish: None, created, state }, &documents)
     }
 
     pub(super) fn record_view(&self, spoke: &SpokeName, time: Time, view: &View) -> Result<()> {
@@ -100,8 +65,9 @@ impl Store {
         self.run("INSERT OR IGNORE INTO names VALUES (?, ?, ?, ?, ?)", values).map(drop)
     }
 
-    pub(super) fn add_interval(&self, object: i64, interval: &NewInterval) -> Result<()> {
-        let NewInterval { start, finish, created, health_since, operation_since, documents } = interval;
+    pub(super) fn add_interval(&self, interval: &IntervalRow, documents: &[Document; 3]) -> Result<()> {
+        let IntervalRow { object, start, finish, created, state } = interval;
+        let StateRow { health_since, operation_since, documents: [status, attributes, identity] } = state;
         // A sweep deletes the documents that were last used before its cutoff.
         let keep = "INSERT INTO documents VALUES (?, max(?, (SELECT measured_from FROM extent)), ?)
             ON CONFLICT DO UPDATE SET used = excluded.used WHERE used < excluded.used";
@@ -109,7 +75,6 @@ impl Store {
         // Of two changes in one millisecond, the second replaces the first.
         let add = "REPLACE INTO intervals VALUES (?1, ?2, ?3,
             ifnull(?4, (SELECT created FROM intervals WHERE object = ?1 AND start = ?2)), ?5, ?6, ?7, ?8, ?9)";
-        let [status, attributes, identity] = documents.each_ref().map(|Document(id, _)| id);
         self.run(add, (object, start, finish, created, health_since, operation_since, status, attributes, identity))
             .map(drop)
     }

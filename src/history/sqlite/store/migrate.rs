@@ -2,13 +2,9 @@
 
 use anyhow::Result;
 
-use super::{
-    Store,
-    intervals::{Document, NewInterval, object_id},
-    open::FORMAT,
-};
+use super::{Store, open::FORMAT};
 use crate::{
-    index::recorded::{Identity, RecordedStatus},
+    history::rows::{IntervalRow, StateRow, object_id},
     model::{Key, Kind, SpokeName},
 };
 
@@ -35,16 +31,13 @@ impl Store {
         let mut rows = select.query([])?;
         while let Some(row) = rows.next()? {
             let (spoke, key): (SpokeName, _) = (row.get(0)?, Key { namespace: row.get(1)?, name: row.get(2)? });
-            let documents = [
-                Document::of(&RecordedStatus { available: row.get(5)?, ..RecordedStatus::default() })?,
-                Document::of(&serde_json::Map::new())?,
-                Document::of(&Identity { id: row.get(6)?, cluster: key.name.clone(), ..Identity::default() })?,
-            ];
-            let (start, finish) = (row.get(3)?, row.get(4)?);
-            let interval =
-                NewInterval { start, finish, created: None, health_since: None, operation_since: None, documents };
+            let (state, documents) = StateRow::of_format_1(&key, row.get(6)?, row.get(5)?)?;
+            let object = object_id(Kind::HostedCluster, &spoke, &key);
             self.add_name(Kind::HostedCluster, &spoke, &key)?;
-            self.add_interval(object_id(Kind::HostedCluster, &spoke, &key), &interval)?;
+            self.add_interval(
+                &IntervalRow { object, start: row.get(3)?, finish: row.get(4)?, created: None, state },
+                &documents,
+            )?;
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ mod check;
 mod columns;
 mod duplicates;
 mod expire;
+mod export;
 mod incidents;
 mod intervals;
 mod last_known;
@@ -20,6 +21,7 @@ mod tests;
 mod write;
 
 use anyhow::Result;
+pub use export::Export;
 use rusqlite::{Connection, ErrorCode};
 use tokio_util::sync::CancellationToken;
 

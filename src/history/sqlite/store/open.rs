@@ -98,7 +98,7 @@ impl Store {
     }
 
     /// True for a blank file, and false for one of a known format. Any other is an error.
-    fn is_blank(&self) -> Result<bool> {
+    pub(super) fn is_blank(&self) -> Result<bool> {
         let pragma = |name| self.db.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
         bail!(UnusableFile(match (pragma("application_id")?, pragma("user_version")?) {
             (0, 0) if self.number("SELECT count(*) FROM sqlite_schema")? == 0 => return Ok(true),

@@ -87,7 +87,7 @@ impl Store {
     }
 }
 
-fn record(row: &Row) -> rusqlite::Result<EventRecord> {
+pub(super) fn record(row: &Row) -> rusqlite::Result<EventRecord> {
     let serial: Serial = row.get(0)?;
     // A file of format 1 lacks the last two columns until it is migrated.
     let is_migrated = row.as_ref().column_count() > 19;

@@ -5,12 +5,13 @@ use std::{collections::HashSet, sync::Arc};
 use anyhow::Result;
 use rusqlite::{params, params_from_iter, types::Value};
 
-use super::{Store, intervals::object_id};
+use super::Store;
 use crate::{
     history::{
         Event, Serial,
         event::{EventRecord, Fingerprint},
         journal::Write,
+        rows::object_id,
     },
     index::View,
     model::{Interval, SpokeName, Time},
