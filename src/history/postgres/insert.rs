@@ -119,10 +119,11 @@ impl Connection {
 
     /// Renewing `used` keeps the pruning, which cannot see this transaction's intervals, from deleting what they refer to.
     async fn insert_intervals(&self, recorder: i64, rows: &Rows, now: Time) -> Result<()> {
+        let used = rows.intervals.iter().map(|row| row.start).fold(now, Ord::max);
         let sql = "INSERT INTO documents (recorder, used, id, json) SELECT $1, $2, * FROM unnest($3::int8[], $4::text[])
             ON CONFLICT (id, recorder) DO UPDATE SET used = excluded.used WHERE documents.used < excluded.used - 3600000";
         let documents = Vec::from_iter(&rows.documents);
-        execute_for!(self, sql, [recorder, now], documents, |(id, json)| id, json);
+        execute_for!(self, sql, [recorder, used], documents, |(id, json)| id, json);
         let sql = "INSERT INTO names (recorder, used, kind, spoke, namespace, name, object)
             SELECT DISTINCT ON (kind, spoke, namespace, name) $1::int8, $2::int8, *
             FROM unnest($3::text[], $4::text[], $5::text[], $6::text[], $7::int8[]) AS new (kind, spoke, namespace, name)
@@ -131,7 +132,7 @@ impl Connection {
         execute_for!(
             self,
             sql,
-            [recorder, now],
+            [recorder, used],
             names,
             |(object, (kind, spoke, key))| kind,
             spoke,

@@ -2,9 +2,17 @@
 
 use super::*;
 
-#[test]
-fn copies_show_each_flap_once_whatever_the_page_size_and_order() {
-    let (mut a, mut b) = (TestShard::new(0), TestShard::new(1));
+on_both_databases!(
+    copies_show_each_flap_once_whatever_the_page_size_and_order,
+    a_change_of_health_shows_once_whichever_watch_each_copy_receives_first,
+    a_relist_adds_no_event_and_no_gap_if_another_copy_watched_through_it,
+    what_both_copies_find_by_a_list_shows_once_even_if_the_same_just_happened,
+    a_spoke_that_one_copy_lost_late_is_not_left_lost,
+    a_reader_whose_shard_is_gone_is_not_sent_the_other_copy_of_its_last_events,
+);
+
+fn copies_show_each_flap_once_whatever_the_page_size_and_order(storage: &Storage) {
+    let (mut a, mut b) = (TestShard::new(storage, 0), TestShard::new(storage, 1));
     for version in 0..10 {
         let object = if version % 2 == 0 { down() } else { cluster("oak") };
         a.put(object.clone(), version, 101 + version);
@@ -19,9 +27,8 @@ fn copies_show_each_flap_once_whatever_the_page_size_and_order() {
     }
 }
 
-#[test]
-fn a_change_of_health_shows_once_whichever_watch_each_copy_receives_first() {
-    let (mut a, mut b) = (TestShard::new(0), TestShard::new(1));
+fn a_change_of_health_shows_once_whichever_watch_each_copy_receives_first(storage: &Storage) {
+    let (mut a, mut b) = (TestShard::new(storage, 0), TestShard::new(storage, 1));
     for round in 0..3 {
         let second = 110 + 10 * round;
         let mut changes = [(pool(0, 2), second), (cluster("oak").with("Degraded=True"), second + 1)];
@@ -35,9 +42,8 @@ fn a_change_of_health_shows_once_whichever_watch_each_copy_receives_first() {
     assert_eq!(summary(&[&a, &b], ChangeKind::Health), summary(&[&a], ChangeKind::Health));
 }
 
-#[test]
-fn a_relist_adds_no_event_and_no_gap_if_another_copy_watched_through_it() {
-    let (mut a, mut b) = (TestShard::new(0), TestShard::new(1));
+fn a_relist_adds_no_event_and_no_gap_if_another_copy_watched_through_it(storage: &Storage) {
+    let (mut a, mut b) = (TestShard::new(storage, 0), TestShard::new(storage, 1));
     a.put(down(), 1, 105);
     a.contact(121);
     b.list(&[down()], 120);
@@ -46,9 +52,8 @@ fn a_relist_adds_no_event_and_no_gap_if_another_copy_watched_through_it() {
     assert_eq!([summary(&[&b], ChangeKind::Gap).len(), summary(&[&a, &b], ChangeKind::Gap).len()], [1, 0]);
 }
 
-#[test]
-fn what_both_copies_find_by_a_list_shows_once_even_if_the_same_just_happened() {
-    let mut shards = [TestShard::new(0), TestShard::new(1)];
+fn what_both_copies_find_by_a_list_shows_once_even_if_the_same_just_happened(storage: &Storage) {
+    let mut shards = [TestShard::new(storage, 0), TestShard::new(storage, 1)];
     for (lag, shard) in (0..).zip(&mut shards) {
         shard.put(down(), 1, 101 + lag);
         shard.put(cluster("oak"), 2, 103 + lag);
@@ -60,9 +65,8 @@ fn what_both_copies_find_by_a_list_shows_once_even_if_the_same_just_happened() {
     assert_eq!(summary(&both, ChangeKind::Gap), [110, 120].map(|second| format!("{second} {}", at(second))));
 }
 
-#[test]
-fn a_spoke_that_one_copy_lost_late_is_not_left_lost() {
-    let (mut a, mut b) = (TestShard::new(0), TestShard::new(1));
+fn a_spoke_that_one_copy_lost_late_is_not_left_lost(storage: &Storage) {
+    let (mut a, mut b) = (TestShard::new(storage, 0), TestShard::new(storage, 1));
     a.act(|spoke| spoke.expire(moment(130)));
     a.contact(131);
     b.act(|spoke| spoke.expire(moment(132)));
@@ -70,9 +74,8 @@ fn a_spoke_that_one_copy_lost_late_is_not_left_lost() {
     assert_eq!(summary(&[&a, &b], ChangeKind::Spoke), ["100 live", "130 lost", "131 live", "132 lost", "133 live"]);
 }
 
-#[test]
-fn a_reader_whose_shard_is_gone_is_not_sent_the_other_copy_of_its_last_events() {
-    let (mut a, mut b) = (TestShard::new(0), TestShard::new(1));
+fn a_reader_whose_shard_is_gone_is_not_sent_the_other_copy_of_its_last_events(storage: &Storage) {
+    let (mut a, mut b) = (TestShard::new(storage, 0), TestShard::new(storage, 1));
     a.put(down(), 1, 101);
     b.put(down(), 1, 102);
     b.put(cluster("oak"), 2, 103);

@@ -1,15 +1,19 @@
 //! A spoke, its queue, journal and store, driven step by step with times that the test gives.
 
 mod duplicates;
+mod filters;
+mod handover;
 mod month;
 mod observed;
 mod order;
 mod stored;
+mod stores;
 
-use std::{collections::BTreeMap, path::Path, time::Duration};
+use std::{path::Path, time::Duration};
 
 use serde_json::{Value, json};
 
+use self::stores::{Storage, TestStore, on_both_databases};
 use super::{
     fixtures::SPOKE,
     heartbeat::Heartbeat,
@@ -38,18 +42,22 @@ struct TestShard {
     spoke: SpokeIndex,
     queue: ChangeQueue,
     journal: Journal,
-    store: Store,
+    store: TestStore,
 }
 
 impl TestShard {
-    fn with(index: Index, store: Store) -> Self {
+    fn with(index: Index, store: impl Into<TestStore>) -> Self {
         let spoke = SpokeIndex::new(SPOKE.into(), Visibility::default(), Duration::from_secs(30), CATALOGUE.clone());
-        Self { index, spoke, queue: ChangeQueue::new(6, at(0)), journal: Journal::default(), store }
+        Self { index, spoke, queue: ChangeQueue::new(6, at(0)), journal: Journal::default(), store: store.into() }
+    }
+
+    fn start(storage: &Storage, index: Index) -> Self {
+        Self::with(index, storage.open(index, at(0)))
     }
 
     /// Has listed a healthy `oak` at second 100.
-    fn new(index: Index) -> Self {
-        let mut shard = Self::with(index, Store::in_memory(1 << 20, true, at(0)).unwrap());
+    fn new(storage: &Storage, index: Index) -> Self {
+        let mut shard = Self::start(storage, index);
         shard.list(&[cluster("oak")], 100);
         shard
     }
@@ -61,7 +69,7 @@ impl TestShard {
     fn act(&mut self, act: impl FnOnce(&mut SpokeIndex)) {
         act(&mut self.spoke);
         self.spoke.take_changes().into_iter().for_each(|change| self.queue.push(change));
-        self.store.write(&self.journal.digest(self.queue.take(usize::MAX, at(0)).0)).unwrap();
+        self.store.write(self.journal.digest(self.queue.take(usize::MAX, at(0)).0));
     }
 
     fn list(&mut self, objects: &[Builder], second: u64) {
@@ -77,13 +85,8 @@ impl TestShard {
     }
 
     fn reply(&self, query: &EventQuery) -> PeerResponse<EventSlice> {
-        let answer =
-            EventSlice { spokes: self.journal.spokes.clone(), ..self.store.events(query, self.index).unwrap() };
+        let answer = EventSlice { spokes: self.journal.spokes.clone(), ..self.store.events(query, self.index) };
         PeerResponse { status: ShardStatus { index: self.index, ..ShardStatus::default() }.into(), body: answer }
-    }
-
-    fn slice(&self, query: &ReportQuery) -> ReportSlice {
-        query.reduce(self.store.intervals(&query.into(), &BTreeMap::new()).unwrap(), &Ledger::default())
     }
 
     fn entries(&mut self, kind: Kind) -> Vec<Entry> {
@@ -91,21 +94,47 @@ impl TestShard {
     }
 }
 
+fn slices(shards: &[&TestShard], query: &ReportQuery) -> Vec<ReportSlice> {
+    let recorded = TestStore::intervals(&Vec::from_iter(shards.iter().map(|shard| &shard.store)), &query.into());
+    recorded.into_iter().map(|slice| query.reduce(slice, &Ledger::default())).collect()
+}
+
 fn down() -> Builder {
     cluster("oak").with("Available=False")
 }
 
-/// The merged events of some kinds, fetched `limit` at a time.
+/// The merged events of some kinds, fetched `limit` at a time. `shards` are one shard, or all.
 fn paged(shards: &[&TestShard], changes: &[ChangeKind], order: Order, limit: usize) -> Vec<Event> {
     let filter = EventFilter { changes: changes.to_vec(), ..EventFilter::default() };
-    let (mut query, mut events) = (EventQuery { filter, order, after: None, limit }, Vec::new());
+    let query = EventQuery { filter, order, after: None, limit };
+    let from_peers = paged_from_peers(shards, query.clone());
+    if shards.len() > 1 && matches!(shards[0].store, TestStore::Postgres(_)) {
+        assert_eq!(paged_from_database(shards[0], query), from_peers);
+    }
+    from_peers
+}
+
+fn paged_from_database(shard: &TestShard, mut query: EventQuery) -> Vec<Event> {
+    let (TestStore::Postgres(recorder), mut events) = (&shard.store, Vec::new()) else { panic!("it has no database") };
+    loop {
+        let (page, more) = recorder.fleet_events(&query);
+        query.after = page.last().map(|(cursor, _)| *cursor);
+        events.extend(page.into_iter().map(|(_, record)| record.event));
+        if !more {
+            return events;
+        }
+    }
+}
+
+fn paged_from_peers(shards: &[&TestShard], mut query: EventQuery) -> Vec<Event> {
+    let mut events = Vec::new();
     loop {
         let mut replies: Vec<_> = shards.iter().map(|shard| shard.reply(&query)).collect();
         let merged = merge_shards(&query, &mut replies);
         let DuplicatePlan { mut is_duplicate, probes } = DuplicatePlan::new(&merged.items, &replies);
         for shard in shards {
             for (position, probe) in probes.get(&shard.index).into_iter().flatten() {
-                is_duplicate[*position] |= shard.store.has_duplicate(probe).unwrap();
+                is_duplicate[*position] |= shard.store.has_duplicate(probe);
             }
         }
         let first_records = merged.items.into_iter().zip(is_duplicate).filter(|(_, is_duplicate)| !is_duplicate);
@@ -128,9 +157,7 @@ fn seconds(shards: &[&TestShard]) -> [Value; 3] {
     let (topic, kind, range) = (Topic::Availability, Kind::HostedCluster, Interval(at(0), at(1000)));
     let query = ReportQuery { topic, kind, range, filter: Default::default(), by: Vec::new(), after: None, limit: 10 };
     let mut report = AvailabilityReport::default();
-    merge_slices(&Vec::from_iter(shards.iter().map(|shard| shard.slice(&query))), range, |name, it| {
-        report.add(name, it)
-    });
+    merge_slices(&slices(shards, &query), range, |name, it| report.add(name, it));
     let row = json!(AvailabilityDoc::rows(&report, &[], range, 0.9995)[0]);
     ["available", "unavailable", "unobserved"].map(|state| row[format!("{state}Seconds")].clone())
 }

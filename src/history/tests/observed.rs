@@ -3,21 +3,28 @@
 use super::*;
 use crate::report::operations::{Outcome, operations};
 
-#[test]
-fn an_ongoing_observed_interval_counts_up_to_the_end_of_its_process() {
-    let directory = tempfile::tempdir().unwrap();
-    let mut before = TestShard::on_disk(directory.path(), 1 << 20);
+on_both_databases!(
+    an_ongoing_observed_interval_counts_up_to_the_end_of_its_process,
+    observed_time_ends_at_the_last_contact_and_copies_are_united,
+    provisioning_and_deleting_are_unobserved,
+    a_pause_is_a_gap_with_an_end_even_if_another_copy_was_watching,
+    an_overflow_is_one_gap_and_the_view_is_then_written_again,
+    a_watch_that_fails_and_resumes_leaves_no_gap_and_loses_no_observed_time,
+    an_install_that_ends_in_a_gap_has_its_outcome_in_a_range_that_begins_in_that_gap,
+);
+
+fn an_ongoing_observed_interval_counts_up_to_the_end_of_its_process(storage: &Storage) {
+    let mut before = TestShard::start(storage, 0);
     before.list(&[cluster("oak")], 100);
     before.put(down(), 1, 101);
-    before.store.write(&[journal::Write::Alive(at(106))]).unwrap();
-    let after = TestShard::on_disk(directory.path(), 1 << 20);
+    before.store.write(vec![journal::Write::Alive(at(106))]);
+    let after = TestShard::start(storage, 0);
     assert_eq!(seconds(&[&after]), [1.0, 5.0, 994.0]);
-    assert_eq!(after.store.last_known(&SPOKE.into()).unwrap().unwrap().last_contact, Some(at(101)));
+    assert_eq!(after.store.last_known(&SPOKE.into()).unwrap().last_contact, Some(at(101)));
 }
 
-#[test]
-fn observed_time_ends_at_the_last_contact_and_copies_are_united() {
-    let (mut a, mut b) = (TestShard::new(0), TestShard::new(1));
+fn observed_time_ends_at_the_last_contact_and_copies_are_united(storage: &Storage) {
+    let (mut a, mut b) = (TestShard::new(storage, 0), TestShard::new(storage, 1));
     a.put(down(), 1, 110);
     a.contact(120);
     a.act(|spoke| spoke.expire(moment(150)));
@@ -31,9 +38,8 @@ fn observed_time_ends_at_the_last_contact_and_copies_are_united() {
     assert_eq!(seconds(&[&a, &b]), [14.0, 15.0, 971.0]);
 }
 
-#[test]
-fn provisioning_and_deleting_are_unobserved() {
-    let mut shard = TestShard::with(0, Store::in_memory(1 << 20, false, at(0)).unwrap());
+fn provisioning_and_deleting_are_unobserved(storage: &Storage) {
+    let mut shard = TestShard::start(storage, 0);
     shard.list(&[new_cluster("oak").with("Available=False")], 100);
     shard.put(cluster("oak"), 1, 105);
     shard.put(cluster("oak").deleted(), 2, 112);
@@ -41,9 +47,8 @@ fn provisioning_and_deleting_are_unobserved() {
     assert_eq!(seconds(&[&shard]), [7.0, 0.0, 993.0]);
 }
 
-#[test]
-fn an_overflow_is_one_gap_and_the_view_is_then_written_again() {
-    let mut shard = TestShard::new(0);
+fn an_overflow_is_one_gap_and_the_view_is_then_written_again(storage: &Storage) {
+    let mut shard = TestShard::new(storage, 0);
     shard.act(|spoke| {
         for version in 0..21 {
             let object = if version % 2 == 0 { down() } else { cluster("oak") };
@@ -57,9 +62,23 @@ fn an_overflow_is_one_gap_and_the_view_is_then_written_again() {
     assert_eq!(seconds(&[&shard]), [4.0, 14.0, 982.0]);
 }
 
-#[test]
-fn a_watch_that_fails_and_resumes_leaves_no_gap_and_loses_no_observed_time() {
-    let mut shard = TestShard::new(0);
+fn a_pause_is_a_gap_with_an_end_even_if_another_copy_was_watching(storage: &Storage) {
+    let (mut paused, mut other) = (TestShard::new(storage, 0), TestShard::new(storage, 1));
+    other.contact(111);
+    assert!(paused.queue.pause());
+    for (object, second) in [(down(), 110), (cluster("oak"), 115)] {
+        paused.spoke.apply(vec![Update::Put(object.build())], &second.to_string(), moment(second));
+        paused.spoke.take_changes().into_iter().for_each(|change| paused.queue.push(change));
+    }
+    paused.queue.resume(at(120));
+    paused.contact(121);
+    paused.contact(125);
+    assert_eq!(summary(&[&paused, &other], ChangeKind::Gap), [format!("110 {}", at(120))]);
+    assert_eq!(seconds(&[&paused, &other]), [15.0, 0.0, 985.0]);
+}
+
+fn a_watch_that_fails_and_resumes_leaves_no_gap_and_loses_no_observed_time(storage: &Storage) {
+    let mut shard = TestShard::new(storage, 0);
     shard.contact(105);
     shard.act(|spoke| spoke.fail(Failure::new(Stage::Reach, "connection reset"), moment(112)));
     shard.put(down(), 1, 115);
@@ -69,9 +88,8 @@ fn a_watch_that_fails_and_resumes_leaves_no_gap_and_loses_no_observed_time() {
     assert_eq!(seconds(&[&shard]), [15.0, 5.0, 980.0]);
 }
 
-#[test]
-fn an_install_that_ends_in_a_gap_has_its_outcome_in_a_range_that_begins_in_that_gap() {
-    let mut shard = TestShard::with(0, Store::in_memory(1 << 20, false, at(0)).unwrap());
+fn an_install_that_ends_in_a_gap_has_its_outcome_in_a_range_that_begins_in_that_gap(storage: &Storage) {
+    let mut shard = TestShard::start(storage, 0);
     shard.list(&[new_cluster("oak").with("Available=False")], 100);
     shard.contact(110);
     shard.list(&[cluster("oak")], 300);
@@ -80,7 +98,9 @@ fn an_install_that_ends_in_a_gap_has_its_outcome_in_a_range_that_begins_in_that_
         let (topic, kind, mut found) = (Topic::Operations, Kind::HostedCluster, Vec::new());
         let query =
             ReportQuery { topic, kind, range, filter: Default::default(), by: Vec::new(), after: None, limit: 9 };
-        merge_slices(&[shard.slice(&query)], range, |name, it| found.extend(operations(name, it, &Default::default())));
+        merge_slices(&slices(&[&shard], &query), range, |name, it| {
+            found.extend(operations(name, it, &Default::default()))
+        });
         Vec::from_iter(found.into_iter().map(|record| (record.outcome, record.duration)))
     };
     assert_eq!(outcomes(Interval(at(0), at(200))), [(None, None)]);

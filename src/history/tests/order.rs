@@ -8,7 +8,8 @@ const CAUSE_FIRST: [&str; 3] = ["EtcdAvailable", "KubeAPIServerAvailable", "Avai
 
 /// The types of the conditions that changed from one state of `oak` to the next.
 fn order(before: Builder, after: Builder) -> Vec<String> {
-    let mut shard = TestShard::new(0);
+    let storage = Storage::sqlite();
+    let mut shard = TestShard::new(&storage, 0);
     shard.put(before, 1, 200);
     shard.put(after, 2, 300);
     let events = paged(&[&shard], &[ChangeKind::Condition], Order::Oldest, 100).into_iter();
@@ -31,7 +32,8 @@ fn conditions_are_in_the_order_of_their_own_times_and_a_removed_one_is_last() {
 
 #[test]
 fn what_a_list_found_is_marked_and_keeps_the_time_of_its_condition() {
-    let mut shard = TestShard::new(0);
+    let storage = Storage::sqlite();
+    let mut shard = TestShard::new(&storage, 0);
     shard.put(cluster("oak").with_at("Available=False", 105), 1, 110);
     shard.list(&[cluster("oak").with_at("Available=True", 150)], 200);
     let events = paged(&[&shard], &[ChangeKind::Condition, ChangeKind::Health], Order::Oldest, 100);

@@ -2,17 +2,22 @@
 
 use super::*;
 
-#[test]
-fn a_restored_spoke_has_the_same_objects_and_verdicts() {
-    let directory = tempfile::tempdir().unwrap();
-    let mut before = TestShard::on_disk(directory.path(), 1 << 20);
+on_both_databases!(
+    a_restored_spoke_has_the_same_objects_and_verdicts,
+    a_restored_object_keeps_the_starts_of_its_grace_periods,
+    an_empty_spoke_is_remembered_and_a_released_one_is_not,
+    retention_forgets_available_time_with_the_outages_around_it,
+);
+
+fn a_restored_spoke_has_the_same_objects_and_verdicts(storage: &Storage) {
+    let mut before = TestShard::start(storage, 0);
     // Only the verdict's memory says that this cluster has served, and that its pool lost a node.
     before.list(&[new_cluster("oak").with("Available=True"), pool(2, 2)], 100);
     before.put(new_cluster("oak").with("Available=False"), 1, 101);
     before.put(pool(1, 2), 2, 102);
 
-    let mut after = TestShard::on_disk(directory.path(), 1 << 20);
-    let last_known = after.store.last_known(&SPOKE.into()).unwrap().unwrap();
+    let mut after = TestShard::start(storage, 0);
+    let last_known = after.store.last_known(&SPOKE.into()).unwrap();
     after.spoke.restore(last_known, moment(500));
     for (kind, health) in [(Kind::HostedCluster, Health::Unavailable), (Kind::NodePool, Health::Degraded)] {
         let (was, is) = (before.entries(kind).remove(0), after.entries(kind).remove(0));
@@ -21,10 +26,8 @@ fn a_restored_spoke_has_the_same_objects_and_verdicts() {
     }
 }
 
-#[test]
-fn a_restored_object_keeps_the_starts_of_its_grace_periods() {
-    let directory = tempfile::tempdir().unwrap();
-    let mut before = TestShard::on_disk(directory.path(), 1 << 20);
+fn a_restored_object_keeps_the_starts_of_its_grace_periods(storage: &Storage) {
+    let mut before = TestShard::start(storage, 0);
     let oak = |reason: &str| {
         let oak = cluster("oak").with(&format!("AutoNodeEnabled=False/{reason} ReconciliationSucceeded=True"));
         let mut oak = oak.set("/metadata/generation", 2).set("/status/autoNode/nodeClaimCount", 1);
@@ -35,8 +38,8 @@ fn a_restored_object_keeps_the_starts_of_its_grace_periods() {
     before.put(oak("AutoNodeProgressing"), 1, 101);
     before.put(pool(3, 4), 2, 102);
 
-    let mut after = TestShard::on_disk(directory.path(), 1 << 20);
-    after.spoke.restore(after.store.last_known(&SPOKE.into()).unwrap().unwrap(), moment(500));
+    let mut after = TestShard::start(storage, 0);
+    after.spoke.restore(after.store.last_known(&SPOKE.into()).unwrap(), moment(500));
     let [cluster, pool] = Kind::ALL.map(|kind| {
         let (was, is) = (before.entries(kind).remove(0), after.entries(kind).remove(0));
         assert_eq!((&is.object, &is.verdict), (&was.object, &was.verdict));
@@ -46,27 +49,23 @@ fn a_restored_object_keeps_the_starts_of_its_grace_periods() {
     assert_eq!(pool.progressed, Some(moment(102).time));
 }
 
-#[test]
-fn an_empty_spoke_is_remembered_and_a_released_one_is_not() {
-    let directory = tempfile::tempdir().unwrap();
-    let mut shard = TestShard::on_disk(directory.path(), 1 << 20);
+fn an_empty_spoke_is_remembered_and_a_released_one_is_not(storage: &Storage) {
+    let mut shard = TestShard::start(storage, 0);
     shard.list(&[], 100);
-    assert!(shard.store.last_known(&SPOKE.into()).unwrap().is_some());
+    assert!(shard.store.last_known(&SPOKE.into()).is_some());
     shard.put(cluster("oak"), 1, 101);
     shard.act(|spoke| spoke.release(moment(102)));
-    assert!(shard.store.last_known(&SPOKE.into()).unwrap().is_none());
+    assert!(shard.store.last_known(&SPOKE.into()).is_none());
 }
 
-#[test]
-fn retention_forgets_available_time_with_the_outages_around_it() {
-    let mut shard = TestShard::new(0);
+fn retention_forgets_available_time_with_the_outages_around_it(storage: &Storage) {
+    let mut shard = TestShard::new(storage, 0);
     shard.put(down(), 1, 101);
     shard.put(cluster("oak"), 2, 105);
     shard.contact(125);
-    shard.store.expire(at(120), at(120), Some(vec![SPOKE.into()]));
-    while shard.store.upkeep().unwrap() {}
+    shard.store.expire(at(120));
     assert!(summary(&[&shard], ChangeKind::Health).is_empty());
-    assert_eq!(shard.store.extent().unwrap().pruned.time(), at(105));
+    assert_eq!(shard.store.events(&fixtures::all_events(), 0).extent.pruned.time(), at(105));
     assert_eq!(seconds(&[&shard]), [5.0, 0.0, 995.0]);
 }
 

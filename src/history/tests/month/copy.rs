@@ -1,19 +1,19 @@
-//! Plays a script to one copy: its spokes' indexes, its queue, its journal and its file.
+//! Plays a script to each copy: its spokes' indexes, its queue, its journal and its store.
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use serde_json::json;
 
-use super::script::{CAUSES, CLUSTERS_PER_SPOKE, Cluster, Link, MONTH, SPOKES, Script, Step};
+use super::script::{CAUSES, CLUSTERS_PER_SPOKE, COPIES, Cluster, Link, MONTH, SPOKES, Script, Step};
 use crate::{
     history::{
-        heartbeat::Heartbeat,
         journal::{Journal, Write},
         queue::ChangeQueue,
-        sqlite::store::Store,
+        tests::stores::{Storage, TestStore},
     },
     index::{SpokeIndex, Update, Visibility},
     model::{Failure, Key, Kind, Object, Stage},
+    shard::Index,
     testing::{CATALOGUE, at, moment, new_cluster},
 };
 
@@ -21,46 +21,47 @@ struct Process {
     spokes: [Option<SpokeIndex>; SPOKES.len()],
     queue: ChangeQueue,
     journal: Journal,
-    store: Store,
+    store: TestStore,
 }
 
-/// The store, as a process that starts after the month finds it.
-pub fn play(script: &Script, copy: usize, path: &Path) -> Store {
-    let (mut running, mut previous) = (None::<Process>, None::<&Step>);
+/// The copies' stores, as processes that start after the month find them.
+pub fn play(script: &Script, storage: &Storage) -> Vec<TestStore> {
+    let (mut copies, mut previous) = ([const { None }; COPIES], None);
     for step in &script.steps {
-        let (links, now, midway) = (step.links[copy], step.start, step.start.midpoint(step.end));
-        let was_live = |spoke: usize| previous.is_some_and(|previous| previous.links[copy][spoke] == Link::Live);
-        let live = Vec::from_iter((0..SPOKES.len()).filter(|&spoke| was_live(spoke)));
-        match (links[0], running.take()) {
-            (Link::Stopped | Link::Killed, None) => {}
-            // What it has not proven yet counts up to its end.
-            (Link::Stopped, Some(mut process)) => process.write(now),
-            (Link::Killed, Some(mut process)) => {
-                process.write(now);
-                // It dies with this step's changes in its queue.
-                live.iter().for_each(|&spoke| process.watch(spoke, previous.unwrap(), step));
-            }
-            (_, process) => {
-                let process = running.insert(process.unwrap_or_else(|| Process::start(path, links, now)));
-                live.iter().for_each(|&spoke| process.act(spoke, |index| index.contact(moment(now), moment(now))));
-                for spoke in (0..SPOKES.len()).filter(|&spoke| links[spoke] == Link::Live) {
-                    match previous.filter(|_| was_live(spoke)) {
-                        Some(previous) => process.watch(spoke, previous, step),
-                        None => process.list(spoke, step),
-                    }
-                }
-                // A copy is late to notice that it has stopped observing.
-                links.into_iter().enumerate().for_each(|(spoke, link)| process.interrupt(spoke, link, midway));
-            }
-        }
+        copies.iter_mut().enumerate().for_each(|(copy, running)| play_step(storage, copy, running, previous, step));
         previous = Some(step);
     }
-    running.into_iter().for_each(|mut process| process.write(MONTH));
-    open(path, MONTH)
+    copies.into_iter().flatten().for_each(|mut process| process.write(MONTH));
+    (0..COPIES).map(|copy| storage.open(copy as Index, at(MONTH))).collect()
 }
 
-fn open(path: &Path, now: u64) -> Store {
-    Store::open(path, 1 << 30, at(now), &Heartbeat::default()).unwrap()
+fn play_step(storage: &Storage, copy: usize, running: &mut Option<Process>, previous: Option<&Step>, step: &Step) {
+    let (links, now, midway) = (step.links[copy], step.start, step.start.midpoint(step.end));
+    let was_live = |spoke: usize| previous.is_some_and(|previous| previous.links[copy][spoke] == Link::Live);
+    let live = Vec::from_iter((0..SPOKES.len()).filter(|&spoke| was_live(spoke)));
+    match (links[0], running.take()) {
+        (Link::Stopped | Link::Killed, None) => {}
+        // What it has not proven yet counts up to its end.
+        (Link::Stopped, Some(mut process)) => process.write(now),
+        (Link::Killed, Some(mut process)) => {
+            process.write(now);
+            // It dies with this step's changes in its queue.
+            live.iter().for_each(|&spoke| process.watch(spoke, previous.unwrap(), step));
+        }
+        (_, process) => {
+            let process = running
+                .insert(process.unwrap_or_else(|| Process::start(storage.open(copy as Index, at(now)), links, now)));
+            live.iter().for_each(|&spoke| process.act(spoke, |index| index.contact(moment(now), moment(now))));
+            for spoke in (0..SPOKES.len()).filter(|&spoke| links[spoke] == Link::Live) {
+                match previous.filter(|_| was_live(spoke)) {
+                    Some(previous) => process.watch(spoke, previous, step),
+                    None => process.list(spoke, step),
+                }
+            }
+            // A copy is late to notice that it has stopped observing.
+            links.into_iter().enumerate().for_each(|(spoke, link)| process.interrupt(spoke, link, midway));
+        }
+    }
 }
 
 fn new_index(spoke: usize) -> SpokeIndex {
@@ -68,11 +69,10 @@ fn new_index(spoke: usize) -> SpokeIndex {
 }
 
 impl Process {
-    fn start(path: &Path, links: [Link; SPOKES.len()], now: u64) -> Self {
-        let store = open(path, now);
+    fn start(store: TestStore, links: [Link; SPOKES.len()], now: u64) -> Self {
         let spokes = std::array::from_fn(|spoke| {
             let mut index = new_index(spoke);
-            store.last_known(&SPOKES[spoke].into()).unwrap().into_iter().for_each(|it| index.restore(it, moment(now)));
+            store.last_known(&SPOKES[spoke].into()).into_iter().for_each(|it| index.restore(it, moment(now)));
             (links[spoke] != Link::HandedOver).then_some(index)
         });
         Self { spokes, queue: ChangeQueue::new(usize::MAX / 2, at(now)), journal: Journal::default(), store }
@@ -87,7 +87,7 @@ impl Process {
     fn write(&mut self, now: u64) {
         let mut writes = self.journal.digest(self.queue.take(usize::MAX, at(now)).0);
         writes.push(Write::Alive(at(now)));
-        self.store.write(&writes).unwrap();
+        self.store.write(writes);
     }
 
     fn list(&mut self, spoke: usize, step: &Step) {

@@ -11,13 +11,16 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use self::{
-    script::{CLUSTERS, CLUSTERS_PER_SPOKE, COPIES, Link, MONTH, SPOKES, Script},
+    script::{CLUSTERS, CLUSTERS_PER_SPOKE, Link, MONTH, SPOKES, Script},
     truth::Truth,
 };
 use crate::{
     analysis::Ledger,
     document::report::{AvailabilityDoc, AvailabilityTotalsDoc, OperationDoc, OutageDoc},
-    history::{IntervalQuery, sqlite::store::Store},
+    history::{
+        IntervalQuery,
+        tests::stores::{Storage, TestStore},
+    },
     index::{Entry, Snapshot, StuckAfter},
     model::{Attribute, AttributeKey, Interval, Kind},
     report::{self, ObjectName, Piece, ReportQuery, Topic, availability::AvailabilityReport, merge_slices},
@@ -26,7 +29,7 @@ use crate::{
 
 /// The reports on one range, read from all copies `limit` objects at a time.
 struct Reports<'a> {
-    stores: &'a [Store],
+    stores: &'a [TestStore],
     range: Interval,
     limit: usize,
 }
@@ -37,8 +40,7 @@ impl Reports<'_> {
         let mut query =
             ReportQuery { topic, kind, range, filter: Default::default(), by: by.into(), after: None, limit };
         loop {
-            let recorded =
-                self.stores.iter().map(|store| store.intervals(&(&query).into(), &Default::default()).unwrap());
+            let recorded = TestStore::intervals(&Vec::from_iter(self.stores), &(&query).into()).into_iter();
             let slices = Vec::from_iter(recorded.map(|slice| query.reduce(slice, &Ledger::default())));
             query.after = merge_slices(&slices, range, &mut visit);
             if query.after.is_none() {
@@ -99,7 +101,7 @@ fn assert_rows(actual: &[Value], expected: &[Value], what: &str) {
     assert_eq!(actual.len(), expected.len(), "the rows of {what}");
 }
 
-fn check_reports(stores: &[Store], truth: &Truth, limit: usize, seed: u64) {
+fn check_reports(stores: &[TestStore], truth: &Truth, limit: usize, seed: u64) {
     let reports = Reports { stores, range: Interval(at(truth.since), at(truth.until)), limit };
     let what = |report: &str| format!("{report} from second {} to {}, with seed {seed}", truth.since, truth.until);
     let (by_cluster, totals) = reports.availability(&[]);
@@ -140,7 +142,7 @@ fn empty_snapshot() -> Snapshot {
 }
 
 /// A copy recalls a spoke as live if and only if it watched it, and then with the clusters as they were.
-fn check_moment(stores: &[Store], script: &Script, second: u64) {
+fn check_moment(stores: &[TestStore], script: &Script, second: u64) {
     let step = script.steps.iter().find(|step| second < step.end).unwrap();
     let (kind, range) = (Kind::HostedCluster, Interval(at(second), at(second) + Duration::from_millis(1)));
     let query =
@@ -151,8 +153,8 @@ fn check_moment(stores: &[Store], script: &Script, second: u64) {
         json!([entry.object.key.name, entry.verdict.health, fault, customer, target, entry.silenced])
     };
     for (store, links) in stores.iter().zip(step.links) {
-        let slice = store.intervals(&query, &Default::default()).unwrap();
-        let snapshot = empty_snapshot().recalled(at(second), vec![(kind, 0, slice)]);
+        let slices = TestStore::intervals(&[store], &query).into_iter().map(|slice| (kind, 0, slice));
+        let snapshot = empty_snapshot().recalled(at(second), slices.collect());
         let live = Vec::from_iter(snapshot.spokes.iter().filter(|spoke| spoke.is_live()));
         let watched = SPOKES.into_iter().zip(links).filter(|&(_, link)| link == Link::Live).map(|(name, _)| name);
         assert_eq!(
@@ -167,11 +169,10 @@ fn check_moment(stores: &[Store], script: &Script, second: u64) {
     }
 }
 
-fn check_month(seed: u64) {
-    let (mut rng, directory) = (Rng::with_seed(seed), tempfile::tempdir().unwrap());
+fn check_month(storage: &Storage, seed: u64) {
+    let mut rng = Rng::with_seed(seed);
     let script = Script::new(&mut rng);
-    let play = |copy| copy::play(&script, copy, &directory.path().join(format!("{copy}.db")));
-    let stores = Vec::from_iter((0..COPIES).map(play));
+    let stores = copy::play(&script, storage);
 
     let month = Truth { script: &script, since: 0, until: MONTH };
     let values = |rows: Vec<Value>, field: &str| {
@@ -190,12 +191,22 @@ fn check_month(seed: u64) {
     }
 }
 
-#[test]
-fn every_report_on_a_month_equals_its_script() {
+fn check_months(storage: fn() -> Storage, seeds: &[u64]) {
     let chosen = std::env::var("FLEETWATCH_TEST_SEED").ok().map(|seed| vec![seed.parse().unwrap()]);
     std::thread::scope(|scope| {
-        for seed in chosen.unwrap_or(vec![1, 2, 6]) {
-            scope.spawn(move || check_month(seed));
+        for seed in chosen.unwrap_or(seeds.into()) {
+            scope.spawn(move || check_month(&storage(), seed));
         }
     });
+}
+
+#[test]
+fn every_report_on_a_month_equals_its_script() {
+    check_months(Storage::sqlite, &[1, 2, 6]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn every_report_on_a_month_in_postgres_equals_its_script() {
+    check_months(Storage::postgres, &[1]);
 }

@@ -1,0 +1,43 @@
+//! A store picks the same events as the filter that streams apply.
+
+use super::*;
+use crate::model::Text;
+
+on_both_databases!(every_combination_of_filters_picks_what_it_matches);
+
+fn every_combination_of_filters_picks_what_it_matches(storage: &Storage) {
+    let mut shard = TestShard::new(storage, 0);
+    shard.put(down(), 1, 101);
+    shard.put(pool(0, 2), 2, 102);
+    shard.list(&[cluster("elm"), pool(2, 2)], 110);
+    let all = shard.store.events(&fixtures::all_events(), 0).records;
+    let pool = all.iter().find(|it| it.event.kind == Some(Kind::NodePool)).unwrap().event.name.clone();
+    let (mut rng, mut found) = (fastrand::Rng::with_seed(1), 0);
+    for _ in 0..300 {
+        let mut text = |values: &[&str]| values.get(rng.usize(..values.len() * 3)).map(|&it| Text::from(it));
+        let filter = EventFilter {
+            spoke: text(&[SPOKE, "other"]).map(|it| it.as_str().into()),
+            namespace: text(&["clusters"]),
+            name: text(&["oak", pool.as_deref().unwrap()]),
+            cluster: text(&["oak", "elm"]),
+            type_: text(&["Available"]),
+            kind: Kind::ALL.get(rng.usize(..6)).copied(),
+            with_gaps: rng.bool(),
+            changes: Vec::from_iter(
+                [ChangeKind::Health, ChangeKind::Gap, ChangeKind::Spoke].into_iter().filter(|_| rng.usize(..4) == 0),
+            ),
+            since: rng.bool().then(|| at(102)),
+            until: rng.bool().then(|| at(102)),
+        };
+        let matches = |it: &&EventRecord| filter.matches(it.serial, &it.event, it.cluster.as_ref()).unwrap();
+        let expected = Vec::from_iter(all.iter().filter(matches).map(|it| it.serial));
+        let query = EventQuery { filter, ..fixtures::all_events() };
+        assert_eq!(
+            Vec::from_iter(shard.store.events(&query, 0).records.iter().map(|it| it.serial)),
+            expected,
+            "{query:?}"
+        );
+        found += usize::from(!expected.is_empty());
+    }
+    assert!(found > 50, "{found}");
+}
