@@ -19,11 +19,15 @@ pub struct Page<T> {
     pub coverage: Coverage,
 }
 
+/// How a warning about a shard's history begins. The command line and the web page look for it.
+const MISSING_HISTORY: &str = "history may be missing: ";
+
 /// What a response may be missing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Coverage {
-    /// True only if every spoke in the query's scope is live on a shard that answered.
+    /// True only if every spoke in the query's scope is live on a shard that answered. A read of the history must
+    /// also lack no silent or departed shard's part of it.
     pub complete: bool,
     pub missing_shards: Vec<Index>,
     /// Spokes in scope that are lost, still connecting, or held by no shard that answered.
@@ -41,10 +45,21 @@ impl Coverage {
     /// What a partial answer lacks, in words.
     pub fn missing_data(&self) -> Option<String> {
         (!self.complete).then(|| match self.unknown_spokes.as_slice() {
+            [] if self.missing_history().next().is_some() => "a shard's history may be missing".into(),
             [] => "spokes may be missing".into(),
             [spoke] => format!("no current data for spoke {spoke}"),
             spokes => format!("no current data for spokes {}", list_at_most(spokes, 10)),
         })
+    }
+
+    pub fn add_missing_history(&mut self, reason: &str) {
+        self.complete = false;
+        self.warnings.push(format!("{MISSING_HISTORY}{reason}"));
+    }
+
+    /// The warnings that [`Self::add_missing_history`] added.
+    pub fn missing_history(&self) -> impl Iterator<Item = &String> {
+        self.warnings.iter().filter(|warning| warning.starts_with(MISSING_HISTORY))
     }
 
     pub fn silent_shards(&self) -> Option<String> {

@@ -9,6 +9,7 @@ mod event;
 mod fixtures;
 mod heartbeat;
 mod journal;
+mod lifetimes;
 mod object;
 mod past;
 mod position;
@@ -24,6 +25,7 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 pub use event::{ChangeKind, Cursor, Event, EventRecord, Fingerprint, HealthVersions, Serial};
+pub use lifetimes::{Lifetimes, LostHistory};
 pub use past::PastSnapshots;
 pub use position::StreamPosition;
 pub use query::IntervalQuery;
@@ -82,6 +84,11 @@ pub trait History: Send + Sync {
 
     /// False while history cannot be saved.
     fn is_up(&self) -> bool;
+
+    /// When this shard and its peers ran. `None` for a history that all shards share, since none of it leaves with a shard.
+    fn lifetimes(&self) -> Option<Lifetimes> {
+        None
+    }
 
     /// Writes what is queued. It waits only for as long as the writer makes progress.
     async fn close(&self);

@@ -10,8 +10,16 @@ use tokio::{
 };
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{LocalShard, MergedResponse, PeerClient, PeerResponse, ReadError, client::PeerError, request::PeerRequest};
-use crate::{history::postgres::Progress, index::Topology, model::Time, shard::Index};
+use super::{
+    LocalShard, MergedResponse, PeerClient, PeerResponse, ReadError, client::PeerError, history_coverage::HistoryRange,
+    request::PeerRequest,
+};
+use crate::{
+    history::{Lifetimes, postgres::Progress},
+    index::Topology,
+    model::Time,
+    shard::Index,
+};
 
 /// How many chunks of lists are fetched at once. Each holds every shard's response until they are merged.
 const CONCURRENT_FETCHES: usize = 8;
@@ -41,7 +49,15 @@ impl FleetReader {
     }
 
     pub fn fan_out(self: &Arc<Self>, scope: Scope) -> FanOut {
-        FanOut { reader: self.clone(), scope, at: None, failed: BTreeMap::new(), progress: None }
+        FanOut {
+            reader: self.clone(),
+            scope,
+            at: None,
+            history_range: None,
+            lifetimes: BTreeMap::new(),
+            failed: BTreeMap::new(),
+            progress: None,
+        }
     }
 }
 
@@ -52,6 +68,10 @@ pub struct FanOut {
     pub(super) scope: Scope,
     /// An earlier moment, to read in place of the present.
     pub at: Option<Time>,
+    /// Set for a read of the history, so that each response says whose history it may lack.
+    pub(super) history_range: Option<HistoryRange>,
+    /// Those of the shards that have been asked.
+    pub(super) lifetimes: BTreeMap<Index, Lifetimes>,
     failed: BTreeMap<Index, PeerError>,
     /// With a database: the time up to which the request reads, and how far the shards had then written.
     pub(super) progress: Option<(Time, Arc<Progress>)>,
@@ -114,6 +134,9 @@ impl FanOut {
         }
         let mut response = MergedResponse::fleet(responses, warnings, &topology.peer_only_spokes);
         self.at.into_iter().for_each(|at| response.explain_gaps_at(at));
+        if let Some(range) = self.at.map(HistoryRange::At).or(self.history_range) {
+            self.check_history(&mut response, range).await;
+        }
         Ok(response)
     }
 

@@ -11,6 +11,7 @@ mod database;
 pub mod events;
 mod fan_out;
 mod groups;
+mod history_coverage;
 pub mod incidents;
 mod local;
 pub mod membership;

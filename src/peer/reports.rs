@@ -1,6 +1,9 @@
 //! Reads the timelines of objects from the histories of all shards, a slice at a time.
 
-use super::{FanOut, LocalShard, ReadError, availability::AvailabilityQuery, request::PeerRequest, wire};
+use super::{
+    FanOut, LocalShard, ReadError, availability::AvailabilityQuery, history_coverage::HistoryRange,
+    request::PeerRequest, wire,
+};
 use crate::{
     document::Coverage,
     history::IntervalQuery,
@@ -53,7 +56,8 @@ pub struct TimelineReader {
 }
 
 impl TimelineReader {
-    pub fn new(fan_out: FanOut, query: ReportQuery) -> Self {
+    pub fn new(mut fan_out: FanOut, query: ReportQuery) -> Self {
+        fan_out.history_range = Some(HistoryRange::Intervals(query.range));
         Self { fan_out, query, coverage: Coverage::complete(), begins: None, unrecorded_until: None, stand_in: None }
     }
 

@@ -33,6 +33,8 @@ pub struct MergedResponse<B> {
     pub responses: Vec<PeerResponse<B>>,
     /// The shards that should exist and did not respond.
     pub missing: Vec<Index>,
+    /// Why a read of the history may lack some of it.
+    pub missing_history: Vec<String>,
     /// The spokes that only missing shards know.
     orphans: Vec<(SpokeName, Source)>,
     failures: Vec<String>,
@@ -58,7 +60,15 @@ impl<B> MergedResponse<B> {
             (0..totals).filter(|&index| responses.iter().all(|response| response.status.index != index)).collect();
         let orphans = missing.iter().filter_map(|index| peer_only.get(index)).flatten();
         let orphans = orphans.map(|(name, &source)| (name.clone(), source)).collect();
-        Self { responses, missing, orphans, failures, is_local: false, spokes: OnceLock::new() }
+        Self {
+            responses,
+            missing,
+            missing_history: Vec::new(),
+            orphans,
+            failures,
+            is_local: false,
+            spokes: OnceLock::new(),
+        }
     }
 
     /// For a read of an earlier moment.
@@ -134,12 +144,14 @@ impl<B> MergedResponse<B> {
         let is_scope_known = (!named.is_empty() && named.iter().all(|name| self.spokes().contains_key(name)))
             || self.statuses().any(|status| status.discovered && status.totals.is_some());
         let mistyped = named.iter().filter(|_| is_scope_known).filter_map(|name| self.absence_of(name));
-        Coverage {
+        let mut coverage = Coverage {
             complete: is_scope_known && unknown_spokes.is_empty() && partial.is_empty(),
             missing_shards: self.missing.clone(),
             unknown_spokes,
             warnings: self.warnings().into_iter().chain(partial).chain(mistyped).collect(),
-        }
+        };
+        self.missing_history.iter().for_each(|reason| coverage.add_missing_history(reason));
+        coverage
     }
 
     fn warnings(&self) -> Vec<String> {

@@ -11,6 +11,7 @@ use axum::{
 use super::{
     LocalShard, PeerClient, PeerResponse,
     availability::AvailabilityQuery,
+    history_coverage::GetLifetimes,
     incidents::requests::{GetDigests, GetLedger, ListFailing},
     membership::Ping,
     objects::{GetObject, ListObjects},
@@ -58,6 +59,7 @@ pub fn routes<S>(shard: LocalShard, client: Option<Arc<PeerClient>>) -> PeerRout
         .route(&path::<Census>(), post(read_long::<Census>))
         .route(&path::<GetObject>(), get(read::<GetObject>))
         .route(&path::<EventQuery>(), get(read::<EventQuery>))
+        .route(&path::<GetLifetimes>(), get(read::<GetLifetimes>))
         .route(&path::<DuplicateCheck>(), get(read::<DuplicateCheck>))
         .route(&path::<AvailabilityQuery>(), get(read::<AvailabilityQuery>));
     PeerRoutes {

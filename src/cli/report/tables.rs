@@ -53,7 +53,8 @@ fn framed<T: DeserializeOwned, U: DeserializeOwned>(
     let notes = coverage
         .missing_data()
         .into_iter()
-        .chain(coverage.warnings.into_iter().filter(|it| it.starts_with("low coverage")));
+        .chain(coverage.missing_history().cloned())
+        .chain(coverage.warnings.iter().filter(|it| it.starts_with("low coverage")).cloned());
     let notes = String::from_iter(notes.map(|note| format!("\nNote: {}\n", Tone::Warning.paint(&note))));
     Ok(format!("{title} from {} to {}\n\n{body}{notes}", time(since), time(until)))
 }

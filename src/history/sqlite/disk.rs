@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     analysis::Incident,
-    history::{heartbeat::Heartbeat, journal::Write},
+    history::{Lifetimes, heartbeat::Heartbeat, journal::Write},
     index::{LastKnown, View},
     model::{SpokeName, Time},
 };
@@ -81,6 +81,17 @@ impl Disk {
     pub fn write(&mut self, writes: &[Write], settled: Time) {
         if self.failure.is_none() && self.attempt(|store| store.write(writes)).is_some() {
             self.saved = settled;
+        }
+    }
+
+    /// Saves the peers of `lifetimes` if the disk works, and adds what the file knows if it can be read.
+    pub fn sync_lifetimes(&mut self, lifetimes: &mut Lifetimes) {
+        if self.failure.is_none() && !lifetimes.peers.is_empty() {
+            self.attempt(|store| store.add_peers(&lifetimes.peers));
+        }
+        if let Some(stored) = self.store().and_then(|store| store.lifetimes().ok()) {
+            lifetimes.began = stored.began;
+            lifetimes.add_peers(stored.peers);
         }
     }
 

@@ -32,7 +32,7 @@ use self::{
     writer::{HistoryWriter, WriterHandle, WriterRequest},
 };
 use super::{
-    Error, History, IntervalQuery, Retention, STALL_TIMEOUT, Serial,
+    Error, History, IntervalQuery, Lifetimes, Retention, STALL_TIMEOUT, Serial,
     query::{DuplicateCheck, EventQuery, EventSlice, Extent},
 };
 use crate::{
@@ -103,6 +103,10 @@ impl History for SqliteHistory {
     fn is_up(&self) -> bool {
         let failing = self.writer.status().is_some_and(|status| status.unsaved_since.is_some());
         !failing && self.writer.heartbeat.age() < HUNG_AFTER
+    }
+
+    fn lifetimes(&self) -> Option<Lifetimes> {
+        Some(self.writer.status().map(|status| status.lifetimes.clone()).unwrap_or_default())
     }
 
     /// What the previous process knew of a spoke. It is given out once, and only soon after the start.

@@ -119,6 +119,7 @@ impl ListRequest for EventSelector {
             return self.fetch_from_database(fan_out, after, limit).await;
         }
         let began = Instant::now();
+        fan_out.history_range = Some((&self.selection.filter).into());
         let (mut merged, response) = self.selection.fetch(fan_out, self.order, after, limit).await?;
         let mut coverage = response.coverage(self.selection.filter.spoke.as_ref());
         // A hung peer uses up the whole timeout, and the other peers must still be checked.

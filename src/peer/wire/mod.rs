@@ -13,6 +13,7 @@ mod events;
 mod filter;
 mod groups;
 mod incidents;
+mod lifetimes;
 mod objects;
 mod reports;
 mod rollouts;
@@ -29,6 +30,7 @@ pub use groups::{GroupCountsV1, GroupingV1};
 pub use incidents::{
     CensusV1, FailingObjectsV1, GetDigestsV1, GetLedgerV1, LedgerUpdateV1, ListFailingV1, ShardDigestsV1,
 };
+pub use lifetimes::{GetLifetimesV1, LifetimesV1};
 pub use objects::{GetObjectV1, ListObjectsV1, ObjectSliceV1};
 pub use reports::{ReportQueryV1, ReportSlicesV1};
 pub use rollouts::{RolloutSurveyV1, ShardRolloutsV1};

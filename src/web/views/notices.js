@@ -7,6 +7,18 @@ import { href } from "../route.js";
 import { glyph } from "./parts.js";
 
 const MAX_LISTED = 3;
+const MISSING_HISTORY = "history may be missing: ";
+
+/** @param {string} warning */
+export const isMissingHistory = (warning) => warning.startsWith(MISSING_HISTORY);
+
+/** The advice is for whoever runs fleetwatch, so it is not printed. @param {string} warning */
+export function missingHistoryNotice(warning) {
+  const [reason, advice] = warning.slice(MISSING_HISTORY.length).split("; ");
+  const dated = reason?.replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, (time) => (Date.parse(time) ? utc(time) : time));
+  const rest = advice && h("span.screen-only", {}, `; ${advice}`);
+  return notice(warning, "unknown", "This report may be incomplete.", `History may be missing: ${dated}`, rest, ".");
+}
 
 /** @param {string} key @param {Health} health @param {Child} lead @param {Child[]} rest */
 export function notice(key, health, lead, ...rest) {

@@ -1,9 +1,9 @@
 // The report on a range of time. It is made to be printed, and sent to a customer.
 
 import { h } from "../dom.js";
-import { duration, joined, percent, plural, roughPercent, truncatedList, utc } from "../format.js";
+import { duration, joined, percent, plural, roughPercent, utc } from "../format.js";
 import { DOWNTIME_PARTS, countedDowntime, hasLowCoverage, monthName, reportRouteError } from "../report.js";
-import { notice } from "./notices.js";
+import { isMissingHistory, missingHistoryNotice, notice } from "./notices.js";
 import { empty, panel } from "./parts.js";
 import { downtimePanel, partLabel } from "./report-chart.js";
 import { reportFilters, reportForm } from "./report-form.js";
@@ -57,7 +57,6 @@ export function reportPage(state, back) {
 /** Every reason to be careful with the numbers. @param {ReportData} report @param {ReportTotals} totals */
 function reportNotices({ availability, outages, operations }, totals) {
   const answers = [availability, outages, operations].flatMap((outcome) => outcome?.value ?? []);
-  const shards = [...new Set(answers.flatMap(({ missingShards }) => missingShards.map(String)))];
   const isLow = totals.clusters > 0 && hasLowCoverage(totals);
   // One notice about low coverage is enough, and the table marks each row.
   const warnings = [...new Set(answers.flatMap((answer) => answer.warnings ?? []))].filter(
@@ -65,13 +64,7 @@ function reportNotices({ availability, outages, operations }, totals) {
   );
   return [
     // A spoke that is lost needs no notice: its time is not observed, and lowers the coverage.
-    shards.length > 0 &&
-      notice(
-        "partial",
-        "unknown",
-        "This report may be incomplete.",
-        `It lacks the history of shard ${truncatedList(shards, 8)}.`,
-      ),
+    warnings.filter(isMissingHistory).map(missingHistoryNotice),
     isLow &&
       notice(
         "coverage",
@@ -79,14 +72,16 @@ function reportNotices({ availability, outages, operations }, totals) {
         "Low coverage.",
         `Of the clusters' time, ${roughPercent(totals.coverage ?? 0)} was observed. The numbers say nothing of the rest.`,
       ),
-    warnings.map((warning) =>
-      notice(
-        warning,
-        "degraded",
-        "Note:",
-        `${warning.replace(RFC_3339, (time) => (Date.parse(time) ? utc(time) : time))}.`,
+    warnings
+      .filter((warning) => !isMissingHistory(warning))
+      .map((warning) =>
+        notice(
+          warning,
+          "degraded",
+          "Note:",
+          `${warning.replace(RFC_3339, (time) => (Date.parse(time) ? utc(time) : time))}.`,
+        ),
       ),
-    ),
   ];
 }
 

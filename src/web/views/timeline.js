@@ -6,6 +6,7 @@ import { h } from "../dom.js";
 import { joined, plural, utc, utcClock, utcDay } from "../format.js";
 import { href, kindOf } from "../route.js";
 import { subjectLink, whatChanged } from "./events.js";
+import { isMissingHistory } from "./notices.js";
 import { empty, panel, quoted } from "./parts.js";
 
 /** More updates of pools than this in a row are folded away. */
@@ -34,11 +35,12 @@ export function timeline(outcome, route) {
   updates.sort((a, b) => Date.parse(b.lead.time) - Date.parse(a.lead.time) || gapsLast(a) - gapsLast(b));
   const end = arePoolsCut ? poolsEnd : ownEnd;
   const warnings = new Set([own, pools].flatMap((page) => page?.warnings ?? []));
+  const isNotLive = !own.complete && (own.unknownSpokes.length > 0 || !own.warnings?.some(isMissingHistory));
   return panel(
     "Timeline",
     "newest first, UTC",
     newest,
-    !own.complete && empty("Its spoke is not live, so changes may be missing."),
+    isNotLive && empty("Its spoke is not live, so changes may be missing."),
     [...warnings].map((warning) => empty(`Note: ${warning}.`)),
     updates.length ? h("ol.timeline", {}, timelineRows(updates, route)) : empty("No change has been recorded."),
     poolsEnd && arePoolsCut && empty(`Changes of its pools before ${utc(poolsEnd)} are not shown.`),

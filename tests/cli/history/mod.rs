@@ -1,5 +1,6 @@
 //! Events, their stream, availability and the state directory.
 
+mod departed;
 mod events;
 #[cfg(target_os = "linux")]
 mod hung;

@@ -51,7 +51,8 @@ fn two_copies_show_each_event_once_unite_their_time_and_resume_each_others_strea
     let mut resumed = Stream::open(&second, "kind=HostedCluster", Some(&streamed[239]["id"]));
     assert!(resumed.next().unwrap()["message"].as_str().unwrap().contains("shard 0 does not answer"));
     assert_eq!(line(&resumed.next().unwrap()), "elm created");
-    assert_eq!(second.json("/api/v1/events")["missingShards"], json!([0]));
+    let list = second.json("/api/v1/events");
+    assert_eq!([&list["complete"], &list["missingShards"]], [&json!(false), &json!([0])]);
 }
 
 #[test]

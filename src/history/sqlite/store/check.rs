@@ -41,8 +41,9 @@ macro_rules! index_scan {
 
 /// For each table and index: its name, the query for the rows after a key, with the key in its first columns, and the
 /// first key. What a start reads comes first. A file has only those of its format.
-const SCANS: [(&str, &str, &[ValueRef]); 15] = [
+const SCANS: [(&str, &str, &[ValueRef]); 16] = [
     ("incidents", "SELECT * FROM incidents WHERE id > ? ORDER BY 1", &[EMPTY]),
+    ("peers", "SELECT * FROM peers WHERE shard > ? ORDER BY 1", &[LOWEST]),
     ("listed", "SELECT * FROM listed WHERE spoke > ? ORDER BY 1", &[EMPTY]),
     ("sights", "SELECT * FROM sights WHERE (spoke, start) > (?, ?) ORDER BY 1, 2", &[EMPTY, LOWEST]),
     ("objects", "SELECT rowid, * FROM objects WHERE rowid > ? ORDER BY 1", &[LOWEST]),

@@ -10,6 +10,7 @@ mod export;
 mod incidents;
 mod intervals;
 mod last_known;
+mod lifetimes;
 mod migrate;
 mod open;
 mod read;

@@ -94,3 +94,9 @@ CREATE TABLE IF NOT EXISTS spoke_attributes (
     json TEXT NOT NULL,
     PRIMARY KEY (spoke, start)
 ) STRICT, WITHOUT ROWID;
+
+CREATE TABLE IF NOT EXISTS peers (
+    shard INTEGER PRIMARY KEY,
+    first_seen INTEGER NOT NULL,
+    last_seen INTEGER NOT NULL
+) STRICT;

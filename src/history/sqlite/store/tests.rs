@@ -64,7 +64,7 @@ fn the_stepwise_check_passes_a_sound_file_and_finds_damage_in_every_table_and_in
     let pages: Vec<(String, u32)> =
         store.db.prepare(pages).unwrap().query_map([], |row| row.try_into()).unwrap().map(Result::unwrap).collect();
     drop(store);
-    assert_eq!(pages.len(), 14);
+    assert_eq!(pages.len(), 15);
 
     let path = directory.path().join("history.db");
     let check = || {
@@ -72,8 +72,8 @@ fn the_stepwise_check_passes_a_sound_file_and_finds_damage_in_every_table_and_in
         std::iter::from_fn(|| store.check_step().map(|more| more.then_some(())).transpose())
             .try_fold(0, |steps, step| step.map(|()| steps + 1))
     };
-    // Five steps for the events and for each of their indexes, two for the intervals, and ten more.
-    assert_eq!(check().unwrap(), 32);
+    // Five steps for the events and for each of their indexes, two for the intervals, and eleven more.
+    assert_eq!(check().unwrap(), 33);
     let sound = fs::read(&path).unwrap();
     for (name, offset) in pages {
         fs::write(&path, &sound).unwrap();

@@ -46,7 +46,7 @@ impl Store {
     }
 
     /// Runs `act` as one transaction, and then prunes to make up for the room that it took.
-    fn add(&mut self, act: impl FnOnce(&Self) -> Result<()>) -> Result<()> {
+    pub(super) fn add(&mut self, act: impl FnOnce(&Self) -> Result<()>) -> Result<()> {
         let (size, used) = (self.size()?, self.used()?);
         self.footprint = self.transaction(|| {
             if self.needs_takeover {

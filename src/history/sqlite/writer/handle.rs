@@ -13,6 +13,7 @@ use crate::{
     analysis::{Incident, Ledger},
     clock::now,
     history::{
+        Lifetimes,
         heartbeat::Heartbeat,
         queue::{ChangeQueue, QueueOffset},
         sqlite::{pool::ReadPool, store::Store},
@@ -29,6 +30,7 @@ pub struct WriterStatus {
     pub spokes: BTreeSet<SpokeName>,
     /// The observed intervals that have not ended.
     pub ongoing: BTreeMap<SpokeName, Interval>,
+    pub lifetimes: Lifetimes,
     /// The file, if it is open. A file on a full disk can still be read.
     pub file: Option<Arc<ReadPool>>,
     /// Set while the state directory cannot be written: what came after this time is only in memory.

@@ -20,12 +20,13 @@ use crate::{
     analysis::Ledger,
     clock::now,
     history::{
-        Retention,
+        Lifetimes, Retention,
         heartbeat::Heartbeat,
         journal::{Journal, Write},
         queue::{ChangeQueue, QueueOffset},
     },
     limits,
+    model::Interval,
     state::SharedState,
 };
 
@@ -37,7 +38,7 @@ pub const CLAIM_PERIOD: Duration = Duration::from_mins(10);
 const FLUSH_INTERVAL: Duration = Duration::from_millis(250);
 /// How often the file records that this process runs.
 const ALIVE_INTERVAL: Duration = Duration::from_millis(500);
-/// How often the spokes' labels and operator versions are looked at.
+/// How often the spokes' labels and operator versions are looked at, and the lifetimes of peers are saved.
 const SPOKE_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 const MAX_EXPIRY_INTERVAL: Duration = Duration::from_mins(10);
 
@@ -52,6 +53,7 @@ pub struct HistoryWriter {
     /// Written even beside a disk, so that it has the recent past when the disk fails.
     memory: Store,
     disk: Option<Disk>,
+    lifetimes: Lifetimes,
     retention: Retention,
     written: QueueOffset,
     started: Instant,
@@ -79,6 +81,7 @@ impl HistoryWriter {
             journal: Journal::default(),
             memory: Store::in_memory(size.min(limits::HISTORY_MEMORY_BYTES), has_peers, now)?,
             disk: directory.map(|directory| Disk::new(directory, size, now, heartbeat.clone())),
+            lifetimes: Lifetimes::default(),
             retention,
             written,
             started,
@@ -108,9 +111,13 @@ impl HistoryWriter {
                 };
                 disk.recover(&self.memory, || views().collect());
             }
+            let topology = state.topology();
+            let answering = topology.peers.iter().filter(|&(_, &is_up)| is_up);
+            self.lifetimes.add_peers(answering.map(|(&peer, _)| (peer, Interval(now(), now()))));
             if Instant::now() >= self.next_spoke_check {
                 self.next_spoke_check = Instant::now() + SPOKE_CHECK_INTERVAL;
                 self.journal.note_spokes(&state.snapshot());
+                self.sync_lifetimes();
             }
             let has_backlog = self.write_batch();
             for request in self.requests.try_iter().collect::<Vec<_>>() {
@@ -136,6 +143,14 @@ impl HistoryWriter {
             if !has_backlog && self.wake.recv_timeout(pause) == Err(RecvTimeoutError::Disconnected) {
                 return;
             }
+        }
+    }
+
+    /// Without a file that can be read, the history began with this process.
+    fn sync_lifetimes(&mut self) {
+        self.lifetimes.began = self.memory.extent().ok().map(|extent| extent.began.time());
+        if let Some(disk) = &mut self.disk {
+            disk.sync_lifetimes(&mut self.lifetimes);
         }
     }
 
@@ -168,6 +183,7 @@ impl HistoryWriter {
             written,
             spokes: self.journal.spokes.clone(),
             ongoing: self.journal.ongoing.clone(),
+            lifetimes: self.lifetimes.clone(),
             file: self.disk.as_ref().and_then(Disk::read_pool),
             unsaved_since: self.disk.as_ref().and_then(Disk::unsaved_since),
         })));
@@ -206,6 +222,7 @@ impl HistoryWriter {
             self.write_batch();
         }
         if let Some(disk) = &mut self.disk {
+            disk.sync_lifetimes(&mut self.lifetimes);
             disk.write(&[Write::Alive(self.written.time)], self.written.time);
         }
     }
