@@ -11,6 +11,7 @@ mod explain;
 mod incidents;
 mod latency;
 mod peer;
+mod postgres;
 mod real;
 mod region;
 mod reports;
@@ -34,12 +35,15 @@ struct Options {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "real,scale,incidents,latency,reconnects,readers,peers,history,reports,explain"
+        default_value = "real,scale,incidents,latency,reconnects,readers,peers,history,reports,postgres,explain"
     )]
     only: Vec<Part>,
-    /// How many clusters the part `reports` has
+    /// How many clusters the parts `reports` and `postgres` have
     #[arg(long, value_name = "COUNT", default_value_t = 10_000)]
     report_clusters: usize,
+    /// How many events a second the part `postgres` sends
+    #[arg(long, value_name = "COUNT", default_value_t = 6_000)]
+    postgres_events: usize,
     /// Cargo passes this.
     #[arg(long, hide = true)]
     bench: bool,
@@ -56,6 +60,7 @@ enum Part {
     Peers,
     History,
     Reports,
+    Postgres,
     Explain,
 }
 
@@ -74,6 +79,7 @@ fn main() {
             Part::Peers => region::peers::measure(),
             Part::History => region::history::measure(),
             Part::Reports => reports::measure(options.report_clusters),
+            Part::Postgres => postgres::measure(options.report_clusters, options.postgres_events),
             Part::Explain => explain::measure(),
         }
     }

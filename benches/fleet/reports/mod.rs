@@ -1,7 +1,7 @@
 //! Reports on 400 days of history.
 
-mod directory;
-mod past;
+pub mod directory;
+pub mod past;
 
 use std::{
     collections::BTreeMap,
@@ -23,15 +23,19 @@ use crate::{
 const RUNS: usize = 5;
 
 pub fn measure(clusters: usize) {
-    let (now, state, simulator) = (Timestamp::now(), Scratch::new(), Simulator::start().unwrap());
-    let past = Past::generate(clusters, now.as_millisecond());
+    let (past, state) = (Past::generate(clusters, Timestamp::now().as_millisecond()), Scratch::new());
     directory::write(&state.join("history.db"), &past);
     let megabytes = fs::metadata(state.join("history.db")).unwrap().len() as f64 / 1e6;
     let what = format!("400 days of {clusters} clusters and their pools on disk, without events");
     row(&what, format!("{megabytes:.0} MB for {} intervals", past.intervals.len()), None, "", None);
+    measure_reads(&past, &["--state-dir", &state.join("")]);
+}
 
+/// Starts a daemon whose `flags` say where `past` is stored, and checks and times its answers.
+pub fn measure_reads(past: &Past, flags: &[&str]) {
+    let (now, simulator) = (Timestamp::from_millisecond(past.ended).unwrap(), Simulator::start().unwrap());
     past.spokes().for_each(|name| drop(simulator.spoke(&name)));
-    let daemon = Daemon::simulated(&simulator, &["--state-dir", &state.join("")]).ready();
+    let mut daemon = Daemon::simulated(&simulator, flags).ready();
     eventually_eq(|| daemon.json("/api/v1/events?limit=1")["warnings"].is_null(), true);
 
     let this_month = now.to_zoned(TimeZone::UTC).date().first_of_month();
@@ -74,6 +78,8 @@ pub fn measure(clusters: usize) {
     assert_eq!(answer["hostedClusters"]["healthy"], current.filter(|it| it.state == State::Healthy).count());
     row("`/api/v1/fleet?at=` there", seconds(time), None, "", None);
     row("Peak memory over those reports", format!("{:.0} MB", Usage(daemon.pid()).peak()), None, "", None);
+    daemon.signal("TERM");
+    assert!(daemon.wait().success());
 }
 
 /// The median time of the runs, and the last one's answer.
