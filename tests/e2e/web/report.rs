@@ -3,16 +3,20 @@
 use std::fs;
 
 use fleetwatch::sim::Resource;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     MARKUP,
     browser::{Browser, ENTER},
     fleet,
 };
-use crate::support::{Daemon, Scratch, eventually_eq, eventually_some, objects};
+use crate::support::{Daemon, Scratch, Shards, eventually_eq, eventually_some, objects};
 
 const ROWS: &str = "[aria-label^='By '] .name";
+
+fn devtools(browser: &Browser, cmd: &str, params: Value) {
+    browser.command("goog/cdp/execute", json!({"cmd": cmd, "params": params}));
+}
 
 #[test]
 fn a_report_is_chosen_sorted_downloaded_and_printed_under_auth() {
@@ -24,8 +28,6 @@ fn a_report_is_chosen_sorted_downloaded_and_printed_under_auth() {
     let daemon = Daemon::simulated(&simulator, &flags).ready();
     let mut browser = Browser::at(&daemon.url("/#spoke=east&namespace=clusters&name=oak"));
     browser.expect_in_console("status of 40");
-    let devtools =
-        |browser: &Browser, cmd, params| browser.command("goog/cdp/execute", json!({"cmd": cmd, "params": params}));
     eventually_eq(|| browser.eval("document.activeElement.id"), "token");
     browser.press(&format!("sesame{ENTER}"));
 
@@ -96,4 +98,26 @@ fn a_duration_keeps_its_minutes() {
     let daemon = Daemon::simulated(&simulator, &[]).ready();
     let browser = Browser::at(&daemon.url("/#spoke=east&namespace=clusters&name=oak"));
     browser.await_text("#detail .headline", "unavailable for 2h 5");
+}
+
+#[test]
+fn a_timeline_and_a_printed_report_say_that_a_departed_shards_history_is_missing() {
+    let simulator = fleet();
+    let shards = Shards::new(&simulator.kubeconfig(), &["--copies=2", "--peer-timeout=20s"]);
+    // Shard 1 is beyond the totals of shard 0, which forgets it when it ends, as after a scale-down.
+    let (survivor, leaver) = (shards.start(0, 1), shards.start(1, 2));
+    eventually_eq(|| survivor.metrics().sum("peer_up", &[]), 1.0);
+    survivor.get("/api/v1/events").ok();
+    drop(leaver);
+    eventually_eq(|| survivor.json("/api/v1/events")["warnings"].to_string().contains("has left"), true);
+
+    let browser = Browser::at(&survivor.url("/#spoke=east&namespace=clusters&name=oak"));
+    browser.await_text("[aria-label=Timeline]", "shard 1 ran from");
+    assert!(!browser.texts("[aria-label=Timeline]").concat().contains("not live"));
+    browser.open(&survivor.url("/#view=report"));
+    browser.await_text(".report .notice", "--database-url");
+    devtools(&browser, "Emulation.setEmulatedMedia", json!({"media": "print"}));
+    let printed = browser.texts(".report .notice").concat();
+    assert!(printed.contains("This report may be incomplete. History may be missing: shard 1 ran from"), "{printed}");
+    assert!(printed.contains("and has left.") && !printed.contains("--database-url"), "{printed}");
 }
