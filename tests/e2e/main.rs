@@ -16,6 +16,7 @@ mod kubeconfigs;
 mod kubectl;
 mod monitoring;
 mod operators;
+mod postgres;
 mod release;
 mod shards;
 mod simulator;

@@ -1,7 +1,9 @@
 use serde_json::{Value, json};
 
 use super::{CHART, everything, helm, kubelet::Kubelet, with_values};
-use crate::support::{ApiServer, Daemon, Http, Prometheus, Scratch, eventually_eq, eventually_some, finish, objects};
+use crate::support::{
+    ApiServer, Daemon, Http, Postgres, Prometheus, Scratch, eventually_eq, eventually_some, finish, objects,
+};
 
 /// A hub whose namespace `watch` enforces the restricted profile.
 fn hub() -> ApiServer {
@@ -99,10 +101,23 @@ fn everything_runs_with_the_rights_given(hub: &ApiServer) {
     eventually_eq(|| prometheus.value("count(fleetwatch_shard_info)"), Some(2.0));
 }
 
+fn the_database_is_reached_with_what_its_secrets_hold(hub: &ApiServer) {
+    let postgres = Postgres::start();
+    let url = postgres.create_database("history").replace(&format!(":{}", postgres.password), "");
+    secret(hub, "database", &json!({"url": url}));
+    secret(hub, "role", &json!({"password": postgres.password}));
+    let values = json!({"database": {"existingSecret": "database", "passwordSecret": "role"}});
+    let (kubelet, [pod, _]) = (Kubelet::new(hub), install(hub, "fleetwatch-database", &values));
+    let _shard = kubelet.run(&pod).ready();
+    let tables = "SELECT count(*) FROM pg_tables WHERE tablename = 'fleetwatch'";
+    eventually_eq(|| postgres.sql("history", tables), "1");
+}
+
 #[test]
 fn installed_pods_are_admitted_as_restricted_and_run_as_one_fleet() {
     let hub = hub();
     let _controllers = hub.controllers("statefulset");
     defaults_watch_their_own_cluster_and_follow_a_rescale(&hub);
     everything_runs_with_the_rights_given(&hub);
+    the_database_is_reached_with_what_its_secrets_hold(&hub);
 }
