@@ -19,6 +19,11 @@ clippy:
 unit *names:
     cargo test --lib -- {{ names }}
 
+# The unit tests that need PostgreSQL
+unit-postgres *names:
+    scripts/tools >/dev/null
+    cargo test --lib -- --ignored {{ names }}
+
 # The binary against the simulator
 cli *names:
     cargo test --test cli -- {{ names }}

@@ -28,7 +28,10 @@ pub fn write(out: &mut Writer, snapshot: &Snapshot, history_up: bool, tasks: u64
         out.sample(&[("source", status.source.as_str())], u64::from(status.state == SpokeState::Live));
     }
 
-    out.begin(&Family::new("fleetwatch_history_up", "0 while history cannot be saved in the state directory, else 1."));
+    out.begin(&Family::new(
+        "fleetwatch_history_up",
+        "0 while history cannot be saved in the database or the state directory, else 1.",
+    ));
     out.sample(&[], u64::from(history_up));
 
     out.begin(&Family::new("fleetwatch_spoke_known", "1 for every spoke in the fleet, whoever holds it."));

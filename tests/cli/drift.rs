@@ -9,8 +9,21 @@ use crate::support::{Daemon, finish, fleetwatch};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 /// The flags on a line that runs one of these are that program's own.
-const OTHER_PROGRAMS: &[&str] =
-    &["buildah", "cargo", "clusteradm", "curl", "docker", "git", "helm", "just", "kubectl", "pg_dump", "pg_restore", "podman", "promtool"];
+const OTHER_PROGRAMS: &[&str] = &[
+    "buildah",
+    "cargo",
+    "clusteradm",
+    "curl",
+    "docker",
+    "git",
+    "helm",
+    "just",
+    "kubectl",
+    "pg_dump",
+    "pg_restore",
+    "podman",
+    "promtool",
+];
 
 /// The path and text of each file that users read or install.
 fn published() -> Vec<(String, String)> {

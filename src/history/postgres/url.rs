@@ -13,7 +13,7 @@ pub struct DatabaseUrl {
 }
 
 impl DatabaseUrl {
-    /// `password` replaces that of the URL.
+    /// `password` replaces that of the URL. White space around either is no part of it.
     pub fn parse(url: &str, password: Option<&str>) -> Result<Self> {
         let url = url.trim();
         ensure!(
@@ -63,7 +63,7 @@ impl DatabaseUrl {
             config.application_name("fleetwatch");
         }
         if let Some(password) = password {
-            config.password(password.trim_end_matches(['\r', '\n']));
+            config.password(password.trim());
         }
         Ok(Self { config, tls })
     }
@@ -96,8 +96,8 @@ mod tests {
     #[test]
     fn a_password_is_decoded_or_replaced_and_the_other_parameters_stay() {
         let text = "postgres://me:a%40b?c@one,two:6432/fleet?options=-csearch_path%3Dprod&sslmode=disable\r\n";
-        let [own, replaced] = [None, Some(" new \r\n")].map(|password| DatabaseUrl::parse(text, password).unwrap());
-        assert_eq!([&own, &replaced].map(|url| url.config.get_password().unwrap()), [b"a@b?c", b" new "]);
+        let [own, replaced] = [None, Some(" a b c \r\n")].map(|password| DatabaseUrl::parse(text, password).unwrap());
+        assert_eq!([&own, &replaced].map(|url| url.config.get_password().unwrap()), [b"a@b?c", b"a b c"]);
         assert_eq!((own.config.get_options(), own.config.get_ports()), (Some("-csearch_path=prod"), &[5432, 6432][..]));
         assert!(own.differs_at_most_in_password(&replaced));
         assert!(!own.differs_at_most_in_password(&DatabaseUrl::parse(&text.replace("fleet", "other"), None).unwrap()));

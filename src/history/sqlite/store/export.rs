@@ -1,9 +1,10 @@
 //! Reads all of a state directory of any format, and changes nothing in it.
 
-use std::path::Path;
+use std::{fs::File, path::Path};
 
 use anyhow::{Context, Result, ensure};
-use rusqlite::Row;
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
+use rusqlite::{Connection, OpenFlags, Row};
 
 use super::{Store, read::record};
 use crate::{
@@ -26,13 +27,28 @@ pub struct Export {
     /// From when on it has all events.
     pub began: Time,
     pub written_through: Time,
+    _lock: File,
 }
 
 impl Export {
     pub fn open(directory: &Path) -> Result<Self> {
         let path = directory.join(file::NAME);
         path.metadata().with_context(|| format!("it is no state directory: cannot read {}", file::NAME))?;
-        let store = Store::read_only(&path)?;
+        // Even a read-only connection would create or rewrite the files beside the database.
+        let has = |suffix| directory.join(format!("{}-{suffix}", file::NAME)).exists();
+        let mode = match (has("wal"), has("shm")) {
+            (false, _) => "immutable=1",
+            (true, true) => "readonly_shm=1",
+            (true, false) => "mode=ro",
+        };
+        // Keeps a shard from starting on a file that is read as immutable. One that is running has the lock already.
+        let lock = File::open(directory)?;
+        _ = lock.try_lock_shared();
+        let uri = format!("file:{}?{mode}", percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC));
+        let store = Store::on(Connection::open_with_flags(
+            uri,
+            OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI,
+        )?)?;
         ensure!(!store.is_blank()?, "its {} is empty", file::NAME);
         store.db.execute_batch("BEGIN")?;
         // Shards that start together can begin in the same millisecond.
@@ -40,7 +56,7 @@ impl Export {
             ifnull((SELECT spoke || start FROM sights ORDER BY start, spoke LIMIT 1), '') FROM extent";
         let (created, began, written_through, first_list): (Serial, Serial, Time, String) =
             store.db.query_row(select, [], |row| row.try_into())?;
-        Ok(Self { store, origin: hash(created.0, &[&first_list]), began: began.time(), written_through })
+        Ok(Self { store, origin: hash(created.0, &[&first_list]), began: began.time(), written_through, _lock: lock })
     }
 
     /// Passes on the rows, a few thousand at a time.

@@ -70,7 +70,7 @@ impl Store {
         Ok(store)
     }
 
-    fn on(db: Connection) -> Result<Self> {
+    pub(super) fn on(db: Connection) -> Result<Self> {
         db.busy_timeout(BUSY_TIMEOUT)?;
         // Room for every statement that writes or prunes.
         db.set_prepared_statement_cache_capacity(64);
