@@ -72,7 +72,7 @@ fn coverage(
     };
     status.held = progress.current_spokes(time).into_iter().map(|(spoke, partial)| (spoke, live(partial))).collect();
     progress.watched_spokes().into_iter().for_each(|spoke| _ = status.known.entry(spoke).or_insert(Source::Kubeconfig));
-    let (index, missing) = (status.index, progress.missing(status.totals.unwrap_or(0)));
+    let (index, missing) = (status.index, progress.missing(status.totals.unwrap_or(0), status.known.keys()));
 
     let mut warnings =
         Vec::from_iter(failure.map(|error| format!("shard {index} cannot write to the database: {error}")));
@@ -81,7 +81,7 @@ fn coverage(
     }));
     warnings.extend(missing.iter().map(|shard| match progress.recorders.get(shard) {
         Some(silent) => format!(
-            "shard {shard} has not written since {}, and no other copy has all that it watched",
+            "shard {shard} has not written since {}, and may have history that no other copy has",
             silent.written_through
         ),
         None => format!("shard {shard} has never written to this database, so its history is lacking"),

@@ -19,6 +19,7 @@ mod merge;
 mod misspellings;
 pub mod objects;
 mod pager;
+mod read_ahead;
 pub mod reports;
 mod request;
 mod response;

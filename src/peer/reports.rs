@@ -2,7 +2,7 @@
 
 use super::{
     FanOut, LocalShard, ReadError, availability::AvailabilityQuery, history_coverage::HistoryRange,
-    request::PeerRequest, wire,
+    read_ahead::ReadAhead, request::PeerRequest, wire,
 };
 use crate::{
     document::Coverage,
@@ -25,7 +25,7 @@ impl PeerRequest for ReportQuery {
 }
 
 /// This runs off the server's threads.
-async fn reduce(
+pub(super) async fn reduce(
     query: &ReportQuery,
     shard: &LocalShard,
     slices: Vec<RecordedSlice>,
@@ -53,12 +53,21 @@ pub struct TimelineReader {
     pub unrecorded_until: Option<Time>,
     /// What is asked instead, once a shard of the first release is found in the fleet.
     stand_in: Option<AvailabilityQuery>,
+    read_ahead: ReadAhead,
 }
 
 impl TimelineReader {
     pub fn new(mut fan_out: FanOut, query: ReportQuery) -> Self {
         fan_out.history_range = Some(HistoryRange::Intervals(query.range));
-        Self { fan_out, query, coverage: Coverage::complete(), begins: None, unrecorded_until: None, stand_in: None }
+        Self {
+            fan_out,
+            query,
+            coverage: Coverage::complete(),
+            begins: None,
+            unrecorded_until: None,
+            stand_in: None,
+            read_ahead: ReadAhead::default(),
+        }
     }
 
     /// Visits the next few objects, in order. False once there are no more.
@@ -75,15 +84,13 @@ impl TimelineReader {
     }
 
     async fn fetch(&mut self) -> Result<Vec<ReportSlice>, ReadError> {
-        let Self { fan_out, query, coverage, stand_in, .. } = self;
-        let local = fan_out.reader.local.clone();
-        if let Some(database) = local.history.database().filter(|_| fan_out.database().is_some()) {
+        let Self { fan_out, query, coverage, stand_in, read_ahead, .. } = self;
+        if fan_out.database().is_some() {
             let topology = fan_out.topology();
             coverage.unite(
                 fan_out.database_coverage(Some(query.range.1), |it| it.coverage_of(&query.filter, &topology)).await?,
             );
-            let slices = database.intervals_by_recorder((&*query).into(), None).await?;
-            return reduce(query, &local, slices.into_values().collect()).await;
+            return read_ahead.next(&fan_out.reader.local, query).await;
         }
         loop {
             if let Some(request) = stand_in {

@@ -85,10 +85,18 @@ impl ReportQuery {
         let matches =
             object.matches(&self.filter) && (self.filter.incident.is_none() || self.filter.incident == incident);
         let group = matches.then(|| self.by.iter().map(|key| object.value(key).into()).collect());
-        let state = SpanState { group, id: identity.id.clone(), ..SpanState::default() };
+        let nothing = RecordedStatus::default();
+        let state = SpanState {
+            group,
+            id: identity.id.clone(),
+            status: nothing.clone(),
+            since: None,
+            versions: None,
+            incident: None,
+        };
 
         let RecordedStatus { health, available, silenced, paused, operation, .. } = **status;
-        let (fault, nothing) = (status.cause.as_ref().filter(|cause| cause.is_fault), RecordedStatus::default());
+        let fault = status.cause.as_ref().filter(|cause| cause.is_fault);
         match self.topic {
             Topic::Operations => {
                 // Only whether its health is known matters, and its fault only during an operation.

@@ -48,12 +48,16 @@ impl Progress {
         spokes
     }
 
-    /// The shards that have never written, or that stopped while they alone watched a spoke.
-    pub fn missing(&self, totals: u32) -> Vec<Index> {
+    /// The shards that have never written, or that have stopped writing and may alone know of some of the fleet's `spokes`.
+    pub fn missing<'a>(&self, totals: u32, mut spokes: impl Iterator<Item = &'a SpokeName>) -> Vec<Index> {
+        let are_all_watched = spokes.all(|spoke| self.active().any(|(_, it)| it.watching.contains_key(spoke)));
         let is_taken_over =
             |spoke, since| self.active().any(|(_, it)| it.watching.get(spoke).is_some_and(|&it| it <= since));
         let is_missing = |index: &Index| match self.recorders.get(index) {
-            Some(it) => !it.is_active && !it.watching.keys().all(|spoke| is_taken_over(spoke, it.written_through)),
+            Some(it) => {
+                !(it.is_active
+                    || (are_all_watched && it.watching.keys().all(|spoke| is_taken_over(spoke, it.written_through))))
+            }
             None => true,
         };
         (0..totals).filter(is_missing).collect()
@@ -119,7 +123,13 @@ mod tests {
             (50, false, &[("east", 10), ("west", 10)]),
             (50, false, &[("north", 10)]),
         ]);
-        assert_eq!((fleet.missing(5), fleet.missing(2)), (vec![2, 3, 4], vec![]));
+        let spokes = ["east", "west", "south"].map(SpokeName::from);
+        assert_eq!(
+            (fleet.missing(5, spokes[..2].iter()), fleet.missing(2, spokes[..2].iter())),
+            (vec![2, 3, 4], vec![])
+        );
+        // It may have taken this one on since.
+        assert_eq!(fleet.missing(2, spokes.iter()), [1]);
     }
 
     #[test]

@@ -14,7 +14,7 @@ use super::{connection::Connection, read_spokes::SpokeRecords};
 use crate::{
     history::IntervalQuery,
     index::recorded::{RecordedSlice, StateInterval},
-    model::{Attribute, Interval, Key, SpokeName, Text, Time},
+    model::{Attribute, Attributes, Interval, Key, SpokeName, Text, Time},
     report::ObjectName,
     shard::Index,
 };
@@ -84,6 +84,10 @@ impl Connection {
         Ok(IntervalRows { range, with_attributes, begins, horizon, names, spokes, intervals, documents })
     }
 
+    pub async fn horizon(&self, query: &IntervalQuery) -> Result<Option<ObjectName>> {
+        Ok(self.names(query, None).await?.1)
+    }
+
     /// The rows of the first objects, and the last of those objects if more follow.
     async fn names(&self, query: &IntervalQuery, only: Option<i64>) -> Result<(Vec<NameRow>, Option<ObjectName>)> {
         let IntervalQuery { kind, filter, after, limit, .. } = query;
@@ -133,6 +137,7 @@ impl IntervalRows {
         let json = documents.iter().map(|row| Ok((row.try_get(0)?, row.try_get(1)?))).collect::<Result<_>>()?;
         let (mut statuses, mut attributes, mut identities) = Default::default();
         let collect_attributes = |values: BTreeMap<Attribute, Text>| values.into_iter().collect();
+        let none = Attributes::default();
         let mut states = Vec::from_iter(names.iter().map(|_| Vec::new()));
         for row in &intervals {
             let (at, finish) = (position(row)?, row.try_get::<_, Option<Time>>(2)?);
@@ -147,7 +152,7 @@ impl IntervalRows {
                 status: document(row.try_get(6)?, &json, &mut statuses, Arc::new)?,
                 attributes: match with_attributes {
                     true => document(row.try_get(7)?, &json, &mut attributes, collect_attributes)?,
-                    false => Default::default(),
+                    false => none.clone(),
                 },
                 identity: document(row.try_get(8)?, &json, &mut identities, Arc::new)?,
             });

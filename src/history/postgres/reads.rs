@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::{
@@ -23,6 +23,7 @@ use crate::{
     index::recorded::RecordedSlice,
     limits,
     model::{SpokeName, Text, Time},
+    report::ObjectName,
     shard::Index,
 };
 
@@ -67,8 +68,9 @@ impl PostgresHistory {
             self.pool.idle.lock().push(connection);
             Ok(answer)
         };
-        let outcome: Result<T> =
-            timeout(READ_TIMEOUT, run).await.unwrap_or_else(|_| Err(NoAnswer(READ_TIMEOUT).into()));
+        let outcome: Result<T> = timeout(READ_TIMEOUT, run)
+            .await
+            .unwrap_or_else(|_| Err(anyhow!("{}; check it, or ask for a shorter time", NoAnswer(READ_TIMEOUT))));
         outcome.map_err(|error| Error::Database(format!("{error:#}")))
     }
 
@@ -121,6 +123,11 @@ impl PostgresHistory {
     pub async fn spokes_of_cluster(&self, namespace: Option<Text>, name: Text) -> Result<BTreeSet<SpokeName>, Error> {
         self.read(|connection| Box::pin(async move { connection.spokes_of_cluster(namespace.as_ref(), &name).await }))
             .await
+    }
+
+    /// The object at which the query's slice ends, unless it has too many intervals or is the last.
+    pub async fn horizon(&self, query: IntervalQuery) -> Result<Option<ObjectName>, Error> {
+        self.read(|connection| Box::pin(async move { connection.horizon(&query).await })).await
     }
 
     /// One slice for each recorder that matters, or only for one.

@@ -76,7 +76,8 @@ impl EventBatch {
             selection.fetch_from_database(fan_out, Order::Oldest, Some(after), BATCH_EVENTS).await?;
         let page_end = merged.horizon;
         merged.end_at(progress.extent.settled.into(), Order::Oldest);
-        let missing = progress.missing(fan_out.topology().totals.unwrap_or(0));
+        let topology = fan_out.topology();
+        let missing = progress.missing(topology.totals.unwrap_or(0), topology.known.keys());
         let present = progress.recorders.keys().filter(|shard| !missing.contains(shard));
         let extents = present.map(|&shard| (Some(shard), Extent::default())).chain([(None, progress.extent)]).collect();
         Ok(Self::new(requested_at, after, merged, page_end, extents, missing))
