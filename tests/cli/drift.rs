@@ -54,7 +54,7 @@ fn metrics_in(text: &str) -> impl Iterator<Item = &str> {
 fn flags_in(text: &str) -> BTreeSet<String> {
     let joined = text.replace("\\\n", " ");
     let commands = joined.split(['\n', '`', '|', ';']);
-    let ours = commands.filter(|part| !words(part, "-").any(|word| OTHER_PROGRAMS.contains(&word)));
+    let ours = commands.filter(|part| !words(part, "-_").any(|word| OTHER_PROGRAMS.contains(&word)));
     let is_flag = |word: &&str| word.strip_prefix("--").is_some_and(|name| name.starts_with(char::is_alphabetic));
     ours.flat_map(|part| words(part, "-")).filter(is_flag).map(str::to_owned).collect()
 }
