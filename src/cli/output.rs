@@ -9,6 +9,7 @@ use std::{
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
+use regex::Regex;
 use serde::Serialize;
 
 pub use super::table::table;
@@ -92,7 +93,14 @@ pub fn note(message: &str) {
 }
 
 fn print_stderr(level: &str, message: &str) {
-    logging::write_stderr(&format!("{level}: {}\n", escape(message)));
+    logging::write_stderr(&format!("{level}: {}\n", escape(&without_passwords(message))));
+}
+
+/// An error may quote an argument, and that may be a URL in the wrong place.
+fn without_passwords(message: &str) -> String {
+    static PASSWORD: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(://[^\s:/]*:)[^\s/]*(@)|([?&]password=)[^\s&']*").expect("a valid pattern"));
+    PASSWORD.replace_all(message, "$1$3<secret>$2").into_owned()
 }
 
 /// The start of a message, which can be 32 KiB long. `-o json` shows all of it.

@@ -33,15 +33,17 @@ pub struct Connector(Reloaded<Arc<DatabaseUrl>>);
 impl Connector {
     /// Fails if the URL, or a file that it needs, cannot be used. It does not connect.
     pub fn new(url: UrlSource, password_file: Option<PathBuf>) -> Result<Self> {
-        let read_file = |path: &PathBuf| {
-            input::read(path, limits::CONFIG_BYTES).with_context(|| format!("cannot read {}", path.display()))
+        // The flag is named and not the path, which may be the secret itself, given by mistake.
+        let read_file = |flag, path: &PathBuf| {
+            input::read(path, limits::CONFIG_BYTES).with_context(|| format!("cannot read the file that {flag} names"))
         };
         let read = move || {
-            let password = password_file.as_ref().map(read_file).transpose()?;
+            let password =
+                password_file.as_ref().map(|path| read_file("--database-password-file", path)).transpose()?;
             ensure!(password.as_ref().is_none_or(|it| !it.trim().is_empty()), "--database-password-file is empty");
             match &url {
                 UrlSource::Text(text) => Ok((text.clone(), password)),
-                UrlSource::File(path) => Ok((read_file(path)?, password)),
+                UrlSource::File(path) => Ok((read_file("--database-url-file", path)?, password)),
             }
         };
         let parse = |(url, password): &(String, Option<String>)| {

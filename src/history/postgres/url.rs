@@ -21,7 +21,11 @@ impl DatabaseUrl {
             "it must begin with postgresql://, as in postgresql://fleetwatch@db.example.com/fleetwatch?sslmode=verify-full"
         );
         ensure!(!url.contains('\n'), "it must be one line");
-        ensure!(url.matches('@').count() <= 1, "it has more than one @; write the others as %40");
+        // As in libpq, an @ ends the user only before the first slash.
+        let (scheme, rest) = url.split_once("://").unwrap_or_default();
+        let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+        ensure!(authority.matches('@').count() <= 1, "it has more than one @; write the others as %40");
+        let url = format!("{scheme}://{authority}{}", path.replace('@', "%40"));
         let query_start = url.find('@').unwrap_or(0);
         let (base, query) = url.split_at(url[query_start..].find('?').map_or(url.len(), |at| query_start + at));
 
@@ -35,11 +39,17 @@ impl DatabaseUrl {
                 "sslrootcert" => tls.roots = Some(value.into()),
                 "sslcert" => tls.certificate = Some(value.into()),
                 "sslkey" => tls.key = Some(value.into()),
+                // These ask for what is done anyway.
+                "gssencmode" if value != "require" => {}
+                "client_encoding" if value.replace('-', "").eq_ignore_ascii_case("utf8") => {}
                 _ => others.push(parameter),
             }
         }
         let config = format!("{base}?{}", others.join("&")).parse::<Config>();
-        let mut config = config.map_err(|error| anyhow!("{}", anyhow!(error).root_cause()))?;
+        let mut config = config.map_err(|error| match query.contains("password=") {
+            true => anyhow!("a parameter is unknown or invalid; write an & in the password as %26"),
+            false => anyhow!("{}", anyhow!(error).root_cause()),
+        })?;
         ensure!(config.get_hosts().len() + config.get_hostaddrs().len() > 0, "it names no host");
         ensure!(tls.certificate.is_some() == tls.key.is_some(), "sslcert and sslkey go together");
 
@@ -104,6 +114,14 @@ mod tests {
     }
 
     #[test]
+    fn an_at_sign_in_a_parameter_is_text() {
+        let text = "postgresql://db/fleet?user=me@corp&sslmode=require&password=p@ss&gssencmode=disable";
+        let DatabaseUrl { config, .. } = DatabaseUrl::parse(text, None).unwrap();
+        assert_eq!((config.get_user(), config.get_password()), (Some("me@corp"), Some(&b"p@ss"[..])));
+        assert_eq!((config.get_dbname(), config.get_ssl_mode()), (Some("fleet"), SslMode::Require));
+    }
+
+    #[test]
     fn an_error_names_the_cause_and_not_the_password() {
         for (url, cause) in [
             ("host=db password=sesame", "begin with postgresql://"),
@@ -111,6 +129,7 @@ mod tests {
             ("postgresql://me:sesame/fleet", "port"),
             ("postgresql://me:sesame@/fleet", "no host"),
             ("postgresql://me@db/fleet?password=open&sesame", "no value"),
+            ("postgresql://me@db/fleet?password=open&sesame=x", "%26"),
             ("postgresql://me:sesame@db/fleet?sslmod=require", "sslmod"),
             ("postgresql://me:sesame@db/fleet?sslmode=yes", "verify-full"),
             ("postgresql://me:sesame@db/fleet?sslmode=verify-ca", "sslrootcert"),

@@ -134,6 +134,13 @@ fn a_malformed_url_is_refused_and_not_repeated() {
                 assert!(refusal.code == Some(2) && !format!("{refusal:?}").contains("secret"), "{url}: {refusal:?}");
             }
         }
+        for misplaced in
+            [&["--database-url-file", &url][..], &["--database-url-file=-", "--database-password-file=secret"], &[&url]]
+        {
+            let refusal = finish(fleetwatch(&run).args(misplaced), "");
+            assert!(refusal.code == Some(2) && !format!("{refusal:?}").contains(":secret"), "{url}: {refusal:?}");
+            assert!(!refusal.stderr.contains("read secret"), "{refusal:?}");
+        }
         let help = finish(fleetwatch(&["run", "--help"]).env("FLEETWATCH_DATABASE_URL", &url), "").success();
         assert!(!help.contains(":secret@"), "{help}");
     }
