@@ -23,7 +23,9 @@ pub fn low_coverage(rows: &[AvailabilityDoc]) -> Option<String> {
             .iter()
             .flatten()
             .map(|(key, value)| format!("{key}={}", if value.is_empty() { "<none>" } else { value }));
-        let name = row.name.as_ref().map_or_else(|| Vec::from_iter(values).join(","), ToString::to_string);
+        let path =
+            Vec::from_iter([row.spoke.as_deref(), row.namespace.as_deref(), row.name.as_deref()].into_iter().flatten());
+        let name = if row.name.is_some() { path.join("/") } else { Vec::from_iter(values).join(",") };
         format!("{name} ({}%)", (coverage * 1000.0).floor() / 10.0)
     };
     let names = Vec::from_iter(low.iter().map(name));
