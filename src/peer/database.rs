@@ -72,7 +72,7 @@ fn coverage(
     };
     status.held = progress.current_spokes(time).into_iter().map(|(spoke, partial)| (spoke, live(partial))).collect();
     progress.watched_spokes().into_iter().for_each(|spoke| _ = status.known.entry(spoke).or_insert(Source::Kubeconfig));
-    let (index, missing) = (status.index, progress.missing(status.totals.unwrap_or(0), status.known.keys()));
+    let (index, missing) = (status.index, progress.missing(status.totals.unwrap_or(0), time, status.known.keys()));
 
     let mut warnings =
         Vec::from_iter(failure.map(|error| format!("shard {index} cannot write to the database: {error}")));
@@ -86,11 +86,10 @@ fn coverage(
         ),
         None => format!("shard {shard} has never written to this database, so its history is lacking"),
     }));
-    let has_all_shards = missing.iter().all(|shard| progress.recorders.contains_key(shard));
 
     let mut response =
         MergedResponse::fleet(vec![PeerResponse { status: status.into(), body: () }], warnings, &BTreeMap::new());
     response.missing = missing;
     let coverage = within(&response);
-    Coverage { complete: coverage.complete && has_all_shards, ..coverage }
+    Coverage { complete: coverage.complete && response.missing.is_empty(), ..coverage }
 }

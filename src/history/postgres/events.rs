@@ -18,18 +18,31 @@ use crate::{
 const COLUMNS: &str = "serial, recorder, spoke, kind, namespace, name, change, type, old, new, reason, message,
     last_transition, relisted, subject, outcome, identity, watched, earliest, version, follows, cluster";
 
+const RECENT_CONTACT_MILLIS: i64 = 2000;
+
 /// Whether another recorder watched throughout the time that the event `of` only tells about.
 ///
-/// That takes a later contact as proof. But a spoke changes hands routinely, so for a first list a watch that goes on will do.
+/// That takes a later contact as proof. But a spoke changes hands routinely, so less will do for a first list. For its gap,
+/// the other recorder only has to write on. A difference would be lost if that one's watch had gone silent, so it also takes
+/// a contact just before, on a watch that is still open.
 fn was_watched_through(of: &str) -> String {
     format!(
         "({of}.unwatched_since IS NOT NULL AND EXISTS (
             SELECT FROM observed JOIN recorders ON id = observed.recorder
             WHERE observed.spoke = {of}.spoke AND observed.recorder <> {of}.recorder AND start <= {of}.unwatched_since
-                AND coalesce(finish, greatest(last_contact, CASE WHEN {of}.first_list THEN written_through END)) >= {of}.serial >> 20
+                AND {of}.serial >> 20 <= CASE
+                    WHEN NOT {of}.first_list THEN last_contact
+                    WHEN {of}.kind IS NULL THEN coalesce(finish, greatest(last_contact, written_through))
+                    ELSE last_contact + CASE WHEN finish IS NULL THEN {RECENT_CONTACT_MILLIS} ELSE 0 END
+                END
         ))"
     )
 }
+
+/// Whether `event`, if it is a gap, adds no time to the gap `other`: it begins no earlier, or was watched until that begins.
+const IS_WITHIN_OTHER_GAP: &str = "(event.change <> 'gap' OR (other.earliest <= event.earliest) IS NOT false OR EXISTS (
+    SELECT FROM observed WHERE spoke = event.spoke AND start <= event.earliest AND coalesce(finish, last_contact) >= other.earliest
+))";
 
 /// Whether `event` is shown. docs/postgresql.md gives these rules in words.
 fn is_first_record() -> String {
@@ -53,7 +66,7 @@ fn is_first_record() -> String {
             ELSE (
                 SELECT other.recorder <> event.recorder AND other.outcome = event.outcome
                     AND NOT (event.watched AND other.identity = event.identity)
-                    AND NOT (event.change = 'gap' AND other.first_list AND NOT event.first_list)
+                    AND NOT (event.change = 'gap' AND other.first_list AND NOT event.first_list) AND {IS_WITHIN_OTHER_GAP}
                 {earlier} AND NOT {other_covered}
                 ORDER BY other.serial DESC, other.recorder DESC LIMIT 1
             ) IS NOT true

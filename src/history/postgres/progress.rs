@@ -48,19 +48,18 @@ impl Progress {
         spokes
     }
 
-    /// The shards that have never written, or that have stopped writing and may alone know of some of the fleet's `spokes`.
-    pub fn missing<'a>(&self, totals: u32, mut spokes: impl Iterator<Item = &'a SpokeName>) -> Vec<Index> {
+    /// The shards that have never written, or that have not written up to `time` and may alone know of some of the fleet's `spokes`.
+    pub fn missing<'a>(&self, totals: u32, time: Time, mut spokes: impl Iterator<Item = &'a SpokeName>) -> Vec<Index> {
         let are_all_watched = spokes.all(|spoke| self.active().any(|(_, it)| it.watching.contains_key(spoke)));
+        let current = || self.active().filter(|(_, it)| it.written_through > time);
         let is_taken_over =
-            |spoke, since| self.active().any(|(_, it)| it.watching.get(spoke).is_some_and(|&it| it <= since));
-        let is_missing = |index: &Index| match self.recorders.get(index) {
-            Some(it) => {
-                !(it.is_active
-                    || (are_all_watched && it.watching.keys().all(|spoke| is_taken_over(spoke, it.written_through))))
-            }
-            None => true,
+            |spoke: &SpokeName, since| current().any(|(_, it)| it.watching.get(spoke).is_some_and(|&it| it <= since));
+        let is_accounted_for = |it: &RecorderProgress| {
+            it.written_through > time
+                || ((it.is_active || are_all_watched)
+                    && it.watching.keys().all(|spoke| is_taken_over(spoke, it.written_through)))
         };
-        (0..totals).filter(is_missing).collect()
+        (0..totals).filter(|index| !self.recorders.get(index).is_some_and(is_accounted_for)).collect()
     }
 
     /// The spokes that a recorder of the fleet is watching.
@@ -125,11 +124,20 @@ mod tests {
         ]);
         let spokes = ["east", "west", "south"].map(SpokeName::from);
         assert_eq!(
-            (fleet.missing(5, spokes[..2].iter()), fleet.missing(2, spokes[..2].iter())),
+            (fleet.missing(5, at(99), spokes[..2].iter()), fleet.missing(2, at(99), spokes[..2].iter())),
             (vec![2, 3, 4], vec![])
         );
         // It may have taken this one on since.
-        assert_eq!(fleet.missing(2, spokes.iter()), [1]);
+        assert_eq!(fleet.missing(2, at(99), spokes.iter()), [1]);
+        assert!(fleet.missing(4, at(49), spokes.iter()).is_empty());
+    }
+
+    #[test]
+    fn so_is_one_that_is_behind_and_has_not_been_given_up_on_yet() {
+        let missing = |since| {
+            progress(&[(100, true, &[("east", since)]), (97, true, &[("east", 10)])]).missing(2, at(99), [].iter())
+        };
+        assert_eq!([missing(10), missing(98)], [vec![], vec![1]]);
     }
 
     #[test]

@@ -76,3 +76,32 @@ fn a_first_list_without_last_known_objects_is_a_gap_if_the_spoke_has_a_past() {
     let text = |second| Some(at(second).to_string().into());
     assert_eq!(Vec::from_iter(gaps.into_iter().map(|gap| (gap.from, gap.to))), [(text(100), text(200))]);
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn what_a_first_list_finds_is_shown_if_the_other_copys_watch_had_gone_silent() {
+    let storage = Storage::postgres();
+    let mut silent = TestShard::new(&storage, 0);
+    let mut next = take_on(&storage, 1, 104);
+    next.list(&[down()], 105);
+    alive(&mut silent, 110);
+    let expected = ["100 spoke live", "105 health unavailable"];
+    assert_eq!(fleet_events(&next), expected);
+    take_on(&storage, 0, 111);
+    assert_eq!(fleet_events(&next), expected);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_gap_is_not_the_duplicate_of_a_shorter_one() {
+    let storage = Storage::postgres();
+    let mut shards = [0, 1, 2].map(|index| TestShard::start(&storage, index));
+    for (shard, (from, to)) in shards.iter_mut().zip([(90, 100), (10, 101), (20, 102)]) {
+        let gap =
+            Event::new(ChangeKind::Gap, at(to), Some(SPOKE.into())).spanning(Some(at(from)), Some(at(to)), "lost");
+        let fingerprint = Fingerprint::new(&gap, "", None, Some(at(from)));
+        let record = EventRecord { serial: Serial::at(at(to)), fingerprint, event: gap, cluster: None };
+        shard.store.write(vec![journal::Write::Event(record.into())]);
+    }
+    assert_eq!(fleet_events(&shards[0]), ["100 gap", "101 gap"]);
+}

@@ -1,5 +1,7 @@
 //! Lists and streams of events from the database, which has each event once.
 
+use std::time::Duration;
+
 use tokio::time::Instant;
 
 use super::{
@@ -77,7 +79,9 @@ impl EventBatch {
         let page_end = merged.horizon;
         merged.end_at(progress.extent.settled.into(), Order::Oldest);
         let topology = fan_out.topology();
-        let missing = progress.missing(topology.totals.unwrap_or(0), topology.known.keys());
+        // The batch ends where the slowest active shard is, so only a silent one can be missing.
+        let before_the_end = progress.extent.settled.time() - Duration::from_millis(1);
+        let missing = progress.missing(topology.totals.unwrap_or(0), before_the_end, topology.known.keys());
         let present = progress.recorders.keys().filter(|shard| !missing.contains(shard));
         let extents = present.map(|&shard| (Some(shard), Extent::default())).chain([(None, progress.extent)]).collect();
         Ok(Self::new(requested_at, after, merged, page_end, extents, missing))
