@@ -19,7 +19,7 @@ use crate::{
     input,
     k8s::{CredentialSource, Endpoint, ListSemaphore, PluginSemaphore, Timing, is_namespace},
     limits,
-    model::{Operation, Source, parse_duration},
+    model::{LabelSelector, Operation, Source, parse_duration},
     source::WatchScope,
 };
 
@@ -50,6 +50,9 @@ pub struct SpokeFlags {
     /// Look for Secrets and ClusterProfiles only in this namespace of the hub
     #[arg(long, env = "FLEETWATCH_DISCOVER_NAMESPACE", value_name = "NAMESPACE", value_parser = namespace, requires = "discover")]
     discover_namespace: Option<String>,
+    /// Only the hub's Secrets, ClusterProfiles and ManagedClusters that match this label selector
+    #[arg(long, env = "FLEETWATCH_DISCOVER_SELECTOR", value_name = "SELECTOR", requires = "discover")]
+    discover_selector: Option<LabelSelector>,
     /// The credential plugins for ClusterProfiles, in cluster-inventory-api's format
     #[arg(long, env = "FLEETWATCH_CLUSTERPROFILE_PROVIDER_FILE", value_name = "FILE")]
     clusterprofile_provider_file: Option<PathBuf>,
@@ -96,6 +99,7 @@ impl SpokeFlags {
                 providers: self.providers().map_err(usage)?,
                 credentials: CredentialSource::follow("hub", self.hub()?, PluginSemaphore::new(1)),
                 namespace: self.discover_namespace.clone(),
+                selector: self.discover_selector.clone().unwrap_or_default(),
                 allow_exec: self.allow_exec,
                 timing: self.timing(),
             };
@@ -120,7 +124,10 @@ impl SpokeFlags {
             output::error(&message);
         }
         if discovered.spokes.is_empty() {
-            output::warning("no spokes were found");
+            output::warning(&match self.discover_selector.as_ref().filter(|selector| !selector.0.is_empty()) {
+                Some(selector) => format!("no spokes were found with --discover-selector '{selector}'"),
+                None => "no spokes were found".into(),
+            });
         }
         Ok(discovered)
     }

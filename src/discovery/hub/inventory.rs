@@ -16,9 +16,10 @@ use crate::{
 };
 
 pub(super) async fn follow(hub: Arc<Hub>, hub_source: &'static HubSource, registry: Registry) {
+    let collection = hub.collection(hub_source);
     let reflector = Reflector {
         decoder: DefinitionDecoder { hub: hub.clone(), hub_source },
-        collections: vec![(hub_source.collection)(hub.namespace.clone())],
+        collections: vec![collection.clone()],
         credentials: hub.credentials.clone(),
         timing: hub.timing,
         lists: ListSemaphore::new(1),
@@ -36,7 +37,8 @@ pub(super) async fn follow(hub: Arc<Hub>, hub_source: &'static HubSource, regist
         let spokes_changed = event.is_some_and(|event| inventory.apply(event, now));
         let status = inventory.status();
         if status.listed && !before.listed && inventory.specs().is_empty() {
-            tracing::warn!(source = %status.source, namespace = hub.namespace, "the hub lists no spokes");
+            let Collection { namespace, labels: selector, .. } = &collection;
+            tracing::warn!(source = %status.source, namespace, selector, "the hub lists no spokes");
         }
         if spokes_changed || status != before {
             registry.report(status, inventory.specs());

@@ -19,7 +19,7 @@ use super::{Registry, Route, SpokeSpec};
 use crate::{
     input,
     k8s::{Collection, CredentialSource, Endpoint, Timing},
-    model::{Failure, Labels, Source, Time},
+    model::{Failure, LabelSelector, Labels, Source, Time},
     supervise,
 };
 
@@ -27,6 +27,8 @@ use crate::{
 pub struct Hub {
     pub credentials: CredentialSource,
     pub namespace: Option<String>,
+    /// For the objects that define spokes. ManifestWorks are not among them.
+    pub selector: LabelSelector,
     pub providers: Providers,
     pub allow_exec: bool,
     pub timing: Timing,
@@ -52,6 +54,14 @@ impl Hub {
         for hub_source in HUB_SOURCES.iter().filter(|hub_source| sources.contains(&hub_source.source)) {
             supervise::spawn("hub discovery", inventory::follow(hub.clone(), hub_source, registry.clone()));
         }
+    }
+
+    /// What is asked of the hub: the source's own objects, narrowed by the flags.
+    fn collection(&self, hub_source: &HubSource) -> Collection {
+        let mut collection = (hub_source.collection)(self.namespace.clone());
+        let terms = collection.labels.into_iter().chain(self.selector.0.iter().map(ToString::to_string));
+        collection.labels = Some(Vec::from_iter(terms).join(",")).filter(|labels| !labels.is_empty());
+        collection
     }
 
     fn define(&self, hub_source: &HubSource, origin: &str, object: &Value) -> Option<SpokeSpec> {

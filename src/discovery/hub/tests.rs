@@ -24,6 +24,7 @@ fn hub(allow_exec: bool) -> Hub {
             PluginSemaphore::new(1),
         ),
         namespace: None,
+        selector: LabelSelector::default(),
         providers: serde_json::from_value(providers).unwrap(),
         allow_exec,
         timing: Timing::new(Duration::from_secs(30)),
@@ -71,6 +72,19 @@ async fn only_a_clusters_own_kubeconfig_is_a_spoke() {
         secret["metadata"]["name"] = json!(name);
         assert_eq!((capi::SOURCE.name)(&secret).as_deref(), spoke);
     }
+}
+
+#[tokio::test]
+async fn the_selector_is_added_to_each_sources_own() {
+    let asked = |selector: &str| {
+        let hub = Hub { selector: selector.parse().unwrap(), ..hub(false) };
+        HUB_SOURCES.each_ref().map(|source| hub.collection(source).labels)
+    };
+    let [capi, argocd] = ["cluster.x-k8s.io/cluster-name", "argocd.argoproj.io/secret-type=cluster"];
+    assert_eq!(asked(" "), [Some(capi.into()), Some(argocd.into()), None, None]);
+    let ours = "ring in (a,b),!old";
+    let expected = [format!("{capi},{ours}"), format!("{argocd},{ours}"), ours.into(), ours.into()];
+    assert_eq!(asked("ring in (a, b), !old"), expected.map(Some));
 }
 
 #[tokio::test]
