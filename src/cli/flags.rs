@@ -13,7 +13,7 @@ use tokio::sync::watch::Receiver;
 use super::{output, usage};
 use crate::{
     controller::SpokeManager,
-    discovery::{self, DiscoveredSpokes, Files, Hub, Location, Providers, Registry},
+    discovery::{self, DiscoveredSpokes, Files, Hub, Location, Providers, Registry, SkippedObject},
     health::Catalogue,
     index::StuckAfter,
     input,
@@ -95,9 +95,11 @@ impl SpokeFlags {
             return Err(usage(anyhow::anyhow!("{clash}")));
         }
         if !self.discover.is_empty() {
+            let (providers, endpoint) = (self.providers().map_err(usage)?, self.hub()?);
             let hub = Hub {
-                providers: self.providers().map_err(usage)?,
-                credentials: CredentialSource::follow("hub", self.hub()?, PluginSemaphore::new(1)),
+                providers,
+                credentials: CredentialSource::follow("hub", endpoint.clone(), PluginSemaphore::new(1)),
+                endpoint,
                 namespace: self.discover_namespace.clone(),
                 selector: self.discover_selector.clone().unwrap_or_default(),
                 allow_exec: self.allow_exec,
@@ -122,6 +124,9 @@ impl SpokeFlags {
             let message = format!("cannot find the spokes of source {source}: {error}");
             ensure!(on_error == OnConfigError::Report && !discovered.spokes.is_empty(), message);
             output::error(&message);
+        }
+        for SkippedObject { object, reason } in discovered.skipped() {
+            output::note(&format!("skipped {object}: {reason}"));
         }
         if discovered.spokes.is_empty() {
             output::warning(&match self.discover_selector.as_ref().filter(|selector| !selector.0.is_empty()) {

@@ -13,7 +13,7 @@ pub use files::{Files, Location};
 use futures::StreamExt;
 pub use hub::{Hub, Providers};
 pub use labels::SpokeLabel;
-pub use registry::{DiscoveredSpokes, Registry, Route, SpokeSpec};
+pub use registry::{DiscoveredSpokes, Registry, Route, SkippedObject, SpokeSpec};
 use tokio::sync::watch;
 
 use crate::{

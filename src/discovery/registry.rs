@@ -1,7 +1,7 @@
 //! What all sources have found, as one list of spokes.
 
 use std::{
-    collections::{BTreeMap, btree_map::Entry},
+    collections::{BTreeMap, BTreeSet, btree_map::Entry},
     sync::Arc,
 };
 
@@ -60,9 +60,25 @@ impl PartialEq for Route {
     }
 }
 
+/// An object on the hub that stands for a cluster, and makes no spoke.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SkippedObject {
+    /// Its kind, namespace and name.
+    pub object: Text,
+    pub reason: String,
+}
+
+/// What one source last reported.
+#[derive(Clone, Debug, PartialEq)]
+struct SourceReport {
+    status: SourceStatus,
+    spokes: Vec<SpokeSpec>,
+    skipped: Vec<SkippedObject>,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct DiscoveredSpokes {
-    sources: BTreeMap<Source, (SourceStatus, Vec<SpokeSpec>)>,
+    sources: BTreeMap<Source, SourceReport>,
     pub spokes: Arc<BTreeMap<SpokeName, SpokeSpec>>,
     /// One message for each name that two definitions claim.
     pub clashes: Vec<String>,
@@ -70,17 +86,21 @@ pub struct DiscoveredSpokes {
 
 impl DiscoveredSpokes {
     pub fn sources(&self) -> Vec<SourceStatus> {
-        self.sources.values().map(|(status, _)| status.clone()).collect()
+        self.sources.values().map(|report| report.status.clone()).collect()
+    }
+
+    pub fn skipped(&self) -> Vec<SkippedObject> {
+        self.sources.values().flat_map(|report| report.skipped.clone()).collect()
     }
 
     /// Whether every source has succeeded or failed once.
     pub fn are_settled(&self) -> bool {
-        self.sources.values().all(|(status, _)| status.state != SpokeState::Connecting)
+        self.sources.values().all(|report| report.status.state != SpokeState::Connecting)
     }
 
     /// Of two spokes with one name the older keeps it, and the other shows as lost: it is going unwatched.
     fn merge(&mut self) {
-        let mut all: Vec<_> = self.sources.values().flat_map(|(_, spokes)| spokes).collect();
+        let mut all: Vec<_> = self.sources.values().flat_map(|report| &report.spokes).collect();
         let is_new = |spec: &SpokeSpec| self.spokes.get(&spec.name).is_none_or(|known| known.origin != spec.origin);
         all.sort_by_key(|spec| (spec.created, spec.created.is_none() && is_new(spec)));
         let mut spokes = BTreeMap::new();
@@ -108,8 +128,12 @@ pub struct Registry(watch::Sender<DiscoveredSpokes>);
 
 impl Registry {
     pub fn new(sources: impl IntoIterator<Item = Source>) -> (Self, watch::Receiver<DiscoveredSpokes>) {
-        let pending = |source| SourceStatus { source, state: SpokeState::Connecting, listed: false, error: None };
-        let sources = sources.into_iter().map(|source| (source, (pending(source), Vec::new()))).collect();
+        let pending = |source| SourceReport {
+            status: SourceStatus { source, state: SpokeState::Connecting, listed: false, error: None },
+            spokes: Vec::new(),
+            skipped: Vec::new(),
+        };
+        let sources = sources.into_iter().map(|source| (source, pending(source))).collect();
         let (sender, receiver) = watch::channel(DiscoveredSpokes { sources, ..DiscoveredSpokes::default() });
         (Self(sender), receiver)
     }
@@ -117,19 +141,22 @@ impl Registry {
     /// Replaces all that `source` has found. `error` is for the source as a whole.
     pub fn publish(&self, source: Source, spokes: Vec<SpokeSpec>, error: Option<Failure>) {
         let state = if error.is_some() { SpokeState::Lost } else { SpokeState::Live };
-        self.report(SourceStatus { source, state, listed: true, error }, spokes);
+        self.report(SourceStatus { source, state, listed: true, error }, spokes, Vec::new());
     }
 
     /// The same for a source that can be lost, before or after it has listed anything.
-    pub fn report(&self, status: SourceStatus, spokes: Vec<SpokeSpec>) {
+    pub fn report(&self, status: SourceStatus, spokes: Vec<SpokeSpec>, skipped: Vec<SkippedObject>) {
         let source = status.source;
-        let found = (status, spokes);
+        let report = SourceReport { status, spokes, skipped };
         self.0.send_if_modified(|discovered| {
             let before = discovered.sources.get(&source);
-            let changed = before != Some(&found);
+            let changed = before != Some(&report);
             if changed {
-                log(before.and_then(|(status, _)| status.error.as_ref()), &found.0);
-                discovered.sources.insert(source, found);
+                if let Some(before) = before {
+                    log_status(before.status.error.as_ref(), &report.status);
+                    log_objects(before, &report);
+                }
+                discovered.sources.insert(source, report);
                 discovered.merge();
             }
             changed
@@ -143,12 +170,32 @@ impl Registry {
 }
 
 /// Logs once for each stage that a source fails at, even if the message varies between attempts.
-fn log(before: Option<&Failure>, SourceStatus { source, error, .. }: &SourceStatus) {
+fn log_status(before: Option<&Failure>, SourceStatus { source, error, .. }: &SourceStatus) {
     match error {
         _ if before.map(|before| before.stage) == error.as_ref().map(|error| error.stage) => {}
         Some(error) => {
             tracing::warn!(%source, stage = %error.stage, error = error.message, "a source of spokes is failing");
         }
         None => tracing::info!(%source, "a source of spokes works again"),
+    }
+}
+
+/// Logs each object once when it is first skipped, and when it stops defining a spoke by leaving the hub's list.
+fn log_objects(before: &SourceReport, after: &SourceReport) {
+    let source = after.status.source;
+    if source == Source::Kubeconfig {
+        return;
+    }
+    let logged = BTreeSet::from_iter(before.skipped.iter().map(|skipped| (&skipped.object, &skipped.reason)));
+    for SkippedObject { object, reason } in &after.skipped {
+        if !logged.contains(&(object, reason)) {
+            tracing::info!(%source, object = object.as_str(), reason, "skipped an object on the hub");
+        }
+    }
+    let origins = after.spokes.iter().map(|spec| &spec.origin);
+    let listed = BTreeSet::from_iter(origins.chain(after.skipped.iter().map(|skipped| &skipped.object)));
+    for spec in before.spokes.iter().filter(|spec| !listed.contains(&spec.origin)) {
+        let (spoke, object) = (spec.name.as_str(), spec.origin.as_str());
+        tracing::info!(%source, spoke, object, "an object on the hub was deleted, or no longer matches the selector");
     }
 }

@@ -1,9 +1,9 @@
 //! Argo CD: a Secret for each cluster, with credentials in a format of its own.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::{Result, anyhow, ensure};
-use kube::config::{AuthInfo, Cluster, ExecConfig};
+use kube::config::{AuthInfo, Cluster, ExecConfig, ExecInteractiveMode, NamedExtension};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -17,6 +17,10 @@ use crate::{
 
 /// With this server and no credential, Argo CD uses its own pod's token.
 const IN_CLUSTER: &str = "https://kubernetes.default.svc";
+const OWN_CLUSTER: &str =
+    "it stands for Argo CD's own cluster, and this pod's token is never lent; to watch it, give it a bearerToken";
+/// The extension of a kubeconfig's cluster that a plugin receives as `spec.cluster.config`.
+const EXEC_EXTENSION: &str = "client.authentication.k8s.io/exec";
 
 pub(super) const SOURCE: HubSource = HubSource {
     source: Source::Argocd,
@@ -28,6 +32,8 @@ pub(super) const SOURCE: HubSource = HubSource {
     name: |secret| {
         non_empty(secret_text(secret, "name").ok()).filter(|name| is_printable(name)).or_else(|| own_name(secret))
     },
+    skip_reason: |secret| endpoint(secret).is_ok_and(|it| needs_the_pods_token(&it)).then_some(OWN_CLUSTER),
+    identity: |_| None,
     route,
     stale_reason: |_| None,
 };
@@ -39,6 +45,7 @@ struct Config {
     username: Option<String>,
     password: Option<String>,
     proxy_url: Option<String>,
+    disable_compression: Option<bool>,
     tls_client_config: Option<Tls>,
     exec_provider_config: Option<Exec>,
     aws_auth_config: Option<Aws>,
@@ -54,13 +61,15 @@ struct Tls {
     key_data: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Exec {
     command: Option<String>,
     args: Option<Vec<String>>,
     env: Option<BTreeMap<String, String>>,
     api_version: Option<String>,
+    provide_cluster_info: Option<bool>,
+    config: Option<Value>,
 }
 
 #[derive(Deserialize)]
@@ -83,16 +92,36 @@ fn is_printable(name: &str) -> bool {
 }
 
 fn route(hub: &Hub, secret: &Value) -> Result<Route> {
+    let endpoint = endpoint(secret)?;
+    ensure!(!needs_the_pods_token(&endpoint), OWN_CLUSTER);
+    let mut route = hub.untrusted(endpoint, namespaces(&secret_text(secret, "namespaces")?)?)?;
+    if let Route::Direct { endpoint, .. } = &mut route
+        && needs_the_pods_ca(&endpoint.cluster)
+    {
+        // Argo CD's own cluster is the one that holds its Secrets. The hub's address and CA are lent, never its user.
+        let cluster = &mut Arc::make_mut(endpoint).cluster;
+        *cluster = Cluster { extensions: cluster.extensions.take(), ..hub.endpoint.borrow().cluster.clone() };
+    }
+    Ok(route)
+}
+
+fn endpoint(secret: &Value) -> Result<Endpoint> {
     let server = secret_text(secret, "server")?.trim().trim_end_matches('/').to_owned();
-    let endpoint = config(&secret_text(secret, "config")?)?.endpoint(server);
-    let Endpoint { cluster, user } = &endpoint;
+    Ok(config(&secret_text(secret, "config")?)?.endpoint(server))
+}
+
+fn needs_the_pods_token(Endpoint { cluster, user }: &Endpoint) -> bool {
     let signs_in =
         user.token.is_some() || user.username.is_some() || user.client_key_data.is_some() || user.exec.is_some();
-    ensure!(
-        signs_in || cluster.server.as_deref() != Some(IN_CLUSTER),
-        "it stands for Argo CD's own cluster, and this pod's token is never lent; give it a bearerToken and caData"
-    );
-    hub.untrusted(endpoint, namespaces(&secret_text(secret, "namespaces")?)?)
+    cluster.server.as_deref() == Some(IN_CLUSTER) && !signs_in
+}
+
+fn needs_the_pods_ca(cluster: &Cluster) -> bool {
+    let says_how_to_connect = cluster.certificate_authority_data.is_some()
+        || cluster.insecure_skip_tls_verify.is_some()
+        || cluster.proxy_url.is_some()
+        || cluster.tls_server_name.is_some();
+    cluster.server.as_deref() == Some(IN_CLUSTER) && !says_how_to_connect
 }
 
 fn config(json: &str) -> Result<Config> {
@@ -116,18 +145,22 @@ fn namespaces(list: &str) -> Result<Vec<String>> {
 impl Config {
     fn endpoint(self, server: String) -> Endpoint {
         let tls = self.tls_client_config.unwrap_or_default();
+        let mut exec = self.aws_auth_config.map(Exec::from).or(self.exec_provider_config);
+        let plugin_config = exec.as_mut().and_then(|exec| exec.config.take());
         let cluster = Cluster {
             server: Some(server),
-            insecure_skip_tls_verify: tls.insecure,
+            insecure_skip_tls_verify: tls.insecure.filter(|&is_on| is_on),
             certificate_authority_data: non_empty(tls.ca_data),
             tls_server_name: non_empty(tls.server_name),
             proxy_url: non_empty(self.proxy_url),
+            disable_compression: self.disable_compression.filter(|&is_on| is_on),
+            extensions: plugin_config.map(|extension| vec![NamedExtension { name: EXEC_EXTENSION.into(), extension }]),
             ..Cluster::default()
         };
         let mut user = AuthInfo {
             client_certificate_data: non_empty(tls.cert_data),
             client_key_data: non_empty(tls.key_data).map(Into::into),
-            exec: self.aws_auth_config.map(Exec::from).or(self.exec_provider_config).map(ExecConfig::from),
+            exec: exec.map(ExecConfig::from),
             ..AuthInfo::default()
         };
         if user.exec.is_none() {
@@ -147,14 +180,22 @@ impl From<Aws> for Exec {
         Self {
             command: Some("argocd-k8s-auth".into()),
             args: Some(std::iter::once("aws".into()).chain(options.flatten()).collect()),
-            env: None,
             api_version: Some("client.authentication.k8s.io/v1beta1".into()),
+            ..Self::default()
         }
     }
 }
 
 impl From<Exec> for ExecConfig {
-    fn from(Exec { command, args, env, api_version }: Exec) -> Self {
-        Self { command, args, env: env.map(environment), api_version, ..Self::default() }
+    fn from(exec: Exec) -> Self {
+        Self {
+            command: exec.command,
+            args: exec.args,
+            env: exec.env.map(environment),
+            api_version: exec.api_version,
+            provide_cluster_info: exec.provide_cluster_info.unwrap_or(false),
+            interactive_mode: Some(ExecInteractiveMode::Never),
+            ..Self::default()
+        }
     }
 }

@@ -6,10 +6,10 @@ use futures::StreamExt;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Hub, HubSource};
+use super::{Definition, Hub, HubSource, definition};
 use crate::{
     clock,
-    discovery::{Registry, Route, SpokeSpec},
+    discovery::{Registry, Route, SkippedObject, SpokeSpec},
     index::SourceStatus,
     k8s::{Collection, Decode, ListSemaphore, Reflector, ReflectorEvent, WatchAction},
     model::{Connection, Failure, Moment, Source, Stage},
@@ -26,7 +26,7 @@ pub(super) async fn follow(hub: Arc<Hub>, hub_source: &'static HubSource, regist
     };
     let mut events = pin!(reflector.run());
     let connection = Connection::new(hub.timing.stale_after);
-    let mut inventory = Inventory { source: hub_source.source, connection, spokes: None };
+    let mut inventory = Inventory { source: hub_source.source, connection, definitions: None };
     loop {
         let event = tokio::select! {
             event = events.next() => event,
@@ -36,44 +36,45 @@ pub(super) async fn follow(hub: Arc<Hub>, hub_source: &'static HubSource, regist
         inventory.connection.expire(now);
         let spokes_changed = event.is_some_and(|event| inventory.apply(event, now));
         let status = inventory.status();
-        if status.listed && !before.listed && inventory.specs().is_empty() {
-            let Collection { namespace, labels: selector, .. } = &collection;
-            tracing::warn!(source = %status.source, namespace, selector, "the hub lists no spokes");
-        }
         if spokes_changed || status != before {
-            registry.report(status, inventory.specs());
+            let (spokes, skipped) = inventory.resolve();
+            if status.listed && !before.listed && spokes.is_empty() {
+                let Collection { namespace, labels: selector, .. } = &collection;
+                tracing::warn!(source = %status.source, namespace, selector, "the hub lists no spokes");
+            }
+            registry.report(status, spokes, skipped);
         }
     }
 }
 
-/// An object on the hub, and the spoke that it defines.
-struct Definition {
-    /// The object's kind, namespace and name.
+struct HubObject {
+    /// Its kind, namespace and name.
     origin: String,
-    spec: Option<SpokeSpec>,
+    definition: Option<Definition>,
 }
 
 struct Inventory {
     source: Source,
     connection: Connection,
     /// By origin. `None` until the first list.
-    spokes: Option<BTreeMap<String, SpokeSpec>>,
+    definitions: Option<BTreeMap<String, Definition>>,
 }
 
 impl Inventory {
     /// Says whether the spokes may have changed.
-    fn apply(&mut self, event: ReflectorEvent<Definition>, now: Moment) -> bool {
+    fn apply(&mut self, event: ReflectorEvent<HubObject>, now: Moment) -> bool {
         match event {
             ReflectorEvent::Listed { items, contact } => {
-                self.spokes = Some(items.into_iter().filter_map(|item| Some((item.origin, item.spec?))).collect());
+                let definitions = items.into_iter().filter_map(|item| Some((item.origin, item.definition?)));
+                self.definitions = Some(definitions.collect());
                 self.connection.contact(contact, now);
                 true
             }
-            ReflectorEvent::Changed { action, item: Definition { origin, spec }, contact, .. } => {
-                let (spokes, after) =
-                    (self.spokes.get_or_insert_default(), spec.filter(|_| action == WatchAction::Apply));
-                let changed = spokes.remove(&origin) != after;
-                spokes.extend(after.map(|spec| (origin, spec)));
+            ReflectorEvent::Changed { action, item: HubObject { origin, definition }, contact, .. } => {
+                let (definitions, after) =
+                    (self.definitions.get_or_insert_default(), definition.filter(|_| action == WatchAction::Apply));
+                let changed = definitions.remove(&origin) != after;
+                definitions.extend(after.map(|definition| (origin, definition)));
                 self.connection.contact(contact, now);
                 changed
             }
@@ -89,27 +90,25 @@ impl Inventory {
     }
 
     fn status(&self) -> SourceStatus {
-        let Self { source, connection, spokes } = self;
+        let Self { source, connection, definitions } = self;
         SourceStatus {
             source: *source,
             state: connection.state,
-            listed: spokes.is_some(),
+            listed: definitions.is_some(),
             error: connection.error().cloned(),
         }
     }
 
     /// A direct spoke needs no hub once it is found. An OCM spoke is lost with the hub, which alone knows whether its
     /// feedback is current.
-    fn specs(&self) -> Vec<SpokeSpec> {
-        let hub_lost = self
-            .connection
-            .error()
-            .map(|error| Failure::new(error.stage, format!("the hub is lost: {}", error.message)));
-        let with_hub_state = |spec: &SpokeSpec| match (&spec.route, &hub_lost) {
-            (Some(Route::Feedback { .. }), Some(_)) => SpokeSpec { stale_reason: hub_lost.clone(), ..spec.clone() },
-            _ => spec.clone(),
-        };
-        self.spokes.iter().flat_map(BTreeMap::values).map(with_hub_state).collect()
+    fn resolve(&self) -> (Vec<SpokeSpec>, Vec<SkippedObject>) {
+        let (mut spokes, skipped) = definition::resolve(self.definitions.iter().flat_map(BTreeMap::values));
+        if let Some(error) = self.connection.error() {
+            for spec in spokes.iter_mut().filter(|spec| matches!(spec.route, Some(Route::Feedback { .. }))) {
+                spec.stale_reason = Some(Failure::new(error.stage, format!("the hub is lost: {}", error.message)));
+            }
+        }
+        (spokes, skipped)
     }
 }
 
@@ -124,9 +123,9 @@ struct PartialObject {
 }
 
 impl Decode for DefinitionDecoder {
-    type Item = Definition;
+    type Item = HubObject;
 
-    fn decode(&self, collection: &Collection, json: &str) -> Result<(Definition, String), Failure> {
+    fn decode(&self, collection: &Collection, json: &str) -> Result<(HubObject, String), Failure> {
         // serde's errors quote the value that they fail on, which here may be a credential.
         let PartialObject { metadata } = serde_json::from_str(json)
             .map_err(|_| Failure::new(Stage::Watch, format!("one of the {collection} has no readable metadata")))?;
@@ -134,7 +133,7 @@ impl Decode for DefinitionDecoder {
         let origin = format!("{} {}", self.hub_source.kind, path.join("/"));
         // An object that nests too deeply to be read still names a spoke, which then lacks everything else.
         let object: Value = serde_json::from_str(json).unwrap_or_else(|_| json!({"metadata": metadata}));
-        let spec = self.hub.define(self.hub_source, &origin, &object);
-        Ok((Definition { origin, spec }, metadata.resource_version.unwrap_or_default()))
+        let definition = self.hub.define(self.hub_source, &origin, &object);
+        Ok((HubObject { origin, definition }, metadata.resource_version.unwrap_or_default()))
     }
 }

@@ -2,6 +2,8 @@
 
 mod argocd;
 mod capi;
+mod definition;
+mod hosted;
 mod inventory;
 mod ocm;
 mod profile;
@@ -12,8 +14,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use base64::{Engine, engine::general_purpose::STANDARD};
+use definition::{Definition, Identity};
 pub use profile::Providers;
 use serde_json::Value;
+use tokio::sync::watch;
 
 use super::{Registry, Route, SpokeSpec};
 use crate::{
@@ -23,8 +27,12 @@ use crate::{
     supervise,
 };
 
+/// An object with this label set to `true` is never skipped for what it seems to be.
+const SPOKE_LABEL: &str = "fleetwatch/spoke";
+
 /// The hub, and how far what is written there is trusted.
 pub struct Hub {
+    pub endpoint: watch::Receiver<Arc<Endpoint>>,
     pub credentials: CredentialSource,
     pub namespace: Option<String>,
     /// For the objects that define spokes. ManifestWorks are not among them.
@@ -39,8 +47,10 @@ struct HubSource {
     source: Source,
     kind: &'static str,
     collection: fn(namespace: Option<String>) -> Collection,
-    /// `None` for an object that is not a spoke.
+    /// `None` for an object that stands for no cluster.
     name: fn(&Value) -> Option<String>,
+    skip_reason: fn(&Value) -> Option<&'static str>,
+    identity: fn(&Value) -> Option<Identity>,
     route: fn(&Hub, &Value) -> Result<Route>,
     stale_reason: fn(&Value) -> Option<Failure>,
 }
@@ -64,19 +74,27 @@ impl Hub {
         collection
     }
 
-    fn define(&self, hub_source: &HubSource, origin: &str, object: &Value) -> Option<SpokeSpec> {
-        let name = (hub_source.name)(object)?;
-        let route = (hub_source.route)(self, object);
-        Some(SpokeSpec {
+    fn define(&self, hub_source: &HubSource, origin: &str, object: &Value) -> Option<Definition> {
+        let (name, metadata) = ((hub_source.name)(object)?, &object["metadata"]);
+        let mut spec = SpokeSpec {
             name: name.into(),
             source: hub_source.source,
             origin: origin.into(),
-            created: object["metadata"]["creationTimestamp"].as_str().and_then(Time::parse),
-            labels: labels(object),
-            error: route.as_ref().err().map(|error| Failure::config(format!("{origin}: {error:#}"))),
-            route: route.ok(),
-            stale_reason: (hub_source.stale_reason)(object),
-        })
+            created: metadata["creationTimestamp"].as_str().and_then(Time::parse),
+            labels: Labels::default(),
+            route: None,
+            error: None,
+            stale_reason: None,
+        };
+        let skip_reason = (hub_source.skip_reason)(object).filter(|_| metadata["labels"][SPOKE_LABEL] != "true");
+        if skip_reason.is_none() {
+            (spec.labels, spec.stale_reason) = (labels(object), (hub_source.stale_reason)(object));
+            match (hub_source.route)(self, object) {
+                Ok(route) => spec.route = Some(route),
+                Err(error) => spec.error = Some(Failure::config(format!("{origin}: {error:#}"))),
+            }
+        }
+        Some(Definition { spec, skip_reason, identity: (hub_source.identity)(object) })
     }
 
     /// A route with credentials that the hub supplied, plugin and all.

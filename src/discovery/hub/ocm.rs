@@ -1,8 +1,8 @@
-//! Open Cluster Management: each ManagedCluster is a spoke that is read through the hub.
+//! Open Cluster Management: a ManagedCluster is a spoke that is read through the hub.
 
 use serde_json::Value;
 
-use super::{HubSource, own_name};
+use super::{HubSource, hosted, own_name};
 use crate::{
     access,
     discovery::Route,
@@ -17,6 +17,10 @@ pub(super) const SOURCE: HubSource = HubSource {
     kind: "ManagedCluster",
     collection: |_| Collection::new(&access::MANAGED_CLUSTERS, None),
     name: own_name,
+    skip_reason: |cluster| {
+        hosted::is_only_hosted(cluster, &cluster["status"]["clusterClaims"]).then_some(hosted::REASON)
+    },
+    identity: |_| None,
     route: |hub, _| Ok(Route::Feedback { hub: hub.credentials.clone() }),
     stale_reason,
 };

@@ -10,7 +10,7 @@ use kube::config::{AuthInfo, Cluster, ExecConfig};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::{Hub, HubSource, direct, own_name};
+use super::{Hub, HubSource, Identity, direct, hosted, own_name};
 use crate::{
     access,
     discovery::Route,
@@ -28,6 +28,9 @@ pub(super) const SOURCE: HubSource = HubSource {
     kind: "ClusterProfile",
     collection: |namespace| Collection::new(&access::CLUSTER_PROFILES, namespace),
     name: own_name,
+    // OCM copies a ManagedCluster's claims to these properties.
+    skip_reason: |profile| hosted::is_only_hosted(profile, &profile["status"]["properties"]).then_some(hosted::REASON),
+    identity: |profile| Some(identity(profile)),
     route,
     stale_reason: |_| None,
 };
@@ -80,10 +83,24 @@ impl Providers {
     }
 }
 
+fn offers(profile: &Value) -> Vec<&Value> {
+    let lists = ["accessProviders", "credentialProviders"].map(|field| profile["status"][field].as_array());
+    lists.into_iter().flatten().flatten().collect()
+}
+
+/// OCM copies a profile into every namespace that is bound to its cluster's set.
+fn identity(profile: &Value) -> Identity {
+    let text = |value: &Value| value.as_str().unwrap_or_default().trim_end_matches('/').to_owned();
+    let address = |offer: &Value| ["server", "proxy-url", "tls-server-name"].map(|key| text(&offer["cluster"][key]));
+    Identity {
+        manager: text(&profile["spec"]["clusterManager"]["name"]),
+        addresses: offers(profile).into_iter().map(address).filter(|[server, ..]| !server.is_empty()).collect(),
+    }
+}
+
 /// The first provider in the file that the profile offers, as in cluster-inventory-api.
 fn route(hub: &Hub, profile: &Value) -> Result<Route> {
-    let lists = ["accessProviders", "credentialProviders"].map(|field| profile["status"][field].as_array());
-    let offers: Vec<_> = lists.into_iter().flatten().flatten().collect();
+    let offers = offers(profile);
     ensure!(!offers.is_empty(), "it has no status.accessProviders; check its cluster manager");
     let offered = |provider: &Provider| offers.iter().find(|offer| offer["name"] == provider.name);
     let chosen = hub.providers.providers.iter().find_map(|provider| Some((provider, offered(provider)?)));

@@ -5,7 +5,7 @@ use std::{path::Path, time::Duration};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 
-use super::{NAMESPACE, Release, knows};
+use super::{NAMESPACE, Release, knows, skipping};
 use crate::support::{ApiServer, Daemon, Mode, Relay, eventually, eventually_eq, kubeconfig, objects, throughout};
 
 fn secret(name: &str, labels: Value, keys: &[(&str, &str)]) -> Value {
@@ -14,7 +14,7 @@ fn secret(name: &str, labels: Value, keys: &[(&str, &str)]) -> Value {
     json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data})
 }
 
-fn capi(name: &str, cluster: Value, user: Value) -> Value {
+pub fn capi(name: &str, cluster: Value, user: Value) -> Value {
     let (labels, value) = (json!({"cluster.x-k8s.io/cluster-name": name}), kubeconfig(&[("admin", cluster, user)]));
     let mut secret = secret(&format!("{name}-kubeconfig"), labels, &[("value", &value)]);
     secret["type"] = json!("cluster.x-k8s.io/secret");
@@ -23,12 +23,16 @@ fn capi(name: &str, cluster: Value, user: Value) -> Value {
 
 fn argocd(cluster: &Value, token: &str, namespaces: &str) -> Value {
     let config = json!({"bearerToken": token, "tlsClientConfig": {"caData": cluster["certificate-authority-data"]}});
-    let (server, config) = (cluster["server"].as_str().unwrap(), config.to_string());
-    let keys = [("name", "east"), ("server", server), ("config", &config), ("namespaces", namespaces)];
-    secret("cluster-1", json!({"argocd.argoproj.io/secret-type": "cluster"}), &keys)
+    argocd_secret("cluster-1", "east", cluster["server"].as_str().unwrap(), &config, namespaces)
 }
 
-fn profile(cluster: Value) -> Value {
+pub fn argocd_secret(name: &str, spoke: &str, server: &str, config: &Value, namespaces: &str) -> Value {
+    let config = config.to_string();
+    let keys = [("name", spoke), ("server", server), ("config", &config), ("namespaces", namespaces)];
+    secret(name, json!({"argocd.argoproj.io/secret-type": "cluster"}), &keys)
+}
+
+pub fn profile(cluster: Value) -> Value {
     json!({
         "apiVersion": "multicluster.x-k8s.io/v1alpha1", "kind": "ClusterProfile",
         "metadata": {"namespace": NAMESPACE, "name": "east"},
@@ -43,7 +47,7 @@ fn for_each_source_a_spoke_comes_changes_credentials_and_goes_and_only_its_holde
     server.install_crd("clusterprofiles");
     server.apply(&objects::cluster("clusters", "oak"));
     for source in ["capi", "argocd", "clusterprofile"] {
-        let release = Release::install(&server, &server.url(), source);
+        let mut release = Release::install(&server, &server.url(), source);
         let define = |relay: &Relay, token| {
             let cluster = server.authority.cluster(&relay.url());
             release.plugin(token);
@@ -77,6 +81,13 @@ fn for_each_source_a_spoke_comes_changes_credentials_and_goes_and_only_its_holde
         server.delete(&object);
         eventually_eq(|| holder.spoke("east"), Value::Null);
         assert!(!holder.logs().contains("-token"), "{}", holder.logs());
+
+        drop((holder, other));
+        match source {
+            "capi" => skipping::cluster_api(&server, &release),
+            "argocd" => skipping::argo_cd(&server, &release),
+            _ => skipping::cluster_profiles(&server, &mut release),
+        }
     }
 }
 
@@ -92,7 +103,7 @@ fn a_bad_secret_loses_one_spoke_and_a_hub_outage_loses_none() {
     define("east", good.clone());
     define("west", good.clone());
     server.apply(&argocd(&server.cluster(), "watcher-token", "elsewhere"));
-    // Of another type, so it is not even asked for.
+    // Of another type, and no AKS control plane owns it.
     let mut opaque = capi("opaque", server.cluster(), good.clone());
     opaque["type"] = json!("Opaque");
     server.apply(&opaque);

@@ -2,13 +2,14 @@
 
 mod discovery;
 mod ocm;
+mod skipping;
 mod works;
 
 use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{ApiServer, Daemon, Finished, Scratch, eventually, finish, fleetwatch, kubeconfig, tool};
+use crate::support::{ApiServer, Daemon, Finished, Metrics, Scratch, eventually, finish, fleetwatch, kubeconfig, tool};
 
 const NAMESPACE: &str = "inventory";
 
@@ -65,6 +66,21 @@ impl Release {
         self.files.write("hub", kubeconfig(&[("hub", server.authority.cluster(hub), json!({"token": token}))]));
     }
 
+    /// Drops the chart's `discovery.namespace`, for ClusterProfiles.
+    fn watch_all_namespaces(&mut self, server: &ApiServer) {
+        self.flags.retain(|flag| !flag.starts_with("--discover-namespace"));
+        let account = fs::read_to_string(self.files.join("account")).unwrap();
+        let (api, metadata) = ("rbac.authorization.k8s.io/v1", json!({"name": "all-profiles"}));
+        let rule = json!({"apiGroups": ["multicluster.x-k8s.io"], "resources": ["clusterprofiles"], "verbs": ["list", "watch"]});
+        server.apply(&json!({"apiVersion": api, "kind": "ClusterRole", "metadata": metadata, "rules": [rule]}));
+        server.apply(&json!({
+            "apiVersion": api, "kind": "ClusterRoleBinding", "metadata": metadata,
+            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": metadata["name"]},
+            "subjects": [{"kind": "ServiceAccount", "namespace": "default", "name": account}],
+        }));
+        eventually("the grants take effect", || self.command("shards", &[]).code == Some(0));
+    }
+
     /// Sets the token that the provider's plugin prints.
     fn plugin(&self, token: &str) {
         self.files.write("credential", json!({"kind": "ExecCredential", "status": {"token": token}}).to_string());
@@ -101,6 +117,13 @@ impl Release {
 
 fn knows(daemon: &Daemon, spoke: &str) -> bool {
     daemon.metrics().value("spoke_known", &[("spoke", spoke)]).is_some()
+}
+
+/// The sum of the API server's own series that have this name and these labels.
+fn server_metric(server: &ApiServer, name: &str, labels: &[(&str, &str)]) -> f64 {
+    let text = server.get("/metrics").ok().text();
+    let lines: Vec<_> = text.lines().filter(|line| line.starts_with(name)).collect();
+    Metrics::parse(&lines.join("\n")).sum(name, labels)
 }
 
 /// A server that is a hub for OCM, and takes feedback as large as Maestro's.

@@ -5,22 +5,20 @@ use std::{collections::BTreeSet, time::Duration};
 use serde_json::{Value, json};
 
 use super::{
-    Release, knows, ocm_hub,
+    Release, knows, ocm_hub, server_metric, skipping,
     works::{flat, maestro, managed_cluster, whole, work},
 };
 use crate::support::{
-    ApiServer, Daemon, Metrics, Mode, Relay, eventually, eventually_eq, free_ports,
+    ApiServer, Daemon, Mode, Relay, eventually, eventually_eq, free_ports,
     objects::{VERSION, broken, cluster, pool, set_condition},
     throughout,
 };
 
 /// How many watches of ManifestWorks the hub is serving, in single namespaces and across all.
 fn watches(server: &ApiServer) -> [f64; 2] {
-    let text = server.get("/metrics").ok().text();
-    let lines: Vec<_> = text.lines().filter(|line| line.starts_with("apiserver_longrunning_requests")).collect();
-    let metrics = Metrics::parse(&lines.join("\n"));
-    let count =
-        |scope| metrics.sum("apiserver_longrunning_requests", &[("resource", "manifestworks"), ("scope", scope)]);
+    let count = |scope| {
+        server_metric(server, "apiserver_longrunning_requests", &[("resource", "manifestworks"), ("scope", scope)])
+    };
     ["namespace", "cluster"].map(count)
 }
 
@@ -75,6 +73,8 @@ fn a_managed_cluster_comes_and_goes_and_is_unknown_while_it_or_the_hub_is_unavai
     eventually("the hub is blamed", || impatient.await_lost("east", "reach").contains("the hub is lost"));
     hub.set(Mode::Pass);
     impatient.await_health("east/ns/oak", "unavailable");
+
+    skipping::managed_clusters(&server, &release);
 }
 
 /// A cluster and its pool in each of several states.

@@ -1,3 +1,5 @@
+mod skipping;
+
 use std::time::Duration;
 
 use secrecy::ExposeSecret;
@@ -7,6 +9,7 @@ use super::*;
 use crate::k8s::PluginSemaphore;
 
 const SECRET: &str = "hunter2";
+const HUB_SERVER: &str = "https://hub.example";
 
 fn hub(allow_exec: bool) -> Hub {
     let exec = json!({"command": "login", "args": ["a"], "env": [{"name": "K", "value": "ours"}]});
@@ -17,12 +20,12 @@ fn hub(allow_exec: bool) -> Hub {
         {"name": "replace", "execConfig": exec, "profileSourcedEnvVarsPolicy": "Replace"},
         {"name": "informed", "execConfig": {"command": "login", "provideClusterInfo": true}},
     ]});
+    let mut endpoint = Endpoint::default();
+    (endpoint.cluster.server, endpoint.user.token) = (Some(HUB_SERVER.into()), Some(SECRET.into()));
+    let endpoint = watch::channel(Arc::new(endpoint)).1;
     Hub {
-        credentials: CredentialSource::follow(
-            "hub",
-            tokio::sync::watch::channel(Arc::default()).1,
-            PluginSemaphore::new(1),
-        ),
+        credentials: CredentialSource::follow("hub", endpoint.clone(), PluginSemaphore::new(1)),
+        endpoint,
         namespace: None,
         selector: LabelSelector::default(),
         providers: serde_json::from_value(providers).unwrap(),
@@ -32,7 +35,7 @@ fn hub(allow_exec: bool) -> Hub {
 }
 
 fn endpoint(format: &HubSource, object: &Value, allow_exec: bool) -> Result<Arc<Endpoint>, String> {
-    match hub(allow_exec).define(format, "it", object).unwrap() {
+    match hub(allow_exec).define(format, "it", object).unwrap().spec {
         SpokeSpec { route: Some(Route::Direct { endpoint, .. }), error: None, .. } => Ok(endpoint),
         spec => Err(spec.error.unwrap().message),
     }
@@ -40,7 +43,7 @@ fn endpoint(format: &HubSource, object: &Value, allow_exec: bool) -> Result<Arc<
 
 fn capi_text(value: &str) -> Value {
     let metadata = json!({"name": "east-kubeconfig", "labels": {"cluster.x-k8s.io/cluster-name": "east"}});
-    json!({"metadata": metadata, "data": {"value": STANDARD.encode(value)}})
+    json!({"metadata": metadata, "type": "cluster.x-k8s.io/secret", "data": {"value": STANDARD.encode(value)}})
 }
 
 fn capi(mut cluster: Value, user: Value) -> Value {
@@ -63,15 +66,6 @@ fn argocd(keys: &[(&str, &str)]) -> Value {
 
 fn profile(provider: &str, cluster: Value) -> Value {
     json!({"metadata": {"name": "east"}, "status": {"accessProviders": [{"name": provider, "cluster": cluster}]}})
-}
-
-#[tokio::test]
-async fn only_a_clusters_own_kubeconfig_is_a_spoke() {
-    for (name, spoke) in [("east-kubeconfig", Some("east")), ("east-ca", None), ("east-user-kubeconfig", None)] {
-        let mut secret = capi_text("");
-        secret["metadata"]["name"] = json!(name);
-        assert_eq!((capi::SOURCE.name)(&secret).as_deref(), spoke);
-    }
 }
 
 #[tokio::test]
@@ -130,7 +124,6 @@ async fn a_bad_secret_is_explained_and_never_quoted() {
         (&argocd::SOURCE, argocd(&[("config", r#"{"tlsClientConfig": "hunter2"}"#)]), "wrong type"),
         (&argocd::SOURCE, argocd(&[("namespaces", "a,hunter2/b")]), "`namespaces`"),
         (&argocd::SOURCE, argocd(&[("server", "")]), "`server`"),
-        (&argocd::SOURCE, argocd(&[("server", "https://kubernetes.default.svc/")]), "own cluster"),
     ];
     for (format, object, words) in cases {
         let message = endpoint(format, &object, true).unwrap_err();
@@ -143,12 +136,12 @@ async fn argocds_config_becomes_a_kubeconfigs_fields() {
     let config = r#"{"username": "u", "password": "p", "bearerToken": "", "proxyUrl": "http://proxy.example",
         "tlsClientConfig": {"insecure": true, "serverName": "api", "caData": null}, "disableCompression": true}"#;
     let secret = argocd(&[("config", config), ("namespaces", "b, a,,b")]);
-    let spec = hub(false).define(&argocd::SOURCE, "it", &secret).unwrap();
+    let spec = hub(false).define(&argocd::SOURCE, "it", &secret).unwrap().spec;
     let Some(Route::Direct { endpoint: found, namespaces }) = spec.route else { panic!("{spec:?}") };
     assert_eq!((spec.name.as_str(), namespaces), ("cluster-1", vec!["a".to_owned(), "b".to_owned()]));
     let cluster = json!({
         "server": "https://east.example", "insecure-skip-tls-verify": true, "tls-server-name": "api",
-        "proxy-url": "http://proxy.example",
+        "proxy-url": "http://proxy.example", "disable-compression": true,
     });
     assert_eq!(json!(found.cluster), cluster);
     assert!(found.user.token.is_none() && found.user.password.as_ref().unwrap().expose_secret() == "p");
@@ -198,7 +191,7 @@ async fn the_files_order_picks_the_provider_and_the_newer_field_wins_a_tie() {
 #[tokio::test]
 async fn a_spoke_has_its_objects_labels_under_those_of_the_flags() {
     let cluster = json!({"metadata": {"name": "east", "labels": {"ring": "main", "cloud": "Azure"}}});
-    let spec = hub(false).define(&ocm::SOURCE, "it", &cluster).unwrap();
+    let spec = hub(false).define(&ocm::SOURCE, "it", &cluster).unwrap().spec;
     let labels = spec.labels_with(&["e*:ring=canary", "west:cloud=AWS"].map(|flag| flag.parse().unwrap()));
     assert_eq!(json!(labels.to_map()), json!({"cloud": "Azure", "ring": "canary"}));
 }
