@@ -57,6 +57,14 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.name
+            {{- /* Server-side apply refuses a variable that is listed twice. */}}
+            {{- $extraNames := list }}
+            {{- range .Values.extraEnv }}{{ $extraNames = append $extraNames .name }}{{ end }}
+            {{- if not (has "HOME" $extraNames) }}
+            # Credential plugins keep their caches under HOME, and the root file system is read-only.
+            - name: HOME
+              value: /tmp
+            {{- end }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}

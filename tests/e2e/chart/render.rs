@@ -75,6 +75,23 @@ fn a_slow_start_gets_more_time_than_the_liveness_probe_allows() {
 }
 
 #[test]
+fn home_is_on_a_writable_volume_unless_the_values_set_it() {
+    let pod = |values: Value| only("StatefulSet", &render(CHART, &values))["spec"]["template"]["spec"].take();
+    let having = |list: &Value, field: &str, value: &Value| {
+        Vec::from_iter(list.as_array().unwrap().iter().filter(|item| item[field] == *value).cloned())
+    };
+    let homes = |pod: &Value| having(&pod["containers"][0]["env"], "name", &json!("HOME"));
+
+    let default = pod(json!({}));
+    let mount = &having(&default["containers"][0]["volumeMounts"], "mountPath", &homes(&default)[0]["value"])[0];
+    assert_eq!(mount.get("readOnly"), None);
+    assert!(having(&default["volumes"], "name", &mount["name"])[0]["emptyDir"].is_object());
+
+    let own = json!({"name": "HOME", "value": "/plugins"});
+    assert_eq!(homes(&pod(json!({"extraEnv": [own]}))), [own]);
+}
+
+#[test]
 fn the_image_is_named_by_digest_or_else_by_tag() {
     let digest = format!("sha256:{}", "0".repeat(64));
     for (image, suffix) in [
