@@ -17,15 +17,16 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- define "fleetwatch.labels" -}}
 {{ include "fleetwatch.selectorLabels" . }}
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
-app.kubernetes.io/managed-by: {{ .Release.Service }}
-helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | trunc 63 | quote }}
+{{ include "fleetwatch.installerLabels" . }}
 {{- end }}
 
 {{/* Takes root, and optionally suffix, labels and annotations. */}}
 {{- define "fleetwatch.metadata" -}}
 metadata:
   name: {{ include "fleetwatch.fullname" .root }}{{ .suffix | default "" }}
-  namespace: {{ .root.Release.Namespace | quote }}
+  {{- with include "fleetwatch.namespace" .root }}
+  namespace: {{ quote . }}
+  {{- end }}
   labels:
     {{- merge (include "fleetwatch.labels" .root | fromYaml) (.labels | default dict) | toYaml | nindent 4 }}
   {{- with .annotations }}

@@ -1,18 +1,5 @@
 apiVersion: v1
 kind: Service
-{{ include "fleetwatch.metadata" (dict "root" . "annotations" .Values.service.annotations) }}
-spec:
-  type: {{ .Values.service.type }}
-  selector:
-    {{- include "fleetwatch.selectorLabels" . | nindent 4 }}
-  ports:
-    - name: http
-      port: {{ int .Values.service.port }}
-      targetPort: http
-      appProtocol: {{ include "fleetwatch.scheme" . }}
----
-apiVersion: v1
-kind: Service
 {{ include "fleetwatch.metadata" (dict "root" . "suffix" "-peers" "labels" (dict "app.kubernetes.io/component" "peers")) }}
 spec:
   clusterIP: None
