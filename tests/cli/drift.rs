@@ -19,6 +19,7 @@ const OTHER_PROGRAMS: &[&str] = &[
     "helm",
     "just",
     "kubectl",
+    "opm",
     "pg_dump",
     "pg_restore",
     "podman",
@@ -27,7 +28,7 @@ const OTHER_PROGRAMS: &[&str] = &[
 
 /// The path and text of each file that users read or install.
 fn published() -> Vec<(String, String)> {
-    let entries = ["README.md", "ARCHITECTURE.md", "CONTRIBUTING.md", "charts", "docs"]
+    let entries = ["README.md", "ARCHITECTURE.md", "CONTRIBUTING.md", "charts", "docs", "olm"]
         .map(|name| Path::new(ROOT).join(name))
         .into_iter()
         .filter(|path| path.exists())

@@ -158,6 +158,12 @@ impl ApiServer {
         ]))
     }
 
+    /// A kube-scheduler, as `admin`.
+    pub fn scheduler(&self) -> Process {
+        let flags = ["--kubeconfig=admin", "--leader-elect=false", "--secure-port=0"];
+        Process::spawn(tool("kube-scheduler").current_dir(self.files.path()).args(flags))
+    }
+
     pub fn url(&self) -> String {
         format!("https://127.0.0.1:{}", self.port)
     }

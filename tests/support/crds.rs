@@ -10,7 +10,7 @@ pub const PATH: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 pub struct Crd(&'static str, &'static str, &'static str, &'static str);
 
 #[rustfmt::skip]
-static KNOWN: [Crd; 8] = [
+static KNOWN: [Crd; 9] = [
     Crd("HostedCluster", "hypershift.openshift.io", "v1beta1", "Namespaced"),
     Crd("NodePool", "hypershift.openshift.io", "v1beta1", "Namespaced"),
     Crd("ControlPlaneComponent", "hypershift.openshift.io", "v1beta1", "Namespaced"),
@@ -19,6 +19,7 @@ static KNOWN: [Crd; 8] = [
     Crd("ClusterProfile", "multicluster.x-k8s.io", "v1alpha1", "Namespaced"),
     Crd("PrometheusRule", "monitoring.coreos.com", "v1", "Namespaced"),
     Crd("ServiceMonitor", "monitoring.coreos.com", "v1", "Namespaced"),
+    Crd("ClusterServiceVersion", "operators.coreos.com", "v1alpha1", "Namespaced"),
 ];
 
 pub fn find(plural: &str) -> &'static Crd {

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::{CHART, everything, helm, kubelet::Kubelet, with_values};
+use super::{CHART, everything, helm, kubelet::Kubelet, uninstall, with_values};
 use crate::support::{
     ApiServer, Daemon, Http, Postgres, Prometheus, Scratch, eventually_eq, eventually_some, finish, objects,
 };
@@ -116,7 +116,8 @@ fn the_database_is_reached_with_what_its_secrets_hold(hub: &ApiServer) {
 #[test]
 fn installed_pods_are_admitted_as_restricted_and_run_as_one_fleet() {
     let hub = hub();
-    let _controllers = hub.controllers("statefulset");
+    let _controllers = hub.controllers("statefulset,serviceaccount-token,namespace,garbagecollector,pvc-protection");
+    uninstall::the_documented_removal_leaves_nothing_behind(&hub);
     defaults_watch_their_own_cluster_and_follow_a_rescale(&hub);
     everything_runs_with_the_rights_given(&hub);
     the_database_is_reached_with_what_its_secrets_hold(&hub);

@@ -1,9 +1,12 @@
-//! The Helm chart: what it renders, and that what it installs runs.
+//! The Helm chart and the OLM bundle that is made from it: what they render, and that what they install runs.
 
 mod history;
 mod install;
 mod kubelet;
+mod manual;
+mod olm;
 mod render;
+mod uninstall;
 
 use std::process::Command;
 
@@ -12,6 +15,10 @@ use serde_json::{Value, json};
 use crate::support::{Finished, finish, tool};
 
 const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/charts/fleetwatch");
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().unwrap_or_else(|| panic!("{value} is not a list"))
+}
 
 /// Runs Helm with these values.
 fn with_values(helm: &mut Command, values: &Value) -> Finished {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{CHART, everything, helm, with_values};
 use crate::support::{Scratch, finish, fleetwatch, tool};
 
-fn objects(yaml: &str) -> Vec<Value> {
+pub fn objects(yaml: &str) -> Vec<Value> {
     serde_saphyr::from_multiple(yaml).unwrap()
 }
 
@@ -20,7 +20,7 @@ pub fn only(kind: &str, objects: &[Value]) -> Value {
 }
 
 /// Each permission that these objects' roles give, as "namespace verb group/resource".
-fn permissions(objects: &[Value]) -> Vec<String> {
+pub fn permissions(objects: &[Value]) -> Vec<String> {
     let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
     let mut permissions = Vec::new();
     for role in objects {
@@ -37,7 +37,7 @@ fn permissions(objects: &[Value]) -> Vec<String> {
 }
 
 /// The same for a release, less the StatefulSet that every release follows.
-fn granted(values: &Value) -> Vec<String> {
+pub fn granted(values: &Value) -> Vec<String> {
     let mut permissions = permissions(&render(CHART, values));
     permissions.retain(|permission| !(permission.starts_with("watch ") && permission.ends_with("apps/statefulsets")));
     permissions
