@@ -19,6 +19,7 @@ mod incidents;
 mod inventory;
 mod jsonpath;
 mod output;
+mod plugin;
 mod remote;
 mod report;
 mod rollouts;
@@ -34,10 +35,11 @@ use std::{io, process::ExitCode};
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand, error::ErrorKind};
+use plugin::Invocation;
 
 /// Says what is wrong with a fleet of OpenShift hosted control planes, and why.
 #[derive(Parser)]
-#[command(name = "fleetwatch", version)]
+#[command(name = "fleetwatch", bin_name = Invocation::current().typed(), version)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -97,13 +99,17 @@ enum Command {
     #[command(after_help = examples(&["version", "version --client"]))]
     Version(version::VersionCommand),
     /// Print shell completions
+    ///
+    /// To complete `kubectl fleetwatch`, kubectl needs no script, but a link to this program on PATH that is named
+    /// kubectl_complete-fleetwatch.
     #[command(after_help = examples(&["completions bash"]))]
     Completions { shell: clap_complete::Shell },
 }
 
 /// The end of a command's help.
 fn examples(lines: &[&str]) -> String {
-    lines.iter().fold("Examples:".into(), |text, line| format!("{text}\n  fleetwatch {line}"))
+    let program = Invocation::current().typed();
+    lines.iter().fold("Examples:".into(), |text, line| format!("{text}\n  {program} {line}"))
 }
 
 impl Command {
@@ -128,7 +134,7 @@ impl Command {
             Self::Bootstrap(bootstrap) => bootstrap.run().await,
             Self::Completions { shell } => {
                 let mut script = Vec::new();
-                clap_complete::generate(shell, &mut Cli::command(), "fleetwatch", &mut script);
+                clap_complete::generate(shell, &mut Cli::command(), Invocation::current().executable(), &mut script);
                 output::print(&String::from_utf8_lossy(&script)).map(|()| ExitCode::SUCCESS)
             }
         }
@@ -146,7 +152,11 @@ fn usage(error: anyhow::Error) -> anyhow::Error {
 
 pub fn main() -> ExitCode {
     let _logs = crate::logging::FlushOnDrop;
-    match parse().and_then(|Cli { command }| execute(command)) {
+    let result = match Invocation::current() {
+        Invocation::Completer => complete_for_kubectl(),
+        Invocation::Standalone | Invocation::Plugin => parse().and_then(|Cli { command }| execute(command)),
+    };
+    match result {
         Ok(code) => code,
         // The reader closed the pipe, as `| head` does.
         Err(error)
@@ -159,6 +169,11 @@ pub fn main() -> ExitCode {
             ExitCode::from(if error.is::<UsageError>() { 2 } else { 1 })
         }
     }
+}
+
+fn complete_for_kubectl() -> Result<ExitCode> {
+    let words = Vec::from_iter(std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()));
+    output::print(&plugin::complete(Cli::command(), &words)).map(|()| ExitCode::SUCCESS)
 }
 
 fn execute(command: Command) -> Result<ExitCode> {

@@ -1,0 +1,99 @@
+//! The binary as `kubectl fleetwatch`: the names that kubectl calls it by, and the completions that kubectl asks for.
+
+use std::{env, path::PathBuf};
+
+use clap::{Arg, Command, ValueHint, builder::StyledStr};
+
+/// What the name of the binary, or of a link to it, makes of it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Invocation {
+    Standalone,
+    /// `kubectl-fleetwatch`, which kubectl runs for `kubectl fleetwatch`.
+    Plugin,
+    /// `kubectl_complete-fleetwatch`, which kubectl runs to complete the words after that.
+    Completer,
+}
+
+impl Invocation {
+    pub fn current() -> Self {
+        let path = PathBuf::from(env::args_os().next().unwrap_or_default());
+        match path.file_name().and_then(|name| name.to_str()) {
+            Some("kubectl-fleetwatch") => Self::Plugin,
+            Some("kubectl_complete-fleetwatch") => Self::Completer,
+            _ => Self::Standalone,
+        }
+    }
+
+    /// What the user types to run a command.
+    pub fn typed(self) -> &'static str {
+        if self == Self::Standalone { "fleetwatch" } else { "kubectl fleetwatch" }
+    }
+
+    /// The name that the shell finds on `PATH`.
+    pub fn executable(self) -> &'static str {
+        if self == Self::Standalone { "fleetwatch" } else { "kubectl-fleetwatch" }
+    }
+}
+
+/// The last line of an answer is one of Cobra's directives, which say what to offer if there are no candidates.
+const OFFER_FILES: &str = ":0\n";
+const OFFER_NOTHING: &str = ":4\n";
+
+/// The answer to kubectl: a line for each candidate for the last word, with its description after a tab.
+pub fn complete(mut program: Command, words: &[String]) -> String {
+    program.build();
+    let Some((partial, before)) = words.split_last() else { return OFFER_NOTHING.into() };
+    let (mut command, mut awaiting_value) = (&program, None);
+    for word in before {
+        if awaiting_value.take().is_none() {
+            command = command.find_subcommand(word).unwrap_or(command);
+            awaiting_value = find_flag(command, word).filter(|flag| takes_next_word(flag));
+        }
+    }
+
+    match (awaiting_value, partial.split_once('=')) {
+        (Some(flag), _) => values(Some(flag), partial),
+        (None, Some((flag, value))) if flag.starts_with('-') => values(find_flag(command, flag), value),
+        _ if partial.starts_with('-') => {
+            let flags = command.get_arguments().filter(|flag| !flag.is_hide_set());
+            matching(flags.filter_map(|flag| Some((format!("--{}", flag.get_long()?), flag.get_help()))), partial)
+        }
+        _ if command.has_subcommands() => {
+            let commands = command.get_subcommands().filter(|command| !command.is_hide_set());
+            matching(commands.map(|command| (command.get_name().into(), command.get_about())), partial)
+        }
+        _ => values(command.get_positionals().next(), partial),
+    }
+}
+
+fn find_flag<'a>(command: &'a Command, word: &str) -> Option<&'a Arg> {
+    command.get_arguments().find(|flag| {
+        flag.get_long().is_some_and(|long| word.strip_prefix("--") == Some(long))
+            || flag.get_short().is_some_and(|short| word == format!("-{short}"))
+    })
+}
+
+fn takes_next_word(flag: &Arg) -> bool {
+    flag.get_action().takes_values() && !flag.is_require_equals_set()
+}
+
+fn values(argument: Option<&Arg>, partial: &str) -> String {
+    let Some(argument) = argument else { return OFFER_NOTHING.into() };
+    let is_path = matches!(argument.get_value_hint(), ValueHint::AnyPath | ValueHint::FilePath | ValueHint::DirPath)
+        // As in `[NAME=]PATH`, which has a parser of its own.
+        || argument.get_value_names().into_iter().flatten().any(|name| name.ends_with("PATH"));
+    if is_path {
+        return OFFER_FILES.into();
+    }
+    let values = argument.get_possible_values();
+    let visible = values.iter().filter(|value| !value.is_hide_set());
+    matching(visible.map(|value| (value.get_name().into(), value.get_help())), partial)
+}
+
+fn matching<'a>(candidates: impl Iterator<Item = (String, Option<&'a StyledStr>)>, partial: &str) -> String {
+    let line = |(name, help): (String, Option<&StyledStr>)| match help {
+        Some(help) => format!("{name}\t{}\n", help.to_string().lines().next().unwrap_or_default()),
+        None => name + "\n",
+    };
+    String::from_iter(candidates.filter(|(name, _)| name.starts_with(partial)).map(line)) + OFFER_NOTHING
+}
