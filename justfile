@@ -53,6 +53,10 @@ deny:
 install-test:
     scripts/test-install
 
+# Make the files of a release; see docs/releasing.md
+release *flags:
+    PATH=$(scripts/tools release) && scripts/release {{ flags }}
+
 # Run the daemon on a simulated fleet
 demo *flags:
     cargo run -- demo {{ flags }}

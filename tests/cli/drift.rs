@@ -24,6 +24,7 @@ const OTHER_PROGRAMS: &[&str] = &[
     "pg_restore",
     "podman",
     "promtool",
+    "scripts",
 ];
 
 /// The path and text of each file that users read or install.

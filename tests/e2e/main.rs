@@ -19,6 +19,7 @@ mod operators;
 mod postgres;
 mod release;
 mod shards;
+mod shipping;
 mod simulator;
 mod watching;
 mod web;
