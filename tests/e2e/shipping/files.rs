@@ -1,11 +1,14 @@
-//! The checksums, the binary's archive, the krew manifest and the SBOM.
+//! The checksums, the binary's archive, the krew manifest, the OLM bundle and the SBOM.
 
 use std::{collections::BTreeSet, fs, process::Command};
 
 use regex::bytes::Regex;
 use serde_json::{Value, json};
 
-use super::{ARCHITECTURE, ARCHIVE, RELEASE, REPOSITORY, ROOT, VERSION, items, native, read_yaml, sha256, text};
+use super::{
+    ARCHITECTURE, ARCHIVE, IMAGE, RELEASE, REPOSITORY, ROOT, VERSION, artifact, items, native, read_yaml, sha256, text,
+    unpack,
+};
 use crate::support::{finish, tool};
 
 #[test]
@@ -63,6 +66,17 @@ fn the_krew_manifest_keeps_krews_rules_and_matches_the_archive() {
         text(&file["from"])
     }));
     assert!(installed.contains(&text(&platform["bin"])) && installed.contains(&"LICENSE"), "{installed:?}");
+}
+
+/// `chart::olm` tests what a bundle does.
+#[test]
+fn the_olm_bundle_runs_the_released_image() {
+    let (files, bundle) = (unpack(&artifact("-olm-bundle.tar.gz")), format!("fleetwatch-{VERSION}-olm-bundle"));
+    let csv = read_yaml(files.join(&format!("{bundle}/manifests/fleetwatch.v{VERSION}.clusterserviceversion.yaml")));
+    let deployments = items(&csv["spec"]["install"]["spec"]["deployments"]);
+    let images = deployments.map(|it| text(&it["spec"]["template"]["spec"]["containers"][0]["image"]).to_owned());
+    assert_eq!(BTreeSet::from_iter(images), [format!("{}:{VERSION}", *IMAGE)].into());
+    assert!(files.path().join(bundle).join("Containerfile").is_file());
 }
 
 /// What CycloneDX's own strict validator has against a document, or `null`.
