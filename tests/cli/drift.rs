@@ -29,11 +29,12 @@ const OTHER_PROGRAMS: &[&str] = &[
 
 /// The path and text of each file that users read or install.
 fn published() -> Vec<(String, String)> {
-    let entries = ["README.md", "ARCHITECTURE.md", "CONTRIBUTING.md", "charts", "docs", "olm"]
-        .map(|name| Path::new(ROOT).join(name))
-        .into_iter()
-        .filter(|path| path.exists())
-        .flat_map(WalkDir::new);
+    let entries =
+        ["README.md", "ARCHITECTURE.md", "CHANGELOG.md", "CONTRIBUTING.md", "SECURITY.md", "charts", "docs", "olm"]
+            .map(|name| Path::new(ROOT).join(name))
+            .into_iter()
+            .filter(|path| path.exists())
+            .flat_map(WalkDir::new);
     let text = |path: &Path| Some((path.display().to_string(), fs::read_to_string(path).ok()?));
     entries.filter_map(|entry| text(entry.unwrap().path())).collect()
 }
