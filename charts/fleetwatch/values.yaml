@@ -33,6 +33,8 @@ discovery:
   sources: []
   # Search only this namespace. Set it for capi and argocd, or the pods may read every Secret on the hub.
   namespace: ""
+  # Only the Secrets, ClusterProfiles and ManagedClusters that match this label selector.
+  selector: ""
   # Run the credential plugins that discovered kubeconfigs name.
   allowExec: false
   # The credential plugins for ClusterProfiles: the `providers` of cluster-inventory-api's file.

@@ -126,6 +126,9 @@ spec:
 {{- if and .sources .namespace }}
 - --discover-namespace={{ .namespace }}
 {{- end }}
+{{- if and .sources .selector }}
+- {{ printf "--discover-selector=%s" .selector | quote }}
+{{- end }}
 {{- if .allowExec }}
 - --allow-exec
 {{- end }}

@@ -39,6 +39,7 @@ fn everything() -> Value {
         "discovery": {
             "sources": ["capi", "argocd", "clusterprofile", "ocm"],
             "namespace": "inventory",
+            "selector": "role in (management, both), !retired",
             "allowExec": true,
             "clusterProfileProviders": [{
                 "name": "plugin",

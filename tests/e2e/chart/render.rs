@@ -2,7 +2,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::{CHART, everything, helm, with_values};
+use super::{CHART, everything, helm, list, with_values};
 use crate::support::{Scratch, finish, fleetwatch, tool};
 
 pub fn objects(yaml: &str) -> Vec<Value> {
@@ -127,6 +127,22 @@ fn the_hub_grants_only_what_the_sources_need() {
         granted(&json!({"discovery": {"sources": ["clusterprofile"]}})),
         ["list", "watch"].map(|verb| format!("* {verb} multicluster.x-k8s.io/clusterprofiles"))
     );
+}
+
+#[test]
+fn the_discovery_selector_is_passed_as_written_when_there_is_a_source() {
+    let selector = "role in (management, both), !retired";
+    for (discovery, expected) in [
+        (json!({"sources": ["ocm"], "selector": selector}), Some(selector)),
+        (json!({"sources": ["ocm"]}), None),
+        // `--reuse-values` gives no value that the earlier chart lacked.
+        (json!({"sources": ["ocm"], "selector": null}), None),
+        (json!({"selector": selector}), None),
+    ] {
+        let set = only("StatefulSet", &render(CHART, &json!({"discovery": discovery})));
+        let mut args = list(&set["spec"]["template"]["spec"]["containers"][0]["args"]).iter();
+        assert_eq!(args.find_map(|arg| arg.as_str()?.strip_prefix("--discover-selector=")), expected, "{discovery}");
+    }
 }
 
 #[test]
