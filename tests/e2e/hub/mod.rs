@@ -90,8 +90,9 @@ impl Release {
         Daemon::spawn(fleetwatch(&["run"]).args(&self.flags).args(flags)).ready()
     }
 
+    /// With this `--stale-after`, `check` holds its watches for one second, not three.
     fn command(&self, name: &str, flags: &[&str]) -> Finished {
-        finish(fleetwatch(&[name, "-o", "json"]).args(&self.flags).args(flags), "")
+        finish(fleetwatch(&[name, "-o", "json", "--stale-after=19s"]).args(&self.flags).args(flags), "")
     }
 
     /// Which of two shards holds the only spoke, as `fleetwatch shards` says, and which does not.
