@@ -11,7 +11,7 @@ drainTimeoutSeconds: 90
 listenAddress: 0.0.0.0
 
 image:
-  # No image is published: build the Containerfile and push it to your registry.
+  # No image is published: push one to your registry, as docs/releasing.md says.
   repository: localhost/fleetwatch
   # The chart's appVersion if empty. Quote a tag that looks like a number, such as "1.0".
   tag: ""
