@@ -9,7 +9,7 @@ use std::{
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use serde_saphyr::{ExternalMessageSource, granit_parser::ErrorKind};
+use serde_saphyr::{DuplicateKeyPolicy, ExternalMessageSource, granit_parser::ErrorKind};
 
 use crate::limits::MIB;
 
@@ -51,18 +51,36 @@ pub fn text(bytes: &[u8]) -> Result<Cow<'_, str>, InputError> {
     if is_malformed || text.contains('\0') { Err(InputError::NotText) } else { Ok(text) }
 }
 
+/// For a format that passes over what it does not know.
+pub fn lossy_text(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
+}
+
 /// The documents in YAML, or in one or more JSON values. Empty ones are left out.
 pub fn documents(text: &str) -> Result<Vec<Value>, InputError> {
     Ok(parse::<Value>(text)?.into_iter().filter(|document| !document.is_null()).collect())
 }
 
+/// The same, but a repeated key takes its last value, as in Go. The error that it would have been comes with them.
+pub fn documents_with_duplicate_keys(text: &str) -> Result<(Vec<Value>, Option<InputError>), InputError> {
+    documents(text).map(|documents| (documents, None)).or_else(|strict| {
+        let mut documents: Vec<Value> = parse_with(text, DuplicateKeyPolicy::LastWins)?;
+        documents.retain(|document| !document.is_null());
+        Ok((documents, Some(strict)))
+    })
+}
+
 /// The same documents as another type, which must accept any value.
 pub fn parse<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, InputError> {
+    parse_with(text, DuplicateKeyPolicy::Error)
+}
+
+fn parse_with<T: DeserializeOwned>(text: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Vec<T>, InputError> {
     if text.trim_start().starts_with(['{', '[']) {
         // YAML's flow style begins the same way, but if both fail, the input was more likely meant as JSON.
-        json(text).or_else(|error| yaml(text).map_err(|_| error))
+        json(text).or_else(|error| yaml(text, duplicate_keys).map_err(|_| error))
     } else {
-        yaml(text)
+        yaml(text, duplicate_keys)
     }
 }
 
@@ -77,11 +95,12 @@ fn json<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, InputError> {
     })
 }
 
-fn yaml<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, InputError> {
+fn yaml<T: DeserializeOwned>(text: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Vec<T>, InputError> {
     // The default limits are for small config files, and a saved fleet is large. Aliases stay bounded.
     let limit = text.len().saturating_mul(4).max(1 << 20);
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! { max_events: limit, max_nodes: limit, max_documents: limit, max_total_scalar_bytes: limit.saturating_mul(16) },
+        duplicate_keys: duplicate_keys,
         strict_booleans: true,
         leading_zero_numbers_as_strings: true,
         with_snippet: false,

@@ -62,11 +62,7 @@ fn requested_levels() -> EnvFilter {
 
 /// The most that `RUST_LOG` can turn on. Libraries handle credentials, and we do not control their debug lines.
 fn allowed_levels() -> Targets {
-    Targets::new()
-        .with_default(LevelFilter::INFO)
-        .with_target(env!("CARGO_CRATE_NAME"), LevelFilter::TRACE)
-        // kube logs every failed request, retries included. fleetwatch logs each failure once, with its fix.
-        .with_target("kube_client", LevelFilter::OFF)
+    Targets::new().with_default(LevelFilter::INFO).with_target(env!("CARGO_CRATE_NAME"), LevelFilter::TRACE)
 }
 
 fn log_panic(panic: &PanicHookInfo) {

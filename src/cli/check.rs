@@ -54,6 +54,7 @@ impl Check {
         let discovered = self.spokes.discover_once(OnConfigError::Report).await?;
         let mut manager = self.spokes.manager(Catalogue::new(Vec::new())?);
         manager.timing.thorough = true;
+        manager.plugins = manager.plugins.without_retries();
         let manager = Arc::new(manager);
         // It draws only on a terminal.
         let progress = ProgressBar::new(discovered.spokes.len() as u64);
@@ -103,8 +104,9 @@ async fn check(manager: &Arc<SpokeManager>, spec: &SpokeSpec) -> Checked {
             )
         }));
         if manager.control_planes {
-            snapshot.error = control_plane::probe(credentials, manager.timing).await.err();
+            snapshot.error = control_plane::probe(credentials.clone(), manager.timing).await.err();
         }
+        warnings.extend(credentials.latest().iter().flat_map(|latest| latest.warnings()).map(String::from));
     }
     let expiring = snapshot.credential_expiry.filter(|expiry| expiry.since(now()) < EXPIRY_WARNING);
     warnings.extend(expiring.map(|expiry| match expiry.since(now()) {

@@ -113,7 +113,7 @@ struct ReplicasDecoder;
 
 #[derive(Deserialize)]
 struct StatefulSetJson {
-    metadata: kube::api::ObjectMeta,
+    metadata: kube::core::ObjectMeta,
     spec: StatefulSetSpec,
 }
 

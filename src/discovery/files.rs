@@ -106,8 +106,8 @@ impl Files {
         if self.contexts.is_none() {
             // Fixed now, so that `kubectl config use-context` does not move a running daemon.
             let merged = kubeconfig::read(&paths)?;
-            let current = kubeconfig::current(&merged).with_context(|| kubeconfig::names(&paths))?;
-            self.contexts = Some(GlobSet::new([Glob::new(&globset::escape(&current.name))?])?);
+            let current = merged.current().with_context(|| kubeconfig::names(&paths))?;
+            self.contexts = Some(GlobSet::new([Glob::new(&globset::escape(current))?])?);
         }
         self.sources.push(KubeconfigSource { paths, naming: Naming::ByContext });
         Ok(())

@@ -30,19 +30,16 @@ pub enum Naming {
 pub fn define(source: &KubeconfigSource, contexts: Option<&GlobSet>) -> Result<Vec<SpokeSpec>> {
     let kubeconfig = kubeconfig::read(&source.paths)?;
     let picked: Vec<_> =
-        kubeconfig.contexts.iter().filter(|each| contexts.is_none_or(|globs| globs.is_match(&each.name))).collect();
+        kubeconfig.contexts().filter(|name| contexts.is_none_or(|globs| globs.is_match(name))).collect();
     let name = match &source.naming {
         Naming::Given(name) if picked.len() == 1 => Some(name.clone()),
-        Naming::ByFile if kubeconfig.contexts.len() == 1 => Some(file_name(source)),
+        Naming::ByFile if kubeconfig.contexts().len() == 1 => Some(file_name(source)),
         _ => None,
     };
     let specs = picked.into_iter().map(|context| {
-        let origin = format!("context {:?} in {}", context.name, kubeconfig::names(&source.paths));
-        spec(
-            name.as_ref().unwrap_or(&context.name),
-            &origin,
-            kubeconfig::endpoint(&kubeconfig, context).context(origin.clone()),
-        )
+        let origin = format!("context {context:?} in {}", kubeconfig::names(&source.paths));
+        let own_name = || if context.is_empty() { file_name(source) } else { context.into() };
+        spec(&name.clone().unwrap_or_else(own_name), &origin, kubeconfig.endpoint(context).context(origin.clone()))
     });
     Ok(specs.collect())
 }

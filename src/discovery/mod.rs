@@ -38,9 +38,9 @@ pub fn follow_files(mut files: Files, registry: Registry) {
 
 /// The contexts of a kubeconfig that is in no file, and so never changes.
 pub fn fixed(text: &str) -> Result<watch::Receiver<DiscoveredSpokes>> {
-    let config = kubeconfig::parse(text)?;
-    let spokes = (config.contexts.iter())
-        .map(|context| kubeconfig_source::spec(&context.name, "the demo", kubeconfig::endpoint(&config, context)));
+    let config = kubeconfig::Kubeconfig::parse(text)?;
+    let spokes =
+        config.contexts().map(|context| kubeconfig_source::spec(context, "the demo", config.endpoint(context)));
     let (registry, discovered) = Registry::new([Source::Kubeconfig]);
     registry.publish(Source::Kubeconfig, spokes.collect(), None);
     Ok(discovered)

@@ -1,16 +1,18 @@
-//! Requests through kube's client, with deadlines, size limits and failures that name their stage.
+//! Requests to an API server, with deadlines, size limits and failures that name their stage.
 
 use std::{sync::Arc, time::Duration};
 
-use base64::{Engine, engine::general_purpose::STANDARD};
 use bytes::Bytes;
 use http::{Request, header, request::Builder};
 use http_body_util::BodyExt;
-use kube::{client::Body, config::AuthInfo};
 use secrecy::ExposeSecret;
 use tokio::time::timeout;
 
-use super::{credentials::Credentials, diagnose};
+use super::{
+    credentials::Credentials,
+    diagnose,
+    transport::{Body, Transport},
+};
 use crate::{
     limits::MIB,
     model::{Failure, Stage},
@@ -32,36 +34,24 @@ impl From<Failure> for RequestError {
 /// A pool of connections to one API server, closed when the last clone is dropped.
 #[derive(Clone)]
 pub struct Client {
-    inner: kube::Client,
+    transport: Transport,
     pub(super) credentials: Arc<Credentials>,
 }
 
 impl Client {
-    pub fn new(credentials: Arc<Credentials>) -> Result<Self, Failure> {
-        let inner = kube::Client::try_from(credentials.config.clone()).map_err(|error| diagnose::unusable(&error))?;
-        Ok(Self { inner, credentials })
-    }
-
-    /// The server and any proxy, for messages. Never the URL as written, which may hold a password.
-    pub(super) fn address(&self) -> String {
-        let host = |uri: &http::Uri| {
-            let port = uri.port().map(|port| format!(":{port}")).unwrap_or_default();
-            format!("{}{port}", uri.host().unwrap_or_default())
-        };
-        let config = &self.credentials.config;
-        let via = config.proxy_url.as_ref().map(|proxy| format!(" through the proxy {}", host(proxy)));
-        host(&config.cluster_url) + &via.unwrap_or_default()
+    pub fn new(credentials: Arc<Credentials>) -> Self {
+        Self { transport: Transport::new(&credentials.config), credentials }
     }
 
     /// Sends a GET, and returns the body of a successful response. `doing` reads like "list nodepools".
     pub async fn get(&self, path: &str, doing: &str, deadline: Duration) -> Result<Body, RequestError> {
-        self.send(Request::get(path), Body::empty(), doing, deadline).await
+        self.send(Request::get(path), Bytes::new(), doing, deadline).await
     }
 
     pub(super) async fn send(
         &self,
         request: Builder,
-        body: Body,
+        body: Bytes,
         doing: &str,
         deadline: Duration,
     ) -> Result<Body, RequestError> {
@@ -79,23 +69,19 @@ impl Client {
     async fn exchange(
         &self,
         request: Builder,
-        body: Body,
+        body: Bytes,
         doing: &str,
         deadline: Duration,
     ) -> Result<Body, RequestError> {
-        let request = request
-            .header(header::ACCEPT, "application/json")
-            .header(header::USER_AGENT, concat!("fleetwatch/", env!("CARGO_PKG_VERSION")))
-            .body(body)
+        let request = (self.credentials.config.request(request, body))
             .map_err(|_| Failure::config(format!("cannot {doing}: that makes no valid URL")))?;
-        let response = timeout(deadline, self.inner.send(request)).await;
+        let response = timeout(deadline, self.transport.send(request)).await;
         let response =
-            response.map_err(|_| self.timed_out(deadline))?.map_err(|error| diagnose::transport(self, &error))?;
+            response.map_err(|_| self.timed_out(deadline))?.map_err(|error| diagnose::transport(self, &*error))?;
         let (head, body) = response.into_parts();
         if head.headers.get(header::CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity") {
-            let message = format!(
-                "cannot {doing}: the answer is compressed, which was not asked for; check the proxy in between"
-            );
+            let message =
+                format!("cannot {doing}: the answer is compressed, and not with gzip; check the proxy in between");
             return Err(Failure::new(Stage::Watch, message).fatal().into());
         }
         if head.status.is_success() {
@@ -110,7 +96,7 @@ impl Client {
         Err(stop)
     }
 
-    /// Reads a whole body of at most `limit` bytes, which may pause for `max_pause` at most.
+    /// Reads a whole body of at most `limit` bytes when unpacked, which may pause for `max_pause` at most.
     pub async fn read(
         &self,
         mut body: Body,
@@ -131,12 +117,12 @@ impl Client {
     }
 
     pub(super) async fn chunk(&self, body: &mut Body) -> Result<Option<Bytes>, Failure> {
-        let frame = body.frame().await.transpose().map_err(|error| diagnose::transport(self, &error))?;
+        let frame = body.frame().await.transpose().map_err(|error| diagnose::transport(self, &*error))?;
         Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
     }
 
     pub(super) fn timed_out(&self, waited: Duration) -> Failure {
-        let address = self.address();
+        let address = self.credentials.config.address();
         Failure::new(
             Stage::Reach,
             format!("no answer from {address} within {waited:.0?}; it is overloaded or unreachable"),
@@ -145,11 +131,7 @@ impl Client {
 
     /// A server's message, fit to be shown: short, and without our credential if the server echoes it.
     pub fn quote(&self, message: &str) -> String {
-        let AuthInfo { token, username, password, .. } = &self.credentials.config.auth_info;
-        let [token, password] = [token, password].map(|secret| Some(secret.as_ref()?.expose_secret()));
-        let basic =
-            username.as_ref().zip(password).map(|(name, password)| STANDARD.encode(format!("{name}:{password}")));
-        let secrets = [token, basic.as_deref(), password].into_iter().flatten().filter(|secret| !secret.is_empty());
+        let secrets = self.credentials.config.secrets.iter().map(ExposeSecret::expose_secret);
         let redacted = secrets.fold(message.to_owned(), |message, secret| message.replace(secret, "<secret>"));
         redacted.chars().take(500).collect()
     }

@@ -1,98 +1,162 @@
-//! kube's `Config` for an endpoint whose files have been read in.
-//!
-//! It is put together here because kube's own way fails on a `NO_PROXY` entry that kubectl would pass over.
-
-use std::time::Duration;
+//! Where requests go and what they carry, for an endpoint whose files have been read in.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use http::Uri;
-use hyper_util::client::proxy::matcher::Matcher;
-use kube::config::{AuthInfo, Cluster};
+use bytes::Bytes;
+use http::{HeaderMap, HeaderName, HeaderValue, Request, Uri, header, request::Builder};
+use kube::config::AuthInfo;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use secrecy::{ExposeSecret, SecretString};
 
-use crate::{auth::tls, model::Failure};
+use super::{Endpoint, connector::Connector, proxy::Proxy, tls::Tls};
+use crate::model::Failure;
 
-/// For TCP and TLS together. client-go gives a TLS handshake as long. Priority and Fairness queues only after it.
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+pub struct Config {
+    /// With any path prefix.
+    pub url: Uri,
+    pub connector: Connector,
+    headers: HeaderMap,
+    /// What a message must never show.
+    pub secrets: Vec<SecretString>,
+}
 
-pub fn build(cluster: Cluster, user: AuthInfo) -> Result<kube::Config, Failure> {
-    let url = server(&cluster)?;
-    let proxy = cluster.proxy_url.filter(|proxy| !proxy.is_empty()).or_else(|| proxy_from_environment(&url));
-    let proxy = proxy.map(|proxy| with_scheme(&proxy, "http").parse()).transpose();
-    let mut config = kube::Config::new(url);
-    config.proxy_url = proxy.map_err(|_| Failure::config("proxy-url or HTTPS_PROXY is not a URL"))?;
-    config.root_cert = cluster.certificate_authority_data.as_deref().map(ca_certificates).transpose()?;
-    config.accept_invalid_certs = cluster.insecure_skip_tls_verify.unwrap_or(false);
-    let is_https = |url: &Uri| url.scheme_str() == Some("https");
-    let verifies = is_https(&config.cluster_url) && !config.accept_invalid_certs;
-    if !verifies && !config.proxy_url.as_ref().is_some_and(is_https) {
-        // Or kube reads the system's CA certificates for each client, and keeps them.
-        config.root_cert.get_or_insert_default();
+impl Config {
+    pub fn new(inlined: &Endpoint) -> Result<Self, Failure> {
+        let Endpoint { cluster, user, .. } = inlined;
+        let url = server(inlined)?;
+        let proxy = Proxy::for_server(&url, cluster.proxy_url.as_deref(), |name| std::env::var(name).ok())?;
+        let uses_tls = !inlined.is_plain_http() || proxy.as_ref().is_some_and(Proxy::uses_tls);
+        let tls = if uses_tls { Tls::new(cluster, user)? } else { Tls::unused()? };
+
+        let mut headers = impersonation(user)?;
+        let encoding = if cluster.disable_compression == Some(true) { "identity" } else { "gzip" };
+        headers.extend([
+            (header::ACCEPT, HeaderValue::from_static("application/json")),
+            (header::ACCEPT_ENCODING, HeaderValue::from_static(encoding)),
+            (header::USER_AGENT, HeaderValue::from_static(concat!("fleetwatch/", env!("CARGO_PKG_VERSION")))),
+        ]);
+        let mut secrets = Vec::from_iter(user.password.clone());
+        if let Some((scheme, credential)) = authorization(user) {
+            let mut value = header_value(&format!("{scheme} {credential}"))?;
+            value.set_sensitive(true);
+            headers.insert(header::AUTHORIZATION, value);
+            secrets.insert(0, credential.into());
+        }
+        secrets.retain(|secret| !secret.expose_secret().is_empty());
+        Ok(Self { url, connector: Connector::new(proxy, tls), headers, secrets })
     }
-    config.tls_server_name = cluster.tls_server_name.filter(|name| !name.is_empty());
-    config.auth_info = user;
-    config.default_retry = false;
-    config.connect_timeout = Some(CONNECT_TIMEOUT);
-    Ok(config)
+
+    /// Completes a request whose URI is a path. Its own headers win.
+    pub fn request(&self, request: Builder, body: Bytes) -> Result<Request<Bytes>, http::Error> {
+        let (mut head, body) = request.body(body)?.into_parts();
+        head.uri = format!("{}{}", self.url.to_string().trim_end_matches('/'), head.uri).parse()?;
+        let own = std::mem::replace(&mut head.headers, self.headers.clone());
+        head.headers.extend(own);
+        Ok(Request::from_parts(head, body))
+    }
+
+    /// The server and any proxy, for messages.
+    pub fn address(&self) -> String {
+        let host = |url: &Uri| url.authority().map(ToString::to_string).unwrap_or_default();
+        let proxy = self.connector.proxy().filter(|proxy| !proxy.is_fallback);
+        host(&self.url) + &proxy.map(|proxy| format!(" through the proxy {}", host(&proxy.url))).unwrap_or_default()
+    }
 }
 
 /// Without any password in it, which is never sent but would be logged with the connection.
-pub fn server(cluster: &Cluster) -> Result<Uri, Failure> {
-    let given = cluster.server.as_deref().map(str::trim).filter(|server| !server.is_empty());
-    let text = with_scheme(given.ok_or_else(|| Failure::config("the cluster has no `server`"))?, "https");
+pub fn server(endpoint: &Endpoint) -> Result<Uri, Failure> {
+    let given = endpoint.cluster.server.as_deref().map(str::trim).filter(|server| !server.is_empty());
+    let given = given.ok_or_else(|| Failure::config("the cluster has no `server`"))?;
+    let scheme = if endpoint.is_plain_http() { "http" } else { "https" };
+    let (given_scheme, rest) = given.split_once("://").unwrap_or((scheme, given));
     let bare = |url: Uri| {
         let host = url.authority()?.as_str().rsplit('@').next()?;
-        format!("{}://{host}{}", url.scheme()?, url.path()).parse().ok()
+        let segments = url.path().split('/').filter(|segment| !segment.is_empty());
+        format!("{scheme}://{host}/{}", Vec::from_iter(segments).join("/")).parse().ok()
     };
-    text.parse().ok().and_then(bare).ok_or_else(|| Failure::config("the cluster's `server` is not a URL"))
+    let url = format!("{scheme}://{rest}").parse().ok().and_then(bare);
+    url.filter(|_| given_scheme.eq_ignore_ascii_case(scheme))
+        .ok_or_else(|| Failure::config("the cluster's `server` is not a URL that begins with https:// or http://"))
 }
 
-fn with_scheme(url: &str, usual: &str) -> String {
-    if url.contains("://") { url.to_owned() } else { format!("{usual}://{url}") }
+/// The scheme and the credential of the `Authorization` header.
+fn authorization(user: &AuthInfo) -> Option<(&'static str, String)> {
+    let [token, password] = [&user.token, &user.password].map(|secret| Some(secret.as_ref()?.expose_secret()));
+    match &user.username {
+        Some(name) if password.is_some() || token.is_none() => {
+            Some(("Basic", STANDARD.encode(format!("{name}:{}", password.unwrap_or_default()))))
+        }
+        _ => Some(("Bearer", token?.into())),
+    }
 }
 
-fn ca_certificates(data: &str) -> Result<Vec<Vec<u8>>, Failure> {
-    let pem = STANDARD.decode(data).unwrap_or_default();
-    let found = tls::certificates(&String::from_utf8_lossy(&pem))
-        .map_err(|_| Failure::config("the certificate authority is not valid PEM"))?;
-    Ok(found.iter().map(|certificate| certificate.to_vec()).collect())
-}
-
-fn proxy_from_environment(url: &Uri) -> Option<String> {
-    let variable = |name: &str| {
-        [name, &name.to_lowercase()].into_iter().find_map(|name| std::env::var(name).ok().filter(|set| !set.is_empty()))
+pub fn impersonation(user: &AuthInfo) -> Result<HeaderMap, Failure> {
+    let mut pairs = Vec::from_iter(user.impersonate_uid.iter().map(|uid| ("impersonate-uid".to_owned(), uid)));
+    pairs.extend(user.impersonate_groups.iter().flatten().map(|group| ("impersonate-group".into(), group)));
+    for (key, values) in user.impersonate_user_extra.iter().flatten() {
+        let name = format!("impersonate-extra-{}", utf8_percent_encode(key, NON_ALPHANUMERIC));
+        pairs.extend(values.iter().map(|value| (name.clone(), value)));
+    }
+    match &user.impersonate {
+        Some(name) => pairs.push(("impersonate-user".into(), name)),
+        None if pairs.is_empty() => {}
+        None => {
+            return Err(Failure::config("as-groups, as-uid and as-user-extra need a user to impersonate; add `as`"));
+        }
+    }
+    let header = |(name, value): (String, &String)| {
+        Ok((HeaderName::try_from(name).map_err(|_| unsendable())?, header_value(value)?))
     };
-    let is_proxied = url.scheme_str() == Some("https") && !is_exempt(url, &variable("NO_PROXY").unwrap_or_default());
-    variable("HTTPS_PROXY").filter(|_| is_proxied)
+    pairs.into_iter().map(header).collect()
 }
 
-/// hyper's matcher knows domains and networks. Go also takes a port, and a star.
-fn is_exempt(url: &Uri, no_proxy: &str) -> bool {
-    let port = format!(":{}", url.port_u16().unwrap_or(443));
-    no_proxy.split(',').map(str::trim).filter(|entry| !entry.is_empty()).any(|entry| {
-        let host = entry.strip_suffix(&port).unwrap_or(entry).trim_start_matches('*').trim_matches(['[', ']']);
-        entry == "*" || Matcher::builder().https("http://proxy").no(host).build().intercept(url).is_none()
-    })
+fn header_value(text: &str) -> Result<HeaderValue, Failure> {
+    HeaderValue::from_str(text).map_err(|_| unsendable())
+}
+
+fn unsendable() -> Failure {
+    Failure::config("the user's credentials cannot be sent in a header; check them for stray characters")
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::{Value, json};
+
     use super::*;
 
-    #[test]
-    fn no_proxy_takes_what_go_takes_and_passes_over_the_rest() {
-        let exempts = |url: &str, list| is_exempt(&url.parse().unwrap(), list);
-        for list in ["*", "example.com", ".example.com", "*.example.com", "<local>, api.example.com:6443,"] {
-            assert!(exempts("https://api.example.com:6443", list), "{list}");
-        }
-        for list in ["", ",", "ample.com", "api.example.com:443", "10.0.0.0/33"] {
-            assert!(!exempts("https://api.example.com:6443", list), "{list}");
-        }
-        assert!(exempts("https://10.1.2.3", "10.0.0.0/8") && exempts("https://[fd00::1]:6443", "[fd00::1]:6443"));
+    fn endpoint(server: &str, user: Value) -> Endpoint {
+        let mut endpoint = Endpoint { user: serde_json::from_value(user).unwrap(), ..Endpoint::default() };
+        endpoint.cluster.server = Some(server.into());
+        endpoint
     }
 
     #[test]
     fn a_server_keeps_its_path_and_loses_its_password() {
-        let cluster = Cluster { server: Some("user:s3cret@api.example.com:6443/prefix".into()), ..Cluster::default() };
-        assert_eq!(server(&cluster).unwrap(), "https://api.example.com:6443/prefix");
+        for (given, user, expected) in [
+            ("user:s3cret@api.example.com:6443/prefix", json!({"token": "t"}), "https://api.example.com:6443/prefix"),
+            ("HTTPS://api.example.com//k8s//x/?a=b", json!({}), "https://api.example.com/k8s/x"),
+            ("localhost:8001", json!({}), "http://localhost:8001/"),
+            ("https://[fd00::1]:6443", json!({}), "https://[fd00::1]:6443/"),
+        ] {
+            assert_eq!(server(&endpoint(given, user)).unwrap().to_string(), expected);
+        }
+        assert!(server(&endpoint("tcp://api.example.com", json!({}))).is_err());
+    }
+
+    #[test]
+    fn a_request_carries_the_user_and_whom_it_impersonates() {
+        let user = json!({"username": "a", "as": "zoë", "as-groups": ["g", "h"], "as-user-extra": {"x.io/k": ["v"]}});
+        let config = Config::new(&endpoint("http://localhost:1/k8s/", user)).unwrap();
+        let request = config.request(Request::get("/api?a=b").header("accept-encoding", "identity"), Bytes::new());
+        let request = request.unwrap();
+        assert_eq!(request.uri(), "http://localhost:1/k8s/api?a=b");
+        for (name, expected) in [
+            ("authorization", &["Basic YTo="][..]),
+            ("accept-encoding", &["identity"]),
+            ("impersonate-user", &["zoë"]),
+            ("impersonate-group", &["g", "h"]),
+            ("impersonate-extra-x%2eio%2fk", &["v"]),
+        ] {
+            assert_eq!(Vec::from_iter(request.headers().get_all(name)), expected, "{name}");
+        }
     }
 }

@@ -5,30 +5,18 @@ use std::{error::Error, io, time::Duration};
 use rustls::{AlertDescription, CertificateError};
 use serde_json::Value;
 
-use super::client::{Client, RequestError};
+use super::{
+    client::{Client, RequestError},
+    tls,
+};
 use crate::{
     clock::now,
     model::{Failure, Stage},
 };
 
-/// A client that cannot even be built. kube's own text may quote a proxy's password, so it is not passed on.
-pub fn unusable(error: &kube::Error) -> Failure {
-    Failure::config(match error {
-        kube::Error::ProxyProtocolUnsupported { .. } => "the proxy's URL must begin with http, https or socks5".into(),
-        kube::Error::RustlsTls(error) if error.to_string().contains("UnsupportedCertVersion") => {
-            "the client certificate is X.509 version 1; issue it again with an extension, such as extendedKeyUsage=clientAuth".into()
-        }
-        kube::Error::RustlsTls(error) if error.to_string().contains("failed to parse private key") => {
-            "the client key cannot be used; give an unencrypted RSA, P-256, P-384 or Ed25519 key".into()
-        }
-        kube::Error::RustlsTls(error) => format!("the certificates or the key cannot be used: {error}"),
-        _ => "the user's credentials cannot be sent in a header; check them for stray characters".into(),
-    })
-}
-
 /// A request that got no HTTP answer.
-pub fn transport(client: &Client, error: &kube::Error) -> Failure {
-    let address = client.address();
+pub fn transport(client: &Client, error: &(dyn Error + 'static)) -> Failure {
+    let address = client.credentials.config.address();
     if let Some(tls) = causes(error).find_map(|cause| cause.downcast_ref::<rustls::Error>()) {
         return Failure::new(Stage::Tls, format!("{address}: {}", tls_advice(tls)));
     }
@@ -49,7 +37,7 @@ pub fn transport(client: &Client, error: &kube::Error) -> Failure {
 }
 
 /// An error and all beneath it. `io::Error` skips the error that it wraps when asked for its source.
-fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+pub fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
     std::iter::successors(Some(error), |&error| match error.downcast_ref::<io::Error>().and_then(io::Error::get_ref) {
         Some(inner) => Some(inner as &dyn Error),
         None => error.source(),
@@ -68,8 +56,8 @@ fn tls_advice(error: &rustls::Error) -> String {
         Tls::InvalidCertificate(problem @ (Bad::NotValidForName | Bad::NotValidForNameContext { .. })) => {
             format!("{problem}; change `server` or set tls-server-name")
         }
-        Tls::InvalidCertificate(Bad::Other(other)) if other.to_string().contains("CaUsedAsEndEntity") => {
-            "the server presents a CA's own certificate; give it one that the CA has signed, with CA:FALSE".into()
+        Tls::InvalidCertificate(problem) if tls::is_a_cas_own(problem) => {
+            "the server presents a CA's own certificate; put that in certificate-authority".into()
         }
         Tls::AlertReceived(AlertDescription::CertificateExpired) => {
             "the client certificate has expired; issue a new one".into()
@@ -86,7 +74,7 @@ fn tls_advice(error: &rustls::Error) -> String {
 pub fn refusal(client: &Client, code: u16, body: &[u8], doing: &str) -> RequestError {
     let status: Value = serde_json::from_slice(body).unwrap_or_default();
     let message = status["message"].as_str().map(|message| client.quote(message)).unwrap_or_default();
-    let expired = client.credentials.certificate_expiry.filter(|&expiry| expiry <= now());
+    let expired = client.credentials.config.connector.tls().client_certificate_expiry.filter(|&expiry| expiry <= now());
     let (stage, advice) = match (code, expired) {
         (410, _) => return RequestError::Expired,
         (504, _) if message.contains("Too large resource version") => return RequestError::Expired,
@@ -113,7 +101,9 @@ pub fn refusal(client: &Client, code: u16, body: &[u8], doing: &str) -> RequestE
         (400, _) => (Stage::Config, "check --selector and --namespace".into()),
         (429, _) => (Stage::Watch, "the API server is overloaded; check its Priority and Fairness settings".into()),
         (502 | 504, _) if message.is_empty() => (Stage::Reach, "a proxy cannot reach the API server".into()),
-        (300..400, _) => (Stage::Reach, "it is redirected; check `server` and any proxy".into()),
+        (300..400, _) => {
+            (Stage::Reach, "it is redirected to another server, or in a loop; put the final address in `server`".into())
+        }
         _ if message.is_empty() => (Stage::Watch, "check the API server's health, and any proxy".into()),
         _ => (Stage::Watch, "check the API server's health".into()),
     };

@@ -3,14 +3,18 @@
 mod client;
 mod collection;
 mod config;
+mod connector;
 mod credentials;
 mod diagnose;
 mod endpoint;
 pub mod kubeconfig;
 mod list;
+mod proxy;
 mod reflector;
 mod session;
 mod timing;
+mod tls;
+mod transport;
 mod watch;
 
 pub use client::{Client, RequestError};

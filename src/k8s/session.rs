@@ -56,7 +56,7 @@ impl Session {
         if let Some(client) = self.client.load_full().filter(|client| Arc::ptr_eq(&client.credentials, &credentials)) {
             return Ok(client);
         }
-        let client = Arc::new(Client::new(credentials)?);
+        let client = Arc::new(Client::new(credentials));
         self.client.store(Some(client.clone()));
         Ok(client)
     }

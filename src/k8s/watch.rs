@@ -3,16 +3,19 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use kube::client::Body;
+use http::{Request, header};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, timeout_at};
 
-use super::{Client, Collection, RequestError, Timing, client::over_limit, diagnose};
+use super::{Client, Collection, RequestError, Timing, client::over_limit, diagnose, transport::Body};
 use crate::{
     clock, limits,
     model::{Failure, Moment, Stage},
 };
+
+/// A buffered watch that is later than this may have waited in a queue for all its time.
+const LATE_END: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum WatchAction {
@@ -41,6 +44,8 @@ pub struct WatchRequest {
     due: Moment,
     /// When to give up waiting for that end.
     deadline: Instant,
+    /// Whether a proxy is known to hold its response until it ends.
+    is_buffered: bool,
     /// What is left of the last chunk.
     unread: Bytes,
 }
@@ -62,10 +67,23 @@ impl Client {
             ("timeoutSeconds", &length.as_secs().to_string()),
         ]);
         let sent = Instant::now();
-        let body = self.get(&path, &doing, timing.response_timeout()).await?;
+        // A proxy that compresses would hold events back.
+        let request = Request::get(path).header(header::ACCEPT_ENCODING, "identity");
+        let body = self.send(request, Bytes::new(), &doing, timing.response_timeout()).await?;
         let (client, opened, due) = (self.clone(), Instant::now(), clock::moment() + length);
         let deadline = opened + length + timing.retry_interval();
-        Ok(WatchRequest { client, doing, body, sent, opened, length, due, deadline, unread: Bytes::new() })
+        Ok(WatchRequest {
+            client,
+            doing,
+            body,
+            sent,
+            opened,
+            length,
+            due,
+            deadline,
+            is_buffered: false,
+            unread: Bytes::new(),
+        })
     }
 }
 
@@ -90,7 +108,21 @@ impl WatchRequest {
     /// The wait for the response can fill the whole length, so the watch must also have been open for a while. Half
     /// the length is enough for that, since a busy process sees the response begin late.
     pub fn ended_on_time(&self) -> bool {
-        self.sent.elapsed() >= self.length.mul_f32(0.9) && self.opened.elapsed() >= self.length / 2
+        let was_open = match self.is_buffered {
+            true => self.latency() < self.length + LATE_END,
+            false => self.opened.elapsed() >= self.length / 2,
+        };
+        self.sent.elapsed() >= self.length.mul_f32(0.9) && was_open
+    }
+
+    /// How long its response took to begin.
+    pub fn latency(&self) -> Duration {
+        self.opened - self.sent
+    }
+
+    /// The same watch, known to come through a proxy that holds its response until the server has ended it.
+    pub fn buffered(self) -> Self {
+        Self { is_buffered: true, due: self.due.min(clock::moment()), ..self }
     }
 
     pub fn ended_early(&self) -> Failure {

@@ -98,7 +98,7 @@ async fn read(
         if !namespace.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-')) {
             return Err(Failure::config("the cluster's namespace and name make no valid namespace"));
         }
-        let client = Client::new(credentials.current().await?)?;
+        let client = Client::new(credentials.current().await?);
         for (kind, resource) in resources() {
             let collection = Collection::new(resource, Some(namespace.clone()));
             let add = |json: &str| {
@@ -124,7 +124,7 @@ async fn read(
 
 /// Whether control planes could be read in any namespace.
 pub async fn probe(mut credentials: CredentialSource, timing: Timing) -> Result<(), Failure> {
-    let client = Client::new(credentials.current().await?)?;
+    let client = Client::new(credentials.current().await?);
     let mut unread = Unread::default();
     for (kind, resource) in resources() {
         unread.note(kind, resource, client.resource_version(&Collection::new(resource, None), timing).await.err())?;

@@ -142,7 +142,7 @@ impl OperatorReader {
     }
 
     async fn client(&self) -> Result<Client, Failure> {
-        Client::new(self.credentials.clone().current().await?)
+        Ok(Client::new(self.credentials.clone().current().await?))
     }
 
     async fn leases(&self, client: &Client, name: &str) -> LeaseReading {

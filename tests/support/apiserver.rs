@@ -32,6 +32,7 @@ pub struct ApiServer {
     etcd: Option<Process>,
     pub port: u16,
     etcd_ports: [u16; 2],
+    flags: Vec<String>,
     /// Signs the serving certificate, and client certificates that the server accepts.
     pub authority: Authority,
     /// Sends the admin's token.
@@ -42,13 +43,22 @@ pub struct ApiServer {
 impl ApiServer {
     /// A server with the HostedCluster and NodePool CRDs.
     pub fn start() -> Self {
-        let server = Self::without_crds();
+        Self::with_flags(|_| Vec::new())
+    }
+
+    /// The same, with more flags for kube-apiserver.
+    pub fn with_flags(flags: impl FnOnce(&Authority) -> Vec<String>) -> Self {
+        let server = Self::launch(flags);
         server.install_crd("hostedclusters");
         server.install_crd("nodepools");
         server
     }
 
     pub fn without_crds() -> Self {
+        Self::launch(|_| Vec::new())
+    }
+
+    fn launch(flags: impl FnOnce(&Authority) -> Vec<String>) -> Self {
         let (authority, files) = (Authority::new(), Scratch::new());
         let signer = rcgen::KeyPair::generate().unwrap();
         files.write("accounts.key", signer.serialize_pem());
@@ -60,6 +70,7 @@ impl ApiServer {
             etcd: None,
             port: free_port(),
             etcd_ports: [free_port(), free_port()],
+            flags: flags(&authority),
             http: Http::trusting(&authority.pem()).bearer("admin-token"),
             authority,
             files,
@@ -144,6 +155,7 @@ impl ApiServer {
             // No controller runs to make the default service accounts that this would ask for.
             "--disable-admission-plugins=ServiceAccount",
         ]);
+        command.args(&self.flags);
         command
     }
 

@@ -14,7 +14,7 @@ use rustls::{
 };
 use serde_json::Value;
 
-use super::{RUNTIME, wait::WAIT_LIMIT};
+use super::{RUNTIME, crypto_provider, wait::WAIT_LIMIT};
 
 #[derive(Clone)]
 pub struct Http {
@@ -44,9 +44,7 @@ impl Http {
     pub fn trusting(pem: &str) -> Self {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten());
-        #[allow(deprecated, reason = "the binary uses ring too")]
-        let provider = rustls::crypto::ring::default_provider();
-        let tls = ClientConfig::builder_with_provider(provider.into())
+        let tls = ClientConfig::builder_with_provider(crypto_provider())
             .with_safe_default_protocol_versions()
             .unwrap()
             .with_root_certificates(roots)

@@ -39,7 +39,7 @@ pub use self::{
     http::{Http, Reply, get},
     metrics::{Metrics, Sample},
     namespace_spokes::NamespaceSpokes,
-    pki::{Authority, Identity},
+    pki::{Authority, Identity, crypto_provider},
     postgres::{Postgres, SmallDisk},
     process::{Finished, Process, finish, free_port, free_ports, tool},
     prometheus::Prometheus,

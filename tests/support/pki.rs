@@ -1,8 +1,16 @@
 //! Certificates, made afresh for each test.
 
+use std::sync::Arc;
+
 use base64::{Engine, prelude::BASE64_STANDARD};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, date_time_ymd};
+use rustls::crypto::CryptoProvider;
 use serde_json::{Value, json};
+
+#[allow(deprecated, reason = "the binary uses ring too")]
+pub fn crypto_provider() -> Arc<CryptoProvider> {
+    rustls::crypto::ring::default_provider().into()
+}
 
 pub struct Authority(CertifiedIssuer<'static, KeyPair>);
 
@@ -14,15 +22,24 @@ pub struct Identity {
 
 impl Authority {
     pub fn new() -> Self {
+        Self::with(|_| {})
+    }
+
+    pub fn with(adjust: impl FnOnce(&mut CertificateParams)) -> Self {
         let mut params = CertificateParams::default();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         let name = format!("test authority {}", fastrand::u32(..));
         params.distinguished_name.push(DnType::CommonName, name);
+        adjust(&mut params);
         Self(CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap())
     }
 
     pub fn pem(&self) -> String {
         self.0.pem()
+    }
+
+    pub fn key_pem(&self) -> String {
+        self.0.key().serialize_pem()
     }
 
     /// A certificate for this user, or for a server on `localhost` and `127.0.0.1`.

@@ -80,12 +80,11 @@ impl KubeconfigCommand {
         ensure!(!paths.is_empty(), "no kubeconfig was found; pass the administrator's with --kubeconfig");
         let (all, files) = (kubeconfig::read(&paths)?, kubeconfig::names(&paths));
         let context = match &self.context {
-            Some(name) => (all.contexts.iter().find(|context| context.name == *name))
+            Some(name) => (all.contexts().find(|context| context == name))
                 .with_context(|| format!("there is no context {name:?} in {files}"))?,
-            None => kubeconfig::current(&all).context(files)?,
+            None => all.current().context(files)?,
         };
-        let endpoint = kubeconfig::endpoint(&all, context).with_context(|| format!("context {:?}", context.name))?;
-        Ok((context.name.clone(), endpoint))
+        Ok((context.into(), all.endpoint(context).with_context(|| format!("context {context:?}"))?))
     }
 
     /// The kubeconfig's `cluster`, with local files inlined.

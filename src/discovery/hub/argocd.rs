@@ -110,7 +110,7 @@ fn endpoint(secret: &Value) -> Result<Endpoint> {
     Ok(config(&secret_text(secret, "config")?)?.endpoint(server))
 }
 
-fn needs_the_pods_token(Endpoint { cluster, user }: &Endpoint) -> bool {
+fn needs_the_pods_token(Endpoint { cluster, user, .. }: &Endpoint) -> bool {
     let signs_in =
         user.token.is_some() || user.username.is_some() || user.client_key_data.is_some() || user.exec.is_some();
     cluster.server.as_deref() == Some(IN_CLUSTER) && !signs_in
@@ -168,7 +168,7 @@ impl Config {
             user.username = non_empty(self.username).filter(|_| user.token.is_none());
             user.password = self.password.filter(|_| user.username.is_some()).map(Into::into);
         }
-        Endpoint { cluster, user }
+        Endpoint { cluster, user, ..Endpoint::default() }
     }
 }
 

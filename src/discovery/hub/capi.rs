@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::{HubSource, hosted, secret_text};
 use crate::{
     access,
-    k8s::{Collection, Endpoint, kubeconfig},
+    k8s::{Collection, Endpoint, kubeconfig::Kubeconfig},
     model::Source,
 };
 
@@ -68,9 +68,9 @@ fn is_owned_by(secret: &Value, kinds: &[&str]) -> bool {
 }
 
 fn endpoint(secret: &Value) -> Result<Endpoint> {
-    let config = kubeconfig::parse(&secret_text(secret, "value")?).context("cannot read its `value`")?;
+    let config = Kubeconfig::parse(&secret_text(secret, "value")?).context("cannot read its `value`")?;
     // The errors of these two quote names from the kubeconfig.
-    let context = kubeconfig::current(&config).ok().context("its kubeconfig has no current-context that exists")?;
-    let endpoint = kubeconfig::resolve(&config, context).ok();
+    let context = config.current().ok().context("its kubeconfig has no current-context that exists")?;
+    let endpoint = config.resolve(context).ok();
     endpoint.context("its kubeconfig lacks the cluster or the user of its context")
 }

@@ -119,7 +119,7 @@ struct DefinitionDecoder {
 
 #[derive(Deserialize)]
 struct PartialObject {
-    metadata: kube::api::ObjectMeta,
+    metadata: kube::core::ObjectMeta,
 }
 
 impl Decode for DefinitionDecoder {

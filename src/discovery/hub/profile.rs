@@ -110,7 +110,7 @@ fn route(hub: &Hub, profile: &Value) -> Result<Route> {
     })?;
     let cluster = Cluster::deserialize(&offer["cluster"]).ok().context("its provider has no readable `cluster`")?;
     let user = AuthInfo { exec: Some(provider.plugin(&cluster, hub.allow_exec)?), ..AuthInfo::default() };
-    direct(Endpoint { cluster, user }, Vec::new())
+    direct(Endpoint { cluster, user, ..Endpoint::default() }, Vec::new())
 }
 
 impl Provider {

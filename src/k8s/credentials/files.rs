@@ -1,12 +1,19 @@
 //! Reads the files that an endpoint names into the endpoint itself.
 
-use std::{fmt::Display, path::Path};
+use std::{fmt::Display, fs::File};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use futures::{Stream, StreamExt, stream};
 use secrecy::ExposeSecret;
 
-use crate::{input, k8s::Endpoint, limits, model::Failure, reload};
+use super::oidc::Oidc;
+use crate::{
+    input::{self, InputError},
+    k8s::Endpoint,
+    limits,
+    model::Failure,
+    reload,
+};
 
 /// The endpoint with its files read in: once now, and again whenever a file changes.
 pub fn follow(mut endpoint: Endpoint) -> impl Stream<Item = Result<Endpoint, Failure>> {
@@ -25,7 +32,8 @@ pub fn follow(mut endpoint: Endpoint) -> impl Stream<Item = Result<Endpoint, Fai
 }
 
 pub fn inline(endpoint: &Endpoint) -> Result<Endpoint, Failure> {
-    let Endpoint { mut cluster, mut user } = endpoint.clone();
+    let mut inlined = endpoint.clone();
+    let Endpoint { cluster, user, .. } = &mut inlined;
     cluster.certificate_authority_data = pem(
         "certificate-authority",
         cluster.certificate_authority_data.as_deref(),
@@ -33,43 +41,57 @@ pub fn inline(endpoint: &Endpoint) -> Result<Endpoint, Failure> {
     )?;
     user.client_certificate_data =
         pem("client-certificate", user.client_certificate_data.as_deref(), user.client_certificate.take())?;
-    let key = user.client_key_data.as_ref().map(|key| key.expose_secret());
-    user.client_key_data = pem("client-key", key, user.client_key.take())?.map(Into::into);
-    if user.client_certificate_data.is_some() != user.client_key_data.is_some() {
-        return Err(Failure::config("the user has only one of a client certificate and its key; give both"));
+    let (key, key_file) = (user.client_key_data.take(), user.client_key.take());
+    // Go ignores a key that has no certificate.
+    if user.client_certificate_data.is_some() {
+        let key = pem("client-key", key.as_ref().map(ExposeSecret::expose_secret), key_file)?;
+        let key = key.ok_or_else(|| Failure::config("the user has a client certificate but no key; give both"))?;
+        user.client_key_data = Some(key.into());
     }
     let given = user.token.take().map(|token| token.expose_secret().to_owned()).filter(|token| !token.is_empty());
-    let token = match (user.token_file.take().filter(|path| !path.is_empty()), user.auth_provider.take()) {
-        (Some(path), _) => Some(read("tokenFile", &path).or_else(|failure| given.ok_or(failure))?),
-        (None, Some(provider)) if given.is_none() => {
-            Some(provider.config.get("id-token").cloned().ok_or_else(|| {
-                Failure::config("auth-provider is not supported; use an exec plugin, a token or a client certificate")
-            })?)
+    let token = match (user.token_file.take().filter(|path| !path.is_empty()), &user.auth_provider) {
+        (Some(path), _) => Some(
+            read("tokenFile", &path, |bytes| input::text(bytes).map(String::from))
+                .or_else(|failure| given.ok_or(failure))?,
+        ),
+        (None, Some(provider)) if given.is_none() && Oidc::new(provider).is_none() => {
+            Some(provider.config.get("id-token").cloned().ok_or_else(|| unusable_provider(&provider.name))?)
         }
         (None, _) => given,
     };
     user.token = token.map(|token| token.trim().into());
-    Ok(Endpoint { cluster, user })
+    Ok(inlined)
 }
 
-fn read(field: &str, path: &str) -> Result<String, Failure> {
+fn unusable_provider(name: &str) -> Failure {
+    Failure::config(match name {
+        "oidc" => {
+            "auth-provider has no id-token, and no refresh-token, idp-issuer-url and client-id to get one; log in"
+        }
+        "gcp" => "auth-provider gcp is not supported, as in kubectl; use exec with gke-gcloud-auth-plugin",
+        "azure" => "auth-provider azure is not supported, as in kubectl; use exec with kubelogin",
+        _ => "auth-provider is not supported unless it is oidc; use an exec plugin, a token or a client certificate",
+    })
+}
+
+fn read(field: &str, path: &str, decode: fn(&[u8]) -> Result<String, InputError>) -> Result<String, Failure> {
     let failure = |why: &dyn Display| Failure::config(format!("cannot read {field} {path}: {why}"));
     // Opening a pipe would wait for ever.
     if std::fs::metadata(path).is_ok_and(|file| !file.is_file()) {
         return Err(failure(&"it is not a regular file"));
     }
-    input::read(Path::new(path), limits::CONFIG_BYTES).map_err(|error| failure(&error))
+    let bytes = File::open(path).map_err(Into::into).and_then(|file| input::bytes(file, limits::CONFIG_BYTES));
+    bytes.and_then(|bytes| decode(&bytes)).map_err(|error| failure(&error))
 }
 
-/// PEM from a `-data` field or else from a file, in base64 as kube wants it.
+/// PEM from a `-data` field or else from a file, in base64. The text around its blocks may be in any encoding.
 fn pem(field: &str, data: Option<&str>, path: Option<String>) -> Result<Option<String>, Failure> {
     let text = match (data.filter(|data| !data.is_empty()), path.filter(|path| !path.is_empty())) {
         (Some(data), _) => {
             let bytes = STANDARD.decode(data.split_whitespace().collect::<String>()).ok();
-            let text = bytes.and_then(|bytes| input::text(&bytes).ok().map(String::from));
-            text.ok_or_else(|| Failure::config(format!("{field}-data is not PEM in base64")))?
+            input::lossy_text(&bytes.ok_or_else(|| Failure::config(format!("{field}-data is not PEM in base64")))?)
         }
-        (None, Some(path)) => read(field, &path)?,
+        (None, Some(path)) => read(field, &path, |bytes| Ok(input::lossy_text(bytes)))?,
         (None, None) => return Ok(None),
     };
     if !(text.contains("-----BEGIN") && text.contains("-----END")) {

@@ -1,8 +1,9 @@
-//! Turns an [`Endpoint`] into a kube `Config` that names no file and no plugin, and keeps it current.
+//! Turns an [`Endpoint`] into a [`Config`] that names no file and no plugin, and keeps it current.
 //!
 //! kube reads certificates once, and runs plugins synchronously with no deadline. So both are done here.
 
 mod files;
+mod oidc;
 mod plugin;
 mod renewal;
 mod source;
@@ -18,27 +19,35 @@ use base64::{
     engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD},
 };
 pub(super) use files::inline;
-use plugin::PluginCredential;
 pub use plugin::PluginSemaphore;
 use secrecy::ExposeSecret;
 use serde_json::Value;
 pub use source::CredentialSource;
 use tokio::sync::Notify;
 
-use super::{Endpoint, config};
+use super::{Endpoint, config::Config};
 use crate::{
     clock::now,
     model::{Failure, Time},
 };
 
+/// What a plugin or an identity provider gave.
+struct IssuedCredential {
+    token: Option<String>,
+    /// A client certificate and its key, as PEM.
+    identity: Option<(String, String)>,
+    expiry: Option<Time>,
+    warning: Option<String>,
+}
+
 /// A server's address and one set of credentials for it.
 pub struct Credentials {
-    pub(super) config: kube::Config,
+    pub(super) config: Config,
     /// When a credential that nothing renews runs out.
     pub expiry: Option<Time>,
-    pub(super) certificate_expiry: Option<Time>,
-    /// How long a plugin said that its credential lasts.
+    /// How long an issued credential lasts.
     lifetime: Option<Duration>,
+    warnings: Vec<String>,
     accepted: AtomicBool,
     rejected: Notify,
     renewal_failure: ArcSwapOption<Failure>,
@@ -46,17 +55,17 @@ pub struct Credentials {
 
 impl Credentials {
     /// `inlined` names no file. `from_token_file` says whether its token was read from one.
-    fn new(inlined: Endpoint, from_token_file: bool, issued: Option<PluginCredential>) -> Result<Self, Failure> {
-        let Endpoint { cluster, mut user } = inlined;
+    fn new(mut inlined: Endpoint, from_token_file: bool, issued: Option<IssuedCredential>) -> Result<Self, Failure> {
+        let Endpoint { user, warnings, .. } = &mut inlined;
         let is_renewed = issued.is_some();
-        let lifetime = issued.as_ref().and_then(|issued| Some(issued.expiration_timestamp?.since(now())));
-        user.exec = None;
+        let lifetime = issued.as_ref().and_then(|issued| Some(issued.expiry?.since(now())));
         if let Some(issued) = issued {
             user.token = issued.token.map(|token| token.trim().into());
-            if let Some((certificate, key)) = issued.client_certificate_data.zip(issued.client_key_data) {
+            if let Some((certificate, key)) = issued.identity {
                 user.client_certificate_data = Some(STANDARD.encode(certificate));
                 user.client_key_data = Some(STANDARD.encode(key).into());
             }
+            warnings.extend(issued.warning);
         }
         let token = user.token.as_ref().map(|token| token.expose_secret());
         let fits_a_header = |token: &str| !token.is_empty() && token.bytes().all(|byte| matches!(byte, b' '..=b'~'));
@@ -65,13 +74,17 @@ impl Credentials {
                 "the token is empty, or holds a line break or other stray character; put it on one line",
             ));
         }
-        let certificate_expiry = user.client_certificate_data.as_deref().and_then(certificate_expiry);
         let token_expiry = token.and_then(|token| token_expiry(token, from_token_file));
+        let config = Config::new(&inlined)?;
+        let tls = config.connector.tls();
+        inlined.warnings.extend(tls.ca_expiry().filter(|&expiry| expiry <= now()).map(|expiry| {
+            format!("the certificate authority expired at {expiry}, so kubectl refuses the server; replace it")
+        }));
         Ok(Self {
-            expiry: certificate_expiry.into_iter().chain(token_expiry).min().filter(|_| !is_renewed),
-            config: config::build(cluster, user)?,
-            certificate_expiry,
+            expiry: tls.client_certificate_expiry.into_iter().chain(token_expiry).min().filter(|_| !is_renewed),
+            config,
             lifetime,
+            warnings: inlined.warnings,
             accepted: AtomicBool::new(false),
             rejected: Notify::new(),
             renewal_failure: ArcSwapOption::empty(),
@@ -82,12 +95,17 @@ impl Credentials {
     ///
     /// While a CA is rotated its bundle holds the old and the new. With no CA in common, the cluster may be a new one.
     pub(super) fn is_same_cluster(&self, other: &Self) -> bool {
-        let (ours, theirs) = (&self.config, &other.config);
-        let [our_cas, their_cas] = [ours, theirs].map(|config| config.root_cert.as_deref().unwrap_or_default());
-        ours.cluster_url == theirs.cluster_url
-            && ours.proxy_url == theirs.proxy_url
-            && ours.tls_server_name == theirs.tls_server_name
+        let [ours, theirs] = [self, other].map(|credentials| &credentials.config.connector);
+        let [our_cas, their_cas] = [ours, theirs].map(|connector| &connector.tls().ca_certificates);
+        self.config.url == other.config.url
+            && ours.proxy().map(|proxy| &proxy.url) == theirs.proxy().map(|proxy| &proxy.url)
+            && ours.tls().server_name == theirs.tls().server_name
             && (our_cas == their_cas || our_cas.iter().any(|ca| their_cas.contains(ca)))
+    }
+
+    /// What works here, and should be corrected all the same.
+    pub fn warnings(&self) -> impl Iterator<Item = &str> {
+        self.warnings.iter().map(String::as_str).chain(self.config.connector.warning())
     }
 
     pub(super) fn note_accepted(&self) {
@@ -105,16 +123,10 @@ impl Credentials {
     }
 }
 
-fn certificate_expiry(data: &str) -> Option<Time> {
-    let (_, pem) = x509_parser::pem::parse_x509_pem(&STANDARD.decode(data).ok()?).ok()?;
-    let seconds = u64::try_from(pem.parse_x509().ok()?.validity().not_after.timestamp()).ok()?;
-    Some(Time::from_millis(seconds.saturating_mul(1000)))
-}
-
 /// A JWT's expiry, unless it is a pod's projected token, which the kubelet renews.
 fn token_expiry(token: &str, from_file: bool) -> Option<Time> {
     let claims: Value = serde_json::from_slice(&URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?).ok()?;
     let renewed = from_file && claims.pointer("/kubernetes.io/pod").is_some();
-    let seconds = claims.get("exp")?.as_u64().filter(|_| !renewed)?;
-    Some(Time::from_millis(seconds.saturating_mul(1000)))
+    let seconds = claims.get("exp")?.as_f64().filter(|_| !renewed)?;
+    Some(Time::from_millis((seconds * 1000.0) as u64))
 }

@@ -5,20 +5,23 @@ use std::{process::Stdio, sync::Arc, time::Duration};
 use futures::{FutureExt, future::OptionFuture};
 use kube::config::{Cluster, ExecAuthCluster, ExecConfig, ExecInteractiveMode};
 use rustix::process::{Pid, Signal, kill_process_group};
-use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::{
     io::AsyncReadExt,
     process::{Child, Command},
     sync::Semaphore,
 };
 
+use super::IssuedCredential;
 use crate::{
-    limits,
+    input, limits,
     model::{Failure, Stage, Time},
 };
 
+/// Short, because readiness waits for each spoke's first attempt.
 const DEADLINE: Duration = Duration::from_secs(10);
+/// For a plugin that has failed before, and may only be slow.
+const LONG_DEADLINE: Duration = Duration::from_secs(30);
 /// A plugin is a process that can take 100 MB, and it counts against the pod's memory limit.
 const MAX_RUNNING: usize = 8;
 
@@ -28,13 +31,23 @@ pub struct PluginSemaphore {
     running: Arc<Semaphore>,
     /// Plugins that failed last time get half of the permits, so that hanging ones cannot delay a renewal.
     retrying: Arc<Semaphore>,
+    first_deadline: Duration,
 }
 
 impl PluginSemaphore {
     /// Allows `workers` plugins at once, and never more than [`MAX_RUNNING`].
     pub fn new(workers: usize) -> Self {
         let permits = workers.min(MAX_RUNNING);
-        Self { running: Arc::new(Semaphore::new(permits)), retrying: Arc::new(Semaphore::new(permits.div_ceil(2))) }
+        Self {
+            running: Arc::new(Semaphore::new(permits)),
+            retrying: Arc::new(Semaphore::new(permits.div_ceil(2))),
+            first_deadline: DEADLINE,
+        }
+    }
+
+    /// For a command that runs each plugin only once.
+    pub fn without_retries(self) -> Self {
+        Self { first_deadline: LONG_DEADLINE, ..self }
     }
 
     pub(super) async fn run(
@@ -42,25 +55,11 @@ impl PluginSemaphore {
         exec: &ExecConfig,
         cluster: &Cluster,
         is_retry: bool,
-    ) -> Result<PluginCredential, Failure> {
+    ) -> Result<IssuedCredential, Failure> {
         let _retry_permit = OptionFuture::from(is_retry.then(|| self.retrying.acquire())).await;
         let _permit = self.running.acquire().await;
-        Box::pin(run(exec, cluster)).await
+        Box::pin(run(exec, cluster, if is_retry { LONG_DEADLINE } else { self.first_deadline })).await
     }
-}
-
-#[derive(Deserialize)]
-struct ExecCredential {
-    status: PluginCredential,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct PluginCredential {
-    pub token: Option<String>,
-    pub client_certificate_data: Option<String>,
-    pub client_key_data: Option<String>,
-    pub expiration_timestamp: Option<Time>,
 }
 
 /// A plugin that has not ended is killed when this is dropped, with whatever it started.
@@ -75,17 +74,19 @@ impl Drop for ProcessGroup {
 }
 
 /// A failure quotes nothing that the plugin printed, and none of its arguments: either may hold a credential.
-async fn run(exec: &ExecConfig, cluster: &Cluster) -> Result<PluginCredential, Failure> {
+async fn run(exec: &ExecConfig, cluster: &Cluster, deadline: Duration) -> Result<IssuedCredential, Failure> {
     let program = exec.command.as_deref().ok_or_else(|| Failure::config("the exec plugin has no `command`"))?;
     let failed = |what: &str| Failure::new(Stage::Auth, format!("the credential plugin {program} {what}"));
     if exec.interactive_mode == Some(ExecInteractiveMode::Always) {
         return Err(failed("needs a terminal (interactiveMode: Always); use a credential that needs no prompt"));
     }
-    let mut child = command(program, exec, cluster)
-        .spawn()
-        .map_err(|error| failed(&format!("cannot be started: {error}; install it, or fix its path")))?;
+    let mut child = command(program, exec, cluster).spawn().map_err(|error| {
+        let hint = exec.install_hint.iter().flat_map(|hint| hint.split_whitespace());
+        let advice = hint.fold("install it, or fix its path.".to_owned(), |advice, word| advice + " " + word);
+        failed(&format!("cannot be started: {error}; {}", advice.trim_end_matches('.')))
+    })?;
     let (stdout, mut child, mut output) = (child.stdout.take(), ProcessGroup(child), Vec::new());
-    let finished = tokio::time::timeout(DEADLINE, async {
+    let finished = tokio::time::timeout(deadline, async {
         let reading = async {
             let Some(stdout) = stdout else { return Ok(0) };
             stdout.take(limits::PLUGIN_BYTES as u64).read_to_end(&mut output).await
@@ -100,23 +101,36 @@ async fn run(exec: &ExecConfig, cluster: &Cluster) -> Result<PluginCredential, F
         child.0.wait().await
     });
     let status = (finished.await)
-        .map_err(|_| failed(&format!("gave no answer within {DEADLINE:?}; it may be waiting for a login")))?
+        .map_err(|_| failed(&format!("gave no answer within {deadline:?}; it may be waiting for a login")))?
         .map_err(|error| failed(&format!("could not be read: {error}")))?;
     if !status.success() {
         return Err(failed(&format!("failed ({status}); run it by hand to see why")));
     }
-    let issued = serde_json::from_slice(&output).ok().map(|credential: ExecCredential| credential.status);
-    issued
-        .filter(|issued| issued.token.is_some() || issued.client_key_data.is_some())
-        .ok_or_else(|| failed("printed no ExecCredential with a token or a certificate"))
+    credential(&output, exec)
+        .ok_or_else(|| failed("printed no ExecCredential with a token, or with a certificate and its key"))
+}
+
+/// An ExecCredential in JSON or YAML. An empty field and Go's zero time are unset.
+fn credential(output: &[u8], exec: &ExecConfig) -> Option<IssuedCredential> {
+    let document = input::documents(&input::text(output).ok()?).ok()?.into_iter().next()?;
+    let text = |key: &str| document["status"][key].as_str().filter(|text| !text.is_empty()).map(String::from);
+    let (token, identity) = (text("token"), text("clientCertificateData").zip(text("clientKeyData")));
+    let warning = (document["apiVersion"].as_str() != exec.api_version.as_deref())
+        .then(|| "kubectl refuses a plugin that prints another apiVersion than exec names; make them agree".into());
+    let expiry = text("expirationTimestamp").as_deref().and_then(Time::parse);
+    (token.is_some() || identity.is_some()).then_some(IssuedCredential { token, identity, expiry, warning })
 }
 
 fn command(program: &str, exec: &ExecConfig, cluster: &Cluster) -> Command {
     let mut info = json!({"apiVersion": exec.api_version, "kind": "ExecCredential", "spec": {"interactive": false}});
-    if let Some(cluster) = ExecAuthCluster::try_from(cluster).ok().filter(|_| exec.provide_cluster_info) {
-        info["spec"]["cluster"] = json!(cluster);
+    if let Some(shown) = ExecAuthCluster::try_from(cluster).ok().filter(|_| exec.provide_cluster_info) {
+        info["spec"]["cluster"] = json!(shown);
+        if cluster.disable_compression == Some(true) {
+            info["spec"]["cluster"]["disable-compression"] = Value::Bool(true);
+        }
     }
     let variables = exec.env.iter().flatten().filter_map(|variable| variable.get("name").zip(variable.get("value")));
+    let variables = variables.filter(|(name, _)| !name.is_empty());
     let mut command = Command::new(program);
     command.args(exec.args.iter().flatten()).envs(variables).env("KUBERNETES_EXEC_INFO", info.to_string());
     // In a group of its own, it cannot read from our terminal.

@@ -18,14 +18,16 @@ use tracing::{debug, info, warn};
 
 use super::{
     Credentials, PluginSemaphore, files,
+    oidc::Oidc,
     renewal::{PluginBackoff, renew_after},
 };
 use crate::{
-    k8s::Endpoint,
-    model::{Failure, Text},
+    k8s::{Client, Endpoint, RequestError},
+    model::{Failure, Stage, Text},
 };
 
 const RESTART_DELAY: Duration = Duration::from_secs(30);
+const CERTIFICATE_CHECK_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The credentials in use, or why there are none.
 pub type Loaded = Result<Arc<Credentials>, Failure>;
@@ -124,14 +126,11 @@ impl CredentialLoader {
                 else => pending().await,
             }
             let Some(inlined) = &inlined else { continue };
-            let plugin = inlined.user.exec.as_ref().filter(|_| inlined.user.token.is_none());
-            let run = plugin.map(|exec| self.plugins.run(exec, &inlined.cluster, backoff.is_failing()));
-            let issued = OptionFuture::from(run).await.transpose();
-            let from_token_file = endpoint.user.token_file.is_some();
-            let loaded = issued.and_then(|issued| Credentials::new(inlined.clone(), from_token_file, issued));
-            let now = Instant::now();
-            plugin_due =
-                plugin.map(|_| if loaded.is_ok() { Rerun::Renew(now) } else { Rerun::Retry(now + backoff.fail()) });
+            let loaded = Box::pin(self.load(inlined, endpoint.user.token_file.is_some(), backoff.is_failing())).await;
+            let (now, user) = (Instant::now(), &inlined.user);
+            let is_renewable = user.token.is_none() && (user.exec.is_some() || user.auth_provider.is_some());
+            plugin_due = is_renewable
+                .then(|| if loaded.is_ok() { Rerun::Renew(now) } else { Rerun::Retry(now + backoff.fail()) });
             match loaded {
                 Ok(next) => in_use = Some(self.publish(in_use.as_deref(), next)),
                 Err(failure) => self.report(in_use.as_deref(), failure),
@@ -139,7 +138,32 @@ impl CredentialLoader {
         }
     }
 
+    /// As in client-go, a plugin runs only if the user has no other credential.
+    async fn load(&self, inlined: &Endpoint, from_token_file: bool, is_retry: bool) -> Result<Credentials, Failure> {
+        let Endpoint { cluster, user, .. } = inlined;
+        let with = |issued| Credentials::new(inlined.clone(), from_token_file, issued);
+        if user.token.is_some() || (user.username.is_some() && user.password.is_some()) {
+            return with(None);
+        }
+        if let Some(oidc) = user.auth_provider.as_ref().and_then(Oidc::new) {
+            return with(Some(oidc.id_token(inlined.user_file.clone()).await?));
+        }
+        let Some(exec) = &user.exec else { return with(None) };
+        let has_certificate = user.client_certificate_data.is_some();
+        if has_certificate && !is_rejected(with(None)?).await {
+            return with(None);
+        }
+        let mut credentials = with(Some(self.plugins.run(exec, cluster, is_retry).await?))?;
+        credentials.warnings.extend(has_certificate.then(|| {
+            "the client certificate alone is rejected, and kubectl runs no plugin beside one; remove it".into()
+        }));
+        Ok(credentials)
+    }
+
     fn publish(&self, in_use: Option<&Credentials>, next: Credentials) -> Arc<Credentials> {
+        for warning in next.warnings.iter().filter(|&it| in_use.is_none_or(|in_use| !in_use.warnings.contains(it))) {
+            warn!(api_server = self.name.as_str(), "{warning}");
+        }
         match in_use.and_then(Credentials::renewal_failure) {
             Some(_) => info!(api_server = self.name.as_str(), "renewed the credentials after a failure"),
             None => debug!(api_server = self.name.as_str(), "loaded credentials"),
@@ -164,6 +188,11 @@ impl CredentialLoader {
             in_use.renewal_failure.store(Some(Arc::new(failure)));
         }
     }
+}
+
+async fn is_rejected(credentials: Credentials) -> bool {
+    let outcome = Client::new(Arc::new(credentials)).get("/api", "get /api", CERTIFICATE_CHECK_TIMEOUT).await;
+    matches!(outcome, Err(RequestError::Failed(Failure { stage: Stage::Auth | Stage::Tls, .. })))
 }
 
 /// When the plugin runs next.

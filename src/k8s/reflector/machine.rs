@@ -113,7 +113,7 @@ impl<D: Decode> StateMachine<D> {
     async fn list(&self) -> Result<(ReflectorEvent<D::Item>, Watches), Interruption> {
         let Requester { collections, timing, .. } = &self.requester;
         // Lists grow a connection's buffers, so they get connections of their own, which close afterwards.
-        let client = self.requester.new_client()?;
+        let client = self.requester.new_client();
         let (objects, text_bytes) = (AtomicUsize::new(0), AtomicUsize::new(0));
         let list_one = async |client: &Client, collection| {
             let mut items = Vec::new();

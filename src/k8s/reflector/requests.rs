@@ -3,7 +3,7 @@
 use std::{
     sync::{
         Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
     time::Duration,
 };
@@ -25,6 +25,8 @@ pub struct Requester {
     first_credentials: Arc<Credentials>,
     /// How long the last response took, in milliseconds.
     latency: Arc<AtomicU64>,
+    /// Whether the last probe found a proxy that holds each response until it is whole.
+    is_buffered: Arc<AtomicBool>,
 }
 
 impl Requester {
@@ -34,7 +36,14 @@ impl Requester {
         first_credentials: Arc<Credentials>,
         timing: Timing,
     ) -> Self {
-        Self { collections, timing, credentials, first_credentials, latency: Arc::default() }
+        Self {
+            collections,
+            timing,
+            credentials,
+            first_credentials,
+            latency: Arc::default(),
+            is_buffered: Arc::default(),
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -45,21 +54,25 @@ impl Requester {
         Duration::from_millis(self.latency.load(Relaxed))
     }
 
+    /// Returns what it was before.
+    pub fn set_buffered(&self, is_buffered: bool) -> bool {
+        self.is_buffered.swap(is_buffered, Relaxed)
+    }
+
     fn latest_credentials(&self) -> Arc<Credentials> {
         self.credentials.latest().unwrap_or_else(|| self.first_credentials.clone())
     }
 
     /// A client with no connection yet, so that none of its connections can be dead.
-    pub fn new_client(&self) -> Result<Client, Failure> {
+    pub fn new_client(&self) -> Client {
         Client::new(self.latest_credentials())
     }
 
     /// Replaces `client` if the credentials have been renewed. Its open watches go on to their end.
-    pub fn swap_credentials(&self, client: &mut Client) -> Result<(), Failure> {
+    pub fn swap_credentials(&self, client: &mut Client) {
         if !Arc::ptr_eq(&client.credentials, &self.latest_credentials()) {
-            *client = self.new_client()?;
+            *client = self.new_client();
         }
-        Ok(())
     }
 
     /// New credentials may be what was missing, so they end a backoff.
@@ -79,7 +92,11 @@ impl Requester {
         resource_version: &str,
         length: Duration,
     ) -> Result<WatchRequest, RequestError> {
-        self.hedged(|| client.watch(collection, resource_version, length, self.timing)).await
+        let is_buffered = self.is_buffered.load(Relaxed);
+        // A buffered watch delivers nothing until it ends, so it has to be short.
+        let length = if is_buffered { self.timing.stable_after() } else { length };
+        let watch = self.hedged(|| client.watch(collection, resource_version, length, self.timing)).await?;
+        Ok(if is_buffered { watch.buffered() } else { watch })
     }
 
     /// Sends the request again at each retry interval, and takes the first outcome.

@@ -74,7 +74,7 @@ impl Watches {
         length: Duration,
         check_restore: bool,
     ) -> Result<Self, Interruption> {
-        let client = requester.new_client()?;
+        let client = requester.new_client();
         let opening = requester.collections.iter().zip(resource_versions).map(|(collection, resource_version)| {
             open(requester, &client, collection, resource_version, length, check_restore)
         });
@@ -112,7 +112,7 @@ impl Watches {
                 };
                 self.reads.push(read(index, watch).boxed());
             }
-            None if watch.ended_on_time() => self.renew(index)?,
+            None if watch.ended_on_time() => self.renew(index),
             None => return Err(Interruption::EndedEarly(watch.ended_early())),
         }
         self.progress[index].contact = contact;
@@ -144,8 +144,8 @@ impl Watches {
     }
 
     /// Starts the next watch of a collection.
-    fn renew(&mut self, index: usize) -> Result<(), Interruption> {
-        self.requester.swap_credentials(&mut self.client)?;
+    fn renew(&mut self, index: usize) {
+        self.requester.swap_credentials(&mut self.client);
         let (requester, client, progress) = (self.requester.clone(), self.client.clone(), &mut self.progress[index]);
         let check_restore = Instant::now() >= progress.restore_check_at;
         if check_restore {
@@ -157,7 +157,6 @@ impl Watches {
             let opening = Box::pin(open(&requester, &client, collection, &resource_version, length, check_restore));
             read(index, opening.await?).await
         }));
-        Ok(())
     }
 }
 

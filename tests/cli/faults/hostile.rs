@@ -62,7 +62,7 @@ fn assert_refused<const N: usize>(target: Target, faults: [(Fault, &str); N]) {
 fn enormous_and_malformed_lists_are_refused_with_the_reason() {
     let faults = [
         (Fault::Endless, "limit of 96 MiB"),
-        (Fault::GzipBomb, "compressed"),
+        (Fault::GzipBomb, "limit of 96 MiB"),
         (Fault::Truncated, "cut short"),
         (Fault::Empty, "cut short"),
     ];
@@ -71,7 +71,8 @@ fn enormous_and_malformed_lists_are_refused_with_the_reason() {
 
 #[test]
 fn enormous_and_malformed_events_are_refused_with_the_reason() {
-    let faults = [(Fault::Endless, "limit of 8 MiB"), (Fault::GzipBomb, "compressed"), (Fault::Truncated, "cut short")];
+    let faults =
+        [(Fault::Endless, "limit of 8 MiB"), (Fault::GzipBomb, "limit of 8 MiB"), (Fault::Truncated, "cut short")];
     assert_refused(Target::Watch, faults);
 }
 

@@ -42,6 +42,17 @@ fn a_watch_that_is_slow_to_open_and_ends_at_once_proves_no_contact() {
 }
 
 #[test]
+fn a_slow_server_that_cuts_each_watch_off_is_not_taken_for_a_proxy_that_buffers() {
+    let simulator = Simulator::start().unwrap();
+    let spoke = spoke_with(&simulator, "east", &["oak"]);
+    // As long as the probe's watch.
+    spoke.set_latency(Duration::from_millis(950));
+    spoke.inject(Target::Watch, Fault::Empty);
+    let daemon = Daemon::simulated(&simulator, &["--stale-after", "10s"]);
+    assert!(daemon.await_lost("east", "watch").contains("ends soon after it opens"));
+}
+
+#[test]
 fn a_server_that_is_slow_to_answer_429_gets_each_request_once() {
     let simulator = Simulator::start().unwrap();
     let spoke = simulator.spoke("east");

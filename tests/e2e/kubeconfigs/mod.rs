@@ -1,30 +1,53 @@
 //! Kubeconfigs as people have them, through `fleetwatch check` against a real API server.
 
-use std::{
-    collections::BTreeMap,
-    fs,
-    io::{self, BufRead, BufReader, Write},
-    net::{TcpListener, TcpStream},
-    os::unix::fs::PermissionsExt,
-    process::Command,
-    thread,
-};
+mod certificates;
+mod comparison;
+mod front;
+mod loading;
+mod network;
+mod plugins;
+mod proxy;
+
+use std::{collections::BTreeMap, fs, os::unix::fs::PermissionsExt, process::Command, thread};
 
 use serde_json::{Value, json};
 
+use self::{certificates::Certificates, comparison::Comparison, front::Front, proxy::Proxy};
 use crate::support::{
     ApiServer, Authority, Daemon, Scratch, eventually, finish, fleetwatch, free_port, kubeconfig, objects,
 };
 
 #[test]
 fn each_form_works_or_names_its_fault() {
-    let server = ApiServer::start();
+    let certificates = Certificates::new();
+    let server = &ApiServer::with_flags(|authority| certificates.serve(authority));
     server.apply(&objects::cluster("clusters", "oak"));
-    every_usual_form_works(&server);
-    each_fault_names_its_stage_and_no_secret(&server);
-    kubectls_own_settings_are_followed(&server);
-    a_credential_near_its_end_is_warned_of(&server);
-    a_plugins_credential_is_renewed_before_it_runs_out(&server);
+    let (front, proxy) = (Front::start(server, plugins::id_token(server)), Proxy::start(server));
+    thread::scope(|scope| {
+        // It spends half a minute waiting for a plugin that hangs.
+        scope.spawn(|| each_fault_names_its_stage_and_no_secret(server));
+
+        let mut cases = Comparison::new();
+        loading::add_cases(&mut cases, server);
+        certificates.add_server_cases(&mut cases, server);
+        certificates.add_client_cases(&mut cases, server);
+        plugins::add_cases(&mut cases, server);
+        plugins::add_oidc_cases(&mut cases, server, &front);
+        network::add_cases(&mut cases, server, &front, &proxy);
+        cases.assert_all();
+        plugins::assert_side_effects(&cases, &front);
+    });
+    thread::scope(|scope| {
+        scope.spawn(|| every_usual_form_works(server));
+        scope.spawn(|| kubectls_own_settings_are_followed(server));
+        scope.spawn(|| {
+            network::the_environments_proxy_is_used_as_kubectl_does_and_as_earlier_releases_did(server, &proxy)
+        });
+        a_credential_near_its_end_is_warned_of(server);
+        a_plugins_credential_is_renewed_before_it_runs_out(server);
+    });
+    network::changes_arrive_through_a_proxy_that_buffers(server, &front);
+    network::a_large_list_is_compressed_unless_the_kubeconfig_says_otherwise(server);
 }
 
 fn token() -> Value {
@@ -41,25 +64,7 @@ fn plugin(files: &Scratch, name: &str, script: &str) -> Value {
     let path = files.write(&format!("bin/{name}"), format!("#!/bin/sh\n{script}\n"));
     fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
     let env = json!([{"name": "WHO", "value": "watcher"}]);
-    json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": format!("./bin/{name}"), "env": env}})
-}
-
-/// An HTTP proxy on loopback that tunnels to the API server whatever host it is asked for.
-fn proxy(server: &ApiServer) -> String {
-    let (listener, port) = (TcpListener::bind("127.0.0.1:0").unwrap(), server.port);
-    let url = format!("http://{}", listener.local_addr().unwrap());
-    thread::spawn(move || {
-        for mut client in listener.incoming().flatten() {
-            BufReader::new(&client).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).for_each(drop);
-            let upstream = TcpStream::connect(("127.0.0.1", port)).unwrap();
-            client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
-            for (from, to) in [(&client, &upstream), (&upstream, &client)] {
-                let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
-                thread::spawn(move || io::copy(&mut from, &mut to));
-            }
-        }
-    });
-    url
+    json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": format!("./bin/{name}"), "env": env, "interactiveMode": "Never"}})
 }
 
 /// A cluster that only a proxy can reach: nothing listens at its address.
@@ -92,7 +97,6 @@ fn every_usual_form_works(server: &ApiServer) {
         ("token-with-newline", server.cluster(), json!({"token": "watcher-token\n"})),
         ("insecure", json!({"server": server.url() + "/", "insecure-skip-tls-verify": true}), token()),
         ("server-name", with(server.cluster(), "tls-server-name", "localhost"), token()),
-        ("proxy-url", with(behind_a_proxy(server), "proxy-url", proxy(server)), token()),
         (
             "token-plugin",
             server.cluster(),
@@ -149,7 +153,7 @@ fn each_fault_names_its_stage_and_no_secret(server: &ApiServer) {
         ("auth", "no ExecCredential", good(), plugin(&files, "prompts", "echo 's3cret?'; read -r answer; exit 0")),
         (
             "auth",
-            "no answer within 10s",
+            "no answer within 30s",
             good(),
             plugin(&files, "hangs", &format!("sleep 600 &\necho $! > {}\nwait", files.join(".child"))),
         ),
@@ -168,7 +172,7 @@ fn each_fault_names_its_stage_and_no_secret(server: &ApiServer) {
     let by_file = [
         ("empty", "it is empty"),
         ("invalid", "not valid YAML"),
-        ("mistyped", "users is"),
+        ("mistyped", "users is not a list"),
         ("no-user", "\"nobody\" is not in"),
     ];
     let expected = faults
@@ -194,16 +198,6 @@ fn kubectls_own_settings_are_followed(server: &ApiServer) {
     assert_eq!(Vec::from_iter(spokes.into_keys()), ["other"]);
 
     let far = files.write("far", kubeconfig(&[("far", behind_a_proxy(server), token())]));
-    let through = |no_proxy| {
-        check(fleetwatch(&["check"]).envs([
-            ("KUBECONFIG", &*far),
-            ("HTTPS_PROXY", &proxy(server)),
-            ("NO_PROXY", no_proxy),
-        ]))
-        .0
-    };
-    assert_eq!((through("other.example"), through("<local>,127.0.0.0/8,")), (Some(0), Some(1)));
-
     let clash = finish(
         &mut fleetwatch(&[
             "run",

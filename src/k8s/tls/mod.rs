@@ -1,0 +1,114 @@
+//! TLS to an API server, with the certificates and keys that Go takes.
+
+mod algorithms;
+mod chain;
+mod identity;
+#[cfg(test)]
+mod tests;
+mod verifier;
+
+use std::sync::Arc;
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use hyper_rustls::{DefaultServerNameResolver, FixedServerNameResolver, HttpsConnector};
+use kube::config::{AuthInfo, Cluster};
+use rustls::{
+    ClientConfig,
+    client::Resumption,
+    pki_types::{CertificateDer, ServerName, pem::PemObject},
+    sign::SingleCertAndKey,
+};
+use secrecy::ExposeSecret;
+use verifier::Verifier;
+pub use verifier::is_a_cas_own;
+use x509_parser::{certificate::X509Certificate, parse_x509_certificate};
+
+use crate::{
+    auth::tls::{client, trusting_nobody},
+    model::{Failure, Time},
+};
+
+pub struct Tls {
+    config: Arc<ClientConfig>,
+    pub server_name: Option<ServerName<'static>>,
+    /// Empty if the system's are trusted.
+    pub ca_certificates: Vec<CertificateDer<'static>>,
+    pub client_certificate_expiry: Option<Time>,
+}
+
+impl Tls {
+    /// Their certificates and key are inline.
+    pub fn new(cluster: &Cluster, user: &AuthInfo) -> Result<Self, Failure> {
+        let read = |field, data: &Option<String>| data.as_deref().map(|data| certificates(field, data)).transpose();
+        let ca_certificates = read("certificate authority", &cluster.certificate_authority_data)?.unwrap_or_default();
+        let verifier = match cluster.insecure_skip_tls_verify {
+            Some(true) => Verifier::Insecure,
+            _ if ca_certificates.is_empty() => Verifier::system()?,
+            _ => Verifier::bundle(ca_certificates.clone()),
+        };
+        let builder = client().map_err(unusable)?.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
+        let chain = read("client certificate", &user.client_certificate_data)?;
+        let client_certificate_expiry = chain.iter().flatten().next().and_then(expiry);
+        let mut config = match chain.zip(user.client_key_data.as_ref()) {
+            Some((chain, key)) => {
+                let identity = identity::load(chain, &STANDARD.decode(key.expose_secret()).unwrap_or_default())?;
+                builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity)))
+            }
+            None => builder.with_no_client_auth(),
+        };
+        // A resumed session shows no certificate, so one that has expired since would go unnoticed.
+        config.resumption = Resumption::disabled();
+        let server_name = cluster.tls_server_name.clone().filter(|name| !name.is_empty()).map(ServerName::try_from);
+        let server_name = (server_name.transpose())
+            .map_err(|_| Failure::config("tls-server-name is not a host name or an IP address; leave out any port"))?;
+        Ok(Self { config: config.into(), server_name, ca_certificates, client_certificate_expiry })
+    }
+
+    /// For plain HTTP.
+    pub fn unused() -> Result<Self, Failure> {
+        let mut config = trusting_nobody().map_err(unusable)?;
+        config.resumption = Resumption::disabled();
+        Ok(Self {
+            config: config.into(),
+            server_name: None,
+            ca_certificates: Vec::new(),
+            client_certificate_expiry: None,
+        })
+    }
+
+    /// Adds TLS to what `connector` opens for an `https` URL.
+    pub fn over<C>(&self, connector: C) -> HttpsConnector<C> {
+        let config = self.config.clone();
+        match self.server_name.clone() {
+            Some(name) => HttpsConnector::new(connector, config, false, Arc::new(FixedServerNameResolver::new(name))),
+            None => HttpsConnector::new(connector, config, false, Arc::new(DefaultServerNameResolver::default())),
+        }
+    }
+
+    /// When the last of the CA certificates expires.
+    pub fn ca_expiry(&self) -> Option<Time> {
+        self.ca_certificates.iter().filter_map(expiry).max()
+    }
+}
+
+fn unusable(error: anyhow::Error) -> Failure {
+    Failure::config(format!("{error:#}"))
+}
+
+/// The certificates in base64 of PEM. Like Go, it passes over other text, and over blocks that it cannot read.
+fn certificates(field: &str, data: &str) -> Result<Vec<CertificateDer<'static>>, Failure> {
+    let pem = STANDARD.decode(data).unwrap_or_default();
+    let starts = memchr::memmem::find_iter(&pem, "-----BEGIN CERTIFICATE-----");
+    let blocks = starts.filter_map(|start| CertificateDer::from_pem_slice(&pem[start..]).ok());
+    let found = Vec::from_iter(blocks.filter(|der| parse(der).is_some()));
+    if found.is_empty() { Err(Failure::config(format!("the {field} is not valid PEM"))) } else { Ok(found) }
+}
+
+fn parse<'a>(der: &'a CertificateDer) -> Option<X509Certificate<'a>> {
+    Some(parse_x509_certificate(der).ok()?.1)
+}
+
+fn expiry(der: &CertificateDer) -> Option<Time> {
+    let seconds = u64::try_from(parse(der)?.validity().not_after.timestamp()).ok()?;
+    Some(Time::from_millis(seconds.saturating_mul(1000)))
+}
