@@ -110,7 +110,7 @@ pub fn impersonation(user: &AuthInfo) -> Result<HeaderMap, Failure> {
 }
 
 fn header_value(text: &str) -> Result<HeaderValue, Failure> {
-    HeaderValue::from_str(text).map_err(|_| unsendable())
+    HeaderValue::from_bytes(text.as_bytes()).map_err(|_| unsendable())
 }
 
 fn unsendable() -> Failure {

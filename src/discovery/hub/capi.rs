@@ -1,6 +1,6 @@
 //! Cluster API: a kubeconfig in the Secret `<cluster>-kubeconfig`.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::{HubSource, hosted, secret_text};
@@ -69,8 +69,11 @@ fn is_owned_by(secret: &Value, kinds: &[&str]) -> bool {
 
 fn endpoint(secret: &Value) -> Result<Endpoint> {
     let config = Kubeconfig::parse(&secret_text(secret, "value")?).context("cannot read its `value`")?;
+    ensure!(!config.is_empty(), "its `value` is empty, or is not a kubeconfig");
     // The errors of these two quote names from the kubeconfig.
     let context = config.current().ok().context("its kubeconfig has no current-context that exists")?;
     let endpoint = config.resolve(context).ok();
-    endpoint.context("its kubeconfig lacks the cluster or the user of its context")
+    endpoint.context(
+        "its kubeconfig lacks the cluster or the user of its context, or one of their fields has the wrong type",
+    )
 }

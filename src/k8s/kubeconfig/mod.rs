@@ -59,7 +59,7 @@ impl Kubeconfig {
         entry::merge(&mut self.contexts, later.contexts);
     }
 
-    fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         self.current_context.is_none() && self.clusters.is_empty() && self.users.is_empty() && self.contexts.is_empty()
     }
 
