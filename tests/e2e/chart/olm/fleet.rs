@@ -79,13 +79,18 @@ fn await_whole(shards: &[Daemon], spokes: &[&str]) {
     eventually_eq(|| shards.iter().map(live).sum::<f64>(), 2.0 * spokes.len() as f64);
 }
 
-/// Waits until each of these shards has a complete history, with these changes of health once on each spoke.
+/// Waits until each of these shards has a complete history, in which each spoke's cluster got this health once.
 #[track_caller]
-fn await_recorded(shards: &[Daemon], spokes: &[&str], healths: &[&str]) {
-    for (shard, spoke) in shards.iter().flat_map(|shard| spokes.iter().map(move |spoke| (shard, spoke))) {
-        let path = format!("/api/v1/events?spoke={spoke}&name=oak&change=health");
-        eventually_eq(|| shard.column(&path, "to"), healths);
-        eventually_eq(|| shard.json(&path)["complete"].take(), true);
+fn await_recorded(shards: &[Daemon], spokes: &[&str], health: &str) {
+    for shard in shards {
+        let recorded = || {
+            let page = shard.json("/api/v1/events?name=oak&change=health");
+            let events = list(&page["items"]).iter().filter(|event| event["to"] == health);
+            let mut spokes = Vec::from_iter(events.map(|event| event["spoke"].as_str().unwrap()));
+            spokes.sort();
+            json!({"complete": page["complete"], "spokes": spokes})
+        };
+        eventually_eq(recorded, json!({"complete": true, "spokes": spokes}));
     }
 }
 
@@ -149,7 +154,7 @@ fn the_deployments_make_a_fleet_that_outlives_a_new_config_and_an_eviction() {
     let mut shards = first_pods.each_ref().map(|pod| kubelet.run(pod)).map(Daemon::ready);
     await_whole(&shards, &["local"]);
     hub.set_status(&objects::broken(oak.clone()));
-    await_recorded(&shards, &["local"], &["unavailable"]);
+    await_recorded(&shards, &["local"], "unavailable");
     eventually_eq(|| postgres.sql("history", "SELECT count(*) FROM recorders WHERE active"), "3");
 
     // A new config, like an upgrade, stops all shards at once. None has a second pod meanwhile.
@@ -170,7 +175,7 @@ fn the_deployments_make_a_fleet_that_outlives_a_new_config_and_an_eviction() {
     let mut shards = SHARDS.map(start).map(Daemon::ready);
     await_whole(&shards, &SPOKES);
     assert_eq!(Http::new().get(&shards[0].url("/api/v1/fleet")).status, 401);
-    await_recorded(&shards, &["local"], &["unavailable"]);
+    await_recorded(&shards, &["local"], "unavailable");
 
     // An evicted pod's replacement gets no node until that pod is gone.
     let evicted = scheduled_pod(hub, 0);
@@ -180,11 +185,11 @@ fn the_deployments_make_a_fleet_that_outlives_a_new_config_and_an_eviction() {
     shards[0].signal("TERM");
     hub.set_status(&oak);
     assert!(shards[0].wait().success());
-    await_recorded(&shards[1..], &SPOKES, &["healthy"]);
+    await_recorded(&shards[1..], &SPOKES, "healthy");
     delete(hub, &evicted, "gracePeriodSeconds=0");
     shards[0] = start(0).ready();
     await_whole(&shards, &SPOKES);
-    await_recorded(&shards, &SPOKES, &["healthy"]);
+    await_recorded(&shards, &SPOKES, "healthy");
 
     // Only what OLM itself made and deletes is left.
     shell.run(blocks(PAGE, "## Remove", "sh")[0]);
