@@ -61,12 +61,13 @@ pub fn documents(text: &str) -> Result<Vec<Value>, InputError> {
     Ok(parse::<Value>(text)?.into_iter().filter(|document| !document.is_null()).collect())
 }
 
-/// The same, but a repeated key takes its last value, as in Go. The error that it would have been comes with them.
-pub fn documents_with_duplicate_keys(text: &str) -> Result<(Vec<Value>, Option<InputError>), InputError> {
+/// The same, but a repeated key takes its last value, as in Go. The line of the first such key comes with them.
+pub fn documents_with_duplicate_keys(text: &str) -> Result<(Vec<Value>, Option<u64>), InputError> {
     documents(text).map(|documents| (documents, None)).or_else(|strict| {
+        let InputError::Syntax { line, .. } = strict else { return Err(strict) };
         let mut documents: Vec<Value> = parse_with(text, DuplicateKeyPolicy::LastWins)?;
         documents.retain(|document| !document.is_null());
-        Ok((documents, Some(strict)))
+        Ok((documents, Some(line)))
     })
 }
 

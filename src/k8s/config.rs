@@ -70,6 +70,9 @@ pub fn server(endpoint: &Endpoint) -> Result<Uri, Failure> {
     let (given_scheme, rest) = given.split_once("://").unwrap_or((scheme, given));
     let bare = |url: Uri| {
         let host = url.authority()?.as_str().rsplit('@').next()?;
+        // A password with a slash in it looks like a port.
+        let port = host.strip_prefix(url.host()?)?.trim_start_matches(':');
+        (port.is_empty() || url.port().is_some()).then_some(())?;
         let segments = url.path().split('/').filter(|segment| !segment.is_empty());
         format!("{scheme}://{host}/{}", Vec::from_iter(segments).join("/")).parse().ok()
     };
@@ -139,7 +142,9 @@ mod tests {
         ] {
             assert_eq!(server(&endpoint(given, user)).unwrap().to_string(), expected);
         }
-        assert!(server(&endpoint("tcp://api.example.com", json!({}))).is_err());
+        for bad in ["tcp://api.example.com", "https://user:s3cret/1@api.example.com", "https://user:s3cret#1@api"] {
+            assert!(server(&endpoint(bad, json!({}))).is_err(), "{bad}");
+        }
     }
 
     #[test]

@@ -63,8 +63,8 @@ impl Connector {
     }
 
     /// What its connections so far have shown.
-    pub fn warning(&self) -> Option<&'static str> {
-        self.0.has_proxied_loopback.load(Relaxed).then_some(PROXIED_LOOPBACK)
+    pub fn warnings(&self) -> impl Iterator<Item = &str> {
+        self.0.has_proxied_loopback.load(Relaxed).then_some(PROXIED_LOOPBACK).into_iter().chain(self.tls().warning())
     }
 
     async fn open(self, server: Uri) -> Result<Socket, BoxError> {

@@ -5,10 +5,7 @@ use std::{error::Error, io, time::Duration};
 use rustls::{AlertDescription, CertificateError};
 use serde_json::Value;
 
-use super::{
-    client::{Client, RequestError},
-    tls,
-};
+use super::client::{Client, RequestError};
 use crate::{
     clock::now,
     model::{Failure, Stage},
@@ -56,8 +53,10 @@ fn tls_advice(error: &rustls::Error) -> String {
         Tls::InvalidCertificate(problem @ (Bad::NotValidForName | Bad::NotValidForNameContext { .. })) => {
             format!("{problem}; change `server` or set tls-server-name")
         }
-        Tls::InvalidCertificate(problem) if tls::is_a_cas_own(problem) => {
-            "the server presents a CA's own certificate; put that in certificate-authority".into()
+        Tls::InvalidCertificate(Bad::Other(problem)) => {
+            format!(
+                "the server's certificate cannot be verified ({problem}); put it in certificate-authority, or issue a plainer one"
+            )
         }
         Tls::AlertReceived(AlertDescription::CertificateExpired) => {
             "the client certificate has expired; issue a new one".into()

@@ -49,12 +49,10 @@ pub fn inline(endpoint: &Endpoint) -> Result<Endpoint, Failure> {
         user.client_key_data = Some(key.into());
     }
     let given = user.token.take().map(|token| token.expose_secret().to_owned()).filter(|token| !token.is_empty());
+    let is_refreshed = Oidc::new(endpoint).is_some();
     let token = match (user.token_file.take().filter(|path| !path.is_empty()), &user.auth_provider) {
-        (Some(path), _) => Some(
-            read("tokenFile", &path, |bytes| input::text(bytes).map(String::from))
-                .or_else(|failure| given.ok_or(failure))?,
-        ),
-        (None, Some(provider)) if given.is_none() && Oidc::new(provider).is_none() => {
+        (Some(path), _) => Some(token_file(&path).or_else(|failure| given.ok_or(failure))?),
+        (None, Some(provider)) if given.is_none() && !is_refreshed => {
             Some(provider.config.get("id-token").cloned().ok_or_else(|| unusable_provider(&provider.name))?)
         }
         (None, _) => given,
@@ -63,11 +61,14 @@ pub fn inline(endpoint: &Endpoint) -> Result<Endpoint, Failure> {
     Ok(inlined)
 }
 
+fn token_file(path: &str) -> Result<String, Failure> {
+    let token = read("tokenFile", path, |bytes| input::text(bytes).map(String::from))?;
+    if token.trim().is_empty() { Err(Failure::config(format!("tokenFile {path} is empty"))) } else { Ok(token) }
+}
+
 fn unusable_provider(name: &str) -> Failure {
     Failure::config(match name {
-        "oidc" => {
-            "auth-provider has no id-token, and no refresh-token, idp-issuer-url and client-id to get one; log in"
-        }
+        "oidc" => "auth-provider has no id-token, and none can be got for it; log in again",
         "gcp" => "auth-provider gcp is not supported, as in kubectl; use exec with gke-gcloud-auth-plugin",
         "azure" => "auth-provider azure is not supported, as in kubectl; use exec with kubelogin",
         _ => "auth-provider is not supported unless it is oidc; use an exec plugin, a token or a client certificate",

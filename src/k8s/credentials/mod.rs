@@ -77,9 +77,6 @@ impl Credentials {
         let token_expiry = token.and_then(|token| token_expiry(token, from_token_file));
         let config = Config::new(&inlined)?;
         let tls = config.connector.tls();
-        inlined.warnings.extend(tls.ca_expiry().filter(|&expiry| expiry <= now()).map(|expiry| {
-            format!("the certificate authority expired at {expiry}, so kubectl refuses the server; replace it")
-        }));
         Ok(Self {
             expiry: tls.client_certificate_expiry.into_iter().chain(token_expiry).min().filter(|_| !is_renewed),
             config,
@@ -105,7 +102,7 @@ impl Credentials {
 
     /// What works here, and should be corrected all the same.
     pub fn warnings(&self) -> impl Iterator<Item = &str> {
-        self.warnings.iter().map(String::as_str).chain(self.config.connector.warning())
+        self.warnings.iter().map(String::as_str).chain(self.config.connector.warnings())
     }
 
     pub(super) fn note_accepted(&self) {

@@ -14,7 +14,6 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use bytes::Bytes;
 use http::{Request, StatusCode, Uri, header, request::Builder};
 use http_body_util::{BodyExt, Limited};
-use kube::config::AuthProviderConfig;
 use regex::{Captures, Regex};
 use serde_json::Value;
 use tokio::{sync::Mutex, time::timeout};
@@ -22,9 +21,10 @@ use tokio::{sync::Mutex, time::timeout};
 use super::{IssuedCredential, files, token_expiry};
 use crate::{
     clock::now,
+    input,
     k8s::{Endpoint, config::Config, diagnose::causes, transport::Transport},
     limits,
-    model::{Failure, Stage},
+    model::{Failure, Stage, Time},
 };
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -41,68 +41,77 @@ type SessionKey = (String, String);
 struct Session {
     id_token: Option<String>,
     refresh_token: String,
+    /// The ID token that the kubeconfig had when it was last read or written.
+    stored_id_token: Option<String>,
     /// Why a new refresh token is only in memory.
     unsaved: Option<String>,
 }
 
-#[derive(Clone)]
+impl Session {
+    fn expiry(&self) -> Option<Time> {
+        token_expiry(self.id_token.as_ref()?, false)
+    }
+
+    fn lasts(&self, time: Duration) -> bool {
+        self.id_token.is_some() && self.expiry().is_none_or(|expiry| expiry > now() + time)
+    }
+}
+
 pub struct Oidc {
     issuer: String,
     client_id: String,
     refresh_token: String,
     /// All of the provider's `config`.
     settings: HashMap<String, String>,
+    kubeconfig: PathBuf,
 }
 
 impl Oidc {
-    /// `None` unless it has all that a refresh needs.
-    pub fn new(provider: &AuthProviderConfig) -> Option<Self> {
-        let setting = |key| provider.config.get(key).cloned().filter(|_| provider.name == "oidc");
+    /// `None` unless the user has all that a refresh needs. One from a hub's object is never refreshed: the new refresh
+    /// token could not be saved, and the object's other readers would be locked out.
+    pub fn new(endpoint: &Endpoint) -> Option<Self> {
+        let provider = endpoint.user.auth_provider.as_ref().filter(|provider| provider.name == "oidc")?;
+        let setting = |key| provider.config.get(key).cloned();
         Some(Self {
             issuer: setting("idp-issuer-url")?,
             client_id: setting("client-id")?,
             refresh_token: setting("refresh-token")?,
             settings: provider.config.clone(),
+            kubeconfig: endpoint.user_file.clone()?,
         })
     }
 
-    /// `kubeconfig` is the file that defines the user. Without one, no local file is read or written.
-    pub async fn id_token(self, kubeconfig: Option<PathBuf>) -> Result<IssuedCredential, Failure> {
+    pub async fn id_token(self) -> Result<IssuedCredential, Failure> {
         // A task of its own, because a refresh that is dropped halfway would lose the new refresh token.
-        let outcome = tokio::spawn(async move { self.current(kubeconfig.as_deref()).await }).await;
+        let outcome = tokio::spawn(async move { self.current().await }).await;
         outcome.map_err(anyhow::Error::from).flatten().map_err(|error| {
             Failure::new(Stage::Auth, format!("cannot refresh the id-token of auth-provider: {error:#}"))
         })
     }
 
-    async fn current(&self, kubeconfig: Option<&Path>) -> Result<IssuedCredential> {
-        let key = |refresh_token: &str| (self.issuer.clone(), refresh_token.to_owned());
-        let (id_token, refresh_token) = (self.settings.get("id-token").cloned(), self.refresh_token.clone());
-        let new_session = Arc::new(Mutex::new(Session { id_token, refresh_token, unsaved: None }));
-        let shared = SESSIONS.lock().entry(key(&self.refresh_token)).or_insert(new_session).clone();
+    async fn current(&self) -> Result<IssuedCredential> {
+        let new_session =
+            Session { id_token: None, refresh_token: self.refresh_token.clone(), stored_id_token: None, unsaved: None };
+        let key = (self.issuer.clone(), self.refresh_token.clone());
+        let shared = SESSIONS.lock().entry(key).or_insert(Arc::new(Mutex::new(new_session))).clone();
         let mut session = shared.lock().await;
-        let expiry = |session: &Session| token_expiry(session.id_token.as_ref()?, false);
-        let lasts =
-            |session: &Session, time| session.id_token.is_some() && expiry(session).is_none_or(|at| at > now() + time);
-
-        if !lasts(&session, MIN_LIFETIME) {
-            match self.refresh(&session.refresh_token, kubeconfig.is_some()).await {
-                Ok((id_token, rotated)) => {
+        // Someone has put another ID token in the file. With an older refresh token, it was read before our own write.
+        let stored = self.settings.get("id-token").cloned();
+        if stored != session.stored_id_token && self.refresh_token == session.refresh_token {
+            (session.id_token, session.stored_id_token) = (stored.clone(), stored);
+        }
+        if !session.lasts(MIN_LIFETIME) {
+            match self.refresh(&session.refresh_token).await {
+                Ok((id_token, next)) => {
                     session.id_token = Some(id_token);
-                    if let Some(next) = rotated.filter(|next| *next != session.refresh_token) {
-                        let previous = std::mem::replace(&mut session.refresh_token, next.clone());
-                        let mut sessions = SESSIONS.lock();
-                        // The file will be read again, with the new token.
-                        sessions
-                            .retain(|(_, token), other| *token == self.refresh_token || !Arc::ptr_eq(other, &shared));
-                        sessions.insert(key(&next), shared.clone());
-                        drop(sessions);
-                        let saved =
-                            kubeconfig.context("it is not a file").and_then(|file| save(file, &previous, &next));
-                        session.unsaved = saved.err().map(|error| format!("{error:#}"));
+                    if let Some(next) = next.filter(|next| *next != session.refresh_token) {
+                        self.register(&shared, &next);
+                        session.unsaved =
+                            save(&self.kubeconfig, &mut session, &next).err().map(|error| format!("{error:#}"));
+                        session.refresh_token = next;
                     }
                 }
-                Err(_) if lasts(&session, Duration::ZERO) => {}
+                Err(_) if session.lasts(Duration::ZERO) => {}
                 Err(error) => return Err(error),
             }
         }
@@ -111,15 +120,21 @@ impl Oidc {
                 "the new refresh-token cannot be saved in the kubeconfig ({why}), so a restart may need a new login"
             )
         });
-        Ok(IssuedCredential { token: session.id_token.clone(), expiry: expiry(&session), identity: None, warning })
+        Ok(IssuedCredential { token: session.id_token.clone(), expiry: session.expiry(), identity: None, warning })
+    }
+
+    /// The file will be read again with the new refresh token, which must lead to the same session.
+    fn register(&self, session: &Arc<Mutex<Session>>, refresh_token: &str) {
+        let mut sessions = SESSIONS.lock();
+        sessions.retain(|(_, token), other| *token == self.refresh_token || !Arc::ptr_eq(other, session));
+        sessions.insert((self.issuer.clone(), refresh_token.into()), session.clone());
     }
 
     /// A new ID token, and perhaps a new refresh token. No error quotes the issuer, beyond OAuth's error code.
-    async fn refresh(&self, refresh_token: &str, may_read_files: bool) -> Result<(String, Option<String>)> {
+    async fn refresh(&self, refresh_token: &str) -> Result<(String, Option<String>)> {
         let mut issuer = Endpoint::default();
         issuer.cluster.certificate_authority_data = self.settings.get("idp-certificate-authority-data").cloned();
-        issuer.cluster.certificate_authority =
-            self.settings.get("idp-certificate-authority").cloned().filter(|_| may_read_files);
+        issuer.cluster.certificate_authority = self.settings.get("idp-certificate-authority").cloned();
         let issuer =
             files::inline(&issuer).map_err(|failure| anyhow!("idp-certificate-authority: {}", failure.message))?;
 
@@ -180,40 +195,64 @@ async fn send(issuer: &Endpoint, url: &str, request: Builder, body: String) -> R
     })
 }
 
-/// Writes the new refresh token over the old, as kubectl does, or the old one would lock kubectl out too.
-fn save(kubeconfig: &Path, old: &str, new: &str) -> Result<()> {
-    let text =
-        with_refresh_token(&fs::read_to_string(kubeconfig)?, old, new).context("it no longer has the old one")?;
+/// Writes the new tokens over the old, as kubectl does, or the old refresh token would lock kubectl out too.
+fn save(kubeconfig: &Path, session: &mut Session, refresh_token: &str) -> Result<()> {
+    let text = input::read(kubeconfig, limits::CONFIG_BYTES)?;
+    let text = with_value(&text, "refresh-token", &session.refresh_token, refresh_token)
+        .context("the old one is not found there")?;
+    let id_tokens = session.stored_id_token.as_ref().zip(session.id_token.as_ref());
+    let with_both = id_tokens.and_then(|(old, new)| with_value(&text, "id-token", old, new));
+    let written = with_both.as_ref().unwrap_or(&text);
     // In place, so that links, the owner and the mode stay. It is cut last, so that a full disk does not empty it.
     let mut file = fs::OpenOptions::new().write(true).open(kubeconfig)?;
-    file.write_all(text.as_bytes())?;
-    Ok(file.set_len(text.len() as u64)?)
+    file.write_all(written.as_bytes())?;
+    file.set_len(written.len() as u64)?;
+    if with_both.is_some() {
+        session.stored_id_token = session.id_token.clone();
+    }
+    Ok(())
 }
 
 /// Changes nothing else in the YAML or JSON.
-fn with_refresh_token(text: &str, old: &str, new: &str) -> Option<String> {
-    let field =
-        Regex::new(&format!(r#"(refresh-token["']?\s*:\s*)["']?{}["']?([\s,}}]|$)"#, regex::escape(old))).ok()?;
+fn with_value(text: &str, key: &str, old: &str, new: &str) -> Option<String> {
+    let old = regex::escape(old.trim());
+    let field = Regex::new(&format!(r#"({key}["']?\s*:\s*)(?:[>|]-?\s+)?["']?{old}["']?([\s,}}]|$)"#)).ok()?;
     let quoted = |found: &Captures| format!("{}{}{}", &found[1], Value::from(new), &found[2]);
     field.is_match(text).then(|| field.replace_all(text, quoted).into_owned())
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     #[test]
-    fn only_the_refresh_token_is_replaced() {
+    fn only_the_one_value_is_replaced() {
+        let replaced = |text| with_value(text, "refresh-token", "a.b", "$1");
         for (before, after) in [
             (
                 "# a.b\nrefresh-token: a.b # mine\r\nid-token: a.b\n",
                 "# a.b\nrefresh-token: \"$1\" # mine\r\nid-token: a.b\n",
             ),
+            ("refresh-token: >-\n  a.b\nx: 1", "refresh-token: \"$1\"\nx: 1"),
             ("{refresh-token: 'a.b'}", "{refresh-token: \"$1\"}"),
             (r#"{"refresh-token":"a.b","x":1}"#, r#"{"refresh-token":"$1","x":1}"#),
         ] {
-            assert_eq!(with_refresh_token(before, "a.b", "$1").as_deref(), Some(after));
+            assert_eq!(replaced(before).as_deref(), Some(after));
         }
-        assert_eq!(with_refresh_token("refresh-token: a.bc\nrefresh-token: axb", "a.b", "new"), None);
+        assert_eq!(replaced("refresh-token: a.bc\nrefresh-token: axb"), None);
+    }
+
+    #[tokio::test]
+    async fn a_new_id_token_in_the_file_is_used_and_only_a_file_is_refreshed() {
+        for id_token in ["first", "second"] {
+            let config = json!({"idp-issuer-url": "-", "client-id": "c", "refresh-token": "r", "id-token": id_token});
+            let user = serde_json::from_value(json!({"auth-provider": {"name": "oidc", "config": config}})).unwrap();
+            let mut endpoint = Endpoint { user, ..Endpoint::default() };
+            assert!(Oidc::new(&endpoint).is_none());
+            endpoint.user_file = Some("config".into());
+            assert_eq!(Oidc::new(&endpoint).unwrap().id_token().await.unwrap().token.as_deref(), Some(id_token));
+        }
     }
 }

@@ -145,8 +145,8 @@ impl CredentialLoader {
         if user.token.is_some() || (user.username.is_some() && user.password.is_some()) {
             return with(None);
         }
-        if let Some(oidc) = user.auth_provider.as_ref().and_then(Oidc::new) {
-            return with(Some(oidc.id_token(inlined.user_file.clone()).await?));
+        if let Some(oidc) = Oidc::new(inlined) {
+            return with(Some(oidc.id_token().await?));
         }
         let Some(exec) = &user.exec else { return with(None) };
         let has_certificate = user.client_certificate_data.is_some();

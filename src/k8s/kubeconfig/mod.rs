@@ -31,7 +31,9 @@ impl Kubeconfig {
         let mut merged = Self::default();
         for (index, document) in documents.iter().enumerate() {
             let mut warnings = Vec::from_iter(warnings::of_document(document, index));
-            warnings.extend(duplicate_key.as_ref().map(|error| format!("{error}; until then, the last value counts")));
+            warnings.extend(duplicate_key.map(|line| {
+                format!("the kubeconfig has a duplicate key at line {line}, and only its last value counts; remove one")
+            }));
             merged.merge(Self::from_document(document, &warnings).context("it is not a kubeconfig")?);
         }
         Ok(merged)

@@ -1,7 +1,7 @@
 //! Go's rules for a chain of certificates.
 //!
 //! Unlike webpki, Go takes a server's certificate that is itself trusted, that has `CA:TRUE`, or that is for any purpose.
-//! A chain with constraints on names or policies is left to webpki: it is never trusted here.
+//! Constraints on names are left to webpki.
 
 use rustls::pki_types::{CertificateDer, UnixTime};
 use x509_parser::{certificate::X509Certificate, extensions::ParsedExtension, x509::X509Version};
@@ -11,18 +11,28 @@ use super::{algorithms::ALGORITHMS, parse};
 /// Bounds the work that a server can cause.
 const MAX_INTERMEDIATES: usize = 8;
 
+/// Whether webpki has found that the chain keeps to its name constraints. If not, a CA that has any signs nothing here.
+#[derive(Clone, Copy, PartialEq)]
+pub enum NameConstraints {
+    Checked,
+    Unchecked,
+}
+
 /// Whether the server's certificate is one of the `trusted`, or leads to one. Its names are not looked at.
 pub fn is_trusted(
     server: &CertificateDer,
     intermediates: &[CertificateDer],
     trusted: &[CertificateDer],
     now: UnixTime,
+    constraints: NameConstraints,
 ) -> bool {
-    let usable = |der| parse(der).filter(|certificate| is_usable(certificate, now));
-    let Some(leaf) = usable(server) else { return false };
+    let Some(leaf) = parse(server).filter(|leaf| is_usable(leaf, now)) else { return false };
     if trusted.contains(server) {
         return true;
     }
+    let is_unconstrained =
+        |ca: &X509Certificate| constraints == NameConstraints::Checked || ca.name_constraints() == Ok(None);
+    let usable = |der| parse(der).filter(|ca| is_usable(ca, now) && is_unconstrained(ca));
     let roots = Vec::from_iter(trusted.iter().filter_map(usable));
     // Only a root may be of version 1, which cannot say that it is a CA's.
     let sent = intermediates.iter().take(MAX_INTERMEDIATES).filter_map(usable);
@@ -53,8 +63,11 @@ fn is_usable(certificate: &X509Certificate, now: UnixTime) -> bool {
         (validity.not_before.timestamp()..=validity.not_after.timestamp()).contains(&now.as_secs().cast_signed());
     let is_allowed = certificate.extensions().iter().all(|extension| match extension.parsed_extension() {
         ExtendedKeyUsage(usage) => usage.any || usage.server_auth,
-        BasicConstraints(_) | KeyUsage(_) | SubjectAlternativeName(_) => true,
-        NameConstraints(_) | PolicyConstraints(_) | ParseError { .. } => false,
+        BasicConstraints(_) | KeyUsage(_) | SubjectAlternativeName(_) | ParsedExtension::NameConstraints(_) => true,
+        // Policies matter only where one is required.
+        CertificatePolicies(_) | PolicyMappings(_) | InhibitAnyPolicy(_) => true,
+        PolicyConstraints(constraints) => constraints.require_explicit_policy.is_none(),
+        ParseError { .. } => false,
         _ => !extension.critical,
     });
     is_current && is_allowed && certificate.extensions_map().is_ok()

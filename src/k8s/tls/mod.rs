@@ -20,7 +20,6 @@ use rustls::{
 };
 use secrecy::ExposeSecret;
 use verifier::Verifier;
-pub use verifier::is_a_cas_own;
 use x509_parser::{certificate::X509Certificate, parse_x509_certificate};
 
 use crate::{
@@ -30,6 +29,7 @@ use crate::{
 
 pub struct Tls {
     config: Arc<ClientConfig>,
+    verifier: Arc<Verifier>,
     pub server_name: Option<ServerName<'static>>,
     /// Empty if the system's are trusted.
     pub ca_certificates: Vec<CertificateDer<'static>>,
@@ -41,12 +41,12 @@ impl Tls {
     pub fn new(cluster: &Cluster, user: &AuthInfo) -> Result<Self, Failure> {
         let read = |field, data: &Option<String>| data.as_deref().map(|data| certificates(field, data)).transpose();
         let ca_certificates = read("certificate authority", &cluster.certificate_authority_data)?.unwrap_or_default();
-        let verifier = match cluster.insecure_skip_tls_verify {
+        let verifier = Arc::new(match cluster.insecure_skip_tls_verify {
             Some(true) => Verifier::Insecure,
             _ if ca_certificates.is_empty() => Verifier::system()?,
             _ => Verifier::bundle(ca_certificates.clone()),
-        };
-        let builder = client().map_err(unusable)?.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
+        });
+        let builder = client().map_err(unusable)?.dangerous().with_custom_certificate_verifier(verifier.clone());
         let chain = read("client certificate", &user.client_certificate_data)?;
         let client_certificate_expiry = chain.iter().flatten().next().and_then(expiry);
         let mut config = match chain.zip(user.client_key_data.as_ref()) {
@@ -61,15 +61,18 @@ impl Tls {
         let server_name = cluster.tls_server_name.clone().filter(|name| !name.is_empty()).map(ServerName::try_from);
         let server_name = (server_name.transpose())
             .map_err(|_| Failure::config("tls-server-name is not a host name or an IP address; leave out any port"))?;
-        Ok(Self { config: config.into(), server_name, ca_certificates, client_certificate_expiry })
+        Ok(Self { config: config.into(), verifier, server_name, ca_certificates, client_certificate_expiry })
     }
 
-    /// For plain HTTP.
+    /// For plain HTTP. It trusts nobody.
     pub fn unused() -> Result<Self, Failure> {
+        let verifier = Arc::new(Verifier::bundle(Vec::new()));
         let mut config = trusting_nobody().map_err(unusable)?;
+        // Its cache would take memory for each spoke.
         config.resumption = Resumption::disabled();
         Ok(Self {
             config: config.into(),
+            verifier,
             server_name: None,
             ca_certificates: Vec::new(),
             client_certificate_expiry: None,
@@ -85,9 +88,8 @@ impl Tls {
         }
     }
 
-    /// When the last of the CA certificates expires.
-    pub fn ca_expiry(&self) -> Option<Time> {
-        self.ca_certificates.iter().filter_map(expiry).max()
+    pub fn warning(&self) -> Option<&'static str> {
+        self.verifier.warning()
     }
 }
 
@@ -99,6 +101,7 @@ fn unusable(error: anyhow::Error) -> Failure {
 fn certificates(field: &str, data: &str) -> Result<Vec<CertificateDer<'static>>, Failure> {
     let pem = STANDARD.decode(data).unwrap_or_default();
     let starts = memchr::memmem::find_iter(&pem, "-----BEGIN CERTIFICATE-----");
+    let starts = starts.filter(|&start| matches!(pem[..start].last(), None | Some(b'\n' | b'\r')));
     let blocks = starts.filter_map(|start| CertificateDer::from_pem_slice(&pem[start..]).ok());
     let found = Vec::from_iter(blocks.filter(|der| parse(der).is_some()));
     if found.is_empty() { Err(Failure::config(format!("the {field} is not valid PEM"))) } else { Ok(found) }

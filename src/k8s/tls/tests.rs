@@ -38,11 +38,13 @@ fn accepts_chain(position: usize, adjust: Adjust) -> bool {
     is_accepted(&root, &[&issue("server", Some(&intermediate), at(2)), &intermediate], "api.example.com")
 }
 
+/// It binds only the certificates below.
+const CONSTRAINED: &str = "a CA for other names";
 const FAULTS: [(&str, Adjust); 5] = [
     ("expired", |it| it.not_after = date_time_ymd(2001, 1, 1)),
     ("not yet valid", |it| it.not_before = date_time_ymd(3001, 1, 1)),
     ("for clients only", |it| it.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth]),
-    ("for other names", |it| {
+    (CONSTRAINED, |it| {
         let permitted_subtrees = vec![GeneralSubtree::DnsName("other.example".into())];
         it.name_constraints = Some(NameConstraints { permitted_subtrees, excluded_subtrees: Vec::new() });
     }),
@@ -56,7 +58,7 @@ fn a_fault_anywhere_in_a_chain_refuses_it() {
     for position in 0..3 {
         assert!(accepts_chain(position, |it| it.extended_key_usages = vec![ExtendedKeyUsagePurpose::Any]));
         for (fault, adjust) in FAULTS {
-            assert!(!accepts_chain(position, adjust), "{fault} at {position}");
+            assert_eq!(accepts_chain(position, adjust), (fault, position) == (CONSTRAINED, 2), "{fault} at {position}");
         }
     }
 }
@@ -88,6 +90,33 @@ fn a_trusted_server_certificate_stands_only_for_itself_and_its_own_names() {
     assert!(!is_accepted(&server, &[&issue("forged", Some(&server), not_a_ca)], "api.example.com"));
     for (fault, adjust) in FAULTS {
         let server = issue("server", None, adjust);
-        assert!(!is_accepted(&server, &[&server], "api.example.com"), "{fault}");
+        assert_eq!(is_accepted(&server, &[&server], "api.example.com"), fault == CONSTRAINED, "{fault}");
     }
+}
+
+#[test]
+fn a_chain_that_only_webpki_takes_is_warned_of() {
+    let warning = |root: Adjust, intermediate: Adjust| {
+        let root = issue("root", None, root);
+        let intermediate = issue("intermediate", Some(&root), intermediate);
+        let server = issue("server", Some(&intermediate), |it| it.is_ca = IsCa::NoCa);
+        let (verifier, name) = (Verifier::bundle(vec![root.der().clone()]), "api.example.com".try_into().unwrap());
+        verifier.verify_server_cert(server.der(), &[intermediate.der().clone()], &name, &[], UnixTime::now()).unwrap();
+        verifier.warning()
+    };
+    assert_eq!(warning(|_| {}, |_| {}), None);
+    assert!(warning(|_| {}, |it| it.key_usages = vec![KeyUsagePurpose::DigitalSignature]).is_some());
+    let flawed_roots: [Adjust; 4] = [
+        |it| it.not_after = date_time_ymd(2001, 1, 1),
+        |it| it.is_ca = IsCa::Ca(BasicConstraints::Constrained(0)),
+        |it| it.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth],
+        |it| (it.is_ca, it.subject_alt_names) = (IsCa::NoCa, Vec::new()),
+    ];
+    assert_eq!(flawed_roots.map(|root| warning(root, |_| {}).is_some()), [true; 4]);
+}
+
+#[test]
+fn a_certificate_that_is_commented_out_is_not_trusted() {
+    let pem = issue("root", None, |_| {}).pem();
+    assert_eq!(certificates("CA", &STANDARD.encode(format!("# {pem}# note\n{pem}"))).unwrap().len(), 1);
 }

@@ -1,4 +1,6 @@
-//! Verifies a server's certificate. webpki decides, except where it is stricter than Go.
+//! Verifies a server's certificate. It is taken if webpki or Go would take it, and warned of if Go would not.
+
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use rustls::{
     CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
@@ -6,47 +8,77 @@ use rustls::{
         danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
         verify_server_cert_signed_by_trust_anchor, verify_server_name,
     },
-    crypto::{self, CryptoProvider},
+    crypto,
     pki_types::{CertificateDer, ServerName, UnixTime},
     server::ParsedCertificate,
 };
+use tracing::warn;
 
-use super::{algorithms::ALGORITHMS, chain, parse};
-use crate::{auth::tls::provider, model::Failure};
+use super::{
+    algorithms::ALGORITHMS,
+    chain::{self, NameConstraints},
+    parse,
+};
+use crate::model::Failure;
+
+const FLAWED_CA: &str = "kubectl refuses the server, because a CA above it has expired, is not marked as a CA, \
+    or may not sign its certificate; issue that CA again";
+
+/// Read once, as in Go.
+static SYSTEM: LazyLock<Arc<Bundle>> = LazyLock::new(|| Bundle::new(rustls_native_certs::load_native_certs().certs));
 
 #[derive(Debug)]
 pub enum Verifier {
     /// `insecure-skip-tls-verify`.
     Insecure,
-    System(rustls_platform_verifier::Verifier),
-    /// `certificate-authority`, and those of its certificates that may sign others.
-    Bundle {
-        certificates: Vec<CertificateDer<'static>>,
-        roots: RootCertStore,
+    Trusting {
+        bundle: Arc<Bundle>,
+        /// Whether Go would refuse the first chain that webpki took.
+        is_flawed: OnceLock<bool>,
     },
+}
+
+#[derive(Debug)]
+pub struct Bundle {
+    certificates: Vec<CertificateDer<'static>>,
+    /// Those that may sign others.
+    roots: RootCertStore,
+}
+
+impl Bundle {
+    fn new(certificates: Vec<CertificateDer<'static>>) -> Arc<Self> {
+        // webpki lets any trusted certificate sign others, and so would let a trusted server speak for every server.
+        let is_a_servers = |der: &CertificateDer| {
+            parse(der).is_none_or(|it| !chain::is_authority(&it) && it.subject_alternative_name() != Ok(None))
+        };
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(certificates.iter().filter(|der| !is_a_servers(der)).cloned());
+        Arc::new(Self { certificates, roots })
+    }
 }
 
 impl Verifier {
     pub fn system() -> Result<Self, Failure> {
-        let provider = CryptoProvider { signature_verification_algorithms: *ALGORITHMS, ..(*provider()).clone() };
-        rustls_platform_verifier::Verifier::new(provider.into()).map(Self::System).map_err(|error| {
-            Failure::config(format!(
-                "the cluster has no certificate-authority, and the system's cannot be used: {error}"
-            ))
-        })
+        if SYSTEM.certificates.is_empty() {
+            return Err(Failure::config(
+                "the cluster has no certificate-authority, and the system has no CA certificates",
+            ));
+        }
+        Ok(Self::Trusting { bundle: SYSTEM.clone(), is_flawed: OnceLock::new() })
     }
 
     pub fn bundle(certificates: Vec<CertificateDer<'static>>) -> Self {
-        // webpki lets any trusted certificate sign others, and so would let a trusted server speak for every server.
-        let authorities = certificates.iter().filter(|der| parse(der).is_some_and(|it| chain::is_authority(&it)));
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(authorities.cloned());
-        Self::Bundle { certificates, roots }
+        Self::Trusting { bundle: Bundle::new(certificates), is_flawed: OnceLock::new() }
+    }
+
+    /// What the handshakes so far have shown.
+    pub fn warning(&self) -> Option<&'static str> {
+        matches!(self, Self::Trusting { is_flawed, .. } if is_flawed.get() == Some(&true)).then_some(FLAWED_CA)
     }
 }
 
 /// Whether webpki refused a certificate because it has `CA:TRUE`.
-pub fn is_a_cas_own(error: &CertificateError) -> bool {
+fn is_a_cas_own(error: &CertificateError) -> bool {
     matches!(error, CertificateError::Other(other) if other.to_string().contains("CaUsedAsEndEntity"))
 }
 
@@ -56,18 +88,20 @@ impl ServerCertVerifier for Verifier {
         server: &CertificateDer,
         intermediates: &[CertificateDer],
         name: &ServerName,
-        ocsp: &[u8],
+        _ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        let (certificates, roots) = match self {
-            Self::Insecure => return Ok(ServerCertVerified::assertion()),
-            Self::System(system) => return system.verify_server_cert(server, intermediates, name, ocsp, now),
-            Self::Bundle { certificates, roots } => (certificates, roots),
-        };
+        let Self::Trusting { bundle, is_flawed } = self else { return Ok(ServerCertVerified::assertion()) };
+        let go_takes_it =
+            |constraints| chain::is_trusted(server, intermediates, &bundle.certificates, now, constraints);
         let parsed = ParsedCertificate::try_from(server)?;
-        match verify_server_cert_signed_by_trust_anchor(&parsed, roots, intermediates, now, ALGORITHMS.all) {
-            Ok(()) => {}
-            Err(_) if chain::is_trusted(server, intermediates, certificates, now) => {}
+        match verify_server_cert_signed_by_trust_anchor(&parsed, &bundle.roots, intermediates, now, ALGORITHMS.all) {
+            Ok(()) => {
+                if is_flawed.get().is_none() && *is_flawed.get_or_init(|| !go_takes_it(NameConstraints::Checked)) {
+                    warn!(server = %name.to_str(), "{FLAWED_CA}");
+                }
+            }
+            Err(_) if go_takes_it(NameConstraints::Unchecked) => {}
             Err(Error::InvalidCertificate(error)) if is_a_cas_own(&error) => {
                 return Err(CertificateError::UnknownIssuer.into());
             }

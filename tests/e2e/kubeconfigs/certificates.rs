@@ -7,10 +7,11 @@ use rcgen::date_time_ymd;
 use serde_json::json;
 
 use super::{
+    check,
     comparison::{Comparison, Expected, Expected::*},
     token,
 };
-use crate::support::{ApiServer, Authority, Identity, Scratch, finish, tool};
+use crate::support::{ApiServer, Authority, Identity, Scratch, finish, fleetwatch, kubeconfig, tool};
 
 const P256: &str = "ec -pkeyopt ec_paramgen_curve:P-256";
 const P521: &str = "ec -pkeyopt ec_paramgen_curve:P-521";
@@ -90,7 +91,7 @@ impl Certificates {
             ("for-clients", "for-clients", "for-clients", Fails("tls", "")),
             ("p521-server", "p521", "p521-root", Works),
             ("rsa1024-server", "rsa1024", "root", Works),
-            ("expired-root", "of-old-root", "old-root", Warns("the certificate authority expired")),
+            ("expired-root", "of-old-root", "old-root", Warns("a CA above it has expired")),
         ] {
             let trusted = BASE64_STANDARD.encode(self.read(&format!("{trusted}.crt")));
             let host = format!("{served}.test");
@@ -109,6 +110,15 @@ impl Certificates {
             json!({"server": server.url(), "certificate-authority": "pki/bundle"}),
             token(),
         );
+    }
+
+    pub fn the_systems_bundle_is_trusted_like_a_kubeconfigs(&self, server: &ApiServer) {
+        let cluster =
+            |name| (name, json!({"server": server.url(), "tls-server-name": format!("{name}.test")}), token());
+        let path = self.0.write("config", kubeconfig(&["self-signed", "leaf"].map(cluster)));
+        let mut command = fleetwatch(&["check", "--spoke-kubeconfig", &path]);
+        let (_, spokes) = check(command.env("SSL_CERT_FILE", self.0.join("self-signed.crt")));
+        assert_eq!(["self-signed", "leaf"].map(|name| &spokes[name]["error"]["stage"]), [&json!(null), &json!("tls")]);
     }
 
     pub fn add_client_cases(&self, cases: &mut Comparison, server: &ApiServer) {

@@ -58,6 +58,8 @@ contexts: [{{name: a, context: {{cluster: a, user: a}}}}]
     );
     cases.add("as-nobody", Fails("access", "alice"), good(), admin("as", "alice".into()));
     cases.add("groups-without-user", Fails("config", "add `as`"), good(), admin("as-groups", json!(["nobodies"])));
+    cases.files.write("pki/empty", "\n");
+    cases.add("empty-token-file", Works, good(), with(token(), "tokenFile", "pki/empty"));
     cases.add("key-alone", Works, good(), with(token(), "client-key-data", ca.as_str()));
     let certificate_alone = with(token(), "client-certificate-data", ca.as_str());
     cases.add("certificate-alone", Fails("config", "no key"), good(), certificate_alone);

@@ -38,6 +38,7 @@ fn each_form_works_or_names_its_fault() {
         plugins::assert_side_effects(&cases, &front);
     });
     thread::scope(|scope| {
+        scope.spawn(|| certificates.the_systems_bundle_is_trusted_like_a_kubeconfigs(server));
         scope.spawn(|| every_usual_form_works(server));
         scope.spawn(|| kubectls_own_settings_are_followed(server));
         scope.spawn(|| {

@@ -71,7 +71,7 @@ pub fn add_oidc_cases(cases: &mut Comparison, server: &ApiServer, front: &Front)
         });
         json!({"auth-provider": {"name": "oidc", "config": config}})
     };
-    // Each refresh token works once. So the contexts must share a refresh, and kubectl needs the token that it gave.
+    // Each refresh token works once. So the contexts must share a refresh, and kubectl needs the tokens that it gave.
     let contexts = ["oidc", "oidc-too"].map(|name| (name, server.cluster(), user("0")));
     cases.add_text("oidc", Works, &kubeconfig(&contexts));
     cases.add("oidc-revoked", Fails("auth", "invalid_grant"), server.cluster(), user("s3cret"));
@@ -87,5 +87,5 @@ pub fn id_token(server: &ApiServer) -> String {
 
 pub fn assert_side_effects(cases: &Comparison, front: &Front) {
     assert!(!fs::exists(cases.files.join("bin/marks.ran")).unwrap(), "a plugin ran beside a certificate");
-    assert_eq!(front.refreshes(), 2, "one is ours and one is kubectl's");
+    assert_eq!(front.refreshes(), 1, "the other context and kubectl find the new tokens");
 }
