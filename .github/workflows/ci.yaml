@@ -72,12 +72,16 @@ jobs:
       - uses: ./.github/actions/setup
       - name: Update the packages that go into the image
         run: apt-get update && apt-get install --yes --only-upgrade libc6 libgcc-s1 ca-certificates
-      - run: scripts/tools
+      - name: Install the tools, with Debian's etcd, which is also built for arm64
+        run: |
+          apt-get install --yes --no-install-recommends etcd-server
+          mkdir -p .tools/bin && ln -s /usr/bin/etcd .tools/bin/
+          scripts/tools
       - run: scripts/release --repository "$REPOSITORY" --image "$IMAGE"
       - name: Test the files that will be published
         run: |
           export FLEETWATCH_TEST_RELEASE=dist FLEETWATCH_TEST_REPOSITORY=$REPOSITORY FLEETWATCH_TEST_IMAGE=$IMAGE
-          cargo test --locked --test e2e shipping::
+          ETCD_UNSUPPORTED_ARCH=arm64 cargo test --locked --test e2e shipping::
       - uses: actions/upload-artifact@v5
         with:
           name: built-on-${{ matrix.runner }}

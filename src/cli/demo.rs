@@ -47,7 +47,7 @@ impl Demo {
              Web page  {url}/\n  Summary   {url}/api/v1/fleet\n  Metrics   {url}/metrics\n\n"
         ))?;
         if let Some([good, bad]) = scenario.releases() {
-            let gate = format!("fleetwatch gate --server {url} --target-version");
+            let gate = format!("{} gate --server {url} --target-version", super::Invocation::current().typed());
             output::print(&format!(
                 "Two releases are rolling out. Ask whether each may go on:\n\n  \
                  Good      {gate} {good} --soak 1m --wait 10m\n  Bad       {gate} {bad} --count-rollbacks\n\n"

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::{
     describe::{terms_and_values, titled},
     output::{self, Cell, OutputFormat, Tone},
+    plugin::Invocation,
     remote::{self, Remote, RemoteFlags},
     tables::{self, or_empty},
 };
@@ -84,9 +85,10 @@ fn table(incidents: Vec<IncidentDoc>) -> String {
 pub fn brief(incident: &IncidentDoc, now: Time) -> String {
     let owner = or_empty(incident.cause.owner.map(|owner| format!(", owner {owner}")));
     let detail = format!(
-        "{}{owner}, for {}; see `fleetwatch incidents {}`",
+        "{}{owner}, for {}; see `{} incidents {}`",
         cause(&incident.cause),
         output::age(now.since(incident.since)),
+        Invocation::current().typed(),
         incident.id
     );
     format!("  {}\n    {}\n", tone(incident).paint(&incident.summary), output::escape(&detail))
@@ -107,7 +109,8 @@ async fn show(remote: &Remote, id: &str) -> Result<()> {
                 output::table(tables::CLUSTER_COLUMNS, page.items.iter().map(|it| tables::cluster(it, clock::now())))
             }
         };
-        let command = format!("fleetwatch get {} --incident {}", if is_pools { "np" } else { "hc" }, incident.id);
+        let (program, kind) = (Invocation::current().typed(), if is_pools { "np" } else { "hc" });
+        let command = format!("{program} get {kind} --incident {}", incident.id);
         members.extend(page.next.map(|_| output::escape(&format!("and more; see `{command}`")) + "\n"));
         remote::warn_if_partial(&page.coverage);
     }

@@ -133,9 +133,7 @@ impl Command {
             Self::Shards(shards) => shards.run().await,
             Self::Bootstrap(bootstrap) => bootstrap.run().await,
             Self::Completions { shell } => {
-                let mut script = Vec::new();
-                clap_complete::generate(shell, &mut Cli::command(), Invocation::current().executable(), &mut script);
-                output::print(&String::from_utf8_lossy(&script)).map(|()| ExitCode::SUCCESS)
+                output::print(&Invocation::current().completions(shell, Cli::command())).map(|()| ExitCode::SUCCESS)
             }
         }
     }

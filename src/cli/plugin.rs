@@ -3,6 +3,7 @@
 use std::{env, path::PathBuf};
 
 use clap::{Arg, Command, ValueHint, builder::StyledStr};
+use clap_complete::Shell;
 
 /// What the name of the binary, or of a link to it, makes of it.
 #[derive(Clone, Copy, PartialEq)]
@@ -29,9 +30,19 @@ impl Invocation {
         if self == Self::Standalone { "fleetwatch" } else { "kubectl fleetwatch" }
     }
 
-    /// The name that the shell finds on `PATH`.
-    pub fn executable(self) -> &'static str {
-        if self == Self::Standalone { "fleetwatch" } else { "kubectl-fleetwatch" }
+    /// A script that completes the name that the shell finds on `PATH`.
+    pub fn completions(self, shell: Shell, mut program: Command) -> String {
+        let (name, alias) = match (self, shell) {
+            (Self::Standalone, _) => ("fleetwatch", ""),
+            // clap's script for bash loses the subcommands of a name with a hyphen.
+            (_, Shell::Bash) => {
+                ("fleetwatch", "complete -F _fleetwatch -o bashdefault -o default kubectl-fleetwatch\n")
+            }
+            _ => ("kubectl-fleetwatch", ""),
+        };
+        let mut script = Vec::new();
+        clap_complete::generate(shell, &mut program, name, &mut script);
+        String::from_utf8_lossy(&script).into_owned() + alias
     }
 }
 

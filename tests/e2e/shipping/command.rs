@@ -23,6 +23,7 @@ fn bad_input_is_named_and_nothing_is_written() {
     for (flags, code, cause) in [
         (&["--image", "registry.example.com/fleetwatch:1.0"][..], 2, "with no tag"),
         (&["--image=registry.example.com/Team/fleetwatch"], 2, "lower-case"),
+        (&["--image", "team/fleetwatch"], 2, "must be a registry"),
         (&["--repository", "git@git.example.com:team/fleetwatch.git"], 2, "an https URL"),
         (&["--repository", "https://user:secret@git.example.com/fleetwatch"], 2, "no credentials"),
         (&["--image"], 2, "--image needs a value"),

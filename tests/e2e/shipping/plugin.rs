@@ -39,6 +39,17 @@ fn commands_run_and_their_help_says_what_to_type() {
     assert!(kubectl(&["fleetwatch", "completions", "zsh"]).success().starts_with("#compdef kubectl-fleetwatch\n"));
 }
 
+#[test]
+fn bash_completes_the_flags_of_the_plugins_commands() {
+    let script = kubectl(&["fleetwatch", "completions", "bash"]).success()
+        + r#"
+        read -r _ _ _ _ _ _ function _ < <(complete -p kubectl-fleetwatch)
+        COMP_WORDS=(kubectl-fleetwatch get --not) COMP_CWORD=2
+        "$function" kubectl-fleetwatch --not get
+        echo "${COMPREPLY[*]}""#;
+    assert_eq!(finish(&mut tool("bash"), &script).success(), "--not-healthy\n");
+}
+
 /// The shell scripts of `kubectl completion` call `kubectl __complete`. Its last line is `:0` if files may be offered.
 #[test]
 fn kubectl_completes_commands_flags_and_values() {
