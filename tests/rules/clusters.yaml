@@ -163,6 +163,10 @@ tests:
         values: 1x20
       - series: fleetwatch_spoke_up{pod="a", spoke="east"}
         values: 1x20
+      - series: fleetwatch_hostedclusters{pod="a", spoke="east", health="unavailable"}
+        values: 2x9 3x10
+      - series: fleetwatch_hostedclusters{pod="a", spoke="east", health="degraded"}
+        values: 1x20
       - series: fleetwatch_hostedcluster_health{pod="a", spoke="east", namespace="clusters", name="oak", health="unavailable"}
         values: 1x20
       - series: fleetwatch_hostedcluster_health{pod="b", spoke="east", namespace="clusters", name="oak", health="unavailable"}
@@ -195,6 +199,10 @@ tests:
         values: 1x10
       - series: fleetwatch_spoke_up{pod="a", spoke="east"}
         values: 1x10
+      - series: fleetwatch_hostedclusters{pod="a", spoke="east", health="unavailable"}
+        values: 3x10
+      - series: fleetwatch_hostedclusters{pod="a", spoke="east", health="healthy"}
+        values: 13x10
       - series: fleetwatch_hostedcluster_health{pod="a", spoke="east", namespace="clusters", name="c0", health="unavailable"}
         values: 1x10
       - series: fleetwatch_hostedcluster_health{pod="a", spoke="east", namespace="clusters", name="c1", health="unavailable"}

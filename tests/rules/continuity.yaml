@@ -229,3 +229,66 @@ tests:
           - {labels: '{}', value: 1}
       - eval_time: 10m
         expr: ALERTS
+
+  - name: three of fifteen are many, also while two shards disagree on the others
+    interval: 1m
+    input_series:
+      - series: fleetwatch_shard_info{pod="a"}
+        values: 1x10
+      - series: fleetwatch_spoke_known{pod="a", spoke="east"}
+        values: 1x10
+      - series: fleetwatch_spoke_up{pod="a", spoke="east"}
+        values: 1x10
+      - series: fleetwatch_shard_info{pod="b"}
+        values: _x2 1x1 stale
+      - series: fleetwatch_spoke_known{pod="b", spoke="east"}
+        values: _x2 1x1 stale
+      - series: fleetwatch_spoke_up{pod="b", spoke="east"}
+        values: _x2 1x1 stale
+      - series: fleetwatch_hostedclusters{pod="a", spoke="east", health="unavailable"}
+        values: 3x10
+      - series: fleetwatch_hostedclusters{pod="a", spoke="east", health="healthy"}
+        values: 12x10
+      - series: fleetwatch_hostedclusters{pod="b", spoke="east", health="unavailable"}
+        values: _x2 3x1 stale
+      - series: fleetwatch_hostedclusters{pod="b", spoke="east", health="healthy"}
+        values: _x2 11x1 stale
+      - series: fleetwatch_hostedclusters{pod="b", spoke="east", health="progressing"}
+        values: _x2 1x1 stale
+      - series: fleetwatch_hostedcluster_health{pod="a", spoke="east", namespace="clusters", name="oak", health="unavailable"}
+        values: 1x10
+      - series: fleetwatch_hostedcluster_health{pod="a", spoke="east", namespace="clusters", name="elm", health="unavailable"}
+        values: 1x10
+      - series: fleetwatch_hostedcluster_health{pod="a", spoke="east", namespace="clusters", name="ash", health="unavailable"}
+        values: 1x10
+    alert_rule_test:
+      - {eval_time: 4m, alertname: FleetwatchManyClustersFailing}
+      - eval_time: 5m
+        alertname: FleetwatchManyClustersFailing
+        exp_alerts:
+          - exp_labels: {severity: critical, spoke: east}
+            exp_annotations:
+              summary: Many hosted clusters are failing on one spoke.
+              description: At least three, and a fifth, of the HostedClusters on east are unavailable or degraded.
+              runbook_url: docs/runbook.md#fleetwatchmanyclustersfailing
+
+  - name: a spoke's size outlasts a restart of the only shard, for five minutes at most
+    interval: 1m
+    input_series:
+      - series: fleetwatch_shard_info{pod="a"}
+        values: 1x1 stale
+      - series: fleetwatch_spoke_known{pod="a", spoke="east"}
+        values: 1x1 stale
+      - series: fleetwatch_spoke_up{pod="a", spoke="east"}
+        values: 1x1 stale
+      - series: fleetwatch_hostedclusters{pod="a", spoke="east", health="unavailable"}
+        values: 3x1 stale
+      - series: fleetwatch_hostedclusters{pod="a", spoke="east", health="healthy"}
+        values: 13x1 stale
+    promql_expr_test:
+      - eval_time: 5m
+        expr: sum(spoke:fleetwatch_hostedclusters:sum)
+        exp_samples:
+          - {labels: '{}', value: 16}
+      - eval_time: 7m
+        expr: spoke:fleetwatch_hostedclusters:sum

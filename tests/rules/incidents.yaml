@@ -99,6 +99,10 @@ tests:
         values: 3x9 stale
       - series: fleetwatch_hostedcluster_incident{pod="a", spoke="east", namespace="clusters", name="oak", incident="i1"}
         values: 1x9 stale
+      - series: fleetwatch_hostedclusters{pod="a", spoke="east", health="unavailable"}
+        values: 2x9 1x10
+      - series: fleetwatch_hostedclusters{pod="a", spoke="east", health="degraded"}
+        values: 1x4 2x15
       - series: fleetwatch_hostedcluster_health{pod="a", spoke="east", namespace="clusters", name="oak", health="unavailable"}
         values: 1x9 stale
       - series: fleetwatch_hostedcluster_health{pod="a", spoke="east", namespace="other", name="oak", health="unavailable"}

@@ -24,9 +24,9 @@ groups:
         expr: |
           label_replace(
             hostedcluster:fleetwatch_aro_hcp_status:max{status=~"True|False|Unknown"}
-            or label_replace(0 * hostedcluster:fleetwatch_aro_hcp_status:max, "status", "True", "", "")
-            or label_replace(0 * hostedcluster:fleetwatch_aro_hcp_status:max, "status", "False", "", "")
-            or label_replace(0 * hostedcluster:fleetwatch_aro_hcp_status:max, "status", "Unknown", "", ""),
+            or label_replace(0 * hostedcluster:fleetwatch_aro_hcp_status:max{status!="True"}, "status", "True", "", "")
+            or label_replace(0 * hostedcluster:fleetwatch_aro_hcp_status:max{status!="False"}, "status", "False", "", "")
+            or label_replace(0 * hostedcluster:fleetwatch_aro_hcp_status:max{status!="Unknown"}, "status", "Unknown", "", ""),
             "cluster", "$1", "spoke", "(.*)"
           )
       - record: hostedClusterAPI_available

@@ -3,6 +3,9 @@
 # The rules are in one group because each reads the results of earlier rules in the same evaluation.
 # A rule that reads its own name gets its previous result. That keeps a value while a shard restarts.
 #
+# A rule costs about as much as the series that it selects. Prometheus reads both sides of `and`, `or` and `unless`
+# even if one is empty, so a cheap condition does not spare an expensive selector. Alerts select only failing objects.
+#
 # Where the namespace label is enforced, as in OpenShift's user workload monitoring, every series and every result has
 # fleetwatch's own namespace, and an object's is in exported_namespace. The rules match on both shapes.
 groups:
@@ -51,24 +54,31 @@ groups:
           )
           or max without (container, endpoint, instance, job, namespace, pod, service) (fleetwatch_nodepools)
           or ignoring (namespace) (spoke:fleetwatch_nodepools:max and ignoring (health) spoke:fleetwatch_gap:bool)
+      # Each shard's total comes first, so a cluster whose health two shards disagree on counts once.
+      - record: spoke:fleetwatch_hostedclusters:sum
+        expr: |
+          max without (container, endpoint, instance, job, namespace, pod, service) (sum without (health) (fleetwatch_hostedclusters))
+          or ignoring (namespace) (spoke:fleetwatch_hostedclusters:sum and spoke:fleetwatch_gap:bool)
       - record: hostedcluster:fleetwatch_health:max
         expr: |
           topk without (health) (1,
             max without (container, endpoint, instance, job, pod, service) (fleetwatch_hostedcluster_health{health!="unknown"})
           )
-          or ignoring (health)
+          or ignoring (health) (
             max without (container, endpoint, instance, job, pod, service) (fleetwatch_hostedcluster_health{health="unknown"})
-          or ignoring (health)
-            (hostedcluster:fleetwatch_health:max and ignoring (namespace, exported_namespace, name, health) spoke:fleetwatch_gap:bool)
+            or ignoring (health)
+              (hostedcluster:fleetwatch_health:max and ignoring (namespace, exported_namespace, name, health) spoke:fleetwatch_gap:bool)
+          )
       - record: nodepool:fleetwatch_health:max
         expr: |
           topk without (health) (1,
             max without (container, endpoint, instance, job, pod, service) (fleetwatch_nodepool_health{health!="unknown"})
           )
-          or ignoring (health)
+          or ignoring (health) (
             max without (container, endpoint, instance, job, pod, service) (fleetwatch_nodepool_health{health="unknown"})
-          or ignoring (health)
-            (nodepool:fleetwatch_health:max and ignoring (namespace, exported_namespace, name, health) spoke:fleetwatch_gap:bool)
+            or ignoring (health)
+              (nodepool:fleetwatch_health:max and ignoring (namespace, exported_namespace, name, health) spoke:fleetwatch_gap:bool)
+          )
       - record: hostedcluster:fleetwatch_available:max
         expr: |
           max without (container, endpoint, instance, job, pod, service) (fleetwatch_hostedcluster_available)
@@ -92,26 +102,35 @@ groups:
 
       # Downtime, kept only for clusters that had some. A burn rate of 1 spends exactly the budget of a
       # 99.95% objective. Each rate is over its whole window, so a short outage of a new cluster is not overstated.
+      # The inner filter keeps the clusters with no downtime out of the aggregation.
       - record: hostedcluster:fleetwatch_error_budget:burnrate5m
         expr: |
           max without (container, endpoint, instance, job, pod, service) (
-            rate(fleetwatch_hostedcluster_unavailable_seconds_total[5m])
+            rate(fleetwatch_hostedcluster_unavailable_seconds_total[5m]) > 0
           ) / (1 - 99.95 / 100) > 0
       - record: hostedcluster:fleetwatch_error_budget:burnrate30m
         expr: |
           max without (container, endpoint, instance, job, pod, service) (
-            rate(fleetwatch_hostedcluster_unavailable_seconds_total[30m])
+            rate(fleetwatch_hostedcluster_unavailable_seconds_total[30m]) > 0
           ) / (1 - 99.95 / 100) > 0
       - record: hostedcluster:fleetwatch_error_budget:burnrate1h
         expr: |
           max without (container, endpoint, instance, job, pod, service) (
-            rate(fleetwatch_hostedcluster_unavailable_seconds_total[1h])
+            rate(fleetwatch_hostedcluster_unavailable_seconds_total[1h]) > 0
           ) / (1 - 99.95 / 100) > 0
       # Long windows are sums of short windows, because the spoke may have moved to another shard.
       - record: hostedcluster:fleetwatch_error_budget:burnrate6h
         expr: sum_over_time(hostedcluster:fleetwatch_error_budget:burnrate5m[6h:5m]) / 72
       - record: hostedcluster:fleetwatch_error_budget:burnrate3d
         expr: sum_over_time(hostedcluster:fleetwatch_error_budget:burnrate5m[3d:5m]) / 864
+      # The clusters with recent downtime that still exist, and are neither unknown nor deleting.
+      # Both burn-rate alerts read this, so that the whole fleet's health is selected once.
+      - record: hostedcluster:fleetwatch_burning:bool
+        expr: |
+          group without () (
+            (hostedcluster:fleetwatch_error_budget:burnrate1h or hostedcluster:fleetwatch_error_budget:burnrate6h)
+            and ignoring (health) hostedcluster:fleetwatch_health:max{health!~"unknown|deleting"}
+          )
 
       # While a spoke is not live, its firing alerts keep firing, and its pending alerts keep their timer through
       # a shard's restart. To release them, both the recorded and the raw series must show the spoke live,
@@ -204,7 +223,7 @@ groups:
                 unless ignoring (health) hostedcluster:fleetwatch_silenced:max
                 unless ignoring (health, kind) object:fleetwatch_incident_inhibited:bool{kind="HostedCluster"}
               ) >= 3
-            ) >= count without (namespace, exported_namespace, name, health) (hostedcluster:fleetwatch_health:max) / 5,
+            ) >= ignoring (namespace) spoke:fleetwatch_hostedclusters:sum / 5,
             "kind", "Spoke", "", ""
           )
         labels:
@@ -306,7 +325,7 @@ groups:
                 unless max_over_time(hostedcluster:fleetwatch_downtime_excused:bool[31m])
               )
             )
-            and ignoring (health) hostedcluster:fleetwatch_health:max{health!~"unknown|deleting"}
+            and hostedcluster:fleetwatch_burning:bool
             or max without (alert) (alert:fleetwatch_held:bool{alert="FleetwatchHostedClusterBudgetBurnFast"})
           )
           unless hostedcluster:fleetwatch_silenced:max
@@ -323,7 +342,7 @@ groups:
           (
             hostedcluster:fleetwatch_error_budget:burnrate3d > 1 and hostedcluster:fleetwatch_error_budget:burnrate6h > 1
             unless max_over_time(hostedcluster:fleetwatch_downtime_excused:bool[6h10m])
-            and ignoring (health) hostedcluster:fleetwatch_health:max{health!~"unknown|deleting"}
+            and hostedcluster:fleetwatch_burning:bool
             or max without (alert) (alert:fleetwatch_held:bool{alert="FleetwatchHostedClusterBudgetBurnSlow"})
           )
           unless hostedcluster:fleetwatch_silenced:max
@@ -424,7 +443,7 @@ groups:
               hostedcluster:fleetwatch_health:max{health=~"unavailable|degraded"}
               unless ignoring (health) hostedcluster:fleetwatch_silenced:max
             ) >= 3
-          ) >= count without (namespace, exported_namespace, name, health) (hostedcluster:fleetwatch_health:max) / 5
+          ) >= ignoring (namespace) spoke:fleetwatch_hostedclusters:sum / 5
           or max without (alert, namespace) (alert:fleetwatch_held:bool{alert="FleetwatchManyClustersFailing"})
         for: 5m
         labels:
