@@ -1,4 +1,5 @@
-//! Ten minutes of churn and faults. Fails unless memory, tasks and file descriptors stay flat. Linux only.
+//! Ten minutes of churn and faults, for two fleets of three shards: one with state directories and one with PostgreSQL.
+//! Fails unless memory, tasks and file descriptors stay flat. Linux only.
 
 #[path = "../tests/support/mod.rs"]
 mod support;
@@ -14,7 +15,7 @@ use std::{
 use clap::Parser;
 use fastrand::Rng;
 use fleetwatch::sim::{Fault, Platform, Resource, Simulator, Spoke, Target};
-use support::{Daemon, eventually};
+use support::{Daemon, Postgres, Shards, eventually};
 use usage::Usage;
 
 const FAULTS: [Fault; 9] = [
@@ -38,42 +39,67 @@ struct Options {
     bench: bool,
 }
 
+const SPOKES: usize = 50;
+const STORES: [&str; 2] = ["SQLite", "PostgreSQL"];
+const MEASURED: [&str; 3] = ["memory", "tasks", "file descriptors"];
+
 fn main() {
     let minutes = Options::parse().minutes;
-    let simulator = Simulator::start().unwrap();
-    let spokes = simulator.populate(50, 60, 1);
-    let daemon = Daemon::simulated(&simulator, &["--stale-after=6s"]).ready();
-    let (usage, mut rng) = (Usage(daemon.pid()), Rng::with_seed(1));
-    println!(
-        "| minute | memory | tasks | file descriptors | events | failures |\n| --- | --- | --- | --- | --- | --- |"
-    );
-    let sample = |minute| {
-        let began = Instant::now();
+    let (simulator, postgres) = (Simulator::start().unwrap(), Postgres::start());
+    let (spokes, url) = (simulator.populate(SPOKES, 60, 1), postgres.create_database("soak"));
+    let fleets = [start(&simulator, None), start(&simulator, Some(&url))];
+    let shards = || fleets.iter().flat_map(|(_, shards)| shards);
+    let mut rng = Rng::with_seed(1);
+    println!("| minute | store | memory, MB | tasks | file descriptors | events | failures |");
+    println!("{}|", "| --- ".repeat(7));
+    let sample_all = |minute| {
+        let (began, mut readers) = (Instant::now(), shards().cycle());
         while began.elapsed() < Duration::from_secs(50) {
             disturb(&spokes, &mut rng);
-            daemon.get("/metrics").ok();
-            daemon.get("/api/v1/hostedclusters?health=unknown").ok();
+            let reader = readers.next().unwrap();
+            for path in ["/metrics", "/api/v1/hostedclusters?health=unknown", "/api/v1/events?limit=100&order=newest"] {
+                reader.get(path).ok();
+            }
         }
         // Counted at rest, so that the samples can be compared.
         spokes.iter().for_each(|spoke| spoke.heal());
         sleep(Duration::from_secs(10));
-        eventually("every spoke is live", || daemon.json("/api/v1/fleet")["complete"] == true);
-        let metrics = daemon.metrics();
-        let [tasks, events, failures] =
-            ["tasks", "spoke_events_total", "spoke_errors_total"].map(|name| metrics.sum(name, &[]));
-        let (memory, files) = (usage.memory(), usage.file_descriptors());
-        println!("| {minute} | {memory:.0} MB | {tasks} | {files} | {events} | {failures} |");
-        [memory, tasks, files as f64]
+        eventually("every spoke is live", || shards().all(|shard| shard.json("/api/v1/fleet")["complete"] == true));
+        [0, 1].map(|at| sample(minute, STORES[at], &fleets[at].1))
     };
-    let samples: Vec<_> = (1..=minutes).map(sample).collect();
+    let samples: Vec<_> = (1..=minutes).map(sample_all).collect();
     // The first half lets the bounded history fill.
     let (halfway, last) = (samples[samples.len() / 2 - 1], samples[samples.len() - 1]);
-    for (what, (halfway, last)) in
-        ["memory", "tasks", "file descriptors"].into_iter().zip(halfway.into_iter().zip(last))
-    {
-        assert!(last <= halfway * 1.1, "{what} grew from {halfway} to {last}");
+    for (store, (halfway, last)) in STORES.into_iter().zip(halfway.into_iter().zip(last)) {
+        for (what, (halfway, last)) in MEASURED.into_iter().zip(halfway.into_iter().zip(last)) {
+            assert!(last <= halfway * 1.1, "with {store}, {what} grew from {halfway} to {last}");
+        }
     }
     println!("\nMemory, tasks and file descriptors stayed flat.");
+}
+
+/// Three shards with two copies. Without a database, each has a state directory.
+fn start(simulator: &Simulator, database_url: Option<&str>) -> (Shards, [Daemon; 3]) {
+    let fleet =
+        Shards::new(&simulator.kubeconfig(), &["--stale-after=6s", "--copies=2", "--handover=0s", "--totals=3"]);
+    let shards = [0, 1, 2].map(|index| {
+        let directory = fleet.files.join(&format!("state-{index}"));
+        let store = database_url.map_or(["--state-dir", &directory], |url| ["--database-url", url]);
+        Daemon::spawn(fleet.command(index, &simulator.kubeconfig()).args(store)).ready()
+    });
+    fleet.settle(&shards, SPOKES);
+    (fleet, shards)
+}
+
+/// Prints the sums over one fleet's shards, and returns those of [`MEASURED`].
+fn sample(minute: u32, store: &str, shards: &[Daemon; 3]) -> [f64; 3] {
+    let (metrics, usages) = (shards.each_ref().map(Daemon::metrics), shards.each_ref().map(|it| Usage(it.pid())));
+    let sum = |name| metrics.iter().map(|metrics| metrics.sum(name, &[])).sum::<f64>();
+    let [tasks, events, failures] = ["tasks", "spoke_events_total", "spoke_errors_total"].map(sum);
+    let memory: f64 = usages.into_iter().map(Usage::memory).sum();
+    let files: usize = usages.into_iter().map(Usage::file_descriptors).sum();
+    println!("| {minute} | {store} | {memory:.0} | {tasks} | {files} | {events} | {failures} |");
+    [memory, tasks, files as f64]
 }
 
 /// One second of trouble: 200 changes, five clusters replaced by new ones, a fault, a repair and a broken connection.

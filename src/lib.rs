@@ -20,6 +20,7 @@ mod history;
 mod http_client;
 mod index;
 mod input;
+mod json;
 mod k8s;
 mod limits;
 mod logging;

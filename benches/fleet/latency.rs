@@ -31,7 +31,7 @@ pub fn measure() {
         });
         scope.spawn(|| {
             while !done.load(Relaxed) {
-                scrape(daemon.address);
+                scrape(daemon.address, "gzip");
                 sleep(Duration::from_secs(1));
             }
         });

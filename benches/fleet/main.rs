@@ -35,7 +35,7 @@ struct Options {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "real,scale,incidents,latency,reconnects,readers,peers,history,reports,postgres,explain"
+        default_value = "real,scale,incidents,latency,chart,reconnects,readers,peers,history,reports,postgres,explain"
     )]
     only: Vec<Part>,
     /// How many clusters the parts `reports` and `postgres` have
@@ -55,6 +55,7 @@ enum Part {
     Scale,
     Incidents,
     Latency,
+    Chart,
     Reconnects,
     Readers,
     Peers,
@@ -74,6 +75,7 @@ fn main() {
             Part::Scale => scale::measure(),
             Part::Incidents => incidents::measure(),
             Part::Latency => latency::measure(),
+            Part::Chart => region::chart::measure(),
             Part::Reconnects => region::reconnects::measure(),
             Part::Readers => region::readers::measure(),
             Part::Peers => region::peers::measure(),
@@ -97,9 +99,17 @@ fn p99(mut samples: Vec<Duration>) -> f64 {
     samples[(samples.len() * 99).div_ceil(100) - 1].as_secs_f64() * 1e3
 }
 
-/// Scrapes without keeping the reply, and returns its size in MB.
-fn scrape(address: SocketAddr) -> f64 {
+/// Sends a request, and leaves the reading to the caller.
+fn request(address: SocketAddr, path: &str, encoding: &str) -> TcpStream {
     let mut stream = TcpStream::connect(address).unwrap();
-    stream.write_all(b"GET /metrics HTTP/1.1\r\nHost: bench\r\nConnection: close\r\n\r\n").unwrap();
-    io::copy(&mut io::BufReader::with_capacity(1 << 18, stream), &mut io::sink()).unwrap() as f64 / 1e6
+    let request =
+        format!("GET {path} HTTP/1.1\r\nHost: bench\r\nAccept-Encoding: {encoding}\r\nConnection: close\r\n\r\n");
+    stream.write_all(request.as_bytes()).unwrap();
+    stream
+}
+
+/// Scrapes without keeping the reply, and returns its size in MB.
+fn scrape(address: SocketAddr, encoding: &str) -> f64 {
+    let mut reply = io::BufReader::with_capacity(1 << 18, request(address, "/metrics", encoding));
+    io::copy(&mut reply, &mut io::sink()).unwrap() as f64 / 1e6
 }

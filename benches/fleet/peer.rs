@@ -4,9 +4,9 @@ use std::{net::SocketAddr, path::Path, process::Command};
 
 use serde_json::json;
 
-use crate::support::{ApiServer, Process, free_port};
+use crate::support::{Process, free_port};
 
-pub fn start(binary: &Path, server: &ApiServer) -> (Process, SocketAddr) {
+pub fn start(binary: &Path, kubeconfig: &str) -> (Process, SocketAddr) {
     let resource = |kind: &str| {
         json!({
             "groupVersionKind": {"group": "hypershift.openshift.io", "version": "v1beta1", "kind": kind},
@@ -25,7 +25,8 @@ pub fn start(binary: &Path, server: &ApiServer) -> (Process, SocketAddr) {
         "--custom-resource-state-only",
         &format!("--port={port}"),
         &format!("--telemetry-port={}", free_port()),
-        &format!("--kubeconfig={}", server.admin_kubeconfig()),
+        &format!("--kubeconfig={kubeconfig}"),
+        "--enable-gzip-encoding",
         &format!("--custom-resource-state-config={config}"),
     ]));
     (process, ([127, 0, 0, 1], port).into())

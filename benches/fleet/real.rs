@@ -2,93 +2,189 @@
 
 use std::{net::SocketAddr, path::Path, thread::sleep, time::Duration};
 
-use fleetwatch::sim::{Resource, Simulator};
+use fleetwatch::sim::{Resource, Simulator, Spoke};
+use serde_json::json;
 
 use crate::{
     peer, row, scrape,
-    support::{ApiServer, Daemon, Http, eventually, get},
+    support::{ApiServer, Daemon, Http, Mode, Process, Relay, Scratch, eventually, get, kubeconfig},
     usage::Usage,
 };
 
-const EVENTS: u32 = 1000;
+const EVENTS: u32 = 500;
 const SCRAPES: u32 = 200;
 const FLAGS: &[&str] = &["--condition-metrics=all"];
 
+/// A process that is measured, with the relay through which it reaches the API server.
+struct Watcher {
+    usage: Usage,
+    address: SocketAddr,
+    relay: Relay,
+}
+
+/// fleetwatch, and the peer if there is one.
+struct Pair(Watcher, Option<Watcher>);
+
+impl Pair {
+    fn each<T>(&self, measure: impl Fn(&Watcher) -> T) -> (T, Option<T>) {
+        (measure(&self.0), self.1.as_ref().map(measure))
+    }
+
+    fn set(&mut self, mode: Mode) {
+        [&mut self.0].into_iter().chain(&mut self.1).for_each(|watcher| watcher.relay.set(mode));
+    }
+
+    /// By how much `read` grows for each while `act` runs.
+    fn growth(&mut self, read: impl Fn(&Watcher) -> f64, act: impl FnOnce(&mut Self)) -> (f64, Option<f64>) {
+        let before = self.each(&read);
+        act(self);
+        let after = self.each(&read);
+        (after.0 - before.0, after.1.zip(before.1).map(|(after, before)| after - before))
+    }
+}
+
+/// A row whose target is a multiple of the peer's figure.
+fn compare(what: &str, (ours, theirs): (f64, Option<f64>), unit: &str, (target, times): (&str, f64)) {
+    let shown = |figure: f64| format!("{figure:.0} {unit}");
+    row(what, shown(ours), theirs.map(shown), target, theirs.map(|theirs| ours <= theirs * times));
+}
+
 pub fn measure(peer: Option<&Path>) {
-    let (server, simulator) = (ApiServer::start(), Simulator::start().unwrap());
+    let (server, simulator, files) = (ApiServer::start(), Simulator::start().unwrap(), Scratch::new());
     let spoke = simulator.populate(1, 100, 1).remove(0);
     for resource in [Resource::HOSTED_CLUSTERS, Resource::NODE_POOLS] {
         let sizes: Vec<_> =
             spoke.objects(resource).iter().map(|object| server.apply(object).to_string().len()).collect();
         eprintln!("stored {} objects of {} bytes on average", sizes.len(), sizes.iter().sum::<usize>() / sizes.len());
     }
-    let peer = peer.map(|binary| peer::start(binary, &server));
-    let theirs = peer.as_ref().map(|(process, address)| (Usage(process.pid()), *address));
-    if let Some((_, address)) = theirs {
-        eventually("the peer has every object", || {
-            Http::new().is_ok(&format!("http://{address}/metrics")) && series(address) >= 6000
-        });
-    }
-    memory(&server, theirs);
+    let (_peer, theirs) = peer.map(|binary| start_peer(binary, &server, &files)).unzip();
+    memory(&server, theirs.as_ref());
 
-    let daemon = Daemon::watching(&server.kubeconfig(&["east-1"]), FLAGS).ready();
-    let ours = (Usage(daemon.pid()), daemon.address);
-    let each_series = |(usage, address): (Usage, SocketAddr)| {
-        let (series, before) = (series(address), usage.cpu());
-        (0..SCRAPES).for_each(|_| _ = scrape(address));
-        ((usage.cpu() - before).as_secs_f64() * 1e9 / f64::from(SCRAPES) / series as f64, series)
-    };
-    let (mine, other) = (each_series(ours), theirs.map(each_series));
-    let shown = |(nanos, series): (f64, usize)| format!("{nanos:.0} ns ({series} series)");
-    let met = other.map(|other| mine.0 <= other.0 / 3.0);
-    row("CPU for each scraped series, uncompressed", shown(mine), other.map(shown), "a third of the peer's", met);
-
-    let mut rng = fastrand::Rng::with_seed(1);
-    let usages = (ours.0, theirs.map(|(usage, _)| usage));
-    events("CPU for one cluster event that changes its health", usages, |_| {
-        let changed = spoke.churn(&mut rng).unwrap();
-        server.set_status(&spoke.object(Resource::HOSTED_CLUSTERS, changed.namespace(), changed.name()).unwrap());
-    });
-    let clusters = spoke.objects(Resource::HOSTED_CLUSTERS);
-    events("CPU for one cluster event that changes nothing shown", usages, |number| {
-        let mut cluster = rng.choice(&clusters).unwrap().clone();
-        cluster["status"]["conditions"][0]["observedGeneration"] = (1000 + number).into();
-        server.set_status(&cluster);
-    });
+    let (daemon, ours) = start(&server, &[]);
+    let mut pair = Pair(ours, theirs);
+    bytes(&mut pair);
+    scrapes(&pair);
+    events(&mut pair, &server, &spoke);
     assert_eq!(daemon.metrics().sum("spoke_events_total", &[]), f64::from(2 * EVENTS));
+    drop(daemon);
+
+    // It must still be live when the burst has been written, or it would list again.
+    let (daemon, ours) = start(&server, &["--stale-after=10m"]);
+    pair.0 = ours;
+    burst(&mut pair, &server, &spoke);
+    assert_eq!(daemon.metrics().sum("spoke_events_total", &[]), f64::from(EVENTS));
 }
 
-/// All the CPU that each process uses while the events are written one after another, timers and idling included.
-fn events(what: &str, (ours, theirs): (Usage, Option<Usage>), write: impl FnMut(u32)) {
-    let before = (ours.cpu(), theirs.map(Usage::cpu));
-    (0..EVENTS).for_each(write);
-    // Until the history has them too.
-    sleep(Duration::from_millis(1100));
-    let each = |usage: Usage, before: Duration| (usage.cpu() - before).as_secs_f64() * 1e6 / f64::from(EVENTS);
-    let (mine, other) = (each(ours, before.0), theirs.zip(before.1).map(|(usage, before)| each(usage, before)));
-    let shown = |micros: f64| format!("{micros:.0} µs");
-    row(what, shown(mine), other.map(shown), "a tenth of the peer's", other.map(|other| mine <= other / 10.0));
+fn through_relay(server: &ApiServer, token: &str) -> (Relay, String) {
+    let relay = Relay::to(server.port);
+    let config = kubeconfig(&[("east-1", server.authority.cluster(&relay.url()), json!({"token": token}))]);
+    (relay, config)
+}
+
+fn start(server: &ApiServer, flags: &[&str]) -> (Daemon, Watcher) {
+    let (relay, config) = through_relay(server, "watcher-token");
+    let daemon = Daemon::watching(&config, &[FLAGS, flags].concat()).ready();
+    let watcher = Watcher { usage: Usage(daemon.pid()), address: daemon.address, relay };
+    (daemon, watcher)
+}
+
+fn start_peer(binary: &Path, server: &ApiServer, files: &Scratch) -> (Process, Watcher) {
+    let (relay, config) = through_relay(server, "admin-token");
+    let (process, address) = peer::start(binary, &files.write("kubeconfig", config));
+    eventually("the peer has every object", || {
+        Http::new().is_ok(&format!("http://{address}/metrics")) && series(address) >= 6000
+    });
+    let watcher = Watcher { usage: Usage(process.pid()), address, relay };
+    (process, watcher)
+}
+
+fn bytes(pair: &mut Pair) {
+    let kilobytes = |watcher: &Watcher| watcher.relay.received() as f64 / 1e3;
+    sleep(Duration::from_secs(2));
+    compare("Bytes from a spoke for a first list", pair.each(kilobytes), "KB", ("the peer's", 1.0));
+    let reset = pair.growth(kilobytes, |pair| {
+        pair.set(Mode::Refuse);
+        pair.set(Mode::Pass);
+        sleep(Duration::from_secs(5));
+    });
+    compare("Bytes in the 5 s after one reset", reset, "KB", ("3 times the peer's", 3.0));
+}
+
+fn scrapes(pair: &Pair) {
+    let each_series = |Watcher { usage, address, .. }: &Watcher, encoding| {
+        let (series, before) = (series(*address), usage.cpu());
+        (0..SCRAPES).for_each(|_| _ = scrape(*address, encoding));
+        (usage.cpu() - before).as_secs_f64() * 1e9 / f64::from(SCRAPES) / series as f64
+    };
+    let plain = pair.each(|watcher| each_series(watcher, "identity"));
+    compare("CPU for a scraped series, plain", plain, "ns", ("1/3 of the peer's", 1.0 / 3.0));
+    compare("The same, gzipped", (each_series(&pair.0, "gzip"), plain.1), "ns", ("the peer's plain", 1.0));
+}
+
+/// All the CPU that a process has used, timers and idling included, as a share for each of the events.
+fn micros_per_event(watcher: &Watcher) -> f64 {
+    watcher.usage.cpu().as_secs_f64() * 1e6 / f64::from(EVENTS)
+}
+
+fn change_health(server: &ApiServer, spoke: &Spoke, seed: u64) {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    for _ in 0..EVENTS {
+        let changed = spoke.churn(&mut rng).unwrap();
+        server.set_status(&spoke.object(Resource::HOSTED_CLUSTERS, changed.namespace(), changed.name()).unwrap());
+    }
+}
+
+fn change_nothing_shown(server: &ApiServer, spoke: &Spoke, first_generation: u32) {
+    let clusters = spoke.objects(Resource::HOSTED_CLUSTERS);
+    for (generation, cluster) in (first_generation..first_generation + EVENTS).zip(clusters.iter().cycle()) {
+        let mut cluster = cluster.clone();
+        cluster["status"]["conditions"][0]["observedGeneration"] = generation.into();
+        server.set_status(&cluster);
+    }
+}
+
+fn events(pair: &mut Pair, server: &ApiServer, spoke: &Spoke) {
+    let mut measure = |what, write: &dyn Fn()| {
+        let cpu = pair.growth(micros_per_event, |_| {
+            write();
+            // Until the history has them too.
+            sleep(Duration::from_millis(1100));
+        });
+        compare(what, cpu, "µs", ("1/10 of the peer's", 0.1));
+    };
+    measure("CPU for a cluster event that changes its health, one at a time", &|| change_health(server, spoke, 1));
+    measure("The same, for one that changes nothing shown", &|| change_nothing_shown(server, spoke, 1000));
+}
+
+/// The events are written while the server cannot be reached, so the watch that resumes gets them all at once.
+fn burst(pair: &mut Pair, server: &ApiServer, spoke: &Spoke) {
+    pair.set(Mode::Refuse);
+    change_nothing_shown(server, spoke, 2000);
+    let received = pair.each(|watcher| watcher.relay.received());
+    let cpu = pair.growth(micros_per_event, |pair| {
+        pair.set(Mode::Pass);
+        eventually("the burst has arrived", || {
+            let now = pair.each(|watcher| watcher.relay.received().saturating_sub(1 << 20));
+            now.0 > received.0 && now.1 >= received.1
+        });
+        sleep(Duration::from_millis(1500));
+    });
+    compare("The same, in a burst of 500", cpu, "µs", ("1/40 of the peer's", 1.0 / 40.0));
 }
 
 /// Fifty contexts on one server are fifty spokes, each with its own connections and objects.
-fn memory(server: &ApiServer, theirs: Option<(Usage, SocketAddr)>) {
+fn memory(server: &ApiServer, theirs: Option<&Watcher>) {
     let names: Vec<_> = (1..=50).map(|number| format!("east-{number}")).collect();
     let daemon = Daemon::watching(&server.kubeconfig(&Vec::from_iter(names.iter().map(String::as_str))), FLAGS).ready();
     eventually("every spoke is live", || daemon.json("/api/v1/fleet")["complete"] == true);
-    let after_scrapes = |(usage, address): (Usage, SocketAddr)| {
-        (0..10).for_each(|_| _ = scrape(address));
-        (usage.memory(), usage.peak())
+    let after_scrapes = |usage: Usage, address| {
+        (0..10).for_each(|_| _ = scrape(address, "gzip"));
+        (usage.memory(), usage.files(), usage.peak())
     };
-    let (mine, other) = (after_scrapes((Usage(daemon.pid()), daemon.address)), theirs.map(after_scrapes));
-    let shown = |(memory, peak): (f64, f64)| format!("{memory:.0} MB, peak {peak:.0} MB");
-    let other = other.map(|other| shown(other) + " for one spoke");
-    row(
-        "Memory, 50 real spokes of 100 clusters, after scrapes",
-        shown(mine),
-        other,
-        "66 MB, peak 100 MB",
-        mine.0 <= 66.0 && mine.1 <= 100.0,
-    );
+    let ours = after_scrapes(Usage(daemon.pid()), daemon.address);
+    let shown = |(memory, files, peak)| format!("{memory:.0} MB, of which {files:.0} MB are files; peak {peak:.0} MB");
+    let theirs = theirs.map(|peer| shown(after_scrapes(peer.usage, peer.address)) + " for one spoke");
+    row("Memory, 50 real spokes of 100 clusters, after scrapes", shown(ours), theirs, "33 MB", ours.0 <= 33.0);
 }
 
 fn series(address: SocketAddr) -> usize {

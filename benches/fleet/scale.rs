@@ -36,7 +36,7 @@ impl Fleet {
         let daemon = Daemon::simulated(&simulator, &[]).ready();
         eventually("every spoke is live", || daemon.json("/api/v1/fleet")["complete"] == true);
         let (sync_seconds, usage) = (began.elapsed().as_secs_f64(), Usage(daemon.pid()));
-        (0..3).for_each(|_| _ = scrape(daemon.address));
+        (0..3).for_each(|_| _ = scrape(daemon.address, "gzip"));
         Self { daemon, simulator, usage, sync_seconds, memory: usage.memory() }
     }
 
@@ -60,8 +60,8 @@ pub fn measure() {
         "Memory, 1,000 spokes, 100,000 clusters, 200,000 pools",
         format!("{memory:.0} MB"),
         None,
-        "705 MB",
-        memory <= 705.0,
+        "300 MB",
+        memory <= 300.0,
     );
     let (times_memory, times_sync) = (memory / tenth.0, sync_seconds / tenth.1);
     let said = format!("{times_memory:.1} times {:.0} MB; {times_sync:.1} times {:.1} s", tenth.0, tenth.1);
@@ -74,7 +74,7 @@ pub fn measure() {
     );
 
     usage.reset_peak();
-    let (before, size) = (usage.memory(), scrape(fleet.daemon.address));
+    let (before, size) = (usage.memory(), scrape(fleet.daemon.address, "identity"));
     let grew = usage.peak() - before;
     row(
         "Memory that one scrape of it adds",
@@ -134,7 +134,7 @@ pub fn measure() {
     let before = usage.cpu();
     sleep(QUIET);
     let percent = (usage.cpu() - before).div_duration_f64(QUIET) * 100.0;
-    row("1,000 quiet spokes", format!("{percent:.1}% of a core"), None, "5%", percent < 5.0);
+    row("1,000 quiet spokes", format!("{percent:.1}% of a core"), None, "3%", percent < 3.0);
 
     usage.reset_peak();
     let steady = usage.memory();

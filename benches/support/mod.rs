@@ -5,6 +5,8 @@
 
 use std::{fs, time::Duration};
 
+use nix::{time::clock_getcpuclockid, unistd::Pid};
+
 #[derive(Clone, Copy)]
 pub struct Usage(pub u32);
 
@@ -20,6 +22,11 @@ impl Usage {
         self.megabytes("VmRSS:")
     }
 
+    /// The part of that which is the program's and its libraries' files, which the kernel can drop and read again.
+    pub fn files(self) -> f64 {
+        self.megabytes("RssFile:")
+    }
+
     /// The most resident memory since the start or [`Self::reset_peak`], in MB.
     pub fn peak(self) -> f64 {
         self.megabytes("VmHWM:")
@@ -29,11 +36,9 @@ impl Usage {
         fs::write(format!("/proc/{}/clear_refs", self.0), "5").unwrap();
     }
 
-    /// Time on a CPU, user and system, over its living threads. Finer than the clock ticks in `stat`.
+    /// Time on a CPU, user and system, with that of the threads that have ended. Finer than the clock ticks in `stat`.
     pub fn cpu(self) -> Duration {
-        let threads = fs::read_dir(format!("/proc/{}/task", self.0)).unwrap().flatten();
-        let stats = threads.filter_map(|thread| fs::read_to_string(thread.path().join("schedstat")).ok());
-        stats.map(|stat| Duration::from_nanos(stat.split(' ').next().unwrap().parse().unwrap())).sum()
+        clock_getcpuclockid(Pid::from_raw(self.0.cast_signed())).unwrap().now().unwrap().into()
     }
 
     pub fn file_descriptors(self) -> usize {

@@ -28,6 +28,7 @@ use axum::{Json, Router, http::StatusCode, middleware::from_fn_with_state, routi
 use params::ScopeParam;
 pub use params::{Path, Query};
 pub use problem::Problem;
+use serde_json::value::RawValue;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 use tower_http::{CompressionLevel, compression::CompressionLayer};
@@ -109,7 +110,8 @@ pub fn router(config: RouterConfig) -> Router {
         .routes(routes!(reports::operations))
         .split_for_parts();
     let (streams, spec) = OpenApiRouter::with_openapi(spec).routes(routes!(stream::events)).split_for_parts();
-    let spec = Arc::new(spec);
+    // As text it takes a tenth of the memory.
+    let spec = serde_json::value::to_raw_value(&spec).map(Arc::<RawValue>::from).expect("its keys are strings");
     let api = api.route("/api/openapi.json", get(async move || Json(spec))).route("/", get(async || web::page()));
     let peer = peer::server::routes(config.shard.clone(), config.peers.clone());
     let metrics = Router::new().route("/metrics", get(probes::metrics));

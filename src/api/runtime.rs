@@ -14,7 +14,7 @@ use super::server::{self, Security};
 
 const MAX_THREADS: usize = 4;
 
-/// Half of the cores that this process may use.
+/// Half of the cores that this process may use. The watches get as many.
 pub fn thread_count() -> usize {
     (thread::available_parallelism().map_or(1, NonZero::get) / 2).clamp(1, MAX_THREADS)
 }

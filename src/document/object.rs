@@ -224,7 +224,7 @@ impl ViewContext<'_> {
 
 fn conditions(entry: &Entry) -> Vec<ConditionDoc> {
     let all = &entry.object.conditions;
-    let doc = |condition: &Condition, shows| ConditionDoc {
+    let doc = |condition: Condition, shows| ConditionDoc {
         type_: condition.type_.clone(),
         status: condition.status.clone(),
         reason: condition.reason.clone(),

@@ -77,12 +77,12 @@ impl Catalogue {
     }
 
     /// The first row of the table of codes that fits.
-    pub(super) fn code(&self, condition: &Condition, platform: &str) -> Option<&CodeRule> {
+    pub(super) fn code(&self, condition: Condition, platform: &str) -> Option<&CodeRule> {
         self.codes.iter().find(|row| row.fits(condition, platform))
     }
 
     /// The code and the owner of a condition that shows a fault.
-    pub(super) fn blame(&self, condition: &Condition, rule: &Rule, platform: &str) -> (Option<Text>, Owner) {
+    pub(super) fn blame(&self, condition: Condition, rule: &Rule, platform: &str) -> (Option<Text>, Owner) {
         let row = self.code(condition, platform);
         let by_code = row.filter(|row| row.is_custom || !rule.has_custom_owner).and_then(|row| row.owner);
         (row.map(|row| row.code.clone()), by_code.or(rule.owner).unwrap_or(Owner::Operator))

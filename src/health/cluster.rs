@@ -85,7 +85,7 @@ pub(super) fn assess<'a>(
     }
 }
 
-fn connections(object: &Object) -> impl Iterator<Item = &Condition> {
+fn connections(object: &Object) -> impl Iterator<Item = Condition<'_>> {
     [DATA_PLANE, "ControlPlaneConnectionAvailable"].into_iter().filter_map(|type_| object.conditions.get(type_))
 }
 

@@ -32,10 +32,10 @@ impl CodeRule {
         self.types.is_empty() && self.reasons.is_empty() && self.message.is_empty()
     }
 
-    pub fn fits(&self, condition: &Condition, platform: &str) -> bool {
-        (self.types.is_empty() || self.types.matches(&condition.type_, platform))
+    pub fn fits(&self, condition: Condition, platform: &str) -> bool {
+        (self.types.is_empty() || self.types.matches(condition.type_, platform))
             && (self.reasons.is_empty() || condition.reasons().any(|reason| self.reasons.matches(reason, platform)))
-            && self.message.iter().all(|expression| expression.is_match(&condition.message))
+            && self.message.iter().all(|expression| expression.is_match(condition.message))
     }
 }
 

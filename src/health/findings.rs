@@ -30,9 +30,9 @@ pub struct Subject<'a> {
 
 impl<'a> Subject<'a> {
     /// The conditions that have their bad status, each with its rule.
-    pub fn bad_conditions(self) -> impl Iterator<Item = (&'a Condition, &'a Rule)> {
-        let with_rule = move |it: &'a Condition| Some((it, self.catalogue.find(self.object.kind(), &it.type_)?.1));
-        self.object.conditions.iter().filter_map(with_rule).filter(|(condition, rule)| rule.is_bad(condition))
+    pub fn bad_conditions(self) -> impl Iterator<Item = (Condition<'a>, &'a Rule)> {
+        let with_rule = move |it: Condition<'a>| Some((it, self.catalogue.find(self.object.kind(), it.type_)?.1));
+        self.object.conditions.iter().filter_map(with_rule).filter(|&(condition, rule)| rule.is_bad(condition))
     }
 }
 
@@ -63,7 +63,7 @@ impl Situations {
 pub struct ConditionFinding<'a> {
     /// The condition's index in the object's list.
     pub at: usize,
-    pub condition: &'a Condition,
+    pub condition: Condition<'a>,
     pub rule: Option<&'a Rule>,
     pub finding: Finding,
     /// When its grace period ends or ended, if it has one.
@@ -116,7 +116,7 @@ impl<'a> Findings<'a> {
     pub fn of(subject: Subject<'a>, situations: &Situations, memory: &Memory) -> Self {
         let (Subject { object, catalogue, now }, mut findings) = (subject, Self::default());
         for (at, condition) in object.conditions.iter().enumerate() {
-            let Some((_, rule)) = catalogue.find(object.kind(), &condition.type_) else {
+            let Some((_, rule)) = catalogue.find(object.kind(), condition.type_) else {
                 let unlisted =
                     ConditionFinding { at, condition, rule: None, finding: Finding::Unlisted, grace_end: None };
                 findings.ranked.push(unlisted);
@@ -176,7 +176,7 @@ impl<'a> Findings<'a> {
 }
 
 /// What a condition shows, before any grace period has ended.
-fn classify(condition: &Condition, rule: &Rule, subject: Subject, situations: &Situations) -> Option<Finding> {
+fn classify(condition: Condition, rule: &Rule, subject: Subject, situations: &Situations) -> Option<Finding> {
     let (object, platform) = (subject.object, &subject.object.platform);
     let applies = match rule.while_deleting {
         WhileDeleting::Ignored => object.deleted.is_none(),
@@ -208,7 +208,7 @@ fn classify(condition: &Condition, rule: &Rule, subject: Subject, situations: &S
 }
 
 fn grace_end(
-    condition: &Condition,
+    condition: Condition,
     rule: &Rule,
     object: &Object,
     situations: &Situations,

@@ -3,7 +3,7 @@
 use super::Verdict;
 use crate::model::{Condition, Object, Text, Time};
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Memory {
     pub served: bool,
     /// A pool lost nodes that it wants, and does not have them back yet.
@@ -30,7 +30,7 @@ pub struct Memory {
     pub abnormal_since: Box<[(Text, Time)]>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct PoolUpgrade {
     pub previous_version: Text,
     /// `None` until it is seen under way.
@@ -39,8 +39,8 @@ pub struct PoolUpgrade {
 
 impl Memory {
     /// When the condition took on its present meaning.
-    pub(super) fn began(&self, condition: &Condition) -> Option<Time> {
-        let remembered = self.abnormal_since.iter().find(|(type_, _)| *type_ == condition.type_);
+    pub(super) fn began(&self, condition: Condition) -> Option<Time> {
+        let remembered = self.abnormal_since.iter().find(|(type_, _)| type_ == condition.type_);
         remembered.map(|&(_, since)| since).max(condition.changed)
     }
 
@@ -48,21 +48,21 @@ impl Memory {
     /// whose reason alone changed, as from `AutoNodeNotConfigured` to `AutoNodeProgressing`.
     pub(super) fn note_transitions<'a>(
         &mut self,
-        bad: impl Iterator<Item = &'a Condition>,
+        bad: impl Iterator<Item = Condition<'a>>,
         before: Option<(&Object, &Verdict)>,
         now: Time,
     ) {
-        let was_harmless = |condition: &Condition| {
+        let was_harmless = |condition: Condition| {
             before.is_some_and(|(object, verdict)| {
                 let mut abnormal = verdict.findings.iter().filter_map(|&(at, _)| object.conditions.get_index(at));
-                let earlier = object.conditions.get(&condition.type_);
+                let earlier = object.conditions.get(condition.type_);
                 earlier
                     .is_some_and(|earlier| earlier.changed == condition.changed && earlier.reason != condition.reason)
                     && abnormal.all(|other| other.type_ != condition.type_)
             })
         };
-        let since = |condition: &Condition| {
-            let known = self.abnormal_since.iter().find(|(type_, _)| *type_ == condition.type_).cloned();
+        let since = |condition: Condition| {
+            let known = self.abnormal_since.iter().find(|(type_, _)| type_ == condition.type_).cloned();
             let is_new = was_harmless(condition) || (known.is_none() && condition.changed.is_none());
             if is_new { Some((condition.type_.clone(), now)) } else { known }
         };

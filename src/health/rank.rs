@@ -52,7 +52,7 @@ impl CauseRank {
             depth: ancestors().count(),
             explicit: found.rule.is_some_and(|rule| rule.is_explicit_fault(found.condition, platform)),
             blocks: found.role() == Some(Role::Blocks),
-            position: Reverse(catalogue.find(kind, &found.condition.type_).map(|(position, _)| position)),
+            position: Reverse(catalogue.find(kind, found.condition.type_).map(|(position, _)| position)),
         }
     }
 }

@@ -102,27 +102,27 @@ impl Situation {
 }
 
 impl Rule {
-    pub fn is_bad(&self, condition: &Condition) -> bool {
+    pub fn is_bad(&self, condition: Condition) -> bool {
         self.good.is_some_and(|good| condition.truth() == Some(!good))
     }
 
     /// Whether the condition reports a fault that its status may not show.
-    pub fn is_explicit_fault(&self, condition: &Condition, platform: &str) -> bool {
+    pub fn is_explicit_fault(&self, condition: Condition, platform: &str) -> bool {
         let by_reason = || condition.reasons().any(|reason| self.fault_reasons.matches(reason, platform));
         (self.empty_is_fault && condition.status.is_empty())
             || (!self.fault_reasons.is_empty() && condition.truth().is_some() && by_reason())
     }
 
-    pub fn is_waiting(&self, condition: &Condition, platform: &str) -> bool {
+    pub fn is_waiting(&self, condition: Condition, platform: &str) -> bool {
         has_only(&self.waiting_reasons, condition, platform)
     }
 
-    pub fn is_symptom(&self, condition: &Condition, platform: &str) -> bool {
+    pub fn is_symptom(&self, condition: Condition, platform: &str) -> bool {
         has_only(&self.symptom_reasons, condition, platform)
     }
 }
 
-fn has_only(patterns: &Patterns, condition: &Condition, platform: &str) -> bool {
+fn has_only(patterns: &Patterns, condition: Condition, platform: &str) -> bool {
     let mut reasons = condition.reasons().peekable();
     reasons.peek().is_some() && reasons.all(|reason| patterns.matches(reason, platform))
 }

@@ -18,7 +18,7 @@ pub struct UpgradeProgress<'a> {
     /// `None` for an install, and for a pool whose upgrade was over when it was first seen.
     pub previous_version: Option<&'a Text>,
     /// The condition that says that the release was refused.
-    pub refusal: Option<&'a Condition>,
+    pub refusal: Option<Condition<'a>>,
 }
 
 pub fn progress<'a>(object: &'a Object, verdict: &'a Verdict, target: &Text) -> UpgradeProgress<'a> {
@@ -150,12 +150,12 @@ pub(super) fn track_pool(memory: &mut Memory, object: &Object, before: Option<&O
 pub struct NewerFault<'a> {
     pub began: Time,
     /// `None` if it is the verdict's cause.
-    pub behind_cause: Option<&'a Condition>,
+    pub behind_cause: Option<Condition<'a>>,
 }
 
 /// For an object whose cause is a fault: that fault, if it began at or after `since`, or else another that did.
 pub fn newer_fault<'a>(object: &'a Object, verdict: &'a Verdict, since: Time) -> Option<NewerFault<'a>> {
-    let began = |condition: &Condition| verdict.memory.began(condition).unwrap_or(verdict.since);
+    let began = |condition: Condition| verdict.memory.began(condition).unwrap_or(verdict.since);
     let cause = &verdict.cause.as_ref()?.cause;
     let cause_began = object.conditions.get(&cause.type_).map_or(verdict.since, began);
     if cause_began >= since {
@@ -176,7 +176,7 @@ pub fn is_in_grace_period(object: &Object, verdict: &Verdict, since: Time) -> bo
     verdict.recheck_at.is_some() && findings(object, verdict, Finding::Change).any(|it| it.changed >= Some(since))
 }
 
-fn findings<'a>(object: &'a Object, verdict: &'a Verdict, wanted: Finding) -> impl Iterator<Item = &'a Condition> {
+fn findings<'a>(object: &'a Object, verdict: &'a Verdict, wanted: Finding) -> impl Iterator<Item = Condition<'a>> {
     let found = verdict.findings.iter().filter(move |&&(_, finding)| finding == wanted);
     found.filter_map(|&(at, _)| object.conditions.get_index(at))
 }

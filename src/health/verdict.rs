@@ -1,5 +1,7 @@
 //! Builds a verdict from the assessment of [`cluster`] or [`pool`].
 
+use internment::ArcIntern;
+
 use super::{
     Catalogue, Finding, Memory, Pools, Workers,
     assessment::{Assessment, InferredCause, ServingState},
@@ -27,7 +29,8 @@ pub struct Verdict {
     pub findings: Box<[(usize, Finding)]>,
     /// When the next grace period ends. The object must then be judged again.
     pub recheck_at: Option<Time>,
-    pub memory: Memory,
+    /// Shared, as it is the same for nearly all objects that are at rest.
+    pub memory: ArcIntern<Memory>,
 }
 
 /// A cause, with its reason reduced to a bounded value for labels and grouping.
@@ -91,7 +94,7 @@ pub fn judge(
     let mut situations = Situations::default();
     situations.set(Situation::Paused, paused);
 
-    let mut memory = before.map(|(_, verdict)| verdict.memory.clone()).unwrap_or_default();
+    let mut memory = before.map(|(_, verdict)| Memory::clone(&verdict.memory)).unwrap_or_default();
     let timed = subject.bad_conditions().filter(|(_, rule)| rule.grace_period.on(&object.platform).is_some());
     memory.note_transitions(timed.map(|(condition, _)| condition), before, now);
     memory.note_generation(object, before.map(|(object, _)| object), now);
@@ -186,7 +189,7 @@ fn build_verdict(subject: Subject, assessment: Assessment, paused: bool) -> Verd
         underway,
         findings: findings.ranked.iter().map(|found| (found.at, found.finding)).collect(),
         recheck_at: findings.all(Finding::Change).filter_map(|found| found.grace_end).chain(assessment.grace_end).min(),
-        memory: assessment.memory,
+        memory: assessment.memory.into(),
     }
 }
 

@@ -22,7 +22,7 @@ pub fn object(spoke: &SpokeName, time: Time, before: Option<&Entry>, after: Opti
         (Some(before), None) => return vec![about(before, ChangeKind::Deleted)],
         (None, None) => return Vec::new(),
     };
-    let condition = |(old, new): (Option<&Condition>, Option<&Condition>)| Event {
+    let condition = |(old, new): (Option<Condition>, Option<Condition>)| Event {
         type_: new.or(old).map(|either| either.type_.clone()),
         from: old.map(|old| old.status.clone()),
         to: new.map(|new| new.status.clone()),
@@ -54,7 +54,7 @@ pub fn object(spoke: &SpokeName, time: Time, before: Option<&Entry>, after: Opti
 ///
 /// `lastTransitionTime` has only whole seconds, so this orders the conditions that changed within one.
 fn cause_depth(entry: &Entry, type_: Option<&Text>) -> usize {
-    let is_it = |&(at, _): &(usize, _)| entry.object.conditions.get_index(at).map(|it| &it.type_) == type_;
+    let is_it = |&(at, _): &(usize, _)| entry.object.conditions.get_index(at).map(|it| it.type_) == type_;
     entry.verdict.findings.iter().rev().position(is_it).map_or(0, |from_last| from_last + 1)
 }
 
@@ -62,14 +62,13 @@ fn cause_depth(entry: &Entry, type_: Option<&Text>) -> usize {
 fn changed_conditions<'a>(
     before: &'a Object,
     after: &'a Object,
-) -> impl Iterator<Item = (Option<&'a Condition>, Option<&'a Condition>)> {
+) -> impl Iterator<Item = (Option<Condition<'a>>, Option<Condition<'a>>)> {
     let readable = before.unreadable.is_none() && after.unreadable.is_none();
-    let present = after.conditions.iter().filter_map(|new| {
-        let old = before.conditions.get(&new.type_);
-        old.is_none_or(|old| (&old.status, &old.reason) != (&new.status, &new.reason)).then_some((old, Some(new)))
+    let present = after.conditions.beside(&before.conditions).filter_map(|(new, old)| {
+        old.is_none_or(|old| (old.status, old.reason) != (new.status, new.reason)).then_some((old, Some(new)))
     });
-    let removed = before.conditions.iter().filter(|old| after.conditions.get(&old.type_).is_none());
-    present.chain(removed.map(|old| (Some(old), None))).filter(move |_| readable)
+    let removed = before.conditions.beside(&after.conditions).filter(|(_, new)| new.is_none());
+    present.chain(removed.map(|(old, _)| (Some(old), None))).filter(move |_| readable)
 }
 
 pub fn connection(spoke: &SpokeName, time: Time, from: SpokeState, connection: &Connection) -> Event {

@@ -135,9 +135,9 @@ pub fn encode(Entry { object, verdict, .. }: &Entry) -> serde_json::Result<Strin
         unobserved_since,
         operator_stopped,
         abnormal_since,
-    } = verdict.memory.clone();
+    } = Memory::clone(&verdict.memory);
     let condition =
-        |it: &Condition| (it.type_.clone(), it.status.clone(), it.reason.clone(), it.message.clone(), it.changed);
+        |it: Condition| (it.type_.clone(), it.status.clone(), it.reason.clone(), it.message.clone(), it.changed);
     serde_json::to_string(&Stored {
         uid,
         created,
@@ -179,8 +179,9 @@ pub fn decode(key: Key, json: &str) -> serde_json::Result<LastKnownObject> {
         // Format 1 has only the platform.
         *user_provisioned |= stored.platform == "None";
     }
-    let conditions = (stored.conditions.iter())
-        .map(|(type_, status, reason, message, changed)| Condition::new(type_, status, reason, message, *changed));
+    let conditions = (stored.conditions.iter()).map(|(type_, status, reason, message, changed)| {
+        ([type_, status, reason, message].map(Text::as_str), *changed)
+    });
     let object = Object {
         key,
         uid: stored.uid,

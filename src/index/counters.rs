@@ -60,8 +60,8 @@ impl Counters {
             self.durations.entry((kind, operation.operation)).or_default().observe(seconds);
         }
         let Some(after) = after.filter(|_| before.object.unreadable.is_none()) else { return };
-        for condition in after.object.conditions.iter() {
-            if before.object.conditions.get(&condition.type_).is_some_and(|old| old.status == condition.status) {
+        for (condition, old) in after.object.conditions.beside(&before.object.conditions) {
+            if old.is_some_and(|old| old.status == condition.status) {
                 continue;
             }
             if let Some(counts) = self.transitions.get_mut(&(kind, condition.type_.clone())) {

@@ -20,17 +20,25 @@ pub struct Entry {
     pub(super) meter: Meter,
 }
 
-/// A cluster's availability up to one reading of its spoke's stopwatch.
+/// A cluster's availability up to one reading of its spoke's stopwatch. In nanoseconds, which take half of a `Duration`.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Meter {
-    pub observed: Duration,
-    pub unavailable: Duration,
-    at: Duration,
+    observed: u64,
+    unavailable: u64,
+    at: u64,
 }
 
 impl Meter {
     pub(super) fn starting(at: Duration) -> Self {
-        Self { at, ..Self::default() }
+        Self { at: at.as_nanos() as u64, ..Self::default() }
+    }
+
+    pub fn observed(self) -> Duration {
+        Duration::from_nanos(self.observed)
+    }
+
+    pub fn unavailable(self) -> Duration {
+        Duration::from_nanos(self.unavailable)
     }
 }
 
@@ -48,8 +56,8 @@ impl Entry {
 
     /// The meter, brought up to a later reading of the stopwatch.
     pub fn meter(&self, at: Duration) -> Meter {
-        let passed = at.saturating_sub(self.meter.at);
-        let counted = |counts: bool| if counts { passed } else { Duration::ZERO };
+        let at = at.as_nanos() as u64;
+        let counted = |counts: bool| if counts { at.saturating_sub(self.meter.at) } else { 0 };
         Meter {
             observed: self.meter.observed + counted(self.serving().is_some()),
             unavailable: self.meter.unavailable + counted(self.serving() == Some(false)),

@@ -31,7 +31,7 @@ impl LastKnownObject {
             health,
             since,
             underway,
-            memory: memory.clone(),
+            memory: memory.clone().into(),
             ..judge(object, None, Workers::Unknown.into(), catalogue, now)
         }
     }

@@ -121,6 +121,6 @@ fn verdict(state: &StateInterval) -> Verdict {
         }),
         findings: Box::default(),
         recheck_at: None,
-        memory: Memory::default(),
+        memory: Memory::default().into(),
     }
 }

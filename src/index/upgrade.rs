@@ -63,7 +63,7 @@ impl<'a> ViewContext<'a> {
 
         // An incident has an object by its root cause, so it says nothing of a fault that an older one hides.
         let hidden = (progress.refusal.or(newer.and_then(|newer| newer.behind_cause)))
-            .filter(|condition| root.is_none_or(|root| root.cause.type_ != condition.type_));
+            .filter(|condition| root.is_none_or(|root| root.cause.type_ != *condition.type_));
         let root = root.filter(|_| hidden.is_none() && (progress.refusal.is_some() || newer.is_some()));
         let is_root_newer = root.is_some() || newer.is_some_and(|newer| newer.behind_cause.is_none());
         let incident = self.open_incident(entry).filter(|_| is_root_newer);
@@ -128,7 +128,7 @@ impl Outcome<'_> {
 }
 
 /// Only the root cause has a code and an owner.
-fn plain_cause(entry: &Entry, condition: &Condition) -> IncidentCause {
+fn plain_cause(entry: &Entry, condition: Condition) -> IncidentCause {
     let reason = condition.reasons().next().unwrap_or_default().into();
     IncidentCause { kind: entry.object.kind(), type_: condition.type_.clone(), reason, code: None, owner: None }
 }

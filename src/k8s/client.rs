@@ -43,6 +43,10 @@ impl Client {
         Self { transport: Transport::new(&credentials.config), credentials }
     }
 
+    pub fn has_credentials(&self, credentials: &Arc<Credentials>) -> bool {
+        Arc::ptr_eq(&self.credentials, credentials)
+    }
+
     /// Sends a GET, and returns the body of a successful response. `doing` reads like "list nodepools".
     pub async fn get(&self, path: &str, doing: &str, deadline: Duration) -> Result<Body, RequestError> {
         self.send(Request::get(path), Bytes::new(), doing, deadline).await
@@ -118,6 +122,10 @@ impl Client {
 
     pub(super) async fn chunk(&self, body: &mut Body) -> Result<Option<Bytes>, Failure> {
         let frame = body.frame().await.transpose().map_err(|error| diagnose::transport(self, &*error))?;
+        if frame.is_none() {
+            // Another task puts the connection back in the pool. A request that came before it would open a new one.
+            tokio::task::yield_now().await;
+        }
         Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
     }
 

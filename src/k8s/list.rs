@@ -2,32 +2,41 @@
 
 use std::{pin::pin, sync::Arc, time::Duration};
 
+use bytes::Bytes;
+use http::{Request, header};
 use serde::Deserialize;
-use serde_json::value::RawValue;
 use tokio::{
     sync::{Semaphore, SemaphorePermit},
-    time::{Instant, timeout},
+    time::timeout,
 };
 
-use super::{Client, Collection, RequestError, Timing, client::over_limit};
+use super::{
+    Client, Collection, RequestError, Timing,
+    client::over_limit,
+    page::{ListMeta, PageReader, not_a_list},
+    transport::Body,
+};
 use crate::{
-    clock,
-    limits::{self, MIB},
-    model::{Failure, Moment, Stage},
+    clock, limits,
+    model::{Failure, Moment},
 };
 
-/// Small, since nothing is known yet of the objects' size.
-const FIRST_PAGE_ITEMS: usize = 50;
-const MAX_PAGE_ITEMS: usize = 500;
+/// As in client-go. The API server compresses only an answer above 128 KiB, so small pages would cost more bytes.
+const PAGE_ITEMS: usize = 500;
+/// What a page counts as at least, or a server could page for ever.
+const EMPTY_PAGE_ITEMS: usize = 50;
+/// A row of a table, with no object, is a tenth of a cluster.
+const TABLE: &str = "application/json;as=Table;v=v1;g=meta.k8s.io,application/json";
 /// How long a page's body may take.
 const PAGE_TIMEOUT: Duration = Duration::from_secs(60);
 /// A server that takes this long to answer is slow.
 pub(super) const SLOW_RESPONSE: Duration = Duration::from_secs(1);
-/// A page is held whole while it is read and decoded, so this bounds the memory that lists take.
+/// A page that is being read fills a few buffers, so this bounds the memory that lists take.
 const PAGES_AT_ONCE: usize = 4;
+/// The longest pause within a page that keeps its permit.
 const SLOW_BODY: Duration = Duration::from_millis(100);
 
-/// Bounds how many lists run at once, and how many of their pages are in memory.
+/// Bounds how many lists run at once, and how many of their pages are being read.
 ///
 /// A list mostly waits for the network, so many can run. A slow server's list gives up its permits and carries on
 /// without them, so that it keeps no other spoke waiting.
@@ -57,35 +66,6 @@ async fn release_if_slow<T>(
     work.await
 }
 
-/// The `limit` for the next page: about 1 MiB, or 8 MiB from a slow server, where each request costs seconds.
-fn next_page_items(items: usize, bytes: usize, latency: Duration) -> usize {
-    let target = if latency < SLOW_RESPONSE { MIB } else { 8 * MIB };
-    (target * items / bytes.max(1)).clamp(FIRST_PAGE_ITEMS, MAX_PAGE_ITEMS)
-}
-
-#[derive(Deserialize)]
-struct ListPage<'a> {
-    metadata: ListMeta,
-    /// May be null, but an answer without it is no list, and must not pass for an empty one.
-    #[serde(borrow, deserialize_with = "Option::deserialize")]
-    items: Option<Vec<&'a RawValue>>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct ListMeta {
-    resource_version: String,
-    #[serde(rename = "continue")]
-    next: Option<String>,
-}
-
-fn parse<'a>(bytes: &'a [u8], doing: &str) -> Result<ListPage<'a>, Failure> {
-    serde_json::from_slice(bytes).map_err(|error| {
-        let what = if error.is_eof() { "was cut short" } else { "is not a Kubernetes list" };
-        Failure::new(Stage::Watch, format!("cannot {doing}: the answer {what}; check `server` and any proxy"))
-    })
-}
-
 /// A finished list.
 pub struct ListOutcome {
     pub resource_version: String,
@@ -104,33 +84,25 @@ impl Client {
     ) -> Result<ListOutcome, RequestError> {
         let mut list_permit = semaphore.lists.acquire().await.ok();
         let (doing, started) = (format!("list {collection}"), clock::moment());
-        let (mut limit, mut next, mut seen) = (FIRST_PAGE_ITEMS, None::<String>, 0);
+        let (limit, mut next, mut seen) = (PAGE_ITEMS.to_string(), None::<String>, 0);
         loop {
-            let limit_text = limit.to_string();
-            let mut parameters = vec![("limit", limit_text.as_str())];
+            let mut parameters = vec![("limit", limit.as_str())];
             parameters.extend(next.as_deref().map(|token| ("continue", token)));
-            let (path, sent) = (collection.path(&parameters), Instant::now());
+            let path = collection.path(&parameters);
             let response = self.get(&path, &doing, timing.response_timeout());
             let body = release_if_slow(&mut list_permit, SLOW_RESPONSE, response).await?;
-            let latency = sent.elapsed();
 
-            let mut page_permit = semaphore.pages.acquire().await.ok();
-            let reading = timeout(PAGE_TIMEOUT, self.read(body, limits::PAGE_BYTES, &doing, timing.response_timeout()));
-            let reading = release_if_slow(&mut page_permit, SLOW_BODY, reading);
-            let bytes = release_if_slow(&mut list_permit, SLOW_RESPONSE, reading).await;
-            let bytes = bytes.map_err(|_| self.timed_out(PAGE_TIMEOUT))??;
-
-            let ListPage { metadata, items } = parse(&bytes, &doing)?;
-            let items = items.unwrap_or_default();
-            // An empty page counts too, or a server could page for ever.
-            seen += if items.is_empty() { FIRST_PAGE_ITEMS } else { items.len() };
-            limits::check_spoke(seen, 0)?;
-            limit = next_page_items(items.len(), bytes.len(), latency);
-            for item in items {
-                if item.get().len() > limits::OBJECT_BYTES {
-                    return Err(over_limit(&doing, "an object", limits::OBJECT_BYTES).into());
-                }
-                each(item.get())?;
+            let (page_permit, seen_before) = (semaphore.pages.acquire().await.ok(), seen);
+            let count = |json: &str| {
+                seen += 1;
+                limits::check_spoke(seen, 0).and_then(|()| each(json))
+            };
+            let reading = timeout(PAGE_TIMEOUT, self.read_page(body, page_permit, &doing, timing, count));
+            let metadata = release_if_slow(&mut list_permit, SLOW_RESPONSE, reading).await;
+            let metadata = metadata.map_err(|_| self.timed_out(PAGE_TIMEOUT))??;
+            if seen == seen_before {
+                seen += EMPTY_PAGE_ITEMS;
+                limits::check_spoke(seen, 0)?;
             }
             next = metadata.next.filter(|token| !token.is_empty());
             if next.is_none() {
@@ -139,46 +111,42 @@ impl Client {
         }
     }
 
+    async fn read_page(
+        &self,
+        mut body: Body,
+        mut permit: Option<SemaphorePermit<'_>>,
+        doing: &str,
+        timing: Timing,
+        mut each: impl FnMut(&str) -> Result<(), Failure>,
+    ) -> Result<ListMeta, Failure> {
+        let (mut page, mut bytes) = (PageReader::new(doing), 0);
+        let (began, max_pause) = (clock::moment(), timing.response_timeout());
+        loop {
+            let chunk = release_if_slow(&mut permit, SLOW_BODY, timeout(max_pause, self.chunk(&mut body))).await;
+            let Some(chunk) = chunk.map_err(|_| self.timed_out(max_pause))?? else { return page.finish(&mut each) };
+            bytes += chunk.len();
+            if bytes > limits::PAGE_BYTES {
+                return Err(over_limit(doing, "a page", limits::PAGE_BYTES));
+            }
+            page.push(&chunk, &mut each)?;
+            permit.take_if(|_| clock::moment().since(began) > SLOW_RESPONSE);
+            // A little gzip unpacks to much, and other spokes share this thread.
+            tokio::task::consume_budget().await;
+        }
+    }
+
     /// The collection's present resourceVersion, from the smallest list that is a consistent read.
     pub async fn resource_version(&self, collection: &Collection, timing: Timing) -> Result<String, RequestError> {
-        let (doing, deadline) = (format!("list {collection}"), timing.response_timeout());
-        let body = self.get(&collection.path(&[("limit", "1")]), &doing, deadline).await?;
-        let reading = timeout(deadline, self.read(body, limits::PAGE_BYTES, &doing, deadline));
-        let bytes = reading.await.map_err(|_| self.timed_out(deadline))??;
-        Ok(parse(&bytes, &doing)?.metadata.resource_version)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-
-    const PAGE: &str = r#"{"items":[{"a":"zürich"},{}],"metadata":{"resourceVersion":"7"}}"#;
-
-    #[test]
-    fn only_a_list_is_a_page() {
-        let items = |json: &str| parse(json.as_bytes(), "list").map(|page| page.items.unwrap_or_default().len()).ok();
-        assert_eq!(items(PAGE), Some(2));
-        assert_eq!(items(r#"{"items":null,"metadata":{"resourceVersion":"7"}}"#), Some(0));
-        assert_eq!(items(r#"{"rows":[],"metadata":{"resourceVersion":"7"}}"#), None);
-    }
-
-    #[test]
-    fn pages_are_sized_by_their_bytes_and_grow_for_a_slow_server() {
-        let (fast, slow) = (Duration::from_millis(300), Duration::from_secs(7));
-        let after_fifty = |object_bytes: usize, latency| next_page_items(50, 50 * object_bytes, latency);
-        assert_eq!([17_000, 5_600, 200, MIB].map(|bytes| after_fifty(bytes, fast)), [61, 187, 500, 50]);
-        assert_eq!([17_000, 5_600, MIB].map(|bytes| after_fifty(bytes, slow)), [493, 500, 50]);
-    }
-
-    proptest! {
-        #![proptest_config(crate::testing::seeded())]
-        #[test]
-        fn a_page_that_is_cut_is_refused_whatever_follows(cut in 0..PAGE.len() - 2, noise in any::<Vec<u8>>()) {
-            let bytes = [&PAGE.as_bytes()[..cut], &noise].concat();
-            prop_assert!(parse(&bytes, "list").is_err());
+        #[derive(Deserialize)]
+        struct ListOrTable {
+            metadata: ListMeta,
         }
+        let (doing, deadline) = (format!("list {collection}"), timing.response_timeout());
+        let request = Request::get(collection.path(&[("limit", "1"), ("includeObject", "None")]));
+        let body = self.send(request.header(header::ACCEPT, TABLE), Bytes::new(), &doing, deadline).await?;
+        let reading = timeout(deadline, self.read(body, limits::ANSWER_BYTES, &doing, deadline));
+        let bytes = reading.await.map_err(|_| self.timed_out(deadline))??;
+        let answer: ListOrTable = serde_json::from_slice(&bytes).map_err(|error| not_a_list(&doing, &error))?;
+        Ok(answer.metadata.resource_version)
     }
 }

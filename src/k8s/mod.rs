@@ -9,6 +9,7 @@ mod diagnose;
 mod endpoint;
 pub mod kubeconfig;
 mod list;
+mod page;
 mod proxy;
 mod reflector;
 mod session;

@@ -53,7 +53,7 @@ impl Session {
 
     async fn client(&self) -> Result<Arc<Client>, Failure> {
         let credentials = self.credentials.clone().current().await?;
-        if let Some(client) = self.client.load_full().filter(|client| Arc::ptr_eq(&client.credentials, &credentials)) {
+        if let Some(client) = self.client.load_full().filter(|client| client.has_credentials(&credentials)) {
             return Ok(client);
         }
         let client = Arc::new(Client::new(credentials));

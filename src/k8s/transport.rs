@@ -25,6 +25,9 @@ use super::{config::Config, connector::Connector};
 /// As many as Go follows.
 const MAX_REDIRECTS: usize = 10;
 
+/// A connection keeps the largest buffer that it has needed. This also bounds a response's headers.
+const READ_BUFFER_BYTES: usize = 16 << 10;
+
 pub type Body = UnsyncBoxBody<Bytes, BoxError>;
 
 /// Its connections close when the last clone is dropped.
@@ -35,7 +38,9 @@ type Stack = Decompression<FollowRedirect<Client<Connector, Full<Bytes>>, And<Sa
 
 impl Transport {
     pub fn new(config: &Config) -> Self {
-        let pool = Client::builder(TokioExecutor::new()).pool_timer(TokioTimer::new()).build(config.connector.clone());
+        let mut pool = Client::builder(TokioExecutor::new());
+        let pool =
+            pool.pool_timer(TokioTimer::new()).http1_max_buf_size(READ_BUFFER_BYTES).build(config.connector.clone());
         // kubectl follows a redirect anywhere, and takes the credential along.
         let policy = SameOrigin::new().and::<_, Full<Bytes>, BoxError>(Limited::new(MAX_REDIRECTS));
         Self(Arc::new(Decompression::new(FollowRedirect::with_policy(pool, policy))))

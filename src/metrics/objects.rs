@@ -76,10 +76,10 @@ const TABLE: [(&[Kind], &str, &str, WriteObject); 16] = [
         }
     }),
     (CLUSTERS, "observed_seconds_total", "Time for which this process saw it available or unavailable.", |it| {
-        it.sample(&[], Millis(it.entry.meter(it.context.context.stopwatch).observed.as_millis() as u64));
+        it.sample(&[], Millis(it.entry.meter(it.context.context.stopwatch).observed().as_millis() as u64));
     }),
     (CLUSTERS, "unavailable_seconds_total", "Time for which this process saw it unavailable.", |it| {
-        it.sample(&[], Millis(it.entry.meter(it.context.context.stopwatch).unavailable.as_millis() as u64));
+        it.sample(&[], Millis(it.entry.meter(it.context.context.stopwatch).unavailable().as_millis() as u64));
     }),
     (POOLS, "replicas", "Its available nodes.", |it| it.value(it.pool().and_then(|pool| pool.replicas).map(u64::from))),
     (POOLS, "version_skew", "By how many minor releases it is behind its control plane, if it is.", |it| {
@@ -115,17 +115,18 @@ impl<'a> ObjectWriter<'a> {
         self.current()?.object.pool()
     }
 
+    #[inline(always)]
     fn sample(&mut self, labels: Labels, value: impl Number) {
         // Most objects have nothing in most families, so their labels are written only when needed.
         if !std::mem::replace(&mut self.has_labels, true) {
-            let key = &self.entry.object.key;
-            self.out.subject(&[
-                ("spoke", &self.context.context.spoke.name),
-                ("namespace", &key.namespace),
-                ("name", &key.name),
-            ]);
+            self.identify();
         }
         self.out.sample(labels, value);
+    }
+
+    fn identify(&mut self) {
+        let (spoke, key) = (&self.context.context.spoke.name, &self.entry.object.key);
+        self.out.subject(&[("spoke", spoke), ("namespace", &key.namespace), ("name", &key.name)]);
     }
 
     fn value(&mut self, value: Option<u64>) {
@@ -165,13 +166,13 @@ fn cause(it: &mut ObjectWriter) {
 fn conditions(it: &mut ObjectWriter) {
     let which = it.context.conditions;
     let Some(entry) = it.current().filter(|_| which != ConditionMetrics::None) else { return };
-    let is_abnormal = |at, condition: &Condition| {
+    let is_abnormal = |at, condition: Condition| {
         entry.verdict.findings.iter().any(|&(found, _)| found == at)
             || ALWAYS_EXPORTED.contains(&condition.type_.as_str())
     };
     for (at, condition) in entry.object.conditions.iter().enumerate() {
         if which == ConditionMetrics::All || is_abnormal(at, condition) {
-            it.sample(&[("type", &condition.type_), ("status", condition.status_label())], 1);
+            it.sample(&[("type", condition.type_), ("status", condition.status_label())], 1);
         }
     }
 }

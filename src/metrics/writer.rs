@@ -88,16 +88,19 @@ impl Writer {
         self.subject.clear();
     }
 
+    #[inline]
     pub fn subject(&mut self, labels: Labels) {
         self.subject.clear();
         write_labels(&mut self.subject, labels);
     }
 
+    #[inline(always)]
     pub fn sample(&mut self, labels: Labels, value: impl Number) {
         self.part("", labels, value);
     }
 
     /// A sample whose name has a suffix, as a histogram's have.
+    #[inline(always)]
     pub fn part(&mut self, suffix: &str, labels: Labels, value: impl Number) {
         let out = &mut self.out;
         out.extend_from_slice(&self.name);
@@ -130,12 +133,24 @@ impl Writer {
     }
 }
 
+const NEEDS_ESCAPE: &[bool; 256] = &{
+    let mut table = [false; 256];
+    let mut byte = 0;
+    while byte < table.len() {
+        table[byte] = matches!(byte as u8, ..b' ' | b'"' | b'\\');
+        byte += 1;
+    }
+    table
+};
+
+/// Inlined, a label's name is a constant, and is copied without a call.
+#[inline(always)]
 fn write_labels(out: &mut Vec<u8>, labels: Labels) {
     for (name, value) in labels {
         out.extend_from_slice(name.as_bytes());
         out.extend_from_slice(b"=\"");
-        // No early exit, so that the usual case, nothing to escape, is vectorised.
-        if value.bytes().fold(false, |any, byte| any | (byte < b' ') | (byte == b'"') | (byte == b'\\')) {
+        // Values are too short for vectors, so this has no branch for each byte.
+        if value.bytes().fold(false, |any, byte| any | NEEDS_ESCAPE[usize::from(byte)]) {
             write_escaped(out, value);
         } else {
             out.extend_from_slice(value.as_bytes());

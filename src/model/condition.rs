@@ -1,29 +1,30 @@
-use std::{cell::RefCell, cmp::Reverse, hash::BuildHasher, ops::Deref};
+//! Most of a fleet says the same few things, at different times. So conditions are shared whole, with their times apart.
 
-use foldhash::fast::FixedState;
+use std::{cmp::Reverse, num::NonZeroU32};
+
 use internment::ArcIntern;
 
-use super::{Text, Time};
+use super::{
+    Text, Time,
+    recent::{LONGEST, Recent},
+};
 
-/// What a condition says. Most of a fleet says the same few things, so these are shared whole.
+/// What a condition says.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Statement {
-    pub type_: Text,
-    /// Free text on a NodePool, so not always `True`, `False` or `Unknown`.
-    pub status: Text,
-    pub reason: Text,
-    pub message: Text,
+struct Statement {
+    type_: Text,
+    status: Text,
+    reason: Text,
+    message: Text,
 }
 
 impl Statement {
-    /// Interning takes five lookups in tables that all threads share. Remembering the recent ones spares most of them.
-    fn shared(type_: &str, status: &str, reason: &str, message: &str) -> ArcIntern<Self> {
-        const SLOTS: usize = 1024;
-        const LONGEST: usize = 1024;
-        thread_local! {
-            static RECENT: RefCell<Vec<Option<ArcIntern<Statement>>>> = RefCell::new(vec![None; SLOTS]);
-        }
-        let parts = [type_, status, reason, message];
+    fn parts(&self) -> [&str; 4] {
+        [&self.type_, &self.status, &self.reason, &self.message]
+    }
+
+    fn shared(parts: [&str; 4]) -> ArcIntern<Self> {
+        thread_local!(static RECENT: Recent<ArcIntern<Statement>> = Recent::new());
         let intern = || {
             let [type_, status, reason, message] = parts.map(Text::from);
             ArcIntern::new(Self { type_, status, reason, message })
@@ -31,27 +32,24 @@ impl Statement {
         if parts.iter().any(|part| part.len() > LONGEST) {
             return intern();
         }
-        RECENT.with_borrow_mut(|recent| {
-            let slot = &mut recent[FixedState::default().hash_one(parts) as usize % SLOTS];
-            slot.take_if(|known| [&*known.type_, &known.status, &known.reason, &known.message] != parts);
-            slot.get_or_insert_with(intern).clone()
-        })
+        RECENT.with(|recent| recent.get_or_intern(parts, |known| known.parts() == parts, intern))
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Condition {
-    statement: ArcIntern<Statement>,
+/// One of an object's [`Conditions`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Condition<'a> {
+    pub type_: &'a Text,
+    /// Free text on a NodePool, so not always `True`, `False` or `Unknown`.
+    pub status: &'a Text,
+    pub reason: &'a Text,
+    pub message: &'a Text,
     pub changed: Option<Time>,
 }
 
-impl Condition {
-    pub fn new(type_: &str, status: &str, reason: &str, message: &str, changed: Option<Time>) -> Self {
-        Self { statement: Statement::shared(type_, status, reason, message), changed }
-    }
-
+impl<'a> Condition<'a> {
     /// `None` for `Unknown` and for any odd status.
-    pub fn truth(&self) -> Option<bool> {
+    pub fn truth(self) -> Option<bool> {
         match self.status.as_str() {
             "True" => Some(true),
             "False" => Some(false),
@@ -60,7 +58,7 @@ impl Condition {
     }
 
     /// The status as one of three values, fit for a label.
-    pub fn status_label(&self) -> &'static str {
+    pub fn status_label(self) -> &'static str {
         match self.truth() {
             Some(true) => "True",
             Some(false) => "False",
@@ -69,60 +67,121 @@ impl Condition {
     }
 
     /// A NodePool joins its machines' reasons with commas.
-    pub fn reasons(&self) -> impl Iterator<Item = &str> {
+    pub fn reasons(self) -> impl Iterator<Item = &'a str> {
         self.reason.split(',').map(str::trim).filter(|part| !part.is_empty())
     }
 }
 
-impl Deref for Condition {
-    type Target = Statement;
+/// The `lastTransitionTime` of each condition.
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum TransitionTimes {
+    /// Since 1970. A controller writes whole seconds.
+    Seconds(Box<[Option<NonZeroU32>]>),
+    Exact(Box<[Option<Time>]>),
+}
 
-    fn deref(&self) -> &Statement {
-        &self.statement
+impl TransitionTimes {
+    fn new(times: impl Iterator<Item = Option<Time>> + Clone) -> Self {
+        let seconds = |time: Time| NonZeroU32::new((time.millis() / 1000).try_into().ok()?);
+        let fits = |time: Time| time.millis().is_multiple_of(1000) && seconds(time).is_some();
+        match times.clone().flatten().all(fits) {
+            true => Self::Seconds(times.map(|time| time.and_then(seconds)).collect()),
+            false => Self::Exact(times.collect()),
+        }
+    }
+
+    fn get(&self, at: usize) -> Option<Time> {
+        match self {
+            Self::Seconds(all) => all[at].map(|seconds| Time::from_millis(u64::from(seconds.get()) * 1000)),
+            Self::Exact(all) => all[at],
+        }
     }
 }
 
 /// An object's conditions: one of each type, sorted by type.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Conditions(Box<[Condition]>);
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Conditions {
+    statements: ArcIntern<Box<[ArcIntern<Statement>]>>,
+    times: TransitionTimes,
+}
 
 impl Conditions {
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Condition<'_>> + Clone {
+        (0..self.statements.len()).map(|at| self.at(at))
+    }
+
     /// How much text they hold, were none of it shared.
     pub fn bytes(&self) -> usize {
-        self.iter().map(|each| each.type_.len() + each.status.len() + each.reason.len() + each.message.len()).sum()
+        self.statements.iter().flat_map(|each| each.parts()).map(str::len).sum()
     }
 
-    pub fn get(&self, type_: &str) -> Option<&Condition> {
-        let at = self.0.binary_search_by(|each| each.type_.as_str().cmp(type_)).ok()?;
-        self.0.get(at)
+    pub fn have_types_of(&self, other: &Self) -> bool {
+        self.iter().map(|each| each.type_).eq(other.iter().map(|each| each.type_))
     }
 
-    pub fn get_index(&self, at: usize) -> Option<&Condition> {
-        self.0.get(at)
+    /// Each condition, with the one of its type in `other`.
+    pub fn beside<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = (Condition<'a>, Option<Condition<'a>>)> {
+        // Types seldom come or go, so the same position mostly has it.
+        let find = |at, type_: &Text| other.get_index(at).filter(|it| it.type_ == type_).or_else(|| other.get(type_));
+        self.iter().enumerate().map(move |(at, each)| (each, find(at, each.type_)))
+    }
+
+    pub fn get(&self, type_: &str) -> Option<Condition<'_>> {
+        self.statements.binary_search_by(|each| each.type_.as_str().cmp(type_)).ok().map(|at| self.at(at))
+    }
+
+    pub fn get_index(&self, at: usize) -> Option<Condition<'_>> {
+        (at < self.statements.len()).then(|| self.at(at))
     }
 
     pub fn truth(&self, type_: &str) -> Option<bool> {
         self.get(type_)?.truth()
     }
-}
 
-impl FromIterator<Condition> for Conditions {
-    /// Of two with one type the later transition wins, and their content breaks a tie: order never matters.
-    fn from_iter<I: IntoIterator<Item = Condition>>(conditions: I) -> Self {
-        fn order(condition: &Condition) -> (&Text, Reverse<Option<Time>>, &Statement) {
-            (&condition.type_, Reverse(condition.changed), condition)
-        }
-        let mut all: Vec<_> = conditions.into_iter().filter(|each| !each.type_.is_empty()).collect();
-        all.sort_unstable_by(|a, b| order(a).cmp(&order(b)));
-        all.dedup_by(|later, kept| later.type_ == kept.type_);
-        Self(all.into())
+    fn at(&self, at: usize) -> Condition<'_> {
+        let Statement { type_, status, reason, message } = &*self.statements[at];
+        Condition { type_, status, reason, message, changed: self.times.get(at) }
     }
 }
 
-impl Deref for Conditions {
-    type Target = [Condition];
+impl Default for Conditions {
+    fn default() -> Self {
+        Self::from_iter([])
+    }
+}
 
-    fn deref(&self) -> &[Condition] {
-        &self.0
+/// From each one's type, status, reason and message, and its time.
+impl<'a> FromIterator<([&'a str; 4], Option<Time>)> for Conditions {
+    /// Of two with one type the later transition wins, and their content breaks a tie: order never matters.
+    fn from_iter<I: IntoIterator<Item = ([&'a str; 4], Option<Time>)>>(conditions: I) -> Self {
+        let mut all = Vec::from_iter(conditions.into_iter().filter(|([type_, ..], _)| !type_.is_empty()));
+        all.sort_unstable_by_key(|&(parts, changed)| (parts[0], Reverse(changed), parts));
+        all.dedup_by_key(|([type_, ..], _)| *type_);
+        Self {
+            statements: ArcIntern::new(all.iter().map(|&(parts, _)| Statement::shared(parts)).collect()),
+            times: TransitionTimes::new(all.iter().map(|&(_, changed)| changed)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with_times(times: [Option<&str>; 2]) -> Conditions {
+        let parts = [["Available", "True", "AsExpected", ""], ["Degraded", "False", "AsExpected", ""]];
+        parts.into_iter().zip(times.map(|time| time.and_then(Time::parse))).collect()
+    }
+
+    #[test]
+    fn every_time_is_kept_exactly_and_apart_from_what_is_said() {
+        let usual = Some("2026-03-04T10:00:00Z");
+        for time in [None, usual, Some("2026-03-04T10:00:00.25Z"), Some("9999-01-01T00:00:00Z")] {
+            let conditions = with_times([usual, time]);
+            let kept = Vec::from_iter(conditions.iter().map(|it| it.changed.map(|time| time.to_string())));
+            assert_eq!(kept, [usual, time].map(|time| time.map(String::from)));
+            assert_eq!(conditions.statements, with_times([None, None]).statements);
+            assert_eq!(conditions == with_times([usual, usual]), time == usual);
+        }
     }
 }

@@ -1,10 +1,14 @@
-use std::{collections::BTreeMap, ops::Deref, sync::Arc};
+use std::{collections::BTreeMap, ops::Deref};
+
+use internment::ArcIntern;
 
 use super::Text;
 
-/// Names with their values, sorted by name. A clone shares the list, so a pool holds its cluster's labels for free.
+/// Names with their values, sorted by name. Equal lists are stored once, so a pool holds its cluster's labels for free.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Labels(Arc<[(Text, Text)]>);
+pub struct Labels(Option<ArcIntern<Box<[Label]>>>);
+
+type Label = (Text, Text);
 
 impl Labels {
     pub fn get(&self, name: &Text) -> Option<&Text> {
@@ -23,7 +27,7 @@ impl FromIterator<(Text, Text)> for Labels {
         let mut labels = Vec::from_iter(labels);
         labels.sort_by(|(a, _), (b, _)| a.cmp(b));
         labels.dedup_by(|(later, _), (kept, _)| later == kept);
-        if labels.is_empty() { Self::default() } else { Self(labels.into()) }
+        Self((!labels.is_empty()).then(|| ArcIntern::new(labels.into())))
     }
 }
 
@@ -31,7 +35,7 @@ impl Deref for Labels {
     type Target = [(Text, Text)];
 
     fn deref(&self) -> &Self::Target {
-        &self.0
+        self.0.as_deref().map_or(&[], |labels| labels)
     }
 }
 

@@ -8,6 +8,7 @@ mod health;
 mod interval;
 mod labels;
 mod object;
+mod recent;
 mod requirement;
 mod selector;
 mod spoke;

@@ -3,9 +3,11 @@ use std::{cmp::Ordering, fmt, ops::Deref};
 use internment::ArcIntern;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// An immutable string, stored once however many objects hold it and freed with its last holder.
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct Text(ArcIntern<str>);
+use super::recent::{LONGEST, Recent};
+
+/// An immutable string, stored once however many objects hold it. The box makes the handle one word, and not two.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Text(ArcIntern<Box<str>>);
 
 impl Text {
     pub fn as_str(&self) -> &str {
@@ -64,13 +66,30 @@ impl Deref for Text {
 
 impl From<&str> for Text {
     fn from(text: &str) -> Self {
-        Self(text.into())
+        thread_local!(static RECENT: Recent<Text> = Recent::new());
+        let intern = || Self(ArcIntern::from_ref(text));
+        if text.len() > LONGEST {
+            return intern();
+        }
+        RECENT.with(|recent| recent.get_or_intern(text, |known| known == text, intern))
+    }
+}
+
+impl Default for Text {
+    fn default() -> Self {
+        "".into()
     }
 }
 
 impl From<String> for Text {
     fn from(text: String) -> Self {
         text.as_str().into()
+    }
+}
+
+impl PartialEq<str> for Text {
+    fn eq(&self, other: &str) -> bool {
+        self.as_str() == other
     }
 }
 

@@ -75,20 +75,24 @@ impl OperatorReader {
     /// The last renewal is seen a quarter late at most, so a stop is noticed within a quarter more than `stale_after`.
     pub fn run(self, mut watching: watch::Receiver<bool>) -> BoxStream<'static, OperatorReading> {
         let readings = async_stream::stream! {
-            let mut version = None;
+            let (mut version, mut kept) = (None, None);
             while watching.wait_for(|&watching| watching).await.is_ok() {
-                yield Box::pin(self.read(&mut version)).await;
+                yield Box::pin(self.read(&mut kept, &mut version)).await;
                 sleep(self.stale_after / 4).await;
+                // The outage that lost the spoke may have left this connection dead too.
+                kept.take_if(|_| watching.has_changed().unwrap_or(true));
             }
         };
         readings.boxed()
     }
 
-    async fn read(&self, version: &mut Option<OperatorVersion>) -> OperatorReading {
+    /// `kept` is the client of the last reading, if that worked. A new connection costs both sides a TLS handshake.
+    async fn read(&self, kept: &mut Option<Client>, version: &mut Option<OperatorVersion>) -> OperatorReading {
         let mut is_version_read = false;
         let (mut hypershift, mut control_planes) = (LeaseReading::Failed, LeaseReading::Failed);
-        // Each round has its own connection, so that no spoke keeps a list's buffers.
-        if let Ok(client) = self.client().await {
+        if let Ok(credentials) = self.credentials.clone().current().await {
+            let client = kept.take().filter(|client| client.has_credentials(&credentials));
+            let client = client.unwrap_or_else(|| Client::new(credentials));
             hypershift = self.leases(&client, access::HYPERSHIFT_LEASE).await;
             control_planes = self.leases(&client, access::CONTROL_PLANE_LEASE).await;
             is_version_read = match &hypershift {
@@ -104,6 +108,7 @@ impl OperatorReader {
                 LeaseReading::Forbidden => true,
                 LeaseReading::Failed => false,
             };
+            *kept = is_version_read.then_some(client);
         }
         OperatorReading {
             hypershift,
@@ -116,7 +121,7 @@ impl OperatorReader {
 
     /// The Leases and the version as they are now, and what the spoke would gain with more permissions.
     pub async fn probe(self) -> (OperatorReading, Vec<String>) {
-        let reading = self.read(&mut None).await;
+        let reading = self.read(&mut None, &mut None).await;
         let grant = "`fleetwatch bootstrap rbac` prints the role; add --operators if you give it --namespace";
         let mut gains = Vec::new();
         match &reading.hypershift {

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::{
-    ApiServer, Daemon, Prometheus, eventually, eventually_eq, finish, kubeconfig,
+    ApiServer, Daemon, Mode, Prometheus, Relay, eventually, eventually_eq, finish, kubeconfig,
     objects::{VERSION, broken, cluster, pool, set_condition},
     tool,
 };
@@ -15,6 +15,36 @@ fn a_real_server_is_served_as_it_changes() {
     flags_narrow_what_is_watched(&server);
     flags_shape_the_series(&server);
     prometheus_adds_two_shards_up_to_the_fleet(&server);
+    a_spoke_sends_few_bytes_over_few_connections(&server);
+}
+
+fn a_spoke_sends_few_bytes_over_few_connections(server: &ApiServer) {
+    // Ten of these are more than the 128 KiB above which the server compresses.
+    const OBJECT_BYTES: usize = 30_000;
+    for number in 0..10 {
+        let mut object = cluster("large", &format!("c{number}"));
+        object["metadata"]["annotations"] = json!({"padding": "x".repeat(OBJECT_BYTES)});
+        server.apply(&object);
+    }
+    let mut relay = Relay::to(server.port);
+    let config = kubeconfig(&[("east", server.authority.cluster(&relay.url()), json!({"token": "admin-token"}))]);
+    let flags = ["--namespace=large", "--operator-stale-after=4s", "--stale-after=5m"];
+    let daemon = Daemon::watching(&config, &flags).ready();
+    eventually_eq(|| daemon.items("/api/v1/hostedclusters").len(), 10);
+    assert!(relay.received() < 2 * OBJECT_BYTES, "{} bytes for the first list", relay.received());
+
+    let before = relay.received();
+    relay.set(Mode::Refuse);
+    relay.set(Mode::Pass);
+    // A pool is small, and it arrives only after both watches have been checked for a restore.
+    server.apply(&pool("large", "c0-a", "c0"));
+    eventually_eq(|| daemon.items("/api/v1/nodepools").len(), 1);
+    assert!(relay.received() - before < OBJECT_BYTES, "{} bytes after a reset", relay.received() - before);
+
+    // The Leases are read each second, which is well under a kilobyte. Their connection was reset too.
+    let (connections, bytes) = (relay.accepted(), relay.received());
+    eventually("the Leases have been read several times", || relay.received() > bytes + 8000);
+    assert!(relay.accepted() <= connections + 2, "{} new connections", relay.accepted() - connections);
 }
 
 fn a_status_shows_and_a_deleted_object_leaves_no_series(server: &ApiServer) {

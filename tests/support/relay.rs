@@ -10,12 +10,12 @@ use std::{
 };
 
 use tokio::{
-    io::copy_bidirectional,
+    io::{copy_bidirectional_with_sizes, join},
     net::{TcpListener, TcpStream},
     sync::watch,
     task::JoinSet,
 };
-use tokio_util::task::AbortOnDropHandle;
+use tokio_util::{io::InspectReader, task::AbortOnDropHandle};
 
 use super::{RUNTIME, free_port};
 
@@ -35,6 +35,7 @@ pub struct Relay {
     upstream: u16,
     mode: watch::Sender<Mode>,
     accepted: Arc<AtomicUsize>,
+    received: Arc<AtomicUsize>,
     listener: Option<AbortOnDropHandle<()>>,
 }
 
@@ -46,6 +47,7 @@ impl Relay {
             upstream,
             mode: watch::Sender::new(Mode::Pass),
             accepted: Arc::default(),
+            received: Arc::default(),
             listener: None,
         };
         relay.set(Mode::Pass);
@@ -60,6 +62,11 @@ impl Relay {
     /// How many connections it has accepted.
     pub fn accepted(&self) -> usize {
         self.accepted.load(Ordering::Relaxed)
+    }
+
+    /// How many bytes its upstream has sent.
+    pub fn received(&self) -> usize {
+        self.received.load(Ordering::Relaxed)
     }
 
     pub fn set(&mut self, mode: Mode) {
@@ -78,22 +85,26 @@ impl Relay {
     fn listen(&self) -> AbortOnDropHandle<()> {
         let listener = RUNTIME.block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, self.port))).unwrap();
         let (upstream, mode, accepted) = (self.upstream, self.mode.subscribe(), self.accepted.clone());
+        let received = self.received.clone();
         AbortOnDropHandle::new(RUNTIME.spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((client, _)) = listener.accept().await {
                 accepted.fetch_add(1, Ordering::Relaxed);
-                connections.spawn(relay(client, upstream, mode.clone()));
+                connections.spawn(relay(client, upstream, mode.clone(), received.clone()));
             }
         }))
     }
 }
 
-async fn relay(mut client: TcpStream, upstream: u16, mut mode: watch::Receiver<Mode>) {
+async fn relay(mut client: TcpStream, upstream: u16, mut mode: watch::Receiver<Mode>, received: Arc<AtomicUsize>) {
     let mut copy = std::pin::pin!(async {
         let mut server = TcpStream::connect((Ipv4Addr::LOCALHOST, upstream)).await?;
         server.set_nodelay(true)?;
         client.set_nodelay(true)?;
-        copy_bidirectional(&mut client, &mut server).await
+        let (from_server, to_server) = server.split();
+        let count = |bytes: &[u8]| _ = received.fetch_add(bytes.len(), Ordering::Relaxed);
+        let mut server = join(InspectReader::new(from_server, count), to_server);
+        copy_bidirectional_with_sizes(&mut client, &mut server, 1 << 16, 1 << 16).await
     });
     loop {
         let now = *mode.borrow_and_update();

@@ -1,19 +1,20 @@
 //! A region of 200 simulated spokes with 80 clusters each, under the loads that must not disturb the watching.
 
+pub mod chart;
 pub mod history;
+mod page;
 pub mod peers;
 pub mod readers;
 pub mod reconnects;
 
-use std::{
-    io::Write,
-    net::{SocketAddr, TcpStream},
-    sync::Arc,
-};
+use std::sync::Arc;
 
 use fleetwatch::sim::{Resource, Simulator, Spoke};
 
-use crate::support::{Daemon, Shards, eventually};
+use crate::{
+    request,
+    support::{Daemon, Shards, eventually},
+};
 
 const SPOKES: usize = 200;
 
@@ -44,15 +45,6 @@ fn await_complete(daemon: &Daemon) {
 /// How often a spoke has been lost since the daemon started.
 fn losses(daemon: &Daemon) -> usize {
     daemon.logs().matches("spoke is lost").count()
-}
-
-/// Sends a request, and leaves the reading to the caller.
-fn request(address: SocketAddr, path: &str, encoding: &str) -> TcpStream {
-    let mut stream = TcpStream::connect(address).unwrap();
-    let request =
-        format!("GET {path} HTTP/1.1\r\nHost: bench\r\nAccept-Encoding: {encoding}\r\nConnection: close\r\n\r\n");
-    stream.write_all(request.as_bytes()).unwrap();
-    stream
 }
 
 /// Makes every spoke's resourceVersion expire at once, and waits until all are listed again.

@@ -1,4 +1,4 @@
-//! Every spoke's watches break at once, 300 ms away.
+//! Every spoke is 300 ms away. All are listed, and then their watches break at once.
 
 use std::{
     thread::sleep,
@@ -12,7 +12,10 @@ pub fn measure() {
     let simulator = simulator(80);
     let spokes = simulator.spokes();
     spokes.iter().for_each(|spoke| spoke.set_latency(Duration::from_millis(300)));
+    let began = Instant::now();
     let daemon = start(&simulator, &[]);
+    let seconds = began.elapsed().as_secs_f64();
+    row("The first sync, at 300 ms of latency", format!("{seconds:.1} s"), None, "20 s", seconds < 20.0);
 
     let lists = || spokes.iter().map(|spoke| spoke.requests().lists).sum::<u64>();
     let before = lists();

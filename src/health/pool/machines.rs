@@ -30,7 +30,7 @@ pub struct Machines {
 impl Machines {
     pub fn of(subject: Subject) -> Self {
         let (mut machines, platform) = (Self::default(), &subject.object.platform);
-        let is_about_machines = |(_, rule): &(&Condition, &Rule)| {
+        let is_about_machines = |(_, rule): &(Condition, &Rule)| {
             !rule.waiting_reasons.is_empty() && rule.ordinary_when.contains(&Situation::Scaling)
         };
         for (condition, rule) in subject.bad_conditions().filter(is_about_machines) {

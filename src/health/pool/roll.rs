@@ -11,7 +11,7 @@ use crate::{
 const REACTION_TIME: Duration = Duration::from_mins(5);
 
 /// The condition that says that its nodes are being replaced for anything but a new version.
-pub fn roll_condition(object: &Object) -> Option<&Condition> {
+pub fn roll_condition(object: &Object) -> Option<Condition<'_>> {
     let if_true = |type_| object.conditions.get(type_).filter(|condition| condition.truth() == Some(true));
     if_true("UpdatingConfig")
         .or_else(|| if_true("UpdatingPlatformMachineTemplate"))

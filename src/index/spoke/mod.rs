@@ -157,7 +157,11 @@ impl SpokeIndex {
     /// No copy can have recorded the same changes before `earliest`.
     fn record(&mut self, changes: Vec<EntryChange>, origin: &Origin, earliest: Option<Time>, now: Moment) {
         for (before, after) in changes {
-            after.iter().for_each(|after| self.counters.start_series(&after.object));
+            if let Some(after) = after.as_ref().filter(|after| {
+                before.as_ref().is_none_or(|it| !it.object.conditions.have_types_of(&after.object.conditions))
+            }) {
+                self.counters.start_series(&after.object);
+            }
             if let Some(before) = before.as_ref().filter(|_| self.exporting) {
                 Arc::make_mut(&mut self.counters).count(before, after.as_deref(), now.time);
             }

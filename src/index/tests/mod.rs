@@ -41,7 +41,7 @@ fn entries(spoke: &SpokeIndex, kind: Kind) -> Vec<Arc<Entry>> {
 fn last_known(spoke: &SpokeIndex, seconds: u64) -> LastKnown {
     let stored = |entry: Arc<Entry>| {
         let Verdict { health, since, underway, memory, .. } = entry.verdict.clone();
-        LastKnownObject { object: entry.object.clone(), health, since, underway, memory }
+        LastKnownObject { object: entry.object.clone(), health, since, underway, memory: (*memory).clone() }
     };
     let objects = Kind::ALL.into_iter().flat_map(|kind| entries(spoke, kind)).map(stored).collect();
     LastKnown { last_contact: Some(at(seconds)), objects }
@@ -116,7 +116,7 @@ fn availability_is_metered_only_while_the_cluster_is_seen_and_exported() {
 /// The observed and unavailable seconds of the one cluster.
 fn metered(spoke: &SpokeIndex) -> (u64, u64) {
     let meter = entries(spoke, Kind::HostedCluster)[0].meter(spoke.snapshot().stopwatch);
-    (meter.observed.as_secs(), meter.unavailable.as_secs())
+    (meter.observed().as_secs(), meter.unavailable().as_secs())
 }
 
 #[test]

@@ -70,7 +70,7 @@ impl Requester {
 
     /// Replaces `client` if the credentials have been renewed. Its open watches go on to their end.
     pub fn swap_credentials(&self, client: &mut Client) {
-        if !Arc::ptr_eq(&client.credentials, &self.latest_credentials()) {
+        if !client.has_credentials(&self.latest_credentials()) {
             *client = self.new_client();
         }
     }

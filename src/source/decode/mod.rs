@@ -4,6 +4,7 @@ mod attributes;
 mod depth;
 mod generation;
 mod labels;
+mod managed_fields;
 mod metric_label;
 mod platform;
 mod release;
@@ -17,7 +18,7 @@ use wire::{MetadataJson, SpecJson, StatusJson, Str, StringMap, Versions};
 
 use crate::{
     limits,
-    model::{AutoNode, Cluster, Condition, Detail, Key, Kind, NodeVersion, Object, Pool, Text, Time},
+    model::{AutoNode, Cluster, Detail, Key, Kind, NodeVersion, Object, Pool, Text, Time},
 };
 
 #[derive(Debug, Default)]
@@ -36,28 +37,24 @@ impl Decoder {
     }
 
     fn decode_fully(&self, kind: Kind, json: &str) -> Result<(Object, String), String> {
-        if depth::exceeds(json, limits::OBJECT_DEPTH) {
+        let stripped = managed_fields::strip(json);
+        if depth::exceeds(&stripped, limits::OBJECT_DEPTH) {
             return Err(format!("it nests deeper than the limit of {} levels", limits::OBJECT_DEPTH));
         }
         let wire::ObjectJson { metadata, spec, status } =
-            serde_json::from_str(json).map_err(|_| describe_error(json))?;
+            serde_json::from_str(&stripped).map_err(|_| describe_error(json))?;
         let (spec, status) = (spec.unwrap_or_default(), status.unwrap_or_default());
         let deleted = Time::parse(&metadata.deletion_timestamp);
         if deleted.is_none() && !metadata.deletion_timestamp.is_empty() {
             return Err("metadata.deletionTimestamp is not a time".into());
         }
         let conditions = status.conditions.iter().flatten().map(|each| {
-            Condition::new(
-                &each.r#type,
-                &each.status,
-                &each.reason,
-                &each.message,
-                Time::parse(&each.last_transition_time),
-            )
+            let parts = [&*each.r#type, &each.status, &each.reason, &each.message];
+            (parts, Time::parse(&each.last_transition_time))
         });
         let (detail, version, desired) = match kind {
             Kind::HostedCluster => cluster(&metadata, &spec, &status),
-            Kind::NodePool => pool(&metadata, &spec, &status),
+            Kind::NodePool => pool(&metadata, &spec, &status, json),
         }
         .map_err(|_| "status.version has the wrong shape")?;
         let mut metric_labels = labels::requested(&self.labels, &metadata);
@@ -79,7 +76,7 @@ impl Decoder {
             metric_labels: metric_labels.into_iter().collect(),
             conditions: conditions.collect(),
             unreadable: None,
-            unobserved: generation::unobserved(kind, &metadata, &status),
+            unobserved: generation::unobserved(kind, &metadata, &status, json),
             detail,
         };
         Ok((object, metadata.resource_version.to_string()))
@@ -115,7 +112,7 @@ fn cluster(metadata: &MetadataJson, spec: &SpecJson, status: &StatusJson) -> Kin
     Ok((Detail::Cluster(cluster), version.unwrap_or_default(), desired))
 }
 
-fn pool(metadata: &MetadataJson, spec: &SpecJson, status: &StatusJson) -> KindFields {
+fn pool(metadata: &MetadataJson, spec: &SpecJson, status: &StatusJson, json: &str) -> KindFields {
     let version: Option<Str> = status.version.map(|raw| serde_json::from_str(raw.get())).transpose()?;
     let replicas = status.replicas.unwrap_or(0);
     let wanted = match &spec.auto_scaling {
@@ -126,7 +123,7 @@ fn pool(metadata: &MetadataJson, spec: &SpecJson, status: &StatusJson) -> KindFi
     // The operator splits a version further by kubelet.
     for nodes in status.nodes_info.iter().flat_map(|info| info.node_versions.iter().flatten()) {
         let (ready, unready) = (nodes.ready_node_count.unwrap_or(0), nodes.unready_node_count.unwrap_or(0));
-        match node_versions.iter_mut().find(|known| known.version == &*nodes.ocp_version) {
+        match node_versions.iter_mut().find(|known| known.version == *nodes.ocp_version) {
             Some(known) => {
                 (known.ready, known.unready) =
                     (known.ready.saturating_add(ready), known.unready.saturating_add(unready))
@@ -140,7 +137,7 @@ fn pool(metadata: &MetadataJson, spec: &SpecJson, status: &StatusJson) -> KindFi
     });
     let pool = Pool {
         generation: metadata.generation,
-        spec_written: (!is_at_rest).then(|| generation::spec_written(metadata)).flatten(),
+        spec_written: (!is_at_rest).then(|| managed_fields::spec_written(json)).flatten(),
         cluster: text(&spec.cluster_name),
         has_status: status.replicas.is_some()
             || version.is_some()

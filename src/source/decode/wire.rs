@@ -124,8 +124,6 @@ pub struct MetadataJson<'a> {
     pub uid: Str<'a>,
     pub resource_version: Str<'a>,
     pub generation: Option<u64>,
-    /// Read only while the spec is unobserved.
-    pub managed_fields: Option<&'a RawValue>,
     pub creation_timestamp: Str<'a>,
     pub deletion_timestamp: Str<'a>,
     pub labels: StringMap<'a>,

@@ -102,7 +102,7 @@ impl WorkIndex {
         let (_, best) = reports().max_by_key(|(_, report)| {
             let Object { unreadable, conditions, .. } = &*report.object;
             let changed = conditions.get(id.0.headline()).and_then(|headline| headline.changed);
-            (unreadable.is_none(), changed, conditions.len(), report.has_spec, is_not_deleted(report))
+            (unreadable.is_none(), changed, conditions.iter().len(), report.has_spec, is_not_deleted(report))
         })?;
         let (work, owner) = reports()
             .max_by_key(|(_, report)| (report.has_spec, is_not_deleted(report), std::ptr::eq(*report, best)))?;

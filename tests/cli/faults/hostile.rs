@@ -61,8 +61,8 @@ fn assert_refused<const N: usize>(target: Target, faults: [(Fault, &str); N]) {
 #[test]
 fn enormous_and_malformed_lists_are_refused_with_the_reason() {
     let faults = [
-        (Fault::Endless, "limit of 96 MiB"),
-        (Fault::GzipBomb, "limit of 96 MiB"),
+        (Fault::Endless, "limit of 8 MiB"),
+        (Fault::GzipBomb, "limit of 8 MiB"),
         (Fault::Truncated, "cut short"),
         (Fault::Empty, "cut short"),
     ];

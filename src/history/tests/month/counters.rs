@@ -17,7 +17,7 @@ use crate::{
 fn counted(shard: &mut TestShard) -> [f64; 2] {
     let stopwatch = ViewContext::new(&empty_snapshot(), &shard.spoke.snapshot()).stopwatch;
     let meter = shard.entries(Kind::HostedCluster)[0].meter(stopwatch);
-    [meter.observed - meter.unavailable, meter.unavailable].map(|time| time.as_secs_f64())
+    [meter.observed() - meter.unavailable(), meter.unavailable()].map(|time| time.as_secs_f64())
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::ops::Range;
 use fastrand::Rng;
 
 use super::*;
-use crate::model::{Attribute, Condition, Detail, Key, Text, VersionHistory};
+use crate::model::{Attribute, Detail, Key, Text, VersionHistory};
 
 /// Noise and outages are drawn for this long.
 pub const HORIZON: u64 = 24 * HOUR;
@@ -200,7 +200,10 @@ impl Member {
             };
             object.version = if partial { old } else { NEW.into() };
         }
-        let mut conditions = BTreeMap::from_iter(object.conditions.iter().map(|it| (it.type_.to_string(), it.clone())));
+        let usual = object.conditions.iter().map(|it| {
+            (it.type_.as_str(), ([it.type_, it.status, it.reason, it.message].map(|text| text.as_str()), it.changed))
+        });
+        let mut conditions = BTreeMap::from_iter(usual);
         let refusal =
             status.started.filter(|_| status.is_refused).map(|since| (("Progressing", "False", "Blocked"), since));
         let mut faults = status.faults.clone();
@@ -208,7 +211,7 @@ impl Member {
         faults.sort_by_key(|&(_, since)| std::cmp::Reverse(since));
         let abnormal = faults.iter().flat_map(|&(symptom, since)| SYMPTOMS[symptom].iter().map(move |&it| (it, since)));
         for ((type_, status, reason), since) in abnormal.chain(refusal) {
-            conditions.insert(type_.into(), Condition::new(type_, status, reason, "", Some(at(since))));
+            conditions.insert(type_, ([type_, status, reason, ""], Some(at(since))));
         }
         object.conditions = conditions.into_values().collect();
         Arc::new(object)

@@ -1,0 +1,48 @@
+//! The requests of one open overview, as `src/web/data/sync.js` makes them. Twenty browsers would take all the cores.
+
+use std::{
+    collections::BTreeSet,
+    io::{self, BufRead, BufReader},
+    net::{Shutdown, SocketAddr},
+    sync::mpsc,
+    thread::{self, sleep},
+    time::{Duration, Instant},
+};
+
+use serde_json::Value;
+
+use crate::request;
+
+const REFRESH: Duration = Duration::from_secs(1);
+const RESYNC: Duration = Duration::from_secs(30);
+
+pub fn keep_open(address: SocketAddr, until: Instant) {
+    let read = |path: &str| {
+        io::copy(&mut request(address, &format!("/api/v1/{path}"), "gzip"), &mut io::sink()).unwrap();
+    };
+    let (stream, (changed, changes)) = (request(address, "/api/v1/events/stream", "identity"), mpsc::channel());
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+            let events = lines.filter_map(|line| serde_json::from_str::<Value>(line.strip_prefix("data:")?).ok());
+            for event in events.filter(|event| event["kind"] == "HostedCluster") {
+                let [spoke, name] = ["spoke", "name"].map(|field| event[field].as_str().unwrap());
+                changed.send(format!("hostedclusters?spoke={spoke}&name={name}&limit=10000")).unwrap();
+            }
+        });
+        // Two pages of 10,000 and 6,000 clusters cost about as much as these.
+        ["hostedclusters?limit=10000", "hostedclusters?limit=6000"].into_iter().for_each(read);
+        let mut resync_at = Instant::now();
+        while Instant::now() < until {
+            ["fleet", "spokes?limit=10000"].into_iter().for_each(read);
+            if Instant::now() >= resync_at {
+                resync_at = Instant::now() + RESYNC;
+                read("hostedclusters?health=unavailable,degraded,provisioning,progressing,deleting&limit=10000");
+                read("incidents?state=resolved&since=24h");
+            }
+            BTreeSet::from_iter(changes.try_iter()).iter().for_each(|path| read(path));
+            sleep(REFRESH);
+        }
+        stream.shutdown(Shutdown::Both).unwrap();
+    });
+}
