@@ -23,8 +23,6 @@ pub const NAMED_UPGRADES: usize = 100;
 pub const REPORT_ROWS: usize = 500_000;
 /// One page of a list, unpacked. It is read as it arrives.
 pub const PAGE_BYTES: usize = 1024 * MIB;
-/// The answer to a list of one item, which is held whole. A proxy or a cache may ignore the `limit`.
-pub const ANSWER_BYTES: usize = 96 * MIB;
 /// HostedClusters and NodePools together, on one spoke.
 pub const SPOKE_OBJECTS: usize = 100_000;
 /// The text of their conditions.

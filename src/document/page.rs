@@ -58,7 +58,7 @@ impl Coverage {
     }
 
     /// The warnings that [`Self::add_missing_history`] added.
-    pub fn missing_history(&self) -> impl Iterator<Item = &String> {
+    fn missing_history(&self) -> impl Iterator<Item = &String> {
         self.warnings.iter().filter(|warning| warning.starts_with(MISSING_HISTORY))
     }
 

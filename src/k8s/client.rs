@@ -113,7 +113,7 @@ impl Client {
             timeout(max_pause, self.chunk(&mut body)).await.map_err(|_| self.timed_out(max_pause))??
         {
             if bytes.len() + chunk.len() > limit {
-                return Err(over_limit(doing, "a page", limit));
+                return Err(over_limit(doing, "the answer", limit));
             }
             bytes.extend_from_slice(&chunk);
         }
@@ -121,6 +121,8 @@ impl Client {
     }
 
     pub(super) async fn chunk(&self, body: &mut Body) -> Result<Option<Bytes>, Failure> {
+        // A little gzip unpacks to much, and other spokes share this thread.
+        tokio::task::consume_budget().await;
         let frame = body.frame().await.transpose().map_err(|error| diagnose::transport(self, &*error))?;
         if frame.is_none() {
             // Another task puts the connection back in the pool. A request that came before it would open a new one.

@@ -4,18 +4,12 @@ use std::{pin::pin, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use http::{Request, header};
-use serde::Deserialize;
 use tokio::{
     sync::{Semaphore, SemaphorePermit},
     time::timeout,
 };
 
-use super::{
-    Client, Collection, RequestError, Timing,
-    client::over_limit,
-    page::{ListMeta, PageReader, not_a_list},
-    transport::Body,
-};
+use super::{Client, Collection, RequestError, Timing, client::over_limit, page::PageReader, transport::Body};
 use crate::{
     clock, limits,
     model::{Failure, Moment},
@@ -93,13 +87,13 @@ impl Client {
             let body = release_if_slow(&mut list_permit, SLOW_RESPONSE, response).await?;
 
             let (page_permit, seen_before) = (semaphore.pages.acquire().await.ok(), seen);
-            let count = |json: &str| {
+            let mut count = |json: &str| {
                 seen += 1;
                 limits::check_spoke(seen, 0).and_then(|()| each(json))
             };
-            let reading = timeout(PAGE_TIMEOUT, self.read_page(body, page_permit, &doing, timing, count));
-            let metadata = release_if_slow(&mut list_permit, SLOW_RESPONSE, reading).await;
-            let metadata = metadata.map_err(|_| self.timed_out(PAGE_TIMEOUT))??;
+            let reading = timeout(PAGE_TIMEOUT, self.read_page(body, page_permit, &doing, timing, &mut count));
+            let page = release_if_slow(&mut list_permit, SLOW_RESPONSE, reading).await;
+            let metadata = page.map_err(|_| self.timed_out(PAGE_TIMEOUT))??.finish(&mut count)?;
             if seen == seen_before {
                 seen += EMPTY_PAGE_ITEMS;
                 limits::check_spoke(seen, 0)?;
@@ -111,42 +105,35 @@ impl Client {
         }
     }
 
-    async fn read_page(
+    /// Hands the page's items to `each` as they arrive. The last ones stay in the reader.
+    async fn read_page<'a>(
         &self,
         mut body: Body,
         mut permit: Option<SemaphorePermit<'_>>,
-        doing: &str,
+        doing: &'a str,
         timing: Timing,
-        mut each: impl FnMut(&str) -> Result<(), Failure>,
-    ) -> Result<ListMeta, Failure> {
+        each: &mut impl FnMut(&str) -> Result<(), Failure>,
+    ) -> Result<PageReader<'a>, Failure> {
         let (mut page, mut bytes) = (PageReader::new(doing), 0);
         let (began, max_pause) = (clock::moment(), timing.response_timeout());
         loop {
             let chunk = release_if_slow(&mut permit, SLOW_BODY, timeout(max_pause, self.chunk(&mut body))).await;
-            let Some(chunk) = chunk.map_err(|_| self.timed_out(max_pause))?? else { return page.finish(&mut each) };
+            let Some(chunk) = chunk.map_err(|_| self.timed_out(max_pause))?? else { return Ok(page) };
             bytes += chunk.len();
             if bytes > limits::PAGE_BYTES {
                 return Err(over_limit(doing, "a page", limits::PAGE_BYTES));
             }
-            page.push(&chunk, &mut each)?;
+            page.push(&chunk, each)?;
             permit.take_if(|_| clock::moment().since(began) > SLOW_RESPONSE);
-            // A little gzip unpacks to much, and other spokes share this thread.
-            tokio::task::consume_budget().await;
         }
     }
 
     /// The collection's present resourceVersion, from the smallest list that is a consistent read.
     pub async fn resource_version(&self, collection: &Collection, timing: Timing) -> Result<String, RequestError> {
-        #[derive(Deserialize)]
-        struct ListOrTable {
-            metadata: ListMeta,
-        }
         let (doing, deadline) = (format!("list {collection}"), timing.response_timeout());
         let request = Request::get(collection.path(&[("limit", "1"), ("includeObject", "None")]));
         let body = self.send(request.header(header::ACCEPT, TABLE), Bytes::new(), &doing, deadline).await?;
-        let reading = timeout(deadline, self.read(body, limits::ANSWER_BYTES, &doing, deadline));
-        let bytes = reading.await.map_err(|_| self.timed_out(deadline))??;
-        let answer: ListOrTable = serde_json::from_slice(&bytes).map_err(|error| not_a_list(&doing, &error))?;
-        Ok(answer.metadata.resource_version)
+        let page = timeout(deadline, self.read_page(body, None, &doing, timing, &mut |_| Ok(()))).await;
+        Ok(page.map_err(|_| self.timed_out(deadline))??.into_metadata()?.resource_version)
     }
 }

@@ -77,6 +77,16 @@ impl<'a> PageReader<'a> {
         Ok(metadata)
     }
 
+    /// For a list or a table whose items do not matter.
+    pub fn into_metadata(self) -> Result<ListMeta, Failure> {
+        #[derive(Deserialize)]
+        struct ListOrTable {
+            metadata: ListMeta,
+        }
+        let page = serde_json::from_slice::<ListOrTable>(&self.buffer);
+        page.map(|page| page.metadata).map_err(|error| not_a_list(self.doing, &error))
+    }
+
     fn within_limit<'b>(&self, item: &'b str) -> Result<&'b str, Failure> {
         Some(item).filter(|json| json.len() <= limits::OBJECT_BYTES).ok_or_else(|| self.too_large())
     }
@@ -99,7 +109,7 @@ fn split_first_item(items: &[u8]) -> Option<(&str, &[u8])> {
     Some((str::from_utf8(item).ok()?, after.trim_ascii_start().strip_prefix(b",")?))
 }
 
-pub fn not_a_list(doing: &str, error: &serde_json::Error) -> Failure {
+fn not_a_list(doing: &str, error: &serde_json::Error) -> Failure {
     let what = if error.is_eof() { "was cut short" } else { "is not a Kubernetes list" };
     Failure::new(Stage::Watch, format!("cannot {doing}: the answer {what}; check `server` and any proxy"))
 }

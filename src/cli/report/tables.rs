@@ -50,11 +50,7 @@ fn framed<T: DeserializeOwned, U: DeserializeOwned>(
     let Report { items, since, until, totals, coverage, .. } = remote::read(report)?;
     let body =
         totals.filter(|_| !items.is_empty()).map_or_else(|| "None found.\n".into(), |totals| tables(&items, &totals));
-    let notes = coverage
-        .missing_data()
-        .into_iter()
-        .chain(coverage.missing_history().cloned())
-        .chain(coverage.warnings.iter().filter(|it| it.starts_with("low coverage")).cloned());
+    let notes = coverage.missing_data().into_iter().chain(coverage.warnings.iter().cloned());
     let notes = String::from_iter(notes.map(|note| format!("\nNote: {}\n", Tone::Warning.paint(&note))));
     Ok(format!("{title} from {} to {}\n\n{body}{notes}", time(since), time(until)))
 }

@@ -144,7 +144,10 @@ fn a_short_history_and_a_lost_spoke_are_said_in_words_and_never_count_as_availab
     let page = daemon.json("/api/v1/availability?window=30d");
     assert!(number(&page["items"][0], "coverage") < 0.001 && page["items"][0]["absentSeconds"] == 0.0, "{page}");
     assert_in_order(&page["warnings"].to_string(), &["the history begins at", "low coverage", "/clusters/oak (0%)"]);
-    assert_in_order(&ask(&daemon, "report availability").success(), &["Note: low coverage"]);
+    assert_in_order(
+        &ask(&daemon, "report availability").success(),
+        &["Note: the history begins at", "Note: low coverage"],
+    );
     assert_in_order(&ask(&daemon, "report outages").success(), &["None found", "outages may be missing"]);
     let before = daemon.json("/api/v1/fleet?at=1h");
     assert_eq!([&before["complete"], &before["unknownSpokes"]], [&json!(false), &json!(["east"])]);

@@ -119,7 +119,11 @@ async fn a_bad_secret_is_explained_and_never_quoted() {
         (&capi::SOURCE, capi_text("users: hunter2"), "not a kubeconfig"),
         (&capi::SOURCE, capi_text("current-context: hunter2"), "current-context"),
         (&capi::SOURCE, capi_text(&dangling), "lacks the cluster"),
-        (&capi::SOURCE, capi(json!({}), json!({"client-key-data": SECRET})), "client-key-data"),
+        (
+            &capi::SOURCE,
+            capi(json!({}), json!({"client-certificate-data": "YQ==", "client-key-data": SECRET})),
+            "client-key-data",
+        ),
         (&argocd::SOURCE, argocd(&[("config", "{hunter2")]), "not valid JSON"),
         (&argocd::SOURCE, argocd(&[("config", r#"{"tlsClientConfig": "hunter2"}"#)]), "wrong type"),
         (&argocd::SOURCE, argocd(&[("namespaces", "a,hunter2/b")]), "`namespaces`"),
