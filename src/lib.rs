@@ -29,6 +29,7 @@ mod model;
 mod peer;
 mod reload;
 mod report;
+mod runtime;
 mod saved;
 mod shard;
 #[doc(hidden)]

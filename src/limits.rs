@@ -23,6 +23,8 @@ pub const NAMED_UPGRADES: usize = 100;
 pub const REPORT_ROWS: usize = 500_000;
 /// One page of a list, unpacked. It is read as it arrives.
 pub const PAGE_BYTES: usize = 1024 * MIB;
+/// The headers of an API server's response. It is the size of a connection's read buffer, and a spoke has three.
+pub const HEADER_BYTES: usize = 16 * 1024;
 /// HostedClusters and NodePools together, on one spoke.
 pub const SPOKE_OBJECTS: usize = 100_000;
 /// The text of their conditions.

@@ -71,25 +71,28 @@ pub fn measure(peer: Option<&Path>) {
     // It must still be live when the burst has been written, or it would list again.
     let (daemon, ours) = start(&server, &["--stale-after=10m"]);
     pair.0 = ours;
-    burst(&mut pair, &server, &spoke);
-    assert_eq!(daemon.metrics().sum("spoke_events_total", &[]), f64::from(EVENTS));
+    burst(&mut pair, "In a burst of 500, one that changes its health", || change_health(&server, &spoke, 2));
+    burst(&mut pair, "In a burst of 500, one that changes nothing shown", || {
+        change_nothing_shown(&server, &spoke, 2000)
+    });
+    assert_eq!(daemon.metrics().sum("spoke_events_total", &[]), f64::from(2 * EVENTS));
 }
 
-fn through_relay(server: &ApiServer, token: &str) -> (Relay, String) {
+fn through_relay(server: &ApiServer) -> (Relay, String) {
     let relay = Relay::to(server.port);
-    let config = kubeconfig(&[("east-1", server.authority.cluster(&relay.url()), json!({"token": token}))]);
+    let config = kubeconfig(&[("east-1", server.authority.cluster(&relay.url()), json!({"token": "admin-token"}))]);
     (relay, config)
 }
 
 fn start(server: &ApiServer, flags: &[&str]) -> (Daemon, Watcher) {
-    let (relay, config) = through_relay(server, "watcher-token");
+    let (relay, config) = through_relay(server);
     let daemon = Daemon::watching(&config, &[FLAGS, flags].concat()).ready();
     let watcher = Watcher { usage: Usage(daemon.pid()), address: daemon.address, relay };
     (daemon, watcher)
 }
 
 fn start_peer(binary: &Path, server: &ApiServer, files: &Scratch) -> (Process, Watcher) {
-    let (relay, config) = through_relay(server, "admin-token");
+    let (relay, config) = through_relay(server);
     let (process, address) = peer::start(binary, &files.write("kubeconfig", config));
     eventually("the peer has every object", || {
         Http::new().is_ok(&format!("http://{address}/metrics")) && series(address) >= 6000
@@ -107,6 +110,7 @@ fn bytes(pair: &mut Pair) {
         pair.set(Mode::Pass);
         sleep(Duration::from_secs(5));
     });
+    assert!(reset.0 > 0.0 && reset.1 != Some(0.0), "a watcher has not resumed");
     compare("Bytes in the 5 s after one reset", reset, "KB", ("3 times the peer's", 3.0));
 }
 
@@ -157,22 +161,28 @@ fn events(pair: &mut Pair, server: &ApiServer, spoke: &Spoke) {
 }
 
 /// The events are written while the server cannot be reached, so the watch that resumes gets them all at once.
-fn burst(pair: &mut Pair, server: &ApiServer, spoke: &Spoke) {
+fn burst(pair: &mut Pair, what: &str, write: impl FnOnce()) {
     pair.set(Mode::Refuse);
-    change_nothing_shown(server, spoke, 2000);
-    let received = pair.each(|watcher| watcher.relay.received());
-    let cpu = pair.growth(micros_per_event, |pair| {
-        pair.set(Mode::Pass);
-        eventually("the burst has arrived", || {
-            let now = pair.each(|watcher| watcher.relay.received().saturating_sub(1 << 20));
-            now.0 > received.0 && now.1 >= received.1
-        });
-        sleep(Duration::from_millis(1500));
-    });
-    compare("The same, in a burst of 500", cpu, "µs", ("1/40 of the peer's", 1.0 / 40.0));
+    write();
+    let cpu = (catch_up(&mut pair.0), pair.1.as_mut().map(catch_up));
+    compare(what, cpu, "µs", ("1/40 of the peer's", 1.0 / 40.0));
 }
 
-/// Fifty contexts on one server are fifty spokes, each with its own connections and objects.
+/// The CPU for each event, from the end of the watcher's backoff until nothing more arrives.
+fn catch_up(watcher: &mut Watcher) -> f64 {
+    let (accepted, mut received, mut before) = (watcher.relay.accepted(), 0, micros_per_event(watcher));
+    watcher.relay.set(Mode::Pass);
+    while watcher.relay.accepted() == accepted {
+        before = micros_per_event(watcher);
+        sleep(Duration::from_millis(1));
+    }
+    while std::mem::replace(&mut received, watcher.relay.received()) != received {
+        sleep(Duration::from_millis(400));
+    }
+    micros_per_event(watcher) - before
+}
+
+/// Fifty contexts on one server are fifty spokes, each with its own connections and objects. Their names are stored once.
 fn memory(server: &ApiServer, theirs: Option<&Watcher>) {
     let names: Vec<_> = (1..=50).map(|number| format!("east-{number}")).collect();
     let daemon = Daemon::watching(&server.kubeconfig(&Vec::from_iter(names.iter().map(String::as_str))), FLAGS).ready();

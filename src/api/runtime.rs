@@ -1,6 +1,6 @@
 //! The threads that serve HTTP. They are apart from those of the watches, so no number of requests can delay a watch.
 
-use std::{io, num::NonZero, thread};
+use std::io;
 
 use axum::Router;
 use tokio::{
@@ -11,13 +11,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::server::{self, Security};
-
-const MAX_THREADS: usize = 4;
-
-/// Half of the cores that this process may use. The watches get as many.
-pub fn thread_count() -> usize {
-    (thread::available_parallelism().map_or(1, NonZero::get) / 2).clamp(1, MAX_THREADS)
-}
+use crate::runtime::thread_count;
 
 /// Unlike a plain [`Runtime`], it may be dropped in async code.
 pub struct ServerRuntime {

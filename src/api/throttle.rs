@@ -32,7 +32,7 @@ const TIME_SLICE: Duration = Duration::from_millis(1);
 
 /// One permit for each thread, so that one group alone can still use all of them.
 pub fn permits() -> Arc<Semaphore> {
-    Arc::new(Semaphore::new(super::runtime::thread_count()))
+    Arc::new(Semaphore::new(crate::runtime::thread_count()))
 }
 
 /// Throttles the handler and the response body. Put it outside the compression, which is most of a body's cost.

@@ -177,11 +177,7 @@ fn complete_for_kubectl() -> Result<ExitCode> {
 fn execute(command: Command) -> Result<ExitCode> {
     // Each spoke takes three or four sockets, and the usual soft limit is 1,024.
     let _ = rlimit::increase_nofile_limit(1 << 20);
-    // An idle worker is woken for nearly every event, only to find nothing to steal. So there are few.
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(crate::api::runtime::thread_count())
-        .enable_all()
-        .build()?;
+    let runtime = crate::runtime::start()?;
     let result = runtime.block_on(command.run());
     // A name lookup that hangs must not hold up the exit.
     runtime.shutdown_background();

@@ -30,6 +30,10 @@ pub struct View {
 }
 
 impl View {
+    pub fn len(&self) -> usize {
+        Kind::ALL.iter().map(|&kind| self.entries[kind].len()).sum()
+    }
+
     /// Sets or removes one entry, and returns the one that was there.
     pub(super) fn set(&mut self, kind: Kind, key: &Key, entry: Option<Arc<Entry>>) -> Option<Arc<Entry>> {
         let after = entry.clone();

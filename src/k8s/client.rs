@@ -11,6 +11,7 @@ use tokio::time::timeout;
 use super::{
     credentials::Credentials,
     diagnose,
+    list::PageSize,
     transport::{Body, Transport},
 };
 use crate::{
@@ -36,11 +37,16 @@ impl From<Failure> for RequestError {
 pub struct Client {
     transport: Transport,
     pub(super) credentials: Arc<Credentials>,
+    pub(super) page_size: PageSize,
 }
 
 impl Client {
     pub fn new(credentials: Arc<Credentials>) -> Self {
-        Self { transport: Transport::new(&credentials.config), credentials }
+        Self { transport: Transport::new(&credentials.config), credentials, page_size: PageSize::default() }
+    }
+
+    pub(super) fn with_page_size(self, page_size: PageSize) -> Self {
+        Self { page_size, ..self }
     }
 
     pub fn has_credentials(&self, credentials: &Arc<Credentials>) -> bool {

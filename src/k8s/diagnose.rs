@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::client::{Client, RequestError};
 use crate::{
     clock::now,
+    limits,
     model::{Failure, Stage},
 };
 
@@ -25,6 +26,11 @@ pub fn transport(client: &Client, error: &(dyn Error + 'static)) -> Failure {
             "cannot reach {address}: the connection timed out; check the address, the network path and any proxy"
         );
         return Failure::new(Stage::Reach, message);
+    }
+    if causes(error).filter_map(|cause| cause.downcast_ref::<hyper::Error>()).any(hyper::Error::is_parse_too_large) {
+        let limit = limits::HEADER_BYTES >> 10;
+        let message = format!("{address} sends more headers than the limit of {limit} KiB; check any proxy in between");
+        return Failure::new(Stage::Watch, message);
     }
     let root = causes(error).last().map(ToString::to_string).unwrap_or_default();
     Failure::new(

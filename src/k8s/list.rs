@@ -12,14 +12,12 @@ use tokio::{
 use super::{Client, Collection, RequestError, Timing, client::over_limit, page::PageReader, transport::Body};
 use crate::{
     clock, limits,
-    model::{Failure, Moment},
+    model::{Failure, Moment, Stage},
 };
 
-/// As in client-go. The API server compresses only an answer above 128 KiB, so small pages would cost more bytes.
-const PAGE_ITEMS: usize = 500;
 /// What a page counts as at least, or a server could page for ever.
 const EMPTY_PAGE_ITEMS: usize = 50;
-/// A row of a table, with no object, is a tenth of a cluster.
+/// The `Accept` header for a list whose items do not matter. A table's row is a tenth of a cluster.
 const TABLE: &str = "application/json;as=Table;v=v1;g=meta.k8s.io,application/json";
 /// How long a page's body may take.
 const PAGE_TIMEOUT: Duration = Duration::from_secs(60);
@@ -27,8 +25,26 @@ const PAGE_TIMEOUT: Duration = Duration::from_secs(60);
 pub(super) const SLOW_RESPONSE: Duration = Duration::from_secs(1);
 /// A page that is being read fills a few buffers, so this bounds the memory that lists take.
 const PAGES_AT_ONCE: usize = 4;
-/// The longest pause within a page that keeps its permit.
+/// A page keeps its permit for this long, and for as long again with each [`FAST_BODY_BYTES`] that arrive.
 const SLOW_BODY: Duration = Duration::from_millis(100);
+const FAST_BODY_BYTES: usize = 5 * limits::MIB;
+
+/// How many objects a page is to have.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum PageSize {
+    /// As in client-go. The API server compresses only an answer above 128 KiB, so small pages cost more bytes.
+    #[default]
+    Large = 500,
+    /// For a link on which a large page may not arrive in time.
+    Small = 50,
+}
+
+impl PageSize {
+    /// For the list after one that took this long, whether or not it worked.
+    pub fn after(last_list: Duration) -> Self {
+        if last_list > PAGE_TIMEOUT / 2 { Self::Small } else { Self::Large }
+    }
+}
 
 /// Bounds how many lists run at once, and how many of their pages are being read.
 ///
@@ -53,11 +69,23 @@ async fn release_if_slow<T>(
     work: impl Future<Output = T>,
 ) -> T {
     let mut work = pin!(work);
-    if let Ok(done) = timeout(limit, &mut work).await {
+    if permit.is_some()
+        && let Ok(done) = timeout(limit, &mut work).await
+    {
         return done;
     }
     *permit = None;
     work.await
+}
+
+/// For how much longer a page keeps its permit, with so many bytes read in this time.
+fn permit_left(bytes: usize, elapsed: Duration) -> Duration {
+    SLOW_BODY.mul_f64(1.0 + bytes as f64 / FAST_BODY_BYTES as f64).saturating_sub(elapsed)
+}
+
+fn too_slow(doing: &str) -> Failure {
+    let advice = "the link or the server is slow; allow gzip if a proxy or disable-compression prevents it";
+    Failure::new(Stage::Reach, format!("cannot {doing}: a page did not arrive within {PAGE_TIMEOUT:.0?}; {advice}"))
 }
 
 /// A finished list.
@@ -78,7 +106,7 @@ impl Client {
     ) -> Result<ListOutcome, RequestError> {
         let mut list_permit = semaphore.lists.acquire().await.ok();
         let (doing, started) = (format!("list {collection}"), clock::moment());
-        let (limit, mut next, mut seen) = (PAGE_ITEMS.to_string(), None::<String>, 0);
+        let (limit, mut next, mut seen) = ((self.page_size as usize).to_string(), None::<String>, 0);
         loop {
             let mut parameters = vec![("limit", limit.as_str())];
             parameters.extend(next.as_deref().map(|token| ("continue", token)));
@@ -93,7 +121,7 @@ impl Client {
             };
             let reading = timeout(PAGE_TIMEOUT, self.read_page(body, page_permit, &doing, timing, &mut count));
             let page = release_if_slow(&mut list_permit, SLOW_RESPONSE, reading).await;
-            let metadata = page.map_err(|_| self.timed_out(PAGE_TIMEOUT))??.finish(&mut count)?;
+            let metadata = page.map_err(|_| too_slow(&doing))??.finish(&mut count)?;
             if seen == seen_before {
                 seen += EMPTY_PAGE_ITEMS;
                 limits::check_spoke(seen, 0)?;
@@ -117,14 +145,15 @@ impl Client {
         let (mut page, mut bytes) = (PageReader::new(doing), 0);
         let (began, max_pause) = (clock::moment(), timing.response_timeout());
         loop {
-            let chunk = release_if_slow(&mut permit, SLOW_BODY, timeout(max_pause, self.chunk(&mut body))).await;
+            let patience = permit_left(bytes, clock::moment().since(began));
+            permit.take_if(|_| patience.is_zero());
+            let chunk = release_if_slow(&mut permit, patience, timeout(max_pause, self.chunk(&mut body))).await;
             let Some(chunk) = chunk.map_err(|_| self.timed_out(max_pause))?? else { return Ok(page) };
             bytes += chunk.len();
             if bytes > limits::PAGE_BYTES {
                 return Err(over_limit(doing, "a page", limits::PAGE_BYTES));
             }
             page.push(&chunk, each)?;
-            permit.take_if(|_| clock::moment().since(began) > SLOW_RESPONSE);
         }
     }
 
@@ -135,5 +164,24 @@ impl Client {
         let body = self.send(request.header(header::ACCEPT, TABLE), Bytes::new(), &doing, deadline).await?;
         let page = timeout(deadline, self.read_page(body, None, &doing, timing, &mut |_| Ok(()))).await;
         Ok(page.map_err(|_| self.timed_out(deadline))??.into_metadata()?.resource_version)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_page_that_trickles_in_soon_gives_up_its_permit_and_a_fast_one_keeps_it() {
+        let keeps = |bytes_a_second: usize, millis| {
+            !permit_left(bytes_a_second * millis / 1000, Duration::from_millis(millis as u64)).is_zero()
+        };
+        assert_eq!([keeps(100_000, 50), keeps(100_000, 110), keeps(100_000_000, 900)], [true, false, true]);
+    }
+
+    #[test]
+    fn pages_are_small_after_a_list_that_timed_out_or_nearly_did() {
+        let sizes = [Duration::from_secs(2), Duration::from_secs(45), PAGE_TIMEOUT].map(PageSize::after);
+        assert_eq!(sizes, [PageSize::Large, PageSize::Small, PageSize::Small]);
     }
 }

@@ -21,12 +21,10 @@ use tower_http::{
 };
 
 use super::{config::Config, connector::Connector};
+use crate::limits;
 
 /// As many as Go follows.
 const MAX_REDIRECTS: usize = 10;
-
-/// A connection keeps the largest buffer that it has needed. This also bounds a response's headers.
-const READ_BUFFER_BYTES: usize = 16 << 10;
 
 pub type Body = UnsyncBoxBody<Bytes, BoxError>;
 
@@ -40,7 +38,7 @@ impl Transport {
     pub fn new(config: &Config) -> Self {
         let mut pool = Client::builder(TokioExecutor::new());
         let pool =
-            pool.pool_timer(TokioTimer::new()).http1_max_buf_size(READ_BUFFER_BYTES).build(config.connector.clone());
+            pool.pool_timer(TokioTimer::new()).http1_max_buf_size(limits::HEADER_BYTES).build(config.connector.clone());
         // kubectl follows a redirect anywhere, and takes the credential along.
         let policy = SameOrigin::new().and::<_, Full<Bytes>, BoxError>(Limited::new(MAX_REDIRECTS));
         Self(Arc::new(Decompression::new(FollowRedirect::with_policy(pool, policy))))

@@ -16,19 +16,38 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures::Stream;
 pub use objects::ConditionMetrics;
+use tokio::task::yield_now;
 pub use writer::ExpositionFormat;
 use writer::{Family, Writer};
 
 use crate::{
     analysis::Ledger,
-    index::{RolloutSurvey, Snapshot, ViewContext},
+    index::{RolloutSurvey, Snapshot, View, ViewContext},
     model::{Kind, RolloutKind},
 };
 
 /// How much of a response is written at a time, give or take one object.
 const CHUNK_BYTES: usize = 48 * 1024;
-/// Yielding flushes the gzip encoder and can wake another thread, so it is not done for every chunk.
-const CHUNKS_PER_YIELD: usize = 4;
+/// About half a millisecond of work.
+const OBJECTS_PER_YIELD: usize = 512;
+
+/// Lets the other requests on this thread run. It counts objects and not bytes, as most objects have no series in most
+/// families. Yielding flushes the gzip encoder, so it is not done more often.
+#[derive(Default)]
+struct Turn {
+    objects: usize,
+}
+
+impl Turn {
+    fn is_over_after(&mut self, objects: usize) -> bool {
+        self.objects += objects;
+        let is_over = self.objects >= OBJECTS_PER_YIELD;
+        if is_over {
+            self.objects = 0;
+        }
+        is_over
+    }
+}
 
 /// Which of the optional series to export.
 #[derive(Clone, Copy)]
@@ -47,7 +66,7 @@ pub fn exposition(
 ) -> impl Stream<Item = Bytes> {
     async_stream::stream! {
         let mut out = Writer::new(format, CHUNK_BYTES + CHUNK_BYTES / 4);
-        let mut chunks = 0;
+        let mut turn = Turn::default();
         let exported = || snapshot.spokes.iter().filter(|spoke| spoke.exporting);
         shard::write(&mut out, &snapshot, history_up, tasks);
         incidents::write(&mut out, &ledger);
@@ -68,7 +87,9 @@ pub fn exposition(
         let (survey, mut counts) = (RolloutSurvey::new(&RolloutKind::ALL, snapshot.incidents.clone()), Vec::new());
         for spoke in exported() {
             counts.push(rollouts::SpokeCounts::from(survey.on_spoke(ViewContext::new(&snapshot, spoke))));
-            tokio::task::consume_budget().await;
+            if turn.is_over_after(spoke.view.as_deref().map_or(0, View::len)) {
+                yield_now().await;
+            }
         }
         for (family, counted) in rollouts::FAMILIES {
             out.begin(family);
@@ -88,11 +109,9 @@ pub fn exposition(
                     write(&mut objects::ObjectWriter::new(&mut out, entry, &context));
                     if out.len() >= CHUNK_BYTES {
                         yield out.take();
-                        // The gzip encoder takes many chunks in one poll, and other requests share this thread.
-                        chunks += 1;
-                        if chunks % CHUNKS_PER_YIELD == 0 {
-                            tokio::task::yield_now().await;
-                        }
+                    }
+                    if turn.is_over_after(1) {
+                        yield_now().await;
                     }
                 }
             }
@@ -104,7 +123,9 @@ pub fn exposition(
                     aro_hcp::write(&mut out, ViewContext::new(&snapshot, spoke), entry, type_);
                     if out.len() >= CHUNK_BYTES {
                         yield out.take();
-                        tokio::task::yield_now().await;
+                    }
+                    if turn.is_over_after(1) {
+                        yield_now().await;
                     }
                 }
             }

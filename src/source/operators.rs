@@ -7,7 +7,10 @@ use std::time::Duration;
 use futures::{StreamExt, stream::BoxStream};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
-use tokio::{sync::watch, time::sleep};
+use tokio::{
+    sync::watch,
+    time::{sleep, timeout},
+};
 
 use crate::{
     access, clock,
@@ -79,8 +82,6 @@ impl OperatorReader {
             while watching.wait_for(|&watching| watching).await.is_ok() {
                 yield Box::pin(self.read(&mut kept, &mut version)).await;
                 sleep(self.stale_after / 4).await;
-                // The outage that lost the spoke may have left this connection dead too.
-                kept.take_if(|_| watching.has_changed().unwrap_or(true));
             }
         };
         readings.boxed()
@@ -90,10 +91,8 @@ impl OperatorReader {
     async fn read(&self, kept: &mut Option<Client>, version: &mut Option<OperatorVersion>) -> OperatorReading {
         let mut is_version_read = false;
         let (mut hypershift, mut control_planes) = (LeaseReading::Failed, LeaseReading::Failed);
-        if let Ok(credentials) = self.credentials.clone().current().await {
-            let client = kept.take().filter(|client| client.has_credentials(&credentials));
-            let client = client.unwrap_or_else(|| Client::new(credentials));
-            hypershift = self.leases(&client, access::HYPERSHIFT_LEASE).await;
+        if let Some((client, reading)) = self.begin(kept.take()).await {
+            hypershift = reading;
             control_planes = self.leases(&client, access::CONTROL_PLANE_LEASE).await;
             is_version_read = match &hypershift {
                 LeaseReading::Listed { renewals, .. } => {
@@ -117,6 +116,23 @@ impl OperatorReader {
             is_version_read,
             stale_after: self.stale_after,
         }
+    }
+
+    /// Reads HyperShift's Lease, and returns the client for the rest.
+    ///
+    /// A firewall may have forgotten the idle connection. That must not count as a failed reading, or every other one
+    /// would fail, and no Lease would ever be seen unchanged for long enough.
+    async fn begin(&self, kept: Option<Client>) -> Option<(Client, LeaseReading)> {
+        let credentials = self.credentials.clone().current().await.ok()?;
+        if let Some(client) = kept.filter(|client| client.has_credentials(&credentials)) {
+            match timeout(self.timing.retry_interval(), self.leases(&client, access::HYPERSHIFT_LEASE)).await {
+                Ok(LeaseReading::Failed) | Err(_) => {}
+                Ok(reading) => return Some((client, reading)),
+            }
+        }
+        let client = Client::new(credentials);
+        let reading = self.leases(&client, access::HYPERSHIFT_LEASE).await;
+        Some((client, reading))
     }
 
     /// The Leases and the version as they are now, and what the spoke would gain with more permissions.

@@ -9,7 +9,7 @@ use std::{
 use serde_json::{Value, json};
 
 use crate::support::{
-    ApiServer, Daemon, Scratch, eventually_eq, finish, fleetwatch,
+    ApiServer, Daemon, Mode, Relay, Scratch, eventually_eq, finish, fleetwatch, kubeconfig,
     objects::{self, CONTROL_PLANE_LEASE, HYPERSHIFT_LEASE, lease},
     throughout,
 };
@@ -98,4 +98,16 @@ fn a_lease_that_stops_is_noticed_and_so_is_one_that_resumes() {
         checked.code == Some(0) && checked.stderr.contains("a stopped HyperShift operator would go unnoticed"),
         "{checked:?}"
     );
+}
+
+#[test]
+fn a_stopped_operator_is_noticed_behind_a_firewall_that_forgets_idle_connections() {
+    let server = ApiServer::start();
+    server.apply(&lease("hypershift", HYPERSHIFT_LEASE, 0));
+    let mut relay = Relay::to(server.port);
+    relay.set(Mode::ForgetIdle);
+    let config = kubeconfig(&[("east", server.authority.cluster(&relay.url()), json!({"token": "admin-token"}))]);
+    // Each watch ends after 1 s, and the Leases' connection is idle for 4.5 s.
+    let daemon = Daemon::watching(&config, &["--stale-after=6s", "--operator-stale-after=18s"]);
+    daemon.await_lost("east", "operator");
 }

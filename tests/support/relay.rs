@@ -5,8 +5,9 @@ use std::{
     net::Ipv4Addr,
     sync::{
         Arc,
-        atomic::{AtomicUsize, Ordering},
+        atomic::{AtomicBool, AtomicUsize, Ordering},
     },
+    time::Duration,
 };
 
 use tokio::{
@@ -14,6 +15,7 @@ use tokio::{
     net::{TcpListener, TcpStream},
     sync::watch,
     task::JoinSet,
+    time::sleep,
 };
 use tokio_util::{io::InspectReader, task::AbortOnDropHandle};
 
@@ -28,6 +30,8 @@ pub enum Mode {
     Refuse,
     /// Connections are accepted and bytes are held until the repair.
     Stall,
+    /// As a firewall does, it silently forgets a connection whose upstream has been quiet for 2 to 4 s.
+    ForgetIdle,
 }
 
 pub struct Relay {
@@ -97,12 +101,16 @@ impl Relay {
 }
 
 async fn relay(mut client: TcpStream, upstream: u16, mut mode: watch::Receiver<Mode>, received: Arc<AtomicUsize>) {
+    let is_idle = AtomicBool::new(false);
     let mut copy = std::pin::pin!(async {
         let mut server = TcpStream::connect((Ipv4Addr::LOCALHOST, upstream)).await?;
         server.set_nodelay(true)?;
         client.set_nodelay(true)?;
         let (from_server, to_server) = server.split();
-        let count = |bytes: &[u8]| _ = received.fetch_add(bytes.len(), Ordering::Relaxed);
+        let count = |bytes: &[u8]| {
+            received.fetch_add(bytes.len(), Ordering::Relaxed);
+            is_idle.store(false, Ordering::Relaxed);
+        };
         let mut server = join(InspectReader::new(from_server, count), to_server);
         copy_bidirectional_with_sizes(&mut client, &mut server, 1 << 16, 1 << 16).await
     });
@@ -114,7 +122,12 @@ async fn relay(mut client: TcpStream, upstream: u16, mut mode: watch::Receiver<M
         tokio::select! {
             biased;
             changed = mode.changed() => if changed.is_err() { return },
-            _ = &mut copy, if now == Mode::Pass => return,
+            _ = &mut copy, if matches!(now, Mode::Pass | Mode::ForgetIdle) => return,
+            () = sleep(Duration::from_secs(2)), if now == Mode::ForgetIdle => {
+                if is_idle.swap(true, Ordering::Relaxed) {
+                    pending::<()>().await;
+                }
+            }
         }
     }
 }

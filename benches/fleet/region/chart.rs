@@ -75,6 +75,10 @@ fn report(what: &str, usages: [Usage; 3]) {
 
 /// Prometheus's own time for the latest evaluation of each group.
 fn rules(prometheus: &Prometheus) {
+    assert_eq!(
+        prometheus.value("count(hostedcluster:fleetwatch_health:max)"),
+        Some((SPOKES * CLUSTERS_PER_SPOKE) as f64)
+    );
     let rules = get(&format!("{}/api/v1/rules", prometheus.url)).ok().json();
     let groups = rules["data"]["groups"].as_array().unwrap().iter();
     let seconds: f64 = groups.map(|group| group["evaluationTime"].as_f64().unwrap()).sum();

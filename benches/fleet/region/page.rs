@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeSet,
-    io::{self, BufRead, BufReader},
+    io::{BufRead, BufReader, Read},
     net::{Shutdown, SocketAddr},
     sync::mpsc,
     thread::{self, sleep},
@@ -18,7 +18,9 @@ const RESYNC: Duration = Duration::from_secs(30);
 
 pub fn keep_open(address: SocketAddr, until: Instant) {
     let read = |path: &str| {
-        io::copy(&mut request(address, &format!("/api/v1/{path}"), "gzip"), &mut io::sink()).unwrap();
+        let mut reply = Vec::new();
+        request(address, &format!("/api/v1/{path}"), "gzip").read_to_end(&mut reply).unwrap();
+        assert!(reply.starts_with(b"HTTP/1.1 200"), "{path}: {}", String::from_utf8_lossy(&reply));
     };
     let (stream, (changed, changes)) = (request(address, "/api/v1/events/stream", "identity"), mpsc::channel());
     thread::scope(|scope| {

@@ -86,7 +86,7 @@ impl Objects {
     }
 
     pub fn len(&self) -> usize {
-        Kind::ALL.iter().map(|&kind| self.view.entries[kind].len()).sum::<usize>() + self.hidden.len()
+        self.view.len() + self.hidden.len()
     }
 
     /// The updates that turn the present objects into `listed`.

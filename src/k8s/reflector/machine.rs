@@ -28,7 +28,7 @@ use super::{
 };
 use crate::{
     clock,
-    k8s::{Client, ListSemaphore, RequestError},
+    k8s::{Client, ListSemaphore, RequestError, list::PageSize},
     limits,
     model::{Connection, Failure, Moment, Stage},
 };
@@ -55,13 +55,14 @@ pub struct StateMachine<D> {
     /// What the consumer makes of our events. A spoke that it has lost is listed again.
     connection: Connection,
     has_listed: bool,
+    page_size: PageSize,
     backoff: Backoff,
 }
 
 impl<D: Decode> StateMachine<D> {
     pub fn new(decoder: Arc<D>, requester: Requester, lists: ListSemaphore) -> Self {
         let (connection, backoff) = (Connection::new(requester.timing.stale_after), Backoff::new(requester.timing));
-        Self { decoder, requester, lists, connection, has_listed: false, backoff }
+        Self { decoder, requester, lists, connection, has_listed: false, page_size: PageSize::default(), backoff }
     }
 
     pub fn events(self) -> impl Stream<Item = ReflectorEvent<D::Item>> {
@@ -110,10 +111,10 @@ impl<D: Decode> StateMachine<D> {
         }
     }
 
-    async fn list(&self) -> Result<(ReflectorEvent<D::Item>, Watches), Interruption> {
+    async fn list(&mut self) -> Result<(ReflectorEvent<D::Item>, Watches), Interruption> {
         let Requester { collections, timing, .. } = &self.requester;
         // Lists grow a connection's buffers, so they get connections of their own, which close afterwards.
-        let client = self.requester.new_client();
+        let (client, began) = (self.requester.new_client().with_page_size(self.page_size), clock::moment());
         let (objects, text_bytes) = (AtomicUsize::new(0), AtomicUsize::new(0));
         let list_one = async |client: &Client, collection| {
             let mut items = Vec::new();
@@ -124,9 +125,10 @@ impl<D: Decode> StateMachine<D> {
             let outcome = client.list(collection, &self.lists, *timing, keep).await?;
             Ok::<_, RequestError>((items, outcome))
         };
-        let lists = future::try_join_all(collections.iter().map(|collection| list_one(&client, collection))).await?;
+        let lists = future::try_join_all(collections.iter().map(|collection| list_one(&client, collection))).await;
         drop(client);
-        let (items, outcomes): (Vec<_>, Vec<_>) = lists.into_iter().unzip();
+        self.page_size = PageSize::after(clock::moment().since(began));
+        let (items, outcomes): (Vec<_>, Vec<_>) = lists?.into_iter().unzip();
         let contact = outcomes.iter().map(|outcome| outcome.started).fold(clock::moment(), Moment::min);
         let resource_versions: Vec<_> = outcomes.into_iter().map(|outcome| outcome.resource_version).collect();
         debug!(api_server = self.requester.name(), objects = objects.into_inner(), ?resource_versions, "listed");

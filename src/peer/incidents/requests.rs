@@ -72,7 +72,7 @@ impl PeerRequest for ListFailing {
 
     async fn execute(&self, _: &LocalShard, snapshot: &Snapshot) -> Result<Self::Body, ReadError> {
         let failing = |name| Some(ViewContext::new(snapshot, snapshot.spoke(name)?).failing_objects());
-        Ok(self.spokes.iter().map(failing).collect())
+        Ok(tokio::task::block_in_place(|| self.spokes.iter().map(failing).collect()))
     }
 }
 
