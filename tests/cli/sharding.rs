@@ -12,6 +12,10 @@ fn start(simulator: &Simulator, index: usize, totals: usize) -> Daemon {
 /// Every object in the API and every series about objects, one to a line.
 fn view(shard: &Daemon) -> Vec<String> {
     let lists = ["hostedclusters", "nodepools"].map(|kind| format!("/api/v1/{kind}?scope=shard"));
+    // It is read after a spoke's first list, and readiness does not wait for it.
+    eventually("each spoke's operator version is known", || {
+        shard.items(&lists[0]).iter().all(|cluster| cluster["attributes"]["operatorVersion"].is_string())
+    });
     let objects = lists.iter().flat_map(|list| shard.items(list));
     let metrics = shard.get("/metrics").ok().text();
     let series = metrics.lines().filter(|line| {

@@ -103,6 +103,8 @@ async fn a_reader_answers_without_a_stuck_writer_and_says_that_it_is_behind() {
     let (directory, view) = (tempfile::tempdir().unwrap(), view(0..1));
     let history = started(directory.path()).await;
     history.observe(vec![contact(&view, now()), created(&view, now())]);
+    // An observed interval that ends in the millisecond in which it began is empty.
+    tokio::time::sleep(Duration::from_millis(2)).await;
     written(&history).await;
     let release = hang_writer(&history);
     let settled = history.writer.status().unwrap().written.time;

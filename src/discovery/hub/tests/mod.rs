@@ -121,8 +121,8 @@ async fn a_bad_secret_is_explained_and_never_quoted() {
         (&capi::SOURCE, capi_text(&dangling), "lacks the cluster"),
         (
             &capi::SOURCE,
-            capi(json!({}), json!({"client-certificate-data": "YQ==", "client-key-data": SECRET})),
-            "client-key-data",
+            capi(json!({}), json!({"client-certificate-data": STANDARD.encode(SECRET)})),
+            "client-certificate",
         ),
         (&argocd::SOURCE, argocd(&[("config", "{hunter2")]), "not valid JSON"),
         (&argocd::SOURCE, argocd(&[("config", r#"{"tlsClientConfig": "hunter2"}"#)]), "wrong type"),
