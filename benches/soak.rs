@@ -85,7 +85,7 @@ fn start(simulator: &Simulator, database_url: Option<&str>) -> (Shards, [Daemon;
     let shards = [0, 1, 2].map(|index| {
         let directory = fleet.files.join(&format!("state-{index}"));
         let store = database_url.map_or(["--state-dir", &directory], |url| ["--database-url", url]);
-        Daemon::spawn(fleet.command(index, &simulator.kubeconfig()).args(store)).ready()
+        Daemon::spawn(fleet.command(index, &simulator.kubeconfig()).arg(format!("--index={index}")).args(store)).ready()
     });
     fleet.settle(&shards, SPOKES);
     (fleet, shards)
