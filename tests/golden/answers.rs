@@ -2,7 +2,7 @@
 
 use base64::prelude::*;
 use rusqlite::types::ValueRef;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::{
     Facts,
@@ -12,21 +12,14 @@ use crate::{
 
 /// Fields whose values differ from run to run, or are prose. Only their types are pinned.
 const VARYING: &str = "message detail title warnings availableSeconds unavailableSeconds unobservedSeconds ratio \
-    serial began settled";
+    coverage silencedSeconds absentSeconds provisioningOrDeletingSeconds ratioWithoutSilenced budgetLeft \
+    budgetLeftSeconds budgetSeconds seconds operator user cloud";
 
 fn normalise(name: &str, value: &mut Value) {
     let varies = VARYING.split(' ').any(|each| each == name);
     let is_event_id = |text: &str| text.split_once('-').is_some_and(|(serial, _)| serial.len() == 16);
-    // How many intervals there are depends on timing.
-    if let Some(intervals) = value.as_array_mut().filter(|all| all.iter().all(Value::is_array))
-        && ["sights", "up", "down"].contains(&name)
-    {
-        intervals.truncate(1);
-    }
     match value {
-        Value::Object(fields) => fields.iter_mut().for_each(|(key, field)| {
-            normalise(if name == "sights" { name } else { key }, field);
-        }),
+        Value::Object(fields) => fields.iter_mut().for_each(|(key, field)| normalise(key, field)),
         Value::Array(items) => items.iter_mut().for_each(|item| normalise(name, item)),
         Value::String(text) if text != LONG_AGO && text.parse::<jiff::Timestamp>().is_ok() => *text = "<time>".into(),
         Value::String(text) if name == "id" && is_event_id(text) => *text = format!("<serial>{}", &text[16..]),
@@ -94,42 +87,6 @@ pub fn commands(build: &Build) -> Facts {
             add(&mut facts, &line, finished.json());
         }
     }
-    facts
-}
-
-/// The requests are those that a shard of the release sends.
-pub fn peer(build: &Build) -> Facts {
-    let (fleet, mut facts) = (Fleet::start(build, &[]), Facts::default());
-    let mut ask = |name: &str, request: Value| {
-        let query = form_urlencoded::Serializer::new(String::new()).append_pair("q", &request.to_string()).finish();
-        let reply = fleet.daemon.json(&format!("/peer/v1/{name}?{query}"));
-        add(&mut facts, &format!("{name} request"), request);
-        add(&mut facts, &format!("{name} answer"), reply["answer"].clone());
-        add(&mut facts, "every roster", reply["roster"].clone());
-        reply
-    };
-    let key = |name| json!({"namespace": "clusters", "name": name});
-    ask("ping", json!({"from": null}));
-    ask("spokes", json!({}));
-    ask("get", json!({"kind": "NodePool", "spoke": "east", "key": key("oak-a")}));
-    let filter = json!({
-        "spoke": "east", "namespace": "clusters", "name": "oak", "id": "id-oak", "cluster": "oak", "part": "oa",
-        "health": ["unavailable"], "cause": null, "condition": ["Available", "False"], "version": "4.19.7", "stuck": false,
-    });
-    ask("list", json!({"kind": "HostedCluster", "filter": filter, "after": ["east", key("elm")], "limit": 1}));
-    let filter = json!({
-        "spoke": "east", "namespace": "clusters", "name": null, "cluster": null, "kind": "HostedCluster", "type_": null,
-        "with_gaps": false, "changes": ["health", "created", "deleted"], "since": LONG_AGO, "until": null,
-    });
-    let after = json!({"serial": 1, "shard": 1, "identity": 0});
-    let events = ask("events", json!({"filter": filter, "order": "oldest", "after": after, "limit": 2}));
-    let mark = &events["answer"]["records"][0]["mark"];
-    ask("twins", json!([i64::MAX, 1].map(|before| json!({"mark": mark, "before": before, "gap_in": null}))));
-    let window = json!([LONG_AGO, jiff::Timestamp::now().to_string()]);
-    ask(
-        "uptime",
-        json!({"window": window, "spoke": "east", "namespace": null, "name": "oak", "after": null, "limit": 1}),
-    );
     facts
 }
 

@@ -27,14 +27,6 @@ impl Facts {
         self.0.get(subject).is_some_and(|facts| facts.iter().any(|each| each == fact))
     }
 
-    pub fn has_subject(&self, subject: &str) -> bool {
-        self.0.contains_key(subject)
-    }
-
-    pub fn remove(&mut self, subject: &str) {
-        self.0.remove(subject);
-    }
-
     pub fn add(&mut self, subject: &str, fact: impl Into<String>) {
         let fact = fact.into();
         if !self.has(subject, &fact) {
