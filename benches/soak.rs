@@ -46,7 +46,10 @@ const MEASURED: [&str; 3] = ["memory", "tasks", "file descriptors"];
 fn main() {
     let minutes = Options::parse().minutes;
     let (simulator, postgres) = (Simulator::start().unwrap(), Postgres::start());
-    let (spokes, url) = (simulator.populate(SPOKES, 60, 1), postgres.create_database("soak"));
+    let (spokes, url) = (
+        simulator.populate(SPOKES, 60, 1),
+        postgres.create_database("soak"),
+    );
     let fleets = [start(&simulator, None), start(&simulator, Some(&url))];
     let shards = || fleets.iter().flat_map(|(_, shards)| shards);
     let mut rng = Rng::with_seed(1);
@@ -57,14 +60,20 @@ fn main() {
         while began.elapsed() < Duration::from_secs(50) {
             disturb(&spokes, &mut rng);
             let reader = readers.next().unwrap();
-            for path in ["/metrics", "/api/v1/hostedclusters?health=unknown", "/api/v1/events?limit=100&order=newest"] {
+            for path in [
+                "/metrics",
+                "/api/v1/hostedclusters?health=unknown",
+                "/api/v1/events?limit=100&order=newest",
+            ] {
                 reader.get(path).ok();
             }
         }
         // Counted at rest, so that the samples can be compared.
         spokes.iter().for_each(|spoke| spoke.heal());
         sleep(Duration::from_secs(10));
-        eventually("every spoke is live", || shards().all(|shard| shard.json("/api/v1/fleet")["complete"] == true));
+        eventually("every spoke is live", || {
+            shards().all(|shard| shard.json("/api/v1/fleet")["complete"] == true)
+        });
         [0, 1].map(|at| sample(minute, STORES[at], &fleets[at].1))
     };
     let samples: Vec<_> = (1..=minutes).map(sample_all).collect();
@@ -72,7 +81,10 @@ fn main() {
     let (halfway, last) = (samples[samples.len() / 2 - 1], samples[samples.len() - 1]);
     for (store, (halfway, last)) in STORES.into_iter().zip(halfway.into_iter().zip(last)) {
         for (what, (halfway, last)) in MEASURED.into_iter().zip(halfway.into_iter().zip(last)) {
-            assert!(last <= halfway * 1.1, "with {store}, {what} grew from {halfway} to {last}");
+            assert!(
+                last <= halfway * 1.1,
+                "with {store}, {what} grew from {halfway} to {last}"
+            );
         }
     }
     println!("\nMemory, tasks and file descriptors stayed flat.");
@@ -80,12 +92,25 @@ fn main() {
 
 /// Three shards with two copies. Without a database, each has a state directory.
 fn start(simulator: &Simulator, database_url: Option<&str>) -> (Shards, [Daemon; 3]) {
-    let fleet =
-        Shards::new(&simulator.kubeconfig(), &["--stale-after=6s", "--copies=2", "--handover=0s", "--totals=3"]);
+    let fleet = Shards::new(
+        &simulator.kubeconfig(),
+        &[
+            "--stale-after=6s",
+            "--copies=2",
+            "--handover=0s",
+            "--totals=3",
+        ],
+    );
     let shards = [0, 1, 2].map(|index| {
         let directory = fleet.files.join(&format!("state-{index}"));
         let store = database_url.map_or(["--state-dir", &directory], |url| ["--database-url", url]);
-        Daemon::spawn(fleet.command(index, &simulator.kubeconfig()).arg(format!("--index={index}")).args(store)).ready()
+        Daemon::spawn(
+            fleet
+                .command(index, &simulator.kubeconfig())
+                .arg(format!("--index={index}"))
+                .args(store),
+        )
+        .ready()
     });
     fleet.settle(&shards, SPOKES);
     (fleet, shards)
@@ -93,8 +118,16 @@ fn start(simulator: &Simulator, database_url: Option<&str>) -> (Shards, [Daemon;
 
 /// Prints the sums over one fleet's shards, and returns those of [`MEASURED`].
 fn sample(minute: u32, store: &str, shards: &[Daemon; 3]) -> [f64; 3] {
-    let (metrics, usages) = (shards.each_ref().map(Daemon::metrics), shards.each_ref().map(|it| Usage(it.pid())));
-    let sum = |name| metrics.iter().map(|metrics| metrics.sum(name, &[])).sum::<f64>();
+    let (metrics, usages) = (
+        shards.each_ref().map(Daemon::metrics),
+        shards.each_ref().map(|it| Usage(it.pid())),
+    );
+    let sum = |name| {
+        metrics
+            .iter()
+            .map(|metrics| metrics.sum(name, &[]))
+            .sum::<f64>()
+    };
     let [tasks, events, failures] = ["tasks", "spoke_events_total", "spoke_errors_total"].map(sum);
     let memory: f64 = usages.into_iter().map(Usage::memory).sum();
     let files: usize = usages.into_iter().map(Usage::file_descriptors).sum();
@@ -115,10 +148,18 @@ fn disturb(spokes: &[Arc<Spoke>], rng: &mut Rng) {
         for pool in cluster.pools() {
             spoke.delete(Resource::NODE_POOLS, cluster.namespace(), pool.name());
         }
-        spoke.delete(Resource::HOSTED_CLUSTERS, cluster.namespace(), cluster.name());
+        spoke.delete(
+            Resource::HOSTED_CLUSTERS,
+            cluster.namespace(),
+            cluster.name(),
+        );
         spoke.populate(1, Platform::Azure, rng);
     }
-    any(rng).inject(rng.choice([Target::All, Target::List, Target::Watch]).unwrap(), rng.choice(FAULTS).unwrap());
+    any(rng).inject(
+        rng.choice([Target::All, Target::List, Target::Watch])
+            .unwrap(),
+        rng.choice(FAULTS).unwrap(),
+    );
     (0..3).for_each(|_| any(rng).heal());
     any(rng).disconnect();
 }

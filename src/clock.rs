@@ -8,7 +8,10 @@ pub fn now() -> Time {
 
 /// The monotonic half is tokio's, so that tests can pause it.
 pub fn moment() -> Moment {
-    Moment { time: now(), instant: tokio::time::Instant::now().into_std() }
+    Moment {
+        time: now(),
+        instant: tokio::time::Instant::now().into_std(),
+    }
 }
 
 /// Never ends without a deadline.

@@ -15,11 +15,23 @@ pub fn lines(rows: impl IntoIterator<Item = impl IntoIterator<Item = Value>>) ->
 }
 
 /// A header, and a line for each item of a report. A column is one of the item's `key`, or one of its fields.
-pub fn report(keys: &[String], fields: &[&str], items: impl IntoIterator<Item = Value>) -> Result<String> {
-    let header = Vec::from_iter(keys.iter().map(String::as_str).chain(fields.iter().copied()).map(Value::from));
+pub fn report(
+    keys: &[String],
+    fields: &[&str],
+    items: impl IntoIterator<Item = Value>,
+) -> Result<String> {
+    let header = Vec::from_iter(
+        keys.iter()
+            .map(String::as_str)
+            .chain(fields.iter().copied())
+            .map(Value::from),
+    );
     let row = |mut item: Value| {
         let values = Vec::from_iter(keys.iter().map(|key| item["key"][key].take()));
-        values.into_iter().chain(fields.iter().map(|&field| in_words(item[field].take()))).collect()
+        values
+            .into_iter()
+            .chain(fields.iter().map(|&field| in_words(item[field].take())))
+            .collect()
     };
     lines([header].into_iter().chain(items.into_iter().map(row)))
 }
@@ -27,9 +39,13 @@ pub fn report(keys: &[String], fields: &[&str], items: impl IntoIterator<Item = 
 /// A cause, or a list of causes, as one cell.
 fn in_words(value: Value) -> Value {
     let words = |cause: &Value| {
-        let words = ["type", "reason", "code", "owner"].into_iter().filter_map(|field| cause[field].as_str());
+        let words = ["type", "reason", "code", "owner"]
+            .into_iter()
+            .filter_map(|field| cause[field].as_str());
         let words = words.chain(cause["type"].is_null().then_some("not recorded"));
-        let seconds = cause["seconds"].as_f64().map(|seconds| format!("{seconds}s"));
+        let seconds = cause["seconds"]
+            .as_f64()
+            .map(|seconds| format!("{seconds}s"));
         Vec::from_iter(words.map(String::from).chain(seconds)).join(" ")
     };
     match value {
@@ -59,7 +75,17 @@ mod tests {
 
     #[test]
     fn text_stays_text_and_numbers_stay_numbers() {
-        let row = [json!("=1+1"), json!(" @x"), json!("a,\"b\"\nc"), json!(-1), json!(null), json!(true)];
-        assert_eq!(lines([row]).unwrap(), "'=1+1,' @x,\"a,\"\"b\"\"\\nc\",-1,,true\n");
+        let row = [
+            json!("=1+1"),
+            json!(" @x"),
+            json!("a,\"b\"\nc"),
+            json!(-1),
+            json!(null),
+            json!(true),
+        ];
+        assert_eq!(
+            lines([row]).unwrap(),
+            "'=1+1,' @x,\"a,\"\"b\"\"\\nc\",-1,,true\n"
+        );
     }
 }

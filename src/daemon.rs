@@ -46,7 +46,10 @@ pub struct Daemon {
 impl Daemon {
     /// Runs until SIGTERM or SIGINT, and then for as long as peers need to take over.
     pub async fn run(self) -> Result<()> {
-        let mut signals = Signals([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]);
+        let mut signals = Signals([
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::interrupt())?,
+        ]);
         let watch_scope = self.manager.watch_scope.to_string().into();
         let topology = Topology {
             index: self.index,
@@ -76,7 +79,12 @@ impl Daemon {
         controller.reconcile();
 
         let closing = CancellationToken::new();
-        let shard = LocalShard { state, history: self.history.clone(), past: Default::default(), catalogue };
+        let shard = LocalShard {
+            state,
+            history: self.history.clone(),
+            past: Default::default(),
+            catalogue,
+        };
         let reader = Arc::new(FleetReader::new(shard.clone(), self.peers.clone()));
         let incidents = {
             let _runtime = server.handle.enter();

@@ -25,7 +25,12 @@ pub enum InputError {
     #[error("it is not text in UTF-8, or in UTF-16 with a byte-order mark; save it as UTF-8")]
     NotText,
     #[error("it is not valid {format} at line {line}, column {column}: {reason}")]
-    Syntax { format: &'static str, line: u64, column: u64, reason: String },
+    Syntax {
+        format: &'static str,
+        line: u64,
+        column: u64,
+        reason: String,
+    },
 }
 
 pub fn read(path: &Path, limit: usize) -> Result<String, InputError> {
@@ -48,7 +53,11 @@ pub fn bytes(reader: impl Read, limit: usize) -> Result<Vec<u8>, InputError> {
 pub fn text(bytes: &[u8]) -> Result<Cow<'_, str>, InputError> {
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     // No format that we read allows a NUL, and the YAML parser would take one for the end of its input.
-    if is_malformed || text.contains('\0') { Err(InputError::NotText) } else { Ok(text) }
+    if is_malformed || text.contains('\0') {
+        Err(InputError::NotText)
+    } else {
+        Ok(text)
+    }
 }
 
 /// For a format that passes over what it does not know.
@@ -58,17 +67,24 @@ pub fn lossy_text(bytes: &[u8]) -> String {
 
 /// The documents in YAML, or in one or more JSON values. Empty ones are left out.
 pub fn documents(text: &str) -> Result<Vec<Value>, InputError> {
-    Ok(parse::<Value>(text)?.into_iter().filter(|document| !document.is_null()).collect())
+    Ok(parse::<Value>(text)?
+        .into_iter()
+        .filter(|document| !document.is_null())
+        .collect())
 }
 
 /// The same, but a repeated key takes its last value, as in Go. The line of the first such key comes with them.
 pub fn documents_with_duplicate_keys(text: &str) -> Result<(Vec<Value>, Option<u64>), InputError> {
-    documents(text).map(|documents| (documents, None)).or_else(|strict| {
-        let InputError::Syntax { line, .. } = strict else { return Err(strict) };
-        let mut documents: Vec<Value> = parse_with(text, DuplicateKeyPolicy::LastWins)?;
-        documents.retain(|document| !document.is_null());
-        Ok((documents, Some(line)))
-    })
+    documents(text)
+        .map(|documents| (documents, None))
+        .or_else(|strict| {
+            let InputError::Syntax { line, .. } = strict else {
+                return Err(strict);
+            };
+            let mut documents: Vec<Value> = parse_with(text, DuplicateKeyPolicy::LastWins)?;
+            documents.retain(|document| !document.is_null());
+            Ok((documents, Some(line)))
+        })
 }
 
 /// The same documents as another type, which must accept any value.
@@ -76,7 +92,10 @@ pub fn parse<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, InputError> {
     parse_with(text, DuplicateKeyPolicy::Error)
 }
 
-fn parse_with<T: DeserializeOwned>(text: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Vec<T>, InputError> {
+fn parse_with<T: DeserializeOwned>(
+    text: &str,
+    duplicate_keys: DuplicateKeyPolicy,
+) -> Result<Vec<T>, InputError> {
     if text.trim_start().starts_with(['{', '[']) {
         // YAML's flow style begins the same way, but if both fail, the input was more likely meant as JSON.
         json(text).or_else(|error| yaml(text, duplicate_keys).map_err(|_| error))
@@ -87,16 +106,21 @@ fn parse_with<T: DeserializeOwned>(text: &str, duplicate_keys: DuplicateKeyPolic
 
 fn json<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, InputError> {
     let values = serde_json::Deserializer::from_str(text).into_iter();
-    values.collect::<Result<_, _>>().map_err(|error| InputError::Syntax {
-        format: "JSON",
-        line: error.line() as u64,
-        column: error.column() as u64,
-        // When the target accepts any value, serde_json's messages are fixed text and a position.
-        reason: error.to_string().split(" at line ").take(1).collect(),
-    })
+    values
+        .collect::<Result<_, _>>()
+        .map_err(|error| InputError::Syntax {
+            format: "JSON",
+            line: error.line() as u64,
+            column: error.column() as u64,
+            // When the target accepts any value, serde_json's messages are fixed text and a position.
+            reason: error.to_string().split(" at line ").take(1).collect(),
+        })
 }
 
-fn yaml<T: DeserializeOwned>(text: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Vec<T>, InputError> {
+fn yaml<T: DeserializeOwned>(
+    text: &str,
+    duplicate_keys: DuplicateKeyPolicy,
+) -> Result<Vec<T>, InputError> {
     // The default limits are for small config files, and a saved fleet is large. Aliases stay bounded.
     let limit = text.len().saturating_mul(4).max(1 << 20);
     let options = serde_saphyr::options! {
@@ -107,8 +131,15 @@ fn yaml<T: DeserializeOwned>(text: &str, duplicate_keys: DuplicateKeyPolicy) -> 
         with_snippet: false,
     };
     serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
-        let (line, column) = error.location().map_or((0, 0), |at| (at.line(), at.column()));
-        InputError::Syntax { format: "YAML", line, column, reason: yaml_reason(&error) }
+        let (line, column) = error
+            .location()
+            .map_or((0, 0), |at| (at.line(), at.column()));
+        InputError::Syntax {
+            format: "YAML",
+            line,
+            column,
+            reason: yaml_reason(&error),
+        }
     })
 }
 
@@ -116,13 +147,21 @@ fn yaml<T: DeserializeOwned>(text: &str, duplicate_keys: DuplicateKeyPolicy) -> 
 fn yaml_reason(error: &serde_saphyr::Error) -> String {
     use serde_saphyr::Error::*;
     match error {
-        ExternalMessage { source, .. } if let ExternalMessageSource::Parser(error) = &**source => match error.kind() {
-            ErrorKind::UnexpectedCharacter { .. } => "unexpected character; remove it, or quote the value".into(),
-            kind => kind.to_string(),
-        },
+        ExternalMessage { source, .. } if let ExternalMessageSource::Parser(error) = &**source => {
+            match error.kind() {
+                ErrorKind::UnexpectedCharacter { .. } => {
+                    "unexpected character; remove it, or quote the value".into()
+                }
+                kind => kind.to_string(),
+            }
+        }
         AliasError { error, .. } => yaml_reason(error),
-        DuplicateMappingKey { .. } => "duplicate key; remove it, or separate documents with ---".into(),
-        UnknownAnchor { .. } => "an alias (*) has no anchor (&); quote a value that begins with *".into(),
+        DuplicateMappingKey { .. } => {
+            "duplicate key; remove it, or separate documents with ---".into()
+        }
+        UnknownAnchor { .. } => {
+            "an alias (*) has no anchor (&); quote a value that begins with *".into()
+        }
         Budget { .. } | AliasReplayLimitExceeded { .. } | AliasExpansionLimitExceeded { .. } => {
             "it nests too deeply or repeats too many aliases".into()
         }
@@ -140,49 +179,93 @@ mod tests {
 
     #[test]
     fn every_way_of_saving_a_file_reads_the_same() {
-        for clean in ["name: zürich\nsize: 3\n", "{\"name\": \"zürich\",\n\t\"size\": 3}\n"] {
+        for clean in [
+            "name: zürich\nsize: 3\n",
+            "{\"name\": \"zürich\",\n\t\"size\": 3}\n",
+        ] {
             let marked = format!("\u{feff}{clean}");
-            let utf16 = |text: &str, order: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(order).collect::<Vec<_>>();
+            let utf16 = |text: &str, order: fn(u16) -> [u8; 2]| {
+                text.encode_utf16().flat_map(order).collect::<Vec<_>>()
+            };
             for bytes in [
                 clean.replace('\n', "\r\n").into_bytes(),
                 marked.clone().into_bytes(),
                 utf16(&marked, u16::to_le_bytes),
                 utf16(&marked, u16::to_be_bytes),
             ] {
-                assert_eq!(documents(&text(&bytes).unwrap()).unwrap(), [json!({"name": "zürich", "size": 3})]);
+                assert_eq!(
+                    documents(&text(&bytes).unwrap()).unwrap(),
+                    [json!({"name": "zürich", "size": 3})]
+                );
             }
         }
     }
 
     #[test]
     fn undecodable_text_is_refused() {
-        for latin1_or_unmarked_utf16 in [&b"name: z\xfcrich"[..], b"a\0:\0 \x001\0", b"a: 1\n\0b: 2\n"] {
-            assert!(matches!(text(latin1_or_unmarked_utf16), Err(InputError::NotText)));
+        for latin1_or_unmarked_utf16 in [
+            &b"name: z\xfcrich"[..],
+            b"a\0:\0 \x001\0",
+            b"a: 1\n\0b: 2\n",
+        ] {
+            assert!(matches!(
+                text(latin1_or_unmarked_utf16),
+                Err(InputError::NotText)
+            ));
         }
     }
 
     #[test]
     fn an_error_says_where_and_what_is_expected_and_quotes_nothing() {
         for (input, position, reason) in [
-            ("{\"token\": \"s3cret\"\n \"a\": 1}", "JSON at line 2, column 2", "expected `,` or `}`"),
-            ("{\"token\": \"s3cret", "JSON at line 1", "EOF while parsing a string"),
-            ("users:\n- token: s3cret\n   oops: [\n", "YAML at line 3", "mapping values are not allowed"),
+            (
+                "{\"token\": \"s3cret\"\n \"a\": 1}",
+                "JSON at line 2, column 2",
+                "expected `,` or `}`",
+            ),
+            (
+                "{\"token\": \"s3cret",
+                "JSON at line 1",
+                "EOF while parsing a string",
+            ),
+            (
+                "users:\n- token: s3cret\n   oops: [\n",
+                "YAML at line 3",
+                "mapping values are not allowed",
+            ),
             ("token: [s3cret", "YAML at line 1", "unclosed bracket"),
-            ("s3cret: 1\ns3cret: 2\n", "YAML at line 2, column 1", "duplicate key"),
+            (
+                "s3cret: 1\ns3cret: 2\n",
+                "YAML at line 2, column 1",
+                "duplicate key",
+            ),
             ("token: *s3cret\n", "YAML at line 1, column 8", "no anchor"),
-            ("token: @s3cret\n", "YAML at line 1, column 8", "quote the value"),
+            (
+                "token: @s3cret\n",
+                "YAML at line 1, column 8",
+                "quote the value",
+            ),
             ("token: !!int s3cret\n", "YAML at line 1", "expected"),
             ("? [s3cret]\n: 1\n", "YAML at line 1", "expected"),
         ] {
             let error = documents(input).unwrap_err().to_string();
-            assert!(error.contains(position) && error.contains(reason), "{input:?}: {error}");
-            assert!(!error.contains("s3cret") && !error.contains('@'), "{input:?}: {error}");
+            assert!(
+                error.contains(position) && error.contains(reason),
+                "{input:?}: {error}"
+            );
+            assert!(
+                !error.contains("s3cret") && !error.contains('@'),
+                "{input:?}: {error}"
+            );
         }
     }
 
     #[test]
     fn an_endless_input_is_refused() {
-        assert!(matches!(read_from(io::repeat(b' '), MIB), Err(InputError::TooLarge(MIB))));
+        assert!(matches!(
+            read_from(io::repeat(b' '), MIB),
+            Err(InputError::TooLarge(MIB))
+        ));
     }
 
     proptest! {

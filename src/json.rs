@@ -19,7 +19,8 @@ pub fn container_len(json: &[u8]) -> Option<usize> {
     for (number, block) in blocks.iter().chain([&last]).enumerate() {
         let outside = !strings.advance(block);
         // A square bracket differs from a curly one in this bit alone.
-        let [opening, closing] = [b'{', b'}'].map(|bracket| positions(block, 0x20, bracket) & outside);
+        let [opening, closing] =
+            [b'{', b'}'].map(|bracket| positions(block, 0x20, bracket) & outside);
         let mut brackets = opening | closing;
         while brackets != 0 {
             let at = brackets.trailing_zeros();
@@ -36,8 +37,17 @@ pub fn container_len(json: &[u8]) -> Option<usize> {
 /// A bit for each byte that is `wanted` once the bits of `ignored` are set in it. The lowest is the first byte's.
 #[inline]
 fn positions(block: &[u8; BLOCK], ignored: u8, wanted: u8) -> u64 {
-    let matches = |&lane| (u8x16::from_array(lane) | u8x16::splat(ignored)).simd_eq(u8x16::splat(wanted)).to_bitmask();
-    block.as_chunks().0.iter().rev().fold(0, |bits, lane| bits << 16 | u64::from(matches(lane)))
+    let matches = |&lane| {
+        (u8x16::from_array(lane) | u8x16::splat(ignored))
+            .simd_eq(u8x16::splat(wanted))
+            .to_bitmask()
+    };
+    block
+        .as_chunks()
+        .0
+        .iter()
+        .rev()
+        .fold(0, |bits, lane| bits << 16 | u64::from(matches(lane)))
 }
 
 /// What one block leaves to the next.
@@ -61,7 +71,9 @@ impl Strings {
         }
         // Each bit becomes the parity of the quotes up to it.
         let quotes = positions(block, 0, b'"') & !escaped;
-        let odd = [1, 2, 4, 8, 16, 32].into_iter().fold(quotes, |bits, shift| bits ^ bits << shift);
+        let odd = [1, 2, 4, 8, 16, 32]
+            .into_iter()
+            .fold(quotes, |bits, shift| bits ^ bits << shift);
         let inside = if self.is_open { !odd } else { odd };
         self.is_open = inside >> 63 == 1;
         inside
@@ -77,7 +89,10 @@ mod tests {
 
     fn containers() -> impl Strategy<Value = Value> {
         let text = || r#"[\\"{}\[\];=aü\n]{0,80}"#;
-        let value = prop_oneof![text().prop_map(Value::from), any::<i32>().prop_map(Value::from)];
+        let value = prop_oneof![
+            text().prop_map(Value::from),
+            any::<i32>().prop_map(Value::from)
+        ];
         let nested = value.prop_recursive(4, 30, 5, move |inner| {
             prop_oneof![
                 vec(inner.clone(), 0..5).prop_map(Value::from),
@@ -99,10 +114,17 @@ mod tests {
 
     #[test]
     fn an_escape_is_followed_across_blocks() {
-        for (padding, backslashes) in (50..70).flat_map(|padding| (0..6).map(move |count| (padding, count))) {
-            let json = serde_json::json!([" ".repeat(padding) + &"\\".repeat(backslashes) + "\"]", {}]).to_string();
+        for (padding, backslashes) in
+            (50..70).flat_map(|padding| (0..6).map(move |count| (padding, count)))
+        {
+            let json =
+                serde_json::json!([" ".repeat(padding) + &"\\".repeat(backslashes) + "\"]", {}])
+                    .to_string();
             assert_eq!(container_len(json.as_bytes()), Some(json.len()), "{json}");
         }
-        assert_eq!([&b""[..], b"]", b"1", b"\"[]\""].map(container_len), [None; 4]);
+        assert_eq!(
+            [&b""[..], b"]", b"1", b"\"[]\""].map(container_len),
+            [None; 4]
+        );
     }
 }

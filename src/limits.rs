@@ -61,9 +61,14 @@ pub const HISTORY_MEMORY_BYTES: u64 = 14 << 20;
 /// Fails if one spoke has more objects, or more text in their conditions, than the limits allow.
 pub fn check_spoke(objects: usize, text_bytes: usize) -> Result<(), Failure> {
     let message = if objects > SPOKE_OBJECTS {
-        format!("there are more objects than the limit of {SPOKE_OBJECTS}; narrow them with --namespace")
+        format!(
+            "there are more objects than the limit of {SPOKE_OBJECTS}; narrow them with --namespace"
+        )
     } else if text_bytes > SPOKE_TEXT_BYTES {
-        format!("its conditions hold more text than the limit of {} MiB", SPOKE_TEXT_BYTES / MIB)
+        format!(
+            "its conditions hold more text than the limit of {} MiB",
+            SPOKE_TEXT_BYTES / MIB
+        )
     } else {
         return Ok(());
     };

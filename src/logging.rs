@@ -43,26 +43,42 @@ pub fn start(format: LogFormat) {
         .thread_name("log writer")
         .finish(io::stderr());
     *WORKER.lock() = Some(worker);
-    let lines =
-        fmt::layer().with_writer(QUEUE.get_or_init(|| queue).clone()).with_target(false).log_internal_errors(false);
+    let lines = fmt::layer()
+        .with_writer(QUEUE.get_or_init(|| queue).clone())
+        .with_target(false)
+        .log_internal_errors(false);
     let lines = match format {
-        LogFormat::Text => lines.with_ansi(AutoStream::choice(&io::stderr()) != ColorChoice::Never).boxed(),
+        LogFormat::Text => lines
+            .with_ansi(AutoStream::choice(&io::stderr()) != ColorChoice::Never)
+            .boxed(),
         LogFormat::Json => lines.json().flatten_event(true).boxed(),
     };
-    tracing_subscriber::registry().with(lines).with(requested_levels()).with(allowed_levels()).init();
+    tracing_subscriber::registry()
+        .with(lines)
+        .with(requested_levels())
+        .with(allowed_levels())
+        .init();
     // The default hook writes to stderr directly, and so can block.
     panic::set_hook(Box::new(log_panic));
 }
 
 /// What `RUST_LOG` asks for, and `info` for the targets that it does not name. Panics are logged at any level.
 fn requested_levels() -> EnvFilter {
-    let levels = std::env::var("RUST_LOG").ok().filter(|text| !text.is_empty() && EnvFilter::try_new(text).is_ok());
-    EnvFilter::new(format!("info,{},{}=error", levels.as_deref().unwrap_or("info"), module_path!()))
+    let levels = std::env::var("RUST_LOG")
+        .ok()
+        .filter(|text| !text.is_empty() && EnvFilter::try_new(text).is_ok());
+    EnvFilter::new(format!(
+        "info,{},{}=error",
+        levels.as_deref().unwrap_or("info"),
+        module_path!()
+    ))
 }
 
 /// The most that `RUST_LOG` can turn on. Libraries handle credentials, and we do not control their debug lines.
 fn allowed_levels() -> Targets {
-    Targets::new().with_default(LevelFilter::INFO).with_target(env!("CARGO_CRATE_NAME"), LevelFilter::TRACE)
+    Targets::new()
+        .with_default(LevelFilter::INFO)
+        .with_target(env!("CARGO_CRATE_NAME"), LevelFilter::TRACE)
 }
 
 fn log_panic(panic: &PanicHookInfo) {
@@ -71,7 +87,8 @@ fn log_panic(panic: &PanicHookInfo) {
         error = panic.payload_as_str(),
         location = panic.location().map(ToString::to_string),
         thread = thread::current().name(),
-        backtrace = (backtrace.status() == BacktraceStatus::Captured).then(|| backtrace.to_string()),
+        backtrace =
+            (backtrace.status() == BacktraceStatus::Captured).then(|| backtrace.to_string()),
         "panicked",
     );
 }
@@ -87,7 +104,9 @@ pub fn write_stderr(line: &str) {
 
 /// How many lines were dropped because the queue was full.
 pub fn dropped_lines() -> u64 {
-    QUEUE.get().map_or(0, |queue| queue.error_counter().dropped_lines() as u64)
+    QUEUE
+        .get()
+        .map_or(0, |queue| queue.error_counter().dropped_lines() as u64)
 }
 
 /// When dropped, waits up to [`FLUSH_TIMEOUT`] for the queued lines to be written. `main` holds one.
@@ -95,7 +114,9 @@ pub struct FlushOnDrop;
 
 impl Drop for FlushOnDrop {
     fn drop(&mut self) {
-        let Some(worker) = WORKER.lock().take() else { return };
+        let Some(worker) = WORKER.lock().take() else {
+            return;
+        };
         // With a full queue, dropping the guard prints to stdout, which may be the same unread pipe.
         let (done, flushed) = mpsc::channel::<()>();
         thread::spawn(move || drop((worker, done)));

@@ -51,7 +51,10 @@ pub struct Reloaded<T>(watch::Receiver<T>);
 
 impl<T: Clone + Send + Sync + 'static> Reloaded<T> {
     /// Follows a value that is parsed from the text of these files.
-    pub fn open<const N: usize>(paths: [&Path; N], parse: fn(&[String; N]) -> Result<T>) -> Result<Self> {
+    pub fn open<const N: usize>(
+        paths: [&Path; N],
+        parse: fn(&[String; N]) -> Result<T>,
+    ) -> Result<Self> {
         let name = paths.map(|path| path.display().to_string()).join(" and ");
         let paths = paths.map(Path::to_owned);
         Self::follow(name, move || read_all(&paths), parse)
@@ -64,9 +67,12 @@ impl<T: Clone + Send + Sync + 'static> Reloaded<T> {
         parse: fn(&C) -> Result<T>,
     ) -> Result<Self> {
         let contents = read()?;
-        let (sender, receiver) = watch::channel(parse(&contents).with_context(|| format!("cannot use {name}"))?);
+        let (sender, receiver) =
+            watch::channel(parse(&contents).with_context(|| format!("cannot use {name}"))?);
         let describe = |error: anyhow::Error| format!("{error:#}");
-        let changes = changes(POLL_INTERVAL, Some(Ok(contents)), move || read().map_err(describe));
+        let changes = changes(POLL_INTERVAL, Some(Ok(contents)), move || {
+            read().map_err(describe)
+        });
         supervise::spawn("file reloader", async move {
             let mut changes = pin!(changes.take_until(sender.closed()));
             while let Some(contents) = changes.next().await {
@@ -94,8 +100,8 @@ impl<T: Clone + Send + Sync + 'static> Reloaded<T> {
 fn read_all<const N: usize>(paths: &[PathBuf; N]) -> Result<[String; N]> {
     let mut contents = [const { String::new() }; N];
     for (content, path) in contents.iter_mut().zip(paths) {
-        *content =
-            input::read(path, limits::CONFIG_BYTES).with_context(|| format!("cannot read {}", path.display()))?;
+        *content = input::read(path, limits::CONFIG_BYTES)
+            .with_context(|| format!("cannot read {}", path.display()))?;
     }
     Ok(contents)
 }
@@ -113,9 +119,13 @@ mod tests {
         fs::write(&path, "1").unwrap();
         let number = Reloaded::open([&path], |[text]| Ok(text.parse::<u8>()?)).unwrap();
 
-        for (written, expected) in
-            [(Some("2"), 2), (Some("half"), 2), (None, 2), (Some("3"), 3), (Some("\u{feff}4"), 4)]
-        {
+        for (written, expected) in [
+            (Some("2"), 2),
+            (Some("half"), 2),
+            (None, 2),
+            (Some("3"), 3),
+            (Some("\u{feff}4"), 4),
+        ] {
             match written {
                 Some(text) => fs::write(&path, text).unwrap(),
                 None => fs::remove_file(&path).unwrap(),

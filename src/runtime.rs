@@ -37,9 +37,16 @@ pub fn start() -> io::Result<Runtime> {
     };
     let after_waiting = || {
         let was_short = PARKED_AT.get().elapsed() < NAP;
-        SHORT_WAITS.set(if was_short { SHORT_WAITS.get().saturating_add(1) } else { 0 });
+        SHORT_WAITS.set(if was_short {
+            SHORT_WAITS.get().saturating_add(1)
+        } else {
+            0
+        });
     };
     let mut builder = Builder::new_multi_thread();
-    builder.worker_threads(thread_count()).on_thread_park(before_waiting).on_thread_unpark(after_waiting);
+    builder
+        .worker_threads(thread_count())
+        .on_thread_park(before_waiting)
+        .on_thread_unpark(after_waiting);
     builder.enable_all().build()
 }

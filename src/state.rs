@@ -36,7 +36,11 @@ pub struct PublishedIncidents {
 
 impl PublishedIncidents {
     pub fn new(ledger: Arc<Ledger>, checked: Option<(Moment, Coverage)>) -> Self {
-        Self { open: ledger.open_incidents(), ledger, checked }
+        Self {
+            open: ledger.open_incidents(),
+            ledger,
+            checked,
+        }
     }
 }
 
@@ -50,7 +54,10 @@ pub struct SharedState {
 
 impl SharedState {
     pub fn new(topology: Topology, stuck_after: StuckAfter) -> Self {
-        let shard = PublishedShard { topology: Arc::new(topology), spokes: Vec::new() };
+        let shard = PublishedShard {
+            topology: Arc::new(topology),
+            spokes: Vec::new(),
+        };
         Self {
             incidents: watch::Sender::default(),
             shard: ArcSwap::from_pointee(shard),
@@ -69,7 +76,11 @@ impl SharedState {
 
     pub fn snapshot(&self) -> Snapshot {
         let (now, shard) = (clock::moment(), self.shard.load());
-        let spokes = shard.spokes.iter().map(|spoke| spoke.load_full().as_of(now)).collect();
+        let spokes = shard
+            .spokes
+            .iter()
+            .map(|spoke| spoke.load_full().as_of(now))
+            .collect();
         Snapshot {
             now,
             stuck_after: self.stuck_after,
@@ -81,7 +92,10 @@ impl SharedState {
 
     /// `spokes` must be ordered by name.
     pub fn publish(&self, topology: Topology, spokes: Vec<PublishedSpoke>) {
-        self.shard.store(Arc::new(PublishedShard { topology: Arc::new(topology), spokes }));
+        self.shard.store(Arc::new(PublishedShard {
+            topology: Arc::new(topology),
+            spokes,
+        }));
     }
 
     /// The shard controller calls this on every run.

@@ -16,13 +16,25 @@ use futures::FutureExt;
 static FIRST_FAILURE: OnceLock<&'static str> = OnceLock::new();
 
 /// Like [`tokio::spawn`], but a panic fails `/healthz`.
-pub fn spawn(name: &'static str, task: impl Future<Output = ()> + Send + 'static) -> tokio::task::JoinHandle<()> {
-    tokio::spawn(AssertUnwindSafe(task).catch_unwind().map(move |outcome| record(name, outcome)))
+pub fn spawn(
+    name: &'static str,
+    task: impl Future<Output = ()> + Send + 'static,
+) -> tokio::task::JoinHandle<()> {
+    tokio::spawn(
+        AssertUnwindSafe(task)
+            .catch_unwind()
+            .map(move |outcome| record(name, outcome)),
+    )
 }
 
 /// Like [`std::thread::Builder::spawn`], but a panic fails `/healthz`.
-pub fn thread(name: &'static str, work: impl FnOnce() + Send + 'static) -> io::Result<std::thread::JoinHandle<()>> {
-    std::thread::Builder::new().name(name.into()).spawn(move || record(name, catch_unwind(AssertUnwindSafe(work))))
+pub fn thread(
+    name: &'static str,
+    work: impl FnOnce() + Send + 'static,
+) -> io::Result<std::thread::JoinHandle<()>> {
+    std::thread::Builder::new()
+        .name(name.into())
+        .spawn(move || record(name, catch_unwind(AssertUnwindSafe(work))))
 }
 
 /// The name of the first supervised task or thread that panicked.
@@ -33,7 +45,10 @@ pub fn failed() -> Option<&'static str> {
 fn record(name: &'static str, outcome: Result<(), Box<dyn Any + Send>>) {
     if outcome.is_err() {
         FIRST_FAILURE.get_or_init(|| name);
-        tracing::error!(task = name, "a task panicked; /healthz fails until the process is restarted");
+        tracing::error!(
+            task = name,
+            "a task panicked; /healthz fails until the process is restarted"
+        );
     }
 }
 
@@ -48,9 +63,16 @@ pub mod tests {
             return tokio::runtime::Runtime::new().unwrap().block_on(test);
         }
         let mut child = std::process::Command::new(std::env::current_exe().unwrap());
-        let output = child.args(["--exact", std::thread::current().name().unwrap()]).env(CHILD, "1").output().unwrap();
+        let output = child
+            .args(["--exact", std::thread::current().name().unwrap()])
+            .env(CHILD, "1")
+            .output()
+            .unwrap();
         let report = String::from_utf8_lossy(&output.stdout);
-        assert!(output.status.success() && report.contains(" 1 passed"), "{report}");
+        assert!(
+            output.status.success() && report.contains(" 1 passed"),
+            "{report}"
+        );
     }
 
     #[test]
@@ -63,9 +85,14 @@ pub mod tests {
             assert!(cancelled.await.unwrap_err().is_cancelled());
             assert_eq!(failed(), None);
 
-            thread("writer", || panic!("a bug")).unwrap().join().unwrap();
+            thread("writer", || panic!("a bug"))
+                .unwrap()
+                .join()
+                .unwrap();
             assert_eq!(failed(), Some("writer"));
-            spawn("pinger", async { panic!("its consequence") }).await.unwrap();
+            spawn("pinger", async { panic!("its consequence") })
+                .await
+                .unwrap();
             assert_eq!(failed(), Some("writer"));
         });
     }

@@ -14,15 +14,28 @@ use crate::{
 pub fn measure() {
     let (simulator, files) = (Simulator::start().unwrap(), Scratch::new());
     let spoke = simulator.populate(1, 3000, 1).remove(0);
-    let mut items = [spoke.objects(Resource::HOSTED_CLUSTERS), spoke.objects(Resource::NODE_POOLS)].concat();
+    let mut items = [
+        spoke.objects(Resource::HOSTED_CLUSTERS),
+        spoke.objects(Resource::NODE_POOLS),
+    ]
+    .concat();
     // kubectl leaves them out, and they would flatter the ratio.
-    items.iter_mut().for_each(|item| item["metadata"]["managedFields"] = json!([]));
+    items
+        .iter_mut()
+        .for_each(|item| item["metadata"]["managedFields"] = json!([]));
     let list = json!({"apiVersion": "v1", "items": items, "kind": "List"});
-    for (format, text) in [("JSON", list.to_string()), ("YAML", serde_saphyr::to_string(&list).unwrap())] {
+    for (format, text) in [
+        ("JSON", list.to_string()),
+        ("YAML", serde_saphyr::to_string(&list).unwrap()),
+    ] {
         let path = files.write(format, text);
-        let mut explain = fleetwatch(&["explain", "-o", "json", &path]).stdout(Stdio::piped()).spawn().unwrap();
+        let mut explain = fleetwatch(&["explain", "-o", "json", &path])
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         // It cannot exit while the end of its output is unread, so its peak can be read after each part.
-        let (mut stdout, mut part, mut peak) = (explain.stdout.take().unwrap(), vec![0; 1 << 20], 0.0);
+        let (mut stdout, mut part, mut peak) =
+            (explain.stdout.take().unwrap(), vec![0; 1 << 20], 0.0);
         for _ in 0..20 {
             stdout.read_exact(&mut part).unwrap();
             peak = Usage(explain.id()).peak();

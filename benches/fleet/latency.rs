@@ -40,9 +40,19 @@ pub fn measure() {
             sleep(Duration::from_millis(10));
             let sent = Instant::now();
             let cluster = timed.churn(&mut rng).unwrap();
-            let path = format!("{}/{}/{}", timed.name(), cluster.namespace(), cluster.name());
-            while (daemon.cluster(&path)["health"] == "healthy") != (cluster.phase() == ClusterPhase::Ready) {
-                assert!(sent.elapsed() < Duration::from_secs(10), "{path} never changed");
+            let path = format!(
+                "{}/{}/{}",
+                timed.name(),
+                cluster.namespace(),
+                cluster.name()
+            );
+            while (daemon.cluster(&path)["health"] == "healthy")
+                != (cluster.phase() == ClusterPhase::Ready)
+            {
+                assert!(
+                    sent.elapsed() < Duration::from_secs(10),
+                    "{path} never changed"
+                );
             }
             sent.elapsed()
         };

@@ -68,7 +68,9 @@ enum Part {
 fn main() {
     let options = Options::parse();
     rlimit::increase_nofile_limit(1 << 20).unwrap();
-    println!("| what | fleetwatch | kube-state-metrics | target | met |\n| --- | --- | --- | --- | --- |");
+    println!(
+        "| what | fleetwatch | kube-state-metrics | target | met |\n| --- | --- | --- | --- | --- |"
+    );
     for part in options.only {
         match part {
             Part::Real => real::measure(options.peer.as_deref()),
@@ -88,9 +90,20 @@ fn main() {
 }
 
 /// `met` is `None` where the target depends on a peer that was not measured.
-fn row(what: &str, ours: String, theirs: Option<String>, target: &str, met: impl Into<Option<bool>>) {
-    let met = met.into().map_or("", |met| if met { "yes" } else { "**no**" });
-    println!("| {what} | {ours} | {} | {target} | {met} |", theirs.unwrap_or_default());
+fn row(
+    what: &str,
+    ours: String,
+    theirs: Option<String>,
+    target: &str,
+    met: impl Into<Option<bool>>,
+) {
+    let met = met
+        .into()
+        .map_or("", |met| if met { "yes" } else { "**no**" });
+    println!(
+        "| {what} | {ours} | {} | {target} | {met} |",
+        theirs.unwrap_or_default()
+    );
 }
 
 /// The 99th percentile, in milliseconds.
@@ -102,8 +115,9 @@ fn p99(mut samples: Vec<Duration>) -> f64 {
 /// Sends a request, and leaves the reading to the caller.
 fn request(address: SocketAddr, path: &str, encoding: &str) -> TcpStream {
     let mut stream = TcpStream::connect(address).unwrap();
-    let request =
-        format!("GET {path} HTTP/1.1\r\nHost: bench\r\nAccept-Encoding: {encoding}\r\nConnection: close\r\n\r\n");
+    let request = format!(
+        "GET {path} HTTP/1.1\r\nHost: bench\r\nAccept-Encoding: {encoding}\r\nConnection: close\r\n\r\n"
+    );
     stream.write_all(request.as_bytes()).unwrap();
     stream
 }

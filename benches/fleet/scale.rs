@@ -34,10 +34,18 @@ impl Fleet {
         }
         let began = Instant::now();
         let daemon = Daemon::simulated(&simulator, &[]).ready();
-        eventually("every spoke is live", || daemon.json("/api/v1/fleet")["complete"] == true);
+        eventually("every spoke is live", || {
+            daemon.json("/api/v1/fleet")["complete"] == true
+        });
         let (sync_seconds, usage) = (began.elapsed().as_secs_f64(), Usage(daemon.pid()));
         (0..3).for_each(|_| _ = scrape(daemon.address, "gzip"));
-        Self { daemon, simulator, usage, sync_seconds, memory: usage.memory() }
+        Self {
+            daemon,
+            simulator,
+            usage,
+            sync_seconds,
+            memory: usage.memory(),
+        }
     }
 
     fn p99(&self, paths: &[&str]) -> f64 {
@@ -46,8 +54,12 @@ impl Fleet {
             self.daemon.get(path).ok();
             began.elapsed()
         };
-        let each = paths.iter().map(|path| (path, p99((0..200).map(|_| time(path)).collect())));
-        each.inspect(|(path, p99)| eprintln!("{path}: {p99:.1} ms")).map(|(_, p99)| p99).fold(0.0, f64::max)
+        let each = paths
+            .iter()
+            .map(|path| (path, p99((0..200).map(|_| time(path)).collect())));
+        each.inspect(|(path, p99)| eprintln!("{path}: {p99:.1} ms"))
+            .map(|(_, p99)| p99)
+            .fold(0.0, f64::max)
     }
 }
 
@@ -55,7 +67,12 @@ pub fn measure() {
     let tenth = Fleet::start(100);
     let tenth = (tenth.memory, tenth.sync_seconds, drop(tenth));
     let fleet = Fleet::start(1000);
-    let Fleet { usage, memory, sync_seconds, .. } = fleet;
+    let Fleet {
+        usage,
+        memory,
+        sync_seconds,
+        ..
+    } = fleet;
     row(
         "Memory, 1,000 spokes, 100,000 clusters, 200,000 pools",
         format!("{memory:.0} MB"),
@@ -64,7 +81,10 @@ pub fn measure() {
         memory <= 300.0,
     );
     let (times_memory, times_sync) = (memory / tenth.0, sync_seconds / tenth.1);
-    let said = format!("{times_memory:.1} times {:.0} MB; {times_sync:.1} times {:.1} s", tenth.0, tenth.1);
+    let said = format!(
+        "{times_memory:.1} times {:.0} MB; {times_sync:.1} times {:.1} s",
+        tenth.0, tenth.1
+    );
     row(
         "Its memory and sync time against a tenth of that fleet",
         said,
@@ -85,7 +105,13 @@ pub fn measure() {
     );
 
     let summary = fleet.p99(&["/api/v1/fleet"]);
-    row("`/api/v1/fleet` at 100,000 clusters, p99", format!("{summary:.1} ms"), None, "10 ms", summary < 10.0);
+    row(
+        "`/api/v1/fleet` at 100,000 clusters, p99",
+        format!("{summary:.1} ms"),
+        None,
+        "10 ms",
+        summary < 10.0,
+    );
     // Filters that match little or nothing are the slowest, as every object has to be looked at.
     let filters = [
         "health=unavailable,degraded",
@@ -106,7 +132,8 @@ pub fn measure() {
         page < 50.0,
     );
 
-    let groups = ["region,version", "label:customer,health", "spoke,minor"].map(|by| format!("/api/v1/groups?by={by}"));
+    let groups = ["region,version", "label:customer,health", "spoke,minor"]
+        .map(|by| format!("/api/v1/groups?by={by}"));
     let grouping = fleet.p99(&groups.each_ref().map(String::as_str));
     row(
         "A grouping by two keys there, p99 of the slowest of three",
@@ -121,8 +148,12 @@ pub fn measure() {
         "labelSelector=customer=nobody",
         "where=region=nowhere",
     ];
-    let selected =
-        fleet.p99(&selections.map(|it| format!("/api/v1/hostedclusters?{it}")).each_ref().map(String::as_str));
+    let selected = fleet.p99(
+        &selections
+            .map(|it| format!("/api/v1/hostedclusters?{it}"))
+            .each_ref()
+            .map(String::as_str),
+    );
     row(
         "A page selected by labels and attributes there, p99 of the slowest of four",
         format!("{selected:.1} ms"),
@@ -134,7 +165,13 @@ pub fn measure() {
     let before = usage.cpu();
     sleep(QUIET);
     let percent = (usage.cpu() - before).div_duration_f64(QUIET) * 100.0;
-    row("1,000 quiet spokes", format!("{percent:.1}% of a core"), None, "3%", percent < 3.0);
+    row(
+        "1,000 quiet spokes",
+        format!("{percent:.1}% of a core"),
+        None,
+        "3%",
+        percent < 3.0,
+    );
 
     usage.reset_peak();
     let steady = usage.memory();

@@ -13,7 +13,10 @@ pub struct Usage(pub u32);
 impl Usage {
     fn megabytes(self, field: &str) -> f64 {
         let status = fs::read_to_string(format!("/proc/{}/status", self.0)).unwrap();
-        let kibibytes = status.lines().find_map(|line| line.strip_prefix(field)?.trim().strip_suffix(" kB")).unwrap();
+        let kibibytes = status
+            .lines()
+            .find_map(|line| line.strip_prefix(field)?.trim().strip_suffix(" kB"))
+            .unwrap();
         kibibytes.parse::<f64>().unwrap() * 1024.0 / 1e6
     }
 
@@ -38,10 +41,16 @@ impl Usage {
 
     /// Time on a CPU, user and system, with that of the threads that have ended. Finer than the clock ticks in `stat`.
     pub fn cpu(self) -> Duration {
-        clock_getcpuclockid(Pid::from_raw(self.0.cast_signed())).unwrap().now().unwrap().into()
+        clock_getcpuclockid(Pid::from_raw(self.0.cast_signed()))
+            .unwrap()
+            .now()
+            .unwrap()
+            .into()
     }
 
     pub fn file_descriptors(self) -> usize {
-        fs::read_dir(format!("/proc/{}/fd", self.0)).unwrap().count()
+        fs::read_dir(format!("/proc/{}/fd", self.0))
+            .unwrap()
+            .count()
     }
 }

@@ -57,11 +57,20 @@ struct CauseState {
 impl<'a> FleetFailures<'a> {
     fn by_cause(&self, ledger: &Ledger) -> BTreeMap<IncidentCause, Vec<&'a FailingObject>> {
         let mut by_cause = HashMap::<_, Vec<_>>::default();
-        self.objects.iter().for_each(|&object| by_cause.entry(&object.cause).or_default().push(object));
-        for incident in ledger.incidents.iter().filter(|incident| incident.is_followed()) {
+        self.objects
+            .iter()
+            .for_each(|&object| by_cause.entry(&object.cause).or_default().push(object));
+        for incident in ledger
+            .incidents
+            .iter()
+            .filter(|incident| incident.is_followed())
+        {
             by_cause.entry(&incident.membership.cause).or_default();
         }
-        by_cause.into_iter().map(|(cause, objects)| (cause.clone(), objects)).collect()
+        by_cause
+            .into_iter()
+            .map(|(cause, objects)| (cause.clone(), objects))
+            .collect()
     }
 }
 
@@ -69,20 +78,31 @@ impl Analyst {
     /// Runs one round. Unless it returns true, the caller must count what the populations want, and call it again.
     pub fn advance(&mut self, fleet: &FleetFailures, ledger: &mut Ledger) -> bool {
         let (by_cause, now) = (fleet.by_cause(ledger), fleet.now);
-        let misses = |populations: &PerKind<Population>| Kind::ALL.map(|kind| populations[kind].misses);
+        let misses =
+            |populations: &PerKind<Population>| Kind::ALL.map(|kind| populations[kind].misses);
         let misses_before = misses(&self.populations);
         for (cause, objects) in &by_cause {
-            let (state, population) =
-                (self.causes.entry(cause.clone()).or_default(), &mut self.populations[cause.kind]);
-            let of_cause = || ledger.open().filter(|incident| incident.membership.cause == *cause);
+            let (state, population) = (
+                self.causes.entry(cause.clone()).or_default(),
+                &mut self.populations[cause.kind],
+            );
+            let of_cause = || {
+                ledger
+                    .open()
+                    .filter(|incident| incident.membership.cause == *cause)
+            };
             let is_due = match self.explanations.get(cause) {
                 Some((_, is_final)) => !is_final,
-                None => state.is_due(objects, now) || of_cause().any(|incident| incident.is_forming(now)),
+                None => {
+                    state.is_due(objects, now)
+                        || of_cause().any(|incident| incident.is_forming(now))
+                }
             };
             if is_due {
                 let misses = population.misses;
                 let found = explain(objects, &state.ended(objects), population, now);
-                self.explanations.insert(cause.clone(), (found, population.misses == misses));
+                self.explanations
+                    .insert(cause.clone(), (found, population.misses == misses));
             }
             for incident in of_cause().filter(|it| !it.membership.factor.is_from_pods()) {
                 population.count(&incident.membership.factor);
@@ -99,7 +119,10 @@ impl Analyst {
         }
         for (cause, objects) in &by_cause {
             let explanations = self.explanations.remove(cause).map(|(found, _)| found);
-            let (state, was_reviewed) = (self.causes.entry(cause.clone()).or_default(), explanations.is_some());
+            let (state, was_reviewed) = (
+                self.causes.entry(cause.clone()).or_default(),
+                explanations.is_some(),
+            );
             let report = CauseReport {
                 cause,
                 objects,
@@ -108,15 +131,27 @@ impl Analyst {
                 is_unknown: fleet.is_unknown,
             };
             let mut members = ledger.update(report, &mut self.populations[cause.kind], now);
-            members.extend(state.members.take().into_iter().flatten().filter(|(it, _)| (fleet.is_unknown)(&it.spoke)));
+            members.extend(
+                state
+                    .members
+                    .take()
+                    .into_iter()
+                    .flatten()
+                    .filter(|(it, _)| (fleet.is_unknown)(&it.spoke)),
+            );
             state.members = Some(members);
             state.remember(objects, was_reviewed, now);
         }
-        for (_, state) in self.causes.iter_mut().filter(|(cause, _)| !by_cause.contains_key(cause)) {
+        for (_, state) in self
+            .causes
+            .iter_mut()
+            .filter(|(cause, _)| !by_cause.contains_key(cause))
+        {
             state.members = Some(Members::default());
             state.remember(&[], false, now);
         }
-        self.causes.retain(|cause, state| !state.onsets.is_empty() || by_cause.contains_key(cause));
+        self.causes
+            .retain(|cause, state| !state.onsets.is_empty() || by_cause.contains_key(cause));
         self.abandon();
         true
     }
@@ -130,23 +165,40 @@ impl Analyst {
 
 impl CauseState {
     fn is_due(&self, objects: &[&FailingObject], now: Time) -> bool {
-        self.reviewed.is_none_or(|reviewed| now.since(reviewed) >= REVIEW_INTERVAL)
-            || objects.iter().any(|object| !self.known.contains(&digest(object)))
+        self.reviewed
+            .is_none_or(|reviewed| now.since(reviewed) >= REVIEW_INTERVAL)
+            || objects
+                .iter()
+                .any(|object| !self.known.contains(&digest(object)))
     }
 
     /// The onsets of the faults that were seen to end. They show how often this cause usually strikes.
     fn ended(&self, objects: &[&FailingObject]) -> Vec<Time> {
-        let current = BTreeSet::from_iter(objects.iter().map(|it| digest((it.cluster(), it.began))));
-        let mut ended =
-            Vec::from_iter(self.onsets.iter().filter(|(id, _)| !current.contains(id)).map(|(_, &began)| began));
+        let current =
+            BTreeSet::from_iter(objects.iter().map(|it| digest((it.cluster(), it.began))));
+        let mut ended = Vec::from_iter(
+            self.onsets
+                .iter()
+                .filter(|(id, _)| !current.contains(id))
+                .map(|(_, &began)| began),
+        );
         ended.sort_unstable();
         ended
     }
 
     fn remember(&mut self, objects: &[&FailingObject], was_reviewed: bool, now: Time) {
         self.known = objects.iter().map(digest).collect();
-        self.onsets.retain(|_, began| now.since(*began) < SURROUNDINGS);
-        self.onsets.extend(objects.iter().map(|it| (digest((it.cluster(), it.began)), it.began)));
-        self.reviewed = if was_reviewed { Some(now) } else { self.reviewed };
+        self.onsets
+            .retain(|_, began| now.since(*began) < SURROUNDINGS);
+        self.onsets.extend(
+            objects
+                .iter()
+                .map(|it| (digest((it.cluster(), it.began)), it.began)),
+        );
+        self.reviewed = if was_reviewed {
+            Some(now)
+        } else {
+            self.reviewed
+        };
     }
 }

@@ -44,27 +44,49 @@ impl Window {
 /// `onsets` are those of the faults to explain, and `ended` those of recent faults that are over. Both are sorted.
 pub fn busiest_windows(onsets: &[Time], ended: &[Time], population: f64, now: Time) -> Vec<Window> {
     let within = |times: &[Time], from: Time, until: Time| {
-        times.partition_point(|&time| time <= until).saturating_sub(times.partition_point(|&time| time < from)) as f64
+        times
+            .partition_point(|&time| time <= until)
+            .saturating_sub(times.partition_point(|&time| time < from)) as f64
     };
     let all_within = |from, until| within(onsets, from, until) + within(ended, from, until);
     let mut windows = Vec::new();
     for length in LENGTHS {
-        let starts = onsets.iter().map(|&from| (within(onsets, from, from + length) as usize, from));
-        let Some((count, from)) = starts.max().filter(|&(count, _)| count >= MIN_MEMBERS) else { continue };
+        let starts = onsets
+            .iter()
+            .map(|&from| (within(onsets, from, from + length) as usize, from));
+        let Some((count, from)) = starts.max().filter(|&(count, _)| count >= MIN_MEMBERS) else {
+            continue;
+        };
         let (count, until, instant) = (count as f64, from + length, Duration::from_millis(1));
 
         // The first fault only places the window, so the others are the evidence.
         let span = SURROUNDINGS.max(length * 12);
         let end = (until + span / 2).min(now).max(until);
-        let locally = binomial_surprise(count - 1.0, all_within(end - span, end) - 1.0, length.div_duration_f64(span));
-        let generally = poisson_surprise(count - 1.0, population * length.div_duration_f64(NOISY_INTERVAL));
+        let locally = binomial_surprise(
+            count - 1.0,
+            all_within(end - span, end) - 1.0,
+            length.div_duration_f64(span),
+        );
+        let generally = poisson_surprise(
+            count - 1.0,
+            population * length.div_duration_f64(NOISY_INTERVAL),
+        );
         let tries = (onsets.len() * LENGTHS.len()) as f64;
 
         // Most faults are soon repaired, so recent ones always outnumber old ones. A burst has an edge.
-        let neighbours =
-            all_within(from - length * 2, from - instant).max(all_within(until + instant, until + length * 2));
-        let is_burst = length <= LONGEST_BURST && now.since(until) < OLDEST_BURST && count >= 2.0 * neighbours;
-        windows.push(Window { from, length, score: if is_burst { locally.min(generally) - tries.ln() } else { 0.0 } });
+        let neighbours = all_within(from - length * 2, from - instant)
+            .max(all_within(until + instant, until + length * 2));
+        let is_burst =
+            length <= LONGEST_BURST && now.since(until) < OLDEST_BURST && count >= 2.0 * neighbours;
+        windows.push(Window {
+            from,
+            length,
+            score: if is_burst {
+                locally.min(generally) - tries.ln()
+            } else {
+                0.0
+            },
+        });
     }
     windows
 }

@@ -14,21 +14,31 @@ pub struct Sample {
 
 impl Sample {
     pub fn new(failing: usize, total: f64) -> Self {
-        Self { failing: failing as f64, total: total.max(failing as f64) }
+        Self {
+            failing: failing as f64,
+            total: total.max(failing as f64),
+        }
     }
 
     pub fn without(self, part: Self) -> Self {
         let failing = (self.failing - part.failing).max(0.0);
-        Self { failing, total: (self.total - part.total).max(failing) }
+        Self {
+            failing,
+            total: (self.total - part.total).max(failing),
+        }
     }
 
     pub fn scaled(self, by: f64) -> Self {
-        Self { failing: self.failing * by, total: self.total * by }
+        Self {
+            failing: self.failing * by,
+            total: self.total * by,
+        }
     }
 
     /// Whether the odds of failing here are at least `times` those in `other`.
     pub fn has_odds(self, times: f64, other: Self) -> bool {
-        self.failing * (other.total - other.failing) >= times * other.failing * (self.total - self.failing)
+        self.failing * (other.total - other.failing)
+            >= times * other.failing * (self.total - self.failing)
     }
 
     /// The log-probability of these failures, if their rate has a beta prior with these parameters.
@@ -39,7 +49,8 @@ impl Sample {
 
 /// The log Bayes factor of "the exposed fail at a rate of their own, which may be any" against "all fail alike".
 pub fn concentration(exposed: Sample, all: Sample) -> f64 {
-    exposed.evidence((1.0, 1.0)) + all.without(exposed).evidence(BACKGROUND) - all.evidence(BACKGROUND)
+    exposed.evidence((1.0, 1.0)) + all.without(exposed).evidence(BACKGROUND)
+        - all.evidence(BACKGROUND)
 }
 
 /// Whether so much of the fleet fails by one cause that it is an incident, whatever the failing objects share.
@@ -58,7 +69,11 @@ pub fn binomial_surprise(count: f64, trials: f64, chance: f64) -> f64 {
 
 /// How unlikely `count` events are where `expected` are usual. Zero if that is no excess.
 pub fn poisson_surprise(count: f64, expected: f64) -> f64 {
-    if count <= expected { 0.0 } else { expected - count * expected.ln() + lgamma(count + 1.0) }
+    if count <= expected {
+        0.0
+    } else {
+        expected - count * expected.ln() + lgamma(count + 1.0)
+    }
 }
 
 fn ln_beta(a: f64, b: f64) -> f64 {

@@ -14,7 +14,11 @@ const FIRST_CHOICES: usize = 6;
 const FEW_FACTORS: usize = 4;
 
 /// The factors, in the order in which they take their members: the one with the highest failure rate first.
-pub fn choose(candidates: &mut Candidates, all: &Unexplained, population: &mut Population) -> Vec<Candidate> {
+pub fn choose(
+    candidates: &mut Candidates,
+    all: &Unexplained,
+    population: &mut Population,
+) -> Vec<Candidate> {
     candidates.add_pairs(all, THRESHOLD, population);
     let mut chosen = best_factors(candidates, all);
     if !chosen.is_empty() {
@@ -24,7 +28,10 @@ pub fn choose(candidates: &mut Candidates, all: &Unexplained, population: &mut P
     }
     for _ in 0..chosen.len() {
         let whole = chosen.remove(0);
-        chosen.extend(explaining_parts(&whole, candidates, all.without(&chosen)).unwrap_or_else(|| vec![whole]));
+        chosen.extend(
+            explaining_parts(&whole, candidates, all.without(&chosen))
+                .unwrap_or_else(|| vec![whole]),
+        );
     }
     if chosen.len() > 1 {
         revise(&mut chosen, candidates, all, population);
@@ -42,13 +49,28 @@ pub fn choose(candidates: &mut Candidates, all: &Unexplained, population: &mut P
 }
 
 /// The worse parts of a factor, if it does not stand out without them. Twenty broken spokes are not their platform.
-fn explaining_parts(whole: &Candidate, candidates: &Candidates, mut rest: Unexplained) -> Option<Vec<Candidate>> {
-    let worse = Vec::from_iter(candidates.all.iter().filter(|part| part.is_worse_part_of(whole, THRESHOLD)));
+fn explaining_parts(
+    whole: &Candidate,
+    candidates: &Candidates,
+    mut rest: Unexplained,
+) -> Option<Vec<Candidate>> {
+    let worse = Vec::from_iter(
+        candidates
+            .all
+            .iter()
+            .filter(|part| part.is_worse_part_of(whole, THRESHOLD)),
+    );
     let mut parts = Vec::new();
     loop {
-        let scored = worse.iter().map(|&part| (candidates.score(part, &rest), part));
-        let Some((_, part)) = scored.filter(|(score, _)| *score > THRESHOLD).max_by(|a, b| a.0.total_cmp(&b.0)) else {
-            return (parts.len() > 1 && candidates.score(whole, &rest) < THRESHOLD).then_some(parts);
+        let scored = worse
+            .iter()
+            .map(|&part| (candidates.score(part, &rest), part));
+        let Some((_, part)) = scored
+            .filter(|(score, _)| *score > THRESHOLD)
+            .max_by(|a, b| a.0.total_cmp(&b.0))
+        else {
+            return (parts.len() > 1 && candidates.score(whole, &rest) < THRESHOLD)
+                .then_some(parts);
         };
         rest.take(part);
         parts.push(part.clone());
@@ -56,12 +78,20 @@ fn explaining_parts(whole: &Candidate, candidates: &Candidates, mut rest: Unexpl
 }
 
 /// Chooses each factor again, given the others. A customer who only has many clusters in a broken region drops out.
-fn revise(chosen: &mut Vec<Candidate>, candidates: &mut Candidates, all: &Unexplained, population: &mut Population) {
+fn revise(
+    chosen: &mut Vec<Candidate>,
+    candidates: &mut Candidates,
+    all: &Unexplained,
+    population: &mut Population,
+) {
     let are_few = chosen.len() <= FEW_FACTORS;
     for _ in 0..if are_few { 2 } else { 1 } {
         for _ in 0..chosen.len() {
             let revised = chosen.remove(0);
-            if chosen.iter().any(|other| revised.is_worse_part_of(other, THRESHOLD)) {
+            if chosen
+                .iter()
+                .any(|other| revised.is_worse_part_of(other, THRESHOLD))
+            {
                 chosen.push(revised);
                 continue;
             }
@@ -69,7 +99,12 @@ fn revise(chosen: &mut Vec<Candidate>, candidates: &mut Candidates, all: &Unexpl
             if are_few {
                 candidates.add_pairs(&rest, THRESHOLD, population);
             }
-            chosen.extend(candidates.ranked(&rest, THRESHOLD).first().map(|&(_, best)| best.clone()));
+            chosen.extend(
+                candidates
+                    .ranked(&rest, THRESHOLD)
+                    .first()
+                    .map(|&(_, best)| best.clone()),
+            );
         }
     }
 }
@@ -79,9 +114,16 @@ fn best_factors(candidates: &Candidates, all: &Unexplained) -> Vec<Candidate> {
     let mut firsts = Vec::<(f64, &Candidate)>::new();
     for (score, candidate) in candidates.ranked(all, THRESHOLD) {
         // Pairs are many and alike, so they get only half of the places.
-        let has_place = firsts.iter().filter(|(_, it)| it.factor.0.len() == candidate.factor.0.len()).count()
+        let has_place = firsts
+            .iter()
+            .filter(|(_, it)| it.factor.0.len() == candidate.factor.0.len())
+            .count()
             < FIRST_CHOICES / candidate.factor.0.len();
-        if has_place && firsts.iter().all(|(_, other)| other.keys().ne(candidate.keys())) {
+        if has_place
+            && firsts
+                .iter()
+                .all(|(_, other)| other.keys().ne(candidate.keys()))
+        {
             firsts.push((score, candidate));
         }
     }

@@ -34,7 +34,12 @@ pub struct Explanation {
 /// `ended` has the sorted onsets of recent faults with this cause that are over.
 ///
 /// The result is final only if `population` had every count that was asked of it.
-pub fn explain(objects: &[&FailingObject], ended: &[Time], population: &mut Population, now: Time) -> Vec<Explanation> {
+pub fn explain(
+    objects: &[&FailingObject],
+    ended: &[Time],
+    population: &mut Population,
+    now: Time,
+) -> Vec<Explanation> {
     let misses = population.misses;
     let mut candidates = Candidates::new(objects, population);
     if objects.len() < MIN_MEMBERS || population.misses > misses {
@@ -44,7 +49,11 @@ pub fn explain(objects: &[&FailingObject], ended: &[Time], population: &mut Popu
     let chosen = choose(&mut candidates, &rest, population);
 
     let explanation = |factor: Factor, began_from, began_until, members: FixedBitSet| {
-        let factor = pods::sharpen(&factor, &Vec::from_iter(members.ones().map(|at| objects[at]))).unwrap_or(factor);
+        let factor = pods::sharpen(
+            &factor,
+            &Vec::from_iter(members.ones().map(|at| objects[at])),
+        )
+        .unwrap_or(factor);
         let began_until = Option::filter(began_until, |_| factor.0.is_empty());
         Explanation {
             membership: Membership {
@@ -57,10 +66,16 @@ pub fn explain(objects: &[&FailingObject], ended: &[Time], population: &mut Popu
             members,
         }
     };
-    let mut found = Vec::from_iter(chosen.iter().map(|it| explanation(it.factor.clone(), None, None, rest.take(it))));
+    let mut found = Vec::from_iter(
+        chosen
+            .iter()
+            .map(|it| explanation(it.factor.clone(), None, None, rest.take(it))),
+    );
     loop {
         let onsets = onsets(objects, &rest.failing);
-        let by_cluster = rest.sample().scaled(onsets.len() as f64 / rest.sample().failing);
+        let by_cluster = rest
+            .sample()
+            .scaled(onsets.len() as f64 / rest.sample().failing);
         if onsets.len() >= MIN_MEMBERS && is_fleet_wide(by_cluster) {
             found.push(explanation(Factor::default(), None, None, rest.failing));
             return found;
@@ -68,24 +83,49 @@ pub fn explain(objects: &[&FailingObject], ended: &[Time], population: &mut Popu
         let windows = burst::busiest_windows(&onsets, ended, rest.total, now);
         let within = |window: Window| {
             FixedBitSet::from_iter(
-                rest.failing.ones().filter(|&at| (window.from..=window.until()).contains(&objects[at].began)),
+                rest.failing
+                    .ones()
+                    .filter(|&at| (window.from..=window.until()).contains(&objects[at].began)),
             )
         };
         let by_window = windows.iter().filter_map(|&window| {
             let recent = rest.limited_to(within(window));
-            Some((window, best_in_window(&mut candidates, &recent, window, population)?))
+            Some((
+                window,
+                best_in_window(&mut candidates, &recent, window, population)?,
+            ))
         });
-        let by_factor = Vec::from_iter(by_window).into_iter().max_by(|(_, a), (_, b)| a.0.total_cmp(&b.0));
-        let burst = windows.iter().filter(|it| it.score > BURST_THRESHOLD).max_by(|a, b| a.score.total_cmp(&b.score));
+        let by_factor = Vec::from_iter(by_window)
+            .into_iter()
+            .max_by(|(_, a), (_, b)| a.0.total_cmp(&b.0));
+        let burst = windows
+            .iter()
+            .filter(|it| it.score > BURST_THRESHOLD)
+            .max_by(|a, b| a.score.total_cmp(&b.score));
         if let Some((window, (_, mut candidate))) = by_factor {
             // Where the factor stands out only in that window, its older failures are not of this fault.
-            let from = (candidates.score(&candidate, &rest) < 0.0).then(|| window.from - window.length);
-            candidate.members = candidate.members.ones().filter(|&at| Some(objects[at].began) >= from).collect();
-            found.push(explanation(candidate.factor.clone(), from, None, rest.take(&candidate)));
+            let from =
+                (candidates.score(&candidate, &rest) < 0.0).then(|| window.from - window.length);
+            candidate.members = candidate
+                .members
+                .ones()
+                .filter(|&at| Some(objects[at].began) >= from)
+                .collect();
+            found.push(explanation(
+                candidate.factor.clone(),
+                from,
+                None,
+                rest.take(&candidate),
+            ));
         } else if let Some(&window) = burst {
             let members = within(window);
             rest.failing.difference_with(&members);
-            found.push(explanation(Factor::default(), Some(window.from), Some(window.until()), members));
+            found.push(explanation(
+                Factor::default(),
+                Some(window.from),
+                Some(window.until()),
+                members,
+            ));
         } else {
             return found;
         }
@@ -100,7 +140,11 @@ fn best_in_window(
     population: &mut Population,
 ) -> Option<(f64, Candidate)> {
     let by_itself = THRESHOLD + WINDOW_PENALTY;
-    let needed = if window.score > 0.0 { (THRESHOLD - window.score).max(0.5) } else { by_itself };
+    let needed = if window.score > 0.0 {
+        (THRESHOLD - window.score).max(0.5)
+    } else {
+        by_itself
+    };
     candidates.add_pairs(recent, needed, population);
     let &(score, best) = candidates.ranked(recent, needed).first()?;
     let share = best.members.intersection_count(&recent.failing) as f64 / recent.sample().failing;

@@ -59,7 +59,8 @@ impl Candidate {
 
     /// Whether its failures are among the other's, and stand out even there, as a broken spoke does in a troubled region.
     pub fn is_worse_part_of(&self, other: &Self, min_score: f64) -> bool {
-        self.members.is_subset(&other.members) && score(self.sample(), other.sample(), self.prior) > min_score
+        self.members.is_subset(&other.members)
+            && score(self.sample(), other.sample(), self.prior) > min_score
     }
 }
 
@@ -74,17 +75,26 @@ pub struct Unexplained {
 
 impl Unexplained {
     pub fn all(failing: usize, total: u64) -> Self {
-        Self { failing: (0..failing).collect(), total: total as f64, taken: Vec::new() }
+        Self {
+            failing: (0..failing).collect(),
+            total: total as f64,
+            taken: Vec::new(),
+        }
     }
 
     /// The same objects, of which only these count as failing.
     pub fn limited_to(&self, failing: FixedBitSet) -> Self {
-        Self { failing, ..self.clone() }
+        Self {
+            failing,
+            ..self.clone()
+        }
     }
 
     pub fn without(&self, candidates: &[Candidate]) -> Self {
         let mut rest = self.clone();
-        candidates.iter().for_each(|candidate| drop(rest.take(candidate)));
+        candidates
+            .iter()
+            .for_each(|candidate| drop(rest.take(candidate)));
         rest
     }
 
@@ -94,17 +104,26 @@ impl Unexplained {
 
     /// The failing members of an explanation are a sample of all that it took, which gives the overlap with a candidate.
     fn exposed(&self, members: &FixedBitSet, total: f64) -> Sample {
-        let overlap = self.taken.iter().map(|(taken, each)| members.intersection_count(taken) as f64 * each);
-        Sample::new(members.intersection_count(&self.failing), (total - overlap.sum::<f64>()).min(self.total))
+        let overlap = self
+            .taken
+            .iter()
+            .map(|(taken, each)| members.intersection_count(taken) as f64 * each);
+        Sample::new(
+            members.intersection_count(&self.failing),
+            (total - overlap.sum::<f64>()).min(self.total),
+        )
     }
 
     /// Takes a candidate's objects away, and returns the failing ones.
     pub fn take(&mut self, candidate: &Candidate) -> FixedBitSet {
-        let (exposed, members) =
-            (self.exposed(&candidate.members, candidate.total), &self.failing & &candidate.members);
+        let (exposed, members) = (
+            self.exposed(&candidate.members, candidate.total),
+            &self.failing & &candidate.members,
+        );
         self.total -= exposed.total;
         self.failing.difference_with(&members);
-        self.taken.push((members.clone(), exposed.total / exposed.failing.max(1.0)));
+        self.taken
+            .push((members.clone(), exposed.total / exposed.failing.max(1.0)));
         members
     }
 }
@@ -123,17 +142,28 @@ impl<'a> Candidates<'a> {
     pub fn new(objects: &'a [&'a FailingObject], population: &mut Population) -> Self {
         let mut holders = HashMap::<&FactorTerm, Vec<usize>>::default();
         for (at, object) in objects.iter().enumerate() {
-            object.terms.iter().for_each(|term| holders.entry(term).or_default().push(at));
+            object
+                .terms
+                .iter()
+                .for_each(|term| holders.entry(term).or_default().push(at));
         }
         let mut keys = HashSet::from_iter(holders.keys().map(|(key, _)| key));
-        let mut terms = Vec::from_iter(holders.into_iter().filter(|(_, holders)| holders.len() >= MIN_MEMBERS));
+        let mut terms = Vec::from_iter(
+            holders
+                .into_iter()
+                .filter(|(_, holders)| holders.len() >= MIN_MEMBERS),
+        );
         terms.sort_unstable();
 
         let (mut all, mut halves) = (Vec::new(), vec![Vec::new(); objects.len()]);
         for (term, holders) in terms {
             let factor = Factor(vec![term.clone()]);
             let total = match term.0.is_from_pods() {
-                true => pods::assumed_total(term, &Vec::from_iter(holders.iter().map(|&at| objects[at])), population),
+                true => pods::assumed_total(
+                    term,
+                    &Vec::from_iter(holders.iter().map(|&at| objects[at])),
+                    population,
+                ),
                 false => population.count(&factor),
             };
             match total {
@@ -155,8 +185,15 @@ impl<'a> Candidates<'a> {
         }
         // The more keys are tried, the less a match with any one of them means.
         let all_weights = keys.into_iter().map(weight).sum::<f64>().max(1.0);
-        all.iter_mut().for_each(|it| it.prior = ((1.0 - PAIR_PRIOR) * weight(&it.factor.0[0].0) / all_weights).ln());
-        Self { objects, all, halves, tried_pairs: HashSet::default() }
+        all.iter_mut().for_each(|it| {
+            it.prior = ((1.0 - PAIR_PRIOR) * weight(&it.factor.0[0].0) / all_weights).ln()
+        });
+        Self {
+            objects,
+            all,
+            halves,
+            tried_pairs: HashSet::default(),
+        }
     }
 
     /// Adds the pairs that would score best if their halves were independent. Most others need never be counted.
@@ -164,20 +201,31 @@ impl<'a> Candidates<'a> {
         let mut counts = HashMap::<(u32, u32), usize>::default();
         for halves in rest.failing.ones().map(|at| &self.halves[at]) {
             for (at, &first) in halves.iter().enumerate() {
-                halves[at + 1..].iter().for_each(|&second| *counts.entry((first, second)).or_default() += 1);
+                halves[at + 1..]
+                    .iter()
+                    .for_each(|&second| *counts.entry((first, second)).or_default() += 1);
             }
         }
-        let singles =
-            Vec::from_iter(self.all.iter().map(|it| (rest.exposed(&it.members, it.total), self.score(it, rest))));
-        let prior =
-            |a: &Candidate, b: &Candidate| a.prior + b.prior + (2.0 * PAIR_PRIOR / (1.0 - PAIR_PRIOR).powi(2)).ln();
+        let singles = Vec::from_iter(
+            self.all
+                .iter()
+                .map(|it| (rest.exposed(&it.members, it.total), self.score(it, rest))),
+        );
+        let prior = |a: &Candidate, b: &Candidate| {
+            a.prior + b.prior + (2.0 * PAIR_PRIOR / (1.0 - PAIR_PRIOR).powi(2)).ln()
+        };
         let (all, mut promising) = (rest.sample(), Vec::new());
-        for (pair, count) in
-            counts.into_iter().filter(|(pair, count)| *count >= MIN_MEMBERS && !self.tried_pairs.contains(pair))
+        for (pair, count) in counts
+            .into_iter()
+            .filter(|(pair, count)| *count >= MIN_MEMBERS && !self.tried_pairs.contains(pair))
         {
             let [(a, (of_a, score_a)), (b, (of_b, score_b))] =
                 [pair.0, pair.1].map(|at| (&self.all[at as usize], singles[at as usize]));
-            let estimate = score(Sample::new(count, of_a.total * of_b.total / all.total), all, prior(a, b));
+            let estimate = score(
+                Sample::new(count, of_a.total * of_b.total / all.total),
+                all,
+                prior(a, b),
+            );
             // The slack allows for halves that are seldom together.
             if estimate + 2.0 > min_score.max(score_a).max(score_b) {
                 promising.push((estimate, pair));
@@ -201,7 +249,10 @@ impl<'a> Candidates<'a> {
 
     /// The log-odds that this factor, and not chance, is why its objects fail.
     pub fn score(&self, candidate: &Candidate, rest: &Unexplained) -> f64 {
-        let (exposed, all) = (rest.exposed(&candidate.members, candidate.total), rest.sample());
+        let (exposed, all) = (
+            rest.exposed(&candidate.members, candidate.total),
+            rest.sample(),
+        );
         if exposed.failing < MIN_MEMBERS as f64 {
             return f64::NEG_INFINITY;
         }
@@ -210,8 +261,12 @@ impl<'a> Candidates<'a> {
             return plain;
         }
         // The pools of one cluster fail together, so they are one piece of evidence.
-        let clusters =
-            HashSet::from_iter(candidate.members.intersection(&rest.failing).map(|at| self.objects[at].cluster()));
+        let clusters = HashSet::from_iter(
+            candidate
+                .members
+                .intersection(&rest.failing)
+                .map(|at| self.objects[at].cluster()),
+        );
         let share = clusters.len() as f64 / exposed.failing;
         if clusters.len() < 2 {
             f64::NEG_INFINITY
@@ -223,7 +278,10 @@ impl<'a> Candidates<'a> {
     /// The candidates that score above `min_score`, best first.
     pub fn ranked(&self, rest: &Unexplained, min_score: f64) -> Vec<(f64, &Candidate)> {
         let mut scored = Vec::from_iter(
-            self.all.iter().map(|it| (self.score(it, rest), it)).filter(|(score, _)| *score > min_score),
+            self.all
+                .iter()
+                .map(|it| (self.score(it, rest), it))
+                .filter(|(score, _)| *score > min_score),
         );
         scored.sort_by(|a, b| b.0.total_cmp(&a.0));
         scored
@@ -232,8 +290,13 @@ impl<'a> Candidates<'a> {
 
 /// A key's prior is shared among its values by their sizes, so a key with a thousand values gets no more tries than one with two.
 fn score(exposed: Sample, all: Sample, prior: f64) -> f64 {
-    let is_elevated = exposed.total < all.total && exposed.has_odds(MIN_ODDS_RATIO, all.without(exposed));
-    if is_elevated { concentration(exposed, all) + prior + (exposed.total / all.total).ln() } else { f64::NEG_INFINITY }
+    let is_elevated =
+        exposed.total < all.total && exposed.has_odds(MIN_ODDS_RATIO, all.without(exposed));
+    if is_elevated {
+        concentration(exposed, all) + prior + (exposed.total / all.total).ln()
+    } else {
+        f64::NEG_INFINITY
+    }
 }
 
 /// How likely a fault is to follow this key, against the others. The small differences only break ties.
@@ -242,7 +305,10 @@ fn weight(key: &AttributeKey) -> f64 {
         AttributeKey::Fixed(Attribute::Namespace) => 0.97,
         AttributeKey::Label(_) => 0.98,
         AttributeKey::SpokeLabel(_) => 0.99,
-        AttributeKey::Fixed(attribute) => match MOST_USEFUL_FIRST.iter().position(|useful| useful == attribute) {
+        AttributeKey::Fixed(attribute) => match MOST_USEFUL_FIRST
+            .iter()
+            .position(|useful| useful == attribute)
+        {
             Some(rank @ ..2) => 3.0 - rank as f64 / 100.0,
             Some(rank) => 1.1 - rank as f64 / 100.0,
             None => 1.0,

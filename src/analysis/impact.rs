@@ -16,7 +16,9 @@ use crate::{
 };
 
 pub fn fitting(membership: &Membership, objects: &[&FailingObject]) -> FixedBitSet {
-    (0..objects.len()).filter(|&at| objects[at].fits(membership)).collect()
+    (0..objects.len())
+        .filter(|&at| objects[at].fits(membership))
+        .collect()
 }
 
 /// `members` are those of the `fitting` objects that no earlier incident has taken.
@@ -27,7 +29,11 @@ pub fn measure(
     members: &FixedBitSet,
     population: &mut Population,
 ) -> Impact {
-    let Incident { membership, current: earlier, .. } = incident;
+    let Incident {
+        membership,
+        current: earlier,
+        ..
+    } = incident;
     let mut spokes = earlier.spokes.clone();
     spokes.retain(|spoke, _| (report.is_unknown)(spoke));
     let unseen: u64 = spokes.values().map(|counts| counts.total()).sum();
@@ -35,32 +41,66 @@ pub fn measure(
         spokes.entry(member.spoke.clone()).or_default()[member.health] += 1;
     }
     let fitting = fitting.count_ones(..) as u64;
-    let in_time = report.objects.iter().filter(|object| membership.is_in_time(object.began)).count() as u64;
+    let in_time = report
+        .objects
+        .iter()
+        .filter(|object| membership.is_in_time(object.began))
+        .count() as u64;
     let seen_total = match membership.factor.is_from_pods() {
         true => fitting,
         // After a rollback nothing has the factor, and what had it is the better measure.
-        false if !membership.retained.is_empty() => earlier.evidence.total.saturating_sub(unseen).max(fitting),
-        false => population.count(&membership.factor).unwrap_or(earlier.evidence.total).max(fitting),
+        false if !membership.retained.is_empty() => {
+            earlier.evidence.total.saturating_sub(unseen).max(fitting)
+        }
+        false => population
+            .count(&membership.factor)
+            .unwrap_or(earlier.evidence.total)
+            .max(fitting),
     };
     let evidence = Evidence {
         affected: members.count_ones(..) as u64 + unseen,
-        total: if unseen > 0 { earlier.evidence.total.max(seen_total + unseen) } else { seen_total },
+        total: if unseen > 0 {
+            earlier.evidence.total.max(seen_total + unseen)
+        } else {
+            seen_total
+        },
         others_affected: in_time.saturating_sub(fitting),
-        others_total: population.total.saturating_sub(seen_total).max(in_time.saturating_sub(fitting)),
+        others_total: population
+            .total
+            .saturating_sub(seen_total)
+            .max(in_time.saturating_sub(fitting)),
     };
     Impact { spokes, evidence }
 }
 
 /// It takes less to go on than to begin. `elsewhere` counts the failures that are in no incident so far.
-pub fn goes_on(incident: &Incident, impact: &Impact, report: &CauseReport, elsewhere: usize) -> bool {
-    let Evidence { total, others_total, others_affected, .. } = impact.evidence;
+pub fn goes_on(
+    incident: &Incident,
+    impact: &Impact,
+    report: &CauseReport,
+    elsewhere: usize,
+) -> bool {
+    let Evidence {
+        total,
+        others_total,
+        others_affected,
+        ..
+    } = impact.evidence;
     let inside = Sample::new(impact.count() as usize, total as f64);
     let stands_out = match &incident.membership {
-        Membership { factor, began_until: None, .. } if factor.0.is_empty() => inside.failing >= inside.total / 20.0,
-        _ => inside.has_odds(2.0, Sample::new(elsewhere.min(others_affected as usize), others_total as f64)),
+        Membership {
+            factor,
+            began_until: None,
+            ..
+        } if factor.0.is_empty() => inside.failing >= inside.total / 20.0,
+        _ => inside.has_odds(
+            2.0,
+            Sample::new(elsewhere.min(others_affected as usize), others_total as f64),
+        ),
     };
     // A lost spoke resolves nothing.
-    impact.spokes.keys().any(report.is_unknown) || (impact.count() >= MIN_MEMBERS as u64 && stands_out)
+    impact.spokes.keys().any(report.is_unknown)
+        || (impact.count() >= MIN_MEMBERS as u64 && stands_out)
 }
 
 /// When the first member failed, apart from a few that were failing long before the others.
@@ -68,7 +108,8 @@ pub fn onset(members: &FixedBitSet, objects: &[&FailingObject]) -> Option<Time> 
     let mut onsets = Vec::from_iter(members.ones().map(|at| objects[at].began));
     onsets.sort_unstable();
     let last = *onsets.last()?;
-    let follows_gap =
-        |&at: &usize| onsets[at].since(onsets[at - 1]) > Duration::from_hours(1).max(last.since(onsets[at]) * 10);
+    let follows_gap = |&at: &usize| {
+        onsets[at].since(onsets[at - 1]) > Duration::from_hours(1).max(last.since(onsets[at]) * 10)
+    };
     Some(onsets[(1..=onsets.len() / 4).rfind(follows_gap).unwrap_or(0)])
 }

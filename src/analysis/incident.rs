@@ -68,7 +68,11 @@ impl Incident {
     }
 
     pub fn severity(&self) -> &'static str {
-        if self.is_critical { "critical" } else { "warning" }
+        if self.is_critical {
+            "critical"
+        } else {
+            "warning"
+        }
     }
 
     pub fn has_id(&self, id: &str) -> bool {
@@ -77,14 +81,27 @@ impl Incident {
 
     /// What is shown of it: a resolved incident is told at its worst.
     pub fn impact(&self) -> &Impact {
-        if self.is_open() { &self.current } else { &self.peak }
+        if self.is_open() {
+            &self.current
+        } else {
+            &self.peak
+        }
     }
 
     /// Sorts the open incidents worst first, and then the resolved ones latest first.
     pub fn rank(&self) -> impl Ord + use<> {
         let health = self.impact().health();
-        let worst = Health::WORST_FIRST.iter().position(|&each| health[each] > 0);
+        let worst = Health::WORST_FIRST
+            .iter()
+            .position(|&each| health[each] > 0);
         let kind = self.membership.cause.kind;
-        (self.until.map(Reverse), !self.is_critical, worst, kind, Reverse(health.total()), self.id.clone())
+        (
+            self.until.map(Reverse),
+            !self.is_critical,
+            worst,
+            kind,
+            Reverse(health.total()),
+            self.id.clone(),
+        )
     }
 }

@@ -16,7 +16,9 @@ use super::{
 use crate::{
     index::FailingObject,
     limits,
-    model::{Health, IncidentCause, Kind, Membership, ObjectFailure, OpenIncident, SpokeName, Text, Time},
+    model::{
+        Health, IncidentCause, Kind, Membership, ObjectFailure, OpenIncident, SpokeName, Text, Time,
+    },
 };
 
 /// For this long an incident is taking shape, and has paged nobody. A new factor gives it a new id, the one that a
@@ -64,12 +66,28 @@ impl Ledger {
 
     /// The incidents that were open at an earlier time, each as it was at its worst.
     pub fn as_of(&self, time: Time) -> Self {
-        let open = self.incidents.iter().filter(|it| it.since <= time && it.until.is_none_or(|until| time < until));
-        Self { incidents: open.map(|it| Incident { until: None, current: it.peak.clone(), ..it.clone() }).collect() }
+        let open = self
+            .incidents
+            .iter()
+            .filter(|it| it.since <= time && it.until.is_none_or(|until| time < until));
+        Self {
+            incidents: open
+                .map(|it| Incident {
+                    until: None,
+                    current: it.peak.clone(),
+                    ..it.clone()
+                })
+                .collect(),
+        }
     }
 
     pub fn open_incidents(&self) -> Arc<[OpenIncident]> {
-        let brief = |Incident { id, membership, suspects, .. }: &Incident| OpenIncident {
+        let brief = |Incident {
+                         id,
+                         membership,
+                         suspects,
+                         ..
+                     }: &Incident| OpenIncident {
             id: id.clone(),
             membership: membership.clone(),
             suspects: suspects.clone(),
@@ -85,7 +103,11 @@ impl Ledger {
     /// Adds what another shard or an earlier process knew. Of two states of one incident, the later wins.
     pub fn unite(&mut self, others: Vec<Incident>) {
         for other in others {
-            match self.incidents.iter_mut().find(|known| known.has_id(&other.id) || other.has_id(&known.id)) {
+            match self
+                .incidents
+                .iter_mut()
+                .find(|known| known.has_id(&other.id) || other.has_id(&known.id))
+            {
                 Some(known) if known.updated < other.updated => *known = other,
                 Some(_) => {}
                 None => self.incidents.push(other),
@@ -97,56 +119,96 @@ impl Ledger {
     pub fn prune(&mut self, cutoff: Time) {
         let mut ends = Vec::from_iter(self.incidents.iter().filter_map(|incident| incident.until));
         ends.sort_unstable();
-        let oldest_kept = ends.iter().nth_back(limits::RESOLVED_INCIDENTS - 1).map_or(cutoff, |&end| end.max(cutoff));
-        self.incidents.retain(|incident| incident.until.is_none_or(|until| until >= oldest_kept));
+        let oldest_kept = ends
+            .iter()
+            .nth_back(limits::RESOLVED_INCIDENTS - 1)
+            .map_or(cutoff, |&end| end.max(cutoff));
+        self.incidents
+            .retain(|incident| incident.until.is_none_or(|until| until >= oldest_kept));
     }
 
     /// Brings the incidents of one cause up to date.
-    pub(super) fn update(&mut self, mut report: CauseReport, population: &mut Population, now: Time) -> Members {
-        let is_followed =
-            |incident: &mut Incident| incident.is_followed() && incident.membership.cause == *report.cause;
+    pub(super) fn update(
+        &mut self,
+        mut report: CauseReport,
+        population: &mut Population,
+        now: Time,
+    ) -> Members {
+        let is_followed = |incident: &mut Incident| {
+            incident.is_followed() && incident.membership.cause == *report.cause
+        };
         let before = Vec::from_iter(self.incidents.extract_if(.., is_followed));
         // The explained come first, in the order in which they took their members.
         let (mut explained, mut unexplained) = (Vec::new(), before.clone());
-        unexplained.iter_mut().for_each(|incident| retain_members(incident, &report));
+        unexplained
+            .iter_mut()
+            .for_each(|incident| retain_members(incident, &report));
         for explanation in std::mem::take(&mut report.explanations) {
             let mut incident = match successor_of(&unexplained, &explanation, report.objects) {
                 Some(at) => unexplained.remove(at),
-                None if before.iter().any(|incident| is_remnant(&explanation, incident, &report)) => continue,
+                None if before
+                    .iter()
+                    .any(|incident| is_remnant(&explanation, incident, &report)) =>
+                {
+                    continue;
+                }
                 None => new_incident(explanation.membership.clone(), now),
             };
-            let is_renamed = incident.is_forming(now) && incident.membership.factor != explanation.membership.factor;
+            let is_renamed = incident.is_forming(now)
+                && incident.membership.factor != explanation.membership.factor;
             // What the last few members happen to share says less than what all of them shared.
-            let (count, peak) = (explanation.members.count_ones(..) as u64, incident.peak.count());
-            if count > peak * 2 || (count * 5 >= peak * 4 && incident.membership.retained.is_empty()) {
+            let (count, peak) = (
+                explanation.members.count_ones(..) as u64,
+                incident.peak.count(),
+            );
+            if count > peak * 2
+                || (count * 5 >= peak * 4 && incident.membership.retained.is_empty())
+            {
                 incident.membership = explanation.membership;
                 if is_renamed || incident.id.is_empty() {
-                    let id = self.unused_id(&incident.membership, explained.iter().chain(&unexplained));
-                    incident.former_ids.extend(std::mem::replace(&mut incident.id, id).present());
+                    let id =
+                        self.unused_id(&incident.membership, explained.iter().chain(&unexplained));
+                    incident
+                        .former_ids
+                        .extend(std::mem::replace(&mut incident.id, id).present());
                     incident.peak = Impact::default();
                 }
             }
-            explained.push(Incident { until: None, is_lingering: false, ..incident });
+            explained.push(Incident {
+                until: None,
+                is_lingering: false,
+                ..incident
+            });
         }
 
-        let (found, mut all_members) =
-            (explained.len(), Members::from_iter(report.objects.iter().map(|it| (it.failure(), None))));
+        let (found, mut all_members) = (
+            explained.len(),
+            Members::from_iter(report.objects.iter().map(|it| (it.failure(), None))),
+        );
         let mut free = FixedBitSet::from_iter(0..report.objects.len());
         for (at, mut incident) in explained.into_iter().chain(unexplained).enumerate() {
             let fitting = fitting(&incident.membership, report.objects);
             let members = &fitting & &free;
             let impact = measure(&incident, &report, &fitting, &members, population);
             if !incident.is_open() {
-                incident.is_lingering =
-                    impact.count() > 0 && incident.until.is_some_and(|until| now.since(until) < LINGERING);
-            } else if at < found || goes_on(&incident, &impact, &report, free.difference_count(&members)) {
+                incident.is_lingering = impact.count() > 0
+                    && incident
+                        .until
+                        .is_some_and(|until| now.since(until) < LINGERING);
+            } else if at < found
+                || goes_on(&incident, &impact, &report, free.difference_count(&members))
+            {
                 free.difference_with(&members);
-                all_members.extend(members.ones().map(|at| (report.objects[at].failure(), Some(incident.id.clone()))));
-                incident.is_critical |=
-                    report.cause.kind == Kind::HostedCluster && impact.health()[Health::Unavailable] > 0;
+                all_members.extend(
+                    members
+                        .ones()
+                        .map(|at| (report.objects[at].failure(), Some(incident.id.clone()))),
+                );
+                incident.is_critical |= report.cause.kind == Kind::HostedCluster
+                    && impact.health()[Health::Unavailable] > 0;
                 if impact.count() + u64::from(incident.is_forming(now)) > incident.peak.count() {
-                    incident.since =
-                        onset(&members, report.objects).map_or(incident.since, |it| it.min(incident.since));
+                    incident.since = onset(&members, report.objects)
+                        .map_or(incident.since, |it| it.min(incident.since));
                     incident.peak = impact.clone();
                 }
                 let failing = Vec::from_iter(members.ones().map(|at| report.objects[at]));
@@ -166,17 +228,48 @@ impl Ledger {
     }
 
     /// A hash of the cause and the factor, so that any shard that starts afresh finds the same. A recurrence gets a number.
-    fn unused_id<'a>(&'a self, membership: &Membership, others: impl Iterator<Item = &'a Incident> + Clone) -> Text {
-        let Membership { cause: IncidentCause { kind, type_, reason, code, owner }, factor, began_from, .. } =
-            membership;
-        let (code, owner) = (code.as_deref().unwrap_or_default(), owner.map_or("", |owner| owner.as_str()));
+    fn unused_id<'a>(
+        &'a self,
+        membership: &Membership,
+        others: impl Iterator<Item = &'a Incident> + Clone,
+    ) -> Text {
+        let Membership {
+            cause:
+                IncidentCause {
+                    kind,
+                    type_,
+                    reason,
+                    code,
+                    owner,
+                },
+            factor,
+            began_from,
+            ..
+        } = membership;
+        let (code, owner) = (
+            code.as_deref().unwrap_or_default(),
+            owner.map_or("", |owner| owner.as_str()),
+        );
         // A burst with no factor is told from another by its hour.
-        let hour = began_from.filter(|_| factor.0.is_empty()).map(|from| from.millis() / 3_600_000);
+        let hour = began_from
+            .filter(|_| factor.0.is_empty())
+            .map(|from| from.millis() / 3_600_000);
         let shared = hour.map_or_else(|| factor.to_string(), |hour| hour.to_string());
-        let digest = Sha256::digest([kind.as_str(), type_, reason, code, owner, &shared].join("\n"));
+        let digest =
+            Sha256::digest([kind.as_str(), type_, reason, code, owner, &shared].join("\n"));
         let stem = String::from_iter(digest[..5].iter().map(|byte| format!("{byte:02x}")));
-        let ids = self.incidents.iter().chain(others).flat_map(|it| it.former_ids.iter().chain([&it.id]));
-        let number = |rest: &str| if rest.is_empty() { Some(1) } else { rest.strip_prefix('-')?.parse::<u64>().ok() };
+        let ids = self
+            .incidents
+            .iter()
+            .chain(others)
+            .flat_map(|it| it.former_ids.iter().chain([&it.id]));
+        let number = |rest: &str| {
+            if rest.is_empty() {
+                Some(1)
+            } else {
+                rest.strip_prefix('-')?.parse::<u64>().ok()
+            }
+        };
         match ids.filter_map(|id| number(id.strip_prefix(&stem)?)).max() {
             Some(last) => format!("{stem}-{}", last + 1).into(),
             None => stem.into(),
@@ -202,42 +295,83 @@ fn new_incident(membership: Membership, now: Time) -> Incident {
 }
 
 /// The incident that an explanation continues: one with its factor, or else the oldest that it has much in common with.
-fn successor_of(incidents: &[Incident], explanation: &Explanation, objects: &[&FailingObject]) -> Option<usize> {
-    let Explanation { membership: Membership { factor, .. }, members } = explanation;
+fn successor_of(
+    incidents: &[Incident],
+    explanation: &Explanation,
+    objects: &[&FailingObject],
+) -> Option<usize> {
+    let Explanation {
+        membership: Membership { factor, .. },
+        members,
+    } = explanation;
     let is_same = |incident: &Incident| {
         incident.membership.factor == *factor
-            && (!factor.0.is_empty() || members.ones().any(|at| objects[at].fits(&incident.membership)))
+            && (!factor.0.is_empty()
+                || members
+                    .ones()
+                    .any(|at| objects[at].fits(&incident.membership)))
     };
     // A small fault elsewhere in time, or a small part of a fleet-wide one, is a fault of its own.
     let overlaps = |incident: &Incident| {
-        let common = members.ones().filter(|&at| objects[at].fits(&incident.membership)).count();
-        incident.is_open() && common > 0 && common * 2 > fitting(&incident.membership, objects).count_ones(..)
+        let common = members
+            .ones()
+            .filter(|&at| objects[at].fits(&incident.membership))
+            .count();
+        incident.is_open()
+            && common > 0
+            && common * 2 > fitting(&incident.membership, objects).count_ones(..)
     };
     let oldest = |is_related: &dyn Fn(&Incident) -> bool| {
-        (0..incidents.len()).filter(|&at| is_related(&incidents[at])).min_by_key(|&at| incidents[at].opened)
+        (0..incidents.len())
+            .filter(|&at| is_related(&incidents[at]))
+            .min_by_key(|&at| incidents[at].opened)
     };
     oldest(&is_same).or_else(|| oldest(&overlaps))
 }
 
 /// Keeps the members that have lost the factor, for as long as they fail.
 fn retain_members(incident: &mut Incident, report: &CauseReport) {
-    let Incident { id, membership, current, .. } = incident;
+    let Incident {
+        id,
+        membership,
+        current,
+        ..
+    } = incident;
     let is_retained = |object: &&&FailingObject| {
         let failure = object.failure();
         let was_member = report.earlier.and_then(|it| it.get(&failure)?.as_ref()) == Some(id);
         membership.retained.contains(&failure) || (was_member && !object.fits(membership))
     };
-    let nearby = report.objects.iter().filter(|object| current.spokes.contains_key(&object.spoke));
-    let unseen = membership.retained.iter().filter(|failure| (report.is_unknown)(&failure.spoke)).cloned();
-    membership.retained = nearby.filter(is_retained).map(|it| it.failure()).chain(unseen).collect();
+    let nearby = report
+        .objects
+        .iter()
+        .filter(|object| current.spokes.contains_key(&object.spoke));
+    let unseen = membership
+        .retained
+        .iter()
+        .filter(|failure| (report.is_unknown)(&failure.spoke))
+        .cloned();
+    membership.retained = nearby
+        .filter(is_retained)
+        .map(|it| it.failure())
+        .chain(unseen)
+        .collect();
 }
 
 /// Whether it only describes what is left of an incident under repair, such as the spokes whose turn has not come.
 fn is_remnant(explanation: &Explanation, incident: &Incident, report: &CauseReport) -> bool {
-    let is_new = |at: usize| report.earlier.is_some_and(|earlier| !earlier.contains_key(&report.objects[at].failure()));
-    let held = explanation.members.ones().filter(|&at| report.objects[at].fits(&incident.membership));
+    let is_new = |at: usize| {
+        report
+            .earlier
+            .is_some_and(|earlier| !earlier.contains_key(&report.objects[at].failure()))
+    };
+    let held = explanation
+        .members
+        .ones()
+        .filter(|&at| report.objects[at].fits(&incident.membership));
     incident.is_open()
         && held.count() * 2 > explanation.members.count_ones(..)
-        && (fitting(&incident.membership, report.objects).count_ones(..) as u64) < incident.peak.count()
+        && (fitting(&incident.membership, report.objects).count_ones(..) as u64)
+            < incident.peak.count()
         && !explanation.members.ones().any(is_new)
 }

@@ -14,17 +14,28 @@ use crate::{
 const NODES: u64 = 8;
 
 /// How many clusters to take as exposed to a node or an image. `None` if its failures are no evidence by themselves.
-pub fn assumed_total(term: &FactorTerm, holders: &[&FailingObject], population: &mut Population) -> Option<u64> {
+pub fn assumed_total(
+    term: &FactorTerm,
+    holders: &[&FailingObject],
+    population: &mut Population,
+) -> Option<u64> {
     let mut total_with_same = |attribute: Attribute| {
-        let term = holders[0].terms.iter().find(|(key, _)| *key == attribute.into())?;
-        holders.iter().all(|it| it.terms.contains(term)).then(|| population.count(&Factor(vec![term.clone()])))?
+        let term = holders[0]
+            .terms
+            .iter()
+            .find(|(key, _)| *key == attribute.into())?;
+        holders
+            .iter()
+            .all(|it| it.terms.contains(term))
+            .then(|| population.count(&Factor(vec![term.clone()])))?
     };
     let at_least = 2 * holders.len() as u64;
     if term.0 == Attribute::Node.into() {
         return Some((total_with_same(Attribute::Spoke)? / NODES).max(at_least));
     }
     // Clusters of one release share their images anyway, and then the release is the better name.
-    let same_release = total_with_same(Attribute::TargetVersion).is_some_and(|total| total < population.total);
+    let same_release =
+        total_with_same(Attribute::TargetVersion).is_some_and(|total| total < population.total);
     (!same_release && holders.iter().all(|it| it.cannot_pull_image)).then_some(at_least)
 }
 
@@ -37,7 +48,11 @@ pub fn sharpen(factor: &Factor, members: &[&FailingObject]) -> Option<Factor> {
     };
     keys.iter().find_map(|&key| {
         let mut counts = HashMap::<_, usize>::default();
-        for term in members.iter().flat_map(|it| &it.terms).filter(|(other, _)| *other == key.into()) {
+        for term in members
+            .iter()
+            .flat_map(|it| &it.terms)
+            .filter(|(other, _)| *other == key.into())
+        {
             *counts.entry(term).or_default() += 1;
         }
         // If they all have failing pods on two nodes, neither node is to blame.

@@ -15,12 +15,19 @@ pub struct Population {
 
 impl Population {
     pub fn new(total: u64) -> Self {
-        Self { total, ..Self::default() }
+        Self {
+            total,
+            ..Self::default()
+        }
     }
 
     /// `None` until the fleet has been asked.
     pub(super) fn count(&mut self, factor: &Factor) -> Option<u64> {
-        let count = if factor.0.is_empty() { Some(self.total) } else { self.counts.get(factor).copied() };
+        let count = if factor.0.is_empty() {
+            Some(self.total)
+        } else {
+            self.counts.get(factor).copied()
+        };
         if count.is_none() {
             self.misses += 1;
             self.wanted.insert(factor.clone());

@@ -25,21 +25,46 @@ pub fn permits() -> Arc<Semaphore> {
     Arc::new(Semaphore::new(limits::REQUESTS))
 }
 
-pub async fn admit(State(permits): State<Arc<Semaphore>>, mut request: Request, next: Next) -> Response {
+pub async fn admit(
+    State(permits): State<Arc<Semaphore>>,
+    mut request: Request,
+    next: Next,
+) -> Response {
     // A peer wraps a user's query in JSON and encodes it again.
-    let limit = limits::URI_BYTES * if request.uri().path().starts_with("/peer/") { 7 } else { 1 };
-    if request.uri().path_and_query().is_some_and(|uri| uri.as_str().len() > limit) {
+    let limit = limits::URI_BYTES
+        * if request.uri().path().starts_with("/peer/") {
+            7
+        } else {
+            1
+        };
+    if request
+        .uri()
+        .path_and_query()
+        .is_some_and(|uri| uri.as_str().len() > limit)
+    {
         let detail = format!("the path and query are longer than the limit of {limit} bytes");
         return Problem::new(StatusCode::URI_TOO_LONG, detail).into_response();
     }
     let Ok(permit) = permits.clone().try_acquire_owned() else {
-        let detail = format!("the limit of {} requests at once is reached; try again shortly", limits::REQUESTS);
-        return ([(header::RETRY_AFTER, "1")], Problem::new(StatusCode::SERVICE_UNAVAILABLE, detail)).into_response();
+        let detail = format!(
+            "the limit of {} requests at once is reached; try again shortly",
+            limits::REQUESTS
+        );
+        return (
+            [(header::RETRY_AFTER, "1")],
+            Problem::new(StatusCode::SERVICE_UNAVAILABLE, detail),
+        )
+            .into_response();
     };
     if limits::REQUESTS - permits.available_permits() > limits::COMPRESSED_REQUESTS {
         request.headers_mut().remove(header::ACCEPT_ENCODING);
     }
-    next.run(request).await.map(|body| Body::new(WithPermit { inner: body, permit: Arc::new(permit) }))
+    next.run(request).await.map(|body| {
+        Body::new(WithPermit {
+            inner: body,
+            permit: Arc::new(permit),
+        })
+    })
 }
 
 /// A body, or one of its frames, that keeps its request in flight.
@@ -61,9 +86,17 @@ impl hyper::body::Body for WithPermit<Body> {
     type Data = Bytes;
     type Error = axum::Error;
 
-    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
         Pin::new(&mut self.inner).poll_frame(cx).map_ok(|frame| {
-            frame.map_data(|data| Bytes::from_owner(WithPermit { inner: data, permit: self.permit.clone() }))
+            frame.map_data(|data| {
+                Bytes::from_owner(WithPermit {
+                    inner: data,
+                    permit: self.permit.clone(),
+                })
+            })
         })
     }
 

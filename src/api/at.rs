@@ -20,11 +20,22 @@ pub struct AtParams {
 }
 
 impl AtParams {
-    pub fn fan_out(self, app: &App, filter: &ObjectFilter, by: &[AttributeKey]) -> Result<FanOut, Problem> {
+    pub fn fan_out(
+        self,
+        app: &App,
+        filter: &ObjectFilter,
+        by: &[AttributeKey],
+    ) -> Result<FanOut, Problem> {
         let (mut fan_out, now) = (app.fan_out(self.scope), clock::now());
-        if let Some(at) = self.at.map(|text| parse_time("at", &text, now)).transpose()? {
+        if let Some(at) = self
+            .at
+            .map(|text| parse_time("at", &text, now))
+            .transpose()?
+        {
             if at > now {
-                return Err(Problem::bad_request(format!("at is in the future: it is {now} now")));
+                return Err(Problem::bad_request(format!(
+                    "at is in the future: it is {now} now"
+                )));
             }
             filter::check_recorded(filter, by, true)?;
             fan_out.at = Some(at);

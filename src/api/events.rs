@@ -68,20 +68,36 @@ impl EventParams {
             type_: self.type_,
             with_gaps: false,
             changes: changes.map_err(|error| Problem::bad_request(format!("change: {error}")))?,
-            since: self.since.map(|text| parse_time("since", &text, now)).transpose()?,
-            until: self.until.map(|text| parse_time("until", &text, now)).transpose()?,
+            since: self
+                .since
+                .map(|text| parse_time("since", &text, now))
+                .transpose()?,
+            until: self
+                .until
+                .map(|text| parse_time("until", &text, now))
+                .transpose()?,
         };
-        if let Some((since, until)) = filter.since.zip(filter.until).filter(|(since, until)| since > until) {
+        if let Some((since, until)) = filter
+            .since
+            .zip(filter.until)
+            .filter(|(since, until)| since > until)
+        {
             return Err(Problem::bad_request(format!(
                 "since, which is {since}, must not be after until, which is {until}"
             )));
         }
         match self.with_spoke_events {
-            None | Some(false) => Ok(EventFilter { with_gaps, ..filter }.into()),
+            None | Some(false) => Ok(EventFilter {
+                with_gaps,
+                ..filter
+            }
+            .into()),
             Some(true) if filter.spoke.is_some() || filter.cluster.is_some() => {
                 Ok(EventSelection::with_spoke_events(filter))
             }
-            Some(true) => Err(Problem::bad_request("withSpokeEvents needs hostedcluster or spoke")),
+            Some(true) => Err(Problem::bad_request(
+                "withSpokeEvents needs hostedcluster or spoke",
+            )),
         }
     }
 }
@@ -91,9 +107,18 @@ impl EventParams {
     get, path = "/api/v1/events", tag = "history", operation_id = "events", params(EventParams),
     responses((status = OK, description = "A page", body = Page<Event>), Problems)
 )]
-pub async fn list(State(app): Shared, Query(mut params): Query<EventParams>) -> Result<Response, Problem> {
-    let page = PageRequest { scope: params.scope, limit: params.limit, token: params.next.take() };
-    let selector =
-        EventSelector { order: params.order.unwrap_or_default(), selection: params.selection(now(), false)? };
+pub async fn list(
+    State(app): Shared,
+    Query(mut params): Query<EventParams>,
+) -> Result<Response, Problem> {
+    let page = PageRequest {
+        scope: params.scope,
+        limit: params.limit,
+        token: params.next.take(),
+    };
+    let selector = EventSelector {
+        order: params.order.unwrap_or_default(),
+        selection: params.selection(now(), false)?,
+    };
     page::respond(&app, selector, page).await
 }

@@ -58,8 +58,12 @@ pub struct FilterParams {
     requirements: Vec<Requirement>,
 }
 
-static NAMES: LazyLock<Vec<String>> =
-    LazyLock::new(|| FilterParams::into_params(|| None).into_iter().map(|parameter| parameter.name).collect());
+static NAMES: LazyLock<Vec<String>> = LazyLock::new(|| {
+    FilterParams::into_params(|| None)
+        .into_iter()
+        .map(|parameter| parameter.name)
+        .collect()
+});
 
 /// A query that holds the filter's parameters, and those of `T`.
 pub struct Filtered<T>(pub ObjectFilter, pub T);
@@ -68,8 +72,11 @@ impl<T: DeserializeOwned> FromRequestParts<Arc<App>> for Filtered<T> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
-        let (mut single, mut others, mut spoke, mut requirements) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        for (name, value) in form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes()) {
+        let (mut single, mut others, mut spoke, mut requirements) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for (name, value) in
+            form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes())
+        {
             match &*name {
                 "spoke" => spoke.push(SpokeName::from(&*value)),
                 "where" => requirements.push(value.parse().map_err(invalid("where"))?),
@@ -77,20 +84,34 @@ impl<T: DeserializeOwned> FromRequestParts<Arc<App>> for Filtered<T> {
                 _ => others.push((name, value)),
             }
         }
-        let query = |pairs| form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
-        let others = params::parse(&query(others)).map_err(|error| match error.contains("unknown parameter") {
-            true => Problem::bad_request(format!("{error}, or a filter: {}", NAMES.join(", "))),
-            false => Problem::bad_request(error),
+        let query = |pairs| {
+            form_urlencoded::Serializer::new(String::new())
+                .extend_pairs(pairs)
+                .finish()
+        };
+        let others = params::parse(&query(others)).map_err(|error| {
+            match error.contains("unknown parameter") {
+                true => Problem::bad_request(format!("{error}, or a filter: {}", NAMES.join(", "))),
+                false => Problem::bad_request(error),
+            }
         })?;
-        let mut filter =
-            FilterParams { spoke, requirements, ..params::parse(&query(single)).map_err(Problem::bad_request)? };
+        let mut filter = FilterParams {
+            spoke,
+            requirements,
+            ..params::parse(&query(single)).map_err(Problem::bad_request)?
+        };
         let shard = &app.config.shard;
-        if let Some(incident) =
-            filter.incident.as_ref().and_then(|id| Some(shard.state.incidents().ledger.find(id)?.id.clone()))
+        if let Some(incident) = filter
+            .incident
+            .as_ref()
+            .and_then(|id| Some(shard.state.incidents().ledger.find(id)?.id.clone()))
         {
             filter.incident = Some(incident);
         }
-        Ok(Self(filter.into_filter(&shard.catalogue, &shard.state.topology())?, others))
+        Ok(Self(
+            filter.into_filter(&shard.catalogue, &shard.state.topology())?,
+            others,
+        ))
     }
 }
 
@@ -100,15 +121,25 @@ pub fn invalid(parameter: &'static str) -> impl Fn(String) -> Problem {
 
 /// Refuses a key that no object of this kind can have.
 pub fn check_kind(kind: Kind, filter: &ObjectFilter, by: &[AttributeKey]) -> Result<(), Problem> {
-    let mut keys = filter.requirements.iter().map(|requirement| &requirement.key).chain(by);
+    let mut keys = filter
+        .requirements
+        .iter()
+        .map(|requirement| &requirement.key)
+        .chain(by);
     match keys.find(|key| kind == Kind::HostedCluster && key.is_for_pools_only()) {
-        Some(key) => Err(Problem::bad_request(format!("only NodePools have the key {key}"))),
+        Some(key) => Err(Problem::bad_request(format!(
+            "only NodePools have the key {key}"
+        ))),
         None => Ok(()),
     }
 }
 
 /// Refuses what the history has no record of.
-pub fn check_recorded(filter: &ObjectFilter, by: &[AttributeKey], is_one_moment: bool) -> Result<(), Problem> {
+pub fn check_recorded(
+    filter: &ObjectFilter,
+    by: &[AttributeKey],
+    is_one_moment: bool,
+) -> Result<(), Problem> {
     match filter.first_unrecorded(by, is_one_moment) {
         Some(part) => Err(Problem::bad_request(format!(
             "the history does not keep what `{part}` needs, so it is only for the present"
@@ -118,33 +149,59 @@ pub fn check_recorded(filter: &ObjectFilter, by: &[AttributeKey], is_one_moment:
 }
 
 impl FilterParams {
-    fn into_filter(mut self, catalogue: &Catalogue, topology: &Topology) -> Result<ObjectFilter, Problem> {
+    fn into_filter(
+        mut self,
+        catalogue: &Catalogue,
+        topology: &Topology,
+    ) -> Result<ObjectFilter, Problem> {
         // Otherwise `etcdavailable` or `Available=false` would match nothing, which looks like good news.
         let known_type = |type_: &str| spelt_as(type_, catalogue.types());
         let condition = self.condition.map(|text| match text.split_once('=') {
-            Some((type_, status)) if !type_.is_empty() => {
-                Ok((known_type(type_), spelt_as(status, ["True", "False", "Unknown"])))
-            }
-            _ => Err(Problem::bad_request("condition must read Type=Status, as in Available=False")),
+            Some((type_, status)) if !type_.is_empty() => Ok((
+                known_type(type_),
+                spelt_as(status, ["True", "False", "Unknown"]),
+            )),
+            _ => Err(Problem::bad_request(
+                "condition must read Type=Status, as in Available=False",
+            )),
         });
         let healths = self.health.iter().flat_map(|list| list.split(','));
-        let health: Result<_, String> = healths.map(|health| health.trim().to_ascii_lowercase().parse()).collect();
+        let health: Result<_, String> = healths
+            .map(|health| health.trim().to_ascii_lowercase().parse())
+            .collect();
 
         // One exact version has a field of its own, which a shard of the first release can apply too.
-        let is_exact = |version: &&str| !version.contains(',') && version::minor(version) != Some(version);
-        let exact = self.version.as_deref().map(version::without_prefix).filter(is_exact).map(Text::from);
+        let is_exact =
+            |version: &&str| !version.contains(',') && version::minor(version) != Some(version);
+        let exact = self
+            .version
+            .as_deref()
+            .map(version::without_prefix)
+            .filter(is_exact)
+            .map(Text::from);
         let lists = [
-            (Attribute::Cause, self.cause.take_if(|cause| cause.contains(','))),
+            (
+                Attribute::Cause,
+                self.cause.take_if(|cause| cause.contains(',')),
+            ),
             (Attribute::Version, self.version.filter(|_| exact.is_none())),
             (Attribute::TargetVersion, self.target_version),
         ];
-        for (attribute, values) in lists.into_iter().filter_map(|(attribute, values)| Some((attribute, values?))) {
-            self.requirements.push(Requirement::any_of(attribute.into(), &values).map_err(Problem::bad_request)?);
+        for (attribute, values) in lists
+            .into_iter()
+            .filter_map(|(attribute, values)| Some((attribute, values?)))
+        {
+            self.requirements.push(
+                Requirement::any_of(attribute.into(), &values).map_err(Problem::bad_request)?,
+            );
         }
-        let spokes = self.spoke.iter().flat_map(|name| match topology.known.contains_key(name) {
-            true => vec![name.clone()],
-            false => name.split(',').map(SpokeName::from).collect(),
-        });
+        let spokes = self
+            .spoke
+            .iter()
+            .flat_map(|name| match topology.known.contains_key(name) {
+                true => vec![name.clone()],
+                false => name.split(',').map(SpokeName::from).collect(),
+            });
         Ok(ObjectFilter {
             spokes: spokes.collect(),
             namespace: self.namespace,
@@ -170,6 +227,10 @@ impl FilterParams {
 
 /// The one of `known` that `text` is, in whatever case. Else `text` itself.
 fn spelt_as<'a>(text: &str, known: impl IntoIterator<Item = &'a str>) -> Text {
-    let same = known.into_iter().filter(|known| known.eq_ignore_ascii_case(text));
-    same.max_by_key(|known| *known == text).unwrap_or(text).into()
+    let same = known
+        .into_iter()
+        .filter(|known| known.eq_ignore_ascii_case(text));
+    same.max_by_key(|known| *known == text)
+        .unwrap_or(text)
+        .into()
 }

@@ -20,20 +20,41 @@ use crate::{
 /// The version of the shard that answers.
 #[utoipa::path(get, path = "/api/v1/version", tag = "fleet", responses((status = OK, description = "The version", body = VersionDoc), Problems))]
 pub async fn version() -> Json<VersionDoc> {
-    Json(VersionDoc { version: env!("CARGO_PKG_VERSION").into() })
+    Json(VersionDoc {
+        version: env!("CARGO_PKG_VERSION").into(),
+    })
 }
 
 /// The fleet, or the objects that match the filters, in counts, with causes grouped.
 #[utoipa::path(get, path = "/api/v1/fleet", tag = "fleet", params(FilterParams, AtParams), responses((status = OK, description = "The summary", body = FleetDoc), Problems))]
-pub async fn summary(State(app): Shared, Filtered(filter, at): Filtered<AtParams>) -> Result<Json<FleetDoc>, Problem> {
-    let (mut fan_out, ledger) = (at.fan_out(&app, &filter, &[])?, incidents::published(&app).await.ledger);
-    let incidents = IncidentDoc::ranked(fan_out.at.map(|at| ledger.as_of(at)).as_ref().unwrap_or(&ledger).open());
-    Ok(Json(FleetDoc { incidents, ..fan_out.summary(filter).await? }))
+pub async fn summary(
+    State(app): Shared,
+    Filtered(filter, at): Filtered<AtParams>,
+) -> Result<Json<FleetDoc>, Problem> {
+    let (mut fan_out, ledger) = (
+        at.fan_out(&app, &filter, &[])?,
+        incidents::published(&app).await.ledger,
+    );
+    let incidents = IncidentDoc::ranked(
+        fan_out
+            .at
+            .map(|at| ledger.as_of(at))
+            .as_ref()
+            .unwrap_or(&ledger)
+            .open(),
+    );
+    Ok(Json(FleetDoc {
+        incidents,
+        ..fan_out.summary(filter).await?
+    }))
 }
 
 /// Spokes, by name.
 #[utoipa::path(get, path = "/api/v1/spokes", tag = "fleet", params(PageRequest), responses((status = OK, description = "A page", body = Page<SpokeDoc>), Problems))]
-pub async fn spokes(State(app): Shared, Query(page): Query<PageRequest>) -> Result<Response, Problem> {
+pub async fn spokes(
+    State(app): Shared,
+    Query(page): Query<PageRequest>,
+) -> Result<Response, Problem> {
     page::respond(&app, ListSpokes::default(), page).await
 }
 
@@ -49,11 +70,20 @@ pub async fn spoke(
     Query(ScopeQuery { scope }): Query<ScopeQuery>,
 ) -> Result<Json<SpokeDoc>, Problem> {
     let response = app.fan_out(scope).send(&ListSpokes::default()).await?;
-    response.spoke(&name, &app.config.shard.state.topology()).map(Json).ok_or_else(|| {
-        if response.coverage(Some(&name)).complete {
-            Problem::new(StatusCode::NOT_FOUND, response.absence_of(&name).unwrap_or_default())
-        } else {
-            Problem::new(StatusCode::SERVICE_UNAVAILABLE, format!("whether there is a spoke {name:?} is not known yet"))
-        }
-    })
+    response
+        .spoke(&name, &app.config.shard.state.topology())
+        .map(Json)
+        .ok_or_else(|| {
+            if response.coverage(Some(&name)).complete {
+                Problem::new(
+                    StatusCode::NOT_FOUND,
+                    response.absence_of(&name).unwrap_or_default(),
+                )
+            } else {
+                Problem::new(
+                    StatusCode::SERVICE_UNAVAILABLE,
+                    format!("whether there is a spoke {name:?} is not known yet"),
+                )
+            }
+        })
 }

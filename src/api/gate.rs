@@ -56,7 +56,11 @@ pub async fn gate(
     let (kind, version) = subject(&mut filter, &params)?;
     let mut survey = RolloutSurvey {
         version: Some(version.clone()),
-        detail: SurveyDetail { durations: true, times: false, examples: EXAMPLES },
+        detail: SurveyDetail {
+            durations: true,
+            times: false,
+            examples: EXAMPLES,
+        },
         ..rollouts::survey(&app, &[kind], filter, None, params.soak).await?
     };
     let gate = Gate {
@@ -71,52 +75,105 @@ pub async fn gate(
     let mut fleet = fan_out.rollouts(&survey).await?;
 
     // A spoke that failed a moment ago is in no incident yet, and its clusters would pass for the release's failures.
-    let has_failures = fleet.rollouts.iter().any(|rollout| rollout.count(UpgradeState::Failed) > 0);
-    if has_failures && matches!(gate.decide(fleet.gate_input()).0, Decision::Go | Decision::Stop) {
+    let has_failures = fleet
+        .rollouts
+        .iter()
+        .any(|rollout| rollout.count(UpgradeState::Failed) > 0);
+    if has_failures
+        && matches!(
+            gate.decide(fleet.gate_input()).0,
+            Decision::Go | Decision::Stop
+        )
+    {
         let published = analysis_after(&app, clock::moment()).await;
         if published.open != survey.incidents {
             survey.incidents = published.open.clone();
             fleet = fan_out.rollouts(&survey).await?;
         }
-        fleet.blind_spots.extend(incidents::analysed_coverage(&published).err());
+        fleet
+            .blind_spots
+            .extend(incidents::analysed_coverage(&published).err());
     }
     let (decision, mut reasons) = gate.decide(fleet.gate_input());
     reasons.extend(uncounted_incidents(&app, &fleet));
-    let FleetRollouts { rollouts, coverage, .. } = fleet;
-    let warnings = Vec::from_iter(coverage.warnings.iter().filter(|warning| !reasons.contains(warning)).cloned());
+    let FleetRollouts {
+        rollouts, coverage, ..
+    } = fleet;
+    let warnings = Vec::from_iter(
+        coverage
+            .warnings
+            .iter()
+            .filter(|warning| !reasons.contains(warning))
+            .cloned(),
+    );
     reasons.extend(warnings);
-    Ok(Json(GateDoc { decision, reasons, rollout: rollouts.first().map(Into::into), coverage }))
+    Ok(Json(GateDoc {
+        decision,
+        reasons,
+        rollout: rollouts.first().map(Into::into),
+        coverage,
+    }))
 }
 
 fn subject(filter: &mut ObjectFilter, params: &GateParams) -> Result<(RolloutKind, Text), Problem> {
-    let targets = Vec::from_iter(rollouts::take_targets(filter).into_iter().flat_map(|target| target.values));
+    let targets = Vec::from_iter(
+        rollouts::take_targets(filter)
+            .into_iter()
+            .flat_map(|target| target.values),
+    );
     let (kind, version) = match (targets.as_slice(), &params.operator_version, params.kind) {
         ([version], None, Some(Kind::NodePool)) => (RolloutKind::NodePool, version),
         ([version], None, _) => (RolloutKind::HostedCluster, version),
         ([], Some(_), Some(Kind::NodePool)) => {
-            return Err(Problem::bad_request("an operator is judged by its spoke's clusters, so give no kind"));
+            return Err(Problem::bad_request(
+                "an operator is judged by its spoke's clusters, so give no kind",
+            ));
         }
         ([], Some(version), _) => (RolloutKind::Operator, version),
-        _ => return Err(Problem::bad_request("give one version, as targetVersion or as operatorVersion")),
+        _ => {
+            return Err(Problem::bad_request(
+                "give one version, as targetVersion or as operatorVersion",
+            ));
+        }
     };
     let version = rollouts::wanted_version(version).present();
-    Ok((kind, version.ok_or_else(|| Problem::bad_request("the version is empty"))?))
+    Ok((
+        kind,
+        version.ok_or_else(|| Problem::bad_request("the version is empty"))?,
+    ))
 }
 
 /// The incidents as of a look at the fleet that began after `moment`, or the latest if none comes in time.
 async fn analysis_after(app: &App, moment: Moment) -> PublishedIncidents {
     let state = &app.config.shard.state;
-    let is_later = |it: &PublishedIncidents| it.checked.as_ref().is_some_and(|(at, _)| at.instant >= moment.instant);
-    _ = tokio::time::timeout(ANALYSIS_WAIT, state.incidents.subscribe().wait_for(is_later)).await;
+    let is_later = |it: &PublishedIncidents| {
+        it.checked
+            .as_ref()
+            .is_some_and(|(at, _)| at.instant >= moment.instant)
+    };
+    _ = tokio::time::timeout(
+        ANALYSIS_WAIT,
+        state.incidents.subscribe().wait_for(is_later),
+    )
+    .await;
     state.incidents()
 }
 
 /// The incidents that name the version but have objects of the other kind, as when a new operator rolls every pool.
 fn uncounted_incidents(app: &App, fleet: &FleetRollouts) -> Vec<String> {
-    let Some(rollout) = fleet.rollouts.first() else { return Vec::new() };
-    let (ledger, term) =
-        (app.config.shard.state.incidents().ledger, (rollout.kind.attribute().into(), rollout.version.clone()));
-    let others = ledger.open().filter(|it| it.membership.cause.kind != rollout.kind.objects());
-    let named = others.filter(|it| it.suspects.contains(&term) && !it.membership.factor.0.is_empty());
-    named.map(|it| format!("not counted: incident {}, in which {}", it.id, it.summary())).collect()
+    let Some(rollout) = fleet.rollouts.first() else {
+        return Vec::new();
+    };
+    let (ledger, term) = (
+        app.config.shard.state.incidents().ledger,
+        (rollout.kind.attribute().into(), rollout.version.clone()),
+    );
+    let others = ledger
+        .open()
+        .filter(|it| it.membership.cause.kind != rollout.kind.objects());
+    let named =
+        others.filter(|it| it.suspects.contains(&term) && !it.membership.factor.0.is_empty());
+    named
+        .map(|it| format!("not counted: incident {}, in which {}", it.id, it.summary()))
+        .collect()
 }

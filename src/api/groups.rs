@@ -42,15 +42,39 @@ pub struct GroupParams {
 #[utoipa::path(get, path = "/api/v1/groups", tag = "fleet", params(GroupParams, FilterParams), responses((status = OK, description = "A page", body = Page<GroupDoc>), Problems))]
 pub async fn groups(
     State(app): Shared,
-    Filtered(filter, GroupParams { by, kind, at, scope, limit, next }): Filtered<GroupParams>,
+    Filtered(
+        filter,
+        GroupParams {
+            by,
+            kind,
+            at,
+            scope,
+            limit,
+            next,
+        },
+    ): Filtered<GroupParams>,
 ) -> Result<Json<Page<GroupDoc>>, Problem> {
-    let (kind, by) = (kind.unwrap_or(Kind::HostedCluster), keys(by.as_deref()).map_err(filter::invalid("by"))?);
+    let (kind, by) = (
+        kind.unwrap_or(Kind::HostedCluster),
+        keys(by.as_deref()).map_err(filter::invalid("by"))?,
+    );
     filter::check_kind(kind, &filter, &by)?;
-    let (limit, after) = (params::page_size(limit)?, params::position::<Vec<String>>(next.as_deref())?);
+    let (limit, after) = (
+        params::page_size(limit)?,
+        params::position::<Vec<String>>(next.as_deref())?,
+    );
     let mut fan_out = AtParams { at, scope }.fan_out(&app, &filter, &by)?;
     let grouping = Grouping { kind, filter, by };
-    let GroupPage { items, next, coverage } = fan_out.groups(&grouping, after.as_deref(), limit).await?;
-    Ok(Json(Page { items, next: next.as_ref().map(params::token), coverage }))
+    let GroupPage {
+        items,
+        next,
+        coverage,
+    } = fan_out.groups(&grouping, after.as_deref(), limit).await?;
+    Ok(Json(Page {
+        items,
+        next: next.as_ref().map(params::token),
+        coverage,
+    }))
 }
 
 pub(super) fn keys(list: Option<&str>) -> Result<Vec<AttributeKey>, String> {
@@ -61,5 +85,9 @@ pub(super) fn keys(list: Option<&str>) -> Result<Vec<AttributeKey>, String> {
             keys.push(key);
         }
     }
-    if keys.len() > limits::GROUP_KEYS { Err(format!("give {} keys at most", limits::GROUP_KEYS)) } else { Ok(keys) }
+    if keys.len() > limits::GROUP_KEYS {
+        Err(format!("give {} keys at most", limits::GROUP_KEYS))
+    } else {
+        Ok(keys)
+    }
 }

@@ -52,27 +52,47 @@ pub struct IncidentParams {
 pub(super) async fn published(app: &App) -> PublishedIncidents {
     let state = &app.config.shard.state;
     if state.topology().ready {
-        _ = tokio::time::timeout(FIRST_ANALYSIS_WAIT, state.incidents.subscribe().wait_for(|it| it.checked.is_some()))
-            .await;
+        _ = tokio::time::timeout(
+            FIRST_ANALYSIS_WAIT,
+            state
+                .incidents
+                .subscribe()
+                .wait_for(|it| it.checked.is_some()),
+        )
+        .await;
     }
     state.incidents()
 }
 
 /// What the fleet lacks now, and what the analysis lacked.
 async fn coverage(app: &App, published: &PublishedIncidents) -> Result<Coverage, Problem> {
-    let mut coverage = app.fan_out(None).send(&Ping { from: None }).await?.coverage(None);
+    let mut coverage = app
+        .fan_out(None)
+        .send(&Ping { from: None })
+        .await?
+        .coverage(None);
     coverage.unite(match analysed_coverage(published) {
         Ok(seen) => seen.clone(),
-        Err(warning) => Coverage { complete: false, warnings: vec![warning], ..Coverage::complete() },
+        Err(warning) => Coverage {
+            complete: false,
+            warnings: vec![warning],
+            ..Coverage::complete()
+        },
     });
     Ok(coverage)
 }
 
 /// What the analysis saw, or why it is not current.
 pub(super) fn analysed_coverage(published: &PublishedIncidents) -> Result<&Coverage, String> {
-    let (at, seen) = published.checked.as_ref().ok_or("the fleet has not been analysed yet")?;
+    let (at, seen) = published
+        .checked
+        .as_ref()
+        .ok_or("the fleet has not been analysed yet")?;
     match clock::moment().since(*at) {
-        age if age > MAX_AGE => Err(format!("the fleet was last analysed {} s ago; check the shards", age.as_secs())),
+        age if age > MAX_AGE => Err(format!(
+            "the fleet was last analysed {} s ago; check the shards",
+            age.as_secs()
+        )),
         _ => Ok(seen),
     }
 }
@@ -81,24 +101,42 @@ pub(super) fn analysed_coverage(published: &PublishedIncidents) -> Result<&Cover
 #[utoipa::path(get, path = "/api/v1/incidents", tag = "incidents", params(IncidentParams), responses((status = OK, description = "A page", body = Page<IncidentDoc>), Problems))]
 pub async fn list(
     State(app): Shared,
-    Query(IncidentParams { state, since, limit, next }): Query<IncidentParams>,
+    Query(IncidentParams {
+        state,
+        since,
+        limit,
+        next,
+    }): Query<IncidentParams>,
 ) -> Result<Json<Page<IncidentDoc>>, Problem> {
     let since = since
         .map(|since| since.parse::<TimeBound>().map_err(String::from))
         .transpose()
         .map_err(filter::invalid("since"))?;
     let since = since.map(|since| since.resolve(clock::now()));
-    let state = state.unwrap_or(if since.is_some() { StateParam::All } else { StateParam::Open });
-    let (limit, skipped) = (params::page_size(limit)?, params::position::<usize>(next.as_deref())?.unwrap_or(0));
+    let state = state.unwrap_or(if since.is_some() {
+        StateParam::All
+    } else {
+        StateParam::Open
+    });
+    let (limit, skipped) = (
+        params::page_size(limit)?,
+        params::position::<usize>(next.as_deref())?.unwrap_or(0),
+    );
     let is_wanted = |incident: &&Incident| match incident.until {
         None => state != StateParam::Resolved,
         Some(until) => state != StateParam::Open && Some(until) >= since,
     };
     let published = published(&app).await;
-    let mut rest = IncidentDoc::ranked(published.ledger.incidents.iter().filter(is_wanted)).into_iter().skip(skipped);
+    let mut rest = IncidentDoc::ranked(published.ledger.incidents.iter().filter(is_wanted))
+        .into_iter()
+        .skip(skipped);
     let items = Vec::from_iter(rest.by_ref().take(limit));
     let next = rest.next().map(|_| params::token(&(skipped + limit)));
-    Ok(Json(Page { items, next, coverage: coverage(&app, &published).await? }))
+    Ok(Json(Page {
+        items,
+        next,
+        coverage: coverage(&app, &published).await?,
+    }))
 }
 
 /// One incident, open or resolved.
@@ -109,8 +147,18 @@ pub async fn list(
 )]
 pub async fn get(State(app): Shared, Path(id): Path<String>) -> Result<Json<IncidentDoc>, Problem> {
     let published = published(&app).await;
-    published.ledger.find(&id).map(|incident| Json(incident.into())).ok_or_else(|| match published.checked {
-        Some(_) => Problem::new(StatusCode::NOT_FOUND, format!("there is no incident {id:?}")),
-        None => Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the fleet has not been analysed yet"),
-    })
+    published
+        .ledger
+        .find(&id)
+        .map(|incident| Json(incident.into()))
+        .ok_or_else(|| match published.checked {
+            Some(_) => Problem::new(
+                StatusCode::NOT_FOUND,
+                format!("there is no incident {id:?}"),
+            ),
+            None => Problem::new(
+                StatusCode::SERVICE_UNAVAILABLE,
+                "the fleet has not been analysed yet",
+            ),
+        })
 }

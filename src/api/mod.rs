@@ -64,7 +64,11 @@ impl App {
     fn new(config: RouterConfig) -> Self {
         let reader = config.reader.clone();
         let feed = |scope| Arc::new(EventFeed::new(reader.clone(), scope));
-        Self { config, fleet_feed: feed(Scope::Fleet), shard_feed: feed(Scope::Shard) }
+        Self {
+            config,
+            fleet_feed: feed(Scope::Fleet),
+            shard_feed: feed(Scope::Shard),
+        }
     }
 
     fn fan_out(&self, scope: Option<ScopeParam>) -> FanOut {
@@ -83,8 +87,16 @@ type Shared = axum::extract::State<Arc<App>>;
 
 #[derive(OpenApi)]
 #[openapi(
-    info(description = "The health of HostedClusters and NodePools across many management clusters."),
-    components(schemas(ScopeParam, incidents::StateParam, reports::FormatParam, Order, Problem))
+    info(
+        description = "The health of HostedClusters and NodePools across many management clusters."
+    ),
+    components(schemas(
+        ScopeParam,
+        incidents::StateParam,
+        reports::FormatParam,
+        Order,
+        Problem
+    ))
 )]
 struct Spec;
 
@@ -109,26 +121,46 @@ pub fn router(config: RouterConfig) -> Router {
         .routes(routes!(reports::outages))
         .routes(routes!(reports::operations))
         .split_for_parts();
-    let (streams, spec) = OpenApiRouter::with_openapi(spec).routes(routes!(stream::events)).split_for_parts();
+    let (streams, spec) = OpenApiRouter::with_openapi(spec)
+        .routes(routes!(stream::events))
+        .split_for_parts();
     // As text it takes a tenth of the memory.
-    let spec = serde_json::value::to_raw_value(&spec).map(Arc::<RawValue>::from).expect("its keys are strings");
-    let api = api.route("/api/openapi.json", get(async move || Json(spec))).route("/", get(async || web::page()));
+    let spec = serde_json::value::to_raw_value(&spec)
+        .map(Arc::<RawValue>::from)
+        .expect("its keys are strings");
+    let api = api
+        .route("/api/openapi.json", get(async move || Json(spec)))
+        .route("/", get(async || web::page()));
     let peer = peer::server::routes(config.shard.clone(), config.peers.clone());
     let metrics = Router::new().route("/metrics", get(probes::metrics));
-    let probes = Router::new().route("/healthz", get(probes::healthz)).route("/readyz", get(probes::readyz));
+    let probes = Router::new()
+        .route("/healthz", get(probes::healthz))
+        .route("/readyz", get(probes::readyz));
 
     // Each group has permits of its own, so that a flood of one kind of request starves no other kind.
     let compression = CompressionLayer::new().quality(CompressionLevel::Fastest);
-    let throttled = [api, streams, peer.reads, metrics].into_iter().map(|group| {
-        group.route_layer(compression.clone()).route_layer(from_fn_with_state(throttle::permits(), throttle::throttle))
-    });
+    let throttled = [api, streams, peer.reads, metrics]
+        .into_iter()
+        .map(|group| {
+            group
+                .route_layer(compression.clone())
+                .route_layer(from_fn_with_state(throttle::permits(), throttle::throttle))
+        });
     throttled
         .chain([peer.ping])
         .map(|group| group.route_layer(from_fn_with_state(admission::permits(), admission::admit)))
         .fold(probes, Router::merge)
-        .fallback(async || Problem::new(StatusCode::NOT_FOUND, "there is no such route; /api/openapi.json lists them"))
+        .fallback(async || {
+            Problem::new(
+                StatusCode::NOT_FOUND,
+                "there is no such route; /api/openapi.json lists them",
+            )
+        })
         .method_not_allowed_fallback(async || {
-            Problem::new(StatusCode::METHOD_NOT_ALLOWED, "fleetwatch only reads; use GET")
+            Problem::new(
+                StatusCode::METHOD_NOT_ALLOWED,
+                "fleetwatch only reads; use GET",
+            )
         })
         .with_state(Arc::new(App::new(config)))
 }

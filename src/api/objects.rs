@@ -76,28 +76,61 @@ pub async fn hosted_cluster(
     params(ObjectPath, ScopeQuery),
     responses((status = OK, description = "The pool", body = DetailDoc), Problems)
 )]
-pub async fn node_pool(State(app): Shared, Path(path): Path<ObjectPath>, Query(scoped): Query<ScopeQuery>) -> Detailed {
+pub async fn node_pool(
+    State(app): Shared,
+    Path(path): Path<ObjectPath>,
+    Query(scoped): Query<ScopeQuery>,
+) -> Detailed {
     get(&app, Kind::NodePool, path, scoped).await
 }
 
 async fn list(
     app: &App,
     kind: Kind,
-    Filtered(filter, ListParams { at, scope, limit, token }): Filtered<ListParams>,
+    Filtered(
+        filter,
+        ListParams {
+            at,
+            scope,
+            limit,
+            token,
+        },
+    ): Filtered<ListParams>,
 ) -> Listed {
     filter::check_kind(kind, &filter, &[])?;
     let fan_out = AtParams { at, scope }.fan_out(app, &filter, &[])?;
-    page::respond_from(fan_out, ObjectSelector { kind, filter }, PageRequest { scope, limit, token }).await
+    page::respond_from(
+        fan_out,
+        ObjectSelector { kind, filter },
+        PageRequest {
+            scope,
+            limit,
+            token,
+        },
+    )
+    .await
 }
 
 async fn get(
     app: &App,
     kind: Kind,
-    ObjectPath { spoke, namespace, name }: ObjectPath,
+    ObjectPath {
+        spoke,
+        namespace,
+        name,
+    }: ObjectPath,
     ScopeQuery { scope }: ScopeQuery,
 ) -> Detailed {
-    let request = GetObject { kind, spoke, key: Key { namespace, name } };
-    let GetObject { spoke, key: Key { namespace, name }, .. } = &request;
+    let request = GetObject {
+        kind,
+        spoke,
+        key: Key { namespace, name },
+    };
+    let GetObject {
+        spoke,
+        key: Key { namespace, name },
+        ..
+    } = &request;
     let response = app.fan_out(scope).send(&request).await?;
     response.detail(spoke).map(Json).ok_or_else(|| {
         if response.coverage(Some(spoke)).complete {

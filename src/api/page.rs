@@ -52,18 +52,32 @@ where
     respond_from(app.fan_out(page.scope), request, page).await
 }
 
-pub async fn respond_from<L>(fan_out: FanOut, request: L, page: PageRequest) -> Result<Response, Problem>
+pub async fn respond_from<L>(
+    fan_out: FanOut,
+    request: L,
+    page: PageRequest,
+) -> Result<Response, Problem>
 where
     L: ListRequest<Key: Serialize + DeserializeOwned, Item: Serialize>,
 {
-    let (limit, after) = (params::page_size(page.limit)?, params::position(page.token.as_deref())?);
+    let (limit, after) = (
+        params::page_size(page.limit)?,
+        params::position(page.token.as_deref())?,
+    );
     let mut pager = Pager::new(FleetList { request, fan_out }, after, limit);
     // The first items come before the status line, so that a read that fails has an error status.
     let first = pager.next_items().await?;
-    Ok(([(header::CONTENT_TYPE, "application/json")], Body::from_stream(json(pager, first))).into_response())
+    Ok((
+        [(header::CONTENT_TYPE, "application/json")],
+        Body::from_stream(json(pager, first)),
+    )
+        .into_response())
 }
 
-fn json<S>(mut pager: Pager<S>, mut items: Vec<S::Item>) -> impl Stream<Item = serde_json::Result<Bytes>>
+fn json<S>(
+    mut pager: Pager<S>,
+    mut items: Vec<S::Item>,
+) -> impl Stream<Item = serde_json::Result<Bytes>>
 where
     S: ChunkSource<Key: Serialize, Item: Serialize>,
 {
@@ -110,13 +124,27 @@ mod tests {
         type Key = u32;
         type Item = u32;
 
-        async fn fetch(&mut self, after: Option<u32>, _: usize) -> Result<ListChunk<u32, u32>, ReadError> {
+        async fn fetch(
+            &mut self,
+            after: Option<u32>,
+            _: usize,
+        ) -> Result<ListChunk<u32, u32>, ReadError> {
             let number = after.unwrap_or(0) + 1;
             if number == 3 {
                 return Err(history::Error::Stopped.into());
             }
-            let coverage = Coverage { complete: number != 1, missing_shards: vec![number], ..Coverage::complete() };
-            Ok(ListChunk { merged: Merged { items: vec![(number, number)], horizon: Some(number) }, coverage })
+            let coverage = Coverage {
+                complete: number != 1,
+                missing_shards: vec![number],
+                ..Coverage::complete()
+            };
+            Ok(ListChunk {
+                merged: Merged {
+                    items: vec![(number, number)],
+                    horizon: Some(number),
+                },
+                coverage,
+            })
         }
     }
 
@@ -124,9 +152,15 @@ mod tests {
     async fn a_page_whose_later_chunk_fails_ends_with_a_continue_and_the_coverage_of_all_chunks() {
         let mut pager = Pager::new(FailingSource, None, 10);
         let first = pager.next_items().await.unwrap();
-        let body = json(pager, first).try_collect::<Vec<_>>().await.unwrap().concat();
-        let warning =
-            format!("this page ends early, so continue from it: {}", ReadError::from(history::Error::Stopped));
+        let body = json(pager, first)
+            .try_collect::<Vec<_>>()
+            .await
+            .unwrap()
+            .concat();
+        let warning = format!(
+            "this page ends early, so continue from it: {}",
+            ReadError::from(history::Error::Stopped)
+        );
         let expected = Page {
             items: vec![1, 2],
             next: Some(params::token(&2)),
@@ -137,6 +171,9 @@ mod tests {
                 warnings: vec![warning],
             },
         };
-        assert_eq!(serde_json::from_slice::<Value>(&body).unwrap(), json!(expected));
+        assert_eq!(
+            serde_json::from_slice::<Value>(&body).unwrap(),
+            json!(expected)
+        );
     }
 }

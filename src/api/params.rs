@@ -18,13 +18,17 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
-        parse(parts.uri.query().unwrap_or_default()).map(Self).map_err(Problem::bad_request)
+        parse(parts.uri.query().unwrap_or_default())
+            .map(Self)
+            .map_err(Problem::bad_request)
     }
 }
 
 pub fn parse<T: DeserializeOwned>(query: &str) -> Result<T, String> {
-    serde_path_to_error::deserialize(serde_urlencoded::Deserializer::new(form_urlencoded::parse(query.as_bytes())))
-        .map_err(|error| error.to_string().replace(" field `", " parameter `"))
+    serde_path_to_error::deserialize(serde_urlencoded::Deserializer::new(form_urlencoded::parse(
+        query.as_bytes(),
+    )))
+    .map_err(|error| error.to_string().replace(" field `", " parameter `"))
 }
 
 pub struct Path<T>(pub T);
@@ -34,7 +38,8 @@ impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T>
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
         let path = axum::extract::Path::from_request_parts(parts, state).await;
-        path.map(|path| Self(path.0)).map_err(|rejection| Problem::bad_request(rejection.body_text()))
+        path.map(|path| Self(path.0))
+            .map_err(|rejection| Problem::bad_request(rejection.body_text()))
     }
 }
 
@@ -67,7 +72,9 @@ pub struct ScopeQuery {
 
 pub fn parse_time(parameter: &str, text: &str, now: Time) -> Result<Time, Problem> {
     // An offset's plus sign arrives as a space unless it was encoded.
-    let bound = text.parse::<TimeBound>().or_else(|_| text.replace(' ', "+").parse());
+    let bound = text
+        .parse::<TimeBound>()
+        .or_else(|_| text.replace(' ', "+").parse());
     bound.map(|bound| bound.resolve(now)).map_err(|_| {
         Problem::bad_request(format!(
             "{parameter} must be a time such as 2026-03-04T10:00:00Z or a duration such as 1h"
@@ -92,8 +99,11 @@ pub fn position<T: DeserializeOwned>(token: Option<&str>) -> Result<Option<T>, P
     let token = token.filter(|token| !token.is_empty());
     token
         .map(|token| {
-            read(token)
-                .ok_or_else(|| Problem::bad_request("continue is not a token from this list; start again without it"))
+            read(token).ok_or_else(|| {
+                Problem::bad_request(
+                    "continue is not a token from this list; start again without it",
+                )
+            })
         })
         .transpose()
 }

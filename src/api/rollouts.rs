@@ -54,31 +54,54 @@ pub struct DetailParams {
 #[utoipa::path(get, path = "/api/v1/rollouts", tag = "rollouts", operation_id = "rollouts", params(ListParams, FilterParams), responses((status = OK, description = "A page", body = Page<RolloutDoc>), Problems))]
 pub async fn list(
     State(app): Shared,
-    Filtered(mut filter, ListParams { kind, by, soak, limit, next }): Filtered<ListParams>,
+    Filtered(
+        mut filter,
+        ListParams {
+            kind,
+            by,
+            soak,
+            limit,
+            next,
+        },
+    ): Filtered<ListParams>,
 ) -> Result<Json<Page<RolloutDoc>>, Problem> {
-    let (limit, skipped) = (params::page_size(limit)?, params::position::<usize>(next.as_deref())?.unwrap_or(0));
+    let (limit, skipped) = (
+        params::page_size(limit)?,
+        params::position::<usize>(next.as_deref())?.unwrap_or(0),
+    );
     let targets = take_targets(&mut filter);
     let keys = groups::keys(by.as_deref()).map_err(filter::invalid("by"))?;
     let kinds = match kind {
         Some(kind) => vec![kind],
-        None if filter::check_kind(RolloutKind::HostedCluster.objects(), &filter, &keys).is_err() => {
+        None if filter::check_kind(RolloutKind::HostedCluster.objects(), &filter, &keys)
+            .is_err() =>
+        {
             vec![RolloutKind::NodePool]
         }
         None => RolloutKind::ALL.into(),
     };
     let survey = survey(&app, &kinds, filter, by, soak).await?;
     let mut fleet = app.fan_out(None).rollouts(&survey).await?;
-    let is_wanted = |rollout: &&Rollout| targets.iter().all(|it| it.matches(version::without_prefix(&rollout.version)));
+    let is_wanted = |rollout: &&Rollout| {
+        targets
+            .iter()
+            .all(|it| it.matches(version::without_prefix(&rollout.version)))
+    };
     let mut rest = fleet.rollouts.iter().filter(is_wanted).skip(skipped);
     let items = Vec::from_iter(rest.by_ref().take(limit).map(RolloutDoc::from));
     let next = rest.next().map(|_| params::token(&(skipped + limit)));
     if items.is_empty() && skipped == 0 {
-        fleet
-            .coverage
-            .warnings
-            .extend(targets.iter().map(|target| format!("no rollout has {target}; check the spelling")));
+        fleet.coverage.warnings.extend(
+            targets
+                .iter()
+                .map(|target| format!("no rollout has {target}; check the spelling")),
+        );
     }
-    Ok(Json(Page { items, next, coverage: fleet.coverage }))
+    Ok(Json(Page {
+        items,
+        next,
+        coverage: fleet.coverage,
+    }))
 }
 
 /// One rollout, with its progress over time and the objects that are not done.
@@ -92,18 +115,29 @@ pub async fn get(
     Path(version): Path<String>,
     Filtered(filter, DetailParams { kind, by, soak }): Filtered<DetailParams>,
 ) -> Result<Json<RolloutDetailDoc>, Problem> {
-    let (kind, version) = (kind.unwrap_or(RolloutKind::HostedCluster), wanted_version(&version));
-    let detail = SurveyDetail { durations: true, times: true, examples: limits::NAMED_UPGRADES as u64 };
-    let survey =
-        RolloutSurvey { version: Some(version.clone()), detail, ..survey(&app, &[kind], filter, by, soak).await? };
+    let (kind, version) = (
+        kind.unwrap_or(RolloutKind::HostedCluster),
+        wanted_version(&version),
+    );
+    let detail = SurveyDetail {
+        durations: true,
+        times: true,
+        examples: limits::NAMED_UPGRADES as u64,
+    };
+    let survey = RolloutSurvey {
+        version: Some(version.clone()),
+        detail,
+        ..survey(&app, &[kind], filter, by, soak).await?
+    };
     let fleet = app.fan_out(None).rollouts(&survey).await?;
     let absent = format!("there is no {kind} rollout of {version:?}");
     match (fleet.rollouts.first(), fleet.coverage.missing_data()) {
         (Some(rollout), _) => Ok(Json(RolloutDetailDoc::new(rollout, fleet.coverage))),
         (None, None) => Err(Problem::new(StatusCode::NOT_FOUND, absent)),
-        (None, Some(missing)) => {
-            Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, format!("{absent} in sight: {missing}")))
-        }
+        (None, Some(missing)) => Err(Problem::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            format!("{absent} in sight: {missing}"),
+        )),
     }
 }
 
@@ -115,16 +149,36 @@ pub(super) async fn survey(
     soak: Option<String>,
 ) -> Result<RolloutSurvey, Problem> {
     let by = groups::keys(by.as_deref()).map_err(filter::invalid("by"))?;
-    kinds.iter().try_for_each(|kind| filter::check_kind(kind.objects(), &filter, &by))?;
-    let soak: Option<Duration> = soak.as_deref().map(parse_duration).transpose().map_err(filter::invalid("soak"))?;
+    kinds
+        .iter()
+        .try_for_each(|kind| filter::check_kind(kind.objects(), &filter, &by))?;
+    let soak: Option<Duration> = soak
+        .as_deref()
+        .map(parse_duration)
+        .transpose()
+        .map_err(filter::invalid("soak"))?;
     let all = RolloutSurvey::new(kinds, incidents::published(app).await.open);
-    let detail = SurveyDetail { durations: true, ..all.detail };
-    Ok(RolloutSurvey { filter, by, soak: soak.unwrap_or(all.soak), detail, ..all })
+    let detail = SurveyDetail {
+        durations: true,
+        ..all.detail
+    };
+    Ok(RolloutSurvey {
+        filter,
+        by,
+        soak: soak.unwrap_or(all.soak),
+        detail,
+        ..all
+    })
 }
 
 /// Takes the target versions out of a filter, so that the objects with other versions are still there to compare with.
 pub(super) fn take_targets(filter: &mut ObjectFilter) -> Vec<Requirement> {
-    filter.requirements.extract_if(.., |it| it.key == Attribute::TargetVersion.into() && !it.is_negated).collect()
+    filter
+        .requirements
+        .extract_if(.., |it| {
+            it.key == Attribute::TargetVersion.into() && !it.is_negated
+        })
+        .collect()
 }
 
 /// A version without its `v`, or the digest of a whole image reference.

@@ -21,9 +21,15 @@ pub struct ServerRuntime {
 
 impl ServerRuntime {
     pub fn start() -> io::Result<Self> {
-        let runtime =
-            Builder::new_multi_thread().worker_threads(thread_count()).thread_name("http").enable_all().build()?;
-        Ok(Self { handle: runtime.handle().clone(), runtime: Some(runtime) })
+        let runtime = Builder::new_multi_thread()
+            .worker_threads(thread_count())
+            .thread_name("http")
+            .enable_all()
+            .build()?;
+        Ok(Self {
+            handle: runtime.handle().clone(),
+            runtime: Some(runtime),
+        })
     }
 
     /// Serves on these threads until `shutdown`, and then until the requests in flight are done.
@@ -37,12 +43,20 @@ impl ServerRuntime {
         // A socket belongs to the I/O driver of the runtime that registered it.
         let _runtime = self.handle.enter();
         let listener = TcpListener::from_std(listener.into_std()?)?;
-        Ok(tokio::spawn(server::serve(listener, security, router, shutdown.cancelled_owned())))
+        Ok(tokio::spawn(server::serve(
+            listener,
+            security,
+            router,
+            shutdown.cancelled_owned(),
+        )))
     }
 }
 
 impl Drop for ServerRuntime {
     fn drop(&mut self) {
-        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+        self.runtime
+            .take()
+            .into_iter()
+            .for_each(Runtime::shutdown_background);
     }
 }

@@ -40,28 +40,55 @@ pub struct Security {
 }
 
 pub async fn bind(address: &str) -> Result<TcpListener> {
-    TcpListener::bind(address).await.map_err(|error| match error.kind() {
-        io::ErrorKind::AddrInUse => {
-            anyhow!("cannot listen on {address}: the address is in use; pass another with --listen")
-        }
-        _ => anyhow!("cannot listen on {address}: {error}; pass another HOST:PORT with --listen"),
-    })
+    TcpListener::bind(address)
+        .await
+        .map_err(|error| match error.kind() {
+            io::ErrorKind::AddrInUse => {
+                anyhow!(
+                    "cannot listen on {address}: the address is in use; pass another with --listen"
+                )
+            }
+            _ => {
+                anyhow!("cannot listen on {address}: {error}; pass another HOST:PORT with --listen")
+            }
+        })
 }
 
-pub async fn serve(listener: TcpListener, security: Security, router: Router, shutdown: impl Future<Output = ()>) {
-    if security.gate.is_none() && listener.local_addr().is_ok_and(|address| !address.ip().to_canonical().is_loopback())
+pub async fn serve(
+    listener: TcpListener,
+    security: Security,
+    router: Router,
+    shutdown: impl Future<Output = ()>,
+) {
+    if security.gate.is_none()
+        && listener
+            .local_addr()
+            .is_ok_and(|address| !address.ip().to_canonical().is_loopback())
     {
-        tracing::warn!("serving beyond loopback with no --auth: whoever can connect can read the fleet's state");
+        tracing::warn!(
+            "serving beyond loopback with no --auth: whoever can connect can read the fleet's state"
+        );
     }
     let router = security.gate.into_iter().fold(router, super::auth::protect);
-    let tls = security.identity.map(|identity| Arc::new(TlsServer { identity, warnings: Mutex::default() }));
+    let tls = security.identity.map(|identity| {
+        Arc::new(TlsServer {
+            identity,
+            warnings: Mutex::default(),
+        })
+    });
     let connections = GracefulShutdown::new();
     let accepting = async {
         let mut warnings = LogLimit::default();
         loop {
             match listener.accept().await {
                 Ok((stream, client)) => {
-                    tokio::spawn(serve_connection(stream, client, tls.clone(), router.clone(), connections.watcher()));
+                    tokio::spawn(serve_connection(
+                        stream,
+                        client,
+                        tls.clone(),
+                        router.clone(),
+                        connections.watcher(),
+                    ));
                 }
                 Err(error) => {
                     if let Some(suppressed) = warnings.check(Instant::now()) {
@@ -89,7 +116,10 @@ struct TlsServer {
 impl TlsServer {
     fn log_failure(&self, client: SocketAddr, error: &io::Error) {
         // TCP health checks and port scanners connect and leave, and that is no fault.
-        if matches!(error.kind(), io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset) {
+        if matches!(
+            error.kind(),
+            io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset
+        ) {
             tracing::debug!(%client, %error, "a client left before the TLS handshake ended");
         } else if let Some(suppressed) = self.warnings.lock().check(Instant::now()) {
             tracing::warn!(%client, %error, suppressed, "TLS handshake failed");
@@ -113,7 +143,11 @@ async fn serve_connection(
     let stream = match tls {
         None => Either::Left(Box::pin(stream)),
         Some(tls) => {
-            let handshake = timeout(IDLE_TIMEOUT, tls.identity.current().accept(Box::pin(stream))).await;
+            let handshake = timeout(
+                IDLE_TIMEOUT,
+                tls.identity.current().accept(Box::pin(stream)),
+            )
+            .await;
             match handshake.unwrap_or_else(|elapsed| Err(elapsed.into())) {
                 Ok(stream) => Either::Right(Box::new(stream)),
                 Err(error) => return tls.log_failure(client, &error),
@@ -122,6 +156,11 @@ async fn serve_connection(
     };
     let mut http = http1::Builder::new();
     // With `writev`, hyper queues frames and does not copy them. Admission relies on that.
-    http.timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT).max_buf_size(BUFFER_BYTES).writev(true);
-    let _ = shutdown.watch(http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router))).await;
+    http.timer(TokioTimer::new())
+        .header_read_timeout(IDLE_TIMEOUT)
+        .max_buf_size(BUFFER_BYTES)
+        .writev(true);
+    let _ = shutdown
+        .watch(http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)))
+        .await;
 }

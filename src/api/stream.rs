@@ -33,16 +33,23 @@ pub async fn events(
     Query(params): Query<EventParams>,
 ) -> Result<impl IntoResponse, Problem> {
     if params.order == Some(Order::Newest) || params.limit.is_some() || params.next.is_some() {
-        return Err(Problem::bad_request("order, limit and continue are for /api/v1/events; a stream has no pages"));
+        return Err(Problem::bad_request(
+            "order, limit and continue are for /api/v1/events; a stream has no pages",
+        ));
     }
     let (now, feed, fan_out) = (now(), app.feed(params.scope), app.fan_out(params.scope));
     let selection = params.selection(now, true)?;
     let position = match last_event_id(&headers)? {
         Some(cursor) if cursor.serial.time().since(now) > CLOCK_SKEW => {
-            return Err(Problem::bad_request("Last-Event-ID is in the future; start again without it"));
+            return Err(Problem::bad_request(
+                "Last-Event-ID is in the future; start again without it",
+            ));
         }
         Some(cursor) => StreamPosition::new(cursor, true),
-        None => StreamPosition::new(Serial::at(selection.filter.since.unwrap_or(now)).into(), false),
+        None => StreamPosition::new(
+            Serial::at(selection.filter.since.unwrap_or(now)).into(),
+            false,
+        ),
     };
     if let Some(database) = fan_out.database() {
         database.progress().await.map_err(ReadError::from)?;
@@ -55,18 +62,25 @@ pub async fn events(
         // A reader that is disconnected before its first event resumes from here.
         ("last-event-id", position.cursor.to_string()),
     ];
-    let frames = frames(subscribe(feed, selection, position)).take_until(app.config.closing.clone().cancelled_owned());
+    let frames = frames(subscribe(feed, selection, position))
+        .take_until(app.config.closing.clone().cancelled_owned());
     Ok((headers, Body::from_stream(frames.map(Ok::<_, Infallible>))))
 }
 
 fn last_event_id(headers: &HeaderMap) -> Result<Option<Cursor>, Problem> {
-    let Some(id) = headers.get("last-event-id").filter(|id| !id.is_empty()) else { return Ok(None) };
+    let Some(id) = headers.get("last-event-id").filter(|id| !id.is_empty()) else {
+        return Ok(None);
+    };
     let cursor = id.to_str().ok().and_then(|id| id.parse().ok());
-    cursor.map(Some).ok_or_else(|| Problem::bad_request("Last-Event-ID is not an event's id; start again without it"))
+    cursor.map(Some).ok_or_else(|| {
+        Problem::bad_request("Last-Event-ID is not an event's id; start again without it")
+    })
 }
 
 /// One frame for each batch, so that a batch costs one write. axum's `Sse` makes a frame for each event.
-fn frames(batches: impl Stream<Item = Result<Vec<Arc<FeedEvent>>, ReadError>>) -> impl Stream<Item = Bytes> {
+fn frames(
+    batches: impl Stream<Item = Result<Vec<Arc<FeedEvent>>, ReadError>>,
+) -> impl Stream<Item = Bytes> {
     async_stream::stream! {
         yield Bytes::from(": connected\n\n");
         let mut batches = pin!(batches);
@@ -83,6 +97,8 @@ fn frames(batches: impl Stream<Item = Result<Vec<Arc<FeedEvent>>, ReadError>>) -
 }
 
 fn messages(batch: &[Arc<FeedEvent>]) -> Bytes {
-    let parts = batch.iter().flat_map(|each| ["id: ", &each.event.id, "\ndata: ", each.json(), "\n\n"]);
+    let parts = batch
+        .iter()
+        .flat_map(|each| ["id: ", &each.event.id, "\ndata: ", each.json(), "\n\n"]);
     parts.collect::<Vec<_>>().concat().into()
 }

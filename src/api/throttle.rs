@@ -36,7 +36,11 @@ pub fn permits() -> Arc<Semaphore> {
 }
 
 /// Throttles the handler and the response body. Put it outside the compression, which is most of a body's cost.
-pub async fn throttle(State(permits): State<Arc<Semaphore>>, request: Request, next: Next) -> Response {
+pub async fn throttle(
+    State(permits): State<Arc<Semaphore>>,
+    request: Request,
+    next: Next,
+) -> Response {
     let (mut throttle, mut handler) = (PollThrottle::new(permits), pin!(next.run(request)));
     let response = poll_fn(|cx| throttle.poll(cx, |cx| handler.as_mut().poll(cx))).await;
     response.map(|body| Body::new(ThrottledBody { body, throttle }))
@@ -64,11 +68,22 @@ impl Wake for Wakeup {
 
 impl PollThrottle {
     fn new(permits: Arc<Semaphore>) -> Self {
-        let wakeup = Arc::new(Wakeup { is_due: AtomicBool::new(true), task: AtomicWaker::new() });
-        Self { permits: PollSemaphore::new(permits), wakeup, used: Duration::ZERO }
+        let wakeup = Arc::new(Wakeup {
+            is_due: AtomicBool::new(true),
+            task: AtomicWaker::new(),
+        });
+        Self {
+            permits: PollSemaphore::new(permits),
+            wakeup,
+            used: Duration::ZERO,
+        }
     }
 
-    fn poll<T>(&mut self, cx: &mut Context<'_>, work: impl FnOnce(&mut Context<'_>) -> Poll<T>) -> Poll<T> {
+    fn poll<T>(
+        &mut self,
+        cx: &mut Context<'_>,
+        work: impl FnOnce(&mut Context<'_>) -> Poll<T>,
+    ) -> Poll<T> {
         self.wakeup.task.register(cx.waker());
         if !self.wakeup.is_due.load(Ordering::SeqCst) {
             return Poll::Pending;
@@ -77,7 +92,9 @@ impl PollThrottle {
         self.wakeup.is_due.store(false, Ordering::SeqCst);
         let began = Instant::now();
         let result = work(&mut Context::from_waker(&Waker::from(self.wakeup.clone())));
-        self.wakeup.is_due.fetch_or(result.is_ready(), Ordering::SeqCst);
+        self.wakeup
+            .is_due
+            .fetch_or(result.is_ready(), Ordering::SeqCst);
         self.used += began.elapsed();
         if self.used >= TIME_SLICE {
             self.used = Duration::ZERO;
@@ -101,7 +118,10 @@ impl hyper::body::Body for ThrottledBody {
     type Data = Bytes;
     type Error = axum::Error;
 
-    fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
+    fn poll_frame(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
         let Self { body, throttle } = self.get_mut();
         throttle.poll(cx, |cx| Pin::new(body).poll_frame(cx))
     }
@@ -136,7 +156,9 @@ mod tests {
         }
         for _ in 0..10 {
             let (before, polls) = (polls.load(Ordering::SeqCst), polls.clone());
-            let waited = tokio::spawn(async move { polls.load(Ordering::SeqCst) - before }).await.unwrap();
+            let waited = tokio::spawn(async move { polls.load(Ordering::SeqCst) - before })
+                .await
+                .unwrap();
             assert!(waited < 10, "{waited} polls came first");
         }
         while polls.load(Ordering::SeqCst) < 20 {
@@ -147,7 +169,10 @@ mod tests {
     #[tokio::test]
     async fn work_that_waits_holds_no_permit_and_is_polled_only_when_it_is_woken() {
         let permits = Arc::new(Semaphore::new(1));
-        let (mut throttle, mut cx) = (PollThrottle::new(permits.clone()), Context::from_waker(Waker::noop()));
+        let (mut throttle, mut cx) = (
+            PollThrottle::new(permits.clone()),
+            Context::from_waker(Waker::noop()),
+        );
         let mut waker = None;
         let wait = |cx: &mut Context<'_>| {
             waker = Some(cx.waker().clone());

@@ -59,7 +59,14 @@ impl CachedDecision {
     }
 
     fn is_fresh(&self, now: Instant) -> bool {
-        self.is_usable(now) && now < self.answered_at + if self.decision.is_ok() { ALLOWED_TTL } else { REFUSED_TTL }
+        self.is_usable(now)
+            && now
+                < self.answered_at
+                    + if self.decision.is_ok() {
+                        ALLOWED_TTL
+                    } else {
+                        REFUSED_TTL
+                    }
     }
 }
 
@@ -76,34 +83,60 @@ impl DecisionCache {
         if cached.is_fresh(now) {
             return CacheLookup::Use(cached.decision);
         }
-        match cached.refresh.filter(|attempt| now < attempt.started_at + REFRESH_INTERVAL) {
-            Some(RefreshAttempt { started_at, failed: false }) if now < started_at + REFRESH_WAIT => {
+        match cached
+            .refresh
+            .filter(|attempt| now < attempt.started_at + REFRESH_INTERVAL)
+        {
+            Some(RefreshAttempt {
+                started_at,
+                failed: false,
+            }) if now < started_at + REFRESH_WAIT => {
                 CacheLookup::WaitUntil(started_at + REFRESH_WAIT)
             }
             Some(_) => CacheLookup::Use(cached.decision),
             None => {
-                cached.refresh = Some(RefreshAttempt { started_at: now, failed: false });
-                CacheLookup::Refresh { was_allowed: cached.decision.is_ok() }
+                cached.refresh = Some(RefreshAttempt {
+                    started_at: now,
+                    failed: false,
+                });
+                CacheLookup::Refresh {
+                    was_allowed: cached.decision.is_ok(),
+                }
             }
         }
     }
 
     /// The answer, if the hub need not be asked again yet.
     pub fn fresh(&self, key: &ReviewKey, now: Instant) -> Option<Decision> {
-        self.0.get(key).filter(|cached| cached.is_fresh(now)).map(|cached| cached.decision)
+        self.0
+            .get(key)
+            .filter(|cached| cached.is_fresh(now))
+            .map(|cached| cached.decision)
     }
 
     pub fn refresh_failed(&mut self, key: &ReviewKey) {
-        if let Some(attempt) = self.0.get_mut(key).and_then(|cached| cached.refresh.as_mut()) {
+        if let Some(attempt) = self
+            .0
+            .get_mut(key)
+            .and_then(|cached| cached.refresh.as_mut())
+        {
             attempt.failed = true;
         }
     }
 
-    pub fn insert(&mut self, key: ReviewKey, decision: Decision, token_expiry: Option<Instant>, now: Instant) {
+    pub fn insert(
+        &mut self,
+        key: ReviewKey,
+        decision: Decision,
+        token_expiry: Option<Instant>,
+        now: Instant,
+    ) {
         self.0.remove(&key);
         // Invalid tokens are evicted first, then forbidden ones. An allowed token in use is never evicted.
         if self.is_full() {
-            self.0.retain(|_, cached| cached.is_usable(now) && cached.decision != Err(Refusal::Unauthenticated));
+            self.0.retain(|_, cached| {
+                cached.is_usable(now) && cached.decision != Err(Refusal::Unauthenticated)
+            });
         }
         if self.is_full() && decision != Err(Refusal::Unauthenticated) {
             self.0.retain(|_, cached| cached.decision.is_ok());
@@ -111,8 +144,16 @@ impl DecisionCache {
         if !self.is_full() {
             // An invalid token stays invalid after its expiry.
             let token_expiry = token_expiry.filter(|_| decision != Err(Refusal::Unauthenticated));
-            self.0
-                .insert(key, CachedDecision { decision, answered_at: now, used_at: now, token_expiry, refresh: None });
+            self.0.insert(
+                key,
+                CachedDecision {
+                    decision,
+                    answered_at: now,
+                    used_at: now,
+                    token_expiry,
+                    refresh: None,
+                },
+            );
         }
     }
 

@@ -14,7 +14,11 @@ const AUDIENCE: &str = "fleetwatch";
 
 pub trait Authorizer: Send + Sync + 'static {
     /// Whether the token's owner may get this non-resource URL. An error means that there is no answer.
-    fn authorize(&self, token: &Token, url: &'static str) -> impl Future<Output = Result<Decision>> + Send;
+    fn authorize(
+        &self,
+        token: &Token,
+        url: &'static str,
+    ) -> impl Future<Output = Result<Decision>> + Send;
 }
 
 impl Authorizer for Session {
@@ -27,7 +31,11 @@ impl Authorizer for Session {
             "nonResourceAttributes": {"verb": "get", "path": url},
         });
         let status = create_review(self, &access::SUBJECT_ACCESS_REVIEWS, spec).await?;
-        Ok(if status["allowed"] == true { Ok(()) } else { Err(Refusal::Forbidden(url)) })
+        Ok(if status["allowed"] == true {
+            Ok(())
+        } else {
+            Err(Refusal::Forbidden(url))
+        })
     }
 }
 
@@ -36,8 +44,12 @@ async fn owner(hub: &Session, token: &Token) -> Result<Option<Value>> {
     for audiences in [&[][..], &[AUDIENCE]] {
         let spec = json!({"token": token.expose(), "audiences": audiences});
         let mut status = create_review(hub, &access::TOKEN_REVIEWS, spec).await?;
-        let confirmed = status["audiences"].as_array().map_or(&[][..], Vec::as_slice);
-        let is_for_us = audiences.iter().all(|ours| confirmed.iter().any(|audience| audience == ours));
+        let confirmed = status["audiences"]
+            .as_array()
+            .map_or(&[][..], Vec::as_slice);
+        let is_for_us = audiences
+            .iter()
+            .all(|ours| confirmed.iter().any(|audience| audience == ours));
         if status["authenticated"] == true && is_for_us {
             return Ok(Some(status["user"].take()));
         }
@@ -47,5 +59,8 @@ async fn owner(hub: &Session, token: &Token) -> Result<Option<Value>> {
 
 async fn create_review(hub: &Session, kind: &'static ApiResource, spec: Value) -> Result<Value> {
     let review = hub.create(kind, &json!({"spec": spec})).await?;
-    review.get("status").cloned().context("the hub's answer has no status")
+    review
+        .get("status")
+        .cloned()
+        .context("the hub's answer has no status")
 }

@@ -33,10 +33,23 @@ impl Authenticator {
     pub async fn admit(&self, token: Option<Token>, path: &str) -> Decision {
         let token = token.ok_or(Refusal::Unauthenticated)?;
         match self {
-            Self::Token(expected) => expected.current().matches(&token).then_some(()).ok_or(Refusal::Unauthenticated),
+            Self::Token(expected) => expected
+                .current()
+                .matches(&token)
+                .then_some(())
+                .ok_or(Refusal::Unauthenticated),
             // Not the path itself: Kubernetes lets every user get /api/*.
             Self::Kubernetes(reviewer) => {
-                reviewer.decide(&token, if path == "/metrics" { "/metrics" } else { "/fleetwatch" }).await
+                reviewer
+                    .decide(
+                        &token,
+                        if path == "/metrics" {
+                            "/metrics"
+                        } else {
+                            "/fleetwatch"
+                        },
+                    )
+                    .await
             }
         }
     }

@@ -60,16 +60,25 @@ impl<A: Authorizer> Reviewer<A> {
                 CacheLookup::Refresh { was_allowed } => {
                     tokio::spawn(self.clone().refresh(token.clone(), url, was_allowed));
                 }
-                CacheLookup::WaitUntil(deadline) => _ = timeout_at(deadline.into(), refresh_ended).await,
+                CacheLookup::WaitUntil(deadline) => {
+                    _ = timeout_at(deadline.into(), refresh_ended).await
+                }
                 CacheLookup::Miss => {
-                    return self.review(token, url, &self.other_permits).await.unwrap_or(Err(Refusal::HubUnavailable));
+                    return self
+                        .review(token, url, &self.other_permits)
+                        .await
+                        .unwrap_or(Err(Refusal::HubUnavailable));
                 }
             }
         }
     }
 
     async fn refresh(self: Arc<Self>, token: Token, url: &'static str, was_allowed: bool) {
-        let permits = if was_allowed { &self.allowed_permits } else { &self.other_permits };
+        let permits = if was_allowed {
+            &self.allowed_permits
+        } else {
+            &self.other_permits
+        };
         if self.review(&token, url, permits).await.is_none() {
             self.cache.lock().refresh_failed(&(token.digest(), url));
         }
@@ -77,7 +86,12 @@ impl<A: Authorizer> Reviewer<A> {
     }
 
     /// Asks the hub and caches its answer. `None` if there is no answer in time.
-    async fn review(&self, token: &Token, url: &'static str, permits: &Semaphore) -> Option<Decision> {
+    async fn review(
+        &self,
+        token: &Token,
+        url: &'static str,
+        permits: &Semaphore,
+    ) -> Option<Decision> {
         let key = (token.digest(), url);
         let _permit = timeout(REVIEW_TIMEOUT, permits.acquire()).await.ok()?;
         // Another request may have had the same token reviewed while this one waited.
@@ -89,14 +103,19 @@ impl<A: Authorizer> Reviewer<A> {
         self.log_outage(answer.as_ref().err(), token);
 
         let (decision, now) = (answer.ok()?, Instant::now().into_std());
-        let token_expiry = token.expiry().and_then(|expiry| now.checked_add(expiry.since(clock::now())));
+        let token_expiry = token
+            .expiry()
+            .and_then(|expiry| now.checked_add(expiry.since(clock::now())));
         self.cache.lock().insert(key, decision, token_expiry, now);
         Some(decision)
     }
 
     /// Logs the start and the end of an outage, once each.
     fn log_outage(&self, error: Option<&anyhow::Error>, token: &Token) {
-        match (self.hub_is_down.swap(error.is_some(), Ordering::Relaxed), error) {
+        match (
+            self.hub_is_down.swap(error.is_some(), Ordering::Relaxed),
+            error,
+        ) {
             (false, Some(error)) => tracing::warn!(
                 error = error.to_string().replace(token.expose(), "<token>"),
                 "the hub cannot review tokens; tokens in recent use keep their last answer, and others are refused",

@@ -33,19 +33,29 @@ pub fn trusting(bundle: &str) -> Result<ClientConfig> {
     for certificate in certificates(bundle)? {
         roots.add(certificate)?;
     }
-    Ok(client()?.with_root_certificates(roots).with_no_client_auth())
+    Ok(client()?
+        .with_root_certificates(roots)
+        .with_no_client_auth())
 }
 
 pub fn trusting_the_system() -> Result<ClientConfig> {
-    Ok(client()?.with_platform_verifier().context("cannot load the system's CA certificates")?.with_no_client_auth())
+    Ok(client()?
+        .with_platform_verifier()
+        .context("cannot load the system's CA certificates")?
+        .with_no_client_auth())
 }
 
 /// For plain HTTP, which must work on a system that has no CA certificates.
 pub fn trusting_nobody() -> Result<ClientConfig> {
-    Ok(client()?.with_root_certificates(RootCertStore::empty()).with_no_client_auth())
+    Ok(client()?
+        .with_root_certificates(RootCertStore::empty())
+        .with_no_client_auth())
 }
 
-#[allow(deprecated, reason = "the client of the spokes uses ring too, and one provider is enough")]
+#[allow(
+    deprecated,
+    reason = "the client of the spokes uses ring too, and one provider is enough"
+)]
 pub fn provider() -> Arc<CryptoProvider> {
     ring::default_provider().into()
 }

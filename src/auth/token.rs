@@ -20,13 +20,18 @@ impl Token {
     pub fn new(text: &[u8]) -> Result<Self> {
         let text = text.trim_ascii();
         ensure!(!text.is_empty(), "the token is empty");
-        ensure!(text.iter().all(|byte| matches!(byte, b' '..=b'~')), "the token must be one line of printable ASCII");
+        ensure!(
+            text.iter().all(|byte| matches!(byte, b' '..=b'~')),
+            "the token must be one line of printable ASCII"
+        );
         Ok(Self(str::from_utf8(text)?.into()))
     }
 
     pub fn presented(headers: &HeaderMap) -> Option<Self> {
         let (scheme, token) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-        scheme.eq_ignore_ascii_case("bearer").then(|| Self::new(token.as_bytes()).ok())?
+        scheme
+            .eq_ignore_ascii_case("bearer")
+            .then(|| Self::new(token.as_bytes()).ok())?
     }
 
     pub fn header(&self) -> Result<HeaderValue, http::Error> {
@@ -45,7 +50,9 @@ impl Token {
 
     /// The `exp` claim, if the token is a JWT. The signature is not checked, so use it only to shorten a lifetime.
     pub fn expiry(&self) -> Option<Time> {
-        let claims = BASE64_URL_SAFE_NO_PAD.decode(self.expose().split('.').nth(1)?.trim_end_matches('=')).ok()?;
+        let claims = BASE64_URL_SAFE_NO_PAD
+            .decode(self.expose().split('.').nth(1)?.trim_end_matches('='))
+            .ok()?;
         let seconds = serde_json::from_slice::<serde_json::Value>(&claims).ok()?["exp"].as_f64()?;
         Some(Time::from_millis((seconds * 1000.0) as u64))
     }
@@ -65,7 +72,9 @@ pub enum TokenSource {
 
 impl TokenSource {
     pub fn file(path: &Path) -> Result<Self> {
-        Ok(Self::File(Reloaded::open([path], |[text]| Token::new(text.as_bytes()))?))
+        Ok(Self::File(Reloaded::open([path], |[text]| {
+            Token::new(text.as_bytes())
+        })?))
     }
 
     pub fn current(&self) -> Token {
@@ -86,9 +95,20 @@ pub mod tests {
 
     #[test]
     fn only_a_jwt_with_an_exp_claim_expires() {
-        let expiry = |text: &str| Token::new(text.as_bytes()).unwrap().expiry().map(Time::millis);
-        assert_eq!(expiry(&jwt(r#"{"exp": 1800000000}"#)), Some(1_800_000_000_000));
-        assert_eq!(expiry(&jwt(r#"{"exp": 1800000000.5}"#)), Some(1_800_000_000_500));
+        let expiry = |text: &str| {
+            Token::new(text.as_bytes())
+                .unwrap()
+                .expiry()
+                .map(Time::millis)
+        };
+        assert_eq!(
+            expiry(&jwt(r#"{"exp": 1800000000}"#)),
+            Some(1_800_000_000_000)
+        );
+        assert_eq!(
+            expiry(&jwt(r#"{"exp": 1800000000.5}"#)),
+            Some(1_800_000_000_500)
+        );
         for text in ["sesame", "abcdef.0123456789abcdef", &jwt("{}"), &jwt("[]")] {
             assert_eq!(expiry(text), None, "{text}");
         }
@@ -105,7 +125,14 @@ pub mod tests {
         for header in ["Bearer sesame", "bearer  sesame"] {
             assert!(accepts(header), "{header}");
         }
-        for header in ["sesame", "Basic sesame", "Bearer sesam", "Bearer sesames", "Bearer ", ""] {
+        for header in [
+            "sesame",
+            "Basic sesame",
+            "Bearer sesam",
+            "Bearer sesames",
+            "Bearer ",
+            "",
+        ] {
             assert!(!accepts(header), "{header}");
         }
     }

@@ -6,10 +6,17 @@ use clap::Command;
 
 /// Moves the command to the front, as in `-n staging get hc`. `arguments` begins with the program's name.
 pub fn command_first(program: &Command, mut arguments: Vec<OsString>) -> Vec<OsString> {
-    let text = |at: usize| arguments.get(at).and_then(|argument| argument.to_str()).unwrap_or_default();
+    let text = |at: usize| {
+        arguments
+            .get(at)
+            .and_then(|argument| argument.to_str())
+            .unwrap_or_default()
+    };
     let is_command = |&at: &usize| {
         // In `-n status get hc`, `status` is a namespace.
-        program.find_subcommand(text(at)).is_some_and(|command| !takes_value(command, text(at - 1)))
+        program
+            .find_subcommand(text(at))
+            .is_some_and(|command| !takes_value(command, text(at - 1)))
     };
     if text(1).starts_with('-')
         && let Some(at) = (2..arguments.len()).find(is_command)
@@ -20,11 +27,15 @@ pub fn command_first(program: &Command, mut arguments: Vec<OsString>) -> Vec<OsS
 }
 
 fn takes_value(command: &Command, flag: &str) -> bool {
-    let mut with_value =
-        command.get_arguments().filter(|it| it.get_action().takes_values() && !it.is_require_equals_set());
+    let mut with_value = command
+        .get_arguments()
+        .filter(|it| it.get_action().takes_values() && !it.is_require_equals_set());
     with_value.any(|it| {
-        it.get_long().is_some_and(|long| flag.strip_prefix("--") == Some(long))
-            || it.get_short().is_some_and(|short| flag == format!("-{short}"))
+        it.get_long()
+            .is_some_and(|long| flag.strip_prefix("--") == Some(long))
+            || it
+                .get_short()
+                .is_some_and(|short| flag == format!("-{short}"))
     })
 }
 
@@ -40,12 +51,20 @@ mod tests {
         for (typed, meant) in [
             ("-s url -o json get hc", "get -s url -o json hc"),
             ("-n status -A get hc", "get -n status -A hc"),
-            ("--version 4.19 --stuck get hc", "get --version 4.19 --stuck hc"),
+            (
+                "--version 4.19 --stuck get hc",
+                "get --version 4.19 --stuck hc",
+            ),
             ("get hc status", "get hc status"),
             ("--version", "--version"),
         ] {
-            let arguments = |line: &str| Vec::from_iter(format!("fleetwatch {line}").split(' ').map(OsString::from));
-            assert_eq!(command_first(&Cli::command(), arguments(typed)), arguments(meant));
+            let arguments = |line: &str| {
+                Vec::from_iter(format!("fleetwatch {line}").split(' ').map(OsString::from))
+            };
+            assert_eq!(
+                command_first(&Cli::command(), arguments(typed)),
+                arguments(meant)
+            );
         }
     }
 }

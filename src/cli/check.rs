@@ -58,22 +58,34 @@ impl Check {
         let manager = Arc::new(manager);
         // It draws only on a terminal.
         let progress = ProgressBar::new(discovered.spokes.len() as u64);
-        progress.set_style(ProgressStyle::with_template("{spinner} checked {pos} of {len} spokes")?);
+        progress.set_style(ProgressStyle::with_template(
+            "{spinner} checked {pos} of {len} spokes",
+        )?);
         progress.enable_steady_tick(Duration::from_millis(100));
-        let checks =
-            stream::iter(discovered.spokes.values()).map(|spec| check(&manager, spec)).buffer_unordered(AT_ONCE);
+        let checks = stream::iter(discovered.spokes.values())
+            .map(|spec| check(&manager, spec))
+            .buffer_unordered(AT_ONCE);
         let mut items: Vec<_> = checks.inspect(|_| progress.inc(1)).collect().await;
         progress.finish_and_clear();
 
         items.sort_by(|a, b| a.spoke.name.cmp(&b.spoke.name));
-        let all_found = discovered.sources().iter().all(|source| source.error.is_none());
+        let all_found = discovered
+            .sources()
+            .iter()
+            .all(|source| source.error.is_none());
         let passed = all_found && !items.is_empty() && items.iter().all(Checked::passed);
         let result = Items { items };
         self.output.print(&result, table)?;
         for Checked { spoke, warnings } in &result.items {
-            warnings.iter().for_each(|warning| output::warning(&format!("{}: {warning}", spoke.name)));
+            warnings
+                .iter()
+                .for_each(|warning| output::warning(&format!("{}: {warning}", spoke.name)));
         }
-        Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        Ok(if passed {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::FAILURE
+        })
     }
 }
 
@@ -88,14 +100,19 @@ async fn check(manager: &Arc<SpokeManager>, spec: &SpokeSpec) -> Checked {
     if let Some(Route::Direct { endpoint, .. }) = &spec.route
         && snapshot.error.is_none()
     {
-        let credentials =
-            CredentialSource::follow(&spec.name, watch::channel(endpoint.clone()).1, manager.plugins.clone());
+        let credentials = CredentialSource::follow(
+            &spec.name,
+            watch::channel(endpoint.clone()).1,
+            manager.plugins.clone(),
+        );
         let reading;
         (reading, warnings) = manager.operator_reader(credentials.clone()).probe().await;
         operator = reading.operator();
         // One reading cannot show that a Lease has stopped, but an old one is worth a look.
-        let unrenewed =
-            operator.last_renewed.map(|at| now().since(at)).filter(|&age| age >= manager.operator_stale_after);
+        let unrenewed = operator
+            .last_renewed
+            .map(|at| now().since(at))
+            .filter(|&age| age >= manager.operator_stale_after);
         warnings.extend(unrenewed.map(|age| {
             operator.state = OperatorState::Unknown;
             format!(
@@ -104,27 +121,63 @@ async fn check(manager: &Arc<SpokeManager>, spec: &SpokeSpec) -> Checked {
             )
         }));
         if manager.control_planes {
-            snapshot.error = control_plane::probe(credentials.clone(), manager.timing).await.err();
+            snapshot.error = control_plane::probe(credentials.clone(), manager.timing)
+                .await
+                .err();
         }
-        warnings.extend(credentials.latest().iter().flat_map(|latest| latest.warnings()).map(String::from));
+        warnings.extend(
+            credentials
+                .latest()
+                .iter()
+                .flat_map(|latest| latest.warnings())
+                .map(String::from),
+        );
     }
-    let expiring = snapshot.credential_expiry.filter(|expiry| expiry.since(now()) < EXPIRY_WARNING);
+    let expiring = snapshot
+        .credential_expiry
+        .filter(|expiry| expiry.since(now()) < EXPIRY_WARNING);
     warnings.extend(expiring.map(|expiry| match expiry.since(now()) {
         Duration::ZERO => format!("the credential expired at {expiry}; renew it"),
-        left => format!("the credential expires in {}, at {expiry}; renew it", output::age(left)),
+        left => format!(
+            "the credential expires in {}, at {expiry}; renew it",
+            output::age(left)
+        ),
     }));
-    Checked { spoke: SpokeDoc { operator: operator.into(), ..SpokeDoc::new(&snapshot, spec.source, None) }, warnings }
+    Checked {
+        spoke: SpokeDoc {
+            operator: operator.into(),
+            ..SpokeDoc::new(&snapshot, spec.source, None)
+        },
+        warnings,
+    }
 }
 
 fn table(result: &Items<Checked>) -> String {
-    let total =
-        |counts: Option<Counts>| Cell::from(counts.map(|counts| counts.total().to_string()).unwrap_or_default());
+    let total = |counts: Option<Counts>| {
+        Cell::from(
+            counts
+                .map(|counts| counts.total().to_string())
+                .unwrap_or_default(),
+        )
+    };
     let rows = result.items.iter().map(|Checked { spoke, .. }| {
         let (result, message) = match &spoke.error {
-            Some(error) => (Cell(Tone::Bad, format!("fails at {}", error.stage)), error.message.as_str()),
+            Some(error) => (
+                Cell(Tone::Bad, format!("fails at {}", error.stage)),
+                error.message.as_str(),
+            ),
             None => (Cell(Tone::Good, "ok".into()), ""),
         };
-        [Cell::from(&spoke.name), result, total(spoke.hosted_clusters), total(spoke.node_pools), message.into()]
+        [
+            Cell::from(&spoke.name),
+            result,
+            total(spoke.hosted_clusters),
+            total(spoke.node_pools),
+            message.into(),
+        ]
     });
-    output::table(["SPOKE", "RESULT", "CLUSTERS", "POOLS", "WHAT TO FIX"], rows)
+    output::table(
+        ["SPOKE", "RESULT", "CLUSTERS", "POOLS", "WHAT TO FIX"],
+        rows,
+    )
 }

@@ -16,7 +16,12 @@ const MAX_CLUSTERS: u32 = 200_000;
 #[derive(Args)]
 pub struct Demo {
     /// The address to listen on
-    #[arg(long, env = "FLEETWATCH_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:8080")]
+    #[arg(
+        long,
+        env = "FLEETWATCH_LISTEN",
+        value_name = "ADDR",
+        default_value = "127.0.0.1:8080"
+    )]
     listen: String,
     /// How many spokes to simulate
     #[arg(long, value_name = "N", default_value_t = 6, value_parser = value_parser!(u32).range(1..=5000))]
@@ -31,10 +36,17 @@ pub struct Demo {
 
 impl Demo {
     pub async fn run(self) -> Result<ExitCode> {
-        let Self { listen, spokes, clusters, seed } = self;
+        let Self {
+            listen,
+            spokes,
+            clusters,
+            seed,
+        } = self;
         let total = spokes * clusters;
         if total > MAX_CLUSTERS {
-            return Err(usage(anyhow!("the demo holds {MAX_CLUSTERS} clusters at most; lower --spokes or --clusters")));
+            return Err(usage(anyhow!(
+                "the demo holds {MAX_CLUSTERS} clusters at most; lower --spokes or --clusters"
+            )));
         }
         let simulator = Simulator::start().context("cannot start the simulated fleet")?;
         let scenario = Scenario::new(&simulator, spokes as usize, clusters as usize, seed);
@@ -47,7 +59,10 @@ impl Demo {
              Web page  {url}/\n  Summary   {url}/api/v1/fleet\n  Metrics   {url}/metrics\n\n"
         ))?;
         if let Some([good, bad]) = scenario.releases() {
-            let gate = format!("{} gate --server {url} --target-version", super::Invocation::current().typed());
+            let gate = format!(
+                "{} gate --server {url} --target-version",
+                super::Invocation::current().typed()
+            );
             output::print(&format!(
                 "Two releases are rolling out. Ask whether each may go on:\n\n  \
                  Good      {gate} {good} --soak 1m --wait 10m\n  Bad       {gate} {bad} --count-rollbacks\n\n"

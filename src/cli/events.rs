@@ -29,7 +29,13 @@ const COLUMNS: [&str; 5] = ["TIME", "SPOKE", "OBJECT", "CHANGE", "WHY"];
 #[derive(Args)]
 pub struct EventsCommand {
     /// Keep printing events as they happen, starting ten minutes ago or at --since
-    #[arg(long, short, visible_alias = "watch", visible_short_alias = 'w', conflicts_with = "until")]
+    #[arg(
+        long,
+        short,
+        visible_alias = "watch",
+        visible_short_alias = 'w',
+        conflicts_with = "until"
+    )]
     follow: bool,
     #[command(flatten)]
     remote: RemoteFlags,
@@ -70,15 +76,24 @@ impl EventsCommand {
             ("type", self.type_),
             ("change", self.change),
         ]);
-        if query.iter().any(|(name, value)| *name == "hostedcluster" && value.is_some()) {
+        if query
+            .iter()
+            .any(|(name, value)| *name == "hostedcluster" && value.is_some())
+        {
             add_spoke_events(&remote, &mut query).await;
         }
         if self.follow {
-            print_stream(&remote, &query, self.since.unwrap_or(TimeBound::Ago(DEFAULT_SINCE))).await?;
+            print_stream(
+                &remote,
+                &query,
+                self.since.unwrap_or(TimeBound::Ago(DEFAULT_SINCE)),
+            )
+            .await?;
         } else {
             let bounds = [("since", self.since), ("until", self.until)];
             query.extend(bounds.map(|(bound, time)| (bound, time.map(|time| time.to_string()))));
-            let table = |events: Vec<EventRow>| output::table(COLUMNS, events.iter().map(EventRow::row));
+            let table =
+                |events: Vec<EventRow>| output::table(COLUMNS, events.iter().map(EventRow::row));
             remote.show_list(remote.list("events", &query).await?, "events", table)?;
         }
         Ok(ExitCode::SUCCESS)
@@ -89,11 +104,23 @@ impl EventsCommand {
 async fn add_spoke_events(remote: &Remote, query: &mut QueryPairs) {
     let parameter = (WITH_SPOKE_EVENTS, Some("true".into()));
     // An empty range costs the server nothing, and it refuses an unknown parameter before anything else.
-    let rest = [("spoke", "-"), ("scope", "shard"), ("until", "1970-01-02T00:00:00Z")];
-    let probe = rest.map(|(name, value)| (name, Some(value.into()))).into_iter().chain([parameter.clone()]).collect();
+    let rest = [
+        ("spoke", "-"),
+        ("scope", "shard"),
+        ("until", "1970-01-02T00:00:00Z"),
+    ];
+    let probe = rest
+        .map(|(name, value)| (name, Some(value.into())))
+        .into_iter()
+        .chain([parameter.clone()])
+        .collect();
     match remote.get::<IgnoredAny>(&["events"], &probe).await {
-        Err(error) if error.is::<UsageError>() && format!("{error:#}").contains(WITH_SPOKE_EVENTS) => {
-            output::warning("this server is too old to show when the cluster's spoke was lost; see --change spoke,gap");
+        Err(error)
+            if error.is::<UsageError>() && format!("{error:#}").contains(WITH_SPOKE_EVENTS) =>
+        {
+            output::warning(
+                "this server is too old to show when the cluster's spoke was lost; see --change spoke,gap",
+            );
         }
         _ => query.push(parameter),
     }
@@ -101,10 +128,24 @@ async fn add_spoke_events(remote: &Remote, query: &mut QueryPairs) {
 
 async fn print_stream(remote: &Remote, query: &QueryPairs, since: TimeBound) -> Result<()> {
     // The stream does not report spokes that are already lost, so ask for one page first.
-    let probe = [query.clone(), vec![("since", Some(since.to_string())), ("limit", Some("1".into()))]].concat();
-    remote::warn_if_partial(&remote.get::<Page<IgnoredAny>>(&["events"], &probe).await?.coverage);
+    let probe = [
+        query.clone(),
+        vec![
+            ("since", Some(since.to_string())),
+            ("limit", Some("1".into())),
+        ],
+    ]
+    .concat();
+    remote::warn_if_partial(
+        &remote
+            .get::<Page<IgnoredAny>>(&["events"], &probe)
+            .await?
+            .coverage,
+    );
 
-    let mut table = StreamingTable { widths: vec![24, 10, 36, 36, 0] };
+    let mut table = StreamingTable {
+        widths: vec![24, 10, 36, 36, 0],
+    };
     if remote.output == OutputFormat::Table {
         output::print(&table.row(COLUMNS.map(Cell::from)))?;
     }
@@ -140,18 +181,30 @@ impl EventRow {
     fn row(&self) -> [Cell; 5] {
         let object = self.kind.map(|kind| {
             let short = if kind == Kind::NodePool { "np" } else { "hc" };
-            format!("{short} {}/{}", or_empty(self.namespace.as_ref()), or_empty(self.name.as_ref()))
+            format!(
+                "{short} {}/{}",
+                or_empty(self.namespace.as_ref()),
+                or_empty(self.name.as_ref())
+            )
         });
         let cause = self.type_.as_ref().filter(|_| self.change != "condition");
-        let why = [cause, self.reason.as_ref(), self.message.as_ref()].into_iter().flatten();
-        let why: Vec<_> = why.filter(|part| !part.is_empty()).map(|part| output::truncate(part)).collect();
+        let why = [cause, self.reason.as_ref(), self.message.as_ref()]
+            .into_iter()
+            .flatten();
+        let why: Vec<_> = why
+            .filter(|part| !part.is_empty())
+            .map(|part| output::truncate(part))
+            .collect();
         let time = format!("{:.3}", jiff::Timestamp::from(self.time));
         [
             time.into(),
             or_empty(self.spoke.as_ref()).into(),
             or_empty(object).into(),
             self.change_cell(),
-            format!("{}{}", self.relist_note(), why.join(": ")).trim_end().to_owned().into(),
+            format!("{}{}", self.relist_note(), why.join(": "))
+                .trim_end()
+                .to_owned()
+                .into(),
         ]
     }
 
@@ -165,7 +218,11 @@ impl EventRow {
     }
 
     fn change_cell(&self) -> Cell {
-        let subject = self.type_.as_ref().filter(|_| self.change == "condition").unwrap_or(&self.change);
+        let subject = self
+            .type_
+            .as_ref()
+            .filter(|_| self.change == "condition")
+            .unwrap_or(&self.change);
         let tone = match (self.change.as_str(), self.to.as_deref().unwrap_or_default()) {
             ("health", health) => health.parse::<Health>().map_or(Tone::Plain, Tone::from),
             ("spoke", "lost") => Tone::Bad,
@@ -175,7 +232,14 @@ impl EventRow {
         match [&self.from, &self.to].map(|side| side.as_deref()) {
             [Some(from), _] if self.change == "gap" => Cell(tone, format!("gap since {from}")),
             [None, None] => Cell(tone, subject.clone()),
-            [from, to] => Cell(tone, format!("{subject} {}->{}", from.unwrap_or("none"), to.unwrap_or("none"))),
+            [from, to] => Cell(
+                tone,
+                format!(
+                    "{subject} {}->{}",
+                    from.unwrap_or("none"),
+                    to.unwrap_or("none")
+                ),
+            ),
         }
     }
 }

@@ -53,32 +53,60 @@ impl Explain {
         let mut saved = SavedObjects::default();
         self.files.iter().for_each(|path| saved.read(path));
         saved.finish();
-        saved.warnings.iter().for_each(|warning| output::warning(warning));
+        saved
+            .warnings
+            .iter()
+            .for_each(|warning| output::warning(warning));
         saved.errors.iter().for_each(|error| output::error(error));
 
         // The inputs that could be read are still evaluated.
-        let (readable, catalogue) = (saved.errors.is_empty(), Arc::new(self.verdicts.catalogue()?));
-        let (documents, at) = (saved.documents, self.at.map_or_else(now, |at| at.resolve(now())));
-        let items: Vec<_> =
-            saved.by_spoke().flat_map(|objects| self.evaluate(objects, catalogue.clone(), at)).collect();
+        let (readable, catalogue) = (
+            saved.errors.is_empty(),
+            Arc::new(self.verdicts.catalogue()?),
+        );
+        let (documents, at) = (
+            saved.documents,
+            self.at.map_or_else(now, |at| at.resolve(now())),
+        );
+        let items: Vec<_> = saved
+            .by_spoke()
+            .flat_map(|objects| self.evaluate(objects, catalogue.clone(), at))
+            .collect();
         if items.is_empty() && !readable {
             return Ok(ExitCode::FAILURE);
         }
         if items.is_empty() {
             ensure!(documents > 0, "the input is empty; {WANTED}");
-            output::warning(&format!("there is no HostedCluster or NodePool in the input; {WANTED}"));
+            output::warning(&format!(
+                "there is no HostedCluster or NodePool in the input; {WANTED}"
+            ));
         }
-        self.output.print(&Items { items }, |items| table(items, at))?;
-        Ok(if readable { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        self.output
+            .print(&Items { items }, |items| table(items, at))?;
+        Ok(if readable {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::FAILURE
+        })
     }
 
     /// Evaluates the objects as the daemon would if they were all the objects of one spoke.
-    fn evaluate(&self, objects: Vec<Object>, catalogue: Arc<Catalogue>, at: Time) -> Vec<DetailDoc> {
+    fn evaluate(
+        &self,
+        objects: Vec<Object>,
+        catalogue: Arc<Catalogue>,
+        at: Time,
+    ) -> Vec<DetailDoc> {
         // With no pool at all in the input, pools were most likely not saved.
-        let scope =
-            Visibility { selected: false, pools_unknown: objects.iter().all(|object| object.kind() != Kind::NodePool) };
+        let scope = Visibility {
+            selected: false,
+            pools_unknown: objects.iter().all(|object| object.kind() != Kind::NodePool),
+        };
         let mut spoke = SpokeIndex::new(SpokeName::default(), scope, Duration::MAX, catalogue);
-        let now = Moment { time: at, ..clock::moment() };
+        let now = Moment {
+            time: at,
+            ..clock::moment()
+        };
         spoke.replace(objects.into_iter().map(Arc::new).collect(), now, now);
         let spoke = spoke.snapshot();
         let context = ViewContext {
@@ -89,15 +117,24 @@ impl Explain {
             now: now.time,
             stopwatch: Duration::ZERO,
         };
-        let entries =
-            spoke.view.iter().flat_map(|view| Kind::ALL.into_iter().flat_map(|kind| view.entries[kind].values()));
+        let entries = spoke.view.iter().flat_map(|view| {
+            Kind::ALL
+                .into_iter()
+                .flat_map(|kind| view.entries[kind].values())
+        });
         entries.map(|entry| context.detail(entry)).collect()
     }
 }
 
 fn table(result: &Items<DetailDoc>, at: Time) -> String {
     let rows = result.items.iter().map(|DetailDoc { object, .. }| {
-        let ObjectDoc { kind, namespace, name, cause, .. } = object;
+        let ObjectDoc {
+            kind,
+            namespace,
+            name,
+            cause,
+            ..
+        } = object;
         let [condition, code, owner, why] = cause.as_ref().map_or_else(Default::default, |cause| {
             let parts: Vec<_> = [&cause.reason, &cause.message]
                 .into_iter()
@@ -107,7 +144,10 @@ fn table(result: &Items<DetailDoc>, at: Time) -> String {
             [
                 format!("{}={}", cause.type_, cause.status),
                 tables::or_empty(cause.code.as_ref()),
-                cause.owner.map(|owner| owner.to_string()).unwrap_or_default(),
+                cause
+                    .owner
+                    .map(|owner| owner.to_string())
+                    .unwrap_or_default(),
                 parts.join(": "),
             ]
         });
@@ -125,5 +165,18 @@ fn table(result: &Items<DetailDoc>, at: Time) -> String {
             why.into(),
         ]
     });
-    output::table(["KIND", "NAMESPACE", "NAME", "HEALTH", "FOR", "CAUSE", "CODE", "OWNER", "WHY"], rows)
+    output::table(
+        [
+            "KIND",
+            "NAMESPACE",
+            "NAME",
+            "HEALTH",
+            "FOR",
+            "CAUSE",
+            "CODE",
+            "OWNER",
+            "WHY",
+        ],
+        rows,
+    )
 }

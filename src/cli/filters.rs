@@ -83,19 +83,31 @@ impl ScopeFlags {
     pub fn query(&self) -> QueryPairs {
         // As in kubectl, -A overrides -n.
         let namespace = self.namespace.clone().filter(|_| !self.all_namespaces);
-        vec![("namespace", namespace), ("hostedcluster", self.hostedcluster.clone())]
+        vec![
+            ("namespace", namespace),
+            ("hostedcluster", self.hostedcluster.clone()),
+        ]
     }
 }
 
 impl FilterFlags {
     /// Only the parameters that are set.
     pub fn query(&self) -> QueryPairs {
-        let is_wanted =
-            |health: &Health| self.health.contains(health) || (self.not_healthy && *health != Health::Healthy);
-        let healths = Vec::from_iter(Health::ALL.into_iter().filter(is_wanted).map(Health::as_str));
+        let is_wanted = |health: &Health| {
+            self.health.contains(health) || (self.not_healthy && *health != Health::Healthy)
+        };
+        let healths = Vec::from_iter(
+            Health::ALL
+                .into_iter()
+                .filter(is_wanted)
+                .map(Health::as_str),
+        );
         let selector = self.label_selector();
         let mut query = vec![
-            ("labelSelector", (!selector.0.is_empty()).then(|| selector.to_string())),
+            (
+                "labelSelector",
+                (!selector.0.is_empty()).then(|| selector.to_string()),
+            ),
             ("health", (!healths.is_empty()).then(|| healths.join(","))),
             ("cause", self.cause.clone()),
             ("reason", self.reason.clone()),
@@ -103,7 +115,10 @@ impl FilterFlags {
             ("version", self.version.clone()),
             ("targetVersion", self.target_version.clone()),
             ("stuck", self.stuck.then(|| "true".into())),
-            ("silenced", self.silenced.map(|silenced| silenced.to_string())),
+            (
+                "silenced",
+                self.silenced.map(|silenced| silenced.to_string()),
+            ),
             ("incident", self.incident.clone()),
             ("id", self.id.clone()),
             ("q", self.search.clone()),
@@ -111,19 +126,34 @@ impl FilterFlags {
             ("at", self.at.map(|at| at.to_string())),
         ];
         query.extend(self.scope.query());
-        query.extend(self.spoke.iter().map(|spoke| ("spoke", Some(spoke.clone()))));
-        query.extend(self.requirements.iter().map(|requirement| ("where", Some(requirement.to_string()))));
+        query.extend(
+            self.spoke
+                .iter()
+                .map(|spoke| ("spoke", Some(spoke.clone()))),
+        );
+        query.extend(
+            self.requirements
+                .iter()
+                .map(|requirement| ("where", Some(requirement.to_string()))),
+        );
         query.retain(|(_, value)| value.is_some());
         query
     }
 
     pub fn label_selector(&self) -> LabelSelector {
-        LabelSelector(self.selector.iter().flat_map(|selector| selector.0.clone()).collect())
+        LabelSelector(
+            self.selector
+                .iter()
+                .flat_map(|selector| selector.0.clone())
+                .collect(),
+        )
     }
 
     /// Whether it has a key that only pools have.
     pub fn is_for_pools(&self) -> bool {
-        self.requirements.iter().any(|requirement| requirement.key.is_for_pools_only())
+        self.requirements
+            .iter()
+            .any(|requirement| requirement.key.is_for_pools_only())
     }
 }
 
@@ -142,7 +172,9 @@ impl ResourceType {
     pub fn parse(text: &str) -> Result<Self> {
         match Self::from_str(text.trim_end_matches(".hypershift.openshift.io"), true) {
             Ok(resource) => Ok(resource),
-            Err(_) => bail!("there is no type {text:?}; use hostedclusters (hc), nodepools (np) or spokes"),
+            Err(_) => bail!(
+                "there is no type {text:?}; use hostedclusters (hc), nodepools (np) or spokes"
+            ),
         }
     }
 

@@ -27,7 +27,12 @@ use crate::{
 #[command(next_help_heading = "Spokes")]
 pub struct SpokeFlags {
     /// A kubeconfig, or a directory of them; repeatable [default: kubectl's current context, else the pod's own cluster]
-    #[arg(long, env = "FLEETWATCH_SPOKE_KUBECONFIG", value_name = "[NAME=]PATH", value_delimiter = ',')]
+    #[arg(
+        long,
+        env = "FLEETWATCH_SPOKE_KUBECONFIG",
+        value_name = "[NAME=]PATH",
+        value_delimiter = ','
+    )]
     spoke_kubeconfig: Vec<Location>,
     /// Only the contexts that match; repeatable
     #[arg(long, env = "FLEETWATCH_CONTEXT", value_name = "GLOB")]
@@ -51,10 +56,19 @@ pub struct SpokeFlags {
     #[arg(long, env = "FLEETWATCH_DISCOVER_NAMESPACE", value_name = "NAMESPACE", value_parser = namespace, requires = "discover")]
     discover_namespace: Option<String>,
     /// Only the hub's Secrets, ClusterProfiles and ManagedClusters that match this label selector
-    #[arg(long, env = "FLEETWATCH_DISCOVER_SELECTOR", value_name = "SELECTOR", requires = "discover")]
+    #[arg(
+        long,
+        env = "FLEETWATCH_DISCOVER_SELECTOR",
+        value_name = "SELECTOR",
+        requires = "discover"
+    )]
     discover_selector: Option<LabelSelector>,
     /// The credential plugins for ClusterProfiles, in cluster-inventory-api's format
-    #[arg(long, env = "FLEETWATCH_CLUSTERPROFILE_PROVIDER_FILE", value_name = "FILE")]
+    #[arg(
+        long,
+        env = "FLEETWATCH_CLUSTERPROFILE_PROVIDER_FILE",
+        value_name = "FILE"
+    )]
     clusterprofile_provider_file: Option<PathBuf>,
     /// Run the credential plugins that hub objects name. Whoever can write those objects can then run commands here
     #[arg(long, env = "FLEETWATCH_ALLOW_EXEC", value_parser = BoolishValueParser::new())]
@@ -82,7 +96,11 @@ impl SpokeFlags {
     /// Starts every source of spokes.
     pub fn discover(&self, on_error: OnConfigError) -> Result<Receiver<DiscoveredSpokes>> {
         let from_files = self.discover.is_empty() || !self.spoke_kubeconfig.is_empty();
-        let sources = self.discover.iter().copied().chain(from_files.then_some(Source::Kubeconfig));
+        let sources = self
+            .discover
+            .iter()
+            .copied()
+            .chain(from_files.then_some(Source::Kubeconfig));
         let (registry, discovered) = Registry::new(sources);
         if from_files {
             let files = Files::new(&self.spoke_kubeconfig, &self.context).map_err(usage)?;
@@ -91,14 +109,23 @@ impl SpokeFlags {
             }
             discovery::follow_files(files, registry.clone());
         }
-        if let Some(clash) = discovered.borrow().clashes.first().filter(|_| on_error == OnConfigError::Refuse) {
+        if let Some(clash) = discovered
+            .borrow()
+            .clashes
+            .first()
+            .filter(|_| on_error == OnConfigError::Refuse)
+        {
             return Err(usage(anyhow::anyhow!("{clash}")));
         }
         if !self.discover.is_empty() {
             let (providers, endpoint) = (self.providers().map_err(usage)?, self.hub()?);
             let hub = Hub {
                 providers,
-                credentials: CredentialSource::follow("hub", endpoint.clone(), PluginSemaphore::new(1)),
+                credentials: CredentialSource::follow(
+                    "hub",
+                    endpoint.clone(),
+                    PluginSemaphore::new(1),
+                ),
                 endpoint,
                 namespace: self.discover_namespace.clone(),
                 selector: self.discover_selector.clone().unwrap_or_default(),
@@ -111,26 +138,48 @@ impl SpokeFlags {
     }
 
     fn providers(&self) -> Result<Providers> {
-        let Some(path) = &self.clusterprofile_provider_file else { return Ok(Providers::default()) };
-        Providers::read(path).with_context(|| format!("cannot use --clusterprofile-provider-file {}", path.display()))
+        let Some(path) = &self.clusterprofile_provider_file else {
+            return Ok(Providers::default());
+        };
+        Providers::read(path).with_context(|| {
+            format!(
+                "cannot use --clusterprofile-provider-file {}",
+                path.display()
+            )
+        })
     }
 
     /// The spokes as they are once every source has answered.
     pub async fn discover_once(&self, on_error: OnConfigError) -> Result<DiscoveredSpokes> {
-        let discovered = self.discover(on_error)?.wait_for(DiscoveredSpokes::are_settled).await?.clone();
-        for (source, error) in
-            discovered.sources().into_iter().filter_map(|status| Some((status.source, status.error?)))
+        let discovered = self
+            .discover(on_error)?
+            .wait_for(DiscoveredSpokes::are_settled)
+            .await?
+            .clone();
+        for (source, error) in discovered
+            .sources()
+            .into_iter()
+            .filter_map(|status| Some((status.source, status.error?)))
         {
             let message = format!("cannot find the spokes of source {source}: {error}");
-            ensure!(on_error == OnConfigError::Report && !discovered.spokes.is_empty(), message);
+            ensure!(
+                on_error == OnConfigError::Report && !discovered.spokes.is_empty(),
+                message
+            );
             output::error(&message);
         }
         for SkippedObject { object, reason } in discovered.skipped() {
             output::note(&format!("skipped {object}: {reason}"));
         }
         if discovered.spokes.is_empty() {
-            output::warning(&match self.discover_selector.as_ref().filter(|selector| !selector.0.is_empty()) {
-                Some(selector) => format!("no spokes were found with --discover-selector '{selector}'"),
+            output::warning(&match self
+                .discover_selector
+                .as_ref()
+                .filter(|selector| !selector.0.is_empty())
+            {
+                Some(selector) => {
+                    format!("no spokes were found with --discover-selector '{selector}'")
+                }
                 None => "no spokes were found".into(),
             });
         }
@@ -153,7 +202,10 @@ impl SpokeFlags {
         SpokeManager {
             watch_scope: WatchScope {
                 namespaces,
-                selector: self.selector.clone().filter(|selector| !selector.is_empty()),
+                selector: self
+                    .selector
+                    .clone()
+                    .filter(|selector| !selector.is_empty()),
             },
             control_planes: self.control_planes,
             timing: self.timing(),
@@ -181,10 +233,17 @@ pub struct VerdictFlags {
 
 impl VerdictFlags {
     pub fn catalogue(&self) -> Result<Catalogue> {
-        let Some(path) = &self.rules else { return Catalogue::new(Vec::new()) };
-        let documents = input::read(path, limits::CONFIG_BYTES).and_then(|text| input::documents(&text));
-        let catalogue = documents.map_err(anyhow::Error::from).and_then(Catalogue::new);
-        catalogue.with_context(|| format!("cannot use --rules {}", path.display())).map_err(usage)
+        let Some(path) = &self.rules else {
+            return Catalogue::new(Vec::new());
+        };
+        let documents =
+            input::read(path, limits::CONFIG_BYTES).and_then(|text| input::documents(&text));
+        let catalogue = documents
+            .map_err(anyhow::Error::from)
+            .and_then(Catalogue::new);
+        catalogue
+            .with_context(|| format!("cannot use --rules {}", path.display()))
+            .map_err(usage)
     }
 
     pub fn stuck_after(&self) -> StuckAfter {
@@ -208,22 +267,30 @@ pub fn namespace(text: &str) -> Result<String, String> {
 }
 
 fn hub_source() -> impl TypedValueParser<Value = Source> {
-    let sources = Source::ALL.into_iter().filter(|&source| source != Source::Kubeconfig);
+    let sources = Source::ALL
+        .into_iter()
+        .filter(|&source| source != Source::Kubeconfig);
     PossibleValuesParser::new(sources.map(Source::as_str)).try_map(|name| name.parse::<Source>())
 }
 
 fn stale_after(text: &str) -> Result<Duration, String> {
-    let enough = parse_duration(text).map(|span| (span >= Duration::from_secs(2)).then_some(span))?;
+    let enough =
+        parse_duration(text).map(|span| (span >= Duration::from_secs(2)).then_some(span))?;
     enough.ok_or_else(|| "give 2s or more, as a watch lasts a second at least".into())
 }
 
 fn operator_stale_after(text: &str) -> Result<Duration, String> {
-    let enough = parse_duration(text).map(|span| (span >= Duration::from_secs(1)).then_some(span))?;
-    enough
-        .ok_or_else(|| "give 1s or more; HyperShift renews its Leases every 15s, and a new leader can take 75s".into())
+    let enough =
+        parse_duration(text).map(|span| (span >= Duration::from_secs(1)).then_some(span))?;
+    enough.ok_or_else(|| {
+        "give 1s or more; HyperShift renews its Leases every 15s, and a new leader can take 75s"
+            .into()
+    })
 }
 
 fn stuck_after(text: &str) -> Result<(Operation, Duration), String> {
-    let (operation, span) = text.split_once('=').ok_or("write OPERATION=DURATION, as in upgrade=4h")?;
+    let (operation, span) = text
+        .split_once('=')
+        .ok_or("write OPERATION=DURATION, as in upgrade=4h")?;
     Ok((operation.parse()?, parse_duration(span)?))
 }

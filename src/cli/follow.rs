@@ -29,13 +29,20 @@ pub async fn follow(
     let (mut decoder, mut is_broken) = (SseDecoder::with_limit(MAX_EVENT_BYTES), false);
     loop {
         let last_id = decoder.last_event_id().cloned();
-        let query = [filters.clone(), vec![("since", last_id.is_none().then(|| since.clone()))]].concat();
+        let query = [
+            filters.clone(),
+            vec![("since", last_id.is_none().then(|| since.clone()))],
+        ]
+        .concat();
         let reason = match remote.stream(&query, last_id.as_deref()).await {
             Ok(response) => {
                 if mem::take(&mut is_broken) {
                     output::note("following again");
                 }
-                let start = response.headers().get("last-event-id").and_then(|id| id.to_str().ok());
+                let start = response
+                    .headers()
+                    .get("last-event-id")
+                    .and_then(|id| id.to_str().ok());
                 decoder.reconnect_with_id(last_id.or(start.map(Into::into)));
                 read(response, &mut decoder, &mut handle).await?
             }
@@ -50,9 +57,13 @@ pub async fn follow(
 }
 
 pub fn is_permanent(error: &anyhow::Error) -> bool {
-    let status = error.downcast_ref().map(|HttpStatusError { status, .. }| *status);
+    let status = error
+        .downcast_ref()
+        .map(|HttpStatusError { status, .. }| *status);
     error.is::<UsageError>()
-        || status.is_some_and(|status| status.is_client_error() && status != StatusCode::TOO_MANY_REQUESTS)
+        || status.is_some_and(|status| {
+            status.is_client_error() && status != StatusCode::TOO_MANY_REQUESTS
+        })
 }
 
 /// Reads one connection to its end, and returns why it ended. An `Err` must not be retried.
@@ -66,13 +77,21 @@ async fn read(
             Ok(Ok(Some(chunk))) => chunk,
             Ok(Ok(None)) => return Ok(anyhow!("the server closed it")),
             Ok(Err(_)) => return Ok(anyhow!("the connection broke")),
-            Err(_) => return Ok(anyhow!("the server sent nothing for {}", output::age(READ_TIMEOUT))),
+            Err(_) => {
+                return Ok(anyhow!(
+                    "the server sent nothing for {}",
+                    output::age(READ_TIMEOUT)
+                ));
+            }
         };
         while let Some(event) = decoder.next(&mut chunk) {
             if let SseEvent::Message(message) = event.context("an event is too long")?
                 && !message.data.is_empty()
             {
-                handle(serde_json::from_str(&message.data).context("the stream is not from fleetwatch")?)?;
+                handle(
+                    serde_json::from_str(&message.data)
+                        .context("the stream is not from fleetwatch")?,
+                )?;
             }
         }
     }
@@ -97,13 +116,19 @@ mod tests {
 
     #[tokio::test]
     async fn an_id_without_data_moves_the_position_and_a_cut_event_does_not() {
-        let body = ": hello\nid: 1:a\ndata: \"é\"\n\nid:2\r\ndata:{}\r\n\r\nid: 3\n\nid: 4\ndata: {}\n";
-        assert_eq!(read_body(body.into()).await.unwrap(), (vec![json!("é"), json!({})], Some("3".into())));
+        let body =
+            ": hello\nid: 1:a\ndata: \"é\"\n\nid:2\r\ndata:{}\r\n\r\nid: 3\n\nid: 4\ndata: {}\n";
+        assert_eq!(
+            read_body(body.into()).await.unwrap(),
+            (vec![json!("é"), json!({})], Some("3".into()))
+        );
     }
 
     #[tokio::test]
     async fn an_endless_event_is_refused() {
-        let error = read_body(format!("data: {}", "x".repeat(limits::OBJECT_BYTES + 1))).await.unwrap_err();
+        let error = read_body(format!("data: {}", "x".repeat(limits::OBJECT_BYTES + 1)))
+            .await
+            .unwrap_err();
         assert_eq!(error.to_string(), "an event is too long");
     }
 }

@@ -70,7 +70,10 @@ impl GateCommand {
         };
         // The exit code is the decision even if nobody reads the output, as after `| head`.
         if let Err(error) = remote.output.print(&document, |_| text(&gate)) {
-            output::warning(&format!("cannot print the decision, {}: {error:#}", gate.decision));
+            output::warning(&format!(
+                "cannot print the decision, {}: {error:#}",
+                gate.decision
+            ));
         }
         Ok(ExitCode::from(match gate.decision {
             Decision::Go => 0,
@@ -80,14 +83,22 @@ impl GateCommand {
     }
 
     fn query(&self) -> QueryPairs {
-        let kind = self.kind.or(self.filters.is_for_pools().then_some(Kind::NodePool));
+        let kind = self
+            .kind
+            .or(self.filters.is_for_pools().then_some(Kind::NodePool));
         let own = [
             ("operatorVersion", self.operator_version.clone()),
             ("kind", kind.map(|kind| kind.to_string())),
             ("maxFailed", Some(self.max_failed.to_string())),
-            ("soak", Some(humantime::format_duration(self.soak).to_string())),
+            (
+                "soak",
+                Some(humantime::format_duration(self.soak).to_string()),
+            ),
             ("minClusters", Some(self.min_clusters.to_string())),
-            ("countRollbacks", self.count_rollbacks.then(|| "true".into())),
+            (
+                "countRollbacks",
+                self.count_rollbacks.then(|| "true".into()),
+            ),
         ];
         own.into_iter().chain(self.filters.query()).collect()
     }
@@ -103,20 +114,31 @@ async fn ask(remote: &Remote, query: &QueryPairs) -> Result<Answer> {
 }
 
 fn no_answer(why: &str) -> Result<Answer> {
-    let coverage = Coverage { complete: false, ..Coverage::complete() };
-    let gate =
-        GateDoc { decision: Decision::Unknown, reasons: vec![format!("no answer: {why}")], rollout: None, coverage };
+    let coverage = Coverage {
+        complete: false,
+        ..Coverage::complete()
+    };
+    let gate = GateDoc {
+        decision: Decision::Unknown,
+        reasons: vec![format!("no answer: {why}")],
+        rollout: None,
+        coverage,
+    };
     Ok(Answer(serde_json::to_value(&gate)?, gate))
 }
 
 async fn wait(remote: &Remote, query: &QueryPairs, limit: Duration) -> Result<Answer> {
-    let (deadline, mut progress, mut pause) = (Instant::now() + limit, Progress::new()?, SHORTEST_PAUSE);
+    let (deadline, mut progress, mut pause) =
+        (Instant::now() + limit, Progress::new()?, SHORTEST_PAUSE);
     let mut answer = ask(remote, query).await?;
     while !matches!(answer.1.decision, Decision::Go | Decision::Stop) {
         let left = deadline.saturating_duration_since(Instant::now());
         if left.is_zero() {
             progress.bar.finish_and_clear();
-            output::note(&format!("neither go nor stop within {}", humantime::format_duration(limit)));
+            output::note(&format!(
+                "neither go nor stop within {}",
+                humantime::format_duration(limit)
+            ));
             break;
         }
         progress.show(&answer.1);
@@ -137,22 +159,38 @@ struct Progress {
 
 impl Progress {
     fn new() -> Result<Self> {
-        let style = ProgressStyle::with_template("{spinner} {elapsed_precise} [{bar:20}] {prefix}\n  {wide_msg}")?;
+        let style = ProgressStyle::with_template(
+            "{spinner} {elapsed_precise} [{bar:20}] {prefix}\n  {wide_msg}",
+        )?;
         let bar = ProgressBar::new(1).with_style(style.progress_chars("=> "));
         Ok(Self { bar, logged: None })
     }
 
-    fn show(&mut self, GateDoc { decision, reasons, rollout, .. }: &GateDoc) {
+    fn show(
+        &mut self,
+        GateDoc {
+            decision,
+            reasons,
+            rollout,
+            ..
+        }: &GateDoc,
+    ) {
         let counts = rollout.as_ref().map(|rollout| &rollout.counts);
-        let state = counts.map_or(decision.to_string(), |counts| format!("{decision}, {}", rollouts::progress(counts)));
+        let state = counts.map_or(decision.to_string(), |counts| {
+            format!("{decision}, {}", rollouts::progress(counts))
+        });
         let reason = reasons.first().map_or("", String::as_str);
-        self.bar.set_length(counts.map_or(1, |counts| counts.targeted.max(1)));
-        self.bar.set_position(counts.map_or(0, |counts| counts.done + counts.failed));
+        self.bar
+            .set_length(counts.map_or(1, |counts| counts.targeted.max(1)));
+        self.bar
+            .set_position(counts.map_or(0, |counts| counts.done + counts.failed));
         self.bar.set_prefix(state.clone());
         self.bar.set_message(output::escape(reason));
         self.bar.enable_steady_tick(Duration::from_millis(200));
-        let is_logged =
-            self.logged.as_ref().is_some_and(|(logged, at)| *logged == state && at.elapsed() < REPEAT_INTERVAL);
+        let is_logged = self
+            .logged
+            .as_ref()
+            .is_some_and(|(logged, at)| *logged == state && at.elapsed() < REPEAT_INTERVAL);
         if self.bar.is_hidden() && !is_logged {
             output::note(&format!("{:.0} {state}: {reason}", jiff::Timestamp::now()));
             self.logged = Some((state, Instant::now()));
@@ -166,7 +204,11 @@ impl Drop for Progress {
     }
 }
 
-fn text(GateDoc { decision, reasons, .. }: &GateDoc) -> String {
+fn text(
+    GateDoc {
+        decision, reasons, ..
+    }: &GateDoc,
+) -> String {
     let tone = match decision {
         Decision::Go => Tone::Good,
         Decision::Stop => Tone::Bad,
@@ -174,5 +216,9 @@ fn text(GateDoc { decision, reasons, .. }: &GateDoc) -> String {
         Decision::Unknown => Tone::Warning,
     };
     let reasons = Vec::from_iter(reasons.iter().map(|reason| output::escape(reason)));
-    format!("{}: {}\n", tone.paint(decision.as_str()), reasons.join("\n  "))
+    format!(
+        "{}: {}\n",
+        tone.paint(decision.as_str()),
+        reasons.join("\n  ")
+    )
 }

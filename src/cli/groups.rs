@@ -19,7 +19,16 @@ pub async fn read<T: DeserializeOwned>(
     filters: &QueryPairs,
 ) -> Result<Page<T>> {
     let by = Vec::from_iter(by.iter().map(AttributeKey::to_string)).join(",");
-    remote.list("groups", &[&filters[..], &[("kind", Some(kind.to_string())), ("by", Some(by))]].concat()).await
+    remote
+        .list(
+            "groups",
+            &[
+                &filters[..],
+                &[("kind", Some(kind.to_string())), ("by", Some(by))],
+            ]
+            .concat(),
+        )
+        .await
 }
 
 pub fn value<'a>(group: &'a GroupDoc, key: &AttributeKey) -> &'a str {
@@ -29,20 +38,33 @@ pub fn value<'a>(group: &'a GroupDoc, key: &AttributeKey) -> &'a str {
 /// Ordered as people count: east-2 before east-10, and 4.19.9 before 4.19.10.
 pub fn sort(groups: &mut [GroupDoc], by: &[AttributeKey]) {
     groups.sort_by(|a, b| {
-        let mut orders = by.iter().map(|key| alphanumeric_sort::compare_str(value(a, key), value(b, key)));
-        orders.find(|order| order.is_ne()).unwrap_or(std::cmp::Ordering::Equal)
+        let mut orders = by
+            .iter()
+            .map(|key| alphanumeric_sort::compare_str(value(a, key), value(b, key)));
+        orders
+            .find(|order| order.is_ne())
+            .unwrap_or(std::cmp::Ordering::Equal)
     });
 }
 
 pub fn table(by: &[AttributeKey], mut groups: Vec<GroupDoc>) -> String {
     sort(&mut groups, by);
     let rows = groups.iter().map(|group| {
-        let values = by.iter().map(|key| Some(value(group, key)).filter(|value| !value.is_empty()).unwrap_or("<none>"));
+        let values = by.iter().map(|key| {
+            Some(value(group, key))
+                .filter(|value| !value.is_empty())
+                .unwrap_or("<none>")
+        });
         let counts = Health::WORST_FIRST.map(|health| match group.health[health] {
             0 => Cell::from(0),
             count => Cell(Tone::from(health), count.to_string()),
         });
-        Vec::from_iter(values.map(Cell::from).chain([Cell::from(group.total)]).chain(counts))
+        Vec::from_iter(
+            values
+                .map(Cell::from)
+                .chain([Cell::from(group.total)])
+                .chain(counts),
+        )
     });
     let header = by
         .iter()

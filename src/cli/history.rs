@@ -47,22 +47,43 @@ pub struct HistoryFlags {
 #[derive(Args)]
 pub struct DatabaseFlags {
     /// The PostgreSQL database that keeps the history of all shards, as a libpq URL
-    #[arg(long, env = "FLEETWATCH_DATABASE_URL", hide_env_values = true, value_name = "URL", group = "database")]
+    #[arg(
+        long,
+        env = "FLEETWATCH_DATABASE_URL",
+        hide_env_values = true,
+        value_name = "URL",
+        group = "database"
+    )]
     database_url: Option<String>,
     /// A file with that URL, which may be replaced at any time
-    #[arg(long, env = "FLEETWATCH_DATABASE_URL_FILE", value_name = "FILE", group = "database")]
+    #[arg(
+        long,
+        env = "FLEETWATCH_DATABASE_URL_FILE",
+        value_name = "FILE",
+        group = "database"
+    )]
     database_url_file: Option<PathBuf>,
     /// A file with the password for that URL, which may be replaced at any time
-    #[arg(long, env = "FLEETWATCH_DATABASE_PASSWORD_FILE", value_name = "FILE", requires = "database")]
+    #[arg(
+        long,
+        env = "FLEETWATCH_DATABASE_PASSWORD_FILE",
+        value_name = "FILE",
+        requires = "database"
+    )]
     database_password_file: Option<PathBuf>,
 }
 
 impl DatabaseFlags {
     /// `None` if no database is named. It does not connect.
     pub fn connector(&self) -> Result<Option<Connector>> {
-        let url =
-            self.database_url.clone().map(UrlSource::Text).or(self.database_url_file.clone().map(UrlSource::File));
-        url.map(|url| Connector::new(url, self.database_password_file.clone())).transpose().map_err(usage)
+        let url = self
+            .database_url
+            .clone()
+            .map(UrlSource::Text)
+            .or(self.database_url_file.clone().map(UrlSource::File));
+        url.map(|url| Connector::new(url, self.database_password_file.clone()))
+            .transpose()
+            .map_err(usage)
     }
 }
 
@@ -73,29 +94,53 @@ impl HistoryFlags {
 
     pub fn open(self, database: Option<Connector>, has_peers: bool) -> Result<Arc<dyn History>> {
         drop(signal(SignalKind::from_raw(SIGXFSZ))?);
-        let Self { state_dir: directory, retention, event_retention, state_size: size, database_buffer, .. } = self;
+        let Self {
+            state_dir: directory,
+            retention,
+            event_retention,
+            state_size: size,
+            database_buffer,
+            ..
+        } = self;
         let intervals = retention.unwrap_or(INTERVAL_RETENTION);
-        let retention =
-            Retention { events: event_retention.or(retention).unwrap_or(EVENT_RETENTION).min(intervals), intervals };
+        let retention = Retention {
+            events: event_retention
+                .or(retention)
+                .unwrap_or(EVENT_RETENTION)
+                .min(intervals),
+            intervals,
+        };
         if let Some(connector) = database {
             if let Some(directory) = directory {
                 let fix = "`fleetwatch history import` copies what it has into the database";
                 tracing::warn!(directory = %directory.display(), fix, "--state-dir is not used beside a database");
             }
-            return Ok(Arc::new(PostgresHistory::new(connector, retention, database_buffer.try_into()?)));
+            return Ok(Arc::new(PostgresHistory::new(
+                connector,
+                retention,
+                database_buffer.try_into()?,
+            )));
         }
-        Ok(Arc::new(SqliteHistory::open(Settings { directory, retention, size, has_peers })?))
+        Ok(Arc::new(SqliteHistory::open(Settings {
+            directory,
+            retention,
+            size,
+            has_peers,
+        })?))
     }
 }
 
 fn retention(text: &str) -> Result<Duration, String> {
-    let enough = parse_duration(text).map(|span| (span >= Duration::from_secs(1)).then_some(span))?;
+    let enough =
+        parse_duration(text).map(|span| (span >= Duration::from_secs(1)).then_some(span))?;
     enough.ok_or_else(|| "give 1s or more".into())
 }
 
 /// A smaller size is far more likely a missing unit than a wish, and it would delete all history.
 fn size(text: &str) -> Result<u64, &'static str> {
-    let bytes = parse_size::parse_size(text).ok().filter(|&bytes| bytes >= 1_000_000);
+    let bytes = parse_size::parse_size(text)
+        .ok()
+        .filter(|&bytes| bytes >= 1_000_000);
     bytes.ok_or("write a size of 1M or more with its unit, such as 500Mi or 2Gi")
 }
 
@@ -105,15 +150,29 @@ mod tests {
 
     #[test]
     fn sizes_have_the_units_of_kubernetes_with_or_without_a_b() {
-        for (text, bytes) in [("500Mi", 500 << 20), ("2Gi", 2 << 30), ("1M", 1_000_000), ("2G", 2_000_000_000)] {
-            assert_eq!([size(text), size(&format!("{text}B"))], [Ok(bytes); 2], "{text}");
+        for (text, bytes) in [
+            ("500Mi", 500 << 20),
+            ("2Gi", 2 << 30),
+            ("1M", 1_000_000),
+            ("2G", 2_000_000_000),
+        ] {
+            assert_eq!(
+                [size(text), size(&format!("{text}B"))],
+                [Ok(bytes); 2],
+                "{text}"
+            );
         }
     }
 
     #[test]
     fn a_size_that_would_delete_all_history_is_refused() {
-        for text in ["0", "0Gi", "10", "1024", "5Ki", "-1Gi", "Gi", "", "2 apples"] {
-            assert!(size(text).is_err_and(|error| error.contains("500Mi")), "{text}");
+        for text in [
+            "0", "0Gi", "10", "1024", "5Ki", "-1Gi", "Gi", "", "2 apples",
+        ] {
+            assert!(
+                size(text).is_err_and(|error| error.contains("500Mi")),
+                "{text}"
+            );
         }
     }
 }

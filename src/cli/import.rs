@@ -30,15 +30,29 @@ pub struct Import {
 impl HistoryCommand {
     /// A directory that fails does not keep the others out.
     pub async fn run(self) -> Result<ExitCode> {
-        let Self::Import(Import { directories, state_dir, database }) = self;
-        let connector =
-            database.connector()?.ok_or_else(|| usage(anyhow!("give --database-url or --database-url-file")))?;
+        let Self::Import(Import {
+            directories,
+            state_dir,
+            database,
+        }) = self;
+        let connector = database
+            .connector()?
+            .ok_or_else(|| usage(anyhow!("give --database-url or --database-url-file")))?;
         let mut code = ExitCode::SUCCESS;
         for directory in directories.into_iter().chain(state_dir) {
             let name = directory.display().to_string();
             match postgres::import(&connector, directory).await {
-                Ok(Imported { events, intervals, incidents, is_repeat }) => {
-                    let done = if is_repeat { "imported again, with nothing doubled" } else { "imported" };
+                Ok(Imported {
+                    events,
+                    intervals,
+                    incidents,
+                    is_repeat,
+                }) => {
+                    let done = if is_repeat {
+                        "imported again, with nothing doubled"
+                    } else {
+                        "imported"
+                    };
                     output::print(&format!(
                         "{name}: {done} (events: {events}, intervals: {intervals}, incidents: {incidents})\n"
                     ))?;

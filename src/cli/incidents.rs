@@ -42,8 +42,15 @@ impl IncidentsCommand {
         match self.id {
             Some(id) => show(&remote, &id).await?,
             None => {
-                let noun = if self.state.is_none() && self.since.is_none() { "open incidents" } else { "incidents" };
-                let query = vec![("state", self.state), ("since", self.since.map(|since| since.to_string()))];
+                let noun = if self.state.is_none() && self.since.is_none() {
+                    "open incidents"
+                } else {
+                    "incidents"
+                };
+                let query = vec![
+                    ("state", self.state),
+                    ("since", self.since.map(|since| since.to_string())),
+                ];
                 remote.show_list(remote.list("incidents", &query).await?, noun, table)?;
             }
         }
@@ -59,15 +66,26 @@ fn tone(incident: &IncidentDoc) -> Tone {
     }
 }
 
-pub fn cause(IncidentCauseDoc { type_, reason, code, .. }: &IncidentCauseDoc) -> String {
-    format!("{type_} {reason}{}", or_empty(code.as_ref().map(|code| format!(" ({code})"))))
+pub fn cause(
+    IncidentCauseDoc {
+        type_,
+        reason,
+        code,
+        ..
+    }: &IncidentCauseDoc,
+) -> String {
+    format!(
+        "{type_} {reason}{}",
+        or_empty(code.as_ref().map(|code| format!(" ({code})")))
+    )
 }
 
 fn table(incidents: Vec<IncidentDoc>) -> String {
     let rows = incidents.iter().map(|incident| {
-        let lasted = incident
-            .until
-            .map_or_else(|| tables::age(incident.since), |until| output::age(until.since(incident.since)));
+        let lasted = incident.until.map_or_else(
+            || tables::age(incident.since),
+            |until| output::age(until.since(incident.since)),
+        );
         [
             Cell::from(&incident.id),
             Cell(tone(incident), incident.state.clone()),
@@ -78,7 +96,10 @@ fn table(incidents: Vec<IncidentDoc>) -> String {
             Cell::from(&incident.summary),
         ]
     });
-    output::table(["ID", "STATE", "SINCE", "FOR", "OWNER", "CAUSE", "SUMMARY"], rows)
+    output::table(
+        ["ID", "STATE", "SINCE", "FOR", "OWNER", "CAUSE", "SUMMARY"],
+        rows,
+    )
 }
 
 /// Two lines, for `status`.
@@ -91,7 +112,11 @@ pub fn brief(incident: &IncidentDoc, now: Time) -> String {
         Invocation::current().typed(),
         incident.id
     );
-    format!("  {}\n    {}\n", tone(incident).paint(&incident.summary), output::escape(&detail))
+    format!(
+        "  {}\n    {}\n",
+        tone(incident).paint(&incident.summary),
+        output::escape(&detail)
+    )
 }
 
 async fn show(remote: &Remote, id: &str) -> Result<()> {
@@ -100,31 +125,68 @@ async fn show(remote: &Remote, id: &str) -> Result<()> {
     let mut members = String::new();
     if remote.output == OutputFormat::Table && incident.until.is_none() {
         let is_pools = incident.kind == Kind::NodePool;
-        let query = vec![("incident", Some(incident.id.to_string())), ("limit", Some(MAX_MEMBER_ROWS.to_string()))];
-        let page: Page<ObjectDoc> =
-            remote.get(&[if is_pools { "nodepools" } else { "hostedclusters" }], &query).await?;
+        let query = vec![
+            ("incident", Some(incident.id.to_string())),
+            ("limit", Some(MAX_MEMBER_ROWS.to_string())),
+        ];
+        let page: Page<ObjectDoc> = remote
+            .get(
+                &[if is_pools {
+                    "nodepools"
+                } else {
+                    "hostedclusters"
+                }],
+                &query,
+            )
+            .await?;
         members = match is_pools {
-            true => output::table(tables::POOL_COLUMNS, page.items.iter().map(|it| tables::pool(it, clock::now()))),
-            false => {
-                output::table(tables::CLUSTER_COLUMNS, page.items.iter().map(|it| tables::cluster(it, clock::now())))
-            }
+            true => output::table(
+                tables::POOL_COLUMNS,
+                page.items.iter().map(|it| tables::pool(it, clock::now())),
+            ),
+            false => output::table(
+                tables::CLUSTER_COLUMNS,
+                page.items
+                    .iter()
+                    .map(|it| tables::cluster(it, clock::now())),
+            ),
         };
-        let (program, kind) = (Invocation::current().typed(), if is_pools { "np" } else { "hc" });
+        let (program, kind) = (
+            Invocation::current().typed(),
+            if is_pools { "np" } else { "hc" },
+        );
         let command = format!("{program} get {kind} --incident {}", incident.id);
-        members.extend(page.next.map(|_| output::escape(&format!("and more; see `{command}`")) + "\n"));
+        members.extend(
+            page.next
+                .map(|_| output::escape(&format!("and more; see `{command}`")) + "\n"),
+        );
         remote::warn_if_partial(&page.coverage);
     }
-    let shared = Vec::from_iter(incident.shared.iter().map(|(key, value)| format!("{key}={value}"))).join(", ");
+    let shared = Vec::from_iter(
+        incident
+            .shared
+            .iter()
+            .map(|(key, value)| format!("{key}={value}")),
+    )
+    .join(", ");
     let lines = [
         ("Incident", Cell::from(&incident.id)),
         ("Summary", Cell(tone(&incident), incident.summary.clone())),
-        ("State", format!("{}, {}", incident.state, incident.severity).into()),
-        ("Since", format!("{}, {} ago", incident.since, tables::age(incident.since)).into()),
+        (
+            "State",
+            format!("{}, {}", incident.state, incident.severity).into(),
+        ),
+        (
+            "Since",
+            format!("{}, {} ago", incident.since, tables::age(incident.since)).into(),
+        ),
         ("Until", or_empty(incident.until).into()),
         ("Cause", cause(&incident.cause).into()),
         ("Who fixes", or_empty(incident.cause.owner).into()),
         ("Shared", shared.into()),
         ("Spokes", list_at_most(&incident.spokes, 10).into()),
     ];
-    remote.output.print(&document, |_| terms_and_values(lines) + &titled(&[("Members", members)]))
+    remote.output.print(&document, |_| {
+        terms_and_values(lines) + &titled(&[("Members", members)])
+    })
 }

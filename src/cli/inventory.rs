@@ -75,13 +75,22 @@ impl InventoryCommand {
     }
 }
 
-async fn read(remote: &Remote, filters: &QueryPairs, is_for_pools: bool) -> Result<InventoryReport> {
+async fn read(
+    remote: &Remote,
+    filters: &QueryPairs,
+    is_for_pools: bool,
+) -> Result<InventoryReport> {
     let value = |group: &GroupDoc, key: Attribute| groups::value(group, &key.into()).to_owned();
     let by = [Attribute::Version, Attribute::Skew].map(Into::into);
     let pools: Page<GroupDoc> = groups::read(remote, Kind::NodePool, &by, filters).await?;
     let (mut clusters, mut coverage) = (Vec::new(), pools.coverage);
     if !is_for_pools {
-        let by = [Attribute::Version, Attribute::Spoke, Attribute::TargetVersion].map(Into::into);
+        let by = [
+            Attribute::Version,
+            Attribute::Spoke,
+            Attribute::TargetVersion,
+        ]
+        .map(Into::into);
         let page = groups::read(remote, Kind::HostedCluster, &by, filters).await?;
         // A filter may match clusters that have no pools, so only the warnings about clusters count.
         coverage.warnings.clear();
@@ -90,41 +99,68 @@ async fn read(remote: &Remote, filters: &QueryPairs, is_for_pools: bool) -> Resu
         groups::sort(&mut clusters, &by);
     }
 
-    let (mut versions, mut lagging_pools) = (BTreeMap::<String, VersionSpread>::new(), BTreeMap::new());
-    for on_spoke in clusters
-        .chunk_by(|a, b| [Attribute::Version, Attribute::Spoke].iter().all(|&key| value(a, key) == value(b, key)))
-    {
-        versions.entry(value(&on_spoke[0], Attribute::Version)).or_default().spokes += 1;
+    let (mut versions, mut lagging_pools) =
+        (BTreeMap::<String, VersionSpread>::new(), BTreeMap::new());
+    for on_spoke in clusters.chunk_by(|a, b| {
+        [Attribute::Version, Attribute::Spoke]
+            .iter()
+            .all(|&key| value(a, key) == value(b, key))
+    }) {
+        versions
+            .entry(value(&on_spoke[0], Attribute::Version))
+            .or_default()
+            .spokes += 1;
     }
     for group in &clusters {
-        let (version, target) = (value(group, Attribute::Version), value(group, Attribute::TargetVersion));
+        let (version, target) = (
+            value(group, Attribute::Version),
+            value(group, Attribute::TargetVersion),
+        );
         if target != version {
             versions.entry(target).or_default().incoming += group.total;
         }
         versions.entry(version).or_default().hosted_clusters += group.total;
     }
     for group in &pools.items {
-        versions.entry(value(group, Attribute::Version)).or_default().node_pools += group.total;
+        versions
+            .entry(value(group, Attribute::Version))
+            .or_default()
+            .node_pools += group.total;
         if let Ok(skew @ 1..) = value(group, Attribute::Skew).parse() {
             *lagging_pools.entry(skew).or_default() += group.total;
         }
     }
-    let mut versions =
-        Vec::from_iter(versions.into_iter().map(|(version, spread)| VersionSpread { version, ..spread }));
+    let mut versions = Vec::from_iter(
+        versions
+            .into_iter()
+            .map(|(version, spread)| VersionSpread { version, ..spread }),
+    );
     versions.sort_by(|a, b| alphanumeric_sort::compare_str(&b.version, &a.version));
 
     let mut near_skew_limit = Vec::new();
     for (skew, _) in lagging_pools.range(SKEW_LIMIT - 1..).rev() {
-        let query = [filters.clone(), vec![("where", Some(format!("skew={skew}")))]].concat();
+        let query = [
+            filters.clone(),
+            vec![("where", Some(format!("skew={skew}")))],
+        ]
+        .concat();
         near_skew_limit.extend(remote.list("nodepools", &query).await?.items);
     }
 
     let mut spokes: Vec<SpokeDoc> = remote.list("spokes", &Vec::new()).await?.items;
     spokes.retain(|spoke| {
-        filters.is_empty() || clusters.iter().any(|group| value(group, Attribute::Spoke) == *spoke.name)
+        filters.is_empty()
+            || clusters
+                .iter()
+                .any(|group| value(group, Attribute::Spoke) == *spoke.name)
     });
     spokes.sort_by(|a, b| alphanumeric_sort::compare_str(&*a.name, &*b.name));
-    let load = |SpokeDoc { name, hosted_clusters, capacity, .. }| SpokeLoad {
+    let load = |SpokeDoc {
+                    name,
+                    hosted_clusters,
+                    capacity,
+                    ..
+                }| SpokeLoad {
         name,
         hosted_clusters: hosted_clusters.map(|counts| counts.total()),
         capacity,
@@ -141,27 +177,63 @@ async fn read(remote: &Remote, filters: &QueryPairs, is_for_pools: bool) -> Resu
 fn text(report: &InventoryReport) -> String {
     let sections = [
         ("Versions", versions(&report.versions)),
-        ("Pools behind their control plane", lagging_pools(&report.lagging_pools)),
-        ("Pools near the skew limit", near_skew_limit(&report.near_skew_limit)),
+        (
+            "Pools behind their control plane",
+            lagging_pools(&report.lagging_pools),
+        ),
+        (
+            "Pools near the skew limit",
+            near_skew_limit(&report.near_skew_limit),
+        ),
         (
             "Spokes",
-            or_empty(
-                (!report.spokes.is_empty())
-                    .then(|| output::table(["SPOKE", "CLUSTERS", "CAPACITY", "USED"], report.spokes.iter().map(spoke))),
-            ),
+            or_empty((!report.spokes.is_empty()).then(|| {
+                output::table(
+                    ["SPOKE", "CLUSTERS", "CAPACITY", "USED"],
+                    report.spokes.iter().map(spoke),
+                )
+            })),
         ),
     ];
     titled(&sections).trim_start().into()
 }
 
 fn versions(versions: &[VersionSpread]) -> String {
-    let total = versions.iter().map(|spread| spread.hosted_clusters).sum::<u64>().max(1);
-    let rows = versions.iter().map(|VersionSpread { version, hosted_clusters, spokes, incoming, node_pools }| {
-        let version = if version.is_empty() { "<none>" } else { tables::short_version(version) };
-        let share = format!("{:.0}%", *hosted_clusters as f64 * 100.0 / total as f64);
-        [version.into(), Cell::from(hosted_clusters), share.into(), spokes.into(), incoming.into(), node_pools.into()]
-    });
-    output::table(["VERSION", "CLUSTERS", "SHARE", "SPOKES", "INCOMING", "POOLS"], rows)
+    let total = versions
+        .iter()
+        .map(|spread| spread.hosted_clusters)
+        .sum::<u64>()
+        .max(1);
+    let rows = versions.iter().map(
+        |VersionSpread {
+             version,
+             hosted_clusters,
+             spokes,
+             incoming,
+             node_pools,
+         }| {
+            let version = if version.is_empty() {
+                "<none>"
+            } else {
+                tables::short_version(version)
+            };
+            let share = format!("{:.0}%", *hosted_clusters as f64 * 100.0 / total as f64);
+            [
+                version.into(),
+                Cell::from(hosted_clusters),
+                share.into(),
+                spokes.into(),
+                incoming.into(),
+                node_pools.into(),
+            ]
+        },
+    );
+    output::table(
+        [
+            "VERSION", "CLUSTERS", "SHARE", "SPOKES", "INCOMING", "POOLS",
+        ],
+        rows,
+    )
 }
 
 fn lagging_pools(by_skew: &BTreeMap<i64, u64>) -> String {
@@ -170,33 +242,67 @@ fn lagging_pools(by_skew: &BTreeMap<i64, u64>) -> String {
             ..0 => Cell(Tone::Bad, format!("over the limit of {SKEW_LIMIT}")),
             0 => Cell(
                 Tone::Warning,
-                "at the limit; upgrade these before the next minor release of the control plane".into(),
+                "at the limit; upgrade these before the next minor release of the control plane"
+                    .into(),
             ),
             1 => Cell::from("one minor release from the limit"),
             _ => Cell::from(""),
         };
         [skew.into(), count.into(), note]
     });
-    if by_skew.is_empty() { "None\n".into() } else { output::table(["MINORS BEHIND", "POOLS", "NOTE"], rows) }
+    if by_skew.is_empty() {
+        "None\n".into()
+    } else {
+        output::table(["MINORS BEHIND", "POOLS", "NOTE"], rows)
+    }
 }
 
 fn near_skew_limit(pools: &[ObjectDoc]) -> String {
     let rows = pools.iter().take(MAX_POOL_ROWS).map(|pool| {
         let [spoke, namespace, name] = tables::address(pool);
-        [spoke, namespace, name, tables::version(pool).into(), or_empty(pool.attributes.get("skew")).into()]
+        [
+            spoke,
+            namespace,
+            name,
+            tables::version(pool).into(),
+            or_empty(pool.attributes.get("skew")).into(),
+        ]
     });
-    let rest = pools.len().checked_sub(MAX_POOL_ROWS).filter(|&rest| rest > 0);
+    let rest = pools
+        .len()
+        .checked_sub(MAX_POOL_ROWS)
+        .filter(|&rest| rest > 0);
     let rest = or_empty(rest.map(|rest| format!("and {rest} more, which -o json lists\n")));
-    if pools.is_empty() { rest } else { output::table(["SPOKE", "NAMESPACE", "NAME", "VERSION", "SKEW"], rows) + &rest }
+    if pools.is_empty() {
+        rest
+    } else {
+        output::table(["SPOKE", "NAMESPACE", "NAME", "VERSION", "SKEW"], rows) + &rest
+    }
 }
 
-fn spoke(SpokeLoad { name, hosted_clusters, capacity }: &SpokeLoad) -> [Cell; 4] {
-    let used = hosted_clusters.zip(*capacity).map(|(clusters, capacity)| clusters as f64 / f64::from(capacity));
+fn spoke(
+    SpokeLoad {
+        name,
+        hosted_clusters,
+        capacity,
+    }: &SpokeLoad,
+) -> [Cell; 4] {
+    let used = hosted_clusters
+        .zip(*capacity)
+        .map(|(clusters, capacity)| clusters as f64 / f64::from(capacity));
     let tone = match used {
         Some(ALMOST_FULL..) => Tone::Bad,
         Some(NEAR_CAPACITY..) => Tone::Warning,
         _ => Tone::Plain,
     };
-    let used = Cell(tone, or_empty(used.map(|used| format!("{:.0}%", used * 100.0))));
-    [name.into(), or_empty(*hosted_clusters).into(), or_empty(*capacity).into(), used]
+    let used = Cell(
+        tone,
+        or_empty(used.map(|used| format!("{:.0}%", used * 100.0))),
+    );
+    [
+        name.into(),
+        or_empty(*hosted_clusters).into(),
+        or_empty(*capacity).into(),
+        used,
+    ]
 }

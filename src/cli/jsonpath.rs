@@ -17,12 +17,19 @@ pub struct JsonPath(JpQuery);
 impl JsonPath {
     pub fn select<'a>(&self, document: &'a Value) -> Vec<&'a Value> {
         let found = js_path_process(&self.0, document).into_iter().flatten();
-        found.map(|found| found.val).filter(|value| !value.is_null()).collect()
+        found
+            .map(|found| found.val)
+            .filter(|value| !value.is_null())
+            .collect()
     }
 
     /// What it selects, as kubectl prints it.
     pub fn text(&self, document: &Value, separator: &str) -> String {
-        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let text = |value: &Value| {
+            value
+                .as_str()
+                .map_or_else(|| value.to_string(), str::to_owned)
+        };
         Vec::from_iter(self.select(document).into_iter().map(text)).join(separator)
     }
 }
@@ -31,24 +38,40 @@ impl FromStr for JsonPath {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let path = text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).unwrap_or(text).trim();
+        let path = text
+            .strip_prefix('{')
+            .and_then(|rest| rest.strip_suffix('}'))
+            .unwrap_or(text)
+            .trim();
         let standard = to_standard(path.trim_start_matches(['$', '@']));
         let of_item = standard
             .split_once("['items']")
             .and_then(|(_, rest)| rest.split_once(']'))
             .map_or(&standard[1..], |it| it.1);
-        if ["['metadata']", "['spec']", "['status']['"].iter().any(|field| of_item.starts_with(field)) {
+        if ["['metadata']", "['spec']", "['status']['"]
+            .iter()
+            .any(|field| of_item.starts_with(field))
+        {
             return Err(format!(
                 "{path} is a path into Kubernetes' JSON; fleetwatch's has .name, .labels and more, as -o json shows"
             ));
         }
-        parse_json_path(&standard).map(Self).map_err(|_| format!("{path:?} is not a JSONPath, such as .cause.type"))
+        parse_json_path(&standard)
+            .map(Self)
+            .map_err(|_| format!("{path:?} is not a JSONPath, such as .cause.type"))
     }
 }
 
 /// Rewrites a path as RFC 9535 has it. kubectl allows a field such as `.example\.com/tier`, which the standard must quote.
 fn to_standard(path: &str) -> String {
-    let dotted = format!("{}{path}", if path.starts_with(['.', '[']) { "" } else { "." });
+    let dotted = format!(
+        "{}{path}",
+        if path.starts_with(['.', '[']) {
+            ""
+        } else {
+            "."
+        }
+    );
     let (mut standard, mut letters) = (String::from("$"), dotted.chars().peekable());
     while let Some(letter) = letters.next() {
         match letter {
@@ -70,7 +93,11 @@ fn to_standard(path: &str) -> String {
 fn field(letters: &mut Peekable<Chars>) -> String {
     let mut name = String::new();
     while let Some(letter) = letters.next_if(|&letter| !" .,[]()=!<>'\"".contains(letter)) {
-        name.extend(if letter == '\\' { letters.next() } else { Some(letter) });
+        name.extend(if letter == '\\' {
+            letters.next()
+        } else {
+            Some(letter)
+        });
     }
     name
 }
@@ -105,9 +132,11 @@ impl JsonPathTemplate {
         let render = |node: &TemplateNode| match node {
             TemplateNode::Text(text) => text.clone(),
             TemplateNode::Path(path) => output::escape_but_layout(&path.text(document, " ")),
-            TemplateNode::Range(path, body) => {
-                path.select(document).into_iter().map(|item| body.render(item)).collect()
-            }
+            TemplateNode::Range(path, body) => path
+                .select(document)
+                .into_iter()
+                .map(|item| body.render(item))
+                .collect(),
         };
         self.0.iter().map(render).collect()
     }
@@ -116,7 +145,9 @@ impl JsonPathTemplate {
     fn parse(letters: &mut Peekable<Chars>, is_in_range: bool) -> Result<Self, String> {
         let mut nodes = Vec::new();
         loop {
-            nodes.push(TemplateNode::Text(std::iter::from_fn(|| letters.next_if(|&letter| letter != '{')).collect()));
+            nodes.push(TemplateNode::Text(
+                std::iter::from_fn(|| letters.next_if(|&letter| letter != '{')).collect(),
+            ));
             let action = letters.next().map(|_| action(letters)).transpose()?;
             nodes.push(match action.as_deref().map(str::trim) {
                 None if is_in_range => return Err("a {range} has no {end}".into()),
@@ -172,7 +203,9 @@ mod tests {
     #[test]
     fn null_is_absent_and_control_characters_stay_text() {
         let list = json!({"items": [{"cause": null}, {"cause": {"message": "a\n\u{1b}[2J"}}]});
-        let template: JsonPathTemplate = "{range .items[*]}<{.cause.message}{.cause.code}>{end}".parse().unwrap();
+        let template: JsonPathTemplate = "{range .items[*]}<{.cause.message}{.cause.code}>{end}"
+            .parse()
+            .unwrap();
         assert_eq!(template.render(&list), "<><a\n\\u{1b}[2J>");
     }
 
@@ -187,7 +220,12 @@ mod tests {
             ("{.items[*].metadata.name}", "Kubernetes' JSON"),
             ("{.status.conditions}", "Kubernetes' JSON"),
         ] {
-            assert!(text.parse::<JsonPathTemplate>().unwrap_err().contains(error), "{text}");
+            assert!(
+                text.parse::<JsonPathTemplate>()
+                    .unwrap_err()
+                    .contains(error),
+                "{text}"
+            );
         }
     }
 }

@@ -109,7 +109,9 @@ enum Command {
 /// The end of a command's help.
 fn examples(lines: &[&str]) -> String {
     let program = Invocation::current().typed();
-    lines.iter().fold("Examples:".into(), |text, line| format!("{text}\n  {program} {line}"))
+    lines.iter().fold("Examples:".into(), |text, line| {
+        format!("{text}\n  {program} {line}")
+    })
 }
 
 impl Command {
@@ -133,7 +135,8 @@ impl Command {
             Self::Shards(shards) => shards.run().await,
             Self::Bootstrap(bootstrap) => bootstrap.run().await,
             Self::Completions { shell } => {
-                output::print(&Invocation::current().completions(shell, Cli::command())).map(|()| ExitCode::SUCCESS)
+                output::print(&Invocation::current().completions(shell, Cli::command()))
+                    .map(|()| ExitCode::SUCCESS)
             }
         }
     }
@@ -152,13 +155,17 @@ pub fn main() -> ExitCode {
     let _logs = crate::logging::FlushOnDrop;
     let result = match Invocation::current() {
         Invocation::Completer => complete_for_kubectl(),
-        Invocation::Standalone | Invocation::Plugin => parse().and_then(|Cli { command }| execute(command)),
+        Invocation::Standalone | Invocation::Plugin => {
+            parse().and_then(|Cli { command }| execute(command))
+        }
     };
     match result {
         Ok(code) => code,
         // The reader closed the pipe, as `| head` does.
         Err(error)
-            if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
+            if error
+                .downcast_ref::<io::Error>()
+                .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
         {
             ExitCode::SUCCESS
         }
@@ -170,7 +177,11 @@ pub fn main() -> ExitCode {
 }
 
 fn complete_for_kubectl() -> Result<ExitCode> {
-    let words = Vec::from_iter(std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()));
+    let words = Vec::from_iter(
+        std::env::args_os()
+            .skip(1)
+            .map(|word| word.to_string_lossy().into_owned()),
+    );
     output::print(&plugin::complete(Cli::command(), &words)).map(|()| ExitCode::SUCCESS)
 }
 
@@ -186,14 +197,27 @@ fn execute(command: Command) -> Result<ExitCode> {
 
 /// Turns clap's paragraphs into one line.
 fn parse() -> Result<Cli> {
-    Cli::try_parse_from(arguments::command_first(&Cli::command(), std::env::args_os().collect())).map_err(|error| {
-        if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
+    Cli::try_parse_from(arguments::command_first(
+        &Cli::command(),
+        std::env::args_os().collect(),
+    ))
+    .map_err(|error| {
+        if !error.use_stderr()
+            || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand
+        {
             error.exit();
         }
         let text = error.to_string();
-        let parts = text.split("\n\n").take_while(|part| !part.starts_with("Usage:") && !part.starts_with("For more"));
-        let parts: Vec<_> = parts.map(|part| part.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
-        usage(anyhow::anyhow!("{}", parts.join("; ").trim_start_matches("error: ")))
+        let parts = text
+            .split("\n\n")
+            .take_while(|part| !part.starts_with("Usage:") && !part.starts_with("For more"));
+        let parts: Vec<_> = parts
+            .map(|part| part.split_whitespace().collect::<Vec<_>>().join(" "))
+            .collect();
+        usage(anyhow::anyhow!(
+            "{}",
+            parts.join("; ").trim_start_matches("error: ")
+        ))
     })
 }
 
@@ -205,11 +229,18 @@ mod tests {
     fn every_command_has_an_example_that_parses() {
         let mut commands = Vec::from_iter(Cli::command().get_subcommands().cloned());
         while let Some(command) = commands.pop() {
-            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            let help = command
+                .get_after_help()
+                .map(ToString::to_string)
+                .unwrap_or_default();
             assert!(help.lines().count() > 1, "{command} has no example");
             for example in help.lines().skip(1) {
-                let words = example.split_whitespace().map(|word| word.trim_matches('\''));
-                Cli::try_parse_from(words).map(drop).unwrap_or_else(|error| panic!("{example}: {error}"));
+                let words = example
+                    .split_whitespace()
+                    .map(|word| word.trim_matches('\''));
+                Cli::try_parse_from(words)
+                    .map(drop)
+                    .unwrap_or_else(|error| panic!("{example}: {error}"));
             }
             commands.extend(command.get_subcommands().cloned());
         }

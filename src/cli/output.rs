@@ -37,13 +37,16 @@ impl OutputFormat {
         match self {
             Self::Table => out.write_all(table(value).as_bytes())?,
             Self::Json => {
-                serde_json::to_writer_pretty(JsonEscaper(&mut out), value).map_err(io::Error::from)?;
+                serde_json::to_writer_pretty(JsonEscaper(&mut out), value)
+                    .map_err(io::Error::from)?;
                 writeln!(out)?;
             }
-            Self::Yaml => serde_saphyr::to_io_writer(&mut out, value).map_err(|error| match error {
-                serde_saphyr::SerializeError::IO { error } => error,
-                other => io::Error::other(other),
-            })?,
+            Self::Yaml => {
+                serde_saphyr::to_io_writer(&mut out, value).map_err(|error| match error {
+                    serde_saphyr::SerializeError::IO { error } => error,
+                    other => io::Error::other(other),
+                })?
+            }
         }
         Ok(out.flush()?)
     }
@@ -54,7 +57,9 @@ struct JsonEscaper<W>(W);
 
 impl<W: Write> Write for JsonEscaper<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write_all(escape_json(&String::from_utf8_lossy(bytes)).as_bytes()).map(|()| bytes.len())
+        self.0
+            .write_all(escape_json(&String::from_utf8_lossy(bytes)).as_bytes())
+            .map(|()| bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -93,20 +98,28 @@ pub fn note(message: &str) {
 }
 
 fn print_stderr(level: &str, message: &str) {
-    logging::write_stderr(&format!("{level}: {}\n", escape(&without_passwords(message))));
+    logging::write_stderr(&format!(
+        "{level}: {}\n",
+        escape(&without_passwords(message))
+    ));
 }
 
 /// An error may quote an argument, and that may be a URL in the wrong place.
 fn without_passwords(message: &str) -> String {
-    static PASSWORD: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(://[^\s:/]*:)[^\s/]*(@)|([?&]password=)[^\s&']*").expect("a valid pattern"));
+    static PASSWORD: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(://[^\s:/]*:)[^\s/]*(@)|([?&]password=)[^\s&']*").expect("a valid pattern")
+    });
     PASSWORD.replace_all(message, "$1$3<secret>$2").into_owned()
 }
 
 /// The start of a message, which can be 32 KiB long. `-o json` shows all of it.
 pub fn truncate(text: &str) -> String {
     let start = &text[..text.floor_char_boundary(240)];
-    if start.len() < text.len() { format!("{start}…") } else { text.trim().to_owned() }
+    if start.len() < text.len() {
+        format!("{start}…")
+    } else {
+        text.trim().to_owned()
+    }
 }
 
 /// A duration, written as kubectl writes an age.
@@ -142,7 +155,8 @@ impl From<Health> for Tone {
 impl Tone {
     /// `text`, escaped, and coloured if stdout is a terminal that allows colour.
     pub fn paint(self, text: &str) -> String {
-        static USE_COLOUR: LazyLock<bool> = LazyLock::new(|| AutoStream::choice(&io::stdout()) != ColorChoice::Never);
+        static USE_COLOUR: LazyLock<bool> =
+            LazyLock::new(|| AutoStream::choice(&io::stdout()) != ColorChoice::Never);
         let style = Style::new().fg_color(self.colour().filter(|_| *USE_COLOUR).map(Into::into));
         format!("{style}{}{style:#}", escape(text))
     }

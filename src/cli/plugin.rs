@@ -27,7 +27,11 @@ impl Invocation {
 
     /// What the user types to run a command.
     pub fn typed(self) -> &'static str {
-        if self == Self::Standalone { "fleetwatch" } else { "kubectl fleetwatch" }
+        if self == Self::Standalone {
+            "fleetwatch"
+        } else {
+            "kubectl fleetwatch"
+        }
     }
 
     /// A script that completes the name that the shell finds on `PATH`.
@@ -35,9 +39,10 @@ impl Invocation {
         let (name, alias) = match (self, shell) {
             (Self::Standalone, _) => ("fleetwatch", ""),
             // clap's script for bash loses the subcommands of a name with a hyphen.
-            (_, Shell::Bash) => {
-                ("fleetwatch", "complete -F _fleetwatch -o bashdefault -o default kubectl-fleetwatch\n")
-            }
+            (_, Shell::Bash) => (
+                "fleetwatch",
+                "complete -F _fleetwatch -o bashdefault -o default kubectl-fleetwatch\n",
+            ),
             _ => ("kubectl-fleetwatch", ""),
         };
         let mut script = Vec::new();
@@ -53,7 +58,9 @@ const OFFER_NOTHING: &str = ":4\n";
 /// The answer to kubectl: a line for each candidate for the last word, with its description after a tab.
 pub fn complete(mut program: Command, words: &[String]) -> String {
     program.build();
-    let Some((partial, before)) = words.split_last() else { return OFFER_NOTHING.into() };
+    let Some((partial, before)) = words.split_last() else {
+        return OFFER_NOTHING.into();
+    };
     let (mut command, mut awaiting_value) = (&program, None);
     for word in before {
         if awaiting_value.take().is_none() {
@@ -64,14 +71,24 @@ pub fn complete(mut program: Command, words: &[String]) -> String {
 
     match (awaiting_value, partial.split_once('=')) {
         (Some(flag), _) => values(Some(flag), partial),
-        (None, Some((flag, value))) if flag.starts_with('-') => values(find_flag(command, flag), value),
+        (None, Some((flag, value))) if flag.starts_with('-') => {
+            values(find_flag(command, flag), value)
+        }
         _ if partial.starts_with('-') => {
             let flags = command.get_arguments().filter(|flag| !flag.is_hide_set());
-            matching(flags.filter_map(|flag| Some((format!("--{}", flag.get_long()?), flag.get_help()))), partial)
+            matching(
+                flags.filter_map(|flag| Some((format!("--{}", flag.get_long()?), flag.get_help()))),
+                partial,
+            )
         }
         _ if command.has_subcommands() => {
-            let commands = command.get_subcommands().filter(|command| !command.is_hide_set());
-            matching(commands.map(|command| (command.get_name().into(), command.get_about())), partial)
+            let commands = command
+                .get_subcommands()
+                .filter(|command| !command.is_hide_set());
+            matching(
+                commands.map(|command| (command.get_name().into(), command.get_about())),
+                partial,
+            )
         }
         _ => values(command.get_positionals().next(), partial),
     }
@@ -79,8 +96,11 @@ pub fn complete(mut program: Command, words: &[String]) -> String {
 
 fn find_flag<'a>(command: &'a Command, word: &str) -> Option<&'a Arg> {
     command.get_arguments().find(|flag| {
-        flag.get_long().is_some_and(|long| word.strip_prefix("--") == Some(long))
-            || flag.get_short().is_some_and(|short| word == format!("-{short}"))
+        flag.get_long()
+            .is_some_and(|long| word.strip_prefix("--") == Some(long))
+            || flag
+                .get_short()
+                .is_some_and(|short| word == format!("-{short}"))
     })
 }
 
@@ -89,7 +109,9 @@ fn takes_next_word(flag: &Arg) -> bool {
 }
 
 fn values(argument: Option<&Arg>, partial: &str) -> String {
-    let Some(argument) = argument else { return OFFER_NOTHING.into() };
+    let Some(argument) = argument else {
+        return OFFER_NOTHING.into();
+    };
     let is_path = matches!(argument.get_value_hint(), ValueHint::AnyPath | ValueHint::FilePath | ValueHint::DirPath)
         // As in `[NAME=]PATH`, which has a parser of its own.
         || argument.get_value_names().into_iter().flatten().any(|name| name.ends_with("PATH"));
@@ -98,13 +120,26 @@ fn values(argument: Option<&Arg>, partial: &str) -> String {
     }
     let values = argument.get_possible_values();
     let visible = values.iter().filter(|value| !value.is_hide_set());
-    matching(visible.map(|value| (value.get_name().into(), value.get_help())), partial)
+    matching(
+        visible.map(|value| (value.get_name().into(), value.get_help())),
+        partial,
+    )
 }
 
-fn matching<'a>(candidates: impl Iterator<Item = (String, Option<&'a StyledStr>)>, partial: &str) -> String {
+fn matching<'a>(
+    candidates: impl Iterator<Item = (String, Option<&'a StyledStr>)>,
+    partial: &str,
+) -> String {
     let line = |(name, help): (String, Option<&StyledStr>)| match help {
-        Some(help) => format!("{name}\t{}\n", help.to_string().lines().next().unwrap_or_default()),
+        Some(help) => format!(
+            "{name}\t{}\n",
+            help.to_string().lines().next().unwrap_or_default()
+        ),
         None => name + "\n",
     };
-    String::from_iter(candidates.filter(|(name, _)| name.starts_with(partial)).map(line)) + OFFER_NOTHING
+    String::from_iter(
+        candidates
+            .filter(|(name, _)| name.starts_with(partial))
+            .map(line),
+    ) + OFFER_NOTHING
 }

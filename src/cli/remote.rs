@@ -49,7 +49,10 @@ pub struct ServerFlags {
 
 impl RemoteFlags {
     pub fn connect(&self) -> Result<Remote> {
-        Ok(Remote { output: self.output, ..self.server.connect()? })
+        Ok(Remote {
+            output: self.output,
+            ..self.server.connect()?
+        })
     }
 
     pub fn has_default_server(&self) -> bool {
@@ -60,18 +63,41 @@ impl RemoteFlags {
 impl ServerFlags {
     pub fn connect(&self) -> Result<Remote> {
         let server = base_url(&self.server).map_err(usage)?;
-        let token = self.token_file.as_deref().map(TokenSource::file).transpose().map_err(usage)?;
-        let client = HttpClient::new(&server, self.certificate_authority.as_deref(), token).map_err(usage)?;
-        Ok(Remote { client, server, output: OutputFormat::Table })
+        let token = self
+            .token_file
+            .as_deref()
+            .map(TokenSource::file)
+            .transpose()
+            .map_err(usage)?;
+        let client = HttpClient::new(&server, self.certificate_authority.as_deref(), token)
+            .map_err(usage)?;
+        Ok(Remote {
+            client,
+            server,
+            output: OutputFormat::Table,
+        })
     }
 }
 
 /// The errors do not quote the URL, which may hold a password.
 fn base_url(text: &str) -> Result<String> {
-    let url = if text.contains("://") { text.to_owned() } else { format!("http://{text}") };
-    let is_plain = |uri: &Uri| matches!(uri.scheme_str(), Some("http" | "https")) && !url.contains(['?', '#']);
-    match url.parse().ok().filter(is_plain).as_ref().and_then(Uri::authority) {
-        Some(host) if host.as_str().contains('@') => bail!("--server cannot hold a credential; use --token-file"),
+    let url = if text.contains("://") {
+        text.to_owned()
+    } else {
+        format!("http://{text}")
+    };
+    let is_plain =
+        |uri: &Uri| matches!(uri.scheme_str(), Some("http" | "https")) && !url.contains(['?', '#']);
+    match url
+        .parse()
+        .ok()
+        .filter(is_plain)
+        .as_ref()
+        .and_then(Uri::authority)
+    {
+        Some(host) if host.as_str().contains('@') => {
+            bail!("--server cannot hold a credential; use --token-file")
+        }
         Some(_) => Ok(url.trim_end_matches('/').to_owned()),
         None => bail!("--server must be a URL such as http://127.0.0.1:8080"),
     }
@@ -89,18 +115,31 @@ pub struct Remote {
 impl Remote {
     /// One document. `path` is below `/api/v1`, segment by segment.
     pub async fn get<T: DeserializeOwned>(&self, path: &[&str], query: &QueryPairs) -> Result<T> {
-        self.with_timeout(self.client.get_json(&self.url(path, query))).await
+        self.with_timeout(self.client.get_json(&self.url(path, query)))
+            .await
     }
 
     /// Every page of a list, as one. It is complete only if each page was.
-    pub async fn list<T: DeserializeOwned>(&self, path: &str, query: &QueryPairs) -> Result<Page<T>> {
+    pub async fn list<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        query: &QueryPairs,
+    ) -> Result<Page<T>> {
         let page = async |next| {
-            let paging = vec![("limit", Some(limits::PAGE_ITEMS.to_string())), ("continue", next)];
-            self.get::<Page<T>>(&[path], &[query.clone(), paging].concat()).await
+            let paging = vec![
+                ("limit", Some(limits::PAGE_ITEMS.to_string())),
+                ("continue", next),
+            ];
+            self.get::<Page<T>>(&[path], &[query.clone(), paging].concat())
+                .await
         };
         let mut all = page(None).await?;
         while let Some(next) = all.next.take() {
-            let Page { items, next, coverage } = page(Some(next)).await?;
+            let Page {
+                items,
+                next,
+                coverage,
+            } = page(Some(next)).await?;
             all.items.extend(items);
             all.next = next;
             all.coverage.unite(coverage);
@@ -109,11 +148,19 @@ impl Remote {
     }
 
     pub async fn stream(&self, query: &QueryPairs, last_id: Option<&str>) -> Result<Response> {
-        self.with_timeout(self.client.get_events(&self.url(&["events", "stream"], query), last_id)).await
+        self.with_timeout(
+            self.client
+                .get_events(&self.url(&["events", "stream"], query), last_id),
+        )
+        .await
     }
 
     /// Prints the API's document as JSON or YAML, or prints `table(document)`.
-    pub fn show<T: DeserializeOwned>(&self, document: Value, table: impl FnOnce(T) -> String) -> Result<()> {
+    pub fn show<T: DeserializeOwned>(
+        &self,
+        document: Value,
+        table: impl FnOnce(T) -> String,
+    ) -> Result<()> {
         match self.output {
             OutputFormat::Table => output::print(&table(read(document)?)),
             format => format.print(&document, |_| String::new()),
@@ -130,18 +177,28 @@ impl Remote {
         if page.items.is_empty() && self.output == OutputFormat::Table {
             note_none_found(noun, &page.coverage);
         } else {
-            self.show(serde_json::to_value(&page)?, |page: Page<T>| table(page.items))?;
+            self.show(serde_json::to_value(&page)?, |page: Page<T>| {
+                table(page.items)
+            })?;
         }
         warn_if_partial(&page.coverage);
         Ok(())
     }
 
     fn url(&self, path: &[&str], query: &QueryPairs) -> String {
-        let path: String =
-            path.iter().map(|part| format!("/{}", utf8_percent_encode(part, NON_ALPHANUMERIC))).collect();
-        let pairs = query.iter().filter_map(|(name, value)| Some((name, value.as_ref()?)));
-        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
-        format!("{}/api/v1{path}?{query}", self.server).trim_end_matches('?').to_owned()
+        let path: String = path
+            .iter()
+            .map(|part| format!("/{}", utf8_percent_encode(part, NON_ALPHANUMERIC)))
+            .collect();
+        let pairs = query
+            .iter()
+            .filter_map(|(name, value)| Some((name, value.as_ref()?)));
+        let query = form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(pairs)
+            .finish();
+        format!("{}/api/v1{path}?{query}", self.server)
+            .trim_end_matches('?')
+            .to_owned()
     }
 
     /// Gives a request a timeout, and adds advice to its error.
@@ -164,16 +221,29 @@ impl Remote {
 }
 
 pub fn read<T: DeserializeOwned>(document: Value) -> Result<T> {
-    serde_json::from_value(document).context("the answer is not what this version of fleetwatch expects")
+    serde_json::from_value(document)
+        .context("the answer is not what this version of fleetwatch expects")
 }
 
 pub fn note_none_found(noun: &str, coverage: &Coverage) {
-    let caveat = if coverage.complete { "" } else { " in the data that is available" };
+    let caveat = if coverage.complete {
+        ""
+    } else {
+        " in the data that is available"
+    };
     output::note(&format!("no {noun} found{caveat}"));
 }
 
 pub fn warn_if_partial(coverage: &Coverage) {
-    let (partial, silent) =
-        (coverage.missing_data().map(|it| format!("partial answer: {it}")), coverage.silent_shards());
-    partial.iter().chain(&silent).chain(&coverage.warnings).for_each(|line| output::warning(line));
+    let (partial, silent) = (
+        coverage
+            .missing_data()
+            .map(|it| format!("partial answer: {it}")),
+        coverage.silent_shards(),
+    );
+    partial
+        .iter()
+        .chain(&silent)
+        .chain(&coverage.warnings)
+        .for_each(|line| output::warning(line));
 }

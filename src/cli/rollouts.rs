@@ -19,8 +19,16 @@ use crate::{
     model::{AttributeKey, Kind, RolloutKind, UpgradeState, parse_duration},
 };
 
-const COUNT_COLUMNS: [&str; 8] =
-    ["TARGETED", "IN-PROGRESS", "SOAKING", "DONE", "FAILED", "REFUSED", "NOT-JUDGED", "ROLLED-BACK"];
+const COUNT_COLUMNS: [&str; 8] = [
+    "TARGETED",
+    "IN-PROGRESS",
+    "SOAKING",
+    "DONE",
+    "FAILED",
+    "REFUSED",
+    "NOT-JUDGED",
+    "ROLLED-BACK",
+];
 const MAX_OBJECT_ROWS: usize = 20;
 
 #[derive(Args)]
@@ -54,13 +62,25 @@ fn rollout_kind(text: &str) -> Result<RolloutKind> {
 
 impl RolloutsCommand {
     pub async fn run(self) -> Result<ExitCode> {
-        let (remote, by) = (self.remote.connect()?, Vec::from_iter(self.by.iter().map(ToString::to_string)));
-        let is_for_pools = self.filters.is_for_pools() || self.by.iter().any(AttributeKey::is_for_pools_only);
+        let (remote, by) = (
+            self.remote.connect()?,
+            Vec::from_iter(self.by.iter().map(ToString::to_string)),
+        );
+        let is_for_pools =
+            self.filters.is_for_pools() || self.by.iter().any(AttributeKey::is_for_pools_only);
         let mut query = self.filters.query();
         query.extend([
-            ("kind", self.kind.or(is_for_pools.then_some(RolloutKind::NodePool)).map(|kind| kind.to_string())),
+            (
+                "kind",
+                self.kind
+                    .or(is_for_pools.then_some(RolloutKind::NodePool))
+                    .map(|kind| kind.to_string()),
+            ),
             ("by", (!by.is_empty()).then(|| by.join(","))),
-            ("soak", Some(humantime::format_duration(self.soak).to_string())),
+            (
+                "soak",
+                Some(humantime::format_duration(self.soak).to_string()),
+            ),
         ]);
         match &self.rollout {
             Some(version) => {
@@ -69,12 +89,14 @@ impl RolloutsCommand {
                 remote.output.print(&document, |_| describe(&detail, &by))?;
                 remote::warn_if_partial(&detail.coverage);
             }
-            None => {
-                remote.show_list(remote.list("rollouts", &query).await?, "rollouts", |all| match by.is_empty() {
+            None => remote.show_list(
+                remote.list("rollouts", &query).await?,
+                "rollouts",
+                |all| match by.is_empty() {
                     true => table(&all),
                     false => group_table(&all, &by, true),
-                })?
-            }
+                },
+            )?,
         }
         Ok(ExitCode::SUCCESS)
     }
@@ -89,12 +111,25 @@ pub fn progress(counts: &UpgradeCountsDoc) -> String {
         (counts.inconclusive, "inconclusive"),
         (counts.unknown, "unknown"),
     ];
-    let others = others.into_iter().filter(|&(count, _)| count > 0).map(|(count, state)| format!(", {count} {state}"));
-    format!("{} of {} done{}", counts.done, counts.targeted, String::from_iter(others))
+    let others = others
+        .into_iter()
+        .filter(|&(count, _)| count > 0)
+        .map(|(count, state)| format!(", {count} {state}"));
+    format!(
+        "{} of {} done{}",
+        counts.done,
+        counts.targeted,
+        String::from_iter(others)
+    )
 }
 
 fn count_cells(counts: &UpgradeCountsDoc) -> [Cell; COUNT_COLUMNS.len()] {
-    let toned = |tone, count: u64| Cell(if count > 0 { tone } else { Tone::Plain }, count.to_string());
+    let toned = |tone, count: u64| {
+        Cell(
+            if count > 0 { tone } else { Tone::Plain },
+            count.to_string(),
+        )
+    };
     [
         Cell::from(counts.targeted),
         toned(Tone::Busy, counts.in_progress),
@@ -118,15 +153,30 @@ fn duration(seconds: Option<u32>) -> String {
 fn table(rollouts: &[RolloutDoc]) -> String {
     let rows = rollouts.iter().map(|rollout| {
         let rates = [rollout.failure_rate, rollout.untouched.failure_rate].map(percent);
-        let times =
-            [duration(rollout.median_seconds), duration(rollout.p95_seconds), or_empty(rollout.since.map(tables::age))];
-        let names = [Cell::from(rollout.kind), Cell::from(&rollout.target_version)];
+        let times = [
+            duration(rollout.median_seconds),
+            duration(rollout.p95_seconds),
+            or_empty(rollout.since.map(tables::age)),
+        ];
+        let names = [
+            Cell::from(rollout.kind),
+            Cell::from(&rollout.target_version),
+        ];
         Vec::from_iter(
-            names.into_iter().chain(count_cells(&rollout.counts)).chain(rates.into_iter().chain(times).map(Cell::from)),
+            names
+                .into_iter()
+                .chain(count_cells(&rollout.counts))
+                .chain(rates.into_iter().chain(times).map(Cell::from)),
         )
     });
     let last = ["FAILURE-RATE", "UNTOUCHED", "MEDIAN", "P95", "AGE"];
-    output::table(["KIND", "VERSION"].into_iter().chain(COUNT_COLUMNS).chain(last), rows)
+    output::table(
+        ["KIND", "VERSION"]
+            .into_iter()
+            .chain(COUNT_COLUMNS)
+            .chain(last),
+        rows,
+    )
 }
 
 fn group_table(rollouts: &[RolloutDoc], by: &[String], names_rollouts: bool) -> String {
@@ -134,60 +184,155 @@ fn group_table(rollouts: &[RolloutDoc], by: &[String], names_rollouts: bool) -> 
     let rows = rollouts.iter().flat_map(|rollout| {
         let groups = rollout.groups.iter().flatten();
         let mut groups = Vec::from_iter(groups.map(|group| {
-            (Vec::from_iter(by.iter().map(|key| group.key.get(key).map_or("", String::as_str))), &group.counts)
+            (
+                Vec::from_iter(
+                    by.iter()
+                        .map(|key| group.key.get(key).map_or("", String::as_str)),
+                ),
+                &group.counts,
+            )
         }));
         groups.sort_by(|(a, _), (b, _)| alphanumeric_sort::compare_str(a.join("\0"), b.join("\0")));
         groups.into_iter().map(|(values, counts)| {
-            let values = values.into_iter().map(|value| Cell::from(if value.is_empty() { "<none>" } else { value }));
-            let names = [Cell::from(rollout.kind), Cell::from(&rollout.target_version)];
-            Vec::from_iter(names.into_iter().skip(skipped).chain(values).chain(count_cells(counts)))
+            let values = values
+                .into_iter()
+                .map(|value| Cell::from(if value.is_empty() { "<none>" } else { value }));
+            let names = [
+                Cell::from(rollout.kind),
+                Cell::from(&rollout.target_version),
+            ];
+            Vec::from_iter(
+                names
+                    .into_iter()
+                    .skip(skipped)
+                    .chain(values)
+                    .chain(count_cells(counts)),
+            )
         })
     });
-    let header =
-        ["KIND", "VERSION"].into_iter().skip(skipped).chain(by.iter().map(String::as_str)).chain(COUNT_COLUMNS);
+    let header = ["KIND", "VERSION"]
+        .into_iter()
+        .skip(skipped)
+        .chain(by.iter().map(String::as_str))
+        .chain(COUNT_COLUMNS);
     output::table(header.map(str::to_uppercase), rows)
 }
 
-fn describe(RolloutDetailDoc { rollout, objects, .. }: &RolloutDetailDoc, by: &[String]) -> String {
-    let RolloutDoc { counts, untouched, .. } = rollout;
-    let (rate, others) = (percent(rollout.failure_rate), percent(untouched.failure_rate));
-    let against = format!(", against {others} ({} of {}) of the untouched", untouched.failed, untouched.total);
-    let failed =
-        format!("{rate} ({} of {}){}", counts.failed, counts.targeted, if untouched.total > 0 { &against } else { "" });
-    let durations = format!("median {}, p95 {}", duration(rollout.median_seconds), duration(rollout.p95_seconds));
-    let shared = Vec::from_iter(rollout.shared.iter().map(|(key, value)| format!("{key}={value}")));
+fn describe(
+    RolloutDetailDoc {
+        rollout, objects, ..
+    }: &RolloutDetailDoc,
+    by: &[String],
+) -> String {
+    let RolloutDoc {
+        counts, untouched, ..
+    } = rollout;
+    let (rate, others) = (
+        percent(rollout.failure_rate),
+        percent(untouched.failure_rate),
+    );
+    let against = format!(
+        ", against {others} ({} of {}) of the untouched",
+        untouched.failed, untouched.total
+    );
+    let failed = format!(
+        "{rate} ({} of {}){}",
+        counts.failed,
+        counts.targeted,
+        if untouched.total > 0 { &against } else { "" }
+    );
+    let durations = format!(
+        "median {}, p95 {}",
+        duration(rollout.median_seconds),
+        duration(rollout.p95_seconds)
+    );
+    let shared = Vec::from_iter(
+        rollout
+            .shared
+            .iter()
+            .map(|(key, value)| format!("{key}={value}")),
+    );
     let lines = [
         ("Version", Cell::from(&rollout.target_version)),
         ("Kind", rollout.kind.into()),
-        ("Since", or_empty(rollout.since.map(|since| format!("{since}, {} ago", tables::age(since)))).into()),
+        (
+            "Since",
+            or_empty(
+                rollout
+                    .since
+                    .map(|since| format!("{since}, {} ago", tables::age(since))),
+            )
+            .into(),
+        ),
         ("Spokes", rollout.spokes.into()),
         ("Progress", progress(counts).into()),
         (
             "Failed",
             Cell(
-                if counts.failed > 0 { Tone::Bad } else { Tone::Plain },
+                if counts.failed > 0 {
+                    Tone::Bad
+                } else {
+                    Tone::Plain
+                },
                 or_empty(rollout.failure_rate.map(|_| failed)),
             ),
         ),
-        ("Rolled back", or_empty(Some(counts.rolled_back).filter(|&count| count > 0)).into()),
-        ("Duration", or_empty(rollout.median_seconds.map(|_| durations)).into()),
+        (
+            "Rolled back",
+            or_empty(Some(counts.rolled_back).filter(|&count| count > 0)).into(),
+        ),
+        (
+            "Duration",
+            or_empty(rollout.median_seconds.map(|_| durations)).into(),
+        ),
         ("Shared", shared.join(", ").into()),
     ];
-    let cause = |RolloutCauseDoc { failure, cause, count, incident }: &RolloutCauseDoc| {
-        let (owner, cause) = (cause.as_ref().and_then(|cause| cause.owner), cause.as_ref().map(incidents::cause));
-        [count.to_string(), failure.to_string(), or_empty(cause), or_empty(owner), or_empty(incident.as_ref())]
-            .map(Cell::from)
+    let cause = |RolloutCauseDoc {
+                     failure,
+                     cause,
+                     count,
+                     incident,
+                 }: &RolloutCauseDoc| {
+        let (owner, cause) = (
+            cause.as_ref().and_then(|cause| cause.owner),
+            cause.as_ref().map(incidents::cause),
+        );
+        [
+            count.to_string(),
+            failure.to_string(),
+            or_empty(cause),
+            or_empty(owner),
+            or_empty(incident.as_ref()),
+        ]
+        .map(Cell::from)
     };
-    let causes = output::table(["COUNT", "FAILURE", "CAUSE", "OWNER", "INCIDENT"], rollout.causes.iter().map(cause));
+    let causes = output::table(
+        ["COUNT", "FAILURE", "CAUSE", "OWNER", "INCIDENT"],
+        rollout.causes.iter().map(cause),
+    );
     let mut listed = output::table(
-        ["SPOKE", "NAMESPACE", "NAME", "STATE", "STARTED", "COMPLETED", "CAUSE"],
+        [
+            "SPOKE",
+            "NAMESPACE",
+            "NAME",
+            "STATE",
+            "STARTED",
+            "COMPLETED",
+            "CAUSE",
+        ],
         objects.iter().take(MAX_OBJECT_ROWS).map(object),
     );
     listed.extend((objects.len() > MAX_OBJECT_ROWS).then_some("and more; see -o json\n"));
     let unless = |is_empty: bool, body: String| if is_empty { String::new() } else { body };
     let sections = [
         ("Causes", unless(rollout.causes.is_empty(), causes)),
-        ("Progress", unless(by.is_empty(), group_table(std::slice::from_ref(rollout), by, false))),
+        (
+            "Progress",
+            unless(
+                by.is_empty(),
+                group_table(std::slice::from_ref(rollout), by, false),
+            ),
+        ),
         ("To look at", unless(objects.is_empty(), listed)),
     ];
     terms_and_values(lines) + &titled(&sections)
@@ -197,12 +342,16 @@ fn object(upgrade: &UpgradeDoc) -> [Cell; 7] {
     let state = match (upgrade.state, upgrade.failure) {
         (state, Some(failure)) => Cell(Tone::Bad, format!("{state},{failure}")),
         (state, _) if upgrade.paused => Cell(Tone::Warning, format!("{state},paused")),
-        (state @ UpgradeState::Done, _) => Cell(Tone::Warning, format!("{state},{}", upgrade.health)),
-        (state @ (UpgradeState::InProgress | UpgradeState::Soaking), _) => Cell(Tone::Busy, state.to_string()),
+        (state @ UpgradeState::Done, _) => {
+            Cell(Tone::Warning, format!("{state},{}", upgrade.health))
+        }
+        (state @ (UpgradeState::InProgress | UpgradeState::Soaking), _) => {
+            Cell(Tone::Busy, state.to_string())
+        }
         (state, _) => Cell(Tone::Warning, state.to_string()),
     };
-    let [started, completed] =
-        [upgrade.started, upgrade.completed].map(|it| or_empty(it.map(|it| tables::age(it) + " ago")));
+    let [started, completed] = [upgrade.started, upgrade.completed]
+        .map(|it| or_empty(it.map(|it| tables::age(it) + " ago")));
     let cause = or_empty(upgrade.cause.as_ref().map(incidents::cause));
     [
         (&upgrade.spoke).into(),

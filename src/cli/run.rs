@@ -47,7 +47,12 @@ pub struct Run {
 #[command(next_help_heading = "Spokes")]
 struct Inventory {
     /// Label the spokes whose names match a glob, for the key spokeLabel:KEY; repeatable
-    #[arg(long, env = "FLEETWATCH_SPOKE_LABEL", value_name = "SPOKE:KEY=VALUE", value_delimiter = ',')]
+    #[arg(
+        long,
+        env = "FLEETWATCH_SPOKE_LABEL",
+        value_name = "SPOKE:KEY=VALUE",
+        value_delimiter = ','
+    )]
     spoke_label: Vec<SpokeLabel>,
     /// How many clusters a spoke is meant to hold at most
     #[arg(long, env = "FLEETWATCH_SPOKE_CAPACITY", value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
@@ -58,13 +63,23 @@ struct Inventory {
 #[command(next_help_heading = "Sharding")]
 struct Sharding {
     /// This shard, counted from 0 [default: 0, or with --statefulset the pod's ordinal]
-    #[arg(long, env = "FLEETWATCH_INDEX", value_name = "N", allow_negative_numbers = true)]
+    #[arg(
+        long,
+        env = "FLEETWATCH_INDEX",
+        value_name = "N",
+        allow_negative_numbers = true
+    )]
     index: Option<u16>,
     /// How many shards there are [default: 1]
     #[arg(long, env = "FLEETWATCH_TOTALS", value_name = "N", value_parser = count)]
     totals: Option<u32>,
     /// Take the totals from this StatefulSet's replicas on the hub, and follow them
-    #[arg(long, env = "FLEETWATCH_STATEFULSET", value_name = "NAMESPACE/NAME", conflicts_with = "totals")]
+    #[arg(
+        long,
+        env = "FLEETWATCH_STATEFULSET",
+        value_name = "NAMESPACE/NAME",
+        conflicts_with = "totals"
+    )]
     statefulset: Option<StatefulSet>,
     /// How many shards watch each spoke
     #[arg(long, env = "FLEETWATCH_COPIES", value_name = "N", default_value_t = 1, value_parser = count)]
@@ -87,25 +102,49 @@ struct Sharding {
 #[command(next_help_heading = "Serving")]
 struct Serving {
     /// Where to serve
-    #[arg(long, env = "FLEETWATCH_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:8080")]
+    #[arg(
+        long,
+        env = "FLEETWATCH_LISTEN",
+        value_name = "ADDR",
+        default_value = "127.0.0.1:8080"
+    )]
     listen: String,
     /// Which per-object condition series to export
-    #[arg(long, env = "FLEETWATCH_CONDITION_METRICS", value_name = "WHICH", default_value = "abnormal")]
+    #[arg(
+        long,
+        env = "FLEETWATCH_CONDITION_METRICS",
+        value_name = "WHICH",
+        default_value = "abnormal"
+    )]
     condition_metrics: ConditionMetrics,
     /// Also export the hostedClusterAPI_* series that ARO-HCP's rules read
     #[arg(long, env = "FLEETWATCH_ARO_HCP_METRICS", value_parser = clap::builder::BoolishValueParser::new())]
     aro_hcp_metrics: bool,
     /// Add a label to objects and their _info series; a pool inherits it; repeatable
-    #[arg(long, env = "FLEETWATCH_METRIC_LABEL", value_name = "NAME=label:KEY|annotation:KEY", value_delimiter = ',')]
+    #[arg(
+        long,
+        env = "FLEETWATCH_METRIC_LABEL",
+        value_name = "NAME=label:KEY|annotation:KEY",
+        value_delimiter = ','
+    )]
     metric_label: Vec<MetricLabel>,
     /// The format of logs; RUST_LOG sets their level, as in RUST_LOG=fleetwatch=debug
-    #[arg(long, env = "FLEETWATCH_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
+    #[arg(
+        long,
+        env = "FLEETWATCH_LOG_FORMAT",
+        value_name = "FORMAT",
+        default_value = "text"
+    )]
     log_format: LogFormat,
 }
 
 impl Run {
     pub async fn run(self) -> Result<ExitCode> {
-        self.prepare(|spokes| spokes.discover(OnConfigError::Refuse)).await?.run().await.map(|()| ExitCode::SUCCESS)
+        self.prepare(|spokes| spokes.discover(OnConfigError::Refuse))
+            .await?
+            .run()
+            .await
+            .map(|()| ExitCode::SUCCESS)
     }
 
     /// Checks everything that can be wrong, before anything is logged.
@@ -113,22 +152,44 @@ impl Run {
         self,
         discover: impl FnOnce(&SpokeFlags) -> Result<watch::Receiver<DiscoveredSpokes>>,
     ) -> Result<Daemon> {
-        let Self { spokes, inventory, sharding, verdicts, serving, history, security } = self;
+        let Self {
+            spokes,
+            inventory,
+            sharding,
+            verdicts,
+            serving,
+            history,
+            security,
+        } = self;
         let index = sharding.index().map_err(usage)?;
         let decoder = serving.decoder().map_err(usage)?;
         let catalogue = verdicts.catalogue()?;
         let database = history.connector()?;
-        let followed = sharding.statefulset.map(|set| spokes.hub().map(|hub| (set, hub))).transpose()?;
+        let followed = sharding
+            .statefulset
+            .map(|set| spokes.hub().map(|hub| (set, hub)))
+            .transpose()?;
         let (security, client) = security.prepare(&spokes, sharding.peer_url.as_ref())?;
         let discovered = discover(&spokes)?;
         let listener = api::server::bind(&serving.listen).await.map_err(usage)?;
 
         logging::start(serving.log_format);
         if discovered.borrow().are_settled() && discovered.borrow().spokes.is_empty() {
-            tracing::warn!("no spokes are defined yet: the directory is empty, or --context matches nothing in it");
+            tracing::warn!(
+                "no spokes are defined yet: the directory is empty, or --context matches nothing in it"
+            );
         }
-        for label in inventory.spoke_label.iter().filter(|_| discovered.borrow().are_settled()) {
-            if !discovered.borrow().spokes.keys().any(|spoke| label.applies_to(spoke)) {
+        for label in inventory
+            .spoke_label
+            .iter()
+            .filter(|_| discovered.borrow().are_settled())
+        {
+            if !discovered
+                .borrow()
+                .spokes
+                .keys()
+                .any(|spoke| label.applies_to(spoke))
+            {
                 tracing::warn!(glob = label.glob(), "a --spoke-label matches no spoke yet");
             }
         }
@@ -158,7 +219,10 @@ impl Run {
             handover: sharding.handover,
             drain_timeout: sharding.drain_timeout,
             stuck_after: verdicts.stuck_after(),
-            metric_options: MetricOptions { conditions: serving.condition_metrics, aro_hcp: serving.aro_hcp_metrics },
+            metric_options: MetricOptions {
+                conditions: serving.condition_metrics,
+                aro_hcp: serving.aro_hcp_metrics,
+            },
             listener,
             security,
         })
@@ -171,7 +235,10 @@ impl Sharding {
             self.copies == 1 || self.peer_url.is_some(),
             "--copies above 1 needs --peer-url, so that the holders can agree on who exports"
         );
-        ensure!(!self.peer_timeout.is_zero(), "--peer-timeout must be above zero");
+        ensure!(
+            !self.peer_timeout.is_zero(),
+            "--peer-timeout must be above zero"
+        );
         let index = match (self.index, &self.statefulset) {
             (Some(index), _) => index,
             (None, Some(_)) => ordinal().context(
@@ -193,15 +260,29 @@ fn ordinal() -> Option<u16> {
         .into_iter()
         .find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()));
     let name = variable.or_else(|| std::fs::read_to_string("/proc/sys/kernel/hostname").ok())?;
-    name.trim().split('.').next()?.rsplit_once('-')?.1.parse().ok()
+    name.trim()
+        .split('.')
+        .next()?
+        .rsplit_once('-')?
+        .1
+        .parse()
+        .ok()
 }
 
 impl Serving {
     fn decoder(&self) -> Result<Decoder> {
         for (at, label) in self.metric_label.iter().enumerate() {
-            let again = self.metric_label[..at].iter().any(|earlier| earlier.name == label.name);
-            ensure!(!again, "--metric-label names {} twice; drop or rename one", label.name);
+            let again = self.metric_label[..at]
+                .iter()
+                .any(|earlier| earlier.name == label.name);
+            ensure!(
+                !again,
+                "--metric-label names {} twice; drop or rename one",
+                label.name
+            );
         }
-        Ok(Decoder { labels: self.metric_label.clone() })
+        Ok(Decoder {
+            labels: self.metric_label.clone(),
+        })
     }
 }

@@ -66,49 +66,90 @@ impl Shards {
     pub async fn run(self) -> Result<ExitCode> {
         let discovered = self.spokes.discover_once(OnConfigError::Refuse).await?;
         let plan = self.plan(discovered.spokes.keys());
-        self.output.print(&plan, ShardPlan::table).map(|()| ExitCode::SUCCESS)
+        self.output
+            .print(&plan, ShardPlan::table)
+            .map(|()| ExitCode::SUCCESS)
     }
 
     fn plan<'a>(&self, spokes: impl Iterator<Item = &'a SpokeName>) -> ShardPlan {
         let placement = Placement::new(self.totals, self.copies);
         let assign = |name: &SpokeName| {
             let holders = placement.holders(name);
-            SpokeAssignment { name: name.clone(), shard: holders.first().copied().unwrap_or(0), holders }
+            SpokeAssignment {
+                name: name.clone(),
+                shard: holders.first().copied().unwrap_or(0),
+                holders,
+            }
         };
         let items: Vec<_> = spokes.map(assign).collect();
         let load = |shard| ShardLoad {
             shard,
-            owns: items.iter().filter(|assignment| assignment.shard == shard).count(),
-            holds: items.iter().filter(|assignment| assignment.holders.contains(&shard)).count(),
+            owns: items
+                .iter()
+                .filter(|assignment| assignment.shard == shard)
+                .count(),
+            holds: items
+                .iter()
+                .filter(|assignment| assignment.holders.contains(&shard))
+                .count(),
         };
         let moves = self.to.map(|totals| {
             let next = Placement::new(totals, self.copies);
-            let all = items.iter().map(|SpokeAssignment { name, holders, .. }| SpokeMove {
-                name: name.clone(),
-                from: holders.clone(),
-                to: next.holders(name),
-            });
+            let all = items
+                .iter()
+                .map(|SpokeAssignment { name, holders, .. }| SpokeMove {
+                    name: name.clone(),
+                    from: holders.clone(),
+                    to: next.holders(name),
+                });
             all.filter(|each| each.from != each.to).collect()
         });
-        ShardPlan { balance: (0..self.totals).map(load).collect(), moves, items }
+        ShardPlan {
+            balance: (0..self.totals).map(load).collect(),
+            moves,
+            items,
+        }
     }
 }
 
 impl ShardPlan {
     fn table(&self) -> String {
-        let list = |shards: &[Index]| Cell::from(shards.iter().map(Index::to_string).collect::<Vec<_>>().join(","));
-        let assignment = self.items.iter().map(|each| [Cell::from(&each.name), each.shard.into(), list(&each.holders)]);
-        let loads = self.balance.iter().map(|load| [load.shard.into(), load.owns.into(), load.holds.into()]);
+        let list = |shards: &[Index]| {
+            Cell::from(
+                shards
+                    .iter()
+                    .map(Index::to_string)
+                    .collect::<Vec<_>>()
+                    .join(","),
+            )
+        };
+        let assignment = self.items.iter().map(|each| {
+            [
+                Cell::from(&each.name),
+                each.shard.into(),
+                list(&each.holders),
+            ]
+        });
+        let loads = self
+            .balance
+            .iter()
+            .map(|load| [load.shard.into(), load.owns.into(), load.holds.into()]);
         let mut parts = vec![
             output::table(["SPOKE", "SHARD", "HOLDERS"], assignment),
             output::table(["SHARD", "OWNS", "HOLDS"], loads),
         ];
         if let Some(moves) = &self.moves {
-            let mut part = format!("{} of {} spokes would move.\n", moves.len(), self.items.len());
+            let mut part = format!(
+                "{} of {} spokes would move.\n",
+                moves.len(),
+                self.items.len()
+            );
             if !moves.is_empty() {
                 part += &output::table(
                     ["SPOKE", "FROM", "TO"],
-                    moves.iter().map(|each| [Cell::from(&each.name), list(&each.from), list(&each.to)]),
+                    moves
+                        .iter()
+                        .map(|each| [Cell::from(&each.name), list(&each.from), list(&each.to)]),
                 );
             }
             parts.push(part);

@@ -41,15 +41,24 @@ impl StatusCommand {
         self.filters.at = self.at;
         let (remote, query) = (self.remote.connect()?, self.filters.query());
         if !self.by.is_empty() {
-            let is_for_pools = self.filters.is_for_pools() || self.by.iter().any(AttributeKey::is_for_pools_only);
-            let kind = self.kind.unwrap_or(if is_for_pools { Kind::NodePool } else { Kind::HostedCluster });
+            let is_for_pools =
+                self.filters.is_for_pools() || self.by.iter().any(AttributeKey::is_for_pools_only);
+            let kind = self.kind.unwrap_or(if is_for_pools {
+                Kind::NodePool
+            } else {
+                Kind::HostedCluster
+            });
             let page = groups::read(&remote, kind, &self.by, &query).await?;
-            remote.show_list(page, &format!("{kind}s").to_lowercase(), |items| groups::table(&self.by, items))?;
+            remote.show_list(page, &format!("{kind}s").to_lowercase(), |items| {
+                groups::table(&self.by, items)
+            })?;
             return Ok(ExitCode::SUCCESS);
         }
         let document: Value = remote.get(&["fleet"], &query).await?;
         let fleet: FleetDoc = remote::read(document.clone())?;
-        let now = self.at.map_or_else(clock::now, |at| at.resolve(clock::now()));
+        let now = self
+            .at
+            .map_or_else(clock::now, |at| at.resolve(clock::now()));
         let heading = tables::or_empty(self.at.map(|_| format!("As it was at {now}\n\n")));
         let mut spokes: Vec<SpokeDoc> = Vec::new();
         if remote.output == OutputFormat::Table && self.at.is_none() {
@@ -59,21 +68,36 @@ impl StatusCommand {
                 _ => query.is_empty() || fleet.coverage.unknown_spokes.contains(&spoke.name),
             });
         }
-        remote.output.print(&document, |_| heading + &summary(&fleet, spokes, now))?;
+        remote
+            .output
+            .print(&document, |_| heading + &summary(&fleet, spokes, now))?;
         remote::warn_if_partial(&fleet.coverage);
         Ok(ExitCode::SUCCESS)
     }
 }
 
 fn summary(fleet: &FleetDoc, failing_spokes: Vec<SpokeDoc>, now: Time) -> String {
-    let SpokeCounts { connecting, live, lost } = fleet.spokes;
-    let spokes = [(lost, "lost", Tone::Bad), (connecting, "connecting", Tone::Busy), (live, "live", Tone::Good)];
+    let SpokeCounts {
+        connecting,
+        live,
+        lost,
+    } = fleet.spokes;
+    let spokes = [
+        (lost, "lost", Tone::Bad),
+        (connecting, "connecting", Tone::Busy),
+        (live, "live", Tone::Good),
+    ];
     let by_health = |counts: &Counts, silenced: &Counts| match counts.total() {
         0 if !fleet.coverage.complete => "unknown".into(),
         _ if silenced.total() == 0 => by_health(counts),
         _ => format!("{}; silenced: {}", by_health(counts), by_health(silenced)),
     };
-    let mut text = String::from_iter(fleet.incidents.iter().map(|incident| incidents::brief(incident, now)));
+    let mut text = String::from_iter(
+        fleet
+            .incidents
+            .iter()
+            .map(|incident| incidents::brief(incident, now)),
+    );
     if !text.is_empty() {
         text = format!("Open incidents in the fleet:\n{text}\n");
     }
@@ -86,11 +110,24 @@ fn summary(fleet: &FleetDoc, failing_spokes: Vec<SpokeDoc>, now: Time) -> String
     if let Some(missing) = fleet.coverage.missing_data() {
         text += &format!("Partial answer:  {}\n", Tone::Warning.paint(&missing));
     }
-    for (source, error) in fleet.sources.iter().filter_map(|status| Some((status.source, status.error.as_ref()?))) {
-        text += &format!("Discovery:       {}\n", Tone::Warning.paint(&format!("{source} fails at {error}")));
+    for (source, error) in fleet
+        .sources
+        .iter()
+        .filter_map(|status| Some((status.source, status.error.as_ref()?)))
+    {
+        text += &format!(
+            "Discovery:       {}\n",
+            Tone::Warning.paint(&format!("{source} fails at {error}"))
+        );
     }
     if !failing_spokes.is_empty() {
-        text += &format!("\n{}", output::table(tables::SPOKE_COLUMNS, failing_spokes.iter().map(tables::spoke)));
+        text += &format!(
+            "\n{}",
+            output::table(
+                tables::SPOKE_COLUMNS,
+                failing_spokes.iter().map(tables::spoke)
+            )
+        );
     }
     if !fleet.causes.is_empty() {
         text += &format!("\n{}", causes(&fleet.causes));
@@ -106,24 +143,48 @@ fn by_health(counts: &Counts) -> String {
 fn tally<const N: usize>(parts: [(u64, &str, Tone); N]) -> String {
     let total: u64 = parts.iter().map(|(count, ..)| count).sum();
     let present = parts.iter().filter(|(count, ..)| *count > 0);
-    let labels: Vec<_> = present.map(|(count, label, tone)| tone.paint(&format!("{count} {label}"))).collect();
-    if total == 0 { "0".into() } else { format!("{total} ({})", labels.join(", ")) }
+    let labels: Vec<_> = present
+        .map(|(count, label, tone)| tone.paint(&format!("{count} {label}")))
+        .collect();
+    if total == 0 {
+        "0".into()
+    } else {
+        format!("{total} ({})", labels.join(", "))
+    }
 }
 
 fn causes(groups: &[CauseGroup]) -> String {
-    let rows = groups.iter().map(|CauseGroup { kind, type_, reason, count, health, silenced, spokes, .. }| {
-        let healths = Vec::from_iter(Health::WORST_FIRST.into_iter().filter(|&each| health[each] > 0));
-        let tone = healths.first().map_or(Tone::Plain, |&worst| worst.into());
-        let mut marks = Vec::from_iter(healths.iter().map(Health::to_string));
-        marks.extend((*silenced > 0).then(|| format!("{silenced} silenced")));
-        [
-            Cell::from(count),
-            kind.into(),
-            type_.into(),
-            output::truncate(reason).into(),
-            list_at_most(spokes, 3).into(),
-            Cell(tone, marks.join(", ")),
-        ]
-    });
-    output::table(["COUNT", "KIND", "CAUSE", "REASON", "SPOKES", "HEALTH"], rows)
+    let rows = groups.iter().map(
+        |CauseGroup {
+             kind,
+             type_,
+             reason,
+             count,
+             health,
+             silenced,
+             spokes,
+             ..
+         }| {
+            let healths = Vec::from_iter(
+                Health::WORST_FIRST
+                    .into_iter()
+                    .filter(|&each| health[each] > 0),
+            );
+            let tone = healths.first().map_or(Tone::Plain, |&worst| worst.into());
+            let mut marks = Vec::from_iter(healths.iter().map(Health::to_string));
+            marks.extend((*silenced > 0).then(|| format!("{silenced} silenced")));
+            [
+                Cell::from(count),
+                kind.into(),
+                type_.into(),
+                output::truncate(reason).into(),
+                list_at_most(spokes, 3).into(),
+                Cell(tone, marks.join(", ")),
+            ]
+        },
+    );
+    output::table(
+        ["COUNT", "KIND", "CAUSE", "REASON", "SPOKES", "HEALTH"],
+        rows,
+    )
 }

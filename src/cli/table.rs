@@ -11,7 +11,11 @@ pub fn table(
     header: impl IntoIterator<Item = impl ToString>,
     rows: impl IntoIterator<Item = impl Into<Vec<Cell>>>,
 ) -> String {
-    align([header.into_iter().map(Cell::from).collect()].into_iter().chain(rows.into_iter().map(Into::into)))
+    align(
+        [header.into_iter().map(Cell::from).collect()]
+            .into_iter()
+            .chain(rows.into_iter().map(Into::into)),
+    )
 }
 
 /// A table that is printed a few rows at a time. Later rows are not known yet, so a column widens when a row needs it to.
@@ -33,19 +37,35 @@ impl StreamingTable {
             }
         }
         // The rows are aligned with a ruler that stands for all earlier rows.
-        let ruler = self.widths.iter().map(|&width| Cell::from("-".repeat(width))).collect();
-        align([ruler].into_iter().chain(rows)).split_inclusive('\n').skip(1).collect()
+        let ruler = self
+            .widths
+            .iter()
+            .map(|&width| Cell::from("-".repeat(width)))
+            .collect();
+        align([ruler].into_iter().chain(rows))
+            .split_inclusive('\n')
+            .skip(1)
+            .collect()
     }
 }
 
 fn align(rows: impl IntoIterator<Item = Vec<Cell>>) -> String {
     let mut aligned = Vec::new();
-    let mut writer = TabWriter::new(&mut aligned).minwidth(0).padding(3).ansi(true);
+    let mut writer = TabWriter::new(&mut aligned)
+        .minwidth(0)
+        .padding(3)
+        .ansi(true);
     let paint = |Cell(tone, text)| tone.paint(if text.trim().is_empty() { "-" } else { &text });
-    let written = rows
-        .into_iter()
-        .try_for_each(|row| writeln!(writer, "{}", Vec::from_iter(row.into_iter().map(paint)).join("\t")));
-    written.and_then(|()| writer.flush()).expect("writing to a Vec cannot fail");
+    let written = rows.into_iter().try_for_each(|row| {
+        writeln!(
+            writer,
+            "{}",
+            Vec::from_iter(row.into_iter().map(paint)).join("\t")
+        )
+    });
+    written
+        .and_then(|()| writer.flush())
+        .expect("writing to a Vec cannot fail");
     String::from_utf8_lossy(&aligned).into_owned()
 }
 
@@ -56,7 +76,11 @@ mod tests {
     #[test]
     fn wide_characters_are_aligned_and_a_tab_starts_no_column() {
         let rows = [["東京都", "a\tb", "x"], ["e\u{301}", "", ""]].map(|row| row.map(Cell::from));
-        let lines = ["NAME     WHY    Z\n", "東京都   a\\tb   x\n", "e\u{301}        -      -\n"];
+        let lines = [
+            "NAME     WHY    Z\n",
+            "東京都   a\\tb   x\n",
+            "e\u{301}        -      -\n",
+        ];
         assert_eq!(table(["NAME", "WHY", "Z"], rows), lines.concat());
     }
 

@@ -12,9 +12,10 @@ use crate::{
 pub fn change(Change { spoke, what, .. }: &Change) {
     let spoke = spoke.as_str();
     match what {
-        ChangeDetail::Object { before: Some(before), after: Some(after) }
-            if before.verdict.health != after.verdict.health =>
-        {
+        ChangeDetail::Object {
+            before: Some(before),
+            after: Some(after),
+        } if before.verdict.health != after.verdict.health => {
             health(spoke, before, after);
         }
         ChangeDetail::Object { .. }
@@ -22,7 +23,9 @@ pub fn change(Change { spoke, what, .. }: &Change) {
         | ChangeDetail::Contact { .. }
         | ChangeDetail::Released => {}
         ChangeDetail::Connection { connection, .. } => match connection.error() {
-            Some(error) => warn!(spoke, stage = %error.stage, error = error.message, "spoke is lost"),
+            Some(error) => {
+                warn!(spoke, stage = %error.stage, error = error.message, "spoke is lost")
+            }
             None if connection.state == SpokeState::Live => info!(spoke, "spoke is live"),
             None => {}
         },

@@ -44,9 +44,18 @@ impl SpokeManager {
     pub fn start(self: &Arc<Self>, spec: &SpokeSpec) -> SpokeHandle {
         let index = self.new_index(spec);
         let published = Arc::new(ArcSwap::new(index.snapshot()));
-        let (assignment, receiver) = watch::channel(Assignment { spec: spec.clone(), exporting: false });
-        supervise::spawn("spoke", SpokeTask::new(self.clone(), index, published.clone(), receiver).run());
-        SpokeHandle { published, assignment }
+        let (assignment, receiver) = watch::channel(Assignment {
+            spec: spec.clone(),
+            exporting: false,
+        });
+        supervise::spawn(
+            "spoke",
+            SpokeTask::new(self.clone(), index, published.clone(), receiver).run(),
+        );
+        SpokeHandle {
+            published,
+            assignment,
+        }
     }
 
     pub fn operator_reader(&self, credentials: CredentialSource) -> OperatorReader {
@@ -59,10 +68,17 @@ impl SpokeManager {
     }
 
     pub(super) fn new_index(&self, spec: &SpokeSpec) -> SpokeIndex {
-        let visibility =
-            Visibility { selected: self.watch_scope.selector.is_some(), pools_unknown: spec.source == Source::Ocm };
-        SpokeIndex::new(spec.name.clone(), visibility, self.timing.stale_after, self.catalogue.clone())
-            .with_stuck_after(self.stuck_after)
+        let visibility = Visibility {
+            selected: self.watch_scope.selector.is_some(),
+            pools_unknown: spec.source == Source::Ocm,
+        };
+        SpokeIndex::new(
+            spec.name.clone(),
+            visibility,
+            self.timing.stale_after,
+            self.catalogue.clone(),
+        )
+        .with_stuck_after(self.stuck_after)
     }
 }
 
@@ -73,12 +89,14 @@ impl SpokeHandle {
 
     pub fn set_spec(&self, spec: &SpokeSpec) {
         if self.assignment.borrow().spec != *spec {
-            self.assignment.send_modify(|assignment| assignment.spec = spec.clone());
+            self.assignment
+                .send_modify(|assignment| assignment.spec = spec.clone());
         }
     }
 
     pub fn set_exporting(&self, exporting: bool) {
-        self.assignment
-            .send_if_modified(|assignment| std::mem::replace(&mut assignment.exporting, exporting) != exporting);
+        self.assignment.send_if_modified(|assignment| {
+            std::mem::replace(&mut assignment.exporting, exporting) != exporting
+        });
     }
 }

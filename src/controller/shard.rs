@@ -94,7 +94,11 @@ impl ShardController {
     pub async fn drain(&mut self) {
         self.topology.draining = true;
         // The totals' sender is alive only while they follow a StatefulSet.
-        let wait = if self.totals.has_changed().is_ok() { TOTALS_DELAY } else { Duration::ZERO };
+        let wait = if self.totals.has_changed().is_ok() {
+            TOTALS_DELAY
+        } else {
+            Duration::ZERO
+        };
         let totals_due_at = Instant::now() + wait;
         if self.reconcile() {
             tracing::info!("handing over to peers; a second signal ends that");
@@ -137,8 +141,10 @@ impl ShardController {
         let totals = match reported {
             // Started while the hub is down: the peers remember what it last said.
             Totals::Unknown => {
-                let theirs =
-                    self.pings.as_ref().and_then(|pings| pings.borrow().statuses.iter().find_map(|peer| peer.totals));
+                let theirs = self
+                    .pings
+                    .as_ref()
+                    .and_then(|pings| pings.borrow().statuses.iter().find_map(|peer| peer.totals));
                 self.topology.totals.or(theirs)
             }
             totals => totals.known(),
@@ -150,8 +156,13 @@ impl ShardController {
             tracing::info!(totals, "placing spokes");
         }
         self.topology.totals = totals;
-        self.topology.known = spokes.values().map(|spec| (spec.name.clone(), spec.source)).collect();
-        let labels = spokes.values().map(|spec| (spec.name.clone(), spec.labels_with(&self.spoke_labels)));
+        self.topology.known = spokes
+            .values()
+            .map(|spec| (spec.name.clone(), spec.source))
+            .collect();
+        let labels = spokes
+            .values()
+            .map(|spec| (spec.name.clone(), spec.labels_with(&self.spoke_labels)));
         self.topology.spoke_labels = Arc::new(labels.collect());
         self.held.retain(|name, _| spokes.contains_key(name));
         let placement = Placement::new(totals.unwrap_or(0), self.topology.copies);
@@ -163,7 +174,11 @@ impl ShardController {
             } else if holders.contains(&self.topology.index) && !self.topology.draining {
                 self.held.insert(
                     name.clone(),
-                    HeldSpoke { handle: self.manager.start(spec), holders, export: ExportState::default() },
+                    HeldSpoke {
+                        handle: self.manager.start(spec),
+                        holders,
+                        export: ExportState::default(),
+                    },
                 );
             }
         }
@@ -173,58 +188,97 @@ impl ShardController {
 
     fn assign_exports(&mut self) -> bool {
         let round = self.pings.as_ref().map(Receiver::borrow);
-        let Topology { index, totals, draining, known, peer_only_spokes, displaced, peers, .. } = &mut self.topology;
+        let Topology {
+            index,
+            totals,
+            draining,
+            known,
+            peer_only_spokes,
+            displaced,
+            peers,
+            ..
+        } = &mut self.topology;
         displaced.clear();
         if let Some(round) = &round {
             let expected = || (0..totals.unwrap_or(0)).filter(|peer| peer != index);
             let answering = round.statuses.iter().map(|peer| (peer.index, true));
-            *peers = expected().map(|peer| (peer, false)).chain(answering).collect();
+            *peers = expected()
+                .map(|peer| (peer, false))
+                .chain(answering)
+                .collect();
             for peer in &round.statuses {
-                let only_theirs = peer.known.iter().filter(|(name, _)| !known.contains_key(name));
-                peer_only_spokes
-                    .insert(peer.index, only_theirs.map(|(name, &source)| (name.clone(), source)).collect());
+                let only_theirs = peer
+                    .known
+                    .iter()
+                    .filter(|(name, _)| !known.contains_key(name));
+                peer_only_spokes.insert(
+                    peer.index,
+                    only_theirs
+                        .map(|(name, &source)| (name.clone(), source))
+                        .collect(),
+                );
             }
             peer_only_spokes.retain(|peer, spokes| peers.contains_key(peer) && !spokes.is_empty());
-            self.has_pinged_all |=
-                self.totals_settled && round.began.is_some() && expected().all(|peer| round.asked.contains(&peer));
+            self.has_pinged_all |= self.totals_settled
+                && round.began.is_some()
+                && expected().all(|peer| round.asked.contains(&peer));
         }
         if !self.has_pinged_all {
             return false;
         }
         let (mut handing_over, now) = (false, clock::moment());
-        self.held.retain(|name, HeldSpoke { handle, holders, export }| {
-            let is_displaced = !holders.contains(index);
-            let spoke = handle.snapshot();
-            let mine = ReplicaStatus {
-                state: spoke.state,
-                listed: spoke.view.is_some(),
-                leaving: *draining || is_displaced,
-                exporting: export.exporting,
-                partial: false,
-                lost_since: None,
-            };
-            let peers = round.as_ref().map(|round| &round.statuses[..]);
-            let context = SpokeContext { spoke: name, index: *index, mine, holders, peers };
-            export.update(context, self.handover, now);
-            handle.set_exporting(export.exporting);
-            handing_over |= export.is_handing_over(context);
-            let keep = !export.can_release(context, now);
-            if !keep {
-                tracing::info!(spoke = name.as_str(), "spoke is handed over");
-            } else if is_displaced {
-                displaced.insert(name.clone());
-            }
-            keep
-        });
+        self.held.retain(
+            |name,
+             HeldSpoke {
+                 handle,
+                 holders,
+                 export,
+             }| {
+                let is_displaced = !holders.contains(index);
+                let spoke = handle.snapshot();
+                let mine = ReplicaStatus {
+                    state: spoke.state,
+                    listed: spoke.view.is_some(),
+                    leaving: *draining || is_displaced,
+                    exporting: export.exporting,
+                    partial: false,
+                    lost_since: None,
+                };
+                let peers = round.as_ref().map(|round| &round.statuses[..]);
+                let context = SpokeContext {
+                    spoke: name,
+                    index: *index,
+                    mine,
+                    holders,
+                    peers,
+                };
+                export.update(context, self.handover, now);
+                handle.set_exporting(export.exporting);
+                handing_over |= export.is_handing_over(context);
+                let keep = !export.can_release(context, now);
+                if !keep {
+                    tracing::info!(spoke = name.as_str(), "spoke is handed over");
+                } else if is_displaced {
+                    displaced.insert(name.clone());
+                }
+                keep
+            },
+        );
         handing_over
     }
 
     fn check_readiness(&mut self) {
         let settled = self.totals_settled
-            && self.topology.sources.iter().all(|source| source.state != SpokeState::Connecting)
+            && self
+                .topology
+                .sources
+                .iter()
+                .all(|source| source.state != SpokeState::Connecting)
             && self.has_pinged_all;
         if settled && !self.topology.ready {
-            let pending = self.pending.get_or_insert_with(|| self.held.keys().cloned().collect());
+            let pending = self
+                .pending
+                .get_or_insert_with(|| self.held.keys().cloned().collect());
             // A ready shard's first scrape must have the spoke's series, so the task must have begun to export.
             let connecting = |held: &HeldSpoke| {
                 let spoke = held.handle.snapshot();

@@ -57,9 +57,22 @@ impl SpokeTask {
         published: PublishedSpoke,
         mut assignment: watch::Receiver<Assignment>,
     ) -> Self {
-        let spec = SpokeSpec { route: None, error: None, stale_reason: None, ..assignment.borrow().spec.clone() };
+        let spec = SpokeSpec {
+            route: None,
+            error: None,
+            stale_reason: None,
+            ..assignment.borrow().spec.clone()
+        };
         assignment.mark_changed();
-        Self { manager, index, published, assignment, spec, upstream: None, restart_at: None }
+        Self {
+            manager,
+            index,
+            published,
+            assignment,
+            spec,
+            upstream: None,
+            restart_at: None,
+        }
     }
 
     pub async fn run(mut self) {
@@ -69,9 +82,15 @@ impl SpokeTask {
             self.index.restore(last_known, clock::moment());
         }
         // One spoke's bug must not touch another's, so a panic restarts this spoke alone.
-        while AssertUnwindSafe(self.run_until_released()).catch_unwind().await.is_err() {
-            let failure =
-                Failure::new(Stage::Watch, "the watch task panicked and is being restarted; please report this");
+        while AssertUnwindSafe(self.run_until_released())
+            .catch_unwind()
+            .await
+            .is_err()
+        {
+            let failure = Failure::new(
+                Stage::Watch,
+                "the watch task panicked and is being restarted; please report this",
+            );
             self.restart(failure.fatal(), clock::moment());
             self.publish();
         }
@@ -90,8 +109,10 @@ impl SpokeTask {
                 }
                 TaskInput::Source(event) => {
                     if !matches!(event, SourceEvent::Changed { .. }) {
-                        self.index.credential_expiry =
-                            self.upstream.as_ref().and_then(|it| it.credentials.latest()?.expiry);
+                        self.index.credential_expiry = self
+                            .upstream
+                            .as_ref()
+                            .and_then(|it| it.credentials.latest()?.expiry);
                     }
                     if let Err(failure) = event.apply_to(&mut self.index, now) {
                         self.restart(failure, now);
@@ -104,7 +125,11 @@ impl SpokeTask {
                     }
                 }
                 TaskInput::Timer => {
-                    if self.restart_at.take_if(|at| at.instant <= now.instant).is_some() {
+                    if self
+                        .restart_at
+                        .take_if(|at| at.instant <= now.instant)
+                        .is_some()
+                    {
                         self.reconcile(now);
                     }
                 }
@@ -113,7 +138,9 @@ impl SpokeTask {
             if let Some(upstream) = &mut self.upstream {
                 self.index.reads_control_planes = upstream.control_planes.is_some();
                 let is_watching = self.index.is_watching();
-                upstream.watching.send_if_modified(|watching| std::mem::replace(watching, is_watching) != is_watching);
+                upstream.watching.send_if_modified(|watching| {
+                    std::mem::replace(watching, is_watching) != is_watching
+                });
             }
             if let Some(reader) = control_plane_reader(&mut self.upstream) {
                 reader.schedule(&mut self.index, now);
@@ -123,13 +150,21 @@ impl SpokeTask {
     }
 
     async fn wait(&mut self) -> TaskInput {
-        let timers =
-            [self.restart_at.map(|at| at.instant), self.index.expires_at(), self.index.recheck_at(clock::moment())];
+        let timers = [
+            self.restart_at.map(|at| at.instant),
+            self.index.expires_at(),
+            self.index.recheck_at(clock::moment()),
+        ];
         let timer = timers.into_iter().flatten().min();
         let (streams, control_planes) = self
             .upstream
             .as_mut()
-            .map(|it| ((it.events.next(), it.operators.next()), it.control_planes.as_mut()))
+            .map(|it| {
+                (
+                    (it.events.next(), it.operators.next()),
+                    it.control_planes.as_mut(),
+                )
+            })
             .unzip();
         let (event, operators) = streams.unzip();
         tokio::select! {
@@ -143,7 +178,10 @@ impl SpokeTask {
 
     /// Brings the index and the upstream in line with the assignment. The objects stay until a list replaces them.
     fn reconcile(&mut self, now: Moment) {
-        let Assignment { mut spec, exporting } = self.assignment.borrow_and_update().clone();
+        let Assignment {
+            mut spec,
+            exporting,
+        } = self.assignment.borrow_and_update().clone();
         if (spec.source == Source::Ocm) != (self.spec.source == Source::Ocm) {
             // Objects from OCM feedback and from a direct watch share neither visibility nor UIDs.
             self.index.release(now);
@@ -159,7 +197,8 @@ impl SpokeTask {
             self.index.set_misconfigured(spec.error.clone());
             self.index.force_lost(spec.lost_reason(), now);
             if let Some(error) = spec.error.as_ref().filter(|_| spec.route.is_some()) {
-                let (spoke, stage, error) = (spec.name.as_str(), error.stage, error.message.as_str());
+                let (spoke, stage, error) =
+                    (spec.name.as_str(), error.stage, error.message.as_str());
                 tracing::warn!(spoke, %stage, error, "the spoke's definition is invalid; keeping the previous one");
             }
         }
@@ -168,7 +207,8 @@ impl SpokeTask {
 
     fn connect(&mut self, spec: &SpokeSpec) -> Result<(), Failure> {
         let route = spec.route.as_ref().filter(|_| self.restart_at.is_none());
-        self.upstream.take_if(|upstream| !route.is_some_and(|route| upstream.try_update(route)));
+        self.upstream
+            .take_if(|upstream| !route.is_some_and(|route| upstream.try_update(route)));
         if let (None, Some(route)) = (&self.upstream, route) {
             self.upstream = Some(Upstream::connect(&self.manager, &spec.name, route)?);
         }
@@ -184,7 +224,12 @@ impl SpokeTask {
     /// The history gets the changes first, so that a reader who sees a change also finds its event.
     fn publish(&mut self) {
         let changes = self.index.take_changes();
-        if let Some(history) = self.manager.history.as_ref().filter(|_| !changes.is_empty()) {
+        if let Some(history) = self
+            .manager
+            .history
+            .as_ref()
+            .filter(|_| !changes.is_empty())
+        {
             changes.iter().for_each(log::change);
             history.observe(changes);
         }

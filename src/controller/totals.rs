@@ -9,8 +9,8 @@ use tokio::sync::watch;
 use crate::{
     access,
     k8s::{
-        Collection, CredentialSource, Decode, Endpoint, ListSemaphore, PluginSemaphore, Reflector, ReflectorEvent,
-        Timing, WatchAction,
+        Collection, CredentialSource, Decode, Endpoint, ListSemaphore, PluginSemaphore, Reflector,
+        ReflectorEvent, Timing, WatchAction,
     },
     model::{Failure, Stage},
     shard::MAX_SHARDS,
@@ -29,7 +29,11 @@ pub enum Totals {
 
 impl Totals {
     pub fn known(self) -> Option<u32> {
-        if let Self::Known(totals) = self { Some(totals) } else { None }
+        if let Self::Known(totals) = self {
+            Some(totals)
+        } else {
+            None
+        }
     }
 
     /// The totals after the hub has given these replicas, or has failed.
@@ -54,20 +58,36 @@ impl FromStr for StatefulSet {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let is_name =
-            |part: &str| !part.is_empty() && part.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.'));
-        let (namespace, name) =
-            text.split_once('/').filter(|(a, b)| is_name(a) && is_name(b)).ok_or("write NAMESPACE/NAME")?;
-        Ok(Self { namespace: namespace.into(), name: name.into() })
+        let is_name = |part: &str| {
+            !part.is_empty()
+                && part
+                    .bytes()
+                    .all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.'))
+        };
+        let (namespace, name) = text
+            .split_once('/')
+            .filter(|(a, b)| is_name(a) && is_name(b))
+            .ok_or("write NAMESPACE/NAME")?;
+        Ok(Self {
+            namespace: namespace.into(),
+            name: name.into(),
+        })
     }
 }
 
 impl StatefulSet {
     /// Whatever happens to the hub or to the StatefulSet, the last totals stay in force.
-    pub fn follow(self, hub: watch::Receiver<Arc<Endpoint>>, timing: Timing) -> watch::Receiver<Totals> {
+    pub fn follow(
+        self,
+        hub: watch::Receiver<Arc<Endpoint>>,
+        timing: Timing,
+    ) -> watch::Receiver<Totals> {
         let (totals, receiver) = watch::channel(Totals::Pending);
         let fields = Some(format!("metadata.name={}", self.name));
-        let collection = Collection { fields, ..Collection::new(&access::STATEFUL_SETS, Some(self.namespace.clone())) };
+        let collection = Collection {
+            fields,
+            ..Collection::new(&access::STATEFUL_SETS, Some(self.namespace.clone()))
+        };
         let reflector = Reflector {
             decoder: ReplicasDecoder,
             collections: vec![collection],
@@ -86,7 +106,11 @@ impl StatefulSet {
                     ReflectorEvent::Contact(_) => continue,
                     ReflectorEvent::Failed(failure) => Err(failure),
                 };
-                if let Some(failure) = replicas.as_ref().err().filter(|failure| failing != Some(failure.stage)) {
+                if let Some(failure) = replicas
+                    .as_ref()
+                    .err()
+                    .filter(|failure| failing != Some(failure.stage))
+                {
                     tracing::warn!(stage = %failure.stage, error = failure.message, "cannot follow the StatefulSet; keeping the last totals");
                 }
                 failing = replicas.as_ref().err().map(|failure| failure.stage);
@@ -100,10 +124,12 @@ impl StatefulSet {
     fn check(&self, replicas: Option<u32>) -> Result<u32, Failure> {
         let Self { namespace, name } = self;
         match replicas {
-            None => Err(Failure::config(format!("there is no StatefulSet {namespace}/{name}; check --statefulset"))),
-            Some(replicas) if replicas > MAX_SHARDS => {
-                Err(Failure::config(format!("{replicas} replicas are more than the limit of {MAX_SHARDS}")))
-            }
+            None => Err(Failure::config(format!(
+                "there is no StatefulSet {namespace}/{name}; check --statefulset"
+            ))),
+            Some(replicas) if replicas > MAX_SHARDS => Err(Failure::config(format!(
+                "{replicas} replicas are more than the limit of {MAX_SHARDS}"
+            ))),
             Some(replicas) => Ok(replicas),
         }
     }
@@ -126,8 +152,15 @@ impl Decode for ReplicasDecoder {
     type Item = u32;
 
     fn decode(&self, _: &Collection, json: &str) -> Result<(u32, String), Failure> {
-        let StatefulSetJson { metadata, spec } = serde_json::from_str(json)
-            .map_err(|error| Failure::new(Stage::Watch, format!("cannot read the StatefulSet: {error}")))?;
-        Ok((spec.replicas.unwrap_or(1), metadata.resource_version.unwrap_or_default()))
+        let StatefulSetJson { metadata, spec } = serde_json::from_str(json).map_err(|error| {
+            Failure::new(
+                Stage::Watch,
+                format!("cannot read the StatefulSet: {error}"),
+            )
+        })?;
+        Ok((
+            spec.replicas.unwrap_or(1),
+            metadata.resource_version.unwrap_or_default(),
+        ))
     }
 }

@@ -36,18 +36,40 @@ pub struct Upstream {
 }
 
 impl Upstream {
-    pub fn connect(manager: &SpokeManager, spoke: &SpokeName, route: &Route) -> Result<Self, Failure> {
+    pub fn connect(
+        manager: &SpokeManager,
+        spoke: &SpokeName,
+        route: &Route,
+    ) -> Result<Self, Failure> {
         let (route, decoder) = (route.clone(), manager.decoder.clone());
         let watching = watch::Sender::new(false);
         Ok(match &route {
-            Route::Direct { endpoint, namespaces } => {
+            Route::Direct {
+                endpoint,
+                namespaces,
+            } => {
                 let collections = manager.watch_scope.within(namespaces)?.collections();
                 let (endpoints, receiver) = watch::channel(endpoint.clone());
-                let credentials = CredentialSource::follow(spoke, receiver, manager.plugins.clone());
-                let reader = || ControlPlaneReader::new(credentials.clone(), manager.lists.clone(), manager.timing);
+                let credentials =
+                    CredentialSource::follow(spoke, receiver, manager.plugins.clone());
+                let reader = || {
+                    ControlPlaneReader::new(
+                        credentials.clone(),
+                        manager.lists.clone(),
+                        manager.timing,
+                    )
+                };
                 Self {
-                    events: reflect(manager, decoder, collections, &credentials, direct::translate),
-                    operators: manager.operator_reader(credentials.clone()).run(watching.subscribe()),
+                    events: reflect(
+                        manager,
+                        decoder,
+                        collections,
+                        &credentials,
+                        direct::translate,
+                    ),
+                    operators: manager
+                        .operator_reader(credentials.clone())
+                        .run(watching.subscribe()),
                     watching,
                     control_planes: manager.control_planes.then(reader),
                     credentials,
@@ -57,10 +79,14 @@ impl Upstream {
             }
             Route::Feedback { hub } => {
                 let decoder = WorkDecoder::new(decoder, &manager.watch_scope)?;
-                let collections = vec![Collection::new(&access::MANIFEST_WORKS, Some(spoke.to_string()))];
+                let collections = vec![Collection::new(
+                    &access::MANIFEST_WORKS,
+                    Some(spoke.to_string()),
+                )];
                 let mut works = WorkIndex::default();
-                let events =
-                    reflect(manager, decoder, collections, hub, move |event| ocm::translate(&mut works, event));
+                let events = reflect(manager, decoder, collections, hub, move |event| {
+                    ocm::translate(&mut works, event)
+                });
                 // The hub has no copy of the spoke's Leases.
                 let operators = stream::pending().boxed();
                 Self {
@@ -78,8 +104,16 @@ impl Upstream {
 
     /// Takes on a route that differs at most in its endpoint, and says whether it could. The watches go on.
     pub fn try_update(&mut self, route: &Route) -> bool {
-        if let (Route::Direct { endpoint, namespaces }, Route::Direct { namespaces: before, .. }, Some(endpoints)) =
-            (route, &self.route, &self.endpoints)
+        if let (
+            Route::Direct {
+                endpoint,
+                namespaces,
+            },
+            Route::Direct {
+                namespaces: before, ..
+            },
+            Some(endpoints),
+        ) = (route, &self.route, &self.endpoints)
             && namespaces == before
             && *route != self.route
         {
@@ -98,5 +132,14 @@ fn reflect<D: Decode>(
     translate: impl FnMut(ReflectorEvent<D::Item>) -> SourceEvent + Send + 'static,
 ) -> BoxStream<'static, SourceEvent> {
     let (credentials, timing, lists) = (credentials.clone(), manager.timing, manager.lists.clone());
-    Reflector { decoder, collections, credentials, timing, lists }.run().map(translate).boxed()
+    Reflector {
+        decoder,
+        collections,
+        credentials,
+        timing,
+        lists,
+    }
+    .run()
+    .map(translate)
+    .boxed()
 }

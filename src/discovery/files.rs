@@ -34,8 +34,14 @@ impl FromStr for Location {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         match text.split_once('=').filter(|_| !Path::new(text).exists()) {
             Some(("", _) | (_, "")) => Err("write PATH or NAME=PATH"),
-            Some((name, path)) => Ok(Self { name: Some(name.into()), path: path.into() }),
-            None => Ok(Self { name: None, path: text.into() }),
+            Some((name, path)) => Ok(Self {
+                name: Some(name.into()),
+                path: path.into(),
+            }),
+            None => Ok(Self {
+                name: None,
+                path: text.into(),
+            }),
         }
     }
 }
@@ -61,12 +67,21 @@ pub struct Files {
 impl Files {
     /// With no location: kubectl's current context, or else the pod's own cluster.
     pub fn new(locations: &[Location], contexts: &[Glob]) -> Result<Self> {
-        let contexts = (!contexts.is_empty()).then(|| GlobSet::new(contexts)).transpose()?;
-        let mut files = Self { contexts, ..Self::default() };
+        let contexts = (!contexts.is_empty())
+            .then(|| GlobSet::new(contexts))
+            .transpose()?;
+        let mut files = Self {
+            contexts,
+            ..Self::default()
+        };
         for Location { name, path } in locations {
             let metadata = fs::metadata(path);
-            let metadata = metadata
-                .with_context(|| format!("--spoke-kubeconfig must be a file or a directory: {}", path.display()))?;
+            let metadata = metadata.with_context(|| {
+                format!(
+                    "--spoke-kubeconfig must be a file or a directory: {}",
+                    path.display()
+                )
+            })?;
             if metadata.is_dir() {
                 ensure!(
                     name.is_none(),
@@ -106,10 +121,15 @@ impl Files {
         if self.contexts.is_none() {
             // Fixed now, so that `kubectl config use-context` does not move a running daemon.
             let merged = kubeconfig::read(&paths)?;
-            let current = merged.current().with_context(|| kubeconfig::names(&paths))?;
+            let current = merged
+                .current()
+                .with_context(|| kubeconfig::names(&paths))?;
             self.contexts = Some(GlobSet::new([Glob::new(&globset::escape(current))?])?);
         }
-        self.sources.push(KubeconfigSource { paths, naming: Naming::ByContext });
+        self.sources.push(KubeconfigSource {
+            paths,
+            naming: Naming::ByContext,
+        });
         Ok(())
     }
 
@@ -129,11 +149,18 @@ impl Files {
     /// Every spoke that is defined now, and what is wrong with a location itself.
     pub fn scan(&mut self) -> (Vec<SpokeSpec>, Option<Failure>) {
         let mut failure = None;
-        let mut note =
-            |path: &Path, error| failure = Some(Failure::config(format!("cannot read {}: {error}", path.display())));
+        let mut note = |path: &Path, error| {
+            failure = Some(Failure::config(format!(
+                "cannot read {}: {error}",
+                path.display()
+            )))
+        };
         let mut sources = self.sources.clone();
         sources.retain(|source| match &source.paths[..] {
-            [path] if fs::symlink_metadata(path).is_err_and(|error| error.kind() == io::ErrorKind::NotFound) => {
+            [path]
+                if fs::symlink_metadata(path)
+                    .is_err_and(|error| error.kind() == io::ErrorKind::NotFound) =>
+            {
                 note(path, io::ErrorKind::NotFound.into());
                 false
             }
@@ -141,15 +168,21 @@ impl Files {
         });
         for directory in &self.directories {
             match files_in(directory) {
-                Ok(paths) => sources.extend(
-                    paths.into_iter().map(|path| KubeconfigSource { paths: vec![path], naming: Naming::ByFile }),
-                ),
+                Ok(paths) => sources.extend(paths.into_iter().map(|path| KubeconfigSource {
+                    paths: vec![path],
+                    naming: Naming::ByFile,
+                })),
                 // That says nothing of its spokes, so they keep running.
                 Err(error) => {
                     sources.extend(
                         self.loaded
                             .keys()
-                            .filter(|source| source.paths.iter().all(|path| path.parent() == Some(directory)))
+                            .filter(|source| {
+                                source
+                                    .paths
+                                    .iter()
+                                    .all(|path| path.parent() == Some(directory))
+                            })
                             .cloned(),
                     );
                     note(directory, error);
@@ -165,12 +198,19 @@ impl Files {
             let fingerprint = fingerprint(&source.paths);
             let loaded = self.loaded.entry(source.clone()).or_default();
             if fingerprint.is_none() || fingerprint != loaded.fingerprint {
-                loaded.spokes = redefine(&source, define(&source, self.contexts.as_ref()), &loaded.spokes);
+                loaded.spokes = redefine(
+                    &source,
+                    define(&source, self.contexts.as_ref()),
+                    &loaded.spokes,
+                );
                 loaded.fingerprint = fingerprint;
             }
         }
         let defined = self.loaded.values().flat_map(|loaded| &loaded.spokes);
-        (self.in_cluster.iter().chain(defined).cloned().collect(), failure)
+        (
+            self.in_cluster.iter().chain(defined).cloned().collect(),
+            failure,
+        )
     }
 }
 
@@ -179,7 +219,9 @@ fn files_in(directory: &Path) -> io::Result<Vec<PathBuf>> {
     for entry in fs::read_dir(directory)? {
         let entry = entry?;
         // A dangling link stays in, to be reported. A pipe would block the reader.
-        let readable = fs::metadata(entry.path()).ok().is_none_or(|metadata| metadata.is_file());
+        let readable = fs::metadata(entry.path())
+            .ok()
+            .is_none_or(|metadata| metadata.is_file());
         if readable && !entry.file_name().as_encoded_bytes().starts_with(b".") {
             paths.push(entry.path());
         }
@@ -191,8 +233,19 @@ fn files_in(directory: &Path) -> io::Result<Vec<PathBuf>> {
 fn fingerprint(paths: &[PathBuf]) -> Option<Vec<[i64; 4]>> {
     let of = |path| {
         let file = fs::metadata(path).ok()?;
-        let fresh = file.modified().ok()?.elapsed().is_ok_and(|age| age < Duration::from_secs(2));
-        (!fresh).then(|| [file.ino().cast_signed(), file.size().cast_signed(), file.ctime(), file.ctime_nsec()])
+        let fresh = file
+            .modified()
+            .ok()?
+            .elapsed()
+            .is_ok_and(|age| age < Duration::from_secs(2));
+        (!fresh).then(|| {
+            [
+                file.ino().cast_signed(),
+                file.size().cast_signed(),
+                file.ctime(),
+                file.ctime_nsec(),
+            ]
+        })
     };
     paths.iter().map(of).collect()
 }

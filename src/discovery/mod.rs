@@ -39,8 +39,9 @@ pub fn follow_files(mut files: Files, registry: Registry) {
 /// The contexts of a kubeconfig that is in no file, and so never changes.
 pub fn fixed(text: &str) -> Result<watch::Receiver<DiscoveredSpokes>> {
     let config = kubeconfig::Kubeconfig::parse(text)?;
-    let spokes =
-        config.contexts().map(|context| kubeconfig_source::spec(context, "the demo", config.endpoint(context)));
+    let spokes = config
+        .contexts()
+        .map(|context| kubeconfig_source::spec(context, "the demo", config.endpoint(context)));
     let (registry, discovered) = Registry::new([Source::Kubeconfig]);
     registry.publish(Source::Kubeconfig, spokes.collect(), None);
     Ok(discovered)
@@ -49,12 +50,16 @@ pub fn fixed(text: &str) -> Result<watch::Receiver<DiscoveredSpokes>> {
 /// The hub, from its kubeconfig's current context as that file changes, or else the pod's own cluster.
 pub fn hub(kubeconfig: Option<PathBuf>) -> Result<watch::Receiver<Arc<Endpoint>>> {
     let Some(path) = kubeconfig else {
-        let endpoint =
-            Endpoint::in_cluster().context("this is not a pod, so there is no hub; pass --hub-kubeconfig")?;
+        let endpoint = Endpoint::in_cluster()
+            .context("this is not a pod, so there is no hub; pass --hub-kubeconfig")?;
         return Ok(watch::channel(Arc::new(endpoint)).1);
     };
     let name = format!("--hub-kubeconfig {}", path.display());
     let context = name.clone();
-    let read = move || kubeconfig::current_endpoint(&path).map(Arc::new).with_context(|| context.clone());
+    let read = move || {
+        kubeconfig::current_endpoint(&path)
+            .map(Arc::new)
+            .with_context(|| context.clone())
+    };
     Ok(Reloaded::follow(name, read, |endpoint| Ok(endpoint.clone()))?.into_receiver())
 }

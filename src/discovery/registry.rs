@@ -35,7 +35,11 @@ pub struct SpokeSpec {
 impl SpokeSpec {
     /// Why the spoke is lost whatever its watches say.
     pub fn lost_reason(&self) -> Option<Failure> {
-        if self.route.is_some() { self.stale_reason.clone() } else { self.error.clone().map(Failure::fatal) }
+        if self.route.is_some() {
+            self.stale_reason.clone()
+        } else {
+            self.error.clone().map(Failure::fatal)
+        }
     }
 }
 
@@ -43,7 +47,10 @@ impl SpokeSpec {
 #[derive(Clone, Debug)]
 pub enum Route {
     /// From its own API server, in these namespaces if any are named.
-    Direct { endpoint: Arc<Endpoint>, namespaces: Vec<String> },
+    Direct {
+        endpoint: Arc<Endpoint>,
+        namespaces: Vec<String>,
+    },
     /// From the ManifestWorks in its namespace on the hub.
     Feedback { hub: CredentialSource },
 }
@@ -51,9 +58,16 @@ pub enum Route {
 impl PartialEq for Route {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Direct { endpoint: a, namespaces: in_a }, Self::Direct { endpoint: b, namespaces: in_b }) => {
-                (Arc::ptr_eq(a, b) || a == b) && in_a == in_b
-            }
+            (
+                Self::Direct {
+                    endpoint: a,
+                    namespaces: in_a,
+                },
+                Self::Direct {
+                    endpoint: b,
+                    namespaces: in_b,
+                },
+            ) => (Arc::ptr_eq(a, b) || a == b) && in_a == in_b,
             (Self::Feedback { hub: a }, Self::Feedback { hub: b }) => a.is_same_source(b),
             _ => false,
         }
@@ -86,22 +100,38 @@ pub struct DiscoveredSpokes {
 
 impl DiscoveredSpokes {
     pub fn sources(&self) -> Vec<SourceStatus> {
-        self.sources.values().map(|report| report.status.clone()).collect()
+        self.sources
+            .values()
+            .map(|report| report.status.clone())
+            .collect()
     }
 
     pub fn skipped(&self) -> Vec<SkippedObject> {
-        self.sources.values().flat_map(|report| report.skipped.clone()).collect()
+        self.sources
+            .values()
+            .flat_map(|report| report.skipped.clone())
+            .collect()
     }
 
     /// Whether every source has succeeded or failed once.
     pub fn are_settled(&self) -> bool {
-        self.sources.values().all(|report| report.status.state != SpokeState::Connecting)
+        self.sources
+            .values()
+            .all(|report| report.status.state != SpokeState::Connecting)
     }
 
     /// Of two spokes with one name the older keeps it, and the other shows as lost: it is going unwatched.
     fn merge(&mut self) {
-        let mut all: Vec<_> = self.sources.values().flat_map(|report| &report.spokes).collect();
-        let is_new = |spec: &SpokeSpec| self.spokes.get(&spec.name).is_none_or(|known| known.origin != spec.origin);
+        let mut all: Vec<_> = self
+            .sources
+            .values()
+            .flat_map(|report| &report.spokes)
+            .collect();
+        let is_new = |spec: &SpokeSpec| {
+            self.spokes
+                .get(&spec.name)
+                .is_none_or(|known| known.origin != spec.origin)
+        };
         all.sort_by_key(|spec| (spec.created, spec.created.is_none() && is_new(spec)));
         let mut spokes = BTreeMap::new();
         self.clashes.clear();
@@ -110,11 +140,23 @@ impl DiscoveredSpokes {
                 Entry::Vacant(free) => drop(free.insert(spec.clone())),
                 Entry::Occupied(mut taken) => {
                     let (name, first, second) = (&spec.name, &taken.get().origin, &spec.origin);
-                    let clash =
-                        format!("two spokes are named {name:?}: {first} and {second}; rename one, or leave it out");
-                    let (name, error) = (SpokeName::from(format!("{name} ({second})")), Failure::config(&clash));
+                    let clash = format!(
+                        "two spokes are named {name:?}: {first} and {second}; rename one, or leave it out"
+                    );
+                    let (name, error) = (
+                        SpokeName::from(format!("{name} ({second})")),
+                        Failure::config(&clash),
+                    );
                     taken.get_mut().error.get_or_insert(error.clone());
-                    spokes.insert(name.clone(), SpokeSpec { name, route: None, error: Some(error), ..spec.clone() });
+                    spokes.insert(
+                        name.clone(),
+                        SpokeSpec {
+                            name,
+                            route: None,
+                            error: Some(error),
+                            ..spec.clone()
+                        },
+                    );
                     self.clashes.push(clash);
                 }
             }
@@ -127,27 +169,62 @@ impl DiscoveredSpokes {
 pub struct Registry(watch::Sender<DiscoveredSpokes>);
 
 impl Registry {
-    pub fn new(sources: impl IntoIterator<Item = Source>) -> (Self, watch::Receiver<DiscoveredSpokes>) {
+    pub fn new(
+        sources: impl IntoIterator<Item = Source>,
+    ) -> (Self, watch::Receiver<DiscoveredSpokes>) {
         let pending = |source| SourceReport {
-            status: SourceStatus { source, state: SpokeState::Connecting, listed: false, error: None },
+            status: SourceStatus {
+                source,
+                state: SpokeState::Connecting,
+                listed: false,
+                error: None,
+            },
             spokes: Vec::new(),
             skipped: Vec::new(),
         };
-        let sources = sources.into_iter().map(|source| (source, pending(source))).collect();
-        let (sender, receiver) = watch::channel(DiscoveredSpokes { sources, ..DiscoveredSpokes::default() });
+        let sources = sources
+            .into_iter()
+            .map(|source| (source, pending(source)))
+            .collect();
+        let (sender, receiver) = watch::channel(DiscoveredSpokes {
+            sources,
+            ..DiscoveredSpokes::default()
+        });
         (Self(sender), receiver)
     }
 
     /// Replaces all that `source` has found. `error` is for the source as a whole.
     pub fn publish(&self, source: Source, spokes: Vec<SpokeSpec>, error: Option<Failure>) {
-        let state = if error.is_some() { SpokeState::Lost } else { SpokeState::Live };
-        self.report(SourceStatus { source, state, listed: true, error }, spokes, Vec::new());
+        let state = if error.is_some() {
+            SpokeState::Lost
+        } else {
+            SpokeState::Live
+        };
+        self.report(
+            SourceStatus {
+                source,
+                state,
+                listed: true,
+                error,
+            },
+            spokes,
+            Vec::new(),
+        );
     }
 
     /// The same for a source that can be lost, before or after it has listed anything.
-    pub fn report(&self, status: SourceStatus, spokes: Vec<SpokeSpec>, skipped: Vec<SkippedObject>) {
+    pub fn report(
+        &self,
+        status: SourceStatus,
+        spokes: Vec<SpokeSpec>,
+        skipped: Vec<SkippedObject>,
+    ) {
         let source = status.source;
-        let report = SourceReport { status, spokes, skipped };
+        let report = SourceReport {
+            status,
+            spokes,
+            skipped,
+        };
         self.0.send_if_modified(|discovered| {
             let before = discovered.sources.get(&source);
             let changed = before != Some(&report);
@@ -186,15 +263,25 @@ fn log_objects(before: &SourceReport, after: &SourceReport) {
     if source == Source::Kubeconfig {
         return;
     }
-    let logged = BTreeSet::from_iter(before.skipped.iter().map(|skipped| (&skipped.object, &skipped.reason)));
+    let logged = BTreeSet::from_iter(
+        before
+            .skipped
+            .iter()
+            .map(|skipped| (&skipped.object, &skipped.reason)),
+    );
     for SkippedObject { object, reason } in &after.skipped {
         if !logged.contains(&(object, reason)) {
             tracing::info!(%source, object = object.as_str(), reason, "skipped an object on the hub");
         }
     }
     let origins = after.spokes.iter().map(|spec| &spec.origin);
-    let listed = BTreeSet::from_iter(origins.chain(after.skipped.iter().map(|skipped| &skipped.object)));
-    for spec in before.spokes.iter().filter(|spec| !listed.contains(&spec.origin)) {
+    let listed =
+        BTreeSet::from_iter(origins.chain(after.skipped.iter().map(|skipped| &skipped.object)));
+    for spec in before
+        .spokes
+        .iter()
+        .filter(|spec| !listed.contains(&spec.origin))
+    {
         let (spoke, object) = (spec.name.as_str(), spec.origin.as_str());
         tracing::info!(%source, spoke, object, "an object on the hub was deleted, or no longer matches the selector");
     }

@@ -60,11 +60,20 @@ pub struct FailingPodDoc {
 
 /// A problem that only a peer of a later release knows reads as `notReady`.
 fn known_problem<'de, D: Deserializer<'de>>(field: D) -> Result<PodProblem, D::Error> {
-    Ok(String::deserialize(field)?.parse().unwrap_or(PodProblem::NotReady))
+    Ok(String::deserialize(field)?
+        .parse()
+        .unwrap_or(PodProblem::NotReady))
 }
 
 impl From<&ControlPlane> for ControlPlaneDoc {
-    fn from(ControlPlane { namespace, checked_at, error, components }: &ControlPlane) -> Self {
+    fn from(
+        ControlPlane {
+            namespace,
+            checked_at,
+            error,
+            components,
+        }: &ControlPlane,
+    ) -> Self {
         Self {
             namespace: namespace.clone(),
             checked_at: *checked_at,
@@ -76,15 +85,56 @@ impl From<&ControlPlane> for ControlPlaneDoc {
 
 impl From<Component> for ComponentDoc {
     fn from(component: Component) -> Self {
-        let Component { kind, name, available, progressing, degraded, reason, message, replicas, ready_replicas, pods } =
-            component;
+        let Component {
+            kind,
+            name,
+            available,
+            progressing,
+            degraded,
+            reason,
+            message,
+            replicas,
+            ready_replicas,
+            pods,
+        } = component;
         let pods = pods.into_iter().map(FailingPodDoc::from).collect();
-        Self { kind, name, available, progressing, degraded, reason, message, replicas, ready_replicas, pods }
+        Self {
+            kind,
+            name,
+            available,
+            progressing,
+            degraded,
+            reason,
+            message,
+            replicas,
+            ready_replicas,
+            pods,
+        }
     }
 }
 
 impl From<FailingPod> for FailingPodDoc {
-    fn from(FailingPod { name, container, node, image, problem, reason, message, restarts }: FailingPod) -> Self {
-        Self { name, container, node, image, problem, reason, message, restarts }
+    fn from(
+        FailingPod {
+            name,
+            container,
+            node,
+            image,
+            problem,
+            reason,
+            message,
+            restarts,
+        }: FailingPod,
+    ) -> Self {
+        Self {
+            name,
+            container,
+            node,
+            image,
+            problem,
+            reason,
+            message,
+            restarts,
+        }
     }
 }

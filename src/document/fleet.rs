@@ -8,7 +8,10 @@ use utoipa::ToSchema;
 use super::{Coverage, IncidentDoc};
 use crate::{
     index::{SourceStatus, SpokeSnapshot},
-    model::{Counts, Failure, Kind, Operator, OperatorState, Source, SpokeName, SpokeState, Stage, Text, Time},
+    model::{
+        Counts, Failure, Kind, Operator, OperatorState, Source, SpokeName, SpokeState, Stage, Text,
+        Time,
+    },
     shard::Index,
 };
 
@@ -72,8 +75,18 @@ pub struct OperatorDoc {
 }
 
 impl From<Operator> for OperatorDoc {
-    fn from(Operator { state, version, last_renewed }: Operator) -> Self {
-        Self { state, version: version.map(|it| it.version), last_renewed }
+    fn from(
+        Operator {
+            state,
+            version,
+            last_renewed,
+        }: Operator,
+    ) -> Self {
+        Self {
+            state,
+            version: version.map(|it| it.version),
+            last_renewed,
+        }
     }
 }
 
@@ -179,8 +192,20 @@ pub struct SourceDoc {
 }
 
 impl From<&SourceStatus> for SourceDoc {
-    fn from(&SourceStatus { source, state, listed, ref error }: &SourceStatus) -> Self {
-        Self { source, state, listed, error: error.as_ref().map(FailureDoc::from) }
+    fn from(
+        &SourceStatus {
+            source,
+            state,
+            listed,
+            ref error,
+        }: &SourceStatus,
+    ) -> Self {
+        Self {
+            source,
+            state,
+            listed,
+            error: error.as_ref().map(FailureDoc::from),
+        }
     }
 }
 
@@ -194,7 +219,10 @@ pub struct FailureDoc {
 
 impl From<&Failure> for FailureDoc {
     fn from(failure: &Failure) -> Self {
-        Self { stage: failure.stage, message: failure.message.clone() }
+        Self {
+            stage: failure.stage,
+            message: failure.message.clone(),
+        }
     }
 }
 

@@ -57,18 +57,41 @@ pub struct EvidenceDoc {
 }
 
 impl From<IncidentCause> for IncidentCauseDoc {
-    fn from(IncidentCause { type_, reason, code, owner, .. }: IncidentCause) -> Self {
-        Self { type_, reason, code, owner }
+    fn from(
+        IncidentCause {
+            type_,
+            reason,
+            code,
+            owner,
+            ..
+        }: IncidentCause,
+    ) -> Self {
+        Self {
+            type_,
+            reason,
+            code,
+            owner,
+        }
     }
 }
 
 impl From<&Incident> for IncidentDoc {
     fn from(incident: &Incident) -> Self {
         let impact = incident.impact();
-        let Evidence { affected, total, others_affected, others_total } = impact.evidence;
+        let Evidence {
+            affected,
+            total,
+            others_affected,
+            others_total,
+        } = impact.evidence;
         Self {
             id: incident.id.clone(),
-            state: if incident.is_open() { "open" } else { "resolved" }.into(),
+            state: if incident.is_open() {
+                "open"
+            } else {
+                "resolved"
+            }
+            .into(),
             severity: incident.severity().into(),
             since: incident.since,
             until: incident.until,
@@ -78,7 +101,12 @@ impl From<&Incident> for IncidentDoc {
             spokes: impact.spokes.keys().cloned().collect(),
             cause: incident.membership.cause.clone().into(),
             shared: incident.membership.factor.to_map(),
-            evidence: EvidenceDoc { affected, total, others_affected, others_total },
+            evidence: EvidenceDoc {
+                affected,
+                total,
+                others_affected,
+                others_total,
+            },
             summary: incident.summary(),
         }
     }

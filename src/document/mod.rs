@@ -11,9 +11,12 @@ mod schema;
 
 pub use control_plane::{ComponentDoc, ControlPlaneDoc, FailingPodDoc};
 pub use fleet::{
-    CauseGroup, FailureDoc, FleetDoc, GroupDoc, SilencedCounts, SourceDoc, SpokeCounts, SpokeDoc, VersionDoc,
+    CauseGroup, FailureDoc, FleetDoc, GroupDoc, SilencedCounts, SourceDoc, SpokeCounts, SpokeDoc,
+    VersionDoc,
 };
 pub use incident::{IncidentCauseDoc, IncidentDoc};
 pub use object::{CauseDoc, ConditionDoc, DetailDoc, ObjectDoc};
 pub use page::{Coverage, Page};
-pub use rollout::{GateDoc, RolloutCauseDoc, RolloutDetailDoc, RolloutDoc, UpgradeCountsDoc, UpgradeDoc};
+pub use rollout::{
+    GateDoc, RolloutCauseDoc, RolloutDetailDoc, RolloutDoc, UpgradeCountsDoc, UpgradeDoc,
+};

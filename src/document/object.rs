@@ -9,7 +9,10 @@ use super::ControlPlaneDoc;
 use crate::{
     health::{Finding, RootCause},
     index::{Entry, ViewContext},
-    model::{Attribute, Cause, Condition, Health, Kind, NodeVersion, Operation, Owner, SpokeName, Text, Time},
+    model::{
+        Attribute, Cause, Condition, Health, Kind, NodeVersion, Operation, Owner, SpokeName, Text,
+        Time,
+    },
 };
 
 /// A HostedCluster or a NodePool, with its verdict.
@@ -83,8 +86,28 @@ pub struct CauseDoc {
 
 impl CauseDoc {
     fn new(root: &RootCause, is_fault: bool) -> Self {
-        let RootCause { cause: Cause { type_, status, reason, message, code, owner }, short_reason } = root.clone();
-        Self { type_, status, reason, short_reason: Some(short_reason), message, fault: Some(is_fault), code, owner }
+        let RootCause {
+            cause:
+                Cause {
+                    type_,
+                    status,
+                    reason,
+                    message,
+                    code,
+                    owner,
+                },
+            short_reason,
+        } = root.clone();
+        Self {
+            type_,
+            status,
+            reason,
+            short_reason: Some(short_reason),
+            message,
+            fault: Some(is_fault),
+            code,
+            owner,
+        }
     }
 }
 
@@ -98,8 +121,18 @@ pub struct NodeVersionDoc {
 }
 
 impl From<NodeVersion> for NodeVersionDoc {
-    fn from(NodeVersion { version, ready, unready }: NodeVersion) -> Self {
-        Self { version, ready, unready }
+    fn from(
+        NodeVersion {
+            version,
+            ready,
+            unready,
+        }: NodeVersion,
+    ) -> Self {
+        Self {
+            version,
+            ready,
+            unready,
+        }
     }
 }
 
@@ -146,7 +179,11 @@ pub struct DetailDoc {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node_pools: Option<Vec<ObjectDoc>>,
     /// A cluster's failing workloads. Null without `--control-planes`, and while it is healthy, stale or not read yet.
-    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "present")]
+    #[serde(
+        default,
+        skip_serializing_if = "Option::is_none",
+        deserialize_with = "present"
+    )]
     #[schema(value_type = Option<ControlPlaneDoc>)]
     pub control_plane: Option<Option<ControlPlaneDoc>>,
     /// For a cluster: whether control planes are read on its spoke, which takes `--control-planes` and direct access.
@@ -155,7 +192,9 @@ pub struct DetailDoc {
 }
 
 /// Keeps a field that is null apart from one that is absent.
-fn present<'de, T: Deserialize<'de>, D: serde::Deserializer<'de>>(field: D) -> Result<Option<T>, D::Error> {
+fn present<'de, T: Deserialize<'de>, D: serde::Deserializer<'de>>(
+    field: D,
+) -> Result<Option<T>, D::Error> {
     T::deserialize(field).map(Some)
 }
 
@@ -173,7 +212,11 @@ impl ViewContext<'_> {
             platform: object.platform.present(),
             version: object.version.present(),
             desired_version: object.desired_version.present(),
-            target_version: entry.profile.attributes.get(Attribute::TargetVersion).cloned(),
+            target_version: entry
+                .profile
+                .attributes
+                .get(Attribute::TargetVersion)
+                .cloned(),
             health: self.health(entry),
             since: self.since(entry),
             available: judged.and_then(|verdict| verdict.available),
@@ -185,11 +228,19 @@ impl ViewContext<'_> {
             silenced: entry.silenced,
             stale: verdict.is_none(),
             last_known_health: verdict.is_none().then_some(entry.verdict.health),
-            cause: verdict.and_then(|verdict| Some(CauseDoc::new(verdict.cause.as_ref()?, entry.fault().is_some()))),
+            cause: verdict.and_then(|verdict| {
+                Some(CauseDoc::new(
+                    verdict.cause.as_ref()?,
+                    entry.fault().is_some(),
+                ))
+            }),
             incident: self.incident(entry).cloned(),
             labels: entry.profile.labels().cloned().collect(),
             dropped_labels: Some(object.dropped_labels).filter(|&dropped| dropped > 0),
-            attributes: self.attributes(entry).map(|(key, value)| (key.to_string(), value.into())).collect(),
+            attributes: self
+                .attributes(entry)
+                .map(|(key, value)| (key.to_string(), value.into()))
+                .collect(),
             pool: object.pool().map(|pool| PoolDoc {
                 hosted_cluster: pool.cluster.clone(),
                 replicas: judged.and(pool.replicas),
@@ -206,10 +257,22 @@ impl ViewContext<'_> {
             Some(_) => (conditions(entry), None),
             None => (Vec::new(), Some(conditions(entry))),
         };
-        let view = self.spoke.view.as_ref().filter(|_| entry.object.kind() == Kind::HostedCluster);
-        let node_pools = view.map(|view| view.pools_of(&entry.object.key).map(|pool| self.object(pool)).collect());
-        let control_plane =
-            view.map(|_| self.spoke.control_planes.get(&entry.object.key).map(|report| (&**report).into()));
+        let view = self
+            .spoke
+            .view
+            .as_ref()
+            .filter(|_| entry.object.kind() == Kind::HostedCluster);
+        let node_pools = view.map(|view| {
+            view.pools_of(&entry.object.key)
+                .map(|pool| self.object(pool))
+                .collect()
+        });
+        let control_plane = view.map(|_| {
+            self.spoke
+                .control_planes
+                .get(&entry.object.key)
+                .map(|report| (&**report).into())
+        });
         let reads_control_plane = view.map(|_| self.spoke.reads_control_planes);
         DetailDoc {
             object: self.object(entry),
@@ -234,8 +297,14 @@ fn conditions(entry: &Entry) -> Vec<ConditionDoc> {
     };
     let mut ordinary: Vec<_> = all.iter().map(Some).collect();
     let findings = entry.verdict.findings.iter();
-    let mut docs: Vec<_> =
-        findings.filter_map(|&(at, finding)| Some(doc(ordinary.get_mut(at)?.take()?, Some(finding)))).collect();
-    docs.extend(ordinary.into_iter().flatten().map(|condition| doc(condition, None)));
+    let mut docs: Vec<_> = findings
+        .filter_map(|&(at, finding)| Some(doc(ordinary.get_mut(at)?.take()?, Some(finding))))
+        .collect();
+    docs.extend(
+        ordinary
+            .into_iter()
+            .flatten()
+            .map(|condition| doc(condition, None)),
+    );
     docs
 }

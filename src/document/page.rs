@@ -39,13 +39,20 @@ pub struct Coverage {
 
 impl Coverage {
     pub fn complete() -> Self {
-        Self { complete: true, missing_shards: Vec::new(), unknown_spokes: Vec::new(), warnings: Vec::new() }
+        Self {
+            complete: true,
+            missing_shards: Vec::new(),
+            unknown_spokes: Vec::new(),
+            warnings: Vec::new(),
+        }
     }
 
     /// What a partial answer lacks, in words.
     pub fn missing_data(&self) -> Option<String> {
         (!self.complete).then(|| match self.unknown_spokes.as_slice() {
-            [] if self.missing_history().next().is_some() => "a shard's history may be missing".into(),
+            [] if self.missing_history().next().is_some() => {
+                "a shard's history may be missing".into()
+            }
             [] => "spokes may be missing".into(),
             [spoke] => format!("no current data for spoke {spoke}"),
             spokes => format!("no current data for spokes {}", list_at_most(spokes, 10)),
@@ -59,7 +66,9 @@ impl Coverage {
 
     /// The warnings that [`Self::add_missing_history`] added.
     fn missing_history(&self) -> impl Iterator<Item = &String> {
-        self.warnings.iter().filter(|warning| warning.starts_with(MISSING_HISTORY))
+        self.warnings
+            .iter()
+            .filter(|warning| warning.starts_with(MISSING_HISTORY))
     }
 
     pub fn silent_shards(&self) -> Option<String> {

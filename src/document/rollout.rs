@@ -9,7 +9,9 @@ use super::{Coverage, IncidentCauseDoc};
 use crate::{
     analysis::rollout::{CauseCount, Decision, FailureShare, Rollout, TimelinePoint},
     index::Upgrade,
-    model::{Health, RolloutKind, SpokeName, Text, Time, UpgradeCounts, UpgradeFailure, UpgradeState},
+    model::{
+        Health, RolloutKind, SpokeName, Text, Time, UpgradeCounts, UpgradeFailure, UpgradeState,
+    },
 };
 
 /// All objects of one kind that are going to one version, or have reached it.
@@ -172,14 +174,24 @@ impl From<UpgradeCounts> for UpgradeCountsDoc {
 impl From<&Rollout> for RolloutDoc {
     fn from(rollout: &Rollout) -> Self {
         let untouched @ FailureShare { failed, total } = rollout.untouched;
-        let cause = |CauseCount { failure, cause, incident, count }| RolloutCauseDoc {
+        let cause = |CauseCount {
+                         failure,
+                         cause,
+                         incident,
+                         count,
+                     }| RolloutCauseDoc {
             failure,
             cause: cause.map(Into::into),
             count,
             incident,
         };
         let group = |(values, &counts): (&Vec<String>, &UpgradeCounts)| RolloutGroupDoc {
-            key: rollout.by.iter().map(ToString::to_string).zip(values.iter().cloned()).collect(),
+            key: rollout
+                .by
+                .iter()
+                .map(ToString::to_string)
+                .zip(values.iter().cloned())
+                .collect(),
             counts: counts.into(),
         };
         Self {
@@ -190,34 +202,58 @@ impl From<&Rollout> for RolloutDoc {
             spokes: rollout.spokes,
             counts: rollout.tally.counts.into(),
             failure_rate: rollout.failures().rate(),
-            untouched: UntouchedDoc { total, failed, failure_rate: untouched.rate() },
+            untouched: UntouchedDoc {
+                total,
+                failed,
+                failure_rate: untouched.rate(),
+            },
             median_seconds: rollout.duration_percentile(50),
             p95_seconds: rollout.duration_percentile(95),
             causes: rollout.causes().into_iter().map(cause).collect(),
             shared: rollout.shared().to_map(),
-            groups: (!rollout.by.is_empty()).then(|| rollout.tally.groups.iter().map(group).collect()),
+            groups: (!rollout.by.is_empty())
+                .then(|| rollout.tally.groups.iter().map(group).collect()),
         }
     }
 }
 
 impl RolloutDetailDoc {
     pub fn new(rollout: &Rollout, coverage: Coverage) -> Self {
-        let point =
-            |TimelinePoint { time, started, completed, failed }| TimelinePointDoc { time, started, completed, failed };
-        let object =
-            |Upgrade { spoke, key, state, failure, started, completed, health, paused, cause, incident }| UpgradeDoc {
-                spoke,
-                namespace: key.namespace,
-                name: key.name,
-                state,
-                failure: failure.map(|(failure, _)| failure),
-                started,
-                completed,
-                health,
-                paused,
-                cause: cause.map(Into::into),
-                incident,
-            };
+        let point = |TimelinePoint {
+                         time,
+                         started,
+                         completed,
+                         failed,
+                     }| TimelinePointDoc {
+            time,
+            started,
+            completed,
+            failed,
+        };
+        let object = |Upgrade {
+                          spoke,
+                          key,
+                          state,
+                          failure,
+                          started,
+                          completed,
+                          health,
+                          paused,
+                          cause,
+                          incident,
+                      }| UpgradeDoc {
+            spoke,
+            namespace: key.namespace,
+            name: key.name,
+            state,
+            failure: failure.map(|(failure, _)| failure),
+            started,
+            completed,
+            health,
+            paused,
+            cause: cause.map(Into::into),
+            incident,
+        };
         Self {
             rollout: rollout.into(),
             timeline: rollout.timeline().into_iter().map(point).collect(),

@@ -12,8 +12,8 @@ use crate::{
     health::{Finding, control_plane::PodProblem},
     history::ChangeKind,
     model::{
-        Counts, Health, Kind, Operation, OperatorState, Owner, RolloutKind, Source, SpokeName, SpokeState, Stage, Text,
-        Time, UpgradeFailure, UpgradeState,
+        Counts, Health, Kind, Operation, OperatorState, Owner, RolloutKind, Source, SpokeName,
+        SpokeState, Stage, Text, Time, UpgradeFailure, UpgradeState,
     },
     report::{operations::Outcome, outages::OutageEnd},
 };
@@ -40,7 +40,9 @@ macro_rules! enum_schema {
         schema!(
             $type,
             $name,
-            string().description(Some($description)).enum_values(Some(<$type>::ALL.map(<$type>::as_str)))
+            string()
+                .description(Some($description))
+                .enum_values(Some(<$type>::ALL.map(<$type>::as_str)))
         );
     };
 }
@@ -52,17 +54,31 @@ fn string() -> ObjectBuilder {
 fn counts() -> ObjectBuilder {
     let object = ObjectBuilder::new().description(Some("How many objects have each health."));
     let names = Health::ALL.map(Health::as_str);
-    names.into_iter().fold(object, |object, name| object.property(name, u64::schema()).required(name))
+    names.into_iter().fold(object, |object, name| {
+        object.property(name, u64::schema()).required(name)
+    })
 }
 
 schema!(Text, "Text", string());
 schema!(SpokeName, "Text", string());
-schema!(Time, "Time", string().format(Some(SchemaFormat::KnownFormat(KnownFormat::DateTime))));
+schema!(
+    Time,
+    "Time",
+    string().format(Some(SchemaFormat::KnownFormat(KnownFormat::DateTime)))
+);
 schema!(Counts, "Counts", counts());
 
 enum_schema!(ChangeKind, "ChangeKind", "What an event is about.");
-enum_schema!(Decision, "Decision", "Whether a rollout may go on. Only `go` means that it may.");
-enum_schema!(Finding, "Finding", "What a condition shows, if it is not as it should be.");
+enum_schema!(
+    Decision,
+    "Decision",
+    "Whether a rollout may go on. Only `go` means that it may."
+);
+enum_schema!(
+    Finding,
+    "Finding",
+    "What a condition shows, if it is not as it should be."
+);
 enum_schema!(Health, "Health", "An object's verdict in one word.");
 enum_schema!(Kind, "Kind", "The two kinds that fleetwatch judges.");
 enum_schema!(Operation, "Operation", "Work that is expected to end.");
@@ -75,9 +91,29 @@ enum_schema!(OutageEnd, "OutageEnd", "How an outage was seen to end.");
 enum_schema!(Outcome, "Outcome", "How an operation ended.");
 enum_schema!(Owner, "Owner", "Who can fix a fault.");
 enum_schema!(PodProblem, "PodProblem", "Why a pod does not serve.");
-enum_schema!(RolloutKind, "RolloutKind", "What a rollout upgrades. An operator is judged by its spoke's clusters.");
+enum_schema!(
+    RolloutKind,
+    "RolloutKind",
+    "What a rollout upgrades. An operator is judged by its spoke's clusters."
+);
 enum_schema!(Source, "Source", "Where a spoke is defined.");
-enum_schema!(SpokeState, "SpokeState", "Whether what is shown of a spoke is current.");
-enum_schema!(Stage, "Stage", "The steps from a spoke's definition to its watch events, in order.");
-enum_schema!(UpgradeFailure, "UpgradeFailure", "Why an upgrade has failed.");
-enum_schema!(UpgradeState, "UpgradeState", "How far an object has got towards its target version.");
+enum_schema!(
+    SpokeState,
+    "SpokeState",
+    "Whether what is shown of a spoke is current."
+);
+enum_schema!(
+    Stage,
+    "Stage",
+    "The steps from a spoke's definition to its watch events, in order."
+);
+enum_schema!(
+    UpgradeFailure,
+    "UpgradeFailure",
+    "Why an upgrade has failed."
+);
+enum_schema!(
+    UpgradeState,
+    "UpgradeState",
+    "How far an object has got towards its target version."
+);

@@ -14,8 +14,15 @@ pub enum ServingState {
 }
 
 /// The types that an [`InferredCause`] can have.
-pub const INFERRED_TYPES: [&str; 7] =
-    ["Available", "ControlPlaneOperator", "NodePools", "ObservedGeneration", "Readable", "Replicas", "VersionHistory"];
+pub const INFERRED_TYPES: [&str; 7] = [
+    "Available",
+    "ControlPlaneOperator",
+    "NodePools",
+    "ObservedGeneration",
+    "Readable",
+    "Replicas",
+    "VersionHistory",
+];
 
 /// A fault or change that no condition states, such as a replica count.
 pub struct InferredCause {
@@ -24,10 +31,30 @@ pub struct InferredCause {
 }
 
 impl InferredCause {
-    pub fn new(type_: &str, status: &str, reason: &str, message: &str, owner: Option<Owner>) -> Self {
-        debug_assert!(INFERRED_TYPES.contains(&type_), "a filter would call {type_} misspelt");
-        let (type_, status, reason, message) = (type_.into(), status.into(), reason.into(), message.into());
-        Self { cause: Cause { type_, status, reason, message, code: None, owner }, since: None }
+    pub fn new(
+        type_: &str,
+        status: &str,
+        reason: &str,
+        message: &str,
+        owner: Option<Owner>,
+    ) -> Self {
+        debug_assert!(
+            INFERRED_TYPES.contains(&type_),
+            "a filter would call {type_} misspelt"
+        );
+        let (type_, status, reason, message) =
+            (type_.into(), status.into(), reason.into(), message.into());
+        Self {
+            cause: Cause {
+                type_,
+                status,
+                reason,
+                message,
+                code: None,
+                owner,
+            },
+            since: None,
+        }
     }
 
     pub fn since(self, since: Option<Time>) -> Self {
@@ -70,10 +97,25 @@ impl Assessment<'_> {
     }
 
     /// Makes a fault of a spec that the operator has not read for a grace period. It may hang while it holds its Lease.
-    pub fn check_generation(&mut self, Subject { object, catalogue, now }: Subject) {
+    pub fn check_generation(
+        &mut self,
+        Subject {
+            object,
+            catalogue,
+            now,
+        }: Subject,
+    ) {
         const TYPE: &str = "ObservedGeneration";
-        let Some(spec) = object.unobserved.as_ref().filter(|_| object.deleted.is_none()) else { return };
-        let Some(end) = catalogue.grace_end(object, TYPE, self.memory.unobserved_since) else { return };
+        let Some(spec) = object
+            .unobserved
+            .as_ref()
+            .filter(|_| object.deleted.is_none())
+        else {
+            return;
+        };
+        let Some(end) = catalogue.grace_end(object, TYPE, self.memory.unobserved_since) else {
+            return;
+        };
         if now < end {
             self.grace_end = self.grace_end.into_iter().chain([end]).min();
             return;
@@ -88,7 +130,13 @@ impl Assessment<'_> {
                 spec.generation
             ),
         };
-        let unread = InferredCause::new(TYPE, "False", "SpecNotObserved", &message, Some(Owner::Operator));
+        let unread = InferredCause::new(
+            TYPE,
+            "False",
+            "SpecNotObserved",
+            &message,
+            Some(Owner::Operator),
+        );
         self.fault.get_or_insert(unread.since(Some(end)));
     }
 }

@@ -52,7 +52,11 @@ impl Catalogue {
 
     /// Every type that a cause can have, which includes every type of condition that has a rule.
     pub fn types(&self) -> impl Iterator<Item = &str> {
-        Kind::ALL.into_iter().flat_map(|kind| &self.rules[kind]).map(|rule| rule.type_.as_str()).chain(INFERRED_TYPES)
+        Kind::ALL
+            .into_iter()
+            .flat_map(|kind| &self.rules[kind])
+            .map(|rule| rule.type_.as_str())
+            .chain(INFERRED_TYPES)
     }
 
     pub fn codes(&self) -> impl Iterator<Item = &str> {
@@ -66,14 +70,26 @@ impl Catalogue {
     }
 
     /// The chain of rules that `rule` explains, nearest first. For etcd: kube-apiserver, then `Available`.
-    pub(super) fn ancestors<'a>(&'a self, kind: Kind, rule: &'a Rule) -> impl Iterator<Item = &'a Rule> {
+    pub(super) fn ancestors<'a>(
+        &'a self,
+        kind: Kind,
+        rule: &'a Rule,
+    ) -> impl Iterator<Item = &'a Rule> {
         let parent = move |rule: &Rule| Some(self.find(kind, rule.explains.as_ref()?)?.1);
         std::iter::successors(parent(rule), move |rule| parent(rule))
     }
 
     /// When the grace period ends for an inferred cause of this type, which began at `start`.
-    pub(super) fn grace_end(&self, object: &Object, type_: &str, start: Option<Time>) -> Option<Time> {
-        self.find(object.kind(), &type_.into())?.1.grace_period.end(&object.platform, start)
+    pub(super) fn grace_end(
+        &self,
+        object: &Object,
+        type_: &str,
+        start: Option<Time>,
+    ) -> Option<Time> {
+        self.find(object.kind(), &type_.into())?
+            .1
+            .grace_period
+            .end(&object.platform, start)
     }
 
     /// The first row of the table of codes that fits.
@@ -82,10 +98,20 @@ impl Catalogue {
     }
 
     /// The code and the owner of a condition that shows a fault.
-    pub(super) fn blame(&self, condition: Condition, rule: &Rule, platform: &str) -> (Option<Text>, Owner) {
+    pub(super) fn blame(
+        &self,
+        condition: Condition,
+        rule: &Rule,
+        platform: &str,
+    ) -> (Option<Text>, Owner) {
         let row = self.code(condition, platform);
-        let by_code = row.filter(|row| row.is_custom || !rule.has_custom_owner).and_then(|row| row.owner);
-        (row.map(|row| row.code.clone()), by_code.or(rule.owner).unwrap_or(Owner::Operator))
+        let by_code = row
+            .filter(|row| row.is_custom || !rule.has_custom_owner)
+            .and_then(|row| row.owner);
+        (
+            row.map(|row| row.code.clone()),
+            by_code.or(rule.owner).unwrap_or(Owner::Operator),
+        )
     }
 
     /// Adds one document. For one from `--rules`, `custom_owners` collects the types whose owner it sets.
@@ -99,23 +125,35 @@ impl Catalogue {
             bail!("expected a mapping with the keys HostedCluster, NodePool and {CODES}");
         };
         for (key, section) in sections {
-            let section: Option<Vec<RuleFields>> =
-                serde_json::from_value(section).map_err(|_| anyhow!("{key} must be a list of rules"))?;
+            let section: Option<Vec<RuleFields>> = serde_json::from_value(section)
+                .map_err(|_| anyhow!("{key} must be a list of rules"))?;
             let section = section.unwrap_or_default();
             if key == CODES {
                 self.prepend_codes(section, custom_owners.is_some())?;
                 continue;
             }
-            let kind: Kind = key.parse().map_err(|error| anyhow!("the top-level key {error}, {CODES}"))?;
+            let kind: Kind = key
+                .parse()
+                .map_err(|error| anyhow!("the top-level key {error}, {CODES}"))?;
             let mut seen = HashSet::new();
             for (row, number) in section.into_iter().zip(1..) {
-                let name = row.get("type").and_then(Value::as_str).filter(|name| !name.is_empty());
-                let name = name.with_context(|| format!("{kind} rule number {number} has no `type`"))?;
-                ensure!(seen.insert(name.to_owned()), "{kind} has two rules for {name:?}");
+                let name = row
+                    .get("type")
+                    .and_then(Value::as_str)
+                    .filter(|name| !name.is_empty());
+                let name =
+                    name.with_context(|| format!("{kind} rule number {number} has no `type`"))?;
+                ensure!(
+                    seen.insert(name.to_owned()),
+                    "{kind} has two rules for {name:?}"
+                );
                 if let Some(types) = custom_owners.as_mut().filter(|_| row.contains_key("owner")) {
                     types.insert((kind, name.to_owned()));
                 }
-                match rows[kind].iter_mut().find(|known| known.get("type") == row.get("type")) {
+                match rows[kind]
+                    .iter_mut()
+                    .find(|known| known.get("type") == row.get("type"))
+                {
                     Some(known) => known.extend(row),
                     None => rows[kind].push(row),
                 }
@@ -127,8 +165,12 @@ impl Catalogue {
     fn prepend_codes(&mut self, rows: Vec<RuleFields>, is_custom: bool) -> Result<()> {
         for (at, row) in rows.into_iter().enumerate() {
             let name = format!("{CODES} row number {}", at + 1);
-            let mut row: CodeRule = serde_path_to_error::deserialize(Value::Object(row)).context(name.clone())?;
-            ensure!(!row.is_empty(), "{name}: give `types`, `reasons` or `message`, or it fits every fault");
+            let mut row: CodeRule =
+                serde_path_to_error::deserialize(Value::Object(row)).context(name.clone())?;
+            ensure!(
+                !row.is_empty(),
+                "{name}: give `types`, `reasons` or `message`, or it fits every fault"
+            );
             row.is_custom = is_custom;
             self.codes.insert(at, row);
         }
@@ -138,7 +180,9 @@ impl Catalogue {
     fn check_edges(&self, kind: Kind) -> Result<()> {
         let rules = &self.rules[kind];
         for rule in rules {
-            let (name, Some(explains)) = (&rule.type_, &rule.explains) else { continue };
+            let (name, Some(explains)) = (&rule.type_, &rule.explains) else {
+                continue;
+            };
             ensure!(
                 self.find(kind, explains).is_some(),
                 "{kind} rule {name:?} explains {explains:?}, which has no rule"
@@ -159,6 +203,9 @@ fn parse(row: RuleFields) -> Result<Rule> {
         "give `good: True` or `good: False`, or it can never apply"
     );
     let headline = Kind::ALL.map(Kind::headline).contains(&rule.type_.as_str());
-    ensure!(headline || rule.role != Role::Availability, "only Available and Ready have the role `availability`");
+    ensure!(
+        headline || rule.role != Role::Availability,
+        "only Available and Ready have the role `availability`"
+    );
     Ok(rule)
 }

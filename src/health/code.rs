@@ -34,21 +34,38 @@ impl CodeRule {
 
     pub fn fits(&self, condition: Condition, platform: &str) -> bool {
         (self.types.is_empty() || self.types.matches(condition.type_, platform))
-            && (self.reasons.is_empty() || condition.reasons().any(|reason| self.reasons.matches(reason, platform)))
-            && self.message.iter().all(|expression| expression.is_match(condition.message))
+            && (self.reasons.is_empty()
+                || condition
+                    .reasons()
+                    .any(|reason| self.reasons.matches(reason, platform)))
+            && self
+                .message
+                .iter()
+                .all(|expression| expression.is_match(condition.message))
     }
 }
 
 fn label_value<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Text, D::Error> {
     let code = String::deserialize(deserializer)?;
-    let is_word =
-        (1..=32).contains(&code.len()) && code.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
-    if is_word { Ok(code.into()) } else { Err(D::Error::custom("a code is up to 32 letters, digits and dashes")) }
+    let is_word = (1..=32).contains(&code.len())
+        && code
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+    if is_word {
+        Ok(code.into())
+    } else {
+        Err(D::Error::custom(
+            "a code is up to 32 letters, digits and dashes",
+        ))
+    }
 }
 
 fn regular_expressions<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Regex>, D::Error> {
     #[derive(Deserialize)]
-    #[serde(untagged, expecting = "expected a regular expression, or a list of them")]
+    #[serde(
+        untagged,
+        expecting = "expected a regular expression, or a list of them"
+    )]
     enum OneOrMany {
         One(String),
         Many(Vec<String>),
@@ -57,6 +74,11 @@ fn regular_expressions<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec
         OneOrMany::One(source) => vec![source],
         OneOrMany::Many(sources) => sources,
     };
-    let compile = |source: &String| RegexBuilder::new(source).case_insensitive(true).build().map_err(D::Error::custom);
+    let compile = |source: &String| {
+        RegexBuilder::new(source)
+            .case_insensitive(true)
+            .build()
+            .map_err(D::Error::custom)
+    };
     sources.iter().map(compile).collect()
 }

@@ -31,8 +31,14 @@ pub struct Subject<'a> {
 impl<'a> Subject<'a> {
     /// The conditions that have their bad status, each with its rule.
     pub fn bad_conditions(self) -> impl Iterator<Item = (Condition<'a>, &'a Rule)> {
-        let with_rule = move |it: Condition<'a>| Some((it, self.catalogue.find(self.object.kind(), it.type_)?.1));
-        self.object.conditions.iter().filter_map(with_rule).filter(|&(condition, rule)| rule.is_bad(condition))
+        let with_rule = move |it: Condition<'a>| {
+            Some((it, self.catalogue.find(self.object.kind(), it.type_)?.1))
+        };
+        self.object
+            .conditions
+            .iter()
+            .filter_map(with_rule)
+            .filter(|&(condition, rule)| rule.is_bad(condition))
     }
 }
 
@@ -75,9 +81,16 @@ impl ConditionFinding<'_> {
         self.rule.map(|rule| rule.role)
     }
 
-    pub fn cause(&self, Subject { object, catalogue, .. }: Subject) -> Cause {
+    pub fn cause(
+        &self,
+        Subject {
+            object, catalogue, ..
+        }: Subject,
+    ) -> Cause {
         let fault = self.rule.filter(|_| self.finding == Finding::Fault);
-        let (code, owner) = fault.map(|rule| catalogue.blame(self.condition, rule, &object.platform)).unzip();
+        let (code, owner) = fault
+            .map(|rule| catalogue.blame(self.condition, rule, &object.platform))
+            .unzip();
         Cause {
             type_: self.condition.type_.clone(),
             status: self.condition.status.clone(),
@@ -92,14 +105,22 @@ impl ConditionFinding<'_> {
     pub fn short_reason(&self, platform: &str) -> Text {
         const MAX_LENGTH: usize = 64;
         let order = |reason| {
-            let is_in =
-                |rule: &Rule| [&rule.fault_reasons, &rule.waiting_reasons].map(|it| it.matches(reason, platform));
+            let is_in = |rule: &Rule| {
+                [&rule.fault_reasons, &rule.waiting_reasons].map(|it| it.matches(reason, platform))
+            };
             let [is_fault, is_waiting] = self.rule.map(is_in).unwrap_or_default();
             (!is_fault, is_waiting, reason)
         };
-        let reason = self.condition.reasons().min_by_key(|&reason| order(reason)).unwrap_or_default();
+        let reason = self
+            .condition
+            .reasons()
+            .min_by_key(|&reason| order(reason))
+            .unwrap_or_default();
         // Only a CamelCase word is from a closed set. Free text may name a machine.
-        let is_word = reason.len() <= MAX_LENGTH && reason.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
+        let is_word = reason.len() <= MAX_LENGTH
+            && reason
+                .bytes()
+                .all(|b| b.is_ascii_alphanumeric() || b == b'_');
         if is_word { reason } else { "Other" }.into()
     }
 }
@@ -114,19 +135,43 @@ pub struct Findings<'a> {
 
 impl<'a> Findings<'a> {
     pub fn of(subject: Subject<'a>, situations: &Situations, memory: &Memory) -> Self {
-        let (Subject { object, catalogue, now }, mut findings) = (subject, Self::default());
+        let (
+            Subject {
+                object,
+                catalogue,
+                now,
+            },
+            mut findings,
+        ) = (subject, Self::default());
         for (at, condition) in object.conditions.iter().enumerate() {
             let Some((_, rule)) = catalogue.find(object.kind(), condition.type_) else {
-                let unlisted =
-                    ConditionFinding { at, condition, rule: None, finding: Finding::Unlisted, grace_end: None };
+                let unlisted = ConditionFinding {
+                    at,
+                    condition,
+                    rule: None,
+                    finding: Finding::Unlisted,
+                    grace_end: None,
+                };
                 findings.ranked.push(unlisted);
                 continue;
             };
             if let Some(finding) = classify(condition, rule, subject, situations) {
                 let is_excused = finding == Finding::Change && rule.role != Role::Progress;
-                let grace_end = is_excused.then(|| grace_end(condition, rule, object, situations, memory)).flatten();
-                let finding = if grace_end.is_some_and(|end| end <= now) { Finding::Fault } else { finding };
-                findings.ranked.push(ConditionFinding { at, condition, rule: Some(rule), finding, grace_end });
+                let grace_end = is_excused
+                    .then(|| grace_end(condition, rule, object, situations, memory))
+                    .flatten();
+                let finding = if grace_end.is_some_and(|end| end <= now) {
+                    Finding::Fault
+                } else {
+                    finding
+                };
+                findings.ranked.push(ConditionFinding {
+                    at,
+                    condition,
+                    rule: Some(rule),
+                    finding,
+                    grace_end,
+                });
             } else if !matches!(rule.role, Role::Advice | Role::Info)
                 && rule.good.is_some()
                 && condition.truth() == rule.good
@@ -138,13 +183,19 @@ impl<'a> Findings<'a> {
         if installing && findings.has(Finding::Fault) {
             findings.end_grace_of_install_errors();
         }
-        findings.ranked.sort_by_cached_key(|found| Reverse(CauseRank::of(found, object, catalogue, installing)));
+        findings.ranked.sort_by_cached_key(|found| {
+            Reverse(CauseRank::of(found, object, catalogue, installing))
+        });
         findings
     }
 
     /// HyperShift resets the reconcile error's time whenever its message changes, so its own period may never end.
     fn end_grace_of_install_errors(&mut self) {
-        for found in self.ranked.iter_mut().filter(|found| found.rule.is_some_and(|rule| rule.explains_install)) {
+        for found in self
+            .ranked
+            .iter_mut()
+            .filter(|found| found.rule.is_some_and(|rule| rule.explains_install))
+        {
             if found.finding == Finding::Change {
                 (found.finding, found.grace_end) = (Finding::Fault, None);
             }
@@ -152,7 +203,9 @@ impl<'a> Findings<'a> {
     }
 
     pub fn all(&self, finding: Finding) -> impl Iterator<Item = &ConditionFinding<'a>> {
-        self.ranked.iter().filter(move |found| found.finding == finding)
+        self.ranked
+            .iter()
+            .filter(move |found| found.finding == finding)
     }
 
     pub fn has(&self, finding: Finding) -> bool {
@@ -161,33 +214,50 @@ impl<'a> Findings<'a> {
 
     /// When the oldest change began.
     pub fn change_began(&self) -> Option<Time> {
-        self.all(Finding::Change).filter_map(|found| found.condition.changed).min()
+        self.all(Finding::Change)
+            .filter_map(|found| found.condition.changed)
+            .min()
     }
 
     /// When the oldest fault began. One that had a grace period began when that ended.
     pub fn fault_began(&self) -> Option<Time> {
-        self.all(Finding::Fault).filter_map(|found| found.grace_end.or(found.condition.changed)).min()
+        self.all(Finding::Fault)
+            .filter_map(|found| found.grace_end.or(found.condition.changed))
+            .min()
     }
 
     /// Whether there is a fault other than `Available` or `Ready` itself.
     pub fn has_deeper_fault(&self) -> bool {
-        self.all(Finding::Fault).any(|found| found.role() != Some(Role::Availability))
+        self.all(Finding::Fault)
+            .any(|found| found.role() != Some(Role::Availability))
     }
 }
 
 /// What a condition shows, before any grace period has ended.
-fn classify(condition: Condition, rule: &Rule, subject: Subject, situations: &Situations) -> Option<Finding> {
+fn classify(
+    condition: Condition,
+    rule: &Rule,
+    subject: Subject,
+    situations: &Situations,
+) -> Option<Finding> {
     let (object, platform) = (subject.object, &subject.object.platform);
     let applies = match rule.while_deleting {
         WhileDeleting::Ignored => object.deleted.is_none(),
         WhileDeleting::Too => true,
         WhileDeleting::Only => object.deleted.is_some(),
     };
-    let exemptions = || rule.ordinary_when.iter().copied().filter(|&situation| situations.is(situation));
+    let exemptions = || {
+        rule.ordinary_when
+            .iter()
+            .copied()
+            .filter(|&situation| situations.is(situation))
+    };
     if !applies || exemptions().any(Situation::is_steady) {
         return None;
     }
-    if rule.is_explicit_fault(condition, platform) && !exemptions().any(|situation| situation == Situation::Paused) {
+    if rule.is_explicit_fault(condition, platform)
+        && !exemptions().any(|situation| situation == Situation::Paused)
+    {
         return Some(Finding::Fault);
     }
     if !rule.is_bad(condition) {
@@ -196,10 +266,16 @@ fn classify(condition: Condition, rule: &Rule, subject: Subject, situations: &Si
     let is_transient = || {
         let is_excused = exemptions().any(|situation| situation != Situation::Paused)
             || (rule.is_waiting(condition, platform) && !situations.lost_nodes);
-        is_excused && !subject.catalogue.code(condition, platform).is_some_and(|row| row.immediate)
+        is_excused
+            && !subject
+                .catalogue
+                .code(condition, platform)
+                .is_some_and(|row| row.immediate)
     };
     match rule.role {
-        Role::Info => rule.is_waiting(condition, platform).then_some(Finding::Change),
+        Role::Info => rule
+            .is_waiting(condition, platform)
+            .then_some(Finding::Change),
         Role::Advice => Some(Finding::Advice),
         Role::Progress => Some(Finding::Change),
         _ if is_transient() => Some(Finding::Change),
@@ -217,7 +293,14 @@ fn grace_end(
     if situations.is(Situation::Paused) && situations.is(Situation::Installing) {
         return None;
     }
-    let progress = situations.node_progress.filter(|_| rule.ordinary_when.iter().any(|it| it.is_about_nodes()));
-    let machines = situations.machines_changed.filter(|_| rule.role == Role::Availability);
-    rule.grace_period.end(&object.platform, memory.began(condition).max(progress).max(machines))
+    let progress = situations
+        .node_progress
+        .filter(|_| rule.ordinary_when.iter().any(|it| it.is_about_nodes()));
+    let machines = situations
+        .machines_changed
+        .filter(|_| rule.role == Role::Availability);
+    rule.grace_period.end(
+        &object.platform,
+        memory.began(condition).max(progress).max(machines),
+    )
 }

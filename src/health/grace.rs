@@ -15,7 +15,10 @@ pub struct GracePeriod(BTreeMap<String, Duration>);
 
 impl GracePeriod {
     pub fn on(&self, platform: &str) -> Option<Duration> {
-        self.0.get(platform).or_else(|| self.0.get(DEFAULT)).copied()
+        self.0
+            .get(platform)
+            .or_else(|| self.0.get(DEFAULT))
+            .copied()
     }
 
     /// When the period that began at `start` ends.
@@ -29,16 +32,25 @@ impl<'de> Deserialize<'de> for GracePeriod {
         let periods = match Value::deserialize(deserializer)? {
             Value::Null => Vec::new(),
             Value::Object(periods) if !periods.contains_key(DEFAULT) => {
-                return Err(D::Error::custom("give a `default` beside the platforms, as in {default: 20m, Agent: 1h}"));
+                return Err(D::Error::custom(
+                    "give a `default` beside the platforms, as in {default: 20m, Agent: 1h}",
+                ));
             }
             Value::Object(periods) => periods.into_iter().collect(),
             period => vec![(DEFAULT.to_owned(), period)],
         };
         let parse = |(platform, period): (String, Value)| {
-            let duration = period.as_str().and_then(|text| humantime::parse_duration(text).ok());
-            let duration = duration.ok_or_else(|| format!("expected a duration such as 20m, not {period}"));
+            let duration = period
+                .as_str()
+                .and_then(|text| humantime::parse_duration(text).ok());
+            let duration =
+                duration.ok_or_else(|| format!("expected a duration such as 20m, not {period}"));
             Ok((platform, duration.map_err(D::Error::custom)?))
         };
-        periods.into_iter().map(parse).collect::<Result<_, _>>().map(Self)
+        periods
+            .into_iter()
+            .map(parse)
+            .collect::<Result<_, _>>()
+            .map(Self)
     }
 }

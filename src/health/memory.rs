@@ -40,7 +40,10 @@ pub struct PoolUpgrade {
 impl Memory {
     /// When the condition took on its present meaning.
     pub(super) fn began(&self, condition: Condition) -> Option<Time> {
-        let remembered = self.abnormal_since.iter().find(|(type_, _)| type_ == condition.type_);
+        let remembered = self
+            .abnormal_since
+            .iter()
+            .find(|(type_, _)| type_ == condition.type_);
         remembered.map(|&(_, since)| since).max(condition.changed)
     }
 
@@ -54,33 +57,52 @@ impl Memory {
     ) {
         let was_harmless = |condition: Condition| {
             before.is_some_and(|(object, verdict)| {
-                let mut abnormal = verdict.findings.iter().filter_map(|&(at, _)| object.conditions.get_index(at));
+                let mut abnormal = verdict
+                    .findings
+                    .iter()
+                    .filter_map(|&(at, _)| object.conditions.get_index(at));
                 let earlier = object.conditions.get(condition.type_);
-                earlier
-                    .is_some_and(|earlier| earlier.changed == condition.changed && earlier.reason != condition.reason)
-                    && abnormal.all(|other| other.type_ != condition.type_)
+                earlier.is_some_and(|earlier| {
+                    earlier.changed == condition.changed && earlier.reason != condition.reason
+                }) && abnormal.all(|other| other.type_ != condition.type_)
             })
         };
         let since = |condition: Condition| {
-            let known = self.abnormal_since.iter().find(|(type_, _)| type_ == condition.type_).cloned();
-            let is_new = was_harmless(condition) || (known.is_none() && condition.changed.is_none());
-            if is_new { Some((condition.type_.clone(), now)) } else { known }
+            let known = self
+                .abnormal_since
+                .iter()
+                .find(|(type_, _)| type_ == condition.type_)
+                .cloned();
+            let is_new =
+                was_harmless(condition) || (known.is_none() && condition.changed.is_none());
+            if is_new {
+                Some((condition.type_.clone(), now))
+            } else {
+                known
+            }
         };
         self.abnormal_since = bad.filter_map(since).collect();
     }
 
     /// Keeps the time from which the spec has gone unread. Further edits do not move it.
     pub(super) fn note_generation(&mut self, object: &Object, before: Option<&Object>, now: Time) {
-        let Some(spec) = &object.unobserved else { return self.unobserved_since = None };
+        let Some(spec) = &object.unobserved else {
+            return self.unobserved_since = None;
+        };
         let earlier = before.and_then(|before| before.unobserved.as_ref());
         self.unobserved_since = match before {
-            Some(_) if earlier.is_some_and(|it| it.observed_generation == spec.observed_generation) => {
+            Some(_)
+                if earlier.is_some_and(|it| it.observed_generation == spec.observed_generation) =>
+            {
                 self.unobserved_since.or(Some(now))
             }
             Some(_) => Some(now),
             None if spec.observed_generation == 0 => object.created.or(Some(now)),
             // Without managedFields, the best evidence is the last time that the operator wrote anything.
-            None => spec.written.or(object.conditions.iter().filter_map(|it| it.changed).max()).or(Some(now)),
+            None => spec
+                .written
+                .or(object.conditions.iter().filter_map(|it| it.changed).max())
+                .or(Some(now)),
         };
     }
 }

@@ -12,10 +12,18 @@ impl Patterns {
     }
 
     pub fn matches(&self, name: &str, platform: &str) -> bool {
-        let is_match =
-            |pattern: &str| pattern.strip_suffix('*').map_or(name == pattern, |start| name.starts_with(start));
-        let on_platform =
-            |pattern: &str| pattern.split_once('/').is_some_and(|(only, rest)| only == platform && is_match(rest));
-        self.0.iter().any(|pattern| is_match(pattern) || on_platform(pattern))
+        let is_match = |pattern: &str| {
+            pattern
+                .strip_suffix('*')
+                .map_or(name == pattern, |start| name.starts_with(start))
+        };
+        let on_platform = |pattern: &str| {
+            pattern
+                .split_once('/')
+                .is_some_and(|(only, rest)| only == platform && is_match(rest))
+        };
+        self.0
+            .iter()
+            .any(|pattern| is_match(pattern) || on_platform(pattern))
     }
 }

@@ -33,26 +33,51 @@ pub struct CauseRank {
 }
 
 impl CauseRank {
-    pub fn of(found: &ConditionFinding, object: &Object, catalogue: &Catalogue, installing: bool) -> Self {
+    pub fn of(
+        found: &ConditionFinding,
+        object: &Object,
+        catalogue: &Catalogue,
+        installing: bool,
+    ) -> Self {
         let (kind, platform) = (object.kind(), &object.platform);
-        let ancestors = || found.rule.into_iter().flat_map(|rule| catalogue.ancestors(kind, rule));
-        let is_fine = |rule: &Rule| rule.good.is_some() && object.conditions.truth(&rule.type_) == rule.good;
-        let mut chain = ancestors().skip_while(|rule| rule.role != Role::Availability && !is_fine(rule));
+        let ancestors = || {
+            found
+                .rule
+                .into_iter()
+                .flat_map(|rule| catalogue.ancestors(kind, rule))
+        };
+        let is_fine =
+            |rule: &Rule| rule.good.is_some() && object.conditions.truth(&rule.type_) == rule.good;
+        let mut chain =
+            ancestors().skip_while(|rule| rule.role != Role::Availability && !is_fine(rule));
         let precedence = found.rule.map_or(0, |rule| rule.precedence);
         Self {
             finding: found.finding,
             is_not_availability: found.role() != Some(Role::Availability),
-            is_the_rollout: !installing && found.finding == Finding::Change && found.role() == Some(Role::Progress),
+            is_the_rollout: !installing
+                && found.finding == Finding::Change
+                && found.role() == Some(Role::Progress),
             explains_install: installing
                 && found.finding == Finding::Fault
-                && (precedence >= INVALID_INPUT || found.rule.is_some_and(|rule| rule.explains_install)),
+                && (precedence >= INVALID_INPUT
+                    || found.rule.is_some_and(|rule| rule.explains_install)),
             precedence,
-            is_not_symptom: !found.rule.is_some_and(|rule| rule.is_symptom(found.condition, platform)),
-            explains_availability: chain.next().is_some_and(|rule| rule.role == Role::Availability),
+            is_not_symptom: !found
+                .rule
+                .is_some_and(|rule| rule.is_symptom(found.condition, platform)),
+            explains_availability: chain
+                .next()
+                .is_some_and(|rule| rule.role == Role::Availability),
             depth: ancestors().count(),
-            explicit: found.rule.is_some_and(|rule| rule.is_explicit_fault(found.condition, platform)),
+            explicit: found
+                .rule
+                .is_some_and(|rule| rule.is_explicit_fault(found.condition, platform)),
             blocks: found.role() == Some(Role::Blocks),
-            position: Reverse(catalogue.find(kind, found.condition.type_).map(|(position, _)| position)),
+            position: Reverse(
+                catalogue
+                    .find(kind, found.condition.type_)
+                    .map(|(position, _)| position),
+            ),
         }
     }
 }

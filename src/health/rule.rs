@@ -92,23 +92,34 @@ pub enum Situation {
 impl Situation {
     /// Whether this situation can last for ever. If so, the conditions that it excuses are harmless, not changes.
     pub fn is_steady(self) -> bool {
-        matches!(self, Self::NoWorkers | Self::ControlPlaneCurrent | Self::NoNodesWanted | Self::AllNodes)
+        matches!(
+            self,
+            Self::NoWorkers | Self::ControlPlaneCurrent | Self::NoNodesWanted | Self::AllNodes
+        )
     }
 
     /// Whether it lasts while nodes come or go.
     pub fn is_about_nodes(self) -> bool {
-        matches!(self, Self::WorkersJoining | Self::WorkersLeaving | Self::Scaling | Self::Rolling)
+        matches!(
+            self,
+            Self::WorkersJoining | Self::WorkersLeaving | Self::Scaling | Self::Rolling
+        )
     }
 }
 
 impl Rule {
     pub fn is_bad(&self, condition: Condition) -> bool {
-        self.good.is_some_and(|good| condition.truth() == Some(!good))
+        self.good
+            .is_some_and(|good| condition.truth() == Some(!good))
     }
 
     /// Whether the condition reports a fault that its status may not show.
     pub fn is_explicit_fault(&self, condition: Condition, platform: &str) -> bool {
-        let by_reason = || condition.reasons().any(|reason| self.fault_reasons.matches(reason, platform));
+        let by_reason = || {
+            condition
+                .reasons()
+                .any(|reason| self.fault_reasons.matches(reason, platform))
+        };
         (self.empty_is_fault && condition.status.is_empty())
             || (!self.fault_reasons.is_empty() && condition.truth().is_some() && by_reason())
     }
@@ -134,6 +145,8 @@ fn good_status<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<bool
         Value::String(text) if text.eq_ignore_ascii_case("true") => Ok(Some(true)),
         Value::String(text) if text.eq_ignore_ascii_case("false") => Ok(Some(false)),
         Value::String(text) if text.eq_ignore_ascii_case("any") => Ok(None),
-        other => Err(D::Error::custom(format!("expected True, False or any, not {other}"))),
+        other => Err(D::Error::custom(format!(
+            "expected True, False or any, not {other}"
+        ))),
     }
 }

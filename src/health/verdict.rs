@@ -10,7 +10,9 @@ use super::{
     pool,
     rule::Situation,
 };
-use crate::model::{Cause, Detail, Health, IncidentCause, Kind, Object, Operation, Owner, Text, Time};
+use crate::model::{
+    Cause, Detail, Health, IncidentCause, Kind, Object, Operation, Owner, Text, Time,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Verdict {
@@ -42,7 +44,9 @@ pub struct RootCause {
 
 impl RootCause {
     pub fn incident_cause(&self, kind: Kind) -> IncidentCause {
-        let Cause { type_, code, owner, .. } = &self.cause;
+        let Cause {
+            type_, code, owner, ..
+        } = &self.cause;
         IncidentCause {
             kind,
             type_: type_.clone(),
@@ -71,7 +75,10 @@ pub struct Surroundings {
 
 impl From<Pools> for Surroundings {
     fn from(pools: Pools) -> Self {
-        Self { pools, operator_stopped: None }
+        Self {
+            pools,
+            operator_stopped: None,
+        }
     }
 }
 
@@ -89,43 +96,85 @@ pub fn judge(
     catalogue: &Catalogue,
     now: Time,
 ) -> Verdict {
-    let subject = Subject { object, catalogue, now };
+    let subject = Subject {
+        object,
+        catalogue,
+        now,
+    };
     let paused = object.conditions.truth("ReconciliationActive") == Some(false);
     let mut situations = Situations::default();
     situations.set(Situation::Paused, paused);
 
-    let mut memory = before.map(|(_, verdict)| Memory::clone(&verdict.memory)).unwrap_or_default();
-    let timed = subject.bad_conditions().filter(|(_, rule)| rule.grace_period.on(&object.platform).is_some());
+    let mut memory = before
+        .map(|(_, verdict)| Memory::clone(&verdict.memory))
+        .unwrap_or_default();
+    let timed = subject
+        .bad_conditions()
+        .filter(|(_, rule)| rule.grace_period.on(&object.platform).is_some());
     memory.note_transitions(timed.map(|(condition, _)| condition), before, now);
     memory.note_generation(object, before.map(|(object, _)| object), now);
 
     let mut assessment = match (&object.unreadable, &object.detail) {
         (Some(why), _) => Assessment::unknown(
-            InferredCause::new("Readable", "False", "Unreadable", why, Some(Owner::Operator)),
+            InferredCause::new(
+                "Readable",
+                "False",
+                "Unreadable",
+                why,
+                Some(Owner::Operator),
+            ),
             memory,
         ),
-        (None, Detail::Cluster(detail)) => cluster::assess(subject, detail, surroundings, memory, situations),
+        (None, Detail::Cluster(detail)) => {
+            cluster::assess(subject, detail, surroundings, memory, situations)
+        }
         (None, Detail::Pool(detail)) => pool::assess(subject, detail, before, memory, situations),
     };
     assessment.check_generation(subject);
     let verdict = build_verdict(subject, assessment, paused);
-    let Some((earlier, before)) = before else { return verdict };
+    let Some((earlier, before)) = before else {
+        return verdict;
+    };
     let new_outage = is_another_outage(earlier, before, object, &verdict).then_some(verdict.since);
-    let verdict = keep_start_times(verdict, before, earlier.target_version() != object.target_version(), now);
-    Verdict { since: new_outage.unwrap_or(verdict.since), ..verdict }
+    let verdict = keep_start_times(
+        verdict,
+        before,
+        earlier.target_version() != object.target_version(),
+        now,
+    );
+    Verdict {
+        since: new_outage.unwrap_or(verdict.since),
+        ..verdict
+    }
 }
 
 /// Whether a cluster has recovered and failed again since it was last seen, as it may while its spoke is lost.
-fn is_another_outage(earlier: &Object, before: &Verdict, object: &Object, verdict: &Verdict) -> bool {
+fn is_another_outage(
+    earlier: &Object,
+    before: &Verdict,
+    object: &Object,
+    verdict: &Verdict,
+) -> bool {
     let turned = |object: &Object| object.conditions.get("Available")?.changed;
     [before.health, verdict.health] == [Health::Unavailable; 2]
         && verdict.since > before.since
-        && turned(earlier).zip(turned(object)).is_some_and(|(earlier, later)| earlier < later)
+        && turned(earlier)
+            .zip(turned(object))
+            .is_some_and(|(earlier, later)| earlier < later)
 }
 
 fn build_verdict(subject: Subject, assessment: Assessment, paused: bool) -> Verdict {
     let Subject { object, now, .. } = subject;
-    let Assessment { findings, service, doubt, fault, change, change_began, rolling_out, .. } = &assessment;
+    let Assessment {
+        findings,
+        service,
+        doubt,
+        fault,
+        change,
+        change_began,
+        rolling_out,
+        ..
+    } = &assessment;
     let faulty = findings.has(Finding::Fault) || fault.is_some();
     let changing = findings.has(Finding::Change) || change.is_some();
     let health = match service {
@@ -152,16 +201,30 @@ fn build_verdict(subject: Subject, assessment: Assessment, paused: bool) -> Verd
     let since = match health {
         Health::Deleting => object.deleted,
         Health::Provisioning => object.created,
-        Health::Unknown => doubt.as_ref().and_then(|doubt| doubt.since).or_else(headline),
+        Health::Unknown => doubt
+            .as_ref()
+            .and_then(|doubt| doubt.since)
+            .or_else(headline),
         Health::Unavailable => headline(),
-        Health::Degraded => fault.as_ref().and_then(|fault| fault.since).or(findings.fault_began()),
+        Health::Degraded => fault
+            .as_ref()
+            .and_then(|fault| fault.since)
+            .or(findings.fault_began()),
         Health::Progressing => *change_began,
         Health::Healthy => findings.last_recovery.or(object.created),
     };
     let since = since.map_or(now, |since| since.min(now));
     let underway = match health {
-        Health::Deleting => Some(Underway { operation: Operation::Delete, since, timed: true }),
-        Health::Provisioning => Some(Underway { operation: Operation::Provision, since, timed: true }),
+        Health::Deleting => Some(Underway {
+            operation: Operation::Delete,
+            since,
+            timed: true,
+        }),
+        Health::Provisioning => Some(Underway {
+            operation: Operation::Provision,
+            since,
+            timed: true,
+        }),
         Health::Unknown => None,
         _ if *rolling_out == Some(Operation::Provision) => Some(Underway {
             operation: Operation::Provision,
@@ -187,22 +250,41 @@ fn build_verdict(subject: Subject, assessment: Assessment, paused: bool) -> Verd
         awaits_workers: assessment.awaits_workers,
         cause: pick_cause(subject, &assessment, health).map(Box::new),
         underway,
-        findings: findings.ranked.iter().map(|found| (found.at, found.finding)).collect(),
-        recheck_at: findings.all(Finding::Change).filter_map(|found| found.grace_end).chain(assessment.grace_end).min(),
+        findings: findings
+            .ranked
+            .iter()
+            .map(|found| (found.at, found.finding))
+            .collect(),
+        recheck_at: findings
+            .all(Finding::Change)
+            .filter_map(|found| found.grace_end)
+            .chain(assessment.grace_end)
+            .min(),
         memory: assessment.memory.into(),
     }
 }
 
 fn pick_cause(subject: Subject, assessment: &Assessment, health: Health) -> Option<RootCause> {
     let stated = |finding| {
-        assessment.findings.all(finding).next().map(|found: &ConditionFinding| RootCause {
-            cause: found.cause(subject),
-            short_reason: found.short_reason(&subject.object.platform),
-        })
+        assessment
+            .findings
+            .all(finding)
+            .next()
+            .map(|found: &ConditionFinding| RootCause {
+                cause: found.cause(subject),
+                short_reason: found.short_reason(&subject.object.platform),
+            })
     };
     let inferred = |inference: &Option<InferredCause>| {
-        let cause = inference.as_ref().filter(|_| health != Health::Deleting)?.cause.clone();
-        Some(RootCause { short_reason: cause.reason.clone(), cause })
+        let cause = inference
+            .as_ref()
+            .filter(|_| health != Health::Deleting)?
+            .cause
+            .clone();
+        Some(RootCause {
+            short_reason: cause.reason.clone(),
+            cause,
+        })
     };
     inferred(&assessment.doubt)
         .or_else(|| stated(Finding::Fault))
@@ -213,10 +295,17 @@ fn pick_cause(subject: Subject, assessment: &Assessment, health: Health) -> Opti
 
 /// Keeps the start times of an unchanged health and operation. A new health cannot begin before the previous one did.
 /// An upgrade to another target, such as the rollback of one that is stuck, is a new operation.
-fn keep_start_times(mut verdict: Verdict, before: &Verdict, has_new_target: bool, now: Time) -> Verdict {
+fn keep_start_times(
+    mut verdict: Verdict,
+    before: &Verdict,
+    has_new_target: bool,
+    now: Time,
+) -> Verdict {
     if verdict.health == before.health {
         verdict.since = before.since;
-    } else if verdict.since <= before.since && !matches!(verdict.health, Health::Deleting | Health::Provisioning) {
+    } else if verdict.since <= before.since
+        && !matches!(verdict.health, Health::Deleting | Health::Provisioning)
+    {
         verdict.since = now;
     } else if let (Health::Provisioning, Health::Healthy, Some(underway)) =
         (verdict.health, before.health, &mut verdict.underway)

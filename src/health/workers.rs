@@ -31,7 +31,13 @@ pub struct Pools {
 
 impl From<Workers> for Pools {
     fn from(workers: Workers) -> Self {
-        Self { workers, since: None, progress: None, settled: None, has_idle: false }
+        Self {
+            workers,
+            since: None,
+            progress: None,
+            settled: None,
+            has_idle: false,
+        }
     }
 }
 
@@ -40,10 +46,22 @@ impl Pools {
         let earlier = |a: Option<Time>, b: Option<Time>| a.into_iter().chain(b).min();
         let (mut all, mut last_lost) = (Self::from(Workers::NoneWanted), None);
         for (pool, verdict) in pools {
-            let own = if pool.deleted.is_some() { Workers::NoneWanted } else { Workers::of(pool, verdict) };
-            let is_changing = matches!(verdict.health, Health::Provisioning | Health::Progressing | Health::Deleting);
+            let own = if pool.deleted.is_some() {
+                Workers::NoneWanted
+            } else {
+                Workers::of(pool, verdict)
+            };
+            let is_changing = matches!(
+                verdict.health,
+                Health::Provisioning | Health::Progressing | Health::Deleting
+            );
             let ready_changed = pool.conditions.get("Ready").and_then(|ready| ready.changed);
-            let signs = [pool.created, ready_changed, verdict.memory.progressed, is_changing.then_some(verdict.since)];
+            let signs = [
+                pool.created,
+                ready_changed,
+                verdict.memory.progressed,
+                is_changing.then_some(verdict.since),
+            ];
             all.progress = all.progress.max(signs.into_iter().flatten().max());
             all.workers = all.workers.merge(own);
             match own {
@@ -55,18 +73,29 @@ impl Pools {
                 all.settled = earlier(all.settled, ready_changed.or(pool.created));
             }
         }
-        Self { since: if all.workers == Workers::AllLost { last_lost } else { all.since }, ..all }
+        Self {
+            since: if all.workers == Workers::AllLost {
+                last_lost
+            } else {
+                all.since
+            },
+            ..all
+        }
     }
 }
 
 impl Workers {
     fn of(object: &Object, verdict: &Verdict) -> Self {
-        let Some(pool) = object.pool().filter(|pool| !has_no_machines(object, pool)) else { return Self::Unknown };
+        let Some(pool) = object.pool().filter(|pool| !has_no_machines(object, pool)) else {
+            return Self::Unknown;
+        };
         match (pool.wanted, pool.replicas) {
             (None, _) => Self::Unknown,
             // An autoscaled pool with no node seems to want none, so its verdict comes first.
             _ if verdict.health == Health::Unavailable => Self::AllLost,
-            (Some(0), _) if !pool.autoscaled || verdict.health == Health::Healthy => Self::NoneWanted,
+            (Some(0), _) if !pool.autoscaled || verdict.health == Health::Healthy => {
+                Self::NoneWanted
+            }
             _ if verdict.health == Health::Provisioning => Self::NoneYet,
             (Some(0), _) if verdict.health != Health::Progressing => Self::NoneWanted,
             (_, Some(0)) => Self::NoneYet,

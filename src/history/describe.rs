@@ -9,7 +9,12 @@ use crate::{
 };
 
 /// Conditions come first, in the order in which they changed, and then the health that follows from them.
-pub fn object(spoke: &SpokeName, time: Time, before: Option<&Entry>, after: Option<&Entry>) -> Vec<Event> {
+pub fn object(
+    spoke: &SpokeName,
+    time: Time,
+    before: Option<&Entry>,
+    after: Option<&Entry>,
+) -> Vec<Event> {
     let about = |entry: &Entry, change| Event {
         kind: Some(entry.object.kind()),
         namespace: Some(entry.object.key.namespace.clone()),
@@ -31,10 +36,19 @@ pub fn object(spoke: &SpokeName, time: Time, before: Option<&Entry>, after: Opti
         last_transition_time: new.and_then(|new| new.changed),
         ..about(after, ChangeKind::Condition)
     };
-    let mut events: Vec<_> = changed_conditions(&before.object, &after.object).map(condition).collect();
+    let mut events: Vec<_> = changed_conditions(&before.object, &after.object)
+        .map(condition)
+        .collect();
     events.sort_by_cached_key(|event| {
-        let depth = [before, after].map(|entry| cause_depth(entry, event.type_.as_ref())).into_iter().max();
-        (event.last_transition_time.is_none(), event.last_transition_time, Reverse(depth))
+        let depth = [before, after]
+            .map(|entry| cause_depth(entry, event.type_.as_ref()))
+            .into_iter()
+            .max();
+        (
+            event.last_transition_time.is_none(),
+            event.last_transition_time,
+            Reverse(depth),
+        )
     });
     if before.verdict.health != after.verdict.health {
         let cause = after.verdict.cause.as_ref().map(|blame| &blame.cause);
@@ -54,8 +68,15 @@ pub fn object(spoke: &SpokeName, time: Time, before: Option<&Entry>, after: Opti
 ///
 /// `lastTransitionTime` has only whole seconds, so this orders the conditions that changed within one.
 fn cause_depth(entry: &Entry, type_: Option<&Text>) -> usize {
-    let is_it = |&(at, _): &(usize, _)| entry.object.conditions.get_index(at).map(|it| it.type_) == type_;
-    entry.verdict.findings.iter().rev().position(is_it).map_or(0, |from_last| from_last + 1)
+    let is_it =
+        |&(at, _): &(usize, _)| entry.object.conditions.get_index(at).map(|it| it.type_) == type_;
+    entry
+        .verdict
+        .findings
+        .iter()
+        .rev()
+        .position(is_it)
+        .map_or(0, |from_last| from_last + 1)
 }
 
 /// The conditions whose status or reason differs, or that only one side has. None if either side is unreadable.
@@ -64,19 +85,35 @@ fn changed_conditions<'a>(
     after: &'a Object,
 ) -> impl Iterator<Item = (Option<Condition<'a>>, Option<Condition<'a>>)> {
     let readable = before.unreadable.is_none() && after.unreadable.is_none();
-    let present = after.conditions.beside(&before.conditions).filter_map(|(new, old)| {
-        old.is_none_or(|old| (old.status, old.reason) != (new.status, new.reason)).then_some((old, Some(new)))
-    });
-    let removed = before.conditions.beside(&after.conditions).filter(|(_, new)| new.is_none());
-    present.chain(removed.map(|(old, _)| (Some(old), None))).filter(move |_| readable)
+    let present = after
+        .conditions
+        .beside(&before.conditions)
+        .filter_map(|(new, old)| {
+            old.is_none_or(|old| (old.status, old.reason) != (new.status, new.reason))
+                .then_some((old, Some(new)))
+        });
+    let removed = before
+        .conditions
+        .beside(&after.conditions)
+        .filter(|(_, new)| new.is_none());
+    present
+        .chain(removed.map(|(old, _)| (Some(old), None)))
+        .filter(move |_| readable)
 }
 
-pub fn connection(spoke: &SpokeName, time: Time, from: SpokeState, connection: &Connection) -> Event {
+pub fn connection(
+    spoke: &SpokeName,
+    time: Time,
+    from: SpokeState,
+    connection: &Connection,
+) -> Event {
     Event {
         from: Some(from.as_str().into()),
         to: Some(connection.state.as_str().into()),
         reason: connection.error().map(|error| error.stage.as_str().into()),
-        message: connection.error().map(|error| error.message.as_str().into()),
+        message: connection
+            .error()
+            .map(|error| error.message.as_str().into()),
         ..Event::new(ChangeKind::Spoke, time, Some(spoke.clone()))
     }
 }

@@ -79,7 +79,12 @@ impl Event {
     /// This event as a gap between two times.
     pub fn spanning(self, from: Option<Time>, to: Option<Time>, message: impl Into<Text>) -> Self {
         let text = |time: Time| time.to_string().into();
-        Self { from: from.map(text), to: to.map(text), message: Some(message.into()), ..self }
+        Self {
+            from: from.map(text),
+            to: to.map(text),
+            message: Some(message.into()),
+            ..self
+        }
     }
 }
 
@@ -93,7 +98,11 @@ impl Serial {
 
     /// Just before every event of this millisecond.
     pub fn at(time: Time) -> Self {
-        Self(i64::try_from(time.millis()).unwrap_or(i64::MAX).saturating_mul(Self::PER_MILLISECOND))
+        Self(
+            i64::try_from(time.millis())
+                .unwrap_or(i64::MAX)
+                .saturating_mul(Self::PER_MILLISECOND),
+        )
     }
 
     pub fn next(self) -> Self {
@@ -116,13 +125,20 @@ pub struct Cursor {
 
 impl From<Serial> for Cursor {
     fn from(serial: Serial) -> Self {
-        Self { serial, ..Self::default() }
+        Self {
+            serial,
+            ..Self::default()
+        }
     }
 }
 
 impl fmt::Display for Cursor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:016x}-{:x}-{:x}", self.serial.0, self.shard, self.identity)
+        write!(
+            f,
+            "{:016x}-{:x}-{:x}",
+            self.serial.0, self.shard, self.identity
+        )
     }
 }
 
@@ -131,9 +147,15 @@ impl FromStr for Cursor {
 
     /// A fourth part only makes the id of a stream's own gap unique.
     fn from_str(text: &str) -> Result<Self, ()> {
-        let mut parts = text.split('-').map(|part| i64::from_str_radix(part, 16).ok());
+        let mut parts = text
+            .split('-')
+            .map(|part| i64::from_str_radix(part, 16).ok());
         let mut part = || parts.next().flatten().ok_or(());
-        Ok(Self { serial: Serial(part()?), shard: part()?.try_into().map_err(drop)?, identity: part()? })
+        Ok(Self {
+            serial: Serial(part()?),
+            shard: part()?.try_into().map_err(drop)?,
+            identity: part()?,
+        })
     }
 }
 
@@ -174,11 +196,33 @@ impl Fingerprint {
             ChangeKind::Created | ChangeKind::Deleted | ChangeKind::Gap => ("", "", ""),
         };
         let kind = event.kind.map_or("", Kind::as_str);
-        let (spoke, namespace, name) = (text(&event.spoke), text(&event.namespace), text(&event.name));
-        let subject = hash(0, &[spoke, kind, namespace, name, uid, event.change.as_str(), type_]);
+        let (spoke, namespace, name) = (
+            text(&event.spoke),
+            text(&event.namespace),
+            text(&event.name),
+        );
+        let subject = hash(
+            0,
+            &[
+                spoke,
+                kind,
+                namespace,
+                name,
+                uid,
+                event.change.as_str(),
+                type_,
+            ],
+        );
         let outcome = hash(subject, &[to, reason]);
         let identity = hash(outcome, &[version.unwrap_or_default()]);
-        Self { subject, outcome, identity, watched: version.is_some(), earliest, health_versions: None }
+        Self {
+            subject,
+            outcome,
+            identity,
+            watched: version.is_some(),
+            earliest,
+            health_versions: None,
+        }
     }
 }
 
@@ -186,7 +230,9 @@ impl Fingerprint {
 pub(super) fn hash(seed: i64, parts: &[&str]) -> i64 {
     let bytes = parts.iter().flat_map(|part| part.bytes().chain([0xff]));
     let start = seed ^ 0xcbf2_9ce4_8422_2325_u64.cast_signed();
-    bytes.fold(start, |hash, byte| (hash ^ i64::from(byte)).wrapping_mul(0x100_0000_01b3)) & i64::MAX
+    bytes.fold(start, |hash, byte| {
+        (hash ^ i64::from(byte)).wrapping_mul(0x100_0000_01b3)
+    }) & i64::MAX
 }
 
 /// An event as one shard recorded it.

@@ -22,9 +22,16 @@ pub fn view(clusters: Range<usize>) -> Arc<View> {
 }
 
 pub fn view_of(clusters: Range<usize>, change: impl Fn(Builder) -> Builder) -> Arc<View> {
-    let mut spoke = SpokeIndex::new(SPOKE.into(), Visibility::default(), Duration::from_secs(30), CATALOGUE.clone());
+    let mut spoke = SpokeIndex::new(
+        SPOKE.into(),
+        Visibility::default(),
+        Duration::from_secs(30),
+        CATALOGUE.clone(),
+    );
     spoke.replace(
-        clusters.map(|number| change(cluster(&format!("c{number}"))).build()).collect(),
+        clusters
+            .map(|number| change(cluster(&format!("c{number}"))).build())
+            .collect(),
         moment(0),
         moment(0),
     );
@@ -32,15 +39,31 @@ pub fn view_of(clusters: Range<usize>, change: impl Fn(Builder) -> Builder) -> A
 }
 
 pub fn contact(view: &Arc<View>, time: Time) -> Change {
-    let what = ChangeDetail::Contact { at: time, view: view.clone() };
-    Change { time, spoke: SPOKE.into(), what, origin: Origin::Spoke, last_contact: None }
+    let what = ChangeDetail::Contact {
+        at: time,
+        view: view.clone(),
+    };
+    Change {
+        time,
+        spoke: SPOKE.into(),
+        what,
+        origin: Origin::Spoke,
+        last_contact: None,
+    }
 }
 
 /// The first cluster of `view` appears, which is one event.
 pub fn created(view: &Arc<View>, time: Time) -> Change {
     let after = view.entries[Kind::HostedCluster].values().next().cloned();
-    let what = ChangeDetail::Object { before: None, after };
-    Change { what, origin: Origin::Watch("1".into()), ..contact(view, time) }
+    let what = ChangeDetail::Object {
+        before: None,
+        after,
+    };
+    Change {
+        what,
+        origin: Origin::Watch("1".into()),
+        ..contact(view, time)
+    }
 }
 
 /// One event for each second.
@@ -48,13 +71,27 @@ pub fn events(seconds: Range<u64>, message_bytes: usize) -> Vec<Write> {
     let write = |second| {
         let name = Some(format!("c{}", second % 3).into()).filter(|_| second % 2 == 0);
         let message = Some("m".repeat(message_bytes).into());
-        let event = Event { name, message, ..Event::new(ChangeKind::Created, at(second), Some(SPOKE.into())) };
+        let event = Event {
+            name,
+            message,
+            ..Event::new(ChangeKind::Created, at(second), Some(SPOKE.into()))
+        };
         let (fingerprint, cluster) = (Fingerprint::new(&event, "", None, None), event.name.clone());
-        Write::Event(Box::new(EventRecord { serial: Serial::at(at(second)).next(), fingerprint, event, cluster }))
+        Write::Event(Box::new(EventRecord {
+            serial: Serial::at(at(second)).next(),
+            fingerprint,
+            event,
+            cluster,
+        }))
     };
     seconds.map(write).collect()
 }
 
 pub fn all_events() -> EventQuery {
-    EventQuery { filter: EventFilter::default(), order: Order::Oldest, after: None, limit: usize::MAX }
+    EventQuery {
+        filter: EventFilter::default(),
+        order: Order::Oldest,
+        after: None,
+        limit: usize::MAX,
+    }
 }

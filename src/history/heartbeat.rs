@@ -17,18 +17,30 @@ pub struct Heartbeat {
 
 impl Default for Heartbeat {
     fn default() -> Self {
-        Self { origin: Instant::now(), millis: Arc::default() }
+        Self {
+            origin: Instant::now(),
+            millis: Arc::default(),
+        }
     }
 }
 
 impl Heartbeat {
     pub fn beat(&self) {
-        self.millis.store(self.origin.elapsed().as_millis().try_into().unwrap_or(u64::MAX), Relaxed);
+        self.millis.store(
+            self.origin
+                .elapsed()
+                .as_millis()
+                .try_into()
+                .unwrap_or(u64::MAX),
+            Relaxed,
+        );
     }
 
     /// The time since the last beat.
     pub fn age(&self) -> Duration {
-        self.origin.elapsed().saturating_sub(Duration::from_millis(self.millis.load(Relaxed)))
+        self.origin
+            .elapsed()
+            .saturating_sub(Duration::from_millis(self.millis.load(Relaxed)))
     }
 
     /// Resolves once there has been no beat for `limit`.

@@ -12,7 +12,9 @@ use super::{
 };
 use crate::{
     analysis::Ledger,
-    index::{Change, ChangeDetail, Entry, Origin, Proof, Snapshot, View, recorded::SpokeAttributes},
+    index::{
+        Change, ChangeDetail, Entry, Origin, Proof, Snapshot, View, recorded::SpokeAttributes,
+    },
     model::{Interval, Key, Kind, Labels, Object, SpokeName, Text, Time},
 };
 
@@ -60,66 +62,135 @@ impl Journal {
         for message in messages {
             match message {
                 QueueMessage::Change(change) => self.change(change),
-                QueueMessage::Contact { spoke, time, at } => _ = self.prove(&spoke, time, Proof::Contact(at)),
-                QueueMessage::Dropped { spoke, time, from, to, why } => {
+                QueueMessage::Contact { spoke, time, at } => {
+                    _ = self.prove(&spoke, time, Proof::Contact(at))
+                }
+                QueueMessage::Dropped {
+                    spoke,
+                    time,
+                    from,
+                    to,
+                    why,
+                } => {
                     self.close(&spoke);
                     self.spoke_attributes.remove(&spoke);
-                    let gap = Event::new(ChangeKind::Gap, time, Some(spoke)).spanning(from, to, why);
+                    let gap =
+                        Event::new(ChangeKind::Gap, time, Some(spoke)).spanning(from, to, why);
                     self.event(Fingerprint::new(&gap, "", None, from), gap, None);
                 }
             }
         }
         let grown = std::mem::take(&mut self.grown).into_iter();
-        self.writes.extend(grown.filter_map(|spoke| self.ongoing.get(&spoke).map(|&it| Write::Observing(spoke, it))));
+        self.writes.extend(grown.filter_map(|spoke| {
+            self.ongoing
+                .get(&spoke)
+                .map(|&it| Write::Observing(spoke, it))
+        }));
         std::mem::take(&mut self.writes)
     }
 
     /// Notes the live spokes whose labels or operator version have changed, which no message says.
     pub fn note_spokes(&mut self, snapshot: &Snapshot) {
-        for spoke in snapshot.spokes.iter().filter(|spoke| spoke.is_live() && !snapshot.is_operator_unread(spoke)) {
-            let labels = snapshot.topology.spoke_labels.get(&spoke.name).cloned().unwrap_or_default();
+        for spoke in snapshot
+            .spokes
+            .iter()
+            .filter(|spoke| spoke.is_live() && !snapshot.is_operator_unread(spoke))
+        {
+            let labels = snapshot
+                .topology
+                .spoke_labels
+                .get(&spoke.name)
+                .cloned()
+                .unwrap_or_default();
             let current = (spoke.operator().version().cloned(), labels);
             if self.spoke_attributes.get(&spoke.name) != Some(&current) {
-                let attributes = SpokeAttributes { operator_version: current.0.clone(), labels: current.1.to_map() };
-                self.writes.push(Write::SpokeAttributes(spoke.name.clone(), snapshot.now.time, attributes));
+                let attributes = SpokeAttributes {
+                    operator_version: current.0.clone(),
+                    labels: current.1.to_map(),
+                };
+                self.writes.push(Write::SpokeAttributes(
+                    spoke.name.clone(),
+                    snapshot.now.time,
+                    attributes,
+                ));
                 self.spoke_attributes.insert(spoke.name.clone(), current);
             }
         }
     }
 
     fn change(&mut self, change: Change) {
-        let interrupted_at = change.proof().and_then(|proof| self.prove(&change.spoke, change.time, proof));
-        let Change { time, spoke, what, origin, last_contact } = change;
+        let interrupted_at = change
+            .proof()
+            .and_then(|proof| self.prove(&change.spoke, change.time, proof));
+        let Change {
+            time,
+            spoke,
+            what,
+            origin,
+            last_contact,
+        } = change;
         match what {
             ChangeDetail::Object { before, after } => {
-                let version = if let Origin::Watch(version) = &origin { Some(&**version) } else { None };
-                let Some(object) = after.as_ref().or(before.as_ref()).map(|entry| entry.object.clone()) else { return };
-                for mut event in describe::object(&spoke, time, before.as_deref(), after.as_deref()) {
+                let version = if let Origin::Watch(version) = &origin {
+                    Some(&**version)
+                } else {
+                    None
+                };
+                let Some(object) = after
+                    .as_ref()
+                    .or(before.as_ref())
+                    .map(|entry| entry.object.clone())
+                else {
+                    return;
+                };
+                for mut event in describe::object(&spoke, time, before.as_deref(), after.as_deref())
+                {
                     event.relisted = Some(origin == Origin::Relist);
-                    let mut fingerprint = Fingerprint::new(&event, &object.uid, version, last_contact);
-                    if object.kind() == Kind::HostedCluster && event.change != ChangeKind::Condition {
+                    let mut fingerprint =
+                        Fingerprint::new(&event, &object.uid, version, last_contact);
+                    if object.kind() == Kind::HostedCluster && event.change != ChangeKind::Condition
+                    {
                         let version = version.filter(|_| event.change == ChangeKind::Health);
-                        fingerprint.health_versions =
-                            self.health_versions(&spoke, &object.key, version.and_then(|version| version.parse().ok()));
+                        fingerprint.health_versions = self.health_versions(
+                            &spoke,
+                            &object.key,
+                            version.and_then(|version| version.parse().ok()),
+                        );
                     }
                     self.event(fingerprint, event, Some(object.cluster_key().name));
                 }
-                if before.as_ref().zip(after.as_ref()).is_none_or(|(before, after)| !before.is_recorded_as(after)) {
-                    self.writes.push(Write::State(spoke.clone(), time, object.clone(), after.clone()));
+                if before
+                    .as_ref()
+                    .zip(after.as_ref())
+                    .is_none_or(|(before, after)| !before.is_recorded_as(after))
+                {
+                    self.writes.push(Write::State(
+                        spoke.clone(),
+                        time,
+                        object.clone(),
+                        after.clone(),
+                    ));
                 }
                 self.writes.push(Write::Object(spoke, object, after));
             }
             ChangeDetail::Connection { from, connection } => {
                 let event = describe::connection(&spoke, time, from, &connection);
                 // Only match duplicates that are newer than our previous state change.
-                let earliest = self.state_changed.insert(spoke.clone(), time).max(last_contact);
+                let earliest = self
+                    .state_changed
+                    .insert(spoke.clone(), time)
+                    .max(last_contact);
                 self.event(Fingerprint::new(&event, "", None, earliest), event, None);
                 self.spokes.insert(spoke);
             }
             ChangeDetail::Relisted => {
                 let from = interrupted_at.max(last_contact);
                 let message = "the spoke was not watched for a time; changes in that time are recorded at the time of the new list";
-                let gap = Event::new(ChangeKind::Gap, time, Some(spoke)).spanning(from, Some(time), message);
+                let gap = Event::new(ChangeKind::Gap, time, Some(spoke)).spanning(
+                    from,
+                    Some(time),
+                    message,
+                );
                 self.event(Fingerprint::new(&gap, "", None, from), gap, None);
             }
             ChangeDetail::Contact { view, .. } => self.writes.push(Write::View(spoke, time, view)),
@@ -131,23 +202,38 @@ impl Journal {
         }
     }
 
-    fn health_versions(&mut self, spoke: &SpokeName, cluster: &Key, version: Option<i64>) -> Option<HealthVersions> {
+    fn health_versions(
+        &mut self,
+        spoke: &SpokeName,
+        cluster: &Key,
+        version: Option<i64>,
+    ) -> Option<HealthVersions> {
         let changes = self.health_changes.entry(spoke.clone()).or_default();
         let follows = changes.remove(cluster);
         changes.insert(cluster.clone(), version?);
-        Some(HealthVersions { version: version?, follows })
+        Some(HealthVersions {
+            version: version?,
+            follows,
+        })
     }
 
     fn event(&mut self, fingerprint: Fingerprint, event: Event, cluster: Option<Text>) {
         self.last = self.last.max(Serial::at(event.time)).next();
-        self.writes.push(Write::Event(Box::new(EventRecord { serial: self.last, fingerprint, event, cluster })));
+        self.writes.push(Write::Event(Box::new(EventRecord {
+            serial: self.last,
+            fingerprint,
+            event,
+            cluster,
+        })));
     }
 
     /// Returns the end of the observed interval, if the proof ends one.
     fn prove(&mut self, spoke: &SpokeName, time: Time, proof: Proof) -> Option<Time> {
         match proof {
             Proof::Contact(at) => {
-                self.ongoing.entry(spoke.clone()).or_insert(Interval(time, time));
+                self.ongoing
+                    .entry(spoke.clone())
+                    .or_insert(Interval(time, time));
                 self.extend(spoke, at);
             }
             Proof::ClusterChanged => self.extend(spoke, time),

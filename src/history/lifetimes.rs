@@ -48,16 +48,30 @@ impl LostHistory {
     pub fn find(answers: &BTreeMap<Index, Lifetimes>, range: Interval) -> Vec<Self> {
         let mut all = Lifetimes::default();
         all.add_peers(answers.values().flat_map(|answer| answer.peers.clone()));
-        let lost = all.peers.into_iter().filter_map(|(shard, ran @ Interval(first_seen, last_seen))| {
-            let (lost, until) = match answers.get(&shard) {
-                None => (Self::Departed { shard, ran }, last_seen + MARGIN),
-                Some(answer) => {
-                    let began = answer.began.filter(|&began| began > first_seen + MARGIN)?;
-                    (Self::Restarted { shard, first_seen, began }, began.min(last_seen + MARGIN))
-                }
-            };
-            (!Interval(first_seen - MARGIN, until).within(range).is_empty()).then_some(lost)
-        });
+        let lost =
+            all.peers
+                .into_iter()
+                .filter_map(|(shard, ran @ Interval(first_seen, last_seen))| {
+                    let (lost, until) = match answers.get(&shard) {
+                        None => (Self::Departed { shard, ran }, last_seen + MARGIN),
+                        Some(answer) => {
+                            let began =
+                                answer.began.filter(|&began| began > first_seen + MARGIN)?;
+                            (
+                                Self::Restarted {
+                                    shard,
+                                    first_seen,
+                                    began,
+                                },
+                                began.min(last_seen + MARGIN),
+                            )
+                        }
+                    };
+                    (!Interval(first_seen - MARGIN, until)
+                        .within(range)
+                        .is_empty())
+                    .then_some(lost)
+                });
         lost.collect()
     }
 
@@ -77,16 +91,32 @@ mod tests {
     }
 
     fn shard(began: u64, peers: &[(Index, u64, u64)]) -> Lifetimes {
-        let peers = peers.iter().map(|&(peer, first, last)| (peer, seconds(first, last))).collect();
-        Lifetimes { began: Some(at(began)), peers }
+        let peers = peers
+            .iter()
+            .map(|&(peer, first, last)| (peer, seconds(first, last)))
+            .collect();
+        Lifetimes {
+            began: Some(at(began)),
+            peers,
+        }
     }
 
     #[test]
     fn a_departed_shard_is_missed_from_the_first_to_the_last_time_that_any_shard_saw_it() {
-        let answers = [(0, shard(0, &[(1, 1, 900), (2, 100, 150)])), (1, shard(0, &[(0, 1, 900), (2, 120, 200)]))];
+        let answers = [
+            (0, shard(0, &[(1, 1, 900), (2, 100, 150)])),
+            (1, shard(0, &[(0, 1, 900), (2, 120, 200)])),
+        ];
         let find = |start, end| LostHistory::find(&answers.clone().into(), seconds(start, end));
         for (start, end) in [(0, 900), (110, 111), (190, 900), (0, 98), (202, 900)] {
-            assert_eq!(find(start, end), [Departed { shard: 2, ran: seconds(100, 200) }], "{start} to {end}");
+            assert_eq!(
+                find(start, end),
+                [Departed {
+                    shard: 2,
+                    ran: seconds(100, 200)
+                }],
+                "{start} to {end}"
+            );
         }
         for (start, end) in [(0, 97), (203, 900), (900, 0)] {
             assert_eq!(find(start, end), [], "{start} to {end}");
@@ -95,8 +125,16 @@ mod tests {
 
     #[test]
     fn a_shard_that_came_back_without_its_history_is_missed_until_its_new_history_began() {
-        let answers = [(0, shard(0, &[(1, 10, 900)])), (1, shard(500, &[(0, 501, 900)]))].into();
-        let restarted = Restarted { shard: 1, first_seen: at(10), began: at(500) };
+        let answers = [
+            (0, shard(0, &[(1, 10, 900)])),
+            (1, shard(500, &[(0, 501, 900)])),
+        ]
+        .into();
+        let restarted = Restarted {
+            shard: 1,
+            first_seen: at(10),
+            began: at(500),
+        };
         assert_eq!(LostHistory::find(&answers, seconds(499, 900)), [restarted]);
         assert_eq!(LostHistory::find(&answers, seconds(500, 900)), []);
         assert_eq!(LostHistory::find(&answers, seconds(0, 5)), []);
@@ -104,7 +142,12 @@ mod tests {
 
     #[test]
     fn nothing_is_lost_of_a_new_shard_a_skewed_clock_or_a_shard_that_cannot_say_when_it_began() {
-        for peer in [shard(499, &[]), shard(503, &[]), shard(0, &[]), Lifetimes::default()] {
+        for peer in [
+            shard(499, &[]),
+            shard(503, &[]),
+            shard(0, &[]),
+            Lifetimes::default(),
+        ] {
             let answers = [(0, shard(0, &[(1, 500, 900)])), (1, peer)].into();
             assert_eq!(LostHistory::find(&answers, seconds(0, 900)), []);
         }

@@ -10,8 +10,8 @@ use crate::{
     health::{Memory, PoolUpgrade, Underway},
     index::{Entry, LastKnownObject},
     model::{
-        Attribute, AutoNode, Cluster, Condition, Detail, Health, Key, NodeVersion, Object, Operation, Pool, Text, Time,
-        UnobservedSpec, VersionHistory,
+        Attribute, AutoNode, Cluster, Condition, Detail, Health, Key, NodeVersion, Object,
+        Operation, Pool, Text, Time, UnobservedSpec, VersionHistory,
     },
 };
 
@@ -107,21 +107,59 @@ struct StoredHistory(
 
 impl From<VersionHistory> for StoredHistory {
     fn from(it: VersionHistory) -> Self {
-        Self(it.version, it.partial, it.started, it.ever_completed, it.completed, it.first_attempt, it.previous_version)
+        Self(
+            it.version,
+            it.partial,
+            it.started,
+            it.ever_completed,
+            it.completed,
+            it.first_attempt,
+            it.previous_version,
+        )
     }
 }
 
 impl From<StoredHistory> for VersionHistory {
     fn from(
-        StoredHistory(version, partial, started, ever_completed, completed, first_attempt, previous_version): StoredHistory,
+        StoredHistory(
+            version,
+            partial,
+            started,
+            ever_completed,
+            completed,
+            first_attempt,
+            previous_version,
+        ): StoredHistory,
     ) -> Self {
-        Self { version, partial, started, completed, first_attempt, ever_completed, previous_version }
+        Self {
+            version,
+            partial,
+            started,
+            completed,
+            first_attempt,
+            ever_completed,
+            previous_version,
+        }
     }
 }
 
-pub fn encode(Entry { object, verdict, .. }: &Entry) -> serde_json::Result<String> {
-    let Object { uid, created, deleted, platform, version, desired_version, silenced, unreadable, detail, .. } =
-        Object::clone(object);
+pub fn encode(
+    Entry {
+        object, verdict, ..
+    }: &Entry,
+) -> serde_json::Result<String> {
+    let Object {
+        uid,
+        created,
+        deleted,
+        platform,
+        version,
+        desired_version,
+        silenced,
+        unreadable,
+        detail,
+        ..
+    } = Object::clone(object);
     let Memory {
         served,
         lost_nodes,
@@ -136,8 +174,15 @@ pub fn encode(Entry { object, verdict, .. }: &Entry) -> serde_json::Result<Strin
         operator_stopped,
         abnormal_since,
     } = Memory::clone(&verdict.memory);
-    let condition =
-        |it: Condition| (it.type_.clone(), it.status.clone(), it.reason.clone(), it.message.clone(), it.changed);
+    let condition = |it: Condition| {
+        (
+            it.type_.clone(),
+            it.status.clone(),
+            it.reason.clone(),
+            it.message.clone(),
+            it.changed,
+        )
+    };
     serde_json::to_string(&Stored {
         uid,
         created,
@@ -156,7 +201,13 @@ pub fn encode(Entry { object, verdict, .. }: &Entry) -> serde_json::Result<Strin
         detail: detail.into(),
         health: verdict.health,
         since: verdict.since,
-        underway: verdict.underway.map(|Underway { operation, since, timed }| (operation, since, timed)),
+        underway: verdict.underway.map(
+            |Underway {
+                 operation,
+                 since,
+                 timed,
+             }| (operation, since, timed),
+        ),
         served,
         lost_nodes,
         growing,
@@ -166,7 +217,10 @@ pub fn encode(Entry { object, verdict, .. }: &Entry) -> serde_json::Result<Strin
         spec_changed,
         unrequested_roll,
         pool_upgrade: pool_upgrade.map(|upgrade| (upgrade.previous_version, upgrade.started)),
-        unobserved: object.unobserved.as_ref().map(|it| (it.generation, it.observed_generation, it.written)),
+        unobserved: object
+            .unobserved
+            .as_ref()
+            .map(|it| (it.generation, it.observed_generation, it.written)),
         unobserved_since,
         operator_stopped,
         abnormal_since,
@@ -175,7 +229,10 @@ pub fn encode(Entry { object, verdict, .. }: &Entry) -> serde_json::Result<Strin
 
 pub fn decode(key: Key, json: &str) -> serde_json::Result<LastKnownObject> {
     let mut stored: Stored = serde_json::from_str(json)?;
-    if let StoredDetail::Pool { user_provisioned, .. } = &mut stored.detail {
+    if let StoredDetail::Pool {
+        user_provisioned, ..
+    } = &mut stored.detail
+    {
         // Format 1 has only the platform.
         *user_provisioned |= stored.platform == "None";
     }
@@ -199,7 +256,11 @@ pub fn decode(key: Key, json: &str) -> serde_json::Result<LastKnownObject> {
         conditions: conditions.collect(),
         unreadable: stored.unreadable,
         unobserved: (stored.unobserved).map(|(generation, observed_generation, written)| {
-            Box::new(UnobservedSpec { generation, observed_generation, written })
+            Box::new(UnobservedSpec {
+                generation,
+                observed_generation,
+                written,
+            })
         }),
         detail: stored.detail.into(),
     };
@@ -207,7 +268,11 @@ pub fn decode(key: Key, json: &str) -> serde_json::Result<LastKnownObject> {
         object: Arc::new(object),
         health: stored.health,
         since: stored.since,
-        underway: stored.underway.map(|(operation, since, timed)| Underway { operation, since, timed }),
+        underway: stored.underway.map(|(operation, since, timed)| Underway {
+            operation,
+            since,
+            timed,
+        }),
         memory: Memory {
             served: stored.served,
             lost_nodes: stored.lost_nodes,
@@ -217,8 +282,12 @@ pub fn decode(key: Key, json: &str) -> serde_json::Result<LastKnownObject> {
             progressed: stored.progressed,
             spec_changed: stored.spec_changed,
             unrequested_roll: stored.unrequested_roll,
-            pool_upgrade: (stored.pool_upgrade)
-                .map(|(previous_version, started)| Box::new(PoolUpgrade { previous_version, started })),
+            pool_upgrade: (stored.pool_upgrade).map(|(previous_version, started)| {
+                Box::new(PoolUpgrade {
+                    previous_version,
+                    started,
+                })
+            }),
             unobserved_since: stored.unobserved_since,
             operator_stopped: stored.operator_stopped,
             abnormal_since: stored.abnormal_since,
@@ -257,7 +326,10 @@ impl From<Detail> for StoredDetail {
                 wanted,
                 node_versions,
             }) => {
-                let nodes = node_versions.into_iter().map(|it| (it.version, it.ready, it.unready)).collect();
+                let nodes = node_versions
+                    .into_iter()
+                    .map(|it| (it.version, it.ready, it.unready))
+                    .collect();
                 Self::Pool {
                     cluster,
                     has_status,
@@ -305,7 +377,13 @@ impl From<StoredDetail> for Detail {
                 wanted,
                 nodes,
             } => {
-                let nodes = nodes.into_iter().map(|(version, ready, unready)| NodeVersion { version, ready, unready });
+                let nodes = nodes
+                    .into_iter()
+                    .map(|(version, ready, unready)| NodeVersion {
+                        version,
+                        ready,
+                        unready,
+                    });
                 Self::Pool(Pool {
                     cluster,
                     has_status,

@@ -34,39 +34,72 @@ impl PastSnapshots {
     ) -> Result<Arc<Snapshot>, Error> {
         let build = async move {
             let mut kept = self.0.lock().await;
-            if let Some((_, snapshot)) = kept.as_ref().filter(|(scope, it)| (*scope, it.now.time) == (of_fleet, time)) {
+            if let Some((_, snapshot)) = kept
+                .as_ref()
+                .filter(|(scope, it)| (*scope, it.now.time) == (of_fleet, time))
+            {
                 return Ok(snapshot.clone());
             }
             *kept = None;
-            let snapshot =
-                kept.insert((of_fleet, Arc::new(recall(&*history, of_fleet, time, present).await?))).1.clone();
+            let snapshot = kept
+                .insert((
+                    of_fleet,
+                    Arc::new(recall(&*history, of_fleet, time, present).await?),
+                ))
+                .1
+                .clone();
             let kept = self.0.clone();
             tokio::spawn(async move {
                 tokio::time::sleep(KEPT_FOR).await;
-                kept.lock().await.take_if(|(_, snapshot)| snapshot.now.time == time);
+                kept.lock()
+                    .await
+                    .take_if(|(_, snapshot)| snapshot.now.time == time);
             });
             Ok(snapshot)
         };
-        tokio::spawn(build).await.map_err(|panic| Error::Failed(panic.into()))?
+        tokio::spawn(build)
+            .await
+            .map_err(|panic| Error::Failed(panic.into()))?
     }
 }
 
-async fn recall(history: &dyn History, of_fleet: bool, time: Time, present: Snapshot) -> Result<Snapshot, Error> {
+async fn recall(
+    history: &dyn History,
+    of_fleet: bool,
+    time: Time,
+    present: Snapshot,
+) -> Result<Snapshot, Error> {
     let (range, mut all) = (Interval(time, time + Duration::from_millis(1)), Vec::new());
     for kind in Kind::ALL {
         let filter = ObjectFilter::default();
-        let mut query = IntervalQuery { kind, range, filter, with_attributes: true, after: None, limit: SLICE_OBJECTS };
+        let mut query = IntervalQuery {
+            kind,
+            range,
+            filter,
+            with_attributes: true,
+            after: None,
+            limit: SLICE_OBJECTS,
+        };
         loop {
             let slices = match history.database().filter(|_| of_fleet) {
                 Some(database) => database.intervals_by_recorder(query.clone(), None).await?,
                 None => (0..).zip(history.intervals(query.clone()).await?).collect(),
             };
-            query.after = slices.values().filter_map(|slice| slice.horizon.clone()).min();
-            all.extend(slices.into_iter().map(|(store, slice)| (kind, store, slice)));
+            query.after = slices
+                .values()
+                .filter_map(|slice| slice.horizon.clone())
+                .min();
+            all.extend(
+                slices
+                    .into_iter()
+                    .map(|(store, slice)| (kind, store, slice)),
+            );
             if query.after.is_none() {
                 break;
             }
         }
     }
-    tokio::task::spawn_blocking(move || present.recalled(time, all)).await.map_err(|panic| Error::Failed(panic.into()))
+    tokio::task::spawn_blocking(move || present.recalled(time, all))
+        .await
+        .map_err(|panic| Error::Failed(panic.into()))
 }

@@ -18,22 +18,42 @@ pub struct StreamPosition {
 
 impl StreamPosition {
     pub fn new(cursor: Cursor, resuming: bool) -> Self {
-        Self { cursor, resuming, missing: BTreeMap::new(), reported: BTreeMap::new(), gaps: 0 }
+        Self {
+            cursor,
+            resuming,
+            missing: BTreeMap::new(),
+            reported: BTreeMap::new(),
+            gaps: 0,
+        }
     }
 
     /// The gaps ahead of the cursor that have not been reported yet. The database's extent has no shard.
-    pub fn gaps(&mut self, extents: &[(Option<Index>, Extent)], missing: &[Index], now: Time) -> Vec<Event> {
+    pub fn gaps(
+        &mut self,
+        extents: &[(Option<Index>, Extent)],
+        missing: &[Index],
+        now: Time,
+    ) -> Vec<Event> {
         let position = self.cursor.serial.time();
         let mut gaps = Vec::new();
         for &(shard, Extent { began, pruned, .. }) in extents {
-            let lost = if self.resuming { pruned.max(began) } else { pruned };
+            let lost = if self.resuming {
+                pruned.max(began)
+            } else {
+                pruned
+            };
             let reported = self.reported.entry(shard).or_default();
             if lost > self.cursor.serial.max(*reported) {
                 *reported = lost;
                 let keeper = shard.map_or("the database".into(), |shard| format!("shard {shard}"));
-                gaps.push((position, Some(lost.time()), format!("{keeper} no longer has the events of this time")));
+                gaps.push((
+                    position,
+                    Some(lost.time()),
+                    format!("{keeper} no longer has the events of this time"),
+                ));
             }
-            if let Some((shard, since)) = shard.and_then(|shard| self.missing.remove_entry(&shard)) {
+            if let Some((shard, since)) = shard.and_then(|shard| self.missing.remove_entry(&shard))
+            {
                 gaps.push((
                     since,
                     Some(now),
@@ -55,7 +75,10 @@ impl StreamPosition {
         let event = |(from, to, message)| {
             self.gaps += 1;
             let gap = Event::new(ChangeKind::Gap, now, None).spanning(Some(from), to, message);
-            Event { id: format!("{}-{:x}.{}", self.cursor, now.millis(), self.gaps), ..gap }
+            Event {
+                id: format!("{}-{:x}.{}", self.cursor, now.millis(), self.gaps),
+                ..gap
+            }
         };
         gaps.into_iter().map(event).collect()
     }

@@ -32,7 +32,12 @@ impl EventFilter {
     /// The serials that `since` and `until` allow lie between these two, both excluded.
     pub fn bounds(&self) -> (Serial, Serial) {
         let low = self.since.map_or(Serial::default(), Serial::at);
-        (low, self.until.map_or(Serial::MAX, |until| Serial::at(until + Duration::from_millis(1))))
+        (
+            low,
+            self.until.map_or(Serial::MAX, |until| {
+                Serial::at(until + Duration::from_millis(1))
+            }),
+        )
     }
 
     /// Whether a store would return this event for this filter.
@@ -73,7 +78,11 @@ pub enum Order {
 
 impl Order {
     pub fn compare<T: Ord>(self, a: &T, b: &T) -> Ordering {
-        if self == Self::Oldest { a.cmp(b) } else { b.cmp(a) }
+        if self == Self::Oldest {
+            a.cmp(b)
+        } else {
+            b.cmp(a)
+        }
     }
 }
 
@@ -90,11 +99,19 @@ impl EventQuery {
     /// The serials that shard `index` must look between, both excluded.
     pub fn bounds(&self, index: Index) -> (Serial, Serial) {
         let (low, high) = self.filter.bounds();
-        let Some(Cursor { serial, shard, .. }) = self.after else { return (low, high) };
+        let Some(Cursor { serial, shard, .. }) = self.after else {
+            return (low, high);
+        };
         // Of two events with the same serial, the event of the lower shard is the older.
         match self.order {
-            Order::Oldest => (low.max(Serial(serial.0.saturating_sub((index > shard).into()))), high),
-            Order::Newest => (low, high.min(Serial(serial.0.saturating_add((index < shard).into())))),
+            Order::Oldest => (
+                low.max(Serial(serial.0.saturating_sub((index > shard).into()))),
+                high,
+            ),
+            Order::Newest => (
+                low,
+                high.min(Serial(serial.0.saturating_add((index < shard).into()))),
+            ),
         }
     }
 }
@@ -123,7 +140,11 @@ pub struct Extent {
 impl Extent {
     /// When the history begins, if that is too late for a query from `since` on.
     pub fn cut(self, since: Option<Time>) -> Option<Time> {
-        let begins = if since.is_some() { self.began.max(self.pruned) } else { self.pruned };
+        let begins = if since.is_some() {
+            self.began.max(self.pruned)
+        } else {
+            self.pruned
+        };
         (begins > since.map_or(Serial::default(), Serial::at)).then(|| begins.time())
     }
 }
@@ -145,8 +166,16 @@ impl DuplicateProbe {
     pub fn new(record: &EventRecord, recorder: Index, other: Index) -> Self {
         Self {
             fingerprint: record.fingerprint,
-            before: if other < recorder { record.serial.next() } else { record.serial },
-            gap_in: record.event.spoke.clone().filter(|_| record.event.is_gap_before_list()),
+            before: if other < recorder {
+                record.serial.next()
+            } else {
+                record.serial
+            },
+            gap_in: record
+                .event
+                .spoke
+                .clone()
+                .filter(|_| record.event.is_gap_before_list()),
         }
     }
 
@@ -160,7 +189,10 @@ impl DuplicateProbe {
         watched_through: impl FnOnce() -> Result<bool, E>,
     ) -> Result<bool, E> {
         Ok(match self.fingerprint.health_versions {
-            Some(HealthVersions { follows: Some(follows), .. }) => same_version()? || same_health_change(follows)?,
+            Some(HealthVersions {
+                follows: Some(follows),
+                ..
+            }) => same_version()? || same_health_change(follows)?,
             Some(HealthVersions { follows: None, .. }) => same_version()? || same_latest_outcome()?,
             None if self.fingerprint.watched => same_version()?,
             None => same_latest_outcome()? || (self.gap_in.is_some() && watched_through()?),
@@ -169,7 +201,9 @@ impl DuplicateProbe {
 
     /// Where to start looking. A resourceVersion matches exactly, so with one there is a margin for clock skew.
     pub fn after(&self) -> Serial {
-        let Some(earliest) = self.fingerprint.earliest else { return Serial::default() };
+        let Some(earliest) = self.fingerprint.earliest else {
+            return Serial::default();
+        };
         Serial::at(match self.gap_in {
             // A gap that ended at about the start of this gap is an earlier gap, not a duplicate.
             Some(_) => earliest + self.before.time().since(earliest) / 2,

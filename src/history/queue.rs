@@ -8,26 +8,44 @@ use crate::{
 };
 
 #[derive(Debug)]
-#[allow(clippy::large_enum_variant, reason = "in a long queue nearly every message is a change")]
+#[allow(
+    clippy::large_enum_variant,
+    reason = "in a long queue nearly every message is a change"
+)]
 pub enum QueueMessage {
     /// A [`ChangeDetail::Contact`] is queued whole only when the stores need its view.
     Change(Change),
     /// A contact without its view.
-    Contact { spoke: SpokeName, time: Time, at: Time },
+    Contact {
+        spoke: SpokeName,
+        time: Time,
+        at: Time,
+    },
     /// Changes of the spoke were not recorded between two times, as far as those are known.
-    Dropped { spoke: SpokeName, time: Time, from: Option<Time>, to: Option<Time>, why: &'static str },
+    Dropped {
+        spoke: SpokeName,
+        time: Time,
+        from: Option<Time>,
+        to: Option<Time>,
+        why: &'static str,
+    },
 }
 
 impl QueueMessage {
     fn time(&self) -> Time {
-        let (Self::Change(Change { time, .. }) | Self::Contact { time, .. } | Self::Dropped { time, .. }) = self;
+        let (Self::Change(Change { time, .. })
+        | Self::Contact { time, .. }
+        | Self::Dropped { time, .. }) = self;
         *time
     }
 
     /// About how many objects the writer has to write for it.
     fn cost(&self) -> usize {
         match self {
-            Self::Change(Change { what: ChangeDetail::Contact { view, .. }, .. }) => 1 + object_count(view),
+            Self::Change(Change {
+                what: ChangeDetail::Contact { view, .. },
+                ..
+            }) => 1 + object_count(view),
             _ => 1,
         }
     }
@@ -100,17 +118,25 @@ impl ChangeQueue {
         match &change.what {
             ChangeDetail::Contact { view, .. } => self.size_for(&spoke, object_count(view)),
             ChangeDetail::Released => {
-                self.objects -= self.spokes.remove(&spoke).map_or(0, |released| released.objects);
-                return self.messages.push_back(QueueMessage::Change(Change { time, ..change }));
+                self.objects -= self
+                    .spokes
+                    .remove(&spoke)
+                    .map_or(0, |released| released.objects);
+                return self
+                    .messages
+                    .push_back(QueueMessage::Change(Change { time, ..change }));
             }
             _ => {}
         }
-        let full = self.is_paused || self.len() >= self.base_capacity + Self::PER_OBJECT * self.objects;
+        let full =
+            self.is_paused || self.len() >= self.base_capacity + Self::PER_OBJECT * self.objects;
         let state = self.spokes.entry(spoke.clone()).or_default();
         let message = match change.what {
             // The next contact proves the same and more.
             ChangeDetail::Contact { .. } if full => return,
-            ChangeDetail::Contact { at, .. } if state.synced => QueueMessage::Contact { spoke, time, at },
+            ChangeDetail::Contact { at, .. } if state.synced => {
+                QueueMessage::Contact { spoke, time, at }
+            }
             _ if full && state.dropping => return,
             _ if full => {
                 state.synced = false;
@@ -118,9 +144,17 @@ impl ChangeQueue {
                     true => {
                         "the database was unavailable for longer than --database-buffer lasts, and changes were dropped"
                     }
-                    false => "changes came faster than they could be recorded, and some were dropped",
+                    false => {
+                        "changes came faster than they could be recorded, and some were dropped"
+                    }
                 };
-                QueueMessage::Dropped { spoke, time, from: Some(time), to: None, why }
+                QueueMessage::Dropped {
+                    spoke,
+                    time,
+                    from: Some(time),
+                    to: None,
+                    why,
+                }
             }
             _ => {
                 state.synced |= matches!(change.what, ChangeDetail::Contact { .. });
@@ -150,7 +184,10 @@ impl ChangeQueue {
     /// What was written from `since` on is lost. Each spoke gets a gap, and its next contact brings its whole view.
     pub fn start_again(&mut self, since: Time, now: Time) {
         self.resume(now);
-        let (time, why) = (self.end(now).time, "the database lost what was written in this time, as after a restore");
+        let (time, why) = (
+            self.end(now).time,
+            "the database lost what was written in this time, as after a restore",
+        );
         for (spoke, state) in &mut self.spokes {
             state.synced = false;
             self.messages.push_back(QueueMessage::Dropped {
@@ -166,15 +203,23 @@ impl ChangeQueue {
     /// Call this before a first list that could not be compared with the last known objects.
     pub fn start_unrestored(&mut self, spoke: &SpokeName, now: Time) {
         let time = self.end(now).time;
-        let why =
-            "the shard took the spoke on while the database was unavailable, so changes in this time made no events";
-        self.messages.push_back(QueueMessage::Dropped { spoke: spoke.clone(), time, from: None, to: Some(time), why });
+        let why = "the shard took the spoke on while the database was unavailable, so changes in this time made no events";
+        self.messages.push_back(QueueMessage::Dropped {
+            spoke: spoke.clone(),
+            time,
+            from: None,
+            to: Some(time),
+            why,
+        });
     }
 
     /// The point after everything that has been pushed.
     pub fn end(&mut self, now: Time) -> QueueOffset {
         self.clock = self.clock.max(now);
-        QueueOffset { messages: self.taken + self.len() as u64, time: self.clock }
+        QueueOffset {
+            messages: self.taken + self.len() as u64,
+            time: self.clock,
+        }
     }
 
     /// The oldest messages, until they cost `budget`, and the point after them.
@@ -185,7 +230,10 @@ impl ChangeQueue {
             batch.push(message);
         }
         self.taken += batch.len() as u64;
-        let waiting = self.messages.front().map(|next| QueueOffset { messages: self.taken, time: next.time() });
+        let waiting = self.messages.front().map(|next| QueueOffset {
+            messages: self.taken,
+            time: next.time(),
+        });
         if waiting.is_none() {
             // Give back the memory of a burst.
             self.messages = VecDeque::new();
@@ -195,7 +243,10 @@ impl ChangeQueue {
 }
 
 fn object_count(view: &View) -> usize {
-    Kind::ALL.into_iter().map(|kind| view.entries[kind].len()).sum()
+    Kind::ALL
+        .into_iter()
+        .map(|kind| view.entries[kind].len())
+        .sum()
 }
 
 #[cfg(test)]

@@ -42,18 +42,42 @@ pub struct StateRow {
 impl StateRow {
     pub fn of(entry: &Entry) -> serde_json::Result<(Self, [Document; 3])> {
         let (status, operation_since) = entry.recorded_status();
-        let attributes =
-            BTreeMap::from_iter(entry.profile.attributes.iter().filter(|(it, _)| *it != Attribute::Subscription));
-        let documents = [Document::of(&status)?, Document::of(&attributes)?, Document::of(&entry.identity())?];
-        Ok(Self::with(documents, Some(entry.verdict.since), operation_since))
+        let attributes = BTreeMap::from_iter(
+            entry
+                .profile
+                .attributes
+                .iter()
+                .filter(|(it, _)| *it != Attribute::Subscription),
+        );
+        let documents = [
+            Document::of(&status)?,
+            Document::of(&attributes)?,
+            Document::of(&entry.identity())?,
+        ];
+        Ok(Self::with(
+            documents,
+            Some(entry.verdict.since),
+            operation_since,
+        ))
     }
 
     /// Format 1 of the state directory says only whether a cluster was available, and its id.
-    pub fn of_format_1(key: &Key, id: Text, available: Option<bool>) -> serde_json::Result<(Self, [Document; 3])> {
+    pub fn of_format_1(
+        key: &Key,
+        id: Text,
+        available: Option<bool>,
+    ) -> serde_json::Result<(Self, [Document; 3])> {
         let documents = [
-            Document::of(&RecordedStatus { available, ..RecordedStatus::default() })?,
+            Document::of(&RecordedStatus {
+                available,
+                ..RecordedStatus::default()
+            })?,
             Document::of(&serde_json::Map::new())?,
-            Document::of(&Identity { id, cluster: key.name.clone(), ..Identity::default() })?,
+            Document::of(&Identity {
+                id,
+                cluster: key.name.clone(),
+                ..Identity::default()
+            })?,
         ];
         Ok(Self::with(documents, None, None))
     }
@@ -63,7 +87,14 @@ impl StateRow {
         health_since: Option<Time>,
         operation_since: Option<Time>,
     ) -> (Self, [Document; 3]) {
-        (Self { health_since, operation_since, documents: documents.each_ref().map(|Document(id, _)| *id) }, documents)
+        (
+            Self {
+                health_since,
+                operation_since,
+                documents: documents.each_ref().map(|Document(id, _)| *id),
+            },
+            documents,
+        )
     }
 }
 

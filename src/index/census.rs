@@ -22,10 +22,14 @@ impl Census {
         let mut factors_by_term = Vec::<Vec<(usize, Vec<usize>)>>::new();
         for (at, Factor(terms)) in self.factors.iter().enumerate() {
             let terms = Vec::from_iter(terms.iter().map(|(key, value)| {
-                *numbers.entry(key).or_default().entry(value).or_insert_with(|| {
-                    factors_by_term.push(Vec::new());
-                    factors_by_term.len() - 1
-                })
+                *numbers
+                    .entry(key)
+                    .or_default()
+                    .entry(value)
+                    .or_insert_with(|| {
+                        factors_by_term.push(Vec::new());
+                        factors_by_term.len() - 1
+                    })
             }));
             factors_by_term[*terms.first()?].push((at, terms));
         }
@@ -39,18 +43,24 @@ impl Census {
             for (&key, numbers) in &numbers {
                 let column = context.column(view, self.kind, ColumnKey::Attribute(key.clone()));
                 let wanted = |value: &Option<Box<str>>| {
-                    Some((*numbers.get(value.as_deref()?)?, FixedBitSet::with_capacity(size)))
+                    Some((
+                        *numbers.get(value.as_deref()?)?,
+                        FixedBitSet::with_capacity(size),
+                    ))
                 };
                 let mut by_value = Vec::from_iter(column.values.iter().map(wanted));
                 for row in 0..size {
-                    by_value[column.index(row)].iter_mut().for_each(|(_, rows)| rows.insert(row));
+                    by_value[column.index(row)]
+                        .iter_mut()
+                        .for_each(|(_, rows)| rows.insert(row));
                 }
                 rows_by_term.extend(by_value.into_iter().flatten());
             }
             for (&first, rows) in &rows_by_term {
                 for (at, terms) in &factors_by_term[first] {
                     let second = terms.last().and_then(|term| rows_by_term.get(term));
-                    counts[*at] += second.map_or(0, |second| rows.intersection_count(second) as u64);
+                    counts[*at] +=
+                        second.map_or(0, |second| rows.intersection_count(second) as u64);
                 }
             }
         }

@@ -31,10 +31,13 @@ impl Change {
     pub fn proof(&self) -> Option<Proof> {
         match &self.what {
             ChangeDetail::Contact { at, .. } => Some(Proof::Contact(*at)),
-            ChangeDetail::Connection { connection, .. } => (!connection.is_live()).then_some(Proof::Interrupted),
+            ChangeDetail::Connection { connection, .. } => {
+                (!connection.is_live()).then_some(Proof::Interrupted)
+            }
             ChangeDetail::Relisted | ChangeDetail::Released => Some(Proof::Interrupted),
             ChangeDetail::Object { before, after } => {
-                let is_cluster = after.as_ref().or(before.as_ref())?.object.kind() == Kind::HostedCluster;
+                let is_cluster =
+                    after.as_ref().or(before.as_ref())?.object.kind() == Kind::HostedCluster;
                 let is_fresh = match self.origin {
                     Origin::Watch(_) => true,
                     // A timer proves nothing. Only a Lease that was just read changes whether a cluster serves.
@@ -65,9 +68,15 @@ pub enum Origin {
 #[derive(Clone, Debug)]
 pub enum ChangeDetail {
     /// An object came, changed or went. `before` and `after` are never of different UIDs.
-    Object { before: Option<Arc<Entry>>, after: Option<Arc<Entry>> },
+    Object {
+        before: Option<Arc<Entry>>,
+        after: Option<Arc<Entry>>,
+    },
     /// The spoke changed state, or is still lost for a new reason.
-    Connection { from: SpokeState, connection: Connection },
+    Connection {
+        from: SpokeState,
+        connection: Connection,
+    },
     /// A list is about to replace the view, so whatever came and went since the last contact was missed.
     Relisted,
     /// The spoke is live, and this view has missed no change up to `at`.

@@ -39,7 +39,14 @@ impl Column {
             })
         };
         let indexes = rows.map(index_of).collect();
-        Self { indexes: if values.len() > 1 { indexes } else { Box::default() }, values }
+        Self {
+            indexes: if values.len() > 1 {
+                indexes
+            } else {
+                Box::default()
+            },
+            values,
+        }
     }
 
     pub fn index(&self, row: usize) -> usize {
@@ -62,7 +69,11 @@ impl Column {
 pub(super) struct ColumnCache(Mutex<VecDeque<(ColumnKey, Arc<Column>)>>);
 
 impl ColumnCache {
-    fn get_or_build(&self, key: ColumnKey, build: impl FnOnce(&ColumnKey) -> Column) -> Arc<Column> {
+    fn get_or_build(
+        &self,
+        key: ColumnKey,
+        build: impl FnOnce(&ColumnKey) -> Column,
+    ) -> Arc<Column> {
         if let Some((_, column)) = self.0.lock().iter().find(|(known, _)| *known == key) {
             return column.clone();
         }
@@ -78,18 +89,36 @@ impl<'a> ViewContext<'a> {
     pub(super) fn column(self, view: &'a View, kind: Kind, key: ColumnKey) -> Arc<Column> {
         let value = |key: &ColumnKey, entry: &'a Entry| match key {
             ColumnKey::Attribute(key) => self.lookup(entry, key),
-            ColumnKey::Condition(type_) => Some(self.current(entry)?.object.conditions.get(type_)?.status.as_str()),
+            ColumnKey::Condition(type_) => Some(
+                self.current(entry)?
+                    .object
+                    .conditions
+                    .get(type_)?
+                    .status
+                    .as_str(),
+            ),
         };
-        let build =
-            |key: &ColumnKey, rows| Column::new(view.entries[kind].values().take(rows).map(|entry| value(key, entry)));
+        let build = |key: &ColumnKey, rows| {
+            Column::new(
+                view.entries[kind]
+                    .values()
+                    .take(rows)
+                    .map(|entry| value(key, entry)),
+            )
+        };
         let cache = match &key {
             // Control planes are read apart from the objects, so no change of an object marks these as old.
-            ColumnKey::Attribute(it) if it.is_from_pods() => return Arc::new(build(&key, usize::MAX)),
+            ColumnKey::Attribute(it) if it.is_from_pods() => {
+                return Arc::new(build(&key, usize::MAX));
+            }
             ColumnKey::Attribute(
-                AttributeKey::SpokeLabel(_) | AttributeKey::Fixed(Attribute::Spoke | Attribute::OperatorVersion),
+                AttributeKey::SpokeLabel(_)
+                | AttributeKey::Fixed(Attribute::Spoke | Attribute::OperatorVersion),
             ) => None,
             ColumnKey::Attribute(AttributeKey::Label(_)) => Some(&view.profile_columns[kind]),
-            ColumnKey::Attribute(AttributeKey::Fixed(it)) if !it.is_from_status() => Some(&view.profile_columns[kind]),
+            ColumnKey::Attribute(AttributeKey::Fixed(it)) if !it.is_from_status() => {
+                Some(&view.profile_columns[kind])
+            }
             _ => self.spoke.is_live().then_some(&view.status_columns[kind]),
         };
         // Without a cache the value is the spoke's, so the first object has it as all the others do.

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use super::{Entry, Snapshot, SpokeSnapshot, StuckAfter, failing::pod_value};
-use crate::model::{Attribute, AttributeKey, Health, Labels, OpenIncident, Operation, Owner, Text, Time};
+use crate::model::{
+    Attribute, AttributeKey, Health, Labels, OpenIncident, Operation, Owner, Text, Time,
+};
 
 /// The spoke and the time at which entries are read.
 #[derive(Clone, Copy)]
@@ -35,11 +37,15 @@ impl<'a> ViewContext<'a> {
     }
 
     pub fn health(&self, entry: &Entry) -> Health {
-        self.current(entry).map_or(Health::Unknown, |entry| entry.verdict.health)
+        self.current(entry)
+            .map_or(Health::Unknown, |entry| entry.verdict.health)
     }
 
     pub fn since(&self, entry: &Entry) -> Time {
-        self.current(entry).map_or(self.spoke.last_contact.unwrap_or(self.now), |entry| entry.verdict.since)
+        self.current(entry)
+            .map_or(self.spoke.last_contact.unwrap_or(self.now), |entry| {
+                entry.verdict.since
+            })
     }
 
     pub fn stuck(&self, entry: &Entry) -> Option<Operation> {
@@ -63,7 +69,9 @@ impl<'a> ViewContext<'a> {
             AttributeKey::Fixed(Attribute::Health) => return Some(self.health(entry).as_str()),
             AttributeKey::Fixed(Attribute::Cause) => cause().map(|cause| &cause.type_),
             AttributeKey::Fixed(Attribute::Code) => cause().and_then(|cause| cause.code.as_ref()),
-            AttributeKey::Fixed(Attribute::Owner) => return cause().and_then(|it| it.owner).map(Owner::as_str),
+            AttributeKey::Fixed(Attribute::Owner) => {
+                return cause().and_then(|it| it.owner).map(Owner::as_str);
+            }
             AttributeKey::Fixed(Attribute::Node | Attribute::Image) => {
                 self.pods(entry).find_map(|pod| pod_value(pod, key))
             }
@@ -74,9 +82,16 @@ impl<'a> ViewContext<'a> {
 
     /// Every key that has a value, but for the entry's labels and its verdict.
     pub fn attributes(self, entry: &'a Entry) -> impl Iterator<Item = (AttributeKey, &'a str)> {
-        let fixed = Attribute::ALL.into_iter().filter(|attribute| !attribute.is_from_status()).map(AttributeKey::Fixed);
-        let spoke_labels = self.spoke_labels.into_iter().flat_map(|labels| labels.iter());
-        let keys = fixed.chain(spoke_labels.map(|(name, _)| AttributeKey::SpokeLabel(name.clone())));
+        let fixed = Attribute::ALL
+            .into_iter()
+            .filter(|attribute| !attribute.is_from_status())
+            .map(AttributeKey::Fixed);
+        let spoke_labels = self
+            .spoke_labels
+            .into_iter()
+            .flat_map(|labels| labels.iter());
+        let keys =
+            fixed.chain(spoke_labels.map(|(name, _)| AttributeKey::SpokeLabel(name.clone())));
         keys.map(move |key| (self.value(entry, &key), key))
             .filter(|(value, _)| !value.is_empty())
             .map(|(value, key)| (key, value))

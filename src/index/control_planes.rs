@@ -43,7 +43,9 @@ pub struct ControlPlanes {
 
 impl ControlPlanes {
     pub(super) fn note(&mut self, before: Option<&Entry>, after: Option<&Entry>) {
-        let Some(object) = after.or(before).map(|entry| &entry.object) else { return };
+        let Some(object) = after.or(before).map(|entry| &entry.object) else {
+            return;
+        };
         if object.kind() != Kind::HostedCluster {
             return;
         }
@@ -51,7 +53,8 @@ impl ControlPlanes {
         if was != is {
             self.begin_period(&object.key, is);
         } else if let Some(period) = self.unhealthy.get_mut(&object.key) {
-            let [was, is] = [before, after].map(|entry| Some(&entry?.verdict.cause.as_ref()?.cause.type_));
+            let [was, is] =
+                [before, after].map(|entry| Some(&entry?.verdict.cause.as_ref()?.cause.type_));
             period.read_at.take_if(|_| was != is);
         }
     }
@@ -63,8 +66,15 @@ impl ControlPlanes {
         if let Some(health) = health.filter(|&health| health != Health::Healthy) {
             self.last_period_id += 1;
             let (id, unavailable) = (self.last_period_id, health == Health::Unavailable);
-            self.unhealthy
-                .insert(cluster.clone(), UnhealthyPeriod { id, unavailable, read_at: None, reported_at: None });
+            self.unhealthy.insert(
+                cluster.clone(),
+                UnhealthyPeriod {
+                    id,
+                    unavailable,
+                    read_at: None,
+                    reported_at: None,
+                },
+            );
         }
     }
 
@@ -85,14 +95,25 @@ impl ControlPlanes {
     /// then the cluster that was read longest ago.
     pub fn next_job(&mut self, interval: Duration, now: Moment) -> Option<ControlPlaneJob> {
         for (cluster, period) in &mut self.unhealthy {
-            if period.reported_at.take_if(|at| now.since(*at) >= MAX_REPORT_AGE).is_some() {
+            if period
+                .reported_at
+                .take_if(|at| now.since(*at) >= MAX_REPORT_AGE)
+                .is_some()
+            {
                 self.reports.remove(cluster);
             }
         }
-        let due =
-            self.unhealthy.iter_mut().filter(|(_, period)| period.read_at.is_none_or(|at| now.since(at) >= interval));
-        let (cluster, period) =
-            due.min_by_key(|(_, period)| (period.read_at.map(|at| at.instant), !period.unavailable, period.id))?;
+        let due = self
+            .unhealthy
+            .iter_mut()
+            .filter(|(_, period)| period.read_at.is_none_or(|at| now.since(at) >= interval));
+        let (cluster, period) = due.min_by_key(|(_, period)| {
+            (
+                period.read_at.map(|at| at.instant),
+                !period.unavailable,
+                period.id,
+            )
+        })?;
         Some(ControlPlaneJob {
             cluster: cluster.clone(),
             routine: period.read_at.replace(now).is_some(),
@@ -102,7 +123,11 @@ impl ControlPlanes {
 
     /// Keeps what a job found, unless the cluster's health changed while it was being read.
     pub fn report(&mut self, job: ControlPlaneJob, found: ControlPlane, now: Moment) {
-        if let Some(period) = self.unhealthy.get_mut(&job.cluster).filter(|period| period.id == job.period) {
+        if let Some(period) = self
+            .unhealthy
+            .get_mut(&job.cluster)
+            .filter(|period| period.id == job.period)
+        {
             period.reported_at = Some(now);
             self.reports.insert(job.cluster, Arc::new(found));
         }
@@ -117,18 +142,27 @@ mod tests {
     const INTERVAL: Duration = Duration::from_secs(15);
 
     fn key(name: &str) -> Key {
-        Key { namespace: "clusters".into(), name: name.into() }
+        Key {
+            namespace: "clusters".into(),
+            name: name.into(),
+        }
     }
 
     fn found() -> ControlPlane {
-        ControlPlane { namespace: String::new(), checked_at: at(0), error: None, components: Vec::new() }
+        ControlPlane {
+            namespace: String::new(),
+            checked_at: at(0),
+            error: None,
+            components: Vec::new(),
+        }
     }
 
     /// A degraded `oak` with a report from second 0, and a second job that has yet to report.
     fn reported() -> (ControlPlanes, ControlPlaneJob) {
         let mut planes = ControlPlanes::default();
         planes.begin_period(&key("oak"), Some(Health::Degraded));
-        let [first, second] = [0, 15].map(|second| planes.next_job(INTERVAL, moment(second)).unwrap());
+        let [first, second] =
+            [0, 15].map(|second| planes.next_job(INTERVAL, moment(second)).unwrap());
         planes.report(first, found(), moment(0));
         assert_eq!(planes.reports.len(), 1);
         (planes, second)
@@ -137,12 +171,28 @@ mod tests {
     #[test]
     fn new_outages_are_read_first_and_each_cluster_again_after_the_interval() {
         let mut planes = ControlPlanes::default();
-        for (name, health) in [("ash", Health::Degraded), ("elm", Health::Healthy), ("oak", Health::Unavailable)] {
+        for (name, health) in [
+            ("ash", Health::Degraded),
+            ("elm", Health::Healthy),
+            ("oak", Health::Unavailable),
+        ] {
             planes.begin_period(&key(name), Some(health));
         }
         let order = [0, 1, 14, 20, 21].map(|second| planes.next_job(INTERVAL, moment(second)));
-        let order = order.each_ref().map(|next| next.as_ref().map(|next| (next.cluster.name.as_str(), next.routine)));
-        assert_eq!(order, [Some(("oak", false)), Some(("ash", false)), None, Some(("oak", true)), Some(("ash", true))]);
+        let order = order.each_ref().map(|next| {
+            next.as_ref()
+                .map(|next| (next.cluster.name.as_str(), next.routine))
+        });
+        assert_eq!(
+            order,
+            [
+                Some(("oak", false)),
+                Some(("ash", false)),
+                None,
+                Some(("oak", true)),
+                Some(("ash", true))
+            ]
+        );
     }
 
     #[test]

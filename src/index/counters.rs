@@ -8,7 +8,9 @@ use super::Entry;
 use crate::model::{Health, Kind, Object, Operation, Text, Time};
 
 /// Upper bounds, in seconds: from a quick deletion to an upgrade that takes a day.
-pub const DURATION_BUCKETS: [u32; 12] = [60, 120, 300, 600, 900, 1200, 1800, 2700, 3600, 10_800, 21_600, 86_400];
+pub const DURATION_BUCKETS: [u32; 12] = [
+    60, 120, 300, 600, 900, 1200, 1800, 2700, 3600, 10_800, 21_600, 86_400,
+];
 
 /// Types are free text, and their series live as long as the spoke.
 const MAX_CONDITION_TYPES: usize = 680;
@@ -33,8 +35,12 @@ pub struct Histogram {
 impl Default for Counters {
     fn default() -> Self {
         // Every series starts at zero, or `increase` would miss its first step.
-        let transitions = Kind::ALL.into_iter().map(|kind| ((kind, Text::from(kind.headline())), [0; STATUSES.len()]));
-        let operations = Kind::ALL.into_iter().flat_map(|kind| Operation::ALL.map(|operation| (kind, operation)));
+        let transitions = Kind::ALL
+            .into_iter()
+            .map(|kind| ((kind, Text::from(kind.headline())), [0; STATUSES.len()]));
+        let operations = Kind::ALL
+            .into_iter()
+            .flat_map(|kind| Operation::ALL.map(|operation| (kind, operation)));
         Self {
             transitions: transitions.collect(),
             durations: operations.map(|key| (key, Histogram::default())).collect(),
@@ -45,9 +51,17 @@ impl Default for Counters {
 impl Counters {
     /// Starts the series of an object's types of condition, unless they exist.
     pub(super) fn start_series(self: &mut Arc<Self>, object: &Object) {
-        for series in object.conditions.iter().map(|condition| (object.kind(), condition.type_.clone())) {
-            if self.transitions.len() < MAX_CONDITION_TYPES && !self.transitions.contains_key(&series) {
-                Arc::make_mut(self).transitions.insert(series, [0; STATUSES.len()]);
+        for series in object
+            .conditions
+            .iter()
+            .map(|condition| (object.kind(), condition.type_.clone()))
+        {
+            if self.transitions.len() < MAX_CONDITION_TYPES
+                && !self.transitions.contains_key(&series)
+            {
+                Arc::make_mut(self)
+                    .transitions
+                    .insert(series, [0; STATUSES.len()]);
             }
         }
     }
@@ -57,9 +71,14 @@ impl Counters {
         let kind = before.object.kind();
         if let Some(operation) = finished(before, after) {
             let seconds = now.since(operation.since).as_secs_f64();
-            self.durations.entry((kind, operation.operation)).or_default().observe(seconds);
+            self.durations
+                .entry((kind, operation.operation))
+                .or_default()
+                .observe(seconds);
         }
-        let Some(after) = after.filter(|_| before.object.unreadable.is_none()) else { return };
+        let Some(after) = after.filter(|_| before.object.unreadable.is_none()) else {
+            return;
+        };
         for (condition, old) in after.object.conditions.beside(&before.object.conditions) {
             if old.is_some_and(|old| old.status == condition.status) {
                 continue;
@@ -78,7 +97,10 @@ fn finished(before: &Entry, after: Option<&Entry>) -> Option<crate::health::Unde
         None => underway.operation == Operation::Delete,
         Some(after) => {
             !matches!(after.verdict.health, Health::Deleting | Health::Unknown)
-                && after.verdict.underway.is_none_or(|next| next.operation != underway.operation)
+                && after
+                    .verdict
+                    .underway
+                    .is_none_or(|next| next.operation != underway.operation)
         }
     };
     done.then_some(underway)

@@ -30,7 +30,10 @@ pub struct Meter {
 
 impl Meter {
     pub(super) fn starting(at: Duration) -> Self {
-        Self { at: at.as_nanos() as u64, ..Self::default() }
+        Self {
+            at: at.as_nanos() as u64,
+            ..Self::default()
+        }
     }
 
     pub fn observed(self) -> Duration {
@@ -45,19 +48,33 @@ impl Meter {
 impl Entry {
     /// Whether it serves; `None` while that says nothing of its availability.
     pub fn serving(&self) -> Option<bool> {
-        self.verdict.available.filter(|_| self.verdict.health != Health::Provisioning)
+        self.verdict
+            .available
+            .filter(|_| self.verdict.health != Health::Provisioning)
     }
 
     /// Its cause, unless that only says what an ordinary install, change or deletion is waiting for.
     pub fn fault(&self) -> Option<&RootCause> {
-        let is_failing = matches!(self.verdict.health, Health::Degraded | Health::Unavailable | Health::Unknown);
-        self.verdict.cause.as_deref().filter(|_| is_failing || self.verdict.degraded)
+        let is_failing = matches!(
+            self.verdict.health,
+            Health::Degraded | Health::Unavailable | Health::Unknown
+        );
+        self.verdict
+            .cause
+            .as_deref()
+            .filter(|_| is_failing || self.verdict.degraded)
     }
 
     /// The meter, brought up to a later reading of the stopwatch.
     pub fn meter(&self, at: Duration) -> Meter {
         let at = at.as_nanos() as u64;
-        let counted = |counts: bool| if counts { at.saturating_sub(self.meter.at) } else { 0 };
+        let counted = |counts: bool| {
+            if counts {
+                at.saturating_sub(self.meter.at)
+            } else {
+                0
+            }
+        };
         Meter {
             observed: self.meter.observed + counted(self.serving().is_some()),
             unavailable: self.meter.unavailable + counted(self.serving() == Some(false)),
@@ -70,19 +87,32 @@ impl Entry {
     /// The reading is used only if [`Self::serving`] changes. Such a change is a proof, and another may not be.
     pub(super) fn metered_after(self, before: Option<&Self>, at: Duration) -> Self {
         let Some(before) = before else { return self };
-        let meter = if before.serving() == self.serving() { before.meter } else { before.meter(at) };
+        let meter = if before.serving() == self.serving() {
+            before.meter
+        } else {
+            before.meter(at)
+        };
         Self { meter, ..self }
     }
 
     /// The operation that has taken too long, if any.
     pub fn stuck(&self, limits: &StuckAfter, now: Time) -> Option<Operation> {
-        let Underway { operation, since, .. } = self.verdict.underway?;
-        self.stuck_at(operation, since, limits).filter(|&at| at <= now).map(|_| operation)
+        let Underway {
+            operation, since, ..
+        } = self.verdict.underway?;
+        self.stuck_at(operation, since, limits)
+            .filter(|&at| at <= now)
+            .map(|_| operation)
     }
 
     /// When an operation that began at `since` has taken too long. A pause holds up all but a deletion, and its end
     /// starts the time again.
-    pub(super) fn stuck_at(&self, operation: Operation, since: Time, limits: &StuckAfter) -> Option<Time> {
+    pub(super) fn stuck_at(
+        &self,
+        operation: Operation,
+        since: Time,
+        limits: &StuckAfter,
+    ) -> Option<Time> {
         let resumed = match self.object.conditions.get("ReconciliationActive") {
             _ if operation == Operation::Delete => None,
             _ if self.verdict.paused => return None,

@@ -11,8 +11,8 @@ use crate::{
         roll_condition,
     },
     model::{
-        Attribute, AttributeKey, FactorTerm, Health, IncidentCause, Key, Kind, Membership, ObjectFailure, OpenIncident,
-        Owner, SpokeName, Text, Time,
+        Attribute, AttributeKey, FactorTerm, Health, IncidentCause, Key, Kind, Membership,
+        ObjectFailure, OpenIncident, Owner, SpokeName, Text, Time,
     },
 };
 
@@ -40,7 +40,9 @@ impl FailingObject {
     }
 
     pub fn fits(&self, membership: &Membership) -> bool {
-        membership.includes(&self.cause, self.cluster(), self.began, |term| self.terms.contains(term))
+        membership.includes(&self.cause, self.cluster(), self.began, |term| {
+            self.terms.contains(term)
+        })
     }
 }
 
@@ -52,12 +54,32 @@ pub fn digest(value: impl Hash) -> u64 {
 impl Entry {
     /// Its cause and when that began, if it fails and is not silenced.
     pub(super) fn incident_cause(&self) -> Option<(IncidentCause, Time)> {
-        let Self { object, verdict, silenced: false, .. } = self else { return None };
+        let Self {
+            object,
+            verdict,
+            silenced: false,
+            ..
+        } = self
+        else {
+            return None;
+        };
         let Some(root) = self.fault() else {
-            let began = verdict.memory.unrequested_roll.filter(|_| verdict.health == Health::Progressing)?;
-            let (type_, reason) = (roll_condition(object)?.type_.clone(), IncidentCause::UNREQUESTED_ROLL.into());
+            let began = verdict
+                .memory
+                .unrequested_roll
+                .filter(|_| verdict.health == Health::Progressing)?;
+            let (type_, reason) = (
+                roll_condition(object)?.type_.clone(),
+                IncidentCause::UNREQUESTED_ROLL.into(),
+            );
             return Some((
-                IncidentCause { kind: Kind::NodePool, type_, reason, code: None, owner: Some(Owner::Operator) },
+                IncidentCause {
+                    kind: Kind::NodePool,
+                    type_,
+                    reason,
+                    code: None,
+                    owner: Some(Owner::Operator),
+                },
                 began,
             ));
         };
@@ -66,8 +88,14 @@ impl Entry {
 
     /// When the condition that is its cause last changed.
     pub(super) fn fault_began(&self) -> Time {
-        let condition = self.verdict.cause.as_ref().and_then(|root| self.object.conditions.get(&root.cause.type_));
-        condition.and_then(|condition| condition.changed).unwrap_or(self.verdict.since)
+        let condition = self
+            .verdict
+            .cause
+            .as_ref()
+            .and_then(|root| self.object.conditions.get(&root.cause.type_));
+        condition
+            .and_then(|condition| condition.changed)
+            .unwrap_or(self.verdict.since)
     }
 }
 
@@ -82,55 +110,119 @@ impl<'a> ViewContext<'a> {
         let (cause, began) = entry.incident_cause()?;
         let has = |(key, value): &FactorTerm| self.values(entry, key).any(|it| *value == it);
         let cluster = (&self.spoke.name, &entry.object.cluster_key());
-        self.incidents.iter().find(|incident| incident.membership.includes(&cause, cluster, began, has))
+        self.incidents
+            .iter()
+            .find(|incident| incident.membership.includes(&cause, cluster, began, has))
     }
 
     /// Like [`Self::value`], but all values of a key that can have several.
-    pub(super) fn values(self, entry: &'a Entry, key: &AttributeKey) -> impl Iterator<Item = &'a str> {
-        let pods = key.is_from_pods().then(|| self.pods(entry)).into_iter().flatten();
+    pub(super) fn values(
+        self,
+        entry: &'a Entry,
+        key: &AttributeKey,
+    ) -> impl Iterator<Item = &'a str> {
+        let pods = key
+            .is_from_pods()
+            .then(|| self.pods(entry))
+            .into_iter()
+            .flatten();
         let of_pods = pods.filter_map(move |pod| pod_value(pod, key));
-        [self.value(entry, key)].into_iter().chain(of_pods.map(Text::as_str))
+        [self.value(entry, key)]
+            .into_iter()
+            .chain(of_pods.map(Text::as_str))
     }
 
     /// A cluster's failing control-plane pods, worst first.
     pub(super) fn pods(self, entry: &'a Entry) -> impl Iterator<Item = &'a FailingPod> {
-        let report =
-            self.spoke.control_planes.get(&entry.object.key).filter(|_| entry.object.kind() == Kind::HostedCluster);
-        report.into_iter().flat_map(|report| &report.components).flat_map(|component| &component.pods)
+        let report = self
+            .spoke
+            .control_planes
+            .get(&entry.object.key)
+            .filter(|_| entry.object.kind() == Kind::HostedCluster);
+        report
+            .into_iter()
+            .flat_map(|report| &report.components)
+            .flat_map(|component| &component.pods)
     }
 
     pub fn failing_objects(self) -> Vec<FailingObject> {
         let failing = |entry: &'a Entry| {
             let (cause, began) = entry.incident_cause()?;
-            let attributes = self.attributes(entry).map(|(key, value)| (key, Text::from(value)));
-            let labels = entry.profile.labels().map(|(name, value)| (AttributeKey::Label(name.clone()), value.clone()));
-            let of_pods = [Attribute::Node, Attribute::Image].map(AttributeKey::Fixed).into_iter().flat_map(|key| {
-                self.pods(entry).filter_map(move |pod| Some((key.clone(), pod_value(pod, &key)?.clone())))
-            });
-            let mut terms =
-                Vec::from_iter(attributes.chain(labels).chain(of_pods).filter(|(_, value)| !value.is_empty()));
+            let attributes = self
+                .attributes(entry)
+                .map(|(key, value)| (key, Text::from(value)));
+            let labels = entry
+                .profile
+                .labels()
+                .map(|(name, value)| (AttributeKey::Label(name.clone()), value.clone()));
+            let of_pods = [Attribute::Node, Attribute::Image]
+                .map(AttributeKey::Fixed)
+                .into_iter()
+                .flat_map(|key| {
+                    self.pods(entry)
+                        .filter_map(move |pod| Some((key.clone(), pod_value(pod, &key)?.clone())))
+                });
+            let mut terms = Vec::from_iter(
+                attributes
+                    .chain(labels)
+                    .chain(of_pods)
+                    .filter(|(_, value)| !value.is_empty()),
+            );
             terms.sort_unstable();
             terms.dedup();
-            let cannot_pull_image = self.pods(entry).any(|pod| pod.problem == PodProblem::ImagePull);
-            let (spoke, cluster_key, health) =
-                (self.spoke.name.clone(), entry.object.cluster_key(), entry.verdict.health);
-            Some(FailingObject { spoke, cluster_key, cause, began, health, terms, cannot_pull_image })
+            let cannot_pull_image = self
+                .pods(entry)
+                .any(|pod| pod.problem == PodProblem::ImagePull);
+            let (spoke, cluster_key, health) = (
+                self.spoke.name.clone(),
+                entry.object.cluster_key(),
+                entry.verdict.health,
+            );
+            Some(FailingObject {
+                spoke,
+                cluster_key,
+                cause,
+                began,
+                health,
+                terms,
+                cannot_pull_image,
+            })
         };
-        self.spoke.view.iter().flat_map(|view| view.failing.values()).filter_map(|entry| failing(entry)).collect()
+        self.spoke
+            .view
+            .iter()
+            .flat_map(|view| view.failing.values())
+            .filter_map(|entry| failing(entry))
+            .collect()
     }
 
     /// Changes when [`Self::failing_objects`] does.
     pub fn failures_digest(self) -> u64 {
-        let pods = self.spoke.control_planes.values().flat_map(|report| &report.components).flat_map(|it| &it.pods);
+        let pods = self
+            .spoke
+            .control_planes
+            .values()
+            .flat_map(|report| &report.components)
+            .flat_map(|it| &it.pods);
         let pods = pods
             .map(|pod| digest((&pod.node, &pod.image, pod.problem == PodProblem::ImagePull)))
             .fold(0, u64::wrapping_add);
-        digest((self.spoke.view.as_ref().map(|view| view.failures_digest), pods, self.spoke_attributes_digest()))
+        digest((
+            self.spoke.view.as_ref().map(|view| view.failures_digest),
+            pods,
+            self.spoke_attributes_digest(),
+        ))
     }
 
     /// Changes when the number of objects with any factor does.
     pub fn population_digest(self, kind: Kind) -> u64 {
-        digest((self.spoke.view.as_ref().map(|view| view.profiles_digest[kind]), self.spoke_attributes_digest()))
+        digest((
+            self.spoke
+                .view
+                .as_ref()
+                .map(|view| view.profiles_digest[kind]),
+            self.spoke_attributes_digest(),
+        ))
     }
 
     fn spoke_attributes_digest(self) -> u64 {
@@ -139,5 +231,9 @@ impl<'a> ViewContext<'a> {
 }
 
 pub(super) fn pod_value<'a>(pod: &'a FailingPod, key: &AttributeKey) -> Option<&'a Text> {
-    if *key == Attribute::Node.into() { pod.node.as_ref() } else { pod.image.as_ref() }
+    if *key == Attribute::Node.into() {
+        pod.node.as_ref()
+    } else {
+        pod.image.as_ref()
+    }
 }

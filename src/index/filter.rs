@@ -1,6 +1,8 @@
 //! The one filter, for lists, groups and summaries.
 
-use crate::model::{Attribute, AttributeKey, Health, LabelSelector, Labels, Requirement, SpokeName, Text};
+use crate::model::{
+    Attribute, AttributeKey, Health, LabelSelector, Labels, Requirement, SpokeName, Text,
+};
 
 /// Which objects are wanted. Every part that is given must match.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -36,24 +38,45 @@ pub struct ObjectFilter {
 impl ObjectFilter {
     /// The spokes that it asks for by name. If there are any, no other spoke can match.
     pub fn named_spokes(&self) -> Vec<SpokeName> {
-        self.spokes.iter().cloned().chain(self.required_spokes(false)).collect()
+        self.spokes
+            .iter()
+            .cloned()
+            .chain(self.required_spokes(false))
+            .collect()
     }
 
     /// The spokes of each `where` on `spoke` that is, or is not, negated.
     pub fn required_spokes(&self, is_negated: bool) -> impl Iterator<Item = SpokeName> {
-        let by_spoke =
-            self.requirements.iter().filter(move |it| it.key == Attribute::Spoke.into() && it.is_negated == is_negated);
+        let by_spoke = self
+            .requirements
+            .iter()
+            .filter(move |it| it.key == Attribute::Spoke.into() && it.is_negated == is_negated);
         by_spoke.flat_map(|it| it.values.iter().cloned().map(SpokeName::from))
     }
 
     /// Whether it selects by something that an upgrade, or its failure, changes.
     pub fn selects_by_outcome(&self) -> bool {
-        let Self { health, cause, reason, fault, condition, version, stuck, incident, requirements, .. } = self;
+        let Self {
+            health,
+            cause,
+            reason,
+            fault,
+            condition,
+            version,
+            stuck,
+            incident,
+            requirements,
+            ..
+        } = self;
         let is_outcome = |it: &Requirement| match it.key {
-            AttributeKey::Fixed(key) => key.is_from_status() || matches!(key, Attribute::Version | Attribute::Minor),
+            AttributeKey::Fixed(key) => {
+                key.is_from_status() || matches!(key, Attribute::Version | Attribute::Minor)
+            }
             _ => false,
         };
-        let has_text = [cause, reason, version, incident].iter().any(|it| it.is_some());
+        let has_text = [cause, reason, version, incident]
+            .iter()
+            .any(|it| it.is_some());
         has_text
             || !health.is_empty()
             || fault.or(*stuck).is_some()
@@ -64,13 +87,19 @@ impl ObjectFilter {
     /// The first part of it, or of these keys, that the history has no record to answer. A snapshot that is
     /// rebuilt for one moment can answer more than the intervals can.
     pub fn first_unrecorded(&self, by: &[AttributeKey], is_one_moment: bool) -> Option<String> {
-        let mut keys = self.requirements.iter().map(|requirement| &requirement.key).chain(by);
+        let mut keys = self
+            .requirements
+            .iter()
+            .map(|requirement| &requirement.key)
+            .chain(by);
         let parts = [
             ("condition", self.condition.is_some()),
             ("stuck", self.stuck.is_some() && !is_one_moment),
             ("text", self.text.is_some() && !is_one_moment),
         ];
-        let part = parts.into_iter().find_map(|(name, is_set)| is_set.then(|| name.to_owned()));
+        let part = parts
+            .into_iter()
+            .find_map(|(name, is_set)| is_set.then(|| name.to_owned()));
         part.or_else(|| keys.find(|key| key.is_from_pods()).map(ToString::to_string))
     }
 
@@ -83,6 +112,7 @@ impl ObjectFilter {
             }
             _ => true,
         };
-        (self.spokes.is_empty() || self.spokes.contains(name)) && self.requirements.iter().all(allows)
+        (self.spokes.is_empty() || self.spokes.contains(name))
+            && self.requirements.iter().all(allows)
     }
 }

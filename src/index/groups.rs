@@ -31,16 +31,23 @@ pub type GroupCount = (usize, Health, u64);
 impl Grouping {
     pub fn count(&self, snapshot: &Snapshot) -> GroupCounts {
         // Each group's values, each with a NUL after it, and its index.
-        let (mut counts, mut indexes) = (GroupCounts::default(), HashMap::<String, usize>::default());
+        let (mut counts, mut indexes) =
+            (GroupCounts::default(), HashMap::<String, usize>::default());
         let mut joined = String::new();
-        for (spoke, view) in snapshot.spokes.iter().filter_map(|spoke| Some((spoke, spoke.view.as_ref()?))) {
+        for (spoke, view) in snapshot
+            .spokes
+            .iter()
+            .filter_map(|spoke| Some((spoke, spoke.view.as_ref()?)))
+        {
             let context = ViewContext::new(snapshot, spoke);
             let rows = self.filter.rows(context, view, self.kind);
             if rows.is_empty() {
                 continue;
             }
             let keys = self.by.iter().cloned().chain([Attribute::Health.into()]);
-            let columns = Vec::from_iter(keys.map(|key| context.column(view, self.kind, ColumnKey::Attribute(key))));
+            let columns = Vec::from_iter(
+                keys.map(|key| context.column(view, self.kind, ColumnKey::Attribute(key))),
+            );
             let (by, health) = (&columns[..self.by.len()], &columns[self.by.len()]);
             let mut on_spoke = Vec::new();
             for (row, count) in distinct_rows(&columns, &rows) {
@@ -48,10 +55,16 @@ impl Grouping {
                 joined.extend(by.iter().flat_map(|column| [column.value(row), "\0"]));
                 let index = indexes.get(&joined).copied().unwrap_or_else(|| {
                     indexes.insert(joined.clone(), counts.groups.len());
-                    counts.groups.push(by.iter().map(|column| column.value(row).into()).collect());
+                    counts
+                        .groups
+                        .push(by.iter().map(|column| column.value(row).into()).collect());
                     counts.groups.len() - 1
                 });
-                on_spoke.push((index, health.value(row).parse().unwrap_or(Health::Unknown), count));
+                on_spoke.push((
+                    index,
+                    health.value(row).parse().unwrap_or(Health::Unknown),
+                    count,
+                ));
             }
             counts.spokes.push((spoke.name.clone(), on_spoke));
         }
@@ -68,7 +81,9 @@ fn distinct_rows(columns: &[Arc<Column>], rows: &[usize]) -> Vec<(usize, u64)> {
         numbers.clear();
         for (combination, &row) in combinations.iter_mut().zip(rows) {
             let next = numbers.len();
-            *combination = *numbers.entry((*combination, column.index(row))).or_insert(next);
+            *combination = *numbers
+                .entry((*combination, column.index(row)))
+                .or_insert(next);
         }
     }
     let mut distinct = Vec::<(usize, u64)>::new();
@@ -83,13 +98,25 @@ fn distinct_rows(columns: &[Arc<Column>], rows: &[usize]) -> Vec<(usize, u64)> {
 
 impl GroupCounts {
     /// Each group that has objects on the spokes that `counts` accepts, with their sum.
-    pub fn sum(&self, counts: impl Fn(&SpokeName) -> bool) -> impl Iterator<Item = (&[String], Counts)> {
+    pub fn sum(
+        &self,
+        counts: impl Fn(&SpokeName) -> bool,
+    ) -> impl Iterator<Item = (&[String], Counts)> {
         let mut sums = vec![Counts::default(); self.groups.len()];
-        for &(group, health, count) in self.spokes.iter().filter(|(name, _)| counts(name)).flat_map(|(_, rows)| rows) {
+        for &(group, health, count) in self
+            .spokes
+            .iter()
+            .filter(|(name, _)| counts(name))
+            .flat_map(|(_, rows)| rows)
+        {
             if let Some(sum) = sums.get_mut(group) {
                 sum[health] += count;
             }
         }
-        self.groups.iter().map(Vec::as_slice).zip(sums).filter(|(_, sum)| sum.total() > 0)
+        self.groups
+            .iter()
+            .map(Vec::as_slice)
+            .zip(sums)
+            .filter(|(_, sum)| sum.total() > 0)
     }
 }

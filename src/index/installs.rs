@@ -32,7 +32,9 @@ impl InstallOutcome {
     fn all() -> impl Iterator<Item = Self> {
         let owners = Owner::ALL.map(Some).into_iter().chain([None]);
         let bad = owners.flat_map(|owner| [Self::Failed(owner), Self::Stuck(owner)]);
-        [Self::Succeeded, Self::Cancelled, Self::Silenced].into_iter().chain(bad)
+        [Self::Succeeded, Self::Cancelled, Self::Silenced]
+            .into_iter()
+            .chain(bad)
     }
 
     /// Its name, and the owner of its cause.
@@ -59,15 +61,23 @@ pub struct InstallCounts {
 impl InstallCounts {
     /// The undecided installs that have a fault which is neither silenced nor the user's.
     pub fn blocked(&self, region: &str) -> usize {
-        let is_blocked =
-            |entry: &Entry| entry.fault().is_some() && owner(entry) != Some(Owner::User) && !entry.silenced;
-        self.undecided.values().filter(|entry| is_blocked(entry) && self.region(entry) == region).count()
+        let is_blocked = |entry: &Entry| {
+            entry.fault().is_some() && owner(entry) != Some(Owner::User) && !entry.silenced
+        };
+        self.undecided
+            .values()
+            .filter(|entry| is_blocked(entry) && self.region(entry) == region)
+            .count()
     }
 
     fn region(&self, entry: &Entry) -> Text {
         let own = entry.profile.attributes.get(Attribute::Region);
-        let has_room = |region: &&Text| self.by_region.len() < MAX_REGIONS || self.by_region.contains_key(*region);
-        own.filter(has_room).cloned().unwrap_or_else(|| NO_REGION.into())
+        let has_room = |region: &&Text| {
+            self.by_region.len() < MAX_REGIONS || self.by_region.contains_key(*region)
+        };
+        own.filter(has_room)
+            .cloned()
+            .unwrap_or_else(|| NO_REGION.into())
     }
 }
 
@@ -84,19 +94,35 @@ pub(super) struct Installs {
 impl Installs {
     /// Follows one change of an object.
     pub fn note(&mut self, before: Option<&Arc<Entry>>, after: Option<&Arc<Entry>>) {
-        let Some(entry) = after.or(before).filter(|entry| entry.object.kind() == Kind::HostedCluster) else { return };
-        let (key, zeros) = (&entry.object.key, || InstallOutcome::all().map(|outcome| (outcome, 0)).collect());
+        let Some(entry) = after
+            .or(before)
+            .filter(|entry| entry.object.kind() == Kind::HostedCluster)
+        else {
+            return;
+        };
+        let (key, zeros) = (&entry.object.key, || {
+            InstallOutcome::all().map(|outcome| (outcome, 0)).collect()
+        });
         let region = self.counts.region(entry);
         if !self.counts.by_region.contains_key(&region) {
             self.counts.by_region.insert(region, zeros());
         }
-        match after.map(|after| (after.verdict.health, after.verdict.underway.map(|underway| underway.operation))) {
+        match after.map(|after| {
+            (
+                after.verdict.health,
+                after.verdict.underway.map(|underway| underway.operation),
+            )
+        }) {
             Some((Health::Unknown, _)) => {}
             Some((_, Some(Operation::Provision))) if self.stuck.contains(key) => {}
-            Some((_, Some(Operation::Provision))) => _ = self.counts.undecided.insert(key.clone(), entry.clone()),
+            Some((_, Some(Operation::Provision))) => {
+                _ = self.counts.undecided.insert(key.clone(), entry.clone())
+            }
             ended => {
                 self.stuck.remove(key);
-                let Some(last) = self.counts.undecided.remove(key) else { return };
+                let Some(last) = self.counts.undecided.remove(key) else {
+                    return;
+                };
                 let outcome = match ended {
                     None | Some((Health::Deleting, _)) if last.fault().is_some() => {
                         InstallOutcome::Failed(owner(&last))
@@ -122,7 +148,11 @@ impl Installs {
     }
 
     fn take_stuck(&mut self, now: Time) -> Vec<Arc<Entry>> {
-        let stuck = self.counts.undecided.values().filter(|entry| entry.stuck(&self.stuck_after, now).is_some());
+        let stuck = self
+            .counts
+            .undecided
+            .values()
+            .filter(|entry| entry.stuck(&self.stuck_after, now).is_some());
         let stuck = Vec::from_iter(stuck.cloned());
         for key in stuck.iter().map(|entry| &entry.object.key) {
             self.counts.undecided.remove(key);
@@ -133,11 +163,19 @@ impl Installs {
 
     fn count(&mut self, entry: &Entry, outcome: InstallOutcome) {
         let outcome = match outcome {
-            InstallOutcome::Failed(_) | InstallOutcome::Stuck(_) if entry.silenced => InstallOutcome::Silenced,
+            InstallOutcome::Failed(_) | InstallOutcome::Stuck(_) if entry.silenced => {
+                InstallOutcome::Silenced
+            }
             _ => outcome,
         };
         let region = self.counts.region(entry);
-        *self.counts.by_region.entry(region).or_default().entry(outcome).or_default() += u64::from(self.exporting);
+        *self
+            .counts
+            .by_region
+            .entry(region)
+            .or_default()
+            .entry(outcome)
+            .or_default() += u64::from(self.exporting);
     }
 }
 

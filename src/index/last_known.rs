@@ -26,7 +26,13 @@ pub struct LastKnownObject {
 impl LastKnownObject {
     /// A verdict that serves only as the previous one, for the next judgement.
     pub(super) fn verdict(&self, catalogue: &Catalogue, now: Time) -> Verdict {
-        let Self { ref object, health, since, underway, ref memory } = *self;
+        let Self {
+            ref object,
+            health,
+            since,
+            underway,
+            ref memory,
+        } = *self;
         Verdict {
             health,
             since,

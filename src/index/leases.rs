@@ -42,7 +42,10 @@ impl OperatorReading {
     pub fn operator(self) -> Operator {
         let mut leases = Leases::default();
         leases.observe(self.hypershift, self.stale_after);
-        leases.operator(self.version).map(|(_, operator)| operator).unwrap_or_default()
+        leases
+            .operator(self.version)
+            .map(|(_, operator)| operator)
+            .unwrap_or_default()
     }
 }
 
@@ -60,21 +63,46 @@ pub struct Leases(BTreeMap<String, FollowedLease>);
 impl Leases {
     /// Starts from the Leases that an earlier process found stopped.
     pub fn restored(stopped: &Renewals) -> Self {
-        let lease = |renewed| FollowedLease { renewed, unchanged_since: None, stopped: true };
-        Self(stopped.iter().map(|(namespace, &renewed)| (namespace.clone(), lease(renewed))).collect())
+        let lease = |renewed| FollowedLease {
+            renewed,
+            unchanged_since: None,
+            stopped: true,
+        };
+        Self(
+            stopped
+                .iter()
+                .map(|(namespace, &renewed)| (namespace.clone(), lease(renewed)))
+                .collect(),
+        )
     }
 
     pub fn observe(&mut self, reading: LeaseReading, stale_after: Duration) {
         match reading {
             LeaseReading::Forbidden => self.0.clear(),
             LeaseReading::Failed => self.interrupt(),
-            LeaseReading::Listed { renewals, sent, received } => {
+            LeaseReading::Listed {
+                renewals,
+                sent,
+                received,
+            } => {
                 let follow = |(namespace, renewed): (String, Time)| {
-                    let known = self.0.get(&namespace).filter(|known| known.renewed == renewed);
-                    let since = known.and_then(|known| known.unchanged_since).unwrap_or(received);
+                    let known = self
+                        .0
+                        .get(&namespace)
+                        .filter(|known| known.renewed == renewed);
+                    let since = known
+                        .and_then(|known| known.unchanged_since)
+                        .unwrap_or(received);
                     let stopped = known.is_some_and(|known| known.stopped)
                         || sent.saturating_duration_since(since) >= stale_after;
-                    (namespace, FollowedLease { renewed, unchanged_since: Some(since), stopped })
+                    (
+                        namespace,
+                        FollowedLease {
+                            renewed,
+                            unchanged_since: Some(since),
+                            stopped,
+                        },
+                    )
                 };
                 self.0 = renewals.into_iter().map(follow).collect();
             }
@@ -83,19 +111,37 @@ impl Leases {
 
     /// Starts the time again for the operators that still run, because the API server was away.
     pub fn interrupt(&mut self) {
-        self.0.values_mut().for_each(|lease| lease.unchanged_since = None);
+        self.0
+            .values_mut()
+            .for_each(|lease| lease.unchanged_since = None);
     }
 
     pub fn stopped(&self) -> Renewals {
         let stopped = self.0.iter().filter(|(_, lease)| lease.stopped);
-        stopped.map(|(namespace, lease)| (namespace.clone(), lease.renewed)).collect()
+        stopped
+            .map(|(namespace, lease)| (namespace.clone(), lease.renewed))
+            .collect()
     }
 
     /// The one operator that these Leases stand for, with its namespace. A Lease that it left in another is ignored.
     pub fn operator(&self, version: Option<OperatorVersion>) -> Option<(&str, Operator)> {
-        let (namespace, lease) = self.0.iter().max_by_key(|(_, lease)| (!lease.stopped, lease.renewed))?;
-        let state = if lease.stopped { OperatorState::Stopped } else { OperatorState::Running };
-        Some((namespace, Operator { state, version, last_renewed: Some(lease.renewed) }))
+        let (namespace, lease) = self
+            .0
+            .iter()
+            .max_by_key(|(_, lease)| (!lease.stopped, lease.renewed))?;
+        let state = if lease.stopped {
+            OperatorState::Stopped
+        } else {
+            OperatorState::Running
+        };
+        Some((
+            namespace,
+            Operator {
+                state,
+                version,
+                last_renewed: Some(lease.renewed),
+            },
+        ))
     }
 }
 
@@ -109,30 +155,60 @@ mod tests {
         let mut leases = Leases::default();
         let observe = |&(second, renewed): &(u64, Option<&[u64]>)| {
             let reading = renewed.map_or(LeaseReading::Failed, |renewed| {
-                let renewals = renewed.iter().enumerate().map(|(number, &it)| (number.to_string(), at(it))).collect();
-                LeaseReading::Listed { renewals, sent: moment(second).instant, received: moment(second).instant }
+                let renewals = renewed
+                    .iter()
+                    .enumerate()
+                    .map(|(number, &it)| (number.to_string(), at(it)))
+                    .collect();
+                LeaseReading::Listed {
+                    renewals,
+                    sent: moment(second).instant,
+                    received: moment(second).instant,
+                }
             });
             leases.observe(reading, Duration::from_secs(120));
-            leases.operator(None).map_or("unknown", |(_, operator)| operator.state.as_str())
+            leases
+                .operator(None)
+                .map_or("unknown", |(_, operator)| operator.state.as_str())
         };
         readings.iter().map(observe).collect()
     }
 
     #[test]
     fn an_operator_stops_when_its_lease_is_unchanged_for_long_enough_and_runs_at_any_change() {
-        let readings =
-            [(9000, Some(&[5][..])), (9119, Some(&[5])), (9120, Some(&[5])), (9150, None), (9180, Some(&[4]))];
-        assert_eq!(states(&readings), ["running", "running", "stopped", "stopped", "running"]);
+        let readings = [
+            (9000, Some(&[5][..])),
+            (9119, Some(&[5])),
+            (9120, Some(&[5])),
+            (9150, None),
+            (9180, Some(&[4])),
+        ];
+        assert_eq!(
+            states(&readings),
+            ["running", "running", "stopped", "stopped", "running"]
+        );
     }
 
     #[test]
     fn an_outage_of_the_api_server_is_not_held_against_the_operator() {
-        assert_eq!(states(&[(0, Some(&[5])), (30, None), (300, Some(&[5])), (419, Some(&[5]))]), ["running"; 4]);
+        assert_eq!(
+            states(&[
+                (0, Some(&[5])),
+                (30, None),
+                (300, Some(&[5])),
+                (419, Some(&[5]))
+            ]),
+            ["running"; 4]
+        );
     }
 
     #[test]
     fn a_lease_left_in_another_namespace_is_ignored_and_a_deleted_one_is_unknown() {
-        let readings = [(0, Some(&[900, 1][..])), (200, Some(&[900, 2])), (230, Some(&[]))];
+        let readings = [
+            (0, Some(&[900, 1][..])),
+            (200, Some(&[900, 2])),
+            (230, Some(&[])),
+        ];
         assert_eq!(states(&readings), ["running", "running", "unknown"]);
     }
 }

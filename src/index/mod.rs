@@ -44,7 +44,8 @@ pub use leases::{LeaseReading, OperatorReading, Renewals};
 pub use objects::{Update, Visibility};
 pub use profile::Profile;
 pub use rollouts::{
-    FailureKey, Releases, RolloutSurvey, RolloutTally, ShardRollouts, SpokeRollouts, SurveyDetail, UpgradeTimes,
+    FailureKey, Releases, RolloutSurvey, RolloutTally, ShardRollouts, SpokeRollouts, SurveyDetail,
+    UpgradeTimes,
 };
 pub use snapshot::{Snapshot, SourceStatus, SpokeSnapshot, Topology};
 pub use spoke::SpokeIndex;

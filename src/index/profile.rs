@@ -17,22 +17,30 @@ impl Profile {
     pub fn new(object: &Object, cluster: Option<&Object>) -> Self {
         let skew = cluster.and_then(|cluster| version::skew(&cluster.version, &object.version));
         // A pool's status does not say which version a digest is. Its cluster's does, if it asks for the same image.
-        let same_release =
-            cluster.filter(|it| object.release_digest.is_some() && it.release_digest == object.release_digest);
-        let target = same_release.and_then(|cluster| cluster.attributes.get(Attribute::TargetVersion));
+        let same_release = cluster.filter(|it| {
+            object.release_digest.is_some() && it.release_digest == object.release_digest
+        });
+        let target =
+            same_release.and_then(|cluster| cluster.attributes.get(Attribute::TargetVersion));
         let target = target
             .filter(|&it| Some(it) != object.release_digest.as_ref())
             .map(|it| (Attribute::TargetVersion, it.clone()));
         let derived = [
             (Attribute::Platform, object.platform.clone()),
             (Attribute::Version, object.version.clone()),
-            (Attribute::Minor, version::minor(&object.version).unwrap_or_default().into()),
+            (
+                Attribute::Minor,
+                version::minor(&object.version).unwrap_or_default().into(),
+            ),
             // These two count only where the spec does not tell.
             (Attribute::TargetVersion, object.desired_version.clone()),
             (Attribute::TargetVersion, object.version.clone()),
         ];
         let inherited = cluster.into_iter().flat_map(|cluster| {
-            let attributes = cluster.attributes.iter().filter(|(attribute, _)| !attribute.is_version());
+            let attributes = cluster
+                .attributes
+                .iter()
+                .filter(|(attribute, _)| !attribute.is_version());
             attributes.chain([(Attribute::Platform, cluster.platform.clone())])
         });
         let skew = skew.map(|skew| (Attribute::Skew, skew.to_string().into()));
@@ -45,28 +53,58 @@ impl Profile {
                 .chain(inherited)
                 .collect(),
             labels: object.labels.clone(),
-            inherited_labels: cluster.map(|cluster| cluster.labels.clone()).unwrap_or_default(),
-            inherited_metric_labels: cluster.map(|cluster| cluster.metric_labels.clone()).unwrap_or_default(),
+            inherited_labels: cluster
+                .map(|cluster| cluster.labels.clone())
+                .unwrap_or_default(),
+            inherited_metric_labels: cluster
+                .map(|cluster| cluster.metric_labels.clone())
+                .unwrap_or_default(),
         }
     }
 
     /// All that a cluster's pools take from it. They must be judged again when this changes.
     pub(super) fn inheritance(cluster: &Object) -> impl PartialEq + '_ {
-        let Object { silenced, platform, version, release_digest, attributes, labels, metric_labels, .. } = cluster;
-        (cluster.id(), silenced, platform, version, release_digest, attributes, labels, metric_labels)
+        let Object {
+            silenced,
+            platform,
+            version,
+            release_digest,
+            attributes,
+            labels,
+            metric_labels,
+            ..
+        } = cluster;
+        (
+            cluster.id(),
+            silenced,
+            platform,
+            version,
+            release_digest,
+            attributes,
+            labels,
+            metric_labels,
+        )
     }
 
     pub fn label(&self, name: &Text) -> Option<&Text> {
-        self.labels.get(name).or_else(|| self.inherited_labels.get(name))
+        self.labels
+            .get(name)
+            .or_else(|| self.inherited_labels.get(name))
     }
 
     /// Each label once.
     pub fn labels(&self) -> impl Iterator<Item = &(Text, Text)> {
-        self.labels.iter().chain(self.inherited_labels.iter().filter(|(name, _)| self.labels.get(name).is_none()))
+        self.labels.iter().chain(
+            self.inherited_labels
+                .iter()
+                .filter(|(name, _)| self.labels.get(name).is_none()),
+        )
     }
 
     /// The values of `--metric-label` on a pool's cluster. Its built-in metric labels are in no `labels`, and stay its own.
     pub fn inherited_metric_labels(&self) -> impl Iterator<Item = &(Text, Text)> {
-        self.inherited_metric_labels.iter().filter(|(name, _)| self.inherited_labels.get(name).is_some())
+        self.inherited_metric_labels
+            .iter()
+            .filter(|(name, _)| self.inherited_labels.get(name).is_some())
     }
 }

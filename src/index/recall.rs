@@ -10,8 +10,8 @@ use super::{
 use crate::{
     health::{Memory, RootCause, Underway, Verdict},
     model::{
-        Attribute, Cause, Connection, Detail, Health, Interval, Key, Kind, Moment, Object, Operation, Operator,
-        OperatorVersion, Source, SpokeName, SpokeState, Text, Time,
+        Attribute, Cause, Connection, Detail, Health, Interval, Key, Kind, Moment, Object,
+        Operation, Operator, OperatorVersion, Source, SpokeName, SpokeState, Text, Time,
     },
 };
 
@@ -19,17 +19,37 @@ impl Snapshot {
     /// `slices` hold the intervals that were current at `time`. Where two stores have a spoke, one that observed it counts.
     pub fn recalled(&self, time: Time, slices: Vec<(Kind, i64, RecordedSlice)>) -> Self {
         let mut by_store = BTreeMap::<(SpokeName, i64), (RecordedSpoke, Option<View>)>::new();
-        for (kind, store, RecordedSlice { spokes, objects, .. }) in slices {
+        for (
+            kind,
+            store,
+            RecordedSlice {
+                spokes, objects, ..
+            },
+        ) in slices
+        {
             for (name, spoke) in spokes {
                 by_store.entry((name, store)).or_insert((spoke, None));
             }
             for ((spoke, key), intervals) in objects {
-                let view = by_store.entry((spoke, store)).or_default().1.get_or_insert_default();
-                view.set(kind, &key, intervals.last().map(|state| Arc::new(entry(kind, &key, state))));
+                let view = by_store
+                    .entry((spoke, store))
+                    .or_default()
+                    .1
+                    .get_or_insert_default();
+                view.set(
+                    kind,
+                    &key,
+                    intervals
+                        .last()
+                        .map(|state| Arc::new(entry(kind, &key, state))),
+                );
             }
         }
-        let mut topology =
-            Topology { displaced: Default::default(), draining: false, ..Topology::clone(&self.topology) };
+        let mut topology = Topology {
+            displaced: Default::default(),
+            draining: false,
+            ..Topology::clone(&self.topology)
+        };
         let mut spokes = BTreeMap::<_, SpokeSnapshot>::new();
         for ((name, _), (recorded, view)) in by_store {
             let is_observed = Interval::find(&recorded.observed, time, |&it| it).is_some();
@@ -37,10 +57,17 @@ impl Snapshot {
                 continue;
             }
             let attributes = recorded.attributes_at(time);
-            topology.known.entry(name.clone()).or_insert(Source::Kubeconfig);
-            Arc::make_mut(&mut topology.spoke_labels).extend(attributes.map(|it| (name.clone(), it.labels())));
+            topology
+                .known
+                .entry(name.clone())
+                .or_insert(Source::Kubeconfig);
+            Arc::make_mut(&mut topology.spoke_labels)
+                .extend(attributes.map(|it| (name.clone(), it.labels())));
             let version = attributes.and_then(|it| it.operator_version.clone());
-            spokes.insert(name.clone(), spoke(name, is_observed, view.unwrap_or_default(), version, time));
+            spokes.insert(
+                name.clone(),
+                spoke(name, is_observed, view.unwrap_or_default(), version, time),
+            );
         }
         Self {
             now: Moment { time, ..self.now },
@@ -51,11 +78,21 @@ impl Snapshot {
     }
 }
 
-fn spoke(name: SpokeName, is_observed: bool, view: View, operator: Option<Text>, time: Time) -> SpokeSnapshot {
+fn spoke(
+    name: SpokeName,
+    is_observed: bool,
+    view: View,
+    operator: Option<Text>,
+    time: Time,
+) -> SpokeSnapshot {
     SpokeSnapshot {
         reads_control_planes: false,
         name,
-        state: if is_observed { SpokeState::Live } else { SpokeState::Lost },
+        state: if is_observed {
+            SpokeState::Live
+        } else {
+            SpokeState::Lost
+        },
         last_contact: None,
         error: None,
         view: Some(Arc::new(view)),
@@ -68,7 +105,10 @@ fn spoke(name: SpokeName, is_observed: bool, view: View, operator: Option<Text>,
         events: Default::default(),
         credential_expiry: None,
         operator: Operator {
-            version: operator.map(|version| OperatorVersion { version, since: time }),
+            version: operator.map(|version| OperatorVersion {
+                version,
+                since: time,
+            }),
             ..Operator::default()
         },
         is_operator_version_read: true,
@@ -78,9 +118,17 @@ fn spoke(name: SpokeName, is_observed: bool, view: View, operator: Option<Text>,
 }
 
 fn entry(kind: Kind, key: &Key, state: &StateInterval) -> Entry {
-    let StateInterval { status, attributes, identity, .. } = state;
+    let StateInterval {
+        status,
+        attributes,
+        identity,
+        ..
+    } = state;
     let text = |attribute| attributes.get(attribute).cloned().unwrap_or_default();
-    let subscription = identity.subscription.clone().map(|it| (Attribute::Subscription, it));
+    let subscription = identity
+        .subscription
+        .clone()
+        .map(|it| (Attribute::Subscription, it));
     let mut object = Object {
         platform: text(Attribute::Platform),
         version: text(Attribute::Version),
@@ -91,20 +139,65 @@ fn entry(kind: Kind, key: &Key, state: &StateInterval) -> Entry {
     if let Detail::Pool(pool) = &mut object.detail {
         pool.cluster = identity.cluster.clone();
     }
-    let (id, silenced, profile) = (identity.id.clone(), status.silenced == Some(true), Profile::new(&object, None));
-    Entry { object: Arc::new(object), verdict: verdict(state), id, silenced, profile, meter: Meter::default() }
+    let (id, silenced, profile) = (
+        identity.id.clone(),
+        status.silenced == Some(true),
+        Profile::new(&object, None),
+    );
+    Entry {
+        object: Arc::new(object),
+        verdict: verdict(state),
+        id,
+        silenced,
+        profile,
+        meter: Meter::default(),
+    }
 }
 
 fn verdict(state: &StateInterval) -> Verdict {
-    let RecordedStatus { health, available, progressing, degraded, paused, ref cause, operation, .. } = *state.status;
+    let RecordedStatus {
+        health,
+        available,
+        progressing,
+        degraded,
+        paused,
+        ref cause,
+        operation,
+        ..
+    } = *state.status;
     let since = state.health_since.unwrap_or(state.interval.0);
     // Format 1 tells an outage, but not a healthy cluster from a degraded one.
-    let health = health.unwrap_or(if available == Some(false) { Health::Unavailable } else { Health::Unknown });
-    let cause = cause.clone().map(|RecordedCause { type_, status, reason, code, owner, .. }| {
-        let cause = Cause { type_, status, reason: reason.clone(), message: Text::default(), code, owner };
-        Box::new(RootCause { cause, short_reason: reason })
+    let health = health.unwrap_or(if available == Some(false) {
+        Health::Unavailable
+    } else {
+        Health::Unknown
     });
-    let operation = operation.filter(|&it| it != Operation::Upgrade).or(progressing.then_some(Operation::Upgrade));
+    let cause = cause.clone().map(
+        |RecordedCause {
+             type_,
+             status,
+             reason,
+             code,
+             owner,
+             ..
+         }| {
+            let cause = Cause {
+                type_,
+                status,
+                reason: reason.clone(),
+                message: Text::default(),
+                code,
+                owner,
+            };
+            Box::new(RootCause {
+                cause,
+                short_reason: reason,
+            })
+        },
+    );
+    let operation = operation
+        .filter(|&it| it != Operation::Upgrade)
+        .or(progressing.then_some(Operation::Upgrade));
     Verdict {
         health,
         since,

@@ -8,8 +8,8 @@ use super::Entry;
 use crate::{
     health::{RootCause, upgrade},
     model::{
-        Attribute, AttributeKey, Attributes, Cause, Health, IncidentCause, Interval, Key, Kind, Labels, Operation,
-        Owner, SpokeName, Text, Time,
+        Attribute, AttributeKey, Attributes, Cause, Health, IncidentCause, Interval, Key, Kind,
+        Labels, Operation, Owner, SpokeName, Text, Time,
     },
 };
 
@@ -100,7 +100,9 @@ pub struct RecordedSpoke {
 impl RecordedSpoke {
     pub fn attributes_at(&self, time: Time) -> Option<&SpokeAttributes> {
         let at = self.attributes.partition_point(|&(since, _)| since <= time);
-        self.attributes.get(at.saturating_sub(1)).map(|(_, attributes)| attributes)
+        self.attributes
+            .get(at.saturating_sub(1))
+            .map(|(_, attributes)| attributes)
     }
 }
 
@@ -111,7 +113,9 @@ impl StateInterval {
         let text = match key {
             AttributeKey::Label(name) => self.identity.labels.get(name),
             AttributeKey::Fixed(Attribute::Subscription) => self.identity.subscription.as_ref(),
-            AttributeKey::Fixed(Attribute::Health) => return self.status.health.map(Health::as_str),
+            AttributeKey::Fixed(Attribute::Health) => {
+                return self.status.health.map(Health::as_str);
+            }
             AttributeKey::Fixed(Attribute::Owner) => return cause?.owner.map(Owner::as_str),
             AttributeKey::Fixed(Attribute::Cause) => cause.map(|cause| &cause.type_),
             AttributeKey::Fixed(Attribute::Code) => cause?.code.as_ref(),
@@ -124,8 +128,20 @@ impl StateInterval {
 
 impl RecordedCause {
     pub fn incident_cause(&self, kind: Kind) -> IncidentCause {
-        let Self { type_, reason, code, owner, .. } = self.clone();
-        IncidentCause { kind, type_, reason, code, owner }
+        let Self {
+            type_,
+            reason,
+            code,
+            owner,
+            ..
+        } = self.clone();
+        IncidentCause {
+            kind,
+            type_,
+            reason,
+            code,
+            owner,
+        }
     }
 }
 
@@ -138,21 +154,55 @@ impl SpokeAttributes {
 impl Entry {
     /// Its status, and when its operation began if the object says so.
     pub fn recorded_status(&self) -> (RecordedStatus, Option<Time>) {
-        let Self { object, verdict, .. } = self;
-        let target =
-            self.profile.attributes.get(Attribute::TargetVersion).filter(|_| verdict.health != Health::Unknown);
+        let Self {
+            object, verdict, ..
+        } = self;
+        let target = self
+            .profile
+            .attributes
+            .get(Attribute::TargetVersion)
+            .filter(|_| verdict.health != Health::Unknown);
         let (operation, since, upgrade_from) = match verdict.underway {
             Some(underway) if underway.operation != Operation::Upgrade => {
                 (Some(underway.operation), Some(underway.since), None)
             }
             _ => (target.map(|target| upgrade::progress(object, verdict, target)))
-                .filter(|progress| progress.completed.is_none() && progress.previous_version.is_some())
-                .map_or((None, None, None), |it| (Some(Operation::Upgrade), it.started, it.previous_version.cloned())),
+                .filter(|progress| {
+                    progress.completed.is_none() && progress.previous_version.is_some()
+                })
+                .map_or((None, None, None), |it| {
+                    (
+                        Some(Operation::Upgrade),
+                        it.started,
+                        it.previous_version.cloned(),
+                    )
+                }),
         };
-        let cause = verdict.cause.as_deref().map(|RootCause { cause, short_reason }| {
-            let (Cause { type_, status, code, owner, .. }, reason) = (cause.clone(), short_reason.clone());
-            RecordedCause { type_, status, reason, code, owner, is_fault: self.fault().is_some() }
-        });
+        let cause = verdict.cause.as_deref().map(
+            |RootCause {
+                 cause,
+                 short_reason,
+             }| {
+                let (
+                    Cause {
+                        type_,
+                        status,
+                        code,
+                        owner,
+                        ..
+                    },
+                    reason,
+                ) = (cause.clone(), short_reason.clone());
+                RecordedCause {
+                    type_,
+                    status,
+                    reason,
+                    code,
+                    owner,
+                    is_fault: self.fault().is_some(),
+                }
+            },
+        );
         let status = RecordedStatus {
             health: Some(verdict.health),
             available: self.serving(),
@@ -171,14 +221,19 @@ impl Entry {
         Identity {
             id: self.id.clone(),
             cluster: self.object.cluster_key().name,
-            subscription: self.profile.attributes.get(Attribute::Subscription).cloned(),
+            subscription: self
+                .profile
+                .attributes
+                .get(Attribute::Subscription)
+                .cloned(),
             labels: self.profile.labels().cloned().collect(),
         }
     }
 
     /// Whether the history would record the same of both.
     pub fn is_recorded_as(&self, other: &Self) -> bool {
-        (&self.id, &self.profile, self.verdict.since) == (&other.id, &other.profile, other.verdict.since)
+        (&self.id, &self.profile, self.verdict.since)
+            == (&other.id, &other.profile, other.verdict.since)
             && self.recorded_status() == other.recorded_status()
     }
 }

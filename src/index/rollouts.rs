@@ -8,8 +8,8 @@ use super::{Entry, ObjectFilter, Snapshot, Upgrade, ViewContext, upgrade::Outcom
 use crate::{
     health::upgrade::is_in_grace_period,
     model::{
-        Attribute, AttributeKey, IncidentCause, Kind, OpenIncident, RolloutKind, SpokeName, Text, Time, UpgradeCounts,
-        UpgradeFailure, UpgradeState, version,
+        Attribute, AttributeKey, IncidentCause, Kind, OpenIncident, RolloutKind, SpokeName, Text,
+        Time, UpgradeCounts, UpgradeFailure, UpgradeState, version,
     },
 };
 
@@ -94,33 +94,69 @@ impl RolloutSurvey {
     /// Counts alone, of every object.
     pub fn new(kinds: &[RolloutKind], incidents: Arc<[OpenIncident]>) -> Self {
         let (filter, by, version, detail, releases) = Default::default();
-        Self { kinds: kinds.into(), filter, soak: Self::DEFAULT_SOAK, by, version, detail, incidents, releases }
+        Self {
+            kinds: kinds.into(),
+            filter,
+            soak: Self::DEFAULT_SOAK,
+            by,
+            version,
+            detail,
+            incidents,
+            releases,
+        }
     }
 
     pub fn run(&self, snapshot: &Snapshot) -> ShardRollouts {
         let mut releases = Releases::new();
-        let views = || snapshot.spokes.iter().filter_map(|spoke| spoke.view.as_ref());
+        let views = || {
+            snapshot
+                .spokes
+                .iter()
+                .filter_map(|spoke| spoke.view.as_ref())
+        };
         // A pool names its digest's version only as it begins to roll, so the clusters are asked first.
-        let kinds = Kind::ALL
-            .into_iter()
-            .filter(|&kind| kind == Kind::HostedCluster || self.kinds.contains(&RolloutKind::NodePool));
-        for entry in kinds.flat_map(|kind| views().flat_map(move |view| view.entries[kind].values())) {
-            if let Some(digest) = entry.object.release_digest.as_ref().filter(|&it| !releases.contains_key(it)) {
-                let target = entry.object.attributes.get(Attribute::TargetVersion).filter(|&target| target != digest);
+        let kinds = Kind::ALL.into_iter().filter(|&kind| {
+            kind == Kind::HostedCluster || self.kinds.contains(&RolloutKind::NodePool)
+        });
+        for entry in
+            kinds.flat_map(|kind| views().flat_map(move |view| view.entries[kind].values()))
+        {
+            if let Some(digest) = entry
+                .object
+                .release_digest
+                .as_ref()
+                .filter(|&it| !releases.contains_key(it))
+            {
+                let target = entry
+                    .object
+                    .attributes
+                    .get(Attribute::TargetVersion)
+                    .filter(|&target| target != digest);
                 releases.extend(target.map(|target| (digest.clone(), target.clone())));
             }
         }
         let spokes = snapshot.spokes.iter().filter_map(|spoke| {
             let context = ViewContext::new(snapshot, spoke);
             let is_operator_unread = snapshot.is_operator_unread(spoke);
-            (self.filter.includes_spoke(&spoke.name, context.spoke_labels))
-                .then(|| SpokeRollouts { is_operator_unread, ..self.on_spoke(context) })
+            (self
+                .filter
+                .includes_spoke(&spoke.name, context.spoke_labels))
+            .then(|| SpokeRollouts {
+                is_operator_unread,
+                ..self.on_spoke(context)
+            })
         });
-        ShardRollouts { releases, spokes: spokes.collect() }
+        ShardRollouts {
+            releases,
+            spokes: spokes.collect(),
+        }
     }
 
     pub fn on_spoke(&self, context: ViewContext) -> SpokeRollouts {
-        let context = ViewContext { incidents: &self.incidents, ..context };
+        let context = ViewContext {
+            incidents: &self.incidents,
+            ..context
+        };
         let (mut tallies, mut unreadable) = (HashMap::<_, RolloutTally>::default(), 0);
         let none = Text::default();
         for &kind in &self.kinds {
@@ -131,26 +167,65 @@ impl RolloutSurvey {
                     RolloutKind::Operator => context.spoke.operator.version(),
                     _ => entry.profile.attributes.get(Attribute::TargetVersion),
                 };
-                let target = target.map_or(&none, |target| self.releases.get(target).unwrap_or(target));
+                let target =
+                    target.map_or(&none, |target| self.releases.get(target).unwrap_or(target));
                 let outcome = context.outcome(entry, kind, target, self.soak);
-                if let Some(left) = outcome.progress.previous_version.filter(|left| version::is_downgrade(left, target))
+                if let Some(left) = outcome
+                    .progress
+                    .previous_version
+                    .filter(|left| version::is_downgrade(left, target))
                 {
                     let (state, progress) = (UpgradeState::RolledBack, outcome.progress);
-                    let rolled_back = Outcome { progress, state, failure: None, cause: None, incident: None };
-                    self.count(tallies.entry((kind, left)).or_default(), left, context, entry, &rolled_back);
+                    let rolled_back = Outcome {
+                        progress,
+                        state,
+                        failure: None,
+                        cause: None,
+                        incident: None,
+                    };
+                    self.count(
+                        tallies.entry((kind, left)).or_default(),
+                        left,
+                        context,
+                        entry,
+                        &rolled_back,
+                    );
                 }
-                self.count(tallies.entry((kind, target)).or_default(), target, context, entry, &outcome);
+                self.count(
+                    tallies.entry((kind, target)).or_default(),
+                    target,
+                    context,
+                    entry,
+                    &outcome,
+                );
             }
         }
-        let tallies = tallies.into_iter().map(|((kind, version), tally)| (kind, version.clone(), tally)).collect();
-        SpokeRollouts { spoke: context.spoke.name.clone(), tallies, unreadable, is_operator_unread: false }
+        let tallies = tallies
+            .into_iter()
+            .map(|((kind, version), tally)| (kind, version.clone(), tally))
+            .collect();
+        SpokeRollouts {
+            spoke: context.spoke.name.clone(),
+            tallies,
+            unreadable,
+            is_operator_unread: false,
+        }
     }
 
     pub fn is_about(&self, version: &str) -> bool {
-        self.version.as_ref().is_none_or(|wanted| **wanted == *version::without_prefix(version))
+        self.version
+            .as_ref()
+            .is_none_or(|wanted| **wanted == *version::without_prefix(version))
     }
 
-    fn count(&self, tally: &mut RolloutTally, version: &Text, context: ViewContext, entry: &Entry, outcome: &Outcome) {
+    fn count(
+        &self,
+        tally: &mut RolloutTally,
+        version: &Text,
+        context: ViewContext,
+        entry: &Entry,
+        outcome: &Outcome,
+    ) {
         let (state, failure) = (outcome.state, outcome.failure.map(|(failure, _)| failure));
         tally.counts.count(state, failure);
         let is_judged = !matches!(state, UpgradeState::RolledBack | UpgradeState::Unknown);
@@ -161,17 +236,29 @@ impl RolloutSurvey {
             return;
         }
         if !self.by.is_empty() {
-            let values = self.by.iter().map(|key| context.value(entry, key).into()).collect();
-            tally.groups.entry(values).or_default().count(state, failure);
+            let values = self
+                .by
+                .iter()
+                .map(|key| context.value(entry, key).into())
+                .collect();
+            tally
+                .groups
+                .entry(values)
+                .or_default()
+                .count(state, failure);
         }
         let (progress, is_done) = (outcome.progress, state == UpgradeState::Done);
-        let in_grace_period =
-            is_done && progress.exposed_since.is_some_and(|it| is_in_grace_period(&entry.object, &entry.verdict, it));
+        let in_grace_period = is_done
+            && progress
+                .exposed_since
+                .is_some_and(|it| is_in_grace_period(&entry.object, &entry.verdict, it));
         tally.in_grace_period += u64::from(in_grace_period);
         let has_older_fault = is_done && entry.fault().is_some();
         tally.older_faults += u64::from(has_older_fault);
         let rank = match is_done {
-            true => has_older_fault.then_some(tally.older_faults).or(in_grace_period.then_some(tally.in_grace_period)),
+            true => has_older_fault
+                .then_some(tally.older_faults)
+                .or(in_grace_period.then_some(tally.in_grace_period)),
             false => Some(tally.counts[state]),
         };
         if rank.is_some_and(|rank| rank <= self.detail.examples) {
@@ -182,15 +269,27 @@ impl RolloutSurvey {
             return;
         }
         if let Some(failure) = failure {
-            *tally.causes.entry((failure, outcome.cause.clone(), outcome.incident.cloned())).or_default() += 1;
+            *tally
+                .causes
+                .entry((failure, outcome.cause.clone(), outcome.incident.cloned()))
+                .or_default() += 1;
         }
         let earliest = progress.started.or(progress.completed);
         tally.first_start = tally.first_start.into_iter().chain(earliest).min();
         tally.last_completion = tally.last_completion.max(progress.completed);
-        if let (true, Some(started), Some(completed), Some(_)) =
-            (self.detail.durations, progress.started, progress.completed, progress.previous_version)
-        {
-            tally.durations.push(completed.since(started).as_secs().try_into().unwrap_or(u32::MAX));
+        if let (true, Some(started), Some(completed), Some(_)) = (
+            self.detail.durations,
+            progress.started,
+            progress.completed,
+            progress.previous_version,
+        ) {
+            tally.durations.push(
+                completed
+                    .since(started)
+                    .as_secs()
+                    .try_into()
+                    .unwrap_or(u32::MAX),
+            );
         }
         if self.detail.times {
             let failed = outcome.failure.map(|(_, since)| since);
@@ -204,8 +303,14 @@ impl RolloutSurvey {
 impl RolloutTally {
     pub fn add(&mut self, other: Self) {
         self.counts += other.counts;
-        other.groups.into_iter().for_each(|(values, counts)| *self.groups.entry(values).or_default() += counts);
-        other.causes.into_iter().for_each(|(key, count)| *self.causes.entry(key).or_default() += count);
+        other
+            .groups
+            .into_iter()
+            .for_each(|(values, counts)| *self.groups.entry(values).or_default() += counts);
+        other
+            .causes
+            .into_iter()
+            .for_each(|(key, count)| *self.causes.entry(key).or_default() += count);
         self.in_grace_period += other.in_grace_period;
         self.older_faults += other.older_faults;
         self.first_start = self.first_start.into_iter().chain(other.first_start).min();

@@ -15,7 +15,11 @@ pub(super) struct TextSearch {
 impl TextSearch {
     pub fn new(text: &str) -> Self {
         Self {
-            words: text.split_whitespace().filter(|word| *word != "→").map(str::to_ascii_lowercase).collect(),
+            words: text
+                .split_whitespace()
+                .filter(|word| *word != "→")
+                .map(str::to_ascii_lowercase)
+                .collect(),
             shown: String::new(),
         }
     }
@@ -36,10 +40,26 @@ impl TextSearch {
     }
 }
 
-fn write_shown(out: &mut String, context: ViewContext, entry: &Entry, with_keys: bool) -> std::fmt::Result {
+fn write_shown(
+    out: &mut String,
+    context: ViewContext,
+    entry: &Entry,
+    with_keys: bool,
+) -> std::fmt::Result {
     let key = &entry.object.key;
     let cluster = entry.object.pool().map_or("", |pool| &pool.cluster);
-    out.extend([&context.spoke.name, "/", &key.namespace, "/", &key.name, " ", &entry.id, " ", cluster, " "]);
+    out.extend([
+        &context.spoke.name,
+        "/",
+        &key.namespace,
+        "/",
+        &key.name,
+        " ",
+        &entry.id,
+        " ",
+        cluster,
+        " ",
+    ]);
     let verdict = context.current(entry).map(|entry| &entry.verdict);
     let marks = [
         (true, context.health(entry).as_str()),
@@ -47,10 +67,22 @@ fn write_shown(out: &mut String, context: ViewContext, entry: &Entry, with_keys:
         (verdict.is_some_and(|verdict| verdict.paused), "paused"),
         (entry.silenced, "silenced"),
     ];
-    out.extend(marks.into_iter().filter(|(is_set, _)| *is_set).flat_map(|(_, mark)| [mark, " "]));
+    out.extend(
+        marks
+            .into_iter()
+            .filter(|(is_set, _)| *is_set)
+            .flat_map(|(_, mark)| [mark, " "]),
+    );
     if let Some(cause) = verdict.and_then(|verdict| Some(&verdict.cause.as_ref()?.cause)) {
-        let (code, owner) = (cause.code.as_deref().unwrap_or_default(), cause.owner.map_or("", |owner| owner.as_str()));
-        write!(out, "{}={} {} {} {code} {owner} ", cause.type_, cause.status, cause.reason, cause.message)?;
+        let (code, owner) = (
+            cause.code.as_deref().unwrap_or_default(),
+            cause.owner.map_or("", |owner| owner.as_str()),
+        );
+        write!(
+            out,
+            "{}={} {} {} {code} {owner} ",
+            cause.type_, cause.status, cause.reason, cause.message
+        )?;
     }
     for (key, value) in context.attributes(entry) {
         match value {
@@ -59,11 +91,18 @@ fn write_shown(out: &mut String, context: ViewContext, entry: &Entry, with_keys:
             _ => out.extend([value, " "]),
         }
     }
-    for key in Attribute::ALL.into_iter().filter(|key| with_keys && key.is_from_status() && !key.is_from_pods()) {
+    for key in Attribute::ALL
+        .into_iter()
+        .filter(|key| with_keys && key.is_from_status() && !key.is_from_pods())
+    {
         write!(out, "{key}={} ", context.value(entry, &key.into()))?;
     }
     for (name, value) in entry.profile.labels() {
-        out.extend(if with_keys { ["label:", name, "=", value, " "] } else { ["", "", "", value, " "] });
+        out.extend(if with_keys {
+            ["label:", name, "=", value, " "]
+        } else {
+            ["", "", "", value, " "]
+        });
     }
     Ok(())
 }

@@ -6,11 +6,13 @@ use std::{
     time::Duration,
 };
 
-use super::{InstallCounts, StuckAfter, View, control_planes::ControlPlaneReports, counters::Counters};
+use super::{
+    InstallCounts, StuckAfter, View, control_planes::ControlPlaneReports, counters::Counters,
+};
 use crate::{
     model::{
-        Connection, Counts, Failure, Kind, Labels, Moment, OpenIncident, Operator, OperatorState, PerKind, Source,
-        SpokeName, SpokeState, Stage, Text, Time,
+        Connection, Counts, Failure, Kind, Labels, Moment, OpenIncident, Operator, OperatorState,
+        PerKind, Source, SpokeName, SpokeState, Stage, Text, Time,
     },
     shard::{Index, ReplicaStatus, ShardStatus},
 };
@@ -84,9 +86,16 @@ impl SpokeSnapshot {
         if !self.connection.is_expired(now) {
             return self;
         }
-        let mut lost = Self { control_planes: ControlPlaneReports::default(), ..Self::clone(&self) };
+        let mut lost = Self {
+            control_planes: ControlPlaneReports::default(),
+            ..Self::clone(&self)
+        };
         lost.connection.expire(now);
-        Arc::new(Self { state: lost.connection.state, error: lost.connection.error().cloned(), ..lost })
+        Arc::new(Self {
+            state: lost.connection.state,
+            error: lost.connection.error().cloned(),
+            ..lost
+        })
     }
 
     pub fn is_live(&self) -> bool {
@@ -95,14 +104,29 @@ impl SpokeSnapshot {
 
     /// Nothing is known of the operator of a spoke that is lost for another reason.
     pub fn operator(&self) -> Operator {
-        let is_current = self.is_live() || self.error.as_ref().is_some_and(|error| error.stage == Stage::Operator);
-        let state = if is_current { self.operator.state } else { OperatorState::Unknown };
-        Operator { state, ..self.operator.clone() }
+        let is_current = self.is_live()
+            || self
+                .error
+                .as_ref()
+                .is_some_and(|error| error.stage == Stage::Operator);
+        let state = if is_current {
+            self.operator.state
+        } else {
+            OperatorState::Unknown
+        };
+        Operator {
+            state,
+            ..self.operator.clone()
+        }
     }
 
     pub fn counts(&self, kind: Kind) -> Option<Counts> {
         let counts = self.view.as_ref()?.tally.counts[kind];
-        Some(if self.is_live() { counts } else { counts.all_unknown() })
+        Some(if self.is_live() {
+            counts
+        } else {
+            counts.all_unknown()
+        })
     }
 }
 
@@ -119,12 +143,18 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn spoke(&self, name: &SpokeName) -> Option<&SpokeSnapshot> {
-        Some(&self.spokes[self.spokes.binary_search_by(|spoke| spoke.name.cmp(name)).ok()?])
+        Some(
+            &self.spokes[self
+                .spokes
+                .binary_search_by(|spoke| spoke.name.cmp(name))
+                .ok()?],
+        )
     }
 
     /// Whether the first reading of a spoke's operator version is still to come. Through OCM there is none.
     pub fn is_operator_unread(&self, spoke: &SpokeSnapshot) -> bool {
-        !spoke.is_operator_version_read && self.topology.known.get(&spoke.name) != Some(&Source::Ocm)
+        !spoke.is_operator_version_read
+            && self.topology.known.get(&spoke.name) != Some(&Source::Ocm)
     }
 
     pub fn status(&self) -> ShardStatus {
@@ -145,7 +175,11 @@ impl Snapshot {
             draining: topology.draining,
             discovered: topology.sources.iter().all(|source| source.listed),
             known: topology.known.clone(),
-            held: self.spokes.iter().map(|spoke| (spoke.name.clone(), claim(spoke))).collect(),
+            held: self
+                .spokes
+                .iter()
+                .map(|spoke| (spoke.name.clone(), claim(spoke)))
+                .collect(),
         }
     }
 }

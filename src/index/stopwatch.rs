@@ -27,7 +27,10 @@ impl Stopwatch {
         match proof {
             Proof::Contact(at) => {
                 self.proven_until.get_or_insert(now.instant);
-                now.instant.checked_sub(now.time.since(at)).into_iter().for_each(|at| self.advance(at));
+                now.instant
+                    .checked_sub(now.time.since(at))
+                    .into_iter()
+                    .for_each(|at| self.advance(at));
             }
             Proof::ClusterChanged => self.advance(now.instant),
             Proof::Interrupted => self.proven_until = None,
@@ -35,7 +38,10 @@ impl Stopwatch {
     }
 
     fn advance(&mut self, to: Instant) {
-        (self.proven, self.proven_until) = (self.reading_at(to), self.proven_until.map(|until| until.max(to)));
+        (self.proven, self.proven_until) = (
+            self.reading_at(to),
+            self.proven_until.map(|until| until.max(to)),
+        );
     }
 
     /// The time before a shard began to export was another shard's to count.

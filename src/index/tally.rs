@@ -36,7 +36,14 @@ impl Tally {
         }
         if let Some(root) = &entry.verdict.cause {
             let (type_, reason) = (root.cause.type_.clone(), root.short_reason.clone());
-            let key = CauseKey { kind, type_, reason, is_fault: entry.fault().is_some(), health, silenced };
+            let key = CauseKey {
+                kind,
+                type_,
+                reason,
+                is_fault: entry.fault().is_some(),
+                health,
+                silenced,
+            };
             let count = self.causes.entry(key.clone()).or_default();
             add(count);
             if *count == 0 {

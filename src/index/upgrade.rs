@@ -6,8 +6,8 @@ use super::{Entry, ViewContext};
 use crate::{
     health::upgrade::{self, UpgradeProgress},
     model::{
-        AttributeKey, Condition, Health, IncidentCause, Key, Operation, RolloutKind, SpokeName, Text, Time,
-        UpgradeFailure, UpgradeState,
+        AttributeKey, Condition, Health, IncidentCause, Key, Operation, RolloutKind, SpokeName,
+        Text, Time, UpgradeFailure, UpgradeState,
     },
 };
 
@@ -39,18 +39,44 @@ pub(super) struct Outcome<'a> {
 
 impl<'a> ViewContext<'a> {
     /// `target` is the entry's value for the kind's attribute, or the version that this digest is known to be.
-    pub(super) fn outcome(self, entry: &'a Entry, kind: RolloutKind, target: &Text, soak: Duration) -> Outcome<'a> {
-        let Entry { object, verdict, .. } = entry;
+    pub(super) fn outcome(
+        self,
+        entry: &'a Entry,
+        kind: RolloutKind,
+        target: &Text,
+        soak: Duration,
+    ) -> Outcome<'a> {
+        let Entry {
+            object, verdict, ..
+        } = entry;
         let progress = self.progress(entry, kind, target);
-        let outcome = |state| Outcome { progress, state, failure: None, cause: None, incident: None };
+        let outcome = |state| Outcome {
+            progress,
+            state,
+            failure: None,
+            cause: None,
+            incident: None,
+        };
         if self.health(entry) == Health::Unknown {
             return outcome(UpgradeState::Unknown);
         }
         let root = entry.fault();
-        let newer = root.and(progress.exposed_since).and_then(|since| upgrade::newer_fault(object, verdict, since));
-        let failure = match (progress.refusal, self.stuck_since(entry, kind, progress), newer) {
-            (Some(refusal), ..) => (UpgradeFailure::Refused, refusal.changed.unwrap_or(verdict.since)),
-            (_, Some(stuck), _) => (UpgradeFailure::Stuck, newer.map_or(stuck, |newer| newer.began.min(stuck))),
+        let newer = root
+            .and(progress.exposed_since)
+            .and_then(|since| upgrade::newer_fault(object, verdict, since));
+        let failure = match (
+            progress.refusal,
+            self.stuck_since(entry, kind, progress),
+            newer,
+        ) {
+            (Some(refusal), ..) => (
+                UpgradeFailure::Refused,
+                refusal.changed.unwrap_or(verdict.since),
+            ),
+            (_, Some(stuck), _) => (
+                UpgradeFailure::Stuck,
+                newer.map_or(stuck, |newer| newer.began.min(stuck)),
+            ),
             (.., Some(newer)) => (UpgradeFailure::Fault, newer.began),
             _ => {
                 return outcome(match progress.completed {
@@ -62,27 +88,47 @@ impl<'a> ViewContext<'a> {
         };
 
         // An incident has an object by its root cause, so it says nothing of a fault that an older one hides.
-        let hidden = (progress.refusal.or(newer.and_then(|newer| newer.behind_cause)))
-            .filter(|condition| root.is_none_or(|root| root.cause.type_ != *condition.type_));
-        let root = root.filter(|_| hidden.is_none() && (progress.refusal.is_some() || newer.is_some()));
-        let is_root_newer = root.is_some() || newer.is_some_and(|newer| newer.behind_cause.is_none());
+        let hidden = (progress
+            .refusal
+            .or(newer.and_then(|newer| newer.behind_cause)))
+        .filter(|condition| root.is_none_or(|root| root.cause.type_ != *condition.type_));
+        let root =
+            root.filter(|_| hidden.is_none() && (progress.refusal.is_some() || newer.is_some()));
+        let is_root_newer =
+            root.is_some() || newer.is_some_and(|newer| newer.behind_cause.is_none());
         let incident = self.open_incident(entry).filter(|_| is_root_newer);
-        let cause = root.map(|root| root.incident_cause(object.kind())).or(hidden.map(|it| plain_cause(entry, it)));
+        let cause = root
+            .map(|root| root.incident_cause(object.kind()))
+            .or(hidden.map(|it| plain_cause(entry, it)));
 
         let key = AttributeKey::from(kind.attribute());
-        let is_own = |(suspect, value): &(_, Text)| *suspect == key && *value == self.value(entry, &key);
+        let is_own =
+            |(suspect, value): &(_, Text)| *suspect == key && *value == self.value(entry, &key);
         let (state, failure) = match incident {
-            Some(incident) if !incident.suspects.iter().any(is_own) => (UpgradeState::Inconclusive, None),
+            Some(incident) if !incident.suspects.iter().any(is_own) => {
+                (UpgradeState::Inconclusive, None)
+            }
             _ => (UpgradeState::Failed, Some(failure)),
         };
-        Outcome { progress, state, failure, cause, incident: incident.map(|incident| &incident.id) }
+        Outcome {
+            progress,
+            state,
+            failure,
+            cause,
+            incident: incident.map(|incident| &incident.id),
+        }
     }
 
     fn progress(self, entry: &'a Entry, kind: RolloutKind, target: &Text) -> UpgradeProgress<'a> {
         if kind != RolloutKind::Operator {
             return upgrade::progress(&entry.object, &entry.verdict, target);
         }
-        let since = self.spoke.operator.version.as_ref().map(|version| version.since);
+        let since = self
+            .spoke
+            .operator
+            .version
+            .as_ref()
+            .map(|version| version.since);
         UpgradeProgress {
             started: since,
             completed: since,
@@ -93,7 +139,12 @@ impl<'a> ViewContext<'a> {
     }
 
     /// For an operator, any install or upgrade counts that began under it.
-    fn stuck_since(self, entry: &Entry, kind: RolloutKind, progress: UpgradeProgress) -> Option<Time> {
+    fn stuck_since(
+        self,
+        entry: &Entry,
+        kind: RolloutKind,
+        progress: UpgradeProgress,
+    ) -> Option<Time> {
         let underway = entry.verdict.underway;
         let (operation, since) = match (kind, progress.completed) {
             (RolloutKind::Operator, _) => underway
@@ -101,12 +152,21 @@ impl<'a> ViewContext<'a> {
                 .map(|it| (it.operation, it.since))?,
             (_, Some(_)) => return None,
             (_, None) => {
-                let began = if entry.object.pool().is_some() { progress.exposed_since } else { progress.started };
+                let began = if entry.object.pool().is_some() {
+                    progress.exposed_since
+                } else {
+                    progress.started
+                };
                 let since = began.max(underway.map(|it| it.since));
-                (underway.map_or(Operation::Upgrade, |it| it.operation), since?)
+                (
+                    underway.map_or(Operation::Upgrade, |it| it.operation),
+                    since?,
+                )
             }
         };
-        entry.stuck_at(operation, since, self.stuck_after).filter(|&at| at <= self.now)
+        entry
+            .stuck_at(operation, since, self.stuck_after)
+            .filter(|&at| at <= self.now)
     }
 }
 
@@ -130,5 +190,11 @@ impl Outcome<'_> {
 /// Only the root cause has a code and an owner.
 fn plain_cause(entry: &Entry, condition: Condition) -> IncidentCause {
     let reason = condition.reasons().next().unwrap_or_default().into();
-    IncidentCause { kind: entry.object.kind(), type_: condition.type_.clone(), reason, code: None, owner: None }
+    IncidentCause {
+        kind: entry.object.kind(),
+        type_: condition.type_.clone(),
+        reason,
+        code: None,
+        owner: None,
+    }
 }

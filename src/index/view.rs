@@ -35,7 +35,12 @@ impl View {
     }
 
     /// Sets or removes one entry, and returns the one that was there.
-    pub(super) fn set(&mut self, kind: Kind, key: &Key, entry: Option<Arc<Entry>>) -> Option<Arc<Entry>> {
+    pub(super) fn set(
+        &mut self,
+        kind: Kind,
+        key: &Key,
+        entry: Option<Arc<Entry>>,
+    ) -> Option<Arc<Entry>> {
         let after = entry.clone();
         let before = match entry {
             Some(entry) => self.entries[kind].insert(key.clone(), entry),
@@ -44,7 +49,9 @@ impl View {
         if before.as_ref().map(|before| &before.id) != after.as_ref().map(|after| &after.id) {
             self.search_text[kind] = Arc::default();
         }
-        if before.as_ref().map(|before| &before.profile) != after.as_ref().map(|after| &after.profile) {
+        if before.as_ref().map(|before| &before.profile)
+            != after.as_ref().map(|after| &after.profile)
+        {
             self.profile_columns[kind] = Arc::default();
         }
         self.status_columns[kind] = Arc::default();
@@ -55,17 +62,26 @@ impl View {
 
     /// Every name and id in one string, which is much faster to search than the entries are.
     pub fn search_text(&self, kind: Kind) -> &str {
-        let all = || self.entries[kind].iter().flat_map(|(key, entry)| [&*key.name, "\n", &entry.id, "\n"]);
+        let all = || {
+            self.entries[kind]
+                .iter()
+                .flat_map(|(key, entry)| [&*key.name, "\n", &entry.id, "\n"])
+        };
         self.search_text[kind].get_or_init(|| all().collect::<String>().into())
     }
 
     fn count(&mut self, entry: &Arc<Entry>, by: i64) {
         let (kind, key) = (entry.object.kind(), &entry.object.key);
-        let add = |sum: &mut u64, digest: u64| *sum = sum.wrapping_add(digest.wrapping_mul(by.cast_unsigned()));
+        let add = |sum: &mut u64, digest: u64| {
+            *sum = sum.wrapping_add(digest.wrapping_mul(by.cast_unsigned()))
+        };
         let profile = digest((key, &entry.profile));
         add(&mut self.profiles_digest[kind], profile);
         if let Some(cause) = entry.incident_cause() {
-            add(&mut self.failures_digest, digest((profile, cause, entry.verdict.health)));
+            add(
+                &mut self.failures_digest,
+                digest((profile, cause, entry.verdict.health)),
+            );
             match by {
                 1.. => self.failing.insert((kind, key.clone()), entry.clone()),
                 _ => self.failing.remove(&(kind, key.clone())),
@@ -81,9 +97,19 @@ impl View {
     }
 
     pub fn pools_of<'a>(&'a self, cluster: &'a Key) -> impl Iterator<Item = &'a Arc<Entry>> {
-        let first = Key { namespace: cluster.namespace.clone(), name: Text::default() };
+        let first = Key {
+            namespace: cluster.namespace.clone(),
+            name: Text::default(),
+        };
         let pools = self.entries[Kind::NodePool].range(first..);
-        let beside = pools.take_while(|(key, _)| key.namespace == cluster.namespace).map(|(_, pool)| pool);
-        beside.filter(|entry| entry.object.pool().is_some_and(|pool| pool.cluster == cluster.name))
+        let beside = pools
+            .take_while(|(key, _)| key.namespace == cluster.namespace)
+            .map(|(_, pool)| pool);
+        beside.filter(|entry| {
+            entry
+                .object
+                .pool()
+                .is_some_and(|pool| pool.cluster == cluster.name)
+        })
     }
 }

@@ -42,7 +42,11 @@ pub struct Client {
 
 impl Client {
     pub fn new(credentials: Arc<Credentials>) -> Self {
-        Self { transport: Transport::new(&credentials.config), credentials, page_size: PageSize::default() }
+        Self {
+            transport: Transport::new(&credentials.config),
+            credentials,
+            page_size: PageSize::default(),
+        }
     }
 
     pub(super) fn with_page_size(self, page_size: PageSize) -> Self {
@@ -54,8 +58,14 @@ impl Client {
     }
 
     /// Sends a GET, and returns the body of a successful response. `doing` reads like "list nodepools".
-    pub async fn get(&self, path: &str, doing: &str, deadline: Duration) -> Result<Body, RequestError> {
-        self.send(Request::get(path), Bytes::new(), doing, deadline).await
+    pub async fn get(
+        &self,
+        path: &str,
+        doing: &str,
+        deadline: Duration,
+    ) -> Result<Body, RequestError> {
+        self.send(Request::get(path), Bytes::new(), doing, deadline)
+            .await
     }
 
     pub(super) async fn send(
@@ -68,9 +78,10 @@ impl Client {
         let outcome = self.exchange(request, body, doing, deadline).await;
         match &outcome {
             Ok(_) => self.credentials.note_accepted(),
-            Err(RequestError::Failed(Failure { stage: Stage::Auth | Stage::Tls, .. })) => {
-                self.credentials.note_rejected()
-            }
+            Err(RequestError::Failed(Failure {
+                stage: Stage::Auth | Stage::Tls,
+                ..
+            })) => self.credentials.note_rejected(),
             Err(_) => {}
         }
         outcome
@@ -86,21 +97,34 @@ impl Client {
         let request = (self.credentials.config.request(request, body))
             .map_err(|_| Failure::config(format!("cannot {doing}: that makes no valid URL")))?;
         let response = timeout(deadline, self.transport.send(request)).await;
-        let response =
-            response.map_err(|_| self.timed_out(deadline))?.map_err(|error| diagnose::transport(self, &*error))?;
+        let response = response
+            .map_err(|_| self.timed_out(deadline))?
+            .map_err(|error| diagnose::transport(self, &*error))?;
         let (head, body) = response.into_parts();
-        if head.headers.get(header::CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity") {
-            let message =
-                format!("cannot {doing}: the answer is compressed, and not with gzip; check the proxy in between");
+        if head
+            .headers
+            .get(header::CONTENT_ENCODING)
+            .is_some_and(|encoding| encoding != "identity")
+        {
+            let message = format!(
+                "cannot {doing}: the answer is compressed, and not with gzip; check the proxy in between"
+            );
             return Err(Failure::new(Stage::Watch, message).fatal().into());
         }
         if head.status.is_success() {
             return Ok(body);
         }
-        let body = timeout(deadline, self.read(body, MIB, doing, deadline)).await.ok().and_then(Result::ok);
-        let mut stop = diagnose::refusal(self, head.status.as_u16(), &body.unwrap_or_default(), doing);
+        let body = timeout(deadline, self.read(body, MIB, doing, deadline))
+            .await
+            .ok()
+            .and_then(Result::ok);
+        let mut stop =
+            diagnose::refusal(self, head.status.as_u16(), &body.unwrap_or_default(), doing);
         if let RequestError::Failed(failure) = &mut stop {
-            let seconds = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+            let seconds = head
+                .headers
+                .get(header::RETRY_AFTER)
+                .and_then(|value| value.to_str().ok()?.parse().ok());
             failure.retry_after = seconds.map(Duration::from_secs).or(failure.retry_after);
         }
         Err(stop)
@@ -115,8 +139,9 @@ impl Client {
         max_pause: Duration,
     ) -> Result<Vec<u8>, Failure> {
         let mut bytes = Vec::new();
-        while let Some(chunk) =
-            timeout(max_pause, self.chunk(&mut body)).await.map_err(|_| self.timed_out(max_pause))??
+        while let Some(chunk) = timeout(max_pause, self.chunk(&mut body))
+            .await
+            .map_err(|_| self.timed_out(max_pause))??
         {
             if bytes.len() + chunk.len() > limit {
                 return Err(over_limit(doing, "the answer", limit));
@@ -129,7 +154,11 @@ impl Client {
     pub(super) async fn chunk(&self, body: &mut Body) -> Result<Option<Bytes>, Failure> {
         // A little gzip unpacks to much, and other spokes share this thread.
         tokio::task::consume_budget().await;
-        let frame = body.frame().await.transpose().map_err(|error| diagnose::transport(self, &*error))?;
+        let frame = body
+            .frame()
+            .await
+            .transpose()
+            .map_err(|error| diagnose::transport(self, &*error))?;
         if frame.is_none() {
             // Another task puts the connection back in the pool. A request that came before it would open a new one.
             tokio::task::yield_now().await;
@@ -141,19 +170,34 @@ impl Client {
         let address = self.credentials.config.address();
         Failure::new(
             Stage::Reach,
-            format!("no answer from {address} within {waited:.0?}; it is overloaded or unreachable"),
+            format!(
+                "no answer from {address} within {waited:.0?}; it is overloaded or unreachable"
+            ),
         )
     }
 
     /// A server's message, fit to be shown: short, and without our credential if the server echoes it.
     pub fn quote(&self, message: &str) -> String {
-        let secrets = self.credentials.config.secrets.iter().map(ExposeSecret::expose_secret);
-        let redacted = secrets.fold(message.to_owned(), |message, secret| message.replace(secret, "<secret>"));
+        let secrets = self
+            .credentials
+            .config
+            .secrets
+            .iter()
+            .map(ExposeSecret::expose_secret);
+        let redacted = secrets.fold(message.to_owned(), |message, secret| {
+            message.replace(secret, "<secret>")
+        });
         redacted.chars().take(500).collect()
     }
 }
 
 pub(super) fn over_limit(doing: &str, what: &str, limit: usize) -> Failure {
-    Failure::new(Stage::Watch, format!("cannot {doing}: {what} is larger than the limit of {} MiB", limit / MIB))
-        .fatal()
+    Failure::new(
+        Stage::Watch,
+        format!(
+            "cannot {doing}: {what} is larger than the limit of {} MiB",
+            limit / MIB
+        ),
+    )
+    .fatal()
 }

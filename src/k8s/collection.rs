@@ -33,7 +33,12 @@ pub struct Collection {
 
 impl Collection {
     pub fn new(access: &'static ApiResource, namespace: Option<String>) -> Self {
-        Self { access, namespace, labels: None, fields: None }
+        Self {
+            access,
+            namespace,
+            labels: None,
+            fields: None,
+        }
     }
 
     /// One collection for each namespace, or one for all if none is named.
@@ -41,22 +46,49 @@ impl Collection {
         if namespaces.is_empty() {
             return vec![Self::new(access, None)];
         }
-        namespaces.iter().map(|namespace| Self::new(access, Some(namespace.clone()))).collect()
+        namespaces
+            .iter()
+            .map(|namespace| Self::new(access, Some(namespace.clone())))
+            .collect()
     }
 
     pub fn path(&self, parameters: &[(&str, &str)]) -> String {
-        let ApiResource { group, version, resource, .. } = self.access;
-        let root = if group.is_empty() { "/api".into() } else { format!("/apis/{group}") };
-        let scope = self.namespace.as_ref().map(|namespace| format!("/namespaces/{namespace}")).unwrap_or_default();
-        let selectors = [("labelSelector", &self.labels), ("fieldSelector", &self.fields)];
-        let selectors = selectors.iter().filter_map(|(name, value)| Some((*name, value.as_deref()?)));
+        let ApiResource {
+            group,
+            version,
+            resource,
+            ..
+        } = self.access;
+        let root = if group.is_empty() {
+            "/api".into()
+        } else {
+            format!("/apis/{group}")
+        };
+        let scope = self
+            .namespace
+            .as_ref()
+            .map(|namespace| format!("/namespaces/{namespace}"))
+            .unwrap_or_default();
+        let selectors = [
+            ("labelSelector", &self.labels),
+            ("fieldSelector", &self.fields),
+        ];
+        let selectors = selectors
+            .iter()
+            .filter_map(|(name, value)| Some((*name, value.as_deref()?)));
         let query: Vec<_> = parameters.iter().copied().chain(selectors).collect();
-        format!("{root}/{version}{scope}/{resource}?{}", serde_urlencoded::to_string(query).unwrap_or_default())
+        format!(
+            "{root}/{version}{scope}/{resource}?{}",
+            serde_urlencoded::to_string(query).unwrap_or_default()
+        )
     }
 }
 
 pub fn is_namespace(text: &str) -> bool {
-    (1..=63).contains(&text.len()) && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+    (1..=63).contains(&text.len())
+        && text
+            .bytes()
+            .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
 }
 
 impl fmt::Display for Collection {

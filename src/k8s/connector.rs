@@ -34,8 +34,7 @@ use super::{
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// For a direct connection, when there is a proxy to fall back on.
 const DIRECT_TIMEOUT: Duration = Duration::from_secs(3);
-const PROXIED_LOOPBACK: &str =
-    "the server is reached only through HTTPS_PROXY, which kubectl does not use for loopback; set proxy-url";
+const PROXIED_LOOPBACK: &str = "the server is reached only through HTTPS_PROXY, which kubectl does not use for loopback; set proxy-url";
 
 /// It has TLS of its own only if it leads through an HTTPS proxy.
 type Socket = MaybeHttpsStream<TokioIo<TcpStream>>;
@@ -51,7 +50,11 @@ struct Settings {
 
 impl Connector {
     pub fn new(proxy: Option<Proxy>, tls: Tls) -> Self {
-        Self(Arc::new(Settings { proxy, tls, has_proxied_loopback: AtomicBool::new(false) }))
+        Self(Arc::new(Settings {
+            proxy,
+            tls,
+            has_proxied_loopback: AtomicBool::new(false),
+        }))
     }
 
     pub fn proxy(&self) -> Option<&Proxy> {
@@ -64,7 +67,12 @@ impl Connector {
 
     /// What its connections so far have shown.
     pub fn warnings(&self) -> impl Iterator<Item = &str> {
-        self.0.has_proxied_loopback.load(Relaxed).then_some(PROXIED_LOOPBACK).into_iter().chain(self.tls().warning())
+        self.0
+            .has_proxied_loopback
+            .load(Relaxed)
+            .then_some(PROXIED_LOOPBACK)
+            .into_iter()
+            .chain(self.tls().warning())
     }
 
     async fn open(self, server: Uri) -> Result<Socket, BoxError> {
@@ -75,8 +83,13 @@ impl Connector {
             Some(proxy) => match within(DIRECT_TIMEOUT, direct).await {
                 Ok(socket) => Ok(socket),
                 Err(error) => {
-                    let socket = self.through(proxy, server.clone()).await.map_err(|_| error)?;
-                    if proxy::is_loopback(&server) && !self.0.has_proxied_loopback.swap(true, Relaxed) {
+                    let socket = self
+                        .through(proxy, server.clone())
+                        .await
+                        .map_err(|_| error)?;
+                    if proxy::is_loopback(&server)
+                        && !self.0.has_proxied_loopback.swap(true, Relaxed)
+                    {
                         warn!(%server, "{PROXIED_LOOPBACK}");
                     }
                     Ok(socket)
@@ -89,14 +102,23 @@ impl Connector {
         let login = proxy.username_and_password.clone();
         if proxy.is_socks() {
             let socks = SocksV5::new(proxy.url.clone(), tcp());
-            let socks =
-                login.into_iter().fold(socks, |socks, (username, password)| socks.with_auth(username, password));
+            let socks = login
+                .into_iter()
+                .fold(socks, |socks, (username, password)| {
+                    socks.with_auth(username, password)
+                });
             return Ok(MaybeHttpsStream::Http(socks.oneshot(server).await?));
         }
         // Go, too, verifies an HTTPS proxy with the cluster's settings.
         let mut tunnel = Tunnel::new(proxy.url.clone(), self.tls().over(tcp()));
         if let Some((username, password)) = login {
-            tunnel = tunnel.with_auth(format!("Basic {}", STANDARD.encode(format!("{username}:{password}"))).parse()?);
+            tunnel = tunnel.with_auth(
+                format!(
+                    "Basic {}",
+                    STANDARD.encode(format!("{username}:{password}"))
+                )
+                .parse()?,
+            );
         }
         Ok(tunnel.oneshot(server).await?)
     }
@@ -125,6 +147,11 @@ fn tcp() -> HttpConnector {
     connector
 }
 
-async fn within<T>(limit: Duration, connecting: impl Future<Output = Result<T, BoxError>>) -> Result<T, BoxError> {
-    timeout(limit, connecting).await.map_err(|_| io::Error::from(io::ErrorKind::TimedOut))?
+async fn within<T>(
+    limit: Duration,
+    connecting: impl Future<Output = Result<T, BoxError>>,
+) -> Result<T, BoxError> {
+    timeout(limit, connecting)
+        .await
+        .map_err(|_| io::Error::from(io::ErrorKind::TimedOut))?
 }

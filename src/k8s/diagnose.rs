@@ -27,23 +27,40 @@ pub fn transport(client: &Client, error: &(dyn Error + 'static)) -> Failure {
         );
         return Failure::new(Stage::Reach, message);
     }
-    if causes(error).filter_map(|cause| cause.downcast_ref::<hyper::Error>()).any(hyper::Error::is_parse_too_large) {
+    if causes(error)
+        .filter_map(|cause| cause.downcast_ref::<hyper::Error>())
+        .any(hyper::Error::is_parse_too_large)
+    {
         let limit = limits::HEADER_BYTES >> 10;
-        let message = format!("{address} sends more headers than the limit of {limit} KiB; check any proxy in between");
+        let message = format!(
+            "{address} sends more headers than the limit of {limit} KiB; check any proxy in between"
+        );
         return Failure::new(Stage::Watch, message);
     }
-    let root = causes(error).last().map(ToString::to_string).unwrap_or_default();
+    let root = causes(error)
+        .last()
+        .map(ToString::to_string)
+        .unwrap_or_default();
     Failure::new(
         Stage::Reach,
-        format!("cannot reach {address}: {root}; check the address, the network path and any proxy"),
+        format!(
+            "cannot reach {address}: {root}; check the address, the network path and any proxy"
+        ),
     )
 }
 
 /// An error and all beneath it. `io::Error` skips the error that it wraps when asked for its source.
-pub fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
-    std::iter::successors(Some(error), |&error| match error.downcast_ref::<io::Error>().and_then(io::Error::get_ref) {
-        Some(inner) => Some(inner as &dyn Error),
-        None => error.source(),
+pub fn causes<'a>(
+    error: &'a (dyn Error + 'static),
+) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    std::iter::successors(Some(error), |&error| {
+        match error
+            .downcast_ref::<io::Error>()
+            .and_then(io::Error::get_ref)
+        {
+            Some(inner) => Some(inner as &dyn Error),
+            None => error.source(),
+        }
     })
 }
 
@@ -78,8 +95,17 @@ fn tls_advice(error: &rustls::Error) -> String {
 /// An HTTP error, or a `Status` in a watch stream. Only a `Status` is ever quoted.
 pub fn refusal(client: &Client, code: u16, body: &[u8], doing: &str) -> RequestError {
     let status: Value = serde_json::from_slice(body).unwrap_or_default();
-    let message = status["message"].as_str().map(|message| client.quote(message)).unwrap_or_default();
-    let expired = client.credentials.config.connector.tls().client_certificate_expiry.filter(|&expiry| expiry <= now());
+    let message = status["message"]
+        .as_str()
+        .map(|message| client.quote(message))
+        .unwrap_or_default();
+    let expired = client
+        .credentials
+        .config
+        .connector
+        .tls()
+        .client_certificate_expiry
+        .filter(|&expiry| expiry <= now());
     let (stage, advice) = match (code, expired) {
         (410, _) => return RequestError::Expired,
         (504, _) if message.contains("Too large resource version") => return RequestError::Expired,
@@ -112,8 +138,18 @@ pub fn refusal(client: &Client, code: u16, body: &[u8], doing: &str) -> RequestE
         _ if message.is_empty() => (Stage::Watch, "check the API server's health, and any proxy".into()),
         _ => (Stage::Watch, "check the API server's health".into()),
     };
-    let message = if message.is_empty() { message } else { format!(": {message}") };
-    let mut failure = Failure::new(stage, format!("cannot {doing}: {advice} (HTTP {code}{message})"));
-    failure.retry_after = status.pointer("/details/retryAfterSeconds").and_then(Value::as_u64).map(Duration::from_secs);
+    let message = if message.is_empty() {
+        message
+    } else {
+        format!(": {message}")
+    };
+    let mut failure = Failure::new(
+        stage,
+        format!("cannot {doing}: {advice} (HTTP {code}{message})"),
+    );
+    failure.retry_after = status
+        .pointer("/details/retryAfterSeconds")
+        .and_then(Value::as_u64)
+        .map(Duration::from_secs);
     failure.into()
 }

@@ -21,9 +21,15 @@ impl Endpoint {
     /// The cluster that this pod runs in, if it runs in one.
     pub fn in_cluster() -> Option<Self> {
         const MOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
-        let host = std::env::var("KUBERNETES_SERVICE_HOST").ok().filter(|host| !host.is_empty())?;
+        let host = std::env::var("KUBERNETES_SERVICE_HOST")
+            .ok()
+            .filter(|host| !host.is_empty())?;
         let port = std::env::var("KUBERNETES_SERVICE_PORT").unwrap_or_else(|_| "443".into());
-        let host = if host.contains(':') { format!("[{host}]") } else { host };
+        let host = if host.contains(':') {
+            format!("[{host}]")
+        } else {
+            host
+        };
         let mut endpoint = Self::default();
         endpoint.cluster.server = Some(format!("https://{host}:{port}"));
         endpoint.cluster.certificate_authority = Some(format!("{MOUNT}/ca.crt"));
@@ -43,19 +49,43 @@ impl Endpoint {
 
     /// A `server` with no scheme is plain HTTP, as it is to kubectl, unless something else calls for TLS.
     pub fn is_plain_http(&self) -> bool {
-        let Cluster { server, certificate_authority, certificate_authority_data, .. } = &self.cluster;
-        match server.as_deref().and_then(|server| server.trim().split_once("://")) {
+        let Cluster {
+            server,
+            certificate_authority,
+            certificate_authority_data,
+            ..
+        } = &self.cluster;
+        match server
+            .as_deref()
+            .and_then(|server| server.trim().split_once("://"))
+        {
             Some((scheme, _)) => scheme.eq_ignore_ascii_case("http"),
             None => {
-                let has_ca = certificate_authority.is_some() || certificate_authority_data.is_some();
-                !(has_ca || self.cluster.insecure_skip_tls_verify == Some(true) || self.has_credential())
+                let has_ca =
+                    certificate_authority.is_some() || certificate_authority_data.is_some();
+                !(has_ca
+                    || self.cluster.insecure_skip_tls_verify == Some(true)
+                    || self.has_credential())
             }
         }
     }
 
     pub fn has_credential(&self) -> bool {
-        let AuthInfo { token_file, username, client_certificate, client_certificate_data, .. } = &self.user;
-        [token_file, username, client_certificate, client_certificate_data].into_iter().any(Option::is_some)
+        let AuthInfo {
+            token_file,
+            username,
+            client_certificate,
+            client_certificate_data,
+            ..
+        } = &self.user;
+        [
+            token_file,
+            username,
+            client_certificate,
+            client_certificate_data,
+        ]
+        .into_iter()
+        .any(Option::is_some)
             || self.user.token.is_some()
             || self.user.exec.is_some()
             || self.user.auth_provider.is_some()
@@ -69,15 +99,25 @@ impl Endpoint {
     /// The local files that it names.
     pub fn files(&self) -> impl Iterator<Item = &Path> {
         let Self { cluster, user, .. } = self;
-        let fields = [&cluster.certificate_authority, &user.client_certificate, &user.client_key, &user.token_file];
-        fields.into_iter().flatten().filter(|path| !path.is_empty()).map(Path::new)
+        let fields = [
+            &cluster.certificate_authority,
+            &user.client_certificate,
+            &user.client_key,
+            &user.token_file,
+        ];
+        fields
+            .into_iter()
+            .flatten()
+            .filter(|path| !path.is_empty())
+            .map(Path::new)
     }
 }
 
 impl PartialEq for Endpoint {
     fn eq(&self, other: &Self) -> bool {
         // kube's types have no equality of their own.
-        let value = |endpoint: &Self| serde_json::to_value((&endpoint.cluster, &endpoint.user)).ok();
+        let value =
+            |endpoint: &Self| serde_json::to_value((&endpoint.cluster, &endpoint.user)).ok();
         value(self) == value(other) && self.warnings == other.warnings
     }
 }

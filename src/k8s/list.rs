@@ -9,7 +9,9 @@ use tokio::{
     time::timeout,
 };
 
-use super::{Client, Collection, RequestError, Timing, client::over_limit, page::PageReader, transport::Body};
+use super::{
+    Client, Collection, RequestError, Timing, client::over_limit, page::PageReader, transport::Body,
+};
 use crate::{
     clock, limits,
     model::{Failure, Moment, Stage},
@@ -42,7 +44,11 @@ pub enum PageSize {
 impl PageSize {
     /// For the list after one that took this long, whether or not it worked.
     pub fn after(last_list: Duration) -> Self {
-        if last_list > PAGE_TIMEOUT / 2 { Self::Small } else { Self::Large }
+        if last_list > PAGE_TIMEOUT / 2 {
+            Self::Small
+        } else {
+            Self::Large
+        }
     }
 }
 
@@ -58,7 +64,10 @@ pub struct ListSemaphore {
 
 impl ListSemaphore {
     pub fn new(lists: usize) -> Self {
-        Self { lists: Arc::new(Semaphore::new(lists)), pages: Arc::new(Semaphore::new(PAGES_AT_ONCE)) }
+        Self {
+            lists: Arc::new(Semaphore::new(lists)),
+            pages: Arc::new(Semaphore::new(PAGES_AT_ONCE)),
+        }
     }
 }
 
@@ -80,12 +89,18 @@ async fn release_if_slow<T>(
 
 /// For how much longer a page keeps its permit, with so many bytes read in this time.
 fn permit_left(bytes: usize, elapsed: Duration) -> Duration {
-    SLOW_BODY.mul_f64(1.0 + bytes as f64 / FAST_BODY_BYTES as f64).saturating_sub(elapsed)
+    SLOW_BODY
+        .mul_f64(1.0 + bytes as f64 / FAST_BODY_BYTES as f64)
+        .saturating_sub(elapsed)
 }
 
 fn too_slow(doing: &str) -> Failure {
-    let advice = "the link or the server is slow; allow gzip if a proxy or disable-compression prevents it";
-    Failure::new(Stage::Reach, format!("cannot {doing}: a page did not arrive within {PAGE_TIMEOUT:.0?}; {advice}"))
+    let advice =
+        "the link or the server is slow; allow gzip if a proxy or disable-compression prevents it";
+    Failure::new(
+        Stage::Reach,
+        format!("cannot {doing}: a page did not arrive within {PAGE_TIMEOUT:.0?}; {advice}"),
+    )
 }
 
 /// A finished list.
@@ -106,7 +121,8 @@ impl Client {
     ) -> Result<ListOutcome, RequestError> {
         let mut list_permit = semaphore.lists.acquire().await.ok();
         let (doing, started) = (format!("list {collection}"), clock::moment());
-        let (limit, mut next, mut seen) = ((self.page_size as usize).to_string(), None::<String>, 0);
+        let (limit, mut next, mut seen) =
+            ((self.page_size as usize).to_string(), None::<String>, 0);
         loop {
             let mut parameters = vec![("limit", limit.as_str())];
             parameters.extend(next.as_deref().map(|token| ("continue", token)));
@@ -119,7 +135,10 @@ impl Client {
                 seen += 1;
                 limits::check_spoke(seen, 0).and_then(|()| each(json))
             };
-            let reading = timeout(PAGE_TIMEOUT, self.read_page(body, page_permit, &doing, timing, &mut count));
+            let reading = timeout(
+                PAGE_TIMEOUT,
+                self.read_page(body, page_permit, &doing, timing, &mut count),
+            );
             let page = release_if_slow(&mut list_permit, SLOW_RESPONSE, reading).await;
             let metadata = page.map_err(|_| too_slow(&doing))??.finish(&mut count)?;
             if seen == seen_before {
@@ -128,7 +147,10 @@ impl Client {
             }
             next = metadata.next.filter(|token| !token.is_empty());
             if next.is_none() {
-                return Ok(ListOutcome { resource_version: metadata.resource_version, started });
+                return Ok(ListOutcome {
+                    resource_version: metadata.resource_version,
+                    started,
+                });
             }
         }
     }
@@ -147,8 +169,15 @@ impl Client {
         loop {
             let patience = permit_left(bytes, clock::moment().since(began));
             permit.take_if(|_| patience.is_zero());
-            let chunk = release_if_slow(&mut permit, patience, timeout(max_pause, self.chunk(&mut body))).await;
-            let Some(chunk) = chunk.map_err(|_| self.timed_out(max_pause))?? else { return Ok(page) };
+            let chunk = release_if_slow(
+                &mut permit,
+                patience,
+                timeout(max_pause, self.chunk(&mut body)),
+            )
+            .await;
+            let Some(chunk) = chunk.map_err(|_| self.timed_out(max_pause))?? else {
+                return Ok(page);
+            };
             bytes += chunk.len();
             if bytes > limits::PAGE_BYTES {
                 return Err(over_limit(doing, "a page", limits::PAGE_BYTES));
@@ -158,12 +187,30 @@ impl Client {
     }
 
     /// The collection's present resourceVersion, from the smallest list that is a consistent read.
-    pub async fn resource_version(&self, collection: &Collection, timing: Timing) -> Result<String, RequestError> {
+    pub async fn resource_version(
+        &self,
+        collection: &Collection,
+        timing: Timing,
+    ) -> Result<String, RequestError> {
         let (doing, deadline) = (format!("list {collection}"), timing.response_timeout());
         let request = Request::get(collection.path(&[("limit", "1"), ("includeObject", "None")]));
-        let body = self.send(request.header(header::ACCEPT, TABLE), Bytes::new(), &doing, deadline).await?;
-        let page = timeout(deadline, self.read_page(body, None, &doing, timing, &mut |_| Ok(()))).await;
-        Ok(page.map_err(|_| self.timed_out(deadline))??.into_metadata()?.resource_version)
+        let body = self
+            .send(
+                request.header(header::ACCEPT, TABLE),
+                Bytes::new(),
+                &doing,
+                deadline,
+            )
+            .await?;
+        let page = timeout(
+            deadline,
+            self.read_page(body, None, &doing, timing, &mut |_| Ok(())),
+        )
+        .await;
+        Ok(page
+            .map_err(|_| self.timed_out(deadline))??
+            .into_metadata()?
+            .resource_version)
     }
 }
 
@@ -174,14 +221,30 @@ mod tests {
     #[test]
     fn a_page_that_trickles_in_soon_gives_up_its_permit_and_a_fast_one_keeps_it() {
         let keeps = |bytes_a_second: usize, millis| {
-            !permit_left(bytes_a_second * millis / 1000, Duration::from_millis(millis as u64)).is_zero()
+            !permit_left(
+                bytes_a_second * millis / 1000,
+                Duration::from_millis(millis as u64),
+            )
+            .is_zero()
         };
-        assert_eq!([keeps(100_000, 50), keeps(100_000, 110), keeps(100_000_000, 900)], [true, false, true]);
+        assert_eq!(
+            [
+                keeps(100_000, 50),
+                keeps(100_000, 110),
+                keeps(100_000_000, 900)
+            ],
+            [true, false, true]
+        );
     }
 
     #[test]
     fn pages_are_small_after_a_list_that_timed_out_or_nearly_did() {
-        let sizes = [Duration::from_secs(2), Duration::from_secs(45), PAGE_TIMEOUT].map(PageSize::after);
+        let sizes = [
+            Duration::from_secs(2),
+            Duration::from_secs(45),
+            PAGE_TIMEOUT,
+        ]
+        .map(PageSize::after);
         assert_eq!(sizes, [PageSize::Large, PageSize::Small, PageSize::Small]);
     }
 }

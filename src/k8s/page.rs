@@ -15,7 +15,8 @@ use crate::{
 /// An item that is not whole yet is read again with the next batch, so a batch holds several.
 const BATCH_BYTES: usize = 64 << 10;
 
-static ITEMS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"(?-u)"items"\s*:\s*\["#).expect("it is valid"));
+static ITEMS: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"(?-u)"items"\s*:\s*\["#).expect("it is valid"));
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -45,11 +46,20 @@ pub struct PageReader<'a> {
 
 impl<'a> PageReader<'a> {
     pub fn new(doing: &'a str) -> Self {
-        Self { doing, buffer: Vec::new(), items_at: None, next_batch: BATCH_BYTES }
+        Self {
+            doing,
+            buffer: Vec::new(),
+            items_at: None,
+            next_batch: BATCH_BYTES,
+        }
     }
 
     /// Hands the JSON of the items that are now whole to `each`, a batch at a time.
-    pub fn push(&mut self, chunk: &[u8], each: &mut impl FnMut(&str) -> Result<(), Failure>) -> Result<(), Failure> {
+    pub fn push(
+        &mut self,
+        chunk: &[u8],
+        each: &mut impl FnMut(&str) -> Result<(), Failure>,
+    ) -> Result<(), Failure> {
         self.buffer.extend_from_slice(chunk);
         if self.buffer.len() < self.next_batch {
             return Ok(());
@@ -70,10 +80,16 @@ impl<'a> PageReader<'a> {
         Ok(())
     }
 
-    pub fn finish(self, each: &mut impl FnMut(&str) -> Result<(), Failure>) -> Result<ListMeta, Failure> {
+    pub fn finish(
+        self,
+        each: &mut impl FnMut(&str) -> Result<(), Failure>,
+    ) -> Result<ListMeta, Failure> {
         let Page { metadata, items } =
             serde_json::from_slice(&self.buffer).map_err(|it| not_a_list(self.doing, &it))?;
-        items.into_iter().flatten().try_for_each(|item| each(self.within_limit(item.get())?))?;
+        items
+            .into_iter()
+            .flatten()
+            .try_for_each(|item| each(self.within_limit(item.get())?))?;
         Ok(metadata)
     }
 
@@ -84,11 +100,14 @@ impl<'a> PageReader<'a> {
             metadata: ListMeta,
         }
         let page = serde_json::from_slice::<ListOrTable>(&self.buffer);
-        page.map(|page| page.metadata).map_err(|error| not_a_list(self.doing, &error))
+        page.map(|page| page.metadata)
+            .map_err(|error| not_a_list(self.doing, &error))
     }
 
     fn within_limit<'b>(&self, item: &'b str) -> Result<&'b str, Failure> {
-        Some(item).filter(|json| json.len() <= limits::OBJECT_BYTES).ok_or_else(|| self.too_large())
+        Some(item)
+            .filter(|json| json.len() <= limits::OBJECT_BYTES)
+            .ok_or_else(|| self.too_large())
     }
 
     fn too_large(&self) -> Failure {
@@ -99,19 +118,31 @@ impl<'a> PageReader<'a> {
 /// It is the page's own `items` if closing it there closes the page.
 fn start_of_items(page: &[u8]) -> Option<usize> {
     let start = ITEMS.find(page)?.end();
-    serde_json::from_slice::<IgnoredAny>(&[&page[..start], b"]}"].concat()).ok().map(|_| start)
+    serde_json::from_slice::<IgnoredAny>(&[&page[..start], b"]}"].concat())
+        .ok()
+        .map(|_| start)
 }
 
 /// An item, and what follows its comma.
 fn split_first_item(items: &[u8]) -> Option<(&str, &[u8])> {
     let items = items.trim_ascii_start();
     let (item, after) = items.split_at(json::container_len(items)?);
-    Some((str::from_utf8(item).ok()?, after.trim_ascii_start().strip_prefix(b",")?))
+    Some((
+        str::from_utf8(item).ok()?,
+        after.trim_ascii_start().strip_prefix(b",")?,
+    ))
 }
 
 fn not_a_list(doing: &str, error: &serde_json::Error) -> Failure {
-    let what = if error.is_eof() { "was cut short" } else { "is not a Kubernetes list" };
-    Failure::new(Stage::Watch, format!("cannot {doing}: the answer {what}; check `server` and any proxy"))
+    let what = if error.is_eof() {
+        "was cut short"
+    } else {
+        "is not a Kubernetes list"
+    };
+    Failure::new(
+        Stage::Watch,
+        format!("cannot {doing}: the answer {what}; check `server` and any proxy"),
+    )
 }
 
 #[cfg(test)]
@@ -144,15 +175,27 @@ mod tests {
     #[test]
     fn only_a_list_is_a_page() {
         let count = |json: &str| read(json.as_bytes(), 9).ok().map(|(items, _)| items.len());
-        assert_eq!(count(r#"{"items":[{"a":"zürich"},{}],"metadata":{"resourceVersion":"7"}}"#), Some(2));
-        assert_eq!(count(r#"{"items":null,"metadata":{"resourceVersion":"7"}}"#), Some(0));
-        assert_eq!(count(r#"{"rows":[],"metadata":{"resourceVersion":"7"}}"#), None);
+        assert_eq!(
+            count(r#"{"items":[{"a":"zürich"},{}],"metadata":{"resourceVersion":"7"}}"#),
+            Some(2)
+        );
+        assert_eq!(
+            count(r#"{"items":null,"metadata":{"resourceVersion":"7"}}"#),
+            Some(0)
+        );
+        assert_eq!(
+            count(r#"{"rows":[],"metadata":{"resourceVersion":"7"}}"#),
+            None
+        );
     }
 
     #[test]
     fn items_that_are_not_the_pages_own_are_not_taken() {
         let page = json!({"aside": {"items": items()}, "items": [{}], "metadata": {"resourceVersion": "7"}});
-        assert_eq!(read(page.to_string().as_bytes(), 4096).unwrap().0, [json!({})]);
+        assert_eq!(
+            read(page.to_string().as_bytes(), 4096).unwrap().0,
+            [json!({})]
+        );
     }
 
     proptest! {

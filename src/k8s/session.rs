@@ -7,7 +7,9 @@ use http::{Request, header, request::Builder};
 use serde_json::Value;
 use tokio::sync::watch::Receiver;
 
-use super::{ApiResource, Client, Collection, CredentialSource, Endpoint, PluginSemaphore, RequestError};
+use super::{
+    ApiResource, Client, Collection, CredentialSource, Endpoint, PluginSemaphore, RequestError,
+};
 use crate::{
     limits::MIB,
     model::{Failure, Stage},
@@ -24,14 +26,26 @@ pub struct Session {
 impl Session {
     pub fn new(endpoints: Receiver<Arc<Endpoint>>) -> Self {
         let credentials = CredentialSource::follow("hub", endpoints, PluginSemaphore::new(1));
-        Self { credentials, client: ArcSwapOption::empty() }
+        Self {
+            credentials,
+            client: ArcSwapOption::empty(),
+        }
     }
 
     /// Only for reviews, such as a TokenReview: the server stores nothing.
-    pub async fn create(&self, kind: &'static ApiResource, object: &Value) -> Result<Value, Failure> {
-        let request =
-            Request::post(Collection::new(kind, None).path(&[])).header(header::CONTENT_TYPE, "application/json");
-        self.exchange(request, object.to_string().into(), &format!("create {kind}")).await
+    pub async fn create(
+        &self,
+        kind: &'static ApiResource,
+        object: &Value,
+    ) -> Result<Value, Failure> {
+        let request = Request::post(Collection::new(kind, None).path(&[]))
+            .header(header::CONTENT_TYPE, "application/json");
+        self.exchange(
+            request,
+            object.to_string().into(),
+            &format!("create {kind}"),
+        )
+        .await
     }
 
     /// `doing` reads like "get the Secret".
@@ -39,13 +53,22 @@ impl Session {
         self.exchange(Request::get(path), Vec::new(), doing).await
     }
 
-    async fn exchange(&self, request: Builder, body: Vec<u8>, doing: &str) -> Result<Value, Failure> {
-        let foreign = || Failure::new(Stage::Reach, format!("cannot {doing}: the answer is not an API server's"));
+    async fn exchange(
+        &self,
+        request: Builder,
+        body: Vec<u8>,
+        doing: &str,
+    ) -> Result<Value, Failure> {
+        let foreign = || {
+            Failure::new(
+                Stage::Reach,
+                format!("cannot {doing}: the answer is not an API server's"),
+            )
+        };
         let client = self.client().await?;
         match client.send(request, body.into(), doing, TIMEOUT).await {
-            Ok(body) => {
-                serde_json::from_slice(&client.read(body, 4 * MIB, doing, TIMEOUT).await?).map_err(|_| foreign())
-            }
+            Ok(body) => serde_json::from_slice(&client.read(body, 4 * MIB, doing, TIMEOUT).await?)
+                .map_err(|_| foreign()),
             Err(RequestError::Expired) => Err(foreign()),
             Err(RequestError::Failed(failure)) => Err(failure),
         }
@@ -53,7 +76,11 @@ impl Session {
 
     async fn client(&self) -> Result<Arc<Client>, Failure> {
         let credentials = self.credentials.clone().current().await?;
-        if let Some(client) = self.client.load_full().filter(|client| client.has_credentials(&credentials)) {
+        if let Some(client) = self
+            .client
+            .load_full()
+            .filter(|client| client.has_credentials(&credentials))
+        {
             return Ok(client);
         }
         let client = Arc::new(Client::new(credentials));

@@ -18,7 +18,10 @@ pub struct Timing {
 
 impl Timing {
     pub fn new(stale_after: Duration) -> Self {
-        Self { stale_after, thorough: false }
+        Self {
+            stale_after,
+            thorough: false,
+        }
     }
 
     /// Watches that have been open for this long are stable, and the backoff starts again from the beginning.
@@ -47,7 +50,9 @@ impl Timing {
     /// brief enough to pass unnoticed.
     pub fn backoff(self, failures: u32, outage: Option<Duration>) -> Duration {
         let longest = match outage {
-            Some(outage) if outage < self.stale_after / 3 => (self.stale_after / 6).min(MAX_RETRY_INTERVAL),
+            Some(outage) if outage < self.stale_after / 3 => {
+                (self.stale_after / 6).min(MAX_RETRY_INTERVAL)
+            }
             _ => MAX_RETRY_INTERVAL,
         };
         exponential(Duration::from_millis(250), failures, longest)
@@ -61,7 +66,9 @@ impl Timing {
 
 /// `first`, doubled for each failure up to `longest`. Jitter takes off up to half.
 pub fn exponential(first: Duration, failures: u32, longest: Duration) -> Duration {
-    (first * (1 << failures.min(16))).min(longest).mul_f64(0.5 + fastrand::f64() / 2.0)
+    (first * (1 << failures.min(16)))
+        .min(longest)
+        .mul_f64(0.5 + fastrand::f64() / 2.0)
 }
 
 #[cfg(test)]
@@ -74,7 +81,10 @@ mod tests {
             let timing = Timing::new(stale_after);
             for failures in 0..100 {
                 // The last request was sent just before the repair, and a backoff follows it.
-                assert!(timing.retry_interval() + timing.backoff(failures, None) < Duration::from_secs(15));
+                assert!(
+                    timing.retry_interval() + timing.backoff(failures, None)
+                        < Duration::from_secs(15)
+                );
                 // The check waits for the end of a watch.
                 assert!(timing.restore_check_interval() + timing.watch_timeout() < stale_after * 5);
             }

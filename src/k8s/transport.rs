@@ -32,19 +32,27 @@ pub type Body = UnsyncBoxBody<Bytes, BoxError>;
 #[derive(Clone)]
 pub struct Transport(Arc<Stack>);
 
-type Stack = Decompression<FollowRedirect<Client<Connector, Full<Bytes>>, And<SameOrigin, Limited>>>;
+type Stack =
+    Decompression<FollowRedirect<Client<Connector, Full<Bytes>>, And<SameOrigin, Limited>>>;
 
 impl Transport {
     pub fn new(config: &Config) -> Self {
         let mut pool = Client::builder(TokioExecutor::new());
-        let pool =
-            pool.pool_timer(TokioTimer::new()).http1_max_buf_size(limits::HEADER_BYTES).build(config.connector.clone());
+        let pool = pool
+            .pool_timer(TokioTimer::new())
+            .http1_max_buf_size(limits::HEADER_BYTES)
+            .build(config.connector.clone());
         // kubectl follows a redirect anywhere, and takes the credential along.
         let policy = SameOrigin::new().and::<_, Full<Bytes>, BoxError>(Limited::new(MAX_REDIRECTS));
-        Self(Arc::new(Decompression::new(FollowRedirect::with_policy(pool, policy))))
+        Self(Arc::new(Decompression::new(FollowRedirect::with_policy(
+            pool, policy,
+        ))))
     }
 
     pub async fn send(&self, request: Request<Bytes>) -> Result<Response<Body>, BoxError> {
-        Ok(Stack::clone(&self.0).oneshot(request.map(Full::new)).await?.map(BodyExt::boxed_unsync))
+        Ok(Stack::clone(&self.0)
+            .oneshot(request.map(Full::new))
+            .await?
+            .map(BodyExt::boxed_unsync))
     }
 }

@@ -8,7 +8,9 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, timeout_at};
 
-use super::{Client, Collection, RequestError, Timing, client::over_limit, diagnose, transport::Body};
+use super::{
+    Client, Collection, RequestError, Timing, client::over_limit, diagnose, transport::Body,
+};
 use crate::{
     clock, limits,
     model::{Failure, Moment, Stage},
@@ -69,7 +71,9 @@ impl Client {
         let sent = Instant::now();
         // A proxy that compresses would hold events back.
         let request = Request::get(path).header(header::ACCEPT_ENCODING, "identity");
-        let body = self.send(request, Bytes::new(), &doing, timing.response_timeout()).await?;
+        let body = self
+            .send(request, Bytes::new(), &doing, timing.response_timeout())
+            .await?;
         let (client, opened, due) = (self.clone(), Instant::now(), clock::moment() + length);
         let deadline = opened + length + timing.retry_interval();
         Ok(WatchRequest {
@@ -122,11 +126,18 @@ impl WatchRequest {
 
     /// The same watch, known to come through a proxy that holds its response until the server has ended it.
     pub fn buffered(self) -> Self {
-        Self { is_buffered: true, due: self.due.min(clock::moment()), ..self }
+        Self {
+            is_buffered: true,
+            due: self.due.min(clock::moment()),
+            ..self
+        }
     }
 
     pub fn ended_early(&self) -> Failure {
-        let message = format!("cannot {}: the watch ends soon after it opens; check any proxy in between", self.doing);
+        let message = format!(
+            "cannot {}: the watch ends soon after it opens; check any proxy in between",
+            self.doing
+        );
         Failure::new(Stage::Watch, message)
     }
 
@@ -134,7 +145,9 @@ impl WatchRequest {
         let mut start = Vec::new();
         loop {
             let end = memchr::memchr(b'\n', &self.unread);
-            let part = self.unread.split_to(end.map_or(self.unread.len(), |end| end + 1));
+            let part = self
+                .unread
+                .split_to(end.map_or(self.unread.len(), |end| end + 1));
             if start.len() + part.len() > limits::OBJECT_BYTES {
                 return Err(over_limit(&self.doing, "an event", limits::OBJECT_BYTES));
             }
@@ -158,8 +171,10 @@ impl WatchRequest {
 
     pub fn parse<'a>(&self, line: &'a [u8]) -> Result<WatchEvent<'a>, RequestError> {
         let garbled = || {
-            let message =
-                format!("cannot {}: an event is cut short or is not JSON; check any proxy in between", self.doing);
+            let message = format!(
+                "cannot {}: an event is cut short or is not JSON; check any proxy in between",
+                self.doing
+            );
             RequestError::from(Failure::new(Stage::Watch, message))
         };
         let (type_, object) = envelope(line).ok_or_else(garbled)?;
@@ -168,11 +183,22 @@ impl WatchRequest {
             "ADDED" | "MODIFIED" => Ok(WatchEvent::Object(WatchAction::Apply, object)),
             "DELETED" => Ok(WatchEvent::Object(WatchAction::Delete, object)),
             "BOOKMARK" => Ok(WatchEvent::Bookmark(
-                small()?["metadata"]["resourceVersion"].as_str().ok_or_else(garbled)?.to_owned(),
+                small()?["metadata"]["resourceVersion"]
+                    .as_str()
+                    .ok_or_else(garbled)?
+                    .to_owned(),
             )),
             "ERROR" => {
-                let code = small()?["code"].as_u64().and_then(|code| code.try_into().ok()).unwrap_or(500);
-                Err(diagnose::refusal(&self.client, code, object.as_bytes(), &self.doing))
+                let code = small()?["code"]
+                    .as_u64()
+                    .and_then(|code| code.try_into().ok())
+                    .unwrap_or(500);
+                Err(diagnose::refusal(
+                    &self.client,
+                    code,
+                    object.as_bytes(),
+                    &self.doing,
+                ))
             }
             _ => Err(garbled()),
         }
@@ -188,8 +214,16 @@ fn envelope(line: &[u8]) -> Option<(&str, &str)> {
     }
     let line = str::from_utf8(line).ok()?.trim();
     // The API server always writes this form, which saves a pass over the object. Its decoder checks the rest.
-    let usual = || line.strip_prefix(r#"{"type":""#)?.strip_suffix('}')?.split_once(r#"","object":"#);
-    usual().or_else(|| serde_json::from_str(line).ok().map(|Envelope { r#type, object }| (r#type, object.get())))
+    let usual = || {
+        line.strip_prefix(r#"{"type":""#)?
+            .strip_suffix('}')?
+            .split_once(r#"","object":"#)
+    };
+    usual().or_else(|| {
+        serde_json::from_str(line)
+            .ok()
+            .map(|Envelope { r#type, object }| (r#type, object.get()))
+    })
 }
 
 #[cfg(test)]
@@ -200,7 +234,10 @@ mod tests {
 
     #[test]
     fn an_event_is_read_in_any_key_order_and_spacing() {
-        for line in [r#"{"type":"ADDED","object":{"a":1}}"#, "{\"object\": {\"a\":1}, \"type\": \"ADDED\"}\r\n"] {
+        for line in [
+            r#"{"type":"ADDED","object":{"a":1}}"#,
+            "{\"object\": {\"a\":1}, \"type\": \"ADDED\"}\r\n",
+        ] {
             assert_eq!(envelope(line.as_bytes()), Some(("ADDED", r#"{"a":1}"#)));
         }
     }

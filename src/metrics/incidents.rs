@@ -4,9 +4,18 @@ use super::{Family, Writer};
 use crate::{analysis::Ledger, model::IncidentCause};
 
 pub fn write(out: &mut Writer, ledger: &Ledger) {
-    out.begin(&Family::new("fleetwatch_incident_objects", "The members of an open incident."));
+    out.begin(&Family::new(
+        "fleetwatch_incident_objects",
+        "The members of an open incident.",
+    ));
     for incident in ledger.open() {
-        let IncidentCause { kind, type_, reason, code, owner } = &incident.membership.cause;
+        let IncidentCause {
+            kind,
+            type_,
+            reason,
+            code,
+            owner,
+        } = &incident.membership.cause;
         let factor = incident.membership.factor.to_string();
         let labels = [
             ("incident", incident.id.as_str()),
@@ -20,8 +29,14 @@ pub fn write(out: &mut Writer, ledger: &Ledger) {
         ];
         out.sample(&labels, incident.current.count());
     }
-    out.begin(&Family::new("fleetwatch_incident_exposed_objects", "The objects that have its factor, failing or not."));
+    out.begin(&Family::new(
+        "fleetwatch_incident_exposed_objects",
+        "The objects that have its factor, failing or not.",
+    ));
     for incident in ledger.open() {
-        out.sample(&[("incident", &incident.id)], incident.current.evidence.total);
+        out.sample(
+            &[("incident", &incident.id)],
+            incident.current.evidence.total,
+        );
     }
 }

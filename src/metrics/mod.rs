@@ -61,7 +61,10 @@ pub fn exposition(
     ledger: Arc<Ledger>,
     history_up: bool,
     tasks: u64,
-    MetricOptions { conditions, aro_hcp }: MetricOptions,
+    MetricOptions {
+        conditions,
+        aro_hcp,
+    }: MetricOptions,
     format: ExpositionFormat,
 ) -> impl Stream<Item = Bytes> {
     async_stream::stream! {

@@ -18,8 +18,14 @@ pub enum ConditionMetrics {
 }
 
 /// Exported under `abnormal` whatever their status, as existing alerts and SLOs read them.
-const ALWAYS_EXPORTED: [&str; 6] =
-    ["Available", "Ready", "Progressing", "Degraded", "KubeAPIServerAvailable", "ValidAzureKMSConfig"];
+const ALWAYS_EXPORTED: [&str; 6] = [
+    "Available",
+    "Ready",
+    "Progressing",
+    "Degraded",
+    "KubeAPIServerAvailable",
+    "ValidAzureKMSConfig",
+];
 
 pub struct Context<'a> {
     pub context: ViewContext<'a>,
@@ -41,15 +47,38 @@ const CLUSTERS: &[Kind] = &[Kind::HostedCluster];
 const POOLS: &[Kind] = &[Kind::NodePool];
 
 const TABLE: [(&[Kind], &str, &str, WriteObject); 16] = [
-    (BOTH, "info", "Its identity, platform and versions. Kept while its spoke is lost.", info),
+    (
+        BOTH,
+        "info",
+        "Its identity, platform and versions. Kept while its spoke is lost.",
+        info,
+    ),
     (BOTH, "health", "1 for its current health.", |it| {
-        it.sample(&[("health", it.context.context.health(it.entry).as_str())], 1);
+        it.sample(
+            &[("health", it.context.context.health(it.entry).as_str())],
+            1,
+        );
     }),
-    (BOTH, "health_since_timestamp_seconds", "When its current health began.", |it| {
-        it.sample(&[], Millis(it.context.context.since(it.entry).millis()));
-    }),
-    (BOTH, "cause_info", "The condition to look at first, while there is one.", cause),
-    (BOTH, "condition", "1 for a condition's current status.", conditions),
+    (
+        BOTH,
+        "health_since_timestamp_seconds",
+        "When its current health began.",
+        |it| {
+            it.sample(&[], Millis(it.context.context.since(it.entry).millis()));
+        },
+    ),
+    (
+        BOTH,
+        "cause_info",
+        "The condition to look at first, while there is one.",
+        cause,
+    ),
+    (
+        BOTH,
+        "condition",
+        "1 for a condition's current status.",
+        conditions,
+    ),
     (
         CLUSTERS,
         "available",
@@ -58,37 +87,99 @@ const TABLE: [(&[Kind], &str, &str, WriteObject); 16] = [
             it.value(it.current().and_then(Entry::serving).map(u64::from));
         },
     ),
-    (BOTH, "incident", "1 while it is a member of an open incident.", |it| {
-        if let Some(id) = it.context.context.incident(it.entry) {
-            it.sample(&[("incident", id)], 1);
-        }
+    (
+        BOTH,
+        "incident",
+        "1 while it is a member of an open incident.",
+        |it| {
+            if let Some(id) = it.context.context.incident(it.entry) {
+                it.sample(&[("incident", id)], 1);
+            }
+        },
+    ),
+    (BOTH, "silenced", "1 while its alerts are silenced.", |it| {
+        it.flag(it.entry.silenced)
     }),
-    (BOTH, "silenced", "1 while its alerts are silenced.", |it| it.flag(it.entry.silenced)),
-    (BOTH, "paused", "1 while its reconciliation is paused.", |it| {
-        it.flag(it.current().is_some_and(|entry| entry.verdict.paused));
+    (
+        BOTH,
+        "paused",
+        "1 while its reconciliation is paused.",
+        |it| {
+            it.flag(it.current().is_some_and(|entry| entry.verdict.paused));
+        },
+    ),
+    (
+        BOTH,
+        "degraded",
+        "1 while it has a fault, whatever its health.",
+        |it| {
+            it.flag(it.current().is_some_and(|entry| entry.verdict.degraded));
+        },
+    ),
+    (
+        BOTH,
+        "stuck",
+        "1 while an operation has taken longer than --stuck-after.",
+        |it| {
+            if let Some(operation) = it.context.context.stuck(it.entry) {
+                it.sample(&[("operation", operation.as_str())], 1);
+            }
+        },
+    ),
+    (
+        CLUSTERS,
+        "observed_seconds_total",
+        "Time for which this process saw it available or unavailable.",
+        |it| {
+            it.sample(
+                &[],
+                Millis(
+                    it.entry
+                        .meter(it.context.context.stopwatch)
+                        .observed()
+                        .as_millis() as u64,
+                ),
+            );
+        },
+    ),
+    (
+        CLUSTERS,
+        "unavailable_seconds_total",
+        "Time for which this process saw it unavailable.",
+        |it| {
+            it.sample(
+                &[],
+                Millis(
+                    it.entry
+                        .meter(it.context.context.stopwatch)
+                        .unavailable()
+                        .as_millis() as u64,
+                ),
+            );
+        },
+    ),
+    (POOLS, "replicas", "Its available nodes.", |it| {
+        it.value(it.pool().and_then(|pool| pool.replicas).map(u64::from))
     }),
-    (BOTH, "degraded", "1 while it has a fault, whatever its health.", |it| {
-        it.flag(it.current().is_some_and(|entry| entry.verdict.degraded));
-    }),
-    (BOTH, "stuck", "1 while an operation has taken longer than --stuck-after.", |it| {
-        if let Some(operation) = it.context.context.stuck(it.entry) {
-            it.sample(&[("operation", operation.as_str())], 1);
-        }
-    }),
-    (CLUSTERS, "observed_seconds_total", "Time for which this process saw it available or unavailable.", |it| {
-        it.sample(&[], Millis(it.entry.meter(it.context.context.stopwatch).observed().as_millis() as u64));
-    }),
-    (CLUSTERS, "unavailable_seconds_total", "Time for which this process saw it unavailable.", |it| {
-        it.sample(&[], Millis(it.entry.meter(it.context.context.stopwatch).unavailable().as_millis() as u64));
-    }),
-    (POOLS, "replicas", "Its available nodes.", |it| it.value(it.pool().and_then(|pool| pool.replicas).map(u64::from))),
-    (POOLS, "version_skew", "By how many minor releases it is behind its control plane, if it is.", |it| {
-        let skew = it.current().and_then(|entry| entry.profile.attributes.get(Attribute::Skew)?.parse().ok());
-        it.value(skew.filter(|&skew| skew > 0));
-    }),
-    (POOLS, "desired_replicas", "Its desired number of nodes.", |it| {
-        it.value(it.pool().and_then(|pool| pool.wanted).map(u64::from));
-    }),
+    (
+        POOLS,
+        "version_skew",
+        "By how many minor releases it is behind its control plane, if it is.",
+        |it| {
+            let skew = it
+                .current()
+                .and_then(|entry| entry.profile.attributes.get(Attribute::Skew)?.parse().ok());
+            it.value(skew.filter(|&skew| skew > 0));
+        },
+    ),
+    (
+        POOLS,
+        "desired_replicas",
+        "Its desired number of nodes.",
+        |it| {
+            it.value(it.pool().and_then(|pool| pool.wanted).map(u64::from));
+        },
+    ),
 ];
 
 pub fn families() -> Vec<(Kind, Family, WriteObject)> {
@@ -98,13 +189,22 @@ pub fn families() -> Vec<(Kind, Family, WriteObject)> {
         histogram: false,
     };
     let rows = TABLE.into_iter();
-    rows.flat_map(|(kinds, name, help, write)| kinds.iter().map(move |&kind| (kind, family(kind, name, help), write)))
-        .collect()
+    rows.flat_map(|(kinds, name, help, write)| {
+        kinds
+            .iter()
+            .map(move |&kind| (kind, family(kind, name, help), write))
+    })
+    .collect()
 }
 
 impl<'a> ObjectWriter<'a> {
     pub fn new(out: &'a mut Writer, entry: &'a Entry, context: &'a Context<'a>) -> Self {
-        Self { out, entry, context, has_labels: false }
+        Self {
+            out,
+            entry,
+            context,
+            has_labels: false,
+        }
     }
 
     fn current(&self) -> Option<&'a Entry> {
@@ -126,7 +226,11 @@ impl<'a> ObjectWriter<'a> {
 
     fn identify(&mut self) {
         let (spoke, key) = (&self.context.context.spoke.name, &self.entry.object.key);
-        self.out.subject(&[("spoke", spoke), ("namespace", &key.namespace), ("name", &key.name)]);
+        self.out.subject(&[
+            ("spoke", spoke),
+            ("namespace", &key.namespace),
+            ("name", &key.name),
+        ]);
     }
 
     fn value(&mut self, value: Option<u64>) {
@@ -141,12 +245,35 @@ impl<'a> ObjectWriter<'a> {
 }
 
 fn info(it: &mut ObjectWriter) {
-    let Entry { object, id, profile, .. } = it.entry;
-    let identity = object.pool().map_or(("id", id.as_str()), |pool| ("hostedcluster", &pool.cluster));
-    let mut labels = vec![identity, ("platform", &object.platform), ("version", &object.version)];
-    let extra = object.metric_labels.iter().chain(profile.inherited_metric_labels());
-    let target = ("target_version", profile.attributes.get(Attribute::TargetVersion).map_or("", |version| version));
-    for (name, value) in extra.map(|(name, value)| (name.as_str(), value.as_str())).chain([target]) {
+    let Entry {
+        object,
+        id,
+        profile,
+        ..
+    } = it.entry;
+    let identity = object
+        .pool()
+        .map_or(("id", id.as_str()), |pool| ("hostedcluster", &pool.cluster));
+    let mut labels = vec![
+        identity,
+        ("platform", &object.platform),
+        ("version", &object.version),
+    ];
+    let extra = object
+        .metric_labels
+        .iter()
+        .chain(profile.inherited_metric_labels());
+    let target = (
+        "target_version",
+        profile
+            .attributes
+            .get(Attribute::TargetVersion)
+            .map_or("", |version| version),
+    );
+    for (name, value) in extra
+        .map(|(name, value)| (name.as_str(), value.as_str()))
+        .chain([target])
+    {
         // A pool's own value wins over its cluster's, and --metric-label may have taken the name target_version.
         if labels.iter().all(|(known, _)| *known != name) {
             labels.push((name, value));
@@ -159,20 +286,36 @@ fn cause(it: &mut ObjectWriter) {
     if let Some(root) = it.current().and_then(|entry| entry.verdict.cause.as_ref()) {
         let owner = root.cause.owner.map_or("", |owner| owner.as_str());
         let code = root.cause.code.as_deref().unwrap_or_default();
-        it.sample(&[("type", &root.cause.type_), ("reason", &root.short_reason), ("code", code), ("owner", owner)], 1);
+        it.sample(
+            &[
+                ("type", &root.cause.type_),
+                ("reason", &root.short_reason),
+                ("code", code),
+                ("owner", owner),
+            ],
+            1,
+        );
     }
 }
 
 fn conditions(it: &mut ObjectWriter) {
     let which = it.context.conditions;
-    let Some(entry) = it.current().filter(|_| which != ConditionMetrics::None) else { return };
+    let Some(entry) = it.current().filter(|_| which != ConditionMetrics::None) else {
+        return;
+    };
     let is_abnormal = |at, condition: Condition| {
         entry.verdict.findings.iter().any(|&(found, _)| found == at)
             || ALWAYS_EXPORTED.contains(&condition.type_.as_str())
     };
     for (at, condition) in entry.object.conditions.iter().enumerate() {
         if which == ConditionMetrics::All || is_abnormal(at, condition) {
-            it.sample(&[("type", condition.type_), ("status", condition.status_label())], 1);
+            it.sample(
+                &[
+                    ("type", condition.type_),
+                    ("status", condition.status_label()),
+                ],
+                1,
+            );
         }
     }
 }

@@ -11,17 +11,40 @@ type Counted = fn(&UpgradeCounts) -> Vec<(Option<(&'static str, &'static str)>, 
 
 pub const FAMILIES: &[(Family, Counted)] = &[
     (
-        Family::new("fleetwatch_rollout_objects", "The objects that target a version, by how far they have got."),
+        Family::new(
+            "fleetwatch_rollout_objects",
+            "The objects that target a version, by how far they have got.",
+        ),
         |counts| {
-            let states = UpgradeState::ALL.into_iter().filter(|&state| state != UpgradeState::RolledBack);
-            states.map(|state| (Some(("state", state.as_str())), counts[state])).collect()
+            let states = UpgradeState::ALL
+                .into_iter()
+                .filter(|&state| state != UpgradeState::RolledBack);
+            states
+                .map(|state| (Some(("state", state.as_str())), counts[state]))
+                .collect()
         },
     ),
-    (Family::new("fleetwatch_rollout_failed_objects", "Those that have failed, by how."), |counts| {
-        UpgradeFailure::ALL.map(|failure| (Some(("failure", failure.as_str())), counts.failed_by(failure))).into()
-    }),
     (
-        Family::new("fleetwatch_rollout_rolled_back_objects", "The objects that have gone back from a version."),
+        Family::new(
+            "fleetwatch_rollout_failed_objects",
+            "Those that have failed, by how.",
+        ),
+        |counts| {
+            UpgradeFailure::ALL
+                .map(|failure| {
+                    (
+                        Some(("failure", failure.as_str())),
+                        counts.failed_by(failure),
+                    )
+                })
+                .into()
+        },
+    ),
+    (
+        Family::new(
+            "fleetwatch_rollout_rolled_back_objects",
+            "The objects that have gone back from a version.",
+        ),
         |counts| vec![(None, counts[UpgradeState::RolledBack])],
     ),
 ];
@@ -31,8 +54,11 @@ pub struct SpokeCounts(Vec<(RolloutKind, Text, UpgradeCounts)>);
 
 impl From<SpokeRollouts> for SpokeCounts {
     fn from(SpokeRollouts { tallies, .. }: SpokeRollouts) -> Self {
-        let known = tallies.into_iter().filter(|(_, version, _)| !version.is_empty());
-        let mut counts = Vec::from_iter(known.map(|(kind, version, tally)| (kind, version, tally.counts)));
+        let known = tallies
+            .into_iter()
+            .filter(|(_, version, _)| !version.is_empty());
+        let mut counts =
+            Vec::from_iter(known.map(|(kind, version, tally)| (kind, version, tally.counts)));
         counts.sort_unstable_by(|a, b| (a.0, &a.1).cmp(&(b.0, &b.1)));
         Self(counts)
     }
@@ -41,7 +67,11 @@ impl From<SpokeRollouts> for SpokeCounts {
 impl SpokeCounts {
     pub fn write(&self, out: &mut Writer, spoke: &str, counted: Counted) {
         for (kind, version, counts) in &self.0 {
-            out.subject(&[("spoke", spoke), ("kind", kind.as_str()), ("target_version", version)]);
+            out.subject(&[
+                ("spoke", spoke),
+                ("kind", kind.as_str()),
+                ("target_version", version),
+            ]);
             for (label, count) in counted(counts).into_iter().filter(|&(_, count)| count > 0) {
                 out.sample(label.as_slice(), count);
             }

@@ -7,25 +7,44 @@ use crate::{index::Snapshot, logging, model::SpokeState};
 
 pub fn write(out: &mut Writer, snapshot: &Snapshot, history_up: bool, tasks: u64) {
     let topology = &snapshot.topology;
-    out.begin(&Family::new("fleetwatch_build_info", "The version of fleetwatch."));
+    out.begin(&Family::new(
+        "fleetwatch_build_info",
+        "The version of fleetwatch.",
+    ));
     out.sample(&[("version", env!("CARGO_PKG_VERSION"))], 1);
 
     out.begin(&Family::new(
         "fleetwatch_shard_info",
         "This shard's index, and the numbers of shards and copies. Totals are 0 until they are known.",
     ));
-    let [index, totals, copies] =
-        [topology.index, topology.totals.unwrap_or(0), topology.copies].map(|number| number.to_string());
-    out.sample(&[("index", &index), ("totals", &totals), ("copies", &copies)], 1);
+    let [index, totals, copies] = [
+        topology.index,
+        topology.totals.unwrap_or(0),
+        topology.copies,
+    ]
+    .map(|number| number.to_string());
+    out.sample(
+        &[("index", &index), ("totals", &totals), ("copies", &copies)],
+        1,
+    );
 
-    out.begin(&Family::new("fleetwatch_peer_up", "1 while another shard answers, else 0."));
+    out.begin(&Family::new(
+        "fleetwatch_peer_up",
+        "1 while another shard answers, else 0.",
+    ));
     for (peer, &up) in &topology.peers {
         out.sample(&[("peer", &peer.to_string())], u64::from(up));
     }
 
-    out.begin(&Family::new("fleetwatch_discovery_up", "1 while a source of spokes is current, else 0."));
+    out.begin(&Family::new(
+        "fleetwatch_discovery_up",
+        "1 while a source of spokes is current, else 0.",
+    ));
     for status in &topology.sources {
-        out.sample(&[("source", status.source.as_str())], u64::from(status.state == SpokeState::Live));
+        out.sample(
+            &[("source", status.source.as_str())],
+            u64::from(status.state == SpokeState::Live),
+        );
     }
 
     out.begin(&Family::new(
@@ -34,9 +53,16 @@ pub fn write(out: &mut Writer, snapshot: &Snapshot, history_up: bool, tasks: u64
     ));
     out.sample(&[], u64::from(history_up));
 
-    out.begin(&Family::new("fleetwatch_spoke_known", "1 for every spoke in the fleet, whoever holds it."));
-    for spoke in
-        topology.peer_only_spokes.values().chain([&topology.known]).flat_map(BTreeMap::keys).collect::<BTreeSet<_>>()
+    out.begin(&Family::new(
+        "fleetwatch_spoke_known",
+        "1 for every spoke in the fleet, whoever holds it.",
+    ));
+    for spoke in topology
+        .peer_only_spokes
+        .values()
+        .chain([&topology.known])
+        .flat_map(BTreeMap::keys)
+        .collect::<BTreeSet<_>>()
     {
         out.sample(&[("spoke", spoke)], 1);
     }
@@ -77,7 +103,14 @@ fn process(out: &mut Writer) {
         });
         for metric in family.get_metric() {
             let is_counter = family.get_field_type() == MetricType::COUNTER;
-            out.sample(&[], if is_counter { metric.get_counter().get_value() } else { metric.get_gauge().get_value() });
+            out.sample(
+                &[],
+                if is_counter {
+                    metric.get_counter().get_value()
+                } else {
+                    metric.get_gauge().get_value()
+                },
+            );
         }
     }
 }

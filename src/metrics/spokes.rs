@@ -16,11 +16,17 @@ pub const CAPACITY: Family = Family::new(
 );
 
 pub const FAMILIES: &[(Family, WriteSpoke)] = &[
-    (Family::new("fleetwatch_spoke_up", "1 while the spoke is live, else 0."), |out, spoke| {
-        out.sample(&[], u64::from(spoke.is_live()));
-    }),
     (
-        Family::new("fleetwatch_spoke_last_contact_timestamp_seconds", "When the view was last proven current."),
+        Family::new("fleetwatch_spoke_up", "1 while the spoke is live, else 0."),
+        |out, spoke| {
+            out.sample(&[], u64::from(spoke.is_live()));
+        },
+    ),
+    (
+        Family::new(
+            "fleetwatch_spoke_last_contact_timestamp_seconds",
+            "When the view was last proven current.",
+        ),
         |out, spoke| {
             time(out, spoke.last_contact);
         },
@@ -45,54 +51,90 @@ pub const FAMILIES: &[(Family, WriteSpoke)] = &[
         },
     ),
     (
-        Family::new("fleetwatch_spoke_operator_info", "The version of HyperShift's operator, if it is known."),
+        Family::new(
+            "fleetwatch_spoke_operator_info",
+            "The version of HyperShift's operator, if it is known.",
+        ),
         |out, spoke| {
             if let Some(version) = spoke.operator().version() {
                 out.sample(&[("version", version)], 1_u64);
             }
         },
     ),
-    (Family::new("fleetwatch_spoke_errors_total", "Failed attempts, by the stage that failed."), |out, spoke| {
-        for stage in Stage::ALL {
-            out.sample(&[("stage", stage.as_str())], spoke.errors[stage as usize]);
-        }
-    }),
-    (Family::new("fleetwatch_spoke_events_total", "Watch events read."), |out, spoke| {
-        for kind in Kind::ALL {
-            out.sample(&[("kind", kind.as_str())], spoke.events[kind]);
-        }
-    }),
     (
-        Family::new("fleetwatch_hostedclusters", "HostedClusters by health. Absent for a spoke that was never listed."),
+        Family::new(
+            "fleetwatch_spoke_errors_total",
+            "Failed attempts, by the stage that failed.",
+        ),
+        |out, spoke| {
+            for stage in Stage::ALL {
+                out.sample(&[("stage", stage.as_str())], spoke.errors[stage as usize]);
+            }
+        },
+    ),
+    (
+        Family::new("fleetwatch_spoke_events_total", "Watch events read."),
+        |out, spoke| {
+            for kind in Kind::ALL {
+                out.sample(&[("kind", kind.as_str())], spoke.events[kind]);
+            }
+        },
+    ),
+    (
+        Family::new(
+            "fleetwatch_hostedclusters",
+            "HostedClusters by health. Absent for a spoke that was never listed.",
+        ),
         |out, spoke| {
             counts(out, spoke, Kind::HostedCluster);
         },
     ),
     (
-        Family::new("fleetwatch_nodepools", "NodePools by health. Absent for a spoke that was never listed."),
+        Family::new(
+            "fleetwatch_nodepools",
+            "NodePools by health. Absent for a spoke that was never listed.",
+        ),
         |out, spoke| {
             counts(out, spoke, Kind::NodePool);
         },
     ),
     (
-        Family::new("fleetwatch_unreadable_objects", "Objects that are unknown because they could not be read."),
+        Family::new(
+            "fleetwatch_unreadable_objects",
+            "Objects that are unknown because they could not be read.",
+        ),
         |out, spoke| {
-            for (kind, view) in Kind::ALL.into_iter().filter_map(|kind| Some((kind, spoke.view.as_ref()?))) {
+            for (kind, view) in Kind::ALL
+                .into_iter()
+                .filter_map(|kind| Some((kind, spoke.view.as_ref()?)))
+            {
                 out.sample(&[("kind", kind.as_str())], view.unreadable[kind]);
             }
         },
     ),
     (
-        Family::new("fleetwatch_condition_transitions_total", "Changes of a condition's status, by the new status."),
+        Family::new(
+            "fleetwatch_condition_transitions_total",
+            "Changes of a condition's status, by the new status.",
+        ),
         |out, spoke| {
             for ((kind, type_), counts) in &spoke.counters.transitions {
                 for (status, &count) in STATUSES.into_iter().zip(counts) {
-                    out.sample(&[("kind", kind.as_str()), ("type", type_), ("status", status)], count);
+                    out.sample(
+                        &[("kind", kind.as_str()), ("type", type_), ("status", status)],
+                        count,
+                    );
                 }
             }
         },
     ),
-    (Family::new("fleetwatch_installs_total", "Installs of HostedClusters, each by its first outcome."), installs),
+    (
+        Family::new(
+            "fleetwatch_installs_total",
+            "Installs of HostedClusters, each by its first outcome.",
+        ),
+        installs,
+    ),
     (
         Family::new(
             "fleetwatch_installs_blocked",
@@ -121,7 +163,9 @@ fn time(out: &mut Writer, time: Option<Time>) {
 }
 
 fn counts(out: &mut Writer, spoke: &SpokeSnapshot, kind: Kind) {
-    let Some(counts) = spoke.counts(kind) else { return };
+    let Some(counts) = spoke.counts(kind) else {
+        return;
+    };
     for health in Health::ALL {
         out.sample(&[("health", health.as_str())], counts[health]);
     }
@@ -129,17 +173,29 @@ fn counts(out: &mut Writer, spoke: &SpokeSnapshot, kind: Kind) {
 
 fn installs(out: &mut Writer, spoke: &SpokeSnapshot) {
     for (region, counts) in &spoke.installs.by_region {
-        for ((outcome, owner), count) in
-            counts.iter().map(|(&outcome, &count)| (InstallOutcome::labels(outcome), count))
+        for ((outcome, owner), count) in counts
+            .iter()
+            .map(|(&outcome, &count)| (InstallOutcome::labels(outcome), count))
         {
-            out.sample(&[("region", region), ("outcome", outcome), ("owner", owner.map_or("", Owner::as_str))], count);
+            out.sample(
+                &[
+                    ("region", region),
+                    ("outcome", outcome),
+                    ("owner", owner.map_or("", Owner::as_str)),
+                ],
+                count,
+            );
         }
     }
 }
 
 fn durations(out: &mut Writer, spoke: &SpokeSnapshot) {
     for ((kind, operation), histogram) in &spoke.counters.durations {
-        out.subject(&[("spoke", &spoke.name), ("kind", kind.as_str()), ("operation", operation.as_str())]);
+        out.subject(&[
+            ("spoke", &spoke.name),
+            ("kind", kind.as_str()),
+            ("operation", operation.as_str()),
+        ]);
         for (bound, count) in DURATION_BUCKETS.into_iter().zip(histogram.buckets) {
             out.part("_bucket", &[("le", &format!("{bound}.0"))], count);
         }

@@ -28,7 +28,11 @@ pub struct Family {
 
 impl Family {
     pub const fn new(name: &'static str, help: &'static str) -> Self {
-        Self { name: Cow::Borrowed(name), help: Cow::Borrowed(help), histogram: false }
+        Self {
+            name: Cow::Borrowed(name),
+            help: Cow::Borrowed(help),
+            histogram: false,
+        }
     }
 }
 
@@ -74,16 +78,31 @@ pub struct Writer {
 
 impl Writer {
     pub fn new(format: ExpositionFormat, capacity: usize) -> Self {
-        Self { format, out: Vec::with_capacity(capacity), name: Vec::new(), subject: Vec::new() }
+        Self {
+            format,
+            out: Vec::with_capacity(capacity),
+            name: Vec::new(),
+            subject: Vec::new(),
+        }
     }
 
-    pub fn begin(&mut self, Family { name, help, histogram }: &Family) {
+    pub fn begin(
+        &mut self,
+        Family {
+            name,
+            help,
+            histogram,
+        }: &Family,
+    ) {
         let (declared, type_) = match name.strip_suffix("_total") {
             Some(stem) if self.format == ExpositionFormat::OpenMetrics => (stem, "counter"),
             Some(_) => (&**name, "counter"),
             None => (&**name, if *histogram { "histogram" } else { "gauge" }),
         };
-        let _ = write!(self.out, "# HELP {declared} {help}\n# TYPE {declared} {type_}\n");
+        let _ = write!(
+            self.out,
+            "# HELP {declared} {help}\n# TYPE {declared} {type_}\n"
+        );
         self.name = name.as_bytes().to_vec();
         self.subject.clear();
     }
@@ -150,7 +169,10 @@ fn write_labels(out: &mut Vec<u8>, labels: Labels) {
         out.extend_from_slice(name.as_bytes());
         out.extend_from_slice(b"=\"");
         // Values are too short for vectors, so this has no branch for each byte.
-        if value.bytes().fold(false, |any, byte| any | NEEDS_ESCAPE[usize::from(byte)]) {
+        if value
+            .bytes()
+            .fold(false, |any, byte| any | NEEDS_ESCAPE[usize::from(byte)])
+        {
             write_escaped(out, value);
         } else {
             out.extend_from_slice(value.as_bytes());
@@ -187,7 +209,8 @@ mod tests {
 
     #[test]
     fn text_stays_text_in_both_formats() {
-        let samples = "seen_total 1.050\nseen_total{spoke=\"a\\\"b\\\\c\\nd\\\\x1b\",kind=\"NodePool\"} 2\n";
+        let samples =
+            "seen_total 1.050\nseen_total{spoke=\"a\\\"b\\\\c\\nd\\\\x1b\",kind=\"NodePool\"} 2\n";
         assert_eq!(
             written(ExpositionFormat::Prometheus),
             format!("# HELP seen_total Seen.\n# TYPE seen_total counter\n{samples}")

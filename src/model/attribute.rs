@@ -40,7 +40,10 @@ string_enum! {
 
 impl Attribute {
     pub fn is_version(self) -> bool {
-        matches!(self, Self::Version | Self::TargetVersion | Self::Minor | Self::OperatorVersion)
+        matches!(
+            self,
+            Self::Version | Self::TargetVersion | Self::Minor | Self::OperatorVersion
+        )
     }
 
     /// Whether it says how an object is, and not what it is.
@@ -67,7 +70,10 @@ impl AttributeKey {
     }
 
     pub fn is_for_pools_only(&self) -> bool {
-        matches!(self, Self::Fixed(Attribute::InstanceType | Attribute::UpgradeType | Attribute::Skew))
+        matches!(
+            self,
+            Self::Fixed(Attribute::InstanceType | Attribute::UpgradeType | Attribute::Skew)
+        )
     }
 }
 
@@ -93,7 +99,9 @@ impl FromStr for AttributeKey {
             Some(("spokeLabel", name)) => label(name).map(Self::SpokeLabel),
             _ => text.parse().map(Self::Fixed).map_err(|_| {
                 let keys = Attribute::ALL.map(Attribute::as_str).join(", ");
-                format!("there is no key {text:?}; the keys are {keys}, label:NAME and spokeLabel:NAME")
+                format!(
+                    "there is no key {text:?}; the keys are {keys}, label:NAME and spokeLabel:NAME"
+                )
             }),
         }
     }
@@ -128,7 +136,9 @@ impl Attributes {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Attribute, Text)> {
-        Attribute::ALL.into_iter().filter_map(|attribute| Some((attribute, self.get(attribute)?.clone())))
+        Attribute::ALL
+            .into_iter()
+            .filter_map(|attribute| Some((attribute, self.get(attribute)?.clone())))
     }
 }
 
@@ -140,6 +150,9 @@ impl FromIterator<(Attribute, Text)> for Attributes {
             shared[attribute as usize].get_or_insert(value);
         }
         let subscription = shared[Attribute::Subscription as usize].take();
-        Self { shared: ArcIntern::new(shared), subscription }
+        Self {
+            shared: ArcIntern::new(shared),
+            subscription,
+        }
     }
 }

@@ -27,7 +27,12 @@ impl Statement {
         thread_local!(static RECENT: Recent<ArcIntern<Statement>> = Recent::new());
         let intern = || {
             let [type_, status, reason, message] = parts.map(Text::from);
-            ArcIntern::new(Self { type_, status, reason, message })
+            ArcIntern::new(Self {
+                type_,
+                status,
+                reason,
+                message,
+            })
         };
         if parts.iter().any(|part| part.len() > LONGEST) {
             return intern();
@@ -68,7 +73,10 @@ impl<'a> Condition<'a> {
 
     /// A NodePool joins its machines' reasons with commas.
     pub fn reasons(self) -> impl Iterator<Item = &'a str> {
-        self.reason.split(',').map(str::trim).filter(|part| !part.is_empty())
+        self.reason
+            .split(',')
+            .map(str::trim)
+            .filter(|part| !part.is_empty())
     }
 }
 
@@ -92,7 +100,9 @@ impl TransitionTimes {
 
     fn get(&self, at: usize) -> Option<Time> {
         match self {
-            Self::Seconds(all) => all[at].map(|seconds| Time::from_millis(u64::from(seconds.get()) * 1000)),
+            Self::Seconds(all) => {
+                all[at].map(|seconds| Time::from_millis(u64::from(seconds.get()) * 1000))
+            }
             Self::Exact(all) => all[at],
         }
     }
@@ -112,22 +122,41 @@ impl Conditions {
 
     /// How much text they hold, were none of it shared.
     pub fn bytes(&self) -> usize {
-        self.statements.iter().flat_map(|each| each.parts()).map(str::len).sum()
+        self.statements
+            .iter()
+            .flat_map(|each| each.parts())
+            .map(str::len)
+            .sum()
     }
 
     pub fn have_types_of(&self, other: &Self) -> bool {
-        self.iter().map(|each| each.type_).eq(other.iter().map(|each| each.type_))
+        self.iter()
+            .map(|each| each.type_)
+            .eq(other.iter().map(|each| each.type_))
     }
 
     /// Each condition, with the one of its type in `other`.
-    pub fn beside<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = (Condition<'a>, Option<Condition<'a>>)> {
+    pub fn beside<'a>(
+        &'a self,
+        other: &'a Self,
+    ) -> impl Iterator<Item = (Condition<'a>, Option<Condition<'a>>)> {
         // Types seldom come or go, so the same position mostly has it.
-        let find = |at, type_: &Text| other.get_index(at).filter(|it| it.type_ == type_).or_else(|| other.get(type_));
-        self.iter().enumerate().map(move |(at, each)| (each, find(at, each.type_)))
+        let find = |at, type_: &Text| {
+            other
+                .get_index(at)
+                .filter(|it| it.type_ == type_)
+                .or_else(|| other.get(type_))
+        };
+        self.iter()
+            .enumerate()
+            .map(move |(at, each)| (each, find(at, each.type_)))
     }
 
     pub fn get(&self, type_: &str) -> Option<Condition<'_>> {
-        self.statements.binary_search_by(|each| each.type_.as_str().cmp(type_)).ok().map(|at| self.at(at))
+        self.statements
+            .binary_search_by(|each| each.type_.as_str().cmp(type_))
+            .ok()
+            .map(|at| self.at(at))
     }
 
     pub fn get_index(&self, at: usize) -> Option<Condition<'_>> {
@@ -139,8 +168,19 @@ impl Conditions {
     }
 
     fn at(&self, at: usize) -> Condition<'_> {
-        let Statement { type_, status, reason, message } = &*self.statements[at];
-        Condition { type_, status, reason, message, changed: self.times.get(at) }
+        let Statement {
+            type_,
+            status,
+            reason,
+            message,
+        } = &*self.statements[at];
+        Condition {
+            type_,
+            status,
+            reason,
+            message,
+            changed: self.times.get(at),
+        }
     }
 }
 
@@ -154,11 +194,19 @@ impl Default for Conditions {
 impl<'a> FromIterator<([&'a str; 4], Option<Time>)> for Conditions {
     /// Of two with one type the later transition wins, and their content breaks a tie: order never matters.
     fn from_iter<I: IntoIterator<Item = ([&'a str; 4], Option<Time>)>>(conditions: I) -> Self {
-        let mut all = Vec::from_iter(conditions.into_iter().filter(|([type_, ..], _)| !type_.is_empty()));
+        let mut all = Vec::from_iter(
+            conditions
+                .into_iter()
+                .filter(|([type_, ..], _)| !type_.is_empty()),
+        );
         all.sort_unstable_by_key(|&(parts, changed)| (parts[0], Reverse(changed), parts));
         all.dedup_by_key(|([type_, ..], _)| *type_);
         Self {
-            statements: ArcIntern::new(all.iter().map(|&(parts, _)| Statement::shared(parts)).collect()),
+            statements: ArcIntern::new(
+                all.iter()
+                    .map(|&(parts, _)| Statement::shared(parts))
+                    .collect(),
+            ),
             times: TransitionTimes::new(all.iter().map(|&(_, changed)| changed)),
         }
     }
@@ -169,16 +217,31 @@ mod tests {
     use super::*;
 
     fn with_times(times: [Option<&str>; 2]) -> Conditions {
-        let parts = [["Available", "True", "AsExpected", ""], ["Degraded", "False", "AsExpected", ""]];
-        parts.into_iter().zip(times.map(|time| time.and_then(Time::parse))).collect()
+        let parts = [
+            ["Available", "True", "AsExpected", ""],
+            ["Degraded", "False", "AsExpected", ""],
+        ];
+        parts
+            .into_iter()
+            .zip(times.map(|time| time.and_then(Time::parse)))
+            .collect()
     }
 
     #[test]
     fn every_time_is_kept_exactly_and_apart_from_what_is_said() {
         let usual = Some("2026-03-04T10:00:00Z");
-        for time in [None, usual, Some("2026-03-04T10:00:00.25Z"), Some("9999-01-01T00:00:00Z")] {
+        for time in [
+            None,
+            usual,
+            Some("2026-03-04T10:00:00.25Z"),
+            Some("9999-01-01T00:00:00Z"),
+        ] {
             let conditions = with_times([usual, time]);
-            let kept = Vec::from_iter(conditions.iter().map(|it| it.changed.map(|time| time.to_string())));
+            let kept = Vec::from_iter(
+                conditions
+                    .iter()
+                    .map(|it| it.changed.map(|time| time.to_string())),
+            );
             assert_eq!(kept, [usual, time].map(|time| time.map(String::from)));
             assert_eq!(conditions.statements, with_times([None, None]).statements);
             assert_eq!(conditions == with_times([usual, usual]), time == usual);

@@ -48,20 +48,31 @@ impl Connection {
     }
 
     pub fn last_contact(&self) -> Option<Time> {
-        self.contact.map(|contact| contact.time).or(self.restored_contact)
+        self.contact
+            .map(|contact| contact.time)
+            .or(self.restored_contact)
     }
 
     /// When a live connection turns lost, unless there is contact before.
     pub fn expires_at(&self) -> Option<Instant> {
-        self.contact.filter(|_| self.is_live())?.instant.checked_add(self.stale_after)
+        self.contact
+            .filter(|_| self.is_live())?
+            .instant
+            .checked_add(self.stale_after)
     }
 
     /// Why the connection is lost. Failures are not shown while it is still live.
     pub fn error(&self) -> Option<&Failure> {
         let failure = self.failing.as_ref().map(|failing| &failing.latest);
         // A Lease cannot be read while the watches fail, so their failure is the more recent news.
-        let forced = self.forced.as_ref().filter(|it| it.reason.stage != Stage::Operator || it.contact.is_some());
-        forced.map(|forced| &forced.reason).or(failure).filter(|_| self.state == SpokeState::Lost)
+        let forced = self
+            .forced
+            .as_ref()
+            .filter(|it| it.reason.stage != Stage::Operator || it.contact.is_some());
+        forced
+            .map(|forced| &forced.reason)
+            .or(failure)
+            .filter(|_| self.state == SpokeState::Lost)
     }
 
     /// Shows an earlier process's last contact. That proves nothing about the present.
@@ -95,14 +106,19 @@ impl Connection {
         if let Some(forced) = &mut self.forced {
             forced.contact = None;
         }
-        self.failing = Some(Failing { latest: failure, since });
+        self.failing = Some(Failing {
+            latest: failure,
+            since,
+        });
     }
 
     /// Keeps the connection lost for this reason, until it is called with `None`.
     pub fn force_lost(&mut self, reason: Option<Failure>, now: Moment) {
         let contact = match self.forced.take() {
             // A fatal reason means that nothing was watched, so the contact from before it is void.
-            Some(earlier) => earlier.contact.filter(|_| earlier.reason.severity != Severity::Fatal),
+            Some(earlier) => earlier
+                .contact
+                .filter(|_| earlier.reason.severity != Severity::Fatal),
             None => self.contact.filter(|_| self.is_live()),
         };
         match (reason, contact) {
@@ -116,7 +132,8 @@ impl Connection {
     }
 
     pub fn is_expired(&self, now: Moment) -> bool {
-        self.expires_at().is_some_and(|deadline| now.instant >= deadline)
+        self.expires_at()
+            .is_some_and(|deadline| now.instant >= deadline)
     }
 
     /// Turns a live connection lost if its last contact is too old.
@@ -125,8 +142,13 @@ impl Connection {
             self.state = SpokeState::Lost;
             self.failing.get_or_insert_with(|| {
                 let silence = humantime::format_duration(self.stale_after);
-                let message = format!("no contact with the API server for {silence}; it is overloaded or unreachable");
-                Failing { latest: Failure::new(Stage::Reach, message), since: now }
+                let message = format!(
+                    "no contact with the API server for {silence}; it is overloaded or unreachable"
+                );
+                Failing {
+                    latest: Failure::new(Stage::Reach, message),
+                    since: now,
+                }
             });
         }
     }
@@ -155,17 +177,32 @@ mod tests {
         let mut connection = live();
         connection.fail(Failure::new(Stage::Reach, "refused"), moment(1));
         connection.expire(moment(29));
-        assert_eq!((connection.state, connection.error()), (SpokeState::Live, None));
+        assert_eq!(
+            (connection.state, connection.error()),
+            (SpokeState::Live, None)
+        );
         connection.expire(moment(30));
-        assert_eq!((connection.state, connection.error().unwrap().message.as_str()), (SpokeState::Lost, "refused"));
+        assert_eq!(
+            (
+                connection.state,
+                connection.error().unwrap().message.as_str()
+            ),
+            (SpokeState::Lost, "refused")
+        );
     }
 
     #[test]
     fn setting_the_wall_clock_neither_loses_a_spoke_nor_keeps_it_live() {
         let mut connection = live();
-        connection.expire(Moment { time: at(86_400), ..moment(29) });
+        connection.expire(Moment {
+            time: at(86_400),
+            ..moment(29)
+        });
         assert_eq!(connection.state, SpokeState::Live);
-        connection.expire(Moment { time: at(0) - Duration::from_hours(1), ..moment(30) });
+        connection.expire(Moment {
+            time: at(0) - Duration::from_hours(1),
+            ..moment(30)
+        });
         assert_eq!(connection.state, SpokeState::Lost);
     }
 
@@ -184,7 +221,10 @@ mod tests {
             let mut connection = live();
             connection.force_lost(Some(Failure::new(Stage::Reach, "unavailable")), moment(1));
             connection.contact(moment(35), moment(35));
-            assert_eq!((connection.state, connection.last_contact()), (SpokeState::Lost, Some(at(0))));
+            assert_eq!(
+                (connection.state, connection.last_contact()),
+                (SpokeState::Lost, Some(at(0)))
+            );
             connection.force_lost(None, moment(ended));
             assert_eq!(connection.state, state);
         }

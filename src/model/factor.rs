@@ -23,7 +23,10 @@ impl Factor {
     }
 
     pub fn to_map(&self) -> BTreeMap<String, String> {
-        self.0.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect()
+        self.0
+            .iter()
+            .map(|(key, value)| (key.to_string(), value.to_string()))
+            .collect()
     }
 }
 
@@ -37,7 +40,9 @@ impl FromIterator<FactorTerm> for Factor {
 
 impl fmt::Display for Factor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&Vec::from_iter(self.0.iter().map(|(key, value)| format!("{key}={value}"))).join(","))
+        f.write_str(
+            &Vec::from_iter(self.0.iter().map(|(key, value)| format!("{key}={value}"))).join(","),
+        )
     }
 }
 
@@ -67,7 +72,11 @@ pub struct ObjectFailure {
 
 impl ObjectFailure {
     pub fn new((spoke, cluster): (&SpokeName, &Key), began: Time) -> Self {
-        Self { spoke: spoke.clone(), cluster: cluster.clone(), began }
+        Self {
+            spoke: spoke.clone(),
+            cluster: cluster.clone(),
+            began,
+        }
     }
 }
 
@@ -93,12 +102,16 @@ impl Membership {
         began: Time,
         has: impl Fn(&FactorTerm) -> bool,
     ) -> bool {
-        let is_retained = || !self.retained.is_empty() && self.retained.contains(&ObjectFailure::new(cluster, began));
-        self.cause == *cause && ((self.is_in_time(began) && self.factor.0.iter().all(has)) || is_retained())
+        let is_retained = || {
+            !self.retained.is_empty() && self.retained.contains(&ObjectFailure::new(cluster, began))
+        };
+        self.cause == *cause
+            && ((self.is_in_time(began) && self.factor.0.iter().all(has)) || is_retained())
     }
 
     pub fn is_in_time(&self, began: Time) -> bool {
-        self.began_from.is_none_or(|from| began >= from) && self.began_until.is_none_or(|until| began <= until)
+        self.began_from.is_none_or(|from| began >= from)
+            && self.began_until.is_none_or(|until| began <= until)
     }
 }
 

@@ -79,7 +79,10 @@ impl Counts {
 
     /// The same objects, as they count while their spoke is lost.
     pub fn all_unknown(&self) -> Self {
-        Self { unknown: self.total(), ..Self::default() }
+        Self {
+            unknown: self.total(),
+            ..Self::default()
+        }
     }
 }
 

@@ -25,11 +25,16 @@ impl Interval {
     /// The parts of this interval that lie in `intervals`, which are sorted and do not overlap.
     pub fn among(self, intervals: &[Self]) -> impl Iterator<Item = Self> {
         let later = &intervals[intervals.partition_point(|interval| interval.1 <= self.0)..];
-        later.iter().take_while(move |interval| interval.0 < self.1).map(move |&interval| self.within(interval))
+        later
+            .iter()
+            .take_while(move |interval| interval.0 < self.1)
+            .map(move |&interval| self.within(interval))
     }
 
     /// The one of `sorted` whose interval holds `time`.
     pub fn find<T>(sorted: &[T], time: Time, interval: impl Fn(&T) -> Self) -> Option<&T> {
-        sorted[..sorted.partition_point(|it| interval(it).0 <= time)].last().filter(|it| time < interval(it).1)
+        sorted[..sorted.partition_point(|it| interval(it).0 <= time)]
+            .last()
+            .filter(|it| time < interval(it).1)
     }
 }

@@ -13,7 +13,9 @@ type Label = (Text, Text);
 impl Labels {
     pub fn get(&self, name: &Text) -> Option<&Text> {
         // Equality compares pointers, so a scan reads less memory than a binary search.
-        self.iter().find(|(known, _)| known == name).map(|(_, value)| value)
+        self.iter()
+            .find(|(known, _)| known == name)
+            .map(|(_, value)| value)
     }
 
     pub fn to_map(&self) -> BTreeMap<Text, Text> {
@@ -45,9 +47,13 @@ pub fn is_label_key(key: &str) -> bool {
         let is_alphanumeric = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit();
         part.starts_with(is_alphanumeric)
             && part.ends_with(is_alphanumeric)
-            && part.chars().all(|letter| is_alphanumeric(letter) || letter == '-')
+            && part
+                .chars()
+                .all(|letter| is_alphanumeric(letter) || letter == '-')
     };
-    let (prefix, name) = key.split_once('/').map_or((None, key), |(prefix, name)| (Some(prefix), name));
+    let (prefix, name) = key
+        .split_once('/')
+        .map_or((None, key), |(prefix, name)| (Some(prefix), name));
     prefix.is_none_or(|prefix| prefix.len() <= 253 && prefix.split('.').all(is_dns_label))
         && !name.is_empty()
         && is_label_value(name)
@@ -58,5 +64,7 @@ pub fn is_label_value(value: &str) -> bool {
     const PUNCTUATION: [char; 3] = ['-', '_', '.'];
     value.len() <= 63
         && value.trim_matches(PUNCTUATION) == value
-        && value.chars().all(|letter| letter.is_ascii_alphanumeric() || PUNCTUATION.contains(&letter))
+        && value
+            .chars()
+            .all(|letter| letter.is_ascii_alphanumeric() || PUNCTUATION.contains(&letter))
 }

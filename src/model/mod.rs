@@ -25,11 +25,15 @@ pub use health::{Cause, Counts, Health, Operation, Owner};
 pub use interval::Interval;
 pub use labels::{Labels, is_label_key};
 pub use object::{
-    AutoNode, Cluster, Detail, Key, Kind, NodeVersion, Object, PerKind, Pool, UnobservedSpec, VersionHistory,
+    AutoNode, Cluster, Detail, Key, Kind, NodeVersion, Object, PerKind, Pool, UnobservedSpec,
+    VersionHistory,
 };
 pub use requirement::Requirement;
 pub use selector::{LabelSelector, LabelTest, SelectorTerm};
-pub use spoke::{Failure, Operator, OperatorState, OperatorVersion, Severity, Source, SpokeName, SpokeState, Stage};
+pub use spoke::{
+    Failure, Operator, OperatorState, OperatorVersion, Severity, Source, SpokeName, SpokeState,
+    Stage,
+};
 pub use text::{Text, escape, escape_but_layout, list_at_most, list_of};
 pub use time::{Moment, Time, TimeBound, parse_duration, percentile};
 pub use upgrade::{RolloutKind, UpgradeCounts, UpgradeFailure, UpgradeState};
@@ -83,7 +87,9 @@ macro_rules! serde_as_text {
 
         impl<'de> serde::Deserialize<'de> for $name {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                <String as serde::Deserialize>::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+                <String as serde::Deserialize>::deserialize(deserializer)?
+                    .parse()
+                    .map_err(serde::de::Error::custom)
             }
         }
     };

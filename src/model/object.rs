@@ -192,7 +192,10 @@ impl Object {
     /// The release that it asks for, as far as the object alone tells.
     pub fn target_version(&self) -> &Text {
         let desired = Some(&self.desired_version).filter(|desired| !desired.is_empty());
-        self.attributes.get(Attribute::TargetVersion).or(desired).unwrap_or(&self.version)
+        self.attributes
+            .get(Attribute::TargetVersion)
+            .or(desired)
+            .unwrap_or(&self.version)
     }
 
     /// A cluster's id.
@@ -213,6 +216,9 @@ impl Object {
     /// The cluster that this object is, or belongs to. That cluster need not exist.
     pub fn cluster_key(&self) -> Key {
         let name = self.pool().map_or(&self.key.name, |pool| &pool.cluster);
-        Key { namespace: self.key.namespace.clone(), name: name.clone() }
+        Key {
+            namespace: self.key.namespace.clone(),
+            name: name.clone(),
+        }
     }
 }

@@ -19,7 +19,12 @@ impl<T: Clone> Recent<T> {
         Self(RefCell::new(vec![None; SLOTS].into()))
     }
 
-    pub fn get_or_intern(&self, key: impl Hash, matches: impl FnOnce(&T) -> bool, intern: impl FnOnce() -> T) -> T {
+    pub fn get_or_intern(
+        &self,
+        key: impl Hash,
+        matches: impl FnOnce(&T) -> bool,
+        intern: impl FnOnce() -> T,
+    ) -> T {
         let slot = &mut self.0.borrow_mut()[FixedState::default().hash_one(key) as usize % SLOTS];
         slot.take_if(|known| !matches(known));
         slot.get_or_insert_with(intern).clone()

@@ -15,17 +15,28 @@ pub struct Requirement {
 impl Requirement {
     /// Requires any of these comma-separated values. Fails for a value that the key can never have.
     pub fn any_of(key: AttributeKey, values: &str) -> Result<Self, String> {
-        let values = values.split(',').map(|value| parse_value(&key, value.trim())).collect::<Result<_, _>>();
-        Ok(Self { values: values.map_err(|error| format!("{key}: {error}"))?, key, is_negated: false })
+        let values = values
+            .split(',')
+            .map(|value| parse_value(&key, value.trim()))
+            .collect::<Result<_, _>>();
+        Ok(Self {
+            values: values.map_err(|error| format!("{key}: {error}"))?,
+            key,
+            is_negated: false,
+        })
     }
 
     pub fn matches(&self, value: &str) -> bool {
         let is_value = |wanted: &Text| match self.key {
-            AttributeKey::Fixed(Attribute::Version | Attribute::TargetVersion) => version::matches(wanted, value),
-            AttributeKey::Fixed(Attribute::OperatorVersion) => wanted.as_str() == version::without_prefix(value),
-            AttributeKey::Fixed(Attribute::Spoke) | AttributeKey::Label(_) | AttributeKey::SpokeLabel(_) => {
-                wanted.as_str() == value
+            AttributeKey::Fixed(Attribute::Version | Attribute::TargetVersion) => {
+                version::matches(wanted, value)
             }
+            AttributeKey::Fixed(Attribute::OperatorVersion) => {
+                wanted.as_str() == version::without_prefix(value)
+            }
+            AttributeKey::Fixed(Attribute::Spoke)
+            | AttributeKey::Label(_)
+            | AttributeKey::SpokeLabel(_) => wanted.as_str() == value,
             AttributeKey::Fixed(_) => wanted.eq_ignore_ascii_case(value),
         };
         self.values.iter().any(is_value) != self.is_negated
@@ -33,21 +44,25 @@ impl Requirement {
 }
 
 fn parse_value(key: &AttributeKey, value: &str) -> Result<Text, String> {
-    let AttributeKey::Fixed(attribute) = *key else { return Ok(value.into()) };
+    let AttributeKey::Fixed(attribute) = *key else {
+        return Ok(value.into());
+    };
     let lower = value.to_ascii_lowercase();
     match attribute {
         Attribute::Health => lower.parse::<Health>().map(|_| lower.into()),
         _ if value.is_empty() => Ok(Text::default()),
         Attribute::Owner => lower.parse::<Owner>().map(|_| lower.into()),
-        Attribute::Proxy | Attribute::Fips => {
-            lower.parse::<bool>().map(|_| lower.into()).map_err(|_| format!("{value:?} is neither true nor false"))
-        }
-        Attribute::Skew => {
-            value.parse::<i64>().map(|skew| skew.to_string().into()).map_err(|_| format!("{value:?} is not a number"))
-        }
-        _ if attribute != Attribute::Spoke && value.contains('=') => {
-            Err(format!("{value:?} is not a value; a comma means \"or\", so give each key a `where` of its own"))
-        }
+        Attribute::Proxy | Attribute::Fips => lower
+            .parse::<bool>()
+            .map(|_| lower.into())
+            .map_err(|_| format!("{value:?} is neither true nor false")),
+        Attribute::Skew => value
+            .parse::<i64>()
+            .map(|skew| skew.to_string().into())
+            .map_err(|_| format!("{value:?} is not a number")),
+        _ if attribute != Attribute::Spoke && value.contains('=') => Err(format!(
+            "{value:?} is not a value; a comma means \"or\", so give each key a `where` of its own"
+        )),
         _ if attribute.is_version() => Ok(version::without_prefix(value).into()),
         _ => Ok(value.into()),
     }
@@ -58,10 +73,16 @@ impl FromStr for Requirement {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let parts = text.split_once('=');
-        let (key, values) = parts.ok_or_else(|| format!("cannot read {text:?}: write KEY=VALUE or KEY!=VALUE"))?;
-        let (key, is_negated) = key.strip_suffix('!').map_or((key, false), |key| (key, true));
+        let (key, values) =
+            parts.ok_or_else(|| format!("cannot read {text:?}: write KEY=VALUE or KEY!=VALUE"))?;
+        let (key, is_negated) = key
+            .strip_suffix('!')
+            .map_or((key, false), |key| (key, true));
         let values = values.strip_prefix('=').unwrap_or(values);
-        Ok(Self { is_negated, ..Self::any_of(key.trim().parse()?, values)? })
+        Ok(Self {
+            is_negated,
+            ..Self::any_of(key.trim().parse()?, values)?
+        })
     }
 }
 
@@ -70,7 +91,12 @@ impl fmt::Display for Requirement {
         let values = Vec::from_iter(self.values.iter().map(Text::as_str)).join(",");
         // A value that begins with `=` must not be read as the second half of `==`.
         let space = if values.starts_with('=') { " " } else { "" };
-        write!(f, "{}{}={space}{values}", self.key, if self.is_negated { "!" } else { "" })
+        write!(
+            f,
+            "{}{}={space}{values}",
+            self.key,
+            if self.is_negated { "!" } else { "" }
+        )
     }
 }
 
@@ -112,7 +138,10 @@ mod tests {
             ("region=a,platform=AWS", "of its own"),
             ("region", "KEY=VALUE"),
         ] {
-            assert!(text.parse::<Requirement>().unwrap_err().contains(error), "{text}");
+            assert!(
+                text.parse::<Requirement>().unwrap_err().contains(error),
+                "{text}"
+            );
         }
     }
 }

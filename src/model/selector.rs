@@ -30,7 +30,9 @@ pub enum LabelTest {
 
 impl LabelSelector {
     pub fn matches<'a>(&self, label: impl Fn(&Text) -> Option<&'a Text>) -> bool {
-        self.0.iter().all(|SelectorTerm { key, test }| test.passes(label(key).map(Text::as_str)))
+        self.0
+            .iter()
+            .all(|SelectorTerm { key, test }| test.passes(label(key).map(Text::as_str)))
     }
 }
 
@@ -39,7 +41,9 @@ impl LabelTest {
         match (self, value) {
             (Self::In(values), Some(value)) => values.iter().any(|it| *it == value),
             (Self::NotIn(values), Some(value)) => values.iter().all(|it| *it != value),
-            (Self::Compare(order, bound), Some(value)) => value.parse().is_ok_and(|n: i64| n.cmp(bound) == *order),
+            (Self::Compare(order, bound), Some(value)) => {
+                value.parse().is_ok_and(|n: i64| n.cmp(bound) == *order)
+            }
             (Self::Exists, Some(_)) | (Self::NotIn(_) | Self::DoesNotExist, None) => true,
             _ => false,
         }
@@ -60,26 +64,48 @@ impl FromStr for LabelSelector {
             in_set = letter == '(' || (in_set && letter != ')');
             letter == ',' && !in_set
         });
-        let parse = |term: &str| parse_term(term).map_err(|why| format!("cannot read {term:?}: {why}"));
-        terms.map(|term| parse(term.trim_matches(SPACE))).collect::<Result<_, _>>().map(Self)
+        let parse =
+            |term: &str| parse_term(term).map_err(|why| format!("cannot read {term:?}: {why}"));
+        terms
+            .map(|term| parse(term.trim_matches(SPACE)))
+            .collect::<Result<_, _>>()
+            .map(Self)
     }
 }
 
 fn parse_term(term: &str) -> Result<SelectorTerm, &'static str> {
     const FORMS: &str = "write a=b, a!=b, a in (b,c), a notin (b), a or !a";
-    let (is_negated, term) = term.strip_prefix('!').map_or((false, term), |rest| (true, rest.trim_matches(SPACE)));
-    let key_end = term.find(|letter| SPACE.contains(&letter) || "=!<>(),".contains(letter)).unwrap_or(term.len());
+    let (is_negated, term) = term
+        .strip_prefix('!')
+        .map_or((false, term), |rest| (true, rest.trim_matches(SPACE)));
+    let key_end = term
+        .find(|letter| SPACE.contains(&letter) || "=!<>(),".contains(letter))
+        .unwrap_or(term.len());
     let (key, rest) = (&term[..key_end], term[key_end..].trim_matches(SPACE));
     let operators = ["==", "!=", "=", ">", "<", "in", "notin"];
-    let operation = operators.into_iter().find_map(|operator| Some((operator, rest.strip_prefix(operator)?)));
+    let operation = operators
+        .into_iter()
+        .find_map(|operator| Some((operator, rest.strip_prefix(operator)?)));
     let set = |text: &str| {
-        let list = text.trim_matches(SPACE).strip_prefix('(').and_then(|text| text.strip_suffix(')'));
-        list.ok_or(FORMS)?.split(',').map(parse_value).collect::<Result<_, _>>()
+        let list = text
+            .trim_matches(SPACE)
+            .strip_prefix('(')
+            .and_then(|text| text.strip_suffix(')'));
+        list.ok_or(FORMS)?
+            .split(',')
+            .map(parse_value)
+            .collect::<Result<_, _>>()
     };
-    let bound = |text| parse_value(text)?.parse().map_err(|_| "> and < compare with an integer");
+    let bound = |text| {
+        parse_value(text)?
+            .parse()
+            .map_err(|_| "> and < compare with an integer")
+    };
     let test = match operation {
         _ if key.is_empty() => return Err(FORMS),
-        _ if !is_label_key(key) => return Err("that is not a label's key, such as tier or example.com/tier"),
+        _ if !is_label_key(key) => {
+            return Err("that is not a label's key, such as tier or example.com/tier");
+        }
         None if rest.is_empty() && is_negated => LabelTest::DoesNotExist,
         None if rest.is_empty() => LabelTest::Exists,
         _ if is_negated => return Err(FORMS),
@@ -91,12 +117,17 @@ fn parse_term(term: &str) -> Result<SelectorTerm, &'static str> {
         Some(("<", value)) => LabelTest::Compare(Ordering::Less, bound(value)?),
         _ => return Err(FORMS),
     };
-    Ok(SelectorTerm { key: key.into(), test })
+    Ok(SelectorTerm {
+        key: key.into(),
+        test,
+    })
 }
 
 fn parse_value(text: &str) -> Result<Text, &'static str> {
     let value = Some(text.trim_matches(SPACE)).filter(|value| is_label_value(value));
-    value.map(Text::from).ok_or("a label's value is up to 63 letters and digits, with - _ or . between them")
+    value
+        .map(Text::from)
+        .ok_or("a label's value is up to 63 letters and digits, with - _ or . between them")
 }
 
 impl fmt::Display for SelectorTerm {
@@ -137,20 +168,48 @@ mod tests {
             assert_eq!(selector.to_string().parse(), Ok(selector.clone()));
             selector.matches(|key| labels.get(key))
         };
-        for text in
-            ["", "a.io/tier = gold", "a.io/tier==gold,!x", "x!=y", "a.io/tier in (x, gold),bare", "bare=", "n>6"]
-        {
+        for text in [
+            "",
+            "a.io/tier = gold",
+            "a.io/tier==gold,!x",
+            "x!=y",
+            "a.io/tier in (x, gold),bare",
+            "bare=",
+            "n>6",
+        ] {
             assert!(selects(text), "{text}");
         }
-        for text in ["a.io/tier!=gold", "a.io/tier notin (gold,x)", "x in (y)", "x in ()", "bare,x", "!bare", "n<7"] {
+        for text in [
+            "a.io/tier!=gold",
+            "a.io/tier notin (gold,x)",
+            "x in (y)",
+            "x in ()",
+            "bare,x",
+            "!bare",
+            "n<7",
+        ] {
             assert!(!selects(text), "{text}");
         }
     }
 
     #[test]
     fn a_mistake_is_quoted() {
-        for text in ["a in (b", "a b", "=b", "a>x", "a within (b)", "!a=b", "a=b/c", "A.io/b"] {
-            assert!(text.parse::<LabelSelector>().unwrap_err().contains(&format!("{text:?}")), "{text}");
+        for text in [
+            "a in (b",
+            "a b",
+            "=b",
+            "a>x",
+            "a within (b)",
+            "!a=b",
+            "a=b/c",
+            "A.io/b",
+        ] {
+            assert!(
+                text.parse::<LabelSelector>()
+                    .unwrap_err()
+                    .contains(&format!("{text:?}")),
+                "{text}"
+            );
         }
     }
 }

@@ -113,7 +113,11 @@ impl Operator {
 
 impl Default for Operator {
     fn default() -> Self {
-        Self { state: OperatorState::Unknown, version: None, last_renewed: None }
+        Self {
+            state: OperatorState::Unknown,
+            version: None,
+            last_renewed: None,
+        }
     }
 }
 
@@ -144,7 +148,12 @@ impl Failure {
             Stage::Reach | Stage::Watch => Severity::Transient,
             _ => Severity::Refusal,
         };
-        Self { stage, message: message.into(), severity, retry_after: None }
+        Self {
+            stage,
+            message: message.into(),
+            severity,
+            retry_after: None,
+        }
     }
 
     pub fn config(message: impl Into<String>) -> Self {
@@ -152,7 +161,10 @@ impl Failure {
     }
 
     pub fn fatal(self) -> Self {
-        Self { severity: Severity::Fatal, ..self }
+        Self {
+            severity: Severity::Fatal,
+            ..self
+        }
     }
 }
 

@@ -34,8 +34,12 @@ fn escape_unless(text: &str, kept: &[char]) -> String {
     let mut safe = String::new();
     for character in text.chars() {
         match character {
-            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => safe.extend(character.escape_unicode()),
-            _ if character.is_control() && !kept.contains(&character) => safe.extend(character.escape_default()),
+            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+                safe.extend(character.escape_unicode())
+            }
+            _ if character.is_control() && !kept.contains(&character) => {
+                safe.extend(character.escape_default())
+            }
             _ => safe.push(character),
         }
     }
@@ -102,7 +106,11 @@ impl PartialEq<&str> for Text {
 impl Ord for Text {
     fn cmp(&self, other: &Self) -> Ordering {
         // Equality is a pointer comparison, which saves reading either string.
-        if self == other { Ordering::Equal } else { self.as_str().cmp(other) }
+        if self == other {
+            Ordering::Equal
+        } else {
+            self.as_str().cmp(other)
+        }
     }
 }
 

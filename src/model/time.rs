@@ -23,7 +23,11 @@ impl Moment {
     }
 
     pub fn min(self, other: Self) -> Self {
-        if self.instant <= other.instant { self } else { other }
+        if self.instant <= other.instant {
+            self
+        } else {
+            other
+        }
     }
 }
 
@@ -31,7 +35,10 @@ impl Add<Duration> for Moment {
     type Output = Self;
 
     fn add(self, span: Duration) -> Self {
-        Self { time: self.time + span, instant: self.instant + span }
+        Self {
+            time: self.time + span,
+            instant: self.instant + span,
+        }
     }
 }
 
@@ -67,13 +74,17 @@ impl Time {
 
 /// A duration as a user writes it, of ten years at most.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
-    let span = humantime::parse_duration(text).ok().filter(|&span| span <= Duration::from_hours(24 * 3660));
+    let span = humantime::parse_duration(text)
+        .ok()
+        .filter(|&span| span <= Duration::from_hours(24 * 3660));
     span.ok_or_else(|| "write a duration such as 30s, 5m or 30d".into())
 }
 
 /// The value at a percentile of sorted values, by the nearest rank.
 pub fn percentile<T: Copy>(sorted: &[T], percent: usize) -> Option<T> {
-    sorted.get((sorted.len() * percent).div_ceil(100).checked_sub(1)?).copied()
+    sorted
+        .get((sorted.len() * percent).div_ceil(100).checked_sub(1)?)
+        .copied()
 }
 
 /// A time as a user writes it.
@@ -97,7 +108,9 @@ impl FromStr for TimeBound {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let time = text.parse::<Timestamp>().or_else(|_| format!("{text}T00:00:00Z").parse());
+        let time = text
+            .parse::<Timestamp>()
+            .or_else(|_| format!("{text}T00:00:00Z").parse());
         let age = || humantime::parse_duration(text).ok().map(Self::Ago);
         let bound = time.ok().map(|time| Self::At(time.into())).or_else(age);
         bound.ok_or("write a time such as 2026-03-04T10:00:00Z, a date such as 2026-03-04, or an age such as 1h")
@@ -117,7 +130,10 @@ impl Add<Duration> for Time {
     type Output = Self;
 
     fn add(self, span: Duration) -> Self {
-        Self(self.0.saturating_add(span.as_millis().try_into().unwrap_or(u64::MAX)))
+        Self(
+            self.0
+                .saturating_add(span.as_millis().try_into().unwrap_or(u64::MAX)),
+        )
     }
 }
 
@@ -125,7 +141,10 @@ impl Sub<Duration> for Time {
     type Output = Self;
 
     fn sub(self, span: Duration) -> Self {
-        Self::from_millis(self.millis().saturating_sub(span.as_millis().try_into().unwrap_or(u64::MAX)))
+        Self::from_millis(
+            self.millis()
+                .saturating_sub(span.as_millis().try_into().unwrap_or(u64::MAX)),
+        )
     }
 }
 

@@ -3,7 +3,12 @@
 /// `4.19` for `4.19.7`.
 pub fn minor(version: &str) -> Option<&str> {
     numbers(version)?;
-    Some(version.match_indices('.').nth(1).map_or(version, |(at, _)| &version[..at]))
+    Some(
+        version
+            .match_indices('.')
+            .nth(1)
+            .map_or(version, |(at, _)| &version[..at]),
+    )
 }
 
 /// By how many minor releases a pool is behind its control plane.
@@ -23,12 +28,15 @@ pub const SKEW_LIMIT: i64 = 3;
 /// A version as a user writes it, without the `v` of `v4.19.7`.
 pub fn without_prefix(version: &str) -> &str {
     let bare = version.strip_prefix(['v', 'V']);
-    bare.filter(|bare| bare.starts_with(|first: char| first.is_ascii_digit())).unwrap_or(version)
+    bare.filter(|bare| bare.starts_with(|first: char| first.is_ascii_digit()))
+        .unwrap_or(version)
 }
 
 /// Whether `wanted` is this version, or its minor release.
 pub fn matches(wanted: &str, version: &str) -> bool {
-    version.strip_prefix(wanted).is_some_and(|rest| rest.is_empty() || minor(version) == Some(wanted))
+    version
+        .strip_prefix(wanted)
+        .is_some_and(|rest| rest.is_empty() || minor(version) == Some(wanted))
 }
 
 /// Whether going from one version to the other is going back. False if either is no version.
@@ -52,8 +60,14 @@ mod tests {
 
     #[test]
     fn a_minor_release_matches_its_own_patches_only() {
-        assert!(matches("4.19", "4.19.7") && matches("4.20", "4.20.0-rc.1") && matches("4.19.1", "4.19.1"));
-        assert!(!matches("4.1", "4.19.7") && !matches("4.19.1", "4.19.12") && !matches("", "4.19.7"));
+        assert!(
+            matches("4.19", "4.19.7")
+                && matches("4.20", "4.20.0-rc.1")
+                && matches("4.19.1", "4.19.1")
+        );
+        assert!(
+            !matches("4.1", "4.19.7") && !matches("4.19.1", "4.19.12") && !matches("", "4.19.7")
+        );
     }
 
     #[test]
@@ -64,6 +78,13 @@ mod tests {
 
     #[test]
     fn skew_counts_across_the_major_release() {
-        assert_eq!([skew("4.20.1", "4.17.9"), skew("5.0.0", "4.22.3"), skew("4.20.1", "")], [Some(3), Some(1), None]);
+        assert_eq!(
+            [
+                skew("4.20.1", "4.17.9"),
+                skew("5.0.0", "4.22.3"),
+                skew("4.20.1", "")
+            ],
+            [Some(3), Some(1), None]
+        );
     }
 }

@@ -41,30 +41,74 @@ pub struct ClusterIntervals {
 
 impl PeerRequest for AvailabilityQuery {
     const ROUTE: &str = "uptime";
-    const BASELINE_FILTERS: Option<BaselineFilters> =
-        Some(BaselineFilters { pointer: "", fields: &["window", "spoke", "namespace", "name", "after", "limit"] });
+    const BASELINE_FILTERS: Option<BaselineFilters> = Some(BaselineFilters {
+        pointer: "",
+        fields: &["window", "spoke", "namespace", "name", "after", "limit"],
+    });
     /// One slice for each of the shard's stores.
     type Body = Vec<AvailabilitySlice>;
     type RequestV1 = wire::AvailabilityQueryV1;
     type BodyV1 = wire::AvailabilitySlicesV1;
 
-    async fn execute(&self, shard: &LocalShard, snapshot: &Snapshot) -> Result<Self::Body, ReadError> {
-        Ok(self.report_query().execute(shard, snapshot).await?.into_iter().map(Into::into).collect())
+    async fn execute(
+        &self,
+        shard: &LocalShard,
+        snapshot: &Snapshot,
+    ) -> Result<Self::Body, ReadError> {
+        Ok(self
+            .report_query()
+            .execute(shard, snapshot)
+            .await?
+            .into_iter()
+            .map(Into::into)
+            .collect())
     }
 }
 
 impl AvailabilityQuery {
     /// `None` if the query asks for more than this request can.
     pub fn standing_in_for(query: &ReportQuery) -> Option<Self> {
-        let ReportQuery { topic, range, filter, by, after, limit, .. } = query.clone();
-        let (spoke, namespace, name) = (filter.spokes.first().cloned(), filter.namespace.clone(), filter.name.clone());
-        let request = Self { window: range, spoke, namespace, name, after, limit };
-        (topic == Topic::Availability && by.is_empty() && request.report_query().filter == filter).then_some(request)
+        let ReportQuery {
+            topic,
+            range,
+            filter,
+            by,
+            after,
+            limit,
+            ..
+        } = query.clone();
+        let (spoke, namespace, name) = (
+            filter.spokes.first().cloned(),
+            filter.namespace.clone(),
+            filter.name.clone(),
+        );
+        let request = Self {
+            window: range,
+            spoke,
+            namespace,
+            name,
+            after,
+            limit,
+        };
+        (topic == Topic::Availability && by.is_empty() && request.report_query().filter == filter)
+            .then_some(request)
     }
 
     fn report_query(&self) -> ReportQuery {
-        let Self { window, spoke, namespace, name, after, limit } = self.clone();
-        let filter = ObjectFilter { spokes: spoke.into_iter().collect(), namespace, name, ..ObjectFilter::default() };
+        let Self {
+            window,
+            spoke,
+            namespace,
+            name,
+            after,
+            limit,
+        } = self.clone();
+        let filter = ObjectFilter {
+            spokes: spoke.into_iter().collect(),
+            namespace,
+            name,
+            ..ObjectFilter::default()
+        };
         ReportQuery {
             topic: Topic::Availability,
             kind: Kind::HostedCluster,
@@ -78,19 +122,40 @@ impl AvailabilityQuery {
 }
 
 impl From<ReportSlice> for AvailabilitySlice {
-    fn from(ReportSlice { observed, objects, horizon, .. }: ReportSlice) -> Self {
+    fn from(
+        ReportSlice {
+            observed,
+            objects,
+            horizon,
+            ..
+        }: ReportSlice,
+    ) -> Self {
         let intervals = |spans: Vec<Span>| {
             let with = |available| {
-                spans.iter().filter(|it| it.state.status.available == Some(available)).map(|it| it.interval).collect()
+                spans
+                    .iter()
+                    .filter(|it| it.state.status.available == Some(available))
+                    .map(|it| it.interval)
+                    .collect()
             };
             ClusterIntervals {
-                id: spans.last().map(|span| span.state.id.clone()).unwrap_or_default(),
+                id: spans
+                    .last()
+                    .map(|span| span.state.id.clone())
+                    .unwrap_or_default(),
                 up: with(true),
                 down: with(false),
             }
         };
-        let clusters = objects.into_iter().map(|(name, spans)| (name, intervals(spans))).collect();
-        Self { observed, clusters, more: horizon.is_some() }
+        let clusters = objects
+            .into_iter()
+            .map(|(name, spans)| (name, intervals(spans)))
+            .collect();
+        Self {
+            observed,
+            clusters,
+            more: horizon.is_some(),
+        }
     }
 }
 
@@ -99,19 +164,36 @@ impl AvailabilitySlice {
     pub fn into_report_slice(self, window: Interval) -> ReportSlice {
         let spans = |ClusterIntervals { id, up, down }| {
             let span = |interval, available| {
-                let (group, status) = (Some(Vec::new()), RecordedStatus { available, ..RecordedStatus::default() });
+                let (group, status) = (
+                    Some(Vec::new()),
+                    RecordedStatus {
+                        available,
+                        ..RecordedStatus::default()
+                    },
+                );
                 Span {
                     interval,
                     created: None,
-                    state: SpanState { group, id: id.clone(), status, ..SpanState::default() },
+                    state: SpanState {
+                        group,
+                        id: id.clone(),
+                        status,
+                        ..SpanState::default()
+                    },
                 }
             };
-            let mut known =
-                Vec::from_iter(up.into_iter().map(|it| (it, true)).chain(down.into_iter().map(|it| (it, false))));
+            let mut known = Vec::from_iter(
+                up.into_iter()
+                    .map(|it| (it, true))
+                    .chain(down.into_iter().map(|it| (it, false))),
+            );
             known.sort_unstable();
             let (mut spans, mut reached) = (Vec::new(), window.0);
             for (interval, available) in known {
-                spans.extend([span(Interval(reached, interval.0), None), span(interval, Some(available))]);
+                spans.extend([
+                    span(Interval(reached, interval.0), None),
+                    span(interval, Some(available)),
+                ]);
                 reached = interval.1.max(reached);
             }
             spans.push(span(Interval(reached, window.1), None));
@@ -119,9 +201,28 @@ impl AvailabilitySlice {
             spans
         };
         // It does not say where its history begins either. The time before its first interval is at least as unknown.
-        let begins = self.observed.values().flatten().map(|interval| interval.0).min();
-        let horizon = self.clusters.last().filter(|_| self.more).map(|(name, _)| name.clone());
-        let objects = self.clusters.into_iter().map(|(name, intervals)| (name, spans(intervals))).collect();
-        ReportSlice { begins, unrecorded_until: None, observed: self.observed, objects, horizon }
+        let begins = self
+            .observed
+            .values()
+            .flatten()
+            .map(|interval| interval.0)
+            .min();
+        let horizon = self
+            .clusters
+            .last()
+            .filter(|_| self.more)
+            .map(|(name, _)| name.clone());
+        let objects = self
+            .clusters
+            .into_iter()
+            .map(|(name, intervals)| (name, spans(intervals)))
+            .collect();
+        ReportSlice {
+            begins,
+            unrecorded_until: None,
+            observed: self.observed,
+            objects,
+            horizon,
+        }
     }
 }

@@ -36,9 +36,14 @@ impl FromStr for PeerUrl {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let url = Self(text.trim_end_matches('/').into());
-        let is_url = url.of(0).parse().is_ok_and(|uri: http::Uri| matches!(uri.scheme_str(), Some("http" | "https")));
+        let is_url = url
+            .of(0)
+            .parse()
+            .is_ok_and(|uri: http::Uri| matches!(uri.scheme_str(), Some("http" | "https")));
         let usable = is_url && text.contains("{index}");
-        usable.then_some(url).ok_or("write a URL with {index} in it, as in http://fleetwatch-{index}.fleetwatch:8080")
+        usable.then_some(url).ok_or(
+            "write a URL with {index} in it, as in http://fleetwatch-{index}.fleetwatch:8080",
+        )
     }
 }
 
@@ -79,7 +84,13 @@ pub struct PeerClient {
 
 impl PeerClient {
     pub fn new(url: PeerUrl, http: HttpClient, timeout: Duration) -> Self {
-        Self { url, http, timeout, caches: Mutex::default(), announced: Mutex::default() }
+        Self {
+            url,
+            http,
+            timeout,
+            caches: Mutex::default(),
+            announced: Mutex::default(),
+        }
     }
 
     /// Until a peer has, a 404 more likely means a wrong URL than an old release.
@@ -100,10 +111,18 @@ impl PeerClient {
         let request = R::RequestV1::from(request);
         let exchange = async {
             let query = cache.query(&(!R::IS_LONG).then_some(&request))?;
-            let moment = at.map(|at| format!("at/{}/", at.millis())).unwrap_or_default();
-            let url = format!("{}/peer/v{PROTOCOL}/{moment}{}?{query}", self.url.of(peer), R::ROUTE);
+            let moment = at
+                .map(|at| format!("at/{}/", at.millis()))
+                .unwrap_or_default();
+            let url = format!(
+                "{}/peer/v{PROTOCOL}/{moment}{}?{query}",
+                self.url.of(peer),
+                R::ROUTE
+            );
             if R::IS_LONG {
-                self.http.post_json(&url, serde_json::to_vec(&request)?).await
+                self.http
+                    .post_json(&url, serde_json::to_vec(&request)?)
+                    .await
             } else {
                 self.http.get_json(&url).await
             }
@@ -111,9 +130,10 @@ impl PeerClient {
         let response: ResponseV1<R::BodyV1> = (tokio::time::timeout(timeout, exchange).await)
             .map_err(|_| PeerError::Timeout)?
             .map_err(|error| match error.downcast_ref() {
-                Some(HttpStatusError { status: StatusCode::NOT_FOUND, .. }) if self.has_answered(peer) => {
-                    PeerError::UnknownRoute
-                }
+                Some(HttpStatusError {
+                    status: StatusCode::NOT_FOUND,
+                    ..
+                }) if self.has_answered(peer) => PeerError::UnknownRoute,
                 _ => PeerError::Request(format!("{error:#}")),
             })?;
 
@@ -126,6 +146,9 @@ impl PeerClient {
             return Err(PeerError::UnsupportedFilter(filter));
         }
         self.caches.lock().insert(peer, cache);
-        Ok(PeerResponse { status, body: body.into() })
+        Ok(PeerResponse {
+            status,
+            body: body.into(),
+        })
     }
 }

@@ -14,16 +14,28 @@ use crate::{
 impl FanOut {
     /// The database, if it answers for the shards in scope.
     pub fn database(&self) -> Option<&PostgresHistory> {
-        self.reader.local.history.database().filter(|_| self.scope == Scope::Fleet)
+        self.reader
+            .local
+            .history
+            .database()
+            .filter(|_| self.scope == Scope::Fleet)
     }
 
     /// Waits, once for each API request, until the shards have written all up to `until` or now.
-    async fn await_writes(&mut self, until: Option<Time>) -> Result<(Time, Arc<Progress>), ReadError> {
+    async fn await_writes(
+        &mut self,
+        until: Option<Time>,
+    ) -> Result<(Time, Arc<Progress>), ReadError> {
         if let (None, Some(database)) = (&self.progress, self.database()) {
-            let time = until.unwrap_or(Time::from_millis(u64::MAX)).min(clock::now());
+            let time = until
+                .unwrap_or(Time::from_millis(u64::MAX))
+                .min(clock::now());
             self.progress = Some((time, Arc::new(database.progress_beyond(time).await?)));
         }
-        Ok(self.progress.clone().unwrap_or_else(|| (clock::now(), Arc::default())))
+        Ok(self
+            .progress
+            .clone()
+            .unwrap_or_else(|| (clock::now(), Arc::default())))
     }
 
     /// What a read of the database up to `until` may lack. Call it before that read. `within` picks the spokes in scope.
@@ -36,7 +48,13 @@ impl FanOut {
         let failure = self.database().and_then(PostgresHistory::write_failure);
         let (snapshot, topology) = (self.reader.local.state.snapshot(), self.topology());
         let mut status = snapshot.status();
-        status.known.extend(topology.peer_only_spokes.values().flatten().map(|(name, &source)| (name.clone(), source)));
+        status.known.extend(
+            topology
+                .peer_only_spokes
+                .values()
+                .flatten()
+                .map(|(name, &source)| (name.clone(), source)),
+        );
         Ok(coverage(status, &progress, time, failure, within))
     }
 
@@ -70,14 +88,28 @@ fn coverage(
         partial,
         lost_since: None,
     };
-    status.held = progress.current_spokes(time).into_iter().map(|(spoke, partial)| (spoke, live(partial))).collect();
-    progress.watched_spokes().into_iter().for_each(|spoke| _ = status.known.entry(spoke).or_insert(Source::Kubeconfig));
-    let (index, missing) = (status.index, progress.missing(status.totals.unwrap_or(0), time, status.known.keys()));
+    status.held = progress
+        .current_spokes(time)
+        .into_iter()
+        .map(|(spoke, partial)| (spoke, live(partial)))
+        .collect();
+    progress
+        .watched_spokes()
+        .into_iter()
+        .for_each(|spoke| _ = status.known.entry(spoke).or_insert(Source::Kubeconfig));
+    let (index, missing) = (
+        status.index,
+        progress.missing(status.totals.unwrap_or(0), time, status.known.keys()),
+    );
 
-    let mut warnings =
-        Vec::from_iter(failure.map(|error| format!("shard {index} cannot write to the database: {error}")));
+    let mut warnings = Vec::from_iter(
+        failure.map(|error| format!("shard {index} cannot write to the database: {error}")),
+    );
     warnings.extend(progress.behind(time).into_iter().map(|shard| {
-        format!("shard {shard} has written its history only up to {}", progress.recorders[&shard].written_through)
+        format!(
+            "shard {shard} has written its history only up to {}",
+            progress.recorders[&shard].written_through
+        )
     }));
     warnings.extend(missing.iter().map(|shard| match progress.recorders.get(shard) {
         Some(silent) => format!(
@@ -87,9 +119,18 @@ fn coverage(
         None => format!("shard {shard} has never written to this database, so its history is lacking"),
     }));
 
-    let mut response =
-        MergedResponse::fleet(vec![PeerResponse { status: status.into(), body: () }], warnings, &BTreeMap::new());
+    let mut response = MergedResponse::fleet(
+        vec![PeerResponse {
+            status: status.into(),
+            body: (),
+        }],
+        warnings,
+        &BTreeMap::new(),
+    );
     response.missing = missing;
     let coverage = within(&response);
-    Coverage { complete: coverage.complete && response.missing.is_empty(), ..coverage }
+    Coverage {
+        complete: coverage.complete && response.missing.is_empty(),
+        ..coverage
+    }
 }

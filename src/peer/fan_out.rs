@@ -11,8 +11,8 @@ use tokio::{
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    LocalShard, MergedResponse, PeerClient, PeerResponse, ReadError, client::PeerError, history_coverage::HistoryRange,
-    request::PeerRequest,
+    LocalShard, MergedResponse, PeerClient, PeerResponse, ReadError, client::PeerError,
+    history_coverage::HistoryRange, request::PeerRequest,
 };
 use crate::{
     history::{Lifetimes, postgres::Progress},
@@ -45,7 +45,13 @@ pub struct FleetReader {
 impl FleetReader {
     pub fn new(local: LocalShard, peers: Option<Arc<PeerClient>>) -> Self {
         let [snapshot_fetches, history_fetches] = [CONCURRENT_FETCHES; 2].map(Semaphore::new);
-        Self { local, peers, snapshot_fetches, history_fetches, timeouts: Mutex::default() }
+        Self {
+            local,
+            peers,
+            snapshot_fetches,
+            history_fetches,
+            timeouts: Mutex::default(),
+        }
     }
 
     pub fn fan_out(self: &Arc<Self>, scope: Scope) -> FanOut {
@@ -84,34 +90,50 @@ impl FanOut {
 
     /// How long the peers get. A tenth of `--peer-timeout` is kept for merging and responding.
     pub(super) fn timeout(&self) -> Duration {
-        self.reader.peers.as_ref().map_or(Duration::ZERO, |peers| peers.timeout.mul_f32(0.9))
+        self.reader
+            .peers
+            .as_ref()
+            .map_or(Duration::ZERO, |peers| peers.timeout.mul_f32(0.9))
     }
 
     /// Waits for a permit. A peer that timed out meanwhile has had its time from this request too, and is not asked.
     /// So the requests that queue behind a hung peer wait for one timeout in all, not one for each batch before them.
-    pub(super) async fn acquire<'a>(&mut self, fetches: &'a Semaphore) -> Option<SemaphorePermit<'a>> {
+    pub(super) async fn acquire<'a>(
+        &mut self,
+        fetches: &'a Semaphore,
+    ) -> Option<SemaphorePermit<'a>> {
         let queued = Instant::now();
         let permit = fetches.acquire().await.ok();
         let timeouts = self.reader.timeouts.lock();
         let hung = timeouts.iter().filter(|&(_, &at)| at > queued);
-        self.failed.extend(hung.map(|(&peer, _)| (peer, PeerError::Timeout)));
+        self.failed
+            .extend(hung.map(|(&peer, _)| (peer, PeerError::Timeout)));
         permit
     }
 
-    pub async fn send<R: PeerRequest>(&mut self, request: &R) -> Result<MergedResponse<R::Body>, ReadError> {
+    pub async fn send<R: PeerRequest>(
+        &mut self,
+        request: &R,
+    ) -> Result<MergedResponse<R::Body>, ReadError> {
         if let Some(at) = self.at.filter(|_| self.database().is_some()) {
             return self.read_past_from_database(request, at).await;
         }
         let FleetReader { local, peers, .. } = &*self.reader;
         if self.scope == Scope::Shard {
-            return Ok(MergedResponse::local(local.execute(request, self.at).await?));
+            return Ok(MergedResponse::local(
+                local.execute(request, self.at).await?,
+            ));
         }
         let topology = local.state.topology();
         let mut requests = Vec::new();
         for (client, (&peer, &is_up)) in peers.iter().cycle().zip(&topology.peers) {
             if !self.failed.contains_key(&peer) {
                 // A peer that missed its last ping may be back, but must not slow down every response.
-                let timeout = if is_up { self.timeout() } else { client.timeout / 8 };
+                let timeout = if is_up {
+                    self.timeout()
+                } else {
+                    client.timeout / 8
+                };
                 let response = spawn_request(client, peer, request.clone(), self.at, timeout);
                 requests.push(async move { (peer, response.await) });
             }
@@ -128,12 +150,18 @@ impl FanOut {
                 }
             }
         }
-        let mut warnings: Vec<_> = self.failed.iter().map(|(&peer, error)| error.describe(peer)).collect();
+        let mut warnings: Vec<_> = self
+            .failed
+            .iter()
+            .map(|(&peer, error)| error.describe(peer))
+            .collect();
         if peers.is_none() && topology.totals.is_some_and(|totals| totals > 1) {
             warnings.push("there is no --peer-url, so the other shards cannot be asked".into());
         }
         let mut response = MergedResponse::fleet(responses, warnings, &topology.peer_only_spokes);
-        self.at.into_iter().for_each(|at| response.explain_gaps_at(at));
+        self.at
+            .into_iter()
+            .for_each(|at| response.explain_gaps_at(at));
         if let Some(range) = self.at.map(HistoryRange::At).or(self.history_range) {
             self.check_history(&mut response, range).await;
         }
@@ -148,8 +176,13 @@ impl FanOut {
         timeout: Duration,
     ) -> Result<R::Body, PeerError> {
         let FleetReader { local, peers, .. } = &*self.reader;
-        match peers.as_ref().filter(|_| shard != local.state.topology().index) {
-            Some(client) => Ok(spawn_request(client, shard, request, None, timeout).await?.body),
+        match peers
+            .as_ref()
+            .filter(|_| shard != local.state.topology().index)
+        {
+            Some(client) => Ok(spawn_request(client, shard, request, None, timeout)
+                .await?
+                .body),
             None => (request.execute(local, &local.state.snapshot()).await)
                 .map_err(|error| PeerError::Request(error.to_string())),
         }
@@ -157,7 +190,10 @@ impl FanOut {
 
     /// Has the peers that lacked a route asked again. False if there are none.
     pub(super) fn retry_outdated_peers(&mut self) -> bool {
-        self.failed.extract_if(.., |_, error| *error == PeerError::UnknownRoute).count() > 0
+        self.failed
+            .extract_if(.., |_, error| *error == PeerError::UnknownRoute)
+            .count()
+            > 0
     }
 
     pub(super) fn record_failure(&mut self, shard: Index, error: PeerError) {
@@ -175,6 +211,11 @@ fn spawn_request<R: PeerRequest>(
     at: Option<Time>,
     timeout: Duration,
 ) -> impl Future<Output = Result<PeerResponse<R::Body>, PeerError>> + use<R> {
-    let task = AbortOnDropHandle::new(tokio::spawn(client.clone().send(peer, request, at, timeout)));
-    async { task.await.unwrap_or_else(|error| Err(PeerError::Request(error.to_string()))) }
+    let task = AbortOnDropHandle::new(tokio::spawn(
+        client.clone().send(peer, request, at, timeout),
+    ));
+    async {
+        task.await
+            .unwrap_or_else(|error| Err(PeerError::Request(error.to_string())))
+    }
 }

@@ -25,7 +25,10 @@ impl MergedResponse<GroupCounts> {
     pub(super) fn groups(&self) -> Vec<(&[String], Counts)> {
         let mut groups = HashMap::<_, Counts>::default();
         for response in &self.responses {
-            for (values, counts) in response.body.sum(|spoke| self.is_preferred(response.status.index, spoke)) {
+            for (values, counts) in response
+                .body
+                .sum(|spoke| self.is_preferred(response.status.index, spoke))
+            {
                 *groups.entry(values).or_default() += counts;
             }
         }
@@ -53,10 +56,24 @@ impl FanOut {
         let response = self.send(grouping).await?;
         let mut coverage = response.coverage_of(&grouping.filter, &self.topology());
         let mut groups = response.groups();
-        coverage.warnings.extend(self.misspellings(&[grouping.kind], &grouping.filter, groups.is_empty()).await?);
-        for (at, key) in grouping.by.iter().enumerate().filter(|(_, key)| !matches!(key, AttributeKey::Fixed(_))) {
-            if !groups.is_empty() && groups.iter().all(|(values, _)| values.get(at).is_none_or(String::is_empty)) {
-                coverage.warnings.push(format!("none of these objects has {key}; check the spelling"));
+        coverage.warnings.extend(
+            self.misspellings(&[grouping.kind], &grouping.filter, groups.is_empty())
+                .await?,
+        );
+        for (at, key) in grouping
+            .by
+            .iter()
+            .enumerate()
+            .filter(|(_, key)| !matches!(key, AttributeKey::Fixed(_)))
+        {
+            if !groups.is_empty()
+                && groups
+                    .iter()
+                    .all(|(values, _)| values.get(at).is_none_or(String::is_empty))
+            {
+                coverage.warnings.push(format!(
+                    "none of these objects has {key}; check the spelling"
+                ));
             }
         }
         groups.retain(|(values, _)| after.is_none_or(|after| *values > after));
@@ -66,12 +83,24 @@ impl FanOut {
             groups.truncate(limit);
         }
         groups.sort_unstable_by_key(|(values, _)| *values);
-        let next = groups.last().filter(|_| has_more).map(|(values, _)| values.to_vec());
+        let next = groups
+            .last()
+            .filter(|_| has_more)
+            .map(|(values, _)| values.to_vec());
         let document = |(values, health): (&[String], Counts)| GroupDoc {
-            key: grouping.by.iter().map(AttributeKey::to_string).zip(values.iter().cloned()).collect(),
+            key: grouping
+                .by
+                .iter()
+                .map(AttributeKey::to_string)
+                .zip(values.iter().cloned())
+                .collect(),
             total: health.total(),
             health,
         };
-        Ok(GroupPage { items: groups.into_iter().map(document).collect(), next, coverage })
+        Ok(GroupPage {
+            items: groups.into_iter().map(document).collect(),
+            next,
+            coverage,
+        })
     }
 }

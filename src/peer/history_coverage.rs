@@ -4,7 +4,9 @@ use std::{collections::BTreeMap, time::Duration};
 
 use futures::future;
 
-use super::{FanOut, LocalShard, MergedResponse, ReadError, client::PeerError, request::PeerRequest, wire};
+use super::{
+    FanOut, LocalShard, MergedResponse, ReadError, client::PeerError, request::PeerRequest, wire,
+};
 use crate::{
     clock::now,
     history::{Lifetimes, LostHistory, Retention, query::EventFilter},
@@ -31,14 +33,20 @@ impl PeerRequest for GetLifetimes {
 /// The part of the history that a read is about.
 #[derive(Clone, Copy)]
 pub enum HistoryRange {
-    Events { since: Option<Time>, until: Option<Time> },
+    Events {
+        since: Option<Time>,
+        until: Option<Time>,
+    },
     Intervals(Interval),
     At(Time),
 }
 
 impl From<&EventFilter> for HistoryRange {
     fn from(filter: &EventFilter) -> Self {
-        Self::Events { since: filter.since, until: filter.until }
+        Self::Events {
+            since: filter.since,
+            until: filter.until,
+        }
     }
 }
 
@@ -58,35 +66,67 @@ impl HistoryRange {
 
 impl FanOut {
     /// Marks `response` if it may lack a shard's history of `range`.
-    pub(super) async fn check_history<B>(&mut self, response: &mut MergedResponse<B>, range: HistoryRange) {
+    pub(super) async fn check_history<B>(
+        &mut self,
+        response: &mut MergedResponse<B>,
+        range: HistoryRange,
+    ) {
         let history = &self.reader.local.history;
         if history.lifetimes().is_none() {
             return;
         }
         let range = range.retained(history.retention(), now());
-        let shards = Vec::from_iter(response.responses.iter().map(|response| response.status.index));
+        let shards = Vec::from_iter(
+            response
+                .responses
+                .iter()
+                .map(|response| response.status.index),
+        );
         let mut reasons = self.ask_for_lifetimes(&shards).await;
         reasons.extend(response.missing.iter().map(|shard| {
             format!("none came from shard {shard}; with --database-url, any shard answers for all of them")
         }));
-        let answers = shards.iter().map(|shard| (*shard, self.lifetimes.get(shard).cloned().unwrap_or_default()));
+        let answers = shards.iter().map(|shard| {
+            (
+                *shard,
+                self.lifetimes.get(shard).cloned().unwrap_or_default(),
+            )
+        });
         let lost = LostHistory::find(&BTreeMap::from_iter(answers), range);
-        reasons.extend(lost.iter().filter(|lost| !response.missing.contains(&lost.shard())).map(describe));
+        reasons.extend(
+            lost.iter()
+                .filter(|lost| !response.missing.contains(&lost.shard()))
+                .map(describe),
+        );
         response.missing_history = reasons;
     }
 
     /// Asks each of `shards` once. They have just answered, so none of them is known to hang. Returns the failures.
     async fn ask_for_lifetimes(&mut self, shards: &[Index]) -> Vec<String> {
-        let unasked = Vec::from_iter(shards.iter().copied().filter(|shard| !self.lifetimes.contains_key(shard)));
-        let answers = future::join_all(unasked.iter().map(|&shard| self.send_to(shard, GetLifetimes, self.timeout())));
+        let unasked = Vec::from_iter(
+            shards
+                .iter()
+                .copied()
+                .filter(|shard| !self.lifetimes.contains_key(shard)),
+        );
+        let answers = future::join_all(
+            unasked
+                .iter()
+                .map(|&shard| self.send_to(shard, GetLifetimes, self.timeout())),
+        );
         let mut failures = Vec::new();
         for (shard, answer) in unasked.iter().copied().zip(answers.await) {
             match answer {
                 Ok(lifetimes) => _ = self.lifetimes.insert(shard, lifetimes),
                 // The first release notes no lifetimes. Its history is in the response all the same.
-                Err(PeerError::UnknownRoute) => _ = self.lifetimes.insert(shard, Lifetimes::default()),
+                Err(PeerError::UnknownRoute) => {
+                    _ = self.lifetimes.insert(shard, Lifetimes::default())
+                }
                 Err(error) => {
-                    failures.push(format!("when asked which shards have left, {}", error.describe(shard)));
+                    failures.push(format!(
+                        "when asked which shards have left, {}",
+                        error.describe(shard)
+                    ));
                     self.record_failure(shard, error);
                 }
             }
@@ -97,11 +137,18 @@ impl FanOut {
 
 fn describe(lost: &LostHistory) -> String {
     match *lost {
-        LostHistory::Departed { shard, ran: Interval(first, last) } => format!(
+        LostHistory::Departed {
+            shard,
+            ran: Interval(first, last),
+        } => format!(
             "shard {shard} ran from {first} to {last} and has left; keep history with --database-url, \
              and add that shard's state directory with `fleetwatch history import`"
         ),
-        LostHistory::Restarted { shard, first_seen, began } => format!(
+        LostHistory::Restarted {
+            shard,
+            first_seen,
+            began,
+        } => format!(
             "shard {shard} ran from {first_seen} and lost its history at {began}; \
              keep history with --database-url or --state-dir"
         ),
@@ -115,14 +162,26 @@ mod tests {
 
     #[test]
     fn a_range_is_cut_to_the_retention_of_what_it_reads() {
-        let retention = Retention { events: Duration::from_secs(100), intervals: Duration::from_secs(500) };
+        let retention = Retention {
+            events: Duration::from_secs(100),
+            intervals: Duration::from_secs(500),
+        };
         let retained = |range: HistoryRange| range.retained(retention, at(1000));
         let after = |second| at(second) + Duration::from_millis(1);
         let events = |since, until| retained(HistoryRange::Events { since, until });
         assert_eq!(events(None, None), Interval(at(900), after(1000)));
-        assert_eq!(events(Some(at(950)), Some(at(950))), Interval(at(950), after(950)));
-        assert_eq!(retained(HistoryRange::Intervals(Interval(at(0), at(700)))), Interval(at(500), at(700)));
-        assert_eq!(retained(HistoryRange::At(at(600))), Interval(at(600), after(600)));
+        assert_eq!(
+            events(Some(at(950)), Some(at(950))),
+            Interval(at(950), after(950))
+        );
+        assert_eq!(
+            retained(HistoryRange::Intervals(Interval(at(0), at(700)))),
+            Interval(at(500), at(700))
+        );
+        assert_eq!(
+            retained(HistoryRange::At(at(600))),
+            Interval(at(600), after(600))
+        );
         assert!(retained(HistoryRange::At(at(400))).is_empty());
     }
 }

@@ -47,9 +47,15 @@ impl LocalShard {
         at: Time,
         of_fleet: bool,
     ) -> Result<PeerResponse<R::Body>, ReadError> {
-        let present =
-            Snapshot { incidents: self.state.incidents().ledger.as_of(at).open_incidents(), ..self.state.snapshot() };
-        let snapshot = self.past.clone().at(self.history.clone(), of_fleet, at, present).await?;
+        let present = Snapshot {
+            incidents: self.state.incidents().ledger.as_of(at).open_incidents(),
+            ..self.state.snapshot()
+        };
+        let snapshot = self
+            .past
+            .clone()
+            .at(self.history.clone(), of_fleet, at, present)
+            .await?;
         self.execute_on(request, &snapshot).await
     }
 
@@ -59,6 +65,9 @@ impl LocalShard {
         snapshot: &Snapshot,
     ) -> Result<PeerResponse<R::Body>, ReadError> {
         let body = request.execute(self, snapshot).await?;
-        Ok(PeerResponse { status: Arc::new(snapshot.status()), body })
+        Ok(PeerResponse {
+            status: Arc::new(snapshot.status()),
+            body,
+        })
     }
 }

@@ -48,7 +48,11 @@ pub struct Round {
     pub statuses: Vec<ShardStatus>,
 }
 
-pub fn start(client: Arc<PeerClient>, me: Index, totals: watch::Receiver<Totals>) -> watch::Receiver<Round> {
+pub fn start(
+    client: Arc<PeerClient>,
+    me: Index,
+    totals: watch::Receiver<Totals>,
+) -> watch::Receiver<Round> {
     let (sender, receiver) = watch::channel(Round::default());
     crate::supervise::spawn("peer pings", async move {
         let mut last_seen = BTreeMap::<Index, Instant>::new();
@@ -57,17 +61,39 @@ pub fn start(client: Arc<PeerClient>, me: Index, totals: watch::Receiver<Totals>
             let began = Instant::now();
             last_seen.retain(|_, seen| began - *seen < FORGET_AFTER);
             let own_totals = totals.borrow().known();
-            let peer_totals = sender.borrow().statuses.iter().filter_map(|status| status.totals).max();
+            let peer_totals = sender
+                .borrow()
+                .statuses
+                .iter()
+                .filter_map(|status| status.totals)
+                .max();
             // Without totals of its own, a shard asks those below it and the next one.
-            let count = own_totals.unwrap_or(me + 2).max(peer_totals.unwrap_or(0)).min(MAX_SHARDS);
+            let count = own_totals
+                .unwrap_or(me + 2)
+                .max(peer_totals.unwrap_or(0))
+                .min(MAX_SHARDS);
             let members: BTreeSet<_> = (0..count).chain(last_seen.keys().copied()).collect();
             // Anyone can name any sender in a ping. That index is pinged once, and is a member only if it responds.
             let announced = std::mem::take(&mut *client.announced.lock());
-            let asked: Vec<_> = members.union(&announced).copied().filter(|&peer| peer != me).collect();
+            let asked: Vec<_> = members
+                .union(&announced)
+                .copied()
+                .filter(|&peer| peer != me)
+                .collect();
 
-            let ping = |&peer| client.clone().send(peer, Ping { from: Some(me) }, None, client.timeout.mul_f32(0.75));
+            let ping = |&peer| {
+                client.clone().send(
+                    peer,
+                    Ping { from: Some(me) },
+                    None,
+                    client.timeout.mul_f32(0.75),
+                )
+            };
             let mut statuses = Vec::new();
-            for (&peer, response) in asked.iter().zip(future::join_all(asked.iter().map(ping)).await) {
+            for (&peer, response) in asked
+                .iter()
+                .zip(future::join_all(asked.iter().map(ping)).await)
+            {
                 let error = response.as_ref().err().cloned();
                 let should_exist = members.contains(&peer) && own_totals.or(peer_totals).is_some();
                 if (error.is_none() || should_exist) && logged.get(&peer) != Some(&error) {
@@ -79,7 +105,11 @@ pub fn start(client: Arc<PeerClient>, me: Index, totals: watch::Receiver<Totals>
                     statuses.push(Arc::unwrap_or_clone(response.status));
                 }
             }
-            sender.send_replace(Round { began: Some(began), asked, statuses });
+            sender.send_replace(Round {
+                began: Some(began),
+                asked,
+                statuses,
+            });
             tokio::time::sleep_until(began + INTERVAL).await;
         }
     });

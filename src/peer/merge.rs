@@ -28,12 +28,21 @@ pub fn merge<K: Ord + Clone, T>(
 ) -> Merged<K, T> {
     let (mut items, mut ends) = (Vec::new(), Vec::new());
     for mut run in runs {
-        run.items.retain(|(key, _)| after.is_none_or(|after| order.compare(key, after).is_gt()));
-        ends.extend(run.items.last().filter(|_| run.more).map(|(key, _)| key.clone()));
+        run.items
+            .retain(|(key, _)| after.is_none_or(|after| order.compare(key, after).is_gt()));
+        ends.extend(
+            run.items
+                .last()
+                .filter(|_| run.more)
+                .map(|(key, _)| key.clone()),
+        );
         items.append(&mut run.items);
     }
     items.sort_by(|(a, _), (b, _)| order.compare(a, b));
-    let mut merged = Merged { items, horizon: None };
+    let mut merged = Merged {
+        items,
+        horizon: None,
+    };
     ends.into_iter().for_each(|end| merged.end_at(end, order));
     merged
 }
@@ -41,8 +50,15 @@ pub fn merge<K: Ord + Clone, T>(
 impl<K: Ord + Clone, T> Merged<K, T> {
     /// Moves the horizon back to `end`, unless it is earlier already.
     pub fn end_at(&mut self, end: K, order: Order) {
-        if self.horizon.as_ref().is_none_or(|horizon| order.compare(&end, horizon).is_lt()) {
-            self.items.truncate(self.items.partition_point(|(key, _)| order.compare(key, &end).is_le()));
+        if self
+            .horizon
+            .as_ref()
+            .is_none_or(|horizon| order.compare(&end, horizon).is_lt())
+        {
+            self.items.truncate(
+                self.items
+                    .partition_point(|(key, _)| order.compare(key, &end).is_le()),
+            );
             self.horizon = Some(end);
         }
     }
@@ -56,7 +72,13 @@ impl<K: Ord + Clone, T> Merged<K, T> {
     }
 
     pub fn filter_map<U>(self, mut map: impl FnMut(&K, T) -> Option<U>) -> Merged<K, U> {
-        let items = self.items.into_iter().filter_map(|(key, item)| map(&key, item).map(|item| (key, item)));
-        Merged { items: items.collect(), horizon: self.horizon }
+        let items = self
+            .items
+            .into_iter()
+            .filter_map(|(key, item)| map(&key, item).map(|item| (key, item)));
+        Merged {
+            items: items.collect(),
+            horizon: self.horizon,
+        }
     }
 }

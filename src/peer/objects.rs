@@ -46,13 +46,23 @@ impl PeerRequest for ListObjects {
 
     async fn execute(&self, _: &LocalShard, snapshot: &Snapshot) -> Result<ObjectSlice, ReadError> {
         let (ObjectSelector { kind, filter }, after) = (&self.selector, self.after.as_ref());
-        let spokes = snapshot.spokes.iter().filter(|spoke| after.is_none_or(|(name, _)| spoke.name >= *name));
+        let spokes = snapshot
+            .spokes
+            .iter()
+            .filter(|spoke| after.is_none_or(|(name, _)| spoke.name >= *name));
         let mut found = spokes.flat_map(|spoke| {
             let context = ViewContext::new(snapshot, spoke);
-            let after = after.filter(|(name, _)| *name == spoke.name).map(|(_, key)| key);
-            filter.select(context, *kind, after).map(move |entry| context.object(entry))
+            let after = after
+                .filter(|(name, _)| *name == spoke.name)
+                .map(|(_, key)| key);
+            filter
+                .select(context, *kind, after)
+                .map(move |entry| context.object(entry))
         });
-        Ok(ObjectSlice { items: found.by_ref().take(self.limit).collect(), more: found.next().is_some() })
+        Ok(ObjectSlice {
+            items: found.by_ref().take(self.limit).collect(),
+            more: found.next().is_some(),
+        })
     }
 }
 
@@ -66,14 +76,24 @@ impl ListRequest for ObjectSelector {
         after: Option<Position>,
         limit: usize,
     ) -> Result<ListChunk<Position, ObjectDoc>, ReadError> {
-        let request = ListObjects { selector: self, after, limit };
+        let request = ListObjects {
+            selector: self,
+            after,
+            limit,
+        };
         let response = fan_out.send(&request).await?;
-        let ListObjects { selector: ObjectSelector { kind, filter }, after, .. } = request;
+        let ListObjects {
+            selector: ObjectSelector { kind, filter },
+            after,
+            ..
+        } = request;
         let mut coverage = response.coverage_of(&filter, &fan_out.topology());
         let merged = response.merge(after.as_ref());
         if after.is_none() {
             let is_empty = merged.items.is_empty() && merged.horizon.is_none();
-            coverage.warnings.extend(fan_out.misspellings(&[kind], &filter, is_empty).await?);
+            coverage
+                .warnings
+                .extend(fan_out.misspellings(&[kind], &filter, is_empty).await?);
         }
         Ok(ListChunk { merged, coverage })
     }
@@ -83,8 +103,15 @@ impl MergedResponse<ObjectSlice> {
     /// The objects of each spoke's preferred holder.
     pub(super) fn merge(mut self, after: Option<&Position>) -> Merged<Position, ObjectDoc> {
         let runs = self.responses.iter_mut().map(|response| {
-            let (shard, ObjectSlice { items, more }) = (response.status.index, std::mem::take(&mut response.body));
-            SortedRun { items: items.into_iter().map(|doc| (position(&doc), (shard, doc))).collect(), more }
+            let (shard, ObjectSlice { items, more }) =
+                (response.status.index, std::mem::take(&mut response.body));
+            SortedRun {
+                items: items
+                    .into_iter()
+                    .map(|doc| (position(&doc), (shard, doc)))
+                    .collect(),
+                more,
+            }
         });
         merge(runs, Order::Oldest, after)
             .filter_map(|(spoke, _), (shard, doc)| self.is_preferred(shard, spoke).then_some(doc))
@@ -92,7 +119,13 @@ impl MergedResponse<ObjectSlice> {
 }
 
 pub(super) fn position(doc: &ObjectDoc) -> Position {
-    (doc.spoke.clone().unwrap_or_default(), Key { namespace: doc.namespace.clone(), name: doc.name.clone() })
+    (
+        doc.spoke.clone().unwrap_or_default(),
+        Key {
+            namespace: doc.namespace.clone(),
+            name: doc.name.clone(),
+        },
+    )
 }
 
 /// Asks for one object in full.
@@ -120,6 +153,10 @@ impl PeerRequest for GetObject {
 impl MergedResponse<Option<DetailDoc>> {
     /// The object as the spoke's preferred holder has it.
     pub fn detail(&self, spoke: &SpokeName) -> Option<DetailDoc> {
-        self.responses.iter().find(|response| self.is_preferred(response.status.index, spoke))?.body.clone()
+        self.responses
+            .iter()
+            .find(|response| self.is_preferred(response.status.index, spoke))?
+            .body
+            .clone()
     }
 }

@@ -58,11 +58,19 @@ impl<L: ListRequest> ChunkSource for FleetList<L> {
     const MAX_CHUNK_ITEMS: usize = L::MAX_CHUNK_ITEMS;
 
     /// The fetch is its own task: a response body is not polled while its reader stalls, and must not hold a permit.
-    async fn fetch(&mut self, after: Option<L::Key>, limit: usize) -> Result<ListChunk<L::Key, L::Item>, ReadError> {
+    async fn fetch(
+        &mut self,
+        after: Option<L::Key>,
+        limit: usize,
+    ) -> Result<ListChunk<L::Key, L::Item>, ReadError> {
         let (request, mut fan_out) = (self.request.clone(), self.fan_out.clone());
         let task = tokio::spawn(async move {
             let reader = fan_out.reader.clone();
-            let fetches = if L::READS_HISTORY { &reader.history_fetches } else { &reader.snapshot_fetches };
+            let fetches = if L::READS_HISTORY {
+                &reader.history_fetches
+            } else {
+                &reader.snapshot_fetches
+            };
             let _permit = fan_out.acquire(fetches).await;
             let chunk = Box::pin(request.fetch(&mut fan_out, after, limit)).await;
             (fan_out, chunk)
@@ -87,21 +95,38 @@ pub struct Pager<S: ChunkSource> {
 impl<S: ChunkSource> Pager<S> {
     pub fn new(source: S, after: Option<S::Key>, limit: usize) -> Self {
         let shard_limit = CHUNK_ITEMS.min(limit + SPARE_ITEMS);
-        Self { source, position: after, remaining: limit, shard_limit, coverage: Coverage::complete() }
+        Self {
+            source,
+            position: after,
+            remaining: limit,
+            shard_limit,
+            coverage: Coverage::complete(),
+        }
     }
 
     /// The page's next items. There are none only once the page is full or the list has ended.
     pub async fn next_items(&mut self) -> Result<Vec<S::Item>, ReadError> {
         while self.remaining > 0 {
-            let ListChunk { mut merged, coverage } = self.source.fetch(self.position.clone(), self.shard_limit).await?;
+            let ListChunk {
+                mut merged,
+                coverage,
+            } = self
+                .source
+                .fetch(self.position.clone(), self.shard_limit)
+                .await?;
             self.coverage.unite(coverage);
             let fetched = merged.items.len();
             merged.truncate(self.remaining.min(S::MAX_CHUNK_ITEMS));
-            self.remaining = if merged.horizon.is_some() { self.remaining - merged.items.len() } else { 0 };
+            self.remaining = if merged.horizon.is_some() {
+                self.remaining - merged.items.len()
+            } else {
+                0
+            };
             self.position = merged.horizon;
             // Many shards give more than one chunk between them, and copies give less. Aim at one chunk.
             let wanted = CHUNK_ITEMS.min(self.remaining + SPARE_ITEMS);
-            self.shard_limit = (self.shard_limit * wanted / fetched.max(1)).clamp(SPARE_ITEMS, CHUNK_ITEMS);
+            self.shard_limit =
+                (self.shard_limit * wanted / fetched.max(1)).clamp(SPARE_ITEMS, CHUNK_ITEMS);
             if !merged.items.is_empty() {
                 let mut items: Vec<_> = merged.items.into_iter().map(|(_, item)| item).collect();
                 items.shrink_to_fit();

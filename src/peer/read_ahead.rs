@@ -25,7 +25,11 @@ pub struct ReadAhead {
 
 impl ReadAhead {
     /// Each recorder's slice after `query.after`.
-    pub async fn next(&mut self, shard: &LocalShard, query: &ReportQuery) -> Result<Vec<ReportSlice>, ReadError> {
+    pub async fn next(
+        &mut self,
+        shard: &LocalShard,
+        query: &ReportQuery,
+    ) -> Result<Vec<ReportSlice>, ReadError> {
         let current = match self.tasks.pop_front() {
             Some((after, task)) if after == query.after => task,
             missed => {
@@ -36,13 +40,25 @@ impl ReadAhead {
         };
         let database = shard.history.database().ok_or(history::Error::Stopped)?;
         // A smaller limit is that of one page of a list.
-        while !self.has_missed && query.limit == limits::PEER_ITEMS && self.tasks.len() + 1 < SLICES_IN_FLIGHT {
+        while !self.has_missed
+            && query.limit == limits::PEER_ITEMS
+            && self.tasks.len() + 1 < SLICES_IN_FLIGHT
+        {
             let last = ReportQuery {
-                after: self.tasks.back().map_or(&query.after, |(after, _)| after).clone(),
+                after: self
+                    .tasks
+                    .back()
+                    .map_or(&query.after, |(after, _)| after)
+                    .clone(),
                 ..query.clone()
             };
-            let after @ Some(_) = database.horizon((&last).into()).await? else { break };
-            self.tasks.push_back((after.clone(), spawn_read(shard, ReportQuery { after, ..last })));
+            let after @ Some(_) = database.horizon((&last).into()).await? else {
+                break;
+            };
+            self.tasks.push_back((
+                after.clone(),
+                spawn_read(shard, ReportQuery { after, ..last }),
+            ));
         }
         current.await?
     }
@@ -52,7 +68,9 @@ fn spawn_read(shard: &LocalShard, query: ReportQuery) -> SliceTask {
     let shard = shard.clone();
     AbortOnDropHandle::new(tokio::spawn(async move {
         let database = shard.history.database().ok_or(history::Error::Stopped)?;
-        let slices = database.intervals_by_recorder((&query).into(), None).await?;
+        let slices = database
+            .intervals_by_recorder((&query).into(), None)
+            .await?;
         reduce(&query, &shard, slices.into_values().collect()).await
     }))
 }

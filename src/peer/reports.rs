@@ -31,13 +31,33 @@ pub(super) async fn reduce(
     slices: Vec<RecordedSlice>,
 ) -> Result<Vec<ReportSlice>, ReadError> {
     let (query, ledger) = (query.clone(), shard.state.incidents().ledger);
-    Ok(tokio::task::spawn_blocking(move || slices.into_iter().map(|it| query.reduce(it, &ledger)).collect()).await?)
+    Ok(tokio::task::spawn_blocking(move || {
+        slices
+            .into_iter()
+            .map(|it| query.reduce(it, &ledger))
+            .collect()
+    })
+    .await?)
 }
 
 impl From<&ReportQuery> for IntervalQuery {
     fn from(query: &ReportQuery) -> Self {
-        let ReportQuery { kind, range, filter, after, limit, .. } = query.clone();
-        Self { kind, range, filter, with_attributes: query.needs_attributes(), after, limit }
+        let ReportQuery {
+            kind,
+            range,
+            filter,
+            after,
+            limit,
+            ..
+        } = query.clone();
+        Self {
+            kind,
+            range,
+            filter,
+            with_attributes: query.needs_attributes(),
+            after,
+            limit,
+        }
     }
 }
 
@@ -71,12 +91,22 @@ impl TimelineReader {
     }
 
     /// Visits the next few objects, in order. False once there are no more.
-    pub async fn advance(&mut self, visit: impl FnMut(&ObjectName, &[Piece])) -> Result<bool, ReadError> {
+    pub async fn advance(
+        &mut self,
+        visit: impl FnMut(&ObjectName, &[Piece]),
+    ) -> Result<bool, ReadError> {
         let reader = self.fan_out.reader.clone();
         let _permit = self.fan_out.acquire(&reader.history_fetches).await;
         let slices = self.fetch().await?;
-        self.begins = self.begins.into_iter().chain(slices.iter().filter_map(|slice| slice.begins)).min();
-        self.unrecorded_until = slices.iter().map(|slice| slice.unrecorded_until).fold(self.unrecorded_until, Ord::max);
+        self.begins = self
+            .begins
+            .into_iter()
+            .chain(slices.iter().filter_map(|slice| slice.begins))
+            .min();
+        self.unrecorded_until = slices
+            .iter()
+            .map(|slice| slice.unrecorded_until)
+            .fold(self.unrecorded_until, Ord::max);
         let horizon = merge_slices(&slices, self.query.range, visit);
         // The walk gets on whatever a peer sends.
         self.query.after = horizon.filter(|horizon| Some(horizon) > self.query.after.as_ref());
@@ -84,11 +114,22 @@ impl TimelineReader {
     }
 
     async fn fetch(&mut self) -> Result<Vec<ReportSlice>, ReadError> {
-        let Self { fan_out, query, coverage, stand_in, read_ahead, .. } = self;
+        let Self {
+            fan_out,
+            query,
+            coverage,
+            stand_in,
+            read_ahead,
+            ..
+        } = self;
         if fan_out.database().is_some() {
             let topology = fan_out.topology();
             coverage.unite(
-                fan_out.database_coverage(Some(query.range.1), |it| it.coverage_of(&query.filter, &topology)).await?,
+                fan_out
+                    .database_coverage(Some(query.range.1), |it| {
+                        it.coverage_of(&query.filter, &topology)
+                    })
+                    .await?,
             );
             return read_ahead.next(&fan_out.reader.local, query).await;
         }
@@ -97,14 +138,24 @@ impl TimelineReader {
                 (request.after, request.limit) = (query.after.clone(), query.limit);
                 let response = fan_out.send(request).await?;
                 coverage.unite(response.coverage_of(&query.filter, &fan_out.topology()));
-                let slices = response.responses.into_iter().flat_map(|response| response.body);
-                return Ok(slices.map(|slice| slice.into_report_slice(query.range)).collect());
+                let slices = response
+                    .responses
+                    .into_iter()
+                    .flat_map(|response| response.body);
+                return Ok(slices
+                    .map(|slice| slice.into_report_slice(query.range))
+                    .collect());
             }
             let response = fan_out.send(query).await?;
-            *stand_in = AvailabilityQuery::standing_in_for(query).filter(|_| fan_out.retry_outdated_peers());
+            *stand_in = AvailabilityQuery::standing_in_for(query)
+                .filter(|_| fan_out.retry_outdated_peers());
             if stand_in.is_none() {
                 coverage.unite(response.coverage_of(&query.filter, &fan_out.topology()));
-                return Ok(response.responses.into_iter().flat_map(|response| response.body).collect());
+                return Ok(response
+                    .responses
+                    .into_iter()
+                    .flat_map(|response| response.body)
+                    .collect());
             }
             coverage
                 .warnings

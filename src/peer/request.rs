@@ -41,6 +41,8 @@ impl BaselineFilters {
     pub fn first_unsupported(&self, request: &impl Serialize) -> Option<String> {
         let request = serde_json::to_value(request).ok()?;
         let mut fields = request.pointer(self.pointer)?.as_object()?.keys();
-        fields.find(|field| !self.fields.contains(&field.as_str())).cloned()
+        fields
+            .find(|field| !self.fields.contains(&field.as_str()))
+            .cloned()
     }
 }

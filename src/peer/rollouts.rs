@@ -5,7 +5,9 @@ use crate::{
     analysis::rollout::{self, GateInput, Rollout},
     clock,
     document::Coverage,
-    index::{ObjectFilter, Releases, RolloutSurvey, ShardRollouts, Snapshot, SpokeRollouts, Topology},
+    index::{
+        ObjectFilter, Releases, RolloutSurvey, ShardRollouts, Snapshot, SpokeRollouts, Topology,
+    },
     model::{RolloutKind, SpokeName, Time, list_at_most, version},
 };
 
@@ -19,7 +21,11 @@ impl PeerRequest for RolloutSurvey {
     type RequestV1 = wire::RolloutSurveyV1;
     type BodyV1 = wire::ShardRolloutsV1;
 
-    async fn execute(&self, _: &LocalShard, snapshot: &Snapshot) -> Result<ShardRollouts, ReadError> {
+    async fn execute(
+        &self,
+        _: &LocalShard,
+        snapshot: &Snapshot,
+    ) -> Result<ShardRollouts, ReadError> {
         Ok(tokio::task::block_in_place(|| self.run(snapshot)))
     }
 }
@@ -47,44 +53,97 @@ impl MergedResponse<ShardRollouts> {
     /// The survey again, if a digest in it or in this response is one whose version another cluster reports.
     pub fn with_releases(&self, survey: &RolloutSurvey) -> Option<RolloutSurvey> {
         let bodies = || self.responses.iter().map(|response| &response.body);
-        let targets = bodies().flat_map(|body| &body.spokes).flat_map(|spoke| &spoke.tallies);
-        let digests = targets.map(|(_, target, _)| target).chain(&survey.version).filter(|it| version::is_digest(it));
-        let resolved = digests.filter_map(|digest| bodies().find_map(|body| body.releases.get_key_value(digest)));
-        let releases = Releases::from_iter(resolved.map(|(digest, version)| (digest.clone(), version.clone())));
-        let version = survey.version.as_ref().map(|wanted| releases.get(wanted).unwrap_or(wanted).clone());
-        (!releases.is_empty()).then(|| RolloutSurvey { version, releases, ..survey.clone() })
+        let targets = bodies()
+            .flat_map(|body| &body.spokes)
+            .flat_map(|spoke| &spoke.tallies);
+        let digests = targets
+            .map(|(_, target, _)| target)
+            .chain(&survey.version)
+            .filter(|it| version::is_digest(it));
+        let resolved = digests
+            .filter_map(|digest| bodies().find_map(|body| body.releases.get_key_value(digest)));
+        let releases = Releases::from_iter(
+            resolved.map(|(digest, version)| (digest.clone(), version.clone())),
+        );
+        let version = survey
+            .version
+            .as_ref()
+            .map(|wanted| releases.get(wanted).unwrap_or(wanted).clone());
+        (!releases.is_empty()).then(|| RolloutSurvey {
+            version,
+            releases,
+            ..survey.clone()
+        })
     }
 
     /// Each spoke counts as its preferred holder has it.
-    pub fn rollouts(mut self, survey: &RolloutSurvey, topology: &Topology, now: Time) -> FleetRollouts {
+    pub fn rollouts(
+        mut self,
+        survey: &RolloutSurvey,
+        topology: &Topology,
+        now: Time,
+    ) -> FleetRollouts {
         let mut spokes = Vec::new();
         for at in 0..self.responses.len() {
-            let (shard, held) = (self.responses[at].status.index, std::mem::take(&mut self.responses[at].body.spokes));
-            spokes.extend(held.into_iter().filter(|it| self.is_preferred(shard, &it.spoke)));
+            let (shard, held) = (
+                self.responses[at].status.index,
+                std::mem::take(&mut self.responses[at].body.spokes),
+            );
+            spokes.extend(
+                held.into_iter()
+                    .filter(|it| self.is_preferred(shard, &it.spoke)),
+            );
         }
         let mut coverage = self.coverage_of(&survey.filter, topology);
         let mut blind_spots = Vec::from_iter(coverage.missing_data());
-        blind_spots.extend(survey.filter.named_spokes().iter().filter_map(|name| self.absence_of(name)));
-        let unreadable = spokes.iter().filter(|spoke| spoke.unreadable > 0).take(NAMES);
-        blind_spots.extend(unreadable.map(|it| format!("spoke {} has objects that cannot be read", it.spoke)));
+        blind_spots.extend(
+            survey
+                .filter
+                .named_spokes()
+                .iter()
+                .filter_map(|name| self.absence_of(name)),
+        );
+        let unreadable = spokes
+            .iter()
+            .filter(|spoke| spoke.unreadable > 0)
+            .take(NAMES);
+        blind_spots.extend(
+            unreadable.map(|it| format!("spoke {} has objects that cannot be read", it.spoke)),
+        );
         if survey.kinds == [RolloutKind::Operator] {
             let (required, left_out) = without_operator_version(&spokes, &survey.filter, &coverage);
-            let not_known =
-                |names: &[SpokeName]| format!("the operator's version is not known on {}", list_at_most(names, NAMES));
+            let not_known = |names: &[SpokeName]| {
+                format!(
+                    "the operator's version is not known on {}",
+                    list_at_most(names, NAMES)
+                )
+            };
             blind_spots.extend((!required.is_empty()).then(|| not_known(&required)));
-            coverage.warnings.extend((!left_out.is_empty()).then(|| format!("not counted: {}", not_known(&left_out))));
+            coverage.warnings.extend(
+                (!left_out.is_empty()).then(|| format!("not counted: {}", not_known(&left_out))),
+            );
         }
         if survey.filter.selects_by_outcome() {
             let warning = "a filter on the running version or on health may leave out the very objects that failed";
             coverage.warnings.push(warning.into());
         }
         let all = rollout::sum_up(survey, spokes, now);
-        if all.iter().any(|it| version::is_digest(&it.version)) && coverage.complete && !self.coverage(None).complete {
+        if all.iter().any(|it| version::is_digest(&it.version))
+            && coverage.complete
+            && !self.coverage(None).complete
+        {
             blind_spots
                 .push("an image's version is not known, and a spoke that may report it has no current data".into());
         }
-        let (rollouts, others) = all.into_iter().partition(|rollout| survey.is_about(&rollout.version));
-        FleetRollouts { rollouts, others, coverage, blind_spots }
+        let (rollouts, others) = all
+            .into_iter()
+            .partition(|rollout| survey.is_about(&rollout.version));
+        FleetRollouts {
+            rollouts,
+            others,
+            coverage,
+            blind_spots,
+        }
     }
 }
 
@@ -101,7 +160,10 @@ impl FanOut {
         let mut fleet = response.rollouts(survey, &self.topology(), clock::now());
         let kinds = Vec::from_iter(survey.kinds.iter().map(|kind| kind.objects()).take(2));
         let is_empty = fleet.rollouts.is_empty() && fleet.others.is_empty();
-        fleet.coverage.warnings.extend(self.misspellings(&kinds, &survey.filter, is_empty).await?);
+        fleet
+            .coverage
+            .warnings
+            .extend(self.misspellings(&kinds, &survey.filter, is_empty).await?);
         Ok(fleet)
     }
 }
@@ -113,10 +175,23 @@ fn without_operator_version(
     coverage: &Coverage,
 ) -> (Vec<SpokeName>, Vec<SpokeName>) {
     let (named, mut required, mut others) = (filter.named_spokes(), Vec::new(), Vec::new());
-    for each in spokes.iter().filter(|it| !coverage.unknown_spokes.contains(&it.spoke)) {
-        if each.is_operator_unread || each.tallies.iter().any(|(_, version, _)| version.is_empty()) {
+    for each in spokes
+        .iter()
+        .filter(|it| !coverage.unknown_spokes.contains(&it.spoke))
+    {
+        if each.is_operator_unread
+            || each
+                .tallies
+                .iter()
+                .any(|(_, version, _)| version.is_empty())
+        {
             let is_required = each.is_operator_unread || named.contains(&each.spoke);
-            if is_required { &mut required } else { &mut others }.push(each.spoke.clone());
+            if is_required {
+                &mut required
+            } else {
+                &mut others
+            }
+            .push(each.spoke.clone());
         }
     }
     (required, others)

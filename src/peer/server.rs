@@ -43,7 +43,11 @@ struct PeerServer {
 type Served<R> = Result<Json<ResponseV1<<R as PeerRequest>::BodyV1>>, Problem>;
 
 pub fn routes<S>(shard: LocalShard, client: Option<Arc<PeerClient>>) -> PeerRoutes<S> {
-    let server = Arc::new(PeerServer { shard, client, encoder: ResponseEncoder::default() });
+    let server = Arc::new(PeerServer {
+        shard,
+        client,
+        encoder: ResponseEncoder::default(),
+    });
     let reads = Router::new()
         .route(&path::<ListSpokes>(), get(read::<ListSpokes>))
         .route(&path::<ListObjects>(), get(read::<ListObjects>))
@@ -63,7 +67,9 @@ pub fn routes<S>(shard: LocalShard, client: Option<Arc<PeerClient>>) -> PeerRout
         .route(&path::<DuplicateCheck>(), get(read::<DuplicateCheck>))
         .route(&path::<AvailabilityQuery>(), get(read::<AvailabilityQuery>));
     PeerRoutes {
-        ping: Router::new().route(&path::<Ping>(), get(ping)).with_state(server.clone()),
+        ping: Router::new()
+            .route(&path::<Ping>(), get(ping))
+            .with_state(server.clone()),
         reads: reads.with_state(server),
     }
 }
@@ -76,7 +82,10 @@ fn past_path<R: PeerRequest>() -> String {
     format!("/peer/v{PROTOCOL}/at/{{millis}}/{}", R::ROUTE)
 }
 
-async fn read<R: PeerRequest>(State(server): State<Arc<PeerServer>>, Query(params): Query<ParamsV1>) -> Served<R> {
+async fn read<R: PeerRequest>(
+    State(server): State<Arc<PeerServer>>,
+    Query(params): Query<ParamsV1>,
+) -> Served<R> {
     server.respond(&parse::<R>(&params)?, None, &params).await
 }
 
@@ -85,7 +94,13 @@ async fn read_past<R: PeerRequest>(
     Path(millis): Path<u64>,
     Query(params): Query<ParamsV1>,
 ) -> Served<R> {
-    server.respond(&parse::<R>(&params)?, Some(Time::from_millis(millis)), &params).await
+    server
+        .respond(
+            &parse::<R>(&params)?,
+            Some(Time::from_millis(millis)),
+            &params,
+        )
+        .await
 }
 
 async fn read_long<R: PeerRequest>(
@@ -97,22 +112,41 @@ async fn read_long<R: PeerRequest>(
     server.respond::<R>(&request.into(), None, &params).await
 }
 
-async fn ping(State(server): State<Arc<PeerServer>>, Query(params): Query<ParamsV1>) -> Served<Ping> {
+async fn ping(
+    State(server): State<Arc<PeerServer>>,
+    Query(params): Query<ParamsV1>,
+) -> Served<Ping> {
     let ping: Ping = parse(&params)?;
     if let Some(client) = &server.client {
-        client.announced.lock().extend(ping.from.filter(|&from| from < MAX_SHARDS));
+        client
+            .announced
+            .lock()
+            .extend(ping.from.filter(|&from| from < MAX_SHARDS));
     }
     server.respond(&ping, None, &params).await
 }
 
 fn parse<R: PeerRequest>(params: &ParamsV1) -> Result<R, Problem> {
     let request = serde_json::from_str::<R::RequestV1>(&params.q);
-    request.map(Into::into).map_err(|error| Problem::bad_request(format!("q: {error}")))
+    request
+        .map(Into::into)
+        .map_err(|error| Problem::bad_request(format!("q: {error}")))
 }
 
 impl PeerServer {
-    async fn respond<R: PeerRequest>(&self, request: &R, at: Option<Time>, params: &ParamsV1) -> Served<R> {
+    async fn respond<R: PeerRequest>(
+        &self,
+        request: &R,
+        at: Option<Time>,
+        params: &ParamsV1,
+    ) -> Served<R> {
         let PeerResponse { status, body } = self.shard.execute(request, at).await?;
-        Ok(Json(self.encoder.encode(PeerResponse { status, body: body.into() }, params)))
+        Ok(Json(self.encoder.encode(
+            PeerResponse {
+                status,
+                body: body.into(),
+            },
+            params,
+        )))
     }
 }

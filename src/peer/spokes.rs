@@ -32,24 +32,51 @@ pub struct SpokeSummary {
 
 impl PeerRequest for ListSpokes {
     const ROUTE: &str = "spokes";
-    const BASELINE_FILTERS: Option<BaselineFilters> = Some(BaselineFilters { pointer: "", fields: &[] });
+    const BASELINE_FILTERS: Option<BaselineFilters> = Some(BaselineFilters {
+        pointer: "",
+        fields: &[],
+    });
     type Body = Vec<SpokeSummary>;
     type RequestV1 = wire::ListSpokesV1;
     type BodyV1 = wire::SpokeSummariesV1;
 
     async fn execute(&self, _: &LocalShard, snapshot: &Snapshot) -> Result<Self::Body, ReadError> {
         let summaries = snapshot.spokes.iter().map(|spoke| {
-            let source = snapshot.topology.known.get(&spoke.name).copied().unwrap_or(Source::Kubeconfig);
+            let source = snapshot
+                .topology
+                .known
+                .get(&spoke.name)
+                .copied()
+                .unwrap_or(Source::Kubeconfig);
             let tally = spoke.view.as_ref().map(|view| match &self.filter {
                 Some(filter) => tally(filter, ViewContext::new(snapshot, spoke)),
                 None => view.tally.clone(),
             });
-            let tally = tally.map(|tally| if spoke.is_live() { tally } else { tally.all_unknown() });
-            let [hosted_clusters, node_pools] = Kind::ALL.map(|kind| Some(tally.as_ref()?.counts[kind]));
-            let spoke =
-                SpokeDoc { hosted_clusters, node_pools, ..SpokeDoc::new(spoke, source, Some(snapshot.topology.index)) };
-            let Tally { silenced, causes, .. } = tally.unwrap_or_default();
-            SpokeSummary { spoke, silenced, causes: causes.iter().map(|(key, &count)| (key.clone(), count)).collect() }
+            let tally = tally.map(|tally| {
+                if spoke.is_live() {
+                    tally
+                } else {
+                    tally.all_unknown()
+                }
+            });
+            let [hosted_clusters, node_pools] =
+                Kind::ALL.map(|kind| Some(tally.as_ref()?.counts[kind]));
+            let spoke = SpokeDoc {
+                hosted_clusters,
+                node_pools,
+                ..SpokeDoc::new(spoke, source, Some(snapshot.topology.index))
+            };
+            let Tally {
+                silenced, causes, ..
+            } = tally.unwrap_or_default();
+            SpokeSummary {
+                spoke,
+                silenced,
+                causes: causes
+                    .iter()
+                    .map(|(key, &count)| (key.clone(), count))
+                    .collect(),
+            }
         });
         Ok(summaries.collect())
     }
@@ -57,7 +84,10 @@ impl PeerRequest for ListSpokes {
 
 fn tally(filter: &ObjectFilter, context: ViewContext) -> Tally {
     let mut tally = Tally::default();
-    Kind::ALL.into_iter().flat_map(|kind| filter.select(context, kind, None)).for_each(|entry| tally.add(entry, 1));
+    Kind::ALL
+        .into_iter()
+        .flat_map(|kind| filter.select(context, kind, None))
+        .for_each(|entry| tally.add(entry, 1));
     tally
 }
 
@@ -74,7 +104,10 @@ impl ListRequest for ListSpokes {
         _: usize,
     ) -> Result<ListChunk<SpokeName, SpokeDoc>, ReadError> {
         let response = fan_out.send(&self).await?;
-        Ok(ListChunk { merged: response.merge(after.as_ref(), &fan_out.topology()), coverage: response.coverage(None) })
+        Ok(ListChunk {
+            merged: response.merge(after.as_ref(), &fan_out.topology()),
+            coverage: response.coverage(None),
+        })
     }
 }
 
@@ -82,43 +115,60 @@ impl MergedResponse<Vec<SpokeSummary>> {
     /// The summary of each spoke from its preferred holder.
     pub(super) fn summaries(&self) -> impl Iterator<Item = &SpokeSummary> {
         self.responses.iter().flat_map(move |response| {
-            response.body.iter().filter(move |summary| self.is_preferred(response.status.index, &summary.spoke.name))
+            response.body.iter().filter(move |summary| {
+                self.is_preferred(response.status.index, &summary.spoke.name)
+            })
         })
     }
 
     /// The spokes that no responding shard holds. They count as lost.
     fn unheld(&self) -> impl Iterator<Item = SpokeDoc> {
         let placement = Placement::new(self.totals().unwrap_or(0), 1);
-        self.spokes().iter().filter(|(_, spoke)| spoke.holder.is_none()).map(move |(name, spoke)| SpokeDoc {
-            name: name.clone(),
-            source: spoke.source,
-            shard: placement.holders(name).first().copied(),
-            state: SpokeState::Lost,
-            last_contact: None,
-            error: Some(FailureDoc {
-                stage: Stage::Reach,
-                message: "no shard that holds this spoke answered; check the shards and --peer-url".into(),
-            }),
-            credential_expiry: None,
-            operator: Default::default(),
-            labels: Default::default(),
-            capacity: None,
-            hosted_clusters: None,
-            node_pools: None,
-        })
+        self.spokes()
+            .iter()
+            .filter(|(_, spoke)| spoke.holder.is_none())
+            .map(move |(name, spoke)| SpokeDoc {
+                name: name.clone(),
+                source: spoke.source,
+                shard: placement.holders(name).first().copied(),
+                state: SpokeState::Lost,
+                last_contact: None,
+                error: Some(FailureDoc {
+                    stage: Stage::Reach,
+                    message:
+                        "no shard that holds this spoke answered; check the shards and --peer-url"
+                            .into(),
+                }),
+                credential_expiry: None,
+                operator: Default::default(),
+                labels: Default::default(),
+                capacity: None,
+                hosted_clusters: None,
+                node_pools: None,
+            })
     }
 
     /// Labels and capacity come from this shard's own configuration, which covers spokes that nobody holds too.
     fn docs(&self, topology: &Topology) -> impl Iterator<Item = SpokeDoc> {
-        self.summaries().map(|summary| summary.spoke.clone()).chain(self.unheld()).map(|doc| SpokeDoc {
-            labels: topology.spoke_labels.get(&doc.name).map(Labels::to_map).unwrap_or_default(),
-            capacity: topology.spoke_capacity,
-            ..doc
-        })
+        self.summaries()
+            .map(|summary| summary.spoke.clone())
+            .chain(self.unheld())
+            .map(|doc| SpokeDoc {
+                labels: topology
+                    .spoke_labels
+                    .get(&doc.name)
+                    .map(Labels::to_map)
+                    .unwrap_or_default(),
+                capacity: topology.spoke_capacity,
+                ..doc
+            })
     }
 
     fn merge(&self, after: Option<&SpokeName>, topology: &Topology) -> Merged<SpokeName, SpokeDoc> {
-        let items = self.docs(topology).map(|doc| (doc.name.clone(), doc)).collect();
+        let items = self
+            .docs(topology)
+            .map(|doc| (doc.name.clone(), doc))
+            .collect();
         merge([SortedRun { items, more: false }], Order::Oldest, after)
     }
 

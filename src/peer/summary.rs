@@ -15,27 +15,45 @@ use crate::{
 impl FanOut {
     pub async fn summary(&mut self, filter: ObjectFilter) -> Result<FleetDoc, ReadError> {
         // Spokes are left out here, so a filter for spokes alone need not be sent.
-        let selects_objects = filter != ObjectFilter { spokes: filter.spokes.clone(), ..ObjectFilter::default() };
-        let response = self.send(&ListSpokes { filter: selects_objects.then(|| filter.clone()) }).await?;
+        let selects_objects = filter
+            != ObjectFilter {
+                spokes: filter.spokes.clone(),
+                ..ObjectFilter::default()
+            };
+        let response = self
+            .send(&ListSpokes {
+                filter: selects_objects.then(|| filter.clone()),
+            })
+            .await?;
         let mut fleet = response.summary(&filter, &self.topology());
         let is_empty = fleet.hosted_clusters.total() + fleet.node_pools.total() == 0;
-        fleet.coverage.warnings.extend(self.misspellings(&Kind::ALL, &filter, is_empty).await?);
+        fleet
+            .coverage
+            .warnings
+            .extend(self.misspellings(&Kind::ALL, &filter, is_empty).await?);
         Ok(fleet)
     }
 }
 
 impl MergedResponse<Vec<SpokeSummary>> {
     fn summary(&self, filter: &ObjectFilter, topology: &Topology) -> FleetDoc {
-        let includes = |name: &SpokeName| filter.includes_spoke(name, topology.spoke_labels.get(name));
+        let includes =
+            |name: &SpokeName| filter.includes_spoke(name, topology.spoke_labels.get(name));
         let mut spokes = SpokeCounts::default();
         for (_, spoke) in self.spokes().iter().filter(|(name, _)| includes(name)) {
-            match spoke.holder.map_or(SpokeState::Lost, |(_, replica)| replica.state) {
+            match spoke
+                .holder
+                .map_or(SpokeState::Lost, |(_, replica)| replica.state)
+            {
                 SpokeState::Connecting => spokes.connecting += 1,
                 SpokeState::Live => spokes.live += 1,
                 SpokeState::Lost => spokes.lost += 1,
             }
         }
-        let summaries = Vec::from_iter(self.summaries().filter(|summary| includes(&summary.spoke.name)));
+        let summaries = Vec::from_iter(
+            self.summaries()
+                .filter(|summary| includes(&summary.spoke.name)),
+        );
         let (mut hosted_clusters, mut node_pools) = (Counts::default(), Counts::default());
         let mut silenced = SilencedCounts::default();
         for summary in &summaries {
@@ -62,17 +80,30 @@ impl MergedResponse<Vec<SpokeSummary>> {
 fn cause_groups(summaries: &[&SpokeSummary]) -> Vec<CauseGroup> {
     let mut groups = BTreeMap::new();
     for SpokeSummary { spoke, causes, .. } in summaries {
-        for &(CauseKey { kind, ref type_, ref reason, is_fault, health, silenced }, count) in causes {
-            let group = groups.entry((kind, type_, reason, is_fault)).or_insert_with(|| CauseGroup {
+        for &(
+            CauseKey {
                 kind,
-                type_: type_.clone(),
-                reason: reason.clone(),
-                fault: is_fault,
-                count: 0,
-                health: Counts::default(),
-                silenced: 0,
-                spokes: Vec::new(),
-            });
+                ref type_,
+                ref reason,
+                is_fault,
+                health,
+                silenced,
+            },
+            count,
+        ) in causes
+        {
+            let group = groups
+                .entry((kind, type_, reason, is_fault))
+                .or_insert_with(|| CauseGroup {
+                    kind,
+                    type_: type_.clone(),
+                    reason: reason.clone(),
+                    fault: is_fault,
+                    count: 0,
+                    health: Counts::default(),
+                    silenced: 0,
+                    spokes: Vec::new(),
+                });
             group.count += count;
             group.health[health] += count;
             group.silenced += if silenced { count } else { 0 };
@@ -84,8 +115,15 @@ fn cause_groups(summaries: &[&SpokeSummary]) -> Vec<CauseGroup> {
     let mut groups = Vec::from_iter(groups.into_values());
     groups.iter_mut().for_each(|group| group.spokes.sort());
     groups.sort_by_key(|group| {
-        let worst = Health::WORST_FIRST.iter().position(|&health| group.health[health] > 0);
-        (!group.fault, group.silenced == group.count, worst, Reverse(group.count))
+        let worst = Health::WORST_FIRST
+            .iter()
+            .position(|&health| group.health[health] > 0);
+        (
+            !group.fault,
+            group.silenced == group.count,
+            worst,
+            Reverse(group.count),
+        )
     });
     groups
 }

@@ -31,6 +31,9 @@ impl<T: PartialEq> VersionLog<T> {
     }
 
     pub fn get(&self, version: VersionTag) -> Option<Arc<T>> {
-        self.0.iter().find(|(known, _)| *known == version).map(|(_, value)| value.clone())
+        self.0
+            .iter()
+            .find(|(known, _)| *known == version)
+            .map(|(_, value)| value.clone())
     }
 }

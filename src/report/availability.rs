@@ -29,13 +29,25 @@ pub struct TimeSums {
 
 impl TimeSums {
     fn of(piece: &Piece, length: Duration) -> Self {
-        let mut sums = Self { present: length, ..Self::default() };
-        let Some(status) = piece.state.filter(|_| piece.is_observed).map(|state| &state.status) else { return sums };
+        let mut sums = Self {
+            present: length,
+            ..Self::default()
+        };
+        let Some(status) = piece
+            .state
+            .filter(|_| piece.is_observed)
+            .map(|state| &state.status)
+        else {
+            return sums;
+        };
         match status.available {
             Some(true) => sums.available = length,
             Some(false) => {
                 sums.unavailable = length;
-                match (status.silenced, status.cause.as_ref().and_then(|cause| cause.owner)) {
+                match (
+                    status.silenced,
+                    status.cause.as_ref().and_then(|cause| cause.owner),
+                ) {
                     (Some(true), _) => sums.silenced = length,
                     (_, Some(owner)) => sums.by_owner[owner as usize] = length,
                     (Some(false), None) => sums.unattributed = length,
@@ -62,7 +74,10 @@ impl AddAssign for TimeSums {
         self.available += other.available;
         self.unavailable += other.unavailable;
         self.silenced += other.silenced;
-        self.by_owner.iter_mut().zip(other.by_owner).for_each(|(sum, time)| *sum += time);
+        self.by_owner
+            .iter_mut()
+            .zip(other.by_owner)
+            .for_each(|(sum, time)| *sum += time);
         self.unattributed += other.unattributed;
         self.unrecorded += other.unrecorded;
     }
@@ -95,24 +110,42 @@ pub struct AvailabilityReport {
 impl AvailabilityReport {
     pub fn with_periods(range: Interval) -> Self {
         let steps = [MINUTE, MINUTE * 10, HOUR, DAY];
-        let step = steps.into_iter().find(|&step| range.length() <= step * PERIODS).unwrap_or(DAY * 7);
+        let step = steps
+            .into_iter()
+            .find(|&step| range.length() <= step * PERIODS)
+            .unwrap_or(DAY * 7);
         let grid = step.min(DAY).as_millis() as u64;
-        let starts =
-            std::iter::successors(Some(Time::from_millis(range.0.millis() / grid * grid)), |&start| Some(start + step));
-        let periods =
-            starts.take_while(|&start| start < range.1).map(|start| Interval(start, start + step).within(range));
-        Self { periods: periods.map(|period| (period, TimeSums::default())).collect(), ..Self::default() }
+        let starts = std::iter::successors(
+            Some(Time::from_millis(range.0.millis() / grid * grid)),
+            |&start| Some(start + step),
+        );
+        let periods = starts
+            .take_while(|&start| start < range.1)
+            .map(|start| Interval(start, start + step).within(range));
+        Self {
+            periods: periods
+                .map(|period| (period, TimeSums::default()))
+                .collect(),
+            ..Self::default()
+        }
     }
 
     /// A cluster counts in each group that it was in, for the time that it was in it.
     pub fn add(&mut self, name: &ObjectName, pieces: &[Piece]) {
         let (mut by_group, mut id) = (BTreeMap::<&Group, TimeSums>::new(), None);
-        for (piece, state) in pieces.iter().filter_map(|piece| Some((piece, piece.state?))) {
+        for (piece, state) in pieces
+            .iter()
+            .filter_map(|piece| Some((piece, piece.state?)))
+        {
             let Some(group) = &state.group else { continue };
             *by_group.entry(group).or_default() += TimeSums::of(piece, piece.interval.length());
             id = state.id.present().or(id);
-            let first = self.periods.partition_point(|(period, _)| period.1 <= piece.interval.0);
-            for (period, sums) in self.periods[first..].iter_mut().take_while(|(period, _)| period.0 < piece.interval.1)
+            let first = self
+                .periods
+                .partition_point(|(period, _)| period.1 <= piece.interval.0);
+            for (period, sums) in self.periods[first..]
+                .iter_mut()
+                .take_while(|(period, _)| period.0 < piece.interval.1)
             {
                 *sums += TimeSums::of(piece, period.within(piece.interval).length());
             }

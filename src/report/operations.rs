@@ -50,37 +50,69 @@ struct Running {
 }
 
 /// The operations that matched the filter, in order.
-pub fn operations(name: &ObjectName, pieces: &[Piece], stuck_after: &StuckAfter) -> Vec<OperationRecord> {
+pub fn operations(
+    name: &ObjectName,
+    pieces: &[Piece],
+    stuck_after: &StuckAfter,
+) -> Vec<OperationRecord> {
     // Nothing is known of an object whose health is unknown, and format 1 recorded no operations.
-    let is_known = |state: &SpanState| state.status.health.is_some_and(|health| health != Health::Unknown);
+    let is_known = |state: &SpanState| {
+        state
+            .status
+            .health
+            .is_some_and(|health| health != Health::Unknown)
+    };
     let (mut all, mut running, mut previous) = (Vec::new(), None::<Running>, None::<&Piece>);
     // If the range begins in a gap, what was last known says which operation was under way.
-    let seen = pieces.iter().enumerate().filter(|&(at, piece)| piece.is_observed || at == 0).map(|(_, piece)| piece);
-    let seen_until = |piece: &Piece| if piece.is_observed { piece.interval.1 } else { piece.interval.0 };
+    let seen = pieces
+        .iter()
+        .enumerate()
+        .filter(|&(at, piece)| piece.is_observed || at == 0)
+        .map(|(_, piece)| piece);
+    let seen_until = |piece: &Piece| {
+        if piece.is_observed {
+            piece.interval.1
+        } else {
+            piece.interval.0
+        }
+    };
     for piece in seen.filter(|piece| piece.state.is_none_or(is_known)) {
-        let (last_seen, before) =
-            previous.replace(piece).map_or((piece.interval.0, None), |it| (seen_until(it), it.state));
+        let (last_seen, before) = previous
+            .replace(piece)
+            .map_or((piece.interval.0, None), |it| (seen_until(it), it.state));
         // An object that was made again under its name is another one.
-        let after = piece.state.filter(|after| before.is_none_or(|before| is_same_object(before, after)));
+        let after = piece
+            .state
+            .filter(|after| before.is_none_or(|before| is_same_object(before, after)));
         let unseen = |operation, state| OperationRecord {
             end: Some(piece.interval.0),
             outcome: Some(Outcome::Succeeded),
             ..OperationRecord::new(name, operation, state, last_seen)
         };
         let was = running.as_ref().map(|it| it.record.operation);
-        if let Some(ended) = running.take_if(|running| after.is_none_or(|after| !running.goes_on_in(after))) {
+        if let Some(ended) =
+            running.take_if(|running| after.is_none_or(|after| !running.goes_on_in(after)))
+        {
             all.push(ended.end(after, piece.interval.0, last_seen == piece.interval.0));
         }
         match (before, after) {
-            (Some(before), None) if was != Some(Operation::Delete) => all.push(unseen(Operation::Delete, before)),
+            (Some(before), None) if was != Some(Operation::Delete) => {
+                all.push(unseen(Operation::Delete, before))
+            }
             (Some(before), Some(after))
                 if was.or(after.status.operation).is_none() && has_new_version(before, after) =>
             {
-                all.push(OperationRecord { from: before.version(), ..unseen(Operation::Upgrade, after) });
+                all.push(OperationRecord {
+                    from: before.version(),
+                    ..unseen(Operation::Upgrade, after)
+                });
             }
             _ => {}
         }
-        if let Some((state, operation)) = piece.state.and_then(|state| Some((state, state.status.operation?))) {
+        if let Some((state, operation)) = piece
+            .state
+            .and_then(|state| Some((state, state.status.operation?)))
+        {
             let record = || OperationRecord::new(name, operation, state, piece.interval.0);
             let running = running.get_or_insert_with(|| Running {
                 record: record(),
@@ -91,7 +123,10 @@ pub fn operations(name: &ObjectName, pieces: &[Piece], stuck_after: &StuckAfter)
             running.update(state, seen_until(piece), stuck_after);
         }
     }
-    all.extend(running.map(|it| OperationRecord { outcome: it.is_overdue.then_some(Outcome::Stuck), ..it.record }));
+    all.extend(running.map(|it| OperationRecord {
+        outcome: it.is_overdue.then_some(Outcome::Stuck),
+        ..it.record
+    }));
     all.retain(|record| record.group.is_some());
     all
 }
@@ -103,7 +138,10 @@ fn is_same_object(before: &SpanState, after: &SpanState) -> bool {
 }
 
 fn has_new_version(before: &SpanState, after: &SpanState) -> bool {
-    before.version().zip(after.version()).is_some_and(|(before, after)| before != after)
+    before
+        .version()
+        .zip(after.version())
+        .is_some_and(|(before, after)| before != after)
 }
 
 impl SpanState {
@@ -124,7 +162,19 @@ impl OperationRecord {
             Operation::Delete => (state.version(), None),
         };
         let (name, id, group) = (name.clone(), state.id.clone(), state.group.clone());
-        Self { name, id, group, operation, from, to, start, end: None, duration: None, outcome: None, cause: None }
+        Self {
+            name,
+            id,
+            group,
+            operation,
+            from,
+            to,
+            start,
+            end: None,
+            duration: None,
+            outcome: None,
+            cause: None,
+        }
     }
 }
 
@@ -132,21 +182,32 @@ impl Running {
     /// A digest may turn out to be any version.
     fn has_target_of(&self, state: &SpanState) -> bool {
         let targets = [self.record.to.clone(), state.target()];
-        targets[0] == targets[1] || targets.iter().flatten().any(|target| version::is_digest(target))
+        targets[0] == targets[1]
+            || targets
+                .iter()
+                .flatten()
+                .any(|target| version::is_digest(target))
     }
 
     fn goes_on_in(&self, state: &SpanState) -> bool {
         let operation = self.record.operation;
-        state.status.operation == Some(operation) && (operation != Operation::Upgrade || self.has_target_of(state))
+        state.status.operation == Some(operation)
+            && (operation != Operation::Upgrade || self.has_target_of(state))
     }
 
     fn update(&mut self, state: &SpanState, until: Time, stuck_after: &StuckAfter) {
         let record = &mut self.record;
-        if let Some(since) = state.since.filter(|&since| !self.is_dated || since < record.start) {
+        if let Some(since) = state
+            .since
+            .filter(|&since| !self.is_dated || since < record.start)
+        {
             (record.start, self.is_dated) = (since, true);
         }
         if record.operation != Operation::Delete {
-            record.to = state.target().filter(|target| !version::is_digest(target)).or(record.to.take());
+            record.to = state
+                .target()
+                .filter(|target| !version::is_digest(target))
+                .or(record.to.take());
         }
         (record.id, self.version) = (state.id.clone(), state.version());
         record.group = record.group.take().or_else(|| state.group.clone());
@@ -158,28 +219,53 @@ impl Running {
     /// `next` is the same object, as it was next seen at `time`.
     fn end(self, next: Option<&SpanState>, time: Time, is_seen: bool) -> OperationRecord {
         let next = next.filter(|next| next.status.operation != Some(Operation::Delete));
-        let OperationRecord { operation, start, from, to, cause, .. } = &self.record;
+        let OperationRecord {
+            operation,
+            start,
+            from,
+            to,
+            cause,
+            ..
+        } = &self.record;
         let has_succeeded = match operation {
             Operation::Delete => true,
             Operation::Provision => next.is_some(),
             // The next upgrade may have begun before this one was seen to end.
             Operation::Upgrade => next.is_some_and(|next| match next.status.operation {
-                None => self.has_target_of(next) && (next.version() != *from || next.target() == *to),
+                None => {
+                    self.has_target_of(next) && (next.version() != *from || next.target() == *to)
+                }
                 // A rollback has its target as its version all along, which shows nothing.
                 Some(_) => !is_seen && next.version() == *to && self.version != *to,
             }),
         };
         let next_target = next.and_then(SpanState::target);
-        let is_rolled_back =
-            to.as_ref().zip(next_target.as_ref()).is_some_and(|(to, next)| version::is_downgrade(to, next));
+        let is_rolled_back = to
+            .as_ref()
+            .zip(next_target.as_ref())
+            .is_some_and(|(to, next)| version::is_downgrade(to, next));
         let (outcome, cause, to) = match () {
-            () if has_succeeded => {
-                (Outcome::Succeeded, None, next_target.filter(|_| to.as_deref().is_some_and(version::is_digest)))
+            () if has_succeeded => (
+                Outcome::Succeeded,
+                None,
+                next_target.filter(|_| to.as_deref().is_some_and(version::is_digest)),
+            ),
+            () if cause.is_some() || self.is_overdue || is_rolled_back => {
+                (Outcome::Failed, cause.clone(), None)
             }
-            () if cause.is_some() || self.is_overdue || is_rolled_back => (Outcome::Failed, cause.clone(), None),
             () => (Outcome::Cancelled, None, None),
         };
-        let (duration, to) = (is_seen.then(|| time.since(*start)), to.or_else(|| self.record.to.clone()));
-        OperationRecord { to, end: Some(time), duration, outcome: Some(outcome), cause, ..self.record }
+        let (duration, to) = (
+            is_seen.then(|| time.since(*start)),
+            to.or_else(|| self.record.to.clone()),
+        );
+        OperationRecord {
+            to,
+            end: Some(time),
+            duration,
+            outcome: Some(outcome),
+            cause,
+            ..self.record
+        }
     }
 }

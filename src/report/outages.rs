@@ -37,8 +37,11 @@ pub struct Outage {
 
 impl Outage {
     fn goes_on_in(&self, piece: &Piece, state: &SpanState, splits_by_group: bool) -> bool {
-        let is_same =
-            self.id == state.id && state.group.as_ref().is_some_and(|it| !splits_by_group || *it == self.group);
+        let is_same = self.id == state.id
+            && state
+                .group
+                .as_ref()
+                .is_some_and(|it| !splits_by_group || *it == self.group);
         is_same && (self.interval.1 == piece.interval.0 || self.since == state.since)
     }
 
@@ -47,10 +50,15 @@ impl Outage {
         (self.interval.1, self.since) = (interval.1, state.since);
         self.downtime += length;
         if let Some(is_silenced) = status.silenced {
-            *self.silenced.get_or_insert_default() += if is_silenced { length } else { Duration::ZERO };
+            *self.silenced.get_or_insert_default() +=
+                if is_silenced { length } else { Duration::ZERO };
         }
         self.incident = self.incident.take().or_else(|| state.incident.clone());
-        match self.causes.iter_mut().find(|(cause, _)| *cause == status.cause) {
+        match self
+            .causes
+            .iter_mut()
+            .find(|(cause, _)| *cause == status.cause)
+        {
             Some((_, time)) => *time += length,
             None => self.causes.push((status.cause.clone(), length)),
         }
@@ -58,8 +66,13 @@ impl Outage {
 
     /// `next` is what was observed right after it.
     fn end(&self, next: Option<&SpanState>) -> Option<OutageEnd> {
-        match next.filter(|next| next.id == self.id).map(|next| (next.status.available, next.status.health)) {
-            None | Some((_, Some(Health::Deleting | Health::Provisioning))) => Some(OutageEnd::Deleted),
+        match next
+            .filter(|next| next.id == self.id)
+            .map(|next| (next.status.available, next.status.health))
+        {
+            None | Some((_, Some(Health::Deleting | Health::Provisioning))) => {
+                Some(OutageEnd::Deleted)
+            }
             Some((Some(true), _)) => Some(OutageEnd::Recovered),
             Some(_) => None,
         }
@@ -70,11 +83,15 @@ impl Outage {
 pub fn outages(name: &ObjectName, pieces: &[Piece], splits_by_group: bool) -> Vec<Outage> {
     let (mut all, mut current) = (Vec::new(), None::<Outage>);
     for piece in pieces.iter().filter(|piece| piece.is_observed) {
-        let down = piece.state.filter(|state| state.status.available == Some(false));
-        if let Some(mut ended) =
-            current.take_if(|outage| down.is_none_or(|state| !outage.goes_on_in(piece, state, splits_by_group)))
-        {
-            ended.ended_by = ended.end(piece.state).filter(|_| ended.interval.1 == piece.interval.0);
+        let down = piece
+            .state
+            .filter(|state| state.status.available == Some(false));
+        if let Some(mut ended) = current.take_if(|outage| {
+            down.is_none_or(|state| !outage.goes_on_in(piece, state, splits_by_group))
+        }) {
+            ended.ended_by = ended
+                .end(piece.state)
+                .filter(|_| ended.interval.1 == piece.interval.0);
             all.push(ended);
         }
         if let Some((state, group)) = down.and_then(|state| Some((state, state.group.as_ref()?))) {
@@ -94,6 +111,7 @@ pub fn outages(name: &ObjectName, pieces: &[Piece], splits_by_group: bool) -> Ve
         }
     }
     all.extend(current);
-    all.iter_mut().for_each(|outage| outage.causes.sort_by_key(|&(_, time)| Reverse(time)));
+    all.iter_mut()
+        .for_each(|outage| outage.causes.sort_by_key(|&(_, time)| Reverse(time)));
     all
 }

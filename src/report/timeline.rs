@@ -29,19 +29,34 @@ pub fn merge_slices(
     range: Interval,
     mut visit: impl FnMut(&ObjectName, &[Piece]),
 ) -> Option<ObjectName> {
-    let horizon = slices.iter().filter_map(|slice| slice.horizon.as_ref()).min();
+    let horizon = slices
+        .iter()
+        .filter_map(|slice| slice.horizon.as_ref())
+        .min();
     let mut objects = BTreeMap::<_, Vec<&[Span]>>::new();
     for (at, slice) in slices.iter().enumerate() {
-        for (name, spans) in slice.objects.iter().take_while(|(name, _)| horizon.is_none_or(|last| name <= last)) {
-            objects.entry(name).or_insert_with(|| vec![&[]; slices.len()])[at] = spans;
+        for (name, spans) in slice
+            .objects
+            .iter()
+            .take_while(|(name, _)| horizon.is_none_or(|last| name <= last))
+        {
+            objects
+                .entry(name)
+                .or_insert_with(|| vec![&[]; slices.len()])[at] = spans;
         }
     }
     for (name, spans) in objects {
-        let observed = slices.iter().map(|slice| slice.observed.get(&name.0).map_or(&[][..], Vec::as_slice));
+        let observed = slices
+            .iter()
+            .map(|slice| slice.observed.get(&name.0).map_or(&[][..], Vec::as_slice));
         visit(
             name,
             &timeline(
-                &Vec::from_iter(observed.zip(spans).map(|(observed, spans)| CopyRecord { observed, spans })),
+                &Vec::from_iter(
+                    observed
+                        .zip(spans)
+                        .map(|(observed, spans)| CopyRecord { observed, spans }),
+                ),
                 range,
             ),
         );
@@ -51,37 +66,62 @@ pub fn merge_slices(
 
 fn timeline<'a>(copies: &[CopyRecord<'a>], range: Interval) -> Vec<Piece<'a>> {
     let spans = || copies.iter().flat_map(|copy| copy.spans);
-    let intervals = copies.iter().flat_map(|copy| copy.observed).chain(spans().map(|span| &span.interval));
-    let ends = intervals.chain([&range]).flat_map(|&Interval(start, end)| [start, end]);
+    let intervals = copies
+        .iter()
+        .flat_map(|copy| copy.observed)
+        .chain(spans().map(|span| &span.interval));
+    let ends = intervals
+        .chain([&range])
+        .flat_map(|&Interval(start, end)| [start, end]);
     let mut cuts = Vec::from_iter(
-        ends.chain(spans().filter_map(|span| span.created)).filter(|cut| (range.0..=range.1).contains(cut)),
+        ends.chain(spans().filter_map(|span| span.created))
+            .filter(|cut| (range.0..=range.1).contains(cut)),
     );
     cuts.sort_unstable();
     cuts.dedup();
 
     let mut pieces = Vec::<Piece>::new();
     for interval in cuts.windows(2).map(|pair| Interval(pair[0], pair[1])) {
-        let span_of = |copy: &CopyRecord<'a>| Interval::find(copy.spans, interval.0, |span| span.interval);
-        let mut watching =
-            copies.iter().filter(|copy| Interval::find(copy.observed, interval.0, |&it| it).is_some()).peekable();
+        let span_of =
+            |copy: &CopyRecord<'a>| Interval::find(copy.spans, interval.0, |span| span.interval);
+        let mut watching = copies
+            .iter()
+            .filter(|copy| Interval::find(copy.observed, interval.0, |&it| it).is_some())
+            .peekable();
         let is_observed = watching.peek().is_some();
         let state = if is_observed {
-            watching.filter_map(span_of).max_by_key(|span| precedence(span)).map(|span| &span.state)
+            watching
+                .filter_map(span_of)
+                .max_by_key(|span| precedence(span))
+                .map(|span| &span.state)
         } else {
             // A copy that lost the spoke earlier goes on believing in what another copy saw changed or deleted.
             let last_watched = |copy: &CopyRecord| {
-                copy.observed[..copy.observed.partition_point(|it| it.1 <= interval.0)].last().map(|it| it.1)
+                copy.observed[..copy.observed.partition_point(|it| it.1 <= interval.0)]
+                    .last()
+                    .map(|it| it.1)
             };
             let latest = copies.iter().filter_map(last_watched).max();
             let best_informed = copies.iter().filter(|copy| last_watched(copy) == latest);
-            let believed = best_informed.filter_map(span_of).max_by_key(|span| span.interval.0);
+            let believed = best_informed
+                .filter_map(span_of)
+                .max_by_key(|span| span.interval.0);
             // A shard that hands a spoke over ends its intervals, although the objects go on.
             let carried = || pieces.last().filter(|last| !last.is_observed)?.state;
-            believed.map(|span| &span.state).or_else(carried).or_else(|| created_by(copies, interval.0))
+            believed
+                .map(|span| &span.state)
+                .or_else(carried)
+                .or_else(|| created_by(copies, interval.0))
         };
         match pieces.last_mut() {
-            Some(last) if (last.is_observed, last.state) == (is_observed, state) => last.interval.1 = interval.1,
-            _ => pieces.push(Piece { interval, is_observed, state }),
+            Some(last) if (last.is_observed, last.state) == (is_observed, state) => {
+                last.interval.1 = interval.1
+            }
+            _ => pieces.push(Piece {
+                interval,
+                is_observed,
+                state,
+            }),
         }
     }
     pieces
@@ -90,13 +130,21 @@ fn timeline<'a>(copies: &[CopyRecord<'a>], range: Interval) -> Vec<Piece<'a>> {
 /// Where copies disagree, the object was unavailable. Otherwise the more recent news counts.
 fn precedence(span: &Span) -> impl Ord {
     let status = &span.state.status;
-    (status.available.map(|available| !available), status.silenced.is_some(), span.interval.0)
+    (
+        status.available.map(|available| !available),
+        status.silenced.is_some(),
+        span.interval.0,
+    )
 }
 
 /// The next state that is known, if the object had been created by `time`.
 fn created_by<'a>(copies: &[CopyRecord<'a>], time: Time) -> Option<&'a SpanState> {
-    let later =
-        copies.iter().filter_map(|copy| copy.spans.get(copy.spans.partition_point(|span| span.interval.0 <= time)));
+    let later = copies.iter().filter_map(|copy| {
+        copy.spans
+            .get(copy.spans.partition_point(|span| span.interval.0 <= time))
+    });
     let next = later.min_by_key(|span| span.interval.0)?;
-    next.created.is_none_or(|created| created <= time).then_some(&next.state)
+    next.created
+        .is_none_or(|created| created <= time)
+        .then_some(&next.state)
 }

@@ -14,7 +14,11 @@ use crate::{
 };
 
 const CONTROL_PLANE: &str = "HostedControlPlane";
-pub const KINDS: [&str; 3] = [Kind::HostedCluster.as_str(), Kind::NodePool.as_str(), CONTROL_PLANE];
+pub const KINDS: [&str; 3] = [
+    Kind::HostedCluster.as_str(),
+    Kind::NodePool.as_str(),
+    CONTROL_PLANE,
+];
 
 pub struct SavedObject {
     pub object: Object,
@@ -58,7 +62,13 @@ impl<'de> Visitor<'de> for DocumentVisitor {
         f.write_str("a Kubernetes object")
     }
 
-    scalars!(visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64), visit_str(&str));
+    scalars!(
+        visit_bool(bool),
+        visit_i64(i64),
+        visit_u64(u64),
+        visit_f64(f64),
+        visit_str(&str)
+    );
 
     fn visit_unit<E>(self) -> Result<Self::Value, E> {
         Ok(None)
@@ -85,9 +95,17 @@ impl<'de> Visitor<'de> for DocumentVisitor {
                 fields.insert(key, entries.next_value()?);
             }
         }
-        let kind = fields.get("kind").and_then(Value::as_str).map(str::to_owned);
-        let Some(items) = items else { return Ok(Some(vec![reduce(fields.into(), kind.as_deref())])) };
-        let item_kind = kind.as_deref().and_then(|kind| kind.strip_suffix("List")).filter(|kind| !kind.is_empty());
+        let kind = fields
+            .get("kind")
+            .and_then(Value::as_str)
+            .map(str::to_owned);
+        let Some(items) = items else {
+            return Ok(Some(vec![reduce(fields.into(), kind.as_deref())]));
+        };
+        let item_kind = kind
+            .as_deref()
+            .and_then(|kind| kind.strip_suffix("List"))
+            .filter(|kind| !kind.is_empty());
         let with_kind = |item| match item {
             SavedItem::NoKind(json) if item_kind.is_some() => {
                 reduce(serde_json::from_str(&json).unwrap_or_default(), item_kind)
@@ -99,16 +117,27 @@ impl<'de> Visitor<'de> for DocumentVisitor {
 }
 
 fn reduce(mut object: Value, kind: Option<&str>) -> SavedItem {
-    let Some(name) = kind else { return SavedItem::NoKind(object.to_string()) };
+    let Some(name) = kind else {
+        return SavedItem::NoKind(object.to_string());
+    };
     // Karpenter has a NodePool too.
-    let is_ours = object["apiVersion"].as_str().is_none_or(|version| version.starts_with("hypershift.openshift.io/"));
+    let is_ours = object["apiVersion"]
+        .as_str()
+        .is_none_or(|version| version.starts_with("hypershift.openshift.io/"));
     if !(is_ours && KINDS.contains(&name)) {
         return SavedItem::OtherKind(name.to_owned());
     }
     restore_integers(&mut object);
     let from_control_plane = name == CONTROL_PLANE;
-    let object = if from_control_plane { as_cluster(&object) } else { object };
-    match Decoder::default().decode(name.parse().unwrap_or(Kind::HostedCluster), &object.to_string()) {
+    let object = if from_control_plane {
+        as_cluster(&object)
+    } else {
+        object
+    };
+    match Decoder::default().decode(
+        name.parse().unwrap_or(Kind::HostedCluster),
+        &object.to_string(),
+    ) {
         Ok((object, version)) => SavedItem::Ours(Box::new(SavedObject {
             object,
             resource_version: version.parse().unwrap_or(0),
@@ -120,10 +149,18 @@ fn reduce(mut object: Value, kind: Option<&str>) -> SavedItem {
 
 /// The HostedCluster of a HostedControlPlane, as far as that shows it. HyperShift copies these fields between the two.
 fn as_cluster(control_plane: &Value) -> Value {
-    let (metadata, spec, status) = (&control_plane["metadata"], &control_plane["spec"], &control_plane["status"]);
-    let owner = metadata["annotations"]["hypershift.openshift.io/cluster"].as_str().and_then(|key| key.split_once('/'));
-    let (namespace, name) =
-        owner.map_or((metadata["namespace"].as_str(), metadata["name"].as_str()), |(a, b)| (Some(a), Some(b)));
+    let (metadata, spec, status) = (
+        &control_plane["metadata"],
+        &control_plane["spec"],
+        &control_plane["status"],
+    );
+    let owner = metadata["annotations"]["hypershift.openshift.io/cluster"]
+        .as_str()
+        .and_then(|key| key.split_once('/'));
+    let (namespace, name) = owner.map_or(
+        (metadata["namespace"].as_str(), metadata["name"].as_str()),
+        |(a, b)| (Some(a), Some(b)),
+    );
     json!({
         "metadata": {
             "namespace": namespace, "name": name, "uid": metadata["uid"], "resourceVersion": metadata["resourceVersion"],
@@ -144,7 +181,10 @@ fn restore_integers(value: &mut Value) {
         Value::Array(items) => items.iter_mut().for_each(restore_integers),
         Value::Object(fields) => fields.values_mut().for_each(restore_integers),
         _ => {
-            if let Some(whole) = value.as_f64().filter(|number| value.is_f64() && number.fract() == 0.0) {
+            if let Some(whole) = value
+                .as_f64()
+                .filter(|number| value.is_f64() && number.fract() == 0.0)
+            {
                 *value = (whole as i64).into();
             }
         }

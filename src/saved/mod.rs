@@ -19,8 +19,7 @@ use crate::{
     model::{Key, Kind, Object},
 };
 
-pub const WANTED: &str =
-    "give it the output of `kubectl get hostedclusters,nodepools -A -o yaml`, with nothing before or after";
+pub const WANTED: &str = "give it the output of `kubectl get hostedclusters,nodepools -A -o yaml`, with nothing before or after";
 
 /// A must-gather holds some objects twice, and the newer is kept.
 type SavedSpoke = BTreeMap<(Kind, Key), SavedObject>;
@@ -51,25 +50,32 @@ impl SavedObjects {
     /// Adds the HostedControlPlanes whose cluster is missing. Call it after the last input.
     pub fn finish(&mut self) {
         let mut stand_ins = std::mem::take(&mut self.control_planes);
-        let is_known =
-            |key: &Key| self.spokes.iter().any(|spoke| spoke.contains_key(&(Kind::HostedCluster, key.clone())));
+        let is_known = |key: &Key| {
+            self.spokes
+                .iter()
+                .any(|spoke| spoke.contains_key(&(Kind::HostedCluster, key.clone())))
+        };
         stand_ins.retain(|saved| !is_known(&saved.object.key));
         if !stand_ins.is_empty() {
-            let warning =
-                "a HostedControlPlane is shown as its HostedCluster, less the conditions that only a HostedCluster has";
+            let warning = "a HostedControlPlane is shown as its HostedCluster, less the conditions that only a HostedCluster has";
             self.warnings.push(warning.into());
         }
         self.assign_to_spokes(stand_ins);
     }
 
     pub fn by_spoke(self) -> impl Iterator<Item = Vec<Object>> {
-        self.spokes.into_iter().map(|objects| objects.into_values().map(|saved| saved.object).collect())
+        self.spokes
+            .into_iter()
+            .map(|objects| objects.into_values().map(|saved| saved.object).collect())
     }
 
     fn search(&mut self, directory: &Path) {
         let (mut archives, objects_before) = (Vec::new(), self.count());
         self.documents += 1;
-        for entry in WalkDir::new(directory).follow_links(true).sort_by_file_name() {
+        for entry in WalkDir::new(directory)
+            .follow_links(true)
+            .sort_by_file_name()
+        {
             match entry.map(walkdir::DirEntry::into_path) {
                 Ok(path) if path.is_file() && unpack::is_manifest(&path) => {
                     self.add_input(&path.display().to_string(), File::open(&path), false);
@@ -78,8 +84,15 @@ impl SavedObjects {
                 Ok(_) => {}
                 Err(error) => {
                     // No file is missed because of a symlink that loops or dangles.
-                    let harmless = error.io_error().is_none_or(|error| error.kind() == io::ErrorKind::NotFound);
-                    if harmless { &mut self.warnings } else { &mut self.errors }.push(error.to_string());
+                    let harmless = error
+                        .io_error()
+                        .is_none_or(|error| error.kind() == io::ErrorKind::NotFound);
+                    if harmless {
+                        &mut self.warnings
+                    } else {
+                        &mut self.errors
+                    }
+                    .push(error.to_string());
                 }
             }
         }
@@ -98,10 +111,14 @@ impl SavedObjects {
 
     /// `is_named` says that the user named this very input, so all of it must be objects.
     fn add_input(&mut self, name: &str, reader: io::Result<impl Read>, is_named: bool) {
-        let bytes = reader.map_err(InputError::from).and_then(|reader| input::bytes(reader, limits::EXPLAIN_BYTES));
+        let bytes = reader
+            .map_err(InputError::from)
+            .and_then(|reader| input::bytes(reader, limits::EXPLAIN_BYTES));
         let unpacked = bytes.and_then(|bytes| {
             unpack::unpack(&bytes, |member, content| match member {
-                Some(path) => self.add_file(&format!("{} in {name}", path.display()), content, false),
+                Some(path) => {
+                    self.add_file(&format!("{} in {name}", path.display()), content, false)
+                }
                 None => self.add_file(name, content, is_named),
             })
         });
@@ -115,32 +132,52 @@ impl SavedObjects {
         self.documents += usize::from(!is_named);
         let documents = match input::text(content) {
             Ok(text) if !is_named && !mentions_our_kinds(&text) => return,
-            Err(error) if !is_named => return self.warnings.push(format!("skipped {name}: {error}")),
+            Err(error) if !is_named => {
+                return self.warnings.push(format!("skipped {name}: {error}"));
+            }
             text => text.and_then(|text| input::parse::<SavedDocument>(&text)),
         };
         let documents = match documents {
-            Ok(documents) => Vec::from_iter(documents.into_iter().filter_map(|document| document.0)),
-            Err(error) => return self.errors.push(format!("cannot read {name}: {error}; {WANTED}")),
+            Ok(documents) => {
+                Vec::from_iter(documents.into_iter().filter_map(|document| document.0))
+            }
+            Err(error) => {
+                return self
+                    .errors
+                    .push(format!("cannot read {name}: {error}; {WANTED}"));
+            }
         };
         self.documents += documents.len();
-        let (mut objects, mut other_kinds, mut errors) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
+        let (mut objects, mut other_kinds, mut errors) =
+            (Vec::new(), BTreeSet::new(), BTreeSet::new());
         for item in documents.into_iter().flatten() {
             match item {
-                SavedItem::Ours(saved) if saved.from_control_plane => self.control_planes.push(*saved),
+                SavedItem::Ours(saved) if saved.from_control_plane => {
+                    self.control_planes.push(*saved)
+                }
                 SavedItem::Ours(saved) => objects.push(*saved),
                 SavedItem::OtherKind(kind) => _ = other_kinds.insert(kind),
                 SavedItem::Invalid(error) => _ = errors.insert(error),
                 SavedItem::NoKind(_) | SavedItem::NotAnObject => {
-                    errors.insert(format!("it holds something that is not a Kubernetes object; {WANTED}"));
+                    errors.insert(format!(
+                        "it holds something that is not a Kubernetes object; {WANTED}"
+                    ));
                 }
             }
         }
-        self.errors.extend(errors.iter().map(|error| format!("cannot read {name}: {error}")));
+        self.errors.extend(
+            errors
+                .iter()
+                .map(|error| format!("cannot read {name}: {error}")),
+        );
         // In a file that the user named, another kind may be a misspelling.
         let skipped = |kind| {
-            format!("skipped {kind:?}: only HyperShift's HostedCluster, HostedControlPlane and NodePool are evaluated")
+            format!(
+                "skipped {kind:?}: only HyperShift's HostedCluster, HostedControlPlane and NodePool are evaluated"
+            )
         };
-        self.warnings.extend(other_kinds.iter().filter(|_| is_named).map(skipped));
+        self.warnings
+            .extend(other_kinds.iter().filter(|_| is_named).map(skipped));
         self.assign_to_spokes(objects);
     }
 
@@ -148,15 +185,28 @@ impl SavedObjects {
     fn assign_to_spokes(&mut self, objects: Vec<SavedObject>) {
         let key = |saved: &SavedObject| (saved.object.kind(), saved.object.key.clone());
         let fits = |spoke: &SavedSpoke, saved: &SavedObject| {
-            spoke.get(&key(saved)).is_none_or(|known| known.object.uid == saved.object.uid)
+            spoke
+                .get(&key(saved))
+                .is_none_or(|known| known.object.uid == saved.object.uid)
         };
-        let first_fit = self.spokes.iter().take_while(|spoke| objects.iter().any(|saved| !fits(spoke, saved))).count();
+        let first_fit = self
+            .spokes
+            .iter()
+            .take_while(|spoke| objects.iter().any(|saved| !fits(spoke, saved)))
+            .count();
         for saved in objects {
-            let at = first_fit + self.spokes[first_fit..].iter().take_while(|spoke| !fits(spoke, &saved)).count();
+            let at = first_fit
+                + self.spokes[first_fit..]
+                    .iter()
+                    .take_while(|spoke| !fits(spoke, &saved))
+                    .count();
             if at == self.spokes.len() {
                 self.spokes.push(SavedSpoke::new());
             }
-            if self.spokes[at].get(&key(&saved)).is_none_or(|known| known.resource_version <= saved.resource_version) {
+            if self.spokes[at]
+                .get(&key(&saved))
+                .is_none_or(|known| known.resource_version <= saved.resource_version)
+            {
                 self.spokes[at].insert(key(&saved), saved);
             }
         }

@@ -15,17 +15,25 @@ const TAR_MAGIC: std::ops::Range<usize> = 257..262;
 /// Whether a file in a directory or an archive may hold saved objects.
 pub fn is_manifest(path: &Path) -> bool {
     let name = path.to_string_lossy().to_ascii_lowercase();
-    [".yaml", ".yml", ".json"].iter().any(|ending| name.strip_suffix(".gz").unwrap_or(&name).ends_with(ending))
+    [".yaml", ".yml", ".json"]
+        .iter()
+        .any(|ending| name.strip_suffix(".gz").unwrap_or(&name).ends_with(ending))
 }
 
 pub fn is_archive(path: &Path) -> bool {
-    [".tar", ".tar.gz", ".tgz"].iter().any(|ending| path.to_string_lossy().to_ascii_lowercase().ends_with(ending))
+    [".tar", ".tar.gz", ".tgz"].iter().any(|ending| {
+        path.to_string_lossy()
+            .to_ascii_lowercase()
+            .ends_with(ending)
+    })
 }
 
 /// Hands each file's content to `each`, with its path if it is a member of an archive.
 pub fn unpack(bytes: &[u8], mut each: impl FnMut(Option<&Path>, &[u8])) -> Result<(), InputError> {
     let (mut start, mut budget) = (Vec::new(), EXPLAIN_BYTES as u64);
-    reader(bytes).take(TAR_MAGIC.end as u64).read_to_end(&mut start)?;
+    reader(bytes)
+        .take(TAR_MAGIC.end as u64)
+        .read_to_end(&mut start)?;
     if start.get(TAR_MAGIC) != Some(b"ustar") {
         return gunzip(bytes, &mut budget, |content| each(None, content));
     }
@@ -52,7 +60,11 @@ fn reader(bytes: &[u8]) -> Box<dyn Read + '_> {
     }
 }
 
-fn gunzip(bytes: &[u8], budget: &mut u64, use_content: impl FnOnce(&[u8])) -> Result<(), InputError> {
+fn gunzip(
+    bytes: &[u8],
+    budget: &mut u64,
+    use_content: impl FnOnce(&[u8]),
+) -> Result<(), InputError> {
     if !bytes.starts_with(GZIP_MAGIC) {
         use_content(bytes);
         return Ok(());
@@ -67,6 +79,8 @@ fn gunzip(bytes: &[u8], budget: &mut u64, use_content: impl FnOnce(&[u8])) -> Re
 }
 
 fn spend(budget: &mut u64, bytes: u64) -> Result<(), InputError> {
-    *budget = budget.checked_sub(bytes).ok_or(InputError::UnpacksTooLarge(EXPLAIN_BYTES))?;
+    *budget = budget
+        .checked_sub(bytes)
+        .ok_or(InputError::UnpacksTooLarge(EXPLAIN_BYTES))?;
     Ok(())
 }

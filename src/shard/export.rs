@@ -47,23 +47,37 @@ impl SpokeContext<'_> {
 
     /// Whether every new holder sees the spoke as well as this shard does.
     fn is_taken_over(&self) -> bool {
-        let has_it =
-            |holder| self.replicas().any(|(index, replica)| index == holder && replica.view() >= self.mine.view());
+        let has_it = |holder| {
+            self.replicas()
+                .any(|(index, replica)| index == holder && replica.view() >= self.mine.view())
+        };
         self.peers.is_none() || self.holders.iter().copied().all(has_it)
     }
 
     /// Whether a peer has the spoke live, or may yet get it.
     fn has_successor(&self) -> bool {
-        let Some(peers) = self.peers else { return self.is_displaced() };
+        let Some(peers) = self.peers else {
+            return self.is_displaced();
+        };
         if self.is_displaced() {
             // This shard will not be back, so a new holder that is silent or failing is worth waiting for.
-            let is_draining = |&holder: &Index| peers.iter().any(|peer| peer.index == holder && peer.draining);
+            let is_draining = |&holder: &Index| {
+                peers
+                    .iter()
+                    .any(|peer| peer.index == holder && peer.draining)
+            };
             return !self.holders.iter().all(is_draining);
         }
-        peers.iter().filter(|peer| !peer.draining).any(|peer| match peer.held.get(self.spoke) {
-            Some(replica) => replica.state != SpokeState::Lost,
-            None => self.holders.contains(&peer.index) && (!peer.discovered || peer.known.contains_key(self.spoke)),
-        })
+        peers
+            .iter()
+            .filter(|peer| !peer.draining)
+            .any(|peer| match peer.held.get(self.spoke) {
+                Some(replica) => replica.state != SpokeState::Lost,
+                None => {
+                    self.holders.contains(&peer.index)
+                        && (!peer.discovered || peer.known.contains_key(self.spoke))
+                }
+            })
     }
 }
 
@@ -76,8 +90,12 @@ pub struct ExportState {
 
 impl ExportState {
     pub fn update(&mut self, context: SpokeContext, handover: Duration, now: Moment) {
-        self.displaced_since = context.is_displaced().then(|| self.displaced_since.unwrap_or(now));
-        self.relieved_since = context.is_relieved().then(|| self.relieved_since.unwrap_or(now));
+        self.displaced_since = context
+            .is_displaced()
+            .then(|| self.displaced_since.unwrap_or(now));
+        self.relieved_since = context
+            .is_relieved()
+            .then(|| self.relieved_since.unwrap_or(now));
         self.exporting = match self.relieved_since {
             None => self.exporting || !context.is_outranked(),
             // Prometheus must have scraped the successor before these series go.
@@ -87,7 +105,9 @@ impl ExportState {
 
     /// Whether a spoke that now belongs elsewhere can be dropped.
     pub fn can_release(&self, context: SpokeContext, now: Moment) -> bool {
-        let over = |since| (context.is_taken_over() && !self.exporting) || now.since(since) >= MAX_HANDOVER_WAIT;
+        let over = |since| {
+            (context.is_taken_over() && !self.exporting) || now.since(since) >= MAX_HANDOVER_WAIT
+        };
         self.displaced_since.is_some_and(over)
     }
 
@@ -109,10 +129,23 @@ mod tests {
         partial: false,
         lost_since: None,
     };
-    const STANDBY: ReplicaStatus = ReplicaStatus { exporting: false, ..LIVE };
-    const LOST: ReplicaStatus = ReplicaStatus { state: SpokeState::Lost, ..LIVE };
-    const CONNECTING: ReplicaStatus = ReplicaStatus { state: SpokeState::Connecting, listed: false, ..STANDBY };
-    const LEAVING: ReplicaStatus = ReplicaStatus { leaving: true, ..LIVE };
+    const STANDBY: ReplicaStatus = ReplicaStatus {
+        exporting: false,
+        ..LIVE
+    };
+    const LOST: ReplicaStatus = ReplicaStatus {
+        state: SpokeState::Lost,
+        ..LIVE
+    };
+    const CONNECTING: ReplicaStatus = ReplicaStatus {
+        state: SpokeState::Connecting,
+        listed: false,
+        ..STANDBY
+    };
+    const LEAVING: ReplicaStatus = ReplicaStatus {
+        leaving: true,
+        ..LIVE
+    };
 
     /// Follows one shard's export for a spoke on which `FIRST` outranks `SECOND`.
     struct Case {
@@ -126,11 +159,20 @@ mod tests {
 
     impl Case {
         fn new(index: Index, holders: &[Index]) -> Self {
-            Self { export: ExportState::default(), index, holders: holders.to_vec() }
+            Self {
+                export: ExportState::default(),
+                index,
+                holders: holders.to_vec(),
+            }
         }
 
         /// Answers whether it is exporting, handing over, and free to release.
-        fn at(&mut self, seconds: u64, mine: ReplicaStatus, other: Option<ReplicaStatus>) -> [bool; 3] {
+        fn at(
+            &mut self,
+            seconds: u64,
+            mine: ReplicaStatus,
+            other: Option<ReplicaStatus>,
+        ) -> [bool; 3] {
             let spoke = SpokeName::from("east-1");
             let status = |replica| ShardStatus {
                 index: 1 - self.index,
@@ -138,20 +180,37 @@ mod tests {
                 ..ShardStatus::default()
             };
             let peers: Vec<_> = other.map(status).into_iter().collect();
-            let context =
-                SpokeContext { spoke: &spoke, index: self.index, mine, holders: &self.holders, peers: Some(&peers) };
+            let context = SpokeContext {
+                spoke: &spoke,
+                index: self.index,
+                mine,
+                holders: &self.holders,
+                peers: Some(&peers),
+            };
             let now = crate::testing::moment(seconds);
             self.export.update(context, Duration::from_secs(60), now);
-            [self.export.exporting, self.export.is_handing_over(context), self.export.can_release(context, now)]
+            [
+                self.export.exporting,
+                self.export.is_handing_over(context),
+                self.export.can_release(context, now),
+            ]
         }
     }
 
     #[test]
     fn a_standby_exports_only_while_the_first_holder_is_silent_or_has_lost_the_spoke() {
-        for (other, exports) in
-            [(Some(LIVE), false), (None, true), (Some(LOST), true), (Some(CONNECTING), true), (Some(LEAVING), true)]
-        {
-            assert_eq!(Case::new(SECOND, &[FIRST, SECOND]).at(0, LIVE, other)[0], exports, "{other:?}");
+        for (other, exports) in [
+            (Some(LIVE), false),
+            (None, true),
+            (Some(LOST), true),
+            (Some(CONNECTING), true),
+            (Some(LEAVING), true),
+        ] {
+            assert_eq!(
+                Case::new(SECOND, &[FIRST, SECOND]).at(0, LIVE, other)[0],
+                exports,
+                "{other:?}"
+            );
         }
     }
 
@@ -193,7 +252,10 @@ mod tests {
     #[test]
     fn a_shard_that_is_scaled_away_waits_for_a_new_holder_that_is_silent_or_failing() {
         for other in [None, Some(LOST)] {
-            assert!(Case::new(FIRST, &[SECOND]).at(0, LEAVING, other)[1], "{other:?}");
+            assert!(
+                Case::new(FIRST, &[SECOND]).at(0, LEAVING, other)[1],
+                "{other:?}"
+            );
         }
     }
 

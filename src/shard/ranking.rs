@@ -29,7 +29,10 @@ impl Hasher for Sha {
 
     fn finish(&self) -> u64 {
         let digest = self.0.clone().finalize();
-        digest.iter().take(8).fold(0, |score, &byte| score << 8 | u64::from(byte))
+        digest
+            .iter()
+            .take(8)
+            .fold(0, |score, &byte| score << 8 | u64::from(byte))
     }
 }
 
@@ -57,12 +60,19 @@ impl Placement {
     pub fn new(totals: u32, copies: u32) -> Self {
         let mut shards = RendezvousNodes::new(Score);
         shards.extend((0..totals).map(IdNode::new));
-        Self { shards, copies: copies as usize }
+        Self {
+            shards,
+            copies: copies as usize,
+        }
     }
 
     /// The shards that hold `spoke`, best first.
     pub fn holders(&self, spoke: &str) -> Vec<Index> {
-        self.shards.calc_candidates(&NameBytes(spoke)).take(self.copies).map(|shard| **shard).collect()
+        self.shards
+            .calc_candidates(&NameBytes(spoke))
+            .take(self.copies)
+            .map(|shard| **shard)
+            .collect()
     }
 }
 
@@ -72,7 +82,9 @@ mod tests {
 
     fn owners(totals: u32) -> Vec<Index> {
         let placement = Placement::new(totals, 1);
-        (0..1000).map(|n| placement.holders(&format!("spoke-{n}"))[0]).collect()
+        (0..1000)
+            .map(|n| placement.holders(&format!("spoke-{n}"))[0])
+            .collect()
     }
 
     /// The expected rankings come from Python's hashlib, by the formula on [`Score`].
@@ -84,7 +96,10 @@ mod tests {
             ("east-1", [4, 0, 3, 2, 1]),
             ("east-2", [4, 2, 1, 3, 0]),
             ("west-1", [1, 0, 3, 4, 2]),
-            ("arn:aws:eks:us-east-1:123456789012:cluster/mc", [3, 1, 2, 0, 4]),
+            (
+                "arn:aws:eks:us-east-1:123456789012:cluster/mc",
+                [3, 1, 2, 0, 4],
+            ),
             ("default/api-mc:6443/kube:admin", [4, 0, 1, 3, 2]),
             ("zürich", [1, 2, 4, 0, 3]),
         ] {
@@ -95,7 +110,11 @@ mod tests {
     #[test]
     fn a_new_shard_takes_spokes_and_nothing_else_moves() {
         for totals in 1..8 {
-            let moved: Vec<_> = owners(totals).into_iter().zip(owners(totals + 1)).filter(|(a, b)| a != b).collect();
+            let moved: Vec<_> = owners(totals)
+                .into_iter()
+                .zip(owners(totals + 1))
+                .filter(|(a, b)| a != b)
+                .collect();
             assert!(!moved.is_empty());
             assert!(moved.iter().all(|&(_, to)| to == totals));
         }

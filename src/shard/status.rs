@@ -47,7 +47,10 @@ impl ReplicaStatus {
 }
 
 /// The holder whose view of `spoke` counts: the best view, then a holder that is not leaving, then the best rank.
-pub fn best(spoke: &str, replicas: impl IntoIterator<Item = (Index, ReplicaStatus)>) -> Option<(Index, ReplicaStatus)> {
+pub fn best(
+    spoke: &str,
+    replicas: impl IntoIterator<Item = (Index, ReplicaStatus)>,
+) -> Option<(Index, ReplicaStatus)> {
     replicas.into_iter().max_by(|(a, of_a), (b, of_b)| {
         let by_status = (of_a.view(), !of_a.leaving).cmp(&(of_b.view(), !of_b.leaving));
         by_status.then_with(|| score(*a, spoke).cmp(&score(*b, spoke)))
@@ -60,8 +63,14 @@ pub fn freshest(
     replicas: impl Iterator<Item = (Index, ReplicaStatus)> + Clone,
 ) -> Option<(Index, ReplicaStatus)> {
     let freshness = |replica: ReplicaStatus| (replica.view(), replica.lost_since);
-    let top = replicas.clone().map(|(_, replica)| freshness(replica)).max()?;
-    best(spoke, replicas.filter(|&(_, replica)| freshness(replica) == top))
+    let top = replicas
+        .clone()
+        .map(|(_, replica)| freshness(replica))
+        .max()?;
+    best(
+        spoke,
+        replicas.filter(|&(_, replica)| freshness(replica) == top),
+    )
 }
 
 #[cfg(test)]
@@ -82,7 +91,15 @@ mod tests {
             }
         };
         for (later, earlier) in [(0, 1), (1, 0)] {
-            assert_eq!(freshest("east-1", [(later, lost(2000)), (earlier, lost(1000))].into_iter()).unwrap().0, later);
+            assert_eq!(
+                freshest(
+                    "east-1",
+                    [(later, lost(2000)), (earlier, lost(1000))].into_iter()
+                )
+                .unwrap()
+                .0,
+                later
+            );
         }
     }
 }

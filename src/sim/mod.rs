@@ -37,7 +37,9 @@ pub struct Simulator {
 impl Simulator {
     /// Starts listening on a free loopback port.
     pub fn start() -> io::Result<Self> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
         let listener = {
             let _context = runtime.enter();
             server::bind()?
@@ -50,7 +52,11 @@ impl Simulator {
             runtime.spawn(serve);
             _ = runtime.block_on(stopped);
         })?;
-        Ok(Self { address, spokes, _stop: stop })
+        Ok(Self {
+            address,
+            spokes,
+            _stop: stop,
+        })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -73,8 +79,10 @@ impl Simulator {
     pub fn populate(&self, spokes: usize, clusters: usize, seed: u64) -> Vec<Arc<Spoke>> {
         let mut rng = fastrand::Rng::with_seed(seed);
         let add = |index: usize| {
-            let (region, number) =
-                (objects::COMPASS[index % objects::COMPASS.len()], index / objects::COMPASS.len() + 1);
+            let (region, number) = (
+                objects::COMPASS[index % objects::COMPASS.len()],
+                index / objects::COMPASS.len() + 1,
+            );
             let spoke = self.spoke(&format!("{region}-{number}"));
             let platform = [Platform::Azure, Platform::Aws][index % 2];
             spoke.populate(clusters, platform, &mut rng);

@@ -191,7 +191,10 @@ impl Spoke {
 
     /// One object of a resource, in the form of [`Self::objects`].
     pub fn object(&self, resource: Resource, namespace: &str, name: &str) -> Option<Value> {
-        self.state.borrow().object(resource, &(namespace.into(), name.into())).map(SimObject::to_json)
+        self.state
+            .borrow()
+            .object(resource, &(namespace.into(), name.into()))
+            .map(SimObject::to_json)
     }
 
     /// The generated clusters.
@@ -206,7 +209,10 @@ impl Spoke {
         let mut cluster = {
             let state = self.state.borrow();
             let table = state.table(Resource::HOSTED_CLUSTERS)?;
-            rng.choice(table.objects.values())?.object.as_cluster()?.clone()
+            rng.choice(table.objects.values())?
+                .object
+                .as_cluster()?
+                .clone()
         };
         let phase = match cluster.phase() {
             ClusterPhase::Ready => rng.choice(ClusterPhase::FAULTS)?,
@@ -268,6 +274,7 @@ impl Spoke {
 
     /// Goes back to a backup, resourceVersion and all. Open watches stay open, at a resourceVersion in the future.
     pub fn restore(&self, backup: &Backup) {
-        self.state.send_modify(|state| Backup(state.version, state.tables) = backup.clone());
+        self.state
+            .send_modify(|state| Backup(state.version, state.tables) = backup.clone());
     }
 }

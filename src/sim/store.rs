@@ -20,17 +20,46 @@ pub struct Resource {
 }
 
 impl Resource {
-    pub const HOSTED_CLUSTERS: Self =
-        Self { api_version: "hypershift.openshift.io/v1beta1", kind: "HostedCluster", plural: "hostedclusters" };
-    pub const NODE_POOLS: Self =
-        Self { api_version: "hypershift.openshift.io/v1beta1", kind: "NodePool", plural: "nodepools" };
-    pub const COMPONENTS: Self =
-        Self { kind: "ControlPlaneComponent", plural: "controlplanecomponents", ..Self::HOSTED_CLUSTERS };
-    pub const DEPLOYMENTS: Self = Self { api_version: "apps/v1", kind: "Deployment", plural: "deployments" };
-    pub const STATEFUL_SETS: Self = Self { api_version: "apps/v1", kind: "StatefulSet", plural: "statefulsets" };
-    pub const PODS: Self = Self { api_version: "v1", kind: "Pod", plural: "pods" };
-    pub const LEASES: Self = Self { api_version: "coordination.k8s.io/v1", kind: "Lease", plural: "leases" };
-    pub const CONFIG_MAPS: Self = Self { api_version: "v1", kind: "ConfigMap", plural: "configmaps" };
+    pub const HOSTED_CLUSTERS: Self = Self {
+        api_version: "hypershift.openshift.io/v1beta1",
+        kind: "HostedCluster",
+        plural: "hostedclusters",
+    };
+    pub const NODE_POOLS: Self = Self {
+        api_version: "hypershift.openshift.io/v1beta1",
+        kind: "NodePool",
+        plural: "nodepools",
+    };
+    pub const COMPONENTS: Self = Self {
+        kind: "ControlPlaneComponent",
+        plural: "controlplanecomponents",
+        ..Self::HOSTED_CLUSTERS
+    };
+    pub const DEPLOYMENTS: Self = Self {
+        api_version: "apps/v1",
+        kind: "Deployment",
+        plural: "deployments",
+    };
+    pub const STATEFUL_SETS: Self = Self {
+        api_version: "apps/v1",
+        kind: "StatefulSet",
+        plural: "statefulsets",
+    };
+    pub const PODS: Self = Self {
+        api_version: "v1",
+        kind: "Pod",
+        plural: "pods",
+    };
+    pub const LEASES: Self = Self {
+        api_version: "coordination.k8s.io/v1",
+        kind: "Lease",
+        plural: "leases",
+    };
+    pub const CONFIG_MAPS: Self = Self {
+        api_version: "v1",
+        kind: "ConfigMap",
+        plural: "configmaps",
+    };
 
     /// Unless a spoke stores objects of one of these, its lists are generated from the clusters.
     pub(super) const GENERATED: [Self; 8] = [
@@ -40,8 +69,16 @@ impl Resource {
         Self::DEPLOYMENTS,
         Self::STATEFUL_SETS,
         Self::PODS,
-        Self { api_version: "apps/v1", kind: "DaemonSet", plural: "daemonsets" },
-        Self { api_version: "batch/v1", kind: "CronJob", plural: "cronjobs" },
+        Self {
+            api_version: "apps/v1",
+            kind: "DaemonSet",
+            plural: "daemonsets",
+        },
+        Self {
+            api_version: "batch/v1",
+            kind: "CronJob",
+            plural: "cronjobs",
+        },
     ];
 }
 
@@ -72,7 +109,12 @@ pub(super) struct Table {
 
 impl Table {
     pub fn new(resource: Resource, version: u64) -> Self {
-        Self { resource, objects: BTreeMap::new(), history: VecDeque::new(), oldest: version }
+        Self {
+            resource,
+            objects: BTreeMap::new(),
+            history: VecDeque::new(),
+            oldest: version,
+        }
     }
 
     /// Stores an object, or with `None` removes it.
@@ -87,7 +129,12 @@ impl Table {
         {
             self.oldest = forgotten.version;
         }
-        self.history.push_back(LoggedWrite { version, key, before, after });
+        self.history.push_back(LoggedWrite {
+            version,
+            key,
+            before,
+            after,
+        });
     }
 
     pub fn compact(&mut self, version: u64) {

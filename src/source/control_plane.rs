@@ -22,7 +22,16 @@ const MAX_PAUSE: Duration = Duration::from_secs(60);
 
 fn resources() -> impl Iterator<Item = (WorkloadKind, &'static ApiResource)> {
     use WorkloadKind::*;
-    [Deployment, StatefulSet, DaemonSet, CronJob, Pod, ControlPlaneComponent].into_iter().zip(access::CONTROL_PLANES)
+    [
+        Deployment,
+        StatefulSet,
+        DaemonSet,
+        CronJob,
+        Pod,
+        ControlPlaneComponent,
+    ]
+    .into_iter()
+    .zip(access::CONTROL_PLANES)
 }
 
 /// A job and what it found, or `None` for the end of a pause.
@@ -41,26 +50,45 @@ pub struct ControlPlaneReader {
 
 impl ControlPlaneReader {
     pub fn new(credentials: CredentialSource, lists: ListSemaphore, timing: Timing) -> Self {
-        Self { credentials, lists, timing, running: None, failing: None }
+        Self {
+            credentials,
+            lists,
+            timing,
+            running: None,
+            failing: None,
+        }
     }
 
     /// Starts the most urgent read, unless a read or a pause is running.
     pub fn schedule(&mut self, index: &mut SpokeIndex, now: Moment) {
-        let Some(planes) = index.control_planes().filter(|planes| self.running.is_none() && !planes.is_all_healthy())
+        let Some(planes) = index
+            .control_planes()
+            .filter(|planes| self.running.is_none() && !planes.is_all_healthy())
         else {
             return;
         };
-        let Some(job) = planes.next_job(self.timing.stale_after / 2, now) else { return self.pause(URGENT_PAUSE) };
-        let (credentials, lists, timing) = (self.credentials.clone(), self.lists.clone(), self.timing);
+        let Some(job) = planes.next_job(self.timing.stale_after / 2, now) else {
+            return self.pause(URGENT_PAUSE);
+        };
+        let (credentials, lists, timing) =
+            (self.credentials.clone(), self.lists.clone(), self.timing);
         self.running = Some(Box::pin(async move {
-            let found = read(credentials, &lists, timing, control_plane::namespace(&job.cluster)).await;
+            let found = read(
+                credentials,
+                &lists,
+                timing,
+                control_plane::namespace(&job.cluster),
+            )
+            .await;
             Some((job, found))
         }));
     }
 
     /// Ends with the running read or pause. Cancel safe.
     pub async fn finished(&mut self) -> ControlPlaneOutcome {
-        let Some(running) = &mut self.running else { return std::future::pending().await };
+        let Some(running) = &mut self.running else {
+            return std::future::pending().await;
+        };
         let outcome = running.await;
         self.running = None;
         outcome
@@ -68,13 +96,25 @@ impl ControlPlaneReader {
 
     pub fn report(&mut self, outcome: ControlPlaneOutcome, index: &mut SpokeIndex, now: Moment) {
         let Some((job, found)) = outcome else { return };
-        if let Some(error) = found.error.as_ref().filter(|error| self.failing != Some(error.stage)) {
+        if let Some(error) = found
+            .error
+            .as_ref()
+            .filter(|error| self.failing != Some(error.stage))
+        {
             let spoke = self.credentials.name.as_str();
             tracing::warn!(spoke, stage = %error.stage, error = error.message, "cannot read control planes");
         }
         self.failing = found.error.as_ref().map(|error| error.stage);
-        let pause = if job.routine || self.failing.is_some() { ROUTINE_PAUSE } else { URGENT_PAUSE };
-        let retry_after = found.error.as_ref().and_then(|error| error.retry_after).unwrap_or_default();
+        let pause = if job.routine || self.failing.is_some() {
+            ROUTINE_PAUSE
+        } else {
+            URGENT_PAUSE
+        };
+        let retry_after = found
+            .error
+            .as_ref()
+            .and_then(|error| error.retry_after)
+            .unwrap_or_default();
         self.pause(retry_after.clamp(pause, MAX_PAUSE));
         if let Some(planes) = index.control_planes() {
             planes.report(job, found, now);
@@ -95,8 +135,13 @@ async fn read(
     let (checked_at, mut survey, mut unread) = (clock::now(), Survey::default(), Unread::default());
     let reading = async {
         // The name came from the spoke, and is about to become part of a path.
-        if !namespace.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-')) {
-            return Err(Failure::config("the cluster's namespace and name make no valid namespace"));
+        if !namespace
+            .bytes()
+            .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+        {
+            return Err(Failure::config(
+                "the cluster's namespace and name make no valid namespace",
+            ));
         }
         let client = Client::new(credentials.current().await?);
         for (kind, resource) in resources() {
@@ -104,7 +149,9 @@ async fn read(
             let add = |json: &str| {
                 if let Err(error) = survey.add(kind, json, checked_at) {
                     let message = format!("one of the {collection} cannot be read: {error}");
-                    unread.other.get_or_insert(Failure::new(Stage::Watch, client.quote(&message)));
+                    unread
+                        .other
+                        .get_or_insert(Failure::new(Stage::Watch, client.quote(&message)));
                 }
                 Ok(())
             };
@@ -114,11 +161,22 @@ async fn read(
         Ok(())
     };
     // The spoke's watches share this task, and must outlive a bug here.
-    let panicked = |_| Err(Failure::new(Stage::Watch, "reading the control plane panicked; please report this"));
-    let outcome = AssertUnwindSafe(reading).catch_unwind().await.unwrap_or_else(panicked);
+    let panicked = |_| {
+        Err(Failure::new(
+            Stage::Watch,
+            "reading the control plane panicked; please report this",
+        ))
+    };
+    let outcome = AssertUnwindSafe(reading)
+        .catch_unwind()
+        .await
+        .unwrap_or_else(panicked);
     let error = outcome.and_then(|()| unread.into_result()).err();
-    let found =
-        if error.is_none() && survey.is_empty() { vec![Component::nothing_in(&namespace)] } else { survey.finish() };
+    let found = if error.is_none() && survey.is_empty() {
+        vec![Component::nothing_in(&namespace)]
+    } else {
+        survey.finish()
+    };
     ControlPlane::new(namespace, checked_at, error, found)
 }
 
@@ -127,7 +185,14 @@ pub async fn probe(mut credentials: CredentialSource, timing: Timing) -> Result<
     let client = Client::new(credentials.current().await?);
     let mut unread = Unread::default();
     for (kind, resource) in resources() {
-        unread.note(kind, resource, client.resource_version(&Collection::new(resource, None), timing).await.err())?;
+        unread.note(
+            kind,
+            resource,
+            client
+                .resource_version(&Collection::new(resource, None), timing)
+                .await
+                .err(),
+        )?;
     }
     unread.into_result()
 }
@@ -141,12 +206,19 @@ struct Unread {
 
 impl Unread {
     /// Fails if there is no point in asking for the next resource.
-    fn note(&mut self, kind: WorkloadKind, resource: &ApiResource, error: Option<RequestError>) -> Result<(), Failure> {
+    fn note(
+        &mut self,
+        kind: WorkloadKind,
+        resource: &ApiResource,
+        error: Option<RequestError>,
+    ) -> Result<(), Failure> {
         match error {
             None => {}
             Some(RequestError::Expired) => {
-                self.other =
-                    Some(Failure::new(Stage::Watch, format!("cannot list {resource}: the list expired midway")));
+                self.other = Some(Failure::new(
+                    Stage::Watch,
+                    format!("cannot list {resource}: the list expired midway"),
+                ));
             }
             Some(RequestError::Failed(failure)) => match failure.stage {
                 Stage::Access => self.forbidden.push(resource.to_string()),

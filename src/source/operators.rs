@@ -15,7 +15,10 @@ use tokio::{
 use crate::{
     access, clock,
     index::{LeaseReading, OperatorReading, Renewals},
-    k8s::{ApiResource, Client, Collection, CredentialSource, ListSemaphore, RequestError, Timing, is_namespace},
+    k8s::{
+        ApiResource, Client, Collection, CredentialSource, ListSemaphore, RequestError, Timing,
+        is_namespace,
+    },
     model::{Failure, OperatorVersion, Stage, Text, Time},
 };
 
@@ -53,8 +56,13 @@ struct ConfigMapMetadata {
 impl ConfigMapMetadata {
     /// A new operator writes its version as it starts, and the ConfigMap holds nothing that changes at other times.
     fn version_written(&self) -> Option<Time> {
-        let owners = self.managed_fields.iter().filter(|it| it.pointer("/fieldsV1/f:data/f:server-version").is_some());
-        owners.filter_map(|owner| Time::parse(owner["time"].as_str()?)).max()
+        let owners = self
+            .managed_fields
+            .iter()
+            .filter(|it| it.pointer("/fieldsV1/f:data/f:server-version").is_some());
+        owners
+            .filter_map(|owner| Time::parse(owner["time"].as_str()?))
+            .max()
     }
 }
 
@@ -88,7 +96,11 @@ impl OperatorReader {
     }
 
     /// `kept` is the client of the last reading, if that worked. A new connection costs both sides a TLS handshake.
-    async fn read(&self, kept: &mut Option<Client>, version: &mut Option<OperatorVersion>) -> OperatorReading {
+    async fn read(
+        &self,
+        kept: &mut Option<Client>,
+        version: &mut Option<OperatorVersion>,
+    ) -> OperatorReading {
         let mut is_version_read = false;
         let (mut hypershift, mut control_planes) = (LeaseReading::Failed, LeaseReading::Failed);
         if let Some((client, reading)) = self.begin(kept.take()).await {
@@ -125,7 +137,12 @@ impl OperatorReader {
     async fn begin(&self, kept: Option<Client>) -> Option<(Client, LeaseReading)> {
         let credentials = self.credentials.clone().current().await.ok()?;
         if let Some(client) = kept.filter(|client| client.has_credentials(&credentials)) {
-            match timeout(self.timing.retry_interval(), self.leases(&client, access::HYPERSHIFT_LEASE)).await {
+            match timeout(
+                self.timing.retry_interval(),
+                self.leases(&client, access::HYPERSHIFT_LEASE),
+            )
+            .await
+            {
                 Ok(LeaseReading::Failed) | Err(_) => {}
                 Ok(reading) => return Some((client, reading)),
             }
@@ -168,15 +185,27 @@ impl OperatorReader {
 
     async fn leases(&self, client: &Client, name: &str) -> LeaseReading {
         let sent = clock::moment().instant;
-        match self.list::<LeaseJson>(client, &access::LEASES, None, name).await {
+        match self
+            .list::<LeaseJson>(client, &access::LEASES, None, name)
+            .await
+        {
             Ok(leases) => {
-                let renewal = |lease: LeaseJson| Some((lease.metadata.namespace, lease.spec.renew_time?));
+                let renewal =
+                    |lease: LeaseJson| Some((lease.metadata.namespace, lease.spec.renew_time?));
                 let renewals = leases.into_iter().filter_map(renewal).collect();
-                LeaseReading::Listed { renewals, sent, received: clock::moment().instant }
+                LeaseReading::Listed {
+                    renewals,
+                    sent,
+                    received: clock::moment().instant,
+                }
             }
             Err(error) if is_forbidden(&error) => LeaseReading::Forbidden,
             Err(error) => {
-                tracing::debug!(api_server = self.credentials.name.as_str(), ?error, "cannot read the Lease {name}");
+                tracing::debug!(
+                    api_server = self.credentials.name.as_str(),
+                    ?error,
+                    "cannot read the Lease {name}"
+                );
                 LeaseReading::Failed
             }
         }
@@ -189,16 +218,37 @@ impl OperatorReader {
         renewals: &Renewals,
         known: Option<&OperatorVersion>,
     ) -> Result<Option<OperatorVersion>, RequestError> {
-        let newest = renewals.iter().max_by_key(|&(_, renewed)| renewed).map(|(namespace, _)| namespace);
-        let Some(namespace) = newest.filter(|namespace| is_namespace(namespace)).cloned() else { return Ok(None) };
-        let maps: Vec<ConfigMapJson> =
-            self.list(client, &access::CONFIG_MAPS, Some(namespace), access::VERSION_CONFIG_MAP).await?;
-        Ok(maps.into_iter().find_map(|ConfigMapJson { metadata, data }| {
-            let version = data?.server_version.filter(|it| (1..=128).contains(&it.len()) && *it != "<unknown>")?;
-            let first_read =
-                || known.filter(|known| known.version == version).map_or(clock::now(), |known| known.since);
-            Some(OperatorVersion { since: metadata.version_written().unwrap_or_else(first_read), version })
-        }))
+        let newest = renewals
+            .iter()
+            .max_by_key(|&(_, renewed)| renewed)
+            .map(|(namespace, _)| namespace);
+        let Some(namespace) = newest.filter(|namespace| is_namespace(namespace)).cloned() else {
+            return Ok(None);
+        };
+        let maps: Vec<ConfigMapJson> = self
+            .list(
+                client,
+                &access::CONFIG_MAPS,
+                Some(namespace),
+                access::VERSION_CONFIG_MAP,
+            )
+            .await?;
+        Ok(maps
+            .into_iter()
+            .find_map(|ConfigMapJson { metadata, data }| {
+                let version = data?
+                    .server_version
+                    .filter(|it| (1..=128).contains(&it.len()) && *it != "<unknown>")?;
+                let first_read = || {
+                    known
+                        .filter(|known| known.version == version)
+                        .map_or(clock::now(), |known| known.since)
+                };
+                Some(OperatorVersion {
+                    since: metadata.version_written().unwrap_or_else(first_read),
+                    version,
+                })
+            }))
     }
 
     /// RBAC's `resourceNames` allows a list only with this field selector.
@@ -209,18 +259,28 @@ impl OperatorReader {
         namespace: Option<String>,
         name: &str,
     ) -> Result<Vec<T>, RequestError> {
-        let collection =
-            Collection { fields: Some(format!("metadata.name={name}")), ..Collection::new(resource, namespace) };
+        let collection = Collection {
+            fields: Some(format!("metadata.name={name}")),
+            ..Collection::new(resource, namespace)
+        };
         let mut items = Vec::new();
         let keep = |json: &str| {
             items.extend(serde_json::from_str(json).ok());
             Ok(())
         };
-        client.list(&collection, &self.lists, self.timing, keep).await?;
+        client
+            .list(&collection, &self.lists, self.timing, keep)
+            .await?;
         Ok(items)
     }
 }
 
 fn is_forbidden(error: &RequestError) -> bool {
-    matches!(error, RequestError::Failed(Failure { stage: Stage::Access | Stage::Kinds, .. }))
+    matches!(
+        error,
+        RequestError::Failed(Failure {
+            stage: Stage::Access | Stage::Kinds,
+            ..
+        })
+    )
 }

@@ -19,27 +19,50 @@ pub struct WatchScope {
 impl WatchScope {
     /// This scope, for a spoke whose credential reaches only the `allowed` namespaces. Empty means all.
     pub fn within(&self, allowed: &[String]) -> Result<Self, Failure> {
-        let mut namespaces = if allowed.is_empty() { &self.namespaces } else { allowed }.to_vec();
-        namespaces.retain(|namespace| self.namespaces.is_empty() || self.namespaces.contains(namespace));
-        if namespaces.is_empty() && !allowed.is_empty() {
-            return Err(Failure::config("its `namespaces` and --namespace have none in common; widen either"));
+        let mut namespaces = if allowed.is_empty() {
+            &self.namespaces
+        } else {
+            allowed
         }
-        Ok(Self { namespaces, selector: self.selector.clone() })
+        .to_vec();
+        namespaces
+            .retain(|namespace| self.namespaces.is_empty() || self.namespaces.contains(namespace));
+        if namespaces.is_empty() && !allowed.is_empty() {
+            return Err(Failure::config(
+                "its `namespaces` and --namespace have none in common; widen either",
+            ));
+        }
+        Ok(Self {
+            namespaces,
+            selector: self.selector.clone(),
+        })
     }
 
     /// The selector is for clusters alone: pools follow their cluster, whatever their own labels.
     pub fn collections(&self) -> Vec<Collection> {
-        let all = access::SPOKE.into_iter().flat_map(|access| Collection::each(access, &self.namespaces));
-        let labels =
-            |collection: &Collection| self.selector.clone().filter(|_| kind_of(collection) == Kind::HostedCluster);
-        all.map(|collection| Collection { labels: labels(&collection), ..collection }).collect()
+        let all = access::SPOKE
+            .into_iter()
+            .flat_map(|access| Collection::each(access, &self.namespaces));
+        let labels = |collection: &Collection| {
+            self.selector
+                .clone()
+                .filter(|_| kind_of(collection) == Kind::HostedCluster)
+        };
+        all.map(|collection| Collection {
+            labels: labels(&collection),
+            ..collection
+        })
+        .collect()
     }
 }
 
 /// Shards compare this text, so it must not change between releases.
 impl fmt::Display for WatchScope {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let parts = self.namespaces.iter().map(|namespace| ("namespace", namespace));
+        let parts = self
+            .namespaces
+            .iter()
+            .map(|namespace| ("namespace", namespace));
         let mut parts = parts.chain(self.selector.iter().map(|selector| ("selector", selector)));
         parts.try_for_each(|(flag, value)| write!(f, "{flag}={value};"))
     }

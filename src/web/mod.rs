@@ -80,11 +80,9 @@ struct WebPage {
 
 static PAGE: LazyLock<WebPage> = LazyLock::new(|| {
     let (style, script) = (join(STYLES), join(MODULES));
-    let html = include_str!("index.html").replacen("</style>", &format!("{style}</style>"), 1).replacen(
-        "</script>",
-        &format!("{script}</script>"),
-        1,
-    );
+    let html = include_str!("index.html")
+        .replacen("</style>", &format!("{style}</style>"), 1)
+        .replacen("</script>", &format!("{script}</script>"), 1);
     let [style, script] = [style, script].map(|text| STANDARD.encode(Sha256::digest(text)));
     let policy = format!(
         "default-src 'none'; script-src 'sha256-{script}'; style-src 'sha256-{style}'; connect-src 'self'; \

@@ -14,7 +14,9 @@ use syn::{
 
 const PURE: &[&str] = &["model", "health", "shard", "index", "analysis", "report"];
 /// With their companions, such as `tokio_util`.
-const IO_CRATES: &[&str] = &["tokio", "kube", "axum", "utoipa", "hyper", "rusqlite", "reqwest"];
+const IO_CRATES: &[&str] = &[
+    "tokio", "kube", "axum", "utoipa", "hyper", "rusqlite", "reqwest",
+];
 /// `self` and `*` would bring in the others under names that are not checked.
 const IO_IN_STD: &[&str] = &["fs", "net", "process", "thread", "env", "self", "*"];
 
@@ -29,28 +31,43 @@ struct Checker {
 
 impl Checker {
     fn read_module(&mut self) {
-        let stem = Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(PathBuf::from_iter(&self.module));
-        let source = fs::read_to_string(stem.with_extension("rs")).or_else(|_| fs::read_to_string(stem.join("mod.rs")));
+        let stem = Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join("src")
+            .join(PathBuf::from_iter(&self.module));
+        let source = fs::read_to_string(stem.with_extension("rs"))
+            .or_else(|_| fs::read_to_string(stem.join("mod.rs")));
         self.files += 1;
-        self.visit_file(&syn::parse_file(&source.unwrap_or_else(|error| panic!("{stem:?}: {error}"))).unwrap());
+        self.visit_file(
+            &syn::parse_file(&source.unwrap_or_else(|error| panic!("{stem:?}: {error}"))).unwrap(),
+        );
     }
 
     fn report(&mut self, what: &str) {
-        self.found.insert(format!("{}: {what}", self.module.join("::")));
+        self.found
+            .insert(format!("{}: {what}", self.module.join("::")));
     }
 
     fn check(&mut self, path: &[String]) {
         let path = Vec::from_iter(path.iter().map(String::as_str));
-        let supers = path.iter().take_while(|&&segment| segment == "super").count();
+        let supers = path
+            .iter()
+            .take_while(|&&segment| segment == "super")
+            .count();
         let is_impure = |module: &str| module != "limits" && !PURE.contains(&module);
         let is_forbidden = match path[..] {
             // A single name is a local one, or was imported by a path that is checked.
             [] | [_] => false,
             [.., "now" | "elapsed"] if path[path.len() - 2].starts_with(char::is_uppercase) => true,
             ["crate", module, ..] => is_impure(module),
-            ["super", ..] => supers >= self.module.len() && path.get(supers).is_none_or(|module| is_impure(module)),
+            ["super", ..] => {
+                supers >= self.module.len()
+                    && path.get(supers).is_none_or(|module| is_impure(module))
+            }
             ["std", module, ..] => IO_IN_STD.contains(&module),
-            [first, ..] => first.split('_').next().is_some_and(|name| IO_CRATES.contains(&name)),
+            [first, ..] => first
+                .split('_')
+                .next()
+                .is_some_and(|name| IO_CRATES.contains(&name)),
         };
         if is_forbidden {
             self.report(&path.join("::"));
@@ -61,18 +78,32 @@ impl Checker {
         let with = |segment: &dyn ToString| [prefix, &[segment.to_string()]].concat();
         match tree {
             UseTree::Path(path) => self.check_use(&with(&path.ident), &path.tree),
-            UseTree::Group(group) => group.items.iter().for_each(|tree| self.check_use(prefix, tree)),
+            UseTree::Group(group) => group
+                .items
+                .iter()
+                .for_each(|tree| self.check_use(prefix, tree)),
             UseTree::Glob(_) => self.check(&with(&"*")),
-            UseTree::Name(syn::UseName { ident }) | UseTree::Rename(syn::UseRename { ident, .. }) => {
-                self.check(&if prefix.is_empty() { vec![ident.to_string(), "self".into()] } else { with(ident) });
+            UseTree::Name(syn::UseName { ident })
+            | UseTree::Rename(syn::UseRename { ident, .. }) => {
+                self.check(&if prefix.is_empty() {
+                    vec![ident.to_string(), "self".into()]
+                } else {
+                    with(ident)
+                });
             }
         }
     }
 }
 
 fn is_test_only(attributes: &[Attribute]) -> bool {
-    let mut conditions = attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
-    conditions.any(|condition| condition.parse_args::<syn::Ident>().is_ok_and(|name| name == "test"))
+    let mut conditions = attributes
+        .iter()
+        .filter(|attribute| attribute.path().is_ident("cfg"));
+    conditions.any(|condition| {
+        condition
+            .parse_args::<syn::Ident>()
+            .is_ok_and(|name| name == "test")
+    })
 }
 
 macro_rules! skip_tests {
@@ -104,7 +135,11 @@ impl Visit<'_> for Checker {
     }
 
     fn visit_path(&mut self, path: &syn::Path) {
-        self.check(&Vec::from_iter(path.segments.iter().map(|segment| segment.ident.to_string())));
+        self.check(&Vec::from_iter(
+            path.segments
+                .iter()
+                .map(|segment| segment.ident.to_string()),
+        ));
         visit::visit_path(self, path);
     }
 
@@ -149,27 +184,57 @@ fn the_pure_modules_import_no_io() {
         checker.read_module();
     }
     assert!(checker.files > PURE.len(), "no submodule was read");
-    assert!(checker.found.is_empty(), "these do not belong in a pure module: {:#?}", checker.found);
+    assert!(
+        checker.found.is_empty(),
+        "these do not belong in a pure module: {:#?}",
+        checker.found
+    );
 }
 
 #[test]
 fn io_is_found_however_it_is_written() {
     let found = |source| {
-        let mut checker = Checker { module: vec!["index".into(), "view".into()], ..Checker::default() };
+        let mut checker = Checker {
+            module: vec!["index".into(), "view".into()],
+            ..Checker::default()
+        };
         checker.visit_file(&syn::parse_file(source).unwrap());
-        Vec::from_iter(checker.found).join(", ").replace("index::view: ", "")
+        Vec::from_iter(checker.found)
+            .join(", ")
+            .replace("index::view: ", "")
     };
     for (source, expected) in [
         ("use std::{fmt, fs::File};", "std::fs::File"),
         ("use tokio as runtime;", "tokio::self"),
-        ("use crate::{api::App, limits, model::Time};", "crate::api::App"),
-        ("use super::{Entry, super::{clock, health}};", "super::super::clock"),
-        ("fn f(x: Option<::tokio_util::Token>) {}", "tokio_util::Token"),
+        (
+            "use crate::{api::App, limits, model::Time};",
+            "crate::api::App",
+        ),
+        (
+            "use super::{Entry, super::{clock, health}};",
+            "super::super::clock",
+        ),
+        (
+            "fn f(x: Option<::tokio_util::Token>) {}",
+            "tokio_util::Token",
+        ),
         ("fn f() { jiff::Timestamp::now(); }", "jiff::Timestamp::now"),
-        ("fn f() { start.elapsed(); stopwatch.elapsed(now); }", ".elapsed()"),
-        ("#[derive(Clone, utoipa::ToSchema)] struct S;", "utoipa::ToSchema"),
-        ("fn f() { vec![(Instant::now(), start.elapsed())]; }", ".elapsed(), Instant::now"),
-        ("macro_rules! m { () => { $crate::k8s::list() } }", "crate::k8s::list"),
+        (
+            "fn f() { start.elapsed(); stopwatch.elapsed(now); }",
+            ".elapsed()",
+        ),
+        (
+            "#[derive(Clone, utoipa::ToSchema)] struct S;",
+            "utoipa::ToSchema",
+        ),
+        (
+            "fn f() { vec![(Instant::now(), start.elapsed())]; }",
+            ".elapsed(), Instant::now",
+        ),
+        (
+            "macro_rules! m { () => { $crate::k8s::list() } }",
+            "crate::k8s::list",
+        ),
         ("#[cfg(not(test))] use std::env;", "std::env"),
         ("#[cfg(test)] mod tests { use std::fs; }", ""),
     ] {

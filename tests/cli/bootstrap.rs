@@ -10,28 +10,58 @@ fn rbac(flags: &[&str]) -> String {
 
 fn kinds(yaml: &str) -> Vec<String> {
     let objects: Vec<Value> = serde_saphyr::from_multiple(yaml).unwrap();
-    objects.iter().map(|object| object["kind"].as_str().unwrap().to_owned()).collect()
+    objects
+        .iter()
+        .map(|object| object["kind"].as_str().unwrap().to_owned())
+        .collect()
 }
 
 #[test]
 fn rbac_needs_no_cluster_and_gives_roles_where_namespaces_are_named() {
     let account = ["Namespace", "ServiceAccount", "Secret"];
-    assert_eq!(kinds(&rbac(&[])), [&account[..], &["ClusterRole", "ClusterRoleBinding"]].concat());
     assert_eq!(
-        kinds(&rbac(&["--namespace", "a", "--namespace", "b", "--namespace", "a"])),
-        [&account[..], &["Role", "RoleBinding", "Role", "RoleBinding"]].concat()
+        kinds(&rbac(&[])),
+        [&account[..], &["ClusterRole", "ClusterRoleBinding"]].concat()
+    );
+    assert_eq!(
+        kinds(&rbac(&[
+            "--namespace",
+            "a",
+            "--namespace",
+            "b",
+            "--namespace",
+            "a"
+        ])),
+        [
+            &account[..],
+            &["Role", "RoleBinding", "Role", "RoleBinding"]
+        ]
+        .concat()
     );
     let with_operators = rbac(&["--namespace", "a", "--operators"]);
-    assert_eq!(kinds(&with_operators)[3..], ["ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding"]);
+    assert_eq!(
+        kinds(&with_operators)[3..],
+        ["ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding"]
+    );
     assert!(with_operators.contains("hypershift-operator-leader-elect"));
 }
 
 #[test]
 fn a_directory_gets_the_same_objects_in_an_order_that_applies() {
-    let (files, flags) = (Scratch::new(), ["--namespace", "clusters", "--control-planes"]);
+    let (files, flags) = (
+        Scratch::new(),
+        ["--namespace", "clusters", "--control-planes"],
+    );
     let directory = files.join("new/spoke");
-    assert_eq!(rbac(&[&flags[..], &["--output-dir", &directory]].concat()), "");
-    let mut paths = Vec::from_iter(fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path()));
+    assert_eq!(
+        rbac(&[&flags[..], &["--output-dir", &directory]].concat()),
+        ""
+    );
+    let mut paths = Vec::from_iter(
+        fs::read_dir(directory)
+            .unwrap()
+            .map(|entry| entry.unwrap().path()),
+    );
     paths.sort();
     let written = Vec::from_iter(paths.iter().map(|path| fs::read_to_string(path).unwrap()));
     assert_eq!(written.join("---\n"), rbac(&flags));
@@ -46,6 +76,9 @@ fn names_that_kubernetes_would_refuse_are_wrong_usage() {
         &["kubeconfig", "--server", "not a url"],
     ] {
         let refusal = finish(fleetwatch(&["bootstrap"]).args(args), "");
-        assert!(refusal.code == Some(2) && refusal.stderr.contains(args[1]), "{refusal:?}");
+        assert!(
+            refusal.code == Some(2) && refusal.stderr.contains(args[1]),
+            "{refusal:?}"
+        );
     }
 }

@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 use fleetwatch::sim::{Fault, Resource, Simulator, Target};
 use serde_json::json;
 
-use crate::support::{Daemon, Mode, Relay, Scratch, Shards, eventually, eventually_eq, exporters, throughout};
+use crate::support::{
+    Daemon, Mode, Relay, Scratch, Shards, eventually, eventually_eq, exporters, throughout,
+};
 
 const SPOKES: usize = 8;
 /// A shard that need not wait exits within 5 s. The rest is for a loaded machine.
@@ -37,18 +39,31 @@ fn pair(simulator: &Simulator, flags: &[&str]) -> (Shards, [Daemon; 2]) {
 fn a_holder_that_cannot_reach_its_spokes_yields_and_takes_them_back() {
     let simulator = simulator();
     let mut relay = Relay::to(simulator.address().port());
-    let relayed =
-        simulator.kubeconfig().replace(&simulator.address().to_string(), &format!("127.0.0.1:{}", relay.port));
-    let fleet = Shards::new(&simulator.kubeconfig(), &["--copies=2", "--handover=0s", "--stale-after=4s"]);
+    let relayed = simulator.kubeconfig().replace(
+        &simulator.address().to_string(),
+        &format!("127.0.0.1:{}", relay.port),
+    );
+    let fleet = Shards::new(
+        &simulator.kubeconfig(),
+        &["--copies=2", "--handover=0s", "--stale-after=4s"],
+    );
     let shards = [fleet.start_with(0, 2, &relayed), fleet.start(1, 2)];
-    let exported = || shards.each_ref().map(|shard| shard.metrics().select("spoke_up", &[]).len());
-    let is_shared = || matches!(exported(), [first, second] if first * second > 0 && first + second == SPOKES);
+    let exported = || {
+        shards
+            .each_ref()
+            .map(|shard| shard.metrics().select("spoke_up", &[]).len())
+    };
+    let is_shared =
+        || matches!(exported(), [first, second] if first * second > 0 && first + second == SPOKES);
     eventually("each exports its share", is_shared);
 
     relay.set(Mode::Refuse);
     eventually_eq(exported, [0, SPOKES]);
     eventually_eq(|| shards[0].metrics().sum("spoke_holder_up", &[]), 0.0);
-    eventually_eq(|| shards[0].json("/api/v1/fleet")["hostedClusters"]["healthy"].take(), SPOKES);
+    eventually_eq(
+        || shards[0].json("/api/v1/fleet")["hostedClusters"]["healthy"].take(),
+        SPOKES,
+    );
 
     relay.set(Mode::Pass);
     eventually("each exports its share again", is_shared);
@@ -92,8 +107,17 @@ fn a_shard_exits_quickly_when_nobody_can_take_over() {
     }
 
     let fleet = Shards::new(&simulator.kubeconfig(), &["--copies=2", "--totals=2"]);
-    let _unaware = Daemon::spawn(fleet.command(1, &simulator.kubeconfig()).args(["--index=1", "--context=west-*"]));
-    let mut first = Daemon::spawn(fleet.command(0, &simulator.kubeconfig()).arg("--context=east-*")).ready();
+    let _unaware = Daemon::spawn(
+        fleet
+            .command(1, &simulator.kubeconfig())
+            .args(["--index=1", "--context=west-*"]),
+    );
+    let mut first = Daemon::spawn(
+        fleet
+            .command(0, &simulator.kubeconfig())
+            .arg("--context=east-*"),
+    )
+    .ready();
     assert_exits_quickly(&mut first, "the peer knows other spokes");
 }
 
@@ -111,13 +135,23 @@ impl Hub {
         let mut kubeconfig: serde_json::Value = serde_json::from_str(&server.kubeconfig()).unwrap();
         kubeconfig["current-context"] = json!("hub");
         let path = files.write("hub", kubeconfig.to_string());
-        let flags = [&["--statefulset=ops/fleetwatch", "--hub-kubeconfig", &path], flags].concat();
-        Self { server, fleet: Shards::new(&spokes.kubeconfig(), &flags), _files: files }
+        let flags = [
+            &["--statefulset=ops/fleetwatch", "--hub-kubeconfig", &path],
+            flags,
+        ]
+        .concat();
+        Self {
+            server,
+            fleet: Shards::new(&spokes.kubeconfig(), &flags),
+            _files: files,
+        }
     }
 
     fn scale(&self, replicas: u32) {
         let object = json!({"metadata": {"namespace": "ops", "name": "fleetwatch"}, "spec": {"replicas": replicas}});
-        self.server.spoke("hub").put_json(Resource::STATEFUL_SETS, object);
+        self.server
+            .spoke("hub")
+            .put_json(Resource::STATEFUL_SETS, object);
     }
 }
 
@@ -127,16 +161,35 @@ fn a_rescale_lists_a_spoke_only_for_a_new_holder() {
     let hub = Hub::new(&simulator, &["--copies=2", "--handover=0s"]);
     hub.scale(2);
     let mut shards = Vec::from([0, 1].map(|index| hub.fleet.pod(index)));
-    let lists = || Vec::from_iter(simulator.spokes().iter().map(|spoke| spoke.requests().lists));
+    let lists = || {
+        Vec::from_iter(
+            simulator
+                .spokes()
+                .iter()
+                .map(|spoke| spoke.requests().lists),
+        )
+    };
     let before = lists();
 
     hub.scale(3);
     shards.push(hub.fleet.pod(2));
-    eventually_eq(|| shards.iter().map(|shard| shard.metrics().sum("spoke_holder_up", &[])).sum::<f64>(), 16.0);
+    eventually_eq(
+        || {
+            shards
+                .iter()
+                .map(|shard| shard.metrics().sum("spoke_holder_up", &[]))
+                .sum::<f64>()
+        },
+        16.0,
+    );
     let moved = shards[2].column("/api/v1/spokes?scope=shard", "name");
     assert!((1..SPOKES).contains(&moved.len()), "{moved:?}");
     for ((spoke, before), after) in simulator.spokes().iter().zip(before).zip(lists()) {
-        let kinds = if moved.iter().any(|name| name == spoke.name()) { 2 } else { 0 };
+        let kinds = if moved.iter().any(|name| name == spoke.name()) {
+            2
+        } else {
+            0
+        };
         assert_eq!(after - before, kinds, "{}", spoke.name());
     }
 }
@@ -149,7 +202,12 @@ fn a_standby_that_starts_exports_nothing_of_a_peer_that_it_has_yet_to_ask() {
     let [_second, _third] = [1, 2].map(|index| hub.fleet.pod(index));
     let first = hub.fleet.pod(0);
     let spokes = first.items("/api/v1/spokes");
-    let owned = Vec::from_iter(spokes.iter().filter(|spoke| spoke["shard"] == 0).map(|spoke| &spoke["name"]));
+    let owned = Vec::from_iter(
+        spokes
+            .iter()
+            .filter(|spoke| spoke["shard"] == 0)
+            .map(|spoke| &spoke["name"]),
+    );
     // Well within the handover, for which a mistaken export would last.
     let exported = json!(Vec::from_iter(exporters(&[first.address]).into_keys()));
     assert_eq!(exported, json!(owned));
@@ -165,13 +223,21 @@ fn the_last_totals_stand_while_the_hub_is_down_and_a_new_shard_learns_them_from_
     };
     let first = hub.fleet.pod(0);
     assert_eq!(standing(&first), json!([null, false]));
-    assert!(first.json("/api/v1/fleet")["warnings"].to_string().contains("check --statefulset"));
+    assert!(
+        first.json("/api/v1/fleet")["warnings"]
+            .to_string()
+            .contains("check --statefulset")
+    );
     hub.scale(2);
     eventually_eq(|| standing(&first), json!([2, false]));
 
-    hub.server.spoke("hub").inject(Target::All, Fault::Status(500));
+    hub.server
+        .spoke("hub")
+        .inject(Target::All, Fault::Status(500));
     hub.server.spoke("hub").disconnect();
-    eventually("it notices", || first.logs().matches("keeping the last totals").count() > 1);
+    eventually("it notices", || {
+        first.logs().matches("keeping the last totals").count() > 1
+    });
     hub.scale(1);
     let second = hub.fleet.pod(1);
     for shard in [&first, &second] {

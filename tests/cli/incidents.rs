@@ -23,14 +23,21 @@ fn pool(number: usize) -> Value {
 }
 
 fn put(simulator: &Simulator, spoke: usize, object: Value) {
-    let resource = if object["kind"] == "NodePool" { Resource::NODE_POOLS } else { Resource::HOSTED_CLUSTERS };
-    simulator.spoke(&format!("s{spoke}")).put_json(resource, object);
+    let resource = if object["kind"] == "NodePool" {
+        Resource::NODE_POOLS
+    } else {
+        Resource::HOSTED_CLUSTERS
+    };
+    simulator
+        .spoke(&format!("s{spoke}"))
+        .put_json(resource, object);
 }
 
 /// Each of ten customers has a cluster with a pool on each spoke.
 fn healthy_fleet() -> Simulator {
     let simulator = Simulator::start().unwrap();
-    for (spoke, number) in (0..SPOKES).flat_map(|spoke| (0..10).map(move |number| (spoke, number))) {
+    for (spoke, number) in (0..SPOKES).flat_map(|spoke| (0..10).map(move |number| (spoke, number)))
+    {
         put(&simulator, spoke, cluster(number));
         put(&simulator, spoke, pool(number));
     }
@@ -42,8 +49,14 @@ fn with_two_faults() -> Simulator {
     (0..10).for_each(|number| put(&simulator, 0, objects::broken(cluster(number))));
     for spoke in 1..SPOKES {
         let mut pool = pool(3);
-        objects::set_condition(&mut pool, "AllMachinesReady", "False", "InstanceProvisionFailed")["message"] =
-            "VcpuLimitExceeded: You have requested more vCPU capacity than your current vCPU limit".into();
+        objects::set_condition(
+            &mut pool,
+            "AllMachinesReady",
+            "False",
+            "InstanceProvisionFailed",
+        )["message"] =
+            "VcpuLimitExceeded: You have requested more vCPU capacity than your current vCPU limit"
+                .into();
         put(&simulator, spoke, pool);
     }
     simulator
@@ -63,13 +76,30 @@ fn every_shard_gives_the_incidents_of_one_daemon_through_a_rescale_and_the_loss_
         [&expected[0]["shared"], &expected[1]["shared"]],
         [&json!({"spoke": "s0"}), &json!({"label:customer": "c3"})]
     );
-    assert_eq!([&expected[0]["cause"]["owner"], &expected[1]["cause"]["owner"]], ["operator", "user"]);
+    assert_eq!(
+        [
+            &expected[0]["cause"]["owner"],
+            &expected[1]["cause"]["owner"]
+        ],
+        ["operator", "user"]
+    );
     let agree = |daemons: &[Daemon]| {
         for daemon in daemons {
             eventually_eq(|| daemon.items("/api/v1/incidents"), expected.clone());
-            let members = format!("/api/v1/nodepools?incident={}", expected[1]["id"].as_str().unwrap());
-            eventually_eq(|| daemon.column(&members, "spoke"), ["s1", "s2", "s3", "s4", "s5"]);
-            assert_eq!(daemon.metrics().value("incident_objects", &[("factor", "spoke=s0")]), Some(10.0));
+            let members = format!(
+                "/api/v1/nodepools?incident={}",
+                expected[1]["id"].as_str().unwrap()
+            );
+            eventually_eq(
+                || daemon.column(&members, "spoke"),
+                ["s1", "s2", "s3", "s4", "s5"],
+            );
+            assert_eq!(
+                daemon
+                    .metrics()
+                    .value("incident_objects", &[("factor", "spoke=s0")]),
+                Some(10.0)
+            );
         }
     };
 
@@ -94,8 +124,17 @@ fn every_shard_gives_the_incidents_of_one_daemon_through_a_rescale_and_the_loss_
 #[test]
 fn a_lost_spoke_resolves_nothing_even_over_a_restart_and_a_resolved_incident_is_kept() {
     let (simulator, state) = (with_two_faults(), Scratch::new());
-    let start =
-        || Daemon::simulated(&simulator, &["--stale-after=3s", "--state-dir", state.path().to_str().unwrap()]).ready();
+    let start = || {
+        Daemon::simulated(
+            &simulator,
+            &[
+                "--stale-after=3s",
+                "--state-dir",
+                state.path().to_str().unwrap(),
+            ],
+        )
+        .ready()
+    };
     let mut daemon = start();
     eventually_eq(|| summaries(&daemon), [ETCD, QUOTA]);
     let ids = daemon.column("/api/v1/incidents", "id");
@@ -105,9 +144,13 @@ fn a_lost_spoke_resolves_nothing_even_over_a_restart_and_a_resolved_incident_is_
         start()
     };
 
-    simulator.spoke("s0").inject(Target::All, Fault::Status(500));
+    simulator
+        .spoke("s0")
+        .inject(Target::All, Fault::Status(500));
     simulator.spoke("s0").disconnect();
-    eventually("the spoke is lost", || daemon.json("/api/v1/incidents")["complete"] == false);
+    eventually("the spoke is lost", || {
+        daemon.json("/api/v1/incidents")["complete"] == false
+    });
     daemon = restart(daemon);
     assert_eq!(daemon.column("/api/v1/incidents", "id"), ids);
     assert_eq!(daemon.json("/api/v1/incidents")["complete"], false);
@@ -116,8 +159,14 @@ fn a_lost_spoke_resolves_nothing_even_over_a_restart_and_a_resolved_incident_is_
     simulator.spoke("s0").heal();
     eventually_eq(|| summaries(&daemon), [QUOTA]);
     daemon = restart(daemon);
-    assert_eq!(daemon.column("/api/v1/incidents?state=resolved", "summary"), [ETCD.replace(" are ", " were ")]);
-    assert_eq!(daemon.column("/api/v1/incidents?since=1h", "id"), [&*ids[1], &*ids[0]]);
+    assert_eq!(
+        daemon.column("/api/v1/incidents?state=resolved", "summary"),
+        [ETCD.replace(" are ", " were ")]
+    );
+    assert_eq!(
+        daemon.column("/api/v1/incidents?since=1h", "id"),
+        [&*ids[1], &*ids[0]]
+    );
     assert!(daemon.json(&format!("/api/v1/incidents/{}", ids[0]))["until"].is_string());
 }
 
@@ -128,11 +177,28 @@ fn the_terminal_leads_with_incidents_and_lists_their_members() {
     eventually_eq(|| summaries(&daemon), [ETCD, QUOTA]);
     let id = daemon.column("/api/v1/incidents", "id").remove(0);
     assert_eq!(daemon.cluster("s0/clusters/hc1")["incident"], id);
-    assert_in_order(&ask(&daemon, "status").stdout, &[ETCD, "EtcdAvailable", &id, QUOTA, "owner user", "Clusters"]);
-    assert_in_order(&ask(&daemon, "incidents").stdout, &[&id, "open", ETCD, QUOTA]);
-    assert_in_order(&ask(&daemon, &format!("incidents {id}")).stdout, &[ETCD, "spoke=s0", "Members", "hc0", "hc9"]);
-    assert_fails(ask(&daemon, "incidents 0123"), 1, "there is no incident \"0123\"");
-    assert!(ask(&daemon, "get hc --incident 0123").stderr.contains("0123"));
+    assert_in_order(
+        &ask(&daemon, "status").stdout,
+        &[ETCD, "EtcdAvailable", &id, QUOTA, "owner user", "Clusters"],
+    );
+    assert_in_order(
+        &ask(&daemon, "incidents").stdout,
+        &[&id, "open", ETCD, QUOTA],
+    );
+    assert_in_order(
+        &ask(&daemon, &format!("incidents {id}")).stdout,
+        &[ETCD, "spoke=s0", "Members", "hc0", "hc9"],
+    );
+    assert_fails(
+        ask(&daemon, "incidents 0123"),
+        1,
+        "there is no incident \"0123\"",
+    );
+    assert!(
+        ask(&daemon, "get hc --incident 0123")
+            .stderr
+            .contains("0123")
+    );
     assert_eq!(daemon.get("/api/v1/incidents?state=closed").status, 400);
 }
 
@@ -141,16 +207,22 @@ fn installs_requested_rolls_and_silenced_clusters_are_no_incident_but_an_unreque
     let simulator = healthy_fleet();
     for number in 0..10 {
         let mut installing = objects::broken(cluster(number));
-        installing["metadata"]["creationTimestamp"] = format!("{:.0}", jiff::Timestamp::now()).into();
+        installing["metadata"]["creationTimestamp"] =
+            format!("{:.0}", jiff::Timestamp::now()).into();
         installing["status"]["version"] = Value::Null;
         put(&simulator, 0, installing);
         let mut silenced = objects::broken(cluster(number));
-        silenced["metadata"]["labels"]["hypershift.openshift.io/silence-cluster-alerts"] = "".into();
+        silenced["metadata"]["labels"]["hypershift.openshift.io/silence-cluster-alerts"] =
+            "".into();
         put(&simulator, 1, silenced);
-        for (spoke, written) in [(2, format!("{:.0}", jiff::Timestamp::now())), (3, "2025-01-01T00:00:00Z".into())] {
+        for (spoke, written) in [
+            (2, format!("{:.0}", jiff::Timestamp::now())),
+            (3, "2025-01-01T00:00:00Z".into()),
+        ] {
             let mut rolling = pool(number);
             rolling["metadata"]["generation"] = 2.into();
-            rolling["metadata"]["managedFields"] = json!([{"fieldsV1": {"f:spec": {}}, "time": written}]);
+            rolling["metadata"]["managedFields"] =
+                json!([{"fieldsV1": {"f:spec": {}}, "time": written}]);
             objects::set_condition(&mut rolling, "UpdatingConfig", "True", "AsExpected");
             put(&simulator, spoke, rolling);
         }
@@ -166,8 +238,22 @@ fn counters_and_histograms_start_at_zero() {
     let daemon = Daemon::simulated(&simulator, &[]).ready();
     daemon.await_live("s0");
     let metrics = daemon.metrics();
-    let transitions = [("spoke", "s0"), ("type", "EtcdAvailable"), ("status", "False")];
-    assert_eq!(metrics.value("condition_transitions_total", &transitions), Some(0.0));
-    let upgrades = [("spoke", "s0"), ("kind", "HostedCluster"), ("operation", "upgrade")];
-    assert_eq!(metrics.value("operation_duration_seconds_count", &upgrades), Some(0.0));
+    let transitions = [
+        ("spoke", "s0"),
+        ("type", "EtcdAvailable"),
+        ("status", "False"),
+    ];
+    assert_eq!(
+        metrics.value("condition_transitions_total", &transitions),
+        Some(0.0)
+    );
+    let upgrades = [
+        ("spoke", "s0"),
+        ("kind", "HostedCluster"),
+        ("operation", "upgrade"),
+    ];
+    assert_eq!(
+        metrics.value("operation_duration_seconds_count", &upgrades),
+        Some(0.0)
+    );
 }

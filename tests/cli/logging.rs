@@ -6,20 +6,25 @@ use fleetwatch::sim::{Resource, Simulator, Spoke};
 use serde_json::json;
 
 use crate::support::{
-    Daemon, Http, Metrics, Scratch, eventually, eventually_eq, eventually_some, fleetwatch, free_port, free_ports, get,
-    kubeconfig,
+    Daemon, Http, Metrics, Scratch, eventually, eventually_eq, eventually_some, fleetwatch,
+    free_port, free_ports, get, kubeconfig,
 };
 
 const DROPPED: &str = "fleetwatch_log_lines_dropped_total";
 
 /// Gives the clusters `c0`, `c1` and so on this health. Each change is a log line.
 fn set_health(spoke: &Spoke, clusters: usize, health: &str) {
-    let available = json!({"type": "Available", "status": if health == "healthy" { "True" } else { "False" }});
-    let status = json!({"conditions": [available], "version": {"history": [{"state": "Completed"}]}});
+    let available =
+        json!({"type": "Available", "status": if health == "healthy" { "True" } else { "False" }});
+    let status =
+        json!({"conditions": [available], "version": {"history": [{"state": "Completed"}]}});
     for index in 0..clusters {
         let name = format!("c{index}");
         let metadata = json!({"namespace": "clusters", "name": name, "uid": name});
-        spoke.put_json(Resource::HOSTED_CLUSTERS, json!({"metadata": metadata, "spec": {}, "status": status}));
+        spoke.put_json(
+            Resource::HOSTED_CLUSTERS,
+            json!({"metadata": metadata, "spec": {}, "status": status}),
+        );
     }
 }
 
@@ -37,28 +42,57 @@ fn an_unread_stderr_drops_lines_and_stops_nothing() {
     let (simulator, files) = (Simulator::start().unwrap(), Scratch::new());
     let east = simulator.spoke("east");
     set_health(&east, 1000, "healthy");
-    let (kubeconfig, address) =
-        (files.write("kubeconfig", simulator.kubeconfig()), format!("127.0.0.1:{}", free_port()));
+    let (kubeconfig, address) = (
+        files.write("kubeconfig", simulator.kubeconfig()),
+        format!("127.0.0.1:{}", free_port()),
+    );
     let (_unread, pipe) = io::pipe().unwrap();
-    let mut command = fleetwatch(&["run", "--spoke-kubeconfig", &kubeconfig, "--listen", &address]);
-    let mut daemon = KillOnDrop(command.stdout(pipe.try_clone().unwrap()).stderr(pipe).spawn().unwrap());
+    let mut command = fleetwatch(&[
+        "run",
+        "--spoke-kubeconfig",
+        &kubeconfig,
+        "--listen",
+        &address,
+    ]);
+    let mut daemon = KillOnDrop(
+        command
+            .stdout(pipe.try_clone().unwrap())
+            .stderr(pipe)
+            .spawn()
+            .unwrap(),
+    );
     let url = |path| format!("http://{address}{path}");
     eventually("it is ready", || Http::new().is_ok(&url("/readyz")));
 
     let change_all = |health| {
         set_health(&east, 1000, health);
-        eventually_eq(|| get(&url("/api/v1/hostedclusters/east/clusters/c999")).json()["health"].take(), health);
+        eventually_eq(
+            || get(&url("/api/v1/hostedclusters/east/clusters/c999")).json()["health"].take(),
+            health,
+        );
     };
     let dropped_after_two_changes = || {
         ["unavailable", "healthy"].into_iter().for_each(change_all);
-        Metrics::parse(&get(&url("/metrics")).ok().text()).value(DROPPED, &[]).unwrap()
+        Metrics::parse(&get(&url("/metrics")).ok().text())
+            .value(DROPPED, &[])
+            .unwrap()
     };
-    let dropped = (0..50).map(|_| dropped_after_two_changes()).find(|&dropped| dropped > 0.0).unwrap();
+    let dropped = (0..50)
+        .map(|_| dropped_after_two_changes())
+        .find(|&dropped| dropped > 0.0)
+        .unwrap();
     assert!(dropped_after_two_changes() > dropped);
     get(&url("/healthz")).ok();
 
-    rustix::process::kill_process(rustix::process::Pid::from_child(&daemon.0), rustix::process::Signal::TERM).unwrap();
-    assert_eq!(eventually_some("it exits", || daemon.0.try_wait().unwrap()).code(), Some(0));
+    rustix::process::kill_process(
+        rustix::process::Pid::from_child(&daemon.0),
+        rustix::process::Signal::TERM,
+    )
+    .unwrap();
+    assert_eq!(
+        eventually_some("it exits", || daemon.0.try_wait().unwrap()).code(),
+        Some(0)
+    );
 }
 
 #[test]
@@ -87,17 +121,52 @@ fn no_log_level_shows_a_credential() {
     let with_password = server.replace("://", "://me:s3cret-in-url@");
     let proxy = format!("http://me:s3cret-of-proxy@{}", simulator.address());
     let kubeconfig = kubeconfig(&[
-        ("east", json!({"server": server}), json!({"token": "s3cret-token"})),
-        ("basic", json!({"server": server}), json!({"username": "me", "password": "s3cret-password"})),
-        ("in-url", json!({"server": with_password}), json!({"token": "s3cret-token"})),
-        ("proxied", json!({"server": server, "proxy-url": proxy}), json!({"token": "s3cret-token"})),
+        (
+            "east",
+            json!({"server": server}),
+            json!({"token": "s3cret-token"}),
+        ),
+        (
+            "basic",
+            json!({"server": server}),
+            json!({"username": "me", "password": "s3cret-password"}),
+        ),
+        (
+            "in-url",
+            json!({"server": with_password}),
+            json!({"token": "s3cret-token"}),
+        ),
+        (
+            "proxied",
+            json!({"server": server, "proxy-url": proxy}),
+            json!({"token": "s3cret-token"}),
+        ),
     ]);
-    let (kubeconfig, token) = (files.write("kubeconfig", kubeconfig), files.write("token", "s3cret-shared"));
+    let (kubeconfig, token) = (
+        files.write("kubeconfig", kubeconfig),
+        files.write("token", "s3cret-shared"),
+    );
     let ports = free_ports();
-    let shards = [("0", "trace"), ("1", "debug,kube_client=trace,hyper_util=trace")].map(|(index, level)| {
-        let mut command = fleetwatch(&["run", "--spoke-kubeconfig", &kubeconfig, "--index", index, "--totals=2"]);
-        command.args(["--copies=2", "--auth=token", "--auth-token-file", &token]).env("RUST_LOG", level);
-        command.arg(format!("--listen=127.0.0.1:{}", ports.replace("{index}", index)));
+    let shards = [
+        ("0", "trace"),
+        ("1", "debug,kube_client=trace,hyper_util=trace"),
+    ]
+    .map(|(index, level)| {
+        let mut command = fleetwatch(&[
+            "run",
+            "--spoke-kubeconfig",
+            &kubeconfig,
+            "--index",
+            index,
+            "--totals=2",
+        ]);
+        command
+            .args(["--copies=2", "--auth=token", "--auth-token-file", &token])
+            .env("RUST_LOG", level);
+        command.arg(format!(
+            "--listen=127.0.0.1:{}",
+            ports.replace("{index}", index)
+        ));
         let mut shard = Daemon::spawn(command.arg(format!("--peer-url=http://127.0.0.1:{ports}")));
         shard.http = Http::new().bearer("s3cret-shared");
         shard
@@ -105,7 +174,13 @@ fn no_log_level_shows_a_credential() {
     for shard in shards.map(Daemon::ready) {
         shard.await_live("east");
         eventually("the peer is called", || shard.logs().contains("peer is up"));
-        assert_eq!(shard.logs().lines().find(|line| line.contains("s3cret")), None);
-        assert!(!shard.logs().contains("Http::connect"), "hyper's trace lines are on");
+        assert_eq!(
+            shard.logs().lines().find(|line| line.contains("s3cret")),
+            None
+        );
+        assert!(
+            !shard.logs().contains("Http::connect"),
+            "hyper's trace lines are on"
+        );
     }
 }

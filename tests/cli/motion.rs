@@ -9,11 +9,21 @@ fn a_grace_period_ends_with_no_reader_and_two_copies_show_one_event() {
     let (simulator, files) = (Simulator::start().unwrap(), Scratch::new());
     let (spoke, mut oak) = (simulator.spoke("east"), objects::cluster("clusters", "oak"));
     spoke.put_json(Resource::HOSTED_CLUSTERS, oak.clone());
-    let rules = files.write("rules.yaml", "HostedCluster: [{type: Degraded, gracePeriod: 8s}]");
+    let rules = files.write(
+        "rules.yaml",
+        "HostedCluster: [{type: Degraded, gracePeriod: 8s}]",
+    );
     // No watch ends meanwhile, so only the period's own timer can wake the spoke's task.
     let fleet = Shards::new(
         &simulator.kubeconfig(),
-        &["--copies=2", "--handover=0s", "--stale-after=1h", "--operator-stale-after=1h", "--rules", &rules],
+        &[
+            "--copies=2",
+            "--handover=0s",
+            "--stale-after=1h",
+            "--operator-stale-after=1h",
+            "--rules",
+            &rules,
+        ],
     );
     let shards = [0, 1].map(|index| fleet.start(index, 2));
     fleet.settle(&shards, 1);
@@ -23,14 +33,30 @@ fn a_grace_period_ends_with_no_reader_and_two_copies_show_one_event() {
     spoke.put_json(Resource::HOSTED_CLUSTERS, oak);
     for shard in &shards {
         eventually("it logs the turn", || shard.logs().contains("to=degraded"));
-        eventually_eq(|| shard.items("/api/v1/events?change=health&scope=shard").len(), 2);
+        eventually_eq(
+            || {
+                shard
+                    .items("/api/v1/events?change=health&scope=shard")
+                    .len()
+            },
+            2,
+        );
     }
     for shard in &shards {
-        assert_eq!(shard.column("/api/v1/events?change=health", "to"), ["progressing", "degraded"]);
-        assert_eq!(shard.cluster("east/clusters/oak")["cause"]["code"], "scheduling");
+        assert_eq!(
+            shard.column("/api/v1/events?change=health", "to"),
+            ["progressing", "degraded"]
+        );
+        assert_eq!(
+            shard.cluster("east/clusters/oak")["cause"]["code"],
+            "scheduling"
+        );
     }
     let series = |shard: &Daemon| {
-        shard.metrics().sum("hostedcluster_cause_info", &[("code", "scheduling"), ("owner", "operator")])
+        shard.metrics().sum(
+            "hostedcluster_cause_info",
+            &[("code", "scheduling"), ("owner", "operator")],
+        )
     };
     assert!(shards.iter().any(|shard| series(shard) == 1.0));
 }
@@ -38,11 +64,19 @@ fn a_grace_period_ends_with_no_reader_and_two_copies_show_one_event() {
 #[test]
 fn every_shard_shows_the_stage_of_a_spoke_whose_operator_has_stopped() {
     let simulator = Simulator::start().unwrap();
-    simulator.spoke("east").put_json(Resource::LEASES, objects::lease("hypershift", objects::HYPERSHIFT_LEASE, 0));
+    simulator.spoke("east").put_json(
+        Resource::LEASES,
+        objects::lease("hypershift", objects::HYPERSHIFT_LEASE, 0),
+    );
     let fleet = Shards::new(&simulator.kubeconfig(), &["--operator-stale-after=1s"]);
     for shard in &[0, 1].map(|index| fleet.start(index, 2)) {
         eventually_eq(
-            || shard.items("/api/v1/spokes").first().map(|spoke| spoke["error"]["stage"].clone()),
+            || {
+                shard
+                    .items("/api/v1/spokes")
+                    .first()
+                    .map(|spoke| spoke["error"]["stage"].clone())
+            },
             Some("operator".into()),
         );
         assert_eq!(shard.spoke("east")["operator"]["state"], "stopped");

@@ -30,12 +30,19 @@ impl MockPeers {
     fn start() -> Self {
         let requests = Arc::<Mutex<Vec<_>>>::default();
         let log = requests.clone();
-        let respond = async move |Path((index, route)): Path<(u32, String)>, Query(params): Query<Value>| {
-            log.lock().push((index, route.clone(), serde_json::from_str(params["q"].as_str().unwrap()).unwrap()));
+        let respond = async move |Path((index, route)): Path<(u32, String)>,
+                                  Query(params): Query<Value>| {
+            log.lock().push((
+                index,
+                route.clone(),
+                serde_json::from_str(params["q"].as_str().unwrap()).unwrap(),
+            ));
             let extent = json!({"began": 0, "pruned": 0, "settled": i64::MAX});
             let body = match (index, &*route) {
                 (1, "ping") => Value::Null,
-                (1, "events") => json!({"records": [], "more": false, "extent": extent, "spokes": []}),
+                (1, "events") => {
+                    json!({"records": [], "more": false, "extent": extent, "spokes": []})
+                }
                 _ => return Err(StatusCode::INTERNAL_SERVER_ERROR),
             };
             let status = json!({
@@ -44,24 +51,41 @@ impl MockPeers {
             });
             Ok(Json(json!({"roster": status, "answer": body})))
         };
-        let listener = RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let listener = RUNTIME
+            .block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))
+            .unwrap();
         let url = format!("http://{}/{{index}}", listener.local_addr().unwrap());
         let router = Router::new().route("/{index}/peer/v1/{route}", get(respond));
         Self {
             url,
             requests,
-            _server: AbortOnDropHandle::new(RUNTIME.spawn(axum::serve(listener, router).into_future())),
+            _server: AbortOnDropHandle::new(
+                RUNTIME.spawn(axum::serve(listener, router).into_future()),
+            ),
         }
     }
 
     /// Shard 0, which holds every spoke.
     fn shard(&self, simulator: &Simulator) -> Daemon {
-        Daemon::simulated(simulator, &["--totals=2", "--copies=2", "--peer-timeout=20s", "--peer-url", &self.url])
-            .ready()
+        Daemon::simulated(
+            simulator,
+            &[
+                "--totals=2",
+                "--copies=2",
+                "--peer-timeout=20s",
+                "--peer-url",
+                &self.url,
+            ],
+        )
+        .ready()
     }
 
     fn count(&self, matches: impl Fn(u32, &str, &Value) -> bool) -> usize {
-        self.requests.lock().iter().filter(|(index, route, request)| matches(*index, route, request)).count()
+        self.requests
+            .lock()
+            .iter()
+            .filter(|(index, route, request)| matches(*index, route, request))
+            .count()
     }
 
     /// Waits for some rounds of pings, which is the shard's own measure of time.
@@ -79,7 +103,10 @@ fn simulator(clusters: usize) -> Simulator {
 }
 
 fn request(shard: &Daemon, route: &str, request: Value) -> Reply {
-    shard.get(&format!("/peer/v1/{route}?{}", serde_urlencoded::to_string([("q", request.to_string())]).unwrap()))
+    shard.get(&format!(
+        "/peer/v1/{route}?{}",
+        serde_urlencoded::to_string([("q", request.to_string())]).unwrap()
+    ))
 }
 
 #[test]
@@ -88,17 +115,33 @@ fn the_sender_that_a_ping_names_is_pinged_once_and_no_index_below_it() {
     let shard = peers.shard(&simulator);
     request(&shard, "ping", json!({"from": 1023})).ok();
     peers.await_pings(4);
-    assert_eq!([peers.count(|index, _, _| index == 1023), peers.count(|index, _, _| index > 1)], [1, 1]);
+    assert_eq!(
+        [
+            peers.count(|index, _, _| index == 1023),
+            peers.count(|index, _, _| index > 1)
+        ],
+        [1, 1]
+    );
     assert_eq!(shard.metrics().select("peer_up", &[]).len(), 1);
 }
 
 #[test]
 fn a_large_page_is_whole_and_asks_a_failed_peer_only_once() {
     let (simulator, peers) = (simulator(1100), MockPeers::start());
-    let page = peers.shard(&simulator).json("/api/v1/hostedclusters?limit=10000");
+    let page = peers
+        .shard(&simulator)
+        .json("/api/v1/hostedclusters?limit=10000");
     assert_eq!(page["items"].as_array().unwrap().len(), 1100);
-    assert_eq!([&page["continue"], &page["missingShards"]], [&Value::Null, &json!([1])]);
-    assert_eq!(page["warnings"].as_array().unwrap().len(), 1, "{}", page["warnings"]);
+    assert_eq!(
+        [&page["continue"], &page["missingShards"]],
+        [&Value::Null, &json!([1])]
+    );
+    assert_eq!(
+        page["warnings"].as_array().unwrap().len(),
+        1,
+        "{}",
+        page["warnings"]
+    );
     assert_eq!(peers.count(|_, route, _| route == "list"), 1);
 }
 
@@ -109,12 +152,21 @@ fn a_peer_gets_from_one_to_a_thousand_items() {
     let list = |limit: usize| {
         let list = json!({"kind": "HostedCluster", "filter": {}, "limit": limit});
         let body = request(&shard, "list", list).ok().json()["answer"].take();
-        (body["items"].as_array().unwrap().len(), body["more"] == true)
+        (
+            body["items"].as_array().unwrap().len(),
+            body["more"] == true,
+        )
     };
     assert_eq!([list(0), list(usize::MAX)], [(1, true), (1000, true)]);
 
     // Without field names, so that this many fit in a URL.
-    let check = |probes| request(&shard, "twins", json!(vec![json!([[0, 0, 0, true, null], 0, null]); probes]));
+    let check = |probes| {
+        request(
+            &shard,
+            "twins",
+            json!(vec![json!([[0, 0, 0, true, null], 0, null]); probes]),
+        )
+    };
     assert!(check(1001).text().contains("limit of 1000"));
     assert_eq!(check(1000).status, 200);
 }
@@ -127,9 +179,15 @@ fn a_filter_that_a_shard_does_not_know_is_refused() {
     let statuses = |filter: &str| {
         let events = json!({"filter": {filter: "oak"}, "order": "oldest", "limit": 1});
         let availability = json!({"window": window, filter: "oak", "limit": 1});
-        [request(&shard, "events", events).status, request(&shard, "uptime", availability).status]
+        [
+            request(&shard, "events", events).status,
+            request(&shard, "uptime", availability).status,
+        ]
     };
-    assert_eq!([statuses("name"), statuses("added")], [[200, 200], [400, 400]]);
+    assert_eq!(
+        [statuses("name"), statuses("added")],
+        [[200, 200], [400, 400]]
+    );
 }
 
 #[test]
@@ -137,11 +195,16 @@ fn streams_share_one_poller_that_ends_with_the_last_stream() {
     let (simulator, peers) = (simulator(1), MockPeers::start());
     let shard = peers.shard(&simulator);
     let streams = Vec::from_iter((0..10).map(|_| Stream::open(&shard, "name=oak", None)));
-    let queries = |name: Value| peers.count(|_, route, query| route == "events" && query["filter"]["name"] == name);
+    let queries = |name: Value| {
+        peers.count(|_, route, query| route == "events" && query["filter"]["name"] == name)
+    };
     let new_queries = || {
         let before = [queries(json!("oak")), queries(Value::Null)];
         peers.await_pings(3);
-        (queries(json!("oak")) > before[0], queries(Value::Null) > before[1])
+        (
+            queries(json!("oak")) > before[0],
+            queries(Value::Null) > before[1],
+        )
     };
     eventually_eq(new_queries, (false, true));
     assert!(queries(json!("oak")) >= streams.len());

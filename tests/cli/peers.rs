@@ -24,7 +24,9 @@ fn walk(shards: &[Daemon], list: &str, limit: usize) -> Vec<Value> {
         assert_eq!(page["complete"], true, "{page}");
         let found = page["items"].as_array().unwrap();
         items.extend_from_slice(found);
-        let Some(next) = page["continue"].as_str() else { break };
+        let Some(next) = page["continue"].as_str() else {
+            break;
+        };
         assert_eq!(found.len(), limit);
         token = next.into();
     }
@@ -44,8 +46,11 @@ fn pages_filters_and_counts_over_shards_and_copies_equal_those_of_one_process() 
     let shards = [0, 1, 2].map(|index| fleet.start(index, 3));
     fleet.settle(&shards, 7);
 
-    let one = single.items("/api/v1/hostedclusters?health=unavailable").remove(3);
-    let [spoke, namespace, name, id] = ["spoke", "namespace", "name", "id"].map(|field| one[field].as_str().unwrap());
+    let one = single
+        .items("/api/v1/hostedclusters?health=unavailable")
+        .remove(3);
+    let [spoke, namespace, name, id] =
+        ["spoke", "namespace", "name", "id"].map(|field| one[field].as_str().unwrap());
     for list in [
         "hostedclusters?",
         "nodepools?",
@@ -60,9 +65,16 @@ fn pages_filters_and_counts_over_shards_and_copies_equal_those_of_one_process() 
             assert_eq!(walk(&shards, list, limit), expected, "{list} by {limit}");
         }
     }
-    let names = Vec::from_iter(walk(&shards, "spokes?", 2).into_iter().map(|mut spoke| spoke["name"].take()));
+    let names = Vec::from_iter(
+        walk(&shards, "spokes?", 2)
+            .into_iter()
+            .map(|mut spoke| spoke["name"].take()),
+    );
     assert_eq!(names, single.column("/api/v1/spokes", "name"));
-    let (path, mut summary) = (format!("{spoke}/{namespace}/{name}"), single.json("/api/v1/fleet"));
+    let (path, mut summary) = (
+        format!("{spoke}/{namespace}/{name}"),
+        single.json("/api/v1/fleet"),
+    );
     summary["totals"] = json!(3);
     for shard in &shards {
         assert_eq!(shard.json("/api/v1/fleet"), summary);
@@ -79,15 +91,29 @@ fn a_page_token_outlives_the_shard_that_gave_it() {
     let all = shards[0].items("/api/v1/hostedclusters");
     let token = shards[0].json("/api/v1/hostedclusters?limit=5")["continue"].take();
     shards[0].kill();
-    assert_eq!(shards[1].items(&format!("/api/v1/hostedclusters?continue={}", token.as_str().unwrap())), all[5..]);
+    assert_eq!(
+        shards[1].items(&format!(
+            "/api/v1/hostedclusters?continue={}",
+            token.as_str().unwrap()
+        )),
+        all[5..]
+    );
 }
 
 /// Checks that each spoke, which has one cluster, is listed once or else named as unknown. Returns the warnings.
 #[track_caller]
 fn assert_accounted_for(shard: &Daemon, simulator: &Simulator, unknown: &[&str]) -> String {
-    eventually_eq(|| shard.json("/api/v1/fleet")["unknownSpokes"].take(), json!(unknown));
+    eventually_eq(
+        || shard.json("/api/v1/fleet")["unknownSpokes"].take(),
+        json!(unknown),
+    );
     let (summary, spokes) = (shard.json("/api/v1/fleet"), simulator.spokes());
-    let expected = Vec::from_iter(spokes.iter().map(|spoke| spoke.name()).filter(|name| !unknown.contains(name)));
+    let expected = Vec::from_iter(
+        spokes
+            .iter()
+            .map(|spoke| spoke.name())
+            .filter(|name| !unknown.contains(name)),
+    );
     assert_eq!(shard.column("/api/v1/hostedclusters", "spoke"), expected);
     assert_eq!(summary["hostedClusters"]["healthy"], expected.len());
     assert_eq!(summary["complete"], unknown.is_empty());
@@ -98,7 +124,11 @@ fn assert_accounted_for(shard: &Daemon, simulator: &Simulator, unknown: &[&str])
 fn three_spokes() -> Simulator {
     let simulator = Simulator::start().unwrap();
     for name in ["east-1", "west-1", "east-2"] {
-        simulator.spoke(name).populate(1, fleetwatch::sim::Platform::Aws, &mut fastrand::Rng::with_seed(1));
+        simulator.spoke(name).populate(
+            1,
+            fleetwatch::sim::Platform::Aws,
+            &mut fastrand::Rng::with_seed(1),
+        );
     }
     simulator
 }
@@ -110,7 +140,10 @@ fn peers_that_disagree_on_totals_neither_double_a_spoke_nor_drop_one_silently() 
     // Of two shards, east-2 is shard 1's; of three, shard 2's.
     let (old, second) = (fleet.start(0, 2), fleet.start(1, 3));
     let warnings = assert_accounted_for(&old, &simulator, &["east-2"]);
-    assert!(warnings.contains("shard 1 counts 3 shards, and shard 0 counts 2"), "{warnings}");
+    assert!(
+        warnings.contains("shard 1 counts 3 shards, and shard 0 counts 2"),
+        "{warnings}"
+    );
     assert_eq!(old.json("/api/v1/fleet")["missingShards"], json!([2]));
 
     // A shard that counts two learns of the third from its peer.
@@ -142,34 +175,59 @@ fn a_spoke_that_only_some_shards_know_is_served_or_named() {
     // Shard 1 should hold east-2, and has not heard of it. It alone knows west-1.
     let mut shards = [start(0, "east-*"), start(1, "west-*")];
     for shard in &shards {
-        assert!(assert_accounted_for(shard, &simulator, &["east-2"]).contains("know different spokes"));
+        assert!(
+            assert_accounted_for(shard, &simulator, &["east-2"]).contains("know different spokes")
+        );
     }
     eventually_eq(|| shards[0].metrics().sum("spoke_known", &[]), 3.0);
     shards[1].kill();
     assert_accounted_for(&shards[0], &simulator, &["east-2", "west-1"]);
-    assert_eq!(shards[0].get("/api/v1/hostedclusters/west-1/clusters/oak").status, 503);
+    assert_eq!(
+        shards[0]
+            .get("/api/v1/hostedclusters/west-1/clusters/oak")
+            .status,
+        503
+    );
 }
 
 #[test]
 fn shards_with_different_watch_scopes_say_so() {
     let simulator = three_spokes();
     let fleet = Shards::new(&simulator.kubeconfig(), &["--totals=2"]);
-    let _narrow = Daemon::spawn(fleet.command(1, &simulator.kubeconfig()).args(["--index=1", "--selector=a=b"]));
+    let _narrow = Daemon::spawn(
+        fleet
+            .command(1, &simulator.kubeconfig())
+            .args(["--index=1", "--selector=a=b"]),
+    );
     let shard = fleet.pod(0);
     let warning = "shard 1 and shard 0 differ in --namespace or --selector";
-    eventually_eq(|| shard.json("/api/v1/fleet")["warnings"].take(), json!([warning]));
+    eventually_eq(
+        || shard.json("/api/v1/fleet")["warnings"].take(),
+        json!([warning]),
+    );
 }
 
 #[test]
 fn a_shard_that_answers_as_another_is_reported_and_not_believed() {
     let simulator = three_spokes();
     let fleet = Shards::new(&simulator.kubeconfig(), &[]);
-    let _impostor = Daemon::spawn(fleet.command(1, &simulator.kubeconfig()).args(["--index=0", "--totals=2"])).ready();
+    let _impostor = Daemon::spawn(
+        fleet
+            .command(1, &simulator.kubeconfig())
+            .args(["--index=0", "--totals=2"]),
+    )
+    .ready();
     let shard = fleet.start(0, 2);
     let complaint = "shard 1 answers as shard 0";
-    eventually_eq(|| assert_accounted_for(&shard, &simulator, &["east-2", "west-1"]).contains(complaint), true);
+    eventually_eq(
+        || assert_accounted_for(&shard, &simulator, &["east-2", "west-1"]).contains(complaint),
+        true,
+    );
     eventually_eq(|| shard.logs().contains(complaint), true);
-    assert_eq!(shard.metrics().value("peer_up", &[("peer", "1")]), Some(0.0));
+    assert_eq!(
+        shard.metrics().value("peer_up", &[("peer", "1")]),
+        Some(0.0)
+    );
 }
 
 /// The texts here are what version 1 of the protocol looks like. They must go on working, unchanged.
@@ -177,7 +235,8 @@ fn a_shard_that_answers_as_another_is_reported_and_not_believed() {
 fn a_later_release_is_understood_while_it_speaks_this_protocol() {
     let simulator = three_spokes();
     let fleet = Shards::new(&simulator.kubeconfig(), &[]);
-    let replica = json!({"state": "live", "listed": true, "leaving": false, "exporting": true, "added": 1});
+    let replica =
+        json!({"state": "live", "listed": true, "leaving": false, "exporting": true, "added": 1});
     let status = Arc::new(Mutex::new(json!({
         "protocol": 1, "index": 1, "totals": 2, "copies": 1, "draining": false, "discovered": true, "added": 1,
         "known": {"east-1": "kubeconfig", "east-2": "kubeconfig", "west-1": "kubeconfig"},
@@ -189,22 +248,42 @@ fn a_later_release_is_understood_while_it_speaks_this_protocol() {
     });
     let route = |body: Value| {
         let status = status.clone();
-        axum::routing::get(async move || Json(json!({"roster": *status.lock(), "answer": body, "added": 1})))
+        axum::routing::get(async move || {
+            Json(json!({"roster": *status.lock(), "answer": body, "added": 1}))
+        })
     };
     let peer = Router::new()
         .route("/peer/v1/ping", route(Value::Null))
-        .route("/peer/v1/list", route(json!({"items": [item], "more": false})));
-    let listener = RUNTIME.block_on(tokio::net::TcpListener::bind(fleet.address(1))).unwrap();
+        .route(
+            "/peer/v1/list",
+            route(json!({"items": [item], "more": false})),
+        );
+    let listener = RUNTIME
+        .block_on(tokio::net::TcpListener::bind(fleet.address(1)))
+        .unwrap();
     let _peer = AbortOnDropHandle::new(RUNTIME.spawn(async { axum::serve(listener, peer).await }));
 
     let shard = fleet.start(0, 2);
-    eventually_eq(|| shard.column("/api/v1/hostedclusters", "spoke"), ["east-1", "west-1"]);
+    eventually_eq(
+        || shard.column("/api/v1/hostedclusters", "spoke"),
+        ["east-1", "west-1"],
+    );
     let ask = |filter: Value| {
-        let request = json!({"kind": "NodePool", "filter": filter, "after": null, "limit": 1, "added": 1});
-        shard.get(&format!("/peer/v1/list?{}", serde_urlencoded::to_string([("q", request.to_string())]).unwrap()))
+        let request =
+            json!({"kind": "NodePool", "filter": filter, "after": null, "limit": 1, "added": 1});
+        shard.get(&format!(
+            "/peer/v1/list?{}",
+            serde_urlencoded::to_string([("q", request.to_string())]).unwrap()
+        ))
     };
     let reply = ask(json!({"health": ["healthy"]})).ok().json();
-    assert_eq!(json!([reply["answer"]["items"][0]["spoke"], reply["answer"]["more"]]), json!(["east-1", true]));
+    assert_eq!(
+        json!([
+            reply["answer"]["items"][0]["spoke"],
+            reply["answer"]["more"]
+        ]),
+        json!(["east-1", true])
+    );
     assert_eq!(ask(json!({"added": 1})).status, 400);
 
     status.lock()["protocol"] = json!(2);
@@ -216,7 +295,14 @@ fn a_later_release_is_understood_while_it_speaks_this_protocol() {
 fn shards_shows_holders_balance_and_what_a_rescale_would_move() {
     let (simulator, files) = (three_spokes(), Scratch::new());
     let path = files.write("kubeconfig", simulator.kubeconfig());
-    let flags = ["shards", "--spoke-kubeconfig", &path, "--totals=3", "--copies=2", "--to=4"];
+    let flags = [
+        "shards",
+        "--spoke-kubeconfig",
+        &path,
+        "--totals=3",
+        "--copies=2",
+        "--to=4",
+    ];
     let expected = json!({
         "items": [
             {"name": "east-1", "shard": 0, "holders": [0, 2]},
@@ -228,7 +314,19 @@ fn shards_shows_holders_balance_and_what_a_rescale_would_move() {
         ],
         "moves": [{"name": "east-1", "from": [0, 2], "to": [0, 3]}],
     });
-    assert_eq!(finish(fleetwatch(&flags).args(["-o", "json"]), "").json(), expected);
-    assert!(finish(&mut fleetwatch(&flags), "").success().contains("1 of 3 spokes would move"));
-    assert!(simulator.spokes().iter().all(|spoke| spoke.requests().total == 0));
+    assert_eq!(
+        finish(fleetwatch(&flags).args(["-o", "json"]), "").json(),
+        expected
+    );
+    assert!(
+        finish(&mut fleetwatch(&flags), "")
+            .success()
+            .contains("1 of 3 spokes would move")
+    );
+    assert!(
+        simulator
+            .spokes()
+            .iter()
+            .all(|spoke| spoke.requests().total == 0)
+    );
 }

@@ -21,7 +21,8 @@ fn cluster(name: &str, region: &str, tier: &str) -> Value {
     cluster["metadata"]["labels"] = json!({"tier": tier});
     cluster["metadata"]["annotations"] = json!({"example.com/team": format!("={name}s")});
     cluster["spec"]["clusterID"] = format!("id-{name}-{region}").into();
-    cluster["spec"]["platform"] = json!({"type": "Azure", "azure": {"location": region, "subscriptionID": "s"}});
+    cluster["spec"]["platform"] =
+        json!({"type": "Azure", "azure": {"location": region, "subscriptionID": "s"}});
     cluster
 }
 
@@ -37,31 +38,58 @@ fn fleet() -> Simulator {
         ("east-10", cluster("elm", "westus3", "gold")),
         ("arn:aws/west", ash),
     ] {
-        simulator.spoke(spoke).put_json(Resource::HOSTED_CLUSTERS, cluster);
+        simulator
+            .spoke(spoke)
+            .put_json(Resource::HOSTED_CLUSTERS, cluster);
     }
     let mut pool = objects::pool("clusters", "oak-a", "oak");
-    (pool["status"]["version"], pool["spec"]["release"]["image"]) = ("4.16.2".into(), "example.com/ocp:4.16.2".into());
-    simulator.spoke("east-2").put_json(Resource::NODE_POOLS, pool);
+    (pool["status"]["version"], pool["spec"]["release"]["image"]) =
+        ("4.16.2".into(), "example.com/ocp:4.16.2".into());
+    simulator
+        .spoke("east-2")
+        .put_json(Resource::NODE_POOLS, pool);
     simulator
 }
 
 #[test]
 fn any_shard_selects_and_groups_the_whole_fleet() {
     let simulator = fleet();
-    let shards = Shards::new(&simulator.kubeconfig(), &[&FLAGS[..4], &["--copies=2", "--handover=1s"]].concat());
+    let shards = Shards::new(
+        &simulator.kubeconfig(),
+        &[&FLAGS[..4], &["--copies=2", "--handover=1s"]].concat(),
+    );
     let daemons = [0, 1, 2].map(|index| shards.start(index, 3));
     shards.settle(&daemons, 3);
     for daemon in &daemons {
         for (query, names) in [
-            ("hostedclusters?labelSelector=tier+in+(gold)&where=region!=eastus", "elm"),
-            ("hostedclusters?where=spokeLabel:ring=canary&where=health!=healthy", "oak"),
+            (
+                "hostedclusters?labelSelector=tier+in+(gold)&where=region!=eastus",
+                "elm",
+            ),
+            (
+                "hostedclusters?where=spokeLabel:ring=canary&where=health!=healthy",
+                "oak",
+            ),
             ("hostedclusters?spoke=east-10&spoke=arn:aws/west", "ash elm"),
             ("hostedclusters?targetVersion=v4.20", "ash"),
-            ("hostedclusters?version=v4.19.7&cause=etcdavailable&silenced=false", "oak"),
-            ("hostedclusters?version=4.19&text=EtcdAvailable%3DFalse+WESTUS", "ash"),
-            ("nodepools?labelSelector=tier=gold&where=label:team=%3D%3Doaks&where=skew=3&where=region=EASTUS", "oak-a"),
+            (
+                "hostedclusters?version=v4.19.7&cause=etcdavailable&silenced=false",
+                "oak",
+            ),
+            (
+                "hostedclusters?version=4.19&text=EtcdAvailable%3DFalse+WESTUS",
+                "ash",
+            ),
+            (
+                "nodepools?labelSelector=tier=gold&where=label:team=%3D%3Doaks&where=skew=3&where=region=EASTUS",
+                "oak-a",
+            ),
         ] {
-            assert_eq!(daemon.column(&format!("/api/v1/{query}"), "name").join(" "), names, "{query}");
+            assert_eq!(
+                daemon.column(&format!("/api/v1/{query}"), "name").join(" "),
+                names,
+                "{query}"
+            );
         }
         let first = daemon.json("/api/v1/groups?by=spokeLabel:ring,label:tier&limit=3");
         let rest = daemon.items(&format!(
@@ -69,17 +97,44 @@ fn any_shard_selects_and_groups_the_whole_fleet() {
             first["continue"].as_str().unwrap()
         ));
         let line = |it: &Value| {
-            format!("{} {} {}", it["key"]["spokeLabel:ring"], it["key"]["label:tier"], it["health"]["unavailable"])
+            format!(
+                "{} {} {}",
+                it["key"]["spokeLabel:ring"], it["key"]["label:tier"], it["health"]["unavailable"]
+            )
         };
-        let lines = Vec::from_iter(first["items"].as_array().unwrap().iter().chain(&rest).map(line));
-        assert_eq!(lines, [r#""" "tin" 1"#, r#""canary" "gold" 1"#, r#""canary" "tin" 0"#, r#""main" "gold" 0"#]);
+        let lines = Vec::from_iter(
+            first["items"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .chain(&rest)
+                .map(line),
+        );
+        assert_eq!(
+            lines,
+            [
+                r#""" "tin" 1"#,
+                r#""canary" "gold" 1"#,
+                r#""canary" "tin" 0"#,
+                r#""main" "gold" 0"#
+            ]
+        );
 
         let summary = daemon.json("/api/v1/fleet?where=region=westus3");
         assert_eq!(
-            [&summary["hostedClusters"]["healthy"], &summary["silenced"]["hostedClusters"]["unavailable"]],
+            [
+                &summary["hostedClusters"]["healthy"],
+                &summary["silenced"]["hostedClusters"]["unavailable"]
+            ],
             [1, 1]
         );
-        assert_eq!([&summary["causes"][0]["count"], &summary["causes"][0]["silenced"]], [1, 1]);
+        assert_eq!(
+            [
+                &summary["causes"][0]["count"],
+                &summary["causes"][0]["silenced"]
+            ],
+            [1, 1]
+        );
     }
 }
 
@@ -93,26 +148,65 @@ fn a_misspelling_is_never_an_empty_success_and_good_news_has_no_warning() {
         ("get hc --where health=down", "not one of healthy"),
         ("get hc --where skew=1", "only NodePools have the key skew"),
         ("get hc -l tier=a/b", "a label's value"),
-        ("get hc -o jsonpath={.items[*].metadata.name}", "Kubernetes' JSON"),
+        (
+            "get hc -o jsonpath={.items[*].metadata.name}",
+            "Kubernetes' JSON",
+        ),
     ] {
         assert_fails(ask(&daemon, line), 2, error);
     }
-    for query in ["groups?by=regoin", "nodepools?where=regoin=a", "fleet?labelSelector=a+b", "hostedclusters?helth=a"] {
-        assert_eq!(daemon.get(&format!("/api/v1/{query}")).status, 400, "{query}");
+    for query in [
+        "groups?by=regoin",
+        "nodepools?where=regoin=a",
+        "fleet?labelSelector=a+b",
+        "hostedclusters?helth=a",
+    ] {
+        assert_eq!(
+            daemon.get(&format!("/api/v1/{query}")).status,
+            400,
+            "{query}"
+        );
     }
     for (line, warning) in [
-        ("get hc --spoke east-2 --spoke esat", "there is no spoke \"esat\""),
-        ("status --by region --where spoke=esat", "there is no spoke \"esat\""),
-        ("get hc --version 4.91 --health unavailable", "no HostedCluster has version=4.91"),
-        ("get hc --cause EtcdAvailabel", "\"EtcdAvailabel\" is not a known type of condition"),
-        ("get hc --condition Available=Flase", "\"Flase\" is not a known status"),
+        (
+            "get hc --spoke east-2 --spoke esat",
+            "there is no spoke \"esat\"",
+        ),
+        (
+            "status --by region --where spoke=esat",
+            "there is no spoke \"esat\"",
+        ),
+        (
+            "get hc --version 4.91 --health unavailable",
+            "no HostedCluster has version=4.91",
+        ),
+        (
+            "get hc --cause EtcdAvailabel",
+            "\"EtcdAvailabel\" is not a known type of condition",
+        ),
+        (
+            "get hc --condition Available=Flase",
+            "\"Flase\" is not a known status",
+        ),
         ("get np --where code=qouta", "\"qouta\" is not a known code"),
         ("status -l teir=gold", "no object has the label teir=gold"),
-        ("status --by label:teir", "none of these objects has label:teir"),
-        ("get hc --where region=eastus,westuss", "no HostedCluster has region=westuss"),
+        (
+            "status --by label:teir",
+            "none of these objects has label:teir",
+        ),
+        (
+            "get hc --where region=eastus,westuss",
+            "no HostedCluster has region=westuss",
+        ),
         ("get hc --where spoke!=esat", "there is no spoke \"esat\""),
-        ("get spokes -l ring=canery", "no spoke has the labels ring=canery"),
-        ("get hc -n clustres", "no HostedCluster has namespace=clustres"),
+        (
+            "get spokes -l ring=canery",
+            "no spoke has the labels ring=canery",
+        ),
+        (
+            "get hc -n clustres",
+            "no HostedCluster has namespace=clustres",
+        ),
     ] {
         assert_in_order(&ask(&daemon, line).stderr, &["warning:", warning]);
     }
@@ -122,13 +216,26 @@ fn a_misspelling_is_never_an_empty_success_and_good_news_has_no_warning() {
         "get np --where code=quota",
     ] {
         let finished = ask(&daemon, line);
-        assert!(finished.stdout.is_empty() && !finished.stderr.contains("warning"), "{finished:?}");
+        assert!(
+            finished.stdout.is_empty() && !finished.stderr.contains("warning"),
+            "{finished:?}"
+        );
     }
 
-    simulator.spoke("east-10").inject(Target::All, Fault::Status(401));
+    simulator
+        .spoke("east-10")
+        .inject(Target::All, Fault::Status(401));
     daemon.await_lost("east-10", "auth");
-    for (filter, complete) in [("region=eastus", false), ("spokeLabel:ring=canary", true), ("spoke!=east-10", true)] {
-        assert_eq!(daemon.json(&format!("/api/v1/groups?where={filter}"))["complete"], complete, "{filter}");
+    for (filter, complete) in [
+        ("region=eastus", false),
+        ("spokeLabel:ring=canary", true),
+        ("spoke!=east-10", true),
+    ] {
+        assert_eq!(
+            daemon.json(&format!("/api/v1/groups?where={filter}"))["complete"],
+            complete,
+            "{filter}"
+        );
     }
 }
 
@@ -139,39 +246,92 @@ fn get_takes_what_a_kubectl_user_types() {
     let names = "hostedcluster/arn:aws/west/clusters/ash\nhostedcluster/east-2/clusters/oak\n";
     for (line, output) in [
         ("get hc --not-healthy -o name", names),
-        (&format!("-o name get {}", names.trim().replace('\n', " ")), names),
+        (
+            &format!("-o name get {}", names.trim().replace('\n', " ")),
+            names,
+        ),
         ("get hc ash id-oak-eastus -o name", names),
-        ("get hc east-10/clusters/elm -o jsonpath={.attributes.region}", "westus3"),
-        ("get hc,np -l tier=gold -o jsonpath={.items[*].kind}", "HostedCluster HostedCluster NodePool"),
+        (
+            "get hc east-10/clusters/elm -o jsonpath={.attributes.region}",
+            "westus3",
+        ),
+        (
+            "get hc,np -l tier=gold -o jsonpath={.items[*].kind}",
+            "HostedCluster HostedCluster NodePool",
+        ),
         (
             "get hc --sort-by .id --no-headers -o custom-columns=N:.name,C:.cause.type",
             "ash   EtcdAvailable\nelm   <none>\nelm   <none>\noak   EtcdAvailable\n",
         ),
-        ("get hc --cause Degraded,EtcdAvailable --reason etcdwaitingforquorum -o name", names),
-        ("get hc,np --where skew=3 -o name", "nodepool/east-2/clusters/oak-a\n"),
-        ("get spokes -l ring -o name", "spoke/east-2\nspoke/east-10\n"),
+        (
+            "get hc --cause Degraded,EtcdAvailable --reason etcdwaitingforquorum -o name",
+            names,
+        ),
+        (
+            "get hc,np --where skew=3 -o name",
+            "nodepool/east-2/clusters/oak-a\n",
+        ),
+        (
+            "get spokes -l ring -o name",
+            "spoke/east-2\nspoke/east-10\n",
+        ),
     ] {
         assert_eq!(ask(&daemon, line).success(), output, "{line}");
     }
-    assert_eq!(ask(&daemon, "get hc,np -o json").json()["items"].as_array().unwrap().len(), 5);
+    assert_eq!(
+        ask(&daemon, "get hc,np -o json").json()["items"]
+            .as_array()
+            .unwrap()
+            .len(),
+        5
+    );
     assert_in_order(
         &ask(&daemon, "get hc ash -o wide -L tier").success(),
         &["REGION", "TIER", "4.19.7->4.20.1", "westus3", "tin"],
     );
     let csv = ask(&daemon, "get hc,np --hostedcluster oak -o csv -L team").success();
-    assert_in_order(&csv, &["kind,spoke,", ",label:team\nHostedCluster,east-2,", ",'=oaks\nNodePool,", ",'=oaks"]);
+    assert_in_order(
+        &csv,
+        &[
+            "kind,spoke,",
+            ",label:team\nHostedCluster,east-2,",
+            ",'=oaks\nNodePool,",
+            ",'=oaks",
+        ],
+    );
     assert_eq!(csv.lines().count(), 3);
 
-    assert_fails(ask(&daemon, "get hc east-2/clusters/oak --spoke east-10"), 1, "that matches the filters");
+    assert_fails(
+        ask(&daemon, "get hc east-2/clusters/oak --spoke east-10"),
+        1,
+        "that matches the filters",
+    );
     let partly = ask(&daemon, "get hc oak fir --no-headers");
     assert!(
-        partly.code == Some(1) && rows(&partly.stdout).len() == 1 && partly.stderr.contains("\"fir\""),
+        partly.code == Some(1)
+            && rows(&partly.stdout).len() == 1
+            && partly.stderr.contains("\"fir\""),
         "{partly:?}"
     );
     let described = ask(&daemon, "describe hc --not-healthy").success();
-    assert_in_order(&described, &["Name: ash", "region=westus3", "tier=tin", "Name: oak", "spokeLabel:ring=canary"]);
-    assert_in_order(&ask(&daemon, "describe spoke east-2").success(), &["Clusters: 2/3", "ring=canary"]);
-    assert_eq!(ask(&daemon, "version -o json").json()["serverVersion"], env!("CARGO_PKG_VERSION"));
+    assert_in_order(
+        &described,
+        &[
+            "Name: ash",
+            "region=westus3",
+            "tier=tin",
+            "Name: oak",
+            "spokeLabel:ring=canary",
+        ],
+    );
+    assert_in_order(
+        &ask(&daemon, "describe spoke east-2").success(),
+        &["Clusters: 2/3", "ring=canary"],
+    );
+    assert_eq!(
+        ask(&daemon, "version -o json").json()["serverVersion"],
+        env!("CARGO_PKG_VERSION")
+    );
 }
 
 #[test]
@@ -186,14 +346,19 @@ fn watch_prints_a_change_a_recovery_and_a_deletion() {
         eventually_eq(|| rows(&watch.stdout()), expected.clone());
     };
     expect("oak unavailable");
-    east.put_json(Resource::HOSTED_CLUSTERS, objects::broken(cluster("elm", "eastus", "tin")));
+    east.put_json(
+        Resource::HOSTED_CLUSTERS,
+        objects::broken(cluster("elm", "eastus", "tin")),
+    );
     expect("elm unavailable");
     east.put_json(Resource::HOSTED_CLUSTERS, cluster("oak", "eastus", "gold"));
     expect("oak healthy");
     east.delete(Resource::HOSTED_CLUSTERS, "clusters", "elm");
     expect("elm unavailable (deleted)");
     drop(daemon);
-    eventually("the lost server is reported", || watch.logs().contains("trying again"));
+    eventually("the lost server is reported", || {
+        watch.logs().contains("trying again")
+    });
 }
 
 #[test]
@@ -201,7 +366,13 @@ fn status_and_inventory_say_what_runs_where_and_so_do_the_series() {
     let simulator = fleet();
     let daemon = Daemon::simulated(&simulator, &FLAGS).ready();
     let status = ask(&daemon, "status").success();
-    assert_in_order(&status, &["4 (2 unavailable, 2 healthy); silenced: 1 (1 unavailable)", "unavailable, 1 silenced"]);
+    assert_in_order(
+        &status,
+        &[
+            "4 (2 unavailable, 2 healthy); silenced: 1 (1 unavailable)",
+            "unavailable, 1 silenced",
+        ],
+    );
     assert_in_order(
         &ask(&daemon, "status --spoke east-10").success(),
         &["Spokes: 1 (1 live)", "HostedClusters: 1 (1 healthy)"],
@@ -210,30 +381,70 @@ fn status_and_inventory_say_what_runs_where_and_so_do_the_series() {
         &ask(&daemon, "status --by spoke").success(),
         &["SPOKE TOTAL UNAVAILABLE", "east-2 2 1", "east-10 1 0"],
     );
-    assert_in_order(&ask(&daemon, "status --by skew,minor").success(), &["3 4.16 1"]);
-    let versions = ["4.20.1 0 0% 0 1 0", "4.19.7 4 100% 3 0 0", "4.16.2 0 0% 0 0 1"];
-    let rest = ["3 1 at the limit", "east-2 clusters oak-a 4.16.2 3", "east-2 2 3 67%", "east-10 1 3 33%"];
-    assert_in_order(&ask(&daemon, "inventory").success(), &[&versions[..], &rest].concat());
+    assert_in_order(
+        &ask(&daemon, "status --by skew,minor").success(),
+        &["3 4.16 1"],
+    );
+    let versions = [
+        "4.20.1 0 0% 0 1 0",
+        "4.19.7 4 100% 3 0 0",
+        "4.16.2 0 0% 0 0 1",
+    ];
+    let rest = [
+        "3 1 at the limit",
+        "east-2 clusters oak-a 4.16.2 3",
+        "east-2 2 3 67%",
+        "east-10 1 3 33%",
+    ];
+    assert_in_order(
+        &ask(&daemon, "inventory").success(),
+        &[&versions[..], &rest].concat(),
+    );
 
-    assert_in_order(&ask(&daemon, "inventory --where skew=3").success(), &rest[..2]);
+    assert_in_order(
+        &ask(&daemon, "inventory --where skew=3").success(),
+        &rest[..2],
+    );
 
     let metrics = daemon.metrics();
     for (series, labels, value) in [
-        ("hostedcluster_info", &[("name", "ash"), ("version", "4.19.7"), ("target_version", "4.20.1")][..], 1.0),
-        ("nodepool_info", &[("team", "=oaks"), ("target_version", "4.16.2")], 1.0),
+        (
+            "hostedcluster_info",
+            &[
+                ("name", "ash"),
+                ("version", "4.19.7"),
+                ("target_version", "4.20.1"),
+            ][..],
+            1.0,
+        ),
+        (
+            "nodepool_info",
+            &[("team", "=oaks"), ("target_version", "4.16.2")],
+            1.0,
+        ),
         ("nodepool_version_skew", &[("name", "oak-a")], 3.0),
         ("spoke_capacity_hostedclusters", &[("spoke", "east-2")], 3.0),
     ] {
         assert_eq!(metrics.value(series, labels), Some(value), "{series}");
     }
-    assert_eq!(metrics.value("nodepool_info", &[("subscription_id", "s")]), None);
+    assert_eq!(
+        metrics.value("nodepool_info", &[("subscription_id", "s")]),
+        None
+    );
 }
 
 #[test]
 fn a_metric_label_keeps_the_name_target_version() {
     let simulator = fleet();
-    let daemon = Daemon::simulated(&simulator, &["--metric-label=target_version=label:tier"]).ready();
+    let daemon =
+        Daemon::simulated(&simulator, &["--metric-label=target_version=label:tier"]).ready();
     let scrape = daemon.get("/metrics").ok().text();
-    let info = scrape.lines().find(|line| line.starts_with("fleetwatch_nodepool_info")).unwrap();
-    assert!(info.matches("target_version").count() == 1 && info.contains("target_version=\"gold\""), "{info}");
+    let info = scrape
+        .lines()
+        .find(|line| line.starts_with("fleetwatch_nodepool_info"))
+        .unwrap();
+    assert!(
+        info.matches("target_version").count() == 1 && info.contains("target_version=\"gold\""),
+        "{info}"
+    );
 }

@@ -14,16 +14,24 @@ fn view(shard: &Daemon) -> Vec<String> {
     let lists = ["hostedclusters", "nodepools"].map(|kind| format!("/api/v1/{kind}?scope=shard"));
     // It is read after a spoke's first list, and readiness does not wait for it.
     eventually("each spoke's operator version is known", || {
-        shard.items(&lists[0]).iter().all(|cluster| cluster["attributes"]["operatorVersion"].is_string())
+        shard
+            .items(&lists[0])
+            .iter()
+            .all(|cluster| cluster["attributes"]["operatorVersion"].is_string())
     });
     let objects = lists.iter().flat_map(|list| shard.items(list));
     let metrics = shard.get("/metrics").ok().text();
     let series = metrics.lines().filter(|line| {
         // Counters belong to a process, so they differ from one to the next.
-        ["fleetwatch_hostedcluster", "fleetwatch_nodepool"].iter().any(|p| line.starts_with(p))
+        ["fleetwatch_hostedcluster", "fleetwatch_nodepool"]
+            .iter()
+            .any(|p| line.starts_with(p))
             && !line.contains("_total{")
     });
-    objects.map(|object| object.to_string()).chain(series.map(str::to_owned)).collect()
+    objects
+        .map(|object| object.to_string())
+        .chain(series.map(str::to_owned))
+        .collect()
 }
 
 #[test]
@@ -35,7 +43,9 @@ fn the_union_of_one_to_five_shards_is_the_unsharded_view_with_no_overlap() {
     let mut expected = view(&unsharded);
     expected.sort();
     for totals in 1..=5 {
-        let mut union: Vec<_> = (0..totals).flat_map(|index| view(&start(&simulator, index, totals))).collect();
+        let mut union: Vec<_> = (0..totals)
+            .flat_map(|index| view(&start(&simulator, index, totals)))
+            .collect();
         union.sort();
         assert_eq!(union, expected, "with {totals} shards");
     }
@@ -48,8 +58,11 @@ fn a_shard_knows_of_every_spoke_and_connects_only_to_its_own() {
     let shard = start(&simulator, 1, 3);
     let metrics = shard.metrics();
     assert_eq!(metrics.sum("spoke_known", &[]), 12.0);
-    let (own, others): (Vec<_>, Vec<_>) =
-        (spokes.iter()).partition(|spoke| metrics.value("spoke_up", &[("spoke", spoke.name())]).is_some());
+    let (own, others): (Vec<_>, Vec<_>) = (spokes.iter()).partition(|spoke| {
+        metrics
+            .value("spoke_up", &[("spoke", spoke.name())])
+            .is_some()
+    });
     assert!(!own.is_empty() && !others.is_empty());
     for spoke in own {
         eventually("both kinds are watched", || spoke.requests().watches >= 2);
@@ -58,5 +71,13 @@ fn a_shard_knows_of_every_spoke_and_connects_only_to_its_own() {
     for spoke in &others {
         assert_eq!(spoke.requests().total, 0, "{}", spoke.name());
     }
-    eventually_eq(|| spokes.iter().map(|spoke| spoke.requests().open_connections).sum::<u64>(), 0);
+    eventually_eq(
+        || {
+            spokes
+                .iter()
+                .map(|spoke| spoke.requests().open_connections)
+                .sum::<u64>()
+        },
+        0,
+    );
 }

@@ -13,8 +13,15 @@ fn refusal(flags: &[&str]) -> String {
     simulator.spoke("east");
     let kubeconfig = files.write("kubeconfig", simulator.kubeconfig());
     let mut command = fleetwatch(&["run", "--spoke-kubeconfig", &kubeconfig]);
-    let outcome = finish(command.args(flags).env("FLEETWATCH_LISTEN", "127.0.0.1:0"), "");
-    assert_eq!((outcome.code, &*outcome.stdout), (Some(2), ""), "{outcome:?}");
+    let outcome = finish(
+        command.args(flags).env("FLEETWATCH_LISTEN", "127.0.0.1:0"),
+        "",
+    );
+    assert_eq!(
+        (outcome.code, &*outcome.stdout),
+        (Some(2), ""),
+        "{outcome:?}"
+    );
     assert_eq!(outcome.stderr.lines().count(), 1, "{outcome:?}");
     outcome.stderr
 }
@@ -22,7 +29,10 @@ fn refusal(flags: &[&str]) -> String {
 #[test]
 fn an_index_must_be_below_totals() {
     let line = refusal(&["--index", "3", "--totals", "3"]);
-    assert!(line.contains("--index") && line.contains("--totals"), "{line}");
+    assert!(
+        line.contains("--index") && line.contains("--totals"),
+        "{line}"
+    );
 }
 
 #[test]
@@ -43,7 +53,10 @@ fn a_port_in_use_is_named_with_the_flag_that_changes_it() {
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = taken.local_addr().unwrap().to_string();
     let line = refusal(&["--listen", &address]);
-    assert!(line.contains(&address) && line.contains("--listen"), "{line}");
+    assert!(
+        line.contains(&address) && line.contains("--listen"),
+        "{line}"
+    );
 }
 
 #[test]

@@ -6,9 +6,19 @@ use crate::support::{ApiServer, Daemon, Reply, Scratch, finish, fleetwatch, obje
 
 /// The names that a list holds, or the status with which it is refused.
 fn outcome(reply: Reply, name: &str) -> Result<Vec<Value>, u16> {
-    let names =
-        || reply.json()["items"].as_array().unwrap().iter().map(|item| item.pointer(name).unwrap().clone()).collect();
-    if reply.status == 200 { Ok(names()) } else { Err(reply.status) }
+    let names = || {
+        reply.json()["items"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|item| item.pointer(name).unwrap().clone())
+            .collect()
+    };
+    if reply.status == 200 {
+        Ok(names())
+    } else {
+        Err(reply.status)
+    }
 }
 
 #[test]
@@ -24,11 +34,17 @@ fn selectors_and_templates_give_what_kubernetes_gives() {
     ]) {
         let mut cluster = objects::cluster("clusters", &format!("c{number}"));
         cluster["metadata"]["labels"] = labels;
-        server.apply(&if number == 2 { objects::broken(cluster) } else { cluster });
+        server.apply(&if number == 2 {
+            objects::broken(cluster)
+        } else {
+            cluster
+        });
     }
     let daemon = Daemon::watching(&server.kubeconfig(&["east"]), &[]).ready();
 
-    let keys = ["a", "b.io/c", "in", "!a", "! b.io/c", "", "a b", "B.io/c", "-a", "a/b/c"];
+    let keys = [
+        "a", "b.io/c", "in", "!a", "! b.io/c", "", "a b", "B.io/c", "-a", "a/b/c",
+    ];
     let tests = [
         "",
         "=x",
@@ -58,15 +74,33 @@ fn selectors_and_templates_give_what_kubernetes_gives() {
         "(x)",
         ",",
     ];
-    let terms = Vec::from_iter(keys.iter().flat_map(|key| tests.map(|test| format!("{key}{test}"))));
+    let terms = Vec::from_iter(
+        keys.iter()
+            .flat_map(|key| tests.map(|test| format!("{key}{test}"))),
+    );
     let mut rng = fastrand::Rng::with_seed(1);
-    let pairs =
-        (0..200).map(|_| format!("{},{}", terms[rng.usize(..4 * tests.len())], terms[rng.usize(..4 * tests.len())]));
+    let pairs = (0..200).map(|_| {
+        format!(
+            "{},{}",
+            terms[rng.usize(..4 * tests.len())],
+            terms[rng.usize(..4 * tests.len())]
+        )
+    });
     let mut accepted = 0;
-    for selector in terms.iter().cloned().chain(pairs).chain([format!("a={}", "x".repeat(64))]) {
+    for selector in terms
+        .iter()
+        .cloned()
+        .chain(pairs)
+        .chain([format!("a={}", "x".repeat(64))])
+    {
         let query = serde_urlencoded::to_string([("labelSelector", &selector)]).unwrap();
-        let theirs = server.get(&format!("/apis/hypershift.openshift.io/v1beta1/hostedclusters?{query}"));
-        let ours = outcome(daemon.get(&format!("/api/v1/hostedclusters?{query}")), "/name");
+        let theirs = server.get(&format!(
+            "/apis/hypershift.openshift.io/v1beta1/hostedclusters?{query}"
+        ));
+        let ours = outcome(
+            daemon.get(&format!("/api/v1/hostedclusters?{query}")),
+            "/name",
+        );
         assert_eq!(ours, outcome(theirs, "/metadata/name"), "{selector:?}");
         accepted += usize::from(ours.is_ok());
     }
@@ -77,7 +111,8 @@ fn selectors_and_templates_give_what_kubernetes_gives() {
     let items = list["items"].take();
     let file = files.write(
         "list.json",
-        json!({"apiVersion": "a/v1", "kind": "A", "metadata": {"name": "a"}, "rows": items}).to_string(),
+        json!({"apiVersion": "a/v1", "kind": "A", "metadata": {"name": "a"}, "rows": items})
+            .to_string(),
     );
     for template in [
         "{.items[*].name}",
@@ -90,10 +125,29 @@ fn selectors_and_templates_give_what_kubernetes_gives() {
         "{.items[2]..reason}",
     ] {
         let theirs = format!("-o=jsonpath={}", template.replace(".items", ".rows"));
-        let theirs =
-            finish(&mut server.kubectl(&["patch", "--local", "--type=merge", "-p={}", "-f", &file, &theirs]), "");
-        let ours =
-            finish(&mut fleetwatch(&["get", "hc", "-s", &daemon.url(""), "-o", &format!("jsonpath={template}")]), "");
+        let theirs = finish(
+            &mut server.kubectl(&[
+                "patch",
+                "--local",
+                "--type=merge",
+                "-p={}",
+                "-f",
+                &file,
+                &theirs,
+            ]),
+            "",
+        );
+        let ours = finish(
+            &mut fleetwatch(&[
+                "get",
+                "hc",
+                "-s",
+                &daemon.url(""),
+                "-o",
+                &format!("jsonpath={template}"),
+            ]),
+            "",
+        );
         assert_eq!(ours.success(), theirs.success(), "{template}");
     }
 }

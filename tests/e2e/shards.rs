@@ -11,11 +11,14 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::support::{
-    ApiServer, Daemon, Prometheus, Shards, eventually, eventually_eq, exporters, finish, fleetwatch, objects::cluster,
+    ApiServer, Daemon, Prometheus, Shards, eventually, eventually_eq, exporters, finish,
+    fleetwatch, objects::cluster,
 };
 
 /// All are one server, which has two clusters.
-const SPOKES: [&str; 9] = ["east-1", "east-2", "east-3", "west-1", "west-2", "west-3", "north-1", "north-2", "north-3"];
+const SPOKES: [&str; 9] = [
+    "east-1", "east-2", "east-3", "west-1", "west-2", "west-3", "north-1", "north-2", "north-3",
+];
 const CLUSTERS: usize = 2 * SPOKES.len();
 
 const API_DEADLINE: Duration = Duration::from_secs(2);
@@ -43,7 +46,11 @@ fn assert_whole(shard: &Daemon) -> Duration {
     let asked = Instant::now();
     let page = shard.json("/api/v1/hostedclusters?health=healthy");
     let took = asked.elapsed();
-    assert_eq!((&page["complete"], page["items"].as_array().unwrap().len()), (&json!(true), CLUSTERS), "{page}");
+    assert_eq!(
+        (&page["complete"], page["items"].as_array().unwrap().len()),
+        (&json!(true), CLUSTERS),
+        "{page}"
+    );
     assert!(took < API_DEADLINE + SLACK, "the answer took {took:?}");
     took
 }
@@ -51,13 +58,21 @@ fn assert_whole(shard: &Daemon) -> Duration {
 #[test]
 fn with_two_copies_any_one_shard_can_die_or_hang() {
     let server = server();
-    let fleet = Shards::new(&server.kubeconfig(&SPOKES), &["--copies=2", "--handover=500ms"]);
+    let fleet = Shards::new(
+        &server.kubeconfig(&SPOKES),
+        &["--copies=2", "--handover=500ms"],
+    );
     let mut shards = [0, 1, 2].map(|index| fleet.start(index, 3));
-    for (signal, victim) in ["KILL", "STOP"].into_iter().flat_map(|signal| [0, 1, 2].map(|victim| (signal, victim))) {
+    for (signal, victim) in ["KILL", "STOP"]
+        .into_iter()
+        .flat_map(|signal| [0, 1, 2].map(|victim| (signal, victim)))
+    {
         fleet.settle(&shards, SPOKES.len());
         let survivors = [1, 2].map(|step| &shards[(victim + step) % 3]);
         let exported = || exporters(&survivors.map(|shard| shard.address)).len();
-        eventually("the victim alone exports some spokes", || exported() < SPOKES.len());
+        eventually("the victim alone exports some spokes", || {
+            exported() < SPOKES.len()
+        });
 
         shards[victim].signal(signal);
         let struck = Instant::now();
@@ -69,7 +84,10 @@ fn with_two_copies_any_one_shard_can_die_or_hang() {
             let mut slowest = Duration::ZERO;
             // Once more after the failover, when the victim is known to be down.
             for last in std::iter::repeat_with(|| watch.is_finished()) {
-                slowest = survivors.map(assert_whole).into_iter().fold(slowest, Duration::max);
+                slowest = survivors
+                    .map(assert_whole)
+                    .into_iter()
+                    .fold(slowest, Duration::max);
                 if last {
                     break;
                 }
@@ -78,7 +96,10 @@ fn with_two_copies_any_one_shard_can_die_or_hang() {
         });
         println!("{signal} {victim}: metrics whole after {gap:.2?}, slowest answer {slowest:.2?}");
         assert!(gap < FAILOVER, "{gap:?}");
-        assert_eq!(survivors[0].json("/api/v1/fleet")["missingShards"], json!([victim]));
+        assert_eq!(
+            survivors[0].json("/api/v1/fleet")["missingShards"],
+            json!([victim])
+        );
 
         if signal == "STOP" {
             shards[victim].signal("CONT");
@@ -91,13 +112,19 @@ fn with_two_copies_any_one_shard_can_die_or_hang() {
 #[test]
 fn prometheus_misses_no_cluster_during_a_rolling_restart() {
     let server = server();
-    let fleet = Shards::new(&server.kubeconfig(&SPOKES), &["--copies=2", "--handover=3s"]);
+    let fleet = Shards::new(
+        &server.kubeconfig(&SPOKES),
+        &["--copies=2", "--handover=3s"],
+    );
     let prometheus = Prometheus::scraping(&[0, 1, 2].map(|index| fleet.address(index)));
     let mut shards = [0, 1, 2].map(|index| fleet.start(index, 3));
     let series = r#"fleetwatch_hostedcluster_health{health="healthy"}"#;
     let settle = |shards: &[Daemon]| {
         fleet.settle(shards, SPOKES.len());
-        eventually_eq(|| prometheus.value(&format!("count({series})")), Some(CLUSTERS as f64));
+        eventually_eq(
+            || prometheus.value(&format!("count({series})")),
+            Some(CLUSTERS as f64),
+        );
     };
     settle(&shards);
 
@@ -113,12 +140,17 @@ fn prometheus_misses_no_cluster_during_a_rolling_restart() {
     settle(&shards);
 
     let window = format!("[{}ms:100ms]", began.elapsed().as_millis());
-    let over_window = |function, query: &str| prometheus.value(&format!("{function}(({query}){window})")).unwrap();
+    let over_window = |function, query: &str| {
+        prometheus
+            .value(&format!("{function}(({query}){window})"))
+            .unwrap()
+    };
     // A scrape that times out on a loaded machine loses its series, whatever the shard does.
     let seen = format!(
         "(count(max by (spoke, namespace, name) ({series})) or vector(0)) unless on () scrape_duration_seconds > 0.95"
     );
-    let [moments, all] = [seen.as_str(), "vector(1)"].map(|query| over_window("count_over_time", query));
+    let [moments, all] =
+        [seen.as_str(), "vector(1)"].map(|query| over_window("count_over_time", query));
     println!("{moments} of {all} moments were judged");
     assert!(moments > all / 2.0);
     assert_eq!(over_window("min_over_time", &seen), CLUSTERS as f64);
@@ -127,10 +159,24 @@ fn prometheus_misses_no_cluster_during_a_rolling_restart() {
 
 /// Each spoke's holders, as `fleetwatch shards` has them.
 fn plan(kubeconfig: &str, totals: &str) -> BTreeMap<String, Vec<usize>> {
-    let flags = ["shards", "--spoke-kubeconfig", kubeconfig, "--totals", totals, "-o", "json"];
+    let flags = [
+        "shards",
+        "--spoke-kubeconfig",
+        kubeconfig,
+        "--totals",
+        totals,
+        "-o",
+        "json",
+    ];
     let plan = finish(&mut fleetwatch(&flags), "").json();
-    let entry = |item: &Value| serde_json::from_value(json!([item["name"], item["holders"]])).unwrap();
-    plan["items"].as_array().unwrap().iter().map(entry).collect()
+    let entry =
+        |item: &Value| serde_json::from_value(json!([item["name"], item["holders"]])).unwrap();
+    plan["items"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(entry)
+        .collect()
 }
 
 fn stateful_set() -> Value {
@@ -147,22 +193,48 @@ fn scaling_up_and_down_drops_no_spoke_and_moves_only_those_that_must_move() {
     let server = server();
     server.apply(&stateful_set());
     let (kubeconfig, hub) = (server.kubeconfig(&SPOKES), server.admin_kubeconfig());
-    let fleet = Shards::new(&kubeconfig, &["--statefulset=hub/fleetwatch", "--hub-kubeconfig", &hub, "--handover=3s"]);
-    let [of_two, of_three] = ["2", "3"].map(|totals| plan(&fleet.files.write("spokes", &kubeconfig), totals));
+    let fleet = Shards::new(
+        &kubeconfig,
+        &[
+            "--statefulset=hub/fleetwatch",
+            "--hub-kubeconfig",
+            &hub,
+            "--handover=3s",
+        ],
+    );
+    let [of_two, of_three] =
+        ["2", "3"].map(|totals| plan(&fleet.files.write("spokes", &kubeconfig), totals));
     assert_ne!(of_two, of_three);
     let addresses = [0, 1, 2].map(|index| fleet.address(index));
     let stayers = [0, 1].map(|index| fleet.pod(index));
     fleet.settle(&stayers, SPOKES.len());
-    let scale = |to| finish(&mut server.kubectl(&["scale", "-n", "hub", "sts/fleetwatch", to]), "").success();
-    let held = || stayers.iter().map(|shard| shard.metrics().select("spoke_holder_up", &[]).len()).sum::<usize>();
+    let scale = |to| {
+        finish(
+            &mut server.kubectl(&["scale", "-n", "hub", "sts/fleetwatch", to]),
+            "",
+        )
+        .success()
+    };
+    let held = || {
+        stayers
+            .iter()
+            .map(|shard| shard.metrics().select("spoke_holder_up", &[]).len())
+            .sum::<usize>()
+    };
 
     let rescale = || {
         scale("--replicas=3");
         // The pod takes a while to start, and until then its spokes stay where they are.
-        eventually_eq(|| stayers[0].json("/api/v1/fleet")["missingShards"].take(), json!([2]));
+        eventually_eq(
+            || stayers[0].json("/api/v1/fleet")["missingShards"].take(),
+            json!([2]),
+        );
         let mut third = fleet.pod(2);
         eventually_eq(|| exporters(&addresses), of_three.clone());
-        eventually_eq(held, of_three.values().filter(|holders| holders[0] != 2).count());
+        eventually_eq(
+            held,
+            of_three.values().filter(|holders| holders[0] != 2).count(),
+        );
         assert_whole(&third);
 
         scale("--replicas=2");
@@ -171,7 +243,10 @@ fn scaling_up_and_down_drops_no_spoke_and_moves_only_those_that_must_move() {
         assert!(third.wait().success());
         println!("the third shard drained in {:.2?}", told.elapsed());
         eventually_eq(|| exporters(&addresses), of_two.clone());
-        eventually_eq(|| stayers[0].json("/api/v1/fleet")["missingShards"].take(), json!([]));
+        eventually_eq(
+            || stayers[0].json("/api/v1/fleet")["missingShards"].take(),
+            json!([]),
+        );
     };
     thread::scope(|scope| {
         let (rescaling, mut samples) = (scope.spawn(rescale), 0);
@@ -186,8 +261,15 @@ fn scaling_up_and_down_drops_no_spoke_and_moves_only_those_that_must_move() {
 
     for (index, shard) in stayers.iter().enumerate() {
         for spoke in SPOKES {
-            let starts = shard.logs().matches(&format!("spoke is live spoke=\"{spoke}\"")).count();
-            let expected = if of_two[spoke] == [index] { 1 + usize::from(of_three[spoke] != [index]) } else { 0 };
+            let starts = shard
+                .logs()
+                .matches(&format!("spoke is live spoke=\"{spoke}\""))
+                .count();
+            let expected = if of_two[spoke] == [index] {
+                1 + usize::from(of_three[spoke] != [index])
+            } else {
+                0
+            };
             assert_eq!(starts, expected, "{spoke} on shard {index}");
         }
     }
@@ -200,19 +282,41 @@ fn with_one_copy_a_dead_shard_is_named_and_its_objects_are_unavailable() {
     let mut shards = [0, 1].map(|index| fleet.start(index, 2));
     fleet.settle(&shards, SPOKES.len());
     assert_whole(&shards[0]);
-    let [kept, lost] = shards.each_ref().map(|shard| shard.column("/api/v1/spokes?scope=shard", "name"));
+    let [kept, lost] = shards
+        .each_ref()
+        .map(|shard| shard.column("/api/v1/spokes?scope=shard", "name"));
     shards[1].kill();
 
     let survivor = &shards[0];
     for route in ["fleet", "spokes", "hostedclusters", "nodepools"] {
         let answer = survivor.json(&format!("/api/v1/{route}"));
-        let coverage = json!([answer["complete"], answer["missingShards"], answer["unknownSpokes"]]);
+        let coverage = json!([
+            answer["complete"],
+            answer["missingShards"],
+            answer["unknownSpokes"]
+        ]);
         assert_eq!(coverage, json!([false, [1], lost]), "{route}");
     }
-    let status = |spoke, name| survivor.get(&format!("/api/v1/hostedclusters/{spoke}/clusters/{name}")).status;
-    assert_eq!([status(&lost[0], "oak"), status(&lost[0], "none")], [503, 503]);
-    assert_eq!([status(&kept[0], "oak"), status(&kept[0], "none")], [200, 404]);
-    assert_eq!(survivor.json(&format!("/api/v1/hostedclusters?spoke={}", kept[0]))["complete"], true);
+    let status = |spoke, name| {
+        survivor
+            .get(&format!("/api/v1/hostedclusters/{spoke}/clusters/{name}"))
+            .status
+    };
+    assert_eq!(
+        [status(&lost[0], "oak"), status(&lost[0], "none")],
+        [503, 503]
+    );
+    assert_eq!(
+        [status(&kept[0], "oak"), status(&kept[0], "none")],
+        [200, 404]
+    );
+    assert_eq!(
+        survivor.json(&format!("/api/v1/hostedclusters?spoke={}", kept[0]))["complete"],
+        true
+    );
     let spoke = survivor.spoke(&lost[0]);
-    assert_eq!(json!([spoke["state"], spoke["shard"], spoke["hostedClusters"]]), json!(["lost", 1, null]));
+    assert_eq!(
+        json!([spoke["state"], spoke["shard"], spoke["hostedClusters"]]),
+        json!(["lost", 1, null])
+    );
 }

@@ -11,7 +11,11 @@ fn a_real_server_keeps_simulated_objects_whole() {
     let now = jiff::Timestamp::now().as_second();
     let platforms = [Platform::Aws, Platform::Azure].into_iter().cycle();
     let pool_phases = PoolPhase::ALL.into_iter().cycle();
-    for ((phase, platform), pool_phase) in ClusterPhase::ALL.into_iter().zip(platforms).zip(pool_phases) {
+    for ((phase, platform), pool_phase) in ClusterPhase::ALL
+        .into_iter()
+        .zip(platforms)
+        .zip(pool_phases)
+    {
         let mut cluster = Cluster::random(platform, &mut rng, now);
         let [mut pool, _] = cluster.pools();
         cluster.enter(phase, now);
@@ -22,8 +26,14 @@ fn a_real_server_keeps_simulated_objects_whole() {
         spoke.put_cluster(cluster);
         spoke.put_pool(pool);
     }
-    spoke.put_json(Resource::HOSTED_CLUSTERS, objects::broken(objects::cluster("clusters", "oak")));
-    spoke.put_json(Resource::NODE_POOLS, objects::pool("clusters", "oak-a", "oak"));
+    spoke.put_json(
+        Resource::HOSTED_CLUSTERS,
+        objects::broken(objects::cluster("clusters", "oak")),
+    );
+    spoke.put_json(
+        Resource::NODE_POOLS,
+        objects::pool("clusters", "oak-a", "oak"),
+    );
 
     let server = ApiServer::start();
     for resource in [Resource::HOSTED_CLUSTERS, Resource::NODE_POOLS] {

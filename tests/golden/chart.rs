@@ -7,14 +7,26 @@ use serde_json::Value;
 use crate::{Facts, support::Build};
 
 fn read(build: &Build, name: &str) -> Value {
-    serde_saphyr::from_str(&fs::read_to_string(build.source.join("charts/fleetwatch").join(name)).unwrap()).unwrap()
+    serde_saphyr::from_str(
+        &fs::read_to_string(build.source.join("charts/fleetwatch").join(name)).unwrap(),
+    )
+    .unwrap()
 }
 
 pub fn rules(build: &Build) -> Facts {
     let mut facts = Facts::default();
     for file in ["rules/fleetwatch.yaml", "rules/aro-hcp.yaml"].map(|name| read(build, name)) {
-        for rule in file["groups"].as_array().unwrap().iter().flat_map(|group| group["rules"].as_array().unwrap()) {
-            let kind = if rule["alert"].is_string() { "alert" } else { "record" };
+        for rule in file["groups"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .flat_map(|group| group["rules"].as_array().unwrap())
+        {
+            let kind = if rule["alert"].is_string() {
+                "alert"
+            } else {
+                "record"
+            };
             let name = rule[kind].as_str().unwrap();
             facts.add(name, kind);
             if rule["labels"].is_object() {
@@ -38,10 +50,14 @@ fn add_schema(facts: &mut Facts, subject: &str, schema: &Value) {
         match (keyword.as_str(), value) {
             ("description" | "title" | "$schema", _) => {}
             ("properties", Value::Object(all)) => {
-                all.iter().for_each(|(name, schema)| add_schema(facts, &format!("{subject}.{name}"), schema));
+                all.iter().for_each(|(name, schema)| {
+                    add_schema(facts, &format!("{subject}.{name}"), schema)
+                });
             }
             (_, Value::Object(_)) => add_schema(facts, &format!("{subject}.{keyword}"), value),
-            (_, Value::Array(all)) => all.iter().for_each(|choice| facts.add(subject, format!("{keyword}={choice}"))),
+            (_, Value::Array(all)) => all
+                .iter()
+                .for_each(|choice| facts.add(subject, format!("{keyword}={choice}"))),
             _ => facts.add(subject, format!("{keyword}={value}")),
         }
     }

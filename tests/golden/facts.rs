@@ -13,8 +13,12 @@ pub struct Facts(BTreeMap<String, Vec<String>>);
 impl Facts {
     pub fn parse(text: &str) -> Self {
         let mut facts = Self::default();
-        for (subject, rest) in text.lines().map(|line| line.split_once(SEPARATOR).expect(line)) {
-            rest.split(SEPARATOR).for_each(|fact| facts.add(subject, fact));
+        for (subject, rest) in text
+            .lines()
+            .map(|line| line.split_once(SEPARATOR).expect(line))
+        {
+            rest.split(SEPARATOR)
+                .for_each(|fact| facts.add(subject, fact));
         }
         facts
     }
@@ -24,7 +28,9 @@ impl Facts {
     }
 
     pub fn has(&self, subject: &str, fact: &str) -> bool {
-        self.0.get(subject).is_some_and(|facts| facts.iter().any(|each| each == fact))
+        self.0
+            .get(subject)
+            .is_some_and(|facts| facts.iter().any(|each| each == fact))
     }
 
     pub fn add(&mut self, subject: &str, fact: impl Into<String>) {
@@ -37,8 +43,15 @@ impl Facts {
     /// Adds a subject for each object in `value`, and a fact for each of its other fields.
     pub fn add_json(&mut self, subject: &str, value: &Value) {
         let fields: Vec<_> = match value {
-            Value::Object(fields) => fields.iter().map(|(name, field)| (name.clone(), field)).collect(),
-            Value::Array(items) => items.iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect(),
+            Value::Object(fields) => fields
+                .iter()
+                .map(|(name, field)| (name.clone(), field))
+                .collect(),
+            Value::Array(items) => items
+                .iter()
+                .enumerate()
+                .map(|(index, item)| (index.to_string(), item))
+                .collect(),
             scalar => return self.add(subject, scalar.to_string()),
         };
         if let Some(items) = value.as_array() {
@@ -59,7 +72,10 @@ impl Facts {
             let facts = this.0.get(subject).into_iter().flatten();
             Vec::from_iter(facts.filter(|fact| !other.has(subject, fact)).cloned()).join(SEPARATOR)
         };
-        let line = |subject: &String| match (only_in(self, current, subject), only_in(current, self, subject)) {
+        let line = |subject: &String| match (
+            only_in(self, current, subject),
+            only_in(current, self, subject),
+        ) {
             (lost, _) if lost.is_empty() => None,
             (lost, new) if new.is_empty() => Some(format!("{subject}: {lost}")),
             (lost, new) => Some(format!("{subject}: {lost} (this build has {new})")),
@@ -70,18 +86,28 @@ impl Facts {
 
 fn has_fields(value: &Value) -> bool {
     value.as_object().is_some_and(|fields| !fields.is_empty())
-        || value.as_array().is_some_and(|items| items.iter().any(has_fields))
+        || value
+            .as_array()
+            .is_some_and(|items| items.iter().any(has_fields))
 }
 
 impl fmt::Display for Facts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|(subject, facts)| writeln!(f, "{subject}{SEPARATOR}{}", facts.join(SEPARATOR)))
+        self.0.iter().try_for_each(|(subject, facts)| {
+            writeln!(f, "{subject}{SEPARATOR}{}", facts.join(SEPARATOR))
+        })
     }
 }
 
 #[test]
 fn additions_pass_and_losses_are_named() {
     let released = Facts::parse("a | x=1 | y=2\nb | z=3\n");
-    assert_eq!(released.missing_from(&Facts::parse("a | w=0 | x=1 | y=2\nb | z=3\nc | z=3\n")), [""; 0]);
-    assert_eq!(released.missing_from(&Facts::parse("a | x=1 | y=5\n")), ["a: y=2 (this build has y=5)", "b: z=3"]);
+    assert_eq!(
+        released.missing_from(&Facts::parse("a | w=0 | x=1 | y=2\nb | z=3\nc | z=3\n")),
+        [""; 0]
+    );
+    assert_eq!(
+        released.missing_from(&Facts::parse("a | x=1 | y=5\n")),
+        ["a: y=2 (this build has y=5)", "b: z=3"]
+    );
 }

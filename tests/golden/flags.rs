@@ -13,9 +13,20 @@ pub fn observe(build: &Build) -> Facts {
 
 fn add_command(facts: &mut Facts, build: &Build, command: &[&str]) {
     let help = finish(build.command(command).arg("-h"), "").success();
-    let subject = if command.is_empty() { "fleetwatch".into() } else { command.join(" ") };
-    let listing = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-    for name in listing.filter_map(|line| line[2..].split(' ').next()).filter(|name| !["", "help"].contains(name)) {
+    let subject = if command.is_empty() {
+        "fleetwatch".into()
+    } else {
+        command.join(" ")
+    };
+    let listing = help
+        .lines()
+        .skip_while(|line| *line != "Commands:")
+        .skip(1)
+        .take_while(|line| !line.is_empty());
+    for name in listing
+        .filter_map(|line| line[2..].split(' ').next())
+        .filter(|name| !["", "help"].contains(name))
+    {
         facts.add(&subject, format!("command {name}"));
         add_command(facts, build, &[command, &[name]].concat());
     }
@@ -29,11 +40,22 @@ fn add_command(facts: &mut Facts, build: &Build, command: &[&str]) {
             None => format!("argument {}", positions.next().unwrap()),
         };
         let subject = format!("{subject} {name}");
-        facts.add(&subject, if usage.contains(['<', '[']) { "takes a value" } else { "switch" });
+        facts.add(
+            &subject,
+            if usage.contains(['<', '[']) {
+                "takes a value"
+            } else {
+                "switch"
+            },
+        );
         if usage.starts_with('-') && !usage.starts_with("--") {
             facts.add(&subject, format!("short {}", words[0]));
         }
-        add_notes(facts, &subject, &Vec::from_iter(text.split_whitespace()).join(" "));
+        add_notes(
+            facts,
+            &subject,
+            &Vec::from_iter(text.split_whitespace()).join(" "),
+        );
     }
 }
 
@@ -53,13 +75,19 @@ fn entries(help: &str) -> Vec<String> {
 
 /// What stands in brackets, such as `[default: 30s]`. A default that is told in words may be reworded.
 fn add_notes(facts: &mut Facts, subject: &str, text: &str) {
-    for (label, values) in text.split('[').skip(1).filter_map(|rest| rest.split_once(']')?.0.split_once(": ")) {
+    for (label, values) in text
+        .split('[')
+        .skip(1)
+        .filter_map(|rest| rest.split_once(']')?.0.split_once(": "))
+    {
         let label = match label {
             "env" | "default" if !values.replace(", ", ",").contains(' ') => label,
             "alias" | "aliases" => "alias",
             "possible values" => "accepts",
             _ => continue,
         };
-        values.split(", ").for_each(|value| facts.add(subject, format!("{label} {}", value.trim_end_matches('='))));
+        values.split(", ").for_each(|value| {
+            facts.add(subject, format!("{label} {}", value.trim_end_matches('=')))
+        });
     }
 }

@@ -26,15 +26,27 @@ impl Fleet {
         put(&east, cluster("oak"));
         put(&east, deleting(cluster("ash")));
         put(&east, deleting(cluster("elm")));
-        put(&east, troubled(deleting(objects::pool("clusters", "elm-a", "elm"))));
+        put(
+            &east,
+            troubled(deleting(objects::pool("clusters", "elm-a", "elm"))),
+        );
         put(&east, troubled(objects::pool("clusters", "oak-b", "oak")));
         put(&east, pool());
         put_control_plane(&east);
 
         let mut kubeconfig: Value = serde_json::from_str(&simulator.kubeconfig()).unwrap();
         kubeconfig["users"][0]["user"]["token"] = TOKEN.into();
-        let mut run = build.command(&["run", "--control-planes", "--state-dir", &files.join("state")]);
-        run.args(["--spoke-kubeconfig", &files.write("kubeconfig", kubeconfig.to_string())]).args(flags);
+        let mut run = build.command(&[
+            "run",
+            "--control-planes",
+            "--state-dir",
+            &files.join("state"),
+        ]);
+        run.args([
+            "--spoke-kubeconfig",
+            &files.write("kubeconfig", kubeconfig.to_string()),
+        ])
+        .args(flags);
         let mut first = start(&mut run);
         first.await_live("west");
         first.signal("TERM");
@@ -46,12 +58,21 @@ impl Fleet {
         put(&east, troubled(objects::broken(cluster("oak"))));
         east.delete(Resource::HOSTED_CLUSTERS, "clusters", "ash");
         put(&east, cluster("yew"));
-        eventually_eq(|| daemon.column("/api/v1/events?change=created", "name"), ["yew"]);
-        eventually("the control plane is read", || daemon.cluster("east/clusters/oak")["controlPlane"].is_object());
+        eventually_eq(
+            || daemon.column("/api/v1/events?change=created", "name"),
+            ["yew"],
+        );
+        eventually("the control plane is read", || {
+            daemon.cluster("east/clusters/oak")["controlPlane"].is_object()
+        });
         eventually("the outage is measured", || {
             daemon.items("/api/v1/availability?name=oak")[0]["unavailableSeconds"] != 0.0
         });
-        Self { daemon, files, _simulator: simulator }
+        Self {
+            daemon,
+            files,
+            _simulator: simulator,
+        }
     }
 
     /// Stops the daemon, and opens what it saved.
@@ -70,19 +91,29 @@ fn start(run: &mut Command) -> Daemon {
 
 /// UIDs identify events and times order conditions, so both are fixed.
 fn put(spoke: &Spoke, mut object: Value) {
-    object["metadata"]["uid"] = format!("uid-{}", object["metadata"]["name"].as_str().unwrap()).into();
+    object["metadata"]["uid"] =
+        format!("uid-{}", object["metadata"]["name"].as_str().unwrap()).into();
     object["metadata"]["creationTimestamp"] = LONG_AGO.into();
     for condition in object["status"]["conditions"].as_array_mut().unwrap() {
         condition["lastTransitionTime"] = LONG_AGO.into();
     }
-    spoke.put_json(if object["kind"] == "NodePool" { Resource::NODE_POOLS } else { Resource::HOSTED_CLUSTERS }, object);
+    spoke.put_json(
+        if object["kind"] == "NodePool" {
+            Resource::NODE_POOLS
+        } else {
+            Resource::HOSTED_CLUSTERS
+        },
+        object,
+    );
 }
 
 fn cluster(name: &str) -> Value {
     let mut cluster = objects::cluster("clusters", name);
     cluster["spec"]["clusterID"] = format!("id-{name}").into();
-    cluster["spec"]["platform"] = json!({"type": "Azure", "azure": {"subscriptionID": "subscription"}});
-    cluster["metadata"]["annotations"] = json!({"azure.microsoft.com/hcp-cluster-azure-resource-id": "resource"});
+    cluster["spec"]["platform"] =
+        json!({"type": "Azure", "azure": {"subscriptionID": "subscription"}});
+    cluster["metadata"]["annotations"] =
+        json!({"azure.microsoft.com/hcp-cluster-azure-resource-id": "resource"});
     cluster
 }
 
@@ -102,22 +133,28 @@ fn deleting(mut object: Value) -> Value {
 fn troubled(mut object: Value) -> Value {
     object["metadata"]["labels"] = json!({"hypershift.openshift.io/silence-cluster-alerts": ""});
     object["spec"]["pausedUntil"] = "true".into();
-    objects::set_condition(&mut object, "ReconciliationActive", "False", "ReconciliationPaused");
+    objects::set_condition(
+        &mut object,
+        "ReconciliationActive",
+        "False",
+        "ReconciliationPaused",
+    );
     objects::set_condition(&mut object, "ValidReleaseImage", "False", "InvalidImage");
     object
 }
 
 fn put_control_plane(spoke: &Spoke) {
-    let metadata = |name| json!({"namespace": "clusters-oak", "name": name, "labels": {"app": "etcd"}});
+    let metadata =
+        |name| json!({"namespace": "clusters-oak", "name": name, "labels": {"app": "etcd"}});
     let etcd = json!({
         "metadata": metadata("etcd"),
         "spec": {"replicas": 3, "selector": {"matchLabels": {"app": "etcd"}}},
         "status": {"replicas": 3, "readyReplicas": 0},
     });
     let container = json!({"name": "etcd", "ready": false, "restartCount": 7, "state": {"waiting": {"reason": "CrashLoopBackOff"}}});
-    let mut pod =
-        json!({"metadata": metadata("etcd-0"), "status": {"phase": "Running", "containerStatuses": [container]}});
-    pod["metadata"]["ownerReferences"] = json!([{"kind": "StatefulSet", "name": "etcd", "controller": true}]);
+    let mut pod = json!({"metadata": metadata("etcd-0"), "status": {"phase": "Running", "containerStatuses": [container]}});
+    pod["metadata"]["ownerReferences"] =
+        json!([{"kind": "StatefulSet", "name": "etcd", "controller": true}]);
     spoke.install(Resource::DEPLOYMENTS);
     spoke.put_json(Resource::STATEFUL_SETS, etcd);
     spoke.put_json(Resource::PODS, pod);

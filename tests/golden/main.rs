@@ -24,7 +24,11 @@ const INTENDED: &[(&str, &str, &str)] = &[];
 fn check(name: &str, observe: fn(&Build) -> Facts) {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/golden/{name}.txt"));
     if let Some(folder) = env::var_os("FLEETWATCH_TEST_RECORD") {
-        fs::write(&path, observe(&Build::in_folder(folder.as_ref())).to_string()).unwrap();
+        fs::write(
+            &path,
+            observe(&Build::in_folder(folder.as_ref())).to_string(),
+        )
+        .unwrap();
     }
     let released = Facts::parse(&fs::read_to_string(&path).unwrap());
     assert!(!released.is_empty(), "{path:?} pins nothing");
@@ -35,7 +39,11 @@ fn check(name: &str, observe: fn(&Build) -> Facts) {
         }
     }
     let missing = released.missing_from(&current);
-    assert!(missing.is_empty(), "tests/golden/{name}.txt has these, and this build does not:\n{}", missing.join("\n"));
+    assert!(
+        missing.is_empty(),
+        "tests/golden/{name}.txt has these, and this build does not:\n{}",
+        missing.join("\n")
+    );
 }
 
 macro_rules! golden {

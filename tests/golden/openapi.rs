@@ -18,16 +18,29 @@ pub fn observe(build: &Build) -> Facts {
         let (route, get) = (format!("GET {path}"), &item["get"]);
         facts.add(&route, format!("operation {}", get["operationId"]));
         for parameter in items(&get["parameters"]) {
-            let field = components.field(text(&parameter["name"]), parameter["required"] == true, &parameter["schema"]);
+            let field = components.field(
+                text(&parameter["name"]),
+                parameter["required"] == true,
+                &parameter["schema"],
+            );
             facts.add(&format!("{route} {}", text(&parameter["in"])), field);
         }
         for (status, response) in fields(&get["responses"]) {
             for (media_type, content) in fields(&response["content"]) {
-                facts.add(&route, format!("{status} {media_type} {}", components.type_of(&content["schema"])));
+                facts.add(
+                    &route,
+                    format!(
+                        "{status} {media_type} {}",
+                        components.type_of(&content["schema"])
+                    ),
+                );
             }
         }
     }
-    components.0.iter().for_each(|(name, schema)| components.describe(&mut facts, name, schema));
+    components
+        .0
+        .iter()
+        .for_each(|(name, schema)| components.describe(&mut facts, name, schema));
     facts
 }
 
@@ -42,7 +55,14 @@ impl Components<'_> {
             }
         }
         for (field, type_) in fields(&schema["properties"]) {
-            facts.add(name, self.field(field, items(&schema["required"]).any(|each| each == field), type_));
+            facts.add(
+                name,
+                self.field(
+                    field,
+                    items(&schema["required"]).any(|each| each == field),
+                    type_,
+                ),
+            );
         }
         // The release's document has `Healthy` where its answers have `healthy`. answers.txt pins the spelling.
         items(&schema["enum"]).for_each(|value| facts.add(name, text(value).to_lowercase()));
@@ -52,15 +72,27 @@ impl Components<'_> {
     }
 
     fn field(&self, name: &str, required: bool, schema: &Value) -> String {
-        format!("{name}{}: {}", if required { "" } else { "?" }, self.type_of(schema))
+        format!(
+            "{name}{}: {}",
+            if required { "" } else { "?" },
+            self.type_of(schema)
+        )
     }
 
     /// A short spelling, which is the same whether a component is referred to or written out.
     fn type_of(&self, schema: &Value) -> String {
         if let Some(name) = text(&schema["$ref"]).strip_prefix("#/components/schemas/") {
-            return if is_scalar(&self.0[name]) { self.type_of(&self.0[name]) } else { name.into() };
+            return if is_scalar(&self.0[name]) {
+                self.type_of(&self.0[name])
+            } else {
+                name.into()
+            };
         }
-        if let Some((name, _)) = self.0.iter().find(|(_, component)| !is_scalar(schema) && *component == schema) {
+        if let Some((name, _)) = self
+            .0
+            .iter()
+            .find(|(_, component)| !is_scalar(schema) && *component == schema)
+        {
             return name.clone();
         }
         let plain = |type_: &Value| match text(type_) {
@@ -68,15 +100,21 @@ impl Components<'_> {
             "null" => "null".into(),
             other => schema["format"].as_str().unwrap_or(other).into(),
         };
-        let mut choices = Vec::from_iter(items(&schema["oneOf"]).map(|choice| self.type_of(choice)));
-        choices.extend(items(&schema["type"]).chain(schema.get("type").filter(|type_| type_.is_string())).map(plain));
+        let mut choices =
+            Vec::from_iter(items(&schema["oneOf"]).map(|choice| self.type_of(choice)));
+        choices.extend(
+            items(&schema["type"])
+                .chain(schema.get("type").filter(|type_| type_.is_string()))
+                .map(plain),
+        );
         choices.sort_by_key(|choice| choice == "null");
         choices.join(" or ")
     }
 }
 
 fn is_scalar(schema: &Value) -> bool {
-    ["string", "integer", "number", "boolean"].contains(&text(&schema["type"])) && schema.get("enum").is_none()
+    ["string", "integer", "number", "boolean"].contains(&text(&schema["type"]))
+        && schema.get("enum").is_none()
 }
 
 fn text(value: &Value) -> &str {

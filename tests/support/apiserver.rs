@@ -4,7 +4,9 @@ use std::{fs, process::Command};
 
 use serde_json::{Value, json};
 
-use super::{Authority, Http, Identity, Process, Reply, Scratch, crds, eventually, finish, free_port, tool};
+use super::{
+    Authority, Http, Identity, Process, Reply, Scratch, crds, eventually, finish, free_port, tool,
+};
 
 /// Static tokens and their users. `admin` may do anything, `watcher` may list and watch
 /// HostedClusters and NodePools, and the others may do nothing until they are granted it.
@@ -20,9 +22,18 @@ bob-token,bob,4
 pub fn kubeconfig(contexts: &[(&str, Value, Value)]) -> String {
     let mut config = json!({"apiVersion": "v1", "kind": "Config"});
     let context = |name| json!({"cluster": name, "user": name});
-    config["clusters"] = contexts.iter().map(|c| json!({"name": c.0, "cluster": c.1})).collect();
-    config["users"] = contexts.iter().map(|c| json!({"name": c.0, "user": c.2})).collect();
-    config["contexts"] = contexts.iter().map(|c| json!({"name": c.0, "context": context(c.0)})).collect();
+    config["clusters"] = contexts
+        .iter()
+        .map(|c| json!({"name": c.0, "cluster": c.1}))
+        .collect();
+    config["users"] = contexts
+        .iter()
+        .map(|c| json!({"name": c.0, "user": c.2}))
+        .collect();
+    config["contexts"] = contexts
+        .iter()
+        .map(|c| json!({"name": c.0, "context": context(c.0)}))
+        .collect();
     config["current-context"] = json!(contexts[0].0);
     config.to_string()
 }
@@ -105,7 +116,12 @@ impl ApiServer {
         let etcd = self.etcd.as_ref().unwrap();
         etcd.signal("STOP");
         let mut copy = Command::new("cp");
-        finish(copy.args(["-Rp", "etcd", "backup"]).current_dir(self.files.path()), "").success();
+        finish(
+            copy.args(["-Rp", "etcd", "backup"])
+                .current_dir(self.files.path()),
+            "",
+        )
+        .success();
         etcd.signal("CONT");
     }
 
@@ -119,11 +135,16 @@ impl ApiServer {
 
     /// Replaces the serving certificate, which the server reloads by itself.
     pub fn set_certificate(&self, identity: &Identity) {
-        self.files.write("serving.pem", format!("{}{}", identity.certificate, identity.key));
+        self.files.write(
+            "serving.pem",
+            format!("{}{}", identity.certificate, identity.key),
+        );
     }
 
     fn etcd_command(&self) -> Command {
-        let [client, peer] = self.etcd_ports.map(|port| format!("http://127.0.0.1:{port}"));
+        let [client, peer] = self
+            .etcd_ports
+            .map(|port| format!("http://127.0.0.1:{port}"));
         let mut command = tool("etcd");
         command.current_dir(self.files.path()).args([
             "--data-dir=etcd",
@@ -161,19 +182,31 @@ impl ApiServer {
 
     /// A kube-controller-manager that runs just these controllers, as `admin`.
     pub fn controllers(&self, names: &str) -> Process {
-        Process::spawn(tool("kube-controller-manager").current_dir(self.files.path()).args([
-            &format!("--controllers={names}"),
-            "--kubeconfig=admin",
-            "--service-account-private-key-file=accounts.key",
-            "--leader-elect=false",
-            "--secure-port=0",
-        ]))
+        Process::spawn(
+            tool("kube-controller-manager")
+                .current_dir(self.files.path())
+                .args([
+                    &format!("--controllers={names}"),
+                    "--kubeconfig=admin",
+                    "--service-account-private-key-file=accounts.key",
+                    "--leader-elect=false",
+                    "--secure-port=0",
+                ]),
+        )
     }
 
     /// A kube-scheduler, as `admin`.
     pub fn scheduler(&self) -> Process {
-        let flags = ["--kubeconfig=admin", "--leader-elect=false", "--secure-port=0"];
-        Process::spawn(tool("kube-scheduler").current_dir(self.files.path()).args(flags))
+        let flags = [
+            "--kubeconfig=admin",
+            "--leader-elect=false",
+            "--secure-port=0",
+        ];
+        Process::spawn(
+            tool("kube-scheduler")
+                .current_dir(self.files.path())
+                .args(flags),
+        )
     }
 
     pub fn url(&self) -> String {
@@ -199,7 +232,9 @@ impl ApiServer {
     /// `kubectl` as `admin`.
     pub fn kubectl(&self, args: &[&str]) -> Command {
         let mut command = tool("kubectl");
-        command.args(args).env("KUBECONFIG", self.admin_kubeconfig());
+        command
+            .args(args)
+            .env("KUBECONFIG", self.admin_kubeconfig());
         command.env("KUBECACHEDIR", self.files.join("cache"));
         command
     }
@@ -219,16 +254,28 @@ impl ApiServer {
     #[track_caller]
     pub fn apply(&self, object: &Value) -> Value {
         if let Some(name) = object["metadata"]["namespace"].as_str() {
-            self.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}));
+            self.apply(
+                &json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}),
+            );
         }
         let mut intent = object.clone();
         let metadata = intent["metadata"].as_object_mut().unwrap();
-        for assigned in ["creationTimestamp", "managedFields", "resourceVersion", "uid"] {
+        for assigned in [
+            "creationTimestamp",
+            "managedFields",
+            "resourceVersion",
+            "uid",
+        ] {
             metadata.remove(assigned);
         }
         let status = intent.as_object_mut().unwrap().remove("status");
         let path = path_of(object) + "?fieldManager=test&force=true";
-        let reply = self.send("PATCH", &path, "application/apply-patch+yaml", &intent.to_string());
+        let reply = self.send(
+            "PATCH",
+            &path,
+            "application/apply-patch+yaml",
+            &intent.to_string(),
+        );
         let stored = reply.ok().json();
         status.map_or(stored, |_| self.set_status(object))
     }
@@ -238,18 +285,27 @@ impl ApiServer {
     pub fn set_status(&self, object: &Value) -> Value {
         let patch = json!([{"op": "add", "path": "/status", "value": object["status"]}]);
         let path = path_of(object) + "/status";
-        let reply = self.send("PATCH", &path, "application/json-patch+json", &patch.to_string());
+        let reply = self.send(
+            "PATCH",
+            &path,
+            "application/json-patch+json",
+            &patch.to_string(),
+        );
         reply.ok().json()
     }
 
     #[track_caller]
     pub fn delete(&self, object: &Value) {
-        self.send("DELETE", &path_of(object), "application/json", "").ok();
+        self.send("DELETE", &path_of(object), "application/json", "")
+            .ok();
     }
 
     /// Lets a user do just these things to HostedClusters and NodePools.
     pub fn grant(&self, user: &str, verbs: &[&str]) {
-        let (api, metadata) = ("rbac.authorization.k8s.io/v1", json!({"name": format!("test-{user}")}));
+        let (api, metadata) = (
+            "rbac.authorization.k8s.io/v1",
+            json!({"name": format!("test-{user}")}),
+        );
         self.apply(&json!({
             "apiVersion": api, "kind": "ClusterRole", "metadata": metadata,
             "rules": [{"apiGroups": ["hypershift.openshift.io"], "resources": ["hostedclusters", "nodepools"], "verbs": verbs}],
@@ -264,8 +320,11 @@ impl ApiServer {
     /// Installs a CRD by its plural, such as `manifestworks`, and waits until it is served.
     pub fn install_crd(&self, plural: &str) {
         let crd = crds::find(plural);
-        self.send("POST", crds::PATH, "application/yaml", &crd.definition()).ok();
-        eventually("the CRD is served", || self.get(&crd.collection()).status == 200);
+        self.send("POST", crds::PATH, "application/yaml", &crd.definition())
+            .ok();
+        eventually("the CRD is served", || {
+            self.get(&crd.collection()).status == 200
+        });
     }
 
     pub fn delete_crd(&self, plural: &str) {
@@ -276,11 +335,17 @@ impl ApiServer {
 }
 
 fn path_of(object: &Value) -> String {
-    let [api_version, kind, name] =
-        [&object["apiVersion"], &object["kind"], &object["metadata"]["name"]].map(|v| v.as_str().unwrap());
+    let [api_version, kind, name] = [
+        &object["apiVersion"],
+        &object["kind"],
+        &object["metadata"]["name"],
+    ]
+    .map(|v| v.as_str().unwrap());
     let root = if api_version == "v1" { "api" } else { "apis" };
     let namespace = object["metadata"]["namespace"].as_str();
-    let scope = namespace.map(|name| format!("/namespaces/{name}")).unwrap_or_default();
+    let scope = namespace
+        .map(|name| format!("/namespaces/{name}"))
+        .unwrap_or_default();
     let plural = match kind.to_lowercase() {
         kind if kind.ends_with('s') => kind + "es",
         kind if kind.ends_with('y') => format!("{}ies", kind.trim_end_matches('y')),

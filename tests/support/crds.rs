@@ -41,9 +41,12 @@ impl Crd {
     }
 
     pub fn definition(&self) -> String {
-        if let Some(folder) = env::var_os("FLEETWATCH_TEST_CRDS").filter(|folder| !folder.is_empty()) {
+        if let Some(folder) =
+            env::var_os("FLEETWATCH_TEST_CRDS").filter(|folder| !folder.is_empty())
+        {
             let path = Path::new(&folder).join(self.plural() + ".crd.yaml");
-            return fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
+            return fs::read_to_string(&path)
+                .unwrap_or_else(|error| panic!("{}: {error}", path.display()));
         }
         let Self(kind, group, version, scope) = self;
         json!({

@@ -17,7 +17,11 @@ pub fn fleetwatch(args: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_fleetwatch"));
     let kept = ["PATH", "TMPDIR", "LLVM_PROFILE_FILE"];
     let kept = env::vars_os().filter(|(name, _)| kept.iter().any(|kept| name == kept));
-    command.args(args).env_clear().envs(kept).env("HOME", "/nonexistent");
+    command
+        .args(args)
+        .env_clear()
+        .envs(kept)
+        .env("HOME", "/nonexistent");
     command
 }
 
@@ -54,20 +58,29 @@ impl Daemon {
     /// Any command that serves, on a free port unless it names one.
     pub fn spawn(command: &mut Command) -> Self {
         let named = |arg: &std::ffi::OsStr| arg.to_string_lossy().starts_with("--listen");
-        let set = command.get_envs().any(|(name, _)| name == "FLEETWATCH_LISTEN");
+        let set = command
+            .get_envs()
+            .any(|(name, _)| name == "FLEETWATCH_LISTEN");
         if !set && !command.get_args().any(named) {
             command.args(["--listen", "127.0.0.1:0"]);
         }
         let mut process = Process::spawn(command);
         let address = process.wait_for("it listens", |process| listening_on(&process.logs()));
-        Self { process, address, http: Http::new(), scheme: "http", files: None }
+        Self {
+            process,
+            address,
+            http: Http::new(),
+            scheme: "http",
+            files: None,
+        }
     }
 
     /// The same daemon, once `/readyz` says so.
     #[track_caller]
     pub fn ready(mut self) -> Self {
         let url = self.url("/readyz");
-        self.process.wait_for("it is ready", |_| self.http.is_ok(&url).then_some(()));
+        self.process
+            .wait_for("it is ready", |_| self.http.is_ok(&url).then_some(()));
         self
     }
 
@@ -107,7 +120,9 @@ impl Daemon {
     /// A spoke as the API shows it, or null.
     pub fn spoke(&self, name: &str) -> Value {
         let mut spokes = self.items("/api/v1/spokes").into_iter();
-        spokes.find(|spoke| spoke["name"] == name).unwrap_or_default()
+        spokes
+            .find(|spoke| spoke["name"] == name)
+            .unwrap_or_default()
     }
 
     /// A cluster, by `spoke/namespace/name`, or the problem document that the API has for it.
@@ -141,9 +156,12 @@ impl Daemon {
 
 /// The address in the `listening` line, in either log format.
 fn listening_on(logs: &str) -> Option<SocketAddr> {
-    let mut lines = logs.split_inclusive('\n').filter(|line| line.ends_with('\n'));
+    let mut lines = logs
+        .split_inclusive('\n')
+        .filter(|line| line.ends_with('\n'));
     let line = lines.find(|line| line.contains("listening") && line.contains("address"))?;
-    line.split([' ', '"', '=', '\n']).find_map(|word| word.parse().ok())
+    line.split([' ', '"', '=', '\n'])
+        .find_map(|word| word.parse().ok())
 }
 
 impl Deref for Daemon {

@@ -49,10 +49,16 @@ impl Http {
             .unwrap()
             .with_root_certificates(roots)
             .with_no_client_auth();
-        let connector = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http();
-        let client =
-            Client::builder(TokioExecutor::new()).pool_max_idle_per_host(0).build(connector.enable_http1().build());
-        Self { client, headers: HeaderMap::new() }
+        let connector = HttpsConnectorBuilder::new()
+            .with_tls_config(tls)
+            .https_or_http();
+        let client = Client::builder(TokioExecutor::new())
+            .pool_max_idle_per_host(0)
+            .build(connector.enable_http1().build());
+        Self {
+            client,
+            headers: HeaderMap::new(),
+        }
     }
 
     /// The same client, sending this header too.
@@ -76,7 +82,8 @@ impl Http {
 
     /// Whether a GET answers 200 now.
     pub fn is_ok(&self, url: &str) -> bool {
-        self.send("GET", url, "").is_ok_and(|reply| reply.status == 200)
+        self.send("GET", url, "")
+            .is_ok_and(|reply| reply.status == 200)
     }
 
     pub fn send(&self, method: &str, url: &str, body: &str) -> anyhow::Result<Reply> {
@@ -85,15 +92,26 @@ impl Http {
         *request.headers_mut() = self.headers.clone();
         let exchange = async {
             let (head, body) = self.client.request(request).await?.into_parts();
-            Ok(Reply { status: head.status.as_u16(), headers: head.headers, body: body.collect().await?.to_bytes() })
+            Ok(Reply {
+                status: head.status.as_u16(),
+                headers: head.headers,
+                body: body.collect().await?.to_bytes(),
+            })
         };
         RUNTIME.block_on(async { tokio::time::timeout(WAIT_LIMIT, exchange).await? })
     }
 
     /// Sends a request on with this client's headers added, and streams the answer.
-    pub(super) async fn forward(&self, mut request: Request<Bytes>) -> anyhow::Result<axum::response::Response> {
+    pub(super) async fn forward(
+        &self,
+        mut request: Request<Bytes>,
+    ) -> anyhow::Result<axum::response::Response> {
         request.headers_mut().extend(self.headers.clone());
-        Ok(self.client.request(request.map(Full::from)).await?.map(axum::body::Body::new))
+        Ok(self
+            .client
+            .request(request.map(Full::from))
+            .await?
+            .map(axum::body::Body::new))
     }
 }
 
@@ -119,6 +137,8 @@ impl Reply {
 
     /// A header's value, or nothing if it is absent.
     pub fn header(&self, name: &str) -> &str {
-        self.headers.get(name).map_or("", |value| value.to_str().unwrap())
+        self.headers
+            .get(name)
+            .map_or("", |value| value.to_str().unwrap())
     }
 }

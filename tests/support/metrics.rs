@@ -15,13 +15,16 @@ pub struct Metrics(pub Vec<Sample>);
 
 impl Metrics {
     pub fn parse(text: &str) -> Self {
-        let lines = text.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
+        let lines = text
+            .lines()
+            .filter(|line| !line.is_empty() && !line.starts_with('#'));
         let parse = |line| Sample::parse(line).unwrap_or_else(|| panic!("not a sample: {line}"));
         Self(lines.map(parse).collect())
     }
 
     pub fn select(&self, name: &str, labels: &[(&str, &str)]) -> Vec<&Sample> {
-        let named = |s: &&Sample| s.name == name || s.name.strip_prefix("fleetwatch_") == Some(name);
+        let named =
+            |s: &&Sample| s.name == name || s.name.strip_prefix("fleetwatch_") == Some(name);
         let matching = |s: &&Sample| labels.iter().all(|&(key, value)| s.label(key) == value);
         self.0.iter().filter(named).filter(matching).collect()
     }
@@ -35,7 +38,10 @@ impl Metrics {
     }
 
     pub fn sum(&self, name: &str, labels: &[(&str, &str)]) -> f64 {
-        self.select(name, labels).iter().map(|sample| sample.value).sum()
+        self.select(name, labels)
+            .iter()
+            .map(|sample| sample.value)
+            .sum()
     }
 }
 
@@ -55,7 +61,11 @@ impl Sample {
             labels.insert(key.to_owned(), value);
             rest = after.trim_start_matches(',');
         }
-        Some(Self { name: name.to_owned(), labels, value: value.parse().ok()? })
+        Some(Self {
+            name: name.to_owned(),
+            labels,
+            value: value.parse().ok()?,
+        })
     }
 }
 

@@ -23,16 +23,28 @@ impl NamespaceSpokes {
         let proxy = Router::new().fallback(async move |request: Request| {
             let (mut head, body) = request.into_parts();
             let query = head.uri.query().unwrap_or_default();
-            head.uri = format!("{upstream}{}?{query}", scoped(head.uri.path())).parse().unwrap();
+            head.uri = format!("{upstream}{}?{query}", scoped(head.uri.path()))
+                .parse()
+                .unwrap();
             head.headers.remove(HOST);
-            let body = to_bytes(body, usize::MAX).await.map_err(|_| StatusCode::BAD_REQUEST)?;
-            http.forward(http::Request::from_parts(head, body)).await.map_err(|_| StatusCode::BAD_GATEWAY)
+            let body = to_bytes(body, usize::MAX)
+                .await
+                .map_err(|_| StatusCode::BAD_REQUEST)?;
+            http.forward(http::Request::from_parts(head, body))
+                .await
+                .map_err(|_| StatusCode::BAD_GATEWAY)
         });
-        let listener = RUNTIME.block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))).unwrap();
+        let listener = RUNTIME
+            .block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0)))
+            .unwrap();
         let port = listener.local_addr().unwrap().port();
         let task = RUNTIME.spawn(async { axum::serve(listener, proxy).await.unwrap() });
         let relays = names.iter().map(|&name| (name, Relay::to(port))).collect();
-        Self { port, relays, _proxy: AbortOnDropHandle::new(task) }
+        Self {
+            port,
+            relays,
+            _proxy: AbortOnDropHandle::new(task),
+        }
     }
 
     /// A context for each spoke, through its relay.
@@ -50,8 +62,13 @@ impl NamespaceSpokes {
     }
 
     fn contexts(&self, port: impl Fn(&Relay) -> u16) -> String {
-        let cluster = |name, relay| json!({"server": format!("http://127.0.0.1:{}/{name}", port(relay))});
-        kubeconfig(&Vec::from_iter(self.relays.iter().map(|(&name, relay)| (name, cluster(name, relay), json!({})))))
+        let cluster =
+            |name, relay| json!({"server": format!("http://127.0.0.1:{}/{name}", port(relay))});
+        kubeconfig(&Vec::from_iter(
+            self.relays
+                .iter()
+                .map(|(&name, relay)| (name, cluster(name, relay), json!({}))),
+        ))
     }
 }
 
@@ -59,7 +76,9 @@ impl NamespaceSpokes {
 fn scoped(path: &str) -> String {
     let (spoke, path) = path[1..].split_once('/').unwrap_or_default();
     match Vec::from_iter(path.split('/'))[..] {
-        ["apis", group, version, plural] => format!("/apis/{group}/{version}/namespaces/{spoke}/{plural}"),
+        ["apis", group, version, plural] => {
+            format!("/apis/{group}/{version}/namespaces/{spoke}/{plural}")
+        }
         _ => format!("/{path}"),
     }
 }

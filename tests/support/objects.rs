@@ -42,8 +42,18 @@ pub fn cluster(namespace: &str, name: &str) -> Value {
 
 /// The same cluster, unavailable because etcd has lost its quorum.
 pub fn broken(mut cluster: Value) -> Value {
-    set_condition(&mut cluster, "EtcdAvailable", "False", "EtcdWaitingForQuorum");
-    set_condition(&mut cluster, "KubeAPIServerAvailable", "False", "WaitingForAvailable");
+    set_condition(
+        &mut cluster,
+        "EtcdAvailable",
+        "False",
+        "EtcdWaitingForQuorum",
+    );
+    set_condition(
+        &mut cluster,
+        "KubeAPIServerAvailable",
+        "False",
+        "WaitingForAvailable",
+    );
     set_condition(&mut cluster, "Available", "False", "WaitingForAvailable");
     cluster
 }
@@ -78,7 +88,8 @@ pub const CONTROL_PLANE_LEASE: &str = "control-plane-operator-leader-elect";
 
 /// A Lease that has been renewed this often. Its clock is years behind, which must not matter.
 pub fn lease(namespace: &str, name: &str, renewals: u32) -> Value {
-    let renewed = LONG_AGO.parse::<jiff::Timestamp>().unwrap() + std::time::Duration::from_secs(renewals.into());
+    let renewed = LONG_AGO.parse::<jiff::Timestamp>().unwrap()
+        + std::time::Duration::from_secs(renewals.into());
     json!({
         "apiVersion": "coordination.k8s.io/v1",
         "kind": "Lease",
@@ -92,7 +103,12 @@ pub fn condition(name: &str, status: &str, reason: &str) -> Value {
 }
 
 /// Adds or replaces a condition that changed just now, and returns it for further edits.
-pub fn set_condition<'a>(object: &'a mut Value, name: &str, status: &str, reason: &str) -> &'a mut Value {
+pub fn set_condition<'a>(
+    object: &'a mut Value,
+    name: &str,
+    status: &str,
+    reason: &str,
+) -> &'a mut Value {
     let conditions = object["status"]["conditions"].as_array_mut().unwrap();
     conditions.retain(|condition| condition["type"] != name);
     let condition = conditions.push_mut(condition(name, status, reason));

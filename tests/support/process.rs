@@ -19,12 +19,16 @@ use super::eventually_some;
 /// A command for a program in `KUBEBUILDER_ASSETS`, in `.tools` or on `PATH`. Fails if it is missing.
 pub fn tool(name: &str) -> Command {
     let path = env::var_os("PATH").unwrap_or_default();
-    let found = (env::var_os("KUBEBUILDER_ASSETS").map(PathBuf::from).into_iter())
-        .chain([concat!(env!("CARGO_MANIFEST_DIR"), "/.tools/bin").into()])
-        .chain(env::split_paths(&path))
-        .map(|directory| directory.join(name))
-        .find(|program| program.is_file());
-    Command::new(found.unwrap_or_else(|| panic!("{name} is missing: run scripts/tools to install it")))
+    let found = (env::var_os("KUBEBUILDER_ASSETS")
+        .map(PathBuf::from)
+        .into_iter())
+    .chain([concat!(env!("CARGO_MANIFEST_DIR"), "/.tools/bin").into()])
+    .chain(env::split_paths(&path))
+    .map(|directory| directory.join(name))
+    .find(|program| program.is_file());
+    Command::new(
+        found.unwrap_or_else(|| panic!("{name} is missing: run scripts/tools to install it")),
+    )
 }
 
 /// A loopback port that stays free: it is below the range from which the kernel picks ports.
@@ -66,7 +70,12 @@ impl Process {
             .stderr(stderr.reopen().unwrap())
             .spawn()
             .unwrap_or_else(|error| panic!("cannot start {name}: {error}"));
-        Self { name, child, stdout, stderr }
+        Self {
+            name,
+            child,
+            stdout,
+            stderr,
+        }
     }
 
     pub fn pid(&self) -> u32 {
@@ -85,7 +94,13 @@ impl Process {
     /// Sends a signal by name, such as `TERM`, `STOP` or `CONT`.
     pub fn signal(&self, signal: &str) {
         let kill = format!("kill -s {signal} {}", self.pid());
-        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        assert!(
+            Command::new("sh")
+                .args(["-c", &kill])
+                .status()
+                .unwrap()
+                .success()
+        );
     }
 
     pub fn kill(&mut self) {
@@ -100,7 +115,9 @@ impl Process {
     /// Waits until it ends by itself.
     #[track_caller]
     pub fn wait(&mut self) -> ExitStatus {
-        eventually_some(&format!("{} exits", self.name), || self.child.try_wait().unwrap())
+        eventually_some(&format!("{} exits", self.name), || {
+            self.child.try_wait().unwrap()
+        })
     }
 
     /// Waits until `attempt` gives a value, and fails at once if the program ends first.
@@ -154,5 +171,9 @@ pub fn finish(command: &mut Command, stdin: impl AsRef<[u8]>) -> Finished {
     input.write_all(stdin.as_ref()).unwrap();
     input.rewind().unwrap();
     let mut process = Process::with_input(command, input.into());
-    Finished { code: process.wait().code(), stdout: process.stdout(), stderr: process.logs() }
+    Finished {
+        code: process.wait().code(),
+        stdout: process.stdout(),
+        stderr: process.logs(),
+    }
 }

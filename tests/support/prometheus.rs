@@ -42,20 +42,34 @@ impl Prometheus {
         let url = format!("http://{address}");
         let is_ready = || Http::new().is_ok(&format!("{url}/-/ready"));
         process.wait_for("it is ready", |_| is_ready().then_some(()));
-        Self { _process: process, _files: files, url }
+        Self {
+            _process: process,
+            _files: files,
+            url,
+        }
     }
 
     /// The series that an instant query gives now.
     #[track_caller]
     pub fn query(&self, promql: &str) -> Vec<Sample> {
         let query = serde_urlencoded::to_string([("query", promql)]).unwrap();
-        let answer = get(&format!("{}/api/v1/query?{query}", self.url)).ok().json();
+        let answer = get(&format!("{}/api/v1/query?{query}", self.url))
+            .ok()
+            .json();
         let sample = |series: &Value| Sample {
-            name: series["metric"]["__name__"].as_str().unwrap_or_default().to_owned(),
+            name: series["metric"]["__name__"]
+                .as_str()
+                .unwrap_or_default()
+                .to_owned(),
             labels: serde_json::from_value(series["metric"].clone()).unwrap(),
             value: series["value"][1].as_str().unwrap().parse().unwrap(),
         };
-        answer["data"]["result"].as_array().unwrap().iter().map(sample).collect()
+        answer["data"]["result"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(sample)
+            .collect()
     }
 
     /// The value of a query that gives one series, if it gives any.

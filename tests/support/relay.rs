@@ -87,8 +87,11 @@ impl Relay {
     }
 
     fn listen(&self) -> AbortOnDropHandle<()> {
-        let listener = RUNTIME.block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, self.port))).unwrap();
-        let (upstream, mode, accepted) = (self.upstream, self.mode.subscribe(), self.accepted.clone());
+        let listener = RUNTIME
+            .block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, self.port)))
+            .unwrap();
+        let (upstream, mode, accepted) =
+            (self.upstream, self.mode.subscribe(), self.accepted.clone());
         let received = self.received.clone();
         AbortOnDropHandle::new(RUNTIME.spawn(async move {
             let mut connections = JoinSet::new();
@@ -100,7 +103,12 @@ impl Relay {
     }
 }
 
-async fn relay(mut client: TcpStream, upstream: u16, mut mode: watch::Receiver<Mode>, received: Arc<AtomicUsize>) {
+async fn relay(
+    mut client: TcpStream,
+    upstream: u16,
+    mut mode: watch::Receiver<Mode>,
+    received: Arc<AtomicUsize>,
+) {
     let is_idle = AtomicBool::new(false);
     let mut copy = std::pin::pin!(async {
         let mut server = TcpStream::connect((Ipv4Addr::LOCALHOST, upstream)).await?;

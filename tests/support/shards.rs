@@ -15,20 +15,36 @@ pub struct Shards {
 
 impl Shards {
     pub fn new(kubeconfig: &str, flags: &[&str]) -> Self {
-        let (address, flags) = (format!("127.0.0.1:{}", free_ports()), flags.iter().map(|&flag| flag.into()).collect());
-        Self { address, kubeconfig: kubeconfig.into(), flags, files: Scratch::new() }
+        let (address, flags) = (
+            format!("127.0.0.1:{}", free_ports()),
+            flags.iter().map(|&flag| flag.into()).collect(),
+        );
+        Self {
+            address,
+            kubeconfig: kubeconfig.into(),
+            flags,
+            files: Scratch::new(),
+        }
     }
 
     pub fn address(&self, index: usize) -> SocketAddr {
-        self.address.replace("{index}", &index.to_string()).parse().unwrap()
+        self.address
+            .replace("{index}", &index.to_string())
+            .parse()
+            .unwrap()
     }
 
     /// The command for the shard at this index's address. It has no `--index` yet.
     pub fn command(&self, index: usize, kubeconfig: &str) -> Command {
         let path = self.files.write(&format!("kubeconfig-{index}"), kubeconfig);
         let mut command = fleetwatch(&["run", "--spoke-kubeconfig", &path]);
-        command.args([format!("--listen={}", self.address(index)), format!("--peer-url=http://{}", self.address)]);
-        command.args(&self.flags).env("POD_NAME", format!("fleetwatch-{index}"));
+        command.args([
+            format!("--listen={}", self.address(index)),
+            format!("--peer-url=http://{}", self.address),
+        ]);
+        command
+            .args(&self.flags)
+            .env("POD_NAME", format!("fleetwatch-{index}"));
         command
     }
 
@@ -52,10 +68,25 @@ impl Shards {
     pub fn settle(&self, shards: &[Daemon], spokes: usize) {
         let addresses: Vec<_> = shards.iter().map(|shard| shard.address).collect();
         for shard in shards {
-            eventually_eq(|| shard.metrics().sum("peer_up", &[]), (shards.len() - 1) as f64);
-            eventually_eq(|| shard.metrics().select("spoke_holder_up", &[]).iter().all(|up| up.value == 1.0), true);
+            eventually_eq(
+                || shard.metrics().sum("peer_up", &[]),
+                (shards.len() - 1) as f64,
+            );
+            eventually_eq(
+                || {
+                    shard
+                        .metrics()
+                        .select("spoke_holder_up", &[])
+                        .iter()
+                        .all(|up| up.value == 1.0)
+                },
+                true,
+            );
         }
-        eventually_eq(|| Vec::from_iter(exporters(&addresses).values().map(Vec::len)), vec![1; spokes]);
+        eventually_eq(
+            || Vec::from_iter(exporters(&addresses).values().map(Vec::len)),
+            vec![1; spokes],
+        );
     }
 }
 
@@ -63,12 +94,23 @@ impl Shards {
 pub fn exporters(addresses: &[SocketAddr]) -> BTreeMap<String, Vec<usize>> {
     let (http, mut exporters) = (Http::new(), BTreeMap::<_, Vec<_>>::new());
     for (position, address) in addresses.iter().enumerate() {
-        let Ok(reply) = http.send("GET", &format!("http://{address}/metrics"), "") else { continue };
+        let Ok(reply) = http.send("GET", &format!("http://{address}/metrics"), "") else {
+            continue;
+        };
         let metrics = Metrics::parse(&reply.text());
-        let mut spokes =
-            Vec::from_iter(metrics.select("hostedcluster_available", &[]).iter().map(|s| s.label("spoke")));
+        let mut spokes = Vec::from_iter(
+            metrics
+                .select("hostedcluster_available", &[])
+                .iter()
+                .map(|s| s.label("spoke")),
+        );
         spokes.dedup();
-        spokes.into_iter().for_each(|spoke| exporters.entry(spoke.to_owned()).or_default().push(position));
+        spokes.into_iter().for_each(|spoke| {
+            exporters
+                .entry(spoke.to_owned())
+                .or_default()
+                .push(position)
+        });
     }
     exporters
 }

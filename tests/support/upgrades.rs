@@ -42,17 +42,38 @@ pub fn upgrading(cluster: Value, version: &str, started: u64) -> Value {
 
 /// The upgrade took 20 minutes.
 pub fn upgraded(cluster: Value, version: &str, completed: u64) -> Value {
-    accepted(asked_for(cluster, &image(version)), version, completed + 20, Some(completed))
+    accepted(
+        asked_for(cluster, &image(version)),
+        version,
+        completed + 20,
+        Some(completed),
+    )
 }
 
 pub fn refused(cluster: Value, image: &str) -> Value {
-    with_condition(asked_for(cluster, image), ["ValidReleaseImage", "False", "InvalidImage"], 5)
+    with_condition(
+        asked_for(cluster, image),
+        ["ValidReleaseImage", "False", "InvalidImage"],
+        5,
+    )
 }
 
 /// Degraded by a cluster operator. It has workers, as that is ordinary without any.
 pub fn degraded(cluster: Value, since: u64) -> Value {
-    let cluster = with_condition(cluster, ["DataPlaneConnectionAvailable", "True", "AsExpected"], 24 * 60);
-    with_condition(cluster, ["ClusterVersionSucceeding", "False", "ClusterOperatorDegraded"], since)
+    let cluster = with_condition(
+        cluster,
+        ["DataPlaneConnectionAvailable", "True", "AsExpected"],
+        24 * 60,
+    );
+    with_condition(
+        cluster,
+        [
+            "ClusterVersionSucceeding",
+            "False",
+            "ClusterOperatorDegraded",
+        ],
+        since,
+    )
 }
 
 pub fn with_condition(mut object: Value, [name, status, reason]: [&str; 3], since: u64) -> Value {

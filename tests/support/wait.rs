@@ -37,7 +37,10 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
 
 /// Waits until `actual` gives `expected`, and shows its last value if it never does.
 #[track_caller]
-pub fn eventually_eq<A: PartialEq<E> + Debug, E: Debug>(mut actual: impl FnMut() -> A, expected: E) {
+pub fn eventually_eq<A: PartialEq<E> + Debug, E: Debug>(
+    mut actual: impl FnMut() -> A,
+    expected: E,
+) {
     let outcome = poll(|| match actual() {
         value if value == expected => Ok(()),
         value => Err(value),

@@ -25,14 +25,28 @@ const TARGET: f64 = 5000.0;
 pub fn measure(clusters: usize, events_per_second: usize, copies: usize) {
     let ((postgres, url), simulator) = (start(), Simulator::start().unwrap());
     let spokes = simulator.populate(clusters.div_ceil(CLUSTERS_PER_SPOKE), CLUSTERS_PER_SPOKE, 1);
-    let flags = ["--database-url", &url, "--copies", &copies.to_string(), "--handover=0s"];
+    let flags = [
+        "--database-url",
+        &url,
+        "--copies",
+        &copies.to_string(),
+        "--handover=0s",
+    ];
     let fleet = Shards::new(&simulator.kubeconfig(), &flags);
     let shards = Vec::from_iter((0..SHARDS).map(|index| fleet.start(index, SHARDS)));
     fleet.settle(&shards, spokes.len());
     let per_update = events_per_update(&shards[0], &spokes);
 
-    let sizes = || [number(&postgres, "pg_total_relation_size('events')"), database_bytes(&postgres)];
-    let (sizes_before, usages) = (sizes(), Vec::from_iter(shards.iter().map(|shard| Usage(shard.pid()))));
+    let sizes = || {
+        [
+            number(&postgres, "pg_total_relation_size('events')"),
+            database_bytes(&postgres),
+        ]
+    };
+    let (sizes_before, usages) = (
+        sizes(),
+        Vec::from_iter(shards.iter().map(|shard| Usage(shard.pid()))),
+    );
     usages.iter().for_each(|usage| usage.reset_peak());
     let cpu_before = Vec::from_iter(usages.iter().map(|usage| usage.cpu()));
     let (since, began) = (Timestamp::now(), Instant::now());
@@ -40,7 +54,10 @@ pub fn measure(clusters: usize, events_per_second: usize, copies: usize) {
     let sending = began.elapsed();
     await_written(&shards[0], &spokes, "after-the-load");
     let elapsed = began.elapsed();
-    let cpu = usages.iter().zip(cpu_before).map(|(usage, before)| (usage.cpu() - before).div_duration_f64(elapsed));
+    let cpu = usages
+        .iter()
+        .zip(cpu_before)
+        .map(|(usage, before)| (usage.cpu() - before).div_duration_f64(elapsed));
     let cpu = list(cpu.map(|share| share * 100.0));
     let (peaks, sizes_after) = (list(usages.iter().map(|usage| usage.peak())), sizes());
 
@@ -48,19 +65,47 @@ pub fn measure(clusters: usize, events_per_second: usize, copies: usize) {
     let (events, mut lost, mut doubled) = (served.values().sum::<usize>() as f64, 0, 0);
     for (cluster, updates) in updates {
         let (sent, served) = (updates * per_update, served.remove(&cluster).unwrap_or(0));
-        (lost, doubled) = (lost + sent.saturating_sub(served), doubled + served.saturating_sub(sent));
+        (lost, doubled) = (
+            lost + sent.saturating_sub(served),
+            doubled + served.saturating_sub(sent),
+        );
     }
     doubled += served.values().sum::<usize>();
 
-    let (rate, lag) = (events / elapsed.as_secs_f64(), (elapsed - sending).as_secs_f64());
-    let what = format!("Events stored in PostgreSQL by four shards, {clusters} clusters, {}", in_words(copies));
-    let result = format!("{rate:.0} a second, and all written {lag:.1} s after a load of {sending:.0?}");
+    let (rate, lag) = (
+        events / elapsed.as_secs_f64(),
+        (elapsed - sending).as_secs_f64(),
+    );
+    let what = format!(
+        "Events stored in PostgreSQL by four shards, {clusters} clusters, {}",
+        in_words(copies)
+    );
+    let result =
+        format!("{rate:.0} a second, and all written {lag:.1} s after a load of {sending:.0?}");
     row(&what, result, None, "5,000 a second", rate >= TARGET);
-    row("Of those events", format!("{lost} lost and {doubled} doubled of {events}"), None, "none", lost + doubled == 0);
+    row(
+        "Of those events",
+        format!("{lost} lost and {doubled} doubled of {events}"),
+        None,
+        "none",
+        lost + doubled == 0,
+    );
     let [table, all] = [0, 1].map(|it| (sizes_after[it] - sizes_before[it]) / events);
     let result = format!("{table:.0} bytes with its indexes; {all:.0} with intervals and all else");
-    row("The database's growth for each event there", result, None, "", None);
-    row("Each shard under that load", format!("{cpu}% of a core; peak {peaks} MB"), None, "", None);
+    row(
+        "The database's growth for each event there",
+        result,
+        None,
+        "",
+        None,
+    );
+    row(
+        "Each shard under that load",
+        format!("{cpu}% of a core; peak {peaks} MB"),
+        None,
+        "",
+        None,
+    );
 }
 
 fn list(numbers: impl Iterator<Item = f64>) -> String {
@@ -69,7 +114,11 @@ fn list(numbers: impl Iterator<Item = f64>) -> String {
 
 /// Breaks a healthy cluster, or repairs a broken one.
 fn flip(spoke: &Spoke, cluster: &mut Cluster) {
-    let phase = if cluster.phase() == ClusterPhase::Ready { ClusterPhase::EtcdDown } else { ClusterPhase::Ready };
+    let phase = if cluster.phase() == ClusterPhase::Ready {
+        ClusterPhase::EtcdDown
+    } else {
+        ClusterPhase::Ready
+    };
     cluster.enter(phase, Timestamp::now().as_second());
     spoke.put_cluster(cluster.clone());
 }
@@ -87,34 +136,57 @@ fn send_updates(spokes: &[Arc<Spoke>], per_second: usize) -> HashMap<String, usi
     let mut clusters = Vec::from_iter(spokes.iter().map(|spoke| spoke.clusters()));
     let (began, mut updates) = (Instant::now(), HashMap::new());
     for sent in 0..per_second * DURATION.as_secs() as usize {
-        sleep(Duration::from_secs_f64(sent as f64 / per_second as f64).saturating_sub(began.elapsed()));
+        sleep(
+            Duration::from_secs_f64(sent as f64 / per_second as f64)
+                .saturating_sub(began.elapsed()),
+        );
         let (round, index) = (sent / spokes.len(), sent % spokes.len());
-        let (spoke, cluster) = (&spokes[index], &mut clusters[index][round % CLUSTERS_PER_SPOKE]);
+        let (spoke, cluster) = (
+            &spokes[index],
+            &mut clusters[index][round % CLUSTERS_PER_SPOKE],
+        );
         flip(spoke, cluster);
-        *updates.entry(format!("{}/{}/{}", spoke.name(), cluster.namespace(), cluster.name())).or_default() += 1;
+        *updates
+            .entry(format!(
+                "{}/{}/{}",
+                spoke.name(),
+                cluster.namespace(),
+                cluster.name()
+            ))
+            .or_default() += 1;
     }
     updates
 }
 
 /// Creates a cluster on each spoke. A watch keeps its order, so once those events are served, all earlier ones are.
 fn await_written(shard: &Daemon, spokes: &[Arc<Spoke>], name: &str) {
-    spokes.iter().for_each(|spoke| spoke.put_json(Resource::HOSTED_CLUSTERS, objects::cluster("markers", name)));
+    spokes.iter().for_each(|spoke| {
+        spoke.put_json(Resource::HOSTED_CLUSTERS, objects::cluster("markers", name))
+    });
     eventually("all events are written", || {
         // A list has a warning while any shard is behind.
-        let reply = shard.get(&format!("/api/v1/events?hostedcluster={name}&change=created&limit=10000"));
+        let reply = shard.get(&format!(
+            "/api/v1/events?hostedcluster={name}&change=created&limit=10000"
+        ));
         let page = reply.json();
-        reply.status == 200 && page["warnings"].is_null() && page["items"].as_array().unwrap().len() >= spokes.len()
+        reply.status == 200
+            && page["warnings"].is_null()
+            && page["items"].as_array().unwrap().len() >= spokes.len()
     });
 }
 
 /// How many changes of conditions and health the API serves, by `spoke/namespace/name`.
 fn events_by_cluster(shard: &Daemon, since: Timestamp) -> HashMap<String, usize> {
-    let list = format!("/api/v1/events?kind=HostedCluster&change=condition,health&since={since}&limit=10000");
+    let list = format!(
+        "/api/v1/events?kind=HostedCluster&change=condition,health&since={since}&limit=10000"
+    );
     let (mut counts, mut next) = (HashMap::new(), Some(String::new()));
     while let Some(token) = next {
         let page = shard.json(&format!("{list}&continue={token}"));
         for event in page["items"].as_array().unwrap() {
-            let cluster = ["spoke", "namespace", "name"].map(|field| event[field].as_str().unwrap()).join("/");
+            let cluster = ["spoke", "namespace", "name"]
+                .map(|field| event[field].as_str().unwrap())
+                .join("/");
             *counts.entry(cluster).or_default() += 1;
         }
         next = page["continue"].as_str().map(str::to_owned);

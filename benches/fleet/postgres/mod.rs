@@ -29,7 +29,10 @@ fn start() -> (Postgres, String) {
 }
 
 fn number(postgres: &Postgres, expression: &str) -> f64 {
-    postgres.sql(DATABASE, &format!("SELECT {expression}")).parse().unwrap()
+    postgres
+        .sql(DATABASE, &format!("SELECT {expression}"))
+        .parse()
+        .unwrap()
 }
 
 fn database_bytes(postgres: &Postgres) -> f64 {
@@ -46,18 +49,31 @@ fn imported_reports(clusters: usize) {
     directory::write(&state.join("history.db"), &past);
     for copies in [1, 2] {
         let began = Instant::now();
-        let import = fleetwatch(&["history", "import", "--database-url", &url, &state.join("")]).output().unwrap();
+        let import = fleetwatch(&["history", "import", "--database-url", &url, &state.join("")])
+            .output()
+            .unwrap();
         assert!(import.status.success(), "{import:?}");
-        let (seconds, megabytes) = (began.elapsed().as_secs_f64(), database_bytes(&postgres) / 1e6);
+        let (seconds, megabytes) = (
+            began.elapsed().as_secs_f64(),
+            database_bytes(&postgres) / 1e6,
+        );
         let intervals = past.intervals.len();
-        assert_eq!(number(&postgres, "count(*) FROM intervals"), (copies * intervals) as f64);
-        let what = format!("400 days of {clusters} clusters and their pools in PostgreSQL, {}", in_words(copies));
-        let result = format!("{megabytes:.0} MB; {seconds:.0} s to import a copy of {intervals} intervals");
+        assert_eq!(
+            number(&postgres, "count(*) FROM intervals"),
+            (copies * intervals) as f64
+        );
+        let what = format!(
+            "400 days of {clusters} clusters and their pools in PostgreSQL, {}",
+            in_words(copies)
+        );
+        let result =
+            format!("{megabytes:.0} MB; {seconds:.0} s to import a copy of {intervals} intervals");
         row(&what, result, None, "", None);
         reports::measure_reads(&past, &["--database-url", &url]);
 
         // A history that began at another time is imported as another copy.
         let file = rusqlite::Connection::open(state.join("history.db")).unwrap();
-        file.execute("UPDATE extent SET began = began + 1", []).unwrap();
+        file.execute("UPDATE extent SET began = began + 1", [])
+            .unwrap();
     }
 }

@@ -35,16 +35,24 @@ fn burst(clusters: usize) -> (Simulator, Scratch) {
         }
     }
     let total = clusters * spokes.len();
-    eventually_eq(|| daemon.json("/api/v1/fleet")["hostedClusters"]["unavailable"].take(), total);
+    eventually_eq(
+        || daemon.json("/api/v1/fleet")["hostedClusters"]["unavailable"].take(),
+        total,
+    );
     await_written(&daemon);
     let (seconds, peak) = (began.elapsed().as_secs_f64(), Usage(daemon.pid()).peak());
     let (mut recorded, mut next) = (0, Some(String::new()));
     while let Some(token) = next {
-        let page = daemon.json(&format!("/api/v1/events?change=health&limit=10000&continue={token}"));
+        let page = daemon.json(&format!(
+            "/api/v1/events?change=health&limit=10000&continue={token}"
+        ));
         recorded += page["items"].as_array().unwrap().len();
         next = page["continue"].as_str().map(str::to_owned);
     }
-    let result = format!("{} lost, written in {seconds:.0} s, peak {peak:.0} MB", total - recorded);
+    let result = format!(
+        "{} lost, written in {seconds:.0} s, peak {peak:.0} MB",
+        total - recorded
+    );
     row(
         &format!("Events when {},000 clusters fail at once", total / 1000),
         result,
@@ -59,11 +67,15 @@ fn burst(clusters: usize) -> (Simulator, Scratch) {
 
 /// A list has a warning while the writer is behind.
 fn await_written(daemon: &Daemon) {
-    eventually_eq(|| daemon.json("/api/v1/events?limit=1")["warnings"].is_null(), true);
+    eventually_eq(
+        || daemon.json("/api/v1/events?limit=1")["warnings"].is_null(),
+        true,
+    );
 }
 
 fn large_file((simulator, state): (Simulator, Scratch)) {
-    let megabytes = |name| fs::metadata(state.join(name)).map_or(0.0, |file| file.len() as f64 / 1e6);
+    let megabytes =
+        |name| fs::metadata(state.join(name)).map_or(0.0, |file| file.len() as f64 / 1e6);
     let database = rusqlite::Connection::open(state.join("history.db")).unwrap();
     while megabytes("history.db") < LARGE_FILE_MB {
         // Copies the oldest events to just before themselves, each with a subject of its own, as real events have.
@@ -77,7 +89,10 @@ fn large_file((simulator, state): (Simulator, Scratch)) {
     drop(database);
 
     let (size, began) = (megabytes("history.db"), Instant::now());
-    let daemon = Daemon::simulated(&simulator, &["--state-dir", &state.join(""), "--state-size", "400Mi"]);
+    let daemon = Daemon::simulated(
+        &simulator,
+        &["--state-dir", &state.join(""), "--state-size", "400Mi"],
+    );
     daemon.get("/healthz").ok();
     let millis = began.elapsed().as_millis();
     row(
@@ -90,13 +105,27 @@ fn large_file((simulator, state): (Simulator, Scratch)) {
 
     let (mut slowest, mut log) = (Duration::ZERO, 0.0_f64);
     while megabytes("history.db") > 400.0 * 1.048_576 {
-        assert!(began.elapsed() < Duration::from_mins(10), "the file does not shrink");
+        assert!(
+            began.elapsed() < Duration::from_mins(10),
+            "the file does not shrink"
+        );
         let sent = Instant::now();
         daemon.get("/api/v1/events?order=newest").ok();
-        (slowest, log) = (slowest.max(sent.elapsed()), log.max(megabytes("history.db-wal")));
+        (slowest, log) = (
+            slowest.max(sent.elapsed()),
+            log.max(megabytes("history.db-wal")),
+        );
         sleep(Duration::from_millis(50));
     }
     let (slowest, seconds) = (slowest.as_secs_f64(), began.elapsed().as_secs());
-    let result = format!("{slowest:.1} s at worst over {seconds} s, with a write-ahead log of {log:.0} MB at most");
-    row("`/api/v1/events` while that shrinks to 400Mi", result, None, "2 s, 50 MB", slowest < 2.0 && log < 50.0);
+    let result = format!(
+        "{slowest:.1} s at worst over {seconds} s, with a write-ahead log of {log:.0} MB at most"
+    );
+    row(
+        "`/api/v1/events` while that shrinks to 400Mi",
+        result,
+        None,
+        "2 s, 50 MB",
+        slowest < 2.0 && log < 50.0,
+    );
 }

@@ -39,7 +39,9 @@ fn start_shards(simulator: &Simulator) -> (Shards, [Daemon; 3]) {
 }
 
 fn await_complete(daemon: &Daemon) {
-    eventually("every spoke is live", || daemon.json("/api/v1/fleet")["complete"] == true);
+    eventually("every spoke is live", || {
+        daemon.json("/api/v1/fleet")["complete"] == true
+    });
 }
 
 /// How often a spoke has been lost since the daemon started.
@@ -54,7 +56,10 @@ pub fn expire_all(daemon: &Daemon, spokes: &[Arc<Spoke>]) {
     for spoke in spokes {
         spoke.disconnect();
         // This write and the compaction leave the watches behind the oldest resourceVersion that is kept.
-        spoke.put_json(Resource::PODS, serde_json::json!({"metadata": {"namespace": "x", "name": "x"}}));
+        spoke.put_json(
+            Resource::PODS,
+            serde_json::json!({"metadata": {"namespace": "x", "name": "x"}}),
+        );
         spoke.compact();
     }
     eventually("every spoke is listed again", || {

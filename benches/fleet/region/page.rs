@@ -19,30 +19,50 @@ const RESYNC: Duration = Duration::from_secs(30);
 pub fn keep_open(address: SocketAddr, until: Instant) {
     let read = |path: &str| {
         let mut reply = Vec::new();
-        request(address, &format!("/api/v1/{path}"), "gzip").read_to_end(&mut reply).unwrap();
-        assert!(reply.starts_with(b"HTTP/1.1 200"), "{path}: {}", String::from_utf8_lossy(&reply));
+        request(address, &format!("/api/v1/{path}"), "gzip")
+            .read_to_end(&mut reply)
+            .unwrap();
+        assert!(
+            reply.starts_with(b"HTTP/1.1 200"),
+            "{path}: {}",
+            String::from_utf8_lossy(&reply)
+        );
     };
-    let (stream, (changed, changes)) = (request(address, "/api/v1/events/stream", "identity"), mpsc::channel());
+    let (stream, (changed, changes)) = (
+        request(address, "/api/v1/events/stream", "identity"),
+        mpsc::channel(),
+    );
     thread::scope(|scope| {
         scope.spawn(|| {
             let lines = BufReader::new(&stream).lines().map_while(Result::ok);
-            let events = lines.filter_map(|line| serde_json::from_str::<Value>(line.strip_prefix("data:")?).ok());
+            let events = lines
+                .filter_map(|line| serde_json::from_str::<Value>(line.strip_prefix("data:")?).ok());
             for event in events.filter(|event| event["kind"] == "HostedCluster") {
                 let [spoke, name] = ["spoke", "name"].map(|field| event[field].as_str().unwrap());
-                changed.send(format!("hostedclusters?spoke={spoke}&name={name}&limit=10000")).unwrap();
+                changed
+                    .send(format!(
+                        "hostedclusters?spoke={spoke}&name={name}&limit=10000"
+                    ))
+                    .unwrap();
             }
         });
         // Two pages of 10,000 and 6,000 clusters cost about as much as these.
-        ["hostedclusters?limit=10000", "hostedclusters?limit=6000"].into_iter().for_each(read);
+        ["hostedclusters?limit=10000", "hostedclusters?limit=6000"]
+            .into_iter()
+            .for_each(read);
         let mut resync_at = Instant::now();
         while Instant::now() < until {
             ["fleet", "spokes?limit=10000"].into_iter().for_each(read);
             if Instant::now() >= resync_at {
                 resync_at = Instant::now() + RESYNC;
-                read("hostedclusters?health=unavailable,degraded,provisioning,progressing,deleting&limit=10000");
+                read(
+                    "hostedclusters?health=unavailable,degraded,provisioning,progressing,deleting&limit=10000",
+                );
                 read("incidents?state=resolved&since=24h");
             }
-            BTreeSet::from_iter(changes.try_iter()).iter().for_each(|path| read(path));
+            BTreeSet::from_iter(changes.try_iter())
+                .iter()
+                .for_each(|path| read(path));
             sleep(REFRESH);
         }
         stream.shutdown(Shutdown::Both).unwrap();

@@ -24,7 +24,8 @@ pub fn measure() {
 fn scrapes(daemon: &Daemon) {
     let (address, began, mut slowest) = (daemon.address, Instant::now(), Duration::ZERO);
     thread::scope(|scope| {
-        let scrape = move || io::copy(&mut request(address, "/metrics", "gzip"), &mut io::sink()).unwrap();
+        let scrape =
+            move || io::copy(&mut request(address, "/metrics", "gzip"), &mut io::sink()).unwrap();
         let scrapes: Vec<_> = (0..READERS).map(|_| scope.spawn(scrape)).collect();
         while !scrapes.iter().all(|scrape| scrape.is_finished()) {
             let sent = Instant::now();
@@ -32,18 +33,39 @@ fn scrapes(daemon: &Daemon) {
             slowest = slowest.max(sent.elapsed());
             sleep(Duration::from_millis(50));
         }
-        assert!(scrapes.into_iter().all(|scrape| scrape.join().unwrap() > 1 << 20), "a scrape was refused");
+        assert!(
+            scrapes
+                .into_iter()
+                .all(|scrape| scrape.join().unwrap() > 1 << 20),
+            "a scrape was refused"
+        );
     });
-    let (millis, seconds, lost) = (slowest.as_millis(), began.elapsed().as_secs(), losses(daemon));
+    let (millis, seconds, lost) = (
+        slowest.as_millis(),
+        began.elapsed().as_secs(),
+        losses(daemon),
+    );
     let result = format!("{millis} ms at worst over {seconds} s, {lost} spokes lost");
-    row("`/healthz` during 200 gzip scrapes", result, None, "500 ms, no spoke lost", millis < 500 && lost == 0);
+    row(
+        "`/healthz` during 200 gzip scrapes",
+        result,
+        None,
+        "500 ms, no spoke lost",
+        millis < 500 && lost == 0,
+    );
 }
 
 fn stalled_lists(daemon: &Daemon, shape: &str, encoding: &str) {
     let usage = Usage(daemon.pid());
     usage.reset_peak();
     let before = usage.memory();
-    let stalled = [(); READERS].map(|()| request(daemon.address, "/api/v1/hostedclusters?limit=10000", encoding));
+    let stalled = [(); READERS].map(|()| {
+        request(
+            daemon.address,
+            "/api/v1/hostedclusters?limit=10000",
+            encoding,
+        )
+    });
     // Until it has written all that the sockets take.
     loop {
         let cpu = usage.cpu();
@@ -55,5 +77,11 @@ fn stalled_lists(daemon: &Daemon, shape: &str, encoding: &str) {
     let added = usage.peak() - before;
     drop(stalled);
     let what = format!("Memory that 200 stalled readers of `limit=10000` add: {shape}, {encoding}");
-    row(&what, format!("{added:.0} MB"), None, "100 MB", added < 100.0);
+    row(
+        &what,
+        format!("{added:.0} MB"),
+        None,
+        "100 MB",
+        added < 100.0,
+    );
 }

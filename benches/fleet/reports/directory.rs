@@ -26,35 +26,70 @@ impl Documents {
 
 pub fn write(path: &str, past: &Past) {
     let db = Connection::open(path).unwrap();
-    let settings = "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = OFF; PRAGMA cache_size = -600000;
+    let settings =
+        "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = OFF; PRAGMA cache_size = -600000;
         PRAGMA application_id = 0x666c7477; PRAGMA user_version = 2; BEGIN;";
-    db.execute_batch(&[settings, SCHEMA, EVENT_INDEXES].concat()).unwrap();
-    db.execute("INSERT INTO extent VALUES (? << 20, 0, 0, ?)", (past.began, past.ended)).unwrap();
+    db.execute_batch(&[settings, SCHEMA, EVENT_INDEXES].concat())
+        .unwrap();
+    db.execute(
+        "INSERT INTO extent VALUES (? << 20, 0, 0, ?)",
+        (past.began, past.ended),
+    )
+    .unwrap();
     for spoke in past.spokes() {
         let attributes = r#"{"operatorVersion":"0.1.70","labels":{}}"#;
-        db.execute("INSERT INTO spoke_attributes VALUES (?, ?, ?)", (&spoke, past.began, attributes)).unwrap();
+        db.execute(
+            "INSERT INTO spoke_attributes VALUES (?, ?, ?)",
+            (&spoke, past.began, attributes),
+        )
+        .unwrap();
         for observed in &past.observed {
-            db.execute("INSERT INTO sights VALUES (?1, ?2, ?3, ?3)", (&spoke, observed.start, observed.end)).unwrap();
+            db.execute(
+                "INSERT INTO sights VALUES (?1, ?2, ?3, ?3)",
+                (&spoke, observed.start, observed.end),
+            )
+            .unwrap();
         }
     }
     let mut documents = Documents::default();
     write_intervals(&db, past, &mut documents);
     for (id, (used, json)) in documents.0 {
-        db.execute("INSERT INTO documents VALUES (?, ?, ?)", (id, used, json)).unwrap();
+        db.execute("INSERT INTO documents VALUES (?, ?, ?)", (id, used, json))
+            .unwrap();
     }
-    db.execute_batch("COMMIT; PRAGMA journal_mode = WAL").unwrap();
+    db.execute_batch("COMMIT; PRAGMA journal_mode = WAL")
+        .unwrap();
 }
 
 fn write_intervals(db: &Connection, past: &Past, documents: &mut Documents) {
     let objects = 0..past.clusters * OBJECTS_PER_CLUSTER;
-    let objects: Vec<_> = objects.map(|it| (write_name(db, it), documents.add(identity(past, it)))).collect();
-    let mut insert = db.prepare("INSERT INTO intervals VALUES (?1, ?2, ?3, ?4, ?2, ?5, ?6, ?7, ?8)").unwrap();
+    let objects: Vec<_> = objects
+        .map(|it| (write_name(db, it), documents.add(identity(past, it))))
+        .collect();
+    let mut insert = db
+        .prepare("INSERT INTO intervals VALUES (?1, ?2, ?3, ?4, ?2, ?5, ?6, ?7, ?8)")
+        .unwrap();
     let mut shared = HashMap::new();
-    for &Interval { object, ref time, state, upgrades } in &past.intervals {
-        let (is_pool, region) = (object % OBJECTS_PER_CLUSTER > 0, object / OBJECTS_PER_CLUSTER % REGIONS);
-        let [status, attributes] = *shared.entry((state, upgrades, is_pool, region)).or_insert_with(|| {
-            [status(state, upgrades), attributes(state, upgrades, is_pool, region)].map(|json| documents.add(json))
-        });
+    for &Interval {
+        object,
+        ref time,
+        state,
+        upgrades,
+    } in &past.intervals
+    {
+        let (is_pool, region) = (
+            object % OBJECTS_PER_CLUSTER > 0,
+            object / OBJECTS_PER_CLUSTER % REGIONS,
+        );
+        let [status, attributes] = *shared
+            .entry((state, upgrades, is_pool, region))
+            .or_insert_with(|| {
+                [
+                    status(state, upgrades),
+                    attributes(state, upgrades, is_pool, region),
+                ]
+                .map(|json| documents.add(json))
+            });
         let (id, identity) = objects[object];
         for document in [status, attributes, identity] {
             documents.0.get_mut(&document).unwrap().0 = time.start;
@@ -62,7 +97,18 @@ fn write_intervals(db: &Connection, past: &Past, documents: &mut Documents) {
         let finish = (time.end < past.ended).then_some(time.end);
         let created = (time.start == past.began).then_some(past.began);
         let operation_since = (state == State::Upgrading).then_some(time.start);
-        insert.execute((id, time.start, finish, created, operation_since, status, attributes, identity)).unwrap();
+        insert
+            .execute((
+                id,
+                time.start,
+                finish,
+                created,
+                operation_since,
+                status,
+                attributes,
+                identity,
+            ))
+            .unwrap();
     }
 }
 
@@ -71,11 +117,21 @@ fn write_name(db: &Connection, object: usize) -> i64 {
     let cluster = object / OBJECTS_PER_CLUSTER;
     let (kind, name) = match object % OBJECTS_PER_CLUSTER {
         0 => ("HostedCluster", cluster_name(cluster)),
-        pool => ("NodePool", format!("{}-workers-{pool}", cluster_name(cluster))),
+        pool => (
+            "NodePool",
+            format!("{}-workers-{pool}", cluster_name(cluster)),
+        ),
     };
-    let (spoke, namespace) = (spoke_of(cluster), format!("ocm-production-{}", cluster_id(cluster)));
+    let (spoke, namespace) = (
+        spoke_of(cluster),
+        format!("ocm-production-{}", cluster_id(cluster)),
+    );
     let id = hash(&[kind, &spoke, &namespace, &name]);
-    db.execute("INSERT INTO names VALUES (?, ?, ?, ?, ?)", (kind, spoke, namespace, name, id)).unwrap();
+    db.execute(
+        "INSERT INTO names VALUES (?, ?, ?, ?, ?)",
+        (kind, spoke, namespace, name, id),
+    )
+    .unwrap();
     id
 }
 
@@ -97,7 +153,8 @@ fn identity(past: &Past, object: usize) -> String {
     let mut labels = json!({CUSTOMER_LABEL: past.customer_of(cluster), "api.openshift.com/id": id});
     labels["api.openshift.com/name"] = name.as_str().into();
     for label in 0..8 {
-        labels[format!("example.com/setting-{label}")] = format!("value-{}", cluster % (label + 2)).into();
+        labels[format!("example.com/setting-{label}")] =
+            format!("value-{}", cluster % (label + 2)).into();
     }
     if let pool @ 1.. = object % OBJECTS_PER_CLUSTER {
         labels["example.com/pool"] = format!("workers-{pool}").into();
@@ -114,28 +171,59 @@ fn status(state: State, upgrades: u8) -> String {
     };
     let (health, cause) = match state {
         State::Healthy => ("healthy", "null".into()),
-        State::Degraded => ("degraded", cause("Degraded", "True", "UnavailableReplicas", Some("operator"))),
-        State::Upgrading => ("progressing", cause("VersionHistory", "Partial", "RollingOut", None)),
-        State::LoadBalancerDown => ("unavailable", cause("InfrastructureReady", "False", "Waiting", Some("cloud"))),
-        State::EtcdDown | State::Maintenance => {
-            ("unavailable", cause("EtcdAvailable", "False", "EtcdWaitingForQuorum", Some("operator")))
-        }
+        State::Degraded => (
+            "degraded",
+            cause("Degraded", "True", "UnavailableReplicas", Some("operator")),
+        ),
+        State::Upgrading => (
+            "progressing",
+            cause("VersionHistory", "Partial", "RollingOut", None),
+        ),
+        State::LoadBalancerDown => (
+            "unavailable",
+            cause("InfrastructureReady", "False", "Waiting", Some("cloud")),
+        ),
+        State::EtcdDown | State::Maintenance => (
+            "unavailable",
+            cause(
+                "EtcdAvailable",
+                "False",
+                "EtcdWaitingForQuorum",
+                Some("operator"),
+            ),
+        ),
     };
-    let (available, silenced, progressing) = (!state.is_down(), state == State::Maintenance, state == State::Upgrading);
+    let (available, silenced, progressing) = (
+        !state.is_down(),
+        state == State::Maintenance,
+        state == State::Upgrading,
+    );
     let degraded = state.is_down() || state == State::Degraded;
-    let [operation, from] = ["upgrade".into(), version(upgrades)].map(|text| Value::from(progressing.then_some(text)));
-    let flags =
-        format!(r#""available":{available},"silenced":{silenced},"progressing":{progressing},"degraded":{degraded}"#);
+    let [operation, from] =
+        ["upgrade".into(), version(upgrades)].map(|text| Value::from(progressing.then_some(text)));
+    let flags = format!(
+        r#""available":{available},"silenced":{silenced},"progressing":{progressing},"degraded":{degraded}"#
+    );
     format!(
         r#"{{"health":"{health}",{flags},"paused":false,"cause":{cause},"operation":{operation},"upgradeFrom":{from}}}"#
     )
 }
 
 fn attributes(state: State, upgrades: u8, is_pool: bool, region: usize) -> String {
-    let (version, target) = (version(upgrades), version(upgrades + u8::from(state == State::Upgrading)));
-    let release = format!(r#""version":"{version}","targetVersion":"{target}","minor":"4.19","channel":"stable-4.19""#);
-    let network = r#""networkType":"OVNKubernetes","endpointAccess":"Public","proxy":"false","fips":"false""#;
-    let pool = if is_pool { r#","instanceType":"m5.xlarge","upgradeType":"Replace","skew":"0""# } else { "" };
+    let (version, target) = (
+        version(upgrades),
+        version(upgrades + u8::from(state == State::Upgrading)),
+    );
+    let release = format!(
+        r#""version":"{version}","targetVersion":"{target}","minor":"4.19","channel":"stable-4.19""#
+    );
+    let network =
+        r#""networkType":"OVNKubernetes","endpointAccess":"Public","proxy":"false","fips":"false""#;
+    let pool = if is_pool {
+        r#","instanceType":"m5.xlarge","upgradeType":"Replace","skew":"0""#
+    } else {
+        ""
+    };
     format!(r#"{{"platform":"AWS","region":"region-{region}",{release},{network}{pool}}}"#)
 }
 
@@ -143,5 +231,7 @@ fn attributes(state: State, upgrades: u8, is_pool: bool, region: usize) -> Strin
 fn hash(parts: &[&str]) -> i64 {
     let bytes = parts.iter().flat_map(|part| part.bytes().chain([0xff]));
     let start = 0xcbf2_9ce4_8422_2325_u64.cast_signed();
-    bytes.fold(start, |hash, byte| (hash ^ i64::from(byte)).wrapping_mul(0x100_0000_01b3)) & i64::MAX
+    bytes.fold(start, |hash, byte| {
+        (hash ^ i64::from(byte)).wrapping_mul(0x100_0000_01b3)
+    }) & i64::MAX
 }

@@ -23,37 +23,80 @@ use crate::{
 const RUNS: usize = 5;
 
 pub fn measure(clusters: usize) {
-    let (past, state) = (Past::generate(clusters, Timestamp::now().as_millisecond()), Scratch::new());
+    let (past, state) = (
+        Past::generate(clusters, Timestamp::now().as_millisecond()),
+        Scratch::new(),
+    );
     directory::write(&state.join("history.db"), &past);
     let megabytes = fs::metadata(state.join("history.db")).unwrap().len() as f64 / 1e6;
     let what = format!("400 days of {clusters} clusters and their pools on disk, without events");
-    row(&what, format!("{megabytes:.0} MB for {} intervals", past.intervals.len()), None, "", None);
+    row(
+        &what,
+        format!("{megabytes:.0} MB for {} intervals", past.intervals.len()),
+        None,
+        "",
+        None,
+    );
     measure_reads(&past, &["--state-dir", &state.join("")]);
 }
 
 /// Starts a daemon whose `flags` say where `past` is stored, and checks and times its answers.
 pub fn measure_reads(past: &Past, flags: &[&str]) {
-    let (now, simulator) = (Timestamp::from_millisecond(past.ended).unwrap(), Simulator::start().unwrap());
+    let (now, simulator) = (
+        Timestamp::from_millisecond(past.ended).unwrap(),
+        Simulator::start().unwrap(),
+    );
     past.spokes().for_each(|name| drop(simulator.spoke(&name)));
     let mut daemon = Daemon::simulated(&simulator, flags).ready();
-    eventually_eq(|| daemon.json("/api/v1/events?limit=1")["warnings"].is_null(), true);
+    eventually_eq(
+        || daemon.json("/api/v1/events?limit=1")["warnings"].is_null(),
+        true,
+    );
 
     let this_month = now.to_zoned(TimeZone::UTC).date().first_of_month();
     let last_month = this_month - 1.month();
-    let midnight = |date: Date| date.to_zoned(TimeZone::UTC).unwrap().timestamp().as_millisecond();
-    let (month, since, until) = (last_month.strftime("%Y-%m"), midnight(last_month), midnight(this_month));
+    let midnight = |date: Date| {
+        date.to_zoned(TimeZone::UTC)
+            .unwrap()
+            .timestamp()
+            .as_millisecond()
+    };
+    let (month, since, until) = (
+        last_month.strftime("%Y-%m"),
+        midnight(last_month),
+        midnight(this_month),
+    );
     let by_customer = format!("availability?by=label:{CUSTOMER_LABEL}&limit=10000");
     let seconds = |time: Duration| format!("{:.2} s", time.as_secs_f64());
 
     let (time, answer) = median(&daemon, |_| format!("{by_customer}&month={month}"));
-    assert_eq!(milliseconds_by_customer(&answer), past.milliseconds_by_customer(since, until));
-    let result = format!("{} for {} customers", seconds(time), answer["items"].as_array().unwrap().len());
-    row("A month's availability by customer there, the median of five", result, None, "1 s", time.as_secs() < 1);
+    assert_eq!(
+        milliseconds_by_customer(&answer),
+        past.milliseconds_by_customer(since, until)
+    );
+    let result = format!(
+        "{} for {} customers",
+        seconds(time),
+        answer["items"].as_array().unwrap().len()
+    );
+    row(
+        "A month's availability by customer there, the median of five",
+        result,
+        None,
+        "1 s",
+        time.as_secs() < 1,
+    );
 
     let (time, answer) = median(&daemon, |_| format!("outages?month={month}"));
     let outages = past.outages(since, until);
     assert_eq!(answer["totals"]["outages"], outages);
-    row("A month's outages there", format!("{} for {outages}", seconds(time)), None, "", None);
+    row(
+        "A month's outages there",
+        format!("{} for {outages}", seconds(time)),
+        None,
+        "",
+        None,
+    );
 
     let (time, answer) = median(&daemon, |_| format!("operations?month={month}"));
     row(
@@ -64,20 +107,48 @@ pub fn measure_reads(past: &Past, flags: &[&str]) {
         None,
     );
 
-    let [began, ended] = [past.began, past.ended].map(|time| Timestamp::from_millisecond(time).unwrap());
-    let (time, answer) = median(&daemon, |_| format!("{by_customer}&since={began}&until={ended}"));
-    assert_eq!(milliseconds_by_customer(&answer), past.milliseconds_by_customer(past.began, past.ended));
-    row("400 days' availability by customer there", seconds(time), None, "", None);
+    let [began, ended] =
+        [past.began, past.ended].map(|time| Timestamp::from_millisecond(time).unwrap());
+    let (time, answer) = median(&daemon, |_| {
+        format!("{by_customer}&since={began}&until={ended}")
+    });
+    assert_eq!(
+        milliseconds_by_customer(&answer),
+        past.milliseconds_by_customer(past.began, past.ended)
+    );
+    row(
+        "400 days' availability by customer there",
+        seconds(time),
+        None,
+        "",
+        None,
+    );
 
     // Each is of another moment, as the daemon keeps the snapshot that was last asked for.
     let moment = |run: usize| past.observed[past.observed.len() / 2 + run].start + 60_000;
-    let (time, answer) =
-        median(&daemon, |run| format!("fleet?at={}", Timestamp::from_millisecond(moment(run)).unwrap()));
+    let (time, answer) = median(&daemon, |run| {
+        format!(
+            "fleet?at={}",
+            Timestamp::from_millisecond(moment(run)).unwrap()
+        )
+    });
     let at = moment(RUNS - 1);
-    let current = past.intervals.iter().filter(|it| it.object % OBJECTS_PER_CLUSTER == 0 && it.time.contains(&at));
-    assert_eq!(answer["hostedClusters"]["healthy"], current.filter(|it| it.state == State::Healthy).count());
+    let current = past
+        .intervals
+        .iter()
+        .filter(|it| it.object % OBJECTS_PER_CLUSTER == 0 && it.time.contains(&at));
+    assert_eq!(
+        answer["hostedClusters"]["healthy"],
+        current.filter(|it| it.state == State::Healthy).count()
+    );
     row("`/api/v1/fleet?at=` there", seconds(time), None, "", None);
-    row("Peak memory over those reports", format!("{:.0} MB", Usage(daemon.pid()).peak()), None, "", None);
+    row(
+        "Peak memory over those reports",
+        format!("{:.0} MB", Usage(daemon.pid()).peak()),
+        None,
+        "",
+        None,
+    );
     daemon.signal("TERM");
     assert!(daemon.wait().success());
 }
@@ -99,8 +170,18 @@ fn median(daemon: &Daemon, route: impl Fn(usize) -> String) -> (Duration, Value)
 fn milliseconds_by_customer(answer: &Value) -> BTreeMap<String, [i64; 2]> {
     let entry = |item: &Value| {
         let milliseconds = |field: &str| (item[field].as_f64().unwrap() * 1000.0).round() as i64;
-        let customer = item["key"][format!("label:{CUSTOMER_LABEL}")].as_str().unwrap();
-        (customer.to_owned(), ["availableSeconds", "unavailableSeconds"].map(milliseconds))
+        let customer = item["key"][format!("label:{CUSTOMER_LABEL}")]
+            .as_str()
+            .unwrap();
+        (
+            customer.to_owned(),
+            ["availableSeconds", "unavailableSeconds"].map(milliseconds),
+        )
     };
-    answer["items"].as_array().unwrap().iter().map(entry).collect()
+    answer["items"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(entry)
+        .collect()
 }

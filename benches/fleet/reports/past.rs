@@ -23,7 +23,10 @@ pub enum State {
 
 impl State {
     pub fn is_down(self) -> bool {
-        matches!(self, Self::EtcdDown | Self::LoadBalancerDown | Self::Maintenance)
+        matches!(
+            self,
+            Self::EtcdDown | Self::LoadBalancerDown | Self::Maintenance
+        )
     }
 }
 
@@ -50,17 +53,27 @@ impl Past {
         // An hour short of the retention, so that nothing expires during the benchmark.
         let began = ended - 400 * DAY + 60 * MINUTE;
         let restarts = (began..ended).step_by(7 * DAY as usize);
-        let observed = restarts.map(|start| start..(start + 7 * DAY - MINUTE / 2).min(ended)).collect();
-        let mut past = Self { clusters, began, ended, observed, intervals: Vec::new() };
+        let observed = restarts
+            .map(|start| start..(start + 7 * DAY - MINUTE / 2).min(ended))
+            .collect();
+        let mut past = Self {
+            clusters,
+            began,
+            ended,
+            observed,
+            intervals: Vec::new(),
+        };
         let mut rng = fastrand::Rng::with_seed(1);
         (0..clusters * OBJECTS_PER_CLUSTER).for_each(|object| past.add_life(object, &mut rng));
-        past.intervals.sort_unstable_by_key(|interval| interval.time.start);
+        past.intervals
+            .sort_unstable_by_key(|interval| interval.time.start);
         past
     }
 
     /// An upgrade each month, and a fault and its repair about every five days. One fault in six is an outage.
     fn add_life(&mut self, object: usize, rng: &mut fastrand::Rng) {
-        let (mut now, mut upgrades, mut next_upgrade) = (self.began, 0, self.began + rng.i64(DAY..30 * DAY));
+        let (mut now, mut upgrades, mut next_upgrade) =
+            (self.began, 0, self.began + rng.i64(DAY..30 * DAY));
         while now < self.ended {
             let fault = now + rng.i64(MINUTE..10 * DAY);
             let (start, state) = match rng.u8(..24) {
@@ -70,10 +83,23 @@ impl Past {
                 3 => (fault, State::Maintenance),
                 _ => (fault, State::Degraded),
             };
-            let end = start + rng.i64(MINUTE..if state.is_down() { 15 * MINUTE } else { 60 * MINUTE });
+            let end = start
+                + rng.i64(
+                    MINUTE..if state.is_down() {
+                        15 * MINUTE
+                    } else {
+                        60 * MINUTE
+                    },
+                );
             for (time, state) in [(now..start, State::Healthy), (start..end, state)] {
                 let time = time.start..time.end.min(self.ended);
-                self.intervals.extend((!time.is_empty()).then_some(Interval { object, time, state, upgrades }));
+                self.intervals
+                    .extend((!time.is_empty()).then_some(Interval {
+                        object,
+                        time,
+                        state,
+                        upgrades,
+                    }));
             }
             if state == State::Upgrading {
                 (upgrades, next_upgrade) = (upgrades + 1, next_upgrade + 30 * DAY);
@@ -87,15 +113,27 @@ impl Past {
     }
 
     pub fn customer_of(&self, cluster: usize) -> String {
-        format!("customer-{:05}", cluster % self.clusters.div_ceil(CLUSTERS_PER_CUSTOMER))
+        format!(
+            "customer-{:05}",
+            cluster % self.clusters.div_ceil(CLUSTERS_PER_CUSTOMER)
+        )
     }
 
     /// Each interval of a cluster that was observed in the range, and for how long it was.
     fn observed_between(&self, since: i64, until: i64) -> impl Iterator<Item = (&Interval, i64)> {
-        let of_clusters = self.intervals.iter().filter(|interval| interval.object % OBJECTS_PER_CLUSTER == 0);
+        let of_clusters = self
+            .intervals
+            .iter()
+            .filter(|interval| interval.object % OBJECTS_PER_CLUSTER == 0);
         let measured = of_clusters.map(move |interval| {
             let (start, end) = (interval.time.start.max(since), interval.time.end.min(until));
-            (interval, self.observed.iter().map(|it| (end.min(it.end) - start.max(it.start)).max(0)).sum())
+            (
+                interval,
+                self.observed
+                    .iter()
+                    .map(|it| (end.min(it.end) - start.max(it.start)).max(0))
+                    .sum(),
+            )
         });
         measured.filter(|&(_, length)| length > 0)
     }
@@ -111,7 +149,9 @@ impl Past {
     }
 
     pub fn outages(&self, since: i64, until: i64) -> usize {
-        self.observed_between(since, until).filter(|(interval, _)| interval.state.is_down()).count()
+        self.observed_between(since, until)
+            .filter(|(interval, _)| interval.state.is_down())
+            .count()
     }
 }
 

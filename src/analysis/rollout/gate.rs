@@ -40,7 +40,11 @@ impl FromStr for MaxFailed {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let parsed = match text.strip_suffix('%') {
-            Some(percent) => percent.parse().ok().filter(|it| (0.0..=100.0).contains(it)).map(Self::Percent),
+            Some(percent) => percent
+                .parse()
+                .ok()
+                .filter(|it| (0.0..=100.0).contains(it))
+                .map(Self::Percent),
             None => text.parse().ok().map(Self::Count),
         };
         parsed.ok_or("write a whole number such as 2, or a percentage from 0% to 100%")
@@ -80,13 +84,34 @@ pub struct GateInput<'a> {
 
 impl Gate {
     /// The decision, and its reasons with the deciding one first.
-    pub fn decide(&self, GateInput { rollout, others, blind_spots }: GateInput) -> (Decision, Vec<String>) {
+    pub fn decide(
+        &self,
+        GateInput {
+            rollout,
+            others,
+            blind_spots,
+        }: GateInput,
+    ) -> (Decision, Vec<String>) {
         let Some(rollout) = rollout.filter(|rollout| self.failures(rollout).total > 0) else {
-            let rolled_back = rollout.map(|rollout| Reasons { gate: self, rollout }.rollbacks());
-            let reasons = [self.nothing_targeted(&others)].into_iter().chain(rolled_back.into_iter().flatten());
+            let rolled_back = rollout.map(|rollout| {
+                Reasons {
+                    gate: self,
+                    rollout,
+                }
+                .rollbacks()
+            });
+            let reasons = [self.nothing_targeted(&others)]
+                .into_iter()
+                .chain(rolled_back.into_iter().flatten());
             return (Decision::Unknown, reasons.chain(blind_spots).collect());
         };
-        let (reasons, FailureShare { failed, total }) = (Reasons { gate: self, rollout }, self.failures(rollout));
+        let (reasons, FailureShare { failed, total }) = (
+            Reasons {
+                gate: self,
+                rollout,
+            },
+            self.failures(rollout),
+        );
         let allowed = self.max_failed.of(total);
         let unknown = Vec::from_iter(blind_spots.into_iter().chain(reasons.unknown()));
         let waiting = [
@@ -94,22 +119,40 @@ impl Gate {
             reasons.soaking(),
             reasons.inconclusive(),
             (total < self.min_objects).then(|| reasons.too_few()),
-            (failed <= allowed && failed + rollout.tally.in_grace_period > allowed).then(|| reasons.in_grace_period()),
+            (failed <= allowed && failed + rollout.tally.in_grace_period > allowed)
+                .then(|| reasons.in_grace_period()),
         ];
         let waiting = Vec::from_iter(waiting.into_iter().flatten());
         let (decision, sentences) = match () {
             () if failed > allowed => (Decision::Stop, [reasons.failures(), unknown].concat()),
-            () if !unknown.is_empty() => (Decision::Unknown, [unknown, waiting, reasons.failures()].concat()),
+            () if !unknown.is_empty() => (
+                Decision::Unknown,
+                [unknown, waiting, reasons.failures()].concat(),
+            ),
             () if !waiting.is_empty() => (Decision::Wait, [waiting, reasons.failures()].concat()),
-            () => (Decision::Go, [vec![reasons.done()], reasons.failures()].concat()),
+            () => (
+                Decision::Go,
+                [vec![reasons.done()], reasons.failures()].concat(),
+            ),
         };
-        let notes = reasons.older_faults().into_iter().chain(reasons.rollbacks()).chain(self.unknown_targets(&others));
+        let notes = reasons
+            .older_faults()
+            .into_iter()
+            .chain(reasons.rollbacks())
+            .chain(self.unknown_targets(&others));
         (decision, sentences.into_iter().chain(notes).collect())
     }
 
     pub(super) fn failures(&self, rollout: &Rollout) -> FailureShare {
-        let rollbacks = if self.counts_rollbacks { rollout.count(UpgradeState::RolledBack) } else { 0 };
+        let rollbacks = if self.counts_rollbacks {
+            rollout.count(UpgradeState::RolledBack)
+        } else {
+            0
+        };
         let FailureShare { failed, total } = rollout.failures();
-        FailureShare { failed: failed + rollbacks, total: total + rollbacks }
+        FailureShare {
+            failed: failed + rollbacks,
+            total: total + rollbacks,
+        }
     }
 }

@@ -11,8 +11,8 @@ use crate::{
     index::{RolloutSurvey, RolloutTally, SpokeRollouts, Upgrade},
     limits,
     model::{
-        AttributeKey, Factor, IncidentCause, OpenIncident, RolloutKind, Text, Time, UpgradeFailure, UpgradeState,
-        percentile,
+        AttributeKey, Factor, IncidentCause, OpenIncident, RolloutKind, Text, Time, UpgradeFailure,
+        UpgradeState, percentile,
     },
 };
 
@@ -72,31 +72,52 @@ pub fn sum_up(survey: &RolloutSurvey, spokes: Vec<SpokeRollouts>, now: Time) -> 
     }
     let untouched = Vec::from_iter(sums.iter().map(|(key, (tally, _))| {
         let mut share = FailureShare::default();
-        for (_, (other, _)) in sums.iter().filter(|(other, _)| other.0 == key.0 && other.1 != key.1) {
+        for (_, (other, _)) in sums
+            .iter()
+            .filter(|(other, _)| other.0 == key.0 && other.1 != key.1)
+        {
             share.total += other.counts.targeted() - other.counts[UpgradeState::Unknown];
-            share.failed += other.fault_onsets.iter().filter(|&&began| Some(began) >= tally.first_start).count() as u64;
+            share.failed += other
+                .fault_onsets
+                .iter()
+                .filter(|&&began| Some(began) >= tally.first_start)
+                .count() as u64;
         }
         share
     }));
-    let rollouts = sums.into_iter().zip(untouched).map(|(((kind, version), (mut tally, spokes)), untouched)| {
-        tally.durations.sort_unstable();
-        for times in [&mut tally.times.started, &mut tally.times.completed, &mut tally.times.failed] {
-            times.sort_unstable();
-        }
-        tally.examples.sort_by(|a, b| (a.state, &a.spoke, &a.key).cmp(&(b.state, &b.spoke, &b.key)));
-        Rollout {
-            kind,
-            version,
-            by: survey.by.clone(),
-            tally,
-            spokes,
-            untouched,
-            incidents: survey.incidents.clone(),
-            now,
-        }
-    });
+    let rollouts = sums.into_iter().zip(untouched).map(
+        |(((kind, version), (mut tally, spokes)), untouched)| {
+            tally.durations.sort_unstable();
+            for times in [
+                &mut tally.times.started,
+                &mut tally.times.completed,
+                &mut tally.times.failed,
+            ] {
+                times.sort_unstable();
+            }
+            tally
+                .examples
+                .sort_by(|a, b| (a.state, &a.spoke, &a.key).cmp(&(b.state, &b.spoke, &b.key)));
+            Rollout {
+                kind,
+                version,
+                by: survey.by.clone(),
+                tally,
+                spokes,
+                untouched,
+                incidents: survey.incidents.clone(),
+                now,
+            }
+        },
+    );
     let mut rollouts = Vec::from_iter(rollouts.filter(|rollout| !rollout.version.is_empty()));
-    rollouts.sort_by_cached_key(|it| (!it.is_active(), it.kind, Reverse(semver::Version::parse(&it.version).ok())));
+    rollouts.sort_by_cached_key(|it| {
+        (
+            !it.is_active(),
+            it.kind,
+            Reverse(semver::Version::parse(&it.version).ok()),
+        )
+    });
     rollouts
 }
 
@@ -106,14 +127,28 @@ impl Rollout {
     }
 
     pub fn failures(&self) -> FailureShare {
-        FailureShare { failed: self.count(UpgradeState::Failed), total: self.tally.counts.targeted() }
+        FailureShare {
+            failed: self.count(UpgradeState::Failed),
+            total: self.tally.counts.targeted(),
+        }
     }
 
     pub fn is_active(&self) -> bool {
-        let RolloutTally { counts, last_start, last_completion, .. } = &self.tally;
-        let unfinished = [UpgradeFailure::Refused, UpgradeFailure::Stuck].map(|failure| counts.failed_by(failure));
-        counts[UpgradeState::InProgress] + counts[UpgradeState::Soaking] + unfinished.iter().sum::<u64>() > 0
-            || last_start.max(last_completion).is_some_and(|last| self.now.since(last) < ACTIVE_FOR)
+        let RolloutTally {
+            counts,
+            last_start,
+            last_completion,
+            ..
+        } = &self.tally;
+        let unfinished = [UpgradeFailure::Refused, UpgradeFailure::Stuck]
+            .map(|failure| counts.failed_by(failure));
+        counts[UpgradeState::InProgress]
+            + counts[UpgradeState::Soaking]
+            + unfinished.iter().sum::<u64>()
+            > 0
+            || last_start
+                .max(last_completion)
+                .is_some_and(|last| self.now.since(last) < ACTIVE_FOR)
     }
 
     /// In seconds.
@@ -124,12 +159,15 @@ impl Rollout {
     /// The most common first.
     pub fn causes(&self) -> Vec<CauseCount> {
         let counted = self.tally.causes.clone().into_iter();
-        let mut causes = Vec::from_iter(counted.map(|((failure, cause, incident), count)| CauseCount {
-            failure,
-            cause,
-            incident,
-            count,
-        }));
+        let mut causes =
+            Vec::from_iter(
+                counted.map(|((failure, cause, incident), count)| CauseCount {
+                    failure,
+                    cause,
+                    incident,
+                    count,
+                }),
+            );
         causes.sort_by_key(|cause| Reverse(cause.count));
         causes
     }
@@ -141,8 +179,12 @@ impl Rollout {
 
     /// That incident's factor.
     pub fn shared(&self) -> Factor {
-        let incident = self.main_incident().and_then(|id| self.incidents.iter().find(|it| it.id == id));
-        incident.map(|incident| incident.membership.factor.clone()).unwrap_or_default()
+        let incident = self
+            .main_incident()
+            .and_then(|id| self.incidents.iter().find(|it| it.id == id));
+        incident
+            .map(|incident| incident.membership.factor.clone())
+            .unwrap_or_default()
     }
 
     /// Worst first.
@@ -156,12 +198,22 @@ impl Rollout {
     /// Cumulative counts at even steps from the first start until now. A time in our future counts at the last step.
     pub fn timeline(&self) -> Vec<TimelinePoint> {
         let times = &self.tally.times;
-        let Some(first) = times.started.first().map(|&first| first.min(self.now)) else { return Vec::new() };
+        let Some(first) = times.started.first().map(|&first| first.min(self.now)) else {
+            return Vec::new();
+        };
         let point = |step| {
             let time = first + self.now.since(first) * step / TIMELINE_STEPS;
-            let by_then = |times: &[Time]| times.partition_point(|&it| it <= time || step == TIMELINE_STEPS) as u64;
-            let [started, completed, failed] = [&times.started, &times.completed, &times.failed].map(|it| by_then(it));
-            TimelinePoint { time, started, completed, failed }
+            let by_then = |times: &[Time]| {
+                times.partition_point(|&it| it <= time || step == TIMELINE_STEPS) as u64
+            };
+            let [started, completed, failed] =
+                [&times.started, &times.completed, &times.failed].map(|it| by_then(it));
+            TimelinePoint {
+                time,
+                started,
+                completed,
+                failed,
+            }
         };
         (0..=TIMELINE_STEPS).map(point).collect()
     }

@@ -6,8 +6,8 @@ use super::{FailureShare, Gate, MaxFailed, Rollout};
 use crate::{
     index::Upgrade,
     model::{
-        Health, IncidentCause, OpenIncident, RolloutKind, Text, UpgradeFailure, UpgradeState, list_at_most, list_of,
-        version,
+        Health, IncidentCause, OpenIncident, RolloutKind, Text, UpgradeFailure, UpgradeState,
+        list_at_most, list_of, version,
     },
 };
 
@@ -25,7 +25,11 @@ pub struct Reasons<'a> {
 impl Gate {
     /// As in "1 cluster" and "2 node pools".
     fn objects(&self, count: u64) -> String {
-        let noun = if self.kind == RolloutKind::NodePool { "node pool" } else { "cluster" };
+        let noun = if self.kind == RolloutKind::NodePool {
+            "node pool"
+        } else {
+            "cluster"
+        };
         format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
     }
 
@@ -37,8 +41,12 @@ impl Gate {
     }
 
     pub(super) fn nothing_targeted(&self, others: &[&Rollout]) -> String {
-        let versions =
-            Vec::from_iter(others.iter().filter(|it| it.failures().total > 0).map(|it| it.version.to_string()));
+        let versions = Vec::from_iter(
+            others
+                .iter()
+                .filter(|it| it.failures().total > 0)
+                .map(|it| it.version.to_string()),
+        );
         let nothing = match self.kind {
             RolloutKind::HostedCluster => "no cluster within the filters targets",
             RolloutKind::NodePool => "no node pool within the filters targets",
@@ -53,7 +61,9 @@ impl Gate {
     }
 
     pub(super) fn unknown_targets(&self, others: &[&Rollout]) -> Vec<String> {
-        let digests = others.iter().filter(|it| self.kind != RolloutKind::Operator && version::is_digest(&it.version));
+        let digests = others
+            .iter()
+            .filter(|it| self.kind != RolloutKind::Operator && version::is_digest(&it.version));
         let sentence = |it: &&Rollout| {
             let FailureShare { failed, total } = it.failures();
             let objects = self.objects(total);
@@ -68,14 +78,21 @@ impl Gate {
 
 impl<'a> Reasons<'a> {
     pub fn done(self) -> String {
-        let (done, total) = (self.rollout.count(UpgradeState::Done), self.gate.failures(self.rollout).total);
+        let (done, total) = (
+            self.rollout.count(UpgradeState::Done),
+            self.gate.failures(self.rollout).total,
+        );
         let (objects, target) = (self.gate.objects(total), self.gate.target());
-        format!("{done} of {objects} ran {target} for {} or more, with no newer fault", rounded(self.gate.soak))
+        format!(
+            "{done} of {objects} ran {target} for {} or more, with no newer fault",
+            rounded(self.gate.soak)
+        )
     }
 
     /// How many have failed, what they share, and a sentence for each of the first few.
     pub fn failures(self) -> Vec<String> {
-        let (Self { gate, rollout }, share @ FailureShare { failed, total }) = (self, self.gate.failures(self.rollout));
+        let (Self { gate, rollout }, share @ FailureShare { failed, total }) =
+            (self, self.gate.failures(self.rollout));
         if failed == 0 {
             return Vec::new();
         }
@@ -85,21 +102,42 @@ impl<'a> Reasons<'a> {
             percent => format!("{percent}, which allows {allowed}"),
         };
         let side = if failed > allowed { "over" } else { "within" };
-        let which = if gate.kind == RolloutKind::Operator { "under" } else { "going to" };
+        let which = if gate.kind == RolloutKind::Operator {
+            "under"
+        } else {
+            "going to"
+        };
         let (objects, target, rate) = (gate.objects(total), gate.target(), percent(share));
-        let mut sentences =
-            vec![format!("{failed} of {objects} {which} {target} failed ({rate}), {side} the limit of {limit}")];
+        let mut sentences = vec![format!(
+            "{failed} of {objects} {which} {target} failed ({rate}), {side} the limit of {limit}"
+        )];
         let untouched = rollout.untouched;
         sentences.extend((untouched.total > 0).then(|| {
-            let (failed, objects, rate) = (untouched.failed, gate.objects(untouched.total), percent(untouched));
+            let (failed, objects, rate) = (
+                untouched.failed,
+                gate.objects(untouched.total),
+                percent(untouched),
+            );
             format!("in the same time, {failed} of {objects} with other versions failed ({rate})")
         }));
-        sentences.extend(rollout.main_incident().map(|id| match rollout.shared().0.is_empty() {
-            true => format!("failures are in incident {id}, which no other factor explains"),
-            false => format!("failures share {}; see incident {id}", rollout.shared()),
-        }));
-        sentences.extend(self.examples(UpgradeState::Failed).take(FAILURES).map(|upgrade| self.failure(upgrade)));
-        let unnamed = rollout.count(UpgradeState::Failed).saturating_sub(FAILURES as u64);
+        sentences.extend(
+            rollout
+                .main_incident()
+                .map(|id| match rollout.shared().0.is_empty() {
+                    true => {
+                        format!("failures are in incident {id}, which no other factor explains")
+                    }
+                    false => format!("failures share {}; see incident {id}", rollout.shared()),
+                }),
+        );
+        sentences.extend(
+            self.examples(UpgradeState::Failed)
+                .take(FAILURES)
+                .map(|upgrade| self.failure(upgrade)),
+        );
+        let unnamed = rollout
+            .count(UpgradeState::Failed)
+            .saturating_sub(FAILURES as u64);
         sentences.extend((unnamed > 0).then(|| format!("and {unnamed} more")));
         sentences
     }
@@ -108,16 +146,28 @@ impl<'a> Reasons<'a> {
         let (name, ago) = (name(upgrade), |time| rounded(self.rollout.now.since(time)));
         let what = match (upgrade.failure, upgrade.health) {
             (Some((UpgradeFailure::Refused, _)), _) => "refused the release".into(),
-            (Some((UpgradeFailure::Fault, _)), Health::Provisioning) => "is failing to install".into(),
+            (Some((UpgradeFailure::Fault, _)), Health::Provisioning) => {
+                "is failing to install".into()
+            }
             (Some((UpgradeFailure::Fault, since)), health) => {
                 format!("is {health}, by a fault that began {} ago", ago(since))
             }
-            _ => match upgrade.started.filter(|_| self.gate.kind != RolloutKind::Operator) {
+            _ => match upgrade
+                .started
+                .filter(|_| self.gate.kind != RolloutKind::Operator)
+            {
                 Some(started) => format!("is stuck, {} after it began", ago(started)),
                 None => "is stuck".into(),
             },
         };
-        format!("{name} {what}{}", upgrade.cause.as_ref().map(|it| format!(": {}", cause(it))).unwrap_or_default())
+        format!(
+            "{name} {what}{}",
+            upgrade
+                .cause
+                .as_ref()
+                .map(|it| format!(": {}", cause(it)))
+                .unwrap_or_default()
+        )
     }
 
     pub fn unknown(self) -> Option<String> {
@@ -125,69 +175,122 @@ impl<'a> Reasons<'a> {
     }
 
     pub fn in_progress(self) -> Option<String> {
-        self.of_state(UpgradeState::InProgress, "still in progress", |upgrade| match upgrade.started {
-            _ if upgrade.paused => format!("{} (paused)", name(upgrade)),
-            Some(started) => format!("{} (for {})", name(upgrade), rounded(self.rollout.now.since(started))),
-            None => format!("{} (not begun)", name(upgrade)),
-        })
+        self.of_state(
+            UpgradeState::InProgress,
+            "still in progress",
+            |upgrade| match upgrade.started {
+                _ if upgrade.paused => format!("{} (paused)", name(upgrade)),
+                Some(started) => format!(
+                    "{} (for {})",
+                    name(upgrade),
+                    rounded(self.rollout.now.since(started))
+                ),
+                None => format!("{} (not begun)", name(upgrade)),
+            },
+        )
     }
 
     pub fn soaking(self) -> Option<String> {
-        let left = rounded((self.rollout.tally.last_completion? + self.gate.soak).since(self.rollout.now));
-        self.of_state(UpgradeState::Soaking, &format!("soaking, for up to {left} more"), name)
+        let left =
+            rounded((self.rollout.tally.last_completion? + self.gate.soak).since(self.rollout.now));
+        self.of_state(
+            UpgradeState::Soaking,
+            &format!("soaking, for up to {left} more"),
+            name,
+        )
     }
 
     pub fn inconclusive(self) -> Option<String> {
-        let is_named = |id: &Text| self.examples(UpgradeState::Inconclusive).any(|it| it.incident.as_ref() == Some(id));
-        let incidents = self.rollout.incidents.iter().filter(|incident| is_named(&incident.id));
-        let incidents =
-            Vec::from_iter(incidents.map(|OpenIncident { id, membership, .. }| match membership.factor.0.is_empty() {
+        let is_named = |id: &Text| {
+            self.examples(UpgradeState::Inconclusive)
+                .any(|it| it.incident.as_ref() == Some(id))
+        };
+        let incidents = self
+            .rollout
+            .incidents
+            .iter()
+            .filter(|incident| is_named(&incident.id));
+        let incidents = Vec::from_iter(incidents.map(|OpenIncident { id, membership, .. }| {
+            match membership.factor.0.is_empty() {
                 true => format!("{id} (of other versions too)"),
                 false => format!("{id} ({})", membership.factor),
-            }));
+            }
+        }));
         self.of_state(
             UpgradeState::Inconclusive,
-            &format!("not judged, for being in incident {}", list_at_most(&incidents, NAMES)),
+            &format!(
+                "not judged, for being in incident {}",
+                list_at_most(&incidents, NAMES)
+            ),
             name,
         )
     }
 
     pub fn rollbacks(self) -> Option<String> {
-        let counted = if self.gate.counts_rollbacks { "counted as failed" } else { "not counted" };
-        self.of_state(UpgradeState::RolledBack, &format!("rolled back from {}, and {counted}", self.gate.version), name)
+        let counted = if self.gate.counts_rollbacks {
+            "counted as failed"
+        } else {
+            "not counted"
+        };
+        self.of_state(
+            UpgradeState::RolledBack,
+            &format!("rolled back from {}, and {counted}", self.gate.version),
+            name,
+        )
     }
 
     pub fn too_few(self) -> String {
-        let (objects, least) = (self.gate.objects(self.gate.failures(self.rollout).total), self.gate.min_objects);
+        let (objects, least) = (
+            self.gate.objects(self.gate.failures(self.rollout).total),
+            self.gate.min_objects,
+        );
         format!("only {objects} targeted, and the minimum is {least}")
     }
 
     pub fn in_grace_period(self) -> String {
         let count = self.rollout.tally.in_grace_period;
-        let (objects, names) =
-            (self.gate.objects(count), self.names_of_done(count, |health| health == Health::Progressing));
+        let (objects, names) = (
+            self.gate.objects(count),
+            self.names_of_done(count, |health| health == Health::Progressing),
+        );
         format!("{objects} in a grace period, which would be over the limit as failures: {names}")
     }
 
     pub fn older_faults(self) -> Option<String> {
         let count = Some(self.rollout.tally.older_faults).filter(|&count| count > 0)?;
-        let (objects, names) =
-            (self.gate.objects(count), self.names_of_done(count, |health| health != Health::Progressing));
-        Some(format!("not counted: {objects} with a fault that is older than the upgrade: {names}"))
+        let (objects, names) = (
+            self.gate.objects(count),
+            self.names_of_done(count, |health| health != Health::Progressing),
+        );
+        Some(format!(
+            "not counted: {objects} with a fault that is older than the upgrade: {names}"
+        ))
     }
 
     fn names_of_done(self, count: u64, is_wanted: impl Fn(Health) -> bool) -> String {
-        let wanted = self.examples(UpgradeState::Done).filter(|upgrade| is_wanted(upgrade.health));
+        let wanted = self
+            .examples(UpgradeState::Done)
+            .filter(|upgrade| is_wanted(upgrade.health));
         list_of(&Vec::from_iter(wanted.take(NAMES).map(name)), count)
     }
 
     fn examples(self, state: UpgradeState) -> impl Iterator<Item = &'a Upgrade> {
-        self.rollout.examples().filter(move |upgrade| upgrade.state == state)
+        self.rollout
+            .examples()
+            .filter(move |upgrade| upgrade.state == state)
     }
 
-    fn of_state(self, state: UpgradeState, what: &str, name: impl Fn(&Upgrade) -> String) -> Option<String> {
+    fn of_state(
+        self,
+        state: UpgradeState,
+        what: &str,
+        name: impl Fn(&Upgrade) -> String,
+    ) -> Option<String> {
         let count = Some(self.rollout.count(state)).filter(|&count| count > 0)?;
-        let names = list_of(&Vec::from_iter(self.examples(state).take(NAMES).map(name)), count);
+        let names = list_of(
+            &Vec::from_iter(self.examples(state).take(NAMES).map(name)),
+            count,
+        );
         Some(format!("{} {what}: {names}", self.gate.objects(count)))
     }
 }
@@ -196,9 +299,25 @@ fn name(Upgrade { spoke, key, .. }: &Upgrade) -> String {
     format!("{spoke}/{}/{}", key.namespace, key.name)
 }
 
-fn cause(IncidentCause { type_, reason, code, owner, .. }: &IncidentCause) -> String {
-    let code = code.as_ref().map(|code| format!(" ({code})")).unwrap_or_default();
-    format!("{type_} {reason}{code}{}", owner.map(|owner| format!(", owner {owner}")).unwrap_or_default())
+fn cause(
+    IncidentCause {
+        type_,
+        reason,
+        code,
+        owner,
+        ..
+    }: &IncidentCause,
+) -> String {
+    let code = code
+        .as_ref()
+        .map(|code| format!(" ({code})"))
+        .unwrap_or_default();
+    format!(
+        "{type_} {reason}{code}{}",
+        owner
+            .map(|owner| format!(", owner {owner}"))
+            .unwrap_or_default()
+    )
 }
 
 fn percent(share: FailureShare) -> String {
@@ -208,6 +327,10 @@ fn percent(share: FailureShare) -> String {
 /// To the second below two minutes, and to the minute above.
 fn rounded(span: Duration) -> String {
     let seconds = span.as_secs_f64().round() as u64;
-    let seconds = if seconds < 120 { seconds } else { (seconds + 30) / 60 * 60 };
+    let seconds = if seconds < 120 {
+        seconds
+    } else {
+        (seconds + 30) / 60 * 60
+    };
     humantime::format_duration(Duration::from_secs(seconds)).to_string()
 }

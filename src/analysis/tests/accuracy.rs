@@ -20,11 +20,17 @@ struct Share {
 
 impl Share {
     fn count(&mut self, is_right: bool) {
-        *self = Self { right: self.right + usize::from(is_right), all: self.all + 1 };
+        *self = Self {
+            right: self.right + usize::from(is_right),
+            all: self.all + 1,
+        };
     }
 
     fn of(shares: &[Self]) -> Self {
-        Self { right: shares.iter().map(|it| it.right).sum(), all: shares.iter().map(|it| it.all).sum() }
+        Self {
+            right: shares.iter().map(|it| it.right).sum(),
+            all: shares.iter().map(|it| it.all).sum(),
+        }
     }
 
     fn percent(self) -> f64 {
@@ -41,47 +47,86 @@ impl fmt::Display for Share {
 /// The cause is the fault's, and the clusters that the factor selects overlap the exposed ones by 90% of their union.
 fn is_right(fleet: &Fleet, incident: &Incident, fault: &Fault) -> bool {
     let selected = fleet.select(&incident.membership.factor);
-    let common = selected.iter().filter(|at| fault.exposed.binary_search(at).is_ok()).count();
+    let common = selected
+        .iter()
+        .filter(|at| fault.exposed.binary_search(at).is_ok())
+        .count();
     incident.membership.cause.reason == fault.cause.to_string().as_str()
         && common * 10 >= (selected.len() + fault.exposed.len() - common) * 9
 }
 
 #[test]
 fn faults_are_named_by_their_factors_and_quiet_fleets_have_no_incident() {
-    let setting = |name, default: u64| env::var(name).map_or(default, |value| value.parse().expect(name));
+    let setting =
+        |name, default: u64| env::var(name).map_or(default, |value| value.parse().expect(name));
     let first = setting("FLEETWATCH_TEST_SEED", 0);
     let row = |size: usize| SIZES.iter().rposition(|&least| size >= least);
-    let (mut recall, mut precision) = ([Share::default(); SIZES.len()], [Share::default(); SIZES.len()]);
+    let (mut recall, mut precision) = (
+        [Share::default(); SIZES.len()],
+        [Share::default(); SIZES.len()],
+    );
     let mut alarmed = Share::default();
     for seed in first..first + setting("FLEETWATCH_TEST_FLEETS", 100) {
         let mut rng = Rng::with_seed(seed);
         let mut fleet = random_fleet::fleet(&mut rng);
         fleet.analyse();
         alarmed.count(!fleet.ledger.incidents.is_empty());
-        fleet.ledger.open().for_each(|incident| eprintln!("seed {seed}, with no fault: {}", incident.summary()));
+        fleet
+            .ledger
+            .open()
+            .for_each(|incident| eprintln!("seed {seed}, with no fault: {}", incident.summary()));
 
-        let faults = Vec::from_iter((0..rng.usize(1..=3)).map(|_| random_fleet::add_fault(&mut fleet, &mut rng)));
+        let faults = Vec::from_iter(
+            (0..rng.usize(1..=3)).map(|_| random_fleet::add_fault(&mut fleet, &mut rng)),
+        );
         (fleet.analyst, fleet.ledger) = Default::default();
         fleet.analyse();
-        for (fault, row) in faults.iter().filter_map(|fault| Some((fault, row(fault.victims)?))) {
-            let is_found = fleet.ledger.open().any(|incident| is_right(&fleet, incident, fault));
+        for (fault, row) in faults
+            .iter()
+            .filter_map(|fault| Some((fault, row(fault.victims)?)))
+        {
+            let is_found = fleet
+                .ledger
+                .open()
+                .any(|incident| is_right(&fleet, incident, fault));
             recall[row].count(is_found);
             if !is_found {
-                let of_cause =
-                    fleet.ledger.open().filter(|it| it.membership.cause.reason == fault.cause.to_string().as_str());
-                let (Fault { factor, victims, exposed, .. }, found) =
-                    (fault, Vec::from_iter(of_cause.map(Incident::summary)));
-                eprintln!("seed {seed}: missed {victims} of {} with {factor}, and found {found:?}", exposed.len());
+                let of_cause = fleet
+                    .ledger
+                    .open()
+                    .filter(|it| it.membership.cause.reason == fault.cause.to_string().as_str());
+                let (
+                    Fault {
+                        factor,
+                        victims,
+                        exposed,
+                        ..
+                    },
+                    found,
+                ) = (fault, Vec::from_iter(of_cause.map(Incident::summary)));
+                eprintln!(
+                    "seed {seed}: missed {victims} of {} with {factor}, and found {found:?}",
+                    exposed.len()
+                );
             }
         }
-        for (incident, row) in fleet.ledger.open().filter_map(|it| Some((it, row(it.current.count() as usize)?))) {
+        for (incident, row) in fleet
+            .ledger
+            .open()
+            .filter_map(|it| Some((it, row(it.current.count() as usize)?)))
+        {
             let is_right = faults.iter().any(|fault| is_right(&fleet, incident, fault));
             precision[row].count(is_right);
             if !is_right {
-                let faults =
-                    Vec::from_iter(faults.iter().map(|it| {
-                        format!("{} of {} with {} by {}", it.victims, it.exposed.len(), it.factor, it.cause)
-                    }));
+                let faults = Vec::from_iter(faults.iter().map(|it| {
+                    format!(
+                        "{} of {} with {} by {}",
+                        it.victims,
+                        it.exposed.len(),
+                        it.factor,
+                        it.cause
+                    )
+                }));
                 eprintln!(
                     "seed {seed}: wrongly found {:?} by {} for {faults:?}",
                     incident.summary(),
@@ -94,6 +139,8 @@ fn faults_are_named_by_their_factors_and_quiet_fleets_have_no_incident() {
         println!("| from {least} | {} | {} |", recall[at], precision[at]);
     }
     let (recall, precision) = (Share::of(&recall[1..]), Share::of(&precision[1..]));
-    println!("| 5 or more | {recall} | {precision} |\nFleets with an incident and no fault: {alarmed}");
+    println!(
+        "| 5 or more | {recall} | {precision} |\nFleets with an incident and no fault: {alarmed}"
+    );
     assert!(recall.percent() >= 90.0 && precision.percent() >= 90.0 && alarmed.percent() <= 1.0);
 }

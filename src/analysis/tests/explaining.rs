@@ -27,8 +27,14 @@ fn a_release_is_named_with_its_evidence() {
     fleet.fail([0, 30, 50, 80, 140, 77]);
     assert_eq!(fleet.incidents(), ["targetVersion=8: 5"]);
     let incident = &fleet.ledger.incidents[0];
-    assert_eq!(incident.summary(), "5 of 15 clusters going to 8 are unavailable, against 1 of 135 others");
-    assert_eq!(incident.since, fleet.failing[&140].1, "it dates from its oldest member's own timestamp");
+    assert_eq!(
+        incident.summary(),
+        "5 of 15 clusters going to 8 are unavailable, against 1 of 135 others"
+    );
+    assert_eq!(
+        incident.since, fleet.failing[&140].1,
+        "it dates from its oldest member's own timestamp"
+    );
 }
 
 #[test]
@@ -57,7 +63,10 @@ fn two_faults_with_one_cause_are_two_incidents() {
     let mut fleet = Fleet::regular(600);
     fleet.set("region", |at| at / 60);
     fleet.fail((0..20).chain(fleet.with("label:customer=22")));
-    assert_eq!(fleet.incidents(), ["label:customer=22: 26", "spoke=0: 10", "spoke=1: 10"]);
+    assert_eq!(
+        fleet.incidents(),
+        ["label:customer=22: 26", "spoke=0: 10", "spoke=1: 10"]
+    );
 }
 
 #[test]
@@ -76,11 +85,16 @@ fn a_part_of_a_fault_is_an_incident_only_if_it_stands_out_there() {
     let mut fleet = Fleet::regular(3000);
     fleet.set("spoke", |at| at / 50);
     fleet.set("region", |at| at / 1000);
-    fleet.set("subscription", |at| if (500..1050).contains(&at) { 0 } else { at });
+    fleet.set("subscription", |at| {
+        if (500..1050).contains(&at) { 0 } else { at }
+    });
     fleet.fail((0..1000).step_by(4));
     assert_eq!(fleet.incidents(), ["region=0: 250"]);
     fleet.fail(0..50);
-    assert_eq!(fleet.incidents_after(MINUTE * 5), ["region=0: 237", "spoke=0: 50"]);
+    assert_eq!(
+        fleet.incidents_after(MINUTE * 5),
+        ["region=0: 237", "spoke=0: 50"]
+    );
 }
 
 #[test]
@@ -89,7 +103,10 @@ fn failures_that_share_only_their_time_are_an_incident_without_a_factor() {
     fleet.fail([3, 500]);
     fleet.fail_now((0..1000).step_by(83));
     assert_eq!(fleet.incidents(), [": 13"]);
-    assert_eq!(fleet.ledger.incidents[0].summary(), "13 of 1000 clusters are unavailable, and all began within 15s");
+    assert_eq!(
+        fleet.ledger.incidents[0].summary(),
+        "13 of 1000 clusters are unavailable, and all began within 15s"
+    );
 }
 
 #[test]
@@ -104,14 +121,20 @@ fn the_pools_of_one_cluster_are_one_piece_of_evidence() {
     let mut fleet = Fleet::regular(300);
     fleet.fail_now(30..36);
     let cluster_key = fleet.object(30).cluster_key;
-    let pools = (30..36).map(|at| FailingObject { cluster_key: cluster_key.clone(), ..fleet.object(at) });
+    let pools = (30..36).map(|at| FailingObject {
+        cluster_key: cluster_key.clone(),
+        ..fleet.object(at)
+    });
     fleet.analyse_objects(&Vec::from_iter(pools));
     assert_eq!(fleet.ledger.incidents, []);
 }
 
 #[test]
 fn the_node_or_the_image_of_the_failing_pods_is_a_factor() {
-    for (key, clusters) in [(Attribute::Node, [30, 31, 34, 38]), (Attribute::Image, [3, 71, 154, 238])] {
+    for (key, clusters) in [
+        (Attribute::Node, [30, 31, 34, 38]),
+        (Attribute::Image, [3, 71, 154, 238]),
+    ] {
         let mut fleet = Fleet::regular(300);
         fleet.fail(clusters);
         let mut objects = clusters.map(|at| fleet.object(at));
@@ -120,7 +143,12 @@ fn the_node_or_the_image_of_the_failing_pods_is_a_factor() {
             object.cannot_pull_image = key == Attribute::Image;
         }
         fleet.analyse_objects(&objects);
-        let factors = Vec::from_iter(fleet.ledger.open().map(|incident| incident.membership.factor.to_string()));
+        let factors = Vec::from_iter(
+            fleet
+                .ledger
+                .open()
+                .map(|incident| incident.membership.factor.to_string()),
+        );
         assert_eq!(factors, [format!("{key}=x")]);
     }
 }

@@ -10,7 +10,12 @@ fn with_a_broken_spoke() -> Fleet {
 }
 
 fn ids(fleet: &Fleet) -> Vec<String> {
-    fleet.ledger.incidents.iter().map(|incident| incident.id.to_string()).collect()
+    fleet
+        .ledger
+        .incidents
+        .iter()
+        .map(|incident| incident.id.to_string())
+        .collect()
 }
 
 #[test]
@@ -35,12 +40,18 @@ fn a_repair_resolves_it_and_a_recurrence_is_another_incident() {
     assert_eq!(fleet.incidents_after(MINUTE * 5), [""; 0]);
     let resolved = fleet.ledger.incidents[0].clone();
     assert_eq!(resolved.until, Some(fleet.now));
-    assert_eq!(resolved.summary(), "8 of 10 clusters on spoke 3 were unavailable, against 0 of 290 others");
+    assert_eq!(
+        resolved.summary(),
+        "8 of 10 clusters on spoke 3 were unavailable, against 0 of 290 others"
+    );
 
     fleet.now = fleet.now + HOUR;
     fleet.fail_now(30..38);
     assert_eq!(fleet.incidents(), ["spoke=3: 8"]);
-    assert_eq!(ids(&fleet), [resolved.id.to_string(), format!("{}-2", resolved.id)]);
+    assert_eq!(
+        ids(&fleet),
+        [resolved.id.to_string(), format!("{}-2", resolved.id)]
+    );
 }
 
 #[test]
@@ -106,13 +117,20 @@ fn a_rollback_resolves_nothing_until_the_members_recover() {
     fleet.lost_spoke = None;
     for _ in 0..2 {
         assert_eq!(fleet.incidents_after(MINUTE * 2), ["targetVersion=8: 5"]);
-        assert!(fleet.ledger.incidents[0].summary().starts_with("5 of 15 clusters going to 8 are"));
+        assert!(
+            fleet.ledger.incidents[0]
+                .summary()
+                .starts_with("5 of 15 clusters going to 8 are")
+        );
         fleet.analyst = Analyst::default();
     }
     fleet.repair(0..150);
     assert_eq!(fleet.incidents_after(MINUTE), [""; 0]);
     let summaries = Vec::from_iter(fleet.ledger.incidents.iter().map(Incident::summary));
-    assert_eq!(summaries, ["5 of 15 clusters going to 8 were unavailable, against 0 of 135 others"]);
+    assert_eq!(
+        summaries,
+        ["5 of 15 clusters going to 8 were unavailable, against 0 of 135 others"]
+    );
 }
 
 #[test]
@@ -122,7 +140,9 @@ fn a_second_burst_has_the_id_that_a_fresh_start_gives_it_and_an_old_one_is_not_f
     fleet.incidents_after(HOUR * 2);
     fleet.fail_now((1..1000).step_by(89));
     fleet.analyse();
-    let named = |fleet: &Fleet| BTreeMap::from_iter(fleet.ledger.open().map(|it| (it.since, it.id.clone())));
+    let named = |fleet: &Fleet| {
+        BTreeMap::from_iter(fleet.ledger.open().map(|it| (it.since, it.id.clone())))
+    };
     let before = named(&fleet);
     (fleet.analyst, fleet.ledger) = Default::default();
     fleet.analyse();
@@ -153,9 +173,11 @@ fn of_two_states_of_an_incident_the_later_wins_and_old_ones_are_pruned() {
         ledger.unite(other.incidents.clone());
         assert_eq!(ledger, fleet.ledger);
     }
-    for (mut ledger, cutoff, kept) in
-        [(open, HOUR, 1), (fleet.ledger.clone(), Duration::ZERO, 1), (fleet.ledger, MINUTE, 0)]
-    {
+    for (mut ledger, cutoff, kept) in [
+        (open, HOUR, 1),
+        (fleet.ledger.clone(), Duration::ZERO, 1),
+        (fleet.ledger, MINUTE, 0),
+    ] {
         ledger.prune(fleet.now + cutoff);
         assert_eq!(ledger.incidents.len(), kept);
     }
@@ -165,6 +187,9 @@ fn of_two_states_of_an_incident_the_later_wins_and_old_ones_are_pruned() {
 fn the_stored_form_of_an_incident_does_not_change() {
     let incident = with_a_broken_spoke().ledger.incidents.remove(0);
     let stored = include_str!("incident.json");
-    assert_eq!(serde_json::to_value(&incident).unwrap(), serde_json::from_str::<serde_json::Value>(stored).unwrap());
+    assert_eq!(
+        serde_json::to_value(&incident).unwrap(),
+        serde_json::from_str::<serde_json::Value>(stored).unwrap()
+    );
     assert_eq!(serde_json::from_str::<Incident>(stored).unwrap(), incident);
 }

@@ -37,8 +37,13 @@ impl Fleet {
     fn regular(size: usize) -> Self {
         let mut fleet = Self::new(size);
         fleet.set("spoke", |at| at / 10);
-        for (key, values) in [("targetVersion", 7), ("proxy", 3), ("size", 11), ("label:customer", 23), ("channel", 13)]
-        {
+        for (key, values) in [
+            ("targetVersion", 7),
+            ("proxy", 3),
+            ("size", 11),
+            ("label:customer", 23),
+            ("channel", 13),
+        ] {
             fleet.set(key, |at| at % values);
         }
         fleet
@@ -47,13 +52,28 @@ impl Fleet {
     fn new(size: usize) -> Self {
         let now = Time::parse("2026-03-01T03:00:00Z").unwrap();
         let (analyst, ledger) = Default::default();
-        Self { size, columns: BTreeMap::new(), failing: BTreeMap::new(), lost_spoke: None, now, analyst, ledger }
+        Self {
+            size,
+            columns: BTreeMap::new(),
+            failing: BTreeMap::new(),
+            lost_spoke: None,
+            now,
+            analyst,
+            ledger,
+        }
     }
 
     fn set(&mut self, key: &str, value: impl FnMut(usize) -> usize) {
-        let (values, mut holders) = (Vec::from_iter((0..self.size).map(value)), BTreeMap::<_, Vec<_>>::new());
-        values.iter().enumerate().for_each(|(at, &value)| holders.entry(value).or_default().push(at));
-        self.columns.insert(key.parse().unwrap(), Column { values, holders });
+        let (values, mut holders) = (
+            Vec::from_iter((0..self.size).map(value)),
+            BTreeMap::<_, Vec<_>>::new(),
+        );
+        values
+            .iter()
+            .enumerate()
+            .for_each(|(at, &value)| holders.entry(value).or_default().push(at));
+        self.columns
+            .insert(key.parse().unwrap(), Column { values, holders });
     }
 
     fn value(&self, key: &str, at: usize) -> usize {
@@ -61,8 +81,13 @@ impl Fleet {
     }
 
     fn select(&self, factor: &Factor) -> Vec<usize> {
-        let mut terms = factor.0.iter().map(|(key, value)| (&self.columns[key], value.parse::<usize>().unwrap()));
-        let Some((column, value)) = terms.next() else { return (0..self.size).collect() };
+        let mut terms = factor
+            .0
+            .iter()
+            .map(|(key, value)| (&self.columns[key], value.parse::<usize>().unwrap()));
+        let Some((column, value)) = terms.next() else {
+            return (0..self.size).collect();
+        };
         let mut selected = column.holders.get(&value).cloned().unwrap_or_default();
         terms.for_each(|(column, value)| selected.retain(|&at| column.values[at] == value));
         selected
@@ -71,29 +96,42 @@ impl Fleet {
     /// The clusters that have all of `key=value,…`.
     fn with(&self, terms: &str) -> Vec<usize> {
         let terms = terms.split(',').map(|term| term.split_once('=').unwrap());
-        self.select(&terms.map(|(key, value)| (key.parse().unwrap(), value.into())).collect())
+        self.select(
+            &terms
+                .map(|(key, value)| (key.parse().unwrap(), value.into()))
+                .collect(),
+        )
     }
 
     /// Fails these clusters by one cause, at times so far apart that only their attributes connect them.
     fn fail(&mut self, clusters: impl IntoIterator<Item = usize>) {
         for at in clusters {
-            self.failing.insert(at, (0, self.now - HOUR * 7 * (1 + self.failing.len() as u32)));
+            self.failing.insert(
+                at,
+                (0, self.now - HOUR * 7 * (1 + self.failing.len() as u32)),
+            );
         }
     }
 
     fn fail_now(&mut self, clusters: impl IntoIterator<Item = usize>) {
-        self.failing.extend(clusters.into_iter().map(|at| (at, (0, self.now))));
+        self.failing
+            .extend(clusters.into_iter().map(|at| (at, (0, self.now))));
     }
 
     fn repair(&mut self, clusters: impl IntoIterator<Item = usize>) {
-        clusters.into_iter().for_each(|at| _ = self.failing.remove(&at));
+        clusters
+            .into_iter()
+            .for_each(|at| _ = self.failing.remove(&at));
     }
 
     fn object(&self, at: usize) -> FailingObject {
         let (cause, began) = self.failing[&at];
         FailingObject {
             spoke: spoke_name(self.value("spoke", at)),
-            cluster_key: Key { namespace: "clusters".into(), name: at.to_string().into() },
+            cluster_key: Key {
+                namespace: "clusters".into(),
+                name: at.to_string().into(),
+            },
             cause: IncidentCause {
                 kind: Kind::HostedCluster,
                 type_: "EtcdAvailable".into(),
@@ -113,19 +151,27 @@ impl Fleet {
     }
 
     fn is_seen(&self, at: usize) -> bool {
-        self.lost_spoke.is_none_or(|lost| self.value("spoke", at) != lost)
+        self.lost_spoke
+            .is_none_or(|lost| self.value("spoke", at) != lost)
     }
 
     fn analyse(&mut self) {
         self.analyse_objects(&Vec::from_iter(
-            self.failing.keys().filter(|&&at| self.is_seen(at)).map(|&at| self.object(at)),
+            self.failing
+                .keys()
+                .filter(|&&at| self.is_seen(at))
+                .map(|&at| self.object(at)),
         ));
     }
 
     fn analyse_objects(&mut self, objects: &[FailingObject]) {
         let (kind, lost) = (Kind::HostedCluster, self.lost_spoke.map(spoke_name));
         let is_unknown = |spoke: &SpokeName| Some(spoke) == lost.as_ref();
-        let failures = FleetFailures { objects: objects.iter().collect(), is_unknown: &is_unknown, now: self.now };
+        let failures = FleetFailures {
+            objects: objects.iter().collect(),
+            is_unknown: &is_unknown,
+            now: self.now,
+        };
         self.analyst.populations[kind] = Population::new(self.count(&Factor::default()));
         while !self.analyst.advance(&failures, &mut self.ledger) {
             let wanted = self.analyst.populations[kind].take_wanted();
@@ -135,15 +181,21 @@ impl Fleet {
     }
 
     fn count(&self, factor: &Factor) -> u64 {
-        self.select(factor).into_iter().filter(|&at| self.is_seen(at)).count() as u64
+        self.select(factor)
+            .into_iter()
+            .filter(|&at| self.is_seen(at))
+            .count() as u64
     }
 
     /// The factor and the count of each open incident, after this much more time.
     fn incidents_after(&mut self, time: Duration) -> Vec<String> {
         self.now = self.now + time;
         self.analyse();
-        let mut found =
-            Vec::from_iter(self.ledger.open().map(|it| format!("{}: {}", it.membership.factor, it.current.count())));
+        let mut found = Vec::from_iter(
+            self.ledger
+                .open()
+                .map(|it| format!("{}: {}", it.membership.factor, it.current.count())),
+        );
         found.sort();
         found
     }

@@ -26,8 +26,10 @@ const FAULT_KEYS: [&str; 16] = [
     "arch",
 ];
 /// The halves of a pair, which a quarter of the faults follow.
-const PAIR_KEYS: [&[&str]; 2] =
-    [&["targetVersion", "minor", "region"], &["proxy", "fips", "size", "arch", "endpointAccess"]];
+const PAIR_KEYS: [&[&str]; 2] = [
+    &["targetVersion", "minor", "region"],
+    &["proxy", "fips", "size", "arch", "endpointAccess"],
+];
 
 pub struct Fault {
     pub factor: Factor,
@@ -45,7 +47,8 @@ fn skewed(rng: &mut Rng, count: usize) -> usize {
 pub fn fleet(rng: &mut Rng) -> Fleet {
     let size = (200.0 * 100_f64.powf(rng.f64())) as usize;
     let (mut fleet, regions) = (Fleet::new(size), rng.usize(2..10));
-    let customers = Vec::from_iter((0..size).map(|_| (rng.f64().powi(3) * size as f64 / 6.0) as usize));
+    let customers =
+        Vec::from_iter((0..size).map(|_| (rng.f64().powi(3) * size as f64 / 6.0) as usize));
     fleet.set("label:customer", |at| customers[at]);
     fleet.set("namespace", |at| at);
     fleet.set("platform", |_| 0);
@@ -54,12 +57,29 @@ pub fn fleet(rng: &mut Rng) -> Fleet {
     // Four in five of a customer's clusters follow its habit.
     let mut by_habit = |key: &str, draw: &dyn Fn(&mut Rng) -> usize| {
         let habits = Vec::from_iter((0..=size / 6).map(|_| draw(rng)));
-        fleet.set(key, |at| if rng.f64() < 0.8 { habits[customers[at]] } else { draw(rng) });
+        fleet.set(key, |at| {
+            if rng.f64() < 0.8 {
+                habits[customers[at]]
+            } else {
+                draw(rng)
+            }
+        });
     };
-    for (key, values) in [("region", regions), ("minor", 4), ("size", 3), ("channel", 3), ("endpointAccess", 3)] {
+    for (key, values) in [
+        ("region", regions),
+        ("minor", 4),
+        ("size", 3),
+        ("channel", 3),
+        ("endpointAccess", 3),
+    ] {
         by_habit(key, &|rng| skewed(rng, values));
     }
-    for (key, share) in [("proxy", 0.2), ("fips", 0.1), ("arch", 0.15), ("label:environment", 0.4)] {
+    for (key, share) in [
+        ("proxy", 0.2),
+        ("fips", 0.1),
+        ("arch", 0.15),
+        ("label:environment", 0.4),
+    ] {
         by_habit(key, &|rng| usize::from(rng.f64() < share));
     }
 
@@ -73,16 +93,28 @@ pub fn fleet(rng: &mut Rng) -> Fleet {
         placed[region] += 1;
         region * 1000 + placed[region] / capacity
     });
-    derive("operatorVersion", "spoke", &mut |spoke| usize::from(spoke / 1000 == 1 || spoke % 5 == 4));
-    derive("version", "minor", &mut |minor| minor * 100 + 8 - skewed(rng, 6));
-    derive("targetVersion", "version", &mut |version| if rng.f64() < 0.1 { version / 100 * 100 + 9 } else { version });
+    derive("operatorVersion", "spoke", &mut |spoke| {
+        usize::from(spoke / 1000 == 1 || spoke % 5 == 4)
+    });
+    derive("version", "minor", &mut |minor| {
+        minor * 100 + 8 - skewed(rng, 6)
+    });
+    derive("targetVersion", "version", &mut |version| {
+        if rng.f64() < 0.1 {
+            version / 100 * 100 + 9
+        } else {
+            version
+        }
+    });
 
     // In a quarter of the fleets the background has one cause, which makes it the hardest to tell from a fault.
     let causes = if rng.f64() < 0.25 { 1 } else { CAUSES };
     for at in 0..size {
         if rng.f64() < BACKGROUND_RATE {
             let age = HOUR.mul_f64(-12.0 * (1.0 - rng.f64()).ln());
-            fleet.failing.insert(at, (skewed(rng, causes), fleet.now - age));
+            fleet
+                .failing
+                .insert(at, (skewed(rng, causes), fleet.now - age));
         }
     }
     fleet
@@ -91,25 +123,43 @@ pub fn fleet(rng: &mut Rng) -> Fleet {
 /// A fault that hits 10% to 90% of the exposed, who are at most half of the fleet. It begins within a minute, half an hour or a day.
 pub fn add_fault(fleet: &mut Fleet, rng: &mut Rng) -> Fault {
     let (factor, exposed) = loop {
-        let keys = if rng.f64() < 0.25 { PAIR_KEYS.to_vec() } else { vec![&FAULT_KEYS[..]] };
+        let keys = if rng.f64() < 0.25 {
+            PAIR_KEYS.to_vec()
+        } else {
+            vec![&FAULT_KEYS[..]]
+        };
         let example = rng.usize(..fleet.size);
         let keys = keys.into_iter().map(|keys| keys[rng.usize(..keys.len())]);
-        let factor =
-            Factor::from_iter(keys.map(|key| (key.parse().unwrap(), fleet.value(key, example).to_string().into())));
+        let factor = Factor::from_iter(keys.map(|key| {
+            (
+                key.parse().unwrap(),
+                fleet.value(key, example).to_string().into(),
+            )
+        }));
         let exposed = fleet.select(&factor);
         if (3..=fleet.size / 2).contains(&exposed.len()) {
             break (factor, exposed);
         }
     };
-    let (cause, rate, span) =
-        (skewed(rng, CAUSES), 0.1 + 0.8 * rng.f64(), [MINUTE, MINUTE * 30, HOUR * 24][rng.usize(..3)]);
+    let (cause, rate, span) = (
+        skewed(rng, CAUSES),
+        0.1 + 0.8 * rng.f64(),
+        [MINUTE, MINUTE * 30, HOUR * 24][rng.usize(..3)],
+    );
     let mut victims = 0;
     for &at in &exposed {
         // A cluster shows one cause, so a fault does not strike one that fails already.
         if rng.f64() < rate && !fleet.failing.contains_key(&at) {
-            fleet.failing.insert(at, (cause, fleet.now - span.mul_f64(rng.f64())));
+            fleet
+                .failing
+                .insert(at, (cause, fleet.now - span.mul_f64(rng.f64())));
             victims += 1;
         }
     }
-    Fault { factor, cause, exposed, victims }
+    Fault {
+        factor,
+        cause,
+        exposed,
+        victims,
+    }
 }

@@ -22,8 +22,8 @@ use super::{
 };
 use crate::{
     document::report::{
-        AvailabilityDoc, AvailabilityTotalsDoc, OperationDoc, OperationItem, OperationSummaryDoc, OutageDoc,
-        OutageItem, OutageSummaryDoc, Report,
+        AvailabilityDoc, AvailabilityTotalsDoc, OperationDoc, OperationItem, OperationSummaryDoc,
+        OutageDoc, OutageItem, OutageSummaryDoc, Report,
     },
     model::Interval,
     report::{self, Piece, Topic, availability::AvailabilityReport},
@@ -38,26 +38,58 @@ pub async fn availability(
     State(app): Shared,
     Filtered(filter, params): Filtered<ReportParams>,
 ) -> Result<Response, Problem> {
-    let mut request = ReportRequest::new(&app, Topic::Availability, filter, &params, ["ratioWithoutSilenced"; 2])?;
-    let (range @ Interval(since, until), objective) = (request.reader.query.range, params.objective()?);
-    let mut report =
-        if request.is_whole { AvailabilityReport::with_periods(range) } else { AvailabilityReport::default() };
-    while request.reader.advance(|name, pieces| report.add(name, pieces)).await? {
+    let mut request = ReportRequest::new(
+        &app,
+        Topic::Availability,
+        filter,
+        &params,
+        ["ratioWithoutSilenced"; 2],
+    )?;
+    let (range @ Interval(since, until), objective) =
+        (request.reader.query.range, params.objective()?);
+    let mut report = if request.is_whole {
+        AvailabilityReport::with_periods(range)
+    } else {
+        AvailabilityReport::default()
+    };
+    while request
+        .reader
+        .advance(|name, pieces| report.add(name, pieces))
+        .await?
+    {
         check_size(report.clusters.len() + report.groups.len())?;
         if !request.is_whole && report.clusters.len() > request.limit {
             break;
         }
     }
     let has_more = !request.is_whole && report.clusters.len() > request.limit;
-    report.clusters.truncate(if has_more { request.limit } else { usize::MAX });
+    report
+        .clusters
+        .truncate(if has_more { request.limit } else { usize::MAX });
     let items = AvailabilityDoc::rows(&report, &request.reader.query.by, range, objective);
     let mut coverage = request.coverage(!items.is_empty());
     coverage.warnings.extend(low_coverage(&items));
     if request.is_whole {
-        return request.respond(items, AvailabilityTotalsDoc::new(&report, range, objective), coverage);
+        return request.respond(
+            items,
+            AvailabilityTotalsDoc::new(&report, range, objective),
+            coverage,
+        );
     }
-    let next = report.clusters.last().filter(|_| has_more).map(|(name, ..)| super::params::token(name));
-    Ok(Json(Report { items, next, since, until, totals: None::<()>, coverage }).into_response())
+    let next = report
+        .clusters
+        .last()
+        .filter(|_| has_more)
+        .map(|(name, ..)| super::params::token(name));
+    Ok(Json(Report {
+        items,
+        next,
+        since,
+        until,
+        totals: None::<()>,
+        coverage,
+    })
+    .into_response())
 }
 
 /// Each time that a cluster was unavailable, oldest first, or the sums for groups of them.
@@ -69,8 +101,10 @@ pub async fn outages(
     State(app): Shared,
     Filtered(filter, params): Filtered<ReportParams>,
 ) -> Result<Response, Problem> {
-    let (mut request, mut gaps) =
-        (ReportRequest::new(&app, Topic::Outages, filter, &params, ["seconds"; 2])?, Gaps::default());
+    let (mut request, mut gaps) = (
+        ReportRequest::new(&app, Topic::Outages, filter, &params, ["seconds"; 2])?,
+        Gaps::default(),
+    );
     // An outage that passes from one group to another counts in each, and once in the totals.
     let mut unsplit = Vec::new();
     let find = |name: &_, pieces: &[Piece]| {
@@ -81,7 +115,11 @@ pub async fn outages(
     outages.sort_by(|a, b| (&a.group, a.interval.0).cmp(&(&b.group, b.interval.0)));
     let by = &request.reader.query.by;
     let items = match by.is_empty() {
-        true => Vec::from_iter(outages.iter().map(|outage| OutageItem::One(OutageDoc::new(outage, request.now)))),
+        true => Vec::from_iter(
+            outages
+                .iter()
+                .map(|outage| OutageItem::One(OutageDoc::new(outage, request.now))),
+        ),
         false => (outages.chunk_by(|a, b| a.group == b.group))
             .map(|it| OutageItem::Group(OutageSummaryDoc::new(it, by)))
             .collect(),
@@ -100,15 +138,34 @@ pub async fn operations(
     State(app): Shared,
     Filtered(filter, params): Filtered<ReportParams>,
 ) -> Result<Response, Problem> {
-    let mut request = ReportRequest::new(&app, Topic::Operations, filter, &params, ["seconds", "successRate"])?;
-    let (stuck_after, mut gaps) = (app.config.shard.state.snapshot().stuck_after, Gaps::default());
-    let mut records =
-        request.collect(|name, pieces| report::operations::operations(name, gaps.count(pieces), &stuck_after)).await?;
+    let mut request = ReportRequest::new(
+        &app,
+        Topic::Operations,
+        filter,
+        &params,
+        ["seconds", "successRate"],
+    )?;
+    let (stuck_after, mut gaps) = (
+        app.config.shard.state.snapshot().stuck_after,
+        Gaps::default(),
+    );
+    let mut records = request
+        .collect(|name, pieces| {
+            report::operations::operations(name, gaps.count(pieces), &stuck_after)
+        })
+        .await?;
     records.sort_by_key(|record| record.start);
     let query = &request.reader.query;
     let items = match query.by.is_empty() {
-        true => Vec::from_iter(records.iter().map(|record| OperationItem::One(OperationDoc::new(record, query.kind)))),
-        false => OperationSummaryDoc::all(&records, &query.by).into_iter().map(OperationItem::Group).collect(),
+        true => Vec::from_iter(
+            records
+                .iter()
+                .map(|record| OperationItem::One(OperationDoc::new(record, query.kind))),
+        ),
+        false => OperationSummaryDoc::all(&records, &query.by)
+            .into_iter()
+            .map(OperationItem::Group)
+            .collect(),
     };
     let mut coverage = request.coverage(gaps.has_objects());
     coverage.warnings.extend(gaps.warning(Topic::Operations));

@@ -76,20 +76,34 @@ pub struct ReportPosition {
 
 impl ReportParams {
     pub fn range(&self, now: Time) -> Result<Interval, Problem> {
-        let time = |name, text: &Option<String>| text.as_deref().map(|text| parse_time(name, text, now)).transpose();
+        let time = |name, text: &Option<String>| {
+            text.as_deref()
+                .map(|text| parse_time(name, text, now))
+                .transpose()
+        };
         let (since, until) = (time("since", &self.since)?, time("until", &self.until)?);
         let range = match (&self.month, since, &self.window) {
-            (Some(month), None, None) if until.is_none() => {
-                parse_month(month).ok_or_else(|| Problem::bad_request("month must read YYYY-MM, as in 2026-03"))?
+            (Some(month), None, None) if until.is_none() => parse_month(month)
+                .ok_or_else(|| Problem::bad_request("month must read YYYY-MM, as in 2026-03"))?,
+            (Some(_), ..) => {
+                return Err(Problem::bad_request(
+                    "give month, or else since, until and window",
+                ));
             }
-            (Some(_), ..) => return Err(Problem::bad_request("give month, or else since, until and window")),
-            (None, Some(_), Some(_)) => return Err(Problem::bad_request("give since or window, not both")),
+            (None, Some(_), Some(_)) => {
+                return Err(Problem::bad_request("give since or window, not both"));
+            }
             (None, Some(since), None) => Interval(since, until.unwrap_or(now)),
             (None, None, window) => {
-                let length =
-                    window.as_deref().map_or(Ok(DEFAULT_WINDOW), parse_duration).ok().filter(|it| it.as_secs() >= 1);
+                let length = window
+                    .as_deref()
+                    .map_or(Ok(DEFAULT_WINDOW), parse_duration)
+                    .ok()
+                    .filter(|it| it.as_secs() >= 1);
                 let length = length.ok_or_else(|| {
-                    Problem::bad_request("window must be a duration from 1s to 10y, such as 12h or 30d")
+                    Problem::bad_request(
+                        "window must be a duration from 1s to 10y, such as 12h or 30d",
+                    )
                 })?;
                 Interval(until.unwrap_or(now) - length, until.unwrap_or(now))
             }
@@ -97,26 +111,44 @@ impl ReportParams {
         let Interval(since, until) = range;
         Err(Problem::bad_request(match () {
             () if since >= now => format!("the range begins in the future, at {since}"),
-            () if range.is_empty() => format!("since, which is {since}, must be before until, which is {until}"),
-            () if until.min(now).since(since) > LONGEST_RANGE => "the range must be 10 years or less".into(),
+            () if range.is_empty() => {
+                format!("since, which is {since}, must be before until, which is {until}")
+            }
+            () if until.min(now).since(since) > LONGEST_RANGE => {
+                "the range must be 10 years or less".into()
+            }
             () => return Ok(Interval(since, until.min(now))),
         }))
     }
 
     /// As a ratio. No objective is 1% or less, so such a number is a ratio already.
     pub fn objective(&self) -> Result<f64, Problem> {
-        let Some(text) = &self.objective else { return Ok(DEFAULT_OBJECTIVE) };
+        let Some(text) = &self.objective else {
+            return Ok(DEFAULT_OBJECTIVE);
+        };
         let number = text.trim_end_matches('%').parse::<f64>().ok();
-        let ratio = number.map(|it| if it > 1.0 || text.ends_with('%') { (it * 1e7).round() / 1e9 } else { it });
-        (ratio.filter(|&ratio| ratio > 0.0 && ratio < 1.0))
-            .ok_or_else(|| Problem::bad_request("objective must be a percentage below 100, such as 99.95"))
+        let ratio = number.map(|it| {
+            if it > 1.0 || text.ends_with('%') {
+                (it * 1e7).round() / 1e9
+            } else {
+                it
+            }
+        });
+        (ratio.filter(|&ratio| ratio > 0.0 && ratio < 1.0)).ok_or_else(|| {
+            Problem::bad_request("objective must be a percentage below 100, such as 99.95")
+        })
     }
 }
 
 fn parse_month(text: &str) -> Option<Interval> {
-    let first: Date = Some(text).filter(|text| text.len() == 7).and_then(|text| format!("{text}-01").parse().ok())?;
+    let first: Date = Some(text)
+        .filter(|text| text.len() == 7)
+        .and_then(|text| format!("{text}-01").parse().ok())?;
     let midnight = |date: Date| Some(Time::from(date.to_zoned(TimeZone::UTC).ok()?.timestamp()));
-    Some(Interval(midnight(first)?, midnight(first.checked_add(1.month()).ok()?)?))
+    Some(Interval(
+        midnight(first)?,
+        midnight(first.checked_add(1.month()).ok()?)?,
+    ))
 }
 
 #[cfg(test)]
@@ -125,8 +157,11 @@ mod tests {
     use crate::api::params::parse;
 
     fn range(query: &str) -> Result<String, String> {
-        let range = parse::<ReportParams>(query)?.range(Time::parse("2028-03-10T12:00:00Z").unwrap());
-        range.map(|Interval(since, until)| format!("{since} {until}")).map_err(|problem| format!("{problem:?}"))
+        let range =
+            parse::<ReportParams>(query)?.range(Time::parse("2028-03-10T12:00:00Z").unwrap());
+        range
+            .map(|Interval(since, until)| format!("{since} {until}"))
+            .map_err(|problem| format!("{problem:?}"))
     }
 
     #[test]
@@ -135,8 +170,14 @@ mod tests {
             ("month=2028-02", "2028-02-01T00:00:00Z 2028-03-01T00:00:00Z"),
             ("month=2027-12", "2027-12-01T00:00:00Z 2028-01-01T00:00:00Z"),
             ("month=2028-03", "2028-03-01T00:00:00Z 2028-03-10T12:00:00Z"),
-            ("since=2028-03-09&until=1h", "2028-03-09T00:00:00Z 2028-03-10T11:00:00Z"),
-            ("until=2028-03-02&window=1d", "2028-03-01T00:00:00Z 2028-03-02T00:00:00Z"),
+            (
+                "since=2028-03-09&until=1h",
+                "2028-03-09T00:00:00Z 2028-03-10T11:00:00Z",
+            ),
+            (
+                "until=2028-03-02&window=1d",
+                "2028-03-01T00:00:00Z 2028-03-02T00:00:00Z",
+            ),
             ("", "2028-02-09T12:00:00Z 2028-03-10T12:00:00Z"),
         ] {
             assert_eq!(range(query).unwrap(), expected);
@@ -155,7 +196,10 @@ mod tests {
             ("since=1h&window=1h", "not both"),
             ("since=1999-01-01", "10 years"),
         ] {
-            assert!(range(query).is_err_and(|message| message.contains(error)), "{query}");
+            assert!(
+                range(query).is_err_and(|message| message.contains(error)),
+                "{query}"
+            );
         }
     }
 }

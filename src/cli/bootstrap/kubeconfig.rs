@@ -65,7 +65,9 @@ impl KubeconfigCommand {
             "clusters": [{"name": name, "cluster": cluster}],
             "users": [{"name": name, "user": {"token": token}}],
         }))?;
-        let Some(secret) = self.secret else { return output::print(&kubeconfig) };
+        let Some(secret) = self.secret else {
+            return output::print(&kubeconfig);
+        };
         output::print(&serde_saphyr::to_string(&json!({
             "apiVersion": "v1",
             "kind": "Secret",
@@ -76,29 +78,53 @@ impl KubeconfigCommand {
 
     /// The name and endpoint of the administrator's context.
     fn admin(&self) -> Result<(String, Endpoint)> {
-        let paths = self.kubeconfig.clone().map_or_else(kubeconfig::usual_paths, |path| vec![path]);
-        ensure!(!paths.is_empty(), "no kubeconfig was found; pass the administrator's with --kubeconfig");
+        let paths = self
+            .kubeconfig
+            .clone()
+            .map_or_else(kubeconfig::usual_paths, |path| vec![path]);
+        ensure!(
+            !paths.is_empty(),
+            "no kubeconfig was found; pass the administrator's with --kubeconfig"
+        );
         let (all, files) = (kubeconfig::read(&paths)?, kubeconfig::names(&paths));
         let context = match &self.context {
             Some(name) => (all.contexts().find(|context| context == name))
                 .with_context(|| format!("there is no context {name:?} in {files}"))?,
             None => all.current().context(files)?,
         };
-        Ok((context.into(), all.endpoint(context).with_context(|| format!("context {context:?}"))?))
+        Ok((
+            context.into(),
+            all.endpoint(context)
+                .with_context(|| format!("context {context:?}"))?,
+        ))
     }
 
     /// The kubeconfig's `cluster`, with local files inlined.
     fn cluster(&self, admin: &Cluster) -> Result<Cluster> {
-        let mut cluster = Cluster { extensions: None, ..admin.clone() };
-        if let Some(path) = cluster.certificate_authority.take().filter(|path| !path.is_empty())
-            && cluster.certificate_authority_data.as_ref().is_none_or(String::is_empty)
+        let mut cluster = Cluster {
+            extensions: None,
+            ..admin.clone()
+        };
+        if let Some(path) = cluster
+            .certificate_authority
+            .take()
+            .filter(|path| !path.is_empty())
+            && cluster
+                .certificate_authority_data
+                .as_ref()
+                .is_none_or(String::is_empty)
         {
-            let pem =
-                input::read(path.as_ref(), limits::CONFIG_BYTES).with_context(|| format!("cannot read {path}"))?;
+            let pem = input::read(path.as_ref(), limits::CONFIG_BYTES)
+                .with_context(|| format!("cannot read {path}"))?;
             cluster.certificate_authority_data = Some(BASE64_STANDARD.encode(pem));
         }
         if self.server.is_some() {
-            cluster = Cluster { server: self.server.clone(), proxy_url: None, tls_server_name: None, ..cluster };
+            cluster = Cluster {
+                server: self.server.clone(),
+                proxy_url: None,
+                tls_server_name: None,
+                ..cluster
+            };
         }
         if cluster.insecure_skip_tls_verify == Some(true) {
             output::warning("like the administrator's, this kubeconfig does not verify the server");
@@ -108,27 +134,44 @@ impl KubeconfigCommand {
 }
 
 async fn token(session: &Session, account: &Account) -> Result<String> {
-    let path = format!("/api/v1/namespaces/{}/secrets/{}", account.namespace, account.secret());
+    let path = format!(
+        "/api/v1/namespaces/{}/secrets/{}",
+        account.namespace,
+        account.secret()
+    );
     let secret = format!("the Secret {}/{}", account.namespace, account.secret());
     for _ in 0..ATTEMPTS {
-        let found = session.get(&path, &format!("get {secret}")).await.map_err(|failure| match failure.stage {
-            Stage::Kinds => anyhow!("{secret} does not exist; first apply the output of `fleetwatch bootstrap rbac`"),
-            Stage::Access => anyhow!("this user may not get {secret}; use an administrator's --context"),
-            _ => anyhow!(failure.message),
-        })?;
+        let found = session
+            .get(&path, &format!("get {secret}"))
+            .await
+            .map_err(|failure| match failure.stage {
+                Stage::Kinds => anyhow!(
+                    "{secret} does not exist; first apply the output of `fleetwatch bootstrap rbac`"
+                ),
+                Stage::Access => {
+                    anyhow!("this user may not get {secret}; use an administrator's --context")
+                }
+                _ => anyhow!(failure.message),
+            })?;
         let belongs_to_account = found["type"] == "kubernetes.io/service-account-token"
-            && found["metadata"]["annotations"]["kubernetes.io/service-account.name"] == account.name;
+            && found["metadata"]["annotations"]["kubernetes.io/service-account.name"]
+                == account.name;
         ensure!(
             belongs_to_account,
             "{secret} is not the token of the account {account}; pass another --service-account"
         );
         if let Some(token) = found.pointer("/data/token").and_then(Value::as_str) {
-            let token = BASE64_STANDARD.decode(token).ok().and_then(|token| String::from_utf8(token).ok());
+            let token = BASE64_STANDARD
+                .decode(token)
+                .ok()
+                .and_then(|token| String::from_utf8(token).ok());
             return token.with_context(|| format!("the token in {secret} is not text"));
         }
         sleep(RETRY_DELAY).await;
     }
-    bail!("{secret} has no token yet; check that the account {account} exists and that kube-controller-manager runs")
+    bail!(
+        "{secret} has no token yet; check that the account {account} exists and that kube-controller-manager runs"
+    )
 }
 
 /// Whether a Secret can have this key, and a directory of kubeconfigs would not skip it.
@@ -138,6 +181,10 @@ fn is_key(name: &str) -> bool {
 }
 
 fn server(text: &str) -> Result<String, &'static str> {
-    let is_url = text.parse().is_ok_and(|uri: Uri| uri.scheme_str() == Some("https"));
-    is_url.then(|| text.to_owned()).ok_or("write a URL such as https://api.east.example.com:6443")
+    let is_url = text
+        .parse()
+        .is_ok_and(|uri: Uri| uri.scheme_str() == Some("https"));
+    is_url
+        .then(|| text.to_owned())
+        .ok_or("write a URL such as https://api.east.example.com:6443")
 }

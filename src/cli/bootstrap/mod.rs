@@ -34,7 +34,11 @@ impl Bootstrap {
 struct AccountFlag {
     /// The service account on the spoke
     // Not in the chart's usual namespace: a hub can be a spoke too, and its pods have more RBAC permissions.
-    #[arg(long, value_name = "NAMESPACE/NAME", default_value = "fleetwatch-spoke/fleetwatch")]
+    #[arg(
+        long,
+        value_name = "NAMESPACE/NAME",
+        default_value = "fleetwatch-spoke/fleetwatch"
+    )]
     service_account: Account,
 }
 
@@ -56,7 +60,10 @@ impl FromStr for Account {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let (account_namespace, name) = text.split_once('/').ok_or("write NAMESPACE/NAME")?;
-        Ok(Self { namespace: namespace(account_namespace)?, name: object_name(name)? })
+        Ok(Self {
+            namespace: namespace(account_namespace)?,
+            name: object_name(name)?,
+        })
     }
 }
 
@@ -69,7 +76,7 @@ impl fmt::Display for Account {
 fn object_name(text: &str) -> Result<String, String> {
     let is_label = |part: &str| namespace(part).is_ok() && part.trim_matches('-') == part;
     let valid = text.len() <= 240 && text.split('.').all(is_label);
-    valid
-        .then(|| text.to_owned())
-        .ok_or_else(|| "a name is lower-case letters and digits, with dashes and dots between them".into())
+    valid.then(|| text.to_owned()).ok_or_else(|| {
+        "a name is lower-case letters and digits, with dashes and dots between them".into()
+    })
 }

@@ -41,11 +41,11 @@ impl RbacCommand {
     pub fn run(self) -> Result<()> {
         let objects = self.objects();
         match &self.output_dir {
-            Some(directory) => {
-                write(&objects, directory).with_context(|| format!("cannot write to {}", directory.display()))
-            }
+            Some(directory) => write(&objects, directory)
+                .with_context(|| format!("cannot write to {}", directory.display())),
             None => {
-                let documents: Result<Vec<_>, _> = objects.iter().map(serde_saphyr::to_string).collect();
+                let documents: Result<Vec<_>, _> =
+                    objects.iter().map(serde_saphyr::to_string).collect();
                 output::print(&documents?.join("---\n"))
             }
         }
@@ -57,7 +57,8 @@ impl RbacCommand {
         let home = Some(account.namespace.as_str());
         let mut secret = object("v1", "Secret", home, &account.secret());
         secret["type"] = json!("kubernetes.io/service-account-token");
-        secret["metadata"]["annotations"] = json!({"kubernetes.io/service-account.name": account.name});
+        secret["metadata"]["annotations"] =
+            json!({"kubernetes.io/service-account.name": account.name});
         let mut objects = vec![
             object("v1", "Namespace", None, &account.namespace),
             object("v1", "ServiceAccount", home, &account.name),
@@ -65,7 +66,12 @@ impl RbacCommand {
         ];
 
         if self.namespace.is_empty() {
-            objects.extend(grant(account, "watch", None, &[access::SPOKE, access::OPERATORS].concat()));
+            objects.extend(grant(
+                account,
+                "watch",
+                None,
+                &[access::SPOKE, access::OPERATORS].concat(),
+            ));
         } else if self.operators {
             objects.extend(grant(account, "operators", None, &access::OPERATORS));
         }
@@ -74,7 +80,12 @@ impl RbacCommand {
         }
         if self.control_planes {
             // Each control plane has a namespace of its own, so no Role can cover them.
-            objects.extend(grant(account, "control-planes", None, &access::CONTROL_PLANES));
+            objects.extend(grant(
+                account,
+                "control-planes",
+                None,
+                &access::CONTROL_PLANES,
+            ));
         }
         objects
     }
@@ -89,14 +100,27 @@ fn object(api_version: &str, kind: &str, namespace: Option<&str>, name: &str) ->
 }
 
 /// A role and its binding, named after the account so that two accounts never share one.
-fn grant(account: &Account, purpose: &str, namespace: Option<&str>, table: &[&ApiResource]) -> [Value; 2] {
-    let kind = if namespace.is_some() { "Role" } else { "ClusterRole" };
-    let (api_version, name) = (format!("{RBAC}/v1"), format!("{}:{}:spoke-{purpose}", account.name, account.namespace));
+fn grant(
+    account: &Account,
+    purpose: &str,
+    namespace: Option<&str>,
+    table: &[&ApiResource],
+) -> [Value; 2] {
+    let kind = if namespace.is_some() {
+        "Role"
+    } else {
+        "ClusterRole"
+    };
+    let (api_version, name) = (
+        format!("{RBAC}/v1"),
+        format!("{}:{}:spoke-{purpose}", account.name, account.namespace),
+    );
     let mut role = object(&api_version, kind, namespace, &name);
     role["rules"] = table.iter().map(|row| access::rule(row)).collect();
     let mut binding = object(&api_version, &format!("{kind}Binding"), namespace, &name);
     binding["roleRef"] = json!({"apiGroup": RBAC, "kind": kind, "name": name});
-    binding["subjects"] = json!([{"kind": "ServiceAccount", "namespace": account.namespace, "name": account.name}]);
+    binding["subjects"] =
+        json!([{"kind": "ServiceAccount", "namespace": account.namespace, "name": account.name}]);
     [role, binding]
 }
 
@@ -104,10 +128,20 @@ fn grant(account: &Account, purpose: &str, namespace: Option<&str>, table: &[&Ap
 fn write(objects: &[Value], directory: &Path) -> Result<()> {
     fs::create_dir_all(directory)?;
     for (position, object) in objects.iter().enumerate() {
-        let parts = ["/metadata/namespace", "/metadata/name", "/kind"].map(|field| object.pointer(field)?.as_str());
-        let name = parts.into_iter().flatten().collect::<Vec<_>>().join("_").replace(':', "-").to_lowercase();
+        let parts = ["/metadata/namespace", "/metadata/name", "/kind"]
+            .map(|field| object.pointer(field)?.as_str());
+        let name = parts
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join("_")
+            .replace(':', "-")
+            .to_lowercase();
         // The namespace, the account and its Secret need one another; roles and bindings need nothing.
-        fs::write(directory.join(format!("{}-{name}.yaml", position.min(3))), serde_saphyr::to_string(object)?)?;
+        fs::write(
+            directory.join(format!("{}-{name}.yaml", position.min(3))),
+            serde_saphyr::to_string(object)?,
+        )?;
     }
     Ok(())
 }

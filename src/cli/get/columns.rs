@@ -22,19 +22,30 @@ pub fn wide(resource: ResourceType) -> &'static [(&'static str, &'static str)] {
             ("ARCH", "/attributes/arch"),
             ("SKEW", "/attributes/skew"),
         ],
-        ResourceType::Spokes => &[("SOURCE", "/source"), ("OPERATOR-VERSION", "/operator/version")],
+        ResourceType::Spokes => &[
+            ("SOURCE", "/source"),
+            ("OPERATOR-VERSION", "/operator/version"),
+        ],
     }
 }
 
 /// Each column is named as its key or field is. Clusters and pools have the same columns, so they can share a file.
 pub fn csv(resource: ResourceType) -> Vec<(&'static str, String)> {
     let under = |parent: &'static str, fields: &'static str| {
-        fields.split(' ').map(move |name| (name, format!("{parent}/{name}")))
+        fields
+            .split(' ')
+            .map(move |name| (name, format!("{parent}/{name}")))
     };
     if resource == ResourceType::Spokes {
-        let renamed = [("operator", "/operator/state"), ("operatorVersion", "/operator/version")];
-        let fields = under("", "name source shard state lastContact capacity").chain(under("/error", "stage message"));
-        return fields.chain(renamed.map(|(name, pointer)| (name, pointer.into()))).collect();
+        let renamed = [
+            ("operator", "/operator/state"),
+            ("operatorVersion", "/operator/version"),
+        ];
+        let fields = under("", "name source shard state lastContact capacity")
+            .chain(under("/error", "stage message"));
+        return fields
+            .chain(renamed.map(|(name, pointer)| (name, pointer.into())))
+            .collect();
     }
     under(
         "",

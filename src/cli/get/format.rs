@@ -9,7 +9,16 @@ use clap::{
 
 use crate::cli::jsonpath::{JsonPath, JsonPathTemplate};
 
-const NAMES: [&str; 8] = ["table", "wide", "name", "json", "yaml", "csv", "jsonpath=…", "custom-columns=…"];
+const NAMES: [&str; 8] = [
+    "table",
+    "wide",
+    "name",
+    "json",
+    "yaml",
+    "csv",
+    "jsonpath=…",
+    "custom-columns=…",
+];
 
 #[derive(Clone, Debug)]
 pub enum GetFormat {
@@ -29,7 +38,9 @@ impl FromStr for GetFormat {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let column = |column: &str| {
-            let (header, path) = column.split_once(':').ok_or("write custom-columns=NAME:.name,HEALTH:.health")?;
+            let (header, path) = column
+                .split_once(':')
+                .ok_or("write custom-columns=NAME:.name,HEALTH:.health")?;
             Ok::<_, String>((header.into(), path.parse()?))
         };
         match text.split_once('=').unwrap_or((text, "")) {
@@ -40,9 +51,11 @@ impl FromStr for GetFormat {
             ("yaml", "") => Ok(Self::Yaml),
             ("csv", "") => Ok(Self::Csv),
             ("jsonpath", template) => template.parse().map(Self::JsonPath),
-            ("custom-columns", columns) => {
-                columns.split(',').map(column).collect::<Result<_, _>>().map(Self::CustomColumns)
-            }
+            ("custom-columns", columns) => columns
+                .split(',')
+                .map(column)
+                .collect::<Result<_, _>>()
+                .map(Self::CustomColumns),
             _ => Err(format!("the formats are {}", NAMES.join(", "))),
         }
     }
@@ -55,11 +68,22 @@ pub struct GetFormatParser;
 impl TypedValueParser for GetFormatParser {
     type Value = GetFormat;
 
-    fn parse_ref(&self, command: &Command, flag: Option<&Arg>, value: &OsStr) -> Result<GetFormat, clap::Error> {
-        StringValueParser::new().try_map(|text| text.parse::<GetFormat>()).parse_ref(command, flag, value)
+    fn parse_ref(
+        &self,
+        command: &Command,
+        flag: Option<&Arg>,
+        value: &OsStr,
+    ) -> Result<GetFormat, clap::Error> {
+        StringValueParser::new()
+            .try_map(|text| text.parse::<GetFormat>())
+            .parse_ref(command, flag, value)
     }
 
     fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
-        Some(Box::new(NAMES.into_iter().map(|name| PossibleValue::new(name.trim_end_matches('…')))))
+        Some(Box::new(
+            NAMES
+                .into_iter()
+                .map(|name| PossibleValue::new(name.trim_end_matches('…'))),
+        ))
     }
 }

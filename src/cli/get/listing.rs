@@ -32,19 +32,44 @@ pub fn address(item: &Value) -> [&str; 3] {
 
 impl Listing {
     pub async fn read(remote: &Remote, targets: &[Target], filters: &FilterFlags) -> Result<Self> {
-        let mut listing = Self { sections: Vec::new(), coverage: Coverage::complete(), errors: Vec::new() };
+        let mut listing = Self {
+            sections: Vec::new(),
+            coverage: Coverage::complete(),
+            errors: Vec::new(),
+        };
         // In `hc,np`, a key that only pools have leaves the clusters out.
-        let is_for_pools = filters.is_for_pools() && targets.iter().any(|it| it.resource == ResourceType::Nodepools);
-        for Target { resource, name } in
-            targets.iter().filter(|it| !is_for_pools || it.resource == ResourceType::Nodepools)
+        let is_for_pools = filters.is_for_pools()
+            && targets
+                .iter()
+                .any(|it| it.resource == ResourceType::Nodepools);
+        for Target { resource, name } in targets
+            .iter()
+            .filter(|it| !is_for_pools || it.resource == ResourceType::Nodepools)
         {
-            let Page { items, coverage, .. } = match (resource.kind(), name) {
-                (None, name) => spokes(remote, name.as_deref(), filters, &mut listing.errors).await?,
+            let Page {
+                items, coverage, ..
+            } = match (resource.kind(), name) {
+                (None, name) => {
+                    spokes(remote, name.as_deref(), filters, &mut listing.errors).await?
+                }
                 (Some(_), None) => remote.list(resource.plural(), &filters.query()).await?,
-                (Some(_), Some(name)) => named(remote, *resource, name, filters.query(), &mut listing.errors).await?,
+                (Some(_), Some(name)) => {
+                    named(
+                        remote,
+                        *resource,
+                        name,
+                        filters.query(),
+                        &mut listing.errors,
+                    )
+                    .await?
+                }
             };
             listing.coverage.unite(coverage);
-            match listing.sections.iter_mut().find(|(known, _)| known == resource) {
+            match listing
+                .sections
+                .iter_mut()
+                .find(|(known, _)| known == resource)
+            {
                 Some((_, known)) => known.extend(items),
                 None => listing.sections.push((*resource, items)),
             }
@@ -53,7 +78,9 @@ impl Listing {
     }
 
     pub fn items(&self) -> impl Iterator<Item = (ResourceType, &Value)> {
-        self.sections.iter().flat_map(|(resource, items)| items.iter().map(|item| (*resource, item)))
+        self.sections
+            .iter()
+            .flat_map(|(resource, items)| items.iter().map(|item| (*resource, item)))
     }
 
     pub fn only_item(&self) -> Option<(ResourceType, &Value)> {
@@ -61,7 +88,11 @@ impl Listing {
     }
 
     pub fn note_empty_types(&self) {
-        for (resource, _) in self.sections.iter().filter(|(_, items)| items.is_empty() && self.errors.is_empty()) {
+        for (resource, _) in self
+            .sections
+            .iter()
+            .filter(|(_, items)| items.is_empty() && self.errors.is_empty())
+        {
             remote::note_none_found(resource.plural(), &self.coverage);
         }
     }
@@ -70,7 +101,11 @@ impl Listing {
     pub fn report(&self) -> ExitCode {
         remote::warn_if_partial(&self.coverage);
         self.errors.iter().for_each(|error| output::error(error));
-        if self.errors.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+        if self.errors.is_empty() {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::FAILURE
+        }
     }
 }
 
@@ -82,23 +117,43 @@ async fn named(
     mut query: QueryPairs,
     errors: &mut Vec<String>,
 ) -> Result<Page<Value>> {
-    let among = if query.is_empty() { "" } else { " that matches the filters" };
+    let among = if query.is_empty() {
+        ""
+    } else {
+        " that matches the filters"
+    };
     let may_be_id = !name.contains('/') && query.iter().all(|(parameter, _)| *parameter != "id");
     let by_id = [query.clone(), vec![("id", Some(name.into()))]].concat();
     let mut is_excluded = false;
     // Only a spoke's name can hold a slash.
-    for (parameter, value) in ["name", "namespace", "spoke"].into_iter().zip(name.rsplitn(3, '/')) {
-        let given = Vec::from_iter(query.extract_if(.., |(other, _)| *other == parameter).filter_map(|(_, it)| it));
-        is_excluded |= !given.is_empty() && !given.iter().any(|it| it == value || it.split(',').any(|it| it == value));
+    for (parameter, value) in ["name", "namespace", "spoke"]
+        .into_iter()
+        .zip(name.rsplitn(3, '/'))
+    {
+        let given = Vec::from_iter(
+            query
+                .extract_if(.., |(other, _)| *other == parameter)
+                .filter_map(|(_, it)| it),
+        );
+        is_excluded |= !given.is_empty()
+            && !given
+                .iter()
+                .any(|it| it == value || it.split(',').any(|it| it == value));
         query.push((parameter, Some(value.into())));
     }
     let mut page = remote.list::<Value>(resource.plural(), &query).await?;
     page.items.retain(|_| !is_excluded);
     let kind = resource.kind().map_or("", |kind| kind.as_str());
     if page.items.len() > 1 {
-        let flags =
-            page.items.iter().map(address).map(|[spoke, namespace, _]| format!("`--spoke {spoke} -n {namespace}`"));
-        errors.push(format!("{kind} {name:?} is ambiguous; add one of {}", list_at_most(&Vec::from_iter(flags), 10)));
+        let flags = page
+            .items
+            .iter()
+            .map(address)
+            .map(|[spoke, namespace, _]| format!("`--spoke {spoke} -n {namespace}`"));
+        errors.push(format!(
+            "{kind} {name:?} is ambiguous; add one of {}",
+            list_at_most(&Vec::from_iter(flags), 10)
+        ));
         page.items.clear();
         return Ok(page);
     }
@@ -120,29 +175,43 @@ async fn spokes(
     filters: &FilterFlags,
     errors: &mut Vec<String>,
 ) -> Result<Page<Value>> {
-    if filters.query().iter().any(|(parameter, _)| !["spoke", "labelSelector"].contains(parameter)) {
+    if filters
+        .query()
+        .iter()
+        .any(|(parameter, _)| !["spoke", "labelSelector"].contains(parameter))
+    {
         return Err(usage(anyhow!(
             "spokes take names and -l, and no filter on objects or --at; try `get hostedclusters`"
         )));
     }
     let mut page = remote.list::<Value>("spokes", &Vec::new()).await?;
-    let names = Vec::from_iter(name.into_iter().chain(filters.spoke.iter().map(String::as_str)));
-    let missing = names.iter().filter(|&name| page.items.iter().all(|spoke| spoke["name"] != *name));
-    errors.extend(missing.map(|name| match page.coverage.complete || !page.coverage.unknown_spokes.is_empty() {
-        true => format!("there is no spoke {name:?}"),
-        false => format!("whether there is a spoke {name:?} is not known yet"),
+    let names = Vec::from_iter(
+        name.into_iter()
+            .chain(filters.spoke.iter().map(String::as_str)),
+    );
+    let missing = names
+        .iter()
+        .filter(|&name| page.items.iter().all(|spoke| spoke["name"] != *name));
+    errors.extend(missing.map(|name| {
+        match page.coverage.complete || !page.coverage.unknown_spokes.is_empty() {
+            true => format!("there is no spoke {name:?}"),
+            false => format!("whether there is a spoke {name:?} is not known yet"),
+        }
     }));
     let selector = filters.label_selector();
     page.items.retain(|spoke| {
         let labels = spoke["labels"].as_object().into_iter().flatten();
-        let labels =
-            Labels::from_iter(labels.filter_map(|(key, value)| Some((Text::from(&**key), value.as_str()?.into()))));
+        let labels = Labels::from_iter(
+            labels.filter_map(|(key, value)| Some((Text::from(&**key), value.as_str()?.into()))),
+        );
         name.is_none_or(|name| spoke["name"] == name)
             && (filters.spoke.is_empty() || filters.spoke.iter().any(|name| spoke["name"] == *name))
             && selector.matches(|key| labels.get(key))
     });
     if page.items.is_empty() && names.is_empty() && !selector.0.is_empty() {
-        page.coverage.warnings.push(format!("no spoke has the labels {selector}; check the spelling"));
+        page.coverage.warnings.push(format!(
+            "no spoke has the labels {selector}; check the spelling"
+        ));
     }
     errors.extend(
         name.filter(|_| page.items.is_empty() && errors.is_empty())

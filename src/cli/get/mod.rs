@@ -71,8 +71,12 @@ impl GetCommand {
         self.selection.filters.at = self.at;
         let (targets, filters) = (self.selection.targets()?, &self.selection.filters);
         let remote = self.selection.server.connect()?;
-        let mut printer =
-            Printer::new(self.print, &targets, self.at.map(|at| at.resolve(clock::now()))).map_err(usage)?;
+        let mut printer = Printer::new(
+            self.print,
+            &targets,
+            self.at.map(|at| at.resolve(clock::now())),
+        )
+        .map_err(usage)?;
         let mut listing = Listing::read(&remote, &targets, filters).await?;
         if self.watch && listing.errors.is_empty() {
             match watch::watch(&remote, &targets, filters, listing, &mut printer).await? {}
@@ -80,7 +84,9 @@ impl GetCommand {
         let is_one_name = matches!(targets[..], [Target { name: Some(_), .. }]);
         match listing.only_item().filter(|_| is_one_name) {
             Some((resource, item)) if self.at.is_some() => printer.one(resource, item.clone())?,
-            Some((resource, item)) => printer.one(resource, detail(&remote, resource, item).await?)?,
+            Some((resource, item)) => {
+                printer.one(resource, detail(&remote, resource, item).await?)?
+            }
             None => printer.list(&mut listing)?,
         }
         Ok(listing.report())
@@ -107,6 +113,13 @@ impl DescribeCommand {
 async fn detail(remote: &Remote, resource: ResourceType, item: &Value) -> Result<Value> {
     match resource {
         ResourceType::Spokes => Ok(item.clone()),
-        _ => remote.get(&[&[resource.plural()], &listing::address(item)[..]].concat(), &Vec::new()).await,
+        _ => {
+            remote
+                .get(
+                    &[&[resource.plural()], &listing::address(item)[..]].concat(),
+                    &Vec::new(),
+                )
+                .await
+        }
     }
 }

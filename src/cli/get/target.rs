@@ -31,7 +31,10 @@ impl Target {
         }
         let target = |(resource, name): (&str, Option<&str>)| {
             ensure!(name != Some(""), "the name is empty");
-            Ok(Self { resource: ResourceType::parse(resource)?, name: name.map(str::to_owned) })
+            Ok(Self {
+                resource: ResourceType::parse(resource)?,
+                name: name.map(str::to_owned),
+            })
         };
         pairs.into_iter().map(target).collect()
     }

@@ -41,7 +41,11 @@ pub async fn watch(
         let polled = async {
             let listing = Listing::read(remote, targets, filters).await?;
             let current = by_address(&listing);
-            Ok((changes(remote, &seen, &current).await?, current, listing.coverage))
+            Ok((
+                changes(remote, &seen, &current).await?,
+                current,
+                listing.coverage,
+            ))
         };
         match polled.await {
             Ok((changed, current, coverage)) => {
@@ -51,11 +55,15 @@ pub async fn watch(
                 if mem::replace(&mut missing, coverage.missing_data()) != missing {
                     remote::warn_if_partial(&coverage);
                 }
-                changed.into_iter().try_for_each(|(resource, item)| printer.items(resource, &[item]))?;
+                changed
+                    .into_iter()
+                    .try_for_each(|(resource, item)| printer.items(resource, &[item]))?;
                 seen = current;
             }
             Err(error) if is_permanent(&error) => return Err(error),
-            Err(error) if !mem::replace(&mut is_broken, true) => output::warning(&format!("{error:#}; trying again")),
+            Err(error) if !mem::replace(&mut is_broken, true) => {
+                output::warning(&format!("{error:#}; trying again"))
+            }
             Err(_) => {}
         }
         interval = MIN_INTERVAL.max(began.elapsed() * IDLE_FACTOR);
@@ -63,16 +71,30 @@ pub async fn watch(
 }
 
 fn by_address(listing: &Listing) -> Seen {
-    listing.items().map(|(resource, item)| ((resource, address(item).map(str::to_owned)), item.clone())).collect()
+    listing
+        .items()
+        .map(|(resource, item)| ((resource, address(item).map(str::to_owned)), item.clone()))
+        .collect()
 }
 
 /// What is new or different, and then the present state of what no longer matches.
-async fn changes(remote: &Remote, seen: &Seen, current: &Seen) -> Result<Vec<(ResourceType, Value)>> {
-    let different =
-        current.iter().filter(|&(key, item)| seen.get(key).is_none_or(|before| stable(before) != stable(item)));
-    let mut changed = Vec::from_iter(different.map(|((resource, _), item)| (*resource, item.clone())));
+async fn changes(
+    remote: &Remote,
+    seen: &Seen,
+    current: &Seen,
+) -> Result<Vec<(ResourceType, Value)>> {
+    let different = current.iter().filter(|&(key, item)| {
+        seen.get(key)
+            .is_none_or(|before| stable(before) != stable(item))
+    });
+    let mut changed =
+        Vec::from_iter(different.map(|((resource, _), item)| (*resource, item.clone())));
     for (&(resource, _), before) in seen.iter().filter(|(key, _)| !current.contains_key(key)) {
-        let status = |error: &anyhow::Error| error.downcast_ref().map(|HttpStatusError { status, .. }| *status);
+        let status = |error: &anyhow::Error| {
+            error
+                .downcast_ref()
+                .map(|HttpStatusError { status, .. }| *status)
+        };
         match detail(remote, resource, before).await {
             Ok(present) if resource != ResourceType::Spokes => changed.push((resource, present)),
             // Its spoke cannot be seen, which the coverage says.

@@ -93,14 +93,26 @@ impl ReportCommand {
         match self {
             Self::Availability { objective, flags } => {
                 flags
-                    .run(Topic::Availability, vec![("objective", Some(objective)), ("totals", Some("true".into()))])
+                    .run(
+                        Topic::Availability,
+                        vec![
+                            ("objective", Some(objective)),
+                            ("totals", Some("true".into())),
+                        ],
+                    )
                     .await
             }
             Self::Outages(flags) => flags.run(Topic::Outages, Vec::new()).await,
             Self::Operations { kind, flags } => {
-                let is_for_pools = flags.filters.is_for_pools() || flags.by.iter().any(AttributeKey::is_for_pools_only);
+                let is_for_pools = flags.filters.is_for_pools()
+                    || flags.by.iter().any(AttributeKey::is_for_pools_only);
                 let kind = kind.or(is_for_pools.then_some(Kind::NodePool));
-                flags.run(Topic::Operations, vec![("kind", kind.map(|kind| kind.to_string()))]).await
+                flags
+                    .run(
+                        Topic::Operations,
+                        vec![("kind", kind.map(|kind| kind.to_string()))],
+                    )
+                    .await
             }
         }
     }
@@ -127,10 +139,14 @@ impl ReportFlags {
         match self.output {
             ReportFormat::Json => OutputFormat::Json.print(&report, |_| String::new())?,
             ReportFormat::Yaml => OutputFormat::Yaml.print(&report, |_| String::new())?,
-            ReportFormat::Csv => {
-                output::print(&csv::report(&keys, &report::fields(topic, !keys.is_empty()), report.items)?)?
+            ReportFormat::Csv => output::print(&csv::report(
+                &keys,
+                &report::fields(topic, !keys.is_empty()),
+                report.items,
+            )?)?,
+            ReportFormat::Table => {
+                output::print(&tables::text(topic, &keys, serde_json::to_value(report)?)?)?
             }
-            ReportFormat::Table => output::print(&tables::text(topic, &keys, serde_json::to_value(report)?)?)?,
         }
         // A table has the warnings under it, and a terminal need not show them twice.
         if !(matches!(self.output, ReportFormat::Table) && io::stdout().is_terminal()) {
@@ -144,8 +160,12 @@ impl ReportFlags {
 async fn read(remote: &Remote, topic: Topic, query: &QueryPairs) -> Result<Report<Value, Value>> {
     let mut all: Report<Value, Value> = remote.get(&[topic.as_str()], query).await?;
     while let Some(next) = all.next.take() {
-        let page: Report<Value, Value> =
-            remote.get(&[topic.as_str()], &[&query[..], &[("continue", Some(next))]].concat()).await?;
+        let page: Report<Value, Value> = remote
+            .get(
+                &[topic.as_str()],
+                &[&query[..], &[("continue", Some(next))]].concat(),
+            )
+            .await?;
         all.items.extend(page.items);
         all.next = page.next;
         all.coverage.unite(page.coverage);

@@ -15,7 +15,8 @@ use crate::{
         tables::or_empty,
     },
     document::report::{
-        AvailabilityDoc, AvailabilityTotalsDoc, OperationDoc, OperationSummaryDoc, OutageDoc, OutageSummaryDoc, Report,
+        AvailabilityDoc, AvailabilityTotalsDoc, OperationDoc, OperationSummaryDoc, OutageDoc,
+        OutageSummaryDoc, Report,
     },
     model::{SpokeName, Text},
     report::{Topic, operations::Outcome},
@@ -25,13 +26,15 @@ const NAME_COLUMNS: [&str; 3] = ["SPOKE", "NAMESPACE", "NAME"];
 
 pub fn text(topic: Topic, keys: &[String], report: Value) -> Result<String> {
     match (topic, keys.is_empty()) {
-        (Topic::Availability, _) => framed("Availability", report, |rows, totals| availability(keys, rows, totals)),
-        (Topic::Outages, true) => {
-            framed("Outages", report, |rows: &[OutageDoc], totals| outages(rows) + &outage_totals(totals))
-        }
-        (Topic::Outages, false) => {
-            framed("Outages", report, |rows, totals| outage_groups(keys, rows) + &outage_totals(totals))
-        }
+        (Topic::Availability, _) => framed("Availability", report, |rows, totals| {
+            availability(keys, rows, totals)
+        }),
+        (Topic::Outages, true) => framed("Outages", report, |rows: &[OutageDoc], totals| {
+            outages(rows) + &outage_totals(totals)
+        }),
+        (Topic::Outages, false) => framed("Outages", report, |rows, totals| {
+            outage_groups(keys, rows) + &outage_totals(totals)
+        }),
         (Topic::Operations, true) => framed("Operations", report, |rows, totals: &Vec<_>| {
             operations(rows) + "\n" + &operation_groups(&[], totals)
         }),
@@ -47,50 +50,101 @@ fn framed<T: DeserializeOwned, U: DeserializeOwned>(
     report: Value,
     tables: impl FnOnce(&[T], &U) -> String,
 ) -> Result<String> {
-    let Report { items, since, until, totals, coverage, .. } = remote::read(report)?;
-    let body =
-        totals.filter(|_| !items.is_empty()).map_or_else(|| "None found.\n".into(), |totals| tables(&items, &totals));
-    let notes = coverage.missing_data().into_iter().chain(coverage.warnings.iter().cloned());
-    let notes = String::from_iter(notes.map(|note| format!("\nNote: {}\n", Tone::Warning.paint(&note))));
-    Ok(format!("{title} from {} to {}\n\n{body}{notes}", time(since), time(until)))
+    let Report {
+        items,
+        since,
+        until,
+        totals,
+        coverage,
+        ..
+    } = remote::read(report)?;
+    let body = totals
+        .filter(|_| !items.is_empty())
+        .map_or_else(|| "None found.\n".into(), |totals| tables(&items, &totals));
+    let notes = coverage
+        .missing_data()
+        .into_iter()
+        .chain(coverage.warnings.iter().cloned());
+    let notes =
+        String::from_iter(notes.map(|note| format!("\nNote: {}\n", Tone::Warning.paint(&note))));
+    Ok(format!(
+        "{title} from {} to {}\n\n{body}{notes}",
+        time(since),
+        time(until)
+    ))
 }
 
-fn availability(keys: &[String], rows: &[AvailabilityDoc], totals: &AvailabilityTotalsDoc) -> String {
+fn availability(
+    keys: &[String],
+    rows: &[AvailabilityDoc],
+    totals: &AvailabilityTotalsDoc,
+) -> String {
     let has_unattributed = totals.all.unattributed_seconds > 0.0;
     let figures = |row: &AvailabilityDoc| {
-        let tone = if row.budget_left_seconds < 0.0 { Tone::Bad } else { Tone::Plain };
+        let tone = if row.budget_left_seconds < 0.0 {
+            Tone::Bad
+        } else {
+            Tone::Plain
+        };
         let by_owner = [row.operator_seconds, row.cloud_seconds, row.user_seconds];
         let downtime = row.unavailable_seconds - row.silenced_seconds.unwrap_or(0.0);
         let unattributed = has_unattributed.then_some(Some(row.unattributed_seconds));
-        let times = [Some(downtime)].into_iter().chain(by_owner).chain(unattributed).chain([row.silenced_seconds]);
+        let times = [Some(downtime)]
+            .into_iter()
+            .chain(by_owner)
+            .chain(unattributed)
+            .chain([row.silenced_seconds]);
         let times = times.map(|seconds| or_empty(seconds.map(duration)));
-        let budget = row.ratio_without_silenced.map(|_| duration(row.budget_left_seconds));
-        let last = [Cell(tone, or_empty(budget)), percent(row.coverage, 1).into()];
+        let budget = row
+            .ratio_without_silenced
+            .map(|_| duration(row.budget_left_seconds));
+        let last = [
+            Cell(tone, or_empty(budget)),
+            percent(row.coverage, 1).into(),
+        ];
         Vec::from_iter(
-            [Cell(tone, percent(row.ratio_without_silenced, 3))].into_iter().chain(times.map(Cell::from)).chain(last),
+            [Cell(tone, percent(row.ratio_without_silenced, 3))]
+                .into_iter()
+                .chain(times.map(Cell::from))
+                .chain(last),
         )
     };
     let names = |row: &AvailabilityDoc| match keys.is_empty() {
-        true => [or_empty(row.spoke.as_ref()), or_empty(row.namespace.as_ref()), or_empty(row.name.as_ref())]
-            .map(Cell::from)
-            .into(),
+        true => [
+            or_empty(row.spoke.as_ref()),
+            or_empty(row.namespace.as_ref()),
+            or_empty(row.name.as_ref()),
+        ]
+        .map(Cell::from)
+        .into(),
         false => Vec::from_iter(values(keys, row.key.as_ref()).chain([row.clusters.into()])),
     };
-    let first = if keys.is_empty() { NAME_COLUMNS.map(String::from).into() } else { header(keys, &["CLUSTERS"]) };
-    let count =
-        if keys.is_empty() { format!("clusters: {}", totals.all.clusters) } else { totals.all.clusters.to_string() };
+    let first = if keys.is_empty() {
+        NAME_COLUMNS.map(String::from).into()
+    } else {
+        header(keys, &["CLUSTERS"])
+    };
+    let count = if keys.is_empty() {
+        format!("clusters: {}", totals.all.clusters)
+    } else {
+        totals.all.clusters.to_string()
+    };
     let total = ["TOTAL".into()]
         .into_iter()
         .chain(std::iter::repeat_n(String::new(), first.len() - 2))
         .chain([count])
         .map(Cell::from);
-    let rows = rows.iter().map(|row| (names(row), row)).chain([(total.collect(), &totals.all)]);
+    let rows = rows
+        .iter()
+        .map(|row| (names(row), row))
+        .chain([(total.collect(), &totals.all)]);
     let mut columns = vec!["AVAILABILITY", "DOWNTIME", "OPERATOR", "CLOUD", "USER"];
-    columns.extend(has_unattributed.then_some("UNATTRIBUTED").into_iter().chain([
-        "SILENCED",
-        "BUDGET-LEFT",
-        "COVERAGE",
-    ]));
+    columns.extend(
+        has_unattributed
+            .then_some("UNATTRIBUTED")
+            .into_iter()
+            .chain(["SILENCED", "BUDGET-LEFT", "COVERAGE"]),
+    );
     let table = output::table(
         header(&first, &columns),
         rows.map(|(names, row)| Vec::from_iter(names.into_iter().chain(figures(row)))),
@@ -104,41 +158,102 @@ fn availability(keys: &[String], rows: &[AvailabilityDoc], totals: &Availability
 fn outages(rows: &[OutageDoc]) -> String {
     let row = |outage: &OutageDoc| {
         let causes = outage.causes.iter().map(|cause| {
-            let words = Vec::from_iter([&cause.type_, &cause.reason].into_iter().flatten().map(Text::as_str)).join(" ");
-            let blame =
-                Vec::from_iter(cause.code.as_deref().into_iter().chain(cause.owner.map(|owner| owner.as_str())))
-                    .join(", ");
-            let blame = if blame.is_empty() { blame } else { format!(" ({blame})") };
-            format!("{}{blame} {}", if words.is_empty() { "not recorded" } else { &words }, duration(cause.seconds))
+            let words = Vec::from_iter(
+                [&cause.type_, &cause.reason]
+                    .into_iter()
+                    .flatten()
+                    .map(Text::as_str),
+            )
+            .join(" ");
+            let blame = Vec::from_iter(
+                cause
+                    .code
+                    .as_deref()
+                    .into_iter()
+                    .chain(cause.owner.map(|owner| owner.as_str())),
+            )
+            .join(", ");
+            let blame = if blame.is_empty() {
+                blame
+            } else {
+                format!(" ({blame})")
+            };
+            format!(
+                "{}{blame} {}",
+                if words.is_empty() {
+                    "not recorded"
+                } else {
+                    &words
+                },
+                duration(cause.seconds)
+            )
         });
-        let ended =
-            outage.ended_by.map_or(if outage.end.is_some() { "cut off" } else { "ongoing" }, |ended| ended.as_str());
-        let silenced = or_empty(outage.silenced_seconds.filter(|&seconds| seconds > 0.0).map(duration));
-        let cells =
-            [time(outage.start), duration(outage.seconds), ended.into(), silenced, or_empty(outage.incident.as_ref())];
+        let ended = outage.ended_by.map_or(
+            if outage.end.is_some() {
+                "cut off"
+            } else {
+                "ongoing"
+            },
+            |ended| ended.as_str(),
+        );
+        let silenced = or_empty(
+            outage
+                .silenced_seconds
+                .filter(|&seconds| seconds > 0.0)
+                .map(duration),
+        );
+        let cells = [
+            time(outage.start),
+            duration(outage.seconds),
+            ended.into(),
+            silenced,
+            or_empty(outage.incident.as_ref()),
+        ];
         named(
             &outage.spoke,
             &outage.namespace,
             &outage.name,
-            cells.into_iter().chain([Vec::from_iter(causes).join("; ")]).map(Cell::from),
+            cells
+                .into_iter()
+                .chain([Vec::from_iter(causes).join("; ")])
+                .map(Cell::from),
         )
     };
     output::table(
-        header(&NAME_COLUMNS, &["START", "DURATION", "END", "SILENCED", "INCIDENT", "CAUSES"]),
+        header(
+            &NAME_COLUMNS,
+            &["START", "DURATION", "END", "SILENCED", "INCIDENT", "CAUSES"],
+        ),
         rows.iter().map(row),
     )
 }
 
 fn outage_groups(keys: &[String], rows: &[OutageSummaryDoc]) -> String {
     let row = |it: &OutageSummaryDoc| {
-        let times = [it.seconds, it.silenced_seconds, it.longest_seconds].map(|seconds| Cell::from(duration(seconds)));
-        Vec::from_iter(values(keys, it.key.as_ref()).chain([it.outages, it.clusters].map(Cell::from)).chain(times))
+        let times = [it.seconds, it.silenced_seconds, it.longest_seconds]
+            .map(|seconds| Cell::from(duration(seconds)));
+        Vec::from_iter(
+            values(keys, it.key.as_ref())
+                .chain([it.outages, it.clusters].map(Cell::from))
+                .chain(times),
+        )
     };
-    output::table(header(keys, &["OUTAGES", "CLUSTERS", "DURATION", "SILENCED", "LONGEST"]), rows.iter().map(row))
+    output::table(
+        header(
+            keys,
+            &["OUTAGES", "CLUSTERS", "DURATION", "SILENCED", "LONGEST"],
+        ),
+        rows.iter().map(row),
+    )
 }
 
 fn outage_totals(totals: &OutageSummaryDoc) -> String {
-    let [all, silenced, longest] = [totals.seconds, totals.silenced_seconds, totals.longest_seconds].map(duration);
+    let [all, silenced, longest] = [
+        totals.seconds,
+        totals.silenced_seconds,
+        totals.longest_seconds,
+    ]
+    .map(duration);
     format!(
         "\nOutages: {}. Clusters: {}. Duration: {all}, of which {silenced} silenced. Longest: {longest}.\n",
         totals.outages, totals.clusters
@@ -147,7 +262,11 @@ fn outage_totals(totals: &OutageSummaryDoc) -> String {
 
 fn operations(rows: &[OperationDoc]) -> String {
     let row = |it: &OperationDoc| {
-        let tone = if matches!(it.outcome, Some(Outcome::Failed | Outcome::Stuck)) { Tone::Bad } else { Tone::Plain };
+        let tone = if matches!(it.outcome, Some(Outcome::Failed | Outcome::Stuck)) {
+            Tone::Bad
+        } else {
+            Tone::Plain
+        };
         let cells = [
             it.operation.to_string(),
             or_empty(it.from.as_ref()),
@@ -156,24 +275,54 @@ fn operations(rows: &[OperationDoc]) -> String {
             or_empty(it.seconds.map(duration)),
         ];
         let last = [
-            Cell(tone, it.outcome.map_or("in progress", Outcome::as_str).into()),
+            Cell(
+                tone,
+                it.outcome.map_or("in progress", Outcome::as_str).into(),
+            ),
             or_empty(it.cause.as_ref().map(incidents::cause)).into(),
         ];
-        named(&it.spoke, &it.namespace, &it.name, cells.into_iter().map(Cell::from).chain(last))
+        named(
+            &it.spoke,
+            &it.namespace,
+            &it.name,
+            cells.into_iter().map(Cell::from).chain(last),
+        )
     };
     output::table(
-        header(&NAME_COLUMNS, &["OPERATION", "FROM", "TO", "START", "TOOK", "OUTCOME", "CAUSE"]),
+        header(
+            &NAME_COLUMNS,
+            &[
+                "OPERATION",
+                "FROM",
+                "TO",
+                "START",
+                "TOOK",
+                "OUTCOME",
+                "CAUSE",
+            ],
+        ),
         rows.iter().map(row),
     )
 }
 
 fn operation_groups(keys: &[String], rows: &[OperationSummaryDoc]) -> String {
     let row = |it: &OperationSummaryDoc| {
-        let counts =
-            [it.total, it.succeeded, it.failed, it.stuck, it.cancelled, it.in_progress].map(|count| count.to_string());
-        let times = [it.p50_seconds, it.p95_seconds, it.p99_seconds].map(|seconds| or_empty(seconds.map(duration)));
-        let cells =
-            [it.operation.to_string()].into_iter().chain(counts).chain([percent(it.success_rate, 1)]).chain(times);
+        let counts = [
+            it.total,
+            it.succeeded,
+            it.failed,
+            it.stuck,
+            it.cancelled,
+            it.in_progress,
+        ]
+        .map(|count| count.to_string());
+        let times = [it.p50_seconds, it.p95_seconds, it.p99_seconds]
+            .map(|seconds| or_empty(seconds.map(duration)));
+        let cells = [it.operation.to_string()]
+            .into_iter()
+            .chain(counts)
+            .chain([percent(it.success_rate, 1)])
+            .chain(times);
         Vec::from_iter(values(keys, it.key.as_ref()).chain(cells.map(Cell::from)))
     };
     let columns = [
@@ -193,14 +342,35 @@ fn operation_groups(keys: &[String], rows: &[OperationSummaryDoc]) -> String {
 }
 
 fn header(first: &[impl AsRef<str>], others: &[&str]) -> Vec<String> {
-    first.iter().map(AsRef::as_ref).chain(others.iter().copied()).map(str::to_uppercase).collect()
+    first
+        .iter()
+        .map(AsRef::as_ref)
+        .chain(others.iter().copied())
+        .map(str::to_uppercase)
+        .collect()
 }
 
-fn named(spoke: &SpokeName, namespace: &Text, name: &Text, others: impl Iterator<Item = Cell>) -> Vec<Cell> {
-    [Cell::from(spoke), namespace.into(), name.into()].into_iter().chain(others).collect()
+fn named(
+    spoke: &SpokeName,
+    namespace: &Text,
+    name: &Text,
+    others: impl Iterator<Item = Cell>,
+) -> Vec<Cell> {
+    [Cell::from(spoke), namespace.into(), name.into()]
+        .into_iter()
+        .chain(others)
+        .collect()
 }
 
-fn values<'a>(keys: &'a [String], key: Option<&'a BTreeMap<String, String>>) -> impl Iterator<Item = Cell> {
-    let value = move |name| key?.get(name).map(String::as_str).filter(|value| !value.is_empty());
-    keys.iter().map(move |name| Cell::from(value(name).unwrap_or("<none>")))
+fn values<'a>(
+    keys: &'a [String],
+    key: Option<&'a BTreeMap<String, String>>,
+) -> impl Iterator<Item = Cell> {
+    let value = move |name| {
+        key?.get(name)
+            .map(String::as_str)
+            .filter(|value| !value.is_empty())
+    };
+    keys.iter()
+        .map(move |name| Cell::from(value(name).unwrap_or("<none>")))
 }

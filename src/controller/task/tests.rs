@@ -33,17 +33,26 @@ fn start(events: BoxStream<'static, SourceEvent>) -> (PublishedSpoke, watch::Sen
         origin: "a test".into(),
         created: None,
         labels: Default::default(),
-        route: Some(Route::Direct { endpoint: Arc::default(), namespaces: Vec::new() }),
+        route: Some(Route::Direct {
+            endpoint: Arc::default(),
+            namespaces: Vec::new(),
+        }),
         error: None,
         stale_reason: None,
     };
     let index = manager.new_index(&spec);
     let published = PublishedSpoke::new(index.snapshot().into());
-    let (assignment, receiver) = watch::channel(Assignment { spec, exporting: true });
+    let (assignment, receiver) = watch::channel(Assignment {
+        spec,
+        exporting: true,
+    });
     let mut task = SpokeTask::new(manager, index, published.clone(), receiver);
     task.reconcile(clock::moment());
-    let listed =
-        SourceEvent::Listed { objects: vec![cluster("oak").build()], blind_spot: None, contact: clock::moment() };
+    let listed = SourceEvent::Listed {
+        objects: vec![cluster("oak").build()],
+        blind_spot: None,
+        contact: clock::moment(),
+    };
     task.upstream.as_mut().unwrap().events = stream::iter([listed]).chain(events).boxed();
     tokio::spawn(task.run());
     (published, assignment)
@@ -63,7 +72,13 @@ async fn a_panic_loses_the_spoke_at_once_and_it_is_watched_again() {
     let (published, _assignment) = start(stream::poll_fn(|_| panic!("a bug")).boxed());
     sleep(A_MOMENT).await;
     let spoke = published.load_full();
-    assert!(spoke.state == SpokeState::Lost && spoke.error.as_ref().unwrap().message.contains("panicked"));
+    assert!(
+        spoke.state == SpokeState::Lost
+            && spoke.error.as_ref().unwrap().message.contains("panicked")
+    );
     sleep(RESTART_DELAY + A_MOMENT).await;
-    assert_eq!(published.load().error.as_ref().unwrap().stage, Stage::Config);
+    assert_eq!(
+        published.load().error.as_ref().unwrap().stage,
+        Stage::Config
+    );
 }

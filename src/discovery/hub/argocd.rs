@@ -17,8 +17,7 @@ use crate::{
 
 /// With this server and no credential, Argo CD uses its own pod's token.
 const IN_CLUSTER: &str = "https://kubernetes.default.svc";
-const OWN_CLUSTER: &str =
-    "it stands for Argo CD's own cluster, and this pod's token is never lent; to watch it, give it a bearerToken";
+const OWN_CLUSTER: &str = "it stands for Argo CD's own cluster, and this pod's token is never lent; to watch it, give it a bearerToken";
 /// The extension of a kubeconfig's cluster that a plugin receives as `spec.cluster.config`.
 const EXEC_EXTENSION: &str = "client.authentication.k8s.io/exec";
 
@@ -30,9 +29,15 @@ pub(super) const SOURCE: HubSource = HubSource {
         ..Collection::new(&access::SECRETS, namespace)
     },
     name: |secret| {
-        non_empty(secret_text(secret, "name").ok()).filter(|name| is_printable(name)).or_else(|| own_name(secret))
+        non_empty(secret_text(secret, "name").ok())
+            .filter(|name| is_printable(name))
+            .or_else(|| own_name(secret))
     },
-    skip_reason: |secret| endpoint(secret).is_ok_and(|it| needs_the_pods_token(&it)).then_some(OWN_CLUSTER),
+    skip_reason: |secret| {
+        endpoint(secret)
+            .is_ok_and(|it| needs_the_pods_token(&it))
+            .then_some(OWN_CLUSTER)
+    },
     identity: |_| None,
     route,
     stale_reason: |_| None,
@@ -83,7 +88,8 @@ struct Aws {
 
 /// Go writes an unset string as an empty one, and `echo | base64` leaves a newline.
 fn non_empty(text: Option<String>) -> Option<String> {
-    text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty())
+    text.map(|text| text.trim().to_owned())
+        .filter(|text| !text.is_empty())
 }
 
 /// Whether a name can be shown on a line and put in a URL.
@@ -100,19 +106,27 @@ fn route(hub: &Hub, secret: &Value) -> Result<Route> {
     {
         // Argo CD's own cluster is the one that holds its Secrets. The hub's address and CA are lent, never its user.
         let cluster = &mut Arc::make_mut(endpoint).cluster;
-        *cluster = Cluster { extensions: cluster.extensions.take(), ..hub.endpoint.borrow().cluster.clone() };
+        *cluster = Cluster {
+            extensions: cluster.extensions.take(),
+            ..hub.endpoint.borrow().cluster.clone()
+        };
     }
     Ok(route)
 }
 
 fn endpoint(secret: &Value) -> Result<Endpoint> {
-    let server = secret_text(secret, "server")?.trim().trim_end_matches('/').to_owned();
+    let server = secret_text(secret, "server")?
+        .trim()
+        .trim_end_matches('/')
+        .to_owned();
     Ok(config(&secret_text(secret, "config")?)?.endpoint(server))
 }
 
 fn needs_the_pods_token(Endpoint { cluster, user, .. }: &Endpoint) -> bool {
-    let signs_in =
-        user.token.is_some() || user.username.is_some() || user.client_key_data.is_some() || user.exec.is_some();
+    let signs_in = user.token.is_some()
+        || user.username.is_some()
+        || user.client_key_data.is_some()
+        || user.exec.is_some();
     cluster.server.as_deref() == Some(IN_CLUSTER) && !signs_in
 }
 
@@ -129,14 +143,28 @@ fn config(json: &str) -> Result<Config> {
         return Ok(Config::default());
     }
     serde_json::from_str(json).map_err(|error| {
-        let what = if error.is_data() { "has a value of the wrong type" } else { "is not valid JSON" };
-        anyhow!("its `config` {what} at line {}, column {}", error.line(), error.column())
+        let what = if error.is_data() {
+            "has a value of the wrong type"
+        } else {
+            "is not valid JSON"
+        };
+        anyhow!(
+            "its `config` {what} at line {}, column {}",
+            error.line(),
+            error.column()
+        )
     })
 }
 
 fn namespaces(list: &str) -> Result<Vec<String>> {
-    let mut names: Vec<_> = list.split(',').filter_map(|name| non_empty(Some(name.into()))).collect();
-    ensure!(names.iter().all(|name| is_namespace(name)), "its `namespaces` is not names with commas between them");
+    let mut names: Vec<_> = list
+        .split(',')
+        .filter_map(|name| non_empty(Some(name.into())))
+        .collect();
+    ensure!(
+        names.iter().all(|name| is_namespace(name)),
+        "its `namespaces` is not names with commas between them"
+    );
     names.sort();
     names.dedup();
     Ok(names)
@@ -145,7 +173,10 @@ fn namespaces(list: &str) -> Result<Vec<String>> {
 impl Config {
     fn endpoint(self, server: String) -> Endpoint {
         let tls = self.tls_client_config.unwrap_or_default();
-        let mut exec = self.aws_auth_config.map(Exec::from).or(self.exec_provider_config);
+        let mut exec = self
+            .aws_auth_config
+            .map(Exec::from)
+            .or(self.exec_provider_config);
         let plugin_config = exec.as_mut().and_then(|exec| exec.config.take());
         let cluster = Cluster {
             server: Some(server),
@@ -154,7 +185,12 @@ impl Config {
             tls_server_name: non_empty(tls.server_name),
             proxy_url: non_empty(self.proxy_url),
             disable_compression: self.disable_compression.filter(|&is_on| is_on),
-            extensions: plugin_config.map(|extension| vec![NamedExtension { name: EXEC_EXTENSION.into(), extension }]),
+            extensions: plugin_config.map(|extension| {
+                vec![NamedExtension {
+                    name: EXEC_EXTENSION.into(),
+                    extension,
+                }]
+            }),
             ..Cluster::default()
         };
         let mut user = AuthInfo {
@@ -166,20 +202,37 @@ impl Config {
         if user.exec.is_none() {
             user.token = non_empty(self.bearer_token).map(Into::into);
             user.username = non_empty(self.username).filter(|_| user.token.is_none());
-            user.password = self.password.filter(|_| user.username.is_some()).map(Into::into);
+            user.password = self
+                .password
+                .filter(|_| user.username.is_some())
+                .map(Into::into);
         }
-        Endpoint { cluster, user, ..Endpoint::default() }
+        Endpoint {
+            cluster,
+            user,
+            ..Endpoint::default()
+        }
     }
 }
 
 impl From<Aws> for Exec {
     /// The command that Argo CD runs for it.
     fn from(aws: Aws) -> Self {
-        let options = [("--cluster-name", aws.cluster_name), ("--role-arn", aws.role_arn), ("--profile", aws.profile)];
-        let options = options.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), non_empty(value)?]));
+        let options = [
+            ("--cluster-name", aws.cluster_name),
+            ("--role-arn", aws.role_arn),
+            ("--profile", aws.profile),
+        ];
+        let options = options
+            .into_iter()
+            .filter_map(|(flag, value)| Some([flag.to_owned(), non_empty(value)?]));
         Self {
             command: Some("argocd-k8s-auth".into()),
-            args: Some(std::iter::once("aws".into()).chain(options.flatten()).collect()),
+            args: Some(
+                std::iter::once("aws".into())
+                    .chain(options.flatten())
+                    .collect(),
+            ),
             api_version: Some("client.authentication.k8s.io/v1beta1".into()),
             ..Self::default()
         }

@@ -53,25 +53,41 @@ fn skip_reason(secret: &Value) -> Option<&'static str> {
 
 fn is_extra(secret: &Value) -> bool {
     let metadata = &secret["metadata"];
-    let [name, cluster] = [&metadata["name"], &metadata["labels"][CLUSTER_NAME]].map(|it| it.as_str().unwrap_or(""));
-    let Some(stem) = name.strip_suffix("-kubeconfig") else { return true };
+    let [name, cluster] =
+        [&metadata["name"], &metadata["labels"][CLUSTER_NAME]].map(|it| it.as_str().unwrap_or(""));
+    let Some(stem) = name.strip_suffix("-kubeconfig") else {
+        return true;
+    };
     // EKS and GKE label theirs as if for a cluster `<cluster>-user`. A real cluster's has a token, and no plugin.
     let is_for_users = cluster.ends_with("-user")
         && is_owned_by(secret, &EKS_AND_GKE_OWNERS)
         && endpoint(secret).is_ok_and(|endpoint| endpoint.user.exec.is_some());
-    is_for_users || stem.strip_prefix(cluster).is_some_and(|rest| rest.starts_with('-'))
+    is_for_users
+        || stem
+            .strip_prefix(cluster)
+            .is_some_and(|rest| rest.starts_with('-'))
 }
 
 fn is_owned_by(secret: &Value, kinds: &[&str]) -> bool {
-    let mut owners = secret["metadata"]["ownerReferences"].as_array().into_iter().flatten();
+    let mut owners = secret["metadata"]["ownerReferences"]
+        .as_array()
+        .into_iter()
+        .flatten();
     owners.any(|owner| kinds.iter().any(|&kind| owner["kind"] == kind))
 }
 
 fn endpoint(secret: &Value) -> Result<Endpoint> {
-    let config = Kubeconfig::parse(&secret_text(secret, "value")?).context("cannot read its `value`")?;
-    ensure!(!config.is_empty(), "its `value` is empty, or is not a kubeconfig");
+    let config =
+        Kubeconfig::parse(&secret_text(secret, "value")?).context("cannot read its `value`")?;
+    ensure!(
+        !config.is_empty(),
+        "its `value` is empty, or is not a kubeconfig"
+    );
     // The errors of these two quote names from the kubeconfig.
-    let context = config.current().ok().context("its kubeconfig has no current-context that exists")?;
+    let context = config
+        .current()
+        .ok()
+        .context("its kubeconfig has no current-context that exists")?;
     let endpoint = config.resolve(context).ok();
     endpoint.context(
         "its kubeconfig lacks the cluster or the user of its context, or one of their fields has the wrong type",

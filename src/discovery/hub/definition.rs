@@ -29,35 +29,64 @@ pub(super) struct Identity {
 impl Definition {
     /// Of several copies the first in this order is used: the oldest that works.
     fn precedence(&self) -> (bool, bool, bool, Option<Time>) {
-        let has_address = self.identity.as_ref().is_some_and(|identity| !identity.addresses.is_empty());
-        (self.spec.route.is_none(), self.skip_reason.is_none(), !has_address, self.spec.created)
+        let has_address = self
+            .identity
+            .as_ref()
+            .is_some_and(|identity| !identity.addresses.is_empty());
+        (
+            self.spec.route.is_none(),
+            self.skip_reason.is_none(),
+            !has_address,
+            self.spec.created,
+        )
     }
 
     /// `other` has the same name. A new copy has no address until its cluster manager has written its status.
     fn is_copy_of(&self, other: &Self) -> bool {
         match (&self.identity, &other.identity) {
-            (Some(ours), Some(theirs)) if ours.addresses.is_empty() => ours.manager == theirs.manager,
-            (Some(ours), Some(theirs)) => ours.addresses.iter().any(|address| theirs.addresses.contains(address)),
+            (Some(ours), Some(theirs)) if ours.addresses.is_empty() => {
+                ours.manager == theirs.manager
+            }
+            (Some(ours), Some(theirs)) => ours
+                .addresses
+                .iter()
+                .any(|address| theirs.addresses.contains(address)),
             _ => false,
         }
     }
 }
 
 /// The spokes, and the objects that make none. Different clusters with one name stay, for the registry to report.
-pub(super) fn resolve<'a>(definitions: impl Iterator<Item = &'a Definition>) -> (Vec<SpokeSpec>, Vec<SkippedObject>) {
+pub(super) fn resolve<'a>(
+    definitions: impl Iterator<Item = &'a Definition>,
+) -> (Vec<SpokeSpec>, Vec<SkippedObject>) {
     let mut definitions = Vec::from_iter(definitions);
     definitions.sort_by_key(|definition| definition.precedence());
     let (mut spokes, mut skipped) = (Vec::new(), Vec::new());
     let mut originals = BTreeMap::<&SpokeName, Vec<&Definition>>::new();
     for definition in definitions {
-        let (spec, namesakes) = (&definition.spec, originals.entry(&definition.spec.name).or_default());
-        let original = namesakes.iter().copied().find(|other| definition.is_copy_of(other));
+        let (spec, namesakes) = (
+            &definition.spec,
+            originals.entry(&definition.spec.name).or_default(),
+        );
+        let original = namesakes
+            .iter()
+            .copied()
+            .find(|other| definition.is_copy_of(other));
         if original.is_none() {
             namesakes.push(definition);
         }
-        let copy_reason = || original.map(|original| format!("it is a copy of {}", original.spec.origin));
-        match definition.skip_reason.map(String::from).or_else(copy_reason) {
-            Some(reason) => skipped.push(SkippedObject { object: spec.origin.clone(), reason }),
+        let copy_reason =
+            || original.map(|original| format!("it is a copy of {}", original.spec.origin));
+        match definition
+            .skip_reason
+            .map(String::from)
+            .or_else(copy_reason)
+        {
+            Some(reason) => skipped.push(SkippedObject {
+                object: spec.origin.clone(),
+                reason,
+            }),
             None => spokes.push(spec.clone()),
         }
     }

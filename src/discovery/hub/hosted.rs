@@ -17,8 +17,17 @@ const DEPLOY_MODE: &str = "import.open-cluster-management.io/klusterlet-deploy-m
 ///
 /// `claims` is its list of names and values. A cluster has none until it has joined, so annotations count too.
 pub(super) fn is_only_hosted(object: &Value, claims: &Value) -> bool {
-    let claim = |name: &str| claims.as_array()?.iter().find(|claim| claim["name"] == name)?["value"].as_str();
-    let (labels, annotations) = (&object["metadata"]["labels"], &object["metadata"]["annotations"]);
+    let claim = |name: &str| {
+        claims
+            .as_array()?
+            .iter()
+            .find(|claim| claim["name"] == name)?["value"]
+            .as_str()
+    };
+    let (labels, annotations) = (
+        &object["metadata"]["labels"],
+        &object["metadata"]["annotations"],
+    );
     let hosts_others = claim(HOSTING_CLAIM) == Some("true") || labels[ADDON_LABEL].is_string();
     // The klusterlet of any cluster can run in hosted mode.
     let is_standalone = annotations[CREATED_VIA] == "hive"

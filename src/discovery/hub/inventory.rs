@@ -18,7 +18,10 @@ use crate::{
 pub(super) async fn follow(hub: Arc<Hub>, hub_source: &'static HubSource, registry: Registry) {
     let collection = hub.collection(hub_source);
     let reflector = Reflector {
-        decoder: DefinitionDecoder { hub: hub.clone(), hub_source },
+        decoder: DefinitionDecoder {
+            hub: hub.clone(),
+            hub_source,
+        },
         collections: vec![collection.clone()],
         credentials: hub.credentials.clone(),
         timing: hub.timing,
@@ -26,7 +29,11 @@ pub(super) async fn follow(hub: Arc<Hub>, hub_source: &'static HubSource, regist
     };
     let mut events = pin!(reflector.run());
     let connection = Connection::new(hub.timing.stale_after);
-    let mut inventory = Inventory { source: hub_source.source, connection, definitions: None };
+    let mut inventory = Inventory {
+        source: hub_source.source,
+        connection,
+        definitions: None,
+    };
     loop {
         let event = tokio::select! {
             event = events.next() => event,
@@ -39,7 +46,11 @@ pub(super) async fn follow(hub: Arc<Hub>, hub_source: &'static HubSource, regist
         if spokes_changed || status != before {
             let (spokes, skipped) = inventory.resolve();
             if status.listed && !before.listed && spokes.is_empty() {
-                let Collection { namespace, labels: selector, .. } = &collection;
+                let Collection {
+                    namespace,
+                    labels: selector,
+                    ..
+                } = &collection;
                 tracing::warn!(source = %status.source, namespace, selector, "the hub lists no spokes");
             }
             registry.report(status, spokes, skipped);
@@ -65,14 +76,23 @@ impl Inventory {
     fn apply(&mut self, event: ReflectorEvent<HubObject>, now: Moment) -> bool {
         match event {
             ReflectorEvent::Listed { items, contact } => {
-                let definitions = items.into_iter().filter_map(|item| Some((item.origin, item.definition?)));
+                let definitions = items
+                    .into_iter()
+                    .filter_map(|item| Some((item.origin, item.definition?)));
                 self.definitions = Some(definitions.collect());
                 self.connection.contact(contact, now);
                 true
             }
-            ReflectorEvent::Changed { action, item: HubObject { origin, definition }, contact, .. } => {
-                let (definitions, after) =
-                    (self.definitions.get_or_insert_default(), definition.filter(|_| action == WatchAction::Apply));
+            ReflectorEvent::Changed {
+                action,
+                item: HubObject { origin, definition },
+                contact,
+                ..
+            } => {
+                let (definitions, after) = (
+                    self.definitions.get_or_insert_default(),
+                    definition.filter(|_| action == WatchAction::Apply),
+                );
                 let changed = definitions.remove(&origin) != after;
                 definitions.extend(after.map(|definition| (origin, definition)));
                 self.connection.contact(contact, now);
@@ -90,7 +110,11 @@ impl Inventory {
     }
 
     fn status(&self) -> SourceStatus {
-        let Self { source, connection, definitions } = self;
+        let Self {
+            source,
+            connection,
+            definitions,
+        } = self;
         SourceStatus {
             source: *source,
             state: connection.state,
@@ -102,10 +126,17 @@ impl Inventory {
     /// A direct spoke needs no hub once it is found. An OCM spoke is lost with the hub, which alone knows whether its
     /// feedback is current.
     fn resolve(&self) -> (Vec<SpokeSpec>, Vec<SkippedObject>) {
-        let (mut spokes, skipped) = definition::resolve(self.definitions.iter().flat_map(BTreeMap::values));
+        let (mut spokes, skipped) =
+            definition::resolve(self.definitions.iter().flat_map(BTreeMap::values));
         if let Some(error) = self.connection.error() {
-            for spec in spokes.iter_mut().filter(|spec| matches!(spec.route, Some(Route::Feedback { .. }))) {
-                spec.stale_reason = Some(Failure::new(error.stage, format!("the hub is lost: {}", error.message)));
+            for spec in spokes
+                .iter_mut()
+                .filter(|spec| matches!(spec.route, Some(Route::Feedback { .. })))
+            {
+                spec.stale_reason = Some(Failure::new(
+                    error.stage,
+                    format!("the hub is lost: {}", error.message),
+                ));
             }
         }
         (spokes, skipped)
@@ -127,13 +158,25 @@ impl Decode for DefinitionDecoder {
 
     fn decode(&self, collection: &Collection, json: &str) -> Result<(HubObject, String), Failure> {
         // serde's errors quote the value that they fail on, which here may be a credential.
-        let PartialObject { metadata } = serde_json::from_str(json)
-            .map_err(|_| Failure::new(Stage::Watch, format!("one of the {collection} has no readable metadata")))?;
-        let path: Vec<_> = [&metadata.namespace, &metadata.name].into_iter().flatten().map(String::as_str).collect();
+        let PartialObject { metadata } = serde_json::from_str(json).map_err(|_| {
+            Failure::new(
+                Stage::Watch,
+                format!("one of the {collection} has no readable metadata"),
+            )
+        })?;
+        let path: Vec<_> = [&metadata.namespace, &metadata.name]
+            .into_iter()
+            .flatten()
+            .map(String::as_str)
+            .collect();
         let origin = format!("{} {}", self.hub_source.kind, path.join("/"));
         // An object that nests too deeply to be read still names a spoke, which then lacks everything else.
-        let object: Value = serde_json::from_str(json).unwrap_or_else(|_| json!({"metadata": metadata}));
+        let object: Value =
+            serde_json::from_str(json).unwrap_or_else(|_| json!({"metadata": metadata}));
         let definition = self.hub.define(self.hub_source, &origin, &object);
-        Ok((HubObject { origin, definition }, metadata.resource_version.unwrap_or_default()))
+        Ok((
+            HubObject { origin, definition },
+            metadata.resource_version.unwrap_or_default(),
+        ))
     }
 }

@@ -61,16 +61,26 @@ impl Hub {
     /// Publishes what these sources list, now and whenever it changes.
     pub fn follow(self, sources: &[Source], registry: &Registry) {
         let hub = Arc::new(self);
-        for hub_source in HUB_SOURCES.iter().filter(|hub_source| sources.contains(&hub_source.source)) {
-            supervise::spawn("hub discovery", inventory::follow(hub.clone(), hub_source, registry.clone()));
+        for hub_source in HUB_SOURCES
+            .iter()
+            .filter(|hub_source| sources.contains(&hub_source.source))
+        {
+            supervise::spawn(
+                "hub discovery",
+                inventory::follow(hub.clone(), hub_source, registry.clone()),
+            );
         }
     }
 
     /// What is asked of the hub: the source's own objects, narrowed by the flags.
     fn collection(&self, hub_source: &HubSource) -> Collection {
         let mut collection = (hub_source.collection)(self.namespace.clone());
-        let terms = collection.labels.into_iter().chain(self.selector.0.iter().map(ToString::to_string));
-        collection.labels = Some(Vec::from_iter(terms).join(",")).filter(|labels| !labels.is_empty());
+        let terms = collection
+            .labels
+            .into_iter()
+            .chain(self.selector.0.iter().map(ToString::to_string));
+        collection.labels =
+            Some(Vec::from_iter(terms).join(",")).filter(|labels| !labels.is_empty());
         collection
     }
 
@@ -86,7 +96,8 @@ impl Hub {
             error: None,
             stale_reason: None,
         };
-        let skip_reason = (hub_source.skip_reason)(object).filter(|_| metadata["labels"][SPOKE_LABEL] != "true");
+        let skip_reason =
+            (hub_source.skip_reason)(object).filter(|_| metadata["labels"][SPOKE_LABEL] != "true");
         if skip_reason.is_none() {
             (spec.labels, spec.stale_reason) = (labels(object), (hub_source.stale_reason)(object));
             match (hub_source.route)(self, object) {
@@ -94,13 +105,18 @@ impl Hub {
                 Err(error) => spec.error = Some(Failure::config(format!("{origin}: {error:#}"))),
             }
         }
-        Some(Definition { spec, skip_reason, identity: (hub_source.identity)(object) })
+        Some(Definition {
+            spec,
+            skip_reason,
+            identity: (hub_source.identity)(object),
+        })
     }
 
     /// A route with credentials that the hub supplied, plugin and all.
     fn untrusted(&self, endpoint: Endpoint, namespaces: Vec<String>) -> Result<Route> {
         ensure!(
-            self.allow_exec || (endpoint.user.exec.is_none() && endpoint.user.auth_provider.is_none()),
+            self.allow_exec
+                || (endpoint.user.exec.is_none() && endpoint.user.auth_provider.is_none()),
             "it names a credential plugin; give it a token or a certificate, or pass --allow-exec"
         );
         direct(endpoint, namespaces)
@@ -113,13 +129,23 @@ fn direct(endpoint: Endpoint, namespaces: Vec<String>) -> Result<Route> {
         endpoint.files().next().is_none(),
         "it names a local file (tokenFile or a certificate's path), which is never read; put the content in its place"
     );
-    endpoint.validate().map_err(|failure| anyhow::Error::msg(failure.message))?;
-    Ok(Route::Direct { endpoint: Arc::new(endpoint), namespaces })
+    endpoint
+        .validate()
+        .map_err(|failure| anyhow::Error::msg(failure.message))?;
+    Ok(Route::Direct {
+        endpoint: Arc::new(endpoint),
+        namespaces,
+    })
 }
 
 fn labels(object: &Value) -> Labels {
-    let labels = object["metadata"]["labels"].as_object().into_iter().flatten();
-    labels.filter_map(|(key, value)| Some((key.as_str().into(), value.as_str()?.into()))).collect()
+    let labels = object["metadata"]["labels"]
+        .as_object()
+        .into_iter()
+        .flatten();
+    labels
+        .filter_map(|(key, value)| Some((key.as_str().into(), value.as_str()?.into())))
+        .collect()
 }
 
 fn own_name(object: &Value) -> Option<String> {
@@ -128,7 +154,9 @@ fn own_name(object: &Value) -> Option<String> {
 
 /// The text under a Secret's key. Empty if there is none.
 fn secret_text(secret: &Value, key: &str) -> Result<String> {
-    let bytes = STANDARD.decode(secret["data"][key].as_str().unwrap_or_default()).ok();
+    let bytes = STANDARD
+        .decode(secret["data"][key].as_str().unwrap_or_default())
+        .ok();
     bytes
         .and_then(|bytes| input::text(&bytes).ok().map(String::from))
         .with_context(|| format!("its `{key}` is not text"))

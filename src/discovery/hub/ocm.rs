@@ -18,24 +18,35 @@ pub(super) const SOURCE: HubSource = HubSource {
     collection: |_| Collection::new(&access::MANAGED_CLUSTERS, None),
     name: own_name,
     skip_reason: |cluster| {
-        hosted::is_only_hosted(cluster, &cluster["status"]["clusterClaims"]).then_some(hosted::REASON)
+        hosted::is_only_hosted(cluster, &cluster["status"]["clusterClaims"])
+            .then_some(hosted::REASON)
     },
     identity: |_| None,
-    route: |hub, _| Ok(Route::Feedback { hub: hub.credentials.clone() }),
+    route: |hub, _| {
+        Ok(Route::Feedback {
+            hub: hub.credentials.clone(),
+        })
+    },
     stale_reason,
 };
 
 /// Works have no heartbeat: they keep their last values when the agent dies. This condition is the only sign of that.
 fn stale_reason(cluster: &Value) -> Option<Failure> {
-    let mut conditions = cluster["status"]["conditions"].as_array().into_iter().flatten();
+    let mut conditions = cluster["status"]["conditions"]
+        .as_array()
+        .into_iter()
+        .flatten();
     let status = match conditions.find(|condition| condition["type"] == AVAILABLE) {
         Some(available) if available["status"] == "True" => return None,
         Some(available) => {
-            let [status, reason, message] =
-                ["status", "reason", "message"].map(|field| available[field].as_str().unwrap_or_default());
+            let [status, reason, message] = ["status", "reason", "message"]
+                .map(|field| available[field].as_str().unwrap_or_default());
             format!("{status} ({reason}: {message:.300})")
         }
         None => "not reported".into(),
     };
-    Some(Failure::new(Stage::Reach, format!("{AVAILABLE} is {status}; check the cluster and its klusterlet")))
+    Some(Failure::new(
+        Stage::Reach,
+        format!("{AVAILABLE} is {status}; check the cluster and its klusterlet"),
+    ))
 }

@@ -102,11 +102,31 @@ pub struct PeriodDoc {
 }
 
 impl AvailabilityDoc {
-    fn new(&AvailabilityRow { clusters, sums }: &AvailabilityRow, range: Interval, objective: f64) -> Self {
-        let TimeSums { present, available, unavailable, silenced, by_owner, unattributed, unrecorded, .. } = sums;
-        let share = |part: Duration, whole: Duration| (!whole.is_zero()).then(|| part.div_duration_f64(whole));
-        let (all, observed, counted) = (range.length() * clusters, sums.observed(), sums.observed() - silenced);
-        let if_recorded = |time| (unavailable.is_zero() || unrecorded < unavailable).then(|| seconds(time));
+    fn new(
+        &AvailabilityRow { clusters, sums }: &AvailabilityRow,
+        range: Interval,
+        objective: f64,
+    ) -> Self {
+        let TimeSums {
+            present,
+            available,
+            unavailable,
+            silenced,
+            by_owner,
+            unattributed,
+            unrecorded,
+            ..
+        } = sums;
+        let share = |part: Duration, whole: Duration| {
+            (!whole.is_zero()).then(|| part.div_duration_f64(whole))
+        };
+        let (all, observed, counted) = (
+            range.length() * clusters,
+            sums.observed(),
+            sums.observed() - silenced,
+        );
+        let if_recorded =
+            |time| (unavailable.is_zero() || unrecorded < unavailable).then(|| seconds(time));
         let budget = (counted.as_millis() as f64 * (1.0 - objective)).round() / 1000.0;
         let budget_left = ((budget - seconds(unavailable - silenced)) * 1000.0).round() / 1000.0;
         Self {
@@ -136,7 +156,12 @@ impl AvailabilityDoc {
     }
 
     /// The clusters by name, or the groups by their values.
-    pub fn rows(report: &AvailabilityReport, by: &[AttributeKey], range: Interval, objective: f64) -> Vec<Self> {
+    pub fn rows(
+        report: &AvailabilityReport,
+        by: &[AttributeKey],
+        range: Interval,
+        objective: f64,
+    ) -> Vec<Self> {
         let clusters = report.clusters.iter().map(|((spoke, key), id, row)| Self {
             spoke: Some(spoke.clone()),
             namespace: Some(key.namespace.clone()),
@@ -144,8 +169,10 @@ impl AvailabilityDoc {
             id: Some(id.present()),
             ..Self::new(row, range, objective)
         });
-        let groups =
-            report.groups.iter().map(|(group, row)| Self { key: key(by, group), ..Self::new(row, range, objective) });
+        let groups = report.groups.iter().map(|(group, row)| Self {
+            key: key(by, group),
+            ..Self::new(row, range, objective)
+        });
         clusters.chain(groups).collect()
     }
 }
@@ -155,9 +182,20 @@ impl AvailabilityTotalsDoc {
         let period = |&(period, sums): &(Interval, TimeSums)| PeriodDoc {
             since: period.0,
             until: period.1,
-            all: AvailabilityDoc::new(&AvailabilityRow { sums, ..report.totals }, period, objective),
+            all: AvailabilityDoc::new(
+                &AvailabilityRow {
+                    sums,
+                    ..report.totals
+                },
+                period,
+                objective,
+            ),
         };
         let all = AvailabilityDoc::new(&report.totals, range, objective);
-        Self { all, objective, periods: report.periods.iter().map(period).collect() }
+        Self {
+            all,
+            objective,
+            periods: report.periods.iter().map(period).collect(),
+        }
     }
 }

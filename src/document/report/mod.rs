@@ -54,5 +54,10 @@ fn seconds(time: Duration) -> f64 {
 
 /// `None` without keys.
 fn key(by: &[AttributeKey], group: &Group) -> Option<BTreeMap<String, String>> {
-    (!group.is_empty()).then(|| by.iter().map(ToString::to_string).zip(group.iter().cloned()).collect())
+    (!group.is_empty()).then(|| {
+        by.iter()
+            .map(ToString::to_string)
+            .zip(group.iter().cloned())
+            .collect()
+    })
 }

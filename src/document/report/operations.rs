@@ -10,7 +10,16 @@ use crate::{
     report::operations::{OperationRecord, Outcome},
 };
 
-pub(super) const FIELDS: &[&str] = &["operation", "from", "to", "start", "end", "seconds", "outcome", "cause"];
+pub(super) const FIELDS: &[&str] = &[
+    "operation",
+    "from",
+    "to",
+    "start",
+    "end",
+    "seconds",
+    "outcome",
+    "cause",
+];
 pub(super) const SUMMARY_FIELDS: &[&str] = &[
     "operation",
     "total",
@@ -81,10 +90,23 @@ pub struct OperationSummaryDoc {
 impl OperationDoc {
     pub fn new(record: &OperationRecord, kind: Kind) -> Self {
         let OperationRecord {
-            name: (spoke, key), id, operation, from, to, start, end, duration, outcome, cause, ..
+            name: (spoke, key),
+            id,
+            operation,
+            from,
+            to,
+            start,
+            end,
+            duration,
+            outcome,
+            cause,
+            ..
         } = record.clone();
-        let (id, seconds, cause) =
-            (id.present(), duration.map(seconds), cause.map(|it| it.incident_cause(kind).into()));
+        let (id, seconds, cause) = (
+            id.present(),
+            duration.map(seconds),
+            cause.map(|it| it.incident_cause(kind).into()),
+        );
         Self {
             spoke,
             namespace: key.namespace,
@@ -108,14 +130,23 @@ impl OperationSummaryDoc {
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         for record in records {
             groups
-                .entry((record.group.as_ref().filter(|_| !by.is_empty()), record.operation))
+                .entry((
+                    record.group.as_ref().filter(|_| !by.is_empty()),
+                    record.operation,
+                ))
                 .or_default()
                 .push(record);
         }
         let summary = |((group, operation), records): ((Option<_>, _), Vec<&OperationRecord>)| {
-            let with = |outcome| records.iter().filter(move |record| record.outcome == outcome);
-            let [succeeded, failed, stuck, cancelled] = Outcome::ALL.map(|outcome| with(Some(outcome)).count());
-            let mut durations = Vec::from_iter(with(Some(Outcome::Succeeded)).filter_map(|record| record.duration));
+            let with = |outcome| {
+                records
+                    .iter()
+                    .filter(move |record| record.outcome == outcome)
+            };
+            let [succeeded, failed, stuck, cancelled] =
+                Outcome::ALL.map(|outcome| with(Some(outcome)).count());
+            let mut durations =
+                Vec::from_iter(with(Some(Outcome::Succeeded)).filter_map(|record| record.duration));
             durations.sort_unstable();
             let [p50_seconds, p95_seconds, p99_seconds] =
                 [50, 95, 99].map(|it| percentile(&durations, it).map(seconds));

@@ -13,9 +13,23 @@ use crate::{
     report::outages::{Outage, OutageEnd},
 };
 
-pub(super) const FIELDS: &[&str] =
-    &["start", "end", "seconds", "endedBy", "silenced", "silencedSeconds", "incident", "causes"];
-pub(super) const SUMMARY_FIELDS: &[&str] = &["outages", "clusters", "seconds", "silencedSeconds", "longestSeconds"];
+pub(super) const FIELDS: &[&str] = &[
+    "start",
+    "end",
+    "seconds",
+    "endedBy",
+    "silenced",
+    "silencedSeconds",
+    "incident",
+    "causes",
+];
+pub(super) const SUMMARY_FIELDS: &[&str] = &[
+    "outages",
+    "clusters",
+    "seconds",
+    "silencedSeconds",
+    "longestSeconds",
+];
 
 /// An outage, or with `by` the sum of a group's.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -106,12 +120,21 @@ impl OutageSummaryDoc {
     /// `by` is empty for the totals.
     pub fn new(outages: &[Outage], by: &[AttributeKey]) -> Self {
         Self {
-            key: outages.first().filter(|_| !by.is_empty()).and_then(|first| key(by, &first.group)),
+            key: outages
+                .first()
+                .filter(|_| !by.is_empty())
+                .and_then(|first| key(by, &first.group)),
             outages: outages.len(),
             clusters: BTreeSet::from_iter(outages.iter().map(|outage| &outage.name)).len(),
             seconds: seconds(outages.iter().map(|outage| outage.downtime).sum()),
             silenced_seconds: seconds(outages.iter().filter_map(|outage| outage.silenced).sum()),
-            longest_seconds: seconds(outages.iter().map(|outage| outage.downtime).max().unwrap_or_default()),
+            longest_seconds: seconds(
+                outages
+                    .iter()
+                    .map(|outage| outage.downtime)
+                    .max()
+                    .unwrap_or_default(),
+            ),
         }
     }
 }

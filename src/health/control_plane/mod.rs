@@ -32,12 +32,27 @@ pub struct ControlPlane {
 
 impl ControlPlane {
     /// Keeps the worst of `components`, and says so if that is not all.
-    pub fn new(namespace: String, checked_at: Time, error: Option<Failure>, mut components: Vec<Component>) -> Self {
+    pub fn new(
+        namespace: String,
+        checked_at: Time,
+        error: Option<Failure>,
+        mut components: Vec<Component>,
+    ) -> Self {
         let (found, limit) = (components.len(), limits::COMPONENTS);
-        let cut = || Failure::new(Stage::Watch, format!("only the worst {limit} of {found} components are shown"));
+        let cut = || {
+            Failure::new(
+                Stage::Watch,
+                format!("only the worst {limit} of {found} components are shown"),
+            )
+        };
         components.truncate(limit);
         components.shrink_to_fit();
-        Self { namespace, checked_at, error: error.or_else(|| (found > limit).then(cut)), components }
+        Self {
+            namespace,
+            checked_at,
+            error: error.or_else(|| (found > limit).then(cut)),
+            components,
+        }
     }
 }
 

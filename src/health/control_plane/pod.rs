@@ -35,42 +35,82 @@ pub fn symptoms(pod: &Pod, now: Time) -> Vec<Symptom> {
     if pod.metadata.deletion_timestamp.is_some() || status.phase == "Succeeded" {
         return Vec::new();
     }
-    let symptom = |container: Option<&Container>, (problem, reason, message): ProblemDetail, minor| Symptom {
-        pod: FailingPod {
-            name: pod.metadata.name.as_str().into(),
-            container: container.map(|container| container.name.as_str().into()),
-            node: Text::from(&*pod.spec.node_name).present(),
-            image: container.and_then(|container| Text::from(image(pod, container)).present()),
-            problem,
-            reason: truncate(&reason),
-            message: truncate(&message),
-            restarts: container.map_or(0, |container| container.restart_count),
-        },
-        minor,
-    };
+    let symptom =
+        |container: Option<&Container>, (problem, reason, message): ProblemDetail, minor| Symptom {
+            pod: FailingPod {
+                name: pod.metadata.name.as_str().into(),
+                container: container.map(|container| container.name.as_str().into()),
+                node: Text::from(&*pod.spec.node_name).present(),
+                image: container.and_then(|container| Text::from(image(pod, container)).present()),
+                problem,
+                reason: truncate(&reason),
+                message: truncate(&message),
+                restarts: container.map_or(0, |container| container.restart_count),
+            },
+            minor,
+        };
     // A gated pod is held back on purpose.
-    if let Some(detail) =
-        status.conditions.with("PodScheduled", "False").filter(|detail| detail.reason != "SchedulingGated")
+    if let Some(detail) = status
+        .conditions
+        .with("PodScheduled", "False")
+        .filter(|detail| detail.reason != "SchedulingGated")
     {
-        return vec![symptom(None, (PodProblem::Unschedulable, detail.reason.clone(), detail.message.clone()), false)];
+        return vec![symptom(
+            None,
+            (
+                PodProblem::Unschedulable,
+                detail.reason.clone(),
+                detail.message.clone(),
+            ),
+            false,
+        )];
     }
     let ended = status.phase == "Failed";
-    let pod_failure = || symptom(None, (PodProblem::Failed, status.reason.clone(), status.message.clone()), false);
+    let pod_failure = || {
+        symptom(
+            None,
+            (
+                PodProblem::Failed,
+                status.reason.clone(),
+                status.message.clone(),
+            ),
+            false,
+        )
+    };
     // An eviction or a deadline says more than the exits that it caused.
     if ended && !status.reason.is_empty() {
         return vec![pod_failure()];
     }
-    let containers = || status.init_container_statuses.iter().chain(&status.container_statuses);
-    let failing = containers()
-        .filter_map(|each| container_problem(each, now).map(|(detail, old)| symptom(Some(each), detail, old)));
+    let containers = || {
+        status
+            .init_container_statuses
+            .iter()
+            .chain(&status.container_statuses)
+    };
+    let failing = containers().filter_map(|each| {
+        container_problem(each, now).map(|(detail, old)| symptom(Some(each), detail, old))
+    });
     let mut symptoms: Vec<_> = failing.collect();
     if symptoms.is_empty() && ended {
         symptoms.push(pod_failure());
-    } else if let Some(unready) = status.conditions.with("Ready", "False").filter(|_| symptoms.is_empty()) {
+    } else if let Some(unready) = status
+        .conditions
+        .with("Ready", "False")
+        .filter(|_| symptoms.is_empty())
+    {
         let first = containers().find(|each| !each.ready && each.state.terminated.is_none());
-        let reason =
-            first.and_then(|first| first.state.waiting.as_ref()).map_or(&unready.reason, |detail| &detail.reason);
-        symptoms.push(symptom(first, (PodProblem::NotReady, reason.clone(), unready.message.clone()), true));
+        let reason = first
+            .and_then(|first| first.state.waiting.as_ref())
+            .map_or(&unready.reason, |detail| &detail.reason);
+        symptoms.push(symptom(
+            first,
+            (
+                PodProblem::NotReady,
+                reason.clone(),
+                unready.message.clone(),
+            ),
+            true,
+        ));
     }
     symptoms
 }
@@ -78,7 +118,9 @@ pub fn symptoms(pod: &Pod, now: Time) -> Vec<Symptom> {
 /// As the spec names it. The status has the runtime's name for it, which differs between nodes.
 fn image<'a>(pod: &'a Pod, container: &'a Container) -> &'a str {
     let mut specs = pod.spec.init_containers.iter().chain(&pod.spec.containers);
-    specs.find(|spec| spec.name == container.name).map_or(&container.image, |spec| &spec.image)
+    specs
+        .find(|spec| spec.name == container.name)
+        .map_or(&container.image, |spec| &spec.image)
 }
 
 /// A container's problem, and whether it ended more than [`RECENT`] ago.
@@ -88,9 +130,11 @@ fn container_problem(container: &Container, now: Time) -> Option<(ProblemDetail,
         let detail = |problem| (problem, waiting.reason.clone(), waiting.message.clone());
         let detail = match (waiting.reason.as_str(), last) {
             ("CrashLoopBackOff", Some(exit)) if exit.is_oom() => exit.detail(PodProblem::OomKilled),
-            ("CrashLoopBackOff", Some(exit)) => {
-                (PodProblem::CrashLoop, waiting.reason.clone(), format!("{}; {}", waiting.message, exit.describe()))
-            }
+            ("CrashLoopBackOff", Some(exit)) => (
+                PodProblem::CrashLoop,
+                waiting.reason.clone(),
+                format!("{}; {}", waiting.message, exit.describe()),
+            ),
             ("CrashLoopBackOff", None) => detail(PodProblem::CrashLoop),
             (reason, _) if PULL_FAILURES.contains(&reason) => detail(PodProblem::ImagePull),
             (reason, _) if reason.ends_with("Error") => detail(PodProblem::CannotStart),
@@ -102,10 +146,16 @@ fn container_problem(container: &Container, now: Time) -> Option<(ProblemDetail,
     match (&container.state.terminated, last) {
         (Some(exit), _) if exit.exit_code == 0 => None,
         (Some(exit), _) if exit.is_oom() => Some((exit.detail(PodProblem::OomKilled), false)),
-        (Some(exit), _) if container.restart_count > 0 => Some((exit.detail(PodProblem::CrashLoop), false)),
+        (Some(exit), _) if container.restart_count > 0 => {
+            Some((exit.detail(PodProblem::CrashLoop), false))
+        }
         (Some(exit), _) => Some((exit.detail(PodProblem::Failed), false)),
-        (None, Some(exit)) if exit.is_oom() => Some((exit.detail(PodProblem::OomKilled), !exit.is_recent(now))),
-        (None, Some(exit)) if !container.ready && container.restart_count > 1 && exit.is_recent(now) => {
+        (None, Some(exit)) if exit.is_oom() => {
+            Some((exit.detail(PodProblem::OomKilled), !exit.is_recent(now)))
+        }
+        (None, Some(exit))
+            if !container.ready && container.restart_count > 1 && exit.is_recent(now) =>
+        {
             Some((exit.detail(PodProblem::CrashLoop), false))
         }
         (None, _) => None,
@@ -126,8 +176,14 @@ impl Terminated {
     }
 
     fn describe(&self) -> String {
-        let when = self.finished_at.map(|at| format!(" at {at}")).unwrap_or_default();
+        let when = self
+            .finished_at
+            .map(|at| format!(" at {at}"))
+            .unwrap_or_default();
         let colon = if self.message.is_empty() { "" } else { ": " };
-        format!("exited with code {}{when}{colon}{}", self.exit_code, self.message)
+        format!(
+            "exited with code {}{when}{colon}{}",
+            self.exit_code, self.message
+        )
     }
 }

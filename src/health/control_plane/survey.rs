@@ -69,8 +69,17 @@ impl Survey {
         if status.phase == "Succeeded" {
             self.succeeded(owner(&pod.metadata), created);
         } else if !symptoms.is_empty() {
-            let (ready, ended) = (status.conditions.with("Ready", "True").is_some(), status.phase == "Failed");
-            self.failing_pods.push(PodWithSymptoms { owner: owner(&pod.metadata), created, ready, ended, symptoms });
+            let (ready, ended) = (
+                status.conditions.with("Ready", "True").is_some(),
+                status.phase == "Failed",
+            );
+            self.failing_pods.push(PodWithSymptoms {
+                owner: owner(&pod.metadata),
+                created,
+                ready,
+                ended,
+                symptoms,
+            });
         }
     }
 
@@ -89,33 +98,61 @@ impl Survey {
             self.assign_to_owner(pod);
         }
         let is_abnormal = |each: &Component| !each.available || each.progressing || each.degraded;
-        let mut found: Vec<_> = self.components.into_values().filter(is_abnormal).map(with_pod_details).collect();
+        let mut found: Vec<_> = self
+            .components
+            .into_values()
+            .filter(is_abnormal)
+            .map(with_pod_details)
+            .collect();
         found.sort_by_cached_key(rank);
         found
     }
 
-    fn assign_to_owner(&mut self, PodWithSymptoms { owner, created, ready, ended, symptoms }: PodWithSymptoms) {
+    fn assign_to_owner(
+        &mut self,
+        PodWithSymptoms {
+            owner,
+            created,
+            ready,
+            ended,
+            symptoms,
+        }: PodWithSymptoms,
+    ) {
         let parent = parent(&owner).filter(|parent| self.components.contains_key(parent));
         let id = parent.unwrap_or_else(|| owner.clone());
-        let succeeded_since = |id| self.successes.get(id).is_some_and(|&at| at.is_some() && at >= created);
+        let succeeded_since = |id| {
+            self.successes
+                .get(id)
+                .is_some_and(|&at| at.is_some() && at >= created)
+        };
         if ended && (succeeded_since(&owner) || succeeded_since(&id)) {
             return;
         }
-        let unlisted = Component { kind: id.0.clone(), name: id.1.clone(), available: true, ..Component::default() };
+        let unlisted = Component {
+            kind: id.0.clone(),
+            name: id.1.clone(),
+            available: true,
+            ..Component::default()
+        };
         let component = self.components.entry(id).or_insert(unlisted);
         // A workload with replicas replaces an ended pod, and its own status shows if that fails.
         let counted = component.replicas.is_some();
         let serious = symptoms.iter().any(|symptom| !symptom.minor) && !(ended && counted);
         component.degraded |= serious;
         component.available &= !serious || ready || counted || component.kind == "CronJob";
-        component.pods.extend(symptoms.into_iter().map(|symptom| symptom.pod));
+        component
+            .pods
+            .extend(symptoms.into_iter().map(|symptom| symptom.pod));
     }
 }
 
 /// A pod's controller, or the pod itself.
 fn owner(pod: &WorkloadMetadata) -> ComponentId {
     let owners = &pod.owner_references;
-    let owner = owners.iter().find(|owner| owner.controller).or(owners.first());
+    let owner = owners
+        .iter()
+        .find(|owner| owner.controller)
+        .or(owners.first());
     let (kind, name) = owner.map_or(("Pod", &pod.name), |owner| (&owner.kind, &owner.name));
     (kind.into(), name.as_str().into())
 }
@@ -132,26 +169,42 @@ fn parent((kind, name): &ComponentId) -> Option<ComponentId> {
 
 /// Puts the most informative pods first. A component with no reason of its own takes the first pod's.
 fn with_pod_details(mut component: Component) -> Component {
-    component.pods.sort_by_key(|pod| (pod.problem, pod.name.clone()));
-    if let Some(pod) = component.pods.first().filter(|_| component.reason.is_empty()) {
+    component
+        .pods
+        .sort_by_key(|pod| (pod.problem, pod.name.clone()));
+    if let Some(pod) = component
+        .pods
+        .first()
+        .filter(|_| component.reason.is_empty())
+    {
         (component.reason, component.message) = (pod.reason.clone(), pod.message.clone());
     }
     if let more @ 1.. = component.pods.len().saturating_sub(limits::COMPONENT_PODS) {
         component.pods = component.pods[..limits::COMPONENT_PODS].to_vec();
-        component.message = format!("{} ({more} more pod problems are not shown)", component.message).into();
+        component.message = format!(
+            "{} ({more} more pod problems are not shown)",
+            component.message
+        )
+        .into();
     }
     component
 }
 
 /// Among equally bad components, etcd and kube-apiserver come first, and a ControlPlaneComponent follows the workloads it reports on.
 fn rank(component: &Component) -> impl Ord + use<> {
-    let depth = ["etcd", "kube-apiserver"].iter().position(|name| component.name == *name).unwrap_or(usize::MAX);
+    let depth = ["etcd", "kube-apiserver"]
+        .iter()
+        .position(|name| component.name == *name)
+        .unwrap_or(usize::MAX);
     (
         component.available,
         component.available && !component.degraded,
         component.kind == "ControlPlaneComponent",
         depth,
-        component.pods.first().map_or(u8::MAX, |pod| pod.problem as u8),
+        component
+            .pods
+            .first()
+            .map_or(u8::MAX, |pod| pod.problem as u8),
         component.name.clone(),
     )
 }

@@ -36,11 +36,15 @@ pub struct WorkloadConditions(Option<Vec<WorkloadCondition>>);
 
 impl WorkloadConditions {
     pub fn get(&self, type_: &str) -> Option<&WorkloadCondition> {
-        self.0.iter().flatten().find(|condition| condition.r#type == type_)
+        self.0
+            .iter()
+            .flatten()
+            .find(|condition| condition.r#type == type_)
     }
 
     pub fn with(&self, type_: &str, status: &str) -> Option<&WorkloadCondition> {
-        self.get(type_).filter(|condition| condition.status == status)
+        self.get(type_)
+            .filter(|condition| condition.status == status)
     }
 }
 

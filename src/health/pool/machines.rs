@@ -36,10 +36,14 @@ impl Machines {
         for (condition, rule) in subject.bad_conditions().filter(is_about_machines) {
             machines.reported = true;
             machines.changed = machines.changed.max(condition.changed);
-            for reason in condition.reasons().filter(|reason| !NO_MACHINES.contains(reason)) {
+            for reason in condition
+                .reasons()
+                .filter(|reason| !NO_MACHINES.contains(reason))
+            {
                 let is_waiting = rule.waiting_reasons.matches(reason, platform);
                 machines.exist = true;
-                machines.moving |= is_waiting || NOT_REMOVED.iter().any(|start| reason.starts_with(start));
+                machines.moving |=
+                    is_waiting || NOT_REMOVED.iter().any(|start| reason.starts_with(start));
                 machines.failing |= !is_waiting && !rule.scaling_reasons.matches(reason, platform);
             }
         }

@@ -19,7 +19,9 @@ const REPLICAS: &str = "Replicas";
 
 /// Whether its nodes are brought by the user, and it says nothing of them.
 pub(super) fn has_no_machines(object: &Object, pool: &Pool) -> bool {
-    pool.user_provisioned && pool.replicas.is_none_or(|has| has == 0) && object.conditions.get("Ready").is_none()
+    pool.user_provisioned
+        && pool.replicas.is_none_or(|has| has == 0)
+        && object.conditions.get("Ready").is_none()
 }
 
 pub(super) fn assess<'a>(
@@ -29,8 +31,14 @@ pub(super) fn assess<'a>(
     mut memory: Memory,
     mut situations: Situations,
 ) -> Assessment<'a> {
-    let Subject { object, catalogue, now } = subject;
-    let updating = subject.bad_conditions().any(|(_, rule)| rule.role == Role::Progress);
+    let Subject {
+        object,
+        catalogue,
+        now,
+    } = subject;
+    let updating = subject
+        .bad_conditions()
+        .any(|(_, rule)| rule.role == Role::Progress);
     upgrade::track_pool(&mut memory, object, before.map(|(object, _)| object), now);
     if has_no_machines(object, pool) {
         return assess_without_machines(subject, updating, memory, situations);
@@ -45,7 +53,8 @@ pub(super) fn assess<'a>(
     let scaling_from_zero = pool.autoscaled && empty && machines.exist;
     let wants_none = pool.wanted == Some(0) && pool.has_status && !scaling_from_zero;
     // A roll can take every node away for a time, as an in-place upgrade of a single node does.
-    let rolling = updating && (!empty || before.is_some() && memory.served && !memory.lost_nodes && !wants_none);
+    let rolling = updating
+        && (!empty || before.is_some() && memory.served && !memory.lost_nodes && !wants_none);
 
     nodes::track(&mut memory, subject, pool, before, &machines, rolling);
     memory.served |= nodes::has_served(object, pool, before.is_none());
@@ -57,19 +66,31 @@ pub(super) fn assess<'a>(
 
     // With no node at all, Ready=False alone is an outage unless something shows that machines are being created.
     let expected = !empty || installing || machines.reported || memory.growing;
-    let scaling = (short || surplus || scaling_from_zero || installing || machines.moving || ready == Some(false))
+    let scaling = (short
+        || surplus
+        || scaling_from_zero
+        || installing
+        || machines.moving
+        || ready == Some(false))
         && expected
         && !machines.failing
         && !memory.lost_nodes;
 
     situations.lost_nodes = memory.lost_nodes;
     // The conditions about machines are False for as long as a pool is empty, so `Ready` shows when scaling began.
-    let not_ready_since = object.conditions.get("Ready").filter(|_| ready == Some(false)).and_then(|it| it.changed);
+    let not_ready_since = object
+        .conditions
+        .get("Ready")
+        .filter(|_| ready == Some(false))
+        .and_then(|it| it.changed);
     situations.node_progress = memory.progressed.max(not_ready_since);
     situations.machines_changed = machines.changed;
     situations.set(Situation::Installing, installing);
     situations.set(Situation::NoNodesWanted, wants_none && !machines.moving);
-    situations.set(Situation::AllNodes, counts.map_or(ready == Some(true), |(has, wants)| has >= wants));
+    situations.set(
+        Situation::AllNodes,
+        counts.map_or(ready == Some(true), |(has, wants)| has >= wants),
+    );
     situations.set(Situation::Scaling, scaling);
     situations.set(Situation::Rolling, rolling && !installing);
     let findings = Findings::of(subject, &situations, &memory);
@@ -93,19 +114,28 @@ pub(super) fn assess<'a>(
     };
     let count = |reason, owner| {
         let known = |count: Option<u32>| count.map_or("?".to_owned(), |count| count.to_string());
-        let message = format!("{} of {} nodes are available", known(pool.replicas), known(pool.wanted));
+        let message = format!(
+            "{} of {} nodes are available",
+            known(pool.replicas),
+            known(pool.wanted)
+        );
         InferredCause::new(REPLICAS, "False", reason, &message, owner)
     };
     let fault = match service {
-        _ if stalled.is_some() => Some(count("ScalingStalled", Some(Owner::Operator)).since(stalled)),
+        _ if stalled.is_some() => {
+            Some(count("ScalingStalled", Some(Owner::Operator)).since(stalled))
+        }
         ServingState::Down => Some(count("NoNodes", Some(Owner::Cloud))),
         ServingState::Unknown => Some(count("NotReported", Some(Owner::Operator))),
         _ => (memory.lost_nodes && !rolling).then(|| count("NodesLost", Some(Owner::Cloud))),
     };
-    let progress =
-        findings.all(Finding::Change).filter(|found| matches!(found.role(), Some(Role::Progress | Role::Availability)));
+    let progress = findings
+        .all(Finding::Change)
+        .filter(|found| matches!(found.role(), Some(Role::Progress | Role::Availability)));
     let progress_began = progress.filter_map(|found| found.condition.changed).min();
-    let change_began = progress_began.or(findings.change_began().filter(|_| !resizing && !scaling_from_zero));
+    let change_began = progress_began.or(findings
+        .change_began()
+        .filter(|_| !resizing && !scaling_from_zero));
     Assessment {
         findings,
         service,
@@ -113,7 +143,11 @@ pub(super) fn assess<'a>(
         fault,
         change: resizing.then(|| count("Scaling", None)),
         change_began,
-        rolling_out: if memory.filling { Some(Operation::Provision) } else { rolling.then_some(Operation::Upgrade) },
+        rolling_out: if memory.filling {
+            Some(Operation::Provision)
+        } else {
+            rolling.then_some(Operation::Upgrade)
+        },
         awaits_workers: false,
         grace_end: resize_end.filter(|&end| now < end),
         memory,
@@ -134,12 +168,20 @@ fn assess_without_machines(
     // The version is written before `UpdatingVersion` turns False.
     memory.filling = !memory.served || (memory.filling && updating);
     Assessment {
-        service: if memory.served { ServingState::Up } else { ServingState::NotYet },
+        service: if memory.served {
+            ServingState::Up
+        } else {
+            ServingState::NotYet
+        },
         doubt: None,
         fault: None,
         change: None,
         change_began: findings.change_began(),
-        rolling_out: if memory.filling { Some(Operation::Provision) } else { updating.then_some(Operation::Upgrade) },
+        rolling_out: if memory.filling {
+            Some(Operation::Provision)
+        } else {
+            updating.then_some(Operation::Upgrade)
+        },
         awaits_workers: false,
         grace_end: None,
         findings,

@@ -16,12 +16,18 @@ pub fn has_served(object: &Object, pool: &Pool, is_first_sight: bool) -> bool {
     let ready = object.conditions.get("Ready");
     let ready_changed_later = || match (ready.map(|ready| ready.changed), object.created) {
         // A transition from before its creation came with a restored backup.
-        (Some(Some(changed)), Some(created)) => changed < created || changed >= created + FIRST_NODE,
+        (Some(Some(changed)), Some(created)) => {
+            changed < created || changed >= created + FIRST_NODE
+        }
         (None, _) => pool.replicas.is_none(),
         _ => true,
     };
-    pool.replicas.map_or(ready.is_some_and(|ready| ready.truth() == Some(true)), |has| has > 0)
-        || ((is_first_sight || pool.replicas.is_none()) && !object.version.is_empty() && ready_changed_later())
+    pool.replicas.map_or(
+        ready.is_some_and(|ready| ready.truth() == Some(true)),
+        |has| has > 0,
+    ) || ((is_first_sight || pool.replicas.is_none())
+        && !object.version.is_empty()
+        && ready_changed_later())
 }
 
 pub fn track(
@@ -32,7 +38,9 @@ pub fn track(
     machines: &Machines,
     rolling: bool,
 ) {
-    let Some((has, wants)) = pool.replicas.zip(pool.wanted) else { return };
+    let Some((has, wants)) = pool.replicas.zip(pool.wanted) else {
+        return;
+    };
     let not_ready = object.conditions.truth("Ready") == Some(false);
     let earlier = before.and_then(|(object, verdict)| Some((object.pool()?, verdict)));
     let earlier_counts = earlier.and_then(|(earlier, _)| earlier.replicas.zip(earlier.wanted));
@@ -41,11 +49,18 @@ pub fn track(
         Some(((earlier, verdict), (had, wanted))) => {
             let updated = |pool: &Pool| {
                 let mut versions = pool.node_versions.iter();
-                versions.find(|nodes| nodes.version == object.desired_version).map(|nodes| nodes.ready)
+                versions
+                    .find(|nodes| nodes.version == object.desired_version)
+                    .map(|nodes| nodes.ready)
             };
-            let resumed = verdict.paused && object.conditions.truth("ReconciliationActive") != Some(false);
+            let resumed =
+                verdict.paused && object.conditions.truth("ReconciliationActive") != Some(false);
             let was_asked = wants != wanted && !verdict.degraded;
-            has > had || (wants <= has && has < had) || updated(pool) > updated(earlier) || was_asked || resumed
+            has > had
+                || (wants <= has && has < had)
+                || updated(pool) > updated(earlier)
+                || was_asked
+                || resumed
         }
         // Nothing has answered the new count yet, so no timestamp says when it was asked for.
         None => has != wants && !not_ready && !machines.exist,

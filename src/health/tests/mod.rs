@@ -14,11 +14,16 @@ fn seen(versions: &[Builder], pools: impl Into<Surroundings>) -> Verdict {
 }
 
 /// The same, with the minute at which each version is judged.
-fn seen_at<'a>(versions: impl IntoIterator<Item = (&'a Builder, u64)>, pools: impl Into<Surroundings>) -> Verdict {
+fn seen_at<'a>(
+    versions: impl IntoIterator<Item = (&'a Builder, u64)>,
+    pools: impl Into<Surroundings>,
+) -> Verdict {
     let (mut before, pools) = (None, pools.into());
     for (version, minutes) in versions {
         let object = version.build();
-        let earlier = before.as_ref().map(|(object, verdict): &(std::sync::Arc<_>, _)| (&**object, verdict));
+        let earlier = before
+            .as_ref()
+            .map(|(object, verdict): &(std::sync::Arc<_>, _)| (&**object, verdict));
         let verdict = judge(&object, earlier, pools, &CATALOGUE, at(minutes * 60));
         before = Some((object, verdict));
     }
@@ -27,7 +32,10 @@ fn seen_at<'a>(versions: impl IntoIterator<Item = (&'a Builder, u64)>, pools: im
 
 /// Its health, and then the type of its cause if it has one.
 fn summary(verdict: &Verdict) -> String {
-    let cause = verdict.cause.as_ref().map(|blame| format!(" {}", blame.cause.type_));
+    let cause = verdict
+        .cause
+        .as_ref()
+        .map(|blame| format!(" {}", blame.cause.type_));
     format!("{}{}", verdict.health, cause.unwrap_or_default())
 }
 

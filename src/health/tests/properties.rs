@@ -9,10 +9,19 @@ use crate::{
 
 fn condition() -> impl Strategy<Value = Value> {
     let table: Value = serde_saphyr::from_str(include_str!("../catalogue.yaml")).unwrap();
-    let rows = table.as_object().unwrap().values().flat_map(|rows| rows.as_array().unwrap());
-    let known: Vec<_> = rows.map(|row| row["type"].as_str().unwrap().to_owned()).collect();
+    let rows = table
+        .as_object()
+        .unwrap()
+        .values()
+        .flat_map(|rows| rows.as_array().unwrap());
+    let known: Vec<_> = rows
+        .map(|row| row["type"].as_str().unwrap().to_owned())
+        .collect();
     let type_ = prop_oneof![4 => select(known), 2 => "Available|Ready", 1 => ".{0,4}"];
-    let reason = prop_oneof!["Blocked|NotFound|WaitingForNodeRef,Creating|NoWorkerNodesAvailable", ".{0,9}"];
+    let reason = prop_oneof![
+        "Blocked|NotFound|WaitingForNodeRef,Creating|NoWorkerNodesAvailable",
+        ".{0,9}"
+    ];
     (type_, "True|False|Unknown||odd", reason, 0..3u64)
         .prop_map(|(type_, status, reason, seconds)| json!({"type": type_, "status": status, "reason": reason, "lastTransitionTime": at(seconds)}))
 }

@@ -44,7 +44,8 @@ pub struct Batch {
 
 impl Batch {
     fn new(number: i64, through: Time) -> Self {
-        let (interval_changes, spokes, events, observed, spoke_attributes, documents) = Default::default();
+        let (interval_changes, spokes, events, observed, spoke_attributes, documents) =
+            Default::default();
         Self {
             number,
             through,
@@ -60,7 +61,10 @@ impl Batch {
     }
 
     fn rows(&self) -> usize {
-        self.events.len() + self.interval_changes.len() + self.observed.len() + self.spoke_attributes.len()
+        self.events.len()
+            + self.interval_changes.len()
+            + self.observed.len()
+            + self.spoke_attributes.len()
     }
 
     fn add_state(&mut self, spoke: &SpokeName, time: Time, entry: &Entry) -> Result<()> {
@@ -71,8 +75,21 @@ impl Batch {
                 json
             });
         }
-        let (kind, key, created) = (entry.object.kind(), entry.object.key.clone(), entry.object.created);
-        self.interval_changes.push(IntervalChange::Begin(spoke.clone(), time, NewState { kind, key, created, state }));
+        let (kind, key, created) = (
+            entry.object.kind(),
+            entry.object.key.clone(),
+            entry.object.created,
+        );
+        self.interval_changes.push(IntervalChange::Begin(
+            spoke.clone(),
+            time,
+            NewState {
+                kind,
+                key,
+                created,
+                state,
+            },
+        ));
         Ok(())
     }
 }
@@ -90,7 +107,10 @@ pub struct Buffer {
 
 impl Buffer {
     pub fn bytes(&self) -> usize {
-        self.batches.iter().map(|batch| batch.rows() * ROW_BYTES + batch.text_bytes).sum()
+        self.batches
+            .iter()
+            .map(|batch| batch.rows() * ROW_BYTES + batch.text_bytes)
+            .sum()
     }
 
     pub fn batch_count(&self) -> usize {
@@ -99,10 +119,21 @@ impl Buffer {
 
     /// All of `writes` go into one batch.
     pub fn add(&mut self, writes: Vec<Write>, through: Time) -> Result<()> {
-        let number = self.batches.back().map_or(self.committed, |last| last.number) + 1;
-        let open = self.batches.pop_back_if(|last| !last.is_sealed && last.rows() < BATCH_ROWS);
-        let mut batch = Batch { through, ..open.unwrap_or_else(|| Batch::new(number, through)) };
-        let outcome = writes.into_iter().try_for_each(|write| self.apply(write, &mut batch));
+        let number = self
+            .batches
+            .back()
+            .map_or(self.committed, |last| last.number)
+            + 1;
+        let open = self
+            .batches
+            .pop_back_if(|last| !last.is_sealed && last.rows() < BATCH_ROWS);
+        let mut batch = Batch {
+            through,
+            ..open.unwrap_or_else(|| Batch::new(number, through))
+        };
+        let outcome = writes
+            .into_iter()
+            .try_for_each(|write| self.apply(write, &mut batch));
         self.batches.push_back(batch);
         outcome
     }
@@ -110,29 +141,57 @@ impl Buffer {
     fn apply(&mut self, write: Write, batch: &mut Batch) -> Result<()> {
         match write {
             Write::Event(record) => {
-                batch.text_bytes += record.event.message.as_ref().map_or(0, |message| message.len());
-                let is_first_list = record.event.spoke.as_ref().is_some_and(|spoke| !self.listed.contains(spoke));
+                batch.text_bytes += record
+                    .event
+                    .message
+                    .as_ref()
+                    .map_or(0, |message| message.len());
+                let is_first_list = record
+                    .event
+                    .spoke
+                    .as_ref()
+                    .is_some_and(|spoke| !self.listed.contains(spoke));
                 batch.events.push((*record, is_first_list));
             }
             Write::Observing(spoke, proven) => {
-                batch.observed.insert((spoke.clone(), proven.0), ObservedRow { spoke, proven, finish: None });
+                batch.observed.insert(
+                    (spoke.clone(), proven.0),
+                    ObservedRow {
+                        spoke,
+                        proven,
+                        finish: None,
+                    },
+                );
             }
             Write::Observed(spoke, proven) => {
-                batch.observed.insert((spoke.clone(), proven.0), ObservedRow { spoke, proven, finish: Some(proven.1) });
+                batch.observed.insert(
+                    (spoke.clone(), proven.0),
+                    ObservedRow {
+                        spoke,
+                        proven,
+                        finish: Some(proven.1),
+                    },
+                );
             }
             Write::State(spoke, time, _, Some(entry)) => batch.add_state(&spoke, time, &entry)?,
             Write::State(spoke, time, object, None) => {
                 let object = object_id(object.kind(), &spoke, &object.key);
-                batch.interval_changes.push(IntervalChange::End(spoke, time, object));
+                batch
+                    .interval_changes
+                    .push(IntervalChange::End(spoke, time, object));
             }
             Write::SpokeAttributes(spoke, time, attributes) => {
-                batch.spoke_attributes.push((spoke, time, serde_json::to_string(&attributes)?));
+                batch
+                    .spoke_attributes
+                    .push((spoke, time, serde_json::to_string(&attributes)?));
             }
             Write::Object(spoke, object, entry) => {
                 let object = object_id(object.kind(), &spoke, &object.key);
                 self.objects.insert((spoke, object), (batch.number, entry));
             }
-            Write::View(spoke, time, view) => self.replace_objects(spoke, time, Some(&view), batch)?,
+            Write::View(spoke, time, view) => {
+                self.replace_objects(spoke, time, Some(&view), batch)?
+            }
             Write::Release(spoke, time) => self.replace_objects(spoke, time, None, batch)?,
             // The batch's own time says the first, and only the latest ledger is written.
             Write::Alive(_) | Write::Incidents(_) => {}
@@ -141,16 +200,33 @@ impl Buffer {
     }
 
     /// With no view, the spoke is released.
-    fn replace_objects(&mut self, spoke: SpokeName, time: Time, view: Option<&View>, batch: &mut Batch) -> Result<()> {
-        self.objects.extract_if((spoke.clone(), 0)..=(spoke.clone(), i64::MAX), |_, _| true).for_each(drop);
+    fn replace_objects(
+        &mut self,
+        spoke: SpokeName,
+        time: Time,
+        view: Option<&View>,
+        batch: &mut Batch,
+    ) -> Result<()> {
+        self.objects
+            .extract_if((spoke.clone(), 0)..=(spoke.clone(), i64::MAX), |_, _| true)
+            .for_each(drop);
         let mut present = Vec::new();
-        for entry in view.iter().flat_map(|view| Kind::ALL.map(|kind| view.entries[kind].values())).flatten() {
+        for entry in view
+            .iter()
+            .flat_map(|view| Kind::ALL.map(|kind| view.entries[kind].values()))
+            .flatten()
+        {
             let object = object_id(entry.object.kind(), &spoke, &entry.object.key);
             batch.add_state(&spoke, time, entry)?;
-            self.objects.insert((spoke.clone(), object), (batch.number, Some(entry.clone())));
+            self.objects
+                .insert((spoke.clone(), object), (batch.number, Some(entry.clone())));
             present.push(object);
         }
-        batch.interval_changes.push(IntervalChange::EndOthers(spoke.clone(), time, present.iter().copied().collect()));
+        batch.interval_changes.push(IntervalChange::EndOthers(
+            spoke.clone(),
+            time,
+            present.iter().copied().collect(),
+        ));
         batch.spokes.insert(spoke.clone(), view.map(|_| present));
         match view {
             Some(_) => self.listed.insert(spoke),
@@ -161,18 +237,28 @@ impl Buffer {
 
     /// The oldest batch, its rows apart from the intervals, and the last known objects that it deletes.
     pub fn next_batch(&mut self) -> Result<Option<(&Batch, Rows, Vec<ObjectId>)>> {
-        let Some(batch) = self.batches.front_mut() else { return Ok(None) };
+        let Some(batch) = self.batches.front_mut() else {
+            return Ok(None);
+        };
         batch.is_sealed = true;
         let mut rows = Rows {
             events: batch.events.clone(),
-            spokes: batch.spokes.iter().map(|(spoke, objects)| (spoke.clone(), objects.is_some())).collect(),
+            spokes: batch
+                .spokes
+                .iter()
+                .map(|(spoke, objects)| (spoke.clone(), objects.is_some()))
+                .collect(),
             observed: batch.observed.values().cloned().collect(),
             spoke_attributes: batch.spoke_attributes.clone(),
             documents: batch.documents.clone(),
             ..Rows::default()
         };
         let mut deleted = Vec::new();
-        for ((spoke, object), (_, entry)) in self.objects.iter().filter(|(_, (number, _))| *number == batch.number) {
+        for ((spoke, object), (_, entry)) in self
+            .objects
+            .iter()
+            .filter(|(_, (number, _))| *number == batch.number)
+        {
             let (spoke, object) = (spoke.clone(), *object);
             match entry {
                 Some(entry) => {
@@ -201,7 +287,10 @@ impl Buffer {
     pub fn keep_only_events(&mut self) {
         self.objects.clear();
         for batch in &mut self.batches {
-            *batch = Batch { events: std::mem::take(&mut batch.events), ..Batch::new(batch.number, batch.through) };
+            *batch = Batch {
+                events: std::mem::take(&mut batch.events),
+                ..Batch::new(batch.number, batch.through)
+            };
         }
     }
 }

@@ -41,13 +41,23 @@ macro_rules! column {
 }
 
 column!(Text as &str, |text| without_nul(text), |text| text.into());
-column!(SpokeName as &str, |name| without_nul(name), |text| text.into());
+column!(SpokeName as &str, |name| without_nul(name), |text| text
+    .into());
 column!(Serial as i64, |serial| serial.0, |number| Self(number));
-column!(Time as i64, |time| i64::try_from(time.millis())?, |millis| Self::from_millis(millis.try_into()?));
+column!(
+    Time as i64,
+    |time| i64::try_from(time.millis())?,
+    |millis| Self::from_millis(millis.try_into()?)
+);
 column!(Kind as &str, |kind| kind.as_str(), |text| text.parse()?);
-column!(ChangeKind as &str, |kind| kind.as_str(), |text| text.parse()?);
+column!(ChangeKind as &str, |kind| kind.as_str(), |text| text
+    .parse()?);
 
 /// PostgreSQL refuses text with a NUL in it, and a condition's message can have one.
 fn without_nul(text: &str) -> Cow<'_, str> {
-    if text.contains('\0') { text.replace('\0', "\u{fffd}").into() } else { text.into() }
+    if text.contains('\0') {
+        text.replace('\0', "\u{fffd}").into()
+    } else {
+        text.into()
+    }
 }

@@ -35,12 +35,18 @@ impl Connector {
     pub fn new(url: UrlSource, password_file: Option<PathBuf>) -> Result<Self> {
         // The flag is named and not the path, which may be the secret itself, given by mistake.
         let read_file = |flag, path: &PathBuf| {
-            input::read(path, limits::CONFIG_BYTES).with_context(|| format!("cannot read the file that {flag} names"))
+            input::read(path, limits::CONFIG_BYTES)
+                .with_context(|| format!("cannot read the file that {flag} names"))
         };
         let read = move || {
-            let password =
-                password_file.as_ref().map(|path| read_file("--database-password-file", path)).transpose()?;
-            ensure!(password.as_ref().is_none_or(|it| !it.trim().is_empty()), "--database-password-file is empty");
+            let password = password_file
+                .as_ref()
+                .map(|path| read_file("--database-password-file", path))
+                .transpose()?;
+            ensure!(
+                password.as_ref().is_none_or(|it| !it.trim().is_empty()),
+                "--database-password-file is empty"
+            );
             match &url {
                 UrlSource::Text(text) => Ok((text.clone(), password)),
                 UrlSource::File(path) => Ok((read_file("--database-url-file", path)?, password)),
@@ -61,17 +67,27 @@ impl Connector {
         let mut config = url.config.clone();
         let timeout = *config.get_connect_timeout().unwrap_or(&CONNECT_TIMEOUT);
         let hosts = config.get_hosts().len().max(1).try_into()?;
-        let connecting = config.connect_timeout(timeout).connect(MakeRustlsConnect::new(tls));
+        let connecting = config
+            .connect_timeout(timeout)
+            .connect(MakeRustlsConnect::new(tls));
         let (client, socket) = within(timeout * hosts, connecting).await?;
         let socket = AbortOnDropHandle::new(tokio::spawn(async { drop(socket.await) }));
-        let connection = Connection { client, url, timeout: STATEMENT_TIMEOUT, _socket: socket };
+        let connection = Connection {
+            client,
+            url,
+            timeout: STATEMENT_TIMEOUT,
+            _socket: socket,
+        };
         migrate::bring_up_to_date(&connection).await?;
         Ok(connection)
     }
 
     /// A new password alone is no reason to give up a connection that works.
     pub fn can_reuse(&self, connection: &Connection) -> bool {
-        !connection.client.is_closed() && connection.url.differs_at_most_in_password(&self.0.current())
+        !connection.client.is_closed()
+            && connection
+                .url
+                .differs_at_most_in_password(&self.0.current())
     }
 }
 
@@ -128,8 +144,13 @@ impl Connection {
 }
 
 /// The error is only the cause. The server's details are left out, as they can quote a whole row.
-async fn within<T>(timeout: Duration, request: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T> {
-    let outcome = tokio::time::timeout(timeout, request).await.map_err(|_| NoAnswer(timeout))?;
+async fn within<T>(
+    timeout: Duration,
+    request: impl Future<Output = Result<T, tokio_postgres::Error>>,
+) -> Result<T> {
+    let outcome = tokio::time::timeout(timeout, request)
+        .await
+        .map_err(|_| NoAnswer(timeout))?;
     outcome.map_err(|error| match error.as_db_error() {
         Some(refusal) => anyhow!("{}", refusal.message()),
         None => anyhow!("{:#}", anyhow!(error)),

@@ -90,22 +90,40 @@ impl<'a> Parameters<'a> {
 
 impl Connection {
     /// The first events of the whole fleet, each once, or else all that one recorder has. True if more follow.
-    pub async fn events(&self, query: &EventQuery, only: Option<Index>) -> Result<(Vec<(Cursor, EventRecord)>, bool)> {
+    pub async fn events(
+        &self,
+        query: &EventQuery,
+        only: Option<Index>,
+    ) -> Result<(Vec<(Cursor, EventRecord)>, bool)> {
         let (filter, mut parameters) = (&query.filter, Parameters::default());
-        let (direction, beyond) = if query.order == Order::Oldest { ("ASC", ">") } else { ("DESC", "<") };
+        let (direction, beyond) = if query.order == Order::Oldest {
+            ("ASC", ">")
+        } else {
+            ("DESC", "<")
+        };
         let of_object = [
             parameters.condition("namespace = ?", filter.namespace.as_ref()),
-            parameters.condition("(cluster = ? OR kind = 'NodePool') AND name = ?", filter.name.as_ref()),
+            parameters.condition(
+                "(cluster = ? OR kind = 'NodePool') AND name = ?",
+                filter.name.as_ref(),
+            ),
             parameters.condition("cluster = ?", filter.cluster.as_ref()),
             parameters.condition("kind = ?", filter.kind.as_ref()),
             parameters.condition("type = ?", filter.type_.as_ref()),
         ];
         let of_object = Vec::from_iter(of_object.into_iter().flatten()).join(" AND ");
         // The events about spokes are few and have no cluster, so the index of clusters finds them.
-        let or_gap = if filter.with_gaps { " OR (cluster IS NULL AND change = 'gap')" } else { "" };
+        let or_gap = if filter.with_gaps {
+            " OR (cluster IS NULL AND change = 'gap')"
+        } else {
+            ""
+        };
         let has_changes = !filter.changes.is_empty();
-        let is_of_spokes =
-            has_changes && filter.changes.iter().all(|it| matches!(it, ChangeKind::Spoke | ChangeKind::Gap));
+        let is_of_spokes = has_changes
+            && filter
+                .changes
+                .iter()
+                .all(|it| matches!(it, ChangeKind::Spoke | ChangeKind::Gap));
         let ((low, high), recorder) = (filter.bounds(), only.map(i64::from));
         let conditions = [
             (!of_object.is_empty()).then(|| format!("({of_object}{or_gap})")),
@@ -128,46 +146,96 @@ impl Connection {
             query.limit.min(u32::MAX as usize) + 1,
         );
         let rows = self.query(&sql, &parameters.0).await?;
-        Ok((rows.iter().take(query.limit).map(record).collect::<Result<_>>()?, rows.len() > query.limit))
+        Ok((
+            rows.iter()
+                .take(query.limit)
+                .map(record)
+                .collect::<Result<_>>()?,
+            rows.len() > query.limit,
+        ))
     }
 
     /// The spokes that have or had a cluster of this name.
-    pub async fn spokes_of_cluster(&self, namespace: Option<&Text>, name: &Text) -> Result<BTreeSet<SpokeName>> {
+    pub async fn spokes_of_cluster(
+        &self,
+        namespace: Option<&Text>,
+        name: &Text,
+    ) -> Result<BTreeSet<SpokeName>> {
         let select = "SELECT spoke FROM names WHERE kind = $1 AND name = $2 AND (namespace = $3) IS NOT false";
-        let rows = self.query(select, &[&Kind::HostedCluster, name, &namespace]).await?;
+        let rows = self
+            .query(select, &[&Kind::HostedCluster, name, &namespace])
+            .await?;
         rows.iter().map(|row| Ok(row.try_get(0)?)).collect()
     }
 
     /// The spokes of which a recorder has history.
     pub async fn spokes_of_recorder(&self, recorder: Index) -> Result<BTreeSet<SpokeName>> {
-        let rows = self.query("SELECT spoke FROM spokes WHERE recorder = $1", &[&i64::from(recorder)]).await?;
+        let rows = self
+            .query(
+                "SELECT spoke FROM spokes WHERE recorder = $1",
+                &[&i64::from(recorder)],
+            )
+            .await?;
         rows.iter().map(|row| Ok(row.try_get(0)?)).collect()
     }
 
     /// For a peer that has no database yet: whether `recorder` recorded the peer's event first.
     pub async fn has_duplicate(&self, recorder: Index, probe: &DuplicateProbe) -> Result<bool> {
-        let DuplicateProbe { fingerprint, before, gap_in } = probe;
+        let DuplicateProbe {
+            fingerprint,
+            before,
+            gap_in,
+        } = probe;
         let select = "WITH earlier AS (SELECT * FROM events WHERE recorder = $1 AND subject = $2 AND serial > $3 AND serial < $4)
             SELECT EXISTS (SELECT FROM earlier WHERE identity = $5),
                 EXISTS (SELECT FROM earlier WHERE outcome = $6 AND version > $7),
                 ($6 = (SELECT outcome FROM earlier ORDER BY serial DESC LIMIT 1)) IS true,
                 EXISTS (SELECT FROM observed WHERE recorder = $1 AND spoke = $8 AND start <= $9 AND last_contact >= $4 >> 20)";
-        let Fingerprint { subject, outcome, identity, earliest, health_versions, .. } = fingerprint;
-        let (recorder, follows) = (i64::from(recorder), health_versions.and_then(|it| it.follows));
+        let Fingerprint {
+            subject,
+            outcome,
+            identity,
+            earliest,
+            health_versions,
+            ..
+        } = fingerprint;
+        let (recorder, follows) = (
+            i64::from(recorder),
+            health_versions.and_then(|it| it.follows),
+        );
         let row = self
             .query_one(
                 select,
-                &[&recorder, subject, &probe.after(), before, identity, outcome, &follows, gap_in, earliest],
+                &[
+                    &recorder,
+                    subject,
+                    &probe.after(),
+                    before,
+                    identity,
+                    outcome,
+                    &follows,
+                    gap_in,
+                    earliest,
+                ],
             )
             .await?;
         let found = |column| move |row: &Row| row.try_get::<_, bool>(column);
-        Ok(probe.is_duplicate(|| found(0)(&row), |_| found(1)(&row), || found(2)(&row), || found(3)(&row))?)
+        Ok(probe.is_duplicate(
+            || found(0)(&row),
+            |_| found(1)(&row),
+            || found(2)(&row),
+            || found(3)(&row),
+        )?)
     }
 }
 
 fn record(row: &Row) -> Result<(Cursor, EventRecord)> {
     let serial: Serial = row.try_get(0)?;
-    let cursor = Cursor { serial, shard: row.try_get::<_, i64>(1)?.try_into()?, identity: row.try_get(16)? };
+    let cursor = Cursor {
+        serial,
+        shard: row.try_get::<_, i64>(1)?.try_into()?,
+        identity: row.try_get(16)?,
+    };
     let event = Event {
         id: cursor.to_string(),
         kind: row.try_get(3)?,
@@ -191,5 +259,13 @@ fn record(row: &Row) -> Result<(Cursor, EventRecord)> {
         earliest: row.try_get(18)?,
         health_versions: version.map(|version| HealthVersions { version, follows }),
     };
-    Ok((cursor, EventRecord { serial, fingerprint, event, cluster: row.try_get(21)? }))
+    Ok((
+        cursor,
+        EventRecord {
+            serial,
+            fingerprint,
+            event,
+            cluster: row.try_get(21)?,
+        },
+    ))
 }

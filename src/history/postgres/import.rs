@@ -28,23 +28,36 @@ pub async fn import(connector: &Connector, directory: PathBuf) -> Result<Importe
     let export = tokio::task::spawn_blocking(move || Export::open(&directory)).await??;
     // Should one directory ever get two ids, it counts as two copies, which show once.
     let recorder = FIRST_IMPORT + export.origin % (i64::from(u32::MAX) - FIRST_IMPORT);
-    let mut connection = connector.connect().await.context("the database is unavailable")?;
+    let mut connection = connector
+        .connect()
+        .await
+        .context("the database is unavailable")?;
     connection.timeout = TIMEOUT;
     connection.begin().await?;
     let add = "INSERT INTO recorders (id, batch, began, written_through) VALUES ($1, 1, $2, $3)
         ON CONFLICT (id) DO UPDATE SET batch = recorders.batch + 1, written_through = greatest(recorders.written_through, $3)
         RETURNING batch > 1";
-    let is_repeat =
-        connection.query_one(add, &[&recorder, &export.began, &export.written_through]).await?.try_get(0)?;
-    connection.execute("DELETE FROM objects WHERE recorder = $1", &[&recorder]).await?;
+    let is_repeat = connection
+        .query_one(add, &[&recorder, &export.began, &export.written_through])
+        .await?
+        .try_get(0)?;
+    connection
+        .execute("DELETE FROM objects WHERE recorder = $1", &[&recorder])
+        .await?;
 
     let (sender, mut receiver) = mpsc::channel(2);
     let reading = tokio::task::spawn_blocking(move || {
         export.read(|rows| sender.blocking_send(rows).ok().context("the import ended"))
     });
-    let mut imported = Imported { is_repeat, ..Imported::default() };
+    let mut imported = Imported {
+        is_repeat,
+        ..Imported::default()
+    };
     while let Some(rows) = receiver.recv().await {
-        connection.insert(recorder, &rows, now()).await.context("the database refused it, and has none of it")?;
+        connection
+            .insert(recorder, &rows, now())
+            .await
+            .context("the database refused it, and has none of it")?;
         imported.events += rows.events.len();
         imported.intervals += rows.intervals.len();
         imported.incidents += rows.incidents.len();

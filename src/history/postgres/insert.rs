@@ -50,17 +50,34 @@ impl Connection {
             &it.state
         );
 
-        let incidents = rows.incidents.iter().map(|it| serde_json::to_string(it).map(|json| (it, json)));
+        let incidents = rows
+            .incidents
+            .iter()
+            .map(|it| serde_json::to_string(it).map(|json| (it, json)));
         let incidents = incidents.collect::<Result<Vec<_>, _>>()?;
         let sql = "INSERT INTO incidents (recorder, id, updated, resolved, state)
             SELECT $1, * FROM unnest($2::text[], $3::int8[], $4::int8[], $5::text[])
             ON CONFLICT (id, recorder) DO UPDATE SET updated = excluded.updated, resolved = excluded.resolved, state = excluded.state
             WHERE incidents.updated <> excluded.updated";
-        execute_for!(self, sql, [recorder], incidents, |(it, json)| &it.id, it.updated, it.until, json);
+        execute_for!(
+            self,
+            sql,
+            [recorder],
+            incidents,
+            |(it, json)| &it.id,
+            it.updated,
+            it.until,
+            json
+        );
         Ok(())
     }
 
-    async fn insert_events(&self, recorder: i64, events: &[(EventRecord, bool)], now: Time) -> Result<()> {
+    async fn insert_events(
+        &self,
+        recorder: i64,
+        events: &[(EventRecord, bool)],
+        now: Time,
+    ) -> Result<()> {
         let sql = "INSERT INTO events (recorder, serial, subject, outcome, identity, duplicates_after, earliest, unwatched_since,
                 version, follows, last_transition, watched, first_list, late, relisted,
                 change, spoke, kind, namespace, name, cluster, type, old, new, reason, message)
@@ -74,7 +91,15 @@ impl Connection {
             sql,
             [recorder],
             events,
-            |(record @ EventRecord { serial, fingerprint, event, cluster }, is_first_list)| serial,
+            |(
+                record @ EventRecord {
+                    serial,
+                    fingerprint,
+                    event,
+                    cluster,
+                },
+                is_first_list,
+            )| serial,
             fingerprint.subject,
             fingerprint.outcome,
             fingerprint.identity,
@@ -106,24 +131,59 @@ impl Connection {
     async fn insert_spokes(&self, recorder: i64, rows: &Rows) -> Result<()> {
         let sql = "INSERT INTO spokes (recorder, spoke, listed) SELECT $1, * FROM unnest($2::text[], $3::bool[])
             ON CONFLICT (spoke, recorder) DO UPDATE SET listed = excluded.listed";
-        execute_for!(self, sql, [recorder], rows.spokes, |(spoke, is_listed)| spoke, is_listed);
+        execute_for!(
+            self,
+            sql,
+            [recorder],
+            rows.spokes,
+            |(spoke, is_listed)| spoke,
+            is_listed
+        );
         let sql = "INSERT INTO observed (recorder, spoke, start, last_contact, finish)
             SELECT $1, * FROM unnest($2::text[], $3::int8[], $4::int8[], $5::int8[])
             ON CONFLICT (spoke, recorder, start) DO UPDATE SET last_contact = excluded.last_contact, finish = excluded.finish";
-        execute_for!(self, sql, [recorder], rows.observed, |it| &it.spoke, it.proven.0, it.proven.1, it.finish);
+        execute_for!(
+            self,
+            sql,
+            [recorder],
+            rows.observed,
+            |it| &it.spoke,
+            it.proven.0,
+            it.proven.1,
+            it.finish
+        );
         let sql = "INSERT INTO spoke_attributes (recorder, spoke, start, json)
             SELECT $1, * FROM unnest($2::text[], $3::int8[], $4::text[]) ON CONFLICT DO NOTHING";
-        execute_for!(self, sql, [recorder], rows.spoke_attributes, |(spoke, start, json)| spoke, start, json);
+        execute_for!(
+            self,
+            sql,
+            [recorder],
+            rows.spoke_attributes,
+            |(spoke, start, json)| spoke,
+            start,
+            json
+        );
         Ok(())
     }
 
     /// Renewing `used` keeps the pruning, which cannot see this transaction's intervals, from deleting what they refer to.
     async fn insert_intervals(&self, recorder: i64, rows: &Rows, now: Time) -> Result<()> {
-        let used = rows.intervals.iter().map(|row| row.start).fold(now, Ord::max);
+        let used = rows
+            .intervals
+            .iter()
+            .map(|row| row.start)
+            .fold(now, Ord::max);
         let sql = "INSERT INTO documents (recorder, used, id, json) SELECT $1, $2, * FROM unnest($3::int8[], $4::text[])
             ON CONFLICT (id, recorder) DO UPDATE SET used = excluded.used WHERE documents.used < excluded.used - 3600000";
         let documents = Vec::from_iter(&rows.documents);
-        execute_for!(self, sql, [recorder, used], documents, |(id, json)| id, json);
+        execute_for!(
+            self,
+            sql,
+            [recorder, used],
+            documents,
+            |(id, json)| id,
+            json
+        );
         let sql = "INSERT INTO names (recorder, used, kind, spoke, namespace, name, object)
             SELECT DISTINCT ON (kind, spoke, namespace, name) $1::int8, $2::int8, *
             FROM unnest($3::text[], $4::text[], $5::text[], $6::text[], $7::int8[]) AS new (kind, spoke, namespace, name)
@@ -171,12 +231,17 @@ fn unwatched_since(record: &EventRecord, is_first_list: bool) -> Option<Time> {
         ChangeKind::Spoke if is_first_list && record.event.to.as_deref() == Some("live") => {
             Some(record.event.time - Duration::from_millis(1))
         }
-        _ => {
-            record.fingerprint.earliest.filter(|_| record.event.is_gap_before_list() || record.relisted() == Some(true))
-        }
+        _ => record
+            .fingerprint
+            .earliest
+            .filter(|_| record.event.is_gap_before_list() || record.relisted() == Some(true)),
     }
 }
 
 fn indexable(name: &Text) -> Text {
-    if name.len() > NAME_BYTES { name[..name.floor_char_boundary(NAME_BYTES)].into() } else { name.clone() }
+    if name.len() > NAME_BYTES {
+        name[..name.floor_char_boundary(NAME_BYTES)].into()
+    } else {
+        name.clone()
+    }
 }

@@ -54,11 +54,19 @@ impl CurrentIntervals {
         let mut plan = Plan::default();
         for change in changes {
             match change {
-                IntervalChange::Begin(spoke, time, new) => self.begin(spoke, *time, new, &mut plan, rows),
-                IntervalChange::End(spoke, time, object) => _ = self.end(spoke, *object, *time, &mut plan),
+                IntervalChange::Begin(spoke, time, new) => {
+                    self.begin(spoke, *time, new, &mut plan, rows)
+                }
+                IntervalChange::End(spoke, time, object) => {
+                    _ = self.end(spoke, *object, *time, &mut plan)
+                }
                 IntervalChange::EndOthers(spoke, time, present) => {
                     let current = self.0.range((spoke.clone(), 0)..=(spoke.clone(), i64::MAX));
-                    for object in Vec::from_iter(current.map(|((_, it), _)| *it).filter(|it| !present.contains(it))) {
+                    for object in Vec::from_iter(
+                        current
+                            .map(|((_, it), _)| *it)
+                            .filter(|it| !present.contains(it)),
+                    ) {
                         self.end(spoke, object, *time, &mut plan);
                     }
                 }
@@ -70,21 +78,42 @@ impl CurrentIntervals {
         plan.ended
     }
 
-    fn begin(&mut self, spoke: &SpokeName, time: Time, new: &NewState, plan: &mut Plan, rows: &mut Rows) {
+    fn begin(
+        &mut self,
+        spoke: &SpokeName,
+        time: Time,
+        new: &NewState,
+        plan: &mut Plan,
+        rows: &mut Rows,
+    ) {
         let object = object_id(new.kind, spoke, &new.key);
-        if self.0.get(&(spoke.clone(), object)).is_some_and(|&(_, state)| state == digest(&new.state)) {
+        if self
+            .0
+            .get(&(spoke.clone(), object))
+            .is_some_and(|&(_, state)| state == digest(&new.state))
+        {
             return;
         }
         let (start, created) = match self.end(spoke, object, time, plan) {
             Some(finish) => (finish, None),
             None => {
-                rows.names.insert(object, (new.kind, spoke.clone(), new.key.clone()));
+                rows.names
+                    .insert(object, (new.kind, spoke.clone(), new.key.clone()));
                 (time, new.created)
             }
         };
         // Of two changes in one millisecond, the second replaces the first.
         let created = created.or_else(|| plan.added.get(&(object, start))?.created);
-        plan.added.insert((object, start), IntervalRow { object, start, finish: None, created, state: new.state });
+        plan.added.insert(
+            (object, start),
+            IntervalRow {
+                object,
+                start,
+                finish: None,
+                created,
+                state: new.state,
+            },
+        );
         self.insert(spoke.clone(), object, start, &new.state);
     }
 

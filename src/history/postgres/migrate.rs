@@ -24,9 +24,14 @@ pub async fn bring_up_to_date(connection: &Connection) -> Result<()> {
     }
     // Of shards that start together one migrates, and the others then find nothing left to do.
     connection.begin().await?;
-    connection.script(&format!("SELECT pg_advisory_xact_lock({})", lock_key(0))).await?;
+    connection
+        .script(&format!("SELECT pg_advisory_xact_lock({})", lock_key(0)))
+        .await?;
     for migration in MIGRATIONS.iter().skip(stored_format(connection).await?) {
-        connection.script(migration).await.context("cannot create its tables")?;
+        connection
+            .script(migration)
+            .await
+            .context("cannot create its tables")?;
     }
     connection.commit().await
 }
@@ -36,14 +41,26 @@ async fn stored_format(connection: &Connection) -> Result<usize> {
     let about = "SELECT current_schema() IS NOT NULL, current_setting('server_encoding'),
         EXISTS (SELECT FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'fleetwatch')";
     let about = connection.query_one(about, &[]).await?;
-    ensure!(about.try_get::<_, bool>(0)?, "no schema of its search_path exists; create one that this user owns");
+    ensure!(
+        about.try_get::<_, bool>(0)?,
+        "no schema of its search_path exists; create one that this user owns"
+    );
     let encoding: &str = about.try_get(1)?;
-    ensure!(matches!(encoding, "UTF8" | "SQL_ASCII"), "its encoding is {encoding}; create it with ENCODING 'UTF8'");
+    ensure!(
+        matches!(encoding, "UTF8" | "SQL_ASCII"),
+        "its encoding is {encoding}; create it with ENCODING 'UTF8'"
+    );
     if !about.try_get(2)? {
         return Ok(0);
     }
-    let row = connection.query_one("SELECT format, compatible_with FROM fleetwatch", &[]).await?;
-    let (format, oldest, own) = (row.try_get::<_, i32>(0)?, row.try_get::<_, i32>(1)?, MIGRATIONS.len());
+    let row = connection
+        .query_one("SELECT format, compatible_with FROM fleetwatch", &[])
+        .await?;
+    let (format, oldest, own) = (
+        row.try_get::<_, i32>(0)?,
+        row.try_get::<_, i32>(1)?,
+        MIGRATIONS.len(),
+    );
     ensure!(
         oldest <= own.try_into()?,
         "it has format {format}, from a newer release, and this one has format {own}; upgrade this shard"

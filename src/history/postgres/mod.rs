@@ -100,9 +100,26 @@ impl PostgresHistory {
         let began = now();
         let (ledger, stored_incidents, status, heartbeat, wake, closing) = Default::default();
         let queue = Mutex::new(ChangeQueue::new(limits::HISTORY_QUEUE, began));
-        let shared = Arc::new(Shared { connector, queue, ledger, stored_incidents, status, heartbeat, wake, closing });
+        let shared = Arc::new(Shared {
+            connector,
+            queue,
+            ledger,
+            stored_incidents,
+            status,
+            heartbeat,
+            wake,
+            closing,
+        });
         let (state, pool, unrestored) = Default::default();
-        Self { shared, retention, buffer_bytes, began, state, pool, unrestored }
+        Self {
+            shared,
+            retention,
+            buffer_bytes,
+            began,
+            state,
+            pool,
+            unrestored,
+        }
     }
 
     fn index(&self) -> Option<Index> {
@@ -110,7 +127,11 @@ impl PostgresHistory {
     }
 
     /// `None` if the writer stalls first, which means that the database does.
-    async fn unless_stalled<T>(&self, timeout: Duration, work: impl Future<Output = T>) -> Option<T> {
+    async fn unless_stalled<T>(
+        &self,
+        timeout: Duration,
+        work: impl Future<Output = T>,
+    ) -> Option<T> {
         tokio::select! {
             biased;
             done = work => Some(done),
@@ -130,15 +151,29 @@ impl History for PostgresHistory {
     }
 
     fn start(&self, state: Arc<SharedState>) -> Result<()> {
-        ensure!(self.state.set(state.clone()).is_ok(), "the history writer is already running");
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let (shared, retention, buffer_bytes, began) =
-            (self.shared.clone(), self.retention, self.buffer_bytes, self.began);
+        ensure!(
+            self.state.set(state.clone()).is_ok(),
+            "the history writer is already running"
+        );
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
+        let (shared, retention, buffer_bytes, began) = (
+            self.shared.clone(),
+            self.retention,
+            self.buffer_bytes,
+            self.began,
+        );
         shared.heartbeat.beat();
         supervise::thread("history", move || {
             runtime.block_on(async {
-                supervise::spawn("history pruning", prune::run(shared.connector.clone(), retention));
-                DatabaseWriter::new(shared, state, buffer_bytes, began).run().await;
+                supervise::spawn(
+                    "history pruning",
+                    prune::run(shared.connector.clone(), retention),
+                );
+                DatabaseWriter::new(shared, state, buffer_bytes, began)
+                    .run()
+                    .await;
             });
         })?;
         Ok(())
@@ -146,8 +181,12 @@ impl History for PostgresHistory {
 
     fn observe(&self, changes: Vec<Change>) {
         let mut queue = self.shared.queue.lock();
-        let contact = changes.iter().find(|change| matches!(change.what, ChangeDetail::Contact { .. }));
-        if let Some(Change { spoke, time, .. }) = contact.filter(|it| self.unrestored.lock().remove(&it.spoke)) {
+        let contact = changes
+            .iter()
+            .find(|change| matches!(change.what, ChangeDetail::Contact { .. }));
+        if let Some(Change { spoke, time, .. }) =
+            contact.filter(|it| self.unrestored.lock().remove(&it.spoke))
+        {
             queue.start_unrestored(spoke, *time);
         }
         changes.into_iter().for_each(|change| queue.push(change));
@@ -176,7 +215,8 @@ impl History for PostgresHistory {
 
     async fn last_known(&self, spoke: &SpokeName) -> Option<LastKnown> {
         let name = spoke.clone();
-        let read = self.read(|connection| Box::pin(async move { connection.last_known(&name).await }));
+        let read =
+            self.read(|connection| Box::pin(async move { connection.last_known(&name).await }));
         // A writer that is working off a backlog is slow, but the read then gets its chance.
         let answer = tokio::select! {
             answer = read => answer.ok(),
@@ -187,12 +227,20 @@ impl History for PostgresHistory {
             self.unrestored.lock().insert(spoke.clone());
         }
         // The first list may differ in every object.
-        answer.flatten().inspect(|last_known| self.shared.queue.lock().size_for(spoke, last_known.objects.len()))
+        answer.flatten().inspect(|last_known| {
+            self.shared
+                .queue
+                .lock()
+                .size_for(spoke, last_known.objects.len())
+        })
     }
 
     async fn incidents(&self) -> Vec<Incident> {
         let mut status = self.shared.status.subscribe();
-        self.unless_stalled(STALL_TIMEOUT, async { drop(status.wait_for(|status| status.has_started).await) }).await;
+        self.unless_stalled(STALL_TIMEOUT, async {
+            drop(status.wait_for(|status| status.has_started).await)
+        })
+        .await;
         self.later_incidents()
     }
 
@@ -205,21 +253,41 @@ impl History for PostgresHistory {
         let progress = self.progress_beyond(time).await?;
         let read = self.read(|connection| {
             Box::pin(async move {
-                Ok((connection.events(&query, Some(index)).await?, connection.spokes_of_recorder(index).await?))
+                Ok((
+                    connection.events(&query, Some(index)).await?,
+                    connection.spokes_of_recorder(index).await?,
+                ))
             })
         });
         let ((records, more), spokes) = read.await?;
-        let written_through = progress.recorders.get(&index).map_or(self.began, |own| own.written_through);
-        let extent =
-            Extent { settled: Serial::at(written_through), behind: written_through <= time, ..progress.extent };
-        Ok(vec![EventSlice { records: records.into_iter().map(|(_, record)| record).collect(), more, extent, spokes }])
+        let written_through = progress
+            .recorders
+            .get(&index)
+            .map_or(self.began, |own| own.written_through);
+        let extent = Extent {
+            settled: Serial::at(written_through),
+            behind: written_through <= time,
+            ..progress.extent
+        };
+        Ok(vec![EventSlice {
+            records: records.into_iter().map(|(_, record)| record).collect(),
+            more,
+            extent,
+            spokes,
+        }])
     }
 
-    async fn duplicates(&self, DuplicateCheck(probes): &DuplicateCheck) -> Result<Vec<bool>, Error> {
+    async fn duplicates(
+        &self,
+        DuplicateCheck(probes): &DuplicateCheck,
+    ) -> Result<Vec<bool>, Error> {
         let (probes, index) = (probes.clone(), self.index().ok_or(Error::Stopped)?);
         self.read(|connection| {
             Box::pin(async move {
-                futures::future::try_join_all(probes.iter().map(|it| connection.has_duplicate(index, it))).await
+                futures::future::try_join_all(
+                    probes.iter().map(|it| connection.has_duplicate(index, it)),
+                )
+                .await
             })
         })
         .await
@@ -227,6 +295,10 @@ impl History for PostgresHistory {
 
     async fn intervals(&self, query: IntervalQuery) -> Result<Vec<RecordedSlice>, Error> {
         self.progress_beyond(query.range.1).await?;
-        Ok(self.intervals_by_recorder(query, self.index()).await?.into_values().collect())
+        Ok(self
+            .intervals_by_recorder(query, self.index())
+            .await?
+            .into_values()
+            .collect())
     }
 }

@@ -29,12 +29,18 @@ pub struct Progress {
 
 impl Progress {
     fn active(&self) -> impl Iterator<Item = (Index, &RecorderProgress)> {
-        self.recorders.iter().filter(|(_, it)| it.is_active).map(|(&index, it)| (index, it))
+        self.recorders
+            .iter()
+            .filter(|(_, it)| it.is_active)
+            .map(|(&index, it)| (index, it))
     }
 
     /// The shards that may still write something from `time` or before.
     pub fn behind(&self, time: Time) -> Vec<Index> {
-        self.active().filter(|(_, it)| it.written_through <= time).map(|(index, _)| index).collect()
+        self.active()
+            .filter(|(_, it)| it.written_through <= time)
+            .map(|(index, _)| index)
+            .collect()
     }
 
     /// The spokes that are being watched and whose history is written beyond `time`, each with whether it is partial.
@@ -42,29 +48,44 @@ impl Progress {
         let mut spokes = BTreeMap::new();
         for (_, recorder) in self.active().filter(|(_, it)| it.written_through > time) {
             for spoke in recorder.watching.keys() {
-                *spokes.entry(spoke.clone()).or_insert(true) &= recorder.partial_spokes.contains(spoke);
+                *spokes.entry(spoke.clone()).or_insert(true) &=
+                    recorder.partial_spokes.contains(spoke);
             }
         }
         spokes
     }
 
     /// The shards that have never written, or that have not written up to `time` and may alone know of some of the fleet's `spokes`.
-    pub fn missing<'a>(&self, totals: u32, time: Time, mut spokes: impl Iterator<Item = &'a SpokeName>) -> Vec<Index> {
-        let are_all_watched = spokes.all(|spoke| self.active().any(|(_, it)| it.watching.contains_key(spoke)));
+    pub fn missing<'a>(
+        &self,
+        totals: u32,
+        time: Time,
+        mut spokes: impl Iterator<Item = &'a SpokeName>,
+    ) -> Vec<Index> {
+        let are_all_watched =
+            spokes.all(|spoke| self.active().any(|(_, it)| it.watching.contains_key(spoke)));
         let current = || self.active().filter(|(_, it)| it.written_through > time);
-        let is_taken_over =
-            |spoke: &SpokeName, since| current().any(|(_, it)| it.watching.get(spoke).is_some_and(|&it| it <= since));
+        let is_taken_over = |spoke: &SpokeName, since| {
+            current().any(|(_, it)| it.watching.get(spoke).is_some_and(|&it| it <= since))
+        };
         let is_accounted_for = |it: &RecorderProgress| {
             it.written_through > time
                 || ((it.is_active || are_all_watched)
-                    && it.watching.keys().all(|spoke| is_taken_over(spoke, it.written_through)))
+                    && it
+                        .watching
+                        .keys()
+                        .all(|spoke| is_taken_over(spoke, it.written_through)))
         };
-        (0..totals).filter(|index| !self.recorders.get(index).is_some_and(is_accounted_for)).collect()
+        (0..totals)
+            .filter(|index| !self.recorders.get(index).is_some_and(is_accounted_for))
+            .collect()
     }
 
     /// The spokes that a recorder of the fleet is watching.
     pub fn watched_spokes(&self) -> BTreeSet<SpokeName> {
-        self.active().flat_map(|(_, it)| it.watching.keys().cloned()).collect()
+        self.active()
+            .flat_map(|(_, it)| it.watching.keys().cloned())
+            .collect()
     }
 }
 
@@ -85,13 +106,18 @@ impl Connection {
                 partial_spokes: row.try_get(3)?,
                 watching: spokes.into_iter().zip(starts).collect(),
             };
-            progress.recorders.insert(row.try_get::<_, i64>(0)?.try_into()?, recorder);
+            progress
+                .recorders
+                .insert(row.try_get::<_, i64>(0)?.try_into()?, recorder);
             began = began.into_iter().chain([row.try_get(6)?]).min();
             progress.extent.pruned = row.try_get(7)?;
         }
         progress.extent.began = began.map(Serial::at).unwrap_or_default();
-        progress.extent.settled =
-            progress.active().map(|(_, it)| Serial::at(it.written_through)).min().unwrap_or_default();
+        progress.extent.settled = progress
+            .active()
+            .map(|(_, it)| Serial::at(it.written_through))
+            .min()
+            .unwrap_or_default();
         Ok(progress)
     }
 }
@@ -108,10 +134,16 @@ mod tests {
         let recorder = |&(second, is_active, spokes): &Recorder| RecorderProgress {
             written_through: at(second),
             is_active,
-            watching: spokes.iter().map(|&(spoke, since)| (spoke.into(), at(since))).collect(),
+            watching: spokes
+                .iter()
+                .map(|&(spoke, since)| (spoke.into(), at(since)))
+                .collect(),
             partial_spokes: Vec::new(),
         };
-        Progress { recorders: (0..).zip(recorders.iter().map(recorder)).collect(), ..Progress::default() }
+        Progress {
+            recorders: (0..).zip(recorders.iter().map(recorder)).collect(),
+            ..Progress::default()
+        }
     }
 
     #[test]
@@ -124,7 +156,10 @@ mod tests {
         ]);
         let spokes = ["east", "west", "south"].map(SpokeName::from);
         assert_eq!(
-            (fleet.missing(5, at(99), spokes[..2].iter()), fleet.missing(2, at(99), spokes[..2].iter())),
+            (
+                fleet.missing(5, at(99), spokes[..2].iter()),
+                fleet.missing(2, at(99), spokes[..2].iter())
+            ),
             (vec![2, 3, 4], vec![])
         );
         // It may have taken this one on since.
@@ -135,7 +170,11 @@ mod tests {
     #[test]
     fn so_is_one_that_is_behind_and_has_not_been_given_up_on_yet() {
         let missing = |since| {
-            progress(&[(100, true, &[("east", since)]), (97, true, &[("east", 10)])]).missing(2, at(99), [].iter())
+            progress(&[(100, true, &[("east", since)]), (97, true, &[("east", 10)])]).missing(
+                2,
+                at(99),
+                [].iter(),
+            )
         };
         assert_eq!([missing(10), missing(98)], [vec![], vec![1]]);
     }
@@ -147,8 +186,18 @@ mod tests {
             (90, true, &[("east", 1), ("west", 1)]),
             (99, false, &[("north", 1)]),
         ]);
-        let current = |second| Vec::from_iter(fleet.current_spokes(at(second)).into_keys().map(|it| it.to_string()));
-        assert_eq!((current(95), fleet.behind(at(95))), (vec!["east".into()], vec![1]));
+        let current = |second| {
+            Vec::from_iter(
+                fleet
+                    .current_spokes(at(second))
+                    .into_keys()
+                    .map(|it| it.to_string()),
+            )
+        };
+        assert_eq!(
+            (current(95), fleet.behind(at(95))),
+            (vec!["east".into()], vec![1])
+        );
         assert_eq!((current(80).len(), fleet.behind(at(80))), (2, vec![]));
     }
 }

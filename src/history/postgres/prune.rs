@@ -63,8 +63,17 @@ pub async fn run(connector: Connector, retention: Retention) {
         // The writer reports a database that cannot be reached.
         if let Ok(mut connection) = connector.connect().await {
             connection.timeout = STATEMENT_TIMEOUT;
-            if let Err(error) = prune(&connection, now() - retention.events, now() - retention.intervals).await {
-                tracing::warn!(error = format!("{error:#}"), "history could not be pruned; it will be retried");
+            if let Err(error) = prune(
+                &connection,
+                now() - retention.events,
+                now() - retention.intervals,
+            )
+            .await
+            {
+                tracing::warn!(
+                    error = format!("{error:#}"),
+                    "history could not be pruned; it will be retried"
+                );
             }
         }
         sleep((retention.events / 10).clamp(Duration::from_secs(1), MAX_INTERVAL)).await;
@@ -72,9 +81,19 @@ pub async fn run(connector: Connector, retention: Retention) {
 }
 
 /// False if it gave way to another shard.
-pub async fn prune(connection: &Connection, events_before: Time, intervals_before: Time) -> Result<bool> {
-    let interval_steps = INTERVAL_STEPS.iter().map(|&sql| (sql, intervals_before.millis().cast_signed()));
-    for (sql, cutoff) in Vec::from_iter([(EVENT_STEP, Serial::at(events_before).0)].into_iter().chain(interval_steps)) {
+pub async fn prune(
+    connection: &Connection,
+    events_before: Time,
+    intervals_before: Time,
+) -> Result<bool> {
+    let interval_steps = INTERVAL_STEPS
+        .iter()
+        .map(|&sql| (sql, intervals_before.millis().cast_signed()));
+    for (sql, cutoff) in Vec::from_iter(
+        [(EVENT_STEP, Serial::at(events_before).0)]
+            .into_iter()
+            .chain(interval_steps),
+    ) {
         loop {
             let began = Instant::now();
             connection.begin().await?;
@@ -83,7 +102,11 @@ pub async fn prune(connection: &Connection, events_before: Time, intervals_befor
                 .script("SET LOCAL idle_in_transaction_session_timeout = '2s'; SET LOCAL lock_timeout = '500ms'")
                 .await?;
             let lock = format!("SELECT pg_try_advisory_xact_lock({})", lock_key(1));
-            if !connection.query_one(&lock, &[]).await?.try_get::<_, bool>(0)? {
+            if !connection
+                .query_one(&lock, &[])
+                .await?
+                .try_get::<_, bool>(0)?
+            {
                 return connection.commit().await.map(|()| false);
             }
             let changed = connection.execute(sql, &[&cutoff]).await?;

@@ -30,7 +30,9 @@ impl Connection {
     ) -> Result<SpokeRecords> {
         let own = "spoke = spokes.spoke AND recorder = spokes.recorder";
         let from_the_last_before = |table| {
-            format!("{own} AND start >= coalesce((SELECT max(start) FROM {table} WHERE {own} AND start <= $3), 0)")
+            format!(
+                "{own} AND start >= coalesce((SELECT max(start) FROM {table} WHERE {own} AND start <= $3), 0)"
+            )
         };
         let finish = "coalesce(finish, greatest(last_contact, written_through))";
         let select = format!(
@@ -46,35 +48,67 @@ impl Connection {
             from_the_last_before("spoke_attributes"),
         );
         let mut spokes = SpokeRecords::new();
-        for row in self.query(&select, &[&first, &last, &range.0, &range.1, &only]).await? {
-            let times = |column| row.try_get::<_, Option<Vec<Time>>>(column).map(Option::unwrap_or_default);
-            let observed =
-                times(2)?.into_iter().zip(times(3)?).filter_map(|(start, finish)| match Interval(start, finish) {
+        for row in self
+            .query(&select, &[&first, &last, &range.0, &range.1, &only])
+            .await?
+        {
+            let times = |column| {
+                row.try_get::<_, Option<Vec<Time>>>(column)
+                    .map(Option::unwrap_or_default)
+            };
+            let observed = times(2)?
+                .into_iter()
+                .zip(times(3)?)
+                .filter_map(|(start, finish)| match Interval(start, finish) {
                     before if finish <= range.0 => Some(before),
                     other => Some(other.within(range)).filter(|it| !it.is_empty()),
                 });
-            let mut documents =
-                Vec::from_iter(times(4)?.into_iter().zip(row.try_get::<_, Option<Vec<&str>>>(5)?.unwrap_or_default()));
+            let mut documents = Vec::from_iter(
+                times(4)?
+                    .into_iter()
+                    .zip(row.try_get::<_, Option<Vec<&str>>>(5)?.unwrap_or_default()),
+            );
             documents.dedup_by_key(|&mut (_, json)| json);
-            let attributes = documents.into_iter().map(|(start, json)| Ok((start, serde_json::from_str(json)?)));
+            let attributes = documents
+                .into_iter()
+                .map(|(start, json)| Ok((start, serde_json::from_str(json)?)));
             let record = SpokeRecord {
                 recorded: RecordedSpoke {
                     observed: observed.collect(),
                     attributes: attributes.collect::<Result<_>>()?,
                 },
-                just_after: row.try_get::<_, Option<Time>>(6)?.map(|last| last + Duration::from_millis(1)),
+                just_after: row
+                    .try_get::<_, Option<Time>>(6)?
+                    .map(|last| last + Duration::from_millis(1)),
             };
-            spokes.entry(row.try_get(0)?).or_default().insert(row.try_get(1)?, record);
+            spokes
+                .entry(row.try_get(0)?)
+                .or_default()
+                .insert(row.try_get(1)?, record);
         }
-        spokes.values_mut().for_each(|recorders| drop_outdated(recorders, range));
+        spokes
+            .values_mut()
+            .for_each(|recorders| drop_outdated(recorders, range));
         Ok(spokes)
     }
 }
 
 fn drop_outdated(recorders: &mut BTreeMap<i64, SpokeRecord>, range: Interval) {
-    let reach = |record: &SpokeRecord| record.recorded.observed.first().filter(|it| it.0 <= range.0).map(|it| it.1);
+    let reach = |record: &SpokeRecord| {
+        record
+            .recorded
+            .observed
+            .first()
+            .filter(|it| it.0 <= range.0)
+            .map(|it| it.1)
+    };
     let latest = recorders.values().filter_map(reach).max();
     recorders.retain(|_, record| {
-        reach(record) == latest || record.recorded.observed.last().is_some_and(|it| it.1 > range.0)
+        reach(record) == latest
+            || record
+                .recorded
+                .observed
+                .last()
+                .is_some_and(|it| it.1 > range.0)
     });
 }

@@ -38,7 +38,10 @@ pub struct ReadPool {
 
 impl Default for ReadPool {
     fn default() -> Self {
-        Self { permits: Semaphore::new(limits::HISTORY_READERS), idle: Mutex::default() }
+        Self {
+            permits: Semaphore::new(limits::HISTORY_READERS),
+            idle: Mutex::default(),
+        }
     }
 }
 
@@ -49,12 +52,24 @@ impl PostgresHistory {
         read: impl for<'c> FnOnce(&'c Connection) -> BoxFuture<'c, Result<T>>,
     ) -> Result<T, Error> {
         // While the database is known to hang, fail at once. Otherwise requests would fill the server's limit of them.
-        if let Some(failure) = self.shared.status.borrow().failure.as_ref().filter(|it| it.is_hung) {
+        if let Some(failure) = self
+            .shared
+            .status
+            .borrow()
+            .failure
+            .as_ref()
+            .filter(|it| it.is_hung)
+        {
             return Err(Error::Database(failure.message.clone()));
         }
         let run = async {
             let _permit = self.pool.permits.acquire().await?;
-            let idle = self.pool.idle.lock().pop().filter(|it| self.shared.connector.can_reuse(it));
+            let idle = self
+                .pool
+                .idle
+                .lock()
+                .pop()
+                .filter(|it| self.shared.connector.can_reuse(it));
             let connection = match idle {
                 // The server may have closed it without a word, as when it fails over.
                 Some(connection) if connection.begin_read().await.is_ok() => connection,
@@ -68,19 +83,31 @@ impl PostgresHistory {
             self.pool.idle.lock().push(connection);
             Ok(answer)
         };
-        let outcome: Result<T> = timeout(READ_TIMEOUT, run)
-            .await
-            .unwrap_or_else(|_| Err(anyhow!("{}; check it, or ask for a shorter time", NoAnswer(READ_TIMEOUT))));
+        let outcome: Result<T> = timeout(READ_TIMEOUT, run).await.unwrap_or_else(|_| {
+            Err(anyhow!(
+                "{}; check it, or ask for a shorter time",
+                NoAnswer(READ_TIMEOUT)
+            ))
+        });
         outcome.map_err(|error| Error::Database(format!("{error:#}")))
     }
 
     /// Why this shard cannot write, if it cannot.
     pub fn write_failure(&self) -> Option<String> {
-        Some(self.shared.status.borrow().failure.as_ref()?.message.clone())
+        Some(
+            self.shared
+                .status
+                .borrow()
+                .failure
+                .as_ref()?
+                .message
+                .clone(),
+        )
     }
 
     pub async fn progress(&self) -> Result<Progress, Error> {
-        self.read(|connection| Box::pin(connection.progress())).await
+        self.read(|connection| Box::pin(connection.progress()))
+            .await
     }
 
     /// Waits a little for every shard to have written what it saw up to `time`.
@@ -88,7 +115,9 @@ impl PostgresHistory {
         let deadline = Instant::now() + BACKLOG_TIMEOUT;
         loop {
             let progress = self.progress().await?;
-            let own = self.index().and_then(|index| progress.recorders.get(&index));
+            let own = self
+                .index()
+                .and_then(|index| progress.recorders.get(&index));
             let is_own_behind = own.is_none_or(|own| own.written_through <= time);
             if (!is_own_behind && progress.behind(time).is_empty())
                 || Instant::now() > deadline
@@ -120,14 +149,25 @@ impl PostgresHistory {
         .await
     }
 
-    pub async fn spokes_of_cluster(&self, namespace: Option<Text>, name: Text) -> Result<BTreeSet<SpokeName>, Error> {
-        self.read(|connection| Box::pin(async move { connection.spokes_of_cluster(namespace.as_ref(), &name).await }))
-            .await
+    pub async fn spokes_of_cluster(
+        &self,
+        namespace: Option<Text>,
+        name: Text,
+    ) -> Result<BTreeSet<SpokeName>, Error> {
+        self.read(|connection| {
+            Box::pin(async move {
+                connection
+                    .spokes_of_cluster(namespace.as_ref(), &name)
+                    .await
+            })
+        })
+        .await
     }
 
     /// The object at which the query's slice ends, unless it has too many intervals or is the last.
     pub async fn horizon(&self, query: IntervalQuery) -> Result<Option<ObjectName>, Error> {
-        self.read(|connection| Box::pin(async move { connection.horizon(&query).await })).await
+        self.read(|connection| Box::pin(async move { connection.horizon(&query).await }))
+            .await
     }
 
     /// One slice for each recorder that matters, or only for one.
@@ -137,15 +177,32 @@ impl PostgresHistory {
         only: Option<Index>,
     ) -> Result<BTreeMap<i64, RecordedSlice>, Error> {
         let read = self.read(|connection| {
-            Box::pin(async move { Ok((connection.intervals(&query, only).await?, connection.progress().await?)) })
+            Box::pin(async move {
+                Ok((
+                    connection.intervals(&query, only).await?,
+                    connection.progress().await?,
+                ))
+            })
         });
         let (rows, progress) = read.await?;
         let topology = self.state.get().map(|state| state.topology());
-        let fleet = topology.filter(|it| it.sources.iter().all(|source| source.listed)).map(|topology: Arc<_>| {
-            let peers_only = topology.peer_only_spokes.values().flat_map(BTreeMap::keys);
-            BTreeSet::from_iter(topology.known.keys().chain(peers_only).cloned().chain(progress.watched_spokes()))
-        });
+        let fleet = topology
+            .filter(|it| it.sources.iter().all(|source| source.listed))
+            .map(|topology: Arc<_>| {
+                let peers_only = topology.peer_only_spokes.values().flat_map(BTreeMap::keys);
+                BTreeSet::from_iter(
+                    topology
+                        .known
+                        .keys()
+                        .chain(peers_only)
+                        .cloned()
+                        .chain(progress.watched_spokes()),
+                )
+            });
         let slices = tokio::task::spawn_blocking(move || rows.into_slices(fleet.as_ref())).await;
-        slices.map_err(anyhow::Error::from).flatten().map_err(Error::Failed)
+        slices
+            .map_err(anyhow::Error::from)
+            .flatten()
+            .map_err(Error::Failed)
     }
 }

@@ -4,7 +4,9 @@ use std::{collections::HashMap, time::Duration};
 
 use anyhow::{Result, ensure};
 
-use super::{buffer::Buffer, connection::Connection, insert::execute_for, intervals::CurrentIntervals};
+use super::{
+    buffer::Buffer, connection::Connection, insert::execute_for, intervals::CurrentIntervals,
+};
 use crate::{
     analysis::Ledger,
     history::{
@@ -21,7 +23,9 @@ const TAKEOVER_AFTER: Duration = Duration::from_secs(3);
 pub const INACTIVE_AFTER: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error)]
-#[error("another fleetwatch writes to it as shard {0}; give each installation its own database or schema")]
+#[error(
+    "another fleetwatch writes to it as shard {0}; give each installation its own database or schema"
+)]
 pub struct RecorderTaken(Index);
 
 /// What the database has of this process's batches.
@@ -58,7 +62,15 @@ pub struct Present<'a> {
 impl Recorder {
     pub fn new(index: Index, started: Time) -> Self {
         let (current, incidents) = Default::default();
-        Self { index, process: fastrand::i64(..), started, has_claimed: false, lost_since: None, current, incidents }
+        Self {
+            index,
+            process: fastrand::i64(..),
+            started,
+            has_claimed: false,
+            lost_since: None,
+            current,
+            incidents,
+        }
     }
 
     fn id(&self) -> i64 {
@@ -73,31 +85,50 @@ impl Recorder {
         connection.execute(add, &[&id, &self.started]).await?;
         let find = "SELECT process IS NOT DISTINCT FROM $2, batch, written_through, active AND renewed > now() - make_interval(secs => $3)
             FROM recorders WHERE id = $1 FOR UPDATE";
-        let row = connection.query_one(find, &[&id, &self.process, &takeover_after]).await?;
+        let row = connection
+            .query_one(find, &[&id, &self.process, &takeover_after])
+            .await?;
         let (is_own, batch): (bool, i64) = (row.try_get(0)?, row.try_get(1)?);
-        let (is_intact, has_one_more) = (is_own && batch == committed, is_own && batch == committed + 1);
+        let (is_intact, has_one_more) = (
+            is_own && batch == committed,
+            is_own && batch == committed + 1,
+        );
         if is_intact && self.has_claimed && self.lost_since.is_none() {
             return connection.commit().await.map(|()| Claim::Intact);
         }
         if !is_intact && !has_one_more {
             ensure!(is_own || !row.try_get(3)?, RecorderTaken(self.index));
-            self.lost_since = self.lost_since.or(Some(row.try_get(2)?)).filter(|_| self.has_claimed);
+            self.lost_since = self
+                .lost_since
+                .or(Some(row.try_get(2)?))
+                .filter(|_| self.has_claimed);
             self.take_over(connection, committed).await?;
         }
         let current = self.read_current(connection).await?;
         connection.commit().await?;
         (self.current, self.has_claimed) = (current, true);
         self.incidents.clear();
-        Ok(self.lost_since.take().map_or(if has_one_more { Claim::OneMore } else { Claim::Intact }, Claim::LostSince))
+        Ok(self.lost_since.take().map_or(
+            if has_one_more {
+                Claim::OneMore
+            } else {
+                Claim::Intact
+            },
+            Claim::LostSince,
+        ))
     }
 
     /// What the previous process was watching counts as observed for as long as that process wrote.
     async fn take_over(&self, connection: &Connection, batch: i64) -> Result<()> {
-        let close = "UPDATE observed SET finish = greatest(last_contact, written_through) FROM recorders
+        let close =
+            "UPDATE observed SET finish = greatest(last_contact, written_through) FROM recorders
             WHERE recorder = $1 AND finish IS NULL AND id = $1";
         connection.execute(close, &[&self.id()]).await?;
         let take = "UPDATE recorders SET process = $2, batch = $3, active = true, renewed = now() WHERE id = $1";
-        connection.execute(take, &[&self.id(), &self.process, &batch]).await.map(drop)
+        connection
+            .execute(take, &[&self.id(), &self.process, &batch])
+            .await
+            .map(drop)
     }
 
     async fn read_current(&self, connection: &Connection) -> Result<CurrentIntervals> {
@@ -106,7 +137,11 @@ impl Recorder {
         let mut current = CurrentIntervals::default();
         for row in connection.query(select, &[&self.id()]).await? {
             let documents = [row.try_get(5)?, row.try_get(6)?, row.try_get(7)?];
-            let state = StateRow { health_since: row.try_get(3)?, operation_since: row.try_get(4)?, documents };
+            let state = StateRow {
+                health_since: row.try_get(3)?,
+                operation_since: row.try_get(4)?,
+                documents,
+            };
             current.insert(row.try_get(0)?, row.try_get(1)?, row.try_get(2)?, &state);
         }
         Ok(current)
@@ -119,7 +154,9 @@ impl Recorder {
         buffer: &mut Buffer,
         present: Present<'_>,
     ) -> Result<Option<Time>> {
-        let Some((batch, mut rows, deleted)) = buffer.next_batch()? else { return Ok(None) };
+        let Some((batch, mut rows, deleted)) = buffer.next_batch()? else {
+            return Ok(None);
+        };
         let (id, mut current) = (self.id(), self.current.clone());
         let ended = current.apply(&batch.interval_changes, &mut rows);
 
@@ -128,18 +165,51 @@ impl Recorder {
             "UPDATE recorders SET batch = $3, written_through = $4, partial_spokes = $5, active = true, renewed = now()
             WHERE id = $1 AND process = $2 AND batch = $3::int8 - 1";
         let renewed = connection
-            .execute(renew, &[&id, &self.process, &batch.number, &batch.through, &present.partial_spokes])
+            .execute(
+                renew,
+                &[
+                    &id,
+                    &self.process,
+                    &batch.number,
+                    &batch.through,
+                    &present.partial_spokes,
+                ],
+            )
             .await?;
-        ensure!(renewed == 1, "it was restored or replaced, or another fleetwatch has taken this shard's place");
+        ensure!(
+            renewed == 1,
+            "it was restored or replaced, or another fleetwatch has taken this shard's place"
+        );
         let end = "UPDATE intervals SET finish = ended.finish FROM unnest($2::int8[], $3::int8[], $4::int8[]) AS ended (object, start, finish)
             WHERE (intervals.object, recorder, intervals.start) = (ended.object, $1, ended.start)";
-        execute_for!(connection, end, [id], ended, |(object, interval)| object, interval.0, interval.1);
+        execute_for!(
+            connection,
+            end,
+            [id],
+            ended,
+            |(object, interval)| object,
+            interval.0,
+            interval.1
+        );
         for (spoke, present) in &batch.spokes {
-            let delete = "DELETE FROM objects WHERE spoke = $1 AND recorder = $2 AND object <> ALL ($3)";
-            connection.execute(delete, &[spoke, &id, &present.as_deref().unwrap_or_default()]).await?;
+            let delete =
+                "DELETE FROM objects WHERE spoke = $1 AND recorder = $2 AND object <> ALL ($3)";
+            connection
+                .execute(
+                    delete,
+                    &[spoke, &id, &present.as_deref().unwrap_or_default()],
+                )
+                .await?;
         }
         let delete = "DELETE FROM objects WHERE recorder = $1 AND (spoke, object) IN (SELECT * FROM unnest($2::text[], $3::int8[]))";
-        execute_for!(connection, delete, [id], deleted, |(spoke, object)| spoke, object);
+        execute_for!(
+            connection,
+            delete,
+            [id],
+            deleted,
+            |(spoke, object)| spoke,
+            object
+        );
         rows.events = with_starts_of_gaps(connection, rows.events).await?;
         if let Some(ledger) = present.ledger {
             self.sync_incidents(connection, ledger, &mut rows).await?;
@@ -149,14 +219,29 @@ impl Recorder {
 
         self.current = current;
         if let Some(ledger) = present.ledger {
-            self.incidents = ledger.incidents.iter().map(|it| (it.id.clone(), it.updated)).collect();
+            self.incidents = ledger
+                .incidents
+                .iter()
+                .map(|it| (it.id.clone(), it.updated))
+                .collect();
         }
         Ok(buffer.acknowledge())
     }
 
-    async fn sync_incidents(&self, connection: &Connection, ledger: &Ledger, rows: &mut Rows) -> Result<()> {
+    async fn sync_incidents(
+        &self,
+        connection: &Connection,
+        ledger: &Ledger,
+        rows: &mut Rows,
+    ) -> Result<()> {
         let mut gone = self.incidents.clone();
-        rows.incidents.extend(ledger.incidents.iter().filter(|it| gone.remove(&it.id) != Some(it.updated)).cloned());
+        rows.incidents.extend(
+            ledger
+                .incidents
+                .iter()
+                .filter(|it| gone.remove(&it.id) != Some(it.updated))
+                .cloned(),
+        );
         let gone = Vec::from_iter(gone.into_keys());
         execute_for!(
             connection,
@@ -171,7 +256,10 @@ impl Recorder {
     /// Readers need not wait for it from here on.
     pub async fn release(&self, connection: &Connection) -> Result<()> {
         let release = "UPDATE recorders SET active = false WHERE id = $1 AND process = $2";
-        connection.execute(release, &[&self.id(), &self.process]).await.map(drop)
+        connection
+            .execute(release, &[&self.id(), &self.process])
+            .await
+            .map(drop)
     }
 }
 
@@ -179,7 +267,10 @@ impl Recorder {
 pub async fn deactivate_silent_recorders(connection: &Connection) -> Result<()> {
     let deactivate = "UPDATE recorders SET active = false WHERE id IN
         (SELECT id FROM recorders WHERE active AND renewed < now() - make_interval(secs => $1) FOR UPDATE SKIP LOCKED)";
-    connection.execute(deactivate, &[&INACTIVE_AFTER.as_secs_f64()]).await.map(drop)
+    connection
+        .execute(deactivate, &[&INACTIVE_AFTER.as_secs_f64()])
+        .await
+        .map(drop)
 }
 
 /// A spoke that started while the database was away has a gap with no start. It starts at the last contact that any
@@ -190,11 +281,18 @@ async fn with_starts_of_gaps(
 ) -> Result<Vec<(EventRecord, bool)>> {
     let mut kept = Vec::with_capacity(events.len());
     for (mut record, is_first_list) in events {
-        let EventRecord { event, fingerprint, .. } = &mut record;
+        let EventRecord {
+            event, fingerprint, ..
+        } = &mut record;
         if event.change == ChangeKind::Gap && event.from.is_none() {
             let select = "SELECT max(last_contact) FROM observed WHERE spoke = $1 AND start < $2";
-            let last_contact = connection.query_one(select, &[&event.spoke, &event.time]).await?;
-            let Some(start) = last_contact.try_get::<_, Option<Time>>(0)?.map(|it| it.min(event.time)) else {
+            let last_contact = connection
+                .query_one(select, &[&event.spoke, &event.time])
+                .await?;
+            let Some(start) = last_contact
+                .try_get::<_, Option<Time>>(0)?
+                .map(|it| it.min(event.time))
+            else {
                 continue;
             };
             (event.from, fingerprint.earliest) = (Some(start.to_string().into()), Some(start));

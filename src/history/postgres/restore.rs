@@ -23,21 +23,39 @@ impl Connection {
             )
             SELECT recorder, last_contact FROM holders WHERE listed AND finish > (SELECT max(finish) FROM holders) - 300000
             ORDER BY finish DESC LIMIT 1";
-        let Some(holder) = self.query(select, &[spoke]).await?.pop() else { return Ok(None) };
-        let select = "SELECT namespace, name, state FROM objects WHERE spoke = $1 AND recorder = $2";
-        let rows = self.query(select, &[spoke, &holder.try_get::<_, i64>(0)?]).await?;
-        let objects = rows
-            .iter()
-            .map(|row| Ok(object::decode(Key { namespace: row.try_get(0)?, name: row.try_get(1)? }, row.try_get(2)?)?));
-        Ok(Some(LastKnown { last_contact: holder.try_get(1)?, objects: objects.collect::<Result<_>>()? }))
+        let Some(holder) = self.query(select, &[spoke]).await?.pop() else {
+            return Ok(None);
+        };
+        let select =
+            "SELECT namespace, name, state FROM objects WHERE spoke = $1 AND recorder = $2";
+        let rows = self
+            .query(select, &[spoke, &holder.try_get::<_, i64>(0)?])
+            .await?;
+        let objects = rows.iter().map(|row| {
+            Ok(object::decode(
+                Key {
+                    namespace: row.try_get(0)?,
+                    name: row.try_get(1)?,
+                },
+                row.try_get(2)?,
+            )?)
+        });
+        Ok(Some(LastKnown {
+            last_contact: holder.try_get(1)?,
+            objects: objects.collect::<Result<_>>()?,
+        }))
     }
 
     /// The latest state of each of the latest incidents.
     pub async fn incidents(&self) -> Result<Vec<Incident>> {
         let select = "SELECT state FROM (SELECT DISTINCT ON (id) * FROM incidents ORDER BY id, updated DESC) AS latest
             ORDER BY resolved DESC NULLS FIRST LIMIT $1";
-        let rows = self.query(select, &[&i64::try_from(2 * limits::RESOLVED_INCIDENTS)?]).await?;
-        rows.iter().map(|row| Ok(serde_json::from_str(row.try_get(0)?)?)).collect()
+        let rows = self
+            .query(select, &[&i64::try_from(2 * limits::RESOLVED_INCIDENTS)?])
+            .await?;
+        rows.iter()
+            .map(|row| Ok(serde_json::from_str(row.try_get(0)?)?))
+            .collect()
     }
 
     /// A number that each import changes.

@@ -46,17 +46,26 @@ impl TlsSettings {
             let mut roots = RootCertStore::empty();
             roots.add_parsable_certificates(trusted.iter().cloned());
             let algorithms = tls::provider().signature_verification_algorithms;
-            Arc::new(Verifier { verification: self.verification, trusted, roots, algorithms })
+            Arc::new(Verifier {
+                verification: self.verification,
+                trusted,
+                roots,
+                algorithms,
+            })
         };
         let builder = match (self.verification, &self.roots) {
-            (Verification::None, _) => {
-                tls::client()?.dangerous().with_custom_certificate_verifier(verifier(Vec::new()))
-            }
+            (Verification::None, _) => tls::client()?
+                .dangerous()
+                .with_custom_certificate_verifier(verifier(Vec::new())),
             (_, Some(path)) => {
                 let trusted = read("sslrootcert", path, tls::certificates)?;
-                tls::client()?.dangerous().with_custom_certificate_verifier(verifier(trusted))
+                tls::client()?
+                    .dangerous()
+                    .with_custom_certificate_verifier(verifier(trusted))
             }
-            (_, None) => tls::client()?.with_platform_verifier().context("cannot load the system's CA certificates")?,
+            (_, None) => tls::client()?
+                .with_platform_verifier()
+                .context("cannot load the system's CA certificates")?,
         };
         let mut config = match self.certificate.as_ref().zip(self.key.as_ref()) {
             Some((chain, key)) => builder
@@ -74,7 +83,9 @@ impl TlsSettings {
 }
 
 fn read<T>(parameter: &str, path: &Path, parse: fn(&str) -> Result<T>) -> Result<T> {
-    let parsed = input::read(path, limits::CONFIG_BYTES).map_err(anyhow::Error::from).and_then(|pem| parse(&pem));
+    let parsed = input::read(path, limits::CONFIG_BYTES)
+        .map_err(anyhow::Error::from)
+        .and_then(|pem| parse(&pem));
     parsed.with_context(|| format!("cannot use {parameter} {}", path.display()))
 }
 
@@ -102,9 +113,19 @@ impl ServerCertVerifier for Verifier {
         }
         let (parsed, fields) = (ParsedCertificate::try_from(server)?, fields(server)?);
         if !(self.trusted.contains(server) && fields.validity().is_valid()) {
-            verify_server_cert_signed_by_trust_anchor(&parsed, &self.roots, intermediates, now, self.algorithms.all)?;
+            verify_server_cert_signed_by_trust_anchor(
+                &parsed,
+                &self.roots,
+                intermediates,
+                now,
+                self.algorithms.all,
+            )?;
         }
-        let common_name = fields.subject().iter_common_name().next().and_then(|it| it.as_str().ok());
+        let common_name = fields
+            .subject()
+            .iter_common_name()
+            .next()
+            .and_then(|it| it.as_str().ok());
         let has_common_name = matches!(fields.subject_alternative_name(), Ok(None))
             && common_name.is_some_and(|it| it.eq_ignore_ascii_case(&name.to_str()));
         if self.verification == Verification::Full && !has_common_name {
@@ -140,5 +161,7 @@ impl ServerCertVerifier for Verifier {
 }
 
 fn fields<'a>(certificate: &'a CertificateDer) -> Result<X509Certificate<'a>, Error> {
-    Ok(x509_parser::parse_x509_certificate(certificate).map_err(|_| CertificateError::BadEncoding)?.1)
+    Ok(x509_parser::parse_x509_certificate(certificate)
+        .map_err(|_| CertificateError::BadEncoding)?
+        .1)
 }

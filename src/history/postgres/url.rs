@@ -24,15 +24,29 @@ impl DatabaseUrl {
         // As in libpq, an @ ends the user only before the first slash.
         let (scheme, rest) = url.split_once("://").unwrap_or_default();
         let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-        ensure!(authority.matches('@').count() <= 1, "it has more than one @; write the others as %40");
+        ensure!(
+            authority.matches('@').count() <= 1,
+            "it has more than one @; write the others as %40"
+        );
         let url = format!("{scheme}://{authority}{}", path.replace('@', "%40"));
         let query_start = url.find('@').unwrap_or(0);
-        let (base, query) = url.split_at(url[query_start..].find('?').map_or(url.len(), |at| query_start + at));
+        let (base, query) = url.split_at(
+            url[query_start..]
+                .find('?')
+                .map_or(url.len(), |at| query_start + at),
+        );
 
         // tokio-postgres leaves certificates to its caller.
-        let (mut mode, mut tls, mut others) = ("prefer".to_owned(), TlsSettings::default(), Vec::new());
-        for parameter in query.trim_start_matches('?').split('&').filter(|it| !it.is_empty()) {
-            let (key, value) = parameter.split_once('=').context("a parameter has no value")?;
+        let (mut mode, mut tls, mut others) =
+            ("prefer".to_owned(), TlsSettings::default(), Vec::new());
+        for parameter in query
+            .trim_start_matches('?')
+            .split('&')
+            .filter(|it| !it.is_empty())
+        {
+            let (key, value) = parameter
+                .split_once('=')
+                .context("a parameter has no value")?;
             let value = percent_decode_str(value).decode_utf8_lossy().into_owned();
             match key {
                 "sslmode" => mode = value,
@@ -50,10 +64,20 @@ impl DatabaseUrl {
             true => anyhow!("a parameter is unknown or invalid; write an & in the password as %26"),
             false => anyhow!("{}", anyhow!(error).root_cause()),
         })?;
-        ensure!(config.get_hosts().len() + config.get_hostaddrs().len() > 0, "it names no host");
-        ensure!(tls.certificate.is_some() == tls.key.is_some(), "sslcert and sslkey go together");
+        ensure!(
+            config.get_hosts().len() + config.get_hostaddrs().len() > 0,
+            "it names no host"
+        );
+        ensure!(
+            tls.certificate.is_some() == tls.key.is_some(),
+            "sslcert and sslkey go together"
+        );
 
-        let has_roots_file = tls.roots.take_if(|path| path.as_os_str() == "system").is_none() && tls.roots.is_some();
+        let has_roots_file = tls
+            .roots
+            .take_if(|path| path.as_os_str() == "system")
+            .is_none()
+            && tls.roots.is_some();
         let wants_system_roots = query.contains("sslrootcert=system");
         let ssl_mode;
         (ssl_mode, tls.verification) = match mode.as_str() {
@@ -80,7 +104,8 @@ impl DatabaseUrl {
 
     /// Whether a connection that was opened with one will do for the other.
     pub fn differs_at_most_in_password(&self, other: &Self) -> bool {
-        self.tls == other.tls && self.config.clone().password("") == other.config.clone().password("")
+        self.tls == other.tls
+            && self.config.clone().password("") == other.config.clone().password("")
     }
 }
 
@@ -92,33 +117,70 @@ mod tests {
     fn sslmode_means_what_it_does_in_libpq() {
         for (query, mode, verification) in [
             ("", SslMode::Prefer, Verification::None),
-            ("?sslmode=disable&sslrootcert=ca.pem", SslMode::Disable, Verification::None),
+            (
+                "?sslmode=disable&sslrootcert=ca.pem",
+                SslMode::Disable,
+                Verification::None,
+            ),
             ("?sslmode=require", SslMode::Require, Verification::None),
-            ("?sslmode=require&sslrootcert=ca.pem", SslMode::Require, Verification::Ca),
-            ("?sslrootcert=ca.pem&sslmode=verify-ca", SslMode::Require, Verification::Ca),
-            ("?sslmode=verify-full&sslrootcert=system", SslMode::Require, Verification::Full),
+            (
+                "?sslmode=require&sslrootcert=ca.pem",
+                SslMode::Require,
+                Verification::Ca,
+            ),
+            (
+                "?sslrootcert=ca.pem&sslmode=verify-ca",
+                SslMode::Require,
+                Verification::Ca,
+            ),
+            (
+                "?sslmode=verify-full&sslrootcert=system",
+                SslMode::Require,
+                Verification::Full,
+            ),
         ] {
-            let url = DatabaseUrl::parse(&format!("postgresql://me@db/fleet{query}"), None).unwrap();
-            assert_eq!((url.config.get_ssl_mode(), url.tls.verification), (mode, verification), "{query}");
+            let url =
+                DatabaseUrl::parse(&format!("postgresql://me@db/fleet{query}"), None).unwrap();
+            assert_eq!(
+                (url.config.get_ssl_mode(), url.tls.verification),
+                (mode, verification),
+                "{query}"
+            );
         }
     }
 
     #[test]
     fn a_password_is_decoded_or_replaced_and_the_other_parameters_stay() {
         let text = "postgres://me:a%40b?c@one,two:6432/fleet?options=-csearch_path%3Dprod&sslmode=disable\r\n";
-        let [own, replaced] = [None, Some(" a b c \r\n")].map(|password| DatabaseUrl::parse(text, password).unwrap());
-        assert_eq!([&own, &replaced].map(|url| url.config.get_password().unwrap()), [b"a@b?c", b"a b c"]);
-        assert_eq!((own.config.get_options(), own.config.get_ports()), (Some("-csearch_path=prod"), &[5432, 6432][..]));
+        let [own, replaced] =
+            [None, Some(" a b c \r\n")].map(|password| DatabaseUrl::parse(text, password).unwrap());
+        assert_eq!(
+            [&own, &replaced].map(|url| url.config.get_password().unwrap()),
+            [b"a@b?c", b"a b c"]
+        );
+        assert_eq!(
+            (own.config.get_options(), own.config.get_ports()),
+            (Some("-csearch_path=prod"), &[5432, 6432][..])
+        );
         assert!(own.differs_at_most_in_password(&replaced));
-        assert!(!own.differs_at_most_in_password(&DatabaseUrl::parse(&text.replace("fleet", "other"), None).unwrap()));
+        assert!(!own.differs_at_most_in_password(
+            &DatabaseUrl::parse(&text.replace("fleet", "other"), None).unwrap()
+        ));
     }
 
     #[test]
     fn an_at_sign_in_a_parameter_is_text() {
-        let text = "postgresql://db/fleet?user=me@corp&sslmode=require&password=p@ss&gssencmode=disable";
+        let text =
+            "postgresql://db/fleet?user=me@corp&sslmode=require&password=p@ss&gssencmode=disable";
         let DatabaseUrl { config, .. } = DatabaseUrl::parse(text, None).unwrap();
-        assert_eq!((config.get_user(), config.get_password()), (Some("me@corp"), Some(&b"p@ss"[..])));
-        assert_eq!((config.get_dbname(), config.get_ssl_mode()), (Some("fleet"), SslMode::Require));
+        assert_eq!(
+            (config.get_user(), config.get_password()),
+            (Some("me@corp"), Some(&b"p@ss"[..]))
+        );
+        assert_eq!(
+            (config.get_dbname(), config.get_ssl_mode()),
+            (Some("fleet"), SslMode::Require)
+        );
     }
 
     #[test]
@@ -132,12 +194,21 @@ mod tests {
             ("postgresql://me@db/fleet?password=open&sesame=x", "%26"),
             ("postgresql://me:sesame@db/fleet?sslmod=require", "sslmod"),
             ("postgresql://me:sesame@db/fleet?sslmode=yes", "verify-full"),
-            ("postgresql://me:sesame@db/fleet?sslmode=verify-ca", "sslrootcert"),
-            ("postgresql://me:sesame@db/fleet?sslrootcert=system", "verify-full"),
+            (
+                "postgresql://me:sesame@db/fleet?sslmode=verify-ca",
+                "sslrootcert",
+            ),
+            (
+                "postgresql://me:sesame@db/fleet?sslrootcert=system",
+                "verify-full",
+            ),
             ("postgresql://me@db/fleet\nsesame", "one line"),
         ] {
             let error = format!("{:#}", DatabaseUrl::parse(url, None).err().unwrap());
-            assert!(error.contains(cause) && !error.contains("sesame"), "{url}: {error}");
+            assert!(
+                error.contains(cause) && !error.contains("sesame"),
+                "{url}: {error}"
+            );
         }
     }
 }

@@ -61,7 +61,12 @@ pub struct DatabaseWriter {
 }
 
 impl DatabaseWriter {
-    pub fn new(shared: Arc<Shared>, state: Arc<SharedState>, buffer_bytes: usize, began: Time) -> Self {
+    pub fn new(
+        shared: Arc<Shared>,
+        state: Arc<SharedState>,
+        buffer_bytes: usize,
+        began: Time,
+    ) -> Self {
         Self {
             recorder: Recorder::new(state.topology().index, began),
             shared,
@@ -88,7 +93,11 @@ impl DatabaseWriter {
                 (Some(_), _) => break,
                 (None, Ok(())) => _ = timeout(FLUSH_INTERVAL, self.shared.wake.notified()).await,
                 (None, Err(error)) => {
-                    let pause = if error.is::<RecorderTaken>() { FLUSH_INTERVAL } else { RETRY_INTERVAL };
+                    let pause = if error.is::<RecorderTaken>() {
+                        FLUSH_INTERVAL
+                    } else {
+                        RETRY_INTERVAL
+                    };
                     _ = timeout(pause, self.shared.closing.cancelled()).await;
                 }
             }
@@ -99,22 +108,40 @@ impl DatabaseWriter {
                 tracing::warn!(since = %self.saved, "the database is unavailable; the latest history was not saved")
             }
         }
-        self.shared.status.send_modify(|status| status.has_stopped = true);
+        self.shared
+            .status
+            .send_modify(|status| status.has_stopped = true);
     }
 
     async fn write_through(&mut self, time: Time) -> Result<()> {
         self.journal.note_spokes(&self.state.snapshot());
         self.fill_buffer()?;
-        let (connection, since) = match self.connection.take().filter(|(it, _)| self.shared.connector.can_reuse(it)) {
+        let (connection, since) = match self
+            .connection
+            .take()
+            .filter(|(it, _)| self.shared.connector.can_reuse(it))
+        {
             Some(connection) => connection,
             None => (self.connect().await?, Instant::now()),
         };
         loop {
             let ledger = self.shared.ledger.lock().clone();
             let spokes = self.state.snapshot().spokes;
-            let partial_spokes = spokes.iter().filter(|it| it.has_blind_spot).map(|it| it.name.clone()).collect();
-            let present = Present { now: now(), ledger: ledger.as_deref(), partial_spokes };
-            self.saved = self.recorder.write(&connection, &mut self.buffer, present).await?.unwrap_or(self.saved);
+            let partial_spokes = spokes
+                .iter()
+                .filter(|it| it.has_blind_spot)
+                .map(|it| it.name.clone())
+                .collect();
+            let present = Present {
+                now: now(),
+                ledger: ledger.as_deref(),
+                partial_spokes,
+            };
+            self.saved = self
+                .recorder
+                .write(&connection, &mut self.buffer, present)
+                .await?
+                .unwrap_or(self.saved);
             self.report(None);
             if Instant::now() >= self.next_upkeep {
                 self.next_upkeep = Instant::now() + UPKEEP_INTERVAL;
@@ -130,7 +157,11 @@ impl DatabaseWriter {
 
     /// Under a steady load there is always more, and a round must still end.
     fn fill_buffer_if_behind(&mut self, time: Time) -> Result<()> {
-        if self.saved < time { self.fill_buffer() } else { Ok(()) }
+        if self.saved < time {
+            self.fill_buffer()
+        } else {
+            Ok(())
+        }
     }
 
     /// A backlog that the database is working off stays in the queue. Changes are dropped only while it takes none.
@@ -147,16 +178,24 @@ impl DatabaseWriter {
             }
         }
         if is_failing && self.shared.queue.lock().pause() {
-            tracing::error!("--database-buffer is full; changes are dropped until the database is back");
+            tracing::error!(
+                "--database-buffer is full; changes are dropped until the database is back"
+            );
         }
         Ok(())
     }
 
     async fn connect(&mut self) -> Result<Connection> {
         let connection = self.shared.connector.connect().await?;
-        self.shared.status.send_modify(|status| status.failure.iter_mut().for_each(|it| it.is_hung = false));
+        self.shared
+            .status
+            .send_modify(|status| status.failure.iter_mut().for_each(|it| it.is_hung = false));
         self.read_incidents(&connection).await?;
-        match self.recorder.claim(&connection, self.buffer.committed).await? {
+        match self
+            .recorder
+            .claim(&connection, self.buffer.committed)
+            .await?
+        {
             Claim::Intact => {}
             Claim::OneMore => self.saved = self.buffer.acknowledge().unwrap_or(self.saved),
             Claim::LostSince(since) => {
@@ -179,7 +218,9 @@ impl DatabaseWriter {
         if self.incidents_read != imported {
             *self.shared.stored_incidents.lock() = connection.incidents().await?;
             self.incidents_read = imported;
-            self.shared.status.send_modify(|status| status.has_started = true);
+            self.shared
+                .status
+                .send_modify(|status| status.has_started = true);
         }
         Ok(())
     }
@@ -192,8 +233,18 @@ impl DatabaseWriter {
         let is_due = !self.has_released_strays && self.started.elapsed() > CLAIM_PERIOD;
         if is_due && self.buffer.batch_count() == 0 {
             let mut strays = self.recorder.current.spokes();
-            self.state.snapshot().spokes.iter().for_each(|spoke| _ = strays.remove(&spoke.name));
-            self.buffer.add(strays.into_iter().map(|spoke| Write::Release(spoke, self.saved)).collect(), self.saved)?;
+            self.state
+                .snapshot()
+                .spokes
+                .iter()
+                .for_each(|spoke| _ = strays.remove(&spoke.name));
+            self.buffer.add(
+                strays
+                    .into_iter()
+                    .map(|spoke| Write::Release(spoke, self.saved))
+                    .collect(),
+                self.saved,
+            )?;
             self.has_released_strays = true;
         }
         Ok(())
@@ -202,17 +253,24 @@ impl DatabaseWriter {
     fn report(&mut self, error: Option<&anyhow::Error>) {
         self.shared.heartbeat.beat();
         // After a kill, the previous process holds the recorder for a moment.
-        if error.is_some_and(|error| error.is::<RecorderTaken>()) && self.started.elapsed() < INACTIVE_AFTER {
+        if error.is_some_and(|error| error.is::<RecorderTaken>())
+            && self.started.elapsed() < INACTIVE_AFTER
+        {
             return;
         }
-        let failure =
-            error.map(|error| WriteFailure { message: format!("{error:#}"), is_hung: error.is::<NoAnswer>() });
+        let failure = error.map(|error| WriteFailure {
+            message: format!("{error:#}"),
+            is_hung: error.is::<NoAnswer>(),
+        });
         self.shared.status.send_modify(|status| {
             match (&status.failure, &failure) {
                 (before, Some(WriteFailure { message, .. }))
                     if before.as_ref().is_none_or(|it| it.message != *message) =>
                 {
-                    tracing::error!(error = message, "the database is unavailable; history waits in memory");
+                    tracing::error!(
+                        error = message,
+                        "the database is unavailable; history waits in memory"
+                    );
                 }
                 (Some(_), None) => tracing::info!("history is being saved again"),
                 _ => {}

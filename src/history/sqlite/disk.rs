@@ -45,7 +45,14 @@ struct DiskFailure {
 impl Disk {
     /// Touches no file.
     pub fn new(directory: PathBuf, max_bytes: u64, now: Time, heartbeat: Heartbeat) -> Self {
-        Self { directory, max_bytes, heartbeat, file: None, failure: None, saved: now }
+        Self {
+            directory,
+            max_bytes,
+            heartbeat,
+            file: None,
+            failure: None,
+            saved: now,
+        }
     }
 
     /// Opens the file, and returns the spokes that it has history of.
@@ -107,11 +114,14 @@ impl Disk {
             self.fail(&anyhow!("the file was moved or deleted"));
         }
         let is_due = |failure: &DiskFailure| {
-            Instant::now() >= failure.retry_at && !(failure.permanent && self.directory.join(file::NAME).exists())
+            Instant::now() >= failure.retry_at
+                && !(failure.permanent && self.directory.join(file::NAME).exists())
         };
         let saved = self.saved;
         if self.failure.as_ref().is_some_and(is_due)
-            && self.attempt(|store| store.catch_up(memory, saved, &views())).is_some()
+            && self
+                .attempt(|store| store.catch_up(memory, saved, &views()))
+                .is_some()
         {
             self.failure = None;
             tracing::info!(directory = %self.directory.display(), "history is being saved again");
@@ -128,7 +138,10 @@ impl Disk {
     fn fail(&mut self, error: &anyhow::Error) {
         let earlier = self.failure.take();
         let (message, permanent) = (error.to_string(), store::is_permanent(error));
-        if earlier.as_ref().is_none_or(|earlier| earlier.message != message) {
+        if earlier
+            .as_ref()
+            .is_none_or(|earlier| earlier.message != message)
+        {
             let fix = if permanent {
                 "it is left untouched; move history.db* away to start afresh"
             } else {
@@ -140,14 +153,26 @@ impl Disk {
         if permanent {
             self.file = None;
         }
-        let backoff = earlier.map_or(MIN_BACKOFF, |earlier| (earlier.backoff * 2).min(MAX_BACKOFF));
-        self.failure = Some(DiskFailure { message, permanent, backoff, retry_at: Instant::now() + backoff });
+        let backoff = earlier.map_or(MIN_BACKOFF, |earlier| {
+            (earlier.backoff * 2).min(MAX_BACKOFF)
+        });
+        self.failure = Some(DiskFailure {
+            message,
+            permanent,
+            backoff,
+            retry_at: Instant::now() + backoff,
+        });
     }
 
     /// Opens the file if need be. Any error makes the disk a failing one.
     fn attempt<T>(&mut self, act: impl FnOnce(&mut Store) -> Result<T>) -> Option<T> {
-        let open = || HistoryFile::open(&self.directory, self.max_bytes, self.saved, &self.heartbeat);
-        let outcome = self.file.take().map_or_else(open, Ok).and_then(|file| act(&mut self.file.insert(file).store));
+        let open =
+            || HistoryFile::open(&self.directory, self.max_bytes, self.saved, &self.heartbeat);
+        let outcome = self
+            .file
+            .take()
+            .map_or_else(open, Ok)
+            .and_then(|file| act(&mut self.file.insert(file).store));
         outcome.inspect_err(|error| self.fail(error)).ok()
     }
 }

@@ -25,25 +25,49 @@ pub struct HistoryFile {
 
 impl HistoryFile {
     /// A new file's history begins at `began`.
-    pub fn open(directory: &Path, max_bytes: u64, began: Time, heartbeat: &Heartbeat) -> Result<Self> {
+    pub fn open(
+        directory: &Path,
+        max_bytes: u64,
+        began: Time,
+        heartbeat: &Heartbeat,
+    ) -> Result<Self> {
         fs::create_dir_all(directory)?;
         let lock = File::open(directory)?;
         // Some network file systems have no locks, which is no reason to keep no history.
         let taken = matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock));
-        ensure!(!taken, "another fleetwatch uses this directory; give each its own");
+        ensure!(
+            !taken,
+            "another fleetwatch uses this directory; give each its own"
+        );
         let (path, wal) = (directory.join(NAME), directory.join(WAL));
         if !path.try_exists()? && wal.metadata().is_ok_and(|wal| wal.len() > 0) {
             // The database was moved away without its write-ahead log, which a new database would overwrite.
-            fs::rename(&wal, directory.join(format!("left-{}.db-wal", now().millis())))?;
+            fs::rename(
+                &wal,
+                directory.join(format!("left-{}.db-wal", now().millis())),
+            )?;
         }
-        let store = Store::open(&path, max_bytes.min(room_on_volume(directory)), began, heartbeat)?;
+        let store = Store::open(
+            &path,
+            max_bytes.min(room_on_volume(directory)),
+            began,
+            heartbeat,
+        )?;
         let read_pool = Arc::new(ReadPool::open(&path)?);
-        Ok(Self { store, read_pool, inode: path.metadata()?.ino(), path, _lock: lock })
+        Ok(Self {
+            store,
+            read_pool,
+            inode: path.metadata()?.ino(),
+            path,
+            _lock: lock,
+        })
     }
 
     /// False once the file was moved, replaced or deleted.
     pub fn is_in_place(&self) -> bool {
-        self.path.metadata().is_ok_and(|file| file.ino() == self.inode)
+        self.path
+            .metadata()
+            .is_ok_and(|file| file.ino() == self.inode)
     }
 }
 
@@ -56,7 +80,8 @@ impl Drop for HistoryFile {
 
 /// A database that has filled its volume cannot even be pruned, because deleting needs room in the write-ahead log.
 fn room_on_volume(directory: &Path) -> u64 {
-    let volume = rustix::fs::statvfs(directory).map(|volume| volume.f_blocks.saturating_mul(volume.f_frsize));
+    let volume = rustix::fs::statvfs(directory)
+        .map(|volume| volume.f_blocks.saturating_mul(volume.f_frsize));
     let room = |size: u64| (size / 10 * 8).saturating_sub(2 << 20).max(size / 4);
     volume.ok().filter(|&size| size > 0).map_or(u64::MAX, room)
 }

@@ -66,10 +66,19 @@ pub struct SqliteHistory {
 impl SqliteHistory {
     /// A state directory that cannot be used is logged once the writer runs, and is no error.
     pub fn open(settings: Settings) -> Result<Self> {
-        let claims = settings.directory.as_ref().map(|_| (Mutex::default(), Instant::now() + writer::CLAIM_PERIOD));
+        let claims = settings
+            .directory
+            .as_ref()
+            .map(|_| (Mutex::default(), Instant::now() + writer::CLAIM_PERIOD));
         let retention = settings.retention;
         let (unstarted, writer) = HistoryWriter::new(settings)?;
-        Ok(Self { retention, writer, unstarted: Mutex::new(Some(unstarted)), readers: Readers::default(), claims })
+        Ok(Self {
+            retention,
+            writer,
+            unstarted: Mutex::new(Some(unstarted)),
+            readers: Readers::default(),
+            claims,
+        })
     }
 
     async fn ask<T>(&self, request: impl FnOnce(oneshot::Sender<T>) -> WriterRequest) -> Option<T> {
@@ -91,7 +100,11 @@ impl History for SqliteHistory {
 
     /// Starts the writer thread, which opens the state directory.
     fn start(&self, state: Arc<SharedState>) -> Result<()> {
-        let writer = self.unstarted.lock().take().context("the history writer is already running")?;
+        let writer = self
+            .unstarted
+            .lock()
+            .take()
+            .context("the history writer is already running")?;
         supervise::thread("history", move || writer.run(&state))?;
         Ok(())
     }
@@ -101,12 +114,20 @@ impl History for SqliteHistory {
     }
 
     fn is_up(&self) -> bool {
-        let failing = self.writer.status().is_some_and(|status| status.unsaved_since.is_some());
+        let failing = self
+            .writer
+            .status()
+            .is_some_and(|status| status.unsaved_since.is_some());
         !failing && self.writer.heartbeat.age() < HUNG_AFTER
     }
 
     fn lifetimes(&self) -> Option<Lifetimes> {
-        Some(self.writer.status().map(|status| status.lifetimes.clone()).unwrap_or_default())
+        Some(
+            self.writer
+                .status()
+                .map(|status| status.lifetimes.clone())
+                .unwrap_or_default(),
+        )
     }
 
     /// What the previous process knew of a spoke. It is given out once, and only soon after the start.
@@ -115,18 +136,26 @@ impl History for SqliteHistory {
         if Instant::now() > *until || claimed.lock().contains(spoke) {
             return None;
         }
-        let answer = self.ask(|reply| WriterRequest::LastKnown(spoke.clone(), reply)).await;
+        let answer = self
+            .ask(|reply| WriterRequest::LastKnown(spoke.clone(), reply))
+            .await;
         // Claimed only at the end, so that a caller that is cancelled can ask again.
         claimed.lock().insert(spoke.clone());
         if answer.is_none() {
             tracing::warn!(%spoke, "the state volume does not answer; the spoke starts without its last known objects");
         }
         // The first list may differ in every object.
-        answer.flatten().inspect(|last_known| self.writer.size_queue_for(spoke, last_known.objects.len()))
+        answer
+            .flatten()
+            .inspect(|last_known| self.writer.size_queue_for(spoke, last_known.objects.len()))
     }
 
     async fn incidents(&self) -> Vec<Incident> {
-        if self.claims.is_none() { Vec::new() } else { self.ask(WriterRequest::Incidents).await.unwrap_or_default() }
+        if self.claims.is_none() {
+            Vec::new()
+        } else {
+            self.ask(WriterRequest::Incidents).await.unwrap_or_default()
+        }
     }
 
     fn save_incidents(&self, ledger: Arc<Ledger>) {
@@ -145,27 +174,43 @@ impl History for SqliteHistory {
         let read = self.readers.read(&self.writer, move |store, context| {
             let slice = store.events(&query, index)?;
             let extent = Extent {
-                pruned: Some(slice.extent.pruned).filter(|&pruned| pruned > context.in_file).unwrap_or_default(),
+                pruned: Some(slice.extent.pruned)
+                    .filter(|&pruned| pruned > context.in_file)
+                    .unwrap_or_default(),
                 settled: Serial::at(context.status.written.time),
                 behind: context.behind,
                 ..slice.extent
             };
-            Ok(EventSlice { extent, spokes: context.status.spokes.clone(), ..slice })
+            Ok(EventSlice {
+                extent,
+                spokes: context.status.spokes.clone(),
+                ..slice
+            })
         });
         read.await
     }
 
-    async fn duplicates(&self, DuplicateCheck(probes): &DuplicateCheck) -> Result<Vec<bool>, Error> {
+    async fn duplicates(
+        &self,
+        DuplicateCheck(probes): &DuplicateCheck,
+    ) -> Result<Vec<bool>, Error> {
         let (count, probes) = (probes.len(), probes.clone());
         let read = self.readers.read(&self.writer, move |store, _| {
-            probes.iter().map(|probe| store.has_duplicate(probe)).collect::<Result<Vec<_>>>()
+            probes
+                .iter()
+                .map(|probe| store.has_duplicate(probe))
+                .collect::<Result<Vec<_>>>()
         });
         let answers = read.await?;
-        Ok((0..count).map(|probe| answers.iter().any(|answer| answer[probe])).collect())
+        Ok((0..count)
+            .map(|probe| answers.iter().any(|answer| answer[probe]))
+            .collect())
     }
 
     async fn intervals(&self, query: IntervalQuery) -> Result<Vec<RecordedSlice>, Error> {
-        let read = move |store: &Store, context: &ReadContext| store.intervals(&query, &context.ongoing(query.range.1));
+        let read = move |store: &Store, context: &ReadContext| {
+            store.intervals(&query, &context.ongoing(query.range.1))
+        };
         self.readers.read(&self.writer, read).await
     }
 }

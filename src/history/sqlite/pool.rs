@@ -15,7 +15,11 @@ impl ReadPool {
     /// Opens every connection at once, so that all read the same file even if it is replaced later.
     pub fn open(file: &Path) -> Result<Self> {
         let connect = |_| Store::read_only(file).and_then(|store| store.extent().map(|_| store));
-        Ok(Self(Mutex::new(Some((0..limits::HISTORY_READERS).map(connect).collect::<Result<_>>()?))))
+        Ok(Self(Mutex::new(Some(
+            (0..limits::HISTORY_READERS)
+                .map(connect)
+                .collect::<Result<_>>()?,
+        ))))
     }
 
     /// Blocks while `read` runs. `None` if the pool is closed.

@@ -42,9 +42,15 @@ pub struct ReadContext {
 impl ReadContext {
     /// The observed intervals that have not ended. They count up to `now`, or as far as changes have been written.
     pub fn ongoing(&self, now: Time) -> BTreeMap<SpokeName, Interval> {
-        let end = if self.behind { now.min(self.status.written.time) } else { now };
+        let end = if self.behind {
+            now.min(self.status.written.time)
+        } else {
+            now
+        };
         let ongoing = self.status.ongoing.iter().filter(|_| self.is_current);
-        ongoing.map(|(spoke, &Interval(start, _))| (spoke.clone(), Interval(start, end.max(start)))).collect()
+        ongoing
+            .map(|(spoke, &Interval(start, _))| (spoke.clone(), Interval(start, end.max(start))))
+            .collect()
     }
 }
 
@@ -57,7 +63,10 @@ pub struct Readers {
 
 impl Default for Readers {
     fn default() -> Self {
-        Self { permits: Arc::new(Semaphore::new(limits::HISTORY_READERS)), timed_out: AtomicBool::new(false) }
+        Self {
+            permits: Arc::new(Semaphore::new(limits::HISTORY_READERS)),
+            timed_out: AtomicBool::new(false),
+        }
     }
 }
 
@@ -70,12 +79,16 @@ impl Readers {
     ) -> Result<Vec<T>, Error> {
         // While the volume is known to hang, fail at once. Otherwise requests would queue up for one timeout each, and
         // fill the server's limit of requests in flight.
-        if self.timed_out.load(Relaxed) && (self.permits.available_permits() == 0 || writer.status().is_none()) {
+        if self.timed_out.load(Relaxed)
+            && (self.permits.available_permits() == 0 || writer.status().is_none())
+        {
             return Err(Error::Timeout);
         }
         let cancel = CancellationToken::new();
         let _interrupt_when_the_caller_is_gone = cancel.clone().drop_guard();
-        let read = move |store: &mut Store, context| store.interruptible(&cancel, |store| read(store, &context));
+        let read = move |store: &mut Store, context| {
+            store.interruptible(&cancel, |store| read(store, &context))
+        };
         let answer = timeout(READ_TIMEOUT, self.read_stores(writer, Arc::new(read))).await;
         self.timed_out.store(answer.is_err(), Relaxed);
         answer.unwrap_or(Err(Error::Timeout))
@@ -87,17 +100,36 @@ impl Readers {
         read: Arc<impl Fn(&mut Store, ReadContext) -> anyhow::Result<T> + Send + Sync + 'static>,
     ) -> Result<Vec<T>, Error> {
         let wanted = writer.flush();
-        _ = timeout(BACKLOG_TIMEOUT, writer.wait_for(|status| status.written >= wanted)).await;
-        let permit = self.permits.clone().acquire_owned().await.map_err(|_| Error::Stopped)?;
+        _ = timeout(
+            BACKLOG_TIMEOUT,
+            writer.wait_for(|status| status.written >= wanted),
+        )
+        .await;
+        let permit = self
+            .permits
+            .clone()
+            .acquire_owned()
+            .await
+            .map_err(|_| Error::Stopped)?;
         // Until the writer has opened the stores, there is nothing to read.
         let status = writer.wait_for(|_| true).await.ok_or(Error::Stopped)?;
         let behind = status.written < wanted;
-        let context = |is_current, in_file| ReadContext { status: status.clone(), behind, in_file, is_current };
+        let context = |is_current, in_file| ReadContext {
+            status: status.clone(),
+            behind,
+            in_file,
+            is_current,
+        };
 
         let (from_file, permit) = match status.file.clone() {
             Some(pool) => {
-                let (read, context) = (read.clone(), context(status.unsaved_since.is_none(), Serial::default()));
-                let task = tokio::task::spawn_blocking(move || (pool.with(|store| read(store, context)), permit));
+                let (read, context) = (
+                    read.clone(),
+                    context(status.unsaved_since.is_none(), Serial::default()),
+                );
+                let task = tokio::task::spawn_blocking(move || {
+                    (pool.with(|store| read(store, context)), permit)
+                });
                 task.await.map_err(|panic| Error::Failed(panic.into()))?
             }
             None => (None, permit),
@@ -128,5 +160,8 @@ async fn read_memory<T: Send + 'static>(
         _ = reply.send(read(store));
         drop(permit);
     })));
-    answer.await.map_err(|_| Error::Stopped)?.map_err(Error::Failed)
+    answer
+        .await
+        .map_err(|_| Error::Stopped)?
+        .map_err(Error::Failed)
 }

@@ -14,7 +14,11 @@ on_both_databases!(
 fn copies_show_each_flap_once_whatever_the_page_size_and_order(storage: &Storage) {
     let (mut a, mut b) = (TestShard::new(storage, 0), TestShard::new(storage, 1));
     for version in 0..10 {
-        let object = if version % 2 == 0 { down() } else { cluster("oak") };
+        let object = if version % 2 == 0 {
+            down()
+        } else {
+            cluster("oak")
+        };
         a.put(object.clone(), version, 101 + version);
         // This copy keeps up at first, and is later several flaps behind.
         b.put(object, version, 101 + version + version / 3);
@@ -23,7 +27,12 @@ fn copies_show_each_flap_once_whatever_the_page_size_and_order(storage: &Storage
     assert_eq!(expected.len(), 21);
     for limit in [1, 2, 3, 7, 100] {
         assert_eq!(paged(&[&a, &b], &[], Order::Oldest, limit), expected);
-        assert!(paged(&[&b, &a], &[], Order::Newest, limit).iter().rev().eq(&expected));
+        assert!(
+            paged(&[&b, &a], &[], Order::Newest, limit)
+                .iter()
+                .rev()
+                .eq(&expected)
+        );
     }
 }
 
@@ -31,15 +40,23 @@ fn a_change_of_health_shows_once_whichever_watch_each_copy_receives_first(storag
     let (mut a, mut b) = (TestShard::new(storage, 0), TestShard::new(storage, 1));
     for round in 0..3 {
         let second = 110 + 10 * round;
-        let mut changes = [(pool(0, 2), second), (cluster("oak").with("Degraded=True"), second + 1)];
+        let mut changes = [
+            (pool(0, 2), second),
+            (cluster("oak").with("Degraded=True"), second + 1),
+        ];
         for (lag, shard) in (0..).zip([&mut a, &mut b]) {
-            changes.iter().for_each(|(object, version)| shard.put(object.clone(), *version, second + lag));
+            changes
+                .iter()
+                .for_each(|(object, version)| shard.put(object.clone(), *version, second + lag));
             changes.reverse();
             shard.put(pool(2, 2), second + 2, second + 2 + lag);
             shard.put(cluster("oak"), second + 3, second + 4 + lag);
         }
     }
-    assert_eq!(summary(&[&a, &b], ChangeKind::Health), summary(&[&a], ChangeKind::Health));
+    assert_eq!(
+        summary(&[&a, &b], ChangeKind::Health),
+        summary(&[&a], ChangeKind::Health)
+    );
 }
 
 fn a_relist_adds_no_event_and_no_gap_if_another_copy_watched_through_it(storage: &Storage) {
@@ -49,7 +66,13 @@ fn a_relist_adds_no_event_and_no_gap_if_another_copy_watched_through_it(storage:
     b.list(&[down()], 120);
     assert_eq!(summary(&[&b], ChangeKind::Health), ["120 unavailable"]);
     assert_eq!(summary(&[&a, &b], ChangeKind::Health), ["105 unavailable"]);
-    assert_eq!([summary(&[&b], ChangeKind::Gap).len(), summary(&[&a, &b], ChangeKind::Gap).len()], [1, 0]);
+    assert_eq!(
+        [
+            summary(&[&b], ChangeKind::Gap).len(),
+            summary(&[&a, &b], ChangeKind::Gap).len()
+        ],
+        [1, 0]
+    );
 }
 
 fn what_both_copies_find_by_a_list_shows_once_even_if_the_same_just_happened(storage: &Storage) {
@@ -61,8 +84,14 @@ fn what_both_copies_find_by_a_list_shows_once_even_if_the_same_just_happened(sto
         shard.list(&[down()], 120 + lag);
     }
     let both = shards.each_ref();
-    assert_eq!(summary(&both, ChangeKind::Health), ["101 unavailable", "103 healthy", "110 unavailable"]);
-    assert_eq!(summary(&both, ChangeKind::Gap), [110, 120].map(|second| format!("{second} {}", at(second))));
+    assert_eq!(
+        summary(&both, ChangeKind::Health),
+        ["101 unavailable", "103 healthy", "110 unavailable"]
+    );
+    assert_eq!(
+        summary(&both, ChangeKind::Gap),
+        [110, 120].map(|second| format!("{second} {}", at(second)))
+    );
 }
 
 fn a_spoke_that_one_copy_lost_late_is_not_left_lost(storage: &Storage) {
@@ -71,7 +100,10 @@ fn a_spoke_that_one_copy_lost_late_is_not_left_lost(storage: &Storage) {
     a.contact(131);
     b.act(|spoke| spoke.expire(moment(132)));
     b.contact(133);
-    assert_eq!(summary(&[&a, &b], ChangeKind::Spoke), ["100 live", "130 lost", "131 live", "132 lost", "133 live"]);
+    assert_eq!(
+        summary(&[&a, &b], ChangeKind::Spoke),
+        ["100 live", "130 lost", "131 live", "132 lost", "133 live"]
+    );
 }
 
 fn a_reader_whose_shard_is_gone_is_not_sent_the_other_copy_of_its_last_events(storage: &Storage) {
@@ -80,13 +112,29 @@ fn a_reader_whose_shard_is_gone_is_not_sent_the_other_copy_of_its_last_events(st
     b.put(down(), 1, 102);
     b.put(cluster("oak"), 2, 103);
     let after = paged(&[&a], &[], Order::Newest, 100)[0].id.parse().ok();
-    let query = EventQuery { filter: EventFilter::default(), order: Order::Oldest, after, limit: 100 };
+    let query = EventQuery {
+        filter: EventFilter::default(),
+        order: Order::Oldest,
+        after,
+        limit: 100,
+    };
     let rest = merge_shards(&query, &mut [b.reply(&query)]).items;
-    assert_eq!(rest.iter().map(|(_, each)| each.event.time).collect::<Vec<_>>(), [at(103); 2]);
+    assert_eq!(
+        rest.iter()
+            .map(|(_, each)| each.event.time)
+            .collect::<Vec<_>>(),
+        [at(103); 2]
+    );
 }
 
 #[test]
 fn fingerprints_are_the_same_in_every_release() {
-    let event = Event { to: Some("live".into()), ..Event::new(ChangeKind::Spoke, at(0), Some(SPOKE.into())) };
-    assert_eq!(event::Fingerprint::new(&event, "", Some("7"), None).identity, 4_999_349_969_973_502_953);
+    let event = Event {
+        to: Some("live".into()),
+        ..Event::new(ChangeKind::Spoke, at(0), Some(SPOKE.into()))
+    };
+    assert_eq!(
+        event::Fingerprint::new(&event, "", Some("7"), None).identity,
+        4_999_349_969_973_502_953
+    );
 }

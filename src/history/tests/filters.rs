@@ -11,10 +11,20 @@ fn every_combination_of_filters_picks_what_it_matches(storage: &Storage) {
     shard.put(pool(0, 2), 2, 102);
     shard.list(&[cluster("elm"), pool(2, 2)], 110);
     let all = shard.store.events(&fixtures::all_events(), 0).records;
-    let pool = all.iter().find(|it| it.event.kind == Some(Kind::NodePool)).unwrap().event.name.clone();
+    let pool = all
+        .iter()
+        .find(|it| it.event.kind == Some(Kind::NodePool))
+        .unwrap()
+        .event
+        .name
+        .clone();
     let (mut rng, mut found) = (fastrand::Rng::with_seed(1), 0);
     for _ in 0..300 {
-        let mut text = |values: &[&str]| values.get(rng.usize(..values.len() * 3)).map(|&it| Text::from(it));
+        let mut text = |values: &[&str]| {
+            values
+                .get(rng.usize(..values.len() * 3))
+                .map(|&it| Text::from(it))
+        };
         let filter = EventFilter {
             spoke: text(&[SPOKE, "other"]).map(|it| it.as_str().into()),
             namespace: text(&["clusters"]),
@@ -24,16 +34,32 @@ fn every_combination_of_filters_picks_what_it_matches(storage: &Storage) {
             kind: Kind::ALL.get(rng.usize(..6)).copied(),
             with_gaps: rng.bool(),
             changes: Vec::from_iter(
-                [ChangeKind::Health, ChangeKind::Gap, ChangeKind::Spoke].into_iter().filter(|_| rng.usize(..4) == 0),
+                [ChangeKind::Health, ChangeKind::Gap, ChangeKind::Spoke]
+                    .into_iter()
+                    .filter(|_| rng.usize(..4) == 0),
             ),
             since: rng.bool().then(|| at(102)),
             until: rng.bool().then(|| at(102)),
         };
-        let matches = |it: &&EventRecord| filter.matches(it.serial, &it.event, it.cluster.as_ref()).unwrap();
+        let matches = |it: &&EventRecord| {
+            filter
+                .matches(it.serial, &it.event, it.cluster.as_ref())
+                .unwrap()
+        };
         let expected = Vec::from_iter(all.iter().filter(matches).map(|it| it.serial));
-        let query = EventQuery { filter, ..fixtures::all_events() };
+        let query = EventQuery {
+            filter,
+            ..fixtures::all_events()
+        };
         assert_eq!(
-            Vec::from_iter(shard.store.events(&query, 0).records.iter().map(|it| it.serial)),
+            Vec::from_iter(
+                shard
+                    .store
+                    .events(&query, 0)
+                    .records
+                    .iter()
+                    .map(|it| it.serial)
+            ),
             expected,
             "{query:?}"
         );

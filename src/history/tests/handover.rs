@@ -4,18 +4,40 @@ use super::*;
 
 fn take_on(storage: &Storage, index: Index, second: u64) -> TestShard {
     let mut shard = TestShard::start(storage, index);
-    shard.spoke.restore(shard.store.last_known(&SPOKE.into()).unwrap(), moment(second));
+    shard.spoke.restore(
+        shard.store.last_known(&SPOKE.into()).unwrap(),
+        moment(second),
+    );
     shard
 }
 
 /// All events but those of conditions, as the second, the sort and `to`.
 fn fleet_events(shard: &TestShard) -> Vec<String> {
-    let events = paged_from_database(shard, EventQuery { limit: 2, ..fixtures::all_events() }).into_iter();
+    let events = paged_from_database(
+        shard,
+        EventQuery {
+            limit: 2,
+            ..fixtures::all_events()
+        },
+    )
+    .into_iter();
     let line = |event: Event| {
-        let to = event.to.filter(|_| event.change != ChangeKind::Gap).unwrap_or_default();
-        format!("{} {} {to}", event.time.since(at(0)).as_secs(), event.change).trim().to_owned()
+        let to = event
+            .to
+            .filter(|_| event.change != ChangeKind::Gap)
+            .unwrap_or_default();
+        format!(
+            "{} {} {to}",
+            event.time.since(at(0)).as_secs(),
+            event.change
+        )
+        .trim()
+        .to_owned()
     };
-    events.filter(|event| event.change != ChangeKind::Condition).map(line).collect()
+    events
+        .filter(|event| event.change != ChangeKind::Condition)
+        .map(line)
+        .collect()
 }
 
 fn alive(shard: &mut TestShard, second: u64) {
@@ -31,7 +53,15 @@ fn what_changed_while_no_shard_watched_is_a_gap_and_its_events() {
     alive(&mut departed, 105);
     let mut next = take_on(&storage, 0, 110);
     next.list(&[down()], 120);
-    assert_eq!(fleet_events(&next), ["100 spoke live", "120 gap", "120 health unavailable", "120 spoke live"]);
+    assert_eq!(
+        fleet_events(&next),
+        [
+            "100 spoke live",
+            "120 gap",
+            "120 health unavailable",
+            "120 spoke live"
+        ]
+    );
 }
 
 #[test]
@@ -44,7 +74,10 @@ fn a_spoke_that_changes_hands_while_it_is_watched_adds_no_event() {
     next.list(&[down()], 102);
     first.put(down(), 1, 103);
     alive(&mut first, 104);
-    assert_eq!(fleet_events(&next), ["100 spoke live", "103 health unavailable"]);
+    assert_eq!(
+        fleet_events(&next),
+        ["100 spoke live", "103 health unavailable"]
+    );
 }
 
 #[test]
@@ -59,7 +92,12 @@ fn the_last_record_of_a_killed_shard_hides_no_later_event() {
     next.list(&[cluster("oak")], 105);
     next.put(down(), 3, 106);
     survivor.put(down(), 3, 107);
-    let expected = ["100 spoke live", "101 health unavailable", "103 health healthy", "106 health unavailable"];
+    let expected = [
+        "100 spoke live",
+        "101 health unavailable",
+        "103 health healthy",
+        "106 health unavailable",
+    ];
     assert_eq!(fleet_events(&next), expected);
 }
 
@@ -74,7 +112,10 @@ fn a_first_list_without_last_known_objects_is_a_gap_if_the_spoke_has_a_past() {
     }
     let gaps = paged(&shards.each_ref(), &[ChangeKind::Gap], Order::Oldest, 9);
     let text = |second| Some(at(second).to_string().into());
-    assert_eq!(Vec::from_iter(gaps.into_iter().map(|gap| (gap.from, gap.to))), [(text(100), text(200))]);
+    assert_eq!(
+        Vec::from_iter(gaps.into_iter().map(|gap| (gap.from, gap.to))),
+        [(text(100), text(200))]
+    );
 }
 
 #[test]
@@ -97,11 +138,21 @@ fn a_gap_is_not_the_duplicate_of_a_shorter_one() {
     let storage = Storage::postgres();
     let mut shards = [0, 1, 2].map(|index| TestShard::start(&storage, index));
     for (shard, (from, to)) in shards.iter_mut().zip([(90, 100), (10, 101), (20, 102)]) {
-        let gap =
-            Event::new(ChangeKind::Gap, at(to), Some(SPOKE.into())).spanning(Some(at(from)), Some(at(to)), "lost");
+        let gap = Event::new(ChangeKind::Gap, at(to), Some(SPOKE.into())).spanning(
+            Some(at(from)),
+            Some(at(to)),
+            "lost",
+        );
         let fingerprint = Fingerprint::new(&gap, "", None, Some(at(from)));
-        let record = EventRecord { serial: Serial::at(at(to)), fingerprint, event: gap, cluster: None };
-        shard.store.write(vec![journal::Write::Event(record.into())]);
+        let record = EventRecord {
+            serial: Serial::at(at(to)),
+            fingerprint,
+            event: gap,
+            cluster: None,
+        };
+        shard
+            .store
+            .write(vec![journal::Write::Event(record.into())]);
     }
     assert_eq!(fleet_events(&shards[0]), ["100 gap", "101 gap"]);
 }

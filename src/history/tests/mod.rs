@@ -47,8 +47,19 @@ struct TestShard {
 
 impl TestShard {
     fn with(index: Index, store: impl Into<TestStore>) -> Self {
-        let spoke = SpokeIndex::new(SPOKE.into(), Visibility::default(), Duration::from_secs(30), CATALOGUE.clone());
-        Self { index, spoke, queue: ChangeQueue::new(6, at(0)), journal: Journal::default(), store: store.into() }
+        let spoke = SpokeIndex::new(
+            SPOKE.into(),
+            Visibility::default(),
+            Duration::from_secs(30),
+            CATALOGUE.clone(),
+        );
+        Self {
+            index,
+            spoke,
+            queue: ChangeQueue::new(6, at(0)),
+            journal: Journal::default(),
+            store: store.into(),
+        }
     }
 
     fn start(storage: &Storage, index: Index) -> Self {
@@ -63,21 +74,46 @@ impl TestShard {
     }
 
     fn on_disk(directory: &Path, max_bytes: u64) -> Self {
-        Self::with(0, Store::open(&directory.join("history.db"), max_bytes, at(0), &Heartbeat::default()).unwrap())
+        Self::with(
+            0,
+            Store::open(
+                &directory.join("history.db"),
+                max_bytes,
+                at(0),
+                &Heartbeat::default(),
+            )
+            .unwrap(),
+        )
     }
 
     fn act(&mut self, act: impl FnOnce(&mut SpokeIndex)) {
         act(&mut self.spoke);
-        self.spoke.take_changes().into_iter().for_each(|change| self.queue.push(change));
-        self.store.write(self.journal.digest(self.queue.take(usize::MAX, at(0)).0));
+        self.spoke
+            .take_changes()
+            .into_iter()
+            .for_each(|change| self.queue.push(change));
+        self.store
+            .write(self.journal.digest(self.queue.take(usize::MAX, at(0)).0));
     }
 
     fn list(&mut self, objects: &[Builder], second: u64) {
-        self.act(|spoke| spoke.replace(objects.iter().map(Builder::build).collect(), moment(second), moment(second)));
+        self.act(|spoke| {
+            spoke.replace(
+                objects.iter().map(Builder::build).collect(),
+                moment(second),
+                moment(second),
+            )
+        });
     }
 
     fn put(&mut self, object: Builder, version: u64, second: u64) {
-        self.act(|spoke| spoke.apply(vec![Update::Put(object.build())], &version.to_string(), moment(second)));
+        self.act(|spoke| {
+            spoke.apply(
+                vec![Update::Put(object.build())],
+                &version.to_string(),
+                moment(second),
+            )
+        });
     }
 
     fn contact(&mut self, second: u64) {
@@ -85,18 +121,37 @@ impl TestShard {
     }
 
     fn reply(&self, query: &EventQuery) -> PeerResponse<EventSlice> {
-        let answer = EventSlice { spokes: self.journal.spokes.clone(), ..self.store.events(query, self.index) };
-        PeerResponse { status: ShardStatus { index: self.index, ..ShardStatus::default() }.into(), body: answer }
+        let answer = EventSlice {
+            spokes: self.journal.spokes.clone(),
+            ..self.store.events(query, self.index)
+        };
+        PeerResponse {
+            status: ShardStatus {
+                index: self.index,
+                ..ShardStatus::default()
+            }
+            .into(),
+            body: answer,
+        }
     }
 
     fn entries(&mut self, kind: Kind) -> Vec<Entry> {
-        self.spoke.snapshot().view.as_ref().unwrap().entries[kind].values().map(|entry| Entry::clone(entry)).collect()
+        self.spoke.snapshot().view.as_ref().unwrap().entries[kind]
+            .values()
+            .map(|entry| Entry::clone(entry))
+            .collect()
     }
 }
 
 fn slices(shards: &[&TestShard], query: &ReportQuery) -> Vec<ReportSlice> {
-    let recorded = TestStore::intervals(&Vec::from_iter(shards.iter().map(|shard| &shard.store)), &query.into());
-    recorded.into_iter().map(|slice| query.reduce(slice, &Ledger::default())).collect()
+    let recorded = TestStore::intervals(
+        &Vec::from_iter(shards.iter().map(|shard| &shard.store)),
+        &query.into(),
+    );
+    recorded
+        .into_iter()
+        .map(|slice| query.reduce(slice, &Ledger::default()))
+        .collect()
 }
 
 fn down() -> Builder {
@@ -105,8 +160,16 @@ fn down() -> Builder {
 
 /// The merged events of some kinds, fetched `limit` at a time. `shards` are one shard, or all.
 fn paged(shards: &[&TestShard], changes: &[ChangeKind], order: Order, limit: usize) -> Vec<Event> {
-    let filter = EventFilter { changes: changes.to_vec(), ..EventFilter::default() };
-    let query = EventQuery { filter, order, after: None, limit };
+    let filter = EventFilter {
+        changes: changes.to_vec(),
+        ..EventFilter::default()
+    };
+    let query = EventQuery {
+        filter,
+        order,
+        after: None,
+        limit,
+    };
     let from_peers = paged_from_peers(shards, query.clone());
     if shards.len() > 1 && matches!(shards[0].store, TestStore::Postgres(_)) {
         assert_eq!(paged_from_database(shards[0], query), from_peers);
@@ -115,7 +178,9 @@ fn paged(shards: &[&TestShard], changes: &[ChangeKind], order: Order, limit: usi
 }
 
 fn paged_from_database(shard: &TestShard, mut query: EventQuery) -> Vec<Event> {
-    let (TestStore::Postgres(recorder), mut events) = (&shard.store, Vec::new()) else { panic!("it has no database") };
+    let (TestStore::Postgres(recorder), mut events) = (&shard.store, Vec::new()) else {
+        panic!("it has no database")
+    };
     loop {
         let (page, more) = recorder.fleet_events(&query);
         query.after = page.last().map(|(cursor, _)| *cursor);
@@ -131,13 +196,20 @@ fn paged_from_peers(shards: &[&TestShard], mut query: EventQuery) -> Vec<Event> 
     loop {
         let mut replies: Vec<_> = shards.iter().map(|shard| shard.reply(&query)).collect();
         let merged = merge_shards(&query, &mut replies);
-        let DuplicatePlan { mut is_duplicate, probes } = DuplicatePlan::new(&merged.items, &replies);
+        let DuplicatePlan {
+            mut is_duplicate,
+            probes,
+        } = DuplicatePlan::new(&merged.items, &replies);
         for shard in shards {
             for (position, probe) in probes.get(&shard.index).into_iter().flatten() {
                 is_duplicate[*position] |= shard.store.has_duplicate(probe);
             }
         }
-        let first_records = merged.items.into_iter().zip(is_duplicate).filter(|(_, is_duplicate)| !is_duplicate);
+        let first_records = merged
+            .items
+            .into_iter()
+            .zip(is_duplicate)
+            .filter(|(_, is_duplicate)| !is_duplicate);
         events.extend(first_records.map(|((_, record), _)| record.event));
         query.after = merged.horizon;
         if merged.horizon.is_none() {
@@ -148,16 +220,39 @@ fn paged_from_peers(shards: &[&TestShard], mut query: EventQuery) -> Vec<Event> 
 
 /// Each event of one kind, as its second and its `to`.
 fn summary(shards: &[&TestShard], change: ChangeKind) -> Vec<String> {
-    let line = |event: Event| format!("{} {}", event.time.since(at(0)).as_secs(), event.to.unwrap_or_default());
-    paged(shards, &[change], Order::Oldest, 100).into_iter().map(line).collect()
+    let line = |event: Event| {
+        format!(
+            "{} {}",
+            event.time.since(at(0)).as_secs(),
+            event.to.unwrap_or_default()
+        )
+    };
+    paged(shards, &[change], Order::Oldest, 100)
+        .into_iter()
+        .map(line)
+        .collect()
 }
 
 /// The seconds available, unavailable and unobserved of the one cluster, from second 0 to 1000.
 fn seconds(shards: &[&TestShard]) -> [Value; 3] {
-    let (topic, kind, range) = (Topic::Availability, Kind::HostedCluster, Interval(at(0), at(1000)));
-    let query = ReportQuery { topic, kind, range, filter: Default::default(), by: Vec::new(), after: None, limit: 10 };
+    let (topic, kind, range) = (
+        Topic::Availability,
+        Kind::HostedCluster,
+        Interval(at(0), at(1000)),
+    );
+    let query = ReportQuery {
+        topic,
+        kind,
+        range,
+        filter: Default::default(),
+        by: Vec::new(),
+        after: None,
+        limit: 10,
+    };
     let mut report = AvailabilityReport::default();
-    merge_slices(&slices(shards, &query), range, |name, it| report.add(name, it));
+    merge_slices(&slices(shards, &query), range, |name, it| {
+        report.add(name, it)
+    });
     let row = json!(AvailabilityDoc::rows(&report, &[], range, 0.9995)[0]);
     ["available", "unavailable", "unobserved"].map(|state| row[format!("{state}Seconds")].clone())
 }

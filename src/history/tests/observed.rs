@@ -20,7 +20,10 @@ fn an_ongoing_observed_interval_counts_up_to_the_end_of_its_process(storage: &St
     before.store.write(vec![journal::Write::Alive(at(106))]);
     let after = TestShard::start(storage, 0);
     assert_eq!(seconds(&[&after]), [1.0, 5.0, 994.0]);
-    assert_eq!(after.store.last_known(&SPOKE.into()).unwrap().last_contact, Some(at(101)));
+    assert_eq!(
+        after.store.last_known(&SPOKE.into()).unwrap().last_contact,
+        Some(at(101))
+    );
 }
 
 fn observed_time_ends_at_the_last_contact_and_copies_are_united(storage: &Storage) {
@@ -51,8 +54,16 @@ fn an_overflow_is_one_gap_and_the_view_is_then_written_again(storage: &Storage) 
     let mut shard = TestShard::new(storage, 0);
     shard.act(|spoke| {
         for version in 0..21 {
-            let object = if version % 2 == 0 { down() } else { cluster("oak") };
-            spoke.apply(vec![Update::Put(object.build())], &version.to_string(), moment(101 + version));
+            let object = if version % 2 == 0 {
+                down()
+            } else {
+                cluster("oak")
+            };
+            spoke.apply(
+                vec![Update::Put(object.build())],
+                &version.to_string(),
+                moment(101 + version),
+            );
         }
     });
     assert_eq!(summary(&[&shard], ChangeKind::Health).len(), 8);
@@ -67,13 +78,24 @@ fn a_pause_is_a_gap_with_an_end_even_if_another_copy_was_watching(storage: &Stor
     other.contact(111);
     assert!(paused.queue.pause());
     for (object, second) in [(down(), 110), (cluster("oak"), 115)] {
-        paused.spoke.apply(vec![Update::Put(object.build())], &second.to_string(), moment(second));
-        paused.spoke.take_changes().into_iter().for_each(|change| paused.queue.push(change));
+        paused.spoke.apply(
+            vec![Update::Put(object.build())],
+            &second.to_string(),
+            moment(second),
+        );
+        paused
+            .spoke
+            .take_changes()
+            .into_iter()
+            .for_each(|change| paused.queue.push(change));
     }
     paused.queue.resume(at(120));
     paused.contact(121);
     paused.contact(125);
-    assert_eq!(summary(&[&paused, &other], ChangeKind::Gap), [format!("110 {}", at(120))]);
+    assert_eq!(
+        summary(&[&paused, &other], ChangeKind::Gap),
+        [format!("110 {}", at(120))]
+    );
     assert_eq!(seconds(&[&paused, &other]), [15.0, 0.0, 985.0]);
 }
 
@@ -88,7 +110,9 @@ fn a_watch_that_fails_and_resumes_leaves_no_gap_and_loses_no_observed_time(stora
     assert_eq!(seconds(&[&shard]), [15.0, 5.0, 980.0]);
 }
 
-fn an_install_that_ends_in_a_gap_has_its_outcome_in_a_range_that_begins_in_that_gap(storage: &Storage) {
+fn an_install_that_ends_in_a_gap_has_its_outcome_in_a_range_that_begins_in_that_gap(
+    storage: &Storage,
+) {
     let mut shard = TestShard::start(storage, 0);
     shard.list(&[new_cluster("oak").with("Available=False")], 100);
     shard.contact(110);
@@ -96,13 +120,27 @@ fn an_install_that_ends_in_a_gap_has_its_outcome_in_a_range_that_begins_in_that_
     shard.contact(310);
     let outcomes = |range| {
         let (topic, kind, mut found) = (Topic::Operations, Kind::HostedCluster, Vec::new());
-        let query =
-            ReportQuery { topic, kind, range, filter: Default::default(), by: Vec::new(), after: None, limit: 9 };
+        let query = ReportQuery {
+            topic,
+            kind,
+            range,
+            filter: Default::default(),
+            by: Vec::new(),
+            after: None,
+            limit: 9,
+        };
         merge_slices(&slices(&[&shard], &query), range, |name, it| {
             found.extend(operations(name, it, &Default::default()))
         });
-        Vec::from_iter(found.into_iter().map(|record| (record.outcome, record.duration)))
+        Vec::from_iter(
+            found
+                .into_iter()
+                .map(|record| (record.outcome, record.duration)),
+        )
     };
     assert_eq!(outcomes(Interval(at(0), at(200))), [(None, None)]);
-    assert_eq!(outcomes(Interval(at(200), at(400))), [(Some(Outcome::Succeeded), None)]);
+    assert_eq!(
+        outcomes(Interval(at(200), at(400))),
+        [(Some(Outcome::Succeeded), None)]
+    );
 }

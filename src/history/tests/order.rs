@@ -13,7 +13,10 @@ fn order(before: Builder, after: Builder) -> Vec<String> {
     shard.put(before, 1, 200);
     shard.put(after, 2, 300);
     let events = paged(&[&shard], &[ChangeKind::Condition], Order::Oldest, 100).into_iter();
-    events.filter(|event| event.time == at(300)).map(|event| event.type_.unwrap().to_string()).collect()
+    events
+        .filter(|event| event.time == at(300))
+        .map(|event| event.type_.unwrap().to_string())
+        .collect()
 }
 
 #[test]
@@ -26,8 +29,18 @@ fn within_one_second_a_cause_comes_before_its_symptoms_on_failure_and_on_recover
 #[test]
 fn conditions_are_in_the_order_of_their_own_times_and_a_removed_one_is_last() {
     let before = cluster("oak").with(UP).with("Aardvark=True");
-    let after = cluster("oak").with_at(DOWN, 290).with_at("Available=False", 280);
-    assert_eq!(order(before, after), ["Available", "EtcdAvailable", "KubeAPIServerAvailable", "Aardvark"]);
+    let after = cluster("oak")
+        .with_at(DOWN, 290)
+        .with_at("Available=False", 280);
+    assert_eq!(
+        order(before, after),
+        [
+            "Available",
+            "EtcdAvailable",
+            "KubeAPIServerAvailable",
+            "Aardvark"
+        ]
+    );
 }
 
 #[test]
@@ -36,9 +49,26 @@ fn what_a_list_found_is_marked_and_keeps_the_time_of_its_condition() {
     let mut shard = TestShard::new(&storage, 0);
     shard.put(cluster("oak").with_at("Available=False", 105), 1, 110);
     shard.list(&[cluster("oak").with_at("Available=True", 150)], 200);
-    let events = paged(&[&shard], &[ChangeKind::Condition, ChangeKind::Health], Order::Oldest, 100);
-    let facts = Vec::from_iter(events.iter().map(|event| (event.last_transition_time, event.relisted.unwrap())));
-    assert_eq!(facts, [(Some(at(105)), false), (None, false), (Some(at(150)), true), (None, true)]);
+    let events = paged(
+        &[&shard],
+        &[ChangeKind::Condition, ChangeKind::Health],
+        Order::Oldest,
+        100,
+    );
+    let facts = Vec::from_iter(
+        events
+            .iter()
+            .map(|event| (event.last_transition_time, event.relisted.unwrap())),
+    );
+    assert_eq!(
+        facts,
+        [
+            (Some(at(105)), false),
+            (None, false),
+            (Some(at(150)), true),
+            (None, true)
+        ]
+    );
 }
 
 #[test]
@@ -49,17 +79,34 @@ fn a_file_without_the_new_columns_is_read_before_and_after_it_is_migrated() {
     shard.list(&[cluster("oak")], 100);
     shard.list(&[down()], 200);
     drop(shard);
-    let downgrade =
-        "ALTER TABLE events DROP last_transition; ALTER TABLE events DROP relisted; PRAGMA user_version = 1";
-    rusqlite::Connection::open(&path).unwrap().execute_batch(downgrade).unwrap();
+    let downgrade = "ALTER TABLE events DROP last_transition; ALTER TABLE events DROP relisted; PRAGMA user_version = 1";
+    rusqlite::Connection::open(&path)
+        .unwrap()
+        .execute_batch(downgrade)
+        .unwrap();
 
     let facts = |shard: TestShard| {
-        let events = paged(&[&shard], &[ChangeKind::Condition, ChangeKind::Health], Order::Oldest, 100);
-        Vec::from_iter(events.iter().map(|event| (event.last_transition_time, event.relisted)))
+        let events = paged(
+            &[&shard],
+            &[ChangeKind::Condition, ChangeKind::Health],
+            Order::Oldest,
+            100,
+        );
+        Vec::from_iter(
+            events
+                .iter()
+                .map(|event| (event.last_transition_time, event.relisted)),
+        )
     };
     let expected = [(None, Some(true)), (None, None)];
-    assert_eq!(facts(TestShard::with(0, Store::read_only(&path).unwrap())), expected);
+    assert_eq!(
+        facts(TestShard::with(0, Store::read_only(&path).unwrap())),
+        expected
+    );
     for _ in 0..2 {
-        assert_eq!(facts(TestShard::on_disk(directory.path(), 1 << 20)), expected);
+        assert_eq!(
+            facts(TestShard::on_disk(directory.path(), 1 << 20)),
+            expected
+        );
     }
 }

@@ -12,25 +12,41 @@ on_both_databases!(
 fn a_restored_spoke_has_the_same_objects_and_verdicts(storage: &Storage) {
     let mut before = TestShard::start(storage, 0);
     // Only the verdict's memory says that this cluster has served, and that its pool lost a node.
-    before.list(&[new_cluster("oak").with("Available=True"), pool(2, 2)], 100);
+    before.list(
+        &[new_cluster("oak").with("Available=True"), pool(2, 2)],
+        100,
+    );
     before.put(new_cluster("oak").with("Available=False"), 1, 101);
     before.put(pool(1, 2), 2, 102);
 
     let mut after = TestShard::start(storage, 0);
     let last_known = after.store.last_known(&SPOKE.into()).unwrap();
     after.spoke.restore(last_known, moment(500));
-    for (kind, health) in [(Kind::HostedCluster, Health::Unavailable), (Kind::NodePool, Health::Degraded)] {
-        let (was, is) = (before.entries(kind).remove(0), after.entries(kind).remove(0));
+    for (kind, health) in [
+        (Kind::HostedCluster, Health::Unavailable),
+        (Kind::NodePool, Health::Degraded),
+    ] {
+        let (was, is) = (
+            before.entries(kind).remove(0),
+            after.entries(kind).remove(0),
+        );
         assert_eq!(is.verdict.health, health);
-        assert_eq!((is.object, is.verdict, is.id), (was.object, was.verdict, was.id));
+        assert_eq!(
+            (is.object, is.verdict, is.id),
+            (was.object, was.verdict, was.id)
+        );
     }
 }
 
 fn a_restored_object_keeps_the_starts_of_its_grace_periods(storage: &Storage) {
     let mut before = TestShard::start(storage, 0);
     let oak = |reason: &str| {
-        let oak = cluster("oak").with(&format!("AutoNodeEnabled=False/{reason} ReconciliationSucceeded=True"));
-        let mut oak = oak.set("/metadata/generation", 2).set("/status/autoNode/nodeClaimCount", 1);
+        let oak = cluster("oak").with(&format!(
+            "AutoNodeEnabled=False/{reason} ReconciliationSucceeded=True"
+        ));
+        let mut oak = oak
+            .set("/metadata/generation", 2)
+            .set("/status/autoNode/nodeClaimCount", 1);
         oak.0["status"]["conditions"][2]["observedGeneration"] = 1.into();
         oak
     };
@@ -39,13 +55,21 @@ fn a_restored_object_keeps_the_starts_of_its_grace_periods(storage: &Storage) {
     before.put(pool(3, 4), 2, 102);
 
     let mut after = TestShard::start(storage, 0);
-    after.spoke.restore(after.store.last_known(&SPOKE.into()).unwrap(), moment(500));
+    after
+        .spoke
+        .restore(after.store.last_known(&SPOKE.into()).unwrap(), moment(500));
     let [cluster, pool] = Kind::ALL.map(|kind| {
-        let (was, is) = (before.entries(kind).remove(0), after.entries(kind).remove(0));
+        let (was, is) = (
+            before.entries(kind).remove(0),
+            after.entries(kind).remove(0),
+        );
         assert_eq!((&is.object, &is.verdict), (&was.object, &was.verdict));
         is.verdict.memory
     });
-    assert_eq!((cluster.abnormal_since[0].1, cluster.unobserved_since), (moment(101).time, Some(moment(10).time)));
+    assert_eq!(
+        (cluster.abnormal_since[0].1, cluster.unobserved_since),
+        (moment(101).time, Some(moment(10).time))
+    );
     assert_eq!(pool.progressed, Some(moment(102).time));
 }
 
@@ -65,7 +89,15 @@ fn retention_forgets_available_time_with_the_outages_around_it(storage: &Storage
     shard.contact(125);
     shard.store.expire(at(120));
     assert!(summary(&[&shard], ChangeKind::Health).is_empty());
-    assert_eq!(shard.store.events(&fixtures::all_events(), 0).extent.pruned.time(), at(105));
+    assert_eq!(
+        shard
+            .store
+            .events(&fixtures::all_events(), 0)
+            .extent
+            .pruned
+            .time(),
+        at(105)
+    );
     assert_eq!(seconds(&[&shard]), [5.0, 0.0, 995.0]);
 }
 
@@ -75,11 +107,30 @@ fn a_file_stays_within_its_size_and_keeps_the_newest() {
     let mut shard = TestShard::on_disk(directory.path(), max_bytes);
     shard.list(&[cluster("oak")], 100);
     for version in 0..800 {
-        shard.put(if version % 2 == 0 { down() } else { cluster("oak") }, version, 101 + version);
+        shard.put(
+            if version % 2 == 0 {
+                down()
+            } else {
+                cluster("oak")
+            },
+            version,
+            101 + version,
+        );
     }
     let kept = summary(&[&shard], ChangeKind::Health);
-    assert!((20..400).contains(&kept.len()) && kept.ends_with(&["900 healthy".into()]), "{kept:?}");
+    assert!(
+        (20..400).contains(&kept.len()) && kept.ends_with(&["900 healthy".into()]),
+        "{kept:?}"
+    );
     assert_ne!(seconds(&[&shard])[1], 0.0);
     drop(shard);
-    assert!(directory.path().join("history.db").metadata().unwrap().len() <= max_bytes);
+    assert!(
+        directory
+            .path()
+            .join("history.db")
+            .metadata()
+            .unwrap()
+            .len()
+            <= max_bytes
+    );
 }

@@ -57,12 +57,17 @@ impl Storage {
     /// As a new process of this shard finds it.
     pub fn open(&self, index: Index, now: Time) -> TestStore {
         match self {
-            Self::Sqlite(directory) => {
-                Store::open(&directory.path().join(format!("{index}.db")), 1 << 30, now, &Heartbeat::default())
-                    .unwrap()
-                    .into()
+            Self::Sqlite(directory) => Store::open(
+                &directory.path().join(format!("{index}.db")),
+                1 << 30,
+                now,
+                &Heartbeat::default(),
+            )
+            .unwrap()
+            .into(),
+            Self::Postgres(database) => {
+                TestStore::Postgres(Box::new(database.recorder(index, now)))
             }
-            Self::Postgres(database) => TestStore::Postgres(Box::new(database.recorder(index, now))),
         }
     }
 }
@@ -122,7 +127,9 @@ impl TestStore {
         let mut slices = Vec::new();
         for store in stores {
             match store {
-                Self::Sqlite(store) => slices.push(store.intervals(query, &BTreeMap::new()).unwrap()),
+                Self::Sqlite(store) => {
+                    slices.push(store.intervals(query, &BTreeMap::new()).unwrap())
+                }
                 Self::Postgres(recorder) => return recorder.intervals(query, stores.len() > 1),
             }
         }

@@ -68,7 +68,12 @@ struct Batch {
 
 impl Batch {
     fn new(now: Time, stopwatch: Duration) -> Self {
-        Self { now, stopwatch, clusters: BTreeMap::new(), changes: Vec::new() }
+        Self {
+            now,
+            stopwatch,
+            clusters: BTreeMap::new(),
+            changes: Vec::new(),
+        }
     }
 }
 
@@ -95,16 +100,25 @@ impl Objects {
         for object in &listed {
             kept[object.kind()].insert(&object.key);
         }
-        let shown = Kind::ALL.into_iter().flat_map(|kind| self.view.entries[kind].keys().map(move |key| (kind, key)));
+        let shown = Kind::ALL
+            .into_iter()
+            .flat_map(|kind| self.view.entries[kind].keys().map(move |key| (kind, key)));
         let present = shown.chain(self.hidden.keys().map(|key| (Kind::NodePool, key)));
         let gone = present.filter(|&(kind, key)| !kept[kind].contains(key));
-        let mut updates: Vec<_> = gone.map(|(kind, key)| Update::Delete(kind, key.clone())).collect();
+        let mut updates: Vec<_> = gone
+            .map(|(kind, key)| Update::Delete(kind, key.clone()))
+            .collect();
         updates.extend(listed.into_iter().map(Update::Put));
         updates
     }
 
     /// Applies `updates` as one step, and says what it changed in the view.
-    pub fn apply(&mut self, updates: Vec<Update>, now: Time, stopwatch: Duration) -> Vec<EntryChange> {
+    pub fn apply(
+        &mut self,
+        updates: Vec<Update>,
+        now: Time,
+        stopwatch: Duration,
+    ) -> Vec<EntryChange> {
         let mut batch = Batch::new(now, stopwatch);
         let mut pools = BTreeMap::new();
         for update in updates {
@@ -112,7 +126,11 @@ impl Objects {
                 Update::Put(object) => (object.kind(), object.key.clone(), Some(object)),
                 Update::Delete(kind, key) => (kind, key, None),
             };
-            let target = if kind == Kind::NodePool { &mut pools } else { &mut batch.clusters };
+            let target = if kind == Kind::NodePool {
+                &mut pools
+            } else {
+                &mut batch.clusters
+            };
             if self.get(kind, &key).map(|entry| &entry.object) == object.as_ref() {
                 target.remove(&key);
             } else {
@@ -120,11 +138,18 @@ impl Objects {
             }
         }
         let changed = batch.clusters.iter().filter(|(key, after)| {
-            self.get(Kind::HostedCluster, key).map(|before| Profile::inheritance(&before.object))
+            self.get(Kind::HostedCluster, key)
+                .map(|before| Profile::inheritance(&before.object))
                 != after.as_deref().map(Profile::inheritance)
         });
-        for key in changed.filter_map(|(cluster, _)| self.members.get(cluster)).flatten() {
-            let present = || self.get(Kind::NodePool, key).map(|entry| entry.object.clone());
+        for key in changed
+            .filter_map(|(cluster, _)| self.members.get(cluster))
+            .flatten()
+        {
+            let present = || {
+                self.get(Kind::NodePool, key)
+                    .map(|entry| entry.object.clone())
+            };
             pools.entry(key.clone()).or_insert_with(present);
         }
         self.rejudge(pools, batch)
@@ -137,19 +162,38 @@ impl Objects {
         for each in last_known {
             let (verdict, object) = (each.verdict(&self.catalogue, now), each.object);
             let (kind, key) = (object.kind(), object.key.clone());
-            let target = if kind == Kind::NodePool { &mut pools } else { &mut batch.clusters };
+            let target = if kind == Kind::NodePool {
+                &mut pools
+            } else {
+                &mut batch.clusters
+            };
             target.insert(key.clone(), Some(object.clone()));
-            self.stopped_operators
-                .extend(verdict.memory.operator_stopped.map(|at| (control_plane::namespace(&key), at)));
+            self.stopped_operators.extend(
+                verdict
+                    .memory
+                    .operator_stopped
+                    .map(|at| (control_plane::namespace(&key), at)),
+            );
             let (id, profile, meter) = (Text::default(), Profile::default(), Meter::default());
-            let entry = Entry { object, verdict, id, silenced: false, profile, meter };
+            let entry = Entry {
+                object,
+                verdict,
+                id,
+                silenced: false,
+                profile,
+                meter,
+            };
             self.set(kind, &key, Some(Arc::new(entry)));
         }
         self.rejudge(pools, batch);
     }
 
     /// Pools come first, as a cluster's verdict depends on theirs.
-    fn rejudge(&mut self, pools: BTreeMap<Key, Option<Arc<Object>>>, mut batch: Batch) -> Vec<EntryChange> {
+    fn rejudge(
+        &mut self,
+        pools: BTreeMap<Key, Option<Arc<Object>>>,
+        mut batch: Batch,
+    ) -> Vec<EntryChange> {
         for (key, object) in pools {
             self.rejudge_pool(&key, object, &mut batch);
         }
@@ -169,7 +213,10 @@ impl Objects {
         if let Some(before) = &before {
             let cluster = before.object.cluster_key();
             self.touch(&cluster, batch);
-            self.members.entry(cluster.clone()).or_default().retain(|member| member != key);
+            self.members
+                .entry(cluster.clone())
+                .or_default()
+                .retain(|member| member != key);
             if self.members.get(&cluster).is_some_and(Vec::is_empty) {
                 self.members.remove(&cluster);
             }
@@ -177,8 +224,17 @@ impl Objects {
         }
         let shown = object.and_then(|object| {
             let cluster = self.touch(&object.cluster_key(), batch);
-            self.members.entry(object.cluster_key()).or_default().push(key.clone());
-            let entry = self.judged(object, before.as_ref(), cluster.as_deref(), Workers::Unknown.into(), batch);
+            self.members
+                .entry(object.cluster_key())
+                .or_default()
+                .push(key.clone());
+            let entry = self.judged(
+                object,
+                before.as_ref(),
+                cluster.as_deref(),
+                Workers::Unknown.into(),
+                batch,
+            );
             if self.visibility.selected && cluster.is_none() {
                 self.hidden.insert(key.clone(), entry);
                 return None;
@@ -190,21 +246,39 @@ impl Objects {
 
     /// Marks a cluster to be judged again, and returns it as it now is.
     fn touch(&self, cluster: &Key, batch: &mut Batch) -> Option<Arc<Object>> {
-        let present = || self.get(Kind::HostedCluster, cluster).map(|entry| entry.object.clone());
-        batch.clusters.entry(cluster.clone()).or_insert_with(present).clone()
+        let present = || {
+            self.get(Kind::HostedCluster, cluster)
+                .map(|entry| entry.object.clone())
+        };
+        batch
+            .clusters
+            .entry(cluster.clone())
+            .or_insert_with(present)
+            .clone()
     }
 
     fn rejudge_cluster(&mut self, key: &Key, object: Option<Arc<Object>>, batch: &mut Batch) {
         let entry = object.map(|object| {
             let members = self.members.get(key).map_or(&[][..], Vec::as_slice);
-            let pools = members.iter().filter_map(|pool| self.get(Kind::NodePool, pool));
+            let pools = members
+                .iter()
+                .filter_map(|pool| self.get(Kind::NodePool, pool));
             let pools = if members.is_empty() && self.visibility.pools_unknown {
                 Workers::Unknown.into()
             } else {
                 Pools::of(pools.map(|pool| (&*pool.object, &pool.verdict)))
             };
-            let surroundings = Surroundings { pools, operator_stopped: self.operator_stopped(key) };
-            self.judged(object.clone(), self.get(Kind::HostedCluster, key), Some(&object), surroundings, batch)
+            let surroundings = Surroundings {
+                pools,
+                operator_stopped: self.operator_stopped(key),
+            };
+            self.judged(
+                object.clone(),
+                self.get(Kind::HostedCluster, key),
+                Some(&object),
+                surroundings,
+                batch,
+            )
         });
         self.show(Kind::HostedCluster, key, entry, batch);
     }
@@ -226,17 +300,30 @@ impl Objects {
         let profile = Profile::new(&object, cluster.filter(|_| object.kind() == Kind::NodePool));
         let same = |before: &&Arc<Entry>| {
             Arc::ptr_eq(&before.object, &object)
-                && (&before.verdict, &before.id, before.silenced, &before.profile)
-                    == (&verdict, &id, silenced, &profile)
+                && (
+                    &before.verdict,
+                    &before.id,
+                    before.silenced,
+                    &before.profile,
+                ) == (&verdict, &id, silenced, &profile)
         };
         before.filter(same).cloned().unwrap_or_else(|| {
-            let entry = Entry { object, verdict, id, silenced, profile, meter: Meter::starting(batch.stopwatch) };
+            let entry = Entry {
+                object,
+                verdict,
+                id,
+                silenced,
+                profile,
+                meter: Meter::starting(batch.stopwatch),
+            };
             Arc::new(entry.metered_after(before.map(Arc::as_ref), batch.stopwatch))
         })
     }
 
     fn set(&mut self, kind: Kind, key: &Key, after: Option<Arc<Entry>>) -> Option<Arc<Entry>> {
-        let recheck = |entry: &Option<Arc<Entry>>| Some((entry.as_ref()?.verdict.recheck_at?, kind, key.clone()));
+        let recheck = |entry: &Option<Arc<Entry>>| {
+            Some((entry.as_ref()?.verdict.recheck_at?, kind, key.clone()))
+        };
         let next = recheck(&after);
         let before = Arc::make_mut(&mut self.view).set(kind, key, after);
         if let Some(previous) = recheck(&before) {
@@ -251,7 +338,11 @@ impl Objects {
             return;
         }
         let before = self.set(kind, key, after.clone());
-        if before.as_ref().zip(after.as_ref()).is_some_and(|(before, after)| before.object.uid != after.object.uid) {
+        if before
+            .as_ref()
+            .zip(after.as_ref())
+            .is_some_and(|(before, after)| before.object.uid != after.object.uid)
+        {
             batch.changes.extend([(before, None), (None, after)]);
         } else {
             batch.changes.push((before, after));

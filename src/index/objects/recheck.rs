@@ -17,8 +17,15 @@ impl Objects {
     pub fn recheck(&mut self, now: Time, stopwatch: Duration) -> Vec<EntryChange> {
         let (mut batch, mut pools) = (Batch::new(now, stopwatch), BTreeMap::new());
         for (_, kind, key) in self.rechecks.iter().take_while(|&&(at, ..)| at <= now) {
-            let target = if *kind == Kind::NodePool { &mut pools } else { &mut batch.clusters };
-            target.insert(key.clone(), self.get(*kind, key).map(|entry| entry.object.clone()));
+            let target = if *kind == Kind::NodePool {
+                &mut pools
+            } else {
+                &mut batch.clusters
+            };
+            target.insert(
+                key.clone(),
+                self.get(*kind, key).map(|entry| entry.object.clone()),
+            );
         }
         self.rejudge(pools, batch)
     }
@@ -38,15 +45,20 @@ impl Objects {
         if stopped != self.stopped_operators {
             self.stopped_operators = stopped;
             let clusters = self.view.entries[Kind::HostedCluster].iter();
-            let changed =
-                clusters.filter(|(key, entry)| entry.verdict.memory.operator_stopped != self.operator_stopped(key));
-            batch.clusters.extend(changed.map(|(key, entry)| (key.clone(), Some(entry.object.clone()))));
+            let changed = clusters.filter(|(key, entry)| {
+                entry.verdict.memory.operator_stopped != self.operator_stopped(key)
+            });
+            batch
+                .clusters
+                .extend(changed.map(|(key, entry)| (key.clone(), Some(entry.object.clone()))));
         }
         self.rejudge(BTreeMap::new(), batch)
     }
 
     pub(super) fn operator_stopped(&self, cluster: &Key) -> Option<Time> {
         self.stopped_operators.first_key_value()?;
-        self.stopped_operators.get(&control_plane::namespace(cluster)).copied()
+        self.stopped_operators
+            .get(&control_plane::namespace(cluster))
+            .copied()
     }
 }

@@ -8,7 +8,8 @@ use std::{
 };
 
 use super::{
-    Change, ChangeDetail, ControlPlanes, LastKnown, Origin, SpokeSnapshot, StuckAfter, Update, Visibility,
+    Change, ChangeDetail, ControlPlanes, LastKnown, Origin, SpokeSnapshot, StuckAfter, Update,
+    Visibility,
     counters::Counters,
     installs::Installs,
     leases::Leases,
@@ -53,7 +54,12 @@ pub struct SpokeIndex {
 }
 
 impl SpokeIndex {
-    pub fn new(name: SpokeName, visibility: Visibility, stale_after: Duration, catalogue: Arc<Catalogue>) -> Self {
+    pub fn new(
+        name: SpokeName,
+        visibility: Visibility,
+        stale_after: Duration,
+        catalogue: Arc<Catalogue>,
+    ) -> Self {
         Self {
             name,
             connection: Connection::new(stale_after),
@@ -99,11 +105,25 @@ impl SpokeIndex {
     }
 
     /// Shows what an earlier process knew as the last known view. The first list is compared with it.
-    pub fn restore(&mut self, LastKnown { last_contact, objects }: LastKnown, now: Moment) {
+    pub fn restore(
+        &mut self,
+        LastKnown {
+            last_contact,
+            objects,
+        }: LastKnown,
+        now: Moment,
+    ) {
         // A grace period that has ended since then ends after the first list, with its event.
-        let last_judged = objects.iter().map(|object| object.since).max().max(last_contact);
-        objects.iter().for_each(|each| self.counters.start_series(&each.object));
-        self.objects.restore(objects, last_judged.map_or(now.time, |at| at.min(now.time)));
+        let last_judged = objects
+            .iter()
+            .map(|object| object.since)
+            .max()
+            .max(last_contact);
+        objects
+            .iter()
+            .for_each(|each| self.counters.start_series(&each.object));
+        self.objects
+            .restore(objects, last_judged.map_or(now.time, |at| at.min(now.time)));
         for entry in self.objects.view.entries[Kind::HostedCluster].values() {
             self.control_planes.note(None, Some(entry));
             self.installs.note(None, Some(entry));
@@ -118,9 +138,22 @@ impl SpokeIndex {
     pub fn replace(&mut self, listed: Vec<Arc<Object>>, contact: Moment, now: Moment) {
         let updates = self.objects.difference(listed);
         if self.listed {
-            self.report(ChangeDetail::Relisted, Origin::Spoke, self.connection.last_contact(), now);
+            self.report(
+                ChangeDetail::Relisted,
+                Origin::Spoke,
+                self.connection.last_contact(),
+                now,
+            );
         }
-        self.update(updates, if self.listed { Origin::Relist } else { Origin::FirstList }, now);
+        self.update(
+            updates,
+            if self.listed {
+                Origin::Relist
+            } else {
+                Origin::FirstList
+            },
+            now,
+        );
         if !std::mem::replace(&mut self.listed, true) {
             self.installs.skip_stuck(now.time);
         }
@@ -130,35 +163,55 @@ impl SpokeIndex {
     /// Applies the updates of the watch event with this resourceVersion.
     pub fn apply(&mut self, updates: Vec<Update>, resource_version: &str, now: Moment) {
         for kind in Kind::ALL {
-            self.events[kind] += u64::from(self.exporting && updates.iter().any(|update| update.kind() == kind));
+            self.events[kind] +=
+                u64::from(self.exporting && updates.iter().any(|update| update.kind() == kind));
         }
         self.update(updates, Origin::Watch(resource_version.into()), now);
     }
 
     fn update(&mut self, updates: Vec<Update>, origin: Origin, now: Moment) {
-        let changes = self.objects.apply(updates, now.time, self.stopwatch.reading_at(now.instant));
+        let changes = self
+            .objects
+            .apply(updates, now.time, self.stopwatch.reading_at(now.instant));
         self.record(changes, &origin, self.connection.last_contact(), now);
     }
 
     /// When [`Self::recheck`] is next due. Verdicts do not turn while the spoke is lost.
     pub fn recheck_at(&self, now: Moment) -> Option<Instant> {
-        let at = self.objects.next_recheck().filter(|_| self.connection.is_live())?;
+        let at = self
+            .objects
+            .next_recheck()
+            .filter(|_| self.connection.is_live())?;
         now.instant.checked_add(at.since(now.time))
     }
 
     /// Turns the verdicts whose grace period has ended.
     pub fn recheck(&mut self, now: Moment) {
-        if let Some(due) = self.objects.next_recheck().filter(|&due| self.connection.is_live() && due <= now.time) {
-            let changes = self.objects.recheck(now.time, self.stopwatch.reading_at(now.instant));
+        if let Some(due) = self
+            .objects
+            .next_recheck()
+            .filter(|&due| self.connection.is_live() && due <= now.time)
+        {
+            let changes = self
+                .objects
+                .recheck(now.time, self.stopwatch.reading_at(now.instant));
             self.record(changes, &Origin::Elapsed, Some(due - COPY_SKEW), now);
         }
     }
 
     /// No copy can have recorded the same changes before `earliest`.
-    fn record(&mut self, changes: Vec<EntryChange>, origin: &Origin, earliest: Option<Time>, now: Moment) {
+    fn record(
+        &mut self,
+        changes: Vec<EntryChange>,
+        origin: &Origin,
+        earliest: Option<Time>,
+        now: Moment,
+    ) {
         for (before, after) in changes {
             if let Some(after) = after.as_ref().filter(|after| {
-                before.as_ref().is_none_or(|it| !it.object.conditions.have_types_of(&after.object.conditions))
+                before
+                    .as_ref()
+                    .is_none_or(|it| !it.object.conditions.have_types_of(&after.object.conditions))
             }) {
                 self.counters.start_series(&after.object);
             }
@@ -166,8 +219,14 @@ impl SpokeIndex {
                 Arc::make_mut(&mut self.counters).count(before, after.as_deref(), now.time);
             }
             self.installs.note(before.as_ref(), after.as_ref());
-            self.control_planes.note(before.as_deref(), after.as_deref());
-            self.report(ChangeDetail::Object { before, after }, origin.clone(), earliest, now);
+            self.control_planes
+                .note(before.as_deref(), after.as_deref());
+            self.report(
+                ChangeDetail::Object { before, after },
+                origin.clone(),
+                earliest,
+                now,
+            );
         }
     }
 
@@ -176,7 +235,12 @@ impl SpokeIndex {
         self.change_connection(now, |connection| connection.contact(at, now));
         if self.connection.is_live() && earlier != Some(at.time) {
             let view = self.objects.view.clone();
-            self.report(ChangeDetail::Contact { at: at.time, view }, Origin::Spoke, earlier, now);
+            self.report(
+                ChangeDetail::Contact { at: at.time, view },
+                Origin::Spoke,
+                earlier,
+                now,
+            );
             self.installs.count_stuck(now.time);
         }
     }
@@ -192,14 +256,22 @@ impl SpokeIndex {
     }
 
     fn change_connection(&mut self, now: Moment, change: impl FnOnce(&mut Connection)) {
-        let status = |connection: &Connection| (connection.state, connection.error().map(|error| error.stage));
+        let status = |connection: &Connection| {
+            (
+                connection.state,
+                connection.error().map(|error| error.stage),
+            )
+        };
         let (before, last_contact) = (status(&self.connection), self.connection.last_contact());
         change(&mut self.connection);
         if status(&self.connection) != before {
             self.control_planes.forget();
             self.hypershift_leases.interrupt();
             self.control_plane_leases.interrupt();
-            let detail = ChangeDetail::Connection { from: before.0, connection: self.connection.clone() };
+            let detail = ChangeDetail::Connection {
+                from: before.0,
+                connection: self.connection.clone(),
+            };
             self.report(detail, Origin::Spoke, last_contact, now);
         }
     }
@@ -213,17 +285,35 @@ impl SpokeIndex {
     }
 
     pub fn set_misconfigured(&mut self, failure: Option<Failure>) {
-        self.errors[Stage::Config as usize] += u64::from(failure.is_some() && failure != self.misconfigured);
+        self.errors[Stage::Config as usize] +=
+            u64::from(failure.is_some() && failure != self.misconfigured);
         self.misconfigured = failure;
     }
 
     /// Reports that this shard no longer holds the spoke. It must be the last change.
     pub fn release(&mut self, now: Moment) {
-        self.report(ChangeDetail::Released, Origin::Spoke, self.connection.last_contact(), now);
+        self.report(
+            ChangeDetail::Released,
+            Origin::Spoke,
+            self.connection.last_contact(),
+            now,
+        );
     }
 
-    fn report(&mut self, what: ChangeDetail, origin: Origin, last_contact: Option<Time>, now: Moment) {
-        let change = Change { time: now.time, spoke: self.name.clone(), what, origin, last_contact };
+    fn report(
+        &mut self,
+        what: ChangeDetail,
+        origin: Origin,
+        last_contact: Option<Time>,
+        now: Moment,
+    ) {
+        let change = Change {
+            time: now.time,
+            spoke: self.name.clone(),
+            what,
+            origin,
+            last_contact,
+        };
         if let Some(proof) = change.proof() {
             self.stopwatch.note(proof, now);
         }
@@ -240,7 +330,12 @@ impl SpokeIndex {
             name: self.name.clone(),
             state: self.connection.state,
             last_contact: self.connection.last_contact(),
-            error: self.connection.error().or(self.misconfigured.as_ref()).or(self.blind_spot.as_ref()).cloned(),
+            error: self
+                .connection
+                .error()
+                .or(self.misconfigured.as_ref())
+                .or(self.blind_spot.as_ref())
+                .cloned(),
             view: self.listed.then(|| self.objects.view.clone()),
             has_blind_spot: self.blind_spot.is_some(),
             control_planes: self.control_planes.reports.clone(),

@@ -9,23 +9,48 @@ use crate::{
 impl SpokeIndex {
     /// Whether the watches work, even if a stopped operator keeps the spoke lost.
     pub fn is_watching(&self) -> bool {
-        self.connection.is_live() || self.connection.error().is_some_and(|error| error.stage == Stage::Operator)
+        self.connection.is_live()
+            || self
+                .connection
+                .error()
+                .is_some_and(|error| error.stage == Stage::Operator)
     }
 
     pub fn observe_operators(&mut self, reading: OperatorReading, now: Moment) {
-        let OperatorReading { hypershift, control_planes, version, is_version_read, stale_after } = reading;
+        let OperatorReading {
+            hypershift,
+            control_planes,
+            version,
+            is_version_read,
+            stale_after,
+        } = reading;
         self.is_operator_version_read |= is_version_read;
         let was_stopped = self.operator.state == OperatorState::Stopped;
         self.hypershift_leases.observe(hypershift, stale_after);
-        self.operator = self.hypershift_leases.operator(version).map(|(_, operator)| operator).unwrap_or_default();
+        self.operator = self
+            .hypershift_leases
+            .operator(version)
+            .map(|(_, operator)| operator)
+            .unwrap_or_default();
         if was_stopped != (self.operator.state == OperatorState::Stopped) {
             self.update_forced_loss(now);
         }
-        self.control_plane_leases.observe(control_planes, stale_after);
-        let (stopped, stopwatch) = (self.control_plane_leases.stopped(), self.stopwatch.reading_at(now.instant));
-        let changes = self.objects.set_stopped_operators(stopped, now.time, stopwatch);
+        self.control_plane_leases
+            .observe(control_planes, stale_after);
+        let (stopped, stopwatch) = (
+            self.control_plane_leases.stopped(),
+            self.stopwatch.reading_at(now.instant),
+        );
+        let changes = self
+            .objects
+            .set_stopped_operators(stopped, now.time, stopwatch);
         // Each copy reads the Leases at its own times.
-        self.record(changes, &Origin::Elapsed, Some(now.time - stale_after / 2), now);
+        self.record(
+            changes,
+            &Origin::Elapsed,
+            Some(now.time - stale_after / 2),
+            now,
+        );
     }
 
     /// See [`Connection::force_lost`](crate::model::Connection::force_lost).
@@ -35,7 +60,10 @@ impl SpokeIndex {
     }
 
     fn update_forced_loss(&mut self, now: Moment) {
-        let stopped = self.hypershift_leases.operator(None).filter(|(_, it)| it.state == OperatorState::Stopped);
+        let stopped = self
+            .hypershift_leases
+            .operator(None)
+            .filter(|(_, it)| it.state == OperatorState::Stopped);
         let reason = self.lost_reason.clone().or(stopped.map(|(namespace, _)| {
             let message = format!(
                 "the HyperShift operator has stopped renewing its Lease, so no status on this spoke is current; \
@@ -44,7 +72,11 @@ impl SpokeIndex {
             Failure::new(Stage::Operator, message)
         }));
         let stage = reason.as_ref().map(|reason| reason.stage);
-        if let Some(stage) = stage.filter(|&stage| self.connection.error().is_none_or(|error| error.stage != stage)) {
+        if let Some(stage) = stage.filter(|&stage| {
+            self.connection
+                .error()
+                .is_none_or(|error| error.stage != stage)
+        }) {
             self.errors[stage as usize] += u64::from(self.exporting);
         }
         self.change_connection(now, |connection| connection.force_lost(reason, now));

@@ -11,7 +11,11 @@ use crate::{
 
 fn attributes(spoke: &SpokeIndex, kind: Kind, keys: &[Attribute]) -> String {
     let entry = entries(spoke, kind).remove(0);
-    Vec::from_iter(keys.iter().map(|&key| entry.profile.attributes.get(key).map_or("-", Text::as_str))).join(" ")
+    Vec::from_iter(
+        keys.iter()
+            .map(|&key| entry.profile.attributes.get(key).map_or("-", Text::as_str)),
+    )
+    .join(" ")
 }
 
 #[test]
@@ -30,14 +34,37 @@ fn every_platform_gives_its_region_subscription_access_and_instance_type() {
             json!({"vmSize": "D4"}),
             "westus3 s Private D4",
         ),
-        ("gcp", json!({"region": "us-east4", "project": "p"}), json!({"machineType": "n2"}), "us-east4 p Private n2"),
-        ("powervs", json!({"region": "dal", "accountID": "a"}), json!({"systemType": "s922"}), "dal a - s922"),
+        (
+            "gcp",
+            json!({"region": "us-east4", "project": "p"}),
+            json!({"machineType": "n2"}),
+            "us-east4 p Private n2",
+        ),
+        (
+            "powervs",
+            json!({"region": "dal", "accountID": "a"}),
+            json!({"systemType": "s922"}),
+            "dal a - s922",
+        ),
         ("openstack", json!({}), json!({"flavor": "m1"}), "- - - m1"),
-        ("kubevirt", json!({}), json!({"compute": {"cores": 2}}), "- - - -"),
+        (
+            "kubevirt",
+            json!({}),
+            json!({"compute": {"cores": 2}}),
+            "- - - -",
+        ),
     ] {
         let pointer = format!("/spec/platform/{platform}");
-        let spoke = spoke(&[cluster("oak").set(&pointer, of_cluster), pool(2, 2).set(&pointer, of_pool)]);
-        let keys = [Attribute::Region, Attribute::Subscription, Attribute::EndpointAccess, Attribute::InstanceType];
+        let spoke = spoke(&[
+            cluster("oak").set(&pointer, of_cluster),
+            pool(2, 2).set(&pointer, of_pool),
+        ]);
+        let keys = [
+            Attribute::Region,
+            Attribute::Subscription,
+            Attribute::EndpointAccess,
+            Attribute::InstanceType,
+        ];
         assert_eq!(attributes(&spoke, Kind::NodePool, &keys), expected);
     }
 }
@@ -47,25 +74,64 @@ fn a_pool_follows_its_clusters_attributes_and_labels_and_its_own_win() {
     let oak = cluster("oak")
         .set("/status/payloadArch", "Multi")
         .set("/metadata/labels", json!({"tier": "gold", "team": "a"}));
-    let mut spoke = spoke(&[oak.clone(), pool(2, 2).set("/spec/arch", "arm64").set("/metadata/labels/team", "b")]);
-    let keys = [Attribute::Arch, Attribute::Proxy, Attribute::Fips, Attribute::Minor, Attribute::Skew, Attribute::Size];
-    assert_eq!(attributes(&spoke, Kind::HostedCluster, &keys), "multi false false 4.19 - -");
-    assert_eq!(attributes(&spoke, Kind::NodePool, &keys), "arm64 false false 4.19 0 -");
+    let mut spoke = spoke(&[
+        oak.clone(),
+        pool(2, 2)
+            .set("/spec/arch", "arm64")
+            .set("/metadata/labels/team", "b"),
+    ]);
+    let keys = [
+        Attribute::Arch,
+        Attribute::Proxy,
+        Attribute::Fips,
+        Attribute::Minor,
+        Attribute::Skew,
+        Attribute::Size,
+    ];
+    assert_eq!(
+        attributes(&spoke, Kind::HostedCluster, &keys),
+        "multi false false 4.19 - -"
+    );
+    assert_eq!(
+        attributes(&spoke, Kind::NodePool, &keys),
+        "arm64 false false 4.19 0 -"
+    );
 
-    let oak = oak.set("/spec/configuration/proxy/httpsProxy", "http://proxy.example.com").set("/spec/fips", true);
-    let oak = oak.set("/metadata/labels/hypershift.openshift.io~1hosted-cluster-size", "large");
-    put(&mut spoke, oak.set("/status/version/history", json!([{"state": "Completed", "version": "4.21.0"}])), 101);
-    assert_eq!(attributes(&spoke, Kind::NodePool, &keys), "arm64 true true 4.19 2 large");
+    let oak = oak
+        .set(
+            "/spec/configuration/proxy/httpsProxy",
+            "http://proxy.example.com",
+        )
+        .set("/spec/fips", true);
+    let oak = oak.set(
+        "/metadata/labels/hypershift.openshift.io~1hosted-cluster-size",
+        "large",
+    );
+    put(
+        &mut spoke,
+        oak.set(
+            "/status/version/history",
+            json!([{"state": "Completed", "version": "4.21.0"}]),
+        ),
+        101,
+    );
+    assert_eq!(
+        attributes(&spoke, Kind::NodePool, &keys),
+        "arm64 true true 4.19 2 large"
+    );
     let profile = &entries(&spoke, Kind::NodePool)[0].profile;
-    assert_eq!(["tier", "team"].map(|name| profile.label(&name.into()).unwrap().as_str()), ["gold", "b"]);
+    assert_eq!(
+        ["tier", "team"].map(|name| profile.label(&name.into()).unwrap().as_str()),
+        ["gold", "b"]
+    );
     assert_eq!(profile.labels().count(), 3);
 }
 
 #[test]
 fn the_target_is_what_the_spec_asks_for_however_its_image_is_named() {
-    let release =
-        |version: &str, digest: &str| json!({"version": version, "image": format!("example.com/ocp@sha256:{digest}")});
-    let running = json!({"state": "Completed", "version": "4.19.7", "image": "example.com/ocp@sha256:aa"});
+    let release = |version: &str, digest: &str| json!({"version": version, "image": format!("example.com/ocp@sha256:{digest}")});
+    let running =
+        json!({"state": "Completed", "version": "4.19.7", "image": "example.com/ocp@sha256:aa"});
     let status = json!({
         "desired": release("4.19.7", "aa"), "history": [running], "availableUpdates": [release("4.19.8", "bb")],
         "conditionalUpdates": [{"release": release("4.19.9", "cc")}],
@@ -78,10 +144,22 @@ fn the_target_is_what_the_spec_asks_for_however_its_image_is_named() {
         ("example.com/ocp@sha256:dd", "sha256:dd"),
         ("", "4.19.7"),
     ] {
-        let oak = cluster("oak").set("/status/version", status.clone()).set("/spec/release/image", image);
-        assert_eq!(attributes(&spoke(&[oak]), Kind::HostedCluster, &[Attribute::TargetVersion]), target, "{image}");
+        let oak = cluster("oak")
+            .set("/status/version", status.clone())
+            .set("/spec/release/image", image);
+        assert_eq!(
+            attributes(
+                &spoke(&[oak]),
+                Kind::HostedCluster,
+                &[Attribute::TargetVersion]
+            ),
+            target,
+            "{image}"
+        );
     }
-    let oak = cluster("oak").set("/status/version", status).set("/spec/release/image", "example.com/ocp@sha256:cc");
+    let oak = cluster("oak")
+        .set("/status/version", status)
+        .set("/spec/release/image", "example.com/ocp@sha256:cc");
     let by_digest = |pool: Builder| pool.set("/spec/release/image", "example.com/ocp@sha256:bb");
     for (pool, target) in [
         (by_digest(pool(2, 2)), "4.19.7"),
@@ -91,13 +169,37 @@ fn the_target_is_what_the_spec_asks_for_however_its_image_is_named() {
                 .saying("Updating version in progress. Target version: 4.19.8"),
             "4.19.8",
         ),
-        (by_digest(pool(2, 2)).with("ValidReleaseImage=False"), "sha256:bb"),
+        (
+            by_digest(pool(2, 2)).with("ValidReleaseImage=False"),
+            "sha256:bb",
+        ),
         (by_digest(new_pool(2)), "-"),
-        (pool(2, 2).set("/spec/release/image", "example.com/ocp@sha256:cc").with("ValidReleaseImage=False"), "4.19.9"),
-        (pool(2, 2).set("/spec/release/image", "example.com/ocp:4.19.7-x86_64-mirror"), "4.19.7"),
-        (pool(2, 2).set("/spec/release/image", "example.com/ocp:v4.19.8"), "4.19.8"),
+        (
+            pool(2, 2)
+                .set("/spec/release/image", "example.com/ocp@sha256:cc")
+                .with("ValidReleaseImage=False"),
+            "4.19.9",
+        ),
+        (
+            pool(2, 2).set(
+                "/spec/release/image",
+                "example.com/ocp:4.19.7-x86_64-mirror",
+            ),
+            "4.19.7",
+        ),
+        (
+            pool(2, 2).set("/spec/release/image", "example.com/ocp:v4.19.8"),
+            "4.19.8",
+        ),
     ] {
-        assert_eq!(attributes(&spoke(&[oak.clone(), pool]), Kind::NodePool, &[Attribute::TargetVersion]), target);
+        assert_eq!(
+            attributes(
+                &spoke(&[oak.clone(), pool]),
+                Kind::NodePool,
+                &[Attribute::TargetVersion]
+            ),
+            target
+        );
     }
 }
 
@@ -112,17 +214,35 @@ fn a_column_never_outlives_a_change() {
             topology: Arc::default(),
             spokes: vec![spoke.clone()],
         };
-        let filter = ObjectFilter { requirements: vec![requirement.parse().unwrap()], ..ObjectFilter::default() };
-        filter.select(ViewContext::new(&snapshot, &spoke), Kind::HostedCluster, None).count()
+        let filter = ObjectFilter {
+            requirements: vec![requirement.parse().unwrap()],
+            ..ObjectFilter::default()
+        };
+        filter
+            .select(
+                ViewContext::new(&snapshot, &spoke),
+                Kind::HostedCluster,
+                None,
+            )
+            .count()
     };
-    let counts =
-        |spoke: &SpokeIndex| ["label:tier=gold", "health=healthy"].map(|requirement| count(spoke, requirement));
+    let counts = |spoke: &SpokeIndex| {
+        ["label:tier=gold", "health=healthy"].map(|requirement| count(spoke, requirement))
+    };
     let mut spoke = spoke(&[cluster("elm"), cluster("oak")]);
     assert_eq!(counts(&spoke), [0, 2]);
-    put(&mut spoke, cluster("oak").set("/metadata/labels/tier", "gold"), 101);
+    put(
+        &mut spoke,
+        cluster("oak").set("/metadata/labels/tier", "gold"),
+        101,
+    );
     put(&mut spoke, cluster("elm").with("Available=False"), 101);
     assert_eq!(counts(&spoke), [1, 1]);
-    put(&mut spoke, cluster("ash").set("/metadata/labels/tier", "gold"), 102);
+    put(
+        &mut spoke,
+        cluster("ash").set("/metadata/labels/tier", "gold"),
+        102,
+    );
     assert_eq!(counts(&spoke), [2, 2]);
     spoke.expire(moment(5000));
     assert_eq!(counts(&spoke), [2, 0]);
@@ -133,8 +253,19 @@ fn labels_over_the_limit_are_counted_and_still_silence() {
     let labels = (0..limits::LABELS).map(|number| (format!("a{number}"), "x".to_owned()));
     let more = [
         ("a".into(), "x".repeat(limits::LABEL_BYTES)),
-        ("hypershift.openshift.io/silence-cluster-alerts".into(), "".into()),
+        (
+            "hypershift.openshift.io/silence-cluster-alerts".into(),
+            "".into(),
+        ),
     ];
-    let oak = cluster("oak").set("/metadata/labels", serde_json::Value::from_iter(labels.chain(more))).build();
-    assert_eq!((oak.labels.len(), oak.dropped_labels, oak.silenced), (limits::LABELS, 2, true));
+    let oak = cluster("oak")
+        .set(
+            "/metadata/labels",
+            serde_json::Value::from_iter(labels.chain(more)),
+        )
+        .build();
+    assert_eq!(
+        (oak.labels.len(), oak.dropped_labels, oak.silenced),
+        (limits::LABELS, 2, true)
+    );
 }

@@ -10,15 +10,27 @@ fn rolling() -> Builder {
 }
 
 fn long_lived() -> SpokeIndex {
-    SpokeIndex::new("east".into(), Visibility::default(), Duration::from_hours(24), CATALOGUE.clone())
+    SpokeIndex::new(
+        "east".into(),
+        Visibility::default(),
+        Duration::from_hours(24),
+        CATALOGUE.clone(),
+    )
 }
 
 fn health_changes(spoke: &mut SpokeIndex) -> Vec<(Health, Health)> {
     let health = |change: Change| match change.what {
-        ChangeDetail::Object { before, after } => Some((before?.verdict.health, after?.verdict.health)),
+        ChangeDetail::Object { before, after } => {
+            Some((before?.verdict.health, after?.verdict.health))
+        }
         _ => None,
     };
-    spoke.take_changes().into_iter().filter_map(health).filter(|(from, to)| from != to).collect()
+    spoke
+        .take_changes()
+        .into_iter()
+        .filter_map(health)
+        .filter(|(from, to)| from != to)
+        .collect()
 }
 
 #[test]
@@ -30,9 +42,15 @@ fn a_verdict_turns_at_the_end_of_its_period_alike_on_copies_that_started_apart()
         spoke.recheck(moment(END - 1));
         assert_eq!(health_changes(&mut spoke), []);
         spoke.recheck(moment(END + 2));
-        assert_eq!(health_changes(&mut spoke), [(Health::Progressing, Health::Degraded)]);
         assert_eq!(
-            (entries(&spoke, Kind::HostedCluster)[0].verdict.since, spoke.recheck_at(moment(END))),
+            health_changes(&mut spoke),
+            [(Health::Progressing, Health::Degraded)]
+        );
+        assert_eq!(
+            (
+                entries(&spoke, Kind::HostedCluster)[0].verdict.since,
+                spoke.recheck_at(moment(END))
+            ),
             (at(END), None)
         );
     }
@@ -44,19 +62,32 @@ fn a_period_that_ends_during_a_restart_turns_once_the_spoke_is_live_again() {
     relist(&mut first, &[rolling()], 100);
     second.restore(last_known(&first, 100), moment(5000));
     second.recheck(moment(5000));
-    assert_eq!((health(&second), second.recheck_at(moment(5000))), (Health::Progressing, None));
+    assert_eq!(
+        (health(&second), second.recheck_at(moment(5000))),
+        (Health::Progressing, None)
+    );
     relist(&mut second, &[rolling()], 5001);
     second.recheck(moment(5001));
-    assert_eq!(health_changes(&mut second), [(Health::Progressing, Health::Degraded)]);
+    assert_eq!(
+        health_changes(&mut second),
+        [(Health::Progressing, Health::Degraded)]
+    );
 }
 
 /// Reads the Leases of HyperShift's operator and of the control plane of `oak`, last renewed at these seconds.
 fn read_leases(spoke: &mut SpokeIndex, second: u64, hypershift: u64, control_plane: u64) {
     let listed = |namespace: &str, renewed| {
         let now = moment(second).instant;
-        LeaseReading::Listed { renewals: [(namespace.to_owned(), at(renewed))].into(), sent: now, received: now }
+        LeaseReading::Listed {
+            renewals: [(namespace.to_owned(), at(renewed))].into(),
+            sent: now,
+            received: now,
+        }
     };
-    let (hypershift, control_planes) = (listed("hypershift", hypershift), listed("clusters-oak", control_plane));
+    let (hypershift, control_planes) = (
+        listed("hypershift", hypershift),
+        listed("clusters-oak", control_plane),
+    );
     let reading = OperatorReading {
         hypershift,
         control_planes,
@@ -74,11 +105,19 @@ fn a_spoke_is_lost_while_hypershifts_operator_is_stopped() {
     read_leases(&mut spoke, 220, 90, 210);
     spoke.contact(moment(225), moment(225));
     let lost = spoke.snapshot();
-    assert_eq!((lost.state, lost.error.as_ref().unwrap().stage), (SpokeState::Lost, Stage::Operator));
+    assert_eq!(
+        (lost.state, lost.error.as_ref().unwrap().stage),
+        (SpokeState::Lost, Stage::Operator)
+    );
     assert!(lost.operator().state == OperatorState::Stopped && spoke.is_watching());
-    assert_eq!(lost.counts(Kind::HostedCluster).unwrap()[Health::Unknown], 1);
+    assert_eq!(
+        lost.counts(Kind::HostedCluster).unwrap()[Health::Unknown],
+        1
+    );
     read_leases(&mut spoke, 250, 240, 240);
-    assert!(spoke.snapshot().is_live() && spoke.snapshot().operator().state == OperatorState::Running);
+    assert!(
+        spoke.snapshot().is_live() && spoke.snapshot().operator().state == OperatorState::Running
+    );
 }
 
 #[test]
@@ -89,8 +128,14 @@ fn a_cluster_is_unknown_while_its_operator_is_stopped_unless_it_needs_none_or_is
         (cluster("oak").with("Available=False"), Health::Unavailable),
         (new_cluster("oak"), Health::Provisioning),
         (cluster("oak").deleted(), Health::Deleting),
-        (cluster("oak").with("ReconciliationActive=False"), Health::Healthy),
-        (cluster("oak").set(debugged, "ignition-server,control-plane-operator"), Health::Healthy),
+        (
+            cluster("oak").with("ReconciliationActive=False"),
+            Health::Healthy,
+        ),
+        (
+            cluster("oak").set(debugged, "ignition-server,control-plane-operator"),
+            Health::Healthy,
+        ),
     ] {
         let mut spoke = spoke(&[oak]);
         let running = health(&spoke);
@@ -110,6 +155,13 @@ fn a_stopped_control_plane_operator_is_still_stopped_after_a_restart() {
     second.restore(last_known(&first, 220), moment(300));
     relist(&mut second, &[cluster("oak")], 301);
     read_leases(&mut second, 302, 300, 90);
-    let cause = entries(&second, Kind::HostedCluster)[0].verdict.cause.clone().unwrap();
-    assert_eq!((health(&second), cause.short_reason.as_str()), (Health::Unknown, "OperatorStopped"));
+    let cause = entries(&second, Kind::HostedCluster)[0]
+        .verdict
+        .cause
+        .clone()
+        .unwrap();
+    assert_eq!(
+        (health(&second), cause.short_reason.as_str()),
+        (Health::Unknown, "OperatorStopped")
+    );
 }

@@ -25,7 +25,10 @@ pub fn follow(mut endpoint: Endpoint) -> impl Stream<Item = Result<Endpoint, Fai
         let inlined = inline(&endpoint)?;
         // `token` stands in for an unreadable `tokenFile` only until that file has given a token of its own.
         let from_file = inlined.user.token.as_ref().map(ExposeSecret::expose_secret);
-        endpoint.user.token.take_if(|given| Some(given.expose_secret().trim()) != from_file);
+        endpoint
+            .user
+            .token
+            .take_if(|given| Some(given.expose_secret().trim()) != from_file);
         Ok(inlined)
     });
     changes.right_stream()
@@ -39,22 +42,42 @@ pub fn inline(endpoint: &Endpoint) -> Result<Endpoint, Failure> {
         cluster.certificate_authority_data.as_deref(),
         cluster.certificate_authority.take(),
     )?;
-    user.client_certificate_data =
-        pem("client-certificate", user.client_certificate_data.as_deref(), user.client_certificate.take())?;
+    user.client_certificate_data = pem(
+        "client-certificate",
+        user.client_certificate_data.as_deref(),
+        user.client_certificate.take(),
+    )?;
     let (key, key_file) = (user.client_key_data.take(), user.client_key.take());
     // Go ignores a key that has no certificate.
     if user.client_certificate_data.is_some() {
-        let key = pem("client-key", key.as_ref().map(ExposeSecret::expose_secret), key_file)?;
-        let key = key.ok_or_else(|| Failure::config("the user has a client certificate but no key; give both"))?;
+        let key = pem(
+            "client-key",
+            key.as_ref().map(ExposeSecret::expose_secret),
+            key_file,
+        )?;
+        let key = key.ok_or_else(|| {
+            Failure::config("the user has a client certificate but no key; give both")
+        })?;
         user.client_key_data = Some(key.into());
     }
-    let given = user.token.take().map(|token| token.expose_secret().to_owned()).filter(|token| !token.is_empty());
+    let given = user
+        .token
+        .take()
+        .map(|token| token.expose_secret().to_owned())
+        .filter(|token| !token.is_empty());
     let is_refreshed = Oidc::new(endpoint).is_some();
-    let token = match (user.token_file.take().filter(|path| !path.is_empty()), &user.auth_provider) {
+    let token = match (
+        user.token_file.take().filter(|path| !path.is_empty()),
+        &user.auth_provider,
+    ) {
         (Some(path), _) => Some(token_file(&path).or_else(|failure| given.ok_or(failure))?),
-        (None, Some(provider)) if given.is_none() && !is_refreshed => {
-            Some(provider.config.get("id-token").cloned().ok_or_else(|| unusable_provider(&provider.name))?)
-        }
+        (None, Some(provider)) if given.is_none() && !is_refreshed => Some(
+            provider
+                .config
+                .get("id-token")
+                .cloned()
+                .ok_or_else(|| unusable_provider(&provider.name))?,
+        ),
         (None, _) => given,
     };
     user.token = token.map(|token| token.trim().into());
@@ -62,35 +85,61 @@ pub fn inline(endpoint: &Endpoint) -> Result<Endpoint, Failure> {
 }
 
 fn token_file(path: &str) -> Result<String, Failure> {
-    let token = read("tokenFile", path, |bytes| input::text(bytes).map(String::from))?;
-    if token.trim().is_empty() { Err(Failure::config(format!("tokenFile {path} is empty"))) } else { Ok(token) }
+    let token = read("tokenFile", path, |bytes| {
+        input::text(bytes).map(String::from)
+    })?;
+    if token.trim().is_empty() {
+        Err(Failure::config(format!("tokenFile {path} is empty")))
+    } else {
+        Ok(token)
+    }
 }
 
 fn unusable_provider(name: &str) -> Failure {
     Failure::config(match name {
         "oidc" => "auth-provider has no id-token, and none can be got for it; log in again",
-        "gcp" => "auth-provider gcp is not supported, as in kubectl; use exec with gke-gcloud-auth-plugin",
+        "gcp" => {
+            "auth-provider gcp is not supported, as in kubectl; use exec with gke-gcloud-auth-plugin"
+        }
         "azure" => "auth-provider azure is not supported, as in kubectl; use exec with kubelogin",
-        _ => "auth-provider is not supported unless it is oidc; use an exec plugin, a token or a client certificate",
+        _ => {
+            "auth-provider is not supported unless it is oidc; use an exec plugin, a token or a client certificate"
+        }
     })
 }
 
-fn read(field: &str, path: &str, decode: fn(&[u8]) -> Result<String, InputError>) -> Result<String, Failure> {
+fn read(
+    field: &str,
+    path: &str,
+    decode: fn(&[u8]) -> Result<String, InputError>,
+) -> Result<String, Failure> {
     let failure = |why: &dyn Display| Failure::config(format!("cannot read {field} {path}: {why}"));
     // Opening a pipe would wait for ever.
     if std::fs::metadata(path).is_ok_and(|file| !file.is_file()) {
         return Err(failure(&"it is not a regular file"));
     }
-    let bytes = File::open(path).map_err(Into::into).and_then(|file| input::bytes(file, limits::CONFIG_BYTES));
-    bytes.and_then(|bytes| decode(&bytes)).map_err(|error| failure(&error))
+    let bytes = File::open(path)
+        .map_err(Into::into)
+        .and_then(|file| input::bytes(file, limits::CONFIG_BYTES));
+    bytes
+        .and_then(|bytes| decode(&bytes))
+        .map_err(|error| failure(&error))
 }
 
 /// PEM from a `-data` field or else from a file, in base64. The text around its blocks may be in any encoding.
 fn pem(field: &str, data: Option<&str>, path: Option<String>) -> Result<Option<String>, Failure> {
-    let text = match (data.filter(|data| !data.is_empty()), path.filter(|path| !path.is_empty())) {
+    let text = match (
+        data.filter(|data| !data.is_empty()),
+        path.filter(|path| !path.is_empty()),
+    ) {
         (Some(data), _) => {
-            let bytes = STANDARD.decode(data.split_whitespace().collect::<String>()).ok();
-            input::lossy_text(&bytes.ok_or_else(|| Failure::config(format!("{field}-data is not PEM in base64")))?)
+            let bytes = STANDARD
+                .decode(data.split_whitespace().collect::<String>())
+                .ok();
+            input::lossy_text(
+                &bytes
+                    .ok_or_else(|| Failure::config(format!("{field}-data is not PEM in base64")))?,
+            )
         }
         (None, Some(path)) => read(field, &path, |bytes| Ok(input::lossy_text(bytes)))?,
         (None, None) => return Ok(None),

@@ -55,10 +55,16 @@ pub struct Credentials {
 
 impl Credentials {
     /// `inlined` names no file. `from_token_file` says whether its token was read from one.
-    fn new(mut inlined: Endpoint, from_token_file: bool, issued: Option<IssuedCredential>) -> Result<Self, Failure> {
+    fn new(
+        mut inlined: Endpoint,
+        from_token_file: bool,
+        issued: Option<IssuedCredential>,
+    ) -> Result<Self, Failure> {
         let Endpoint { user, warnings, .. } = &mut inlined;
         let is_renewed = issued.is_some();
-        let lifetime = issued.as_ref().and_then(|issued| Some(issued.expiry?.since(now())));
+        let lifetime = issued
+            .as_ref()
+            .and_then(|issued| Some(issued.expiry?.since(now())));
         if let Some(issued) = issued {
             user.token = issued.token.map(|token| token.trim().into());
             if let Some((certificate, key)) = issued.identity {
@@ -68,7 +74,9 @@ impl Credentials {
             warnings.extend(issued.warning);
         }
         let token = user.token.as_ref().map(|token| token.expose_secret());
-        let fits_a_header = |token: &str| !token.is_empty() && token.bytes().all(|byte| matches!(byte, b' '..=b'~'));
+        let fits_a_header = |token: &str| {
+            !token.is_empty() && token.bytes().all(|byte| matches!(byte, b' '..=b'~'))
+        };
         if !token.is_none_or(fits_a_header) {
             return Err(Failure::config(
                 "the token is empty, or holds a line break or other stray character; put it on one line",
@@ -78,7 +86,12 @@ impl Credentials {
         let config = Config::new(&inlined)?;
         let tls = config.connector.tls();
         Ok(Self {
-            expiry: tls.client_certificate_expiry.into_iter().chain(token_expiry).min().filter(|_| !is_renewed),
+            expiry: tls
+                .client_certificate_expiry
+                .into_iter()
+                .chain(token_expiry)
+                .min()
+                .filter(|_| !is_renewed),
             config,
             lifetime,
             warnings: inlined.warnings,
@@ -102,7 +115,10 @@ impl Credentials {
 
     /// What works here, and should be corrected all the same.
     pub fn warnings(&self) -> impl Iterator<Item = &str> {
-        self.warnings.iter().map(String::as_str).chain(self.config.connector.warnings())
+        self.warnings
+            .iter()
+            .map(String::as_str)
+            .chain(self.config.connector.warnings())
     }
 
     pub(super) fn note_accepted(&self) {
@@ -122,7 +138,8 @@ impl Credentials {
 
 /// A JWT's expiry, unless it is a pod's projected token, which the kubelet renews.
 fn token_expiry(token: &str, from_file: bool) -> Option<Time> {
-    let claims: Value = serde_json::from_slice(&URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?).ok()?;
+    let claims: Value =
+        serde_json::from_slice(&URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?).ok()?;
     let renewed = from_file && claims.pointer("/kubernetes.io/pod").is_some();
     let seconds = claims.get("exp")?.as_f64().filter(|_| !renewed)?;
     Some(Time::from_millis((seconds * 1000.0) as u64))

@@ -70,7 +70,11 @@ impl Oidc {
     /// `None` unless the user has all that a refresh needs. One from a hub's object is never refreshed: the new refresh
     /// token could not be saved, and the object's other readers would be locked out.
     pub fn new(endpoint: &Endpoint) -> Option<Self> {
-        let provider = endpoint.user.auth_provider.as_ref().filter(|provider| provider.name == "oidc")?;
+        let provider = endpoint
+            .user
+            .auth_provider
+            .as_ref()
+            .filter(|provider| provider.name == "oidc")?;
         let setting = |key| provider.config.get(key).cloned();
         Some(Self {
             issuer: setting("idp-issuer-url")?,
@@ -84,16 +88,30 @@ impl Oidc {
     pub async fn id_token(self) -> Result<IssuedCredential, Failure> {
         // A task of its own, because a refresh that is dropped halfway would lose the new refresh token.
         let outcome = tokio::spawn(async move { self.current().await }).await;
-        outcome.map_err(anyhow::Error::from).flatten().map_err(|error| {
-            Failure::new(Stage::Auth, format!("cannot refresh the id-token of auth-provider: {error:#}"))
-        })
+        outcome
+            .map_err(anyhow::Error::from)
+            .flatten()
+            .map_err(|error| {
+                Failure::new(
+                    Stage::Auth,
+                    format!("cannot refresh the id-token of auth-provider: {error:#}"),
+                )
+            })
     }
 
     async fn current(&self) -> Result<IssuedCredential> {
-        let new_session =
-            Session { id_token: None, refresh_token: self.refresh_token.clone(), stored_id_token: None, unsaved: None };
+        let new_session = Session {
+            id_token: None,
+            refresh_token: self.refresh_token.clone(),
+            stored_id_token: None,
+            unsaved: None,
+        };
         let key = (self.issuer.clone(), self.refresh_token.clone());
-        let shared = SESSIONS.lock().entry(key).or_insert(Arc::new(Mutex::new(new_session))).clone();
+        let shared = SESSIONS
+            .lock()
+            .entry(key)
+            .or_insert(Arc::new(Mutex::new(new_session)))
+            .clone();
         let mut session = shared.lock().await;
         // Someone has put another ID token in the file. With an older refresh token, it was read before our own write.
         let stored = self.settings.get("id-token").cloned();
@@ -106,8 +124,9 @@ impl Oidc {
                     session.id_token = Some(id_token);
                     if let Some(next) = next.filter(|next| *next != session.refresh_token) {
                         self.register(&shared, &next);
-                        session.unsaved =
-                            save(&self.kubeconfig, &mut session, &next).err().map(|error| format!("{error:#}"));
+                        session.unsaved = save(&self.kubeconfig, &mut session, &next)
+                            .err()
+                            .map(|error| format!("{error:#}"));
                         session.refresh_token = next;
                     }
                 }
@@ -120,87 +139,172 @@ impl Oidc {
                 "the new refresh-token cannot be saved in the kubeconfig ({why}), so a restart may need a new login"
             )
         });
-        Ok(IssuedCredential { token: session.id_token.clone(), expiry: session.expiry(), identity: None, warning })
+        Ok(IssuedCredential {
+            token: session.id_token.clone(),
+            expiry: session.expiry(),
+            identity: None,
+            warning,
+        })
     }
 
     /// The file will be read again with the new refresh token, which must lead to the same session.
     fn register(&self, session: &Arc<Mutex<Session>>, refresh_token: &str) {
         let mut sessions = SESSIONS.lock();
-        sessions.retain(|(_, token), other| *token == self.refresh_token || !Arc::ptr_eq(other, session));
+        sessions.retain(|(_, token), other| {
+            *token == self.refresh_token || !Arc::ptr_eq(other, session)
+        });
         sessions.insert((self.issuer.clone(), refresh_token.into()), session.clone());
     }
 
     /// A new ID token, and perhaps a new refresh token. No error quotes the issuer, beyond OAuth's error code.
     async fn refresh(&self, refresh_token: &str) -> Result<(String, Option<String>)> {
         let mut issuer = Endpoint::default();
-        issuer.cluster.certificate_authority_data = self.settings.get("idp-certificate-authority-data").cloned();
-        issuer.cluster.certificate_authority = self.settings.get("idp-certificate-authority").cloned();
-        let issuer =
-            files::inline(&issuer).map_err(|failure| anyhow!("idp-certificate-authority: {}", failure.message))?;
+        issuer.cluster.certificate_authority_data =
+            self.settings.get("idp-certificate-authority-data").cloned();
+        issuer.cluster.certificate_authority =
+            self.settings.get("idp-certificate-authority").cloned();
+        let issuer = files::inline(&issuer)
+            .map_err(|failure| anyhow!("idp-certificate-authority: {}", failure.message))?;
 
-        let discovery = format!("{}/.well-known/openid-configuration", self.issuer.trim_end_matches('/'));
-        let (status, metadata) = send(&issuer, &discovery, Request::get("/"), String::new()).await?;
-        let token_url = (metadata["token_endpoint"].as_str())
-            .with_context(|| format!("the issuer names no token_endpoint (HTTP {status}); check idp-issuer-url"))?;
+        let discovery = format!(
+            "{}/.well-known/openid-configuration",
+            self.issuer.trim_end_matches('/')
+        );
+        let (status, metadata) =
+            send(&issuer, &discovery, Request::get("/"), String::new()).await?;
+        let token_url = (metadata["token_endpoint"].as_str()).with_context(|| {
+            format!("the issuer names no token_endpoint (HTTP {status}); check idp-issuer-url")
+        })?;
 
-        let secret = self.settings.get("client-secret").map_or("", String::as_str);
-        let grant = [("grant_type", "refresh_token"), ("refresh_token", refresh_token)];
-        let post = || Request::post("/").header(header::CONTENT_TYPE, "application/x-www-form-urlencoded");
+        let secret = self
+            .settings
+            .get("client-secret")
+            .map_or("", String::as_str);
+        let grant = [
+            ("grant_type", "refresh_token"),
+            ("refresh_token", refresh_token),
+        ];
+        let post =
+            || Request::post("/").header(header::CONTENT_TYPE, "application/x-www-form-urlencoded");
         // OAuth lets an issuer want the client's name in a header or in the form, and nothing says which.
-        let [id, password] =
-            [&self.client_id, secret].map(|it| String::from_iter(form_urlencoded::byte_serialize(it.as_bytes())));
-        let in_header =
-            post().header(header::AUTHORIZATION, format!("Basic {}", STANDARD.encode(format!("{id}:{password}"))));
-        let (mut status, mut answer) = send(&issuer, token_url, in_header, serde_urlencoded::to_string(grant)?).await?;
+        let [id, password] = [&self.client_id, secret]
+            .map(|it| String::from_iter(form_urlencoded::byte_serialize(it.as_bytes())));
+        let in_header = post().header(
+            header::AUTHORIZATION,
+            format!("Basic {}", STANDARD.encode(format!("{id}:{password}"))),
+        );
+        let (mut status, mut answer) = send(
+            &issuer,
+            token_url,
+            in_header,
+            serde_urlencoded::to_string(grant)?,
+        )
+        .await?;
         if !status.is_success() {
-            let client = [("client_id", self.client_id.as_str()), ("client_secret", secret)];
-            let form = Vec::from_iter(grant.into_iter().chain(client).filter(|(_, value)| !value.is_empty()));
-            (status, answer) = send(&issuer, token_url, post(), serde_urlencoded::to_string(form)?).await?;
+            let client = [
+                ("client_id", self.client_id.as_str()),
+                ("client_secret", secret),
+            ];
+            let form = Vec::from_iter(
+                grant
+                    .into_iter()
+                    .chain(client)
+                    .filter(|(_, value)| !value.is_empty()),
+            );
+            (status, answer) = send(
+                &issuer,
+                token_url,
+                post(),
+                serde_urlencoded::to_string(form)?,
+            )
+            .await?;
         }
-        let code = answer["error"]
-            .as_str()
-            .filter(|code| code.len() < 32 && code.bytes().all(|it| it.is_ascii_lowercase() || it == b'_'));
+        let code = answer["error"].as_str().filter(|code| {
+            code.len() < 32 && code.bytes().all(|it| it.is_ascii_lowercase() || it == b'_')
+        });
         ensure!(
             status.is_success(),
             "the issuer answers {} (HTTP {status}); log in again",
             code.unwrap_or("with an error")
         );
-        let text = |key: &str| answer[key].as_str().filter(|text| !text.is_empty()).map(String::from);
+        let text = |key: &str| {
+            answer[key]
+                .as_str()
+                .filter(|text| !text.is_empty())
+                .map(String::from)
+        };
         Ok((
-            text("id_token").context("the issuer gives no id_token; log in with the scope openid")?,
+            text("id_token")
+                .context("the issuer gives no id_token; log in with the scope openid")?,
             text("refresh_token"),
         ))
     }
 }
 
 /// The status, and the JSON or else null.
-async fn send(issuer: &Endpoint, url: &str, request: Builder, body: String) -> Result<(StatusCode, Value)> {
-    let url: Uri = url.parse().ok().context("the issuer's address is not a URL")?;
-    let (scheme, authority) = url.scheme().zip(url.authority()).context("the issuer's address is not a whole URL")?;
+async fn send(
+    issuer: &Endpoint,
+    url: &str,
+    request: Builder,
+    body: String,
+) -> Result<(StatusCode, Value)> {
+    let url: Uri = url
+        .parse()
+        .ok()
+        .context("the issuer's address is not a URL")?;
+    let (scheme, authority) = url
+        .scheme()
+        .zip(url.authority())
+        .context("the issuer's address is not a whole URL")?;
     let mut origin = issuer.clone();
     origin.cluster.server = Some(format!("{scheme}://{authority}"));
     let config = Config::new(&origin).map_err(|failure| anyhow!(failure.message))?;
-    let request = config.request(request.uri(url.path_and_query().map_or("/", |it| it.as_str())), Bytes::from(body))?;
+    let request = config.request(
+        request.uri(url.path_and_query().map_or("/", |it| it.as_str())),
+        Bytes::from(body),
+    )?;
     let exchange = timeout(TIMEOUT, async {
         let (head, body) = Transport::new(&config).send(request).await?.into_parts();
-        let body = Limited::new(body, limits::PLUGIN_BYTES).boxed_unsync().collect().await?.to_bytes();
-        Ok::<_, tower::BoxError>((head.status, serde_json::from_slice(&body).unwrap_or_default()))
+        let body = Limited::new(body, limits::PLUGIN_BYTES)
+            .boxed_unsync()
+            .collect()
+            .await?
+            .to_bytes();
+        Ok::<_, tower::BoxError>((
+            head.status,
+            serde_json::from_slice(&body).unwrap_or_default(),
+        ))
     });
-    exchange.await.map_err(Into::into).flatten().map_err(|error| {
-        anyhow!(
-            "cannot reach {}: {}",
-            config.address(),
-            causes(&*error).last().map(ToString::to_string).unwrap_or_default()
-        )
-    })
+    exchange
+        .await
+        .map_err(Into::into)
+        .flatten()
+        .map_err(|error| {
+            anyhow!(
+                "cannot reach {}: {}",
+                config.address(),
+                causes(&*error)
+                    .last()
+                    .map(ToString::to_string)
+                    .unwrap_or_default()
+            )
+        })
 }
 
 /// Writes the new tokens over the old, as kubectl does, or the old refresh token would lock kubectl out too.
 fn save(kubeconfig: &Path, session: &mut Session, refresh_token: &str) -> Result<()> {
     let text = input::read(kubeconfig, limits::CONFIG_BYTES)?;
-    let text = with_value(&text, "refresh-token", &session.refresh_token, refresh_token)
-        .context("the old one is not found there")?;
-    let id_tokens = session.stored_id_token.as_ref().zip(session.id_token.as_ref());
+    let text = with_value(
+        &text,
+        "refresh-token",
+        &session.refresh_token,
+        refresh_token,
+    )
+    .context("the old one is not found there")?;
+    let id_tokens = session
+        .stored_id_token
+        .as_ref()
+        .zip(session.id_token.as_ref());
     let with_both = id_tokens.and_then(|(old, new)| with_value(&text, "id-token", old, new));
     let written = with_both.as_ref().unwrap_or(&text);
     // In place, so that links, the owner and the mode stay. It is cut last, so that a full disk does not empty it.
@@ -216,9 +320,14 @@ fn save(kubeconfig: &Path, session: &mut Session, refresh_token: &str) -> Result
 /// Changes nothing else in the YAML or JSON.
 fn with_value(text: &str, key: &str, old: &str, new: &str) -> Option<String> {
     let old = regex::escape(old.trim());
-    let field = Regex::new(&format!(r#"({key}["']?\s*:\s*)(?:[>|]-?\s+)?["']?{old}["']?([\s,}}]|$)"#)).ok()?;
+    let field = Regex::new(&format!(
+        r#"({key}["']?\s*:\s*)(?:[>|]-?\s+)?["']?{old}["']?([\s,}}]|$)"#
+    ))
+    .ok()?;
     let quoted = |found: &Captures| format!("{}{}{}", &found[1], Value::from(new), &found[2]);
-    field.is_match(text).then(|| field.replace_all(text, quoted).into_owned())
+    field
+        .is_match(text)
+        .then(|| field.replace_all(text, quoted).into_owned())
 }
 
 #[cfg(test)]
@@ -235,9 +344,15 @@ mod tests {
                 "# a.b\nrefresh-token: a.b # mine\r\nid-token: a.b\n",
                 "# a.b\nrefresh-token: \"$1\" # mine\r\nid-token: a.b\n",
             ),
-            ("refresh-token: >-\n  a.b\nx: 1", "refresh-token: \"$1\"\nx: 1"),
+            (
+                "refresh-token: >-\n  a.b\nx: 1",
+                "refresh-token: \"$1\"\nx: 1",
+            ),
             ("{refresh-token: 'a.b'}", "{refresh-token: \"$1\"}"),
-            (r#"{"refresh-token":"a.b","x":1}"#, r#"{"refresh-token":"$1","x":1}"#),
+            (
+                r#"{"refresh-token":"a.b","x":1}"#,
+                r#"{"refresh-token":"$1","x":1}"#,
+            ),
         ] {
             assert_eq!(replaced(before).as_deref(), Some(after));
         }
@@ -248,11 +363,26 @@ mod tests {
     async fn a_new_id_token_in_the_file_is_used_and_only_a_file_is_refreshed() {
         for id_token in ["first", "second"] {
             let config = json!({"idp-issuer-url": "-", "client-id": "c", "refresh-token": "r", "id-token": id_token});
-            let user = serde_json::from_value(json!({"auth-provider": {"name": "oidc", "config": config}})).unwrap();
-            let mut endpoint = Endpoint { user, ..Endpoint::default() };
+            let user = serde_json::from_value(
+                json!({"auth-provider": {"name": "oidc", "config": config}}),
+            )
+            .unwrap();
+            let mut endpoint = Endpoint {
+                user,
+                ..Endpoint::default()
+            };
             assert!(Oidc::new(&endpoint).is_none());
             endpoint.user_file = Some("config".into());
-            assert_eq!(Oidc::new(&endpoint).unwrap().id_token().await.unwrap().token.as_deref(), Some(id_token));
+            assert_eq!(
+                Oidc::new(&endpoint)
+                    .unwrap()
+                    .id_token()
+                    .await
+                    .unwrap()
+                    .token
+                    .as_deref(),
+                Some(id_token)
+            );
         }
     }
 }

@@ -47,7 +47,10 @@ impl PluginSemaphore {
 
     /// For a command that runs each plugin only once.
     pub fn without_retries(self) -> Self {
-        Self { first_deadline: LONG_DEADLINE, ..self }
+        Self {
+            first_deadline: LONG_DEADLINE,
+            ..self
+        }
     }
 
     pub(super) async fn run(
@@ -58,7 +61,16 @@ impl PluginSemaphore {
     ) -> Result<IssuedCredential, Failure> {
         let _retry_permit = OptionFuture::from(is_retry.then(|| self.retrying.acquire())).await;
         let _permit = self.running.acquire().await;
-        Box::pin(run(exec, cluster, if is_retry { LONG_DEADLINE } else { self.first_deadline })).await
+        Box::pin(run(
+            exec,
+            cluster,
+            if is_retry {
+                LONG_DEADLINE
+            } else {
+                self.first_deadline
+            },
+        ))
+        .await
     }
 }
 
@@ -74,25 +86,53 @@ impl Drop for ProcessGroup {
 }
 
 /// A failure quotes nothing that the plugin printed, and none of its arguments: either may hold a credential.
-async fn run(exec: &ExecConfig, cluster: &Cluster, deadline: Duration) -> Result<IssuedCredential, Failure> {
-    let program = exec.command.as_deref().ok_or_else(|| Failure::config("the exec plugin has no `command`"))?;
-    let failed = |what: &str| Failure::new(Stage::Auth, format!("the credential plugin {program} {what}"));
+async fn run(
+    exec: &ExecConfig,
+    cluster: &Cluster,
+    deadline: Duration,
+) -> Result<IssuedCredential, Failure> {
+    let program = exec
+        .command
+        .as_deref()
+        .ok_or_else(|| Failure::config("the exec plugin has no `command`"))?;
+    let failed = |what: &str| {
+        Failure::new(
+            Stage::Auth,
+            format!("the credential plugin {program} {what}"),
+        )
+    };
     if exec.interactive_mode == Some(ExecInteractiveMode::Always) {
-        return Err(failed("needs a terminal (interactiveMode: Always); use a credential that needs no prompt"));
+        return Err(failed(
+            "needs a terminal (interactiveMode: Always); use a credential that needs no prompt",
+        ));
     }
     let mut child = command(program, exec, cluster).spawn().map_err(|error| {
-        let hint = exec.install_hint.iter().flat_map(|hint| hint.split_whitespace());
-        let advice = hint.fold("install it, or fix its path.".to_owned(), |advice, word| advice + " " + word);
-        failed(&format!("cannot be started: {error}; {}", advice.trim_end_matches('.')))
+        let hint = exec
+            .install_hint
+            .iter()
+            .flat_map(|hint| hint.split_whitespace());
+        let advice = hint.fold("install it, or fix its path.".to_owned(), |advice, word| {
+            advice + " " + word
+        });
+        failed(&format!(
+            "cannot be started: {error}; {}",
+            advice.trim_end_matches('.')
+        ))
     })?;
     let (stdout, mut child, mut output) = (child.stdout.take(), ProcessGroup(child), Vec::new());
     let finished = tokio::time::timeout(deadline, async {
         let reading = async {
             let Some(stdout) = stdout else { return Ok(0) };
-            stdout.take(limits::PLUGIN_BYTES as u64).read_to_end(&mut output).await
+            stdout
+                .take(limits::PLUGIN_BYTES as u64)
+                .read_to_end(&mut output)
+                .await
         };
         // An agent that it leaves running may hold the pipe open.
-        let gone = child.0.wait().then(|_| tokio::time::sleep(Duration::from_millis(250)));
+        let gone = child
+            .0
+            .wait()
+            .then(|_| tokio::time::sleep(Duration::from_millis(250)));
         tokio::select! {
             biased;
             read = reading => drop(read?),
@@ -101,39 +141,76 @@ async fn run(exec: &ExecConfig, cluster: &Cluster, deadline: Duration) -> Result
         child.0.wait().await
     });
     let status = (finished.await)
-        .map_err(|_| failed(&format!("gave no answer within {deadline:?}; it may be waiting for a login")))?
+        .map_err(|_| {
+            failed(&format!(
+                "gave no answer within {deadline:?}; it may be waiting for a login"
+            ))
+        })?
         .map_err(|error| failed(&format!("could not be read: {error}")))?;
     if !status.success() {
-        return Err(failed(&format!("failed ({status}); run it by hand to see why")));
+        return Err(failed(&format!(
+            "failed ({status}); run it by hand to see why"
+        )));
     }
-    credential(&output, exec)
-        .ok_or_else(|| failed("printed no ExecCredential with a token, or with a certificate and its key"))
+    credential(&output, exec).ok_or_else(|| {
+        failed("printed no ExecCredential with a token, or with a certificate and its key")
+    })
 }
 
 /// An ExecCredential in JSON or YAML. An empty field and Go's zero time are unset.
 fn credential(output: &[u8], exec: &ExecConfig) -> Option<IssuedCredential> {
-    let document = input::documents(&input::text(output).ok()?).ok()?.into_iter().next()?;
-    let text = |key: &str| document["status"][key].as_str().filter(|text| !text.is_empty()).map(String::from);
-    let (token, identity) = (text("token"), text("clientCertificateData").zip(text("clientKeyData")));
+    let document = input::documents(&input::text(output).ok()?)
+        .ok()?
+        .into_iter()
+        .next()?;
+    let text = |key: &str| {
+        document["status"][key]
+            .as_str()
+            .filter(|text| !text.is_empty())
+            .map(String::from)
+    };
+    let (token, identity) = (
+        text("token"),
+        text("clientCertificateData").zip(text("clientKeyData")),
+    );
     let warning = (document["apiVersion"].as_str() != exec.api_version.as_deref())
         .then(|| "kubectl refuses a plugin that prints another apiVersion than exec names; make them agree".into());
     let expiry = text("expirationTimestamp").as_deref().and_then(Time::parse);
-    (token.is_some() || identity.is_some()).then_some(IssuedCredential { token, identity, expiry, warning })
+    (token.is_some() || identity.is_some()).then_some(IssuedCredential {
+        token,
+        identity,
+        expiry,
+        warning,
+    })
 }
 
 fn command(program: &str, exec: &ExecConfig, cluster: &Cluster) -> Command {
     let mut info = json!({"apiVersion": exec.api_version, "kind": "ExecCredential", "spec": {"interactive": false}});
-    if let Some(shown) = ExecAuthCluster::try_from(cluster).ok().filter(|_| exec.provide_cluster_info) {
+    if let Some(shown) = ExecAuthCluster::try_from(cluster)
+        .ok()
+        .filter(|_| exec.provide_cluster_info)
+    {
         info["spec"]["cluster"] = json!(shown);
         if cluster.disable_compression == Some(true) {
             info["spec"]["cluster"]["disable-compression"] = Value::Bool(true);
         }
     }
-    let variables = exec.env.iter().flatten().filter_map(|variable| variable.get("name").zip(variable.get("value")));
+    let variables = exec
+        .env
+        .iter()
+        .flatten()
+        .filter_map(|variable| variable.get("name").zip(variable.get("value")));
     let variables = variables.filter(|(name, _)| !name.is_empty());
     let mut command = Command::new(program);
-    command.args(exec.args.iter().flatten()).envs(variables).env("KUBERNETES_EXEC_INFO", info.to_string());
+    command
+        .args(exec.args.iter().flatten())
+        .envs(variables)
+        .env("KUBERNETES_EXEC_INFO", info.to_string());
     // In a group of its own, it cannot read from our terminal.
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).process_group(0);
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .process_group(0);
     command
 }

@@ -41,16 +41,31 @@ pub struct CredentialSource {
 }
 
 impl CredentialSource {
-    pub fn follow(name: &str, mut endpoints: watch::Receiver<Arc<Endpoint>>, plugins: PluginSemaphore) -> Self {
+    pub fn follow(
+        name: &str,
+        mut endpoints: watch::Receiver<Arc<Endpoint>>,
+        plugins: PluginSemaphore,
+    ) -> Self {
         let (sender, loaded) = watch::channel(None);
-        let loader = CredentialLoader { name: name.into(), plugins, sender };
+        let loader = CredentialLoader {
+            name: name.into(),
+            plugins,
+            sender,
+        };
         tokio::spawn(async move {
             let mut previous: Option<Arc<Endpoint>> = None;
             loop {
                 let endpoint = endpoints.borrow_and_update().clone();
                 // Credentials for another cluster must not stand in for the new ones.
-                let same_cluster = previous.replace(endpoint.clone()).is_some_and(|it| it.has_same_cluster(&endpoint));
-                let in_use = loader.sender.borrow().clone().and_then(Result::ok).filter(|_| same_cluster);
+                let same_cluster = previous
+                    .replace(endpoint.clone())
+                    .is_some_and(|it| it.has_same_cluster(&endpoint));
+                let in_use = loader
+                    .sender
+                    .borrow()
+                    .clone()
+                    .and_then(Result::ok)
+                    .filter(|_| same_cluster);
                 tokio::select! {
                     () = Box::pin(loader.follow_until_panic(&endpoint, in_use)) => {}
                     Ok(()) = endpoints.changed() => {}
@@ -58,7 +73,10 @@ impl CredentialSource {
                 }
             }
         });
-        Self { name: name.into(), loaded }
+        Self {
+            name: name.into(),
+            loaded,
+        }
     }
 
     /// Waits for the first attempt to load them.
@@ -91,7 +109,9 @@ impl CredentialSource {
 
 impl std::fmt::Debug for CredentialSource {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("CredentialSource").field("name", &self.name).finish_non_exhaustive()
+        f.debug_struct("CredentialSource")
+            .field("name", &self.name)
+            .finish_non_exhaustive()
     }
 }
 
@@ -103,12 +123,21 @@ struct CredentialLoader {
 
 impl CredentialLoader {
     async fn follow_until_panic(&self, endpoint: &Endpoint, in_use: Option<Arc<Credentials>>) {
-        let Err(_) = AssertUnwindSafe(self.follow(endpoint, in_use)).catch_unwind().await;
-        self.report(None, Failure::config("loading the credentials panicked; please report this"));
+        let Err(_) = AssertUnwindSafe(self.follow(endpoint, in_use))
+            .catch_unwind()
+            .await;
+        self.report(
+            None,
+            Failure::config("loading the credentials panicked; please report this"),
+        );
         sleep(RESTART_DELAY).await;
     }
 
-    async fn follow(&self, endpoint: &Endpoint, mut in_use: Option<Arc<Credentials>>) -> Infallible {
+    async fn follow(
+        &self,
+        endpoint: &Endpoint,
+        mut in_use: Option<Arc<Credentials>>,
+    ) -> Infallible {
         let mut files = pin!(files::follow(endpoint.clone()).fuse());
         let mut inlined = None;
         let (mut backoff, mut plugin_due) = (PluginBackoff::default(), None);
@@ -126,11 +155,22 @@ impl CredentialLoader {
                 else => pending().await,
             }
             let Some(inlined) = &inlined else { continue };
-            let loaded = Box::pin(self.load(inlined, endpoint.user.token_file.is_some(), backoff.is_failing())).await;
+            let loaded = Box::pin(self.load(
+                inlined,
+                endpoint.user.token_file.is_some(),
+                backoff.is_failing(),
+            ))
+            .await;
             let (now, user) = (Instant::now(), &inlined.user);
-            let is_renewable = user.token.is_none() && (user.exec.is_some() || user.auth_provider.is_some());
-            plugin_due = is_renewable
-                .then(|| if loaded.is_ok() { Rerun::Renew(now) } else { Rerun::Retry(now + backoff.fail()) });
+            let is_renewable =
+                user.token.is_none() && (user.exec.is_some() || user.auth_provider.is_some());
+            plugin_due = is_renewable.then(|| {
+                if loaded.is_ok() {
+                    Rerun::Renew(now)
+                } else {
+                    Rerun::Retry(now + backoff.fail())
+                }
+            });
             match loaded {
                 Ok(next) => in_use = Some(self.publish(in_use.as_deref(), next)),
                 Err(failure) => self.report(in_use.as_deref(), failure),
@@ -139,7 +179,12 @@ impl CredentialLoader {
     }
 
     /// As in client-go, a plugin runs only if the user has no other credential.
-    async fn load(&self, inlined: &Endpoint, from_token_file: bool, is_retry: bool) -> Result<Credentials, Failure> {
+    async fn load(
+        &self,
+        inlined: &Endpoint,
+        from_token_file: bool,
+        is_retry: bool,
+    ) -> Result<Credentials, Failure> {
         let Endpoint { cluster, user, .. } = inlined;
         let with = |issued| Credentials::new(inlined.clone(), from_token_file, issued);
         if user.token.is_some() || (user.username.is_some() && user.password.is_some()) {
@@ -148,7 +193,9 @@ impl CredentialLoader {
         if let Some(oidc) = Oidc::new(inlined) {
             return with(Some(oidc.id_token().await?));
         }
-        let Some(exec) = &user.exec else { return with(None) };
+        let Some(exec) = &user.exec else {
+            return with(None);
+        };
         let has_certificate = user.client_certificate_data.is_some();
         if has_certificate && !is_rejected(with(None)?).await {
             return with(None);
@@ -161,11 +208,18 @@ impl CredentialLoader {
     }
 
     fn publish(&self, in_use: Option<&Credentials>, next: Credentials) -> Arc<Credentials> {
-        for warning in next.warnings.iter().filter(|&it| in_use.is_none_or(|in_use| !in_use.warnings.contains(it))) {
+        for warning in next
+            .warnings
+            .iter()
+            .filter(|&it| in_use.is_none_or(|in_use| !in_use.warnings.contains(it)))
+        {
             warn!(api_server = self.name.as_str(), "{warning}");
         }
         match in_use.and_then(Credentials::renewal_failure) {
-            Some(_) => info!(api_server = self.name.as_str(), "renewed the credentials after a failure"),
+            Some(_) => info!(
+                api_server = self.name.as_str(),
+                "renewed the credentials after a failure"
+            ),
             None => debug!(api_server = self.name.as_str(), "loaded credentials"),
         }
         let next = Arc::new(next);
@@ -191,8 +245,16 @@ impl CredentialLoader {
 }
 
 async fn is_rejected(credentials: Credentials) -> bool {
-    let outcome = Client::new(Arc::new(credentials)).get("/api", "get /api", CERTIFICATE_CHECK_TIMEOUT).await;
-    matches!(outcome, Err(RequestError::Failed(Failure { stage: Stage::Auth | Stage::Tls, .. })))
+    let outcome = Client::new(Arc::new(credentials))
+        .get("/api", "get /api", CERTIFICATE_CHECK_TIMEOUT)
+        .await;
+    matches!(
+        outcome,
+        Err(RequestError::Failed(Failure {
+            stage: Stage::Auth | Stage::Tls,
+            ..
+        }))
+    )
 }
 
 /// When the plugin runs next.
@@ -209,7 +271,9 @@ async fn wait_for_rerun(rerun: Rerun, in_use: Option<&Credentials>, backoff: &mu
         (Rerun::Renew(issued_at), Some(credentials)) => (issued_at, credentials),
         (Rerun::Renew(at) | Rerun::Retry(at), _) => return sleep_until(at).await,
     };
-    let expiring = credentials.lifetime.and_then(|lifetime| issued_at.checked_add(renew_after(lifetime)));
+    let expiring = credentials
+        .lifetime
+        .and_then(|lifetime| issued_at.checked_add(renew_after(lifetime)));
     let was_rejected = tokio::select! {
         Some(()) = OptionFuture::from(expiring.map(sleep_until)) => false,
         () = credentials.rejected.notified() => true,

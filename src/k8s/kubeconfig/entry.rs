@@ -39,11 +39,19 @@ pub fn find<'a, T>(entries: &'a [Entry<T>], name: &str) -> Option<&'a Entry<T>> 
 /// Adds the entries whose names are new.
 pub fn merge<T>(entries: &mut Vec<Entry<T>>, later: Vec<Entry<T>>) {
     let mut names: HashSet<_> = entries.iter().map(|entry| entry.name.clone()).collect();
-    entries.extend(later.into_iter().filter(|entry| names.insert(entry.name.clone())));
+    entries.extend(
+        later
+            .into_iter()
+            .filter(|entry| names.insert(entry.name.clone())),
+    );
 }
 
 /// The entries of `clusters`, `users` or `contexts`. `kind` is the singular, and `warnings` are those of the document.
-pub fn list<T: DeserializeOwned>(document: &Value, kind: &str, warnings: &[String]) -> Result<Vec<Entry<T>>> {
+pub fn list<T: DeserializeOwned>(
+    document: &Value,
+    kind: &str,
+    warnings: &[String],
+) -> Result<Vec<Entry<T>>> {
     let items = match &document[format!("{kind}s")] {
         Value::Null => return Ok(Vec::new()),
         Value::Array(items) => items,
@@ -51,7 +59,10 @@ pub fn list<T: DeserializeOwned>(document: &Value, kind: &str, warnings: &[Strin
     };
     let mut entries: Vec<Entry<T>> = Vec::new();
     for item in items.iter().filter(|item| !item.is_null()) {
-        let entry = Entry { warnings: warnings.to_vec(), ..decode(item, kind) };
+        let entry = Entry {
+            warnings: warnings.to_vec(),
+            ..decode(item, kind)
+        };
         match entries.iter_mut().find(|first| first.name == entry.name) {
             Some(first) => first.warnings.push(format!(
                 "two {kind}s have the same name, which kubectl refuses; the first is used, so rename or remove the other"
@@ -71,19 +82,38 @@ fn decode<T: DeserializeOwned>(item: &Value, kind: &str) -> Entry<T> {
     };
     // serde's own message may quote the value.
     let decoded = serde_path_to_error::deserialize(normalize(body)).map_err(|error| {
-        let field = if error.path().iter().len() == 0 { kind.into() } else { error.path().to_string() };
-        format!("`{field}` of the {kind} {name:?} has the wrong type or value; if it is text, quote it")
+        let field = if error.path().iter().len() == 0 {
+            kind.into()
+        } else {
+            error.path().to_string()
+        };
+        format!(
+            "`{field}` of the {kind} {name:?} has the wrong type or value; if it is text, quote it"
+        )
     });
-    Entry { name, decoded, has_body: !body.is_null(), file: None, warnings: Vec::new() }
+    Entry {
+        name,
+        decoded,
+        has_body: !body.is_null(),
+        file: None,
+        warnings: Vec::new(),
+    }
 }
 
 /// Rewrites what Go takes and kube's types do not.
 fn normalize(body: &Value) -> Value {
-    let mut normalized = if body.is_null() { json!({}) } else { without_zero_values(body) };
-    let Some(fields) = normalized.as_object_mut() else { return normalized };
+    let mut normalized = if body.is_null() {
+        json!({})
+    } else {
+        without_zero_values(body)
+    };
+    let Some(fields) = normalized.as_object_mut() else {
+        return normalized;
+    };
     // An extension is the plugin's own data, and is passed on unchanged.
     let extensions = body["extensions"].as_array().into_iter().flatten();
-    let mut for_plugin = extensions.filter(|it| it["name"] == EXEC_EXTENSION && !it["extension"].is_null());
+    let mut for_plugin =
+        extensions.filter(|it| it["name"] == EXEC_EXTENSION && !it["extension"].is_null());
     match for_plugin.next() {
         Some(extension) => fields.insert("extensions".into(), json!([extension])),
         None => fields.remove("extensions"),
@@ -97,7 +127,11 @@ fn normalize(body: &Value) -> Value {
             *variable = json!({"name": field("name"), "value": field("value")});
         }
     }
-    for pointer in ["/insecure-skip-tls-verify", "/disable-compression", "/exec/provideClusterInfo"] {
+    for pointer in [
+        "/insecure-skip-tls-verify",
+        "/disable-compression",
+        "/exec/provideClusterInfo",
+    ] {
         if let Some(value) = normalized.pointer_mut(pointer)
             && let Some(boolean) = value.as_str().and_then(yaml_1_1_boolean)
         {
@@ -111,8 +145,12 @@ fn normalize(body: &Value) -> Value {
 fn without_zero_values(value: &Value) -> Value {
     match value {
         Value::Object(fields) => {
-            let set = fields.iter().filter(|(_, value)| !value.is_null() && *value != "");
-            set.map(|(key, value)| (key.clone(), without_zero_values(value))).collect::<Map<_, _>>().into()
+            let set = fields
+                .iter()
+                .filter(|(_, value)| !value.is_null() && *value != "");
+            set.map(|(key, value)| (key.clone(), without_zero_values(value)))
+                .collect::<Map<_, _>>()
+                .into()
         }
         Value::Array(items) => items.iter().map(without_zero_values).collect(),
         Value::Null => "".into(),

@@ -27,14 +27,18 @@ pub struct Kubeconfig {
 impl Kubeconfig {
     pub fn parse(text: &str) -> Result<Self> {
         let (documents, duplicate_key) = input::documents_with_duplicate_keys(text)?;
-        ensure!(documents.first().is_none_or(Value::is_object), "it is not a kubeconfig");
+        ensure!(
+            documents.first().is_none_or(Value::is_object),
+            "it is not a kubeconfig"
+        );
         let mut merged = Self::default();
         for (index, document) in documents.iter().enumerate() {
             let mut warnings = Vec::from_iter(warnings::of_document(document, index));
             warnings.extend(duplicate_key.map(|line| {
                 format!("the kubeconfig has a duplicate key at line {line}, and only its last value counts; remove one")
             }));
-            merged.merge(Self::from_document(document, &warnings).context("it is not a kubeconfig")?);
+            merged
+                .merge(Self::from_document(document, &warnings).context("it is not a kubeconfig")?);
         }
         Ok(merged)
     }
@@ -62,7 +66,10 @@ impl Kubeconfig {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.current_context.is_none() && self.clusters.is_empty() && self.users.is_empty() && self.contexts.is_empty()
+        self.current_context.is_none()
+            && self.clusters.is_empty()
+            && self.users.is_empty()
+            && self.contexts.is_empty()
     }
 
     /// The name of a context that has none is empty.
@@ -74,28 +81,41 @@ impl Kubeconfig {
     pub fn current(&self) -> Result<&str> {
         match (&self.current_context, &self.contexts[..]) {
             (Some(name), all) => {
-                ensure!(entry::find(all, name).is_some(), "its current-context {name:?} is not in `contexts`");
+                ensure!(
+                    entry::find(all, name).is_some(),
+                    "its current-context {name:?} is not in `contexts`"
+                );
                 Ok(name)
             }
             (None, [only]) => Ok(&only.name),
-            (None, _) => bail!("it has no current-context; set one with `kubectl config use-context`"),
+            (None, _) => {
+                bail!("it has no current-context; set one with `kubectl config use-context`")
+            }
         }
     }
 
     pub fn endpoint(&self, context: &str) -> Result<Endpoint> {
         let endpoint = self.resolve(context)?;
-        endpoint.validate().map_err(|failure| anyhow!(failure.message))?;
+        endpoint
+            .validate()
+            .map_err(|failure| anyhow!(failure.message))?;
         Ok(endpoint)
     }
 
     /// The cluster and the user that a context names.
     pub fn resolve(&self, context: &str) -> Result<Endpoint> {
         let context = entry::find(&self.contexts, context).context("it is not in `contexts`")?;
-        let Context { cluster: cluster_name, user: user_name } = context.value()?;
-        let cluster = entry::find(&self.clusters, &cluster_name).with_context(|| match cluster_name.as_str() {
-            "" => "it names no cluster".into(),
-            name => format!("its cluster {name:?} is not in `clusters`"),
-        })?;
+        let Context {
+            cluster: cluster_name,
+            user: user_name,
+        } = context.value()?;
+        let cluster =
+            entry::find(&self.clusters, &cluster_name).with_context(|| {
+                match cluster_name.as_str() {
+                    "" => "it names no cluster".into(),
+                    name => format!("its cluster {name:?} is not in `clusters`"),
+                }
+            })?;
         let user = entry::find(&self.users, &user_name);
         let mut endpoint = Endpoint {
             cluster: cluster.value()?,
@@ -105,11 +125,19 @@ impl Kubeconfig {
         };
         // kubectl would ask for a password. Going on anonymously would show the mistake as a puzzling 403.
         ensure!(
-            user_name.is_empty() || user.is_some_and(|user| user.has_body) || endpoint.is_plain_http(),
+            user_name.is_empty()
+                || user.is_some_and(|user| user.has_body)
+                || endpoint.is_plain_http(),
             "its user {user_name:?} is not in `users`, or has no `user`"
         );
-        let of_entries = [&context.warnings, &cluster.warnings].into_iter().chain(user.map(|user| &user.warnings));
-        endpoint.warnings = of_entries.flatten().cloned().chain(warnings::of_endpoint(&endpoint)).collect();
+        let of_entries = [&context.warnings, &cluster.warnings]
+            .into_iter()
+            .chain(user.map(|user| &user.warnings));
+        endpoint.warnings = of_entries
+            .flatten()
+            .cloned()
+            .chain(warnings::of_endpoint(&endpoint))
+            .collect();
         endpoint.warnings.sort();
         endpoint.warnings.dedup();
         Ok(endpoint)

@@ -22,7 +22,12 @@ pub struct Backoff {
 
 impl Backoff {
     pub fn new(timing: Timing) -> Self {
-        Self { timing, failures: 0, flaps: 0, outage_began: None }
+        Self {
+            timing,
+            failures: 0,
+            flaps: 0,
+            outage_began: None,
+        }
     }
 
     /// Each list makes a spoke live, so a spoke whose watches never last must not be listed again and again.
@@ -36,7 +41,10 @@ impl Backoff {
 
     pub fn watches_stopped(&mut self, were_stable: bool, now: Moment) {
         if were_stable {
-            *self = Self { outage_began: Some(now), ..Self::new(self.timing) };
+            *self = Self {
+                outage_began: Some(now),
+                ..Self::new(self.timing)
+            };
         } else {
             self.flaps += 1;
         }
@@ -48,7 +56,10 @@ impl Backoff {
 
     /// Counts a failure. `retry_after` is what the server asked for.
     pub fn next_delay(&mut self, retry_after: Option<Duration>, now: Moment) -> Duration {
-        let delay = self.timing.backoff(self.failures, self.outage_began.map(|began| now.since(began)));
+        let delay = self.timing.backoff(
+            self.failures,
+            self.outage_began.map(|began| now.since(began)),
+        );
         self.count_failure();
         delay + retry_after.unwrap_or_default().min(MAX_RETRY_AFTER)
     }

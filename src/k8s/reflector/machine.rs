@@ -61,31 +61,47 @@ pub struct StateMachine<D> {
 
 impl<D: Decode> StateMachine<D> {
     pub fn new(decoder: Arc<D>, requester: Requester, lists: ListSemaphore) -> Self {
-        let (connection, backoff) = (Connection::new(requester.timing.stale_after), Backoff::new(requester.timing));
-        Self { decoder, requester, lists, connection, has_listed: false, page_size: PageSize::default(), backoff }
+        let (connection, backoff) = (
+            Connection::new(requester.timing.stale_after),
+            Backoff::new(requester.timing),
+        );
+        Self {
+            decoder,
+            requester,
+            lists,
+            connection,
+            has_listed: false,
+            page_size: PageSize::default(),
+            backoff,
+        }
     }
 
     pub fn events(self) -> impl Stream<Item = ReflectorEvent<D::Item>> {
-        stream::unfold((self, ReflectorState::Probing), async |(mut machine, mut state)| {
-            loop {
-                let event;
-                (event, state) = machine.step(state).await;
-                if let Some(event) = event {
-                    machine.track(&event);
-                    return Some((event, (machine, state)));
+        stream::unfold(
+            (self, ReflectorState::Probing),
+            async |(mut machine, mut state)| {
+                loop {
+                    let event;
+                    (event, state) = machine.step(state).await;
+                    if let Some(event) = event {
+                        machine.track(&event);
+                        return Some((event, (machine, state)));
+                    }
                 }
-            }
-        })
+            },
+        )
     }
 
     /// Makes one transition. The states that are rare are boxed, so that a watching spoke does not carry their size.
     async fn step(&mut self, state: ReflectorState) -> Transition<D> {
         use ReflectorState::*;
         match state {
-            Probing => match Box::pin(probe::run(&self.requester, self.backoff.is_flapping())).await {
-                Ok(()) => (None, Listing),
-                Err(interruption) => self.back_off(interruption, None),
-            },
+            Probing => {
+                match Box::pin(probe::run(&self.requester, self.backoff.is_flapping())).await {
+                    Ok(()) => (None, Listing),
+                    Err(interruption) => self.back_off(interruption, None),
+                }
+            }
             Listing => match Box::pin(self.list()).await {
                 Ok((event, watches)) => (Some(event), Watching(watches)),
                 Err(interruption) => self.back_off(interruption, None),
@@ -94,7 +110,8 @@ impl<D: Decode> StateMachine<D> {
                 Ok(_) if self.lose_if_expired() => (None, Listing),
                 Ok(event) => (Some(event), Watching(watches)),
                 Err(interruption) => {
-                    self.backoff.watches_stopped(watches.were_stable(), clock::moment());
+                    self.backoff
+                        .watches_stopped(watches.were_stable(), clock::moment());
                     self.back_off(interruption, Some(watches.into_resume_point()))
                 }
             },
@@ -106,38 +123,90 @@ impl<D: Decode> StateMachine<D> {
             BackingOff { delay, resume_from } => {
                 self.requester.sleep_or_new_credentials(delay).await;
                 self.lose_if_expired();
-                (None, resume_from.filter(|_| self.connection.is_live()).map_or(Probing, Resuming))
+                (
+                    None,
+                    resume_from
+                        .filter(|_| self.connection.is_live())
+                        .map_or(Probing, Resuming),
+                )
             }
         }
     }
 
     async fn list(&mut self) -> Result<(ReflectorEvent<D::Item>, Watches), Interruption> {
-        let Requester { collections, timing, .. } = &self.requester;
+        let Requester {
+            collections,
+            timing,
+            ..
+        } = &self.requester;
         // Lists grow a connection's buffers, so they get connections of their own, which close afterwards.
-        let (client, began) = (self.requester.new_client().with_page_size(self.page_size), clock::moment());
+        let (client, began) = (
+            self.requester.new_client().with_page_size(self.page_size),
+            clock::moment(),
+        );
         let (objects, text_bytes) = (AtomicUsize::new(0), AtomicUsize::new(0));
         let list_one = async |client: &Client, collection| {
             let mut items = Vec::new();
             let keep = |json: &str| {
                 let bytes = D::text_bytes(items.push_mut(self.decoder.decode(collection, json)?.0));
-                limits::check_spoke(objects.fetch_add(1, Relaxed) + 1, text_bytes.fetch_add(bytes, Relaxed) + bytes)
+                limits::check_spoke(
+                    objects.fetch_add(1, Relaxed) + 1,
+                    text_bytes.fetch_add(bytes, Relaxed) + bytes,
+                )
             };
             let outcome = client.list(collection, &self.lists, *timing, keep).await?;
             Ok::<_, RequestError>((items, outcome))
         };
-        let lists = future::try_join_all(collections.iter().map(|collection| list_one(&client, collection))).await;
+        let lists = future::try_join_all(
+            collections
+                .iter()
+                .map(|collection| list_one(&client, collection)),
+        )
+        .await;
         drop(client);
         self.page_size = PageSize::after(clock::moment().since(began));
         let (items, outcomes): (Vec<_>, Vec<_>) = lists?.into_iter().unzip();
-        let contact = outcomes.iter().map(|outcome| outcome.started).fold(clock::moment(), Moment::min);
-        let resource_versions: Vec<_> = outcomes.into_iter().map(|outcome| outcome.resource_version).collect();
-        debug!(api_server = self.requester.name(), objects = objects.into_inner(), ?resource_versions, "listed");
-        let watches = Watches::after_list(&self.requester, &ResumePoint { resource_versions, contact }).await?;
-        Ok((ReflectorEvent::Listed { items: items.into_iter().flatten().collect(), contact }, watches))
+        let contact = outcomes
+            .iter()
+            .map(|outcome| outcome.started)
+            .fold(clock::moment(), Moment::min);
+        let resource_versions: Vec<_> = outcomes
+            .into_iter()
+            .map(|outcome| outcome.resource_version)
+            .collect();
+        debug!(
+            api_server = self.requester.name(),
+            objects = objects.into_inner(),
+            ?resource_versions,
+            "listed"
+        );
+        let watches = Watches::after_list(
+            &self.requester,
+            &ResumePoint {
+                resource_versions,
+                contact,
+            },
+        )
+        .await?;
+        Ok((
+            ReflectorEvent::Listed {
+                items: items.into_iter().flatten().collect(),
+                contact,
+            },
+            watches,
+        ))
     }
 
-    fn back_off(&mut self, interruption: Interruption, resume_from: Option<ResumePoint>) -> Transition<D> {
-        debug!(api_server = self.requester.name(), ?interruption, "backing off");
+    fn back_off(
+        &mut self,
+        interruption: Interruption,
+        resume_from: Option<ResumePoint>,
+    ) -> Transition<D> {
+        debug!(
+            api_server = self.requester.name(),
+            ?interruption,
+            "backing off"
+        );
         let is_expired = matches!(interruption, Interruption::Expired);
         if is_expired && resume_from.is_some() && !self.backoff.is_persistent() {
             // The server answers, and the view is getting old, so neither a delay nor a probe is worth its time.
@@ -156,9 +225,21 @@ impl<D: Decode> StateMachine<D> {
             )),
         };
         // Before the first list, whatever the consumer shows came from another address, or another process.
-        let failure = failure.map(|failure| if self.has_listed { failure } else { failure.fatal() });
-        let delay = self.backoff.next_delay(failure.as_ref().and_then(|failure| failure.retry_after), clock::moment());
-        (failure.map(ReflectorEvent::Failed), ReflectorState::BackingOff { delay, resume_from })
+        let failure = failure.map(|failure| {
+            if self.has_listed {
+                failure
+            } else {
+                failure.fatal()
+            }
+        });
+        let delay = self.backoff.next_delay(
+            failure.as_ref().and_then(|failure| failure.retry_after),
+            clock::moment(),
+        );
+        (
+            failure.map(ReflectorEvent::Failed),
+            ReflectorState::BackingOff { delay, resume_from },
+        )
     }
 
     fn track(&mut self, event: &ReflectorEvent<D::Item>) {

@@ -15,7 +15,10 @@ use futures::{Stream, StreamExt};
 use machine::StateMachine;
 use requests::Requester;
 
-use super::{Collection, CredentialSource, ListSemaphore, RequestError, Timing, WatchAction, credentials::Credentials};
+use super::{
+    Collection, CredentialSource, ListSemaphore, RequestError, Timing, WatchAction,
+    credentials::Credentials,
+};
 use crate::model::{Failure, Moment};
 
 /// Turns the JSON of a collection's objects into items.
@@ -36,7 +39,12 @@ pub enum ReflectorEvent<T> {
     /// Everything in every collection, as of `contact` or later. The watches are already open.
     Listed { items: Vec<T>, contact: Moment },
     /// One watch event. No change up to `contact` was missed.
-    Changed { action: WatchAction, item: T, resource_version: String, contact: Moment },
+    Changed {
+        action: WatchAction,
+        item: T,
+        resource_version: String,
+        contact: Moment,
+    },
     /// No change up to this moment was missed.
     Contact(Moment),
     /// An attempt failed, and will be made again.
@@ -80,7 +88,13 @@ impl From<RequestError> for Interruption {
 impl<D: Decode> Reflector<D> {
     /// The events of all its collections, without end. The first after any gap in them is a `Listed`.
     pub fn run(self) -> impl Stream<Item = ReflectorEvent<D::Item>> + Send {
-        let Self { decoder, collections, mut credentials, timing, lists } = self;
+        let Self {
+            decoder,
+            collections,
+            mut credentials,
+            timing,
+            lists,
+        } = self;
         let (decoder, collections) = (Arc::new(decoder), Arc::<[_]>::from(collections));
         async_stream::stream! {
             // Each round of this loop follows one cluster. A kubeconfig can be edited to name another.
@@ -105,7 +119,12 @@ impl<D: Decode> Reflector<D> {
 
 async fn wait_for_other_cluster(mut credentials: CredentialSource, cluster: Arc<Credentials>) {
     let mut last = cluster;
-    while let Some(next) = credentials.current().await.ok().filter(|next| next.is_same_cluster(&last)) {
+    while let Some(next) = credentials
+        .current()
+        .await
+        .ok()
+        .filter(|next| next.is_same_cluster(&last))
+    {
         last = next;
         credentials.changed().await;
     }

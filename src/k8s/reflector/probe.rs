@@ -25,9 +25,18 @@ enum Delivery {
 
 /// Failures are taken in the collections' order, so that one fault always gets the same message.
 pub async fn run(requester: &Requester, is_flapping: bool) -> Result<(), Interruption> {
-    let Requester { collections, timing, .. } = requester;
+    let Requester {
+        collections,
+        timing,
+        ..
+    } = requester;
     let (client, was_buffered) = (&requester.new_client(), requester.set_buffered(false));
-    let versions = join_all(collections.iter().map(|collection| requester.resource_version(client, collection))).await;
+    let versions = join_all(
+        collections
+            .iter()
+            .map(|collection| requester.resource_version(client, collection)),
+    )
+    .await;
     let resource_versions: Vec<_> = versions.into_iter().collect::<Result<_, _>>()?;
 
     let list_latency = requester.latency();
@@ -37,10 +46,20 @@ pub async fn run(requester: &Requester, is_flapping: bool) -> Result<(), Interru
         false if list_latency >= SLOW_RESPONSE => return Ok(()),
         false => QUICK_PROBE_TIME,
     };
-    let probe = WatchProbe { requester, client, probe_time, list_latency };
-    let watches =
-        collections.iter().zip(&resource_versions).map(|(collection, version)| probe.run(collection, version));
-    let deliveries: Vec<_> = join_all(watches).await.into_iter().collect::<Result<_, _>>()?;
+    let probe = WatchProbe {
+        requester,
+        client,
+        probe_time,
+        list_latency,
+    };
+    let watches = collections
+        .iter()
+        .zip(&resource_versions)
+        .map(|(collection, version)| probe.run(collection, version));
+    let deliveries: Vec<_> = join_all(watches)
+        .await
+        .into_iter()
+        .collect::<Result<_, _>>()?;
     let is_buffered = deliveries.contains(&Delivery::Buffered);
     if is_buffered && !was_buffered {
         info!(
@@ -61,8 +80,15 @@ struct WatchProbe<'a> {
 }
 
 impl WatchProbe<'_> {
-    async fn run(&self, collection: &Collection, resource_version: &str) -> Result<Delivery, Interruption> {
-        let open = |length| self.requester.watch(self.client, collection, resource_version, length);
+    async fn run(
+        &self,
+        collection: &Collection,
+        resource_version: &str,
+    ) -> Result<Delivery, Interruption> {
+        let open = |length| {
+            self.requester
+                .watch(self.client, collection, resource_version, length)
+        };
         let length = Duration::from_secs(self.probe_time.as_secs().max(1));
         let mut watch = open(length).await?;
         let Ok(delivered) = timeout(self.probe_time, read_to_end(&mut watch)).await else {
@@ -74,14 +100,21 @@ impl WatchProbe<'_> {
         }
         // A watch that waits in a queue and is then cut off looks the same once. But only behind a buffer does it take
         // longer than a list, and a longer watch longer still.
-        let filled = |watch: &WatchRequest, length: Duration| watch.latency() >= length.mul_f32(0.9);
+        let filled =
+            |watch: &WatchRequest, length: Duration| watch.latency() >= length.mul_f32(0.9);
         if filled(&watch, length) && watch.latency() >= self.list_latency + length / 2 {
             let longer = open(length + LONGER_BY).await?;
-            if filled(&longer, length + LONGER_BY) && longer.latency() >= watch.latency() + LONGER_BY / 3 {
+            if filled(&longer, length + LONGER_BY)
+                && longer.latency() >= watch.latency() + LONGER_BY / 3
+            {
                 return Ok(Delivery::Buffered);
             }
         }
-        if delivered { Ok(Delivery::Streamed) } else { Err(Interruption::EndedEarly(watch.ended_early())) }
+        if delivered {
+            Ok(Delivery::Streamed)
+        } else {
+            Err(Interruption::EndedEarly(watch.ended_early()))
+        }
     }
 }
 

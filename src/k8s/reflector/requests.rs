@@ -12,7 +12,10 @@ use futures::{StreamExt, stream::FuturesUnordered};
 use tokio::time::{Instant, timeout};
 
 use crate::{
-    k8s::{Client, Collection, CredentialSource, RequestError, Timing, credentials::Credentials, watch::WatchRequest},
+    k8s::{
+        Client, Collection, CredentialSource, RequestError, Timing, credentials::Credentials,
+        watch::WatchRequest,
+    },
     model::{Failure, Stage},
 };
 
@@ -60,7 +63,9 @@ impl Requester {
     }
 
     fn latest_credentials(&self) -> Arc<Credentials> {
-        self.credentials.latest().unwrap_or_else(|| self.first_credentials.clone())
+        self.credentials
+            .latest()
+            .unwrap_or_else(|| self.first_credentials.clone())
     }
 
     /// A client with no connection yet, so that none of its connections can be dead.
@@ -81,8 +86,13 @@ impl Requester {
         _ = timeout(delay, self.credentials.changed()).await;
     }
 
-    pub async fn resource_version(&self, client: &Client, collection: &Collection) -> Result<String, RequestError> {
-        self.hedged(|| client.resource_version(collection, self.timing)).await
+    pub async fn resource_version(
+        &self,
+        client: &Client,
+        collection: &Collection,
+    ) -> Result<String, RequestError> {
+        self.hedged(|| client.resource_version(collection, self.timing))
+            .await
     }
 
     pub async fn watch(
@@ -94,8 +104,14 @@ impl Requester {
     ) -> Result<WatchRequest, RequestError> {
         let is_buffered = self.is_buffered.load(Relaxed);
         // A buffered watch delivers nothing until it ends, so it has to be short.
-        let length = if is_buffered { self.timing.stable_after() } else { length };
-        let watch = self.hedged(|| client.watch(collection, resource_version, length, self.timing)).await?;
+        let length = if is_buffered {
+            self.timing.stable_after()
+        } else {
+            length
+        };
+        let watch = self
+            .hedged(|| client.watch(collection, resource_version, length, self.timing))
+            .await?;
         Ok(if is_buffered { watch.buffered() } else { watch })
     }
 
@@ -117,8 +133,21 @@ impl Requester {
             in_flight.push(timed(request()));
             if let Ok(Some((outcome, latency))) = timeout(interval, in_flight.next()).await {
                 // An HTTP error shows the server's latency as well as a success does. No response shows nothing.
-                let responded = !matches!(outcome, Err(RequestError::Failed(Failure { stage: Stage::Reach, .. })));
-                self.latency.store(if responded { latency.as_millis() as u64 } else { 0 }, Relaxed);
+                let responded = !matches!(
+                    outcome,
+                    Err(RequestError::Failed(Failure {
+                        stage: Stage::Reach,
+                        ..
+                    }))
+                );
+                self.latency.store(
+                    if responded {
+                        latency.as_millis() as u64
+                    } else {
+                        0
+                    },
+                    Relaxed,
+                );
                 return outcome;
             }
         }

@@ -53,10 +53,17 @@ pub struct Watches {
 
 impl Watches {
     /// Opens the watches that follow a list.
-    pub async fn after_list(requester: &Requester, from: &ResumePoint) -> Result<Self, Interruption> {
+    pub async fn after_list(
+        requester: &Requester,
+        from: &ResumePoint,
+    ) -> Result<Self, Interruption> {
         let timing = requester.timing;
         let is_getting_old = clock::moment().since(from.contact) > timing.stale_after / 3;
-        let length = if is_getting_old { SHORT_WATCH } else { timing.watch_timeout() };
+        let length = if is_getting_old {
+            SHORT_WATCH
+        } else {
+            timing.watch_timeout()
+        };
         Self::open_all(requester, from, length, false).await
     }
 
@@ -70,16 +77,31 @@ impl Watches {
 
     async fn open_all(
         requester: &Requester,
-        &ResumePoint { ref resource_versions, contact }: &ResumePoint,
+        &ResumePoint {
+            ref resource_versions,
+            contact,
+        }: &ResumePoint,
         length: Duration,
         check_restore: bool,
     ) -> Result<Self, Interruption> {
         let client = requester.new_client();
-        let opening = requester.collections.iter().zip(resource_versions).map(|(collection, resource_version)| {
-            open(requester, &client, collection, resource_version, length, check_restore)
-        });
-        let reads =
-            try_join_all(opening).await?.into_iter().enumerate().map(|(index, watch)| read(index, watch).boxed());
+        let opening = requester.collections.iter().zip(resource_versions).map(
+            |(collection, resource_version)| {
+                open(
+                    requester,
+                    &client,
+                    collection,
+                    resource_version,
+                    length,
+                    check_restore,
+                )
+            },
+        );
+        let reads = try_join_all(opening)
+            .await?
+            .into_iter()
+            .enumerate()
+            .map(|(index, watch)| read(index, watch).boxed());
         let restore_check_at = Instant::now() + requester.timing.restore_check_interval();
         let progress = |resource_version: &String| WatchProgress {
             resource_version: resource_version.clone(),
@@ -96,8 +118,13 @@ impl Watches {
     }
 
     /// The next change, or the next proof of contact.
-    pub async fn next<D: Decode>(&mut self, decoder: &D) -> Result<ReflectorEvent<D::Item>, Interruption> {
-        let Some(outcome) = self.reads.next().await else { return std::future::pending().await };
+    pub async fn next<D: Decode>(
+        &mut self,
+        decoder: &D,
+    ) -> Result<ReflectorEvent<D::Item>, Interruption> {
+        let Some(outcome) = self.reads.next().await else {
+            return std::future::pending().await;
+        };
         let (index, watch, line) = outcome?;
         let contact = watch.contact();
         let mut change = None;
@@ -106,7 +133,8 @@ impl Watches {
                 self.progress[index].resource_version = match watch.parse(&line)? {
                     WatchEvent::Bookmark(resource_version) => resource_version,
                     WatchEvent::Object(action, json) => {
-                        let (item, resource_version) = decoder.decode(&self.requester.collections[index], json)?;
+                        let (item, resource_version) =
+                            decoder.decode(&self.requester.collections[index], json)?;
                         change.insert((action, item, resource_version)).2.clone()
                     }
                 };
@@ -117,16 +145,23 @@ impl Watches {
         }
         self.progress[index].contact = contact;
         Ok(match change {
-            Some((action, item, resource_version)) => {
-                ReflectorEvent::Changed { action, item, resource_version, contact: self.contact() }
-            }
+            Some((action, item, resource_version)) => ReflectorEvent::Changed {
+                action,
+                item,
+                resource_version,
+                contact: self.contact(),
+            },
             None => ReflectorEvent::Contact(self.contact()),
         })
     }
 
     /// A spoke is only as current as the most silent of its watches.
     fn contact(&self) -> Moment {
-        self.progress.iter().map(|progress| progress.contact).reduce(Moment::min).unwrap_or(self.opened)
+        self.progress
+            .iter()
+            .map(|progress| progress.contact)
+            .reduce(Moment::min)
+            .unwrap_or(self.opened)
     }
 
     /// Whether the watches have worked: each has proven contact, or they have stayed open for a while.
@@ -138,7 +173,11 @@ impl Watches {
     pub fn into_resume_point(self) -> ResumePoint {
         let contact = self.contact();
         ResumePoint {
-            resource_versions: self.progress.into_iter().map(|progress| progress.resource_version).collect(),
+            resource_versions: self
+                .progress
+                .into_iter()
+                .map(|progress| progress.resource_version)
+                .collect(),
             contact,
         }
     }
@@ -146,15 +185,29 @@ impl Watches {
     /// Starts the next watch of a collection.
     fn renew(&mut self, index: usize) {
         self.requester.swap_credentials(&mut self.client);
-        let (requester, client, progress) = (self.requester.clone(), self.client.clone(), &mut self.progress[index]);
+        let (requester, client, progress) = (
+            self.requester.clone(),
+            self.client.clone(),
+            &mut self.progress[index],
+        );
         let check_restore = Instant::now() >= progress.restore_check_at;
         if check_restore {
             progress.restore_check_at = Instant::now() + requester.timing.restore_check_interval();
         }
         let resource_version = progress.resource_version.clone();
         self.reads.push(Box::pin(async move {
-            let (collection, length) = (&requester.collections[index], requester.timing.watch_timeout());
-            let opening = Box::pin(open(&requester, &client, collection, &resource_version, length, check_restore));
+            let (collection, length) = (
+                &requester.collections[index],
+                requester.timing.watch_timeout(),
+            );
+            let opening = Box::pin(open(
+                &requester,
+                &client,
+                collection,
+                &resource_version,
+                length,
+                check_restore,
+            ));
             read(index, opening.await?).await
         }));
     }
@@ -173,11 +226,22 @@ async fn open(
     length: Duration,
     check_restore: bool,
 ) -> Result<Box<WatchRequest>, Interruption> {
-    let watch = async { Ok(Box::new(requester.watch(client, collection, resource_version, length).await?)) };
+    let watch = async {
+        Ok(Box::new(
+            requester
+                .watch(client, collection, resource_version, length)
+                .await?,
+        ))
+    };
     if !check_restore {
         return watch.await;
     }
-    let mut check = pin!(fail_if_restored(requester, client, collection, resource_version));
+    let mut check = pin!(fail_if_restored(
+        requester,
+        client,
+        collection,
+        resource_version
+    ));
     match timeout(SLOW_RESPONSE, &mut check).await {
         // The watch reuses the check's connection.
         Ok(checked) => {
@@ -197,10 +261,13 @@ async fn fail_if_restored(
     ours: &str,
 ) -> Result<(), Interruption> {
     let servers = requester.resource_version(client, collection).await?;
-    if matches!((ours.parse::<u128>(), servers.parse::<u128>()), (Ok(ours), Ok(servers)) if servers < ours) {
+    if matches!((ours.parse::<u128>(), servers.parse::<u128>()), (Ok(ours), Ok(servers)) if servers < ours)
+    {
         info!(
             api_server = requester.name(),
-            ours, servers, "the resourceVersion went backwards, as after an etcd restore; listing again"
+            ours,
+            servers,
+            "the resourceVersion went backwards, as after an etcd restore; listing again"
         );
         return Err(Interruption::Expired);
     }

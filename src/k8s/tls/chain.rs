@@ -26,20 +26,30 @@ pub fn is_trusted(
     now: UnixTime,
     constraints: NameConstraints,
 ) -> bool {
-    let Some(leaf) = parse(server).filter(|leaf| is_usable(leaf, now)) else { return false };
+    let Some(leaf) = parse(server).filter(|leaf| is_usable(leaf, now)) else {
+        return false;
+    };
     if trusted.contains(server) {
         return true;
     }
-    let is_unconstrained =
-        |ca: &X509Certificate| constraints == NameConstraints::Checked || ca.name_constraints() == Ok(None);
+    let is_unconstrained = |ca: &X509Certificate| {
+        constraints == NameConstraints::Checked || ca.name_constraints() == Ok(None)
+    };
     let usable = |der| parse(der).filter(|ca| is_usable(ca, now) && is_unconstrained(ca));
     let roots = Vec::from_iter(trusted.iter().filter_map(usable));
     // Only a root may be of version 1, which cannot say that it is a CA's.
-    let sent = intermediates.iter().take(MAX_INTERMEDIATES).filter_map(usable);
+    let sent = intermediates
+        .iter()
+        .take(MAX_INTERMEDIATES)
+        .filter_map(usable);
     let mut unused = Vec::from_iter(sent.filter(|certificate| certificate.is_ca()));
     let (mut reached, mut depth) = (vec![leaf], 0);
     while !reached.is_empty() {
-        let is_next = |issuer: &X509Certificate| reached.iter().any(|certificate| issued(issuer, certificate, depth));
+        let is_next = |issuer: &X509Certificate| {
+            reached
+                .iter()
+                .any(|certificate| issued(issuer, certificate, depth))
+        };
         if roots.iter().any(is_next) {
             return true;
         }
@@ -51,7 +61,9 @@ pub fn is_trusted(
 
 /// Whether it may sign other certificates.
 pub fn is_authority(certificate: &X509Certificate) -> bool {
-    let may_sign = certificate.key_usage().is_ok_and(|usage| usage.is_none_or(|usage| usage.value.key_cert_sign()));
+    let may_sign = certificate
+        .key_usage()
+        .is_ok_and(|usage| usage.is_none_or(|usage| usage.value.key_cert_sign()));
     may_sign && (certificate.is_ca() || certificate.version() == X509Version::V1)
 }
 
@@ -59,27 +71,44 @@ pub fn is_authority(certificate: &X509Certificate) -> bool {
 fn is_usable(certificate: &X509Certificate, now: UnixTime) -> bool {
     use ParsedExtension::*;
     let validity = certificate.validity();
-    let is_current =
-        (validity.not_before.timestamp()..=validity.not_after.timestamp()).contains(&now.as_secs().cast_signed());
-    let is_allowed = certificate.extensions().iter().all(|extension| match extension.parsed_extension() {
-        ExtendedKeyUsage(usage) => usage.any || usage.server_auth,
-        BasicConstraints(_) | KeyUsage(_) | SubjectAlternativeName(_) | ParsedExtension::NameConstraints(_) => true,
-        // Policies matter only where one is required.
-        CertificatePolicies(_) | PolicyMappings(_) | InhibitAnyPolicy(_) => true,
-        PolicyConstraints(constraints) => constraints.require_explicit_policy.is_none(),
-        ParseError { .. } => false,
-        _ => !extension.critical,
-    });
+    let is_current = (validity.not_before.timestamp()..=validity.not_after.timestamp())
+        .contains(&now.as_secs().cast_signed());
+    let is_allowed =
+        certificate
+            .extensions()
+            .iter()
+            .all(|extension| match extension.parsed_extension() {
+                ExtendedKeyUsage(usage) => usage.any || usage.server_auth,
+                BasicConstraints(_)
+                | KeyUsage(_)
+                | SubjectAlternativeName(_)
+                | ParsedExtension::NameConstraints(_) => true,
+                // Policies matter only where one is required.
+                CertificatePolicies(_) | PolicyMappings(_) | InhibitAnyPolicy(_) => true,
+                PolicyConstraints(constraints) => constraints.require_explicit_policy.is_none(),
+                ParseError { .. } => false,
+                _ => !extension.critical,
+            });
     is_current && is_allowed && certificate.extensions_map().is_ok()
 }
 
 /// `depth` is the number of intermediates between `issuer` and the server's certificate.
 fn issued(issuer: &X509Certificate, certificate: &X509Certificate, depth: u32) -> bool {
-    let longest_path = issuer.basic_constraints().ok().flatten().and_then(|it| it.value.path_len_constraint);
+    let longest_path = issuer
+        .basic_constraints()
+        .ok()
+        .flatten()
+        .and_then(|it| it.value.path_len_constraint);
     let key = &issuer.public_key().subject_public_key.data;
-    let (message, signature) = (certificate.tbs_certificate.as_ref(), &certificate.signature_value.data);
+    let (message, signature) = (
+        certificate.tbs_certificate.as_ref(),
+        &certificate.signature_value.data,
+    );
     issuer.subject().as_raw() == certificate.issuer().as_raw()
         && is_authority(issuer)
         && longest_path.is_none_or(|longest| depth <= longest)
-        && ALGORITHMS.all.iter().any(|algorithm| algorithm.verify_signature(key, message, signature).is_ok())
+        && ALGORITHMS
+            .all
+            .iter()
+            .any(|algorithm| algorithm.verify_signature(key, message, signature).is_ok())
 }

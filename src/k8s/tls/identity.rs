@@ -21,9 +21,14 @@ pub fn load(chain: Vec<CertificateDer<'static>>, key_pem: &[u8]) -> Result<Certi
     let key = signing_key(key_pem).ok_or_else(|| {
         Failure::config("the client key cannot be used; give an unencrypted RSA, P-256, P-384, P-521 or Ed25519 key")
     })?;
-    let certified = chain.first().and_then(parse).map(|certificate| certificate.public_key().raw.to_vec());
+    let certified = chain
+        .first()
+        .and_then(parse)
+        .map(|certificate| certificate.public_key().raw.to_vec());
     if key.public_key().as_deref() != certified.as_deref() {
-        return Err(Failure::config("the client key does not belong to the client certificate; give the pair"));
+        return Err(Failure::config(
+            "the client key does not belong to the client certificate; give the pair",
+        ));
     }
     Ok(CertifiedKey::new(chain, key))
 }
@@ -59,7 +64,11 @@ impl OtherKey {
                         let signature: $curve::ecdsa::Signature = key.try_sign(message).ok()?;
                         Some(signature.to_der().as_bytes().to_vec())
                     };
-                    Some(Self { scheme: SignatureScheme::$scheme, public_key, sign: Arc::new(sign) })
+                    Some(Self {
+                        scheme: SignatureScheme::$scheme,
+                        public_key,
+                        sign: Arc::new(sign),
+                    })
                 }
             };
         }
@@ -70,7 +79,9 @@ impl OtherKey {
     }
 
     fn rsa(der: &[u8]) -> Option<Self> {
-        let key = rsa::PrivateKey::from_pkcs8_der(der).ok().or_else(|| rsa::PrivateKey::from_pkcs1_der(der).ok())?;
+        let key = rsa::PrivateKey::from_pkcs8_der(der)
+            .ok()
+            .or_else(|| rsa::PrivateKey::from_pkcs1_der(der).ok())?;
         Some(Self {
             scheme: SignatureScheme::RSA_PSS_SHA256,
             public_key: key.as_public_key().to_public_key_der().ok()?.into_vec(),
@@ -81,7 +92,9 @@ impl OtherKey {
 
 impl SigningKey for OtherKey {
     fn choose_scheme(&self, offered: &[SignatureScheme]) -> Option<Box<dyn Signer>> {
-        offered.contains(&self.scheme).then(|| Box::new(self.clone()) as _)
+        offered
+            .contains(&self.scheme)
+            .then(|| Box::new(self.clone()) as _)
     }
 
     fn public_key(&self) -> Option<SubjectPublicKeyInfoDer<'_>> {
@@ -89,13 +102,18 @@ impl SigningKey for OtherKey {
     }
 
     fn algorithm(&self) -> SignatureAlgorithm {
-        if self.scheme == SignatureScheme::RSA_PSS_SHA256 { SignatureAlgorithm::RSA } else { SignatureAlgorithm::ECDSA }
+        if self.scheme == SignatureScheme::RSA_PSS_SHA256 {
+            SignatureAlgorithm::RSA
+        } else {
+            SignatureAlgorithm::ECDSA
+        }
     }
 }
 
 impl Signer for OtherKey {
     fn sign(&self, message: &[u8]) -> Result<Vec<u8>, rustls::Error> {
-        (self.sign)(message).ok_or_else(|| rustls::Error::General("cannot sign with the client key".into()))
+        (self.sign)(message)
+            .ok_or_else(|| rustls::Error::General("cannot sign with the client key".into()))
     }
 
     fn scheme(&self) -> SignatureScheme {
@@ -105,6 +123,8 @@ impl Signer for OtherKey {
 
 impl fmt::Debug for OtherKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("OtherKey").field("scheme", &self.scheme).finish_non_exhaustive()
+        f.debug_struct("OtherKey")
+            .field("scheme", &self.scheme)
+            .finish_non_exhaustive()
     }
 }

@@ -39,29 +39,53 @@ pub struct Tls {
 impl Tls {
     /// Their certificates and key are inline.
     pub fn new(cluster: &Cluster, user: &AuthInfo) -> Result<Self, Failure> {
-        let read = |field, data: &Option<String>| data.as_deref().map(|data| certificates(field, data)).transpose();
-        let ca_certificates = read("certificate authority", &cluster.certificate_authority_data)?.unwrap_or_default();
+        let read = |field, data: &Option<String>| {
+            data.as_deref()
+                .map(|data| certificates(field, data))
+                .transpose()
+        };
+        let ca_certificates =
+            read("certificate authority", &cluster.certificate_authority_data)?.unwrap_or_default();
         let verifier = Arc::new(match cluster.insecure_skip_tls_verify {
             Some(true) => Verifier::Insecure,
             _ if ca_certificates.is_empty() => Verifier::system()?,
             _ => Verifier::bundle(ca_certificates.clone()),
         });
-        let builder = client().map_err(unusable)?.dangerous().with_custom_certificate_verifier(verifier.clone());
+        let builder = client()
+            .map_err(unusable)?
+            .dangerous()
+            .with_custom_certificate_verifier(verifier.clone());
         let chain = read("client certificate", &user.client_certificate_data)?;
         let client_certificate_expiry = chain.iter().flatten().next().and_then(expiry);
         let mut config = match chain.zip(user.client_key_data.as_ref()) {
             Some((chain, key)) => {
-                let identity = identity::load(chain, &STANDARD.decode(key.expose_secret()).unwrap_or_default())?;
+                let identity = identity::load(
+                    chain,
+                    &STANDARD.decode(key.expose_secret()).unwrap_or_default(),
+                )?;
                 builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity)))
             }
             None => builder.with_no_client_auth(),
         };
         // A resumed session shows no certificate, so one that has expired since would go unnoticed.
         config.resumption = Resumption::disabled();
-        let server_name = cluster.tls_server_name.clone().filter(|name| !name.is_empty()).map(ServerName::try_from);
-        let server_name = (server_name.transpose())
-            .map_err(|_| Failure::config("tls-server-name is not a host name or an IP address; leave out any port"))?;
-        Ok(Self { config: config.into(), verifier, server_name, ca_certificates, client_certificate_expiry })
+        let server_name = cluster
+            .tls_server_name
+            .clone()
+            .filter(|name| !name.is_empty())
+            .map(ServerName::try_from);
+        let server_name = (server_name.transpose()).map_err(|_| {
+            Failure::config(
+                "tls-server-name is not a host name or an IP address; leave out any port",
+            )
+        })?;
+        Ok(Self {
+            config: config.into(),
+            verifier,
+            server_name,
+            ca_certificates,
+            client_certificate_expiry,
+        })
     }
 
     /// For plain HTTP. It trusts nobody.
@@ -83,8 +107,18 @@ impl Tls {
     pub fn over<C>(&self, connector: C) -> HttpsConnector<C> {
         let config = self.config.clone();
         match self.server_name.clone() {
-            Some(name) => HttpsConnector::new(connector, config, false, Arc::new(FixedServerNameResolver::new(name))),
-            None => HttpsConnector::new(connector, config, false, Arc::new(DefaultServerNameResolver::default())),
+            Some(name) => HttpsConnector::new(
+                connector,
+                config,
+                false,
+                Arc::new(FixedServerNameResolver::new(name)),
+            ),
+            None => HttpsConnector::new(
+                connector,
+                config,
+                false,
+                Arc::new(DefaultServerNameResolver::default()),
+            ),
         }
     }
 
@@ -104,7 +138,11 @@ fn certificates(field: &str, data: &str) -> Result<Vec<CertificateDer<'static>>,
     let starts = starts.filter(|&start| matches!(pem[..start].last(), None | Some(b'\n' | b'\r')));
     let blocks = starts.filter_map(|start| CertificateDer::from_pem_slice(&pem[start..]).ok());
     let found = Vec::from_iter(blocks.filter(|der| parse(der).is_some()));
-    if found.is_empty() { Err(Failure::config(format!("the {field} is not valid PEM"))) } else { Ok(found) }
+    if found.is_empty() {
+        Err(Failure::config(format!("the {field} is not valid PEM")))
+    } else {
+        Ok(found)
+    }
 }
 
 fn parse<'a>(der: &'a CertificateDer) -> Option<X509Certificate<'a>> {

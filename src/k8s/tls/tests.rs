@@ -1,8 +1,9 @@
 //! Chains that Go's rules, which are more lenient than webpki's, must still refuse.
 
 use rcgen::{
-    BasicConstraints, CertificateParams, CertifiedIssuer, CustomExtension, DnType, ExtendedKeyUsagePurpose,
-    GeneralSubtree, IsCa, KeyPair, KeyUsagePurpose, NameConstraints, date_time_ymd,
+    BasicConstraints, CertificateParams, CertifiedIssuer, CustomExtension, DnType,
+    ExtendedKeyUsagePurpose, GeneralSubtree, IsCa, KeyPair, KeyUsagePurpose, NameConstraints,
+    date_time_ymd,
 };
 use rustls::{client::danger::ServerCertVerifier, pki_types::UnixTime};
 
@@ -27,38 +28,70 @@ fn issue(name: &str, issuer: Option<&Issued>, adjust: Adjust) -> Issued {
 fn is_accepted(trusted: &Issued, chain: &[&Issued], name: &str) -> bool {
     let chain = Vec::from_iter(chain.iter().map(|issued| issued.der().clone()));
     let verifier = Verifier::bundle(vec![trusted.der().clone()]);
-    verifier.verify_server_cert(&chain[0], &chain[1..], &name.try_into().unwrap(), &[], UnixTime::now()).is_ok()
+    verifier
+        .verify_server_cert(
+            &chain[0],
+            &chain[1..],
+            &name.try_into().unwrap(),
+            &[],
+            UnixTime::now(),
+        )
+        .is_ok()
 }
 
 /// Of the root, the intermediate and the server, only the one at `position` is adjusted.
 fn accepts_chain(position: usize, adjust: Adjust) -> bool {
-    let at = |index| if index == position { adjust } else { |_: &mut CertificateParams| {} };
+    let at = |index| {
+        if index == position {
+            adjust
+        } else {
+            |_: &mut CertificateParams| {}
+        }
+    };
     let root = issue("root", None, at(0));
     let intermediate = issue("intermediate", Some(&root), at(1));
-    is_accepted(&root, &[&issue("server", Some(&intermediate), at(2)), &intermediate], "api.example.com")
+    is_accepted(
+        &root,
+        &[&issue("server", Some(&intermediate), at(2)), &intermediate],
+        "api.example.com",
+    )
 }
 
 /// It binds only the certificates below.
 const CONSTRAINED: &str = "a CA for other names";
 const FAULTS: [(&str, Adjust); 5] = [
     ("expired", |it| it.not_after = date_time_ymd(2001, 1, 1)),
-    ("not yet valid", |it| it.not_before = date_time_ymd(3001, 1, 1)),
-    ("for clients only", |it| it.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth]),
+    ("not yet valid", |it| {
+        it.not_before = date_time_ymd(3001, 1, 1)
+    }),
+    ("for clients only", |it| {
+        it.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth]
+    }),
     (CONSTRAINED, |it| {
         let permitted_subtrees = vec![GeneralSubtree::DnsName("other.example".into())];
-        it.name_constraints = Some(NameConstraints { permitted_subtrees, excluded_subtrees: Vec::new() });
+        it.name_constraints = Some(NameConstraints {
+            permitted_subtrees,
+            excluded_subtrees: Vec::new(),
+        });
     }),
     ("an unknown critical extension", |it| {
-        it.custom_extensions.push_mut(CustomExtension::from_oid_content(&[1, 2, 3], vec![5, 0])).set_criticality(true)
+        it.custom_extensions
+            .push_mut(CustomExtension::from_oid_content(&[1, 2, 3], vec![5, 0]))
+            .set_criticality(true)
     }),
 ];
 
 #[test]
 fn a_fault_anywhere_in_a_chain_refuses_it() {
     for position in 0..3 {
-        assert!(accepts_chain(position, |it| it.extended_key_usages = vec![ExtendedKeyUsagePurpose::Any]));
+        assert!(accepts_chain(position, |it| it.extended_key_usages =
+            vec![ExtendedKeyUsagePurpose::Any]));
         for (fault, adjust) in FAULTS {
-            assert_eq!(accepts_chain(position, adjust), (fault, position) == (CONSTRAINED, 2), "{fault} at {position}");
+            assert_eq!(
+                accepts_chain(position, adjust),
+                (fault, position) == (CONSTRAINED, 2),
+                "{fault} at {position}"
+            );
         }
     }
 }
@@ -68,16 +101,24 @@ fn only_an_authority_signs_and_only_within_its_path_length() {
     for position in 0..2 {
         assert!(!accepts_chain(position, |it| it.is_ca = IsCa::ExplicitNoCa));
         assert!(!accepts_chain(position, |it| it.is_ca = IsCa::NoCa));
-        assert!(!accepts_chain(position, |it| it.key_usages = vec![KeyUsagePurpose::DigitalSignature]));
+        assert!(!accepts_chain(position, |it| it.key_usages =
+            vec![KeyUsagePurpose::DigitalSignature]));
     }
     let signs_only_servers: Adjust = |it| it.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
-    assert_eq!([0, 1].map(|position| accepts_chain(position, signs_only_servers)), [false, true]);
+    assert_eq!(
+        [0, 1].map(|position| accepts_chain(position, signs_only_servers)),
+        [false, true]
+    );
 }
 
 #[test]
 fn an_issuers_name_is_not_enough_and_neither_is_a_root_that_the_server_sends() {
     let [root, impostor] = ["root"; 2].map(|name| issue(name, None, |_| {}));
-    assert!(!is_accepted(&root, &[&issue("server", Some(&impostor), |_| {}), &impostor], "api.example.com"));
+    assert!(!is_accepted(
+        &root,
+        &[&issue("server", Some(&impostor), |_| {}), &impostor],
+        "api.example.com"
+    ));
     assert!(!is_accepted(&root, &[&impostor, &root], "api.example.com"));
 }
 
@@ -87,10 +128,18 @@ fn a_trusted_server_certificate_stands_only_for_itself_and_its_own_names() {
     let server = issue("server", Some(&issue("root", None, |_| {})), not_a_ca);
     assert!(is_accepted(&server, &[&server], "api.example.com"));
     assert!(!is_accepted(&server, &[&server], "other.example.com"));
-    assert!(!is_accepted(&server, &[&issue("forged", Some(&server), not_a_ca)], "api.example.com"));
+    assert!(!is_accepted(
+        &server,
+        &[&issue("forged", Some(&server), not_a_ca)],
+        "api.example.com"
+    ));
     for (fault, adjust) in FAULTS {
         let server = issue("server", None, adjust);
-        assert_eq!(is_accepted(&server, &[&server], "api.example.com"), fault == CONSTRAINED, "{fault}");
+        assert_eq!(
+            is_accepted(&server, &[&server], "api.example.com"),
+            fault == CONSTRAINED,
+            "{fault}"
+        );
     }
 }
 
@@ -100,23 +149,48 @@ fn a_chain_that_only_webpki_takes_is_warned_of() {
         let root = issue("root", None, root);
         let intermediate = issue("intermediate", Some(&root), intermediate);
         let server = issue("server", Some(&intermediate), |it| it.is_ca = IsCa::NoCa);
-        let (verifier, name) = (Verifier::bundle(vec![root.der().clone()]), "api.example.com".try_into().unwrap());
-        verifier.verify_server_cert(server.der(), &[intermediate.der().clone()], &name, &[], UnixTime::now()).unwrap();
+        let (verifier, name) = (
+            Verifier::bundle(vec![root.der().clone()]),
+            "api.example.com".try_into().unwrap(),
+        );
+        verifier
+            .verify_server_cert(
+                server.der(),
+                &[intermediate.der().clone()],
+                &name,
+                &[],
+                UnixTime::now(),
+            )
+            .unwrap();
         verifier.warning()
     };
     assert_eq!(warning(|_| {}, |_| {}), None);
-    assert!(warning(|_| {}, |it| it.key_usages = vec![KeyUsagePurpose::DigitalSignature]).is_some());
+    assert!(
+        warning(
+            |_| {},
+            |it| it.key_usages = vec![KeyUsagePurpose::DigitalSignature]
+        )
+        .is_some()
+    );
     let flawed_roots: [Adjust; 4] = [
         |it| it.not_after = date_time_ymd(2001, 1, 1),
         |it| it.is_ca = IsCa::Ca(BasicConstraints::Constrained(0)),
         |it| it.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth],
         |it| (it.is_ca, it.subject_alt_names) = (IsCa::NoCa, Vec::new()),
     ];
-    assert_eq!(flawed_roots.map(|root| warning(root, |_| {}).is_some()), [true; 4]);
+    assert_eq!(
+        flawed_roots.map(|root| warning(root, |_| {}).is_some()),
+        [true; 4]
+    );
 }
 
 #[test]
 fn a_certificate_that_is_commented_out_is_not_trusted() {
     let pem = issue("root", None, |_| {}).pem();
-    assert_eq!(certificates("CA", &STANDARD.encode(format!("# {pem}# note\n{pem}"))).unwrap().len(), 1);
+    assert_eq!(
+        certificates("CA", &STANDARD.encode(format!("# {pem}# note\n{pem}")))
+            .unwrap()
+            .len(),
+        1
+    );
 }

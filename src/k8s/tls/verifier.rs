@@ -25,7 +25,8 @@ const FLAWED_CA: &str = "kubectl refuses the server, because a CA above it has e
     or may not sign its certificate; issue that CA again";
 
 /// Read once, as in Go.
-static SYSTEM: LazyLock<Arc<Bundle>> = LazyLock::new(|| Bundle::new(rustls_native_certs::load_native_certs().certs));
+static SYSTEM: LazyLock<Arc<Bundle>> =
+    LazyLock::new(|| Bundle::new(rustls_native_certs::load_native_certs().certs));
 
 #[derive(Debug)]
 pub enum Verifier {
@@ -49,11 +50,21 @@ impl Bundle {
     fn new(certificates: Vec<CertificateDer<'static>>) -> Arc<Self> {
         // webpki lets any trusted certificate sign others, and so would let a trusted server speak for every server.
         let is_a_servers = |der: &CertificateDer| {
-            parse(der).is_none_or(|it| !chain::is_authority(&it) && it.subject_alternative_name() != Ok(None))
+            parse(der).is_none_or(|it| {
+                !chain::is_authority(&it) && it.subject_alternative_name() != Ok(None)
+            })
         };
         let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(certificates.iter().filter(|der| !is_a_servers(der)).cloned());
-        Arc::new(Self { certificates, roots })
+        roots.add_parsable_certificates(
+            certificates
+                .iter()
+                .filter(|der| !is_a_servers(der))
+                .cloned(),
+        );
+        Arc::new(Self {
+            certificates,
+            roots,
+        })
     }
 }
 
@@ -64,16 +75,23 @@ impl Verifier {
                 "the cluster has no certificate-authority, and the system has no CA certificates",
             ));
         }
-        Ok(Self::Trusting { bundle: SYSTEM.clone(), is_flawed: OnceLock::new() })
+        Ok(Self::Trusting {
+            bundle: SYSTEM.clone(),
+            is_flawed: OnceLock::new(),
+        })
     }
 
     pub fn bundle(certificates: Vec<CertificateDer<'static>>) -> Self {
-        Self::Trusting { bundle: Bundle::new(certificates), is_flawed: OnceLock::new() }
+        Self::Trusting {
+            bundle: Bundle::new(certificates),
+            is_flawed: OnceLock::new(),
+        }
     }
 
     /// What the handshakes so far have shown.
     pub fn warning(&self) -> Option<&'static str> {
-        matches!(self, Self::Trusting { is_flawed, .. } if is_flawed.get() == Some(&true)).then_some(FLAWED_CA)
+        matches!(self, Self::Trusting { is_flawed, .. } if is_flawed.get() == Some(&true))
+            .then_some(FLAWED_CA)
     }
 }
 
@@ -91,13 +109,30 @@ impl ServerCertVerifier for Verifier {
         _ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        let Self::Trusting { bundle, is_flawed } = self else { return Ok(ServerCertVerified::assertion()) };
-        let go_takes_it =
-            |constraints| chain::is_trusted(server, intermediates, &bundle.certificates, now, constraints);
+        let Self::Trusting { bundle, is_flawed } = self else {
+            return Ok(ServerCertVerified::assertion());
+        };
+        let go_takes_it = |constraints| {
+            chain::is_trusted(
+                server,
+                intermediates,
+                &bundle.certificates,
+                now,
+                constraints,
+            )
+        };
         let parsed = ParsedCertificate::try_from(server)?;
-        match verify_server_cert_signed_by_trust_anchor(&parsed, &bundle.roots, intermediates, now, ALGORITHMS.all) {
+        match verify_server_cert_signed_by_trust_anchor(
+            &parsed,
+            &bundle.roots,
+            intermediates,
+            now,
+            ALGORITHMS.all,
+        ) {
             Ok(()) => {
-                if is_flawed.get().is_none() && *is_flawed.get_or_init(|| !go_takes_it(NameConstraints::Checked)) {
+                if is_flawed.get().is_none()
+                    && *is_flawed.get_or_init(|| !go_takes_it(NameConstraints::Checked))
+                {
                     warn!(server = %name.to_str(), "{FLAWED_CA}");
                 }
             }

@@ -38,12 +38,18 @@ pub struct FeedEvent {
 
 impl FeedEvent {
     pub(super) fn new(cursor: Cursor, event: Event, cluster: Option<Text>) -> Arc<Self> {
-        Arc::new(Self { cursor, event, cluster, json: OnceLock::new() })
+        Arc::new(Self {
+            cursor,
+            event,
+            cluster,
+            json: OnceLock::new(),
+        })
     }
 
     /// The event as one line of JSON, which only the first caller has to write.
     pub fn json(&self) -> &str {
-        self.json.get_or_init(|| serde_json::to_string(&self.event).unwrap_or_default())
+        self.json
+            .get_or_init(|| serde_json::to_string(&self.event).unwrap_or_default())
     }
 }
 
@@ -60,19 +66,44 @@ pub(super) struct EventBatch {
 }
 
 impl EventBatch {
-    async fn fetch(mut fan_out: FanOut, selection: &mut EventSelection, after: Cursor) -> Result<Self, ReadError> {
+    async fn fetch(
+        mut fan_out: FanOut,
+        selection: &mut EventSelection,
+        after: Cursor,
+    ) -> Result<Self, ReadError> {
         if fan_out.database().is_some() {
             return Self::fetch_from_database(&fan_out, selection, after).await;
         }
         let requested_at = Instant::now();
-        let (mut merged, response) = selection.fetch(&mut fan_out, Order::Oldest, Some(after), BATCH_EVENTS).await?;
-        let extents: Vec<_> = response.responses.iter().map(|it| (Some(it.status.index), it.body.extent)).collect();
+        let (mut merged, response) = selection
+            .fetch(&mut fan_out, Order::Oldest, Some(after), BATCH_EVENTS)
+            .await?;
+        let extents: Vec<_> = response
+            .responses
+            .iter()
+            .map(|it| (Some(it.status.index), it.body.extent))
+            .collect();
         // A stream never goes back, so it must wait until no shard can still record an older event.
         let page_end = merged.horizon;
-        extents.iter().for_each(|(_, extent)| merged.end_at(extent.settled.into(), Order::Oldest));
+        extents
+            .iter()
+            .for_each(|(_, extent)| merged.end_at(extent.settled.into(), Order::Oldest));
         let timeout = fan_out.timeout();
-        duplicates::remove(&mut merged.items, &response.responses, &mut fan_out, timeout).await;
-        Ok(Self::new(requested_at, after, merged, page_end, extents, response.missing))
+        duplicates::remove(
+            &mut merged.items,
+            &response.responses,
+            &mut fan_out,
+            timeout,
+        )
+        .await;
+        Ok(Self::new(
+            requested_at,
+            after,
+            merged,
+            page_end,
+            extents,
+            response.missing,
+        ))
     }
 
     /// `page_end` is the horizon that `merged` had before it was cut at what is settled.
@@ -84,7 +115,10 @@ impl EventBatch {
         extents: Vec<(Option<Index>, Extent)>,
         missing: Vec<Index>,
     ) -> Self {
-        let events = merged.items.into_iter().map(|(at, record)| FeedEvent::new(at, record.event, record.cluster));
+        let events = merged
+            .items
+            .into_iter()
+            .map(|(at, record)| FeedEvent::new(at, record.event, record.cluster));
         Self {
             requested_at,
             after,
@@ -106,7 +140,11 @@ pub struct EventFeed {
 
 impl EventFeed {
     pub fn new(reader: Arc<FleetReader>, scope: Scope) -> Self {
-        Self { reader, scope, poller: Mutex::default() }
+        Self {
+            reader,
+            scope,
+            poller: Mutex::default(),
+        }
     }
 
     /// The unfiltered batches from now on. This starts the poller if it is not running.
@@ -117,16 +155,27 @@ impl EventFeed {
         }
         let (sender, receiver) = broadcast::channel(BUFFERED_BATCHES);
         *poller = Some(sender.downgrade());
-        tokio::spawn(poll(self.reader.fan_out(self.scope), Serial::at(now()).into(), sender));
+        tokio::spawn(poll(
+            self.reader.fan_out(self.scope),
+            Serial::at(now()).into(),
+            sender,
+        ));
         receiver
     }
 
     /// One batch for one stream. Like a chunk of a list, it is fetched by a task of its own.
-    pub(super) async fn query(&self, selection: &mut EventSelection, after: Cursor) -> Result<EventBatch, ReadError> {
+    pub(super) async fn query(
+        &self,
+        selection: &mut EventSelection,
+        after: Cursor,
+    ) -> Result<EventBatch, ReadError> {
         let (reader, scope, mut own) = (self.reader.clone(), self.scope, selection.clone());
         let task = tokio::spawn(async move {
             let _permit = reader.history_fetches.acquire().await;
-            (EventBatch::fetch(reader.fan_out(scope), &mut own, after).await, own)
+            (
+                EventBatch::fetch(reader.fan_out(scope), &mut own, after).await,
+                own,
+            )
         });
         let batch;
         (batch, *selection) = AbortOnDropHandle::new(task).await?;
@@ -141,7 +190,9 @@ async fn poll(fan_out: FanOut, mut cursor: Cursor, sender: broadcast::Sender<Arc
         if !more {
             tokio::time::sleep(POLL_INTERVAL).await;
         }
-        let Ok(batch) = EventBatch::fetch(fan_out.clone(), &mut EventSelection::default(), cursor).await else {
+        let Ok(batch) =
+            EventBatch::fetch(fan_out.clone(), &mut EventSelection::default(), cursor).await
+        else {
             return;
         };
         (cursor, more) = (batch.through, batch.more);

@@ -38,35 +38,77 @@ impl PeerRequest for EventQuery {
     const ROUTE: &str = "events";
     const BASELINE_FILTERS: Option<BaselineFilters> = Some(BaselineFilters {
         pointer: "/filter",
-        fields: &["spoke", "namespace", "name", "cluster", "kind", "type_", "with_gaps", "changes", "since", "until"],
+        fields: &[
+            "spoke",
+            "namespace",
+            "name",
+            "cluster",
+            "kind",
+            "type_",
+            "with_gaps",
+            "changes",
+            "since",
+            "until",
+        ],
     });
     type Body = EventSlice;
     type RequestV1 = wire::EventQueryV1;
     type BodyV1 = wire::EventSliceV1;
 
-    async fn execute(&self, shard: &LocalShard, snapshot: &Snapshot) -> Result<EventSlice, ReadError> {
+    async fn execute(
+        &self,
+        shard: &LocalShard,
+        snapshot: &Snapshot,
+    ) -> Result<EventSlice, ReadError> {
         let stores = shard.history.events(self, snapshot.topology.index).await?;
-        Ok(stores.into_iter().reduce(|a, b| merge_stores([a, b], self.order)).unwrap_or_default())
+        Ok(stores
+            .into_iter()
+            .reduce(|a, b| merge_stores([a, b], self.order))
+            .unwrap_or_default())
     }
 }
 
 /// The events of a shard's two stores. An event that is in both has the same serial in both.
 pub fn merge_stores([a, b]: [EventSlice; 2], order: Order) -> EventSlice {
-    let (began, pruned) = (a.extent.began.min(b.extent.began), a.extent.pruned.max(b.extent.pruned));
+    let (began, pruned) = (
+        a.extent.began.min(b.extent.began),
+        a.extent.pruned.max(b.extent.pruned),
+    );
     let runs = [(a.records, a.more), (b.records, b.more)].map(|(records, more)| SortedRun {
-        items: records.into_iter().map(|record| (record.serial, record)).collect(),
+        items: records
+            .into_iter()
+            .map(|record| (record.serial, record))
+            .collect(),
         more,
     });
     let Merged { mut items, horizon } = merge(runs, order, None);
     items.dedup_by_key(|(serial, _)| *serial);
     let records = items.into_iter().map(|(_, record)| record).collect();
-    EventSlice { records, more: horizon.is_some(), extent: Extent { began, pruned, ..a.extent }, spokes: a.spokes }
+    EventSlice {
+        records,
+        more: horizon.is_some(),
+        extent: Extent {
+            began,
+            pruned,
+            ..a.extent
+        },
+        spokes: a.spokes,
+    }
 }
 
 /// Takes the records out of `responses` and merges them. The result still has each copy's record of an event.
-pub fn merge_shards(query: &EventQuery, responses: &mut [PeerResponse<EventSlice>]) -> Merged<Cursor, EventRecord> {
-    let is_gone = |after: &Cursor| responses.iter().all(|response| response.status.index != after.shard);
-    let orphaned = query.after.filter(|after| query.order == Order::Oldest && is_gone(after));
+pub fn merge_shards(
+    query: &EventQuery,
+    responses: &mut [PeerResponse<EventSlice>],
+) -> Merged<Cursor, EventRecord> {
+    let is_gone = |after: &Cursor| {
+        responses
+            .iter()
+            .all(|response| response.status.index != after.shard)
+    };
+    let orphaned = query
+        .after
+        .filter(|after| query.order == Order::Oldest && is_gone(after));
     let (mut runs, mut served) = (Vec::new(), Vec::new());
     for PeerResponse { status, body } in responses {
         let cursor = |record: &EventRecord| Cursor {
@@ -74,14 +116,21 @@ pub fn merge_shards(query: &EventQuery, responses: &mut [PeerResponse<EventSlice
             shard: status.index,
             identity: record.fingerprint.identity,
         };
-        let items: Vec<_> = body.records.drain(..).map(|record| (cursor(&record), record)).collect();
+        let items: Vec<_> = body
+            .records
+            .drain(..)
+            .map(|record| (cursor(&record), record))
+            .collect();
         served.extend(orphaned.and_then(|after| copy_of(after, &items)));
-        runs.push(SortedRun { items, more: body.more });
+        runs.push(SortedRun {
+            items,
+            more: body.more,
+        });
     }
     merge(runs, query.order, query.after.as_ref()).filter_map(|cursor, mut record| {
-        let was_served = served
-            .iter()
-            .any(|(last, spoke)| last.shard == cursor.shard && cursor <= last && *spoke == record.event.spoke);
+        let was_served = served.iter().any(|(last, spoke)| {
+            last.shard == cursor.shard && cursor <= last && *spoke == record.event.spoke
+        });
         record.event.id = cursor.to_string();
         record.event.relisted = record.relisted();
         (!was_served).then_some(record)
@@ -92,9 +141,16 @@ pub fn merge_shards(query: &EventQuery, responses: &mut [PeerResponse<EventSlice
 ///
 /// The shard that served that event is gone, so it cannot answer a duplicate check. But the reader already has this
 /// spoke's events up to that record.
-fn copy_of(served: Cursor, records: &[(Cursor, EventRecord)]) -> Option<(Cursor, Option<SpokeName>)> {
-    let mut soon_after = records.iter().take_while(|(at, _)| at.serial.time().since(served.serial.time()) < COPY_LAG);
-    soon_after.find(|(at, _)| at.identity == served.identity).map(|(at, record)| (*at, record.event.spoke.clone()))
+fn copy_of(
+    served: Cursor,
+    records: &[(Cursor, EventRecord)],
+) -> Option<(Cursor, Option<SpokeName>)> {
+    let mut soon_after = records
+        .iter()
+        .take_while(|(at, _)| at.serial.time().since(served.serial.time()) < COPY_LAG);
+    soon_after
+        .find(|(at, _)| at.identity == served.identity)
+        .map(|(at, record)| (*at, record.event.spoke.clone()))
 }
 
 /// Which events a list holds, and in what order.
@@ -120,19 +176,38 @@ impl ListRequest for EventSelector {
         }
         let began = Instant::now();
         fan_out.history_range = Some((&self.selection.filter).into());
-        let (mut merged, response) = self.selection.fetch(fan_out, self.order, after, limit).await?;
+        let (mut merged, response) = self
+            .selection
+            .fetch(fan_out, self.order, after, limit)
+            .await?;
         let mut coverage = response.coverage(self.selection.filter.spoke.as_ref());
         // A hung peer uses up the whole timeout, and the other peers must still be checked.
-        let timeout = fan_out.timeout().saturating_sub(began.elapsed()).max(fan_out.timeout() / 10);
-        let failures = duplicates::remove(&mut merged.items, &response.responses, fan_out, timeout).await;
-        coverage.warnings.extend(failures.iter().map(|failure| format!("events may show twice: {failure}")));
-        coverage.warnings.extend(extent_warnings(&response, &self.selection.filter));
-        Ok(ListChunk { merged: merged.filter_map(|_, record| Some(record.event)), coverage })
+        let timeout = fan_out
+            .timeout()
+            .saturating_sub(began.elapsed())
+            .max(fan_out.timeout() / 10);
+        let failures =
+            duplicates::remove(&mut merged.items, &response.responses, fan_out, timeout).await;
+        coverage.warnings.extend(
+            failures
+                .iter()
+                .map(|failure| format!("events may show twice: {failure}")),
+        );
+        coverage
+            .warnings
+            .extend(extent_warnings(&response, &self.selection.filter));
+        Ok(ListChunk {
+            merged: merged.filter_map(|_, record| Some(record.event)),
+            coverage,
+        })
     }
 }
 
 /// A history that is short or late must not look like a quiet time.
-pub(super) fn extent_warnings(response: &MergedResponse<EventSlice>, filter: &EventFilter) -> Vec<String> {
+pub(super) fn extent_warnings(
+    response: &MergedResponse<EventSlice>,
+    filter: &EventFilter,
+) -> Vec<String> {
     let mut warnings = Vec::new();
     for PeerResponse { status, body } in &response.responses {
         let shard = status.index;
@@ -140,7 +215,9 @@ pub(super) fn extent_warnings(response: &MergedResponse<EventSlice>, filter: &Ev
             warnings.push(format!("the history of shard {shard} begins at {start}"));
         }
         if body.extent.behind {
-            warnings.push(format!("shard {shard} is still writing its history, so its latest events may be missing"));
+            warnings.push(format!(
+                "shard {shard} is still writing its history, so its latest events may be missing"
+            ));
         }
     }
     warnings

@@ -63,7 +63,11 @@ pub fn subscribe(
 }
 
 /// The events of a shared batch that are after `cursor` and match. `None` if only a query can tell which those are.
-fn select(batch: &EventBatch, selection: &EventSelection, cursor: Cursor) -> Option<Vec<Arc<FeedEvent>>> {
+fn select(
+    batch: &EventBatch,
+    selection: &EventSelection,
+    cursor: Cursor,
+) -> Option<Vec<Arc<FeedEvent>>> {
     if batch.after > cursor {
         return None;
     }
@@ -77,11 +81,18 @@ fn select(batch: &EventBatch, selection: &EventSelection, cursor: Cursor) -> Opt
 }
 
 /// Moves `position` past the batch, and returns `events` with any gaps before them.
-fn advance(position: &mut StreamPosition, batch: &EventBatch, events: Vec<Arc<FeedEvent>>) -> Vec<Arc<FeedEvent>> {
+fn advance(
+    position: &mut StreamPosition,
+    batch: &EventBatch,
+    events: Vec<Arc<FeedEvent>>,
+) -> Vec<Arc<FeedEvent>> {
     let cursor = position.cursor;
     let gaps = position.gaps(&batch.extents, &batch.missing, now());
     position.cursor = cursor.max(batch.through);
-    gaps.into_iter().map(|gap| FeedEvent::new(cursor, gap, None)).chain(events).collect()
+    gaps.into_iter()
+        .map(|gap| FeedEvent::new(cursor, gap, None))
+        .chain(events)
+        .collect()
 }
 
 #[cfg(test)]
@@ -102,25 +113,49 @@ mod tests {
     /// Events of a pool at seconds 11 to 13.
     fn batch(cluster: Option<&str>) -> EventBatch {
         let event = |second| {
-            let event = Event { kind: Some(Kind::NodePool), ..Event::new(ChangeKind::Health, at(second), None) };
+            let event = Event {
+                kind: Some(Kind::NodePool),
+                ..Event::new(ChangeKind::Health, at(second), None)
+            };
             FeedEvent::new(cursor(second), event, cluster.map(Into::into))
         };
         let (events, extents, missing) = ((11..=13).map(event).collect(), Vec::new(), Vec::new());
         let requested_at = Instant::now();
-        EventBatch { requested_at, after: cursor(10), through: cursor(14), events, more: false, extents, missing }
+        EventBatch {
+            requested_at,
+            after: cursor(10),
+            through: cursor(14),
+            events,
+            more: false,
+            extents,
+            missing,
+        }
     }
 
     #[test]
     fn a_shared_batch_serves_only_a_stream_that_has_reached_its_start() {
-        let count =
-            |second| select(&batch(None), &EventSelection::default(), cursor(second)).map(|events| events.len());
-        assert_eq!([9, 10, 12, 15].map(count), [None, Some(3), Some(1), Some(0)]);
+        let count = |second| {
+            select(&batch(None), &EventSelection::default(), cursor(second))
+                .map(|events| events.len())
+        };
+        assert_eq!(
+            [9, 10, 12, 15].map(count),
+            [None, Some(3), Some(1), Some(0)]
+        );
     }
 
     #[test]
     fn a_pool_event_without_its_cluster_needs_a_query() {
-        let filter = EventFilter { cluster: Some("oak".into()), ..EventFilter::default() }.into();
-        let count = |cluster| select(&batch(cluster), &filter, cursor(10)).map(|events| events.len());
-        assert_eq!([Some("oak"), Some("elm"), None].map(count), [Some(3), Some(0), None]);
+        let filter = EventFilter {
+            cluster: Some("oak".into()),
+            ..EventFilter::default()
+        }
+        .into();
+        let count =
+            |cluster| select(&batch(cluster), &filter, cursor(10)).map(|events| events.len());
+        assert_eq!(
+            [Some("oak"), Some("elm"), None].map(count),
+            [Some(3), Some(0), None]
+        );
     }
 }

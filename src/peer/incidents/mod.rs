@@ -49,7 +49,12 @@ struct LeaderState {
 
 impl IncidentTracker {
     pub fn new(reader: Arc<FleetReader>) -> Self {
-        Self { reader, ledger: Arc::default(), following: None, leading: None }
+        Self {
+            reader,
+            ledger: Arc::default(),
+            following: None,
+            leading: None,
+        }
     }
 
     fn shard(&self) -> &LocalShard {
@@ -57,7 +62,9 @@ impl IncidentTracker {
     }
 
     pub async fn run(mut self) {
-        let stored = Ledger { incidents: self.shard().history.incidents().await };
+        let stored = Ledger {
+            incidents: self.shard().history.incidents().await,
+        };
         self.publish(stored, None);
         loop {
             let (began, mut fan_out) = (Instant::now(), self.reader.fan_out(Scope::Fleet));
@@ -77,26 +84,47 @@ impl IncidentTracker {
     /// Waits for news from a lower shard. False if there is none to follow.
     async fn follow(&mut self, fan_out: &FanOut) -> bool {
         let topology = fan_out.topology();
-        for (&peer, _) in topology.peers.range(..topology.index).filter(|(_, is_up)| **is_up) {
-            let known = self.following.filter(|(leader, _)| *leader == peer).map(|(_, revision)| revision);
-            let request = GetLedger { known, wait: fan_out.timeout() / 2 };
-            let Ok(LedgerUpdate { revision, changes, checked: Some((age, coverage)) }) =
-                fan_out.send_to(peer, request, fan_out.timeout()).await
+        for (&peer, _) in topology
+            .peers
+            .range(..topology.index)
+            .filter(|(_, is_up)| **is_up)
+        {
+            let known = self
+                .following
+                .filter(|(leader, _)| *leader == peer)
+                .map(|(_, revision)| revision);
+            let request = GetLedger {
+                known,
+                wait: fan_out.timeout() / 2,
+            };
+            let Ok(LedgerUpdate {
+                revision,
+                changes,
+                checked: Some((age, coverage)),
+            }) = fan_out.send_to(peer, request, fan_out.timeout()).await
             else {
                 continue;
             };
             let incidents = match changes {
                 None => Some(self.ledger.incidents.clone()),
                 Some((ids, changed)) => {
-                    let find =
-                        |id| changed.iter().chain(&self.ledger.incidents).find(|incident| incident.id == id).cloned();
+                    let find = |id| {
+                        changed
+                            .iter()
+                            .chain(&self.ledger.incidents)
+                            .find(|incident| incident.id == id)
+                            .cloned()
+                    };
                     ids.into_iter().map(find).collect()
                 }
             };
             // If an incident is missing, the next request asks for all of them.
             self.following = incidents.as_ref().map(|_| (peer, revision));
             let now = clock::moment();
-            let checked = Moment { time: now.time - age, instant: now.instant.checked_sub(age).unwrap_or(now.instant) };
+            let checked = Moment {
+                time: now.time - age,
+                instant: now.instant.checked_sub(age).unwrap_or(now.instant),
+            };
             if let Some(incidents) = incidents {
                 self.publish(Ledger { incidents }, Some((checked, coverage)));
             }
@@ -106,9 +134,22 @@ impl IncidentTracker {
         false
     }
 
-    async fn lead(&mut self, state: &mut LeaderState, fan_out: &mut FanOut) -> Result<(), Interrupted> {
-        let LeaderState { scan, analyst, united, scanned, analysed } = state;
-        if scanned.replace(Instant::now()).is_none_or(|last| last.elapsed() > LEADER_TIMEOUT) {
+    async fn lead(
+        &mut self,
+        state: &mut LeaderState,
+        fan_out: &mut FanOut,
+    ) -> Result<(), Interrupted> {
+        let LeaderState {
+            scan,
+            analyst,
+            united,
+            scanned,
+            analysed,
+        } = state;
+        if scanned
+            .replace(Instant::now())
+            .is_none_or(|last| last.elapsed() > LEADER_TIMEOUT)
+        {
             united.clear();
         }
         let (checked, coverage) = (clock::moment(), scan.refresh(fan_out).await?);
@@ -117,16 +158,31 @@ impl IncidentTracker {
         scan.has_changed |= !stored.is_empty();
         ledger.unite(stored);
         // A shard that was out of reach may have led meanwhile.
-        if scan.responders().iter().any(|shard| !united.contains(shard)) {
-            let responses = fan_out.send(&GetLedger::default()).await.map_err(|_| Interrupted)?.responses;
-            responses.into_iter().filter_map(|it| it.body.changes).for_each(|(_, incidents)| ledger.unite(incidents));
+        if scan
+            .responders()
+            .iter()
+            .any(|shard| !united.contains(shard))
+        {
+            let responses = fan_out
+                .send(&GetLedger::default())
+                .await
+                .map_err(|_| Interrupted)?
+                .responses;
+            responses
+                .into_iter()
+                .filter_map(|it| it.body.changes)
+                .for_each(|(_, incidents)| ledger.unite(incidents));
             scan.has_changed = true;
         }
         if scan.has_changed || analysed.is_none_or(|last| last.elapsed() > QUIET_INTERVAL) {
             scan.renew(&mut analyst.populations);
             analyst.abandon();
             let (now, is_unknown) = (checked.time, |spoke: &_| scan.is_unknown(spoke));
-            let fleet = FleetFailures { objects: scan.failing(), is_unknown: &is_unknown, now };
+            let fleet = FleetFailures {
+                objects: scan.failing(),
+                is_unknown: &is_unknown,
+                now,
+            };
             while !tokio::task::block_in_place(|| analyst.advance(&fleet, &mut ledger)) {
                 for kind in Kind::ALL {
                     let wanted = analyst.populations[kind].take_wanted();
@@ -148,15 +204,29 @@ impl IncidentTracker {
             self.ledger = Arc::new(ledger);
             self.shard().history.save_incidents(self.ledger.clone());
         }
-        self.shard().state.incidents.send_replace(PublishedIncidents::new(self.ledger.clone(), checked));
+        self.shard()
+            .state
+            .incidents
+            .send_replace(PublishedIncidents::new(self.ledger.clone(), checked));
     }
 }
 
 fn log_changes(before: &Ledger, after: &Ledger) {
-    for incident in after.open().filter(|incident| before.open().all(|known| known.id != incident.id)) {
-        tracing::warn!(id = incident.id.as_str(), summary = incident.summary(), "incident is open");
+    for incident in after
+        .open()
+        .filter(|incident| before.open().all(|known| known.id != incident.id))
+    {
+        tracing::warn!(
+            id = incident.id.as_str(),
+            summary = incident.summary(),
+            "incident is open"
+        );
     }
-    for incident in before.open().filter_map(|known| after.find(&known.id)).filter(|incident| !incident.is_open()) {
+    for incident in before
+        .open()
+        .filter_map(|known| after.find(&known.id))
+        .filter(|incident| !incident.is_open())
+    {
         tracing::info!(id = incident.id.as_str(), "incident is resolved");
     }
 }

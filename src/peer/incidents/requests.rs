@@ -40,17 +40,27 @@ impl PeerRequest for GetDigests {
     type RequestV1 = wire::GetDigestsV1;
     type BodyV1 = wire::ShardDigestsV1;
 
-    async fn execute(&self, _: &LocalShard, snapshot: &Snapshot) -> Result<ShardDigests, ReadError> {
-        let spokes = Vec::from_iter(snapshot.spokes.iter().filter(|spoke| spoke.is_live()).map(|spoke| {
-            let context = ViewContext::new(snapshot, spoke);
-            let population =
-                |kind| (spoke.counts(kind).map_or(0, |counts| counts.total()), context.population_digest(kind));
-            SpokeDigest {
-                spoke: spoke.name.clone(),
-                failures: context.failures_digest(),
-                populations: Kind::ALL.map(population),
-            }
-        }));
+    async fn execute(
+        &self,
+        _: &LocalShard,
+        snapshot: &Snapshot,
+    ) -> Result<ShardDigests, ReadError> {
+        let spokes = Vec::from_iter(snapshot.spokes.iter().filter(|spoke| spoke.is_live()).map(
+            |spoke| {
+                let context = ViewContext::new(snapshot, spoke);
+                let population = |kind| {
+                    (
+                        spoke.counts(kind).map_or(0, |counts| counts.total()),
+                        context.population_digest(kind),
+                    )
+                };
+                SpokeDigest {
+                    spoke: spoke.name.clone(),
+                    failures: context.failures_digest(),
+                    populations: Kind::ALL.map(population),
+                }
+            },
+        ));
         let all = digest(&spokes);
         Ok((self.known.get(&snapshot.topology.index) != Some(&all)).then_some((all, spokes)))
     }
@@ -71,8 +81,11 @@ impl PeerRequest for ListFailing {
     type BodyV1 = wire::FailingObjectsV1;
 
     async fn execute(&self, _: &LocalShard, snapshot: &Snapshot) -> Result<Self::Body, ReadError> {
-        let failing = |name| Some(ViewContext::new(snapshot, snapshot.spoke(name)?).failing_objects());
-        Ok(tokio::task::block_in_place(|| self.spokes.iter().map(failing).collect()))
+        let failing =
+            |name| Some(ViewContext::new(snapshot, snapshot.spoke(name)?).failing_objects());
+        Ok(tokio::task::block_in_place(|| {
+            self.spokes.iter().map(failing).collect()
+        }))
     }
 }
 
@@ -109,9 +122,22 @@ pub struct LedgerUpdate {
 
 fn revision(published: &PublishedIncidents) -> LedgerRevision {
     let incidents = &published.ledger.incidents;
-    let latest = incidents.iter().map(|incident| incident.updated.millis()).max().unwrap_or(0);
-    let is_complete = published.checked.as_ref().map(|(_, coverage)| coverage.complete);
-    (latest, digest((Vec::from_iter(incidents.iter().map(|it| (&it.id, it.updated))), is_complete)))
+    let latest = incidents
+        .iter()
+        .map(|incident| incident.updated.millis())
+        .max()
+        .unwrap_or(0);
+    let is_complete = published
+        .checked
+        .as_ref()
+        .map(|(_, coverage)| coverage.complete);
+    (
+        latest,
+        digest((
+            Vec::from_iter(incidents.iter().map(|it| (&it.id, it.updated))),
+            is_complete,
+        )),
+    )
 }
 
 impl PeerRequest for GetLedger {
@@ -125,12 +151,30 @@ impl PeerRequest for GetLedger {
         let has_changed = |published: &PublishedIncidents| Some(revision(published)) != self.known;
         _ = tokio::time::timeout(self.wait.min(MAX_WAIT), changes.wait_for(has_changed)).await;
         let published = shard.state.incidents();
-        let (incidents, since) = (&published.ledger.incidents, self.known.map_or(0, |(latest, _)| latest));
+        let (incidents, since) = (
+            &published.ledger.incidents,
+            self.known.map_or(0, |(latest, _)| latest),
+        );
         let changes = has_changed(&published).then(|| {
-            let changed = incidents.iter().filter(|incident| incident.is_open() || incident.updated.millis() >= since);
-            (incidents.iter().map(|incident| incident.id.clone()).collect(), changed.cloned().collect())
+            let changed = incidents
+                .iter()
+                .filter(|incident| incident.is_open() || incident.updated.millis() >= since);
+            (
+                incidents
+                    .iter()
+                    .map(|incident| incident.id.clone())
+                    .collect(),
+                changed.cloned().collect(),
+            )
         });
-        let checked = published.checked.clone().map(|(at, coverage)| (clock::moment().since(at), coverage));
-        Ok(LedgerUpdate { revision: revision(&published), changes, checked })
+        let checked = published
+            .checked
+            .clone()
+            .map(|(at, coverage)| (clock::moment().since(at), coverage));
+        Ok(LedgerUpdate {
+            revision: revision(&published),
+            changes,
+            checked,
+        })
     }
 }

@@ -46,47 +46,86 @@ impl FleetScan {
     }
 
     pub fn failing(&self) -> Vec<&FailingObject> {
-        self.live.values().filter_map(|spoke| spoke.failing.as_ref()).flatten().collect()
+        self.live
+            .values()
+            .filter_map(|spoke| spoke.failing.as_ref())
+            .flatten()
+            .collect()
     }
 
     pub fn is_unknown(&self, spoke: &SpokeName) -> bool {
-        !self.live.contains_key(spoke) && self.all_spokes.as_ref().is_none_or(|all| all.contains(spoke))
+        !self.live.contains_key(spoke)
+            && self
+                .all_spokes
+                .as_ref()
+                .is_none_or(|all| all.contains(spoke))
     }
 
     /// Fetches what has changed. In a quiet fleet that is one small request to each shard.
     pub async fn refresh(&mut self, fan_out: &mut FanOut) -> Result<Coverage, Interrupted> {
-        let known = self.shards.iter().map(|(&shard, (digest, _))| (shard, *digest)).collect();
-        let mut response = fan_out.send(&GetDigests { known }).await.map_err(|_| Interrupted)?;
+        let known = self
+            .shards
+            .iter()
+            .map(|(&shard, (digest, _))| (shard, *digest))
+            .collect();
+        let mut response = fan_out
+            .send(&GetDigests { known })
+            .await
+            .map_err(|_| Interrupted)?;
         let mut earlier = std::mem::take(&mut self.shards);
         let mut has_news = earlier.len() != response.responses.len();
         for each in &mut response.responses {
             let shard = each.status.index;
             has_news |= each.body.is_some();
-            self.shards.extend(each.body.take().or_else(|| earlier.remove(&shard)).map(|digests| (shard, digests)));
+            self.shards.extend(
+                each.body
+                    .take()
+                    .or_else(|| earlier.remove(&shard))
+                    .map(|digests| (shard, digests)),
+            );
         }
         let coverage = response.coverage(None);
-        let is_whole = response.missing.is_empty() && response.responses.iter().all(|each| each.status.discovered);
+        let is_whole = response.missing.is_empty()
+            && response.responses.iter().all(|each| each.status.discovered);
         let all_spokes = is_whole.then(|| response.spokes().keys().cloned().collect());
         self.has_changed |= std::mem::replace(&mut self.all_spokes, all_spokes) != self.all_spokes;
 
-        let is_kept = |(name, spoke): (&SpokeName, &ScannedSpoke)| response.is_preferred(spoke.holder, name);
+        let is_kept =
+            |(name, spoke): (&SpokeName, &ScannedSpoke)| response.is_preferred(spoke.holder, name);
         if has_news || !self.live.iter().all(is_kept) {
             self.has_changed = true;
             let mut before = std::mem::take(&mut self.live);
             for (&holder, (_, spokes)) in &self.shards {
-                for digest in spokes.iter().filter(|it| response.is_preferred(holder, &it.spoke)) {
+                for digest in spokes
+                    .iter()
+                    .filter(|it| response.is_preferred(holder, &it.spoke))
+                {
                     let same = before
                         .remove(&digest.spoke)
                         .filter(|it| (it.holder, it.digest.failures) == (holder, digest.failures));
-                    let spoke =
-                        ScannedSpoke { holder, digest: digest.clone(), failing: same.and_then(|it| it.failing) };
+                    let spoke = ScannedSpoke {
+                        holder,
+                        digest: digest.clone(),
+                        failing: same.and_then(|it| it.failing),
+                    };
                     self.live.insert(digest.spoke.clone(), spoke);
                 }
             }
         }
-        let lists = self.ask(fan_out, |spoke| spoke.failing.is_none(), |spokes| ListFailing { spokes }).await?;
-        for (name, failing) in lists.into_iter().flat_map(|(spokes, lists)| spokes.into_iter().zip(lists)) {
-            self.live.entry(name).and_modify(|spoke| spoke.failing = Some(failing));
+        let lists = self
+            .ask(
+                fan_out,
+                |spoke| spoke.failing.is_none(),
+                |spokes| ListFailing { spokes },
+            )
+            .await?;
+        for (name, failing) in lists
+            .into_iter()
+            .flat_map(|(spokes, lists)| spokes.into_iter().zip(lists))
+        {
+            self.live
+                .entry(name)
+                .and_modify(|spoke| spoke.failing = Some(failing));
         }
         Ok(coverage)
     }
@@ -94,22 +133,48 @@ impl FleetScan {
     /// Replaces each population whose objects have changed, which drops its counts.
     pub fn renew(&mut self, populations: &mut PerKind<Population>) {
         for kind in Kind::ALL {
-            let spokes =
-                Vec::from_iter(self.live.iter().map(|(name, spoke)| (name, spoke.digest.populations[kind as usize])));
-            if self.population_digests[kind].replace(digest(&spokes)) != self.population_digests[kind] {
-                populations[kind] = Population::new(spokes.iter().map(|(_, (total, _))| total).sum());
+            let spokes = Vec::from_iter(
+                self.live
+                    .iter()
+                    .map(|(name, spoke)| (name, spoke.digest.populations[kind as usize])),
+            );
+            if self.population_digests[kind].replace(digest(&spokes))
+                != self.population_digests[kind]
+            {
+                populations[kind] =
+                    Population::new(spokes.iter().map(|(_, (total, _))| total).sum());
             }
         }
     }
 
     /// How many objects have each factor. Each shard counts the spokes that it is the preferred holder of.
-    pub async fn census(&self, fan_out: &FanOut, kind: Kind, factors: &[Factor]) -> Result<Vec<u64>, Interrupted> {
+    pub async fn census(
+        &self,
+        fan_out: &FanOut,
+        kind: Kind,
+        factors: &[Factor],
+    ) -> Result<Vec<u64>, Interrupted> {
         let mut counts = vec![0; factors.len()];
-        for (factors, counts) in factors.chunks(CENSUS_FACTORS).zip(counts.chunks_mut(CENSUS_FACTORS)) {
-            for (_, of_shard) in
-                self.ask(fan_out, |_| true, |spokes| Census { kind, spokes, factors: factors.into() }).await?
+        for (factors, counts) in factors
+            .chunks(CENSUS_FACTORS)
+            .zip(counts.chunks_mut(CENSUS_FACTORS))
+        {
+            for (_, of_shard) in self
+                .ask(
+                    fan_out,
+                    |_| true,
+                    |spokes| Census {
+                        kind,
+                        spokes,
+                        factors: factors.into(),
+                    },
+                )
+                .await?
             {
-                counts.iter_mut().zip(of_shard).for_each(|(sum, count)| *sum += count);
+                counts
+                    .iter_mut()
+                    .zip(of_shard)
+                    .for_each(|(sum, count)| *sum += count);
             }
         }
         Ok(counts)
@@ -124,7 +189,10 @@ impl FleetScan {
     ) -> Result<Vec<(Vec<SpokeName>, T)>, Interrupted> {
         let mut by_holder = BTreeMap::<_, Vec<_>>::new();
         for (name, spoke) in self.live.iter().filter(|(_, spoke)| is_wanted(spoke)) {
-            by_holder.entry(spoke.holder).or_default().push(name.clone());
+            by_holder
+                .entry(spoke.holder)
+                .or_default()
+                .push(name.clone());
         }
         let requests = Vec::from_iter(by_holder.into_iter().map(|(holder, spokes)| {
             let response = fan_out.send_to(holder, request(spokes.clone()), fan_out.timeout());

@@ -13,7 +13,14 @@ use crate::{
     testing::{CATALOGUE, cluster, moment, pool, seeded},
 };
 
-const KEYS: [&str; 6] = ["spoke", "region", "health", "cause", "label:tier", "spokeLabel:ring"];
+const KEYS: [&str; 6] = [
+    "spoke",
+    "region",
+    "health",
+    "cause",
+    "label:tier",
+    "spokeLabel:ring",
+];
 
 #[derive(Clone, Debug)]
 struct TestCluster {
@@ -50,7 +57,12 @@ fn value(of: &TestCluster, spokes: &[TestSpoke], kind: Kind, key: &str) -> Strin
     .into()
 }
 
-fn snapshot(index: u32, (totals, copies): (u32, u32), spokes: &[TestSpoke], clusters: &[TestCluster]) -> Snapshot {
+fn snapshot(
+    index: u32,
+    (totals, copies): (u32, u32),
+    spokes: &[TestSpoke],
+    clusters: &[TestCluster],
+) -> Snapshot {
     let name = |spoke| SpokeName::from(format!("s{spoke}"));
     let held = spokes.iter().enumerate().filter_map(|(at, spoke)| {
         let holders = Placement::new(totals, copies).holders(&name(at));
@@ -58,29 +70,58 @@ fn snapshot(index: u32, (totals, copies): (u32, u32), spokes: &[TestSpoke], clus
             && holders.len() > 1
             && spoke.has_stale_copy
             && spoke.is_live;
-        let own = clusters.iter().enumerate().filter(|(_, it)| (it.spoke == at) != is_stale);
+        let own = clusters
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| (it.spoke == at) != is_stale);
         let objects = own.flat_map(|(number, it)| {
             let name = format!("c{number}");
             let built = cluster(&name).set("/spec/platform/aws/region", it.region);
-            let built =
-                built.set("/metadata/labels", if it.tier.is_empty() { json!({}) } else { json!({"tier": it.tier}) });
+            let built = built.set(
+                "/metadata/labels",
+                if it.tier.is_empty() {
+                    json!({})
+                } else {
+                    json!({"tier": it.tier})
+                },
+            );
             let of_cluster = pool(2, 2).set("/spec/clusterName", name.as_str());
-            let pools = (0..it.pools).map(move |at| of_cluster.clone().set("/metadata/name", format!("{name}-{at}")));
+            let pools = (0..it.pools).map(move |at| {
+                of_cluster
+                    .clone()
+                    .set("/metadata/name", format!("{name}-{at}"))
+            });
             pools.chain([built.with(if it.is_down { "Available=False" } else { "" })])
         });
-        let mut held = SpokeIndex::new(name(at), Visibility::default(), Duration::from_hours(1), CATALOGUE.clone());
-        held.replace(objects.map(|object| object.build()).collect(), moment(100), moment(100));
+        let mut held = SpokeIndex::new(
+            name(at),
+            Visibility::default(),
+            Duration::from_hours(1),
+            CATALOGUE.clone(),
+        );
+        held.replace(
+            objects.map(|object| object.build()).collect(),
+            moment(100),
+            moment(100),
+        );
         if is_stale || !spoke.is_live {
             held.fail(Failure::new(Stage::Reach, "lost").fatal(), moment(100));
         }
         Some(held.snapshot())
     });
-    let labels = |at| (name(at), Labels::from_iter([("ring".into(), ring(at).into())]));
+    let labels = |at| {
+        (
+            name(at),
+            Labels::from_iter([("ring".into(), ring(at).into())]),
+        )
+    };
     let topology = Topology {
         index,
         totals: Some(totals),
         copies,
-        known: (0..spokes.len()).map(|at| (name(at), Source::Kubeconfig)).collect(),
+        known: (0..spokes.len())
+            .map(|at| (name(at), Source::Kubeconfig))
+            .collect(),
         spoke_labels: Arc::new((0..spokes.len()).map(labels).collect()),
         ..Topology::default()
     };
@@ -94,9 +135,19 @@ fn snapshot(index: u32, (totals, copies): (u32, u32), spokes: &[TestSpoke], clus
 }
 
 fn any_cluster() -> impl Strategy<Value = TestCluster> {
-    let (regions, tiers) = (prop::sample::select(&["", "east", "west"]), prop::sample::select(&["", "gold", "tin"]));
-    (0..6usize, regions, tiers, any::<bool>(), 0..3usize)
-        .prop_map(|(spoke, region, tier, is_down, pools)| TestCluster { spoke, region, tier, is_down, pools })
+    let (regions, tiers) = (
+        prop::sample::select(&["", "east", "west"]),
+        prop::sample::select(&["", "gold", "tin"]),
+    );
+    (0..6usize, regions, tiers, any::<bool>(), 0..3usize).prop_map(
+        |(spoke, region, tier, is_down, pools)| TestCluster {
+            spoke,
+            region,
+            tier,
+            is_down,
+            pools,
+        },
+    )
 }
 
 /// A key, whether it is negated, and values.
@@ -109,7 +160,13 @@ fn any_requirement() -> impl Strategy<Value = (&'static str, bool, Vec<&'static 
         &["", "gold", "tin"],
         &["canary", "main"],
     ];
-    (0..KEYS.len()).prop_flat_map(move |at| (Just(KEYS[at]), any::<bool>(), subsequence(values[at], 1..=2)))
+    (0..KEYS.len()).prop_flat_map(move |at| {
+        (
+            Just(KEYS[at]),
+            any::<bool>(),
+            subsequence(values[at], 1..=2),
+        )
+    })
 }
 
 proptest! {

@@ -35,11 +35,20 @@ impl ChunkSource for &TestFleet {
     ) -> Result<ListChunk<Position, ObjectDoc>, ReadError> {
         let responses = self.0.iter().map(|(status, docs)| {
             let rest = &docs[docs.partition_point(|doc| Some(position(doc)) <= after)..];
-            let body = ObjectSlice { items: rest.iter().take(limit).cloned().collect(), more: rest.len() > limit };
-            PeerResponse { status: status.clone(), body }
+            let body = ObjectSlice {
+                items: rest.iter().take(limit).cloned().collect(),
+                more: rest.len() > limit,
+            };
+            PeerResponse {
+                status: status.clone(),
+                body,
+            }
         });
         let response = MergedResponse::fleet(responses.collect(), Vec::new(), &BTreeMap::new());
-        Ok(ListChunk { coverage: response.coverage(None), merged: response.merge(after.as_ref()) })
+        Ok(ListChunk {
+            coverage: response.coverage(None),
+            merged: response.merge(after.as_ref()),
+        })
     }
 }
 
@@ -49,7 +58,12 @@ fn docs(spoke: &str, prefix: &str, count: usize) -> Vec<ObjectDoc> {
         "since": at(0), "stuck": false, "paused": false, "silenced": false, "stale": false,
     });
     let doc: ObjectDoc = serde_json::from_value(doc).unwrap();
-    (0..count).map(|number| ObjectDoc { name: format!("{prefix}{number:04}").into(), ..doc.clone() }).collect()
+    (0..count)
+        .map(|number| ObjectDoc {
+            name: format!("{prefix}{number:04}").into(),
+            ..doc.clone()
+        })
+        .collect()
 }
 
 proptest! {
@@ -90,19 +104,39 @@ proptest! {
 }
 
 fn run(keys: &[u8], more: bool) -> SortedRun<u8, ()> {
-    SortedRun { items: keys.iter().map(|&key| (key, ())).collect(), more }
+    SortedRun {
+        items: keys.iter().map(|&key| (key, ())).collect(),
+        more,
+    }
 }
 
-fn merged<const N: usize>(runs: [SortedRun<u8, ()>; N], order: Order, after: Option<u8>) -> (Vec<u8>, Option<u8>) {
+fn merged<const N: usize>(
+    runs: [SortedRun<u8, ()>; N],
+    order: Order,
+    after: Option<u8>,
+) -> (Vec<u8>, Option<u8>) {
     let merged = merge(runs, order, after.as_ref());
-    (merged.items.into_iter().map(|(key, ())| key).collect(), merged.horizon)
+    (
+        merged.items.into_iter().map(|(key, ())| key).collect(),
+        merged.horizon,
+    )
 }
 
 #[test]
 fn a_merge_ends_with_the_first_run_that_has_more() {
     let runs = [run(&[1, 4], true), run(&[2], false), run(&[3, 6], true)];
-    assert_eq!(merged(runs, Order::Oldest, None), (vec![1, 2, 3, 4], Some(4)));
-    assert_eq!(merged([run(&[4, 1], true), run(&[6, 3], true)], Order::Newest, None), (vec![6, 4, 3], Some(3)));
+    assert_eq!(
+        merged(runs, Order::Oldest, None),
+        (vec![1, 2, 3, 4], Some(4))
+    );
+    assert_eq!(
+        merged(
+            [run(&[4, 1], true), run(&[6, 3], true)],
+            Order::Newest,
+            None
+        ),
+        (vec![6, 4, 3], Some(3))
+    );
 }
 
 #[test]
@@ -115,16 +149,26 @@ fn a_peer_that_has_more_but_sends_nothing_new_cannot_loop_the_reader() {
 fn an_event_that_both_stores_of_a_shard_have_comes_once() {
     let event = Event::new(ChangeKind::Spoke, at(0), None);
     let fingerprint = Fingerprint::new(&event, "", None, None);
-    let record =
-        |&serial: &i64| EventRecord { serial: Serial(serial), fingerprint, event: event.clone(), cluster: None };
+    let record = |&serial: &i64| EventRecord {
+        serial: Serial(serial),
+        fingerprint,
+        event: event.clone(),
+        cluster: None,
+    };
     let slice = |serials: &[i64], more| EventSlice {
         records: serials.iter().map(record).collect(),
         more,
         ..EventSlice::default()
     };
-    let merged = merge_stores([slice(&[1, 2, 4], true), slice(&[2, 3, 5], false)], Order::Oldest);
+    let merged = merge_stores(
+        [slice(&[1, 2, 4], true), slice(&[2, 3, 5], false)],
+        Order::Oldest,
+    );
     assert_eq!(
-        (Vec::from_iter(merged.records.iter().map(|record| record.serial.0)), merged.more),
+        (
+            Vec::from_iter(merged.records.iter().map(|record| record.serial.0)),
+            merged.more
+        ),
         (vec![1, 2, 3, 4], true)
     );
 }

@@ -26,11 +26,28 @@ use crate::{
 /// Sends a status and its set of spokes through JSON, checks what arrives, and returns the JSON.
 fn exchange(server: &ResponseEncoder, client: &mut PeerCache, status: &ShardStatus) -> Value {
     let params = serde_urlencoded::from_str(&client.query(&()).unwrap()).unwrap();
-    let body = EventSlice { spokes: status.held.keys().cloned().collect(), ..EventSlice::default() }.into();
-    let sent = json!(server.encode::<EventSliceV1>(PeerResponse { status: Arc::new(status.clone()), body }, &params));
-    let received = client.decode::<EventSliceV1>(serde_json::from_value(sent.clone()).unwrap()).unwrap();
+    let body = EventSlice {
+        spokes: status.held.keys().cloned().collect(),
+        ..EventSlice::default()
+    }
+    .into();
+    let sent = json!(server.encode::<EventSliceV1>(
+        PeerResponse {
+            status: Arc::new(status.clone()),
+            body
+        },
+        &params
+    ));
+    let received = client
+        .decode::<EventSliceV1>(serde_json::from_value(sent.clone()).unwrap())
+        .unwrap();
     assert_eq!(*received.status, *status);
-    assert!(EventSlice::from(received.body).spokes.iter().eq(status.held.keys()));
+    assert!(
+        EventSlice::from(received.body)
+            .spokes
+            .iter()
+            .eq(status.held.keys())
+    );
     sent
 }
 
@@ -38,13 +55,24 @@ fn exchange(server: &ResponseEncoder, client: &mut PeerCache, status: &ShardStat
 fn only_what_changed_is_sent() {
     let (server, mut client) = (ResponseEncoder::default(), PeerCache::default());
     let first = status(1, [("east", true), ("north", true), ("west", true)]);
-    assert!(exchange(&server, &mut client, &first).to_string().contains("east"));
+    assert!(
+        exchange(&server, &mut client, &first)
+            .to_string()
+            .contains("east")
+    );
     let unchanged = exchange(&server, &mut client, &first);
     assert!(!unchanged.to_string().contains("east"), "{unchanged}");
 
-    let sent = exchange(&server, &mut client, &status(1, [("east", true), ("west", false)]));
+    let sent = exchange(
+        &server,
+        &mut client,
+        &status(1, [("east", true), ("west", false)]),
+    );
     assert_eq!(sent["statusChanges"]["known"], json!({"north": null}));
-    assert_eq!(Vec::from_iter(sent["statusChanges"]["held"].as_object().unwrap().keys()), ["north", "west"]);
+    assert_eq!(
+        Vec::from_iter(sent["statusChanges"]["held"].as_object().unwrap().keys()),
+        ["north", "west"]
+    );
 }
 
 proptest! {
@@ -68,13 +96,31 @@ proptest! {
 #[test]
 fn a_request_with_no_new_filter_is_one_that_the_first_release_applies() {
     fn unsupported<R: PeerRequest>(request: R) -> Option<String> {
-        R::BASELINE_FILTERS.unwrap().first_unsupported(&R::RequestV1::from(request))
+        R::BASELINE_FILTERS
+            .unwrap()
+            .first_unsupported(&R::RequestV1::from(request))
     }
-    let events = EventQuery { filter: EventFilter::default(), order: Order::Oldest, after: None, limit: 1 };
+    let events = EventQuery {
+        filter: EventFilter::default(),
+        order: Order::Oldest,
+        after: None,
+        limit: 1,
+    };
     let window = Interval(at(0), at(1));
-    let availability = AvailabilityQuery { window, spoke: None, namespace: None, name: None, after: None, limit: 1 };
+    let availability = AvailabilityQuery {
+        window,
+        spoke: None,
+        namespace: None,
+        name: None,
+        after: None,
+        limit: 1,
+    };
     assert_eq!(
-        [unsupported(events), unsupported(availability), unsupported(ListSpokes::default())],
+        [
+            unsupported(events),
+            unsupported(availability),
+            unsupported(ListSpokes::default())
+        ],
         [None, None, None]
     );
 }
@@ -103,16 +149,30 @@ async fn a_peer_that_would_ignore_a_filter_counts_as_missing() {
         let status = json!({"protocol": 1, "index": index, "copies": 1, "draining": false, "discovered": true, "known": {}, "held": {}});
         get(async move || Json(json!({"roster": status, "statusVersion": version, "answer": null})))
     };
-    let peers =
-        Router::new().route("/0/peer/v1/events", response(0, None)).route("/1/peer/v1/events", response(1, Some(7)));
+    let peers = Router::new()
+        .route("/0/peer/v1/events", response(0, None))
+        .route("/1/peer/v1/events", response(1, Some(7)));
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}/{{index}}", listener.local_addr().unwrap());
     tokio::spawn(async { axum::serve(listener, peers).await });
 
     let timeout = Duration::from_secs(60);
-    let client = Arc::new(PeerClient::new(url.parse().unwrap(), HttpClient::new(&url, None, None).unwrap(), timeout));
-    let error = async |peer, filter| client.clone().send(peer, LaterQuery { filter }, None, timeout).await.err();
+    let client = Arc::new(PeerClient::new(
+        url.parse().unwrap(),
+        HttpClient::new(&url, None, None).unwrap(),
+        timeout,
+    ));
+    let error = async |peer, filter| {
+        client
+            .clone()
+            .send(peer, LaterQuery { filter }, None, timeout)
+            .await
+            .err()
+    };
     assert_eq!(error(0, json!({"name": "oak"})).await, None);
-    assert_eq!(error(0, json!({"owner": "user"})).await, Some(PeerError::UnsupportedFilter("owner".into())));
+    assert_eq!(
+        error(0, json!({"owner": "user"})).await,
+        Some(PeerError::UnsupportedFilter("owner".into()))
+    );
     assert_eq!(error(1, json!({"owner": "user"})).await, None);
 }

@@ -38,14 +38,46 @@ pub struct AvailabilityQueryV1 {
 }
 
 impl From<AvailabilityQuery> for AvailabilityQueryV1 {
-    fn from(AvailabilityQuery { window, spoke, namespace, name, after, limit }: AvailabilityQuery) -> Self {
-        Self { window: window.into(), spoke, namespace, name, after: after.map(Into::into), limit }
+    fn from(
+        AvailabilityQuery {
+            window,
+            spoke,
+            namespace,
+            name,
+            after,
+            limit,
+        }: AvailabilityQuery,
+    ) -> Self {
+        Self {
+            window: window.into(),
+            spoke,
+            namespace,
+            name,
+            after: after.map(Into::into),
+            limit,
+        }
     }
 }
 
 impl From<AvailabilityQueryV1> for AvailabilityQuery {
-    fn from(AvailabilityQueryV1 { window, spoke, namespace, name, after, limit }: AvailabilityQueryV1) -> Self {
-        Self { window: window.into(), spoke, namespace, name, after: after.map(Into::into), limit: clamp_limit(limit) }
+    fn from(
+        AvailabilityQueryV1 {
+            window,
+            spoke,
+            namespace,
+            name,
+            after,
+            limit,
+        }: AvailabilityQueryV1,
+    ) -> Self {
+        Self {
+            window: window.into(),
+            spoke,
+            namespace,
+            name,
+            after: after.map(Into::into),
+            limit: clamp_limit(limit),
+        }
     }
 }
 
@@ -65,22 +97,65 @@ struct AvailabilitySliceV1 {
 }
 
 impl From<AvailabilitySlice> for AvailabilitySliceV1 {
-    fn from(AvailabilitySlice { observed, clusters, more }: AvailabilitySlice) -> Self {
-        let observed = observed.into_iter().map(|(spoke, intervals)| (spoke, convert_all(intervals)));
-        let clusters = clusters.into_iter().map(|(position, ClusterIntervals { id, up, down })| {
-            (position.into(), ClusterIntervalsV1 { id, up: convert_all(up), down: convert_all(down) })
-        });
-        Self { observed: observed.collect(), clusters: clusters.collect(), more }
+    fn from(
+        AvailabilitySlice {
+            observed,
+            clusters,
+            more,
+        }: AvailabilitySlice,
+    ) -> Self {
+        let observed = observed
+            .into_iter()
+            .map(|(spoke, intervals)| (spoke, convert_all(intervals)));
+        let clusters = clusters
+            .into_iter()
+            .map(|(position, ClusterIntervals { id, up, down })| {
+                (
+                    position.into(),
+                    ClusterIntervalsV1 {
+                        id,
+                        up: convert_all(up),
+                        down: convert_all(down),
+                    },
+                )
+            });
+        Self {
+            observed: observed.collect(),
+            clusters: clusters.collect(),
+            more,
+        }
     }
 }
 
 impl From<AvailabilitySliceV1> for AvailabilitySlice {
-    fn from(AvailabilitySliceV1 { observed, clusters, more }: AvailabilitySliceV1) -> Self {
-        let observed = observed.into_iter().map(|(spoke, intervals)| (spoke, convert_all(intervals)));
-        let clusters = clusters.into_iter().map(|(position, ClusterIntervalsV1 { id, up, down })| {
-            (position.into(), ClusterIntervals { id, up: convert_all(up), down: convert_all(down) })
-        });
-        Self { observed: observed.collect(), clusters: clusters.collect(), more }
+    fn from(
+        AvailabilitySliceV1 {
+            observed,
+            clusters,
+            more,
+        }: AvailabilitySliceV1,
+    ) -> Self {
+        let observed = observed
+            .into_iter()
+            .map(|(spoke, intervals)| (spoke, convert_all(intervals)));
+        let clusters =
+            clusters
+                .into_iter()
+                .map(|(position, ClusterIntervalsV1 { id, up, down })| {
+                    (
+                        position.into(),
+                        ClusterIntervals {
+                            id,
+                            up: convert_all(up),
+                            down: convert_all(down),
+                        },
+                    )
+                });
+        Self {
+            observed: observed.collect(),
+            clusters: clusters.collect(),
+            more,
+        }
     }
 }
 

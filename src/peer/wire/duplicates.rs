@@ -32,14 +32,46 @@ pub struct FingerprintV1 {
 }
 
 impl From<Fingerprint> for FingerprintV1 {
-    fn from(Fingerprint { subject, outcome, identity, watched, earliest, health_versions }: Fingerprint) -> Self {
-        Self { subject, outcome, identity, watched, earliest, health_versions: health_versions.map(Into::into) }
+    fn from(
+        Fingerprint {
+            subject,
+            outcome,
+            identity,
+            watched,
+            earliest,
+            health_versions,
+        }: Fingerprint,
+    ) -> Self {
+        Self {
+            subject,
+            outcome,
+            identity,
+            watched,
+            earliest,
+            health_versions: health_versions.map(Into::into),
+        }
     }
 }
 
 impl From<FingerprintV1> for Fingerprint {
-    fn from(FingerprintV1 { subject, outcome, identity, watched, earliest, health_versions }: FingerprintV1) -> Self {
-        Self { subject, outcome, identity, watched, earliest, health_versions: health_versions.map(Into::into) }
+    fn from(
+        FingerprintV1 {
+            subject,
+            outcome,
+            identity,
+            watched,
+            earliest,
+            health_versions,
+        }: FingerprintV1,
+    ) -> Self {
+        Self {
+            subject,
+            outcome,
+            identity,
+            watched,
+            earliest,
+            health_versions: health_versions.map(Into::into),
+        }
     }
 }
 
@@ -52,14 +84,34 @@ struct DuplicateProbeV1 {
 }
 
 impl From<DuplicateProbe> for DuplicateProbeV1 {
-    fn from(DuplicateProbe { fingerprint, before, gap_in }: DuplicateProbe) -> Self {
-        Self { fingerprint: fingerprint.into(), before, gap_in }
+    fn from(
+        DuplicateProbe {
+            fingerprint,
+            before,
+            gap_in,
+        }: DuplicateProbe,
+    ) -> Self {
+        Self {
+            fingerprint: fingerprint.into(),
+            before,
+            gap_in,
+        }
     }
 }
 
 impl From<DuplicateProbeV1> for DuplicateProbe {
-    fn from(DuplicateProbeV1 { fingerprint, before, gap_in }: DuplicateProbeV1) -> Self {
-        Self { fingerprint: fingerprint.into(), before, gap_in }
+    fn from(
+        DuplicateProbeV1 {
+            fingerprint,
+            before,
+            gap_in,
+        }: DuplicateProbeV1,
+    ) -> Self {
+        Self {
+            fingerprint: fingerprint.into(),
+            before,
+            gap_in,
+        }
     }
 }
 
@@ -70,7 +122,10 @@ pub struct DuplicateCheckV1(#[serde(deserialize_with = "within_limit")] Vec<Dupl
 fn within_limit<'de, D: Deserializer<'de>>(field: D) -> Result<Vec<DuplicateProbeV1>, D::Error> {
     let probes = Vec::deserialize(field)?;
     if probes.len() > limits::PEER_ITEMS {
-        return Err(D::Error::custom(format!("there are more probes than the limit of {}", limits::PEER_ITEMS)));
+        return Err(D::Error::custom(format!(
+            "there are more probes than the limit of {}",
+            limits::PEER_ITEMS
+        )));
     }
     Ok(probes)
 }

@@ -63,12 +63,20 @@ impl ResponseEncoder {
         PeerResponse { status, body }: PeerResponse<B>,
         params: &ParamsV1,
     ) -> ResponseV1<B> {
-        let mut response =
-            ResponseV1 { status: None, status_changes: None, status_version: None, spokes_version: None, body };
+        let mut response = ResponseV1 {
+            status: None,
+            status_changes: None,
+            status_version: None,
+            spokes_version: None,
+            body,
+        };
         let whole = || Some(ShardStatusV1::diff(&ShardStatus::default(), &status));
         let Some(client_version) = params.status else {
             response.body.reduce_to_baseline();
-            return ResponseV1 { status: whole(), ..response };
+            return ResponseV1 {
+                status: whole(),
+                ..response
+            };
         };
         let (base, version) = {
             let mut statuses = self.statuses.lock();
@@ -83,7 +91,8 @@ impl ResponseEncoder {
         if let Some(field) = response.body.spoke_set() {
             let spokes = Arc::new(field.take().unwrap_or_default());
             response.spokes_version = Some(self.spoke_sets.lock().record(&spokes));
-            *field = (response.spokes_version != params.spokes).then(|| Arc::unwrap_or_clone(spokes));
+            *field =
+                (response.spokes_version != params.spokes).then(|| Arc::unwrap_or_clone(spokes));
         }
         response
     }
@@ -99,33 +108,64 @@ pub struct PeerCache {
 impl PeerCache {
     /// The query string for a request.
     pub fn query(&self, request: &impl Serialize) -> anyhow::Result<String> {
-        let status = Some(self.status.as_ref().map(|&(version, _)| version).unwrap_or_default());
+        let status = Some(
+            self.status
+                .as_ref()
+                .map(|&(version, _)| version)
+                .unwrap_or_default(),
+        );
         let spokes = self.spokes.as_ref().map(|&(version, _)| version);
-        Ok(serde_urlencoded::to_string(ParamsV1 { q: serde_json::to_string(request)?, status, spokes })?)
+        Ok(serde_urlencoded::to_string(ParamsV1 {
+            q: serde_json::to_string(request)?,
+            status,
+            spokes,
+        })?)
     }
 
     /// Fills in what the response to [`Self::query`] left out, and remembers what is new.
-    pub fn decode<B: BodyV1>(&mut self, response: ResponseV1<B>) -> Result<PeerResponse<B>, PeerError> {
-        let ResponseV1 { status, status_changes, status_version, spokes_version, mut body } = response;
+    pub fn decode<B: BodyV1>(
+        &mut self,
+        response: ResponseV1<B>,
+    ) -> Result<PeerResponse<B>, PeerError> {
+        let ResponseV1 {
+            status,
+            status_changes,
+            status_version,
+            spokes_version,
+            mut body,
+        } = response;
         if let Some(other) = status.as_ref().filter(|status| status.protocol != PROTOCOL) {
             return Err(PeerError::WrongProtocol(other.protocol));
         }
         let status = match (status, status_changes) {
             (Some(whole), _) => Arc::new(whole.apply(&ShardStatus::default())),
-            (None, Some(changes)) => Arc::new(changes.apply(&self.status.as_ref().ok_or(PeerError::UnknownVersion)?.1)),
+            (None, Some(changes)) => {
+                Arc::new(changes.apply(&self.status.as_ref().ok_or(PeerError::UnknownVersion)?.1))
+            }
             (None, None) => cached(&self.status, status_version)?,
         };
         self.status = status_version.map(|version| (version, status.clone()));
         match body.spoke_set() {
-            Some(Some(spokes)) => self.spokes = spokes_version.map(|version| (version, Arc::new(spokes.clone()))),
-            Some(field) => *field = Some(Arc::unwrap_or_clone(cached(&self.spokes, spokes_version)?)),
+            Some(Some(spokes)) => {
+                self.spokes = spokes_version.map(|version| (version, Arc::new(spokes.clone())))
+            }
+            Some(field) => {
+                *field = Some(Arc::unwrap_or_clone(cached(&self.spokes, spokes_version)?))
+            }
             None => {}
         }
         Ok(PeerResponse { status, body })
     }
 }
 
-fn cached<T>(entry: &Option<Versioned<T>>, wanted: Option<VersionTag>) -> Result<Arc<T>, PeerError> {
-    let current = entry.as_ref().filter(|(version, _)| Some(*version) == wanted);
-    current.map(|(_, value)| value.clone()).ok_or(PeerError::UnknownVersion)
+fn cached<T>(
+    entry: &Option<Versioned<T>>,
+    wanted: Option<VersionTag>,
+) -> Result<Arc<T>, PeerError> {
+    let current = entry
+        .as_ref()
+        .filter(|(version, _)| Some(*version) == wanted);
+    current
+        .map(|(_, value)| value.clone())
+        .ok_or(PeerError::UnknownVersion)
 }

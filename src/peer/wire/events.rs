@@ -31,7 +31,18 @@ struct EventFilterV1 {
 
 same_fields!(
     EventFilter,
-    EventFilterV1 { spoke, namespace, name, cluster, kind, type_, with_gaps, changes, since, until }
+    EventFilterV1 {
+        spoke,
+        namespace,
+        name,
+        cluster,
+        kind,
+        type_,
+        with_gaps,
+        changes,
+        since,
+        until
+    }
 );
 
 #[derive(Serialize, Deserialize)]
@@ -41,7 +52,14 @@ struct CursorV1 {
     identity: i64,
 }
 
-same_fields!(Cursor, CursorV1 { serial, shard, identity });
+same_fields!(
+    Cursor,
+    CursorV1 {
+        serial,
+        shard,
+        identity
+    }
+);
 
 #[derive(Serialize, Deserialize)]
 pub struct EventQueryV1 {
@@ -52,14 +70,38 @@ pub struct EventQueryV1 {
 }
 
 impl From<EventQuery> for EventQueryV1 {
-    fn from(EventQuery { filter, order, after, limit }: EventQuery) -> Self {
-        Self { filter: filter.into(), order, after: after.map(Into::into), limit }
+    fn from(
+        EventQuery {
+            filter,
+            order,
+            after,
+            limit,
+        }: EventQuery,
+    ) -> Self {
+        Self {
+            filter: filter.into(),
+            order,
+            after: after.map(Into::into),
+            limit,
+        }
     }
 }
 
 impl From<EventQueryV1> for EventQuery {
-    fn from(EventQueryV1 { filter, order, after, limit }: EventQueryV1) -> Self {
-        Self { filter: filter.into(), order, after: after.map(Into::into), limit: clamp_limit(limit) }
+    fn from(
+        EventQueryV1 {
+            filter,
+            order,
+            after,
+            limit,
+        }: EventQueryV1,
+    ) -> Self {
+        Self {
+            filter: filter.into(),
+            order,
+            after: after.map(Into::into),
+            limit: clamp_limit(limit),
+        }
     }
 }
 
@@ -74,14 +116,38 @@ struct EventRecordV1 {
 }
 
 impl From<EventRecord> for EventRecordV1 {
-    fn from(EventRecord { serial, fingerprint, event, cluster }: EventRecord) -> Self {
-        Self { serial, fingerprint: fingerprint.into(), event, cluster }
+    fn from(
+        EventRecord {
+            serial,
+            fingerprint,
+            event,
+            cluster,
+        }: EventRecord,
+    ) -> Self {
+        Self {
+            serial,
+            fingerprint: fingerprint.into(),
+            event,
+            cluster,
+        }
     }
 }
 
 impl From<EventRecordV1> for EventRecord {
-    fn from(EventRecordV1 { serial, fingerprint, event, cluster }: EventRecordV1) -> Self {
-        Self { serial, fingerprint: fingerprint.into(), event, cluster }
+    fn from(
+        EventRecordV1 {
+            serial,
+            fingerprint,
+            event,
+            cluster,
+        }: EventRecordV1,
+    ) -> Self {
+        Self {
+            serial,
+            fingerprint: fingerprint.into(),
+            event,
+            cluster,
+        }
     }
 }
 
@@ -94,7 +160,15 @@ struct ExtentV1 {
     behind: bool,
 }
 
-same_fields!(Extent, ExtentV1 { began, pruned, settled, behind });
+same_fields!(
+    Extent,
+    ExtentV1 {
+        began,
+        pruned,
+        settled,
+        behind
+    }
+);
 
 #[derive(Serialize, Deserialize)]
 pub struct EventSliceV1 {
@@ -106,20 +180,46 @@ pub struct EventSliceV1 {
 }
 
 impl From<EventSlice> for EventSliceV1 {
-    fn from(EventSlice { records, more, extent, spokes }: EventSlice) -> Self {
-        Self { records: convert_all(records), more, extent: extent.into(), spokes: Some(spokes) }
+    fn from(
+        EventSlice {
+            records,
+            more,
+            extent,
+            spokes,
+        }: EventSlice,
+    ) -> Self {
+        Self {
+            records: convert_all(records),
+            more,
+            extent: extent.into(),
+            spokes: Some(spokes),
+        }
     }
 }
 
 impl From<EventSliceV1> for EventSlice {
-    fn from(EventSliceV1 { records, more, extent, spokes }: EventSliceV1) -> Self {
-        Self { records: convert_all(records), more, extent: extent.into(), spokes: spokes.unwrap_or_default() }
+    fn from(
+        EventSliceV1 {
+            records,
+            more,
+            extent,
+            spokes,
+        }: EventSliceV1,
+    ) -> Self {
+        Self {
+            records: convert_all(records),
+            more,
+            extent: extent.into(),
+            spokes: spokes.unwrap_or_default(),
+        }
     }
 }
 
 impl BodyV1 for EventSliceV1 {
     fn reduce_to_baseline(&mut self) {
-        self.records.iter_mut().for_each(|record| record.cluster = None);
+        self.records
+            .iter_mut()
+            .for_each(|record| record.cluster = None);
         self.extent.behind = false;
     }
 

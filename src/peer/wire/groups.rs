@@ -18,13 +18,21 @@ pub struct GroupingV1 {
 
 impl From<Grouping> for GroupingV1 {
     fn from(Grouping { kind, filter, by }: Grouping) -> Self {
-        Self { kind, filter: filter.into(), by }
+        Self {
+            kind,
+            filter: filter.into(),
+            by,
+        }
     }
 }
 
 impl From<GroupingV1> for Grouping {
     fn from(GroupingV1 { kind, filter, by }: GroupingV1) -> Self {
-        Self { kind, filter: filter.into(), by }
+        Self {
+            kind,
+            filter: filter.into(),
+            by,
+        }
     }
 }
 

@@ -30,7 +30,14 @@ struct SpokeDigestV1 {
     populations: [(u64, u64); 2],
 }
 
-same_fields!(SpokeDigest, SpokeDigestV1 { spoke, failures, populations });
+same_fields!(
+    SpokeDigest,
+    SpokeDigestV1 {
+        spoke,
+        failures,
+        populations
+    }
+);
 
 #[derive(Serialize, Deserialize)]
 pub struct ShardDigestsV1(Option<(u64, Vec<SpokeDigestV1>)>);
@@ -69,19 +76,57 @@ struct FailingObjectV1 {
 
 impl From<FailingObject> for FailingObjectV1 {
     fn from(
-        FailingObject { spoke, cluster_key, cause, began, health, terms, cannot_pull_image }: FailingObject,
+        FailingObject {
+            spoke,
+            cluster_key,
+            cause,
+            began,
+            health,
+            terms,
+            cannot_pull_image,
+        }: FailingObject,
     ) -> Self {
-        let terms = terms.into_iter().map(|(key, value)| (key.to_string(), value)).collect();
-        Self { spoke, cluster: cluster_key.into(), cause, began, health, terms, cannot_pull_image }
+        let terms = terms
+            .into_iter()
+            .map(|(key, value)| (key.to_string(), value))
+            .collect();
+        Self {
+            spoke,
+            cluster: cluster_key.into(),
+            cause,
+            began,
+            health,
+            terms,
+            cannot_pull_image,
+        }
     }
 }
 
 impl From<FailingObjectV1> for FailingObject {
     fn from(
-        FailingObjectV1 { spoke, cluster, cause, began, health, terms, cannot_pull_image }: FailingObjectV1,
+        FailingObjectV1 {
+            spoke,
+            cluster,
+            cause,
+            began,
+            health,
+            terms,
+            cannot_pull_image,
+        }: FailingObjectV1,
     ) -> Self {
-        let terms = terms.into_iter().filter_map(|(key, value)| Some((key.parse().ok()?, value))).collect();
-        Self { spoke, cluster_key: cluster.into(), cause, began, health, terms, cannot_pull_image }
+        let terms = terms
+            .into_iter()
+            .filter_map(|(key, value)| Some((key.parse().ok()?, value)))
+            .collect();
+        Self {
+            spoke,
+            cluster_key: cluster.into(),
+            cause,
+            began,
+            health,
+            terms,
+            cannot_pull_image,
+        }
     }
 }
 
@@ -107,7 +152,14 @@ pub struct CensusV1 {
     factors: Vec<Factor>,
 }
 
-same_fields!(Census, CensusV1 { kind, spokes, factors });
+same_fields!(
+    Census,
+    CensusV1 {
+        kind,
+        spokes,
+        factors
+    }
+);
 
 #[derive(Serialize, Deserialize)]
 pub struct GetLedgerV1 {
@@ -124,7 +176,14 @@ pub struct LedgerUpdateV1 {
     checked: Option<(Duration, Coverage)>,
 }
 
-same_fields!(LedgerUpdate, LedgerUpdateV1 { revision, changes, checked });
+same_fields!(
+    LedgerUpdate,
+    LedgerUpdateV1 {
+        revision,
+        changes,
+        checked
+    }
+);
 
 impl BodyV1 for ShardDigestsV1 {}
 impl BodyV1 for FailingObjectsV1 {}

@@ -35,13 +35,25 @@ pub struct LifetimesV1 {
 
 impl From<Lifetimes> for LifetimesV1 {
     fn from(Lifetimes { began, peers }: Lifetimes) -> Self {
-        Self { began, peers: peers.into_iter().map(|(peer, Interval(first, last))| (peer, (first, last))).collect() }
+        Self {
+            began,
+            peers: peers
+                .into_iter()
+                .map(|(peer, Interval(first, last))| (peer, (first, last)))
+                .collect(),
+        }
     }
 }
 
 impl From<LifetimesV1> for Lifetimes {
     fn from(LifetimesV1 { began, peers }: LifetimesV1) -> Self {
-        Self { began, peers: peers.into_iter().map(|(peer, (first, last))| (peer, Interval(first, last))).collect() }
+        Self {
+            began,
+            peers: peers
+                .into_iter()
+                .map(|(peer, (first, last))| (peer, Interval(first, last)))
+                .collect(),
+        }
     }
 }
 

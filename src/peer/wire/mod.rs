@@ -28,7 +28,8 @@ pub use envelope::{ParamsV1, PeerCache, ResponseEncoder, ResponseV1};
 pub use events::{EventQueryV1, EventSliceV1};
 pub use groups::{GroupCountsV1, GroupingV1};
 pub use incidents::{
-    CensusV1, FailingObjectsV1, GetDigestsV1, GetLedgerV1, LedgerUpdateV1, ListFailingV1, ShardDigestsV1,
+    CensusV1, FailingObjectsV1, GetDigestsV1, GetLedgerV1, LedgerUpdateV1, ListFailingV1,
+    ShardDigestsV1,
 };
 pub use lifetimes::{GetLifetimesV1, LifetimesV1};
 pub use objects::{GetObjectV1, ListObjectsV1, ObjectSliceV1};

@@ -41,15 +41,40 @@ pub struct ListObjectsV1 {
 }
 
 impl From<ListObjects> for ListObjectsV1 {
-    fn from(ListObjects { selector: ObjectSelector { kind, filter }, after, limit }: ListObjects) -> Self {
-        Self { kind, filter: filter.into(), after: after.map(Into::into), limit }
+    fn from(
+        ListObjects {
+            selector: ObjectSelector { kind, filter },
+            after,
+            limit,
+        }: ListObjects,
+    ) -> Self {
+        Self {
+            kind,
+            filter: filter.into(),
+            after: after.map(Into::into),
+            limit,
+        }
     }
 }
 
 impl From<ListObjectsV1> for ListObjects {
-    fn from(ListObjectsV1 { kind, filter, after, limit }: ListObjectsV1) -> Self {
-        let selector = ObjectSelector { kind, filter: filter.into() };
-        Self { selector, after: after.map(Into::into), limit: clamp_limit(limit) }
+    fn from(
+        ListObjectsV1 {
+            kind,
+            filter,
+            after,
+            limit,
+        }: ListObjectsV1,
+    ) -> Self {
+        let selector = ObjectSelector {
+            kind,
+            filter: filter.into(),
+        };
+        Self {
+            selector,
+            after: after.map(Into::into),
+            limit: clamp_limit(limit),
+        }
     }
 }
 
@@ -72,12 +97,20 @@ pub struct GetObjectV1 {
 
 impl From<GetObject> for GetObjectV1 {
     fn from(GetObject { kind, spoke, key }: GetObject) -> Self {
-        Self { kind, spoke, key: key.into() }
+        Self {
+            kind,
+            spoke,
+            key: key.into(),
+        }
     }
 }
 
 impl From<GetObjectV1> for GetObject {
     fn from(GetObjectV1 { kind, spoke, key }: GetObjectV1) -> Self {
-        Self { kind, spoke, key: key.into() }
+        Self {
+            kind,
+            spoke,
+            key: key.into(),
+        }
     }
 }

@@ -37,15 +37,51 @@ pub struct ReportQueryV1 {
 }
 
 impl From<ReportQuery> for ReportQueryV1 {
-    fn from(ReportQuery { topic, kind, range, filter, by, after, limit }: ReportQuery) -> Self {
-        Self { topic, kind, range: range.into(), filter: filter.into(), by, after: after.map(Into::into), limit }
+    fn from(
+        ReportQuery {
+            topic,
+            kind,
+            range,
+            filter,
+            by,
+            after,
+            limit,
+        }: ReportQuery,
+    ) -> Self {
+        Self {
+            topic,
+            kind,
+            range: range.into(),
+            filter: filter.into(),
+            by,
+            after: after.map(Into::into),
+            limit,
+        }
     }
 }
 
 impl From<ReportQueryV1> for ReportQuery {
-    fn from(ReportQueryV1 { topic, kind, range, filter, by, after, limit }: ReportQueryV1) -> Self {
+    fn from(
+        ReportQueryV1 {
+            topic,
+            kind,
+            range,
+            filter,
+            by,
+            after,
+            limit,
+        }: ReportQueryV1,
+    ) -> Self {
         let (after, limit) = (after.map(Into::into), clamp_limit(limit));
-        Self { topic, kind, range: range.into(), filter: filter.into(), by, after, limit }
+        Self {
+            topic,
+            kind,
+            range: range.into(),
+            filter: filter.into(),
+            by,
+            after,
+            limit,
+        }
     }
 }
 
@@ -63,16 +99,51 @@ struct SpanV1(
 );
 
 impl From<Span> for SpanV1 {
-    fn from(Span { interval, created, state }: Span) -> Self {
-        let SpanState { group, id, status, since, versions, incident } = state;
-        Self(interval.into(), created.map(Time::millis), group, id, status, since.map(Time::millis), versions, incident)
+    fn from(
+        Span {
+            interval,
+            created,
+            state,
+        }: Span,
+    ) -> Self {
+        let SpanState {
+            group,
+            id,
+            status,
+            since,
+            versions,
+            incident,
+        } = state;
+        Self(
+            interval.into(),
+            created.map(Time::millis),
+            group,
+            id,
+            status,
+            since.map(Time::millis),
+            versions,
+            incident,
+        )
     }
 }
 
 impl From<SpanV1> for Span {
-    fn from(SpanV1(interval, created, group, id, status, since, versions, incident): SpanV1) -> Self {
-        let state = SpanState { group, id, status, since: since.map(Time::from_millis), versions, incident };
-        Self { interval: interval.into(), created: created.map(Time::from_millis), state }
+    fn from(
+        SpanV1(interval, created, group, id, status, since, versions, incident): SpanV1,
+    ) -> Self {
+        let state = SpanState {
+            group,
+            id,
+            status,
+            since: since.map(Time::from_millis),
+            versions,
+            incident,
+        };
+        Self {
+            interval: interval.into(),
+            created: created.map(Time::from_millis),
+            state,
+        }
     }
 }
 
@@ -87,18 +158,58 @@ struct ReportSliceV1 {
 }
 
 impl From<ReportSlice> for ReportSliceV1 {
-    fn from(ReportSlice { begins, unrecorded_until, observed, objects, horizon }: ReportSlice) -> Self {
-        let observed = observed.into_iter().map(|(spoke, intervals)| (spoke, convert_all(intervals))).collect();
-        let objects = objects.into_iter().map(|(name, spans)| (name.into(), convert_all(spans))).collect();
-        Self { begins, unrecorded_until, observed, objects, horizon: horizon.map(Into::into) }
+    fn from(
+        ReportSlice {
+            begins,
+            unrecorded_until,
+            observed,
+            objects,
+            horizon,
+        }: ReportSlice,
+    ) -> Self {
+        let observed = observed
+            .into_iter()
+            .map(|(spoke, intervals)| (spoke, convert_all(intervals)))
+            .collect();
+        let objects = objects
+            .into_iter()
+            .map(|(name, spans)| (name.into(), convert_all(spans)))
+            .collect();
+        Self {
+            begins,
+            unrecorded_until,
+            observed,
+            objects,
+            horizon: horizon.map(Into::into),
+        }
     }
 }
 
 impl From<ReportSliceV1> for ReportSlice {
-    fn from(ReportSliceV1 { begins, unrecorded_until, observed, objects, horizon }: ReportSliceV1) -> Self {
-        let observed = observed.into_iter().map(|(spoke, intervals)| (spoke, convert_all(intervals))).collect();
-        let objects = objects.into_iter().map(|(name, spans)| (name.into(), convert_all(spans))).collect();
-        Self { begins, unrecorded_until, observed, objects, horizon: horizon.map(Into::into) }
+    fn from(
+        ReportSliceV1 {
+            begins,
+            unrecorded_until,
+            observed,
+            objects,
+            horizon,
+        }: ReportSliceV1,
+    ) -> Self {
+        let observed = observed
+            .into_iter()
+            .map(|(spoke, intervals)| (spoke, convert_all(intervals)))
+            .collect();
+        let objects = objects
+            .into_iter()
+            .map(|(name, spans)| (name.into(), convert_all(spans)))
+            .collect();
+        Self {
+            begins,
+            unrecorded_until,
+            observed,
+            objects,
+            horizon: horizon.map(Into::into),
+        }
     }
 }
 

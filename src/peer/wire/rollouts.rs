@@ -7,12 +7,12 @@ use serde::{Deserialize, Serialize};
 use super::{BodyV1, convert_all, filter::ObjectFilterV1, objects::KeyV1, same_fields};
 use crate::{
     index::{
-        FailureKey, Releases, RolloutSurvey, RolloutTally, ShardRollouts, SpokeRollouts, SurveyDetail, Upgrade,
-        UpgradeTimes,
+        FailureKey, Releases, RolloutSurvey, RolloutTally, ShardRollouts, SpokeRollouts,
+        SurveyDetail, Upgrade, UpgradeTimes,
     },
     model::{
-        AttributeKey, Health, IncidentCause, OpenIncident, RolloutKind, SpokeName, Text, Time, UpgradeCounts,
-        UpgradeFailure, UpgradeState,
+        AttributeKey, Health, IncidentCause, OpenIncident, RolloutKind, SpokeName, Text, Time,
+        UpgradeCounts, UpgradeFailure, UpgradeState,
     },
 };
 
@@ -32,18 +32,73 @@ pub struct RolloutSurveyV1 {
 }
 
 impl From<RolloutSurvey> for RolloutSurveyV1 {
-    fn from(RolloutSurvey { kinds, filter, soak, by, version, detail, incidents, releases }: RolloutSurvey) -> Self {
-        let (SurveyDetail { durations, times, examples }, incidents) = (detail, incidents.to_vec());
-        Self { kinds, filter: filter.into(), soak, by, version, durations, times, examples, incidents, releases }
+    fn from(
+        RolloutSurvey {
+            kinds,
+            filter,
+            soak,
+            by,
+            version,
+            detail,
+            incidents,
+            releases,
+        }: RolloutSurvey,
+    ) -> Self {
+        let (
+            SurveyDetail {
+                durations,
+                times,
+                examples,
+            },
+            incidents,
+        ) = (detail, incidents.to_vec());
+        Self {
+            kinds,
+            filter: filter.into(),
+            soak,
+            by,
+            version,
+            durations,
+            times,
+            examples,
+            incidents,
+            releases,
+        }
     }
 }
 
 impl From<RolloutSurveyV1> for RolloutSurvey {
     fn from(from: RolloutSurveyV1) -> Self {
-        let RolloutSurveyV1 { kinds, filter, soak, by, version, durations, times, examples, incidents, releases } =
-            from;
-        let (detail, incidents) = (SurveyDetail { durations, times, examples }, Arc::from(incidents));
-        Self { kinds, filter: filter.into(), soak, by, version, detail, incidents, releases }
+        let RolloutSurveyV1 {
+            kinds,
+            filter,
+            soak,
+            by,
+            version,
+            durations,
+            times,
+            examples,
+            incidents,
+            releases,
+        } = from;
+        let (detail, incidents) = (
+            SurveyDetail {
+                durations,
+                times,
+                examples,
+            },
+            Arc::from(incidents),
+        );
+        Self {
+            kinds,
+            filter: filter.into(),
+            soak,
+            by,
+            version,
+            detail,
+            incidents,
+            releases,
+        }
     }
 }
 
@@ -55,13 +110,19 @@ pub struct ShardRolloutsV1 {
 
 impl From<ShardRollouts> for ShardRolloutsV1 {
     fn from(ShardRollouts { releases, spokes }: ShardRollouts) -> Self {
-        Self { releases, spokes: convert_all(spokes) }
+        Self {
+            releases,
+            spokes: convert_all(spokes),
+        }
     }
 }
 
 impl From<ShardRolloutsV1> for ShardRollouts {
     fn from(ShardRolloutsV1 { releases, spokes }: ShardRolloutsV1) -> Self {
-        Self { releases, spokes: convert_all(spokes) }
+        Self {
+            releases,
+            spokes: convert_all(spokes),
+        }
     }
 }
 
@@ -77,16 +138,46 @@ struct SpokeRolloutsV1 {
 }
 
 impl From<SpokeRollouts> for SpokeRolloutsV1 {
-    fn from(SpokeRollouts { spoke, tallies, unreadable, is_operator_unread }: SpokeRollouts) -> Self {
-        let tallies = tallies.into_iter().map(|(kind, version, tally)| (kind, version, tally.into())).collect();
-        Self { spoke, tallies, unreadable, is_operator_unread }
+    fn from(
+        SpokeRollouts {
+            spoke,
+            tallies,
+            unreadable,
+            is_operator_unread,
+        }: SpokeRollouts,
+    ) -> Self {
+        let tallies = tallies
+            .into_iter()
+            .map(|(kind, version, tally)| (kind, version, tally.into()))
+            .collect();
+        Self {
+            spoke,
+            tallies,
+            unreadable,
+            is_operator_unread,
+        }
     }
 }
 
 impl From<SpokeRolloutsV1> for SpokeRollouts {
-    fn from(SpokeRolloutsV1 { spoke, tallies, unreadable, is_operator_unread }: SpokeRolloutsV1) -> Self {
-        let tallies = tallies.into_iter().map(|(kind, version, tally)| (kind, version, tally.into())).collect();
-        Self { spoke, tallies, unreadable, is_operator_unread }
+    fn from(
+        SpokeRolloutsV1 {
+            spoke,
+            tallies,
+            unreadable,
+            is_operator_unread,
+        }: SpokeRolloutsV1,
+    ) -> Self {
+        let tallies = tallies
+            .into_iter()
+            .map(|(kind, version, tally)| (kind, version, tally.into()))
+            .collect();
+        Self {
+            spoke,
+            tallies,
+            unreadable,
+            is_operator_unread,
+        }
     }
 }
 
@@ -113,14 +204,23 @@ struct RolloutTallyV1 {
 
 impl From<RolloutTally> for RolloutTallyV1 {
     fn from(tally: RolloutTally) -> Self {
-        let UpgradeTimes { started, completed, failed } = tally.times;
+        let UpgradeTimes {
+            started,
+            completed,
+            failed,
+        } = tally.times;
         Self {
             counts: tally.counts.into(),
-            groups: tally.groups.into_iter().map(|(values, counts)| (values, counts.into())).collect(),
+            groups: tally
+                .groups
+                .into_iter()
+                .map(|(values, counts)| (values, counts.into()))
+                .collect(),
             causes: tally.causes.into_iter().collect(),
             in_grace_period: tally.in_grace_period,
             older_faults: tally.older_faults,
-            span: [tally.first_start, tally.last_start, tally.last_completion].map(|time| time.map(Time::millis)),
+            span: [tally.first_start, tally.last_start, tally.last_completion]
+                .map(|time| time.map(Time::millis)),
             durations: tally.durations,
             times: [tally.fault_onsets, started, completed, failed]
                 .map(|it| it.into_iter().map(Time::millis).collect()),
@@ -131,12 +231,18 @@ impl From<RolloutTally> for RolloutTallyV1 {
 
 impl From<RolloutTallyV1> for RolloutTally {
     fn from(tally: RolloutTallyV1) -> Self {
-        let [first_start, last_start, last_completion] = tally.span.map(|time| time.map(Time::from_millis));
-        let [fault_onsets, started, completed, failed] =
-            tally.times.map(|times| times.into_iter().map(Time::from_millis).collect());
+        let [first_start, last_start, last_completion] =
+            tally.span.map(|time| time.map(Time::from_millis));
+        let [fault_onsets, started, completed, failed] = tally
+            .times
+            .map(|times| times.into_iter().map(Time::from_millis).collect());
         Self {
             counts: tally.counts.into(),
-            groups: tally.groups.into_iter().map(|(values, counts)| (values, counts.into())).collect(),
+            groups: tally
+                .groups
+                .into_iter()
+                .map(|(values, counts)| (values, counts.into()))
+                .collect(),
             causes: tally.causes.into_iter().collect(),
             in_grace_period: tally.in_grace_period,
             older_faults: tally.older_faults,
@@ -145,7 +251,11 @@ impl From<RolloutTallyV1> for RolloutTally {
             last_completion,
             durations: tally.durations,
             fault_onsets,
-            times: UpgradeTimes { started, completed, failed },
+            times: UpgradeTimes {
+                started,
+                completed,
+                failed,
+            },
             examples: convert_all(tally.examples),
         }
     }
@@ -176,16 +286,60 @@ struct UpgradeV1 {
 
 impl From<Upgrade> for UpgradeV1 {
     fn from(
-        Upgrade { spoke, key, state, failure, started, completed, health, paused, cause, incident }: Upgrade,
+        Upgrade {
+            spoke,
+            key,
+            state,
+            failure,
+            started,
+            completed,
+            health,
+            paused,
+            cause,
+            incident,
+        }: Upgrade,
     ) -> Self {
-        Self { spoke, key: key.into(), state, failure, started, completed, health, paused, cause, incident }
+        Self {
+            spoke,
+            key: key.into(),
+            state,
+            failure,
+            started,
+            completed,
+            health,
+            paused,
+            cause,
+            incident,
+        }
     }
 }
 
 impl From<UpgradeV1> for Upgrade {
     fn from(
-        UpgradeV1 { spoke, key, state, failure, started, completed, health, paused, cause, incident }: UpgradeV1,
+        UpgradeV1 {
+            spoke,
+            key,
+            state,
+            failure,
+            started,
+            completed,
+            health,
+            paused,
+            cause,
+            incident,
+        }: UpgradeV1,
     ) -> Self {
-        Self { spoke, key: key.into(), state, failure, started, completed, health, paused, cause, incident }
+        Self {
+            spoke,
+            key: key.into(),
+            state,
+            failure,
+            started,
+            completed,
+            health,
+            paused,
+            cause,
+            incident,
+        }
     }
 }

@@ -19,13 +19,17 @@ pub struct ListSpokesV1 {
 
 impl From<ListSpokes> for ListSpokesV1 {
     fn from(ListSpokes { filter }: ListSpokes) -> Self {
-        Self { filter: filter.map(Into::into) }
+        Self {
+            filter: filter.map(Into::into),
+        }
     }
 }
 
 impl From<ListSpokesV1> for ListSpokes {
     fn from(ListSpokesV1 { filter }: ListSpokesV1) -> Self {
-        Self { filter: filter.map(Into::into) }
+        Self {
+            filter: filter.map(Into::into),
+        }
     }
 }
 
@@ -46,40 +50,111 @@ struct SpokeSummaryV1 {
 }
 
 impl From<SpokeSummary> for SpokeSummaryV1 {
-    fn from(SpokeSummary { mut spoke, silenced, causes: details }: SpokeSummary) -> Self {
-        let error = spoke.error.as_mut().filter(|error| error.stage == Stage::Operator);
-        let stage = error.map(|error| std::mem::replace(&mut error.stage, Stage::Watch).as_str().into());
+    fn from(
+        SpokeSummary {
+            mut spoke,
+            silenced,
+            causes: details,
+        }: SpokeSummary,
+    ) -> Self {
+        let error = spoke
+            .error
+            .as_mut()
+            .filter(|error| error.stage == Stage::Operator);
+        let stage = error.map(|error| {
+            std::mem::replace(&mut error.stage, Stage::Watch)
+                .as_str()
+                .into()
+        });
         let (mut causes, mut cause_details) = (Vec::new(), Vec::new());
-        for same in details.chunk_by(|(a, _), (b, _)| (a.kind, &a.type_, &a.reason) == (b.kind, &b.type_, &b.reason)) {
+        for same in details.chunk_by(|(a, _), (b, _)| {
+            (a.kind, &a.type_, &a.reason) == (b.kind, &b.type_, &b.reason)
+        }) {
             cause_details
-                .extend(same.iter().map(|(it, count)| (causes.len(), it.is_fault, it.health, it.silenced, *count)));
-            let CauseKey { kind, type_, reason, .. } = same[0].0.clone();
-            causes.push((kind, type_, reason, same.iter().map(|(_, count)| count).sum()));
+                .extend(same.iter().map(|(it, count)| {
+                    (causes.len(), it.is_fault, it.health, it.silenced, *count)
+                }));
+            let CauseKey {
+                kind,
+                type_,
+                reason,
+                ..
+            } = same[0].0.clone();
+            causes.push((
+                kind,
+                type_,
+                reason,
+                same.iter().map(|(_, count)| count).sum(),
+            ));
         }
-        let silenced =
-            Kind::ALL.into_iter().map(|kind| (kind, silenced[kind])).filter(|(_, it)| it.total() > 0).collect();
-        Self { spoke, causes, cause_details, silenced, stage }
+        let silenced = Kind::ALL
+            .into_iter()
+            .map(|kind| (kind, silenced[kind]))
+            .filter(|(_, it)| it.total() > 0)
+            .collect();
+        Self {
+            spoke,
+            causes,
+            cause_details,
+            silenced,
+            stage,
+        }
     }
 }
 
 impl From<SpokeSummaryV1> for SpokeSummary {
-    fn from(SpokeSummaryV1 { mut spoke, causes, mut cause_details, silenced: by_kind, stage }: SpokeSummaryV1) -> Self {
+    fn from(
+        SpokeSummaryV1 {
+            mut spoke,
+            causes,
+            mut cause_details,
+            silenced: by_kind,
+            stage,
+        }: SpokeSummaryV1,
+    ) -> Self {
         // A stage from a later release stays `watch`.
-        if let Some((error, stage)) = spoke.error.as_mut().zip(stage.and_then(|stage| stage.parse().ok())) {
+        if let Some((error, stage)) = spoke
+            .error
+            .as_mut()
+            .zip(stage.and_then(|stage| stage.parse().ok()))
+        {
             error.stage = stage;
         }
         if cause_details.is_empty() {
             // The first release does not say what a cause does to its objects, so each may be a fault.
-            cause_details
-                .extend(causes.iter().enumerate().map(|(at, cause)| (at, true, Health::Unknown, false, cause.3)));
+            cause_details.extend(
+                causes
+                    .iter()
+                    .enumerate()
+                    .map(|(at, cause)| (at, true, Health::Unknown, false, cause.3)),
+            );
         }
-        let causes = cause_details.into_iter().filter_map(|(at, is_fault, health, silenced, count)| {
-            let (kind, type_, reason, _) = causes.get(at)?.clone();
-            Some((CauseKey { kind, type_, reason, is_fault, health, silenced }, count))
-        });
+        let causes =
+            cause_details
+                .into_iter()
+                .filter_map(|(at, is_fault, health, silenced, count)| {
+                    let (kind, type_, reason, _) = causes.get(at)?.clone();
+                    Some((
+                        CauseKey {
+                            kind,
+                            type_,
+                            reason,
+                            is_fault,
+                            health,
+                            silenced,
+                        },
+                        count,
+                    ))
+                });
         let mut silenced = PerKind::default();
-        by_kind.into_iter().for_each(|(kind, counts)| silenced[kind] = counts);
-        Self { spoke, silenced, causes: causes.collect() }
+        by_kind
+            .into_iter()
+            .for_each(|(kind, counts)| silenced[kind] = counts);
+        Self {
+            spoke,
+            silenced,
+            causes: causes.collect(),
+        }
     }
 }
 

@@ -47,7 +47,17 @@ struct ReplicaStatusV1 {
     lost_since: Option<Time>,
 }
 
-same_fields!(ReplicaStatus, ReplicaStatusV1 { state, listed, leaving, exporting, partial, lost_since });
+same_fields!(
+    ReplicaStatus,
+    ReplicaStatusV1 {
+        state,
+        listed,
+        leaving,
+        exporting,
+        partial,
+        lost_since
+    }
+);
 
 impl ShardStatusV1 {
     pub fn diff(base: &ShardStatus, status: &ShardStatus) -> Self {
@@ -65,18 +75,48 @@ impl ShardStatusV1 {
     }
 
     pub fn apply(self, base: &ShardStatus) -> ShardStatus {
-        let Self { protocol: _, index, totals, copies, watch_scope, draining, discovered, known, held } = self;
+        let Self {
+            protocol: _,
+            index,
+            totals,
+            copies,
+            watch_scope,
+            draining,
+            discovered,
+            known,
+            held,
+        } = self;
         let (known, held) = (apply(&base.known, known), apply(&base.held, held));
-        ShardStatus { index, totals, copies, watch_scope, draining, discovered, known, held }
+        ShardStatus {
+            index,
+            totals,
+            copies,
+            watch_scope,
+            draining,
+            discovered,
+            known,
+            held,
+        }
     }
 }
 
 type BySpoke<V> = BTreeMap<SpokeName, V>;
 
-fn diff<V: Copy + PartialEq, W: From<V>>(base: &BySpoke<V>, new: &BySpoke<V>) -> BySpoke<Option<W>> {
-    let changed = new.iter().filter(|&(name, value)| base.get(name) != Some(value));
-    let removed = base.keys().filter(|name| !new.contains_key(name)).map(|name| (name.clone(), None));
-    changed.map(|(name, &value)| (name.clone(), Some(value.into()))).chain(removed).collect()
+fn diff<V: Copy + PartialEq, W: From<V>>(
+    base: &BySpoke<V>,
+    new: &BySpoke<V>,
+) -> BySpoke<Option<W>> {
+    let changed = new
+        .iter()
+        .filter(|&(name, value)| base.get(name) != Some(value));
+    let removed = base
+        .keys()
+        .filter(|name| !new.contains_key(name))
+        .map(|name| (name.clone(), None));
+    changed
+        .map(|(name, &value)| (name.clone(), Some(value.into())))
+        .chain(removed)
+        .collect()
 }
 
 fn apply<V: Clone + From<W>, W>(base: &BySpoke<V>, changes: BySpoke<Option<W>>) -> BySpoke<V> {

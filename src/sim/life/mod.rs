@@ -44,7 +44,12 @@ pub struct LifePlan<'a> {
 
 impl LifePlan<'_> {
     pub fn steps(self) -> Vec<LifeStep> {
-        let mut life = Life { plan: self, log: Recorder::new(self.start, self.pace), nodes: 0, is_installed: false };
+        let mut life = Life {
+            plan: self,
+            log: Recorder::new(self.start, self.pace),
+            nodes: 0,
+            is_installed: false,
+        };
         let chapters: [Chapter; 8] = [
             ("install", |life| life.install()),
             ("scale up", |life| life.scale(4)),
@@ -85,24 +90,42 @@ impl Life<'_> {
         spec["release"] = json!({"image": image(RELEASES[0])});
         let (created, uid) = (self.log.timestamp(), format!("{name}-{}", self.plan.start));
         let metadata = json!({"namespace": self.plan.namespace, "name": name, "uid": uid, "generation": 1, "creationTimestamp": created});
-        let object =
-            json!({"apiVersion": "hypershift.openshift.io/v1beta1", "kind": kind, "metadata": metadata, "spec": spec});
+        let object = json!({"apiVersion": "hypershift.openshift.io/v1beta1", "kind": kind, "metadata": metadata, "spec": spec});
         self.log.set(subject, "", object).write();
     }
 
     /// Starts or completes the newest entry of `status.version` or `status.controlPlaneVersion`.
     fn roll_out(&mut self, field: &str, release: &str, state: &str) -> &mut Recorder {
-        let mut history =
-            self.log.get(Cluster, &format!("/status/{field}/history")).as_array().cloned().unwrap_or_default();
-        match history.first_mut().filter(|newest| newest["version"] == release) {
+        let mut history = self
+            .log
+            .get(Cluster, &format!("/status/{field}/history"))
+            .as_array()
+            .cloned()
+            .unwrap_or_default();
+        match history
+            .first_mut()
+            .filter(|newest| newest["version"] == release)
+        {
             Some(newest) => newest["state"] = state.into(),
-            None => history.insert(0, json!({"state": state, "version": release, "startedTime": self.log.timestamp()})),
+            None => history.insert(
+                0,
+                json!({"state": state, "version": release, "startedTime": self.log.timestamp()}),
+            ),
         }
-        self.log.set(Cluster, &format!("status/{field}"), json!({"desired": {"version": release}, "history": history}))
+        self.log.set(
+            Cluster,
+            &format!("status/{field}"),
+            json!({"desired": {"version": release}, "history": history}),
+        )
     }
 
     fn install(&mut self) {
-        let LifePlan { name, in_place, provider, .. } = self.plan;
+        let LifePlan {
+            name,
+            in_place,
+            provider,
+            ..
+        } = self.plan;
         self.create(Cluster, "HostedCluster", name, json!({}));
         self.roll_out("version", RELEASES[0], "Partial");
         let first = "Available=False/WaitingForAvailable ReconciliationSucceeded=False/ReconciliationError \
@@ -129,21 +152,34 @@ impl Life<'_> {
         ] {
             self.log.say(Cluster, conditions).write();
         }
-        self.log.say(Cluster, nodes::WORKERLESS).say(Cluster, "ClusterVersionProgressing=True").write();
-        self.roll_out("controlPlaneVersion", RELEASES[0], "Completed").say(Cluster, "Degraded=False").write();
+        self.log
+            .say(Cluster, nodes::WORKERLESS)
+            .say(Cluster, "ClusterVersionProgressing=True")
+            .write();
+        self.roll_out("controlPlaneVersion", RELEASES[0], "Completed")
+            .say(Cluster, "Degraded=False")
+            .write();
         self.first_nodes();
     }
 
     fn upgrade_control_plane(&mut self) {
-        self.log.set(Cluster, "spec/release/image", image(RELEASES[1]));
+        self.log
+            .set(Cluster, "spec/release/image", image(RELEASES[1]));
         self.roll_out("controlPlaneVersion", RELEASES[1], "Partial")
             .say(Cluster, "Progressing=True/Progressing")
             .write();
         for _ in 0..2 {
-            self.log.say(Cluster, "Degraded=True/UnavailableReplicas").write().say(Cluster, "Degraded=False").write();
+            self.log
+                .say(Cluster, "Degraded=True/UnavailableReplicas")
+                .write()
+                .say(Cluster, "Degraded=False")
+                .write();
         }
-        self.roll_out("version", RELEASES[1], "Partial").say(Cluster, "ClusterVersionProgressing=True").write();
-        self.roll_out("controlPlaneVersion", RELEASES[1], "Completed").write();
+        self.roll_out("version", RELEASES[1], "Partial")
+            .say(Cluster, "ClusterVersionProgressing=True")
+            .write();
+        self.roll_out("controlPlaneVersion", RELEASES[1], "Completed")
+            .write();
         self.roll_out("version", RELEASES[1], "Completed")
             .say(Cluster, "ClusterVersionProgressing=False Progressing=False")
             .write();
@@ -151,25 +187,48 @@ impl Life<'_> {
 
     /// The pool gets its new version while it is paused.
     fn pause(&mut self) {
-        self.log.say(Cluster, "ReconciliationActive=False/ReconciliationPaused").write().rest(0);
+        self.log
+            .say(Cluster, "ReconciliationActive=False/ReconciliationPaused")
+            .write()
+            .rest(0);
         if self.log.exists(Pool) {
-            self.log.say(Pool, "ReconciliationActive=False/ReconciliationPaused").write().rest(0);
-            self.log.set(Pool, "spec/release/image", image(RELEASES[1])).say(Pool, "UpdatingVersion=True").write();
+            self.log
+                .say(Pool, "ReconciliationActive=False/ReconciliationPaused")
+                .write()
+                .rest(0);
+            self.log
+                .set(Pool, "spec/release/image", image(RELEASES[1]))
+                .say(Pool, "UpdatingVersion=True")
+                .write();
         }
     }
 
     fn delete(&mut self) {
         let now = self.log.timestamp();
-        self.log.set(Cluster, "metadata/deletionTimestamp", now).write();
+        self.log
+            .set(Cluster, "metadata/deletionTimestamp", now)
+            .write();
         if self.log.exists(Pool) {
             let now = self.log.timestamp();
-            self.log.set(Pool, "metadata/deletionTimestamp", now).write().set(Pool, "", Value::Null).write();
+            self.log
+                .set(Pool, "metadata/deletionTimestamp", now)
+                .write()
+                .set(Pool, "", Value::Null)
+                .write();
         }
         self.log
-            .say(Cluster, "CloudResourcesDestroyed=False/RemainingCloudResources")
+            .say(
+                Cluster,
+                "CloudResourcesDestroyed=False/RemainingCloudResources",
+            )
             .say(Cluster, nodes::WORKERLESS)
             .write();
-        self.log.say(Cluster, "CloudResourcesDestroyed=True Available=False/NotFound").write();
+        self.log
+            .say(
+                Cluster,
+                "CloudResourcesDestroyed=True Available=False/NotFound",
+            )
+            .write();
         self.log.set(Cluster, "", Value::Null).write();
     }
 }

@@ -26,10 +26,15 @@ impl Life<'_> {
         }
         let waiting = "IgnitionEndpointAvailable=True UpdatingVersion=True UpdatingConfig=True AllMachinesReady=False/NotFound \
             AllNodesHealthy=False/NotFound ReachedIgnitionEndpoint=False/NotFound ValidGeneratedPayload=False/NotFound";
-        self.log.say(Pool, waiting).write().say(Pool, "ValidGeneratedPayload=True");
+        self.log
+            .say(Pool, waiting)
+            .write()
+            .say(Pool, "ValidGeneratedPayload=True");
         let finish = |life: &mut Life| {
             life.log.set(Pool, "status/version", RELEASES[0]).write();
-            life.log.say(Pool, "UpdatingVersion=False UpdatingConfig=False").write();
+            life.log
+                .say(Pool, "UpdatingVersion=False UpdatingConfig=False")
+                .write();
         };
         if self.plan.in_place || self.plan.provider.nodes == Nodes::UserProvisioned {
             finish(self);
@@ -50,7 +55,11 @@ impl Life<'_> {
             Nodes::UserProvisioned => self.log.rest(0),
             Nodes::Karpenter => {
                 self.log
-                    .set(Cluster, "status/autoNode", json!({"nodeCount": had.min(wanted), "nodeClaimCount": wanted}))
+                    .set(
+                        Cluster,
+                        "status/autoNode",
+                        json!({"nodeCount": had.min(wanted), "nodeClaimCount": wanted}),
+                    )
                     .write();
                 if wanted == 0 || had > 0 {
                     self.log.rest(0);
@@ -70,7 +79,12 @@ impl Life<'_> {
     fn connect(&mut self) {
         let failing = "DataPlaneConnectionAvailable=False/KonnectivityAgentPodsNotFound ControlPlaneConnectionAvailable=False/KASAccessFailed";
         self.log.say(Cluster, failing).write();
-        self.log.say(Cluster, "DataPlaneConnectionAvailable=True ControlPlaneConnectionAvailable=True").write();
+        self.log
+            .say(
+                Cluster,
+                "DataPlaneConnectionAvailable=True ControlPlaneConnectionAvailable=True",
+            )
+            .write();
         self.log
             .say(Cluster, "ClusterVersionSucceeding=True ClusterVersionAvailable=True ClusterVersionProgressing=False");
         if !std::mem::replace(&mut self.is_installed, true) {
@@ -84,30 +98,53 @@ impl Life<'_> {
         let (had, moving) = (self.nodes, wanted.abs_diff(self.nodes));
         for tick in 0..stages.len() + moving {
             let positions = || (0..moving).map(|machine| tick.saturating_sub(machine));
-            let unready: Vec<_> = positions().filter_map(|position| stages.get(position).copied()).collect();
-            let available = if wanted > had { wanted - unready.len() } else { wanted };
+            let unready: Vec<_> = positions()
+                .filter_map(|position| stages.get(position).copied())
+                .collect();
+            let available = if wanted > had {
+                wanted - unready.len()
+            } else {
+                wanted
+            };
             self.report(&unready, available, wanted);
             if wanted == 0 && tick == 1 {
                 // The routers lose their nodes while the last of them is still connected.
-                self.log.say(Cluster, "ClusterVersionSucceeding=False/ClusterOperatorNotAvailable").write();
+                self.log
+                    .say(
+                        Cluster,
+                        "ClusterVersionSucceeding=False/ClusterOperatorNotAvailable",
+                    )
+                    .write();
             }
         }
     }
 
     fn report(&mut self, unready: &[MachineStage], available: usize, wanted: usize) {
-        let condition =
-            |reasons: BTreeSet<&str>| match Vec::from_iter(reasons.into_iter().filter(|it| !it.is_empty())).join(",") {
-                reasons if !reasons.is_empty() => format!("False/{reasons}"),
-                _ if wanted == 0 && unready.is_empty() => "False".into(),
-                _ => "True".into(),
-            };
-        let (machines, nodes) =
-            (condition(unready.iter().map(|it| it.0).collect()), condition(unready.iter().map(|it| it.1).collect()));
-        let ready = if available < wanted { "False/WaitingForAvailableMachines" } else { "True" };
+        let condition = |reasons: BTreeSet<&str>| match Vec::from_iter(
+            reasons.into_iter().filter(|it| !it.is_empty()),
+        )
+        .join(",")
+        {
+            reasons if !reasons.is_empty() => format!("False/{reasons}"),
+            _ if wanted == 0 && unready.is_empty() => "False".into(),
+            _ => "True".into(),
+        };
+        let (machines, nodes) = (
+            condition(unready.iter().map(|it| it.0).collect()),
+            condition(unready.iter().map(|it| it.1).collect()),
+        );
+        let ready = if available < wanted {
+            "False/WaitingForAvailableMachines"
+        } else {
+            "True"
+        };
         if available > 0 {
             self.log.say(Pool, "ReachedIgnitionEndpoint=True");
         }
-        self.log.say(Pool, &format!("AllMachinesReady={machines} AllNodesHealthy={nodes} Ready={ready}"));
+        self.log.say(
+            Pool,
+            &format!("AllMachinesReady={machines} AllNodesHealthy={nodes} Ready={ready}"),
+        );
         self.log.set(Pool, "status/replicas", available).write();
     }
 
@@ -125,13 +162,21 @@ impl Life<'_> {
                 if self.plan.in_place {
                     self.report(&[("", "NodeConditionsFailed")], size - 1, size);
                 } else {
-                    coming.iter().for_each(|&stage| self.report(&[stage], size, size));
+                    coming
+                        .iter()
+                        .for_each(|&stage| self.report(&[stage], size, size));
                     self.report(&[], size + 1, size);
-                    going.iter().for_each(|&stage| self.report(&[stage], size, size));
+                    going
+                        .iter()
+                        .for_each(|&stage| self.report(&[stage], size, size));
                 }
                 self.report(&[], size, size);
             }
         }
-        self.log.set(Pool, "status/version", RELEASES[1]).write().say(Pool, "UpdatingVersion=False").write();
+        self.log
+            .set(Pool, "status/version", RELEASES[1])
+            .write()
+            .say(Pool, "UpdatingVersion=False")
+            .write();
     }
 }

@@ -24,16 +24,30 @@ pub struct Provider {
     pub nodes: Nodes,
 }
 
-const GOING_V1BETA1: &[MachineStage] =
-    &[("Draining", "Deleting"), ("Deleting", "NodeConditionsFailed"), ("Deleted", "Deleted")];
-const GOING_V1BETA2: &[MachineStage] =
-    &[("NotReady", ""), ("Deleting", "NodeNotHealthy"), ("ObjectDeleted", "NodeDeleted")];
+const GOING_V1BETA1: &[MachineStage] = &[
+    ("Draining", "Deleting"),
+    ("Deleting", "NodeConditionsFailed"),
+    ("Deleted", "Deleted"),
+];
+const GOING_V1BETA2: &[MachineStage] = &[
+    ("NotReady", ""),
+    ("Deleting", "NodeNotHealthy"),
+    ("ObjectDeleted", "NodeDeleted"),
+];
 const NEW: MachineStage = ("WaitingForInfrastructure", "WaitingForNodeRef");
 const BOOTING: MachineStage = ("NotReady", "NodeDoesNotExist");
 const REGISTERED: MachineStage = ("NotReady", "NodeNotHealthy");
 
-const fn machines(platform: &'static str, coming: &'static [MachineStage], going: &'static [MachineStage]) -> Provider {
-    Provider { name: platform, platform, nodes: Nodes::Machines { coming, going } }
+const fn machines(
+    platform: &'static str,
+    coming: &'static [MachineStage],
+    going: &'static [MachineStage],
+) -> Provider {
+    Provider {
+        name: platform,
+        platform,
+        nodes: Nodes::Machines { coming, going },
+    }
 }
 
 #[rustfmt::skip]

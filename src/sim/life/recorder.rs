@@ -22,7 +22,13 @@ pub struct Recorder {
 
 impl Recorder {
     pub fn new(start: i64, pace: i64) -> Self {
-        Self { objects: Default::default(), chapter: "", now: start, pace, steps: Vec::new() }
+        Self {
+            objects: Default::default(),
+            chapter: "",
+            now: start,
+            pace,
+            steps: Vec::new(),
+        }
     }
 
     pub fn timestamp(&self) -> String {
@@ -34,23 +40,42 @@ impl Recorder {
     }
 
     pub fn get(&self, subject: Subject, pointer: &str) -> Value {
-        self.objects[subject as usize].pointer(pointer).cloned().unwrap_or_default()
+        self.objects[subject as usize]
+            .pointer(pointer)
+            .cloned()
+            .unwrap_or_default()
     }
 
     /// Sets the field at a path such as `spec/replicas`. The empty path is the whole object.
     pub fn set(&mut self, subject: Subject, path: &str, value: impl Into<Value>) -> &mut Self {
         let object = &mut self.objects[subject as usize];
-        *path.split('/').filter(|key| !key.is_empty()).fold(object, |parent, key| &mut parent[key]) = value.into();
+        *path
+            .split('/')
+            .filter(|key| !key.is_empty())
+            .fold(object, |parent, key| &mut parent[key]) = value.into();
         self
     }
 
     /// Sets conditions, each written `Type=Status/Reason`. Only a new status moves `lastTransitionTime`.
     pub fn say(&mut self, subject: Subject, conditions: &str) -> &mut Self {
-        let mut all = self.get(subject, "/status/conditions").as_array().cloned().unwrap_or_default();
-        for (type_, rest) in conditions.split_whitespace().filter_map(|condition| condition.split_once('=')) {
+        let mut all = self
+            .get(subject, "/status/conditions")
+            .as_array()
+            .cloned()
+            .unwrap_or_default();
+        for (type_, rest) in conditions
+            .split_whitespace()
+            .filter_map(|condition| condition.split_once('='))
+        {
             let (status, reason) = rest.split_once('/').unwrap_or((rest, "AsExpected"));
-            let earlier = all.extract_if(.., |known| known["type"] == type_).next().filter(|it| it["status"] == status);
-            let changed = earlier.map_or_else(|| self.timestamp().into(), |it| it["lastTransitionTime"].clone());
+            let earlier = all
+                .extract_if(.., |known| known["type"] == type_)
+                .next()
+                .filter(|it| it["status"] == status);
+            let changed = earlier.map_or_else(
+                || self.timestamp().into(),
+                |it| it["lastTransitionTime"].clone(),
+            );
             all.push(json!({"type": type_, "status": status, "reason": reason, "message": "", "lastTransitionTime": changed}));
         }
         self.set(subject, "status/conditions", all)
@@ -58,15 +83,27 @@ impl Recorder {
 
     /// Records the edits since the last write.
     pub fn write(&mut self) -> &mut Self {
-        let [cluster, pool] = self.objects.clone().map(|object| Some(object).filter(|it| !it.is_null()));
-        self.steps.push(LifeStep { chapter: self.chapter, at: self.now, cluster, pool, at_rest: false });
+        let [cluster, pool] = self
+            .objects
+            .clone()
+            .map(|object| Some(object).filter(|it| !it.is_null()));
+        self.steps.push(LifeStep {
+            chapter: self.chapter,
+            at: self.now,
+            cluster,
+            pool,
+            at_rest: false,
+        });
         self.now += self.pace;
         self
     }
 
     /// Marks the last write as the end of a change, and lets this many steps' time pass.
     pub fn rest(&mut self, steps: i64) {
-        self.steps.last_mut().into_iter().for_each(|step| step.at_rest = true);
+        self.steps
+            .last_mut()
+            .into_iter()
+            .for_each(|step| step.at_rest = true);
         self.now += steps * self.pace;
     }
 }

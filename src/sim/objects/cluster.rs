@@ -15,20 +15,31 @@ use crate::sim::store::NamespacedName;
 
 const DAY: i64 = 86_400;
 
-static TEMPLATES: LazyLock<[Template; 2]> =
-    LazyLock::new(|| Template::for_platforms(include_str!("hostedcluster.json"), &HEALTHY.map(|row| row.0)));
+static TEMPLATES: LazyLock<[Template; 2]> = LazyLock::new(|| {
+    Template::for_platforms(
+        include_str!("hostedcluster.json"),
+        &HEALTHY.map(|row| row.0),
+    )
+});
 
 /// Namespaces, each with the environment that its clusters are labelled with.
-static NAMESPACES: LazyLock<[(Arc<str>, &str); 2]> =
-    LazyLock::new(|| [("clusters".into(), "production"), ("staging".into(), "staging")]);
+static NAMESPACES: LazyLock<[(Arc<str>, &str); 2]> = LazyLock::new(|| {
+    [
+        ("clusters".into(), "production"),
+        ("staging".into(), "staging"),
+    ]
+});
 
 const CUSTOMERS: [&str; 12] = [
-    "anvil", "beacon", "compass", "drift", "ember", "fathom", "granite", "harbor", "ingot", "jetty", "kiln", "lantern",
+    "anvil", "beacon", "compass", "drift", "ember", "fathom", "granite", "harbor", "ingot",
+    "jetty", "kiln", "lantern",
 ];
 const SIZES: [&str; 5] = ["small", "small", "small", "medium", "large"];
 /// For each platform, in the order of [`COMPASS`].
-const REGIONS: [[&str; 4]; 2] =
-    [["us-east-1", "us-west-2", "eu-north-1", "ap-south-1"], ["eastus", "westus3", "northeurope", "southindia"]];
+const REGIONS: [[&str; 4]; 2] = [
+    ["us-east-1", "us-west-2", "eu-north-1", "ap-south-1"],
+    ["eastus", "westus3", "northeurope", "southindia"],
+];
 /// What the names of generated spokes begin with.
 pub(in crate::sim) const COMPASS: [&str; 4] = ["east", "west", "north", "south"];
 
@@ -65,7 +76,14 @@ impl Identity {
             "account" => put(out, 100_000_000_000 + self.seed % 900_000_000_000),
             "hex" => put(out, format_args!("{:017x}", self.seed)),
             // Any other hole is a UUID of its own.
-            other => put(out, uuid(other.bytes().fold(self.seed, |a, b| a.rotate_left(7) ^ u64::from(b)))),
+            other => put(
+                out,
+                uuid(
+                    other
+                        .bytes()
+                        .fold(self.seed, |a, b| a.rotate_left(7) ^ u64::from(b)),
+                ),
+            ),
         }
     }
 }
@@ -129,7 +147,10 @@ impl Cluster {
 
     /// The same cluster, in the region that this spoke's name suggests.
     pub(in crate::sim) fn placed_on(mut self, spoke: &str) -> Self {
-        self.identity.region = COMPASS.iter().position(|start| spoke.starts_with(start)).unwrap_or(0);
+        self.identity.region = COMPASS
+            .iter()
+            .position(|start| spoke.starts_with(start))
+            .unwrap_or(0);
         self
     }
 
@@ -164,7 +185,11 @@ impl Cluster {
             (self.upgraded, self.rollout.0, self.abandoned) = (true, now, None);
         }
         // A replica that is missing is a fault only after a grace period, so this phase begins an hour in the past.
-        let began = if phase == ClusterPhase::ReplicasMissing { now - 3600 } else { now };
+        let began = if phase == ClusterPhase::ReplicasMissing {
+            now - 3600
+        } else {
+            now
+        };
         self.change(began, |cluster| cluster.phase = phase);
     }
 
@@ -218,7 +243,10 @@ impl Cluster {
     }
 
     pub(in crate::sim) fn key(&self) -> NamespacedName {
-        (self.identity.namespace.clone(), self.identity.cluster.clone())
+        (
+            self.identity.namespace.clone(),
+            self.identity.cluster.clone(),
+        )
     }
 
     /// Sorted by key.
@@ -228,8 +256,15 @@ impl Cluster {
         let silence = ("hypershift.openshift.io/silence-cluster-alerts", "true");
         (environment.into_iter())
             .chain([("api.openshift.com/name", self.name())])
-            .chain([("customer", self.customer.unwrap_or_else(|| self.identity.pick(3, &CUSTOMERS)))])
-            .chain([("hypershift.openshift.io/hosted-cluster-size", self.identity.pick(4, &SIZES))])
+            .chain([(
+                "customer",
+                self.customer
+                    .unwrap_or_else(|| self.identity.pick(3, &CUSTOMERS)),
+            )])
+            .chain([(
+                "hypershift.openshift.io/hosted-cluster-size",
+                self.identity.pick(4, &SIZES),
+            )])
             .chain(self.silenced.then_some(silence))
             .chain(self.wave.map(|wave| ("wave", wave)))
     }
@@ -253,14 +288,22 @@ impl Cluster {
 
     fn render_labels(&self, out: &mut String) {
         for (index, (key, value)) in self.labels().enumerate() {
-            out.extend([if index == 0 { "{\"" } else { ",\"" }, key, "\":\"", value, "\""]);
+            out.extend([
+                if index == 0 { "{\"" } else { ",\"" },
+                key,
+                "\":\"",
+                value,
+                "\"",
+            ]);
         }
         out.push('}');
     }
 
     /// Newest first.
     fn render_history(&self, out: &mut String) {
-        let Identity { release, created, .. } = self.identity;
+        let Identity {
+            release, created, ..
+        } = self.identity;
         let finished = (!self.is_rolling_out()).then_some(self.rollout.1);
         out.push('[');
         render_rollout(release, self.rollout.0, finished, out);
@@ -271,7 +314,11 @@ impl Cluster {
         if self.upgraded {
             out.push(',');
             let finished = self.rollout.0.min(created + 900);
-            let first = if self.abandoned.is_some() { release } else { OcpRelease(release.0 - 1) };
+            let first = if self.abandoned.is_some() {
+                release
+            } else {
+                OcpRelease(release.0 - 1)
+            };
             render_rollout(first, created, Some(finished), out);
         }
         out.push(']');

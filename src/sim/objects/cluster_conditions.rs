@@ -21,7 +21,12 @@ pub enum ClusterPhase {
 }
 
 impl ClusterPhase {
-    pub const FAULTS: [Self; 4] = [Self::EtcdDown, Self::ApiServerDown, Self::ReplicasMissing, Self::OperatorFailing];
+    pub const FAULTS: [Self; 4] = [
+        Self::EtcdDown,
+        Self::ApiServerDown,
+        Self::ReplicasMissing,
+        Self::OperatorFailing,
+    ];
 
     pub const ALL: [Self; 10] = [
         Self::AwaitingInfrastructure,

@@ -41,10 +41,18 @@ impl<const N: usize> ConditionTimes<N> {
             put(out, time(changed.into()));
             out.push_str(r#"","message":""#);
             match message.split_once("{}") {
-                Some((a, b)) => put(out, format_args!("{a}{}{b}", suffix(seed ^ u64::from(changed)))),
+                Some((a, b)) => put(
+                    out,
+                    format_args!("{a}{}{b}", suffix(seed ^ u64::from(changed))),
+                ),
                 None => out.push_str(message),
             }
-            out.extend([r#"","observedGeneration":"#, generation, r#","reason":""#, reason]);
+            out.extend([
+                r#"","observedGeneration":"#,
+                generation,
+                r#","reason":""#,
+                reason,
+            ]);
             out.extend([r#"","status":""#, status, r#"","type":""#, name, r#""}"#]);
         }
         out.push(']');

@@ -95,13 +95,19 @@ mod tests {
             for phase in ClusterPhase::ALL {
                 cluster.enter(phase, 1_800_000_000);
                 let (size, conditions) = measure(SimObject::Cluster(cluster.clone()));
-                assert!((15_500..18_500).contains(&size), "{platform:?} {phase:?}: {size}");
+                assert!(
+                    (15_500..18_500).contains(&size),
+                    "{platform:?} {phase:?}: {size}"
+                );
                 assert_eq!(conditions, 30);
             }
             for phase in PoolPhase::ALL {
                 pool.enter(phase, 1_800_000_000);
                 let (size, conditions) = measure(SimObject::Pool(pool.clone()));
-                assert!((5_400..7_200).contains(&size), "{platform:?} {phase:?}: {size}");
+                assert!(
+                    (5_400..7_200).contains(&size),
+                    "{platform:?} {phase:?}: {size}"
+                );
                 assert_eq!(conditions, 18);
             }
         }

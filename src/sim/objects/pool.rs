@@ -36,11 +36,17 @@ pub struct Pool {
 impl Pool {
     pub(super) fn new(mut identity: Identity, index: usize, creating: bool) -> Self {
         // Some second pools were left behind by up to three minor releases.
-        if index == 1 && !creating && identity.pick(5, &[true, false, false, false, false, false, false, false]) {
+        if index == 1
+            && !creating
+            && identity.pick(5, &[true, false, false, false, false, false, false, false])
+        {
             identity.release.0 -= 1000 * identity.pick(6, &[1, 1, 1, 2, 3]);
         }
         let role = ["workers", "infra"][index];
-        let (seed, created) = (identity.seed.wrapping_add(index as u64 + 1), identity.created);
+        let (seed, created) = (
+            identity.seed.wrapping_add(index as u64 + 1),
+            identity.created,
+        );
         let settled = if creating { created } else { created + 600 };
         Self {
             name: format!("{}-{role}", identity.cluster).into(),
@@ -48,7 +54,11 @@ impl Pool {
             seed,
             size: 2 + (seed % 7) as u32,
             outgoing: None,
-            phase: if creating { PoolPhase::Creating } else { PoolPhase::Ready },
+            phase: if creating {
+                PoolPhase::Creating
+            } else {
+                PoolPhase::Ready
+            },
             over_quota: false,
             updating_version: false,
             since: settled,
@@ -78,8 +88,10 @@ impl Pool {
     }
 
     fn change(&mut self, phase: PoolPhase, over_quota: bool, now: i64) {
-        let is_requested = matches!(phase, PoolPhase::ScalingUp | PoolPhase::Empty | PoolPhase::Rolling)
-            || self.phase == PoolPhase::Empty
+        let is_requested = matches!(
+            phase,
+            PoolPhase::ScalingUp | PoolPhase::Empty | PoolPhase::Rolling
+        ) || self.phase == PoolPhase::Empty
             || (self.outgoing.is_some() && self.phase != PoolPhase::Rolling);
         if is_requested {
             (self.generation, self.spec_written) = (self.generation + 1, now);
@@ -96,7 +108,11 @@ impl Pool {
         let [a, b] = self.phase.overrides();
         [
             if self.over_quota { OVER_QUOTA } else { &[] },
-            if self.updating_version { UPDATING_VERSION } else { &[] },
+            if self.updating_version {
+                UPDATING_VERSION
+            } else {
+                &[]
+            },
             a,
             b,
         ]
@@ -114,11 +130,21 @@ impl Pool {
             _ => (self.size, self.size),
         };
         let outgoing = self.outgoing.filter(|_| self.phase == PoolPhase::Rolling);
-        let served = (self.phase != PoolPhase::Creating).then_some(outgoing.unwrap_or(self.identity.release));
+        let served = (self.phase != PoolPhase::Creating)
+            .then_some(outgoing.unwrap_or(self.identity.release));
         let old = outgoing.map(|release| (release, ready / 2, 0));
         // A rollout adds one node before it takes one away.
-        let unready = u32::from(matches!(self.phase, PoolPhase::Rolling | PoolPhase::MachineLost));
-        let new = (ready > 0).then(|| (self.identity.release, ready - old.map_or(0, |old| old.1), unready));
+        let unready = u32::from(matches!(
+            self.phase,
+            PoolPhase::Rolling | PoolPhase::MachineLost
+        ));
+        let new = (ready > 0).then(|| {
+            (
+                self.identity.release,
+                ready - old.map_or(0, |old| old.1),
+                unready,
+            )
+        });
         let deleted = (self.phase == PoolPhase::Deleting).then(|| time(self.since));
         TEMPLATES[self.identity.platform as usize].render(out, |hole, out| match hole {
             "name" => out.push_str(&self.name),
@@ -132,7 +158,9 @@ impl Pool {
             "ready" => put(out, ready),
             "nodes" => render_nodes(old.into_iter().chain(new), out),
             "served" => put_quoted(out, served),
-            "conditions" => (self.conditions).render(&self.overrides(), self.generation, self.seed, out),
+            "conditions" => {
+                (self.conditions).render(&self.overrides(), self.generation, self.seed, out)
+            }
             other => self.identity.fill(other, out),
         });
     }
@@ -142,10 +170,20 @@ impl Pool {
 fn render_nodes(versions: impl Iterator<Item = (OcpRelease, u32, u32)>, out: &mut String) {
     let start = out.len();
     for (release, ready, unready) in versions {
-        out.push_str(if out.len() == start { r#"{"nodeVersions":["# } else { "," });
+        out.push_str(if out.len() == start {
+            r#"{"nodeVersions":["#
+        } else {
+            ","
+        });
         let kubelet = release.0 / 1000 + 13;
-        put(out, format_args!(r#"{{"kubeletVersion":"v1.{kubelet}.4","ocpVersion":"{release}","#));
-        put(out, format_args!(r#""readyNodeCount":{ready},"unreadyNodeCount":{unready}}}"#));
+        put(
+            out,
+            format_args!(r#"{{"kubeletVersion":"v1.{kubelet}.4","ocpVersion":"{release}","#),
+        );
+        put(
+            out,
+            format_args!(r#""readyNodeCount":{ready},"unreadyNodeCount":{unready}}}"#),
+        );
     }
     if out.len() > start {
         out.push_str("]}");

@@ -18,8 +18,15 @@ pub enum PoolPhase {
 }
 
 impl PoolPhase {
-    pub const ALL: [Self; 7] =
-        [Self::Creating, Self::Ready, Self::ScalingUp, Self::Empty, Self::Rolling, Self::MachineLost, Self::Deleting];
+    pub const ALL: [Self; 7] = [
+        Self::Creating,
+        Self::Ready,
+        Self::ScalingUp,
+        Self::Empty,
+        Self::Rolling,
+        Self::MachineLost,
+        Self::Deleting,
+    ];
 
     pub(super) fn overrides(self) -> [&'static [ConditionRow]; 2] {
         match self {
@@ -86,7 +93,12 @@ const ROLLING: &[ConditionRow] = &[
     ("ReachedIgnitionEndpoint", "False", "ignitionNotReached", ""),
 ];
 
-pub const UPDATING_VERSION: &[ConditionRow] = &[("UpdatingVersion", "True", "AsExpected", "Moving to a new version")];
+pub const UPDATING_VERSION: &[ConditionRow] = &[(
+    "UpdatingVersion",
+    "True",
+    "AsExpected",
+    "Moving to a new version",
+)];
 
 #[rustfmt::skip]
 const MACHINE_LOST: &[ConditionRow] = &[

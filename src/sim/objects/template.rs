@@ -26,7 +26,11 @@ impl Template {
 
     fn parse(mut text: &str) -> Self {
         let mut pieces = Vec::new();
-        while let Some(start) = [text.find("${"), text.find("\"@{")].into_iter().flatten().min() {
+        while let Some(start) = [text.find("${"), text.find("\"@{")]
+            .into_iter()
+            .flatten()
+            .min()
+        {
             let (literal, rest) = text.split_at(start);
             let whole = rest.starts_with('"');
             let (hole, rest) = rest.split_once('}').expect("holes are closed");
@@ -68,9 +72,17 @@ fn managed_fields(object: &Value, keyed: &[&str]) -> Value {
     let annotations = fields(&object["metadata"]["annotations"]);
     let metadata = json!({"f:metadata": {"f:annotations": annotations, "f:finalizers": {}}});
     let mut entries = [
-        entry("work-agent", "${specWritten}", json!({"f:spec": fields(&object["spec"])})),
+        entry(
+            "work-agent",
+            "${specWritten}",
+            json!({"f:spec": fields(&object["spec"])}),
+        ),
         entry("hypershift-operator", "${created}", metadata),
-        entry("hypershift-operator", "${since}", json!({"f:status": status})),
+        entry(
+            "hypershift-operator",
+            "${since}",
+            json!({"f:status": status}),
+        ),
     ];
     entries[2]["subresource"] = json!("status");
     json!(entries)
@@ -80,7 +92,11 @@ fn fields(value: &Value) -> Value {
     let mut set = Map::new();
     if let Some(object) = value.as_object() {
         set.insert(".".into(), json!({}));
-        set.extend(object.iter().map(|(key, value)| (format!("f:{key}"), fields(value))));
+        set.extend(
+            object
+                .iter()
+                .map(|(key, value)| (format!("f:{key}"), fields(value))),
+        );
     }
     set.into()
 }

@@ -63,10 +63,14 @@ impl Display for OcpRelease {
 
 pub fn cluster_name(rng: &mut Rng) -> String {
     const TREES: [&str; 24] = [
-        "alder", "ash", "aspen", "beech", "birch", "cedar", "cherry", "cypress", "elm", "fir", "hazel", "holly",
-        "juniper", "larch", "laurel", "linden", "maple", "oak", "olive", "pine", "poplar", "rowan", "spruce", "willow",
+        "alder", "ash", "aspen", "beech", "birch", "cedar", "cherry", "cypress", "elm", "fir",
+        "hazel", "holly", "juniper", "larch", "laurel", "linden", "maple", "oak", "olive", "pine",
+        "poplar", "rowan", "spruce", "willow",
     ];
     const USES: [&str; 8] = ["api", "batch", "ci", "data", "edge", "ml", "shop", "web"];
-    let (tree, purpose) = (TREES[rng.usize(..TREES.len())], USES[rng.usize(..USES.len())]);
+    let (tree, purpose) = (
+        TREES[rng.usize(..TREES.len())],
+        USES[rng.usize(..USES.len())],
+    );
     format!("{tree}-{purpose}-{}", suffix(rng.u64(..)))
 }

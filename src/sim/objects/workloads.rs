@@ -68,17 +68,31 @@ impl Cluster {
     pub fn control_plane(&self, resource: Resource) -> Vec<Value> {
         let workloads = WORKLOADS.map(|(resource, name)| {
             let (fault, ailing) = fault(self.phase(), name).unzip();
-            SimWorkload { cluster: self, resource, name, fault, ready: REPLICAS - ailing.unwrap_or(0) }
+            SimWorkload {
+                cluster: self,
+                resource,
+                name,
+                fault,
+                ready: REPLICAS - ailing.unwrap_or(0),
+            }
         });
-        let created = workloads.iter().filter(|each| each.fault != Some(WorkloadFault::NotCreated));
+        let created = workloads
+            .iter()
+            .filter(|each| each.fault != Some(WorkloadFault::NotCreated));
         let mut objects: Vec<_> = match resource {
             _ if self.phase() == Phase::AwaitingInfrastructure => Vec::new(),
             Resource::COMPONENTS => workloads.iter().map(SimWorkload::component).collect(),
-            Resource::PODS => created.flat_map(|each| (0..REPLICAS).map(|index| each.pod(index))).collect(),
-            _ => created.filter(|each| each.resource == resource).map(SimWorkload::object).collect(),
+            Resource::PODS => created
+                .flat_map(|each| (0..REPLICAS).map(|index| each.pod(index)))
+                .collect(),
+            _ => created
+                .filter(|each| each.resource == resource)
+                .map(SimWorkload::object)
+                .collect(),
         };
         for object in &mut objects {
-            (object["apiVersion"], object["kind"]) = (resource.api_version.into(), resource.kind.into());
+            (object["apiVersion"], object["kind"]) =
+                (resource.api_version.into(), resource.kind.into());
             object["metadata"]["namespace"] = self.control_plane_namespace().into();
         }
         objects
@@ -91,14 +105,28 @@ fn condition(type_: &str, holds: bool, reason: &str, message: &str) -> Value {
 
 impl SimWorkload<'_> {
     fn object(&self) -> Value {
-        let updated = if self.fault == Some(WorkloadFault::Rolling) { 2 } else { REPLICAS };
+        let updated = if self.fault == Some(WorkloadFault::Rolling) {
+            2
+        } else {
+            REPLICAS
+        };
         let mut status = json!({
             "observedGeneration": 1, "replicas": REPLICAS, "readyReplicas": self.ready, "updatedReplicas": updated,
         });
         if self.resource == Resource::DEPLOYMENTS {
             status["conditions"] = json!([match self.ready {
-                0 => condition("Available", false, "MinimumReplicasUnavailable", "Too few replicas are available"),
-                _ => condition("Available", true, "MinimumReplicasAvailable", "Enough replicas are available"),
+                0 => condition(
+                    "Available",
+                    false,
+                    "MinimumReplicasUnavailable",
+                    "Too few replicas are available"
+                ),
+                _ => condition(
+                    "Available",
+                    true,
+                    "MinimumReplicasAvailable",
+                    "Enough replicas are available"
+                ),
             }]);
         }
         json!({"metadata": {"name": self.name, "generation": 1}, "spec": {"replicas": REPLICAS}, "status": status})
@@ -107,12 +135,26 @@ impl SimWorkload<'_> {
     fn component(&self) -> Value {
         let (reason, message) = match self.fault {
             None => ("AsExpected", "It is rolled out".into()),
-            Some(WorkloadFault::NotCreated) => ("WaitingForDependencies", "It needs etcd first".into()),
-            Some(_) => ("WaitingForRolloutComplete", format!("{} of {REPLICAS} replicas are ready", self.ready)),
+            Some(WorkloadFault::NotCreated) => {
+                ("WaitingForDependencies", "It needs etcd first".into())
+            }
+            Some(_) => (
+                "WaitingForRolloutComplete",
+                format!("{} of {REPLICAS} replicas are ready", self.ready),
+            ),
         };
         let serves = self.ready > 0;
         let conditions = [
-            condition("Available", serves, if serves { "AsExpected" } else { "WaitingForAvailable" }, &message),
+            condition(
+                "Available",
+                serves,
+                if serves {
+                    "AsExpected"
+                } else {
+                    "WaitingForAvailable"
+                },
+                &message,
+            ),
             condition("RolloutComplete", self.fault.is_none(), reason, &message),
         ];
         json!({"metadata": {"name": self.name}, "status": {"conditions": conditions}})
@@ -129,12 +171,23 @@ impl SimWorkload<'_> {
             ),
         };
         let owners = [json!({"kind": kind, "name": owner, "controller": true})];
-        let (name, fault) = (format!("{owner}-{ending}"), self.fault.filter(|_| index >= self.ready));
-        let image = format!("registry.example.com/{}:{}", self.name, self.cluster.identity.release);
+        let (name, fault) = (
+            format!("{owner}-{ending}"),
+            self.fault.filter(|_| index >= self.ready),
+        );
+        let image = format!(
+            "registry.example.com/{}:{}",
+            self.name, self.cluster.identity.release
+        );
         let mut spec = json!({"containers": [{"name": self.name, "image": image}]});
         if fault != Some(WorkloadFault::NoRoom) {
-            let node = Rng::with_seed(name.bytes().fold(seed, |a, b| a.rotate_left(7) ^ u64::from(b))).u64(..NODES);
-            spec["nodeName"] = format!("{}-node-{node}", COMPASS[self.cluster.identity.region]).into();
+            let node = Rng::with_seed(
+                name.bytes()
+                    .fold(seed, |a, b| a.rotate_left(7) ^ u64::from(b)),
+            )
+            .u64(..NODES);
+            spec["nodeName"] =
+                format!("{}-node-{node}", COMPASS[self.cluster.identity.region]).into();
         }
         json!({"metadata": {"name": name, "ownerReferences": owners}, "spec": spec, "status": self.pod_status(fault)})
     }
@@ -143,26 +196,52 @@ impl SimWorkload<'_> {
         let waiting = |reason: &str, message: &str| json!({"waiting": {"reason": reason, "message": message}});
         let looping = |code: i32, reason: &str, message: &str| {
             let at = time(self.cluster.since).to_string();
-            let exit = json!({"exitCode": code, "reason": reason, "message": message, "finishedAt": at});
-            ("Running", waiting("CrashLoopBackOff", "back-off 40s"), json!({"terminated": exit}), 3)
+            let exit =
+                json!({"exitCode": code, "reason": reason, "message": message, "finishedAt": at});
+            (
+                "Running",
+                waiting("CrashLoopBackOff", "back-off 40s"),
+                json!({"terminated": exit}),
+                3,
+            )
         };
         let (phase, state, last, restarts) = match fault {
             Some(WorkloadFault::NoRoom) => {
-                let why =
-                    condition("PodScheduled", false, "Unschedulable", "0/9 nodes are available: too little memory");
+                let why = condition(
+                    "PodScheduled",
+                    false,
+                    "Unschedulable",
+                    "0/9 nodes are available: too little memory",
+                );
                 return json!({"phase": "Pending", "conditions": [why]});
             }
-            Some(WorkloadFault::Crashing) => looping(1, "Error", "cannot reach its storage: context deadline exceeded"),
+            Some(WorkloadFault::Crashing) => looping(
+                1,
+                "Error",
+                "cannot reach its storage: context deadline exceeded",
+            ),
             Some(WorkloadFault::OutOfMemory) => looping(137, "OOMKilled", ""),
             Some(WorkloadFault::BadImage) => {
-                let message = format!("Back-off pulling image registry.example.com/{}: manifest unknown", self.name);
-                ("Pending", waiting("ImagePullBackOff", &message), json!({}), 0)
+                let message = format!(
+                    "Back-off pulling image registry.example.com/{}: manifest unknown",
+                    self.name
+                );
+                (
+                    "Pending",
+                    waiting("ImagePullBackOff", &message),
+                    json!({}),
+                    0,
+                )
             }
             Some(_) => ("Pending", waiting("ContainerCreating", ""), json!({}), 0),
             None => ("Running", json!({"running": {}}), json!({}), 0),
         };
         let ready = fault.is_none();
-        let [reason, message] = if ready { ["", ""] } else { ["ContainersNotReady", "A container is not ready"] };
+        let [reason, message] = if ready {
+            ["", ""]
+        } else {
+            ["ContainersNotReady", "A container is not ready"]
+        };
         json!({
             "phase": phase,
             "conditions": [condition("Ready", ready, reason, message)],

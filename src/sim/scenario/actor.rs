@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 
-use crate::sim::{Cluster, ClusterPhase as C, Pool, PoolPhase as P, Resource, Spoke, objects::OcpRelease};
+use crate::sim::{
+    Cluster, ClusterPhase as C, Pool, PoolPhase as P, Resource, Spoke, objects::OcpRelease,
+};
 
 #[derive(Clone, Copy)]
 pub enum StoryStep {
@@ -36,7 +38,11 @@ pub struct Actor {
 
 impl Actor {
     pub fn all_of(spoke: &Arc<Spoke>) -> impl Iterator<Item = Self> {
-        spoke.clusters().into_iter().map(|cluster| Self { spoke: spoke.clone(), pools: cluster.pools(), cluster })
+        spoke.clusters().into_iter().map(|cluster| Self {
+            spoke: spoke.clone(),
+            pools: cluster.pools(),
+            cluster,
+        })
     }
 
     pub fn take(&mut self, step: StoryStep, now: i64, rng: &mut Rng) {
@@ -55,7 +61,8 @@ impl Actor {
             StoryStep::Replace => {
                 let namespace = self.cluster.namespace();
                 for pool in &self.pools {
-                    self.spoke.delete(Resource::NODE_POOLS, namespace, pool.name());
+                    self.spoke
+                        .delete(Resource::NODE_POOLS, namespace, pool.name());
                 }
                 (self.spoke).delete(Resource::HOSTED_CLUSTERS, namespace, self.cluster.name());
                 self.install(self.spoke.new_cluster(self.cluster.platform(), rng), now);
@@ -94,7 +101,10 @@ pub fn draw(
     is_preferred: impl Fn(&Actor) -> bool,
 ) -> Vec<Actor> {
     let take = |spoke: &Arc<Spoke>| {
-        let here = idle.iter().enumerate().filter(|(_, actor)| Arc::ptr_eq(&actor.spoke, spoke));
+        let here = idle
+            .iter()
+            .enumerate()
+            .filter(|(_, actor)| Arc::ptr_eq(&actor.spoke, spoke));
         let (index, _) = here.max_by_key(|(_, actor)| is_preferred(actor))?;
         Some(idle.swap_remove(index))
     };

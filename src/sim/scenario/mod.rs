@@ -99,7 +99,11 @@ impl Scenario {
         };
         scenario.set_fixtures();
         if scenario.idle.len() > STORIES.len() {
-            scenario.living = scenario.idle.pop().map(|actor| Living { actor, lives: 0, steps: Default::default() });
+            scenario.living = scenario.idle.pop().map(|actor| Living {
+                actor,
+                lives: 0,
+                steps: Default::default(),
+            });
         }
         scenario.advance_to(started);
         scenario
@@ -112,7 +116,9 @@ impl Scenario {
 
     /// The versions of the good release and of the bad one, while the night plays.
     pub(crate) fn releases(&self) -> Option<[String; 2]> {
-        self.night.is_playing().then(|| [GOOD_RELEASE, BAD_RELEASE].map(|release| release.to_string()))
+        self.night
+            .is_playing()
+            .then(|| [GOOD_RELEASE, BAD_RELEASE].map(|release| release.to_string()))
     }
 
     /// A stuck install, a paused cluster and a silenced one, if the fleet has enough clusters.
@@ -138,7 +144,11 @@ impl Scenario {
         while self.playing.len() < self.at_once && !self.idle.is_empty() {
             let actor = self.idle.swap_remove(self.rng.usize(..self.idle.len()));
             let rest = STORIES[self.begun % STORIES.len()];
-            self.playing.push(Playing { actor, rest, due: now });
+            self.playing.push(Playing {
+                actor,
+                rest,
+                due: now,
+            });
             self.begun += 1;
         }
         for story in &mut self.playing {
@@ -146,7 +156,11 @@ impl Scenario {
                 && let Some(&(step, seconds)) = story.rest.split_off_first()
             {
                 let is_spread = step.is_fault() && self.at_once > STORIES.len();
-                let onset = if is_spread { now - self.rng.i64(0..ONSET_SPREAD) } else { now };
+                let onset = if is_spread {
+                    now - self.rng.i64(0..ONSET_SPREAD)
+                } else {
+                    now
+                };
                 story.actor.take(step, onset, &mut self.rng);
                 story.due = now + self.rng.i64(seconds / 2..=seconds * 3 / 2);
             }
@@ -167,23 +181,54 @@ impl Scenario {
 
 impl Living {
     fn advance_to(&mut self, now: i64) {
-        let Actor { spoke, cluster, pools } = &self.actor;
+        let Actor {
+            spoke,
+            cluster,
+            pools,
+        } = &self.actor;
         let (namespace, name) = (cluster.namespace(), cluster.name());
         // The last step removes the cluster. The next life takes its place at once, so the spoke keeps its size.
-        if self.steps.as_slice().first().is_none_or(|step| step.cluster.is_none()) {
-            pools.iter().for_each(|pool| _ = spoke.delete(Resource::NODE_POOLS, namespace, pool.name()));
-            let (provider, in_place) = (PROVIDERS[self.lives % PROVIDERS.len()], self.lives % 2 == 1);
-            self.steps =
-                LifePlan { provider, in_place, namespace, name, start: now, pace: 3, rest: 5 }.steps().into_iter();
+        if self
+            .steps
+            .as_slice()
+            .first()
+            .is_none_or(|step| step.cluster.is_none())
+        {
+            pools
+                .iter()
+                .for_each(|pool| _ = spoke.delete(Resource::NODE_POOLS, namespace, pool.name()));
+            let (provider, in_place) =
+                (PROVIDERS[self.lives % PROVIDERS.len()], self.lives % 2 == 1);
+            self.steps = LifePlan {
+                provider,
+                in_place,
+                namespace,
+                name,
+                start: now,
+                pace: 3,
+                rest: 5,
+            }
+            .steps()
+            .into_iter();
             self.lives += 1;
         }
-        while self.steps.as_slice().first().is_some_and(|step| step.at <= now)
-            && let Some(LifeStep { cluster: Some(cluster), pool, .. }) = self.steps.next()
+        while self
+            .steps
+            .as_slice()
+            .first()
+            .is_some_and(|step| step.at <= now)
+            && let Some(LifeStep {
+                cluster: Some(cluster),
+                pool,
+                ..
+            }) = self.steps.next()
         {
             spoke.put_json(Resource::HOSTED_CLUSTERS, cluster);
             match pool {
                 Some(pool) => spoke.put_json(Resource::NODE_POOLS, pool),
-                None => _ = spoke.delete(Resource::NODE_POOLS, namespace, &format!("{name}-workers")),
+                None => {
+                    _ = spoke.delete(Resource::NODE_POOLS, namespace, &format!("{name}-workers"))
+                }
             }
         }
     }
@@ -202,8 +247,17 @@ mod tests {
         for second in 0..900 {
             scenario.advance_to(scenario.started + second);
             let spokes: Vec<_> = simulator.spokes().iter().map(|s| s.clusters()).collect();
-            let size = |spoke: &Arc<Spoke>| spoke.state.borrow().objects(Resource::HOSTED_CLUSTERS).count();
-            assert_eq!(Vec::from_iter(simulator.spokes().iter().map(size)), [10, 10, 10]);
+            let size = |spoke: &Arc<Spoke>| {
+                spoke
+                    .state
+                    .borrow()
+                    .objects(Resource::HOSTED_CLUSTERS)
+                    .count()
+            };
+            assert_eq!(
+                Vec::from_iter(simulator.spokes().iter().map(size)),
+                [10, 10, 10]
+            );
             let phases: Vec<_> = spokes.iter().flatten().map(Cluster::phase).collect();
             assert!(phases.iter().filter(|&&phase| phase == C::Ready).count() >= 20);
             unseen.retain(|phase| !phases.contains(phase));
@@ -219,11 +273,20 @@ mod tests {
         let mut idle = Vec::from_iter(spokes.iter().flat_map(Actor::all_of));
         let broken = || {
             let clusters = Vec::from_iter(spokes.iter().flat_map(|spoke| spoke.clusters()));
-            let pools = spokes.iter().flat_map(|spoke| spoke.objects(Resource::NODE_POOLS));
+            let pools = spokes
+                .iter()
+                .flat_map(|spoke| spoke.objects(Resource::NODE_POOLS));
             let phases = [C::EtcdDown, C::OperatorFailing, C::ApiServerDown];
             (
-                phases.map(|phase| clusters.iter().filter(|cluster| cluster.phase() == phase).count()),
-                pools.filter(|pool| pool["status"].to_string().contains("quota")).count(),
+                phases.map(|phase| {
+                    clusters
+                        .iter()
+                        .filter(|cluster| cluster.phase() == phase)
+                        .count()
+                }),
+                pools
+                    .filter(|pool| pool["status"].to_string().contains("quota"))
+                    .count(),
             )
         };
         let mut night = Night::begin(&spokes, &mut idle, now(), &mut rng);

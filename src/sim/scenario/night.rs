@@ -71,10 +71,12 @@ impl Night {
     /// Moves the rollouts on, makes the repairs that are due, and gives the repaired clusters back.
     pub fn advance_to(&mut self, now: i64, rng: &mut Rng) -> impl Iterator<Item = Actor> {
         self.releases.advance_to(now, rng);
-        self.cast.extract_if(.., move |(_, due)| *due <= now).map(move |(mut actor, _)| {
-            actor.enter(C::Ready, now);
-            actor.take(StoryStep::Pools(P::Ready), now, rng);
-            actor
-        })
+        self.cast
+            .extract_if(.., move |(_, due)| *due <= now)
+            .map(move |(mut actor, _)| {
+                actor.enter(C::Ready, now);
+                actor.take(StoryStep::Pools(P::Ready), now, rng);
+                actor
+            })
     }
 }

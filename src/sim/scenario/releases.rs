@@ -20,8 +20,11 @@ const UPGRADED: usize = 15;
 const DEGRADED: usize = 5;
 
 /// Each wave's label, its size in sixths of the rollout, and when its upgrades end, in seconds from the start.
-const WAVES: [(&str, usize, Range<i64>); 3] =
-    [("1", 1, -75 * MINUTE..-65 * MINUTE), ("2", 2, -28 * MINUTE..-18 * MINUTE), ("3", 3, -MINUTE..3 * MINUTE)];
+const WAVES: [(&str, usize, Range<i64>); 3] = [
+    ("1", 1, -75 * MINUTE..-65 * MINUTE),
+    ("2", 2, -28 * MINUTE..-18 * MINUTE),
+    ("3", 3, -MINUTE..3 * MINUTE),
+];
 
 /// Steps in order, each with its time.
 type Script = Vec<(i64, StoryStep)>;
@@ -34,19 +37,41 @@ pub struct Releases {
 
 impl Releases {
     /// Gives the bad release to clusters of these spokes. One more cluster had it first, and is already rolled back.
-    pub fn begin_bad(&mut self, spokes: &[Arc<Spoke>], idle: &mut Vec<Actor>, now: i64, rng: &mut Rng) {
+    pub fn begin_bad(
+        &mut self,
+        spokes: &[Arc<Spoke>],
+        idle: &mut Vec<Actor>,
+        now: i64,
+        rng: &mut Rng,
+    ) {
         let has_same_minor = |actor: &Actor| actor.cluster.release().minor() == BAD_RELEASE.minor();
-        for (index, actor) in draw(spokes, idle, UPGRADED + 1, has_same_minor).into_iter().enumerate() {
-            let start = if index == UPGRADED { now - 12 * MINUTE } else { now };
+        for (index, actor) in draw(spokes, idle, UPGRADED + 1, has_same_minor)
+            .into_iter()
+            .enumerate()
+        {
+            let start = if index == UPGRADED {
+                now - 12 * MINUTE
+            } else {
+                now
+            };
             let mut script = upgrade(BAD_RELEASE, start - rng.i64(13 * MINUTE..20 * MINUTE), rng);
             if index < DEGRADED || index == UPGRADED {
-                script.push((start - 11 * MINUTE - rng.i64(0..MINUTE), StoryStep::Cluster(C::OperatorFailing)));
+                script.push((
+                    start - 11 * MINUTE - rng.i64(0..MINUTE),
+                    StoryStep::Cluster(C::OperatorFailing),
+                ));
                 let back = start + 8 * MINUTE;
                 script.extend([
                     (back, StoryStep::RollBack),
                     (back, StoryStep::Pools(P::Rolling)),
-                    (back + rng.i64(MINUTE..2 * MINUTE), StoryStep::Pools(P::Ready)),
-                    (back + rng.i64(2 * MINUTE..4 * MINUTE), StoryStep::Cluster(C::Ready)),
+                    (
+                        back + rng.i64(MINUTE..2 * MINUTE),
+                        StoryStep::Pools(P::Ready),
+                    ),
+                    (
+                        back + rng.i64(2 * MINUTE..4 * MINUTE),
+                        StoryStep::Cluster(C::Ready),
+                    ),
                 ]);
             }
             self.add(actor, script);
@@ -58,10 +83,15 @@ impl Releases {
         let sixth = (idle.len() / 36).max(1);
         for (label, sixths, ends) in WAVES {
             let size = sixth * sixths;
-            let wave = idle.extract_if(.., |actor| actor.cluster.release().minor() == GOOD_RELEASE.minor()).take(size);
+            let wave = idle
+                .extract_if(.., |actor| {
+                    actor.cluster.release().minor() == GOOD_RELEASE.minor()
+                })
+                .take(size);
             for (mut actor, place) in wave.zip(1..) {
                 actor.cluster.join_wave(label);
-                let end = now + ends.start + (ends.end - ends.start) * place / size as i64 - rng.i64(0..15);
+                let end = now + ends.start + (ends.end - ends.start) * place / size as i64
+                    - rng.i64(0..15);
                 self.add(actor, upgrade(GOOD_RELEASE, end, rng));
             }
         }
@@ -88,10 +118,16 @@ impl Releases {
 fn upgrade(release: OcpRelease, end: i64, rng: &mut Rng) -> Script {
     let pools_start = end + rng.i64(10..40);
     vec![
-        (end - rng.i64(9 * MINUTE..19 * MINUTE), StoryStep::UpgradeTo(release)),
+        (
+            end - rng.i64(9 * MINUTE..19 * MINUTE),
+            StoryStep::UpgradeTo(release),
+        ),
         (end, StoryStep::Cluster(C::Ready)),
         (pools_start, StoryStep::Pools(P::Rolling)),
-        (pools_start + rng.i64(3 * MINUTE..7 * MINUTE), StoryStep::Pools(P::Ready)),
+        (
+            pools_start + rng.i64(3 * MINUTE..7 * MINUTE),
+            StoryStep::Pools(P::Ready),
+        ),
     ]
 }
 
@@ -108,8 +144,7 @@ pub fn upgrade_operators(spokes: &[Arc<Spoke>], now: i64) {
             "fieldsType": "FieldsV1", "fieldsV1": {"f:data": {".": {}, "f:server-version": {}}},
         });
         let metadata = json!({"namespace": "hypershift", "name": "supported-versions", "managedFields": [manager]});
-        let map =
-            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"server-version": version}});
+        let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"server-version": version}});
         spoke.put_json(Resource::CONFIG_MAPS, map);
     }
 }
@@ -130,29 +165,52 @@ mod tests {
         let objects = |resource| spokes.iter().flat_map(move |spoke| spoke.objects(resource));
         // The clusters with this history, newest first, whose newest entry has this state.
         let clusters = |versions: &[&str], state: &str| {
-            let histories = objects(Resource::HOSTED_CLUSTERS).map(|mut it| it["status"]["version"]["history"].take());
+            let histories = objects(Resource::HOSTED_CLUSTERS)
+                .map(|mut it| it["status"]["version"]["history"].take());
             let matches = |history: &serde_json::Value| {
-                history[0]["state"] == state && history.as_array().unwrap().iter().map(|it| &it["version"]).eq(versions)
+                history[0]["state"] == state
+                    && history
+                        .as_array()
+                        .unwrap()
+                        .iter()
+                        .map(|it| &it["version"])
+                        .eq(versions)
             };
             histories.filter(matches).count()
         };
         let updating_pools = || {
-            let conditions =
-                objects(Resource::NODE_POOLS).flat_map(|it| it["status"]["conditions"].as_array().cloned());
-            conditions.flatten().filter(|it| it["type"] == "UpdatingVersion" && it["status"] == "True").count()
+            let conditions = objects(Resource::NODE_POOLS)
+                .flat_map(|it| it["status"]["conditions"].as_array().cloned());
+            conditions
+                .flatten()
+                .filter(|it| it["type"] == "UpdatingVersion" && it["status"] == "True")
+                .count()
         };
-        let (good, bad, back) = (["4.19.18", "4.19.17"], ["4.20.24", "4.20.23"], ["4.20.23", "4.20.24", "4.20.23"]);
+        let (good, bad, back) = (
+            ["4.19.18", "4.19.17"],
+            ["4.20.24", "4.20.23"],
+            ["4.20.23", "4.20.24", "4.20.23"],
+        );
 
         releases.advance_to(start, &mut rng);
-        assert_eq!([clusters(&good, "Completed"), clusters(&good, "Partial")], [7, 5]);
-        assert_eq!([clusters(&bad, "Completed"), clusters(&back, "Completed")], [15, 1]);
+        assert_eq!(
+            [clusters(&good, "Completed"), clusters(&good, "Partial")],
+            [7, 5]
+        );
+        assert_eq!(
+            [clusters(&bad, "Completed"), clusters(&back, "Completed")],
+            [15, 1]
+        );
 
         releases.advance_to(start + 3 * MINUTE, &mut rng);
         assert_eq!(clusters(&good, "Completed"), 12);
         assert!(updating_pools() >= 8);
 
         releases.advance_to(start + 12 * MINUTE, &mut rng);
-        assert_eq!([clusters(&bad, "Completed"), clusters(&back, "Completed")], [10, 6]);
+        assert_eq!(
+            [clusters(&bad, "Completed"), clusters(&back, "Completed")],
+            [10, 6]
+        );
         assert_eq!((updating_pools(), releases.cast.len()), (0, 0));
     }
 }

@@ -30,14 +30,24 @@ pub fn answer(state: &SpokeStore, resource: Resource, query: &ListOptions) -> Re
         .filter(|(key, stored)| query.selects(key, &stored.object));
     let limit = query.limit.unwrap_or(usize::MAX).min(state.page_size);
     let page: Vec<_> = selected.by_ref().take(limit).collect();
-    let next = selected.next().and(page.last()).map(|(key, _)| Continue { version, after: (*key).clone() });
+    let next = selected.next().and(page.last()).map(|(key, _)| Continue {
+        version,
+        after: (*key).clone(),
+    });
     let items = page.into_iter().map(|(_, stored)| stored.clone()).collect();
     reply::json(body(resource, items, version, next))
 }
 
 /// Custom resources are written with sorted keys, so the version comes after the items.
-fn body(resource: Resource, items: Vec<Arc<VersionedObject>>, version: u64, next: Option<Continue>) -> Body {
-    let Resource { api_version, kind, .. } = resource;
+fn body(
+    resource: Resource,
+    items: Vec<Arc<VersionedObject>>,
+    version: u64,
+    next: Option<Continue>,
+) -> Body {
+    let Resource {
+        api_version, kind, ..
+    } = resource;
     let token = next.as_ref().map(Continue::encode).unwrap_or_default();
     Body::from_stream(async_stream::stream! {
         let mut out = format!(r#"{{"apiVersion":"{api_version}","items":["#);

@@ -31,7 +31,11 @@ pub async fn apply(
     };
     let (verb, open, close) = match request {
         Target::Watch => ("watch", r#"{"type":"ADDED","object":"#, "}\n"),
-        _ => ("list", r#"{"items":["#, r#"],"metadata":{"resourceVersion":"0"}}"#),
+        _ => (
+            "list",
+            r#"{"items":["#,
+            r#"],"metadata":{"resourceVersion":"0"}}"#,
+        ),
     };
     let message = format!("simulated fault: cannot {verb} resource {resource:?}");
     let object = format!(r#"{open}{{"metadata":{{"name":"odd","namespace":"odd"}},"status":"#);
@@ -58,13 +62,17 @@ pub async fn apply(
             let (down, up) = ("[".repeat(100_000), "]".repeat(100_000));
             reply::json(format!("{object}{down}{up}}}{close}"))
         }
-        Fault::GzipBomb => gzip_bomb(&object).unwrap_or_else(|error| reply::failure(500, &error.to_string())),
+        Fault::GzipBomb => {
+            gzip_bomb(&object).unwrap_or_else(|error| reply::failure(500, &error.to_string()))
+        }
     }
 }
 
 fn repeating(head: impl Into<Bytes>, piece: impl Into<Bytes>, times: usize) -> Response {
     let pieces = iter::once(head.into()).chain(iter::repeat_n(piece.into(), times));
-    reply::json(Body::from_stream(stream::iter(pieces.map(Ok::<_, Infallible>))))
+    reply::json(Body::from_stream(stream::iter(
+        pieces.map(Ok::<_, Infallible>),
+    )))
 }
 
 /// A flushed deflate block that refers only to the spaces before it can be sent again and again.

@@ -48,7 +48,10 @@ pub async fn serve(listener: TcpListener, spokes: Spokes) {
             let found = find_spoke(&spokes, request.uri());
             if let Some((spoke, _)) = &found {
                 connection.get_or_init(|| ConnectionGuard::open(spoke.clone()));
-                let authorization = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok());
+                let authorization = request
+                    .headers()
+                    .get(AUTHORIZATION)
+                    .and_then(|value| value.to_str().ok());
                 *spoke.last_token.lock() =
                     authorization.and_then(|value| Some(value.strip_prefix("Bearer ")?.to_owned()));
             }
@@ -105,7 +108,10 @@ async fn answer(spoke: Arc<Spoke>, path: &str, query: &str) -> Response {
     let target = query.target();
     match target {
         Target::Watch => spoke.requests.lock().watches += 1,
-        Target::List if query.limit != Some(1) && ![Resource::LEASES, Resource::CONFIG_MAPS].contains(&resource) => {
+        Target::List
+            if query.limit != Some(1)
+                && ![Resource::LEASES, Resource::CONFIG_MAPS].contains(&resource) =>
+        {
             spoke.requests.lock().lists += 1
         }
         _ => {}
@@ -113,7 +119,9 @@ async fn answer(spoke: Arc<Spoke>, path: &str, query: &str) -> Response {
     let fault = spoke.state.borrow().fault(target);
     misbehave::apply(fault, target, resource.plural, || match target {
         Target::Watch => watch::answer(&spoke, resource, query),
-        _ if spoke.state.borrow().table(resource).is_none() => workloads::answer(&spoke, resource, namespace, &query),
+        _ if spoke.state.borrow().table(resource).is_none() => {
+            workloads::answer(&spoke, resource, namespace, &query)
+        }
         _ => list::answer(&spoke.state.borrow(), resource, &query),
     })
     .await
@@ -129,14 +137,19 @@ fn below(resource: Resource, path: &str) -> Option<&str> {
 /// The resource, and perhaps the namespace, whose objects a path names.
 fn find_collection<'a>(spoke: &Spoke, path: &'a str) -> Option<(Resource, Option<&'a str>)> {
     let state = spoke.state.borrow();
-    state.tables.iter().map(|table| table.resource).chain(Resource::GENERATED).find_map(|resource| {
-        let scope = below(resource, path)?.strip_suffix(resource.plural)?;
-        let namespace = match scope {
-            "/" => None,
-            _ => Some(scope.strip_prefix("/namespaces/")?.strip_suffix('/')?),
-        };
-        Some((resource, namespace))
-    })
+    state
+        .tables
+        .iter()
+        .map(|table| table.resource)
+        .chain(Resource::GENERATED)
+        .find_map(|resource| {
+            let scope = below(resource, path)?.strip_suffix(resource.plural)?;
+            let namespace = match scope {
+                "/" => None,
+                _ => Some(scope.strip_prefix("/namespaces/")?.strip_suffix('/')?),
+            };
+            Some((resource, namespace))
+        })
 }
 
 /// Answers the paths by which a server describes itself.

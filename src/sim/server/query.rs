@@ -20,8 +20,12 @@ pub struct ListOptions {
 
 impl ListOptions {
     pub fn parse(query: &str, namespace: Option<&str>) -> Result<Self, String> {
-        let pairs: Vec<(String, String)> = serde_urlencoded::from_str(query).map_err(|error| error.to_string())?;
-        let mut query = Self { namespace: namespace.map(str::to_owned), ..Self::default() };
+        let pairs: Vec<(String, String)> =
+            serde_urlencoded::from_str(query).map_err(|error| error.to_string())?;
+        let mut query = Self {
+            namespace: namespace.map(str::to_owned),
+            ..Self::default()
+        };
         for (key, value) in pairs.iter().filter(|(_, value)| !value.is_empty()) {
             (query.set(key, value)).ok_or_else(|| format!("cannot use {value:?} as {key}"))?;
         }
@@ -39,7 +43,8 @@ impl ListOptions {
             "fieldSelector" => self.fields = Requirement::parse_all(value)?,
             _ => {}
         }
-        let known = |field: &Requirement| matches!(&*field.key, "metadata.name" | "metadata.namespace");
+        let known =
+            |field: &Requirement| matches!(&*field.key, "metadata.name" | "metadata.namespace");
         self.fields.iter().all(known).then_some(())
     }
 
@@ -53,12 +58,18 @@ impl ListOptions {
 
     /// Whether the field selector admits this name.
     pub fn admits_name(&self, name: &str) -> bool {
-        self.fields.iter().all(|field| field.key != "metadata.name" || field.admits(Some(name)))
+        self.fields
+            .iter()
+            .all(|field| field.key != "metadata.name" || field.admits(Some(name)))
     }
 
     pub fn selects(&self, (namespace, name): &NamespacedName, object: &SimObject) -> bool {
         let field = |key: &str| {
-            if key == "metadata.name" { name } else { namespace }
+            if key == "metadata.name" {
+                name
+            } else {
+                namespace
+            }
         };
         self.namespace.as_deref().is_none_or(|n| n == &**namespace)
             && self.labels.iter().all(|r| r.admits(object.label(&r.key)))

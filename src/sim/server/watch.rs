@@ -21,8 +21,16 @@ pub fn answer(spoke: &Spoke, resource: Resource, query: ListOptions) -> Response
     let seconds = query.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS);
     let deadline = Instant::now() + Duration::from_secs(seconds.min(u32::MAX.into()));
     let mut state = spoke.state.subscribe();
-    let SpokeStore { breaks, farewells, .. } = *state.borrow();
-    let mut watch = WatchSession { resource, breaks, farewells, version: query.version, query };
+    let SpokeStore {
+        breaks, farewells, ..
+    } = *state.borrow();
+    let mut watch = WatchSession {
+        resource,
+        breaks,
+        farewells,
+        version: query.version,
+        query,
+    };
     reply::json(Body::from_stream(async_stream::stream! {
         loop {
             let step = watch.step(&state.borrow_and_update());
@@ -101,7 +109,8 @@ impl WatchSession {
 
     /// An object that enters or leaves the selection is added or deleted.
     fn render(&self, change: &LoggedWrite, out: &mut String) {
-        let selected = |stored: &&Arc<VersionedObject>| self.query.selects(&change.key, &stored.object);
+        let selected =
+            |stored: &&Arc<VersionedObject>| self.query.selects(&change.key, &stored.object);
         let before = change.before.as_ref().filter(selected);
         let (kind, stored) = match (before, change.after.as_ref().filter(selected)) {
             (None, Some(after)) => ("ADDED", after),

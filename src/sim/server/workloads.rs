@@ -16,28 +16,47 @@ fn lease(namespace: &str, name: &str) -> Value {
 }
 
 /// Always one page, as from a server that ignores `limit`, but a probe for one item gets no more.
-pub fn answer(spoke: &Spoke, resource: Resource, namespace: Option<&str>, query: &ListOptions) -> Response {
+pub fn answer(
+    spoke: &Spoke,
+    resource: Resource,
+    namespace: Option<&str>,
+    query: &ListOptions,
+) -> Response {
     let state = spoke.state.borrow();
-    let clusters = state.objects(Resource::HOSTED_CLUSTERS).filter_map(|object| object.as_cluster());
+    let clusters = state
+        .objects(Resource::HOSTED_CLUSTERS)
+        .filter_map(|object| object.as_cluster());
     let is_asked = |cluster: &&Cluster| {
-        namespace.is_none_or(|asked| asked.ends_with(cluster.name()) && asked == cluster.control_plane_namespace())
+        namespace.is_none_or(|asked| {
+            asked.ends_with(cluster.name()) && asked == cluster.control_plane_namespace()
+        })
     };
     let clusters = clusters.filter(is_asked);
     let items: Vec<_> = match resource {
-        Resource::LEASES if query.admits_name(HYPERSHIFT_LEASE) => vec![lease("hypershift", HYPERSHIFT_LEASE)],
-        Resource::LEASES => {
-            clusters.map(|cluster| lease(&cluster.control_plane_namespace(), CONTROL_PLANE_LEASE)).collect()
+        Resource::LEASES if query.admits_name(HYPERSHIFT_LEASE) => {
+            vec![lease("hypershift", HYPERSHIFT_LEASE)]
         }
+        Resource::LEASES => clusters
+            .map(|cluster| lease(&cluster.control_plane_namespace(), CONTROL_PLANE_LEASE))
+            .collect(),
         Resource::CONFIG_MAPS => {
             let metadata = json!({"namespace": "hypershift", "name": "supported-versions"});
             vec![json!({"metadata": metadata, "data": {"server-version": "simulated"}})]
         }
         _ => {
             let all = clusters.flat_map(|cluster| cluster.control_plane(resource));
-            all.take(if query.limit == Some(1) { 1 } else { usize::MAX }).collect()
+            all.take(if query.limit == Some(1) {
+                1
+            } else {
+                usize::MAX
+            })
+            .collect()
         }
     };
-    let (kind, metadata) = (format!("{}List", resource.kind), json!({"resourceVersion": state.version.to_string()}));
+    let (kind, metadata) = (
+        format!("{}List", resource.kind),
+        json!({"resourceVersion": state.version.to_string()}),
+    );
     reply::json(
         json!({"apiVersion": resource.api_version, "kind": kind, "metadata": metadata, "items": items}).to_string(),
     )

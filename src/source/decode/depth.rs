@@ -10,7 +10,14 @@ fn looks_deep(json: &str, limit: usize) -> bool {
     let mut depth = 0usize;
     json.as_bytes().chunks(128).any(|block| {
         // A square bracket differs from a curly one in this bit alone.
-        let count = |bracket| usize::from(block.iter().map(|byte| u8::from(byte | 0x20 == bracket)).sum::<u8>());
+        let count = |bracket| {
+            usize::from(
+                block
+                    .iter()
+                    .map(|byte| u8::from(byte | 0x20 == bracket))
+                    .sum::<u8>(),
+            )
+        };
         let deepest = depth + count(b'{');
         depth = deepest.saturating_sub(count(b'}'));
         deepest > limit

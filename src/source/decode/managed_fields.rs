@@ -13,8 +13,16 @@ const KEY: &str = r#""managedFields":"#;
 /// The object's JSON with a null in place of its `managedFields`.
 pub fn strip(object: &str) -> Cow<'_, str> {
     let stripped = || {
-        let (before, rest) = object.split_at(memmem::find(object.as_bytes(), KEY.as_bytes())? + KEY.len());
-        Some([before, "null", &rest[json::container_len(rest.as_bytes())?..]].concat())
+        let (before, rest) =
+            object.split_at(memmem::find(object.as_bytes(), KEY.as_bytes())? + KEY.len());
+        Some(
+            [
+                before,
+                "null",
+                &rest[json::container_len(rest.as_bytes())?..],
+            ]
+            .concat(),
+        )
     };
     stripped().map_or(Cow::Borrowed(object), Cow::Owned)
 }
@@ -42,7 +50,11 @@ pub fn spec_written(object: &str) -> Option<Time> {
         spec: Option<IgnoredAny>,
     }
     let Object { metadata } = serde_json::from_str(object).ok()?;
-    metadata.managed_fields.into_iter().filter_map(|entry| entry.fields?.spec.and(entry.time)).max()
+    metadata
+        .managed_fields
+        .into_iter()
+        .filter_map(|entry| entry.fields?.spec.and(entry.time))
+        .max()
 }
 
 #[cfg(test)]
@@ -55,8 +67,7 @@ mod tests {
     fn only_the_managed_fields_are_stripped() {
         let fields = json!([{"fieldsV1": {"f:spec": {r#"k:{"type":"]"}"#: {}}}, "time": "2026-03-04T10:00:00Z"}]);
         let applied = json!({"managedFields": [1]}).to_string();
-        let object =
-            |fields| json!({"metadata": {"annotations": {"applied": applied}, "managedFields": fields}, "spec": {}});
+        let object = |fields| json!({"metadata": {"annotations": {"applied": applied}, "managedFields": fields}, "spec": {}});
         let whole = object(fields).to_string();
         assert_eq!(strip(&whole), object(json!(null)).to_string());
         assert_eq!(spec_written(&whole), Time::parse("2026-03-04T10:00:00Z"));

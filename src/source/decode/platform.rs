@@ -7,7 +7,12 @@ use serde::Deserialize;
 use super::wire::Str;
 
 #[derive(Default, Deserialize)]
-#[serde(default, bound = "'de: 'a", rename_all = "camelCase", expecting = "an object")]
+#[serde(
+    default,
+    bound = "'de: 'a",
+    rename_all = "camelCase",
+    expecting = "an object"
+)]
 pub struct PlatformJson<'a> {
     pub r#type: Str<'a>,
     pub aws: Option<AwsJson<'a>>,
@@ -19,7 +24,12 @@ pub struct PlatformJson<'a> {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, bound = "'de: 'a", rename_all = "camelCase", expecting = "an object")]
+#[serde(
+    default,
+    bound = "'de: 'a",
+    rename_all = "camelCase",
+    expecting = "an object"
+)]
 pub struct AwsJson<'a> {
     pub region: Str<'a>,
     pub endpoint_access: Str<'a>,
@@ -28,7 +38,12 @@ pub struct AwsJson<'a> {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, bound = "'de: 'a", rename_all = "camelCase", expecting = "an object")]
+#[serde(
+    default,
+    bound = "'de: 'a",
+    rename_all = "camelCase",
+    expecting = "an object"
+)]
 pub struct AzureJson<'a> {
     pub location: Str<'a>,
     #[serde(rename = "subscriptionID")]
@@ -38,7 +53,12 @@ pub struct AzureJson<'a> {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, bound = "'de: 'a", rename_all = "camelCase", expecting = "an object")]
+#[serde(
+    default,
+    bound = "'de: 'a",
+    rename_all = "camelCase",
+    expecting = "an object"
+)]
 pub struct GcpJson<'a> {
     pub region: Str<'a>,
     pub project: Str<'a>,
@@ -47,19 +67,34 @@ pub struct GcpJson<'a> {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, bound = "'de: 'a", rename_all = "camelCase", expecting = "an object")]
+#[serde(
+    default,
+    bound = "'de: 'a",
+    rename_all = "camelCase",
+    expecting = "an object"
+)]
 pub struct IbmCloudJson<'a> {
     pub provider_type: Str<'a>,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, bound = "'de: 'a", rename_all = "camelCase", expecting = "an object")]
+#[serde(
+    default,
+    bound = "'de: 'a",
+    rename_all = "camelCase",
+    expecting = "an object"
+)]
 pub struct OpenStackJson<'a> {
     pub flavor: Str<'a>,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, bound = "'de: 'a", rename_all = "camelCase", expecting = "an object")]
+#[serde(
+    default,
+    bound = "'de: 'a",
+    rename_all = "camelCase",
+    expecting = "an object"
+)]
 pub struct PowerVsJson<'a> {
     pub region: Str<'a>,
     #[serde(rename = "accountID")]

@@ -13,33 +13,57 @@ fn the_oddities_of_real_objects_are_read() {
         {"type": "Degraded", "status": true, "lastTransitionTime": "yesterday"},
     ]);
     let object = (cluster("oak").set("/status/conditions", conditions))
-        .set("/status/version", json!({"availableUpdates": null, "history": history}))
+        .set(
+            "/status/version",
+            json!({"availableUpdates": null, "history": history}),
+        )
         .set("/metadata/labels", Value::Null)
         .build();
-    assert_eq!((object.conditions.truth("Available"), object.conditions.truth("Degraded")), (Some(false), Some(true)));
-    assert_eq!((object.version.as_str(), &object.unreadable), ("4.19.1", &None));
+    assert_eq!(
+        (
+            object.conditions.truth("Available"),
+            object.conditions.truth("Degraded")
+        ),
+        (Some(false), Some(true))
+    );
+    assert_eq!(
+        (object.version.as_str(), &object.unreadable),
+        ("4.19.1", &None)
+    );
 }
 
 #[test]
 fn an_autoscaled_pool_wants_its_replicas_within_its_bounds() {
     for (has, wants) in [(1, 2), (3, 3), (9, 4)] {
-        let object = pool(has, 0).set("/spec", json!({"autoScaling": {"min": 2, "max": 4}})).build();
+        let object = pool(has, 0)
+            .set("/spec", json!({"autoScaling": {"min": 2, "max": 4}}))
+            .build();
         assert_eq!(object.pool().unwrap().wanted, Some(wants));
     }
 }
 
 #[test]
 fn either_label_silences() {
-    let silenced =
-        |label: &str, value: &str| cluster("oak").set(&format!("/metadata/labels/{label}"), value).build().silenced;
-    assert!(silenced("hypershift.openshift.io~1silence-cluster-alerts", ""));
+    let silenced = |label: &str, value: &str| {
+        cluster("oak")
+            .set(&format!("/metadata/labels/{label}"), value)
+            .build()
+            .silenced
+    };
+    assert!(silenced(
+        "hypershift.openshift.io~1silence-cluster-alerts",
+        ""
+    ));
     assert!(silenced("api.openshift.com~1limited-support", "true"));
     assert!(!silenced("api.openshift.com~1limited-support", "false"));
 }
 
 #[test]
 fn a_release_images_tag_gives_the_desired_version() {
-    assert_eq!(version_in("example.com:5000/ocp-release:4.20.0-rc.1-x86_64"), Some("4.20.0-rc.1".into()));
+    assert_eq!(
+        version_in("example.com:5000/ocp-release:4.20.0-rc.1-x86_64"),
+        Some("4.20.0-rc.1".into())
+    );
     assert_eq!(version_in("example.com:5000/ocp-release@sha256:4.0"), None);
     assert_eq!(version_in("example.com/ocp-release:latest"), None);
 }
@@ -47,19 +71,51 @@ fn a_release_images_tag_gives_the_desired_version() {
 #[test]
 fn an_object_that_does_not_parse_keeps_its_name_and_says_where() {
     let object = pool(2, 2).set("/status/replicas", "two").build();
-    assert_eq!((object.key.name.as_str(), object.cluster_key().name.as_str()), ("workers", "oak"));
-    assert!(object.unreadable.as_ref().unwrap().starts_with("status.replicas: invalid type"), "{object:?}");
+    assert_eq!(
+        (object.key.name.as_str(), object.cluster_key().name.as_str()),
+        ("workers", "oak")
+    );
+    assert!(
+        object
+            .unreadable
+            .as_ref()
+            .unwrap()
+            .starts_with("status.replicas: invalid type"),
+        "{object:?}"
+    );
 }
 
 #[test]
 fn nesting_is_limited_even_where_nothing_is_read() {
     let decode = |filler: String| {
-        Decoder::default().decode(Kind::NodePool, &format!(r#"{{"metadata":{{"name":"x"}},"other":{filler}}}"#))
+        Decoder::default().decode(
+            Kind::NodePool,
+            &format!(r#"{{"metadata":{{"name":"x"}},"other":{filler}}}"#),
+        )
     };
     let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
-    assert_eq!(decode(nested(limits::OBJECT_DEPTH - 1)).unwrap().0.unreadable, None);
-    assert_eq!(decode(format!(r#""\"{}""#, nested(1000))).unwrap().0.unreadable, None);
-    assert!(decode(nested(limits::OBJECT_DEPTH)).unwrap().0.unreadable.unwrap().contains("limit of 128"));
+    assert_eq!(
+        decode(nested(limits::OBJECT_DEPTH - 1))
+            .unwrap()
+            .0
+            .unreadable,
+        None
+    );
+    assert_eq!(
+        decode(format!(r#""\"{}""#, nested(1000)))
+            .unwrap()
+            .0
+            .unreadable,
+        None
+    );
+    assert!(
+        decode(nested(limits::OBJECT_DEPTH))
+            .unwrap()
+            .0
+            .unreadable
+            .unwrap()
+            .contains("limit of 128")
+    );
 }
 
 fn any_json() -> impl Strategy<Value = Value> {
@@ -70,8 +126,14 @@ fn any_json() -> impl Strategy<Value = Value> {
         ".{0,8}".prop_map(Value::from)
     ];
     scalar.prop_recursive(3, 16, 4, |inner| {
-        let fields = prop::collection::vec(("type|status|history|state|min|version|.", inner.clone()), 0..4);
-        prop_oneof![prop::collection::vec(inner, 0..4).prop_map(Value::from), fields.prop_map(Value::from_iter)]
+        let fields = prop::collection::vec(
+            ("type|status|history|state|min|version|.", inner.clone()),
+            0..4,
+        );
+        prop_oneof![
+            prop::collection::vec(inner, 0..4).prop_map(Value::from),
+            fields.prop_map(Value::from_iter)
+        ]
     })
 }
 

@@ -80,7 +80,10 @@ impl<'a> StringMap<'a> {
 
     /// Sorted by key.
     pub fn iter(&self) -> impl Iterator<Item = (&Str<'a>, Str<'a>)> {
-        self.0.iter().flatten().filter_map(|(key, raw)| Some((key, serde_json::from_str(raw.get()).ok()?)))
+        self.0
+            .iter()
+            .flatten()
+            .filter_map(|(key, raw)| Some((key, serde_json::from_str(raw.get()).ok()?)))
     }
 }
 
@@ -101,7 +104,12 @@ pub struct IdentifiedJson<'a> {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, bound = "'de: 'a", rename_all = "camelCase", expecting = "an object")]
+#[serde(
+    default,
+    bound = "'de: 'a",
+    rename_all = "camelCase",
+    expecting = "an object"
+)]
 pub struct IdentityJson<'a> {
     pub name: Str<'a>,
     pub namespace: Str<'a>,
@@ -111,13 +119,23 @@ pub struct IdentityJson<'a> {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, bound = "'de: 'a", rename_all = "camelCase", expecting = "an object")]
+#[serde(
+    default,
+    bound = "'de: 'a",
+    rename_all = "camelCase",
+    expecting = "an object"
+)]
 pub struct PoolSpecJson<'a> {
     pub cluster_name: Str<'a>,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, bound = "'de: 'a", rename_all = "camelCase", expecting = "an object")]
+#[serde(
+    default,
+    bound = "'de: 'a",
+    rename_all = "camelCase",
+    expecting = "an object"
+)]
 pub struct MetadataJson<'a> {
     pub name: Str<'a>,
     pub namespace: Str<'a>,
@@ -131,7 +149,12 @@ pub struct MetadataJson<'a> {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, bound = "'de: 'a", rename_all = "camelCase", expecting = "an object")]
+#[serde(
+    default,
+    bound = "'de: 'a",
+    rename_all = "camelCase",
+    expecting = "an object"
+)]
 pub struct SpecJson<'a> {
     #[serde(rename = "clusterID")]
     pub cluster_id: Str<'a>,
@@ -152,31 +175,54 @@ pub struct SpecJson<'a> {
 impl SpecJson<'_> {
     /// Whether it has none of the fields that every real spec has.
     pub fn is_empty(&self) -> bool {
-        self.platform.is_none() && self.release.is_none() && self.cluster_id.is_empty() && self.cluster_name.is_empty()
+        self.platform.is_none()
+            && self.release.is_none()
+            && self.cluster_id.is_empty()
+            && self.cluster_name.is_empty()
     }
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, bound = "'de: 'a", rename_all = "camelCase", expecting = "an object")]
+#[serde(
+    default,
+    bound = "'de: 'a",
+    rename_all = "camelCase",
+    expecting = "an object"
+)]
 pub struct NetworkingJson<'a> {
     pub network_type: Str<'a>,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, bound = "'de: 'a", rename_all = "camelCase", expecting = "an object")]
+#[serde(
+    default,
+    bound = "'de: 'a",
+    rename_all = "camelCase",
+    expecting = "an object"
+)]
 pub struct ConfigurationJson<'a> {
     pub proxy: Option<ProxyJson<'a>>,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, bound = "'de: 'a", rename_all = "camelCase", expecting = "an object")]
+#[serde(
+    default,
+    bound = "'de: 'a",
+    rename_all = "camelCase",
+    expecting = "an object"
+)]
 pub struct ProxyJson<'a> {
     pub http_proxy: Str<'a>,
     pub https_proxy: Str<'a>,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, bound = "'de: 'a", rename_all = "camelCase", expecting = "an object")]
+#[serde(
+    default,
+    bound = "'de: 'a",
+    rename_all = "camelCase",
+    expecting = "an object"
+)]
 pub struct ManagementJson<'a> {
     pub upgrade_type: Str<'a>,
 }
@@ -196,7 +242,12 @@ pub struct AutoScaling {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, bound = "'de: 'a", rename_all = "camelCase", expecting = "an object")]
+#[serde(
+    default,
+    bound = "'de: 'a",
+    rename_all = "camelCase",
+    expecting = "an object"
+)]
 pub struct StatusJson<'a> {
     pub conditions: Option<Vec<ConditionJson<'a>>>,
     /// A string on a pool, and [`Versions`] on a cluster.
@@ -216,7 +267,12 @@ pub struct AutoNodeJson {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, bound = "'de: 'a", rename_all = "camelCase", expecting = "a condition")]
+#[serde(
+    default,
+    bound = "'de: 'a",
+    rename_all = "camelCase",
+    expecting = "a condition"
+)]
 pub struct ConditionJson<'a> {
     pub r#type: Str<'a>,
     pub status: Str<'a>,
@@ -227,7 +283,12 @@ pub struct ConditionJson<'a> {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, bound = "'de: 'a", rename_all = "camelCase", expecting = "an object")]
+#[serde(
+    default,
+    bound = "'de: 'a",
+    rename_all = "camelCase",
+    expecting = "an object"
+)]
 pub struct Versions<'a> {
     pub desired: Option<ReleaseJson<'a>>,
     /// Newest first.
@@ -238,7 +299,12 @@ pub struct Versions<'a> {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, bound = "'de: 'a", rename_all = "camelCase", expecting = "an object")]
+#[serde(
+    default,
+    bound = "'de: 'a",
+    rename_all = "camelCase",
+    expecting = "an object"
+)]
 pub struct HistoryEntry<'a> {
     pub state: Str<'a>,
     pub version: Str<'a>,
@@ -254,13 +320,23 @@ impl HistoryEntry<'_> {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, bound = "'de: 'a", rename_all = "camelCase", expecting = "an object")]
+#[serde(
+    default,
+    bound = "'de: 'a",
+    rename_all = "camelCase",
+    expecting = "an object"
+)]
 pub struct NodesInfo<'a> {
     pub node_versions: Option<Vec<NodeVersionJson<'a>>>,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, bound = "'de: 'a", rename_all = "camelCase", expecting = "an object")]
+#[serde(
+    default,
+    bound = "'de: 'a",
+    rename_all = "camelCase",
+    expecting = "an object"
+)]
 pub struct NodeVersionJson<'a> {
     pub ocp_version: Str<'a>,
     pub ready_node_count: Option<u32>,

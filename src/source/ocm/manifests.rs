@@ -46,7 +46,8 @@ struct ManifestMetadata {
 
 impl<'a> WorkSpec<'a> {
     pub fn read(raw: Option<&'a RawValue>) -> Self {
-        raw.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
+        raw.and_then(|raw| serde_json::from_str(raw.get()).ok())
+            .unwrap_or_default()
     }
 
     /// Includes the manifests of nested works.
@@ -58,15 +59,30 @@ impl<'a> WorkSpec<'a> {
 
     fn collect(&self, depth: usize, found: &mut Vec<Manifest>) {
         for (ordinal, raw) in self.workload.manifests.iter().enumerate() {
-            let Ok(ManifestHeader { api_version, kind, metadata, spec }) = serde_json::from_str(raw.get()) else {
+            let Ok(ManifestHeader {
+                api_version,
+                kind,
+                metadata,
+                spec,
+            }) = serde_json::from_str(raw.get())
+            else {
                 continue;
             };
             if kind == WORK && depth < MAX_DEPTH {
                 WorkSpec::read(spec).collect(depth + 1, found);
-            } else if let (Ok(kind), Some((HYPERSHIFT, _))) = (kind.parse(), api_version.split_once('/')) {
-                let key = Key { namespace: metadata.namespace.unwrap_or_default().into(), name: metadata.name.into() };
+            } else if let (Ok(kind), Some((HYPERSHIFT, _))) =
+                (kind.parse(), api_version.split_once('/'))
+            {
+                let key = Key {
+                    namespace: metadata.namespace.unwrap_or_default().into(),
+                    name: metadata.name.into(),
+                };
                 let body = serde_json::from_str(raw.get()).unwrap_or_default();
-                found.push(Manifest { id: (kind, key), ordinal, body });
+                found.push(Manifest {
+                    id: (kind, key),
+                    ordinal,
+                    body,
+                });
             }
         }
     }
@@ -74,11 +90,16 @@ impl<'a> WorkSpec<'a> {
     /// Whether deleting the work leaves this object on the spoke.
     pub fn orphans(&self, (kind, key): &ObjectId) -> bool {
         let resource = kind.as_str().to_lowercase() + "s";
-        let mut rules = self.delete_option["selectivelyOrphans"]["orphaningRules"].as_array().into_iter().flatten();
+        let mut rules = self.delete_option["selectivelyOrphans"]["orphaningRules"]
+            .as_array()
+            .into_iter()
+            .flatten();
         match self.delete_option["propagationPolicy"].as_str() {
             Some("Orphan") => true,
             Some("SelectivelyOrphan") => rules.any(|rule| {
-                rule["resource"] == resource && rule["namespace"] == *key.namespace && rule["name"] == *key.name
+                rule["resource"] == resource
+                    && rule["namespace"] == *key.namespace
+                    && rule["name"] == *key.name
             }),
             _ => false,
         }

@@ -17,8 +17,14 @@ pub struct RebuiltStatus {
 pub fn rebuild(kind: Kind, mut values: FeedbackValues) -> Result<RebuiltStatus, String> {
     match values.remove("status") {
         // No field of a real status has a dash in its name.
-        Some(Value::Object(map)) if map.keys().any(|name| name.contains('-')) => FlatFeedback(map).status(kind),
-        Some(json @ Value::Object(_)) => Ok(RebuiltStatus { json, whole: true, version: None }),
+        Some(Value::Object(map)) if map.keys().any(|name| name.contains('-')) => {
+            FlatFeedback(map).status(kind)
+        }
+        Some(json @ Value::Object(_)) => Ok(RebuiltStatus {
+            json,
+            whole: true,
+            version: None,
+        }),
         Some(_) => Err("the feedback value \"status\" is not a JSON object".into()),
         None if values.is_empty() => Err(NO_FEEDBACK.into()),
         None => FlatFeedback(values).status(kind),
@@ -38,7 +44,9 @@ impl FlatFeedback {
             type_ == headline || (type_.starts_with("Valid") && condition["status"] == "False")
         };
         if replicas.is_none() && !conditions.iter().any(decides_health) {
-            return Err(format!("its feedback has neither \"status\" nor \"{headline}-Status\""));
+            return Err(format!(
+                "its feedback has neither \"status\" nor \"{headline}-Status\""
+            ));
         }
         let current = self.text("Version-Current", 0);
         let (version, bare) = match kind {
@@ -46,11 +54,18 @@ impl FlatFeedback {
             Kind::HostedCluster => {
                 let history = self.history();
                 let bare = current.filter(|_| history.is_empty()).map(Text::from);
-                (json!({"desired": {"version": self.text("Version-Desired", 0)}, "history": history}), bare)
+                (
+                    json!({"desired": {"version": self.text("Version-Desired", 0)}, "history": history}),
+                    bare,
+                )
             }
         };
         let json = json!({"conditions": conditions, "version": version, "replicas": replicas});
-        Ok(RebuiltStatus { json, whole: false, version: bare })
+        Ok(RebuiltStatus {
+            json,
+            whole: false,
+            version: bare,
+        })
     }
 
     /// A path that matches once gives a scalar, and one that matches several times gives an array.
@@ -66,7 +81,11 @@ impl FlatFeedback {
     }
 
     fn conditions(&self) -> Vec<Value> {
-        let types = self.0.keys().filter_map(|name| name.strip_suffix("-Status")).filter(|&type_| type_ != "Version");
+        let types = self
+            .0
+            .keys()
+            .filter_map(|name| name.strip_suffix("-Status"))
+            .filter(|&type_| type_ != "Version");
         let of_type = |type_| {
             self.matches(&format!("{type_}-Status")).iter().enumerate().map(move |(at, status)| {
                 let part = |part| self.text(&format!("{type_}-{part}"), at);
@@ -83,12 +102,22 @@ impl FlatFeedback {
     }
 
     fn history(&self) -> Vec<Value> {
-        let states = self.matches(if self.0.contains_key("Version-Status") { "Version-Status" } else { "progress" });
-        let known = states.iter().enumerate().filter(|(_, state)| *state == "Completed" || *state == "Partial");
-        let listed = known.map(|(at, state)| json!({"state": state, "version": self.text("Version-Current", at)}));
+        let states = self.matches(if self.0.contains_key("Version-Status") {
+            "Version-Status"
+        } else {
+            "progress"
+        });
+        let known = states
+            .iter()
+            .enumerate()
+            .filter(|(_, state)| *state == "Completed" || *state == "Partial");
+        let listed = known.map(
+            |(at, state)| json!({"state": state, "version": self.text("Version-Current", at)}),
+        );
         // An agent without raw JSON sends only the newest entry, so an upgrade would look like a first install.
-        let earlier =
-            self.text("Version-Completed", 0).map(|version| json!({"state": "Completed", "version": version}));
+        let earlier = self
+            .text("Version-Completed", 0)
+            .map(|version| json!({"state": "Completed", "version": version}));
         listed.chain(earlier).collect()
     }
 }

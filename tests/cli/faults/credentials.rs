@@ -21,7 +21,10 @@ fn plugin(files: &Scratch, script: &str) -> Value {
 const ISSUE: &str = r#"token=$(cat token) && echo "{\"status\": {\"token\": \"$token\", \"expirationTimestamp\": \"2001-01-01T00:00:00Z\"}}""#;
 
 fn write_spoke(files: &Scratch, simulator: &Simulator, name: &str, user: Value) {
-    files.write(&format!("spokes/{name}"), kubeconfig(&[(name, json!({"server": simulator.url(name)}), user)]));
+    files.write(
+        &format!("spokes/{name}"),
+        kubeconfig(&[(name, json!({"server": simulator.url(name)}), user)]),
+    );
 }
 
 fn start(files: &Scratch, flags: &[&str]) -> Daemon {
@@ -37,24 +40,38 @@ fn a_renewed_token_is_swapped_in_place_and_a_failed_renewal_keeps_the_old_one() 
         write_spoke(&files, &simulator, "inline", json!({"token": token}));
     };
     issue("first");
-    write_spoke(&files, &simulator, "file", json!({"tokenFile": files.join("token"), "token": "fallback"}));
+    write_spoke(
+        &files,
+        &simulator,
+        "file",
+        json!({"tokenFile": files.join("token"), "token": "fallback"}),
+    );
     write_spoke(&files, &simulator, "plugin", plugin(&files, ISSUE));
     let daemon = start(&files, &["--stale-after", "20s"]).ready();
     let lists = spokes.each_ref().map(|spoke| spoke.requests().lists);
 
     issue("second");
-    eventually_eq(|| spokes.each_ref().map(|spoke| spoke.last_token().unwrap()), ["second"; 3]);
+    eventually_eq(
+        || spokes.each_ref().map(|spoke| spoke.last_token().unwrap()),
+        ["second"; 3],
+    );
 
     fs::remove_file(files.join("token")).unwrap();
     write_spoke(&files, &simulator, "inline", plugin(&files, "exit 1"));
     for name in ["inline", "file", "plugin"] {
-        let is_logged = |line: &str| line.contains("cannot renew") && line.contains(&format!("\"{name}\""));
-        eventually("the failure is logged", || daemon.logs().lines().any(is_logged));
+        let is_logged =
+            |line: &str| line.contains("cannot renew") && line.contains(&format!("\"{name}\""));
+        eventually("the failure is logged", || {
+            daemon.logs().lines().any(is_logged)
+        });
     }
     let watches = spokes.each_ref().map(|spoke| spoke.requests().watches);
     for ((spoke, lists), watches) in spokes.iter().zip(lists).zip(watches) {
         eventually("it watches again", || spoke.requests().watches > watches);
-        assert_eq!((spoke.last_token().unwrap().as_str(), spoke.requests().lists), ("second", lists));
+        assert_eq!(
+            (spoke.last_token().unwrap().as_str(), spoke.requests().lists),
+            ("second", lists)
+        );
         assert_uninterrupted(&daemon, spoke.name());
     }
 }
@@ -68,7 +85,10 @@ fn a_kubeconfig_that_is_pointed_at_another_cluster_is_listed_again() {
     other.put_json(CLUSTERS, cluster("clusters", "elm"));
     write_spoke(&files, &simulator, "east", json!({}));
     let daemon = start(&files, &["--stale-after", "10m"]).ready();
-    files.write("spokes/east", kubeconfig(&[("east", json!({"server": simulator.url("other")}), json!({}))]));
+    files.write(
+        "spokes/east",
+        kubeconfig(&[("east", json!({"server": simulator.url("other")}), json!({}))]),
+    );
     eventually_eq(|| names(&daemon, "east"), ["ash", "elm"]);
 }
 
@@ -76,7 +96,8 @@ fn a_kubeconfig_that_is_pointed_at_another_cluster_is_listed_again() {
 fn no_more_plugins_run_at_once_than_there_are_workers() {
     let (simulator, files) = (Simulator::start().unwrap(), Scratch::new());
     // Longer than the second after which a slow list gives up its worker.
-    let script = r#"echo start >> log; sleep 1.5; echo end >> log; echo '{"status": {"token": "t"}}'"#;
+    let script =
+        r#"echo start >> log; sleep 1.5; echo end >> log; echo '{"status": {"token": "t"}}'"#;
     for name in ["a", "b", "c", "d", "e", "f"] {
         simulator.spoke(name);
         write_spoke(&files, &simulator, name, plugin(&files, script));
@@ -88,18 +109,32 @@ fn no_more_plugins_run_at_once_than_there_are_workers() {
         *running += if line == "start" { 1 } else { -1 };
         Some(*running)
     });
-    assert!(running.max() <= Some(2) && log.lines().count() == 12, "{log}");
+    assert!(
+        running.max() <= Some(2) && log.lines().count() == 12,
+        "{log}"
+    );
 }
 
 #[test]
 fn a_failing_plugin_is_backed_off_and_its_spoke_recovers_with_it() {
     let (simulator, files) = (Simulator::start().unwrap(), Scratch::new());
     simulator.spoke("east");
-    write_spoke(&files, &simulator, "east", plugin(&files, &format!("echo >> runs; {ISSUE}")));
+    write_spoke(
+        &files,
+        &simulator,
+        "east",
+        plugin(&files, &format!("echo >> runs; {ISSUE}")),
+    );
     let began = Instant::now();
     let daemon = start(&files, &[]);
-    assert!(daemon.await_lost("east", "auth").contains("credential plugin"));
-    eventually("it has run four times", || fs::read(files.join("runs")).unwrap().len() >= 4);
+    assert!(
+        daemon
+            .await_lost("east", "auth")
+            .contains("credential plugin")
+    );
+    eventually("it has run four times", || {
+        fs::read(files.join("runs")).unwrap().len() >= 4
+    });
     assert!(began.elapsed() >= Duration::from_secs(1 + 2 + 4));
     files.write("token", "repaired");
     daemon.await_live("east");
@@ -112,5 +147,9 @@ fn a_hub_kubeconfig_that_turns_bad_is_logged() {
     let path = files.write("hub", simulator.kubeconfig());
     let daemon = Daemon::run(&["--discover", "capi", "--hub-kubeconfig", &path]);
     files.write("hub", "users: [");
-    eventually("it is logged", || daemon.logs().contains(&format!("keeping the previous --hub-kubeconfig {path}")));
+    eventually("it is logged", || {
+        daemon
+            .logs()
+            .contains(&format!("keeping the previous --hub-kubeconfig {path}"))
+    });
 }

@@ -25,7 +25,12 @@ fn an_object_that_does_not_parse_is_unknown_and_the_rest_of_its_page_is_kept() {
 
     spoke.put_json(CLUSTERS, garbled("oak"));
     eventually_eq(healths, ["healthy", "unknown", "unknown"]);
-    assert_eq!(daemon.metrics().value("hostedclusters", &[("health", "unknown")]), Some(2.0));
+    assert_eq!(
+        daemon
+            .metrics()
+            .value("hostedclusters", &[("health", "unknown")]),
+        Some(2.0)
+    );
     assert_eq!(daemon.metrics().sum("unreadable_objects", &[]), 2.0);
     assert_eq!(daemon.spoke("east")["state"], "live");
     spoke.put_json(CLUSTERS, cluster("clusters", "elm"));
@@ -71,8 +76,11 @@ fn enormous_and_malformed_lists_are_refused_with_the_reason() {
 
 #[test]
 fn enormous_and_malformed_events_are_refused_with_the_reason() {
-    let faults =
-        [(Fault::Endless, "limit of 8 MiB"), (Fault::GzipBomb, "limit of 8 MiB"), (Fault::Truncated, "cut short")];
+    let faults = [
+        (Fault::Endless, "limit of 8 MiB"),
+        (Fault::GzipBomb, "limit of 8 MiB"),
+        (Fault::Truncated, "cut short"),
+    ];
     assert_refused(Target::Watch, faults);
 }
 
@@ -80,21 +88,34 @@ fn enormous_and_malformed_events_are_refused_with_the_reason() {
 fn a_listed_object_above_the_limit_loses_its_spoke() {
     let simulator = Simulator::start().unwrap();
     let mut object = cluster("clusters", "oak");
-    set_condition(&mut object, "Available", "True", "AsExpected")["message"] = "m".repeat(9 << 20).into();
+    set_condition(&mut object, "Available", "True", "AsExpected")["message"] =
+        "m".repeat(9 << 20).into();
     simulator.spoke("east").put_json(CLUSTERS, object);
-    assert!(Daemon::simulated(&simulator, &[]).await_lost("east", "watch").contains("limit of 8 MiB"));
+    assert!(
+        Daemon::simulated(&simulator, &[])
+            .await_lost("east", "watch")
+            .contains("limit of 8 MiB")
+    );
 }
 
 #[test]
 fn an_object_that_nests_too_deeply_is_unknown_with_the_reason() {
     let simulator = Simulator::start().unwrap();
-    simulator.spoke("listed").inject(Target::List, Fault::DeepNesting);
-    simulator.spoke("watched").inject(Target::Watch, Fault::DeepNesting);
+    simulator
+        .spoke("listed")
+        .inject(Target::List, Fault::DeepNesting);
+    simulator
+        .spoke("watched")
+        .inject(Target::Watch, Fault::DeepNesting);
     let daemon = Daemon::simulated(&simulator, &[]);
     for spoke in ["listed", "watched"] {
         let path = format!("{spoke}/odd/odd");
         daemon.await_health(&path, "unknown");
-        assert!(daemon.cluster(&path)["cause"]["message"].to_string().contains("limit of 128"));
+        assert!(
+            daemon.cluster(&path)["cause"]["message"]
+                .to_string()
+                .contains("limit of 128")
+        );
         simulator.spoke(spoke).heal();
     }
 }
@@ -106,23 +127,32 @@ fn quotes_newlines_markup_and_escapes_stay_text() {
     let spoke = simulator.spoke("arn:aws/east@\"1\"");
     let mut object = cluster("clusters", ODD);
     spoke.put_json(CLUSTERS, object.clone());
-    let daemons = ["text", "json"].map(|format| Daemon::simulated(&simulator, &["--log-format", format]).ready());
+    let daemons = ["text", "json"]
+        .map(|format| Daemon::simulated(&simulator, &["--log-format", format]).ready());
     object = broken(object);
     set_condition(&mut object, "EtcdAvailable", "False", ODD)["message"] = json!(ODD);
     spoke.put_json(CLUSTERS, object.clone());
 
     let is_inert = |text: &str| !text.contains('\u{1b}') && !text.contains("\nforged");
     for daemon in &daemons {
-        eventually("the change is logged", || daemon.logs().contains("unavailable"));
+        eventually("the change is logged", || {
+            daemon.logs().contains("unavailable")
+        });
         assert!(is_inert(&daemon.logs()), "{:?}", daemon.logs());
         let shown = &daemon.items("/api/v1/hostedclusters")[0];
         assert_eq!([&shown["name"], &shown["cause"]["message"]], [ODD, ODD]);
         let name = ODD.replace('\u{1b}', "\\x1b");
         let labels = [("spoke", spoke.name()), ("name", &name)];
-        assert_eq!(daemon.metrics().value("hostedcluster_cause_info", &labels), Some(1.0));
+        assert_eq!(
+            daemon.metrics().value("hostedcluster_cause_info", &labels),
+            Some(1.0)
+        );
     }
     for line in daemons[1].logs().lines() {
-        assert!(serde_json::from_str::<serde_json::Value>(line).is_ok(), "{line}");
+        assert!(
+            serde_json::from_str::<serde_json::Value>(line).is_ok(),
+            "{line}"
+        );
     }
     let table = finish(&mut fleetwatch(&["explain"]), object.to_string()).success();
     assert!(table.contains("forged") && is_inert(&table), "{table:?}");

@@ -36,5 +36,8 @@ fn names(daemon: &Daemon, spoke: &str) -> Vec<String> {
 #[track_caller]
 fn assert_uninterrupted(daemon: &Daemon, spoke: &str) {
     let events = daemon.items(&format!("/api/v1/events?spoke={spoke}&change=spoke,gap"));
-    assert!(events.len() == 1 && events[0]["to"] == "live", "{spoke}: {events:?}");
+    assert!(
+        events.len() == 1 && events[0]["to"] == "live",
+        "{spoke}: {events:?}"
+    );
 }

@@ -80,13 +80,19 @@ impl Model {
 
     fn await_current(&self, daemon: &Daemon) {
         self.spoke.heal();
-        eventually_eq(|| [0, 1].map(|kind| shown(daemon, &self.spoke, kind)), self.now.clone().map(Some));
+        eventually_eq(
+            || [0, 1].map(|kind| shown(daemon, &self.spoke, kind)),
+            self.now.clone().map(Some),
+        );
     }
 
     fn put(&mut self, kind: usize, name: String, step: usize) {
         let version = format!("4.0.{step}");
         let (mut object, field) = match KINDS[kind] {
-            CLUSTERS => (objects::cluster("clusters", &name), "/status/version/history/0/version"),
+            CLUSTERS => (
+                objects::cluster("clusters", &name),
+                "/status/version/history/0/version",
+            ),
             _ => (objects::pool("clusters", &name, &name), "/status/version"),
         };
         *object.pointer_mut(field).unwrap() = json!(version);
@@ -108,7 +114,11 @@ const FAULTS: [(Target, Fault); 8] = [
 
 /// What the daemon shows of one kind on a spoke, unless it says that it does not know.
 fn shown(daemon: &Daemon, spoke: &Spoke, kind: usize) -> Option<State> {
-    let list = daemon.json(&format!("/api/v1/{}?spoke={}", KINDS[kind].plural, spoke.name()));
+    let list = daemon.json(&format!(
+        "/api/v1/{}?spoke={}",
+        KINDS[kind].plural,
+        spoke.name()
+    ));
     let text = |value: &Value| value.as_str().unwrap().to_owned();
     let items = list["items"].as_array().unwrap().iter();
     let state = items.map(|item| (text(&item["name"]), text(&item["version"])));
@@ -119,7 +129,11 @@ fn shown(daemon: &Daemon, spoke: &Spoke, kind: usize) -> Option<State> {
 fn a_spoke_is_lost_or_shows_a_state_it_really_had_and_ends_up_current() {
     let seed = env::var("FLEETWATCH_TEST_SEED").map_or(1, |seed| seed.parse().unwrap());
     let (simulator, mut rng) = (Simulator::start().unwrap(), Rng::with_seed(seed));
-    let mut models: Vec<_> = simulator.populate(SPOKES, 0, seed).into_iter().map(Model::new).collect();
+    let mut models: Vec<_> = simulator
+        .populate(SPOKES, 0, seed)
+        .into_iter()
+        .map(Model::new)
+        .collect();
     let daemon = Daemon::simulated(&simulator, &["--stale-after", "3s"]).ready();
     let mut seen = HashSet::new();
     for round in 0..ROUNDS {
@@ -129,7 +143,10 @@ fn a_spoke_is_lost_or_shows_a_state_it_really_had_and_ends_up_current() {
             for (kind, had) in model.had.iter().enumerate() {
                 if let Some(state) = shown(&daemon, &model.spoke, kind) {
                     let name = model.spoke.name();
-                    assert!(had.contains(&state), "seed {seed}, step {step}: {name} never had {state:?}");
+                    assert!(
+                        had.contains(&state),
+                        "seed {seed}, step {step}: {name} never had {state:?}"
+                    );
                     seen.insert(state);
                 }
             }
@@ -137,5 +154,9 @@ fn a_spoke_is_lost_or_shows_a_state_it_really_had_and_ends_up_current() {
         models.iter().for_each(|model| model.spoke.heal());
         models.iter().for_each(|model| model.await_current(&daemon));
     }
-    assert!(seen.len() > STEPS / 10, "only {} states were ever shown", seen.len());
+    assert!(
+        seen.len() > STEPS / 10,
+        "only {} states were ever shown",
+        seen.len()
+    );
 }

@@ -21,11 +21,16 @@ fn more_hanging_spokes_than_workers_do_not_hold_up_a_good_one() {
     well.inject(Target::All, Fault::Status(503));
     // A request then times out after a minute.
     let daemon = Daemon::simulated(&simulator, &["--workers", "2", "--stale-after", "10m"]);
-    eventually("the hung lists are ahead in the queue", || hung.iter().all(|spoke| spoke.requests().watches >= 2));
+    eventually("the hung lists are ahead in the queue", || {
+        hung.iter().all(|spoke| spoke.requests().watches >= 2)
+    });
     well.heal();
     daemon.await_health("well/clusters/oak", "healthy");
     // No timeout has freed a worker.
-    assert_eq!(daemon.json("/api/v1/fleet")["spokes"]["connecting"], hung.len());
+    assert_eq!(
+        daemon.json("/api/v1/fleet")["spokes"]["connecting"],
+        hung.len()
+    );
 }
 
 #[test]
@@ -35,10 +40,15 @@ fn a_quiet_spoke_stays_live_on_under_a_request_a_second_and_is_listed_once() {
     let daemon = Daemon::simulated(&simulator, &["--stale-after", "12s"]).ready();
     eventually("both kinds are watched", || spoke.requests().watches >= 2);
     let (before, started) = (spoke.requests(), Instant::now());
-    throughout(Duration::from_secs(13), || assert_eq!(daemon.spoke("east")["state"], "live"));
+    throughout(Duration::from_secs(13), || {
+        assert_eq!(daemon.spoke("east")["state"], "live")
+    });
     let after = spoke.requests();
     assert_eq!(after.lists, before.lists);
-    assert!(after.total - before.total < started.elapsed().as_secs(), "{after:?}");
+    assert!(
+        after.total - before.total < started.elapsed().as_secs(),
+        "{after:?}"
+    );
 }
 
 #[test]
@@ -55,7 +65,10 @@ fn one_watch_that_hangs_makes_a_spoke_lost_though_it_answers_all_else() {
 #[test]
 fn a_410_brings_a_relist_that_replaces_the_view_in_one_step() {
     let simulator = Simulator::start().unwrap();
-    let faults = [("stream", Fault::ErrorEvent(410)), ("status", Fault::Status(410))];
+    let faults = [
+        ("stream", Fault::ErrorEvent(410)),
+        ("status", Fault::Status(410)),
+    ];
     let spokes = faults.map(|(name, _)| spoke_with(&simulator, name, &["a", "b", "c"]));
     let daemon = Daemon::simulated(&simulator, &[]).ready();
     for (spoke, (name, fault)) in spokes.iter().zip(faults) {
@@ -129,7 +142,9 @@ fn watches_that_open_and_soon_fail_lose_a_spoke_though_it_can_be_listed() {
         daemon.await_lost(spoke.name(), "watch");
     }
     let lists = spokes.each_ref().map(|spoke| spoke.requests().lists);
-    throughout(Duration::from_secs(3), || assert_eq!(daemon.column("/api/v1/spokes", "state"), ["lost"; 2]));
+    throughout(Duration::from_secs(3), || {
+        assert_eq!(daemon.column("/api/v1/spokes", "state"), ["lost"; 2])
+    });
     assert_eq!(spokes.each_ref().map(|spoke| spoke.requests().lists), lists);
     spokes.iter().for_each(|spoke| spoke.heal());
     eventually_eq(|| daemon.json("/api/v1/fleet")["complete"].take(), true);
@@ -150,25 +165,43 @@ fn a_failing_server_is_retried_calmly_logged_once_and_shown_as_lost() {
     let bystander = spoke_with(&simulator, "bystander", &["oak"]);
     let daemon = Daemon::simulated(&simulator, &["--stale-after", "9s"]).ready();
     eventually_eq(|| daemon.json("/api/v1/fleet")["spokes"]["live"].take(), 7);
-    let (before, lists) = (spokes.each_ref().map(|s| s.requests().total), bystander.requests().lists);
+    let (before, lists) = (
+        spokes.each_ref().map(|s| s.requests().total),
+        bystander.requests().lists,
+    );
     let (started, logged) = (Instant::now(), daemon.logs().len());
     for (spoke, (_, target, fault)) in spokes.iter().zip(faults) {
         spoke.inject(target, fault);
     }
-    throughout(Duration::from_secs(7), || assert_eq!(daemon.get("/healthz").status, 200));
+    throughout(Duration::from_secs(7), || {
+        assert_eq!(daemon.get("/healthz").status, 200)
+    });
 
     let logs = daemon.logs().split_off(logged);
     for (spoke, before) in spokes.iter().zip(before) {
         let (name, requests) = (spoke.name(), spoke.requests().total - before);
         let seconds = started.elapsed().as_secs();
-        let allowed = if name == "throttled" { 2 * (1 + seconds / 4) } else { 5 * seconds };
-        assert!(requests <= allowed, "{name} got {requests} requests in {seconds} s");
-        assert!(logs.lines().filter(|line| line.contains(name)).count() <= 4, "{name}: {logs}");
+        let allowed = if name == "throttled" {
+            2 * (1 + seconds / 4)
+        } else {
+            5 * seconds
+        };
+        assert!(
+            requests <= allowed,
+            "{name} got {requests} requests in {seconds} s"
+        );
+        assert!(
+            logs.lines().filter(|line| line.contains(name)).count() <= 4,
+            "{name}: {logs}"
+        );
     }
     for spoke in &spokes {
         daemon.await_lost(spoke.name(), "watch");
     }
     assert_eq!(bystander.requests().lists, lists);
     spokes.iter().for_each(|spoke| spoke.heal());
-    eventually_eq(|| daemon.json("/api/v1/fleet")["hostedClusters"]["healthy"].take(), 7);
+    eventually_eq(
+        || daemon.json("/api/v1/fleet")["hostedClusters"]["healthy"].take(),
+        7,
+    );
 }

@@ -28,7 +28,12 @@ fn a_brief_failure_costs_no_list_no_gap_no_event_and_no_observed_time() {
             Some((target, fault)) => spoke.inject(target, fault),
             None => spoke.disconnect(),
         }
-        eventually("the failure is seen", || daemon.metrics().sum("spoke_errors_total", &[("spoke", name)]) > 0.0);
+        eventually("the failure is seen", || {
+            daemon
+                .metrics()
+                .sum("spoke_errors_total", &[("spoke", name)])
+                > 0.0
+        });
         // A new list would miss an outage that is over already.
         spoke.put_json(CLUSTERS, broken(cluster("clusters", "oak")));
         spoke.put_json(CLUSTERS, cluster("clusters", "oak"));
@@ -41,9 +46,15 @@ fn a_brief_failure_costs_no_list_no_gap_no_event_and_no_observed_time() {
         assert_uninterrupted(&daemon, name);
 
         let watched = ready.elapsed().as_secs_f64();
-        let oak = daemon.items(&format!("/api/v1/availability?spoke={name}")).remove(0);
-        let observed = oak["availableSeconds"].as_f64().unwrap() + oak["unavailableSeconds"].as_f64().unwrap();
-        assert!(observed >= watched - 0.002, "{name} was observed for {observed} s of {watched} s");
+        let oak = daemon
+            .items(&format!("/api/v1/availability?spoke={name}"))
+            .remove(0);
+        let observed =
+            oak["availableSeconds"].as_f64().unwrap() + oak["unavailableSeconds"].as_f64().unwrap();
+        assert!(
+            observed >= watched - 0.002,
+            "{name} was observed for {observed} s of {watched} s"
+        );
     }
 }
 
@@ -59,7 +70,9 @@ fn a_restore_behind_a_reset_is_found_before_the_watches_resume() {
     spoke.disconnect();
     eventually_eq(|| names(&daemon, "east"), ["oak"]);
     assert_eq!(daemon.items("/api/v1/events?change=gap").len(), 1);
-    eventually("the restore is logged", || daemon.logs().contains("etcd restore"));
+    eventually("the restore is logged", || {
+        daemon.logs().contains("etcd restore")
+    });
 }
 
 #[test]
@@ -79,12 +92,19 @@ fn a_spoke_that_was_lost_is_listed_again_though_its_resource_version_still_works
 fn the_debug_level_shows_each_list_and_resume() {
     let (simulator, files) = (Simulator::start().unwrap(), Scratch::new());
     let spoke = spoke_with(&simulator, "east", &["oak"]);
-    let mut command = fleetwatch(&["run", "--spoke-kubeconfig", &files.write("config", simulator.kubeconfig())]);
+    let mut command = fleetwatch(&[
+        "run",
+        "--spoke-kubeconfig",
+        &files.write("config", simulator.kubeconfig()),
+    ]);
     let daemon = Daemon::spawn(command.env("RUST_LOG", "fleetwatch=debug")).ready();
     spoke.disconnect();
     for step in ["listed", "backing off", "resuming the watches"] {
         eventually(step, || {
-            daemon.logs().lines().any(|line| line.contains("DEBUG") && line.contains(step) && line.contains("east"))
+            daemon
+                .logs()
+                .lines()
+                .any(|line| line.contains("DEBUG") && line.contains(step) && line.contains("east"))
         });
     }
 }

@@ -26,7 +26,11 @@ fn large(simulator: &Simulator) -> Daemon {
 /// Sends a request, and reads only the first bytes of the response.
 fn stalled_reader(daemon: &Daemon, path: &str) -> TcpStream {
     let mut reader = TcpStream::connect(daemon.address).unwrap();
-    reader.write_all(format!("GET {path} HTTP/1.1\r\nHost: test\r\nConnection: close\r\n\r\n").as_bytes()).unwrap();
+    reader
+        .write_all(
+            format!("GET {path} HTTP/1.1\r\nHost: test\r\nConnection: close\r\n\r\n").as_bytes(),
+        )
+        .unwrap();
     reader.read_exact(&mut [0; 16]).unwrap();
     reader
 }
@@ -36,23 +40,31 @@ fn stalled_scrapes_hold_up_neither_watches_nor_other_readers_nor_the_exit() {
     let simulator = Simulator::start().unwrap();
     let mut daemon = large(&simulator);
     let [mut slow, _stalled @ ..] = [(); 4].map(|()| stalled_reader(&daemon, "/metrics"));
-    simulator.spoke("east-1").put_json(CLUSTERS, broken(cluster("clusters", "oak")));
+    simulator
+        .spoke("east-1")
+        .put_json(CLUSTERS, broken(cluster("clusters", "oak")));
     daemon.await_health("east-1/clusters/oak", "unavailable");
     let scrape = daemon.get("/metrics").ok().text();
     assert!(scrape.len() > 8 << 20 && scrape.contains("\"oak\""));
 
     daemon.signal("TERM");
-    eventually("it stops accepting", || TcpStream::connect(daemon.address).is_err());
+    eventually("it stops accepting", || {
+        TcpStream::connect(daemon.address).is_err()
+    });
     let mut rest = Vec::new();
     slow.read_to_end(&mut rest).unwrap();
-    assert!(rest.ends_with(b"\r\n0\r\n\r\n"), "a request in flight was cut short");
+    assert!(
+        rest.ends_with(b"\r\n0\r\n\r\n"),
+        "a request in flight was cut short"
+    );
     assert!(daemon.wait().success());
 }
 
 #[test]
 fn a_response_counts_against_the_request_limit_until_it_is_sent() {
     let (simulator, mut object) = (Simulator::start().unwrap(), cluster("clusters", "oak"));
-    set_condition(&mut object, "Available", "True", "AsExpected")["message"] = "x".repeat(1 << 20).into();
+    set_condition(&mut object, "Available", "True", "AsExpected")["message"] =
+        "x".repeat(1 << 20).into();
     simulator.spoke("east-1").put_json(CLUSTERS, object);
     let daemon = Daemon::simulated(&simulator, &[]).ready();
     let path = "/api/v1/hostedclusters/east-1/clusters/oak";
@@ -62,7 +74,10 @@ fn a_response_counts_against_the_request_limit_until_it_is_sent() {
         readers.push(stalled_reader(&daemon, path));
         daemon.get("/api/v1/fleet").status == 503
     });
-    assert_eq!([daemon.get("/healthz").status, daemon.get("/metrics").status], [200, 200]);
+    assert_eq!(
+        [daemon.get("/healthz").status, daemon.get("/metrics").status],
+        [200, 200]
+    );
     drop(readers);
     eventually_eq(|| daemon.get("/api/v1/fleet").status, 200);
 }
@@ -72,7 +87,12 @@ fn responses_are_not_compressed_while_many_are_in_flight() {
     let simulator = Simulator::start().unwrap();
     let daemon = large(&simulator);
     let gzip = daemon.http.header("accept-encoding", "gzip");
-    let encoding = || gzip.get(&daemon.url("/metrics")).ok().header("content-encoding").to_owned();
+    let encoding = || {
+        gzip.get(&daemon.url("/metrics"))
+            .ok()
+            .header("content-encoding")
+            .to_owned()
+    };
     let readers = Vec::from_iter((0..32).map(|_| stalled_reader(&daemon, "/metrics")));
     assert_eq!(encoding(), "");
     drop(readers);
@@ -96,7 +116,10 @@ fn a_failed_tls_handshake_is_a_warning_unless_the_client_only_left() {
     let (simulator, files) = (Simulator::start().unwrap(), Scratch::new());
     simulator.populate(1, 1, 1);
     let identity = Authority::new().issue("fleetwatch");
-    let (certificate, key) = (files.write("crt", identity.certificate), files.write("key", identity.key));
+    let (certificate, key) = (
+        files.write("crt", identity.certificate),
+        files.write("key", identity.key),
+    );
     let daemon = Daemon::simulated(&simulator, &["--tls-cert", &certificate, "--tls-key", &key]);
     let send = |bytes: &[u8]| {
         let mut client = TcpStream::connect(daemon.address).unwrap();
@@ -109,7 +132,16 @@ fn a_failed_tls_handshake_is_a_warning_unless_the_client_only_left() {
     };
     send(b"");
     let plain_http = send(b"GET / HTTP/1.1\r\n\r\n");
-    let warning = || daemon.logs().lines().find(|line| line.contains("TLS handshake failed")).map(str::to_owned);
+    let warning = || {
+        daemon
+            .logs()
+            .lines()
+            .find(|line| line.contains("TLS handshake failed"))
+            .map(str::to_owned)
+    };
     let warning = eventually_some("the failure is logged", warning);
-    assert!(warning.contains("WARN") && warning.contains(&plain_http.to_string()), "{warning}");
+    assert!(
+        warning.contains("WARN") && warning.contains(&plain_http.to_string()),
+        "{warning}"
+    );
 }

@@ -20,10 +20,20 @@ fn a_slow_server_becomes_live_and_one_whose_queue_fills_stays_live() {
 
     daemon.await_health("slow/clusters/oak", "healthy");
     eventually("a watch that was queued has proven contact", || {
-        let contact: jiff::Timestamp = daemon.spoke("queued")["lastContact"].as_str().unwrap().parse().unwrap();
+        let contact: jiff::Timestamp = daemon.spoke("queued")["lastContact"]
+            .as_str()
+            .unwrap()
+            .parse()
+            .unwrap();
         contact > filled + Duration::from_secs(20)
     });
-    assert_eq!((queued.requests().lists, daemon.metrics().sum("spoke_errors_total", &[])), (lists, 0.0));
+    assert_eq!(
+        (
+            queued.requests().lists,
+            daemon.metrics().sum("spoke_errors_total", &[])
+        ),
+        (lists, 0.0)
+    );
     for spoke in ["slow", "queued"] {
         assert_uninterrupted(&daemon, spoke);
     }
@@ -49,7 +59,11 @@ fn a_slow_server_that_cuts_each_watch_off_is_not_taken_for_a_proxy_that_buffers(
     spoke.set_latency(Duration::from_millis(950));
     spoke.inject(Target::Watch, Fault::Empty);
     let daemon = Daemon::simulated(&simulator, &["--stale-after", "10s"]);
-    assert!(daemon.await_lost("east", "watch").contains("ends soon after it opens"));
+    assert!(
+        daemon
+            .await_lost("east", "watch")
+            .contains("ends soon after it opens")
+    );
 }
 
 #[test]
@@ -64,15 +78,26 @@ fn a_server_that_is_slow_to_answer_429_gets_each_request_once() {
     eventually("the first attempt has failed", || attempts() > 0);
     let (attempts_before, requests_before) = (attempts(), spoke.requests().total);
     eventually("two more have failed", || attempts() >= attempts_before + 2);
-    let (requests, failed) = (spoke.requests().total - requests_before, attempts() - attempts_before);
+    let (requests, failed) = (
+        spoke.requests().total - requests_before,
+        attempts() - attempts_before,
+    );
     // One for each kind, and one more attempt may have begun.
-    assert!(requests <= 2 * (failed + 1), "{requests} requests in {failed} attempts");
+    assert!(
+        requests <= 2 * (failed + 1),
+        "{requests} requests in {failed} attempts"
+    );
 }
 
 #[test]
 fn a_429_is_called_overload() {
     let simulator = Simulator::start().unwrap();
-    simulator.spoke("east").inject(Target::All, Fault::RetryAfter(429, 1));
+    simulator
+        .spoke("east")
+        .inject(Target::All, Fault::RetryAfter(429, 1));
     let message = Daemon::simulated(&simulator, &[]).await_lost("east", "watch");
-    assert!(message.contains("overloaded") && !message.contains("network"), "{message}");
+    assert!(
+        message.contains("overloaded") && !message.contains("network"),
+        "{message}"
+    );
 }

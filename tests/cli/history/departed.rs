@@ -13,7 +13,10 @@ const SPOKES: usize = 8;
 fn fleet(flags: &[&str]) -> (Simulator, Shards) {
     let simulator = Simulator::start().unwrap();
     simulator.populate(SPOKES, 1, 1);
-    let shards = Shards::new(&simulator.kubeconfig(), &[&["--copies=2", "--handover=0s"], flags].concat());
+    let shards = Shards::new(
+        &simulator.kubeconfig(),
+        &[&["--copies=2", "--handover=0s"], flags].concat(),
+    );
     (simulator, shards)
 }
 
@@ -21,19 +24,27 @@ fn fleet(flags: &[&str]) -> (Simulator, Shards) {
 fn start(simulator: &Simulator, fleet: &Shards, totals: usize) -> Vec<Daemon> {
     let shards = Vec::from_iter((0..totals).map(|index| {
         let state = fleet.files.join(&format!("state-{index}"));
-        let flags = [format!("--index={index}"), format!("--totals={totals}"), format!("--state-dir={state}")];
+        let flags = [
+            format!("--index={index}"),
+            format!("--totals={totals}"),
+            format!("--state-dir={state}"),
+        ];
         Daemon::spawn(fleet.command(index, &simulator.kubeconfig()).args(flags)).ready()
     }));
     fleet.settle(&shards, SPOKES);
     // A read wakes the writer, which then notes the peers.
-    shards.iter().for_each(|shard| eventually_eq(|| missing_history(shard, "events?since=0s"), [""; 0]));
+    shards
+        .iter()
+        .for_each(|shard| eventually_eq(|| missing_history(shard, "events?since=0s"), [""; 0]));
     shards
 }
 
 /// All at once, so that none waits to hand its spokes over.
 fn stop(mut shards: Vec<Daemon>) {
     shards.iter().for_each(|shard| shard.signal("TERM"));
-    shards.iter_mut().for_each(|shard| assert!(shard.wait().success()));
+    shards
+        .iter_mut()
+        .for_each(|shard| assert!(shard.wait().success()));
 }
 
 /// The reasons that an answer gives for missing history. With any, it must not be complete.
@@ -44,21 +55,36 @@ fn missing_history(shard: &Daemon, path: &str) -> Vec<String> {
 
 #[track_caller]
 fn reasons(answer: &Value) -> Vec<String> {
-    let warnings = answer["warnings"].as_array().into_iter().flatten().filter_map(Value::as_str);
-    let reasons = Vec::from_iter(warnings.filter_map(|it| Some(it.strip_prefix("history may be missing: ")?.into())));
-    assert!(reasons.is_empty() || answer["complete"] == false, "{answer}");
+    let warnings = answer["warnings"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str);
+    let reasons = Vec::from_iter(
+        warnings.filter_map(|it| Some(it.strip_prefix("history may be missing: ")?.into())),
+    );
+    assert!(
+        reasons.is_empty() || answer["complete"] == false,
+        "{answer}"
+    );
     reasons
 }
 
 #[track_caller]
 fn assert_one_reason(reasons: &[String], parts: &[&str]) {
-    assert!(reasons.len() == 1 && parts.iter().all(|part| reasons[0].contains(part)), "{reasons:?}");
+    assert!(
+        reasons.len() == 1 && parts.iter().all(|part| reasons[0].contains(part)),
+        "{reasons:?}"
+    );
 }
 
 #[track_caller]
 fn await_complete(shard: &Daemon, query: &str) {
     for route in ROUTES {
-        eventually_eq(|| shard.json(&format!("/api/v1/{route}?{query}"))["complete"].take(), true);
+        eventually_eq(
+            || shard.json(&format!("/api/v1/{route}?{query}"))["complete"].take(),
+            true,
+        );
     }
 }
 
@@ -68,30 +94,61 @@ fn a_shard_that_was_scaled_away_is_missed_across_restarts_until_it_is_back_with_
     stop(start(&simulator, &fleet, 3));
     let four = start(&simulator, &fleet, 4);
     await_complete(&four[0], "since=1h");
-    let moment = four[0].json("/api/v1/availability")["until"].as_str().unwrap().to_owned();
+    let moment = four[0].json("/api/v1/availability")["until"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     stop(four);
 
     // The survivors have only their files to remember shard 3 by.
     let three = start(&simulator, &fleet, 3);
-    let departed = ["shard 3 ran from 20", "has left", "--database-url", "fleetwatch history import"];
+    let departed = [
+        "shard 3 ran from 20",
+        "has left",
+        "--database-url",
+        "fleetwatch history import",
+    ];
     for shard in &three {
         for route in ROUTES {
-            assert_one_reason(&missing_history(shard, &format!("{route}?since=1h")), &departed);
-            assert_eq!(missing_history(shard, &format!("{route}?since=1h&scope=shard")), [""; 0]);
+            assert_one_reason(
+                &missing_history(shard, &format!("{route}?since=1h")),
+                &departed,
+            );
+            assert_eq!(
+                missing_history(shard, &format!("{route}?since=1h&scope=shard")),
+                [""; 0]
+            );
         }
         assert_one_reason(&missing_history(shard, "events"), &departed);
-        assert_one_reason(&missing_history(shard, &format!("fleet?at={moment}")), &departed);
+        assert_one_reason(
+            &missing_history(shard, &format!("fleet?at={moment}")),
+            &departed,
+        );
         await_complete(shard, "since=1s");
         await_complete(shard, "since=2h&until=1h");
     }
     assert_eq!(three[0].json("/api/v1/fleet")["complete"], true);
 
     let csv = three[0].get("/api/v1/outages?since=1h&format=csv").ok();
-    let headers = Vec::from_iter(csv.headers.get_all("warning").iter().map(|value| value.to_str().unwrap())).concat();
-    assert!(headers.contains("shard 3 ran from") && !headers.contains("spokes may be missing"), "{headers}");
-    let output = fleetwatch(&["report", "availability", "--server", &three[0].url("")]).output().unwrap();
+    let headers = Vec::from_iter(
+        csv.headers
+            .get_all("warning")
+            .iter()
+            .map(|value| value.to_str().unwrap()),
+    )
+    .concat();
+    assert!(
+        headers.contains("shard 3 ran from") && !headers.contains("spokes may be missing"),
+        "{headers}"
+    );
+    let output = fleetwatch(&["report", "availability", "--server", &three[0].url("")])
+        .output()
+        .unwrap();
     for text in [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes)) {
-        assert!(text.contains("shard 3 ran from") && !text.contains("spokes may be missing"), "{output:?}");
+        assert!(
+            text.contains("shard 3 ran from") && !text.contains("spokes may be missing"),
+            "{output:?}"
+        );
     }
     stop(three);
 
@@ -105,14 +162,23 @@ fn a_shard_that_restarts_without_a_state_directory_is_missed_until_its_new_histo
     fleet.settle(&shards, SPOKES);
     await_complete(&shards[0], "since=1h");
     // Longer than the allowance for clock skew.
-    throughout(Duration::from_secs(4), || assert_eq!(missing_history(&shards[0], "events"), [""; 0]));
+    throughout(Duration::from_secs(4), || {
+        assert_eq!(missing_history(&shards[0], "events"), [""; 0])
+    });
     shards[1].kill();
     shards[1] = fleet.start(1, 2);
     fleet.settle(&shards, SPOKES);
     for shard in &shards {
         for route in ROUTES {
             let reasons = missing_history(shard, &format!("{route}?since=1h"));
-            assert_one_reason(&reasons, &["shard 1 ran from 20", "lost its history at 20", "--state-dir"]);
+            assert_one_reason(
+                &reasons,
+                &[
+                    "shard 1 ran from 20",
+                    "lost its history at 20",
+                    "--state-dir",
+                ],
+            );
         }
         await_complete(shard, "since=1s");
     }
@@ -126,14 +192,25 @@ fn sixteen_searches_at_once_all_say_that_they_lack_a_hung_peers_history() {
     shards[1].signal("STOP");
     let (http, shard) = (&shards[0].http, &shards[0]);
     thread::scope(|scope| {
-        let urls = ROUTES.iter().cycle().take(16).map(|route| shard.url(&format!("/api/v1/{route}?since=1h")));
-        for search in Vec::from_iter(urls.map(|url| scope.spawn(move || http.get(&url).ok().json()))) {
+        let urls = ROUTES
+            .iter()
+            .cycle()
+            .take(16)
+            .map(|route| shard.url(&format!("/api/v1/{route}?since=1h")));
+        for search in
+            Vec::from_iter(urls.map(|url| scope.spawn(move || http.get(&url).ok().json())))
+        {
             let answer = search.join().unwrap();
-            assert_eq!([&answer["missingShards"], &answer["unknownSpokes"]], [&json!([1]), &json!([])]);
+            assert_eq!(
+                [&answer["missingShards"], &answer["unknownSpokes"]],
+                [&json!([1]), &json!([])]
+            );
             assert_one_reason(&reasons(&answer), &["none came from shard 1"]);
         }
     });
     assert_eq!(shard.json("/api/v1/fleet")["complete"], true);
     shards[1].signal("CONT");
-    eventually("the peer answers again", || shard.json("/api/v1/events")["complete"] == true);
+    eventually("the peer answers again", || {
+        shard.json("/api/v1/events")["complete"] == true
+    });
 }

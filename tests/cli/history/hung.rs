@@ -21,7 +21,9 @@ fn start(simulator: &Simulator, state: &Scratch) -> Daemon {
 }
 
 fn threads(daemon: &Daemon) -> usize {
-    fs::read_dir(format!("/proc/{}/task", daemon.pid())).unwrap().count()
+    fs::read_dir(format!("/proc/{}/task", daemon.pid()))
+        .unwrap()
+        .count()
 }
 
 #[test]
@@ -43,16 +45,28 @@ fn readers_of_a_hung_volume_get_a_503_and_cost_no_threads() {
     let threads_before = threads(&daemon);
     hang(&state);
     // The daemon misses its file, answers from memory for a moment, and then hangs as it opens the FIFO.
-    eventually("a read times out", || daemon.get("/api/v1/events").status == 503);
+    eventually("a read times out", || {
+        daemon.get("/api/v1/events").status == 503
+    });
 
     let (http, url) = (&daemon.http, &daemon.url("/api/v1/events"));
     thread::scope(|scope| {
-        let readers: Vec<_> = (0..READERS).map(|_| scope.spawn(move || http.get(url))).collect();
+        let readers: Vec<_> = (0..READERS)
+            .map(|_| scope.spawn(move || http.get(url)))
+            .collect();
         for reply in readers.into_iter().map(|reader| reader.join().unwrap()) {
-            assert!(reply.status == 503 && reply.text().contains("state volume does not answer"), "{}", reply.text());
+            assert!(
+                reply.status == 503 && reply.text().contains("state volume does not answer"),
+                "{}",
+                reply.text()
+            );
         }
     });
-    assert!(threads(&daemon) < threads_before + READERS / 4, "{threads_before}, then {}", threads(&daemon));
+    assert!(
+        threads(&daemon) < threads_before + READERS / 4,
+        "{threads_before}, then {}",
+        threads(&daemon)
+    );
     eventually_eq(|| daemon.metrics().value("history_up", &[]), Some(0.0));
 
     spoke.disconnect();

@@ -31,7 +31,10 @@ fn east() -> (Simulator, Arc<Spoke>) {
     let simulator = Simulator::start().unwrap();
     let spoke = simulator.spoke("east");
     put(&spoke, healthy("oak"));
-    spoke.put_json(Resource::NODE_POOLS, objects::pool("clusters", "oak-a", "oak"));
+    spoke.put_json(
+        Resource::NODE_POOLS,
+        objects::pool("clusters", "oak-a", "oak"),
+    );
     (simulator, spoke)
 }
 
@@ -46,7 +49,8 @@ fn broken(name: &str) -> Value {
 /// A healthy `oak`, whose `Available` has this reason and a message of so many bytes.
 fn saying(reason: &str, bytes: usize) -> Value {
     let mut cluster = healthy("oak");
-    objects::set_condition(&mut cluster, "Available", "True", reason)["message"] = "m".repeat(bytes).into();
+    objects::set_condition(&mut cluster, "Available", "True", reason)["message"] =
+        "m".repeat(bytes).into();
     cluster
 }
 
@@ -56,13 +60,21 @@ fn put(spoke: &Spoke, cluster: Value) {
 
 /// An event's name, change, type, from and to, where it has them. A gap's from and to are times, and are left out.
 fn line(event: &Value) -> String {
-    let fields =
-        ["name", "change", "type", "from", "to"].into_iter().take(if event["change"] == "gap" { 2 } else { 5 });
-    fields.filter_map(|field| event[field].as_str()).collect::<Vec<_>>().join(" ")
+    let fields = ["name", "change", "type", "from", "to"]
+        .into_iter()
+        .take(if event["change"] == "gap" { 2 } else { 5 });
+    fields
+        .filter_map(|field| event[field].as_str())
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 fn lines(daemon: &Daemon, query: &str) -> Vec<String> {
-    daemon.items(&format!("/api/v1/events?{query}")).iter().map(line).collect()
+    daemon
+        .items(&format!("/api/v1/events?{query}"))
+        .iter()
+        .map(line)
+        .collect()
 }
 
 /// Every item of a list, page after page.
@@ -86,12 +98,24 @@ impl Stream {
     pub fn open(daemon: &Daemon, query: &str, last_id: Option<&Value>) -> Self {
         let mut socket = TcpStream::connect(daemon.address).unwrap();
         socket.set_read_timeout(Some(Self::TIMEOUT)).unwrap();
-        let resume = last_id.map(|id| format!("Last-Event-ID: {}\r\n", id.as_str().unwrap())).unwrap_or_default();
+        let resume = last_id
+            .map(|id| format!("Last-Event-ID: {}\r\n", id.as_str().unwrap()))
+            .unwrap_or_default();
         // HTTP/1.0 has no chunks to undo.
-        write!(socket, "GET /api/v1/events/stream?{query} HTTP/1.0\r\n{resume}\r\n").unwrap();
+        write!(
+            socket,
+            "GET /api/v1/events/stream?{query} HTTP/1.0\r\n{resume}\r\n"
+        )
+        .unwrap();
         let mut stream = Self(BufReader::new(socket));
-        let head: Vec<_> = stream.lines().take_while(|line| !line.starts_with(':')).collect();
-        assert!(head.contains(&"content-type: text/event-stream".into()), "{head:?}");
+        let head: Vec<_> = stream
+            .lines()
+            .take_while(|line| !line.starts_with(':'))
+            .collect();
+        assert!(
+            head.contains(&"content-type: text/event-stream".into()),
+            "{head:?}"
+        );
         stream
     }
 
@@ -106,7 +130,9 @@ impl Iterator for Stream {
     type Item = Value;
 
     fn next(&mut self) -> Option<Value> {
-        let mut fields = self.lines().filter(|line| !line.is_empty() && !line.starts_with(':'));
+        let mut fields = self
+            .lines()
+            .filter(|line| !line.is_empty() && !line.starts_with(':'));
         let (id, data) = (fields.next()?, fields.next()?);
         let event: Value = serde_json::from_str(data.strip_prefix("data: ").unwrap()).unwrap();
         assert_eq!(id.strip_prefix("id: "), event["id"].as_str());

@@ -7,11 +7,33 @@ use crate::support::{Scratch, eventually, eventually_eq, free_ports};
 fn pair(simulator: &Simulator, copies: &str, flags: &[&str]) -> [Daemon; 2] {
     let address = format!("127.0.0.1:{}", free_ports());
     let shards = [("0", flags), ("1", &[])].map(|(index, flags)| {
-        let (listen, url) = (address.replace("{index}", index), format!("http://{address}"));
-        let sharding = ["--index", index, "--totals", "2", "--copies", copies, "--listen", &listen, "--peer-url", &url];
-        Daemon::simulated(simulator, &[&sharding[..], &["--peer-timeout", "20s"], flags].concat()).ready()
+        let (listen, url) = (
+            address.replace("{index}", index),
+            format!("http://{address}"),
+        );
+        let sharding = [
+            "--index",
+            index,
+            "--totals",
+            "2",
+            "--copies",
+            copies,
+            "--listen",
+            &listen,
+            "--peer-url",
+            &url,
+        ];
+        Daemon::simulated(
+            simulator,
+            &[&sharding[..], &["--peer-timeout", "20s"], flags].concat(),
+        )
+        .ready()
     });
-    eventually("they meet", || shards.iter().all(|shard| shard.metrics().sum("peer_up", &[]) == 1.0));
+    eventually("they meet", || {
+        shards
+            .iter()
+            .all(|shard| shard.metrics().sum("peer_up", &[]) == 1.0)
+    });
     shards
 }
 
@@ -32,16 +54,27 @@ fn two_copies_show_each_event_once_unite_their_time_and_resume_each_others_strea
     let alone = lines(&first, "scope=shard");
     for shard in [&first, &second] {
         assert_eq!(lines(shard, ""), alone);
-        assert_eq!(all_pages(shard, "/api/v1/events?kind=HostedCluster&limit=50"), streamed);
-        assert_eq!(shard.items("/api/v1/events?order=newest&limit=1"), streamed[239..]);
+        assert_eq!(
+            all_pages(shard, "/api/v1/events?kind=HostedCluster&limit=50"),
+            streamed
+        );
+        assert_eq!(
+            shard.items("/api/v1/events?order=newest&limit=1"),
+            streamed[239..]
+        );
     }
 
     let observed = |query: &str| {
-        let oak = first.items(&format!("/api/v1/availability?{query}")).remove(0);
+        let oak = first
+            .items(&format!("/api/v1/availability?{query}"))
+            .remove(0);
         oak["availableSeconds"].as_f64().unwrap() + oak["unavailableSeconds"].as_f64().unwrap()
     };
     let (own, united) = (observed("scope=shard"), observed(""));
-    assert!(own <= united && united <= started.elapsed().as_secs_f64(), "{own} {united}");
+    assert!(
+        own <= united && united <= started.elapsed().as_secs_f64(),
+        "{own} {united}"
+    );
 
     let resumed = Stream::open(&second, "kind=HostedCluster", Some(&streamed[99]["id"]));
     assert_eq!(resumed.take(140).collect::<Vec<_>>(), streamed[100..]);
@@ -49,10 +82,18 @@ fn two_copies_show_each_event_once_unite_their_time_and_resume_each_others_strea
     first.kill();
     put(&spoke, healthy("elm"));
     let mut resumed = Stream::open(&second, "kind=HostedCluster", Some(&streamed[239]["id"]));
-    assert!(resumed.next().unwrap()["message"].as_str().unwrap().contains("shard 0 does not answer"));
+    assert!(
+        resumed.next().unwrap()["message"]
+            .as_str()
+            .unwrap()
+            .contains("shard 0 does not answer")
+    );
     assert_eq!(line(&resumed.next().unwrap()), "elm created");
     let list = second.json("/api/v1/events");
-    assert_eq!([&list["complete"], &list["missingShards"]], [&json!(false), &json!([0])]);
+    assert_eq!(
+        [&list["complete"], &list["missingShards"]],
+        [&json!(false), &json!([0])]
+    );
 }
 
 #[test]
@@ -64,11 +105,20 @@ fn a_page_is_not_empty_when_the_newest_records_are_all_duplicates() {
         put(&spoke, broken("oak"));
         put(&spoke, healthy("oak"));
     }
-    eventually_eq(|| lines(&first, "scope=shard&kind=HostedCluster").len(), 240);
+    eventually_eq(
+        || lines(&first, "scope=shard&kind=HostedCluster").len(),
+        240,
+    );
     second.signal("CONT");
-    eventually_eq(|| lines(&second, "scope=shard&kind=HostedCluster").len(), 240);
+    eventually_eq(
+        || lines(&second, "scope=shard&kind=HostedCluster").len(),
+        240,
+    );
     let newest = "/api/v1/events?kind=HostedCluster&order=newest&limit=1";
-    assert_eq!(first.items(newest), first.items(&format!("{newest}&scope=shard")));
+    assert_eq!(
+        first.items(newest),
+        first.items(&format!("{newest}&scope=shard"))
+    );
 }
 
 #[test]
@@ -83,10 +133,15 @@ fn what_an_earlier_holder_recorded_is_served_while_it_runs() {
     drop(alone);
 
     let [earlier, holder] = pair(&simulator, "1", &flags);
-    let moved = holder.column("/api/v1/spokes?scope=shard", "name").remove(0);
+    let moved = holder
+        .column("/api/v1/spokes?scope=shard", "name")
+        .remove(0);
     put(&simulator.spoke(&moved), healthy("oak"));
     let query = format!("spoke={moved}&change=health");
-    let both = ["oak health EtcdAvailable healthy unavailable", "oak health unavailable healthy"];
+    let both = [
+        "oak health EtcdAvailable healthy unavailable",
+        "oak health unavailable healthy",
+    ];
     eventually_eq(|| lines(&holder, &query), both);
     assert_eq!(all_pages(&holder, "/api/v1/availability?limit=2").len(), 6);
 

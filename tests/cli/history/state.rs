@@ -7,11 +7,19 @@ use crate::support::{Scratch, eventually, eventually_eq};
 
 /// Left by a daemon that saw `oak` break. It stands for what users have on disk, so it is never made again.
 pub fn format_1() -> Vec<u8> {
-    fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/state-v1/history.db")).unwrap()
+    fs::read(concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/fixtures/state-v1/history.db"
+    ))
+    .unwrap()
 }
 
 pub fn start(simulator: &Simulator, state: &Scratch) -> Daemon {
-    Daemon::simulated(simulator, &["--state-dir", &state.join(""), "--retention", "3650d"]).ready()
+    Daemon::simulated(
+        simulator,
+        &["--state-dir", &state.join(""), "--retention", "3650d"],
+    )
+    .ready()
 }
 
 pub fn stop(mut daemon: Daemon) {
@@ -37,15 +45,30 @@ fn a_restart_shows_last_known_objects_as_unknown_and_then_what_changed_meanwhile
     put(&spoke, healthy("elm"));
     let daemon = start(&simulator, &state);
     let oak = daemon.cluster(OAK);
-    assert_eq!([&oak["health"], &oak["lastKnownHealth"]], ["unknown", "unavailable"]);
-    assert_eq!(daemon.metrics().value("nodepool_health", &[("health", "unknown")]), Some(1.0));
+    assert_eq!(
+        [&oak["health"], &oak["lastKnownHealth"]],
+        ["unknown", "unavailable"]
+    );
+    assert_eq!(
+        daemon
+            .metrics()
+            .value("nodepool_health", &[("health", "unknown")]),
+        Some(1.0)
+    );
     assert!(daemon.items("/api/v1/events").starts_with(&recorded));
 
     spoke.heal();
     daemon.await_live("east");
-    let expected =
-        ["oak health EtcdAvailable healthy unavailable", "gap", "elm created", "oak health unavailable healthy"];
-    assert_eq!(lines(&daemon, "change=gap,created,deleted,health"), expected);
+    let expected = [
+        "oak health EtcdAvailable healthy unavailable",
+        "gap",
+        "elm created",
+        "oak health unavailable healthy",
+    ];
+    assert_eq!(
+        lines(&daemon, "change=gap,created,deleted,health"),
+        expected
+    );
     assert!(is_up(&daemon));
 }
 
@@ -57,16 +80,39 @@ fn a_state_directory_of_format_1_opens_and_becomes_format_2() {
     let daemon = start(&simulator, &state);
     assert!(is_up(&daemon), "{}", daemon.logs());
     let oak = daemon.cluster(OAK);
-    assert_eq!([&oak["lastKnownHealth"], &oak["version"]], ["unavailable", objects::VERSION]);
-    assert_eq!([&oak["nodePools"][0]["name"], &oak["nodePools"][0]["lastKnownHealth"]], ["oak-a", "healthy"]);
-    assert_eq!(lines(&daemon, "change=health"), ["oak health EtcdAvailable healthy unavailable"]);
+    assert_eq!(
+        [&oak["lastKnownHealth"], &oak["version"]],
+        ["unavailable", objects::VERSION]
+    );
+    assert_eq!(
+        [
+            &oak["nodePools"][0]["name"],
+            &oak["nodePools"][0]["lastKnownHealth"]
+        ],
+        ["oak-a", "healthy"]
+    );
+    assert_eq!(
+        lines(&daemon, "change=health"),
+        ["oak health EtcdAvailable healthy unavailable"]
+    );
     let measured = daemon.items("/api/v1/availability?window=3650d").remove(0);
-    assert!(measured["ratio"].as_f64().is_some_and(|ratio| 0.0 < ratio && ratio < 1.0), "{measured}");
+    assert!(
+        measured["ratio"]
+            .as_f64()
+            .is_some_and(|ratio| 0.0 < ratio && ratio < 1.0),
+        "{measured}"
+    );
 
     stop(daemon);
     let migrated = rusqlite::Connection::open(state.join("history.db")).unwrap();
-    assert_eq!(migrated.pragma_query_value(None, "user_version", |row| row.get(0)), Ok(2));
-    assert_eq!(start(&simulator, &state).cluster(OAK)["lastKnownConditions"], oak["lastKnownConditions"]);
+    assert_eq!(
+        migrated.pragma_query_value(None, "user_version", |row| row.get(0)),
+        Ok(2)
+    );
+    assert_eq!(
+        start(&simulator, &state).cluster(OAK)["lastKnownConditions"],
+        oak["lastKnownConditions"]
+    );
 }
 
 #[test]
@@ -85,9 +131,16 @@ fn a_file_that_cannot_be_trusted_is_reported_and_left_alone_while_watching_goes_
         let daemon = start(&simulator, &state);
         put(&spoke, broken("oak"));
         eventually_eq(|| lines(&daemon, "change=health").len(), 1);
-        assert!(!is_up(&daemon) && daemon.logs().contains(logged), "{}", daemon.logs());
+        assert!(
+            !is_up(&daemon) && daemon.logs().contains(logged),
+            "{}",
+            daemon.logs()
+        );
         stop(daemon);
-        assert!(fs::read(file).unwrap() == content, "{logged}: the file was changed");
+        assert!(
+            fs::read(file).unwrap() == content,
+            "{logged}: the file was changed"
+        );
     }
 }
 
@@ -101,11 +154,17 @@ fn saving_starts_once_a_bad_file_is_moved_away_or_another_daemon_leaves() {
     state.write("history.db-wal", "its last writes");
     fs::remove_file(&file).unwrap();
     eventually("it saves", || is_up(&first));
-    let mut kept = fs::read_dir(state.path()).unwrap().map(|entry| fs::read(entry.unwrap().path()).unwrap());
+    let mut kept = fs::read_dir(state.path())
+        .unwrap()
+        .map(|entry| fs::read(entry.unwrap().path()).unwrap());
     assert!(kept.any(|content| content == b"its last writes"));
 
     let second = start(&simulator, &state);
-    assert!(!is_up(&second) && second.logs().contains("another fleetwatch"), "{}", second.logs());
+    assert!(
+        !is_up(&second) && second.logs().contains("another fleetwatch"),
+        "{}",
+        second.logs()
+    );
     stop(first);
     eventually("the second saves", || is_up(&second));
     assert_eq!(lines(&second, "change=health").len(), 1);
@@ -132,7 +191,13 @@ fn a_full_disk_is_reported_and_loses_nothing_once_there_is_room() {
     let daemon = start(&simulator, &state);
     let limit_files = |bytes| {
         let limits = Some((bytes, rlimit::INFINITY));
-        rlimit::prlimit(daemon.pid().try_into().unwrap(), rlimit::Resource::FSIZE, limits, None).unwrap();
+        rlimit::prlimit(
+            daemon.pid().try_into().unwrap(),
+            rlimit::Resource::FSIZE,
+            limits,
+            None,
+        )
+        .unwrap();
     };
     put(&spoke, saying("Before", 0));
     eventually_eq(|| lines(&daemon, "change=condition").len(), 1);
@@ -142,8 +207,13 @@ fn a_full_disk_is_reported_and_loses_nothing_once_there_is_room() {
     daemon.await_health(OAK, "unavailable");
     let events = all_pages(&daemon, "/api/v1/events?kind=HostedCluster&limit=5");
     assert_eq!(events.len(), 25);
-    assert!(!is_up(&daemon) && daemon.logs().contains("memory only"), "{}", daemon.logs());
-    let unavailable = |daemon: &Daemon| daemon.items("/api/v1/availability")[0]["unavailableSeconds"].as_f64();
+    assert!(
+        !is_up(&daemon) && daemon.logs().contains("memory only"),
+        "{}",
+        daemon.logs()
+    );
+    let unavailable =
+        |daemon: &Daemon| daemon.items("/api/v1/availability")[0]["unavailableSeconds"].as_f64();
     assert!(unavailable(&daemon) > Some(0.0));
 
     limit_files(rlimit::INFINITY);
@@ -153,18 +223,39 @@ fn a_full_disk_is_reported_and_loses_nothing_once_there_is_room() {
     let downtime = unavailable(&daemon);
     drop(daemon);
     let daemon = start(&simulator, &state);
-    assert!(daemon.items("/api/v1/events?kind=HostedCluster").starts_with(&events));
-    assert_eq!((lines(&daemon, "kind=HostedCluster").len(), unavailable(&daemon)), (29, downtime));
+    assert!(
+        daemon
+            .items("/api/v1/events?kind=HostedCluster")
+            .starts_with(&events)
+    );
+    assert_eq!(
+        (
+            lines(&daemon, "kind=HostedCluster").len(),
+            unavailable(&daemon)
+        ),
+        (29, downtime)
+    );
 }
 
 #[test]
 fn events_go_when_their_retention_is_over() {
     let ((simulator, spoke), state) = (east(), Scratch::new());
-    let daemon = Daemon::simulated(&simulator, &["--state-dir", &state.join("new/dir"), "--retention", "1s"]).ready();
+    let daemon = Daemon::simulated(
+        &simulator,
+        &["--state-dir", &state.join("new/dir"), "--retention", "1s"],
+    )
+    .ready();
     put(&spoke, broken("oak"));
     daemon.await_health(OAK, "unavailable");
     eventually_eq(|| lines(&daemon, "").len(), 0);
-    assert_eq!(Stream::open(&daemon, "since=1h", None).next().unwrap()["change"], "gap");
-    assert!(daemon.json("/api/v1/events")["warnings"].to_string().contains("the history of shard 0 begins at"));
+    assert_eq!(
+        Stream::open(&daemon, "since=1h", None).next().unwrap()["change"],
+        "gap"
+    );
+    assert!(
+        daemon.json("/api/v1/events")["warnings"]
+            .to_string()
+            .contains("the history of shard 0 begins at")
+    );
     assert!(is_up(&daemon));
 }

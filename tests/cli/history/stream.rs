@@ -13,9 +13,17 @@ fn a_stream_starts_now_resumes_by_id_and_ends_with_the_daemon() {
     let events: Vec<_> = live.by_ref().take(2).collect();
     assert_eq!(events, daemon.items("/api/v1/events?change=health")[1..]);
 
-    assert_eq!(Stream::open(&daemon, "change=health", Some(&events[0]["id"])).next().unwrap(), events[1]);
+    assert_eq!(
+        Stream::open(&daemon, "change=health", Some(&events[0]["id"]))
+            .next()
+            .unwrap(),
+        events[1]
+    );
     let bounded = format!("since=1h&until={}", events[1]["time"].as_str().unwrap());
-    assert_eq!(Stream::open(&daemon, &bounded, None).collect::<Vec<_>>(), daemon.items("/api/v1/events"));
+    assert_eq!(
+        Stream::open(&daemon, &bounded, None).collect::<Vec<_>>(),
+        daemon.items("/api/v1/events")
+    );
 
     daemon.signal("TERM");
     assert_eq!(live.next(), None);
@@ -24,7 +32,13 @@ fn a_stream_starts_now_resumes_by_id_and_ends_with_the_daemon() {
     // Its history was only in memory.
     let daemon = Daemon::simulated(&simulator, &[]).ready();
     let resumed = Stream::open(&daemon, "", Some(&events[1]["id"]));
-    assert_eq!(resumed.take(2).map(|event| line(&event)).collect::<Vec<_>>(), ["gap", "spoke connecting live"]);
+    assert_eq!(
+        resumed
+            .take(2)
+            .map(|event| line(&event))
+            .collect::<Vec<_>>(),
+        ["gap", "spoke connecting live"]
+    );
 }
 
 #[test]
@@ -51,16 +65,49 @@ fn nothing_piles_up_for_a_stalled_reader_and_it_is_told_of_its_gap() {
     let mut attentive = Stream::open(&daemon, "change=condition", None);
     // 24 MB in all: far more than the history and the socket hold.
     for round in 0..EVENTS / 40 {
-        let reasons: Vec<_> = (0..40).map(|number| format!("R{}", round * 40 + number)).collect();
-        reasons.iter().for_each(|reason| put(&spoke, saying(reason, 30_000)));
-        assert_eq!(attentive.by_ref().take(40).map(|mut event| event["reason"].take()).collect::<Vec<_>>(), reasons);
+        let reasons: Vec<_> = (0..40)
+            .map(|number| format!("R{}", round * 40 + number))
+            .collect();
+        reasons
+            .iter()
+            .for_each(|reason| put(&spoke, saying(reason, 30_000)));
+        assert_eq!(
+            attentive
+                .by_ref()
+                .take(40)
+                .map(|mut event| event["reason"].take())
+                .collect::<Vec<_>>(),
+            reasons
+        );
     }
     let last = format!("R{}", EVENTS - 1);
-    eventually_eq(|| daemon.column("/api/v1/events?order=newest&limit=1", "reason"), [&*last]);
+    eventually_eq(
+        || daemon.column("/api/v1/events?order=newest&limit=1", "reason"),
+        [&*last],
+    );
 
-    let read: Vec<_> = stalled.by_ref().take_while(|event| event["reason"] != last).collect();
-    assert!(read.len() < EVENTS / 2, "{} events were kept for it", read.len());
-    let gap = read.iter().position(|event| event["change"] == "gap").expect("it is told");
-    assert!(read[..gap].iter().enumerate().all(|(number, event)| event["reason"] == format!("R{number}")));
-    assert!(read[gap]["from"].is_string() && read[gap]["to"].is_string(), "{}", read[gap]);
+    let read: Vec<_> = stalled
+        .by_ref()
+        .take_while(|event| event["reason"] != last)
+        .collect();
+    assert!(
+        read.len() < EVENTS / 2,
+        "{} events were kept for it",
+        read.len()
+    );
+    let gap = read
+        .iter()
+        .position(|event| event["change"] == "gap")
+        .expect("it is told");
+    assert!(
+        read[..gap]
+            .iter()
+            .enumerate()
+            .all(|(number, event)| event["reason"] == format!("R{number}"))
+    );
+    assert!(
+        read[gap]["from"].is_string() && read[gap]["to"].is_string(),
+        "{}",
+        read[gap]
+    );
 }

@@ -35,7 +35,10 @@ fn a_clusters_events_have_the_gaps_of_its_own_spoke_and_say_what_a_list_found() 
     daemon.await_health(OAK, "unavailable");
 
     let events = daemon.items(&format!("/api/v1/events?{OF_OAK}"));
-    assert!(events.iter().all(|event| event["spoke"] == "east"), "{events:#?}");
+    assert!(
+        events.iter().all(|event| event["spoke"] == "east"),
+        "{events:#?}"
+    );
     let own = [
         "oak condition EtcdAvailable True False",
         "oak condition KubeAPIServerAvailable True False",
@@ -44,20 +47,49 @@ fn a_clusters_events_have_the_gaps_of_its_own_spoke_and_say_what_a_list_found() 
     ];
     let all = Vec::from_iter(events.iter().map(line));
     assert_eq!(all[..2], ["spoke connecting live", "spoke live lost"]);
-    assert!(all.windows(5).any(|lines| lines[0] == "gap" && lines[1..] == own), "{all:#?}");
     assert!(
-        events.iter().all(|event| event["relisted"].as_bool() == (event["name"] == "oak").then_some(true)),
+        all.windows(5)
+            .any(|lines| lines[0] == "gap" && lines[1..] == own),
+        "{all:#?}"
+    );
+    assert!(
+        events
+            .iter()
+            .all(|event| event["relisted"].as_bool() == (event["name"] == "oak").then_some(true)),
         "{events:#?}"
     );
     assert_eq!(lines(&daemon, "hostedcluster=oak"), own);
-    assert_eq!(lines(&daemon, &format!("{OF_OAK}&change=health,gap")), ["gap", own[3]]);
-    assert_eq!(all_pages(&daemon, &format!("/api/v1/events?{OF_OAK}&limit=1"))[..events.len()], events);
+    assert_eq!(
+        lines(&daemon, &format!("{OF_OAK}&change=health,gap")),
+        ["gap", own[3]]
+    );
+    assert_eq!(
+        all_pages(&daemon, &format!("/api/v1/events?{OF_OAK}&limit=1"))[..events.len()],
+        events
+    );
     assert_eq!(Vec::from_iter(stream.take(events.len() - 1)), events[1..]);
 
-    let table =
-        finish(&mut fleetwatch(&["events", "--server", &daemon.url(""), "--hostedcluster", "oak"]), "").success();
-    for part in ["spoke live->lost", "gap since", "(found after a gap; changed at 20", "(found after a gap) Etcd"] {
-        assert!(table.contains(part) && !table.contains("west"), "{part}: {table}");
+    let table = finish(
+        &mut fleetwatch(&[
+            "events",
+            "--server",
+            &daemon.url(""),
+            "--hostedcluster",
+            "oak",
+        ]),
+        "",
+    )
+    .success();
+    for part in [
+        "spoke live->lost",
+        "gap since",
+        "(found after a gap; changed at 20",
+        "(found after a gap) Etcd",
+    ] {
+        assert!(
+            table.contains(part) && !table.contains("west"),
+            "{part}: {table}"
+        );
     }
 }
 
@@ -88,13 +120,28 @@ fn a_reversed_range_and_spoke_events_of_no_spoke_are_refused() {
     let (simulator, _) = east();
     let daemon = Daemon::simulated(&simulator, &[]).ready();
     for route in ["events", "events/stream"] {
-        for (query, why) in [("since=1h&until=2h", "must not be after until"), ("withSpokeEvents=true", "needs")] {
+        for (query, why) in [
+            ("since=1h&until=2h", "must not be after until"),
+            ("withSpokeEvents=true", "needs"),
+        ] {
             let reply = daemon.get(&format!("/api/v1/{route}?{query}"));
-            assert!(reply.status == 400 && reply.json()["detail"].as_str().unwrap().contains(why), "{route}?{query}");
+            assert!(
+                reply.status == 400 && reply.json()["detail"].as_str().unwrap().contains(why),
+                "{route}?{query}"
+            );
         }
     }
-    let output =
-        fleetwatch(&["events", "--server", &daemon.url(""), "--since", "1h", "--until", "2h"]).output().unwrap();
+    let output = fleetwatch(&[
+        "events",
+        "--server",
+        &daemon.url(""),
+        "--since",
+        "1h",
+        "--until",
+        "2h",
+    ])
+    .output()
+    .unwrap();
     assert_eq!(output.status.code(), Some(2));
     assert!(String::from_utf8_lossy(&output.stderr).contains("must not be after until"));
 }

@@ -11,10 +11,16 @@ use crate::support::{
 fn series(samples: Vec<Sample>) -> BTreeSet<String> {
     let line = |mut sample: Sample| {
         // To Prometheus, an empty label is no label.
-        sample.labels.retain(|name, value| name != "__name__" && !value.is_empty());
+        sample
+            .labels
+            .retain(|name, value| name != "__name__" && !value.is_empty());
         format!("{}{:?} {}", sample.name, sample.labels, sample.value)
     };
-    samples.into_iter().filter(|sample| sample.name.starts_with("hostedClusterAPI_")).map(line).collect()
+    samples
+        .into_iter()
+        .filter(|sample| sample.name.starts_with("hostedClusterAPI_"))
+        .map(line)
+        .collect()
 }
 
 #[test]
@@ -23,7 +29,8 @@ fn the_flag_exports_the_series_that_the_rules_record() {
     let mut oak = broken(cluster("clusters", "oak"));
     set_condition(&mut oak, "ValidAzureKMSConfig", "Unknown", "StatusUnknown");
     simulator.populate(3, 4, 5)[0].put_json(Resource::HOSTED_CLUSTERS, oak);
-    let [plain, flagged] = [&[][..], &["--aro-hcp-metrics"]].map(|flags| Daemon::simulated(&simulator, flags).ready());
+    let [plain, flagged] =
+        [&[][..], &["--aro-hcp-metrics"]].map(|flags| Daemon::simulated(&simulator, flags).ready());
     let rules = ["rules/fleetwatch.yaml", "rules/aro-hcp.yaml"].map(chart_path);
     let prometheus = Prometheus::with_rules(&[plain.address], &[&rules[0], &rules[1]]);
 
@@ -31,9 +38,22 @@ fn the_flag_exports_the_series_that_the_rules_record() {
         flagged.await_live(spoke.name());
     }
     let exported = series(flagged.metrics().0);
-    for part in ["_available", "_kubeapiserver_", "_progressing", "_kms_config", "subscription_id", "resource_id"] {
-        assert!(exported.iter().any(|line| line.contains(part)), "no {part} in {exported:?}");
+    for part in [
+        "_available",
+        "_kubeapiserver_",
+        "_progressing",
+        "_kms_config",
+        "subscription_id",
+        "resource_id",
+    ] {
+        assert!(
+            exported.iter().any(|line| line.contains(part)),
+            "no {part} in {exported:?}"
+        );
     }
-    eventually_eq(|| series(prometheus.query("{__name__=~'hostedClusterAPI_.+'}")), exported);
+    eventually_eq(
+        || series(prometheus.query("{__name__=~'hostedClusterAPI_.+'}")),
+        exported,
+    );
     assert_eq!(series(plain.metrics().0), BTreeSet::new());
 }

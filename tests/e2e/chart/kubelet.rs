@@ -27,10 +27,13 @@ pub fn variables(pod: &Value) -> BTreeMap<String, String> {
     let mut variables = BTreeMap::<String, String>::new();
     for variable in list(&pod["spec"]["containers"][0]["env"]) {
         let value = match variable["valueFrom"]["fieldRef"]["fieldPath"].as_str() {
-            Some(path) => text(path.split('.').fold(pod, |object, field| &object[field])).to_owned(),
-            None => variables.iter().fold(text(&variable["value"]).to_owned(), |written, (name, value)| {
-                written.replace(&format!("$({name})"), value)
-            }),
+            Some(path) => {
+                text(path.split('.').fold(pod, |object, field| &object[field])).to_owned()
+            }
+            None => variables.iter().fold(
+                text(&variable["value"]).to_owned(),
+                |written, (name, value)| written.replace(&format!("$({name})"), value),
+            ),
         };
         variables.insert(text(&variable["name"]).to_owned(), value);
     }
@@ -39,13 +42,19 @@ pub fn variables(pod: &Value) -> BTreeMap<String, String> {
 
 /// The container's `--index`, or else the pod's ordinal.
 pub fn index(pod: &Value) -> &str {
-    let given = list(&pod["spec"]["containers"][0]["args"]).iter().find_map(|arg| text(arg).strip_prefix("--index="));
+    let given = list(&pod["spec"]["containers"][0]["args"])
+        .iter()
+        .find_map(|arg| text(arg).strip_prefix("--index="));
     given.unwrap_or_else(|| text(&pod["metadata"]["name"]).rsplit_once('-').unwrap().1)
 }
 
 impl<'a> Kubelet<'a> {
     pub fn new(hub: &'a ApiServer) -> Self {
-        Self { hub, ports: free_ports(), files: Scratch::new() }
+        Self {
+            hub,
+            ports: free_ports(),
+            files: Scratch::new(),
+        }
     }
 
     pub fn run(&self, pod: &Value) -> Daemon {
@@ -53,29 +62,55 @@ impl<'a> Kubelet<'a> {
         let mut command = fleetwatch(&[]);
         for arg in list(&pod["spec"]["containers"][0]["args"]).iter().map(text) {
             let localized = |(flag, value)| format!("{flag}={}", self.localize(pod, flag, value));
-            command.arg(arg.split_once('=').map_or_else(|| arg.to_owned(), localized));
+            command.arg(
+                arg.split_once('=')
+                    .map_or_else(|| arg.to_owned(), localized),
+            );
         }
         for (name, value) in variables(pod) {
             command.env(&name, self.localize(pod, &name, &value));
         }
-        let account = ("local", self.hub.cluster(), json!({"token": self.token(pod, &[])}));
-        let account = self.files.write(&format!("{}/account", text(&pod["metadata"]["name"])), kubeconfig(&[account]));
-        Daemon::spawn(command.env("KUBECONFIG", &account).env("FLEETWATCH_HUB_KUBECONFIG", &account))
+        let account = (
+            "local",
+            self.hub.cluster(),
+            json!({"token": self.token(pod, &[])}),
+        );
+        let account = self.files.write(
+            &format!("{}/account", text(&pod["metadata"]["name"])),
+            kubeconfig(&[account]),
+        );
+        Daemon::spawn(
+            command
+                .env("KUBECONFIG", &account)
+                .env("FLEETWATCH_HUB_KUBECONFIG", &account),
+        )
     }
 
     /// Fills the pod's volumes, or brings those of a running pod up to date.
     pub fn mount(&self, pod: &Value) {
         for mount in list(&pod["spec"]["containers"][0]["volumeMounts"]) {
             assert_eq!(mount.get("subPath"), None);
-            let volume = list(&pod["spec"]["volumes"]).iter().find(|volume| volume["name"] == mount["name"]).unwrap();
-            let directory = format!("{}{}", text(&pod["metadata"]["name"]), text(&mount["mountPath"]));
+            let volume = list(&pod["spec"]["volumes"])
+                .iter()
+                .find(|volume| volume["name"] == mount["name"])
+                .unwrap();
+            let directory = format!(
+                "{}{}",
+                text(&pod["metadata"]["name"]),
+                text(&mount["mountPath"])
+            );
             fs::create_dir_all(self.files.join(&directory)).unwrap();
             let contents = self.contents(pod, volume);
             for (file, content) in &contents {
                 self.files.write(&format!("{directory}/{file}"), content);
             }
-            for entry in fs::read_dir(self.files.join(&directory)).unwrap().map(Result::unwrap) {
-                if mount["readOnly"] == true && !contents.iter().any(|(file, _)| entry.file_name() == **file) {
+            for entry in fs::read_dir(self.files.join(&directory))
+                .unwrap()
+                .map(Result::unwrap)
+            {
+                if mount["readOnly"] == true
+                    && !contents.iter().any(|(file, _)| entry.file_name() == **file)
+                {
                     fs::remove_file(entry.path()).unwrap();
                 }
             }
@@ -92,7 +127,10 @@ impl<'a> Kubelet<'a> {
             }
             _ if value.starts_with('/') => {
                 let mut mounts = list(&pod["spec"]["containers"][0]["volumeMounts"]).iter();
-                assert!(mounts.any(|mount| value.starts_with(text(&mount["mountPath"]))), "{value} is not mounted");
+                assert!(
+                    mounts.any(|mount| value.starts_with(text(&mount["mountPath"]))),
+                    "{value} is not mounted"
+                );
                 format!("{}{value}", self.files.join(text(&pod["metadata"]["name"])))
             }
             _ => value.to_owned(),
@@ -102,13 +140,19 @@ impl<'a> Kubelet<'a> {
     fn contents(&self, pod: &Value, volume: &Value) -> Vec<(String, Vec<u8>)> {
         let data = |resource: &str, name: &str, decode: fn(&str) -> Vec<u8>| {
             let namespace = text(&pod["metadata"]["namespace"]);
-            let object = self.hub.get(&format!("/api/v1/namespaces/{namespace}/{resource}/{name}"));
+            let object = self
+                .hub
+                .get(&format!("/api/v1/namespaces/{namespace}/{resource}/{name}"));
             let object = object.ok().json();
             let entries = object["data"].as_object().unwrap().iter();
-            entries.map(|(key, value)| (key.clone(), decode(text(value)))).collect()
+            entries
+                .map(|(key, value)| (key.clone(), decode(text(value))))
+                .collect()
         };
         if let Some(name) = volume["secret"]["secretName"].as_str() {
-            data("secrets", name, |value| BASE64_STANDARD.decode(value).unwrap())
+            data("secrets", name, |value| {
+                BASE64_STANDARD.decode(value).unwrap()
+            })
         } else if let Some(name) = volume["configMap"]["name"].as_str() {
             data("configmaps", name, |value| value.into())
         } else if let Some(source) = volume.pointer("/projected/sources/0/serviceAccountToken") {
@@ -121,7 +165,13 @@ impl<'a> Kubelet<'a> {
 
     fn token(&self, pod: &Value, flags: &[&str]) -> String {
         let account = text(&pod["spec"]["serviceAccountName"]);
-        let mut create = self.hub.kubectl(&["-n", text(&pod["metadata"]["namespace"]), "create", "token", account]);
+        let mut create = self.hub.kubectl(&[
+            "-n",
+            text(&pod["metadata"]["namespace"]),
+            "create",
+            "token",
+            account,
+        ]);
         finish(create.args(flags), "").success().trim().to_owned()
     }
 }

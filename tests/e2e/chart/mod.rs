@@ -17,12 +17,17 @@ use crate::support::{Finished, finish, tool};
 const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/charts/fleetwatch");
 
 fn list(value: &Value) -> &[Value] {
-    value.as_array().unwrap_or_else(|| panic!("{value} is not a list"))
+    value
+        .as_array()
+        .unwrap_or_else(|| panic!("{value} is not a list"))
 }
 
 /// Runs Helm with these values.
 fn with_values(helm: &mut Command, values: &Value) -> Finished {
-    finish(helm.args(["--namespace", "watch", "--values", "-"]), values.to_string())
+    finish(
+        helm.args(["--namespace", "watch", "--values", "-"]),
+        values.to_string(),
+    )
 }
 
 /// Helm, with no cluster to talk to.

@@ -16,13 +16,20 @@ fn each_failure_names_its_stage_and_mends_without_a_restart() {
         ("expired", server.cluster(), expired),
         ("no-list", server.cluster(), token("alice-token")),
         ("no-watch", server.cluster(), token("bob-token")),
-        ("wrong-ca", Authority::new().cluster(&server.url()), token("watcher-token")),
+        (
+            "wrong-ca",
+            Authority::new().cluster(&server.url()),
+            token("watcher-token"),
+        ),
     ]);
     server.grant("bob", &["list"]);
     let daemon = Daemon::watching(&config, &QUICK).ready();
     let says = |spoke, stage, words: &[&str]| {
         let message = daemon.await_lost(spoke, stage).to_lowercase();
-        assert!(words.iter().all(|word| message.contains(word)), "{spoke}: {message}");
+        assert!(
+            words.iter().all(|word| message.contains(word)),
+            "{spoke}: {message}"
+        );
         message
     };
 
@@ -37,7 +44,10 @@ fn each_failure_names_its_stage_and_mends_without_a_restart() {
     says("wrong-ca", "tls", &["ca"]);
     for (spoke, verb) in [("no-list", "list"), ("no-watch", "watch")] {
         let message = says(spoke, "access", &[verb]);
-        assert!(message.contains("hostedclusters") || message.contains("nodepools"), "{message}");
+        assert!(
+            message.contains("hostedclusters") || message.contains("nodepools"),
+            "{message}"
+        );
     }
     for (user, spoke) in [("alice", "no-list"), ("bob", "no-watch")] {
         server.grant(user, &["list", "watch"]);
@@ -51,13 +61,23 @@ fn each_failure_names_its_stage_and_mends_without_a_restart() {
     server.install_crd("hostedclusters");
     server.apply(&cluster("clusters", "elm"));
     daemon.await_health("good/clusters/elm", "healthy");
-    assert_eq!(daemon.column("/api/v1/hostedclusters?spoke=good", "name"), ["elm"]);
+    assert_eq!(
+        daemon.column("/api/v1/hostedclusters?spoke=good", "name"),
+        ["elm"]
+    );
 
     server.set_certificate(&server.authority.issue_expired("kube-apiserver"));
     let late = Daemon::watching(&server.kubeconfig(&["good"]), &QUICK);
     assert!(late.await_lost("good", "tls").contains("expired"));
 
-    for text in [daemon.logs(), daemon.get("/metrics").text(), daemon.get("/api/v1/spokes").text()] {
-        assert!(!text.contains("-token") && !text.contains("PRIVATE KEY"), "{text}");
+    for text in [
+        daemon.logs(),
+        daemon.get("/metrics").text(),
+        daemon.get("/api/v1/spokes").text(),
+    ] {
+        assert!(
+            !text.contains("-token") && !text.contains("PRIVATE KEY"),
+            "{text}"
+        );
     }
 }

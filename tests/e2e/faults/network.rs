@@ -14,8 +14,12 @@ use crate::support::{
 /// A daemon that reaches the server through each of these relays, and as `direct` without one.
 fn behind(server: &ApiServer, relays: &[(&str, &Relay)], flags: &[&str]) -> Daemon {
     let user = json!({"token": "watcher-token"});
-    let relayed = relays.iter().map(|&(name, relay)| (name, server.authority.cluster(&relay.url()), user.clone()));
-    let contexts: Vec<_> = relayed.chain([("direct", server.cluster(), user.clone())]).collect();
+    let relayed = relays
+        .iter()
+        .map(|&(name, relay)| (name, server.authority.cluster(&relay.url()), user.clone()));
+    let contexts: Vec<_> = relayed
+        .chain([("direct", server.cluster(), user.clone())])
+        .collect();
     Daemon::watching(&kubeconfig(&contexts), flags).ready()
 }
 
@@ -50,21 +54,41 @@ fn spokes_that_are_down_at_the_start_are_lost_not_empty(server: &ApiServer) {
         assert_eq!(daemon.spoke(name)["hostedClusters"], Value::Null);
         let metrics = daemon.metrics();
         assert_eq!(metrics.value("spoke_up", &[("spoke", name)]), Some(0.0));
-        assert!(metrics.select("hostedclusters", &[("spoke", name)]).is_empty());
+        assert!(
+            metrics
+                .select("hostedclusters", &[("spoke", name)])
+                .is_empty()
+        );
     }
     refused.set(Mode::Pass);
     dropped.set(Mode::Pass);
-    eventually_eq(|| daemon.json("/api/v1/fleet")["hostedClusters"]["healthy"].take(), 12);
+    eventually_eq(
+        || daemon.json("/api/v1/fleet")["hostedClusters"]["healthy"].take(),
+        12,
+    );
 }
 
 fn a_short_outage_loses_no_spoke_and_no_event(server: &ApiServer) {
     let modes = [Mode::Refuse, Mode::Stall, Mode::Drop];
     let mut relays = modes.map(|_| Relay::to(server.port));
-    let named: Vec<_> = ["refused", "stalled", "dropped"].into_iter().zip(&relays).collect();
+    let named: Vec<_> = ["refused", "stalled", "dropped"]
+        .into_iter()
+        .zip(&relays)
+        .collect();
     let daemon = behind(server, &named, &["--stale-after", "18s"]);
-    let all_live = || assert_eq!(daemon.column("/api/v1/spokes", "state"), ["live"; 4], "{}", daemon.logs());
+    let all_live = || {
+        assert_eq!(
+            daemon.column("/api/v1/spokes", "state"),
+            ["live"; 4],
+            "{}",
+            daemon.logs()
+        )
+    };
     throughout(Duration::from_secs(1), all_live);
-    relays.iter_mut().zip(modes).for_each(|(relay, mode)| relay.set(mode));
+    relays
+        .iter_mut()
+        .zip(modes)
+        .for_each(|(relay, mode)| relay.set(mode));
     // A new list would miss an outage that is over already.
     server.set_status(&broken(cluster("clusters", "oak")));
     server.set_status(&cluster("clusters", "oak"));
@@ -78,13 +102,25 @@ fn a_short_outage_loses_no_spoke_and_no_event(server: &ApiServer) {
 }
 
 fn an_outage_shows_as_unknown_and_ends_with_the_servers_view(server: &ApiServer) {
-    let (names, modes) = (["dropped", "refused", "stalled"], [Mode::Drop, Mode::Refuse, Mode::Stall]);
+    let (names, modes) = (
+        ["dropped", "refused", "stalled"],
+        [Mode::Drop, Mode::Refuse, Mode::Stall],
+    );
     let mut relays = modes.map(|_| Relay::to(server.port));
-    let daemon = behind(server, &Vec::from_iter(names.into_iter().zip(&relays)), &QUICK);
-    relays.iter_mut().zip(modes).for_each(|(relay, mode)| relay.set(mode));
+    let daemon = behind(
+        server,
+        &Vec::from_iter(names.into_iter().zip(&relays)),
+        &QUICK,
+    );
+    relays
+        .iter_mut()
+        .zip(modes)
+        .for_each(|(relay, mode)| relay.set(mode));
     // No proof of contact can be younger than the cut, however slow the machine is.
     thread::sleep(Duration::from_secs(4));
-    names.into_iter().for_each(|name| assert_lost(&daemon, name));
+    names
+        .into_iter()
+        .for_each(|name| assert_lost(&daemon, name));
 
     server.set_status(&broken(cluster("clusters", "oak")));
     server.delete(&cluster("clusters", "elm"));
@@ -107,19 +143,47 @@ fn an_outage_shows_as_unknown_and_ends_with_the_servers_view(server: &ApiServer)
 fn assert_lost(daemon: &Daemon, spoke: &str) {
     assert_eq!(daemon.spoke(spoke)["state"], "lost", "{spoke}");
     let oak = daemon.cluster(&format!("{spoke}/clusters/oak"));
-    let fields = ["health", "stale", "lastKnownHealth", "available", "cause"].map(|field| &oak[field]);
-    assert_eq!(json!(fields), json!(["unknown", true, "healthy", null, null]));
-    assert_eq!(daemon.get(&format!("/api/v1/hostedclusters/{spoke}/clusters/none")).status, 503);
+    let fields =
+        ["health", "stale", "lastKnownHealth", "available", "cause"].map(|field| &oak[field]);
+    assert_eq!(
+        json!(fields),
+        json!(["unknown", true, "healthy", null, null])
+    );
+    assert_eq!(
+        daemon
+            .get(&format!("/api/v1/hostedclusters/{spoke}/clusters/none"))
+            .status,
+        503
+    );
     let fleet = daemon.json("/api/v1/fleet");
     assert_eq!(fleet["complete"], false);
-    assert!(fleet["unknownSpokes"].as_array().unwrap().contains(&json!(spoke)));
+    assert!(
+        fleet["unknownSpokes"]
+            .as_array()
+            .unwrap()
+            .contains(&json!(spoke))
+    );
 
     let metrics = daemon.metrics();
     let count = |name| metrics.select(name, &[("spoke", spoke)]).len();
     assert_eq!(metrics.value("spoke_up", &[("spoke", spoke)]), Some(0.0));
-    assert_eq!(metrics.sum("hostedcluster_health", &[("spoke", spoke), ("health", "unknown")]), 3.0);
+    assert_eq!(
+        metrics.sum(
+            "hostedcluster_health",
+            &[("spoke", spoke), ("health", "unknown")]
+        ),
+        3.0
+    );
     assert_eq!(count("hostedcluster_info"), 3);
-    assert_eq!(["hostedcluster_available", "hostedcluster_condition", "nodepool_replicas"].map(count), [0; 3]);
+    assert_eq!(
+        [
+            "hostedcluster_available",
+            "hostedcluster_condition",
+            "nodepool_replicas"
+        ]
+        .map(count),
+        [0; 3]
+    );
     assert_eq!(daemon.get("/healthz").status, 200);
     assert_eq!(daemon.get("/readyz").status, 200);
 }

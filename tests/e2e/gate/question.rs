@@ -12,7 +12,10 @@ pub struct Row<'a>(pub &'a str, pub &'a str, pub &'a [&'a str]);
 /// Waits until each shard gives each row's answer. Until then it may say `unknown`, and no other decision.
 pub fn assert_rows(shards: &[Daemon], rows: &[Row]) {
     thread::scope(|scope| {
-        for (shard, row) in shards.iter().flat_map(|shard| rows.iter().map(move |row| (shard, row))) {
+        for (shard, row) in shards
+            .iter()
+            .flat_map(|shard| rows.iter().map(move |row| (shard, row)))
+        {
             scope.spawn(move || {
                 row.await_answer(|| from_api(shard, row.0));
                 row.await_answer(|| from_command(shard, row.0));
@@ -27,9 +30,13 @@ impl Row<'_> {
         let mismatch = || {
             let answer = ask();
             let (decision, reasons) = answer.split_once(": ").unwrap();
-            assert!([expected, "unknown"].contains(&decision), "{flags} should be {expected}, and is {answer}");
+            assert!(
+                [expected, "unknown"].contains(&decision),
+                "{flags} should be {expected}, and is {answer}"
+            );
             let matches = decision == expected && parts.iter().all(|part| reasons.contains(part));
-            (!matches).then(|| format!("{flags} should be {expected} with {parts:?}, and is {answer}"))
+            (!matches)
+                .then(|| format!("{flags} should be {expected} with {parts:?}, and is {answer}"))
         };
         eventually_eq(mismatch, None);
     }
@@ -53,11 +60,27 @@ fn from_api(shard: &Daemon, flags: &str) -> String {
         let (name, value) = flag.split_once('=').unwrap_or((flag, "true"));
         let mut words = name.trim_start_matches('-').split('-');
         let first = words.next().unwrap().to_owned();
-        let name = words.fold(first, |name, word| name + &word[..1].to_uppercase() + &word[1..]);
-        (name, if value == "np" { "NodePool" } else { value }.to_owned())
+        let name = words.fold(first, |name, word| {
+            name + &word[..1].to_uppercase() + &word[1..]
+        });
+        (
+            name,
+            if value == "np" { "NodePool" } else { value }.to_owned(),
+        )
     };
-    let query = serde_urlencoded::to_string(Vec::from_iter(flags.split(' ').map(parameter))).unwrap();
+    let query =
+        serde_urlencoded::to_string(Vec::from_iter(flags.split(' ').map(parameter))).unwrap();
     let answer = shard.json(&format!("/api/v1/gate?{query}"));
-    let reasons = Vec::from_iter(answer["reasons"].as_array().unwrap().iter().filter_map(Value::as_str));
-    format!("{}: {}", answer["decision"].as_str().unwrap(), reasons.join("\n  "))
+    let reasons = Vec::from_iter(
+        answer["reasons"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter_map(Value::as_str),
+    );
+    format!(
+        "{}: {}",
+        answer["decision"].as_str().unwrap(),
+        reasons.join("\n  ")
+    )
 }

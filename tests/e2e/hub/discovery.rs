@@ -6,16 +6,24 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 
 use super::{NAMESPACE, Release, knows, skipping};
-use crate::support::{ApiServer, Daemon, Mode, Relay, eventually, eventually_eq, kubeconfig, objects, throughout};
+use crate::support::{
+    ApiServer, Daemon, Mode, Relay, eventually, eventually_eq, kubeconfig, objects, throughout,
+};
 
 fn secret(name: &str, labels: Value, keys: &[(&str, &str)]) -> Value {
-    let data: Value = keys.iter().map(|&(key, value)| (key, STANDARD.encode(value))).collect();
+    let data: Value = keys
+        .iter()
+        .map(|&(key, value)| (key, STANDARD.encode(value)))
+        .collect();
     let metadata = json!({"namespace": NAMESPACE, "name": name, "labels": labels});
     json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data})
 }
 
 pub fn capi(name: &str, cluster: Value, user: Value) -> Value {
-    let (labels, value) = (json!({"cluster.x-k8s.io/cluster-name": name}), kubeconfig(&[("admin", cluster, user)]));
+    let (labels, value) = (
+        json!({"cluster.x-k8s.io/cluster-name": name}),
+        kubeconfig(&[("admin", cluster, user)]),
+    );
     let mut secret = secret(&format!("{name}-kubeconfig"), labels, &[("value", &value)]);
     secret["type"] = json!("cluster.x-k8s.io/secret");
     secret
@@ -23,13 +31,34 @@ pub fn capi(name: &str, cluster: Value, user: Value) -> Value {
 
 fn argocd(cluster: &Value, token: &str, namespaces: &str) -> Value {
     let config = json!({"bearerToken": token, "tlsClientConfig": {"caData": cluster["certificate-authority-data"]}});
-    argocd_secret("cluster-1", "east", cluster["server"].as_str().unwrap(), &config, namespaces)
+    argocd_secret(
+        "cluster-1",
+        "east",
+        cluster["server"].as_str().unwrap(),
+        &config,
+        namespaces,
+    )
 }
 
-pub fn argocd_secret(name: &str, spoke: &str, server: &str, config: &Value, namespaces: &str) -> Value {
+pub fn argocd_secret(
+    name: &str,
+    spoke: &str,
+    server: &str,
+    config: &Value,
+    namespaces: &str,
+) -> Value {
     let config = config.to_string();
-    let keys = [("name", spoke), ("server", server), ("config", &config), ("namespaces", namespaces)];
-    secret(name, json!({"argocd.argoproj.io/secret-type": "cluster"}), &keys)
+    let keys = [
+        ("name", spoke),
+        ("server", server),
+        ("config", &config),
+        ("namespaces", namespaces),
+    ];
+    secret(
+        name,
+        json!({"argocd.argoproj.io/secret-type": "cluster"}),
+        &keys,
+    )
 }
 
 pub fn profile(cluster: Value) -> Value {
@@ -64,7 +93,9 @@ fn for_each_source_a_spoke_comes_changes_credentials_and_goes_and_only_its_holde
         let [holder, other] = release.holder_and_other();
         let other = shard(other);
         assert!(knows(&other, "east"));
-        throughout(Duration::from_millis(500), || assert_eq!(first.accepted(), 0));
+        throughout(Duration::from_millis(500), || {
+            assert_eq!(first.accepted(), 0)
+        });
         server.delete(&object);
         eventually("the spoke is forgotten", || !knows(&other, "east"));
 
@@ -108,18 +139,36 @@ fn a_bad_secret_loses_one_spoke_and_a_hub_outage_loses_none() {
     opaque["type"] = json!("Opaque");
     server.apply(&opaque);
 
-    let file = format!("--spoke-kubeconfig={}", release.files.write("file", server.kubeconfig(&["north"])));
+    let file = format!(
+        "--spoke-kubeconfig={}",
+        release.files.write("file", server.kubeconfig(&["north"]))
+    );
     let daemon = release.run(&["--stale-after=4s", &file]);
-    assert_eq!(daemon.column("/api/v1/spokes", "name"), ["east", "north", "west"]);
+    assert_eq!(
+        daemon.column("/api/v1/spokes", "name"),
+        ["east", "north", "west"]
+    );
 
-    let (token, mark) = (release.files.write("token", "watcher-token"), release.files.join("ran"));
+    let (token, mark) = (
+        release.files.write("token", "watcher-token"),
+        release.files.join("ran"),
+    );
     release.plugin("watcher-token");
     let script = format!("touch {mark}; cat {}", release.files.join("credential"));
     daemon.await_live("west");
     define("west", json!({"tokenFile": token}));
-    assert!(daemon.await_lost("west", "config").contains("Secret inventory/west-kubeconfig: it names a local file"));
-    define("west", json!({"exec": {"command": "sh", "args": ["-c", script]}}));
-    eventually("the plugin is refused", || daemon.await_lost("west", "config").contains("--allow-exec"));
+    assert!(
+        daemon
+            .await_lost("west", "config")
+            .contains("Secret inventory/west-kubeconfig: it names a local file")
+    );
+    define(
+        "west",
+        json!({"exec": {"command": "sh", "args": ["-c", script]}}),
+    );
+    eventually("the plugin is refused", || {
+        daemon.await_lost("west", "config").contains("--allow-exec")
+    });
     assert_eq!(daemon.cluster("west/clusters/oak")["health"], "unknown");
     daemon.await_live("east");
     assert!(!Path::new(&mark).exists());
@@ -132,21 +181,38 @@ fn a_bad_secret_loses_one_spoke_and_a_hub_outage_loses_none() {
     await_source(&daemon, "lost", 0.0);
     let late = release.run(&[]);
     let fleet = late.json("/api/v1/fleet");
-    assert_eq!([&fleet["complete"], &fleet["sources"][0]["listed"]], [false; 2]);
+    assert_eq!(
+        [&fleet["complete"], &fleet["sources"][0]["listed"]],
+        [false; 2]
+    );
     server.delete(&capi("west", server.cluster(), good));
     eventually_eq(|| daemon.column("/api/v1/spokes", "state"), ["live"; 3]);
     hub.set(Mode::Pass);
     await_source(&daemon, "live", 1.0);
-    eventually_eq(|| daemon.column("/api/v1/spokes", "name"), ["east", "north"]);
+    eventually_eq(
+        || daemon.column("/api/v1/spokes", "name"),
+        ["east", "north"],
+    );
 
     let argocd = Release::install(&server, &server.url(), "argocd");
-    assert_eq!(argocd.run(&[]).column("/api/v1/hostedclusters", "name"), ["elm"]);
+    assert_eq!(
+        argocd.run(&[]).column("/api/v1/hostedclusters", "name"),
+        ["elm"]
+    );
     let disjoint = argocd.command("check", &["--namespace=clusters"]).json();
     assert_eq!(disjoint["items"][0]["error"]["stage"], "config");
 }
 
 #[track_caller]
 fn await_source(daemon: &Daemon, state: &str, up: f64) {
-    eventually_eq(|| daemon.json("/api/v1/fleet")["sources"][1]["state"].take(), state);
-    assert_eq!(daemon.metrics().value("discovery_up", &[("source", "capi")]), Some(up));
+    eventually_eq(
+        || daemon.json("/api/v1/fleet")["sources"][1]["state"].take(),
+        state,
+    );
+    assert_eq!(
+        daemon
+            .metrics()
+            .value("discovery_up", &[("source", "capi")]),
+        Some(up)
+    );
 }

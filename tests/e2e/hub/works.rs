@@ -21,7 +21,10 @@ pub fn work(spoke: &str, name: &str, objects: &[Value], feedback: fn(&Value) -> 
         manifest
     };
     let entry = |(ordinal, object): (usize, &Value)| {
-        let (group, metadata) = (object["apiVersion"].as_str().unwrap().split('/').next(), &object["metadata"]);
+        let (group, metadata) = (
+            object["apiVersion"].as_str().unwrap().split('/').next(),
+            &object["metadata"],
+        );
         json!({
             "resourceMeta": {
                 "ordinal": ordinal, "group": group, "kind": object["kind"],
@@ -44,16 +47,23 @@ pub fn whole(status: &Value) -> Value {
 }
 
 pub fn flat(status: &Value) -> Value {
-    let value = |(name, value)| json!({"name": name, "fieldValue": {"type": "String", "string": value}});
+    let value =
+        |(name, value)| json!({"name": name, "fieldValue": {"type": "String", "string": value}});
     flat_map(status).into_iter().map(value).collect()
 }
 
 fn flat_map(status: &Value) -> Map<String, Value> {
     let mut map = Map::new();
     for condition in status["conditions"].as_array().into_iter().flatten() {
-        for (part, field) in [("Status", "status"), ("Reason", "reason"), ("LastTransitionTime", "lastTransitionTime")]
-        {
-            map.insert(format!("{}-{part}", condition["type"].as_str().unwrap()), condition[field].clone());
+        for (part, field) in [
+            ("Status", "status"),
+            ("Reason", "reason"),
+            ("LastTransitionTime", "lastTransitionTime"),
+        ] {
+            map.insert(
+                format!("{}-{part}", condition["type"].as_str().unwrap()),
+                condition[field].clone(),
+            );
         }
     }
     if let Some(newest) = status.pointer("/version/history/0") {
@@ -81,11 +91,20 @@ pub fn maestro(spoke: &str, name: &str) -> Value {
         "apiVersion": "v1", "kind": "Secret", "metadata": {"namespace": name, "name": "pull"}, "data": {"key": "c2VjcmV0"},
     });
     let inner_name = format!("{name}-hypershift");
-    let delivered = [secret, objects::cluster(name, name), objects::pool(name, name, name)];
+    let delivered = [
+        secret,
+        objects::cluster(name, name),
+        objects::pool(name, name, name),
+    ];
     let mut inner = work(spoke, &inner_name, &delivered, feedback);
-    for entry in inner["status"]["resourceStatus"]["manifests"].as_array_mut().unwrap() {
+    for entry in inner["status"]["resourceStatus"]["manifests"]
+        .as_array_mut()
+        .unwrap()
+    {
         entry["resourceMeta"]["namespace"] = json!(inner_name);
         entry["resourceMeta"]["name"] = json!(inner_name);
     }
-    work(spoke, name, &[inner], |status| whole(&status["resourceStatus"]))
+    work(spoke, name, &[inner], |status| {
+        whole(&status["resourceStatus"])
+    })
 }

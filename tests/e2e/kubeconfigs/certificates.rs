@@ -11,7 +11,9 @@ use super::{
     comparison::{Comparison, Expected, Expected::*},
     token,
 };
-use crate::support::{ApiServer, Authority, Identity, Scratch, finish, fleetwatch, kubeconfig, tool};
+use crate::support::{
+    ApiServer, Authority, Identity, Scratch, finish, fleetwatch, kubeconfig, tool,
+};
 
 const P256: &str = "ec -pkeyopt ec_paramgen_curve:P-256";
 const P521: &str = "ec -pkeyopt ec_paramgen_curve:P-521";
@@ -27,12 +29,20 @@ impl Certificates {
     }
 
     fn openssl(&self, arguments: &str) -> String {
-        finish(tool("openssl").args(arguments.split_whitespace()).current_dir(self.0.path()), "").success()
+        finish(
+            tool("openssl")
+                .args(arguments.split_whitespace())
+                .current_dir(self.0.path()),
+            "",
+        )
+        .success()
     }
 
     /// With no issuer it signs itself.
     fn issue(&self, name: &str, key: &str, extension: &str, issuer: Option<&str>) {
-        let signer = issuer.map(|issuer| format!("-CA {issuer}.crt -CAkey {issuer}.key -sha512")).unwrap_or_default();
+        let signer = issuer
+            .map(|issuer| format!("-CA {issuer}.crt -CAkey {issuer}.key -sha512"))
+            .unwrap_or_default();
         self.openssl(&format!(
             "req -config /dev/null -x509 -newkey {key} -noenc -keyout {name}.key -out {name}.crt -subj /CN={name} {signer}
             -addext subjectAltName=DNS:{name}.test -addext {extension}"
@@ -54,16 +64,33 @@ impl Certificates {
             ("ca-as-server", P256, CA, Some("intermediate")),
             ("leaf", P256, NOT_A_CA, Some("root")),
             ("forged", P256, NOT_A_CA, Some("leaf")),
-            ("any-purpose", P256, "extendedKeyUsage=anyExtendedKeyUsage", Some("root")),
-            ("for-clients", P256, "extendedKeyUsage=clientAuth", Some("root")),
+            (
+                "any-purpose",
+                P256,
+                "extendedKeyUsage=anyExtendedKeyUsage",
+                Some("root"),
+            ),
+            (
+                "for-clients",
+                P256,
+                "extendedKeyUsage=clientAuth",
+                Some("root"),
+            ),
             ("p521", P521, NOT_A_CA, Some("p521-root")),
             ("rsa1024", "rsa:1024", NOT_A_CA, Some("root")),
         ];
-        served.into_iter().for_each(|(name, key, extension, issuer)| self.issue(name, key, extension, issuer));
-        self.0.write("ca-as-server.crt", self.read("ca-as-server.crt") + &self.read("intermediate.crt"));
+        served
+            .into_iter()
+            .for_each(|(name, key, extension, issuer)| self.issue(name, key, extension, issuer));
+        self.0.write(
+            "ca-as-server.crt",
+            self.read("ca-as-server.crt") + &self.read("intermediate.crt"),
+        );
         let for_name = |name: &str, authority: &Authority, last_year| {
             let Identity { certificate, key } = authority.issue_with(name, |params| {
-                params.subject_alt_names = vec![rcgen::SanType::DnsName(format!("{name}.test").try_into().unwrap())];
+                params.subject_alt_names = vec![rcgen::SanType::DnsName(
+                    format!("{name}.test").try_into().unwrap(),
+                )];
                 params.not_after = date_time_ymd(last_year, 1, 1);
             });
             self.0.write(&format!("{name}.crt"), certificate);
@@ -73,8 +100,18 @@ impl Certificates {
         self.0.write("old-root.crt", old.pem());
         for_name("of-old-root", &old, 3001);
         for_name("expired", authority, 2001);
-        let names = served.map(|served| served.0).into_iter().chain(["of-old-root", "expired"]);
-        names.map(|name| format!("--tls-sni-cert-key={0}.crt,{0}.key:{name}.test", self.0.join(name))).collect()
+        let names = served
+            .map(|served| served.0)
+            .into_iter()
+            .chain(["of-old-root", "expired"]);
+        names
+            .map(|name| {
+                format!(
+                    "--tls-sni-cert-key={0}.crt,{0}.key:{name}.test",
+                    self.0.join(name)
+                )
+            })
+            .collect()
     }
 
     pub fn add_server_cases(&self, cases: &mut Comparison, server: &ApiServer) {
@@ -86,24 +123,44 @@ impl Certificates {
             ("intermediate-as-ca", "ca-as-server", "intermediate", Works),
             ("leaf-as-ca", "leaf", "leaf", Works),
             ("signed-by-a-trusted-leaf", "forged", "leaf", UNKNOWN),
-            ("expired-leaf-as-ca", "expired", "expired", Fails("tls", "expired")),
+            (
+                "expired-leaf-as-ca",
+                "expired",
+                "expired",
+                Fails("tls", "expired"),
+            ),
             ("any-purpose", "any-purpose", "root", Works),
-            ("for-clients", "for-clients", "for-clients", Fails("tls", "")),
+            (
+                "for-clients",
+                "for-clients",
+                "for-clients",
+                Fails("tls", ""),
+            ),
             ("p521-server", "p521", "p521-root", Works),
             ("rsa1024-server", "rsa1024", "root", Works),
-            ("expired-root", "of-old-root", "old-root", Warns("a CA above it has expired")),
+            (
+                "expired-root",
+                "of-old-root",
+                "old-root",
+                Warns("a CA above it has expired"),
+            ),
         ] {
             let trusted = BASE64_STANDARD.encode(self.read(&format!("{trusted}.crt")));
             let host = format!("{served}.test");
-            let cluster =
-                json!({"server": server.url(), "tls-server-name": host, "certificate-authority-data": trusted});
+            let cluster = json!({"server": server.url(), "tls-server-name": host, "certificate-authority-data": trusted});
             cases.add(name, expected, cluster, token());
         }
         let damaged = "-----BEGIN CERTIFICATE-----\nnot base64!\n-----END CERTIFICATE-----\n\
             -----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n";
-        cases
-            .files
-            .write("pki/bundle", [b"# Z\xfcrich\n", damaged.as_bytes(), server.authority.pem().as_bytes()].concat());
+        cases.files.write(
+            "pki/bundle",
+            [
+                b"# Z\xfcrich\n",
+                damaged.as_bytes(),
+                server.authority.pem().as_bytes(),
+            ]
+            .concat(),
+        );
         cases.add(
             "untidy-bundle",
             Works,
@@ -113,18 +170,32 @@ impl Certificates {
     }
 
     pub fn the_systems_bundle_is_trusted_like_a_kubeconfigs(&self, server: &ApiServer) {
-        let cluster =
-            |name| (name, json!({"server": server.url(), "tls-server-name": format!("{name}.test")}), token());
-        let path = self.0.write("config", kubeconfig(&["self-signed", "leaf"].map(cluster)));
+        let cluster = |name| {
+            (
+                name,
+                json!({"server": server.url(), "tls-server-name": format!("{name}.test")}),
+                token(),
+            )
+        };
+        let path = self
+            .0
+            .write("config", kubeconfig(&["self-signed", "leaf"].map(cluster)));
         let mut command = fleetwatch(&["check", "--spoke-kubeconfig", &path]);
         let (_, spokes) = check(command.env("SSL_CERT_FILE", self.0.join("self-signed.crt")));
-        assert_eq!(["self-signed", "leaf"].map(|name| &spokes[name]["error"]["stage"]), [&json!(null), &json!("tls")]);
+        assert_eq!(
+            ["self-signed", "leaf"].map(|name| &spokes[name]["error"]["stage"]),
+            [&json!(null), &json!("tls")]
+        );
     }
 
     pub fn add_client_cases(&self, cases: &mut Comparison, server: &ApiServer) {
         // Since OpenSSL 3.2, a certificate with no extensions has to be asked to be of version 1.
         let help = finish(tool("openssl").args(["req", "-help"]), "");
-        let version_1 = if format!("{help:?}").contains("-x509v1") { "-x509v1" } else { "-x509" };
+        let version_1 = if format!("{help:?}").contains("-x509v1") {
+            "-x509v1"
+        } else {
+            "-x509"
+        };
         let mut keys = Vec::new();
         for (name, generate) in [
             ("version-1", "genrsa -traditional 2048"),
@@ -139,7 +210,10 @@ impl Certificates {
                 "req -config /dev/null -new {version_1} -key client.key -subj /CN=watcher -CA root.crt -CAkey root.key -days 99"
             ));
             let (_, pem) = x509_parser::pem::parse_x509_pem(certificate.as_bytes()).unwrap();
-            assert_eq!(pem.parse_x509().unwrap().version(), x509_parser::x509::X509Version::V1);
+            assert_eq!(
+                pem.parse_x509().unwrap().version(),
+                x509_parser::x509::X509Version::V1
+            );
             let identity = Identity { certificate, key };
             cases.add(name, Works, server.cluster(), identity.user());
             keys.push(identity);
@@ -149,11 +223,35 @@ impl Certificates {
         let encrypted = self.openssl("pkey -in leaf.key -aes256 -passout pass:s3cret");
         for (name, expected, certificate, key) in [
             ("one-file", Works, &both, both.clone()),
-            ("mislabelled-key", Works, certificate, key.replace("RSA PRIVATE", "PRIVATE")),
-            ("another-key", Fails("config", "does not belong"), certificate, keys[1].key.clone()),
-            ("encrypted-key", Fails("config", "unencrypted"), certificate, encrypted),
+            (
+                "mislabelled-key",
+                Works,
+                certificate,
+                key.replace("RSA PRIVATE", "PRIVATE"),
+            ),
+            (
+                "another-key",
+                Fails("config", "does not belong"),
+                certificate,
+                keys[1].key.clone(),
+            ),
+            (
+                "encrypted-key",
+                Fails("config", "unencrypted"),
+                certificate,
+                encrypted,
+            ),
         ] {
-            cases.add(name, expected, server.cluster(), Identity { certificate: certificate.clone(), key }.user());
+            cases.add(
+                name,
+                expected,
+                server.cluster(),
+                Identity {
+                    certificate: certificate.clone(),
+                    key,
+                }
+                .user(),
+            );
         }
     }
 }

@@ -25,7 +25,10 @@ pub struct Comparison {
 
 impl Comparison {
     pub fn new() -> Self {
-        Self { files: Scratch::new(), cases: Vec::new() }
+        Self {
+            files: Scratch::new(),
+            cases: Vec::new(),
+        }
     }
 
     pub fn add(&mut self, name: &'static str, expected: Expected, cluster: Value, user: Value) {
@@ -43,27 +46,50 @@ impl Comparison {
         let mut wrong = Vec::new();
         for &(name, expected) in &self.cases {
             let spoke = &spokes[name];
-            let warnings = spoke["warnings"].as_array().unwrap().iter().filter_map(Value::as_str);
+            let warnings = spoke["warnings"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .filter_map(Value::as_str);
             // This server has no HyperShift operator.
-            let warnings = Vec::from_iter(warnings.filter(|warning| !warning.to_lowercase().contains("lease")));
+            let warnings = Vec::from_iter(
+                warnings.filter(|warning| !warning.to_lowercase().contains("lease")),
+            );
             let (error, is_listed) = (&spoke["error"], spoke["hostedClusters"]["healthy"] == 1);
             let is_right = match expected {
                 Expected::Works => is_listed && warnings.is_empty(),
-                Expected::Warns(said) => is_listed && matches!(warnings[..], [only] if only.contains(said)),
+                Expected::Warns(said) => {
+                    is_listed && matches!(warnings[..], [only] if only.contains(said))
+                }
                 Expected::Fails(stage, said) | Expected::FailsOnlyHere(stage, said) => {
                     error["stage"] == stage && error["message"].to_string().contains(said)
                 }
             };
             if !is_right {
-                wrong.push(format!("{name}: expected {expected:?}, got {error} and {warnings:?}"));
+                wrong.push(format!(
+                    "{name}: expected {expected:?}, got {error} and {warnings:?}"
+                ));
             }
 
             let mut kubectl = tool("kubectl");
-            kubectl.env_clear().env("PATH", "/usr/bin:/bin").env("KUBECACHEDIR", self.files.join(".cache"));
-            kubectl.args(["--kubeconfig", &self.files.join(name), "get", "hostedclusters", "--all-namespaces"]);
+            kubectl
+                .env_clear()
+                .env("PATH", "/usr/bin:/bin")
+                .env("KUBECACHEDIR", self.files.join(".cache"));
+            kubectl.args([
+                "--kubeconfig",
+                &self.files.join(name),
+                "get",
+                "hostedclusters",
+                "--all-namespaces",
+            ]);
             let finished = finish(&mut kubectl, "");
-            if finished.stdout.contains("oak") != matches!(expected, Expected::Works | Expected::FailsOnlyHere(..)) {
-                wrong.push(format!("{name}: expected {expected:?}, but kubectl gave {finished:?}"));
+            if finished.stdout.contains("oak")
+                != matches!(expected, Expected::Works | Expected::FailsOnlyHere(..))
+            {
+                wrong.push(format!(
+                    "{name}: expected {expected:?}, but kubectl gave {finished:?}"
+                ));
             }
         }
         assert!(wrong.is_empty(), "{}", wrong.join("\n"));

@@ -14,7 +14,8 @@ use serde_json::{Value, json};
 
 use self::{certificates::Certificates, comparison::Comparison, front::Front, proxy::Proxy};
 use crate::support::{
-    ApiServer, Authority, Daemon, Scratch, eventually, finish, fleetwatch, free_port, kubeconfig, objects,
+    ApiServer, Authority, Daemon, Scratch, eventually, finish, fleetwatch, free_port, kubeconfig,
+    objects,
 };
 
 #[test]
@@ -22,7 +23,10 @@ fn each_form_works_or_names_its_fault() {
     let certificates = Certificates::new();
     let server = &ApiServer::with_flags(|authority| certificates.serve(authority));
     server.apply(&objects::cluster("clusters", "oak"));
-    let (front, proxy) = (Front::start(server, plugins::id_token(server)), Proxy::start(server));
+    let (front, proxy) = (
+        Front::start(server, plugins::id_token(server)),
+        Proxy::start(server),
+    );
     thread::scope(|scope| {
         // It spends half a minute waiting for a plugin that hangs.
         scope.spawn(|| each_fault_names_its_stage_and_no_secret(server));
@@ -42,7 +46,9 @@ fn each_form_works_or_names_its_fault() {
         scope.spawn(|| every_usual_form_works(server));
         scope.spawn(|| kubectls_own_settings_are_followed(server));
         scope.spawn(|| {
-            network::the_environments_proxy_is_used_as_kubectl_does_and_as_earlier_releases_did(server, &proxy)
+            network::the_environments_proxy_is_used_as_kubectl_does_and_as_earlier_releases_did(
+                server, &proxy,
+            )
         });
         a_credential_near_its_end_is_warned_of(server);
         a_plugins_credential_is_renewed_before_it_runs_out(server);
@@ -70,7 +76,11 @@ fn plugin(files: &Scratch, name: &str, script: &str) -> Value {
 
 /// A cluster that only a proxy can reach: nothing listens at its address.
 fn behind_a_proxy(server: &ApiServer) -> Value {
-    with(server.cluster(), "server", format!("https://127.0.0.1:{}", free_port()))
+    with(
+        server.cluster(),
+        "server",
+        format!("https://127.0.0.1:{}", free_port()),
+    )
 }
 
 /// The exit code, and each spoke by name.
@@ -78,7 +88,13 @@ fn check(command: &mut Command) -> (Option<i32>, BTreeMap<String, Value>) {
     let finished = finish(command.args(["-o", "json"]), "");
     assert!(!format!("{finished:?}").contains("s3cret"), "{finished:?}");
     let items = finished.json()["items"].as_array().unwrap().clone();
-    (finished.code, items.into_iter().map(|item| (item["name"].as_str().unwrap().to_owned(), item)).collect())
+    (
+        finished.code,
+        items
+            .into_iter()
+            .map(|item| (item["name"].as_str().unwrap().to_owned(), item))
+            .collect(),
+    )
 }
 
 fn check_path(path: &str) -> (Option<i32>, BTreeMap<String, Value>) {
@@ -94,21 +110,53 @@ fn every_usual_form_works(server: &ApiServer) {
     let issued = json!({"status": {"clientCertificateData": identity.certificate, "clientKeyData": identity.key}});
     let forms = [
         ("certificate", server.cluster(), identity.user()),
-        ("token-file", server.cluster(), json!({"tokenFile": "pki/token"})),
-        ("token-with-newline", server.cluster(), json!({"token": "watcher-token\n"})),
-        ("insecure", json!({"server": server.url() + "/", "insecure-skip-tls-verify": true}), token()),
-        ("server-name", with(server.cluster(), "tls-server-name", "localhost"), token()),
+        (
+            "token-file",
+            server.cluster(),
+            json!({"tokenFile": "pki/token"}),
+        ),
+        (
+            "token-with-newline",
+            server.cluster(),
+            json!({"token": "watcher-token\n"}),
+        ),
+        (
+            "insecure",
+            json!({"server": server.url() + "/", "insecure-skip-tls-verify": true}),
+            token(),
+        ),
+        (
+            "server-name",
+            with(server.cluster(), "tls-server-name", "localhost"),
+            token(),
+        ),
         (
             "token-plugin",
             server.cluster(),
-            plugin(&files, "token", r#"echo "{\"status\": {\"token\": \"$WHO-token\"}}""#),
+            plugin(
+                &files,
+                "token",
+                r#"echo "{\"status\": {\"token\": \"$WHO-token\"}}""#,
+            ),
         ),
         (
             "agent-plugin",
             server.cluster(),
-            plugin(&files, "agent", r#"sleep 20 & echo '{"status": {"token": "watcher-token"}}'"#),
+            plugin(
+                &files,
+                "agent",
+                r#"sleep 20 & echo '{"status": {"token": "watcher-token"}}'"#,
+            ),
         ),
-        ("certificate-plugin", server.cluster(), plugin(&files, "certificate", &format!("cat <<'END'\n{issued}\nEND"))),
+        (
+            "certificate-plugin",
+            server.cluster(),
+            plugin(
+                &files,
+                "certificate",
+                &format!("cat <<'END'\n{issued}\nEND"),
+            ),
+        ),
         (
             "relative-paths",
             json!({"server": server.url(), "certificate-authority": "pki/ca.crt"}),
@@ -116,17 +164,33 @@ fn every_usual_form_works(server: &ApiServer) {
         ),
     ];
     files.write("many.json", kubeconfig(&forms));
-    let yaml =
-        serde_saphyr::to_string(&serde_json::from_str::<Value>(&server.kubeconfig(&["admin"])).unwrap()).unwrap();
+    let yaml = serde_saphyr::to_string(
+        &serde_json::from_str::<Value>(&server.kubeconfig(&["admin"])).unwrap(),
+    )
+    .unwrap();
     files.write("crlf.yaml", yaml.replace('\n', "\r\n"));
     files.write("marked.conf", format!("\u{feff}{yaml}"));
-    files
-        .write("utf16.kubeconfig", Vec::from_iter(format!("\u{feff}{yaml}").encode_utf16().flat_map(u16::to_le_bytes)));
+    files.write(
+        "utf16.kubeconfig",
+        Vec::from_iter(
+            format!("\u{feff}{yaml}")
+                .encode_utf16()
+                .flat_map(u16::to_le_bytes),
+        ),
+    );
     files.write(".hidden", "not: [a kubeconfig");
 
     let (code, spokes) = check_path(&files.join(""));
-    for name in forms.iter().map(|form| form.0).chain(["crlf", "marked", "utf16"]) {
-        assert_eq!(spokes[name]["hostedClusters"]["healthy"], 1, "{}", spokes[name]);
+    for name in forms
+        .iter()
+        .map(|form| form.0)
+        .chain(["crlf", "marked", "utf16"])
+    {
+        assert_eq!(
+            spokes[name]["hostedClusters"]["healthy"], 1,
+            "{}",
+            spokes[name]
+        );
     }
     assert_eq!((code, spokes.len()), (Some(0), forms.len() + 3));
 }
@@ -135,41 +199,116 @@ fn each_fault_names_its_stage_and_no_secret(server: &ApiServer) {
     let files = Scratch::new();
     let good = || server.cluster();
     let faults = [
-        ("config", "line break", good(), json!({"token": "s3cret\nmore"})),
-        ("config", "cannot read tokenFile", good(), json!({"tokenFile": "absent"})),
+        (
+            "config",
+            "line break",
+            good(),
+            json!({"token": "s3cret\nmore"}),
+        ),
+        (
+            "config",
+            "cannot read tokenFile",
+            good(),
+            json!({"tokenFile": "absent"}),
+        ),
         (
             "config",
             "client-key-data is not PEM",
             good(),
-            with(server.authority.issue("x").user(), "client-key-data", "s3cret!"),
+            with(
+                server.authority.issue("x").user(),
+                "client-key-data",
+                "s3cret!",
+            ),
         ),
-        ("config", "proxy's URL", with(good(), "proxy-url", "ftp://user:s3cret@127.0.0.1:1"), token()),
+        (
+            "config",
+            "proxy's URL",
+            with(good(), "proxy-url", "ftp://user:s3cret@127.0.0.1:1"),
+            token(),
+        ),
         ("reach", "refused", behind_a_proxy(server), token()),
-        ("tls", "unknown CA", Authority::new().cluster(&server.url()), token()),
-        ("tls", "tls-server-name", with(good(), "tls-server-name", "other.example"), token()),
-        ("tls", "client certificate expired", good(), server.authority.issue_expired("watcher").user()),
+        (
+            "tls",
+            "unknown CA",
+            Authority::new().cluster(&server.url()),
+            token(),
+        ),
+        (
+            "tls",
+            "tls-server-name",
+            with(good(), "tls-server-name", "other.example"),
+            token(),
+        ),
+        (
+            "tls",
+            "client certificate expired",
+            good(),
+            server.authority.issue_expired("watcher").user(),
+        ),
         ("auth", "renew it", good(), json!({"token": "s3cret"})),
         ("auth", "no credential", good(), json!({})),
-        ("auth", "failed (exit status: 3)", good(), plugin(&files, "fails", "echo s3cret; echo s3cret >&2; exit 3")),
-        ("auth", "no ExecCredential", good(), plugin(&files, "prompts", "echo 's3cret?'; read -r answer; exit 0")),
+        (
+            "auth",
+            "failed (exit status: 3)",
+            good(),
+            plugin(&files, "fails", "echo s3cret; echo s3cret >&2; exit 3"),
+        ),
+        (
+            "auth",
+            "no ExecCredential",
+            good(),
+            plugin(&files, "prompts", "echo 's3cret?'; read -r answer; exit 0"),
+        ),
         (
             "auth",
             "no answer within 30s",
             good(),
-            plugin(&files, "hangs", &format!("sleep 600 &\necho $! > {}\nwait", files.join(".child"))),
+            plugin(
+                &files,
+                "hangs",
+                &format!("sleep 600 &\necho $! > {}\nwait", files.join(".child")),
+            ),
         ),
-        ("kinds", "check `server`", with(good(), "server", server.url() + "/prefix"), json!({"token": "admin-token"})),
-        ("access", "cannot list hostedclusters", good(), json!({"token": "alice-token"})),
+        (
+            "kinds",
+            "check `server`",
+            with(good(), "server", server.url() + "/prefix"),
+            json!({"token": "admin-token"}),
+        ),
+        (
+            "access",
+            "cannot list hostedclusters",
+            good(),
+            json!({"token": "alice-token"}),
+        ),
     ];
-    files.write("many", kubeconfig(&faults.clone().map(|(_, said, cluster, user)| (said, cluster, user))));
+    files.write(
+        "many",
+        kubeconfig(
+            &faults
+                .clone()
+                .map(|(_, said, cluster, user)| (said, cluster, user)),
+        ),
+    );
     files.write("empty.yaml", "");
     files.write("invalid.yaml", "users:\n- user: {token: s3cret\n");
     files.write("mistyped.yaml", "users: s3cret\n");
-    files.write("no-user.yaml", server.kubeconfig(&["admin"]).replace(r#""user":"admin""#, r#""user":"nobody""#));
+    files.write(
+        "no-user.yaml",
+        server
+            .kubeconfig(&["admin"])
+            .replace(r#""user":"admin""#, r#""user":"nobody""#),
+    );
 
     let (code, spokes) = check_path(&files.join(""));
-    let child = format!("/proc/{}/cmdline", fs::read_to_string(files.join(".child")).unwrap().trim());
-    eventually("the hung plugin's child is gone too", || fs::read(&child).unwrap_or_default().is_empty());
+    let child = format!(
+        "/proc/{}/cmdline",
+        fs::read_to_string(files.join(".child")).unwrap().trim()
+    );
+    eventually("the hung plugin's child is gone too", || {
+        fs::read(&child).unwrap_or_default().is_empty()
+    });
     let by_file = [
         ("empty", "it is empty"),
         ("invalid", "not valid YAML"),
@@ -182,7 +321,10 @@ fn each_fault_names_its_stage_and_no_secret(server: &ApiServer) {
         .chain(by_file.map(|(name, said)| (name, "config", said)));
     for (name, stage, said) in expected {
         let error = &spokes[name]["error"];
-        assert!(error["stage"] == stage && error["message"].as_str().unwrap().contains(said), "{name}: {error}");
+        assert!(
+            error["stage"] == stage && error["message"].as_str().unwrap().contains(said),
+            "{name}: {error}"
+        );
         assert_eq!(spokes[name]["hostedClusters"], Value::Null);
     }
     assert_eq!(code, Some(1));
@@ -190,26 +332,45 @@ fn each_fault_names_its_stage_and_no_secret(server: &ApiServer) {
 
 fn kubectls_own_settings_are_followed(server: &ApiServer) {
     let files = Scratch::new();
-    let mut config: Value = serde_json::from_str(&server.kubeconfig(&["current", "other"])).unwrap();
-    let users = files.write("users", json!({"users": config["users"].take()}).to_string());
-    let list = format!("{}:{}:{users}", files.write("rest", config.to_string()), files.join("absent"));
+    let mut config: Value =
+        serde_json::from_str(&server.kubeconfig(&["current", "other"])).unwrap();
+    let users = files.write(
+        "users",
+        json!({"users": config["users"].take()}).to_string(),
+    );
+    let list = format!(
+        "{}:{}:{users}",
+        files.write("rest", config.to_string()),
+        files.join("absent")
+    );
     let (code, spokes) = check(fleetwatch(&["check"]).env("KUBECONFIG", &list));
-    assert_eq!((code, Vec::from_iter(spokes.into_keys())), (Some(0), vec!["current".to_owned()]));
+    assert_eq!(
+        (code, Vec::from_iter(spokes.into_keys())),
+        (Some(0), vec!["current".to_owned()])
+    );
     let (_, spokes) = check(fleetwatch(&["check", "--context", "oth*"]).env("KUBECONFIG", &list));
     assert_eq!(Vec::from_iter(spokes.into_keys()), ["other"]);
 
-    let far = files.write("far", kubeconfig(&[("far", behind_a_proxy(server), token())]));
+    let far = files.write(
+        "far",
+        kubeconfig(&[("far", behind_a_proxy(server), token())]),
+    );
     let clash = finish(
         &mut fleetwatch(&[
             "run",
-            &format!("--spoke-kubeconfig=far={}", files.write("near", server.kubeconfig(&["near"]))),
+            &format!(
+                "--spoke-kubeconfig=far={}",
+                files.write("near", server.kubeconfig(&["near"]))
+            ),
             "--spoke-kubeconfig",
             &far,
         ]),
         "",
     );
     assert!(
-        clash.code == Some(2) && clash.stderr.contains(&far) && clash.stderr.contains(&files.join("near")),
+        clash.code == Some(2)
+            && clash.stderr.contains(&far)
+            && clash.stderr.contains(&files.join("near")),
         "{clash:?}"
     );
 }
@@ -217,16 +378,27 @@ fn kubectls_own_settings_are_followed(server: &ApiServer) {
 fn a_credential_near_its_end_is_warned_of(server: &ApiServer) {
     let lasting = |days: u64| {
         let end = std::time::SystemTime::now() + std::time::Duration::from_hours(days * 24);
-        server.authority.issue_with("watcher", |params| params.not_after = end.into()).user()
+        server
+            .authority
+            .issue_with("watcher", |params| params.not_after = end.into())
+            .user()
     };
     let files = Scratch::new();
     let path = files.write(
         "config",
-        kubeconfig(&[("soon", server.cluster(), lasting(13)), ("later", server.cluster(), lasting(15))]),
+        kubeconfig(&[
+            ("soon", server.cluster(), lasting(13)),
+            ("later", server.cluster(), lasting(15)),
+        ]),
     );
     let finished = finish(&mut fleetwatch(&["check", "--spoke-kubeconfig", &path]), "");
     // This user may not read Leases either, which is another warning.
-    let warnings = Vec::from_iter(finished.stderr.lines().filter(|line| !line.contains("cannot list leases")));
+    let warnings = Vec::from_iter(
+        finished
+            .stderr
+            .lines()
+            .filter(|line| !line.contains("cannot list leases")),
+    );
     assert!(
         matches!(warnings[..], [only] if only.starts_with("warning: soon: the credential expires in 12d")),
         "{finished:?}"
@@ -237,11 +409,19 @@ fn a_credential_near_its_end_is_warned_of(server: &ApiServer) {
 fn a_plugins_credential_is_renewed_before_it_runs_out(server: &ApiServer) {
     let files = Scratch::new();
     let issued = json!({"status": {"token": "watcher-token", "expirationTimestamp": jiff::Timestamp::now()}});
-    let user = plugin(&files, "brief", &format!("echo >> {}\necho '{issued}'", files.join("calls")));
-    let daemon =
-        Daemon::run(&["--spoke-kubeconfig", &files.write("config", kubeconfig(&[("east", server.cluster(), user)]))])
-            .ready();
-    eventually("the plugin has run again", || fs::read(files.join("calls")).unwrap().len() > 1);
+    let user = plugin(
+        &files,
+        "brief",
+        &format!("echo >> {}\necho '{issued}'", files.join("calls")),
+    );
+    let daemon = Daemon::run(&[
+        "--spoke-kubeconfig",
+        &files.write("config", kubeconfig(&[("east", server.cluster(), user)])),
+    ])
+    .ready();
+    eventually("the plugin has run again", || {
+        fs::read(files.join("calls")).unwrap().len() > 1
+    });
     daemon.await_live("east");
     assert!(!daemon.logs().contains("lost"), "{}", daemon.logs());
 }

@@ -25,7 +25,10 @@ pub struct Proxy {
 impl Proxy {
     pub fn start(server: &ApiServer) -> Self {
         let (listener, port) = (TcpListener::bind("127.0.0.1:0").unwrap(), server.port);
-        let proxy = Self { address: listener.local_addr().unwrap(), bytes_from_server: Arc::default() };
+        let proxy = Self {
+            address: listener.local_addr().unwrap(),
+            bytes_from_server: Arc::default(),
+        };
         let counter = proxy.bytes_from_server.clone();
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
@@ -48,12 +51,21 @@ impl Proxy {
 fn tunnel(mut client: &TcpStream, port: u16, counter: &AtomicU64) -> io::Result<()> {
     let mut first = [0];
     client.peek(&mut first)?;
-    if !(if first == [5] { accept_socks(client)? } else { accept_connect(client)? }) {
+    if !(if first == [5] {
+        accept_socks(client)?
+    } else {
+        accept_connect(client)?
+    }) {
         return Ok(());
     }
     let mut server = TcpStream::connect(("127.0.0.1", port))?;
     let (mut from_client, mut to_server) = (client.try_clone()?, server.try_clone()?);
-    thread::spawn(move || (io::copy(&mut from_client, &mut to_server), to_server.shutdown(Shutdown::Both)));
+    thread::spawn(move || {
+        (
+            io::copy(&mut from_client, &mut to_server),
+            to_server.shutdown(Shutdown::Both),
+        )
+    });
     let mut buffer = [0; 16 << 10];
     while let length @ 1.. = server.read(&mut buffer)? {
         counter.fetch_add(length as u64, Relaxed);
@@ -63,9 +75,24 @@ fn tunnel(mut client: &TcpStream, port: u16, counter: &AtomicU64) -> io::Result<
 }
 
 fn accept_connect(mut client: &TcpStream) -> io::Result<bool> {
-    let head = Vec::from_iter(BufReader::new(client).lines().map_while(Result::ok).take_while(|line| !line.is_empty()));
-    let is_known = head.iter().any(|line| line.ends_with(&format!("Basic {}", BASE64_STANDARD.encode(LOGIN))));
-    write!(client, "{}", if is_known { "HTTP/1.1 200 OK\r\n\r\n" } else { "HTTP/1.1 407 No\r\n\r\n" })?;
+    let head = Vec::from_iter(
+        BufReader::new(client)
+            .lines()
+            .map_while(Result::ok)
+            .take_while(|line| !line.is_empty()),
+    );
+    let is_known = head
+        .iter()
+        .any(|line| line.ends_with(&format!("Basic {}", BASE64_STANDARD.encode(LOGIN))));
+    write!(
+        client,
+        "{}",
+        if is_known {
+            "HTTP/1.1 200 OK\r\n\r\n"
+        } else {
+            "HTTP/1.1 407 No\r\n\r\n"
+        }
+    )?;
     Ok(is_known)
 }
 

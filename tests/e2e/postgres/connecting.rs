@@ -22,14 +22,21 @@ fn each_sslmode_checks_what_libpq_checks() {
     let mut check = |postgres: &Postgres, host: &str, query: &str, outcome: Result<&str, &str>| {
         println!("{host}?{query}");
         let name = databases.next().unwrap();
-        let url = postgres.create_database(&name).replace("127.0.0.1", host).replace("sslmode=disable", query);
+        let url = postgres
+            .create_database(&name)
+            .replace("127.0.0.1", host)
+            .replace("sslmode=disable", query);
         let daemon = fleet.daemon(&["--database-url", &url]);
         match outcome {
             Ok(_) => await_connected(&daemon),
             Err(reason) => await_refused(&daemon, reason),
         }
-        let sessions = format!("pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE usename = '{name}'");
-        assert_eq!(postgres.sql("postgres", &format!("SELECT DISTINCT ssl FROM {sessions}")), outcome.unwrap_or(""));
+        let sessions =
+            format!("pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE usename = '{name}'");
+        assert_eq!(
+            postgres.sql("postgres", &format!("SELECT DISTINCT ssl FROM {sessions}")),
+            outcome.unwrap_or("")
+        );
     };
     let (plain, encrypted) = (Ok("f"), Ok("t"));
     check(&postgres, "127.0.0.1", "sslmode=prefer", plain);
@@ -39,18 +46,49 @@ fn each_sslmode_checks_what_libpq_checks() {
     let names = vec![SanType::DnsName("localhost".try_into().unwrap())];
     let server = authority.issue_with("database", |params| params.subject_alt_names = names);
     postgres.enable_tls(&server.certificate, &server.key);
-    let (ca, other_ca) = (files.write("ca.crt", authority.pem()), files.write("other.crt", Authority::new().pem()));
+    let (ca, other_ca) = (
+        files.write("ca.crt", authority.pem()),
+        files.write("other.crt", Authority::new().pem()),
+    );
     for (host, query, outcome) in [
         ("127.0.0.1", "sslmode=disable".to_owned(), plain),
         ("127.0.0.1", String::new(), encrypted),
         ("127.0.0.1", "sslmode=require".to_owned(), encrypted),
-        ("127.0.0.1", format!("sslmode=require&sslrootcert={other_ca}"), Err("certificate")),
-        ("127.0.0.1", format!("sslmode=verify-ca&sslrootcert={ca}"), encrypted),
-        ("localhost", format!("sslmode=verify-ca&sslrootcert={other_ca}"), Err("certificate")),
-        ("localhost", format!("sslmode=verify-full&sslrootcert={ca}"), encrypted),
-        ("127.0.0.1", format!("sslmode=verify-full&sslrootcert={ca}"), Err("certificate")),
-        ("localhost", format!("sslmode=verify-full&sslrootcert={other_ca}"), Err("certificate")),
-        ("localhost", "sslmode=verify-full".to_owned(), Err("certificate")),
+        (
+            "127.0.0.1",
+            format!("sslmode=require&sslrootcert={other_ca}"),
+            Err("certificate"),
+        ),
+        (
+            "127.0.0.1",
+            format!("sslmode=verify-ca&sslrootcert={ca}"),
+            encrypted,
+        ),
+        (
+            "localhost",
+            format!("sslmode=verify-ca&sslrootcert={other_ca}"),
+            Err("certificate"),
+        ),
+        (
+            "localhost",
+            format!("sslmode=verify-full&sslrootcert={ca}"),
+            encrypted,
+        ),
+        (
+            "127.0.0.1",
+            format!("sslmode=verify-full&sslrootcert={ca}"),
+            Err("certificate"),
+        ),
+        (
+            "localhost",
+            format!("sslmode=verify-full&sslrootcert={other_ca}"),
+            Err("certificate"),
+        ),
+        (
+            "localhost",
+            "sslmode=verify-full".to_owned(),
+            Err("certificate"),
+        ),
     ] {
         check(&postgres, host, &query, outcome);
     }
@@ -64,32 +102,65 @@ fn a_client_certificate_can_replace_the_password() {
     postgres.enable_tls(&server.certificate, &server.key);
     postgres.require_client_certificate("history", &authority.pem());
     let ca = files.write("ca.crt", authority.pem());
-    let url = format!("postgresql://history@127.0.0.1:{}/history?sslmode=verify-full&sslrootcert={ca}", postgres.port);
-    await_refused(&fleet.daemon(&["--database-url", &url]), "client certificate");
-    let (certificate, key) = (files.write("tls.crt", client.certificate), files.write("tls.key", client.key));
-    await_connected(&fleet.daemon(&["--database-url", &format!("{url}&sslcert={certificate}&sslkey={key}")]));
+    let url = format!(
+        "postgresql://history@127.0.0.1:{}/history?sslmode=verify-full&sslrootcert={ca}",
+        postgres.port
+    );
+    await_refused(
+        &fleet.daemon(&["--database-url", &url]),
+        "client certificate",
+    );
+    let (certificate, key) = (
+        files.write("tls.crt", client.certificate),
+        files.write("tls.key", client.key),
+    );
+    await_connected(&fleet.daemon(&[
+        "--database-url",
+        &format!("{url}&sslcert={certificate}&sslkey={key}"),
+    ]));
 }
 
 /// Every password here has the word `secret` in it.
 fn the_password_and_the_url_rotate_and_are_never_shown() {
     let (postgres, files) = (Postgres::start(), Scratch::new());
     let assert_hidden = |daemon: &Daemon| {
-        let paths = ["/metrics", "/api/v1/fleet", "/api/v1/events", "/api/v1/availability", "/api/v1/incidents"];
-        for text in paths.map(|path| daemon.get(path).text()).into_iter().chain([daemon.logs(), daemon.stdout()]) {
+        let paths = [
+            "/metrics",
+            "/api/v1/fleet",
+            "/api/v1/events",
+            "/api/v1/availability",
+            "/api/v1/incidents",
+        ];
+        for text in paths
+            .map(|path| daemon.get(path).text())
+            .into_iter()
+            .chain([daemon.logs(), daemon.stdout()])
+        {
             assert!(!text.contains("secret"), "{text}");
         }
     };
     for (name, in_url) in [("in_url", true), ("in_file", false)] {
         let (fleet, url) = (Fleet::new(1, &["oak"]), postgres.create_database(name));
         let store = |password: &str| {
-            let encoded = percent_encoding::utf8_percent_encode(password, percent_encoding::NON_ALPHANUMERIC);
-            let userinfo = if in_url { format!(":{encoded}") } else { String::new() };
-            files.write("url", url.replace(&format!(":{}", postgres.password), &userinfo) + "\n");
+            let encoded =
+                percent_encoding::utf8_percent_encode(password, percent_encoding::NON_ALPHANUMERIC);
+            let userinfo = if in_url {
+                format!(":{encoded}")
+            } else {
+                String::new()
+            };
+            files.write(
+                "url",
+                url.replace(&format!(":{}", postgres.password), &userinfo) + "\n",
+            );
             files.write("password", format!("{password}\n"));
         };
         store(&postgres.password);
         let mut command = fleetwatch(&["run", "--database-url-file", &files.join("url")]);
-        command.args(["--spoke-kubeconfig", &files.write("spokes", fleet.simulator.kubeconfig())]);
+        command.args([
+            "--spoke-kubeconfig",
+            &files.write("spokes", fleet.simulator.kubeconfig()),
+        ]);
         if !in_url {
             command.args(["--database-password-file", &files.join("password")]);
         }
@@ -98,7 +169,10 @@ fn the_password_and_the_url_rotate_and_are_never_shown() {
         await_connected(&daemon);
 
         let rotated = "new secret@/:?&%#";
-        postgres.sql("postgres", &format!("ALTER ROLE {name} PASSWORD '{rotated}'"));
+        postgres.sql(
+            "postgres",
+            &format!("ALTER ROLE {name} PASSWORD '{rotated}'"),
+        );
         eventually("a new connection is refused", || {
             postgres.sql(
                 "postgres",
@@ -129,19 +203,34 @@ fn a_malformed_url_is_refused_and_not_repeated() {
         format!("postgres://history:secret@127.0.0.1:{port}/history?colour=red"),
     ] {
         for command in [&run[..], &["history", "import", &files.join("")]] {
-            for flag in [["--database-url", &url], ["--database-url-file", &files.write("url", &url)]] {
+            for flag in [
+                ["--database-url", &url],
+                ["--database-url-file", &files.write("url", &url)],
+            ] {
                 let refusal = finish(fleetwatch(command).args(flag), "");
-                assert!(refusal.code == Some(2) && !format!("{refusal:?}").contains("secret"), "{url}: {refusal:?}");
+                assert!(
+                    refusal.code == Some(2) && !format!("{refusal:?}").contains("secret"),
+                    "{url}: {refusal:?}"
+                );
             }
         }
-        for misplaced in
-            [&["--database-url-file", &url][..], &["--database-url-file=-", "--database-password-file=secret"], &[&url]]
-        {
+        for misplaced in [
+            &["--database-url-file", &url][..],
+            &["--database-url-file=-", "--database-password-file=secret"],
+            &[&url],
+        ] {
             let refusal = finish(fleetwatch(&run).args(misplaced), "");
-            assert!(refusal.code == Some(2) && !format!("{refusal:?}").contains(":secret"), "{url}: {refusal:?}");
+            assert!(
+                refusal.code == Some(2) && !format!("{refusal:?}").contains(":secret"),
+                "{url}: {refusal:?}"
+            );
             assert!(!refusal.stderr.contains("read secret"), "{refusal:?}");
         }
-        let help = finish(fleetwatch(&["run", "--help"]).env("FLEETWATCH_DATABASE_URL", &url), "").success();
+        let help = finish(
+            fleetwatch(&["run", "--help"]).env("FLEETWATCH_DATABASE_URL", &url),
+            "",
+        )
+        .success();
         assert!(!help.contains(":secret@"), "{help}");
     }
 }

@@ -16,7 +16,14 @@ use super::{
 };
 use crate::support::{Daemon, Postgres, Shards, eventually, eventually_eq};
 
-const HISTORY_ROUTES: [&str; 6] = ["events", "events/stream", "availability", "outages", "operations", "fleet?at=1s"];
+const HISTORY_ROUTES: [&str; 6] = [
+    "events",
+    "events/stream",
+    "availability",
+    "outages",
+    "operations",
+    "fleet?at=1s",
+];
 
 #[test]
 fn the_database_never_stops_the_watching() {
@@ -48,7 +55,14 @@ impl Installation {
         files.settle(&shards, 2);
         shards.iter().for_each(await_connected);
         let subscriber = Subscriber::open(&[shards[0].address]);
-        let mut started = Self { fleet, shards, subscriber, since: now(), flips: Vec::new(), _files: files };
+        let mut started = Self {
+            fleet,
+            shards,
+            subscriber,
+            since: now(),
+            flips: Vec::new(),
+            _files: files,
+        };
         started.flip();
         started.fleet.await_recorded(&started.shards[0]);
         started
@@ -58,7 +72,11 @@ impl Installation {
     fn flip(&mut self) {
         self.flips.push(self.fleet.flip("oak", &self.shards));
         let down = self.flips.len() % 2 == 1;
-        let exported = |shard: &Daemon| shard.metrics().sum("hostedcluster_health", &[("health", "unavailable")]);
+        let exported = |shard: &Daemon| {
+            shard
+                .metrics()
+                .sum("hostedcluster_health", &[("health", "unavailable")])
+        };
         eventually_eq(|| self.shards.iter().map(exported).sum::<f64>() > 0.0, down);
         for shard in &self.shards {
             for probe in ["/healthz", "/readyz", "/api/v1/fleet", "/api/v1/incidents"] {
@@ -73,14 +91,23 @@ impl Installation {
             for route in HISTORY_ROUTES {
                 let reply = shard.get(&format!("/api/v1/{route}"));
                 assert_eq!(reply.status, 503, "{route}: {}", reply.text());
-                assert!(reply.json()["detail"].as_str().unwrap().contains("database"), "{route}: {}", reply.text());
+                assert!(
+                    reply.json()["detail"]
+                        .as_str()
+                        .unwrap()
+                        .contains("database"),
+                    "{route}: {}",
+                    reply.text()
+                );
             }
         }
     }
 
     fn await_a_comment(&self) {
         let before = self.subscriber.received().comments;
-        eventually("the stream sends a comment", || self.subscriber.received().comments > before);
+        eventually("the stream sends a comment", || {
+            self.subscriber.received().comments > before
+        });
     }
 
     fn assert_nothing_was_missed(&mut self) {
@@ -90,14 +117,23 @@ impl Installation {
         }
         let (range, flips) = ([self.since, now()], self.flips.clone());
         self.flip();
-        self.shards.iter().for_each(|shard| self.fleet.await_recorded(shard));
+        self.shards
+            .iter()
+            .for_each(|shard| self.fleet.await_recorded(shard));
         for shard in &self.shards {
-            eventually_eq(|| shard.json("/api/v1/events?limit=1")["complete"].take(), true);
+            eventually_eq(
+                || shard.json("/api/v1/events?limit=1")["complete"].take(),
+                true,
+            );
             self.fleet.assert_reports(shard, "oak", range, &flips);
             assert_eq!(events(shard, "change=gap"), [Value::Null; 0]);
         }
         self.subscriber.await_all(&self.fleet);
-        assert_eq!(self.subscriber.received().connections.len(), 1, "the stream was closed");
+        assert_eq!(
+            self.subscriber.received().connections.len(),
+            1,
+            "the stream was closed"
+        );
     }
 }
 
@@ -131,18 +167,28 @@ fn hung_it_misses_nothing() {
 
 fn full_it_is_still_read_and_misses_nothing() {
     let postgres = Postgres::start();
-    let (url, disk) = (postgres.create_database("history"), postgres.small_disk("history"));
+    let (url, disk) = (
+        postgres.create_database("history"),
+        postgres.small_disk("history"),
+    );
     let mut installation = Installation::start(&url);
     disk.fill();
     // Writes go on until the pages that the tables already have are full.
     eventually("both shards fail to write", || {
         installation.flip();
-        installation.shards.iter().all(|shard| history_up(shard) == 0.0)
+        installation
+            .shards
+            .iter()
+            .all(|shard| history_up(shard) == 0.0)
     });
     // A later write may fit into a page that has room, but these cannot all fit.
     (0..40).for_each(|_| installation.flip());
     for shard in &installation.shards {
-        assert!(shard.logs().contains("No space left on device"), "{}", shard.logs());
+        assert!(
+            shard.logs().contains("No space left on device"),
+            "{}",
+            shard.logs()
+        );
         for route in ["events", "availability", "outages", "operations"] {
             eventually(&format!("{route} says what it lacks"), || {
                 let page = shard.json(&format!("/api/v1/{route}"));
@@ -159,38 +205,73 @@ fn full_it_is_still_read_and_misses_nothing() {
 /// Checks that a `gap` of this spoke covers a change, or at least a part of the time in which the change was made.
 #[track_caller]
 fn assert_gap(gaps: &[Value], spoke: &str, [earliest, latest]: Bounds) {
-    let covers = |gap: &Value| gap["spoke"] == spoke && time(&gap["from"]) <= latest && earliest <= time(&gap["to"]);
-    assert!(gaps.iter().any(covers), "no gap of {spoke} covers {earliest} to {latest}: {gaps:#?}");
+    let covers = |gap: &Value| {
+        gap["spoke"] == spoke && time(&gap["from"]) <= latest && earliest <= time(&gap["to"])
+    };
+    assert!(
+        gaps.iter().any(covers),
+        "no gap of {spoke} covers {earliest} to {latest}: {gaps:#?}"
+    );
 }
 
 fn what_overflows_the_buffer_is_a_gap() {
     let (mut postgres, fleet) = (Postgres::start(), Fleet::new(2, &["oak"]));
-    let daemon = fleet.daemon(&["--database-url", &postgres.create_database("history"), "--database-buffer=1M"]);
+    let daemon = fleet.daemon(&[
+        "--database-url",
+        &postgres.create_database("history"),
+        "--database-buffer=1M",
+    ]);
     let mut flips = vec![fleet.flip("oak", [&daemon])];
     fleet.await_recorded(&daemon);
     postgres.stop();
     // 3 MB of messages. The clusters end up healthy, which the database has to learn although that change is dropped.
     for _ in 0..51 {
         let before = now();
-        let health = fleet.spokes.iter().fold("", |_, spoke| fleet.flip_one(spoke, "oak", 30_000));
-        eventually_eq(|| daemon.column("/api/v1/hostedclusters", "health"), [health; 2]);
+        let health = fleet
+            .spokes
+            .iter()
+            .fold("", |_, spoke| fleet.flip_one(spoke, "oak", 30_000));
+        eventually_eq(
+            || daemon.column("/api/v1/hostedclusters", "health"),
+            [health; 2],
+        );
         flips.push([before, now()]);
     }
     postgres.restart();
     await_connected(&daemon);
-    eventually_eq(|| daemon.column(&format!("/api/v1/hostedclusters?at={}", now()), "health"), ["healthy"; 2]);
+    eventually_eq(
+        || daemon.column(&format!("/api/v1/hostedclusters?at={}", now()), "health"),
+        ["healthy"; 2],
+    );
     flips.push(fleet.flip("oak", [&daemon]));
 
     for spoke in &fleet.spokes {
-        let recorded = || changes(&events(&daemon, "")).remove(&format!("{spoke}/oak Available")).unwrap();
+        let recorded = || {
+            changes(&events(&daemon, ""))
+                .remove(&format!("{spoke}/oak Available"))
+                .unwrap()
+        };
         eventually_eq(|| recorded().pop(), Some(flips.len().to_string()));
-        let mut numbers = Vec::from_iter(recorded().iter().map(|number| number.parse::<usize>().unwrap()));
-        assert!(numbers.is_sorted_by(|a, b| a < b) && (3..flips.len()).contains(&numbers.len()), "{numbers:?}");
-        numbers = (1..=flips.len()).filter(|number| !numbers.contains(number)).collect();
+        let mut numbers = Vec::from_iter(
+            recorded()
+                .iter()
+                .map(|number| number.parse::<usize>().unwrap()),
+        );
+        assert!(
+            numbers.is_sorted_by(|a, b| a < b) && (3..flips.len()).contains(&numbers.len()),
+            "{numbers:?}"
+        );
+        numbers = (1..=flips.len())
+            .filter(|number| !numbers.contains(number))
+            .collect();
         let gaps = events(&daemon, "change=gap");
-        numbers.iter().for_each(|dropped| assert_gap(&gaps, spoke, flips[dropped - 1]));
+        numbers
+            .iter()
+            .for_each(|dropped| assert_gap(&gaps, spoke, flips[dropped - 1]));
         let range = format!("since={}&until={}", flips[0][1], flips.last().unwrap()[0]);
-        let row = daemon.items(&format!("/api/v1/availability?spoke={spoke}&{range}")).remove(0);
+        let row = daemon
+            .items(&format!("/api/v1/availability?spoke={spoke}&{range}"))
+            .remove(0);
         assert!(row["unobservedSeconds"].as_f64().unwrap() > 0.0, "{row}");
     }
 }
@@ -210,8 +291,14 @@ fn what_a_shard_takes_with_it_is_a_gap() {
     await_connected(&daemon);
 
     for spoke in &fleet.spokes {
-        let recorded = || changes(&events(&daemon, "")).remove(&format!("{spoke}/oak Available")).unwrap();
-        eventually("the new process's change is written", || recorded().contains(&"3".into()));
+        let recorded = || {
+            changes(&events(&daemon, ""))
+                .remove(&format!("{spoke}/oak Available"))
+                .unwrap()
+        };
+        eventually("the new process's change is written", || {
+            recorded().contains(&"3".into())
+        });
         assert_gap(&events(&daemon, "change=gap"), spoke, lost);
     }
     let then = daemon.json(&format!("/api/v1/hostedclusters?at={}", lost[1]));

@@ -36,7 +36,11 @@ fn now() -> Timestamp {
 
 #[track_caller]
 fn time(value: &Value) -> Timestamp {
-    value.as_str().unwrap_or_else(|| panic!("{value} is not a time")).parse().unwrap()
+    value
+        .as_str()
+        .unwrap_or_else(|| panic!("{value} is not a time"))
+        .parse()
+        .unwrap()
 }
 
 /// Every event that matches the query, page after page.
@@ -58,13 +62,20 @@ fn history_up(daemon: &Daemon) -> f64 {
 /// Waits until the daemon can write to its database and read from it.
 #[track_caller]
 fn await_connected(daemon: &Daemon) {
-    eventually("the database answers", || daemon.get("/api/v1/events?limit=1").status == 200);
+    eventually("the database answers", || {
+        daemon.get("/api/v1/events?limit=1").status == 200
+    });
     eventually_eq(|| history_up(daemon), 1.0);
 }
 
 /// Waits until the daemon logs this reason why it cannot use its database, and checks that it says so elsewhere too.
 #[track_caller]
 fn await_refused(daemon: &Daemon, reason: &str) {
-    eventually(&format!("the log has {reason:?}"), || daemon.logs().contains(reason));
-    eventually_eq(|| (history_up(daemon), daemon.get("/api/v1/events").status), (0.0, 503));
+    eventually(&format!("the log has {reason:?}"), || {
+        daemon.logs().contains(reason)
+    });
+    eventually_eq(
+        || (history_up(daemon), daemon.get("/api/v1/events").status),
+        (0.0, 503),
+    );
 }

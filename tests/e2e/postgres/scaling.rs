@@ -37,16 +37,37 @@ impl<'a> Pods<'a> {
         let mut kubeconfig: Value = serde_json::from_str(&hub.kubeconfig()).unwrap();
         kubeconfig["current-context"] = "hub".into();
         let path = files.write("hub", kubeconfig.to_string());
-        let sharding = ["--statefulset=ops/fleetwatch", "--copies=2", "--handover=1s", "--hub-kubeconfig", &path];
-        let shards = Shards::new(&fleet.simulator.kubeconfig(), &[&sharding[..], &["--database-url", url]].concat());
-        Self { fleet, running: BTreeMap::new(), flips: Vec::new(), shards, hub, _files: files }
+        let sharding = [
+            "--statefulset=ops/fleetwatch",
+            "--copies=2",
+            "--handover=1s",
+            "--hub-kubeconfig",
+            &path,
+        ];
+        let shards = Shards::new(
+            &fleet.simulator.kubeconfig(),
+            &[&sharding[..], &["--database-url", url]].concat(),
+        );
+        Self {
+            fleet,
+            running: BTreeMap::new(),
+            flips: Vec::new(),
+            shards,
+            hub,
+            _files: files,
+        }
     }
 
     fn scale(&self, replicas: usize) {
         let object = json!({"metadata": {"namespace": "ops", "name": "fleetwatch"}, "spec": {"replicas": replicas}});
-        self.hub.spoke("hub").put_json(Resource::STATEFUL_SETS, object);
+        self.hub
+            .spoke("hub")
+            .put_json(Resource::STATEFUL_SETS, object);
         for shard in self.running.values() {
-            eventually_eq(|| shard.json("/api/v1/fleet?scope=shard")["totals"].take(), replicas);
+            eventually_eq(
+                || shard.json("/api/v1/fleet?scope=shard")["totals"].take(),
+                replicas,
+            );
         }
     }
 
@@ -65,19 +86,31 @@ impl<'a> Pods<'a> {
     }
 
     fn flip(&mut self) {
-        self.flips.push(self.fleet.flip("oak", self.running.values()));
+        self.flips
+            .push(self.fleet.flip("oak", self.running.values()));
     }
 
     /// Waits until any one shard can be killed: each spoke has all its holders, and what only one saw is written.
     fn settle(&self) {
-        let states = || self.running.values().flat_map(|shard| shard.column("/api/v1/spokes?scope=shard", "state"));
-        eventually_eq(|| Vec::from_iter(states()), vec!["live"; SPOKES * self.running.len().min(2)]);
+        let states = || {
+            self.running
+                .values()
+                .flat_map(|shard| shard.column("/api/v1/spokes?scope=shard", "state"))
+        };
+        eventually_eq(
+            || Vec::from_iter(states()),
+            vec!["live"; SPOKES * self.running.len().min(2)],
+        );
         self.running.values().for_each(await_connected);
         let (so_far, shard) = (self.fleet.truth(), self.running.values().next().unwrap());
         eventually("all changes so far are written", || {
             let written = changes(&events(shard, "type=Available&change=condition"));
             let mut numbered = so_far.iter().filter(|(key, _)| key.ends_with(" Available"));
-            numbered.all(|(key, flips)| written.get(key).is_some_and(|it| it.contains(flips.last().unwrap())))
+            numbered.all(|(key, flips)| {
+                written
+                    .get(key)
+                    .is_some_and(|it| it.contains(flips.last().unwrap()))
+            })
         });
     }
 
@@ -94,7 +127,8 @@ impl<'a> Pods<'a> {
 
 /// `elm` flips all the time, whatever the shards do. `oak` flips at known times, so its reports can be checked.
 #[test]
-fn with_two_copies_no_event_is_lost_or_doubled_through_rescales_and_kills_and_reports_equal_the_truth() {
+fn with_two_copies_no_event_is_lost_or_doubled_through_rescales_and_kills_and_reports_equal_the_truth()
+ {
     let (postgres, fleet) = (Postgres::start(), Fleet::new(SPOKES, &["elm", "oak"]));
     let mut pods = Pods::new(&fleet, &postgres.create_database("history"));
     pods.scale(3);
@@ -123,7 +157,12 @@ fn with_two_copies_no_event_is_lost_or_doubled_through_rescales_and_kills_and_re
     };
     thread::scope(|scope| {
         let rescaling = scope.spawn(rescale);
-        for spoke in fleet.spokes.iter().cycle().take_while(|_| !rescaling.is_finished()) {
+        for spoke in fleet
+            .spokes
+            .iter()
+            .cycle()
+            .take_while(|_| !rescaling.is_finished())
+        {
             fleet.flip_one(spoke, "elm", 0);
             thread::sleep(Duration::from_millis(50));
         }
@@ -139,5 +178,8 @@ fn with_two_copies_no_event_is_lost_or_doubled_through_rescales_and_kills_and_re
 
     subscriber.await_all(&fleet);
     let shards = BTreeSet::from_iter(subscriber.received().connections.clone());
-    assert!(shards.len() > 1, "the stream never resumed on another shard");
+    assert!(
+        shards.len() > 1,
+        "the stream never resumed on another shard"
+    );
 }

@@ -22,17 +22,26 @@ fn shards_installations_and_releases_share_a_server() {
 fn four_shards_start_together_and_any_one_answers_alone() {
     let (postgres, fleet) = (Postgres::start(), Fleet::new(8, &["oak"]));
     let url = postgres.create_database("history");
-    let shards = &Shards::new(&fleet.simulator.kubeconfig(), &["--handover=500ms", "--database-url", &url]);
+    let shards = &Shards::new(
+        &fleet.simulator.kubeconfig(),
+        &["--handover=500ms", "--database-url", &url],
+    );
     // The shards find the database empty in the same instant.
     postgres.freeze();
-    let mut commands = [0, 1, 2, 3].map(|index| shards.command(index, &fleet.simulator.kubeconfig()));
-    let start = |index: usize| Daemon::spawn(commands[index].args([&format!("--index={index}"), "--totals=4"]));
+    let mut commands =
+        [0, 1, 2, 3].map(|index| shards.command(index, &fleet.simulator.kubeconfig()));
+    let start = |index: usize| {
+        Daemon::spawn(commands[index].args([&format!("--index={index}"), "--totals=4"]))
+    };
     let daemons = [0, 1, 2, 3].map(start);
     postgres.thaw();
     let [survivor, others @ ..] = daemons.map(Daemon::ready);
     let all = || others.iter().chain([&survivor]);
     all().for_each(await_connected);
-    assert_eq!(postgres.sql("history", "SELECT format, compatible_with FROM fleetwatch"), "1|1");
+    assert_eq!(
+        postgres.sql("history", "SELECT format, compatible_with FROM fleetwatch"),
+        "1|1"
+    );
     assert!(!postgres.logs().contains("ERROR"), "{}", postgres.logs());
 
     let since = now();
@@ -51,9 +60,15 @@ fn two_installations_in_one_database_see_only_their_own() {
     let postgres = Postgres::start();
     let url = postgres.create_database("history");
     let installations = [("blue", "oak"), ("green", "elm")].map(|(schema, cluster)| {
-        postgres.sql("history", &format!("CREATE SCHEMA {schema} AUTHORIZATION history"));
+        postgres.sql(
+            "history",
+            &format!("CREATE SCHEMA {schema} AUTHORIZATION history"),
+        );
         let fleet = Fleet::new(2, &[cluster]);
-        let daemon = fleet.daemon(&["--database-url", &format!("{url}&options=-csearch_path%3D{schema}")]);
+        let daemon = fleet.daemon(&[
+            "--database-url",
+            &format!("{url}&options=-csearch_path%3D{schema}"),
+        ]);
         fleet.flip(cluster, [&daemon]);
         (fleet, daemon, cluster)
     });
@@ -62,7 +77,13 @@ fn two_installations_in_one_database_see_only_their_own() {
         fleet.await_recorded(daemon);
         assert_eq!(daemon.column("/api/v1/availability", "name"), [*cluster; 2]);
     }
-    assert_eq!(postgres.sql("history", "SELECT count(*) FROM pg_tables WHERE schemaname = 'public'"), "0");
+    assert_eq!(
+        postgres.sql(
+            "history",
+            "SELECT count(*) FROM pg_tables WHERE schemaname = 'public'"
+        ),
+        "0"
+    );
 }
 
 fn a_newer_format_is_used_only_if_it_says_that_it_may_be() {
@@ -70,17 +91,26 @@ fn a_newer_format_is_used_only_if_it_says_that_it_may_be() {
     let flags = ["--database-url", &postgres.create_database("history")];
     await_connected(&fleet.daemon(&flags));
 
-    postgres.sql("history", "UPDATE fleetwatch SET format = 2; ALTER TABLE events ADD COLUMN added_later text");
+    postgres.sql(
+        "history",
+        "UPDATE fleetwatch SET format = 2; ALTER TABLE events ADD COLUMN added_later text",
+    );
     let daemon = fleet.daemon(&flags);
     await_connected(&daemon);
     fleet.flip("oak", [&daemon]);
     fleet.await_recorded(&daemon);
     drop(daemon);
-    assert_eq!(postgres.sql("history", "SELECT format, compatible_with FROM fleetwatch"), "2|1");
+    assert_eq!(
+        postgres.sql("history", "SELECT format, compatible_with FROM fleetwatch"),
+        "2|1"
+    );
 
     let sessions = "SELECT count(*) FROM pg_stat_activity WHERE usename = 'history'";
     eventually_eq(|| postgres.sql("history", sessions), "0");
-    postgres.sql("history", "UPDATE fleetwatch SET format = 3, compatible_with = 2");
+    postgres.sql(
+        "history",
+        "UPDATE fleetwatch SET format = 3, compatible_with = 2",
+    );
     let contents = || postgres.sql("history", "SELECT schema_to_xml('public', true, false, '')");
     let (before, mut daemon) = (contents(), fleet.daemon(&flags));
     await_refused(&daemon, "newer release");
@@ -93,7 +123,10 @@ fn a_newer_format_is_used_only_if_it_says_that_it_may_be() {
 fn a_spoke_that_moves_while_nobody_watches_gets_a_gap_and_its_differences() {
     let (postgres, fleet) = (Postgres::start(), Fleet::new(6, &["oak"]));
     let url = postgres.create_database("history");
-    let shards = Shards::new(&fleet.simulator.kubeconfig(), &["--handover=500ms", "--database-url", &url]);
+    let shards = Shards::new(
+        &fleet.simulator.kubeconfig(),
+        &["--handover=500ms", "--database-url", &url],
+    );
     let mut alone = shards.start(0, 1);
     fleet.flip("oak", [&alone]);
     fleet.await_recorded(&alone);
@@ -104,10 +137,17 @@ fn a_spoke_that_moves_while_nobody_watches_gets_a_gap_and_its_differences() {
     daemons.iter().for_each(await_connected);
     assert!(!daemons[1].items("/api/v1/spokes?scope=shard").is_empty());
     fleet.await_recorded(&daemons[0]);
-    assert!(events(&daemons[0], &format!("name=oak&since={latest}")).iter().all(|event| event["relisted"] == true));
+    assert!(
+        events(&daemons[0], &format!("name=oak&since={latest}"))
+            .iter()
+            .all(|event| event["relisted"] == true)
+    );
     for spoke in &fleet.spokes {
         let gaps = events(&daemons[0], &format!("change=gap&spoke={spoke}"));
-        assert!(gaps.len() == 1 && time(&gaps[0]["from"]) <= earliest && latest <= time(&gaps[0]["to"]), "{gaps:#?}");
+        assert!(
+            gaps.len() == 1 && time(&gaps[0]["from"]) <= earliest && latest <= time(&gaps[0]["to"]),
+            "{gaps:#?}"
+        );
     }
 }
 
@@ -115,20 +155,40 @@ fn incidents_outlive_all_shards() {
     let clusters = ["c0", "c1", "c2", "c3", "c4", "c5", "c6", "c7", "c8", "c9"];
     let (postgres, fleet) = (Postgres::start(), Fleet::new(6, &clusters));
     let url = postgres.create_database("history");
-    let shards =
-        Shards::new(&fleet.simulator.kubeconfig(), &["--copies=2", "--handover=500ms", "--database-url", &url]);
+    let shards = Shards::new(
+        &fleet.simulator.kubeconfig(),
+        &["--copies=2", "--handover=500ms", "--database-url", &url],
+    );
     let mut daemons = [0, 1].map(|index| shards.start(index, 2));
     shards.settle(&daemons, 6);
-    let flip = |spoke| clusters.iter().for_each(|name| _ = fleet.flip_one(spoke, name, 0));
+    let flip = |spoke| {
+        clusters
+            .iter()
+            .for_each(|name| _ = fleet.flip_one(spoke, name, 0))
+    };
     let incidents = |daemon: &Daemon| daemon.items("/api/v1/incidents?state=all");
     flip("s0");
-    eventually_eq(|| daemons[0].column("/api/v1/incidents", "summary").join("").starts_with("10 of 10"), true);
+    eventually_eq(
+        || {
+            daemons[0]
+                .column("/api/v1/incidents", "summary")
+                .join("")
+                .starts_with("10 of 10")
+        },
+        true,
+    );
     flip("s0");
-    eventually("it is resolved", || incidents(&daemons[0]).iter().all(|incident| incident["until"].is_string()));
+    eventually("it is resolved", || {
+        incidents(&daemons[0])
+            .iter()
+            .all(|incident| incident["until"].is_string())
+    });
     let resolved = incidents(&daemons[0]);
     assert_ne!(resolved, [Value::Null; 0]);
     daemons.iter().for_each(|daemon| daemon.signal("TERM"));
-    daemons.iter_mut().for_each(|daemon| assert!(daemon.wait().success()));
+    daemons
+        .iter_mut()
+        .for_each(|daemon| assert!(daemon.wait().success()));
 
     let alone = shards.start(0, 1);
     eventually_eq(|| incidents(&alone), resolved);
@@ -147,15 +207,22 @@ fn old_events_are_pruned_and_the_answer_says_so() {
     first.kill();
     thread::sleep(std::time::Duration::from_secs(2));
 
-    let shards = Shards::new(&fleet.simulator.kubeconfig(), &["--event-retention=1s", "--database-url", &url]);
+    let shards = Shards::new(
+        &fleet.simulator.kubeconfig(),
+        &["--event-retention=1s", "--database-url", &url],
+    );
     let daemons = [0, 1].map(|index| shards.start(index, 2));
     daemons.iter().for_each(await_connected);
-    eventually_eq(|| postgres.sql("history", "SELECT count(*) FROM events WHERE name = 'oak'"), "0");
+    eventually_eq(
+        || postgres.sql("history", "SELECT count(*) FROM events WHERE name = 'oak'"),
+        "0",
+    );
     for daemon in &daemons {
         let page = daemon.json("/api/v1/events?name=oak&since=1h");
         assert_eq!(page["items"], json!([]));
         let begins = page["warnings"].as_array().unwrap().iter();
-        let mut begins = begins.filter_map(|it| it.as_str()?.strip_prefix("the history begins at "));
+        let mut begins =
+            begins.filter_map(|it| it.as_str()?.strip_prefix("the history begins at "));
         assert!(time(&begins.next().unwrap().into()) > until, "{page}");
         fleet.assert_reports(daemon, "oak", [since, until], &flips);
     }

@@ -32,7 +32,11 @@ impl Subscriber {
         let (shards, received) = (shards.to_vec(), Arc::downgrade(&subscriber.0));
         thread::spawn(move || {
             let mut last_id = None;
-            for &shard in shards.iter().cycle().take_while(|_| received.strong_count() > 0) {
+            for &shard in shards
+                .iter()
+                .cycle()
+                .take_while(|_| received.strong_count() > 0)
+            {
                 _ = read(shard, &mut last_id, &received);
                 thread::sleep(Duration::from_millis(100));
             }
@@ -48,18 +52,30 @@ impl Subscriber {
     /// Waits until it has every flip exactly once and in order.
     #[track_caller]
     pub fn await_all(&self, fleet: &Fleet) {
-        eventually_eq(|| differences(&changes(&self.received().events), &fleet.truth()), [""; 0]);
+        eventually_eq(
+            || differences(&changes(&self.received().events), &fleet.truth()),
+            [""; 0],
+        );
     }
 }
 
-fn read(shard: SocketAddr, last_id: &mut Option<String>, received: &Weak<Mutex<Received>>) -> io::Result<()> {
+fn read(
+    shard: SocketAddr,
+    last_id: &mut Option<String>,
+    received: &Weak<Mutex<Received>>,
+) -> io::Result<()> {
     let mut socket = TcpStream::connect(shard)?;
-    let resume = last_id.as_ref().map(|id| format!("Last-Event-ID: {id}\r\n")).unwrap_or_default();
+    let resume = last_id
+        .as_ref()
+        .map(|id| format!("Last-Event-ID: {id}\r\n"))
+        .unwrap_or_default();
     // HTTP/1.0 has no chunks to undo.
     write!(socket, "GET /api/v1/events/stream HTTP/1.0\r\n{resume}\r\n")?;
     let mut data = None;
     for line in BufReader::new(socket).lines() {
-        let (line, Some(received)) = (line?, received.upgrade()) else { break };
+        let (line, Some(received)) = (line?, received.upgrade()) else {
+            break;
+        };
         match line.split_once(':') {
             Some(("content-type", " text/event-stream")) => received.lock().connections.push(shard),
             Some(("last-event-id", start)) => _ = last_id.get_or_insert(start.trim().to_owned()),

@@ -14,9 +14,18 @@ const SPOKES: usize = 8;
 fn simulator() -> Simulator {
     let simulator = Simulator::start().unwrap();
     for spoke in (0..SPOKES).map(|number| simulator.spoke(&format!("spoke-{number}"))) {
-        spoke.put_json(Resource::HOSTED_CLUSTERS, objects::cluster("clusters", "elm"));
-        spoke.put_json(Resource::HOSTED_CLUSTERS, objects::cluster("clusters", "oak"));
-        spoke.put_json(Resource::NODE_POOLS, objects::pool("clusters", "oak-a", "oak"));
+        spoke.put_json(
+            Resource::HOSTED_CLUSTERS,
+            objects::cluster("clusters", "elm"),
+        );
+        spoke.put_json(
+            Resource::HOSTED_CLUSTERS,
+            objects::cluster("clusters", "oak"),
+        );
+        spoke.put_json(
+            Resource::NODE_POOLS,
+            objects::pool("clusters", "oak-a", "oak"),
+        );
     }
     simulator
 }
@@ -25,7 +34,10 @@ fn simulator() -> Simulator {
 fn set_broken(simulator: &Simulator, broken: bool) {
     let oak = objects::cluster("clusters", "oak");
     let oak = if broken { objects::broken(oak) } else { oak };
-    simulator.spokes().iter().for_each(|spoke| spoke.put_json(Resource::HOSTED_CLUSTERS, oak.clone()));
+    simulator
+        .spokes()
+        .iter()
+        .for_each(|spoke| spoke.put_json(Resource::HOSTED_CLUSTERS, oak.clone()));
 }
 
 /// Every item of a list, with each page from the next of these daemons.
@@ -33,9 +45,14 @@ fn all_pages(daemons: &[&Daemon], path: &str) -> Vec<Value> {
     let (mut items, mut token) = (Vec::new(), String::new());
     for daemon in daemons.iter().cycle().take(1000) {
         let page = daemon.json(&format!("/api/v1/{path}&continue={token}"));
-        assert!(page["missingShards"].as_array().unwrap().is_empty(), "{page}");
+        assert!(
+            page["missingShards"].as_array().unwrap().is_empty(),
+            "{page}"
+        );
         items.extend(page["items"].as_array().unwrap().clone());
-        let Some(next) = page["continue"].as_str() else { return items };
+        let Some(next) = page["continue"].as_str() else {
+            return items;
+        };
         token = next.into();
     }
     panic!("{path} has no last page");
@@ -46,21 +63,27 @@ fn all_pages(daemons: &[&Daemon], path: &str) -> Vec<Value> {
 fn assert_covers(current: impl Into<Value>, released: impl Into<Value>) {
     fn covers(current: &Value, released: &Value) -> bool {
         match (current, released) {
-            (Value::Object(current), Value::Object(released)) => {
-                released.iter().all(|(name, field)| current.get(name).is_some_and(|ours| covers(ours, field)))
-            }
+            (Value::Object(current), Value::Object(released)) => released
+                .iter()
+                .all(|(name, field)| current.get(name).is_some_and(|ours| covers(ours, field))),
             (Value::Array(current), Value::Array(released)) => {
-                current.len() == released.len() && current.iter().zip(released).all(|(a, b)| covers(a, b))
+                current.len() == released.len()
+                    && current.iter().zip(released).all(|(a, b)| covers(a, b))
             }
             _ => current == released,
         }
     }
     let (current, released) = (current.into(), released.into());
-    assert!(covers(&current, &released), "\n current: {current}\nreleased: {released}");
+    assert!(
+        covers(&current, &released),
+        "\n current: {current}\nreleased: {released}"
+    );
 }
 
 /// These fields of each item, as one line.
 fn lines(items: &[Value], fields: &[&str]) -> Vec<String> {
-    let line = |item: &Value| Vec::from_iter(fields.iter().filter_map(|field| item[field].as_str())).join(" ");
+    let line = |item: &Value| {
+        Vec::from_iter(fields.iter().filter_map(|field| item[field].as_str())).join(" ")
+    };
     items.iter().map(line).collect()
 }

@@ -7,11 +7,17 @@ use crate::support::{Build, Daemon, Process, Scratch, eventually, eventually_eq,
 
 #[test]
 fn the_terminal_commands_of_either_build_read_the_others_daemon() {
-    for [client, server] in [[Build::released(), Build::current()], [Build::current(), Build::released()]] {
+    for [client, server] in [
+        [Build::released(), Build::current()],
+        [Build::current(), Build::released()],
+    ] {
         let (simulator, files) = (simulator(), Scratch::new());
         let daemon = server.run(&simulator, &files, &[]);
         set_broken(&simulator, true);
-        eventually_eq(|| daemon.items("/api/v1/events?change=health").len(), SPOKES);
+        eventually_eq(
+            || daemon.items("/api/v1/events?change=health").len(),
+            SPOKES,
+        );
         let command = |line: &str| {
             let mut command = client.command(&Vec::from_iter(line.split(' ')));
             command.args(["--server", &daemon.url("")]);
@@ -38,7 +44,8 @@ fn the_terminal_commands_of_either_build_read_the_others_daemon() {
 #[test]
 fn a_state_directory_of_the_release_opens_whole() {
     let (simulator, files) = (simulator(), Scratch::new());
-    let start = |build: Build| build.run(&simulator, &files, &["--state-dir", &files.join("state")]);
+    let start =
+        |build: Build| build.run(&simulator, &files, &["--state-dir", &files.join("state")]);
     let stop = |mut daemon: Daemon| {
         daemon.signal("TERM");
         assert!(daemon.wait().success());
@@ -46,17 +53,26 @@ fn a_state_directory_of_the_release_opens_whole() {
     let writer = start(Build::released());
     set_broken(&simulator, true);
     eventually("each outage is measured", || {
-        writer.items("/api/v1/availability?name=oak").iter().all(|oak| oak["unavailableSeconds"].as_f64() > Some(0.0))
+        writer
+            .items("/api/v1/availability?name=oak")
+            .iter()
+            .all(|oak| oak["unavailableSeconds"].as_f64() > Some(0.0))
     });
     let events = all_pages(&[&writer], "events?limit=100");
     assert_eq!(events.len(), 5 * SPOKES);
     stop(writer);
 
     // With the spokes down, all that a daemon knows comes from the directory.
-    simulator.spokes().iter().for_each(|spoke| spoke.inject(Target::All, Fault::Status(403)));
+    simulator
+        .spokes()
+        .iter()
+        .for_each(|spoke| spoke.inject(Target::All, Fault::Status(403)));
     let saved = |daemon: &Daemon| {
         assert_eq!(daemon.metrics().value("history_up", &[]), Some(1.0));
-        assert_covers(&all_pages(&[daemon], "events?limit=100")[..events.len()], events.clone());
+        assert_covers(
+            &all_pages(&[daemon], "events?limit=100")[..events.len()],
+            events.clone(),
+        );
         let mut saved = all_pages(&[daemon], "availability?limit=5");
         saved.extend(daemon.items("/api/v1/hostedclusters"));
         saved.extend(daemon.items("/api/v1/nodepools"));
@@ -72,6 +88,11 @@ fn a_state_directory_of_the_release_opens_whole() {
 
     set_broken(&simulator, false);
     simulator.spokes().iter().for_each(|spoke| spoke.heal());
-    let health = || lines(&current.items("/api/v1/events?spoke=spoke-0&change=health"), &["name", "to"]);
+    let health = || {
+        lines(
+            &current.items("/api/v1/events?spoke=spoke-0&change=health"),
+            &["name", "to"],
+        )
+    };
     eventually_eq(health, ["oak unavailable", "oak healthy"]);
 }

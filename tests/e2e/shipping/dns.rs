@@ -7,7 +7,10 @@ pub const ADDRESS: &str = "127.0.0.1";
 /// Answers that `name` is 127.0.0.1, until the test's process ends. The C library can ask only port 53.
 pub fn serve(name: &str) {
     let socket = UdpSocket::bind((ADDRESS, 53)).unwrap();
-    let labels = name.split('.').chain([""]).flat_map(|label| [label.len() as u8].into_iter().chain(label.bytes()));
+    let labels = name
+        .split('.')
+        .chain([""])
+        .flat_map(|label| [label.len() as u8].into_iter().chain(label.bytes()));
     let name = Vec::from_iter(labels);
     thread::spawn(move || {
         let mut query = [0; 512];
@@ -24,7 +27,11 @@ fn answer(query: &[u8], name: &[u8]) -> Vec<u8> {
     const NO_SUCH_NAME: [u8; 2] = [0x81, 0x83];
 
     let (mut reply, question) = (query.to_vec(), query[12..].strip_prefix(name));
-    reply[2..4].copy_from_slice(if question.is_some() { &RESPONSE } else { &NO_SUCH_NAME });
+    reply[2..4].copy_from_slice(if question.is_some() {
+        &RESPONSE
+    } else {
+        &NO_SUCH_NAME
+    });
     if question == Some(&TYPE_A_CLASS_IN) {
         let (time_to_live, address) = ([0, 0, 0, 30], [0, 4, 127, 0, 0, 1]);
         // The count of answers.

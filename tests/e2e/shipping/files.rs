@@ -6,76 +6,139 @@ use regex::bytes::Regex;
 use serde_json::{Value, json};
 
 use super::{
-    ARCHITECTURE, ARCHIVE, IMAGE, RELEASE, REPOSITORY, ROOT, VERSION, artifact, items, native, read_yaml, sha256, text,
-    unpack,
+    ARCHITECTURE, ARCHIVE, IMAGE, RELEASE, REPOSITORY, ROOT, VERSION, artifact, items, native,
+    read_yaml, sha256, text, unpack,
 };
 use crate::support::{finish, tool};
 
 #[test]
 fn every_file_is_documented_and_has_a_checksum_that_verifies() {
-    let verified = finish(tool("sha256sum").args(["--check", "SHA256SUMS"]).current_dir(&*RELEASE), "").success();
-    let verified = verified.lines().map(|line| line.strip_suffix(": OK").unwrap()).chain(["SHA256SUMS"]);
-    let files = fs::read_dir(&*RELEASE).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let verified = finish(
+        tool("sha256sum")
+            .args(["--check", "SHA256SUMS"])
+            .current_dir(&*RELEASE),
+        "",
+    )
+    .success();
+    let verified = verified
+        .lines()
+        .map(|line| line.strip_suffix(": OK").unwrap())
+        .chain(["SHA256SUMS"]);
+    let files = fs::read_dir(&*RELEASE)
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap());
     let files = BTreeSet::from_iter(files);
     assert_eq!(BTreeSet::from_iter(verified.map(str::to_owned)), files);
 
     let page = fs::read_to_string(format!("{ROOT}/docs/releasing.md")).unwrap();
     let (_, table) = page.split_once("\n| file |").unwrap();
-    let rows = table.lines().skip(2).map_while(|row| row.strip_prefix("| `")?.split_once('`'));
-    let documented = rows.map(|(name, _)| name.replace("VERSION", VERSION).replace("ARCH", ARCHITECTURE));
+    let rows = table
+        .lines()
+        .skip(2)
+        .map_while(|row| row.strip_prefix("| `")?.split_once('`'));
+    let documented = rows.map(|(name, _)| {
+        name.replace("VERSION", VERSION)
+            .replace("ARCH", ARCHITECTURE)
+    });
     assert_eq!(BTreeSet::from_iter(documented), files);
 }
 
 #[test]
 fn the_archive_holds_the_binary_with_its_licences_and_completions() {
-    let run = |args: &[&str]| finish(Command::new(ARCHIVE.join("fleetwatch")).args(args), "").success();
+    let run =
+        |args: &[&str]| finish(Command::new(ARCHIVE.join("fleetwatch")).args(args), "").success();
     let read = |name: &str| fs::read_to_string(ARCHIVE.join(name)).unwrap();
     assert_eq!(run(&["--version"]), format!("fleetwatch {VERSION}\n"));
-    assert_eq!(read("LICENSE"), fs::read_to_string(format!("{ROOT}/LICENSE")).unwrap());
+    assert_eq!(
+        read("LICENSE"),
+        fs::read_to_string(format!("{ROOT}/LICENSE")).unwrap()
+    );
     let others = read("THIRD-PARTY-LICENSES");
     assert!(others.contains("======== tokio 1.") && others.contains("Tokio Contributors"));
 
     for (shell, file) in [("zsh", "_fleetwatch"), ("fish", "fleetwatch.fish")] {
-        assert_eq!(read(&format!("completions/{file}")), run(&["completions", shell]));
+        assert_eq!(
+            read(&format!("completions/{file}")),
+            run(&["completions", shell])
+        );
     }
     let press_tab = "source completions/fleetwatch.bash; COMP_WORDS=(fleetwatch inc) COMP_CWORD=1
         _fleetwatch fleetwatch inc fleetwatch; echo ${COMPREPLY[@]}";
-    assert_eq!(finish(tool("bash").args(["-c", press_tab]).current_dir(&*ARCHIVE), "").success(), "incidents\n");
+    assert_eq!(
+        finish(
+            tool("bash").args(["-c", press_tab]).current_dir(&*ARCHIVE),
+            ""
+        )
+        .success(),
+        "incidents\n"
+    );
 }
 
 /// The rules are those of krew's `validate-krew-manifest` and of its installer.
 #[test]
 fn the_krew_manifest_keeps_krews_rules_and_matches_the_archive() {
     let manifest = read_yaml(RELEASE.join("fleetwatch.yaml"));
-    assert_eq!(manifest["apiVersion"], "krew.googlecontainertools.github.com/v1alpha2");
-    assert_eq!([&manifest["kind"], &manifest["metadata"]["name"]], ["Plugin", "fleetwatch"]);
+    assert_eq!(
+        manifest["apiVersion"],
+        "krew.googlecontainertools.github.com/v1alpha2"
+    );
+    assert_eq!(
+        [&manifest["kind"], &manifest["metadata"]["name"]],
+        ["Plugin", "fleetwatch"]
+    );
     let spec = &manifest["spec"];
     assert_eq!(spec["version"], format!("v{VERSION}"));
     assert_eq!(text(&spec["shortDescription"]).lines().count(), 1);
 
-    let [platform] = Vec::from_iter(items(&spec["platforms"]))[..] else { panic!("{spec}") };
-    assert_eq!(platform["selector"], json!({"matchLabels": {"os": "linux", "arch": ARCHITECTURE}}));
+    let [platform] = Vec::from_iter(items(&spec["platforms"]))[..] else {
+        panic!("{spec}")
+    };
+    assert_eq!(
+        platform["selector"],
+        json!({"matchLabels": {"os": "linux", "arch": ARCHITECTURE}})
+    );
     let name = format!("fleetwatch-{VERSION}-linux-{ARCHITECTURE}.tar.gz");
-    assert_eq!(platform["uri"], format!("{}/releases/download/v{VERSION}/{name}", *REPOSITORY));
+    assert_eq!(
+        platform["uri"],
+        format!("{}/releases/download/v{VERSION}/{name}", *REPOSITORY)
+    );
     assert_eq!(platform["sha256"], sha256(RELEASE.join(&name)));
 
     let listing = finish(tool("tar").args(["-tvf", &native("tar.gz")]), "").success();
-    assert!(listing.lines().all(|entry| entry.starts_with(['-', 'd'])), "krew refuses links:\n{listing}");
+    assert!(
+        listing.lines().all(|entry| entry.starts_with(['-', 'd'])),
+        "krew refuses links:\n{listing}"
+    );
     let installed = Vec::from_iter(items(&platform["files"]).map(|file| {
-        assert!(ARCHIVE.join(text(&file["from"])).is_file() && file["to"] == ".", "{file}");
+        assert!(
+            ARCHIVE.join(text(&file["from"])).is_file() && file["to"] == ".",
+            "{file}"
+        );
         text(&file["from"])
     }));
-    assert!(installed.contains(&text(&platform["bin"])) && installed.contains(&"LICENSE"), "{installed:?}");
+    assert!(
+        installed.contains(&text(&platform["bin"])) && installed.contains(&"LICENSE"),
+        "{installed:?}"
+    );
 }
 
 /// `chart::olm` tests what a bundle does.
 #[test]
 fn the_olm_bundle_runs_the_released_image() {
-    let (files, bundle) = (unpack(&artifact("-olm-bundle.tar.gz")), format!("fleetwatch-{VERSION}-olm-bundle"));
-    let csv = read_yaml(files.join(&format!("{bundle}/manifests/fleetwatch.v{VERSION}.clusterserviceversion.yaml")));
+    let (files, bundle) = (
+        unpack(&artifact("-olm-bundle.tar.gz")),
+        format!("fleetwatch-{VERSION}-olm-bundle"),
+    );
+    let csv = read_yaml(files.join(&format!(
+        "{bundle}/manifests/fleetwatch.v{VERSION}.clusterserviceversion.yaml"
+    )));
     let deployments = items(&csv["spec"]["install"]["spec"]["deployments"]);
-    let images = deployments.map(|it| text(&it["spec"]["template"]["spec"]["containers"][0]["image"]).to_owned());
-    assert_eq!(BTreeSet::from_iter(images), [format!("{}:{VERSION}", *IMAGE)].into());
+    let images = deployments
+        .map(|it| text(&it["spec"]["template"]["spec"]["containers"][0]["image"]).to_owned());
+    assert_eq!(
+        BTreeSet::from_iter(images),
+        [format!("{}:{VERSION}", *IMAGE)].into()
+    );
     assert!(files.path().join(bundle).join("Containerfile").is_file());
 }
 
@@ -85,9 +148,14 @@ fn objections(sbom: &Value) -> String {
         const text = fs.readFileSync(0, 'utf8');
         new JsonStrictValidator(JSON.parse(text).specVersion).validate(text).then(it => console.log(JSON.stringify(it)))";
     let mut node = tool("node");
-    node.args(["-e", script]).env("NODE_PATH", format!("{ROOT}/.tools/npm/node_modules"));
+    node.args(["-e", script])
+        .env("NODE_PATH", format!("{ROOT}/.tools/npm/node_modules"));
     let outcome = finish(&mut node, sbom.to_string());
-    assert_eq!(outcome.code, Some(0), "scripts/tools installs the validator: {outcome:?}");
+    assert_eq!(
+        outcome.code,
+        Some(0),
+        "scripts/tools installs the validator: {outcome:?}"
+    );
     outcome.stdout.trim().to_owned()
 }
 
@@ -98,28 +166,64 @@ fn the_sbom_is_valid_and_lists_the_crates_that_are_linked() {
     assert!(objections(&json!({"specVersion": sbom["specVersion"]})).contains("bomFormat"));
 
     let subject = &sbom["metadata"]["component"];
-    assert_eq!(subject["hashes"][0]["content"], sha256(ARCHIVE.join("fleetwatch")));
+    assert_eq!(
+        subject["hashes"][0]["content"],
+        sha256(ARCHIVE.join("fleetwatch"))
+    );
     let components = Vec::from_iter(items(&sbom["components"]));
-    let references = BTreeSet::from_iter(components.iter().chain([&subject]).map(|it| text(&it["bom-ref"])));
-    let needed = BTreeSet::from_iter(items(&sbom["dependencies"]).flat_map(|it| items(&it["dependsOn"])).map(text));
+    let references = BTreeSet::from_iter(
+        components
+            .iter()
+            .chain([&subject])
+            .map(|it| text(&it["bom-ref"])),
+    );
+    let needed = BTreeSet::from_iter(
+        items(&sbom["dependencies"])
+            .flat_map(|it| items(&it["dependsOn"]))
+            .map(text),
+    );
     assert!(needed.is_subset(&references), "{:?}", &needed - &references);
-    let crates = Vec::from_iter(components.iter().filter(|it| text(&it["purl"]).starts_with("pkg:cargo/")));
+    let crates = Vec::from_iter(
+        components
+            .iter()
+            .filter(|it| text(&it["purl"]).starts_with("pkg:cargo/")),
+    );
     for it in &crates {
-        assert!(needed.contains(text(&it["bom-ref"])), "nothing depends on {it}");
-        assert!(it["licenses"][0]["expression"].is_string() && it["hashes"][0]["content"].is_string(), "{it}");
+        assert!(
+            needed.contains(text(&it["bom-ref"])),
+            "nothing depends on {it}"
+        );
+        assert!(
+            it["licenses"][0]["expression"].is_string() && it["hashes"][0]["content"].is_string(),
+            "{it}"
+        );
     }
 
     // A crate that can panic leaves the paths of its files in the binary.
     let binary = fs::read(ARCHIVE.join("fleetwatch")).unwrap();
     let path = Regex::new(r"(?-u)/registry/src/[\w.-]+/([\w.+-]+)/src/").unwrap();
-    let linked = path.captures_iter(&binary).map(|found| String::from_utf8_lossy(&found[1]).into_owned());
+    let linked = path
+        .captures_iter(&binary)
+        .map(|found| String::from_utf8_lossy(&found[1]).into_owned());
     let linked = BTreeSet::from_iter(linked);
-    let listed = BTreeSet::from_iter(crates.iter().map(|it| format!("{}-{}", text(&it["name"]), text(&it["version"]))));
+    let listed = BTreeSet::from_iter(
+        crates
+            .iter()
+            .map(|it| format!("{}-{}", text(&it["name"]), text(&it["version"]))),
+    );
     assert!(linked.len() > 50, "{linked:?}");
-    assert!(linked.is_subset(&listed), "the SBOM lacks {:?}", &linked - &listed);
+    assert!(
+        linked.is_subset(&listed),
+        "the SBOM lacks {:?}",
+        &linked - &listed
+    );
 
     let has = |name: &str| components.iter().any(|it| it["name"] == name);
-    assert!(["libc6", "libgcc-s1", "ca-certificates"].into_iter().all(has));
+    assert!(
+        ["libc6", "libgcc-s1", "ca-certificates"]
+            .into_iter()
+            .all(has)
+    );
     for unlinked in ["proptest", "rcgen", "cc", "serde_derive", "windows-sys"] {
         assert!(!has(unlinked), "{unlinked}");
     }

@@ -7,11 +7,14 @@ use rustls::pki_types::{CertificateDer, pem::PemObject};
 use serde_json::{Value, json};
 
 use super::{
-    ARCHITECTURE, RELEASE, RELEASE_VARIABLE, REPOSITORY, VERSION, artifact, dns, finish_slowly, items,
+    ARCHITECTURE, RELEASE, RELEASE_VARIABLE, REPOSITORY, VERSION, artifact, dns, finish_slowly,
+    items,
     node::{Container, Node, UID},
     unpack,
 };
-use crate::support::{ApiServer, Scratch, eventually_eq, eventually_some, finish, kubeconfig, objects, tool};
+use crate::support::{
+    ApiServer, Scratch, eventually_eq, eventually_some, finish, kubeconfig, objects, tool,
+};
 
 const CA_BUNDLE: &str = "etc/ssl/certs/ca-certificates.crt";
 
@@ -26,45 +29,95 @@ fn in_a_private_network(test: impl FnOnce()) {
     if !rustix::process::geteuid().is_root() {
         unshare.args(["--map-root-user", "--map-auto"]);
     }
-    unshare.args(["--net", "--mount"]).arg(env::current_exe().unwrap());
-    unshare.args(["--exact", thread::current().name().unwrap()]).env(INSIDE, "1").env(RELEASE_VARIABLE, &*RELEASE);
+    unshare
+        .args(["--net", "--mount"])
+        .arg(env::current_exe().unwrap());
+    unshare
+        .args(["--exact", thread::current().name().unwrap()])
+        .env(INSIDE, "1")
+        .env(RELEASE_VARIABLE, &*RELEASE);
     assert!(finish_slowly(&mut unshare).success().contains(" 1 passed"));
 }
 
 fn pod(hub: &ApiServer, namespace: &str, name: &str) -> Value {
     let path = format!("/api/v1/namespaces/{namespace}/pods/{name}");
-    eventually_some("the pod is admitted", || Some(hub.get(&path)).filter(|it| it.status == 200).map(|it| it.json()))
+    eventually_some("the pod is admitted", || {
+        Some(hub.get(&path))
+            .filter(|it| it.status == 200)
+            .map(|it| it.json())
+    })
 }
 
 fn await_probes(container: &Container, pod: &Value) {
     for probe in ["startupProbe", "livenessProbe", "readinessProbe"] {
         let path = super::text(&pod["spec"]["containers"][0][probe]["httpGet"]["path"]);
-        eventually_eq(|| container.daemon.http.get(&format!("http://127.0.0.1:8080{path}")).status, 200);
+        eventually_eq(
+            || {
+                container
+                    .daemon
+                    .http
+                    .get(&format!("http://127.0.0.1:8080{path}"))
+                    .status
+            },
+            200,
+        );
     }
 }
 
 fn the_image_says_what_it_is_and_trusts_only_public_roots(node: &Node) {
     let config = &node.image["config"];
     assert_eq!(
-        [&node.image["os"], &node.image["architecture"], &config["User"]],
+        [
+            &node.image["os"],
+            &node.image["architecture"],
+            &config["User"]
+        ],
         ["linux", ARCHITECTURE, "65532:65532"]
     );
-    assert_eq!(config["Labels"]["org.opencontainers.image.version"], VERSION);
-    assert_eq!(config["Labels"]["org.opencontainers.image.source"], *REPOSITORY);
+    assert_eq!(
+        config["Labels"]["org.opencontainers.image.version"],
+        VERSION
+    );
+    assert_eq!(
+        config["Labels"]["org.opencontainers.image.source"],
+        *REPOSITORY
+    );
     // For a container with a writable root and no volume.
-    assert!(items(&config["Env"]).any(|variable| variable == "HOME=/tmp"), "{config}");
-    assert_eq!(fs::metadata(node.root.join("tmp")).unwrap().permissions().mode() & 0o7777, 0o1777);
+    assert!(
+        items(&config["Env"]).any(|variable| variable == "HOME=/tmp"),
+        "{config}"
+    );
+    assert_eq!(
+        fs::metadata(node.root.join("tmp"))
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o7777,
+        0o1777
+    );
 
-    let certificates =
-        |path: &Path| Vec::from_iter(CertificateDer::pem_file_iter(path).unwrap().map(|it| it.unwrap().to_vec()));
+    let certificates = |path: &Path| {
+        Vec::from_iter(
+            CertificateDer::pem_file_iter(path)
+                .unwrap()
+                .map(|it| it.unwrap().to_vec()),
+        )
+    };
     let mozilla = fs::read_dir("/usr/share/ca-certificates/mozilla").unwrap();
-    let mozilla = BTreeSet::from_iter(mozilla.flat_map(|entry| certificates(&entry.unwrap().path())));
-    assert!(mozilla.len() > 50 && mozilla == BTreeSet::from_iter(certificates(&node.root.join(CA_BUNDLE))));
+    let mozilla =
+        BTreeSet::from_iter(mozilla.flat_map(|entry| certificates(&entry.unwrap().path())));
+    assert!(
+        mozilla.len() > 50
+            && mozilla == BTreeSet::from_iter(certificates(&node.root.join(CA_BUNDLE)))
+    );
 }
 
 fn the_manifests_run_in_the_namespace_of_an_overlay(hub: &ApiServer, node: &Node) {
     let kubectl = |args: &[&str]| finish(&mut hub.kubectl(args), "").success();
-    let (files, base) = (unpack(&artifact("-manifests.tar.gz")), format!("fleetwatch-{VERSION}-manifests"));
+    let (files, base) = (
+        unpack(&artifact("-manifests.tar.gz")),
+        format!("fleetwatch-{VERSION}-manifests"),
+    );
     let install = fs::read_to_string(RELEASE.join("install.yaml")).unwrap();
     assert_eq!(kubectl(&["kustomize", &files.join(&base)]), install);
     assert!(!install.to_lowercase().contains("helm"), "{install}");
@@ -75,21 +128,44 @@ fn the_manifests_run_in_the_namespace_of_an_overlay(hub: &ApiServer, node: &Node
     let pod = pod(hub, "moved", "fleetwatch-0");
     let container = node.run(&pod);
     await_probes(&container, &pod);
-    container.daemon.await_health("local/clusters/oak", "healthy");
+    container
+        .daemon
+        .await_health("local/clusters/oak", "healthy");
     assert_eq!(container.daemon.json("/api/v1/fleet")["totals"], 1);
-    assert!(container.process_file("cmdline").contains(".fleetwatch-peers.moved.svc:8080"));
-    assert!(container.exec(&["fleetwatch", "get", "hc"]).success().contains("oak"));
+    assert!(
+        container
+            .process_file("cmdline")
+            .contains(".fleetwatch-peers.moved.svc:8080")
+    );
+    assert!(
+        container
+            .exec(&["fleetwatch", "get", "hc"])
+            .success()
+            .contains("oak")
+    );
 
     let status = container.process_file("status");
-    for line in [&format!("Uid:\t{UID}\t"), "CapBnd:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2"] {
+    for line in [
+        &format!("Uid:\t{UID}\t"),
+        "CapBnd:\t0000000000000000",
+        "NoNewPrivs:\t1",
+        "Seccomp:\t2",
+    ] {
         assert!(status.contains(line), "{line} is not in {status}");
     }
     let mounts = container.process_file("mountinfo");
-    assert!(mounts.lines().any(|mount| mount.contains(" / ro,")), "{mounts}");
+    assert!(
+        mounts.lines().any(|mount| mount.contains(" / ro,")),
+        "{mounts}"
+    );
     drop(container);
 
     // It takes over the overlay's cluster-wide objects, so it comes last.
-    finish(&mut hub.kubectl(&["apply", "--validate=strict", "-f", "-"]), install).success();
+    finish(
+        &mut hub.kubectl(&["apply", "--validate=strict", "-f", "-"]),
+        install,
+    )
+    .success();
     self::pod(hub, "fleetwatch", "fleetwatch-1");
 }
 
@@ -97,12 +173,15 @@ fn the_manifests_run_in_the_namespace_of_an_overlay(hub: &ApiServer, node: &Node
 fn spokes(hub: &ApiServer) -> String {
     let token = || json!({"token": "watcher-token"});
     let named = |host: &str| {
-        let mut cluster = hub.authority.cluster(&format!("https://{host}:{}", hub.port));
+        let mut cluster = hub
+            .authority
+            .cluster(&format!("https://{host}:{}", hub.port));
         cluster["tls-server-name"] = json!("localhost");
         cluster
     };
     let api_version = "client.authentication.k8s.io/v1";
-    let credential = json!({"apiVersion": api_version, "kind": "ExecCredential", "status": token()});
+    let credential =
+        json!({"apiVersion": api_version, "kind": "ExecCredential", "status": token()});
     let script = r#"echo "$0" >"$HOME/cache" && read -r cached <"$HOME/cache" && echo "$cached""#;
     let exec = json!({
         "apiVersion": api_version, "interactiveMode": "Never",
@@ -118,9 +197,13 @@ fn spokes(hub: &ApiServer) -> String {
 
 fn the_chart_runs_and_reaches_spokes_by_all_that_the_image_provides(hub: &ApiServer, node: &Node) {
     let secret = |name: &str, key: &str, content: &[u8]| {
-        let (metadata, data) =
-            (json!({"namespace": "watch", "name": name}), json!({key: BASE64_STANDARD.encode(content)}));
-        hub.apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data}));
+        let (metadata, data) = (
+            json!({"namespace": "watch", "name": name}),
+            json!({key: BASE64_STANDARD.encode(content)}),
+        );
+        hub.apply(
+            &json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data}),
+        );
     };
     secret("spokes", "all.yaml", spokes(hub).as_bytes());
     // A program that needs the C library, as many plugins do.
@@ -132,8 +215,15 @@ fn the_chart_runs_and_reaches_spokes_by_all_that_the_image_provides(hub: &ApiSer
         "extraVolumeMounts": [{"name": "plugins", "mountPath": "/plugins", "readOnly": true}],
     });
     let (mut helm, cache) = (tool("helm"), Scratch::new());
-    helm.args(["install", "packaged", &artifact(".tgz"), "--namespace=watch", "--values=-"]);
-    helm.env("KUBECONFIG", hub.admin_kubeconfig()).env("KUBECACHEDIR", cache.path());
+    helm.args([
+        "install",
+        "packaged",
+        &artifact(".tgz"),
+        "--namespace=watch",
+        "--values=-",
+    ]);
+    helm.env("KUBECONFIG", hub.admin_kubeconfig())
+        .env("KUBECACHEDIR", cache.path());
     let notes = finish(&mut helm, values.to_string()).success();
     assert!(!notes.contains("image.repository"), "{notes}");
 
@@ -143,9 +233,15 @@ fn the_chart_runs_and_reaches_spokes_by_all_that_the_image_provides(hub: &ApiSer
     let mut container = node.run(&pod);
     await_probes(&container, &pod);
     for spoke in ["by-dns", "by-hosts", "by-plugin"] {
-        container.daemon.await_health(&format!("{spoke}/clusters/oak"), "healthy");
+        container
+            .daemon
+            .await_health(&format!("{spoke}/clusters/oak"), "healthy");
     }
-    assert!(fs::read_to_string(node.volume(&pod, "/tmp/cache")).unwrap().contains("ExecCredential"));
+    assert!(
+        fs::read_to_string(node.volume(&pod, "/tmp/cache"))
+            .unwrap()
+            .contains("ExecCredential")
+    );
     container.daemon.await_lost("by-system-roots", "tls");
 
     // runc passes the signal on. The first process of a container dies of none that it does not handle.
@@ -154,8 +250,14 @@ fn the_chart_runs_and_reaches_spokes_by_all_that_the_image_provides(hub: &ApiSer
     drop(container);
 
     let bundle = node.root.join(CA_BUNDLE);
-    fs::write(&bundle, fs::read_to_string(&bundle).unwrap() + &hub.authority.pem()).unwrap();
-    node.run(&pod).daemon.await_health("by-system-roots/clusters/oak", "healthy");
+    fs::write(
+        &bundle,
+        fs::read_to_string(&bundle).unwrap() + &hub.authority.pem(),
+    )
+    .unwrap();
+    node.run(&pod)
+        .daemon
+        .await_health("by-system-roots/clusters/oak", "healthy");
 }
 
 #[test]

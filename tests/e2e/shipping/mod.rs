@@ -20,12 +20,18 @@ use crate::support::{Finished, Scratch, finish, tool};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-const ARCHITECTURE: &str = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
+const ARCHITECTURE: &str = if cfg!(target_arch = "aarch64") {
+    "arm64"
+} else {
+    "amd64"
+};
 static REPOSITORY: LazyLock<String> = LazyLock::new(|| {
-    env::var("FLEETWATCH_TEST_REPOSITORY").unwrap_or("https://git.example.com/team/fleetwatch".into())
+    env::var("FLEETWATCH_TEST_REPOSITORY")
+        .unwrap_or("https://git.example.com/team/fleetwatch".into())
 });
-static IMAGE: LazyLock<String> =
-    LazyLock::new(|| env::var("FLEETWATCH_TEST_IMAGE").unwrap_or("registry.example.com/team/fleetwatch".into()));
+static IMAGE: LazyLock<String> = LazyLock::new(|| {
+    env::var("FLEETWATCH_TEST_IMAGE").unwrap_or("registry.example.com/team/fleetwatch".into())
+});
 /// Names a directory that `scripts/release` has already filled, for that repository and that image.
 const RELEASE_VARIABLE: &str = "FLEETWATCH_TEST_RELEASE";
 
@@ -39,22 +45,39 @@ static RELEASE: LazyLock<PathBuf> = LazyLock::new(|| {
     // Without its symbols, a debug binary is much quicker to compress.
     let files = Scratch::new();
     let binary = files.join("fleetwatch");
-    finish(tool("strip").args([env!("CARGO_BIN_EXE_fleetwatch"), "-o", &binary]), "").success();
-    release(ROOT, &["--allow-dirty", "--binary", &binary, "--output", directory]).success();
+    finish(
+        tool("strip").args([env!("CARGO_BIN_EXE_fleetwatch"), "-o", &binary]),
+        "",
+    )
+    .success();
+    release(
+        ROOT,
+        &["--allow-dirty", "--binary", &binary, "--output", directory],
+    )
+    .success();
     directory.into()
 });
 
 /// Runs a checkout's release command. The flags override the usual repository and image.
 fn release(checkout: impl AsRef<Path>, flags: &[&str]) -> Finished {
     let mut command = Command::new(checkout.as_ref().join("scripts/release"));
-    finish_slowly(command.args(["--repository", &REPOSITORY, "--image", &IMAGE]).args(flags))
+    finish_slowly(
+        command
+            .args(["--repository", &REPOSITORY, "--image", &IMAGE])
+            .args(flags),
+    )
 }
 
 /// As `finish`, with no deadline.
 fn finish_slowly(command: &mut Command) -> Finished {
     let output = command.output().unwrap();
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    Finished { code: output.status.code(), stdout, stderr }
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    Finished {
+        code: output.status.code(),
+        stdout,
+        stderr,
+    }
 }
 
 /// The path of a released file, by what follows `fleetwatch-VERSION` in its name.
@@ -69,7 +92,11 @@ fn native(extension: &str) -> String {
 
 fn unpack(archive: &str) -> Scratch {
     let content = Scratch::new();
-    finish(tool("tar").args(["-xf", archive, "-C"]).arg(content.path()), "").success();
+    finish(
+        tool("tar").args(["-xf", archive, "-C"]).arg(content.path()),
+        "",
+    )
+    .success();
     content
 }
 
@@ -78,7 +105,11 @@ static ARCHIVE: LazyLock<PathBuf> = LazyLock::new(|| {
     let directory = concat!(env!("CARGO_TARGET_TMPDIR"), "/release-archive");
     _ = fs::remove_dir_all(directory);
     fs::create_dir(directory).unwrap();
-    finish(tool("tar").args(["-xf", &native("tar.gz"), "-C", directory]), "").success();
+    finish(
+        tool("tar").args(["-xf", &native("tar.gz"), "-C", directory]),
+        "",
+    )
+    .success();
     directory.into()
 });
 

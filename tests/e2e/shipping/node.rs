@@ -2,7 +2,9 @@
 //!
 //! The pod shares the test's network, and gets no resource limits.
 
-use std::{collections::BTreeMap, fs, os::unix::fs::PermissionsExt, path::PathBuf, process::Command};
+use std::{
+    collections::BTreeMap, fs, os::unix::fs::PermissionsExt, path::PathBuf, process::Command,
+};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
@@ -32,28 +34,58 @@ impl<'a> Node<'a> {
         let files = Scratch::new();
         let buildah = |args: &[&str]| {
             let mut buildah = tool("buildah");
-            buildah.args(["--storage-driver=vfs", "--root", &files.join("images"), "--runroot", &files.join("run")]);
+            buildah.args([
+                "--storage-driver=vfs",
+                "--root",
+                &files.join("images"),
+                "--runroot",
+                &files.join("run"),
+            ]);
             finish(buildah.args(args), "").success().trim().to_owned()
         };
-        buildah(&["from", "--quiet", "--name=unpacked", &format!("oci-archive:{}", native("oci.tar"))]);
-        let mut image: Value =
-            serde_json::from_str(&buildah(&["inspect", "--type=image", &format!("{}:{VERSION}", *IMAGE)])).unwrap();
-        Self { hub, image: image["OCIv1"].take(), root: buildah(&["mount", "unpacked"]).into(), files }
+        buildah(&[
+            "from",
+            "--quiet",
+            "--name=unpacked",
+            &format!("oci-archive:{}", native("oci.tar")),
+        ]);
+        let mut image: Value = serde_json::from_str(&buildah(&[
+            "inspect",
+            "--type=image",
+            &format!("{}:{VERSION}", *IMAGE),
+        ]))
+        .unwrap();
+        Self {
+            hub,
+            image: image["OCIv1"].take(),
+            root: buildah(&["mount", "unpacked"]).into(),
+            files,
+        }
     }
 
     pub fn run(&'a self, pod: &Value) -> Container<'a> {
-        let (name, container) = (text(&pod["metadata"]["name"]), &pod["spec"]["containers"][0]);
+        let (name, container) = (
+            text(&pod["metadata"]["name"]),
+            &pod["spec"]["containers"][0],
+        );
         assert_eq!(container["image"], format!("{}:{VERSION}", *IMAGE));
         let security = &container["securityContext"];
         assert_eq!(security["capabilities"], json!({"drop": ["ALL"]}));
-        assert_eq!(pod["spec"]["securityContext"]["seccompProfile"]["type"], "RuntimeDefault");
+        assert_eq!(
+            pod["spec"]["securityContext"]["seccompProfile"]["type"],
+            "RuntimeDefault"
+        );
 
         let variables = self.environment(pod);
         let expand = |arg: &Value| {
-            let replace = |arg: String, (name, value): (&String, &String)| arg.replace(&format!("$({name})"), value);
+            let replace = |arg: String, (name, value): (&String, &String)| {
+                arg.replace(&format!("$({name})"), value)
+            };
             variables.iter().fold(text(arg).to_owned(), replace)
         };
-        let args = items(&self.image["config"]["Entrypoint"]).chain(items(&container["args"])).map(expand);
+        let args = items(&self.image["config"]["Entrypoint"])
+            .chain(items(&container["args"]))
+            .map(expand);
         let config = json!({
             "ociVersion": "1.0.2",
             "hostname": name,
@@ -72,33 +104,50 @@ impl<'a> Node<'a> {
                 "seccomp": default_seccomp_profile(),
             },
         });
-        self.files.write(&format!("{name}/config.json"), config.to_string());
+        self.files
+            .write(&format!("{name}/config.json"), config.to_string());
         // Or `Daemon` would add a flag of its own. The container sees nothing of runc's environment.
         let mut runc = self.runc(&["run", "--bundle", &self.files.join(name), name]);
-        Container { node: self, name: name.into(), daemon: Daemon::spawn(runc.env("FLEETWATCH_LISTEN", "")) }
+        Container {
+            node: self,
+            name: name.into(),
+            daemon: Daemon::spawn(runc.env("FLEETWATCH_LISTEN", "")),
+        }
     }
 
     /// Where the node keeps what a pod sees at this path.
     pub fn volume(&self, pod: &Value, path: &str) -> String {
-        self.files.join(&format!("{}{path}", text(&pod["metadata"]["name"])))
+        self.files
+            .join(&format!("{}{path}", text(&pod["metadata"]["name"])))
     }
 
     fn runc(&self, args: &[&str]) -> Command {
         let mut runc = tool("runc");
-        runc.args(["--root", &self.files.join("containers")]).args(args);
+        runc.args(["--root", &self.files.join("containers")])
+            .args(args);
         runc
     }
 
     fn environment(&self, pod: &Value) -> BTreeMap<String, String> {
         let port = self.hub.port.to_string();
-        let of_image = items(&self.image["config"]["Env"]).map(|entry| text(entry).split_once('=').unwrap());
-        let of_node = [("KUBERNETES_SERVICE_HOST", "127.0.0.1"), ("KUBERNETES_SERVICE_PORT", &port)];
+        let of_image =
+            items(&self.image["config"]["Env"]).map(|entry| text(entry).split_once('=').unwrap());
+        let of_node = [
+            ("KUBERNETES_SERVICE_HOST", "127.0.0.1"),
+            ("KUBERNETES_SERVICE_PORT", &port),
+        ];
         let of_pod = items(&pod["spec"]["containers"][0]["env"]).map(|variable| {
             let field = variable["valueFrom"]["fieldRef"]["fieldPath"].as_str();
-            let value = field.map_or(&variable["value"], |path| path.split('.').fold(pod, |value, key| &value[key]));
+            let value = field.map_or(&variable["value"], |path| {
+                path.split('.').fold(pod, |value, key| &value[key])
+            });
             (text(&variable["name"]), text(value))
         });
-        of_image.chain(of_node).chain(of_pod).map(|(name, value)| (name.into(), value.into())).collect()
+        of_image
+            .chain(of_node)
+            .chain(of_pod)
+            .map(|(name, value)| (name.into(), value.into()))
+            .collect()
     }
 
     fn mounts(&self, pod: &Value) -> Vec<Value> {
@@ -109,18 +158,39 @@ impl<'a> Node<'a> {
             json!({"destination": path, "type": "bind", "source": self.volume(pod, path), "options": options})
         };
 
-        let aliases =
-            items(&pod["spec"]["hostAliases"]).map(|it| format!("{} {}\n", text(&it["ip"]), text(&it["hostnames"][0])));
-        write("/etc/hosts", format!("127.0.0.1 localhost\n{}", String::from_iter(aliases)).as_bytes());
+        let aliases = items(&pod["spec"]["hostAliases"])
+            .map(|it| format!("{} {}\n", text(&it["ip"]), text(&it["hostnames"][0])));
+        write(
+            "/etc/hosts",
+            format!("127.0.0.1 localhost\n{}", String::from_iter(aliases)).as_bytes(),
+        );
         let search = format!("{namespace}.svc.cluster.local svc.cluster.local cluster.local");
         write(
             "/etc/resolv.conf",
-            format!("search {search}\nnameserver {}\noptions ndots:5\n", dns::ADDRESS).as_bytes(),
+            format!(
+                "search {search}\nnameserver {}\noptions ndots:5\n",
+                dns::ADDRESS
+            )
+            .as_bytes(),
         );
         let account = "/var/run/secrets/kubernetes.io/serviceaccount";
-        let create_token = ["-n", namespace, "create", "token", text(&pod["spec"]["serviceAccountName"])];
-        write(&format!("{account}/token"), finish(&mut self.hub.kubectl(&create_token), "").success().as_bytes());
-        write(&format!("{account}/ca.crt"), self.hub.authority.pem().as_bytes());
+        let create_token = [
+            "-n",
+            namespace,
+            "create",
+            "token",
+            text(&pod["spec"]["serviceAccountName"]),
+        ];
+        write(
+            &format!("{account}/token"),
+            finish(&mut self.hub.kubectl(&create_token), "")
+                .success()
+                .as_bytes(),
+        );
+        write(
+            &format!("{account}/ca.crt"),
+            self.hub.authority.pem().as_bytes(),
+        );
         write(&format!("{account}/namespace"), namespace.as_bytes());
 
         let mut mounts = vec![
@@ -130,14 +200,26 @@ impl<'a> Node<'a> {
         mounts.extend(["/etc/hosts", "/etc/resolv.conf", account].map(|path| bind(path, true)));
         for mount in items(&pod["spec"]["containers"][0]["volumeMounts"]) {
             let path = text(&mount["mountPath"]);
-            let volume = items(&pod["spec"]["volumes"]).find(|volume| volume["name"] == mount["name"]).unwrap();
+            let volume = items(&pod["spec"]["volumes"])
+                .find(|volume| volume["name"] == mount["name"])
+                .unwrap();
             let directory = self.volume(pod, path);
             fs::create_dir_all(&directory).unwrap();
             if let Some(name) = volume["secret"]["secretName"].as_str() {
-                let secret = self.hub.get(&format!("/api/v1/namespaces/{namespace}/secrets/{name}")).ok().json();
+                let secret = self
+                    .hub
+                    .get(&format!("/api/v1/namespaces/{namespace}/secrets/{name}"))
+                    .ok()
+                    .json();
                 for (key, value) in secret["data"].as_object().unwrap() {
-                    let file = write(&format!("{path}/{key}"), &BASE64_STANDARD.decode(text(value)).unwrap());
-                    set_mode(&file, volume["secret"]["defaultMode"].as_u64().unwrap() as u32);
+                    let file = write(
+                        &format!("{path}/{key}"),
+                        &BASE64_STANDARD.decode(text(value)).unwrap(),
+                    );
+                    set_mode(
+                        &file,
+                        volume["secret"]["defaultMode"].as_u64().unwrap() as u32,
+                    );
                 }
             } else {
                 assert!(volume["emptyDir"].is_object(), "{volume}");
@@ -155,7 +237,8 @@ fn set_mode(path: &str, mode: u32) {
 
 /// What CRI-O and Podman allow a process that has no capabilities. The file comes with buildah.
 fn default_seccomp_profile() -> Value {
-    let profile: Value = serde_json::from_slice(&fs::read("/usr/share/containers/seccomp.json").unwrap()).unwrap();
+    let profile: Value =
+        serde_json::from_slice(&fs::read("/usr/share/containers/seccomp.json").unwrap()).unwrap();
     let applies = |rule: &&Value| {
         let architectures = &rule["includes"]["arches"];
         rule["includes"]["caps"].is_null()

@@ -11,8 +11,19 @@ use crate::support::{Daemon, Finished, Scratch, finish, fleetwatch, tool};
 fn kubectl(args: &[&str]) -> Finished {
     let links = Scratch::new();
     symlink(ARCHIVE.join("fleetwatch"), links.join("kubectl-fleetwatch")).unwrap();
-    symlink("kubectl-fleetwatch", links.join("kubectl_complete-fleetwatch")).unwrap();
-    finish(tool("kubectl").args(args).env_clear().env("PATH", links.path()).env("HOME", links.path()), "")
+    symlink(
+        "kubectl-fleetwatch",
+        links.join("kubectl_complete-fleetwatch"),
+    )
+    .unwrap();
+    finish(
+        tool("kubectl")
+            .args(args)
+            .env_clear()
+            .env("PATH", links.path())
+            .env("HOME", links.path()),
+        "",
+    )
 }
 
 #[test]
@@ -20,23 +31,49 @@ fn commands_run_and_their_help_says_what_to_type() {
     let simulator = Simulator::start().unwrap();
     simulator.spoke("east");
     let daemon = Daemon::simulated(&simulator, &[]).ready();
-    let spokes = kubectl(&["fleetwatch", "--server", &daemon.url(""), "get", "spokes", "-o", "name"]);
+    let spokes = kubectl(&[
+        "fleetwatch",
+        "--server",
+        &daemon.url(""),
+        "get",
+        "spokes",
+        "-o",
+        "name",
+    ]);
     assert_eq!(spokes.success(), "spoke/east\n");
     let mistake = kubectl(&["fleetwatch", "get", "--nonsense"]);
-    assert!(mistake.code == Some(2) && mistake.stderr.contains("--nonsense"), "{mistake:?}");
+    assert!(
+        mistake.code == Some(2) && mistake.stderr.contains("--nonsense"),
+        "{mistake:?}"
+    );
 
-    assert!(kubectl(&["fleetwatch"]).stderr.contains("Usage: kubectl fleetwatch <COMMAND>"));
+    assert!(
+        kubectl(&["fleetwatch"])
+            .stderr
+            .contains("Usage: kubectl fleetwatch <COMMAND>")
+    );
     for command in ["get", "report outages", "bootstrap rbac"] {
         let args = Vec::from_iter(command.split(' ').chain(["--help"]));
         let as_plugin = kubectl(&[&["fleetwatch"], &args[..]].concat()).success();
-        for (program, help) in
-            [("kubectl fleetwatch", as_plugin), ("fleetwatch", finish(&mut fleetwatch(&args), "").success())]
-        {
-            assert!(help.contains(&format!("Usage: {program} {command} ")), "{help}");
-            assert!(help.contains(&format!("Examples:\n  {program} {command}")), "{help}");
+        for (program, help) in [
+            ("kubectl fleetwatch", as_plugin),
+            ("fleetwatch", finish(&mut fleetwatch(&args), "").success()),
+        ] {
+            assert!(
+                help.contains(&format!("Usage: {program} {command} ")),
+                "{help}"
+            );
+            assert!(
+                help.contains(&format!("Examples:\n  {program} {command}")),
+                "{help}"
+            );
         }
     }
-    assert!(kubectl(&["fleetwatch", "completions", "zsh"]).success().starts_with("#compdef kubectl-fleetwatch\n"));
+    assert!(
+        kubectl(&["fleetwatch", "completions", "zsh"])
+            .success()
+            .starts_with("#compdef kubectl-fleetwatch\n")
+    );
 }
 
 #[test]
@@ -47,13 +84,18 @@ fn bash_completes_the_flags_of_the_plugins_commands() {
         COMP_WORDS=(kubectl-fleetwatch get --not) COMP_CWORD=2
         "$function" kubectl-fleetwatch --not get
         echo "${COMPREPLY[*]}""#;
-    assert_eq!(finish(&mut tool("bash"), &script).success(), "--not-healthy\n");
+    assert_eq!(
+        finish(&mut tool("bash"), &script).success(),
+        "--not-healthy\n"
+    );
 }
 
 /// The shell scripts of `kubectl completion` call `kubectl __complete`. Its last line is `:0` if files may be offered.
 #[test]
 fn kubectl_completes_commands_flags_and_values() {
-    let complete = |verb, line: &str| kubectl(&Vec::from_iter([verb].into_iter().chain(line.split(' ')))).success();
+    let complete = |verb, line: &str| {
+        kubectl(&Vec::from_iter([verb].into_iter().chain(line.split(' ')))).success()
+    };
     for (line, expected) in [
         ("fleetw", "fleetwatch :4"),
         ("fleetwatch in", "incidents inventory :4"),
@@ -70,7 +112,11 @@ fn kubectl_completes_commands_flags_and_values() {
         ("fleetwatch explain ", ":0"),
         ("fleetwatch nonsense --nonsense=", ":4"),
     ] {
-        assert_eq!(Vec::from_iter(complete("__completeNoDesc", line).lines()).join(" "), expected, "{line}");
+        assert_eq!(
+            Vec::from_iter(complete("__completeNoDesc", line).lines()).join(" "),
+            expected,
+            "{line}"
+        );
     }
     assert!(complete("__complete", "fleetwatch eve").starts_with("events\tPrint what has changed"));
 }

@@ -4,7 +4,9 @@ use std::thread;
 
 use serde_json::{Value, json};
 
-use crate::support::{Http, Process, Scratch, eventually_eq, eventually_some, finish, free_port, tool};
+use crate::support::{
+    Http, Process, Scratch, eventually_eq, eventually_some, finish, free_port, tool,
+};
 
 pub const TAB: &str = "\u{e004}";
 pub const ENTER: &str = "\u{e007}";
@@ -25,7 +27,9 @@ impl Browser {
         let (port, profile) = (free_port(), Scratch::new());
         let base = format!("http://127.0.0.1:{port}");
         let mut driver = Process::spawn(tool("chromedriver").arg(format!("--port={port}")));
-        driver.wait_for("it listens", |_| Http::new().is_ok(&format!("{base}/status")).then_some(()));
+        driver.wait_for("it listens", |_| {
+            Http::new().is_ok(&format!("{base}/status")).then_some(())
+        });
 
         let data = format!("--user-data-dir={}", profile.join("profile"));
         let mut flags = vec![
@@ -46,10 +50,20 @@ impl Browser {
             flags.push("--no-sandbox");
         }
         let options = json!({"binary": tool("chromium").get_program().to_str(), "args": flags});
-        let wanted = json!({"goog:chromeOptions": options, "goog:loggingPrefs": {"browser": "WARNING"}});
-        let session = post(&format!("{base}/session"), json!({"capabilities": {"alwaysMatch": wanted}})).unwrap();
+        let wanted =
+            json!({"goog:chromeOptions": options, "goog:loggingPrefs": {"browser": "WARNING"}});
+        let session = post(
+            &format!("{base}/session"),
+            json!({"capabilities": {"alwaysMatch": wanted}}),
+        )
+        .unwrap();
         let session = format!("{base}/session/{}", session["sessionId"].as_str().unwrap());
-        let browser = Self { session, expected: Vec::new(), _driver: driver, _profile: profile };
+        let browser = Self {
+            session,
+            expected: Vec::new(),
+            _driver: driver,
+            _profile: profile,
+        };
         browser.open(url);
         browser
     }
@@ -74,13 +88,18 @@ impl Browser {
     /// The value of an expression, or the error that it met, as it may while the page reloads.
     pub fn eval(&self, expression: &str) -> Value {
         let script = json!({"script": format!("return {expression}"), "args": []});
-        self.try_command("execute/sync", script).unwrap_or_else(|error| error)
+        self.try_command("execute/sync", script)
+            .unwrap_or_else(|error| error)
     }
 
     /// The text of each visible element that matches, with its white space squeezed.
     pub fn texts(&self, selector: &str) -> Vec<String> {
-        let visible = format!("[...document.querySelectorAll({selector:?})].filter(each => each.checkVisibility())");
-        let texts = self.eval(&format!(r"{visible}.map(each => each.innerText.replace(/\s+/g, ' ').trim())"));
+        let visible = format!(
+            "[...document.querySelectorAll({selector:?})].filter(each => each.checkVisibility())"
+        );
+        let texts = self.eval(&format!(
+            r"{visible}.map(each => each.innerText.replace(/\s+/g, ' ').trim())"
+        ));
         serde_json::from_value(texts).unwrap_or_default()
     }
 
@@ -99,37 +118,60 @@ impl Browser {
     #[track_caller]
     pub fn click(&self, selector: &str) {
         eventually_some(&format!("{selector} can be clicked"), || {
-            let found = self.try_command("element", json!({"using": "css selector", "value": selector})).ok()?;
+            let found = self
+                .try_command(
+                    "element",
+                    json!({"using": "css selector", "value": selector}),
+                )
+                .ok()?;
             let id = found.as_object()?.values().next()?.as_str()?;
-            self.try_command(&format!("element/{id}/click"), json!({})).ok()
+            self.try_command(&format!("element/{id}/click"), json!({}))
+                .ok()
         });
     }
 
     /// Moves the mouse to the middle of an element, and leaves it there.
     pub fn point_at(&self, selector: &str) {
-        let element = self.command("element", json!({"using": "css selector", "value": selector}));
+        let element = self.command(
+            "element",
+            json!({"using": "css selector", "value": selector}),
+        );
         let movement = json!({"type": "pointerMove", "origin": element, "x": 0, "y": 0});
-        self.command("actions", json!({"actions": [{"type": "pointer", "id": "mouse", "actions": [movement]}]}));
+        self.command(
+            "actions",
+            json!({"actions": [{"type": "pointer", "id": "mouse", "actions": [movement]}]}),
+        );
     }
 
     /// Types into whatever has the focus.
     pub fn press(&self, keys: &str) {
-        let strokes = keys.chars().flat_map(|key| ["keyDown", "keyUp"].map(|way| json!({"type": way, "value": key})));
+        let strokes = keys
+            .chars()
+            .flat_map(|key| ["keyDown", "keyUp"].map(|way| json!({"type": way, "value": key})));
         let keyboard = json!({"type": "key", "id": "keyboard", "actions": Vec::from_iter(strokes)});
         self.command("actions", json!({"actions": [keyboard]}));
     }
 
     pub fn prefer(&self, scheme: &str) {
         let params = json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]});
-        self.command("goog/cdp/execute", json!({"cmd": "Emulation.setEmulatedMedia", "params": params}));
+        self.command(
+            "goog/cdp/execute",
+            json!({"cmd": "Emulation.setEmulatedMedia", "params": params}),
+        );
     }
 }
 
 fn post(url: &str, body: Value) -> Result<Value, Value> {
     let http = Http::new().header("content-type", "application/json");
-    let reply = http.send("POST", url, &body.to_string()).map_err(|error| error.to_string())?;
+    let reply = http
+        .send("POST", url, &body.to_string())
+        .map_err(|error| error.to_string())?;
     let value = reply.json()["value"].take();
-    if reply.status == 200 { Ok(value) } else { Err(value) }
+    if reply.status == 200 {
+        Ok(value)
+    } else {
+        Err(value)
+    }
 }
 
 impl Drop for Browser {
@@ -141,7 +183,12 @@ impl Drop for Browser {
             return eprintln!("--- console\n{console:#?}");
         }
         let mut entries: Vec<Value> = serde_json::from_value(console.unwrap()).unwrap();
-        entries.retain(|entry| !self.expected.iter().any(|part| entry["message"].to_string().contains(part)));
+        entries.retain(|entry| {
+            !self
+                .expected
+                .iter()
+                .any(|part| entry["message"].to_string().contains(part))
+        });
         assert!(entries.is_empty(), "the console has {entries:#?}");
     }
 }

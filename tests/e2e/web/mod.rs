@@ -11,9 +11,12 @@ use fleetwatch::sim::{Fault, Resource, Simulator, Target};
 use serde_json::json;
 
 use self::browser::{Browser, ENTER, ESCAPE, RIGHT, TAB};
-use crate::support::{Daemon, Mode, Relay, Scratch, eventually, eventually_eq, fleetwatch, free_port, objects};
+use crate::support::{
+    Daemon, Mode, Relay, Scratch, eventually, eventually_eq, fleetwatch, free_port, objects,
+};
 
-const MARKUP: &str = r#"</script><img src=x onerror="document.title='run'"><b id="forged">bold</b> &amp; more"#;
+const MARKUP: &str =
+    r#"</script><img src=x onerror="document.title='run'"><b id="forged">bold</b> &amp; more"#;
 const ODD_SPOKE: &str = "arn:aws/<i>west</i>@1";
 const NAMES: &str = "#list tbody .name";
 
@@ -21,26 +24,48 @@ const NAMES: &str = "#list tbody .name";
 fn fleet() -> Simulator {
     let simulator = Simulator::start().unwrap();
     for (spoke, name) in [("east", "ash"), ("east", "elm"), (ODD_SPOKE, "fir")] {
-        simulator.spoke(spoke).put_json(Resource::HOSTED_CLUSTERS, objects::cluster("clusters", name));
+        simulator.spoke(spoke).put_json(
+            Resource::HOSTED_CLUSTERS,
+            objects::cluster("clusters", name),
+        );
     }
     break_cluster(&simulator, "east", "oak");
-    simulator.spoke("east").put_json(Resource::NODE_POOLS, objects::pool("clusters", "oak-a", "oak"));
+    simulator.spoke("east").put_json(
+        Resource::NODE_POOLS,
+        objects::pool("clusters", "oak-a", "oak"),
+    );
     simulator
 }
 
 fn break_cluster(simulator: &Simulator, spoke: &str, name: &str) {
     let mut cluster = objects::broken(objects::cluster("clusters", name));
-    objects::set_condition(&mut cluster, "EtcdAvailable", "False", "EtcdWaitingForQuorum")["message"] = MARKUP.into();
-    simulator.spoke(spoke).put_json(Resource::HOSTED_CLUSTERS, cluster);
+    objects::set_condition(
+        &mut cluster,
+        "EtcdAvailable",
+        "False",
+        "EtcdWaitingForQuorum",
+    )["message"] = MARKUP.into();
+    simulator
+        .spoke(spoke)
+        .put_json(Resource::HOSTED_CLUSTERS, cluster);
 }
 
 #[test]
 fn demo_shows_the_map_causes_filters_and_a_clusters_page_under_a_strict_policy() {
-    let demo = Daemon::spawn(&mut fleetwatch(&["demo", "--spokes", "1", "--clusters", "60"])).ready();
+    let demo = Daemon::spawn(&mut fleetwatch(&[
+        "demo",
+        "--spokes",
+        "1",
+        "--clusters",
+        "60",
+    ]))
+    .ready();
     let page = demo.get("/").ok();
     let policy = page.header("content-security-policy");
     assert!(
-        policy.starts_with("default-src 'none'") && !policy.contains("unsafe") && !policy.contains('*'),
+        policy.starts_with("default-src 'none'")
+            && !policy.contains("unsafe")
+            && !policy.contains('*'),
         "{policy}"
     );
 
@@ -52,9 +77,21 @@ fn demo_shows_the_map_causes_filters_and_a_clusters_page_under_a_strict_policy()
             "getComputedStyle(document.querySelector('.glyph[data-health={health}]'), '::before').content"
         ))
     };
-    let healths = ["healthy", "unavailable", "degraded", "unknown", "progressing", "provisioning", "deleting"];
+    let healths = [
+        "healthy",
+        "unavailable",
+        "degraded",
+        "unknown",
+        "progressing",
+        "provisioning",
+        "deleting",
+    ];
     let signs = std::collections::BTreeSet::from(healths.map(|health| sign(health).to_string()));
-    assert_eq!(signs.len(), healths.len(), "health must show without colour: {signs:?}");
+    assert_eq!(
+        signs.len(),
+        healths.len(),
+        "health must show without colour: {signs:?}"
+    );
     let backgrounds = ["light", "dark"].map(|scheme| {
         browser.prefer(scheme);
         browser.eval("getComputedStyle(document.body).backgroundColor")
@@ -77,10 +114,19 @@ fn demo_shows_the_map_causes_filters_and_a_clusters_page_under_a_strict_policy()
     browser.await_text(".facts", "NodePool");
 
     // The policy is in force, and a breach of it would be seen here.
-    assert_eq!(browser.command("se/log", json!({"type": "browser"})), json!([]));
+    assert_eq!(
+        browser.command("se/log", json!({"type": "browser"})),
+        json!([])
+    );
     browser.eval("document.head.append(Object.assign(document.createElement('style'), {textContent: 'p {}'}))");
-    let console = || browser.command("se/log", json!({"type": "browser"})).to_string();
-    eventually("the breach is reported", || console().contains("Content Security Policy"));
+    let console = || {
+        browser
+            .command("se/log", json!({"type": "browser"}))
+            .to_string()
+    };
+    eventually("the breach is reported", || {
+        console().contains("Content Security Policy")
+    });
     browser.expect_in_console("Content Security Policy");
 }
 
@@ -92,7 +138,8 @@ fn changes_arrive_live_markup_stays_text_and_the_keyboard_is_enough() {
     browser.await_text("#link", "Live");
     browser.await_text("#list", MARKUP);
 
-    let focused = || browser.eval("document.activeElement.ariaLabel ?? document.activeElement.innerText");
+    let focused =
+        || browser.eval("document.activeElement.ariaLabel ?? document.activeElement.innerText");
     eventually("Tab reaches the map", || {
         browser.press(TAB);
         focused() == "fir, healthy"
@@ -105,8 +152,14 @@ fn changes_arrive_live_markup_stays_text_and_the_keyboard_is_enough() {
     browser.await_text("h1", "2 clusters unavailable");
     browser.await_text(".feed", "ash");
     assert_eq!(browser.count("#forged, img, i:not(.glyph):not(:empty)"), 0);
-    let is_whole_list = r"({name}) => name.includes('hostedclusters') && !/(name|health|spoke)=/.test(name)";
-    assert_eq!(browser.eval(&format!("performance.getEntriesByType('resource').filter({is_whole_list}).length")), 1);
+    let is_whole_list =
+        r"({name}) => name.includes('hostedclusters') && !/(name|health|spoke)=/.test(name)";
+    assert_eq!(
+        browser.eval(&format!(
+            "performance.getEntriesByType('resource').filter({is_whole_list}).length"
+        )),
+        1
+    );
 
     browser.press(&format!("n{ENTER}"));
     browser.await_text("#detail h1", "oak");
@@ -127,7 +180,9 @@ fn changes_arrive_live_markup_stays_text_and_the_keyboard_is_enough() {
     assert_eq!(browser.count("#forged, img, i:not(.glyph):not(:empty)"), 0);
 
     browser.click("#brand");
-    simulator.spoke("east").delete(Resource::HOSTED_CLUSTERS, "clusters", "elm");
+    simulator
+        .spoke("east")
+        .delete(Resource::HOSTED_CLUSTERS, "clusters", "elm");
     eventually_eq(|| browser.count(".cell"), 3);
     browser.click(".cause");
     browser.await_text("#filters", "cause: EtcdAvailable EtcdWaitingForQuorum");
@@ -142,8 +197,13 @@ fn a_lost_spoke_a_lost_connection_and_a_partial_answer_are_said() {
     let mut browser = Browser::at(&format!("http://127.0.0.1:{}/", relay.port));
     browser.await_text("h1", "1 cluster unavailable");
 
-    simulator.spoke("east").inject(Target::All, Fault::Status(401));
-    browser.await_text("#notices", "Spoke east is lost. The state of its 3 clusters is unknown.");
+    simulator
+        .spoke("east")
+        .inject(Target::All, Fault::Status(401));
+    browser.await_text(
+        "#notices",
+        "Spoke east is lost. The state of its 3 clusters is unknown.",
+    );
     browser.await_text("#notices", "auth:");
     eventually_eq(|| browser.count(".cell[data-health=unknown]"), 3);
     browser.click(".cell[data-key='clusters/oak']");
@@ -175,7 +235,12 @@ fn a_lost_spoke_a_lost_connection_and_a_partial_answer_are_said() {
 #[test]
 fn under_auth_the_page_asks_for_a_token_and_forgets_it_on_request() {
     let (simulator, files) = (fleet(), Scratch::new());
-    let flags = ["--auth", "token", "--auth-token-file", &files.write("token", "sesame")];
+    let flags = [
+        "--auth",
+        "token",
+        "--auth-token-file",
+        &files.write("token", "sesame"),
+    ];
     let daemon = Daemon::simulated(&simulator, &flags).ready();
     let mut browser = Browser::at(&daemon.url("/#q=elm"));
     browser.expect_in_console("status of 401");
@@ -184,7 +249,10 @@ fn under_auth_the_page_asks_for_a_token_and_forgets_it_on_request() {
         browser.press(&format!("{token}{ENTER}"));
     };
     sign_in("barley");
-    browser.await_text("#refusal", "That token was refused: it is wrong or has expired");
+    browser.await_text(
+        "#refusal",
+        "That token was refused: it is wrong or has expired",
+    );
     assert!(!browser.texts("#sign-in").concat().contains("Authorization"));
     sign_in("sesame");
     browser.await_text("#link", "Live");
@@ -195,5 +263,11 @@ fn under_auth_the_page_asks_for_a_token_and_forgets_it_on_request() {
 
     browser.click("#sign-out");
     browser.await_text("#sign-in", "Paste the token");
-    assert_eq!([browser.count(".cell"), browser.eval("sessionStorage.length")], [0, 0]);
+    assert_eq!(
+        [
+            browser.count(".cell"),
+            browser.eval("sessionStorage.length")
+        ],
+        [0, 0]
+    );
 }

@@ -23,8 +23,15 @@ fn a_report_is_chosen_sorted_downloaded_and_printed_under_auth() {
     let (simulator, files) = (fleet(), Scratch::new());
     let mut elm = objects::cluster("clusters", "elm");
     elm["metadata"]["labels"] = json!({"customer": "acme"});
-    simulator.spoke("east").put_json(Resource::HOSTED_CLUSTERS, elm);
-    let flags = ["--auth", "token", "--auth-token-file", &files.write("token", "sesame")];
+    simulator
+        .spoke("east")
+        .put_json(Resource::HOSTED_CLUSTERS, elm);
+    let flags = [
+        "--auth",
+        "token",
+        "--auth-token-file",
+        &files.write("token", "sesame"),
+    ];
     let daemon = Daemon::simulated(&simulator, &flags).ready();
     let mut browser = Browser::at(&daemon.url("/#spoke=east&namespace=clusters&name=oak"));
     browser.expect_in_console("status of 40");
@@ -35,7 +42,10 @@ fn a_report_is_chosen_sorted_downloaded_and_printed_under_auth() {
     browser.await_text("[aria-label='Control plane']", "with --control-planes");
     browser.click("[aria-label=Availability] .more");
     eventually_eq(|| browser.texts(ROWS), ["oak"]);
-    browser.await_text("[data-figure=Available]", "0.000% misses the objective of 99.95%");
+    browser.await_text(
+        "[data-figure=Available]",
+        "0.000% misses the objective of 99.95%",
+    );
     browser.await_text("[data-figure=Downtime]", "operator");
     browser.await_text(".report", "Low coverage.");
     browser.await_text(".report", "the history begins at");
@@ -61,15 +71,31 @@ fn a_report_is_chosen_sorted_downloaded_and_printed_under_auth() {
     );
     browser.click("[data-download=availability]");
     let csv = eventually_some("the file is saved", || {
-        let mut saved = fs::read_dir(files.join("saved")).ok()?.flatten().map(|file| file.path());
+        let mut saved = fs::read_dir(files.join("saved"))
+            .ok()?
+            .flatten()
+            .map(|file| file.path());
         fs::read_to_string(saved.find(|path| path.extension().is_some_and(|it| it == "csv"))?)
             .ok()
             .filter(|it| !it.is_empty())
     });
-    assert!(csv.starts_with("label:customer,clusters,") && csv.contains("\nacme,1,"), "{csv}");
+    assert!(
+        csv.starts_with("label:customer,clusters,") && csv.contains("\nacme,1,"),
+        "{csv}"
+    );
 
-    devtools(&browser, "Emulation.setEmulatedMedia", json!({"media": "print"}));
-    assert_eq!((browser.texts("#bar, form, button").len(), browser.texts(ROWS).len()), (0, 2));
+    devtools(
+        &browser,
+        "Emulation.setEmulatedMedia",
+        json!({"media": "print"}),
+    );
+    assert_eq!(
+        (
+            browser.texts("#bar, form, button").len(),
+            browser.texts(ROWS).len()
+        ),
+        (0, 2)
+    );
     devtools(&browser, "Emulation.setEmulatedMedia", json!({"media": ""}));
     let phone = json!({"width": 390, "height": 844, "deviceScaleFactor": 1, "mobile": true});
     devtools(&browser, "Emulation.setDeviceMetricsOverride", phone);
@@ -81,7 +107,10 @@ fn a_report_is_chosen_sorted_downloaded_and_printed_under_auth() {
     browser.await_text("[data-figure=Downtime]", "not known");
     browser.open(&daemon.url("/#view=report&since=1h&until=2h"));
     browser.await_text(".report .notice", "must be before until");
-    browser.open(&daemon.url(&format!("/#view=report&name={}", MARKUP.replace('&', "%26"))));
+    browser.open(&daemon.url(&format!(
+        "/#view=report&name={}",
+        MARKUP.replace('&', "%26")
+    )));
     browser.await_text(".scope", MARKUP);
     assert_eq!(browser.count("#forged, img"), 0);
 }
@@ -94,7 +123,9 @@ fn a_duration_keeps_its_minutes() {
     for condition in oak["status"]["conditions"].as_array_mut().unwrap() {
         condition["lastTransitionTime"] = format!("{began:.0}").into();
     }
-    simulator.spoke("east").put_json(Resource::HOSTED_CLUSTERS, oak);
+    simulator
+        .spoke("east")
+        .put_json(Resource::HOSTED_CLUSTERS, oak);
     let daemon = Daemon::simulated(&simulator, &[]).ready();
     let browser = Browser::at(&daemon.url("/#spoke=east&namespace=clusters&name=oak"));
     browser.await_text("#detail .headline", "unavailable for 2h 5");
@@ -103,21 +134,46 @@ fn a_duration_keeps_its_minutes() {
 #[test]
 fn a_timeline_and_a_printed_report_say_that_a_departed_shards_history_is_missing() {
     let simulator = fleet();
-    let shards = Shards::new(&simulator.kubeconfig(), &["--copies=2", "--peer-timeout=20s"]);
+    let shards = Shards::new(
+        &simulator.kubeconfig(),
+        &["--copies=2", "--peer-timeout=20s"],
+    );
     // Shard 1 is beyond the totals of shard 0, which forgets it when it ends, as after a scale-down.
     let (survivor, leaver) = (shards.start(0, 1), shards.start(1, 2));
     eventually_eq(|| survivor.metrics().sum("peer_up", &[]), 1.0);
     survivor.get("/api/v1/events").ok();
     drop(leaver);
-    eventually_eq(|| survivor.json("/api/v1/events")["warnings"].to_string().contains("has left"), true);
+    eventually_eq(
+        || {
+            survivor.json("/api/v1/events")["warnings"]
+                .to_string()
+                .contains("has left")
+        },
+        true,
+    );
 
     let browser = Browser::at(&survivor.url("/#spoke=east&namespace=clusters&name=oak"));
     browser.await_text("[aria-label=Timeline]", "shard 1 ran from");
-    assert!(!browser.texts("[aria-label=Timeline]").concat().contains("not live"));
+    assert!(
+        !browser
+            .texts("[aria-label=Timeline]")
+            .concat()
+            .contains("not live")
+    );
     browser.open(&survivor.url("/#view=report"));
     browser.await_text(".report .notice", "--database-url");
-    devtools(&browser, "Emulation.setEmulatedMedia", json!({"media": "print"}));
+    devtools(
+        &browser,
+        "Emulation.setEmulatedMedia",
+        json!({"media": "print"}),
+    );
     let printed = browser.texts(".report .notice").concat();
-    assert!(printed.contains("This report may be incomplete. History may be missing: shard 1 ran from"), "{printed}");
-    assert!(printed.contains("and has left.") && !printed.contains("--database-url"), "{printed}");
+    assert!(
+        printed.contains("This report may be incomplete. History may be missing: shard 1 ran from"),
+        "{printed}"
+    );
+    assert!(
+        printed.contains("and has left.") && !printed.contains("--database-url"),
+        "{printed}"
+    );
 }

@@ -12,19 +12,29 @@ const LONG_VERSION: &str = "4.20.0-0.nightly-multi-2026-03-04-101112";
 #[test]
 fn the_page_groups_by_any_key_finds_what_it_shows_and_holds_still() {
     let simulator = Simulator::start().unwrap();
-    for (spoke, name, customer) in [("east-10", "ash", "anvil"), ("east-2", "elm", "kiln"), ("east-2", "oak", "anvil")]
-    {
+    for (spoke, name, customer) in [
+        ("east-10", "ash", "anvil"),
+        ("east-2", "elm", "kiln"),
+        ("east-2", "oak", "anvil"),
+    ] {
         let mut cluster = objects::cluster("clusters", name);
         cluster["metadata"]["labels"] = json!({"customer": customer});
-        let mut pool = objects::pool("clusters", if name == "oak" { LONG_POOL } else { name }, name);
+        let mut pool = objects::pool(
+            "clusters",
+            if name == "oak" { LONG_POOL } else { name },
+            name,
+        );
         if name == "oak" {
             cluster = objects::broken(cluster);
             objects::set_condition(&mut pool, "ValidMachineConfig", "False", "ValidationFailed");
             for object in [&mut cluster, &mut pool] {
-                object["spec"]["release"]["image"] = format!("example.com/ocp:{LONG_VERSION}").into();
+                object["spec"]["release"]["image"] =
+                    format!("example.com/ocp:{LONG_VERSION}").into();
             }
         }
-        simulator.spoke(spoke).put_json(Resource::HOSTED_CLUSTERS, cluster);
+        simulator
+            .spoke(spoke)
+            .put_json(Resource::HOSTED_CLUSTERS, cluster);
         simulator.spoke(spoke).put_json(Resource::NODE_POOLS, pool);
     }
     let daemon = Daemon::simulated(&simulator, &[]).ready();
@@ -50,10 +60,20 @@ fn the_page_groups_by_any_key_finds_what_it_shows_and_holds_still() {
     ] {
         for (kind, names) in [("", clusters), ("NodePool", pools)] {
             browser.open(&daemon.url(&format!("/#kind={kind}&q={words}")));
-            browser.await_text("#list [role=status]", if kind.is_empty() { "cluster" } else { "node pool" });
+            browser.await_text(
+                "#list [role=status]",
+                if kind.is_empty() {
+                    "cluster"
+                } else {
+                    "node pool"
+                },
+            );
             eventually_eq(|| browser.texts(NAMES), names);
         }
-        assert_eq!(daemon.column(&format!("/api/v1/hostedclusters?text={words}"), "name"), clusters);
+        assert_eq!(
+            daemon.column(&format!("/api/v1/hostedclusters?text={words}"), "name"),
+            clusters
+        );
     }
 
     for fragment in ["kind=NodePool", "spoke=east-2&namespace=clusters&name=oak"] {
@@ -61,7 +81,9 @@ fn the_page_groups_by_any_key_finds_what_it_shows_and_holds_still() {
         browser.await_text("table", LONG_VERSION);
         let is_cut = "td => td.scrollWidth > td.clientWidth || td.closest('table').offsetWidth > td.closest('section').offsetWidth";
         assert_eq!(
-            browser.eval(&format!("[...document.querySelectorAll('td:has(.name, .version)')].some({is_cut})")),
+            browser.eval(&format!(
+                "[...document.querySelectorAll('td:has(.name, .version)')].some({is_cut})"
+            )),
             false
         );
     }
@@ -76,13 +98,19 @@ fn the_page_groups_by_any_key_finds_what_it_shows_and_holds_still() {
     eventually_eq(|| browser.texts(NAMES), ["oak"]);
     browser.point_at(NAMES);
     break_cluster(&simulator, "east-10", "ash");
-    simulator.spoke("east-2").put_json(Resource::HOSTED_CLUSTERS, objects::cluster("clusters", "oak"));
+    simulator.spoke("east-2").put_json(
+        Resource::HOSTED_CLUSTERS,
+        objects::cluster("clusters", "oak"),
+    );
     browser.await_text("#list tbody", "oak healthy");
     eventually_eq(|| browser.texts(NAMES), ["oak", "ash"]);
     browser.point_at("#brand");
     eventually_eq(|| browser.texts(NAMES), ["ash"]);
     browser.eval(&format!("document.querySelector({NAMES:?}).focus()"));
-    simulator.spoke("east-10").put_json(Resource::HOSTED_CLUSTERS, objects::cluster("clusters", "ash"));
+    simulator.spoke("east-10").put_json(
+        Resource::HOSTED_CLUSTERS,
+        objects::cluster("clusters", "ash"),
+    );
     browser.await_text("#list tbody", "ash healthy");
     assert_eq!(browser.eval("document.activeElement.innerText"), "ash");
 
@@ -90,7 +118,10 @@ fn the_page_groups_by_any_key_finds_what_it_shows_and_holds_still() {
     for (fragment, notice) in [
         ("health=down", "there is no health \"down\""),
         ("helth=degraded", "there is no filter \"helth\""),
-        ("targetVersion=9.9", "no HostedCluster has targetVersion=9.9"),
+        (
+            "targetVersion=9.9",
+            "no HostedCluster has targetVersion=9.9",
+        ),
         ("by=label:nope", "no cluster has label:nope"),
         ("by=regoin", "there is no key \"regoin\""),
         ("where=regoin=a", "where: there is no key"),

@@ -29,9 +29,16 @@ fn an_update_is_one_row_gaps_show_and_pools_do_not_push_the_cluster_out() {
     browser.await_text(HEALTH_ROW, "Found after a gap");
     assert_eq!(
         browser.texts(&format!("{HEALTH_ROW} .term")),
-        ["EtcdAvailable=False", "KubeAPIServerAvailable=False", "Available=False"]
+        [
+            "EtcdAvailable=False",
+            "KubeAPIServerAvailable=False",
+            "Available=False"
+        ]
     );
-    assert_eq!(browser.count(".timeline > [data-change=condition], #forged, img"), 0);
+    assert_eq!(
+        browser.count(".timeline > [data-change=condition], #forged, img"),
+        0
+    );
     browser.await_text(".timeline [data-change=gap]", "spoke east gap of");
     browser.await_text(".timeline [data-change=spoke]", "spoke east live");
     // The oldest update of a page may be cut short, and is left to the next.

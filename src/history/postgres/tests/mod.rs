@@ -30,7 +30,13 @@ impl TestDatabase {
     pub fn start() -> Rc<Self> {
         let (server, runtime) = (server::Postgres::start(), Runtime::new().unwrap());
         let url = UrlSource::Text(server.create_database("fleet"));
-        Rc::new(Self { connector: runtime.block_on(async { Connector::new(url, None) }).unwrap(), runtime, server })
+        Rc::new(Self {
+            connector: runtime
+                .block_on(async { Connector::new(url, None) })
+                .unwrap(),
+            runtime,
+            server,
+        })
     }
 
     fn connect(&self) -> Connection {
@@ -45,7 +51,9 @@ impl TestDatabase {
     pub fn recorder(self: &Rc<Self>, index: Index, started: Time) -> TestRecorder {
         let (connection, recorder) = (self.connect(), Recorder::new(index, started));
         self.runtime
-            .block_on(connection.script(&format!("UPDATE recorders SET active = false WHERE id = {index}")))
+            .block_on(connection.script(&format!(
+                "UPDATE recorders SET active = false WHERE id = {index}"
+            )))
             .unwrap();
         let mut new = TestRecorder {
             database: self.clone(),
@@ -76,12 +84,22 @@ impl TestRecorder {
 
     fn claim(&mut self) -> Result<Claim> {
         self.connection = self.database.connect();
-        self.database.runtime.block_on(self.recorder.claim(&self.connection, self.buffer.committed))
+        self.database
+            .runtime
+            .block_on(self.recorder.claim(&self.connection, self.buffer.committed))
     }
 
     fn commit(&mut self, now: Time) -> Result<Option<Time>> {
-        let present = Present { now, ledger: None, partial_spokes: Vec::new() };
-        self.database.runtime.block_on(self.recorder.write(&self.connection, &mut self.buffer, present))
+        let present = Present {
+            now,
+            ledger: None,
+            partial_spokes: Vec::new(),
+        };
+        self.database.runtime.block_on(self.recorder.write(
+            &self.connection,
+            &mut self.buffer,
+            present,
+        ))
     }
 
     /// No event counts as late.
@@ -103,9 +121,16 @@ impl TestRecorder {
 
     pub fn events(&self, query: &EventQuery) -> EventSlice {
         let (records, more) = self.run(self.connection.events(query, Some(self.index)));
-        let (records, extent) =
-            (records.into_iter().map(|(_, record)| record).collect(), self.run(self.connection.progress()).extent);
-        EventSlice { records, more, extent, spokes: self.run(self.connection.spokes_of_recorder(self.index)) }
+        let (records, extent) = (
+            records.into_iter().map(|(_, record)| record).collect(),
+            self.run(self.connection.progress()).extent,
+        );
+        EventSlice {
+            records,
+            more,
+            extent,
+            spokes: self.run(self.connection.spokes_of_recorder(self.index)),
+        }
     }
 
     pub fn has_duplicate(&self, probe: &DuplicateProbe) -> bool {
@@ -114,11 +139,18 @@ impl TestRecorder {
 
     /// Of all recorders, or of this one.
     pub fn intervals(&self, query: &IntervalQuery, of_fleet: bool) -> Vec<RecordedSlice> {
-        let rows = self.run(self.connection.intervals(query, Some(self.index).filter(|_| !of_fleet)));
+        let rows = self.run(
+            self.connection
+                .intervals(query, Some(self.index).filter(|_| !of_fleet)),
+        );
         rows.into_slices(None).unwrap().into_values().collect()
     }
 
     pub fn expire(&self, events_before: Time, intervals_before: Time) {
-        assert!(self.run(prune::prune(&self.connection, events_before, intervals_before)));
+        assert!(self.run(prune::prune(
+            &self.connection,
+            events_before,
+            intervals_before
+        )));
     }
 }

@@ -9,9 +9,15 @@ use crate::{
 const DAY: u64 = 86_400;
 
 fn list(shard: &mut TestRecorder, day: u64, customer: &str) {
-    let view = view_of(0..1, |cluster| cluster.set("/metadata/labels/customer", customer));
+    let view = view_of(0..1, |cluster| {
+        cluster.set("/metadata/labels/customer", customer)
+    });
     let observing = Write::Observing(SPOKE.into(), Interval(at(0), at(day * DAY)));
-    shard.write(vec![Write::View(SPOKE.into(), at(day * DAY), view), observing, Write::Alive(at(day * DAY))]);
+    shard.write(vec![
+        Write::View(SPOKE.into(), at(day * DAY), view),
+        observing,
+        Write::Alive(at(day * DAY)),
+    ]);
 }
 
 fn query(range: Interval) -> IntervalQuery {
@@ -38,12 +44,33 @@ fn what_is_still_needed_stays_and_a_departed_shard_leaves_nothing() {
     staying.write(events(0..12_000, 1));
     staying.expire(at(11_000), at(10 * DAY));
 
-    let slice = staying.intervals(&query(Interval(at(0), at(30 * DAY))), true).pop().unwrap();
-    let customers = Vec::from_iter(slice.objects[0].1.iter().map(|it| it.identity.labels[&"customer".into()].as_str()));
-    assert_eq!((customers, slice.begins), (vec!["spanning", "current"], Some(at(10 * DAY))));
+    let slice = staying
+        .intervals(&query(Interval(at(0), at(30 * DAY))), true)
+        .pop()
+        .unwrap();
+    let customers = Vec::from_iter(
+        slice.objects[0]
+            .1
+            .iter()
+            .map(|it| it.identity.labels[&"customer".into()].as_str()),
+    );
+    assert_eq!(
+        (customers, slice.begins),
+        (vec!["spanning", "current"], Some(at(10 * DAY)))
+    );
     let rows = |table| database.sql(&format!("SELECT count(*), max(recorder) FROM {table}"));
-    let tables = ["events", "intervals", "documents", "names", "objects", "observed"];
-    assert_eq!(tables.map(rows), ["1000|0", "2|0", "4|0", "1|0", "1|0", "1|0"]);
+    let tables = [
+        "events",
+        "intervals",
+        "documents",
+        "names",
+        "objects",
+        "observed",
+    ];
+    assert_eq!(
+        tables.map(rows),
+        ["1000|0", "2|0", "4|0", "1|0", "1|0", "1|0"]
+    );
 }
 
 #[test]
@@ -69,9 +96,18 @@ fn the_objects_of_a_spoke_that_has_left_the_fleet_end_when_it_was_last_observed(
     let mut shard = database.recorder(3, at(0));
     list(&mut shard, 1, "acme");
     let objects = |fleet: &[&str]| {
-        let rows = shard.run(shard.connection.intervals(&query(Interval(at(2 * DAY), at(3 * DAY))), None));
-        let slices = rows.into_slices(Some(&fleet.iter().map(|&it| it.into()).collect())).unwrap();
-        slices.values().map(|slice| slice.objects.len()).sum::<usize>()
+        let rows = shard.run(
+            shard
+                .connection
+                .intervals(&query(Interval(at(2 * DAY), at(3 * DAY))), None),
+        );
+        let slices = rows
+            .into_slices(Some(&fleet.iter().map(|&it| it.into()).collect()))
+            .unwrap();
+        slices
+            .values()
+            .map(|slice| slice.objects.len())
+            .sum::<usize>()
     };
     assert_eq!([objects(&[SPOKE]), objects(&["other"])], [1, 0]);
 }

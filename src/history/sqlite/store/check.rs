@@ -92,19 +92,30 @@ pub(super) struct IntegrityCheck {
 
 impl Store {
     pub(super) fn quick_check(&self) -> Result<()> {
-        match self.db.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))? {
-            Some::<String>(finding) if finding != "ok" => bail!(UnusableFile(format!("it is corrupt: {finding}"))),
+        match self
+            .db
+            .query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?
+        {
+            Some::<String>(finding) if finding != "ok" => {
+                bail!(UnusableFile(format!("it is corrupt: {finding}")))
+            }
             _ => Ok(()),
         }
     }
 
     /// False if there is nothing left to check.
     pub(super) fn check_step(&mut self) -> Result<bool> {
-        let Some(IntegrityCheck { scan, after }) = &self.check else { return Ok(false) };
+        let Some(IntegrityCheck { scan, after }) = &self.check else {
+            return Ok(false);
+        };
         let (scan, (name, sql, first)) = (*scan, SCANS[*scan]);
         let first = || first.iter().map(|&part| Value::try_from(part)).collect();
         let after = after.clone().map_or_else(first, Ok)?;
-        let after = if self.has_table(name)? { self.read_after(sql, after)? } else { None };
+        let after = if self.has_table(name)? {
+            self.read_after(sql, after)?
+        } else {
+            None
+        };
         let scan = scan + usize::from(after.is_none());
         self.check = (scan < SCANS.len()).then_some(IntegrityCheck { scan, after });
         Ok(true)
@@ -119,11 +130,18 @@ impl Store {
                 return Ok(None);
             }
         }
-        let Some(row) = rows.next()? else { return Ok(None) };
-        let last: Vec<Value> = (0..after.len()).map(|column| row.get(column)).collect::<Result<_, _>>()?;
+        let Some(row) = rows.next()? else {
+            return Ok(None);
+        };
+        let last: Vec<Value> = (0..after.len())
+            .map(|column| row.get(column))
+            .collect::<Result<_, _>>()?;
         // Keys that are out of order could make the scan go round for ever.
         let advanced = last.iter().map(sort_key).gt(after.iter().map(sort_key));
-        ensure!(advanced, UnusableFile("it is corrupt: rows are out of order".into()));
+        ensure!(
+            advanced,
+            UnusableFile("it is corrupt: rows are out of order".into())
+        );
         Ok(Some(last))
     }
 }

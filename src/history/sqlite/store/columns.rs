@@ -27,9 +27,21 @@ macro_rules! column {
     };
 }
 
-column!(Text, |text| text.as_str(), |value| value.as_str().map(Self::from));
-column!(SpokeName, |name| name.as_str(), |value| value.as_str().map(Self::from));
+column!(Text, |text| text.as_str(), |value| value
+    .as_str()
+    .map(Self::from));
+column!(SpokeName, |name| name.as_str(), |value| value
+    .as_str()
+    .map(Self::from));
 column!(Serial, |serial| serial.0, |value| value.as_i64().map(Self));
-column!(Time, |time| time.millis().cast_signed(), |value| value.as_i64().map(|n| Self::from_millis(n.cast_unsigned())));
-column!(Kind, |kind| kind.as_str(), |value| value.as_str()?.parse().map_err(|_| FromSqlError::InvalidType));
-column!(ChangeKind, |kind| kind.as_str(), |value| value.as_str()?.parse().map_err(|_| FromSqlError::InvalidType));
+column!(Time, |time| time.millis().cast_signed(), |value| value
+    .as_i64()
+    .map(|n| Self::from_millis(n.cast_unsigned())));
+column!(Kind, |kind| kind.as_str(), |value| value
+    .as_str()?
+    .parse()
+    .map_err(|_| FromSqlError::InvalidType));
+column!(ChangeKind, |kind| kind.as_str(), |value| value
+    .as_str()?
+    .parse()
+    .map_err(|_| FromSqlError::InvalidType));

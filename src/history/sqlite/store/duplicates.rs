@@ -9,7 +9,11 @@ const EARLIER: &str = "FROM events WHERE subject = ?1 AND serial > ?2 AND serial
 
 impl Store {
     pub fn has_duplicate(&self, probe: &DuplicateProbe) -> Result<bool> {
-        let DuplicateProbe { fingerprint, before, gap_in } = probe;
+        let DuplicateProbe {
+            fingerprint,
+            before,
+            gap_in,
+        } = probe;
         let (subject, after) = (fingerprint.subject, probe.after());
         // A change that a watch delivered is identified by its resourceVersion.
         let same_version = || {
@@ -25,13 +29,20 @@ impl Store {
         // A change that a list showed is a duplicate if our latest event on that subject has the same outcome. Only
         // events since the other copy's last contact count.
         let same_latest_outcome = || {
-            let sql = format!("SELECT 1 WHERE ?4 = (SELECT outcome {EARLIER} ORDER BY serial DESC LIMIT 1)");
+            let sql = format!(
+                "SELECT 1 WHERE ?4 = (SELECT outcome {EARLIER} ORDER BY serial DESC LIMIT 1)"
+            );
             self.exists(&sql, (subject, after, before, fingerprint.outcome))
         };
         let watched_through = || {
             let sql = "SELECT 1 FROM sights WHERE spoke = ? AND start <= ? AND finish >= ?";
             self.exists(sql, (gap_in, fingerprint.earliest, before.time()))
         };
-        probe.is_duplicate(same_version, same_health_change, same_latest_outcome, watched_through)
+        probe.is_duplicate(
+            same_version,
+            same_health_change,
+            same_latest_outcome,
+            watched_through,
+        )
     }
 }

@@ -13,8 +13,12 @@ impl Store {
     pub(super) fn migrate(&self) -> Result<()> {
         self.db.execute_batch(include_str!("schema.sql"))?;
         for column in ["last_transition", "relisted"] {
-            if !self.exists("SELECT 1 FROM pragma_table_info('events') WHERE name = ?", [column])? {
-                self.db.execute_batch(&format!("ALTER TABLE events ADD COLUMN {column} INTEGER"))?;
+            if !self.exists(
+                "SELECT 1 FROM pragma_table_info('events') WHERE name = ?",
+                [column],
+            )? {
+                self.db
+                    .execute_batch(&format!("ALTER TABLE events ADD COLUMN {column} INTEGER"))?;
             }
         }
         if self.has_table("stretches")? {
@@ -26,16 +30,29 @@ impl Store {
 
     /// A stretch says only whether a cluster was available, and its id.
     fn copy_stretches(&self) -> Result<()> {
-        let mut select =
-            self.db.prepare("SELECT spoke, namespace, name, start, finish, available, id FROM stretches")?;
+        let mut select = self.db.prepare(
+            "SELECT spoke, namespace, name, start, finish, available, id FROM stretches",
+        )?;
         let mut rows = select.query([])?;
         while let Some(row) = rows.next()? {
-            let (spoke, key): (SpokeName, _) = (row.get(0)?, Key { namespace: row.get(1)?, name: row.get(2)? });
+            let (spoke, key): (SpokeName, _) = (
+                row.get(0)?,
+                Key {
+                    namespace: row.get(1)?,
+                    name: row.get(2)?,
+                },
+            );
             let (state, documents) = StateRow::of_format_1(&key, row.get(6)?, row.get(5)?)?;
             let object = object_id(Kind::HostedCluster, &spoke, &key);
             self.add_name(Kind::HostedCluster, &spoke, &key)?;
             self.add_interval(
-                &IntervalRow { object, start: row.get(3)?, finish: row.get(4)?, created: None, state },
+                &IntervalRow {
+                    object,
+                    start: row.get(3)?,
+                    finish: row.get(4)?,
+                    created: None,
+                    state,
+                },
                 &documents,
             )?;
         }

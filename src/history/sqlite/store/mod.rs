@@ -59,8 +59,13 @@ pub fn is_permanent(error: &anyhow::Error) -> bool {
     use rusqlite::Error::{FromSqlConversionFailure, InvalidColumnType, Utf8Error};
     error.is::<UnusableFile>()
         || error.downcast_ref().is_some_and(|error: &rusqlite::Error| {
-            matches!(error, FromSqlConversionFailure(..) | InvalidColumnType(..) | Utf8Error(..))
-                || matches!(error.sqlite_error_code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
+            matches!(
+                error,
+                FromSqlConversionFailure(..) | InvalidColumnType(..) | Utf8Error(..)
+            ) || matches!(
+                error.sqlite_error_code(),
+                Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)
+            )
         })
 }
 
@@ -68,13 +73,19 @@ impl Store {
     /// Does one short step of checking or pruning. False if there was nothing that could be done.
     pub fn upkeep(&mut self) -> Result<bool> {
         Ok(self.check_step()?
-            || (self.trim_wal()? && (self.expire_step()? || self.shrink_step()? || self.sweep_step()?)))
+            || (self.trim_wal()?
+                && (self.expire_step()? || self.shrink_step()? || self.sweep_step()?)))
     }
 
     /// Runs `read`, and fails it as soon as `cancel` is cancelled.
-    pub fn interruptible<T>(&mut self, cancel: &CancellationToken, read: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
+    pub fn interruptible<T>(
+        &mut self,
+        cancel: &CancellationToken,
+        read: impl FnOnce(&Self) -> Result<T>,
+    ) -> Result<T> {
         let cancel = cancel.clone();
-        self.db.progress_handler(PROGRESS_INTERVAL, Some(move || cancel.is_cancelled()))?;
+        self.db
+            .progress_handler(PROGRESS_INTERVAL, Some(move || cancel.is_cancelled()))?;
         let answer = read(self);
         self.db.progress_handler(0, None::<fn() -> bool>)?;
         answer
@@ -82,8 +93,11 @@ impl Store {
 
     /// Empties a large write-ahead log. False if a reader still needs it.
     fn trim_wal(&self) -> Result<bool> {
-        let wal =
-            self.db.path().filter(|_| self.durable).and_then(|path| std::fs::metadata(format!("{path}-wal")).ok());
+        let wal = self
+            .db
+            .path()
+            .filter(|_| self.durable)
+            .and_then(|path| std::fs::metadata(format!("{path}-wal")).ok());
         if wal.is_none_or(|wal| wal.len() <= MAX_WAL_BYTES) {
             return Ok(true);
         }
@@ -115,6 +129,10 @@ impl Store {
     }
 
     fn number(&self, sql: &str) -> Result<u64> {
-        Ok(self.db.prepare_cached(sql)?.query_row([], |row| row.get::<_, i64>(0))?.try_into()?)
+        Ok(self
+            .db
+            .prepare_cached(sql)?
+            .query_row([], |row| row.get::<_, i64>(0))?
+            .try_into()?)
     }
 }

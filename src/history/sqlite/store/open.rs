@@ -20,8 +20,7 @@ pub(super) const FORMAT: i32 = 2;
 const APPLICATION: i32 = 0x666c_7477;
 
 const BY_SUBJECT: &str = "CREATE INDEX events_by_subject ON events (subject);";
-const BY_OBJECT: &str =
-    "CREATE INDEX events_by_cluster ON events (cluster); CREATE INDEX events_by_name ON events (name);";
+const BY_OBJECT: &str = "CREATE INDEX events_by_cluster ON events (cluster); CREATE INDEX events_by_name ON events (name);";
 
 /// A file up to this size is checked whole before the first write.
 const QUICK_CHECK_BYTES: u64 = 32 << 20;
@@ -33,8 +32,14 @@ pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 impl Store {
     /// Only peers look events up by their subject, and an index costs time for every event.
     pub fn in_memory(max_bytes: u64, has_peers: bool, now: Time) -> Result<Self> {
-        let store = Self { durable: false, max_bytes, ..Self::on(Connection::open_in_memory()?)? };
-        store.db.execute_batch("PRAGMA journal_mode = OFF; PRAGMA temp_store = MEMORY")?;
+        let store = Self {
+            durable: false,
+            max_bytes,
+            ..Self::on(Connection::open_in_memory()?)?
+        };
+        store
+            .db
+            .execute_batch("PRAGMA journal_mode = OFF; PRAGMA temp_store = MEMORY")?;
         store.create(if has_peers { BY_SUBJECT } else { "" }, now)?;
         Ok(store)
     }
@@ -45,11 +50,23 @@ impl Store {
         if path.try_exists()? {
             let mut existing = Self::read_only(path)?.reporting_to(heartbeat)?;
             is_new = existing.is_blank()?;
-            check = if is_new { None } else { existing.begin_check()? };
+            check = if is_new {
+                None
+            } else {
+                existing.begin_check()?
+            };
         }
-        let db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE)?;
+        let db = Connection::open_with_flags(
+            path,
+            OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE,
+        )?;
         // The database stays a little under its size, which leaves room for the next write and the write-ahead log.
-        let mut store = Self { max_bytes: max_bytes / 10 * 9, check, ..Self::on(db)? }.reporting_to(heartbeat)?;
+        let mut store = Self {
+            max_bytes: max_bytes / 10 * 9,
+            check,
+            ..Self::on(db)?
+        }
+        .reporting_to(heartbeat)?;
         // A commit then survives the death of the process without waiting for the disk.
         store.db.execute_batch(
             "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
@@ -64,7 +81,10 @@ impl Store {
     }
 
     pub fn read_only(path: &Path) -> Result<Self> {
-        let store = Self::on(Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?)?;
+        let store = Self::on(Connection::open_with_flags(
+            path,
+            OpenFlags::SQLITE_OPEN_READ_ONLY,
+        )?)?;
         // In KiB. Every write empties a reader's cache, so a larger one would gain little.
         store.db.pragma_update(None, "cache_size", -512)?;
         Ok(store)
@@ -99,15 +119,23 @@ impl Store {
 
     /// True for a blank file, and false for one of a known format. Any other is an error.
     pub(super) fn is_blank(&self) -> Result<bool> {
-        let pragma = |name| self.db.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
-        bail!(UnusableFile(match (pragma("application_id")?, pragma("user_version")?) {
-            (0, 0) if self.number("SELECT count(*) FROM sqlite_schema")? == 0 => return Ok(true),
-            (APPLICATION, 1..=FORMAT) => return Ok(false),
-            (_, format) if format > FORMAT => {
-                format!("it has format {format}, from a newer release, and this one reads up to format {FORMAT}")
+        let pragma = |name| {
+            self.db
+                .pragma_query_value(None, name, |row| row.get::<_, i32>(0))
+        };
+        bail!(UnusableFile(
+            match (pragma("application_id")?, pragma("user_version")?) {
+                (0, 0) if self.number("SELECT count(*) FROM sqlite_schema")? == 0 =>
+                    return Ok(true),
+                (APPLICATION, 1..=FORMAT) => return Ok(false),
+                (_, format) if format > FORMAT => {
+                    format!(
+                        "it has format {format}, from a newer release, and this one reads up to format {FORMAT}"
+                    )
+                }
+                _ => "it is not a fleetwatch database".into(),
             }
-            _ => "it is not a fleetwatch database".into(),
-        }))
+        ))
     }
 
     /// Checks as much as can be checked quickly, and returns what is left.
@@ -123,8 +151,10 @@ impl Store {
 
     fn create(&self, indexes: &str, now: Time) -> Result<()> {
         self.transaction(|| {
-            self.db.execute_batch(&[include_str!("schema.sql"), indexes].concat())?;
-            self.db.execute("INSERT INTO extent VALUES (?, 0, 0, 0)", [Serial::at(now)])?;
+            self.db
+                .execute_batch(&[include_str!("schema.sql"), indexes].concat())?;
+            self.db
+                .execute("INSERT INTO extent VALUES (?, 0, 0, 0)", [Serial::at(now)])?;
             self.db.pragma_update(None, "application_id", APPLICATION)?;
             Ok(self.db.pragma_update(None, "user_version", FORMAT)?)
         })

@@ -38,13 +38,24 @@ impl<'a> WhereClause<'a> {
 
 impl Store {
     pub fn extent(&self) -> Result<Extent> {
-        let read = |row: &Row| Ok(Extent { began: row.get(0)?, pruned: row.get(1)?, ..Extent::default() });
-        Ok(self.db.prepare_cached("SELECT began, pruned FROM extent")?.query_row([], read)?)
+        let read = |row: &Row| {
+            Ok(Extent {
+                began: row.get(0)?,
+                pruned: row.get(1)?,
+                ..Extent::default()
+            })
+        };
+        Ok(self
+            .db
+            .prepare_cached("SELECT began, pruned FROM extent")?
+            .query_row([], read)?)
     }
 
     pub fn events(&self, query: &EventQuery, index: Index) -> Result<EventSlice> {
         let (filter, (low, high)) = (&query.filter, query.bounds(index));
-        let changes = (!filter.changes.is_empty()).then(|| serde_json::to_string(&filter.changes)).transpose()?;
+        let changes = (!filter.changes.is_empty())
+            .then(|| serde_json::to_string(&filter.changes))
+            .transpose()?;
         let of_object = WhereClause::default()
             .and("namespace = ?", filter.namespace.as_ref())
             .and("name = ?", filter.name.as_ref())
@@ -53,37 +64,69 @@ impl Store {
             .and("type = ?", filter.type_.as_ref());
         let or_gap = format!("({} OR change = 'gap')", of_object.sql.join(" AND "));
         let mut clause = if filter.with_gaps && !of_object.sql.is_empty() {
-            WhereClause { sql: vec![&or_gap], ..of_object }
+            WhereClause {
+                sql: vec![&or_gap],
+                ..of_object
+            }
         } else {
             of_object
         }
         .and("serial > ?", Some(&low))
         .and("serial < ?", Some(&high))
         .and("spoke = ?", filter.spoke.as_ref())
-        .and("change IN (SELECT value FROM json_each(?))", changes.as_ref());
-        if changes.is_some() && filter.changes.iter().all(|it| matches!(it, ChangeKind::Spoke | ChangeKind::Gap)) {
+        .and(
+            "change IN (SELECT value FROM json_each(?))",
+            changes.as_ref(),
+        );
+        if changes.is_some()
+            && filter
+                .changes
+                .iter()
+                .all(|it| matches!(it, ChangeKind::Spoke | ChangeKind::Gap))
+        {
             // These few have no name, so the index of names finds them without reading all events.
             clause.sql.push("name IS NULL");
         }
-        let direction = if query.order == Order::Oldest { "ASC" } else { "DESC" };
-        let sql = format!("SELECT * FROM events WHERE {} ORDER BY serial {direction}", clause.sql.join(" AND "));
+        let direction = if query.order == Order::Oldest {
+            "ASC"
+        } else {
+            "DESC"
+        };
+        let sql = format!(
+            "SELECT * FROM events WHERE {} ORDER BY serial {direction}",
+            clause.sql.join(" AND ")
+        );
         let mut select = self.db.prepare(&sql)?;
-        let (mut slice, mut room) = (EventSlice::default(), query.limit.saturating_mul(MESSAGE_BYTES));
+        let (mut slice, mut room) = (
+            EventSlice::default(),
+            query.limit.saturating_mul(MESSAGE_BYTES),
+        );
         for record in select.query_map(&clause.params[..], record)? {
             slice.more = slice.records.len() == query.limit || room == 0;
             if slice.more {
                 break;
             }
             let record = slice.records.push_mut(record?);
-            room = room.saturating_sub(record.event.message.as_ref().map_or(0, |message| message.len()));
+            room = room.saturating_sub(
+                record
+                    .event
+                    .message
+                    .as_ref()
+                    .map_or(0, |message| message.len()),
+            );
         }
         // The extent is read last, so that nothing can be pruned unnoticed between the two.
-        Ok(EventSlice { extent: self.extent()?, ..slice })
+        Ok(EventSlice {
+            extent: self.extent()?,
+            ..slice
+        })
     }
 
     pub fn spokes(&self) -> Result<BTreeSet<SpokeName>> {
         let mut select = self.db.prepare("SELECT DISTINCT spoke FROM sights")?;
-        Ok(select.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
+        Ok(select
+            .query_map([], |row| row.get(0))?
+            .collect::<Result<_, _>>()?)
     }
 }
 
@@ -113,5 +156,10 @@ pub(super) fn record(row: &Row) -> rusqlite::Result<EventRecord> {
         earliest: row.get(15)?,
         health_versions: version.map(|version| HealthVersions { version, follows }),
     };
-    Ok(EventRecord { serial, fingerprint, event, cluster: row.get(16)? })
+    Ok(EventRecord {
+        serial,
+        fingerprint,
+        event,
+        cluster: row.get(16)?,
+    })
 }

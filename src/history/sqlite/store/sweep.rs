@@ -20,19 +20,31 @@ impl Store {
     /// No time before the cutoff counts from here on. Otherwise a long available interval would outlive the outages
     /// around it, and a sweep that is half done would show in the answers.
     pub(super) fn begin_sweep(&mut self, cutoff: Time) -> Result<()> {
-        self.run("UPDATE extent SET measured_from = max(measured_from, ?)", [cutoff])?;
-        self.sweep.get_or_insert(IntervalSweep { cutoff, after: Some(Default::default()) });
+        self.run(
+            "UPDATE extent SET measured_from = max(measured_from, ?)",
+            [cutoff],
+        )?;
+        self.sweep.get_or_insert(IntervalSweep {
+            cutoff,
+            after: Some(Default::default()),
+        });
         Ok(())
     }
 
     /// False if no sweep is under way.
     pub(super) fn sweep_step(&mut self) -> Result<bool> {
-        let Some(IntervalSweep { cutoff, after }) = self.sweep.take() else { return Ok(false) };
+        let Some(IntervalSweep { cutoff, after }) = self.sweep.take() else {
+            return Ok(false);
+        };
         self.sweep = match after {
-            Some(after) => {
-                Some(IntervalSweep { cutoff, after: self.transaction(|| self.sweep_objects(after, cutoff))? })
-            }
-            None => self.sweep_others(cutoff)?.then_some(IntervalSweep { cutoff, after: None }),
+            Some(after) => Some(IntervalSweep {
+                cutoff,
+                after: self.transaction(|| self.sweep_objects(after, cutoff))?,
+            }),
+            None => self.sweep_others(cutoff)?.then_some(IntervalSweep {
+                cutoff,
+                after: None,
+            }),
         };
         if self.sweep.is_none() {
             self.footprint = None;
@@ -43,7 +55,9 @@ impl Store {
     /// Returns the last object that is done, unless it is the last of all.
     fn sweep_objects(&self, mut after: [String; 4], cutoff: Time) -> Result<Option<[String; 4]>> {
         const KEY: &str = "kind, spoke, namespace, name";
-        let next = format!("SELECT {KEY}, object FROM names WHERE ({KEY}) > (?, ?, ?, ?) ORDER BY {KEY} LIMIT 1");
+        let next = format!(
+            "SELECT {KEY}, object FROM names WHERE ({KEY}) > (?, ?, ?, ?) ORDER BY {KEY} LIMIT 1"
+        );
         let delete = "DELETE FROM intervals WHERE object = ?1 AND start IN
             (SELECT start FROM intervals WHERE object = ?1 AND start < ?2 AND finish < ?2 LIMIT ?3)";
         // What is left from before the cutoff is one interval that lasts beyond it, and still needs its documents.
@@ -54,9 +68,20 @@ impl Store {
         );
         let mut budget = STEP_ROWS as usize;
         while budget > 0 {
-            let read = |row: &rusqlite::Row| Ok(([row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?], row.get(4)?));
-            let found = self.db.prepare_cached(&next)?.query_row(params_from_iter(&after), read).optional()?;
-            let Some::<([String; 4], i64)>((key, object)) = found else { return Ok(None) };
+            let read = |row: &rusqlite::Row| {
+                Ok((
+                    [row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?],
+                    row.get(4)?,
+                ))
+            };
+            let found = self
+                .db
+                .prepare_cached(&next)?
+                .query_row(params_from_iter(&after), read)
+                .optional()?;
+            let Some::<([String; 4], i64)>((key, object)) = found else {
+                return Ok(None);
+            };
             budget -= self.run(delete, (object, cutoff, budget as i64))?;
             if budget > 0 {
                 self.run(keep, (object, cutoff, &key[1]))?;

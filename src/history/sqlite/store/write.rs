@@ -25,18 +25,40 @@ impl Store {
 
     /// Adds the objects as they are now, and what only `memory` has, which is everything from `saved` on.
     /// It can be repeated if it fails halfway.
-    pub fn catch_up(&mut self, memory: &Self, saved: Time, views: &[(SpokeName, Arc<View>)]) -> Result<()> {
-        views.iter().try_for_each(|(spoke, view)| self.add(|store| store.sync_objects(spoke, view)))?;
-        self.add(|store| store.run("UPDATE intervals SET finish = ?1 WHERE finish IS NULL", [saved]).map(drop))?;
+    pub fn catch_up(
+        &mut self,
+        memory: &Self,
+        saved: Time,
+        views: &[(SpokeName, Arc<View>)],
+    ) -> Result<()> {
+        views
+            .iter()
+            .try_for_each(|(spoke, view)| self.add(|store| store.sync_objects(spoke, view)))?;
+        self.add(|store| {
+            store
+                .run(
+                    "UPDATE intervals SET finish = ?1 WHERE finish IS NULL",
+                    [saved],
+                )
+                .map(drop)
+        })?;
         self.ensure_objects_fit()?;
         // It has passed objects whose intervals are about to be added.
         self.sweep = None;
         self.add(|store| {
-            store.copy(memory, "events", &format!("serial >= {}", Serial::at(saved).0))?;
+            store.copy(
+                memory,
+                "events",
+                &format!("serial >= {}", Serial::at(saved).0),
+            )?;
             ["sights", "names", "documents", "spoke_attributes"]
                 .iter()
                 .try_for_each(|table| store.copy(memory, table, "true"))?;
-            store.copy(memory, "intervals", &format!("finish IS NULL OR finish >= {}", saved.millis()))?;
+            store.copy(
+                memory,
+                "intervals",
+                &format!("finish IS NULL OR finish >= {}", saved.millis()),
+            )?;
             let pruned = memory.extent()?.pruned;
             if pruned > Serial::at(saved) {
                 store.run("UPDATE extent SET pruned = max(pruned, ?)", [pruned])?;
@@ -69,9 +91,14 @@ impl Store {
     }
 
     fn copy(&self, source: &Self, table: &str, which: &str) -> Result<()> {
-        let mut select = source.db.prepare(&format!("SELECT * FROM {table} WHERE {which}"))?;
+        let mut select = source
+            .db
+            .prepare(&format!("SELECT * FROM {table} WHERE {which}"))?;
         let width = select.column_count();
-        let mut insert = self.db.prepare(&format!("REPLACE INTO {table} VALUES ({})", vec!["?"; width].join(",")))?;
+        let mut insert = self.db.prepare(&format!(
+            "REPLACE INTO {table} VALUES ({})",
+            vec!["?"; width].join(",")
+        ))?;
         let mut rows = select.query([])?;
         while let Some(row) = rows.next()? {
             let values: Result<Vec<Value>, _> = (0..width).map(|column| row.get(column)).collect();
@@ -84,21 +111,31 @@ impl Store {
         match write {
             Write::Event(record) => self.add_event(record)?,
             Write::Observing(spoke, Interval(start, finish)) => {
-                self.run("REPLACE INTO sights VALUES (?, ?, ?, NULL)", (spoke, start, finish))?;
+                self.run(
+                    "REPLACE INTO sights VALUES (?, ?, ?, NULL)",
+                    (spoke, start, finish),
+                )?;
             }
             Write::Observed(spoke, Interval(start, finish)) => {
-                self.run("REPLACE INTO sights VALUES (?1, ?2, ?3, ?3)", (spoke, start, finish))?;
+                self.run(
+                    "REPLACE INTO sights VALUES (?1, ?2, ?3, ?3)",
+                    (spoke, start, finish),
+                )?;
             }
             Write::Alive(at) => _ = self.run("UPDATE extent SET alive = ?", [at])?,
             Write::State(spoke, time, _, Some(entry)) => self.record_state(spoke, *time, entry)?,
             Write::State(spoke, time, object, None) => {
                 self.end_interval(object_id(object.kind(), spoke, &object.key), *time)?
             }
-            Write::SpokeAttributes(spoke, time, attributes) => self.record_spoke(spoke, *time, attributes)?,
+            Write::SpokeAttributes(spoke, time, attributes) => {
+                self.record_spoke(spoke, *time, attributes)?
+            }
             Write::Object(..) | Write::Incidents(_) if !self.durable => {}
             Write::Incidents(ledger) => self.sync_incidents(ledger)?,
             Write::Object(spoke, _, Some(entry)) => self.put_object(spoke, entry)?,
-            Write::Object(spoke, object, None) => self.delete_object(spoke, object.kind(), &object.key)?,
+            Write::Object(spoke, object, None) => {
+                self.delete_object(spoke, object.kind(), &object.key)?
+            }
             Write::View(spoke, time, view) => {
                 self.record_view(spoke, *time, view)?;
                 if self.durable {
@@ -113,9 +150,36 @@ impl Store {
         Ok(())
     }
 
-    fn add_event(&self, EventRecord { serial, fingerprint, event, cluster }: &EventRecord) -> Result<()> {
-        let Event { spoke, kind, namespace, name, change, type_, from, to, reason, message, .. } = event;
-        let Fingerprint { subject, outcome, identity, watched, earliest, health_versions } = fingerprint;
+    fn add_event(
+        &self,
+        EventRecord {
+            serial,
+            fingerprint,
+            event,
+            cluster,
+        }: &EventRecord,
+    ) -> Result<()> {
+        let Event {
+            spoke,
+            kind,
+            namespace,
+            name,
+            change,
+            type_,
+            from,
+            to,
+            reason,
+            message,
+            ..
+        } = event;
+        let Fingerprint {
+            subject,
+            outcome,
+            identity,
+            watched,
+            earliest,
+            health_versions,
+        } = fingerprint;
         let (version, follows) = (
             health_versions.map(|health_versions| health_versions.version),
             health_versions.and_then(|health_versions| health_versions.follows),
@@ -143,6 +207,10 @@ impl Store {
             event.last_transition_time,
             event.relisted
         ];
-        self.run("INSERT OR IGNORE INTO events VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)", values).map(drop)
+        self.run(
+            "INSERT OR IGNORE INTO events VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
+            values,
+        )
+        .map(drop)
     }
 }

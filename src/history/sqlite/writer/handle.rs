@@ -90,9 +90,16 @@ impl WriterHandle {
     }
 
     /// `None` if the writer stops first.
-    pub async fn wait_for(&self, accept: impl Fn(&WriterStatus) -> bool) -> Option<Arc<WriterStatus>> {
+    pub async fn wait_for(
+        &self,
+        accept: impl Fn(&WriterStatus) -> bool,
+    ) -> Option<Arc<WriterStatus>> {
         let mut status = self.status.clone();
-        status.wait_for(|status| status.as_deref().is_some_and(&accept)).await.ok()?.clone()
+        status
+            .wait_for(|status| status.as_deref().is_some_and(&accept))
+            .await
+            .ok()?
+            .clone()
     }
 
     fn wake(&self) {

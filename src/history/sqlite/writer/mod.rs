@@ -65,11 +65,19 @@ pub struct HistoryWriter {
 
 impl HistoryWriter {
     /// Touches no file.
-    pub fn new(Settings { directory, retention, size, has_peers }: Settings) -> Result<(Self, WriterHandle)> {
+    pub fn new(
+        Settings {
+            directory,
+            retention,
+            size,
+            has_peers,
+        }: Settings,
+    ) -> Result<(Self, WriterHandle)> {
         let (now, started, heartbeat) = (now(), Instant::now(), Heartbeat::default());
         let mut queue = ChangeQueue::new(limits::HISTORY_QUEUE, now);
         let (written, queue) = (queue.end(now), Arc::new(Mutex::new(queue)));
-        let (requests, wake, status) = (mpsc::channel(), mpsc::sync_channel(1), watch::channel(None));
+        let (requests, wake, status) =
+            (mpsc::channel(), mpsc::sync_channel(1), watch::channel(None));
         let unsaved_ledger = Arc::<Mutex<_>>::default();
         let writer = Self {
             queue: queue.clone(),
@@ -92,7 +100,14 @@ impl HistoryWriter {
         };
         Ok((
             writer,
-            WriterHandle { heartbeat, queue, unsaved_ledger, requests: requests.0, wake: wake.0, status: status.1 },
+            WriterHandle {
+                heartbeat,
+                queue,
+                unsaved_ledger,
+                requests: requests.0,
+                wake: wake.0,
+                status: status.1,
+            },
         ))
     }
 
@@ -113,7 +128,8 @@ impl HistoryWriter {
             }
             let topology = state.topology();
             let answering = topology.peers.iter().filter(|&(_, &is_up)| is_up);
-            self.lifetimes.add_peers(answering.map(|(&peer, _)| (peer, Interval(now(), now()))));
+            self.lifetimes
+                .add_peers(answering.map(|(&peer, _)| (peer, Interval(now(), now()))));
             if Instant::now() >= self.next_spoke_check {
                 self.next_spoke_check = Instant::now() + SPOKE_CHECK_INTERVAL;
                 self.journal.note_spokes(&state.snapshot());
@@ -140,7 +156,8 @@ impl HistoryWriter {
                 self.heartbeat.beat();
             }
             let pause = self.upkeep(state);
-            if !has_backlog && self.wake.recv_timeout(pause) == Err(RecvTimeoutError::Disconnected) {
+            if !has_backlog && self.wake.recv_timeout(pause) == Err(RecvTimeoutError::Disconnected)
+            {
                 return;
             }
         }
@@ -165,7 +182,12 @@ impl HistoryWriter {
             writes.push(Write::Alive(written.time));
         }
         let ledger = self.unsaved_ledger.lock().clone();
-        writes.extend(ledger.clone().filter(|_| self.disk.is_some()).map(Write::Incidents));
+        writes.extend(
+            ledger
+                .clone()
+                .filter(|_| self.disk.is_some())
+                .map(Write::Incidents),
+        );
         if !writes.is_empty() {
             if let Err(error) = self.memory.write(&writes) {
                 tracing::error!(%error, "history could not be kept in memory");
@@ -174,8 +196,14 @@ impl HistoryWriter {
                 disk.write(&writes, written.time);
             }
         }
-        if self.disk.as_ref().is_none_or(|disk| disk.unsaved_since().is_none()) {
-            self.unsaved_ledger.lock().take_if(|latest| ledger.is_some_and(|written| Arc::ptr_eq(latest, &written)));
+        if self
+            .disk
+            .as_ref()
+            .is_none_or(|disk| disk.unsaved_since().is_none())
+        {
+            self.unsaved_ledger
+                .lock()
+                .take_if(|latest| ledger.is_some_and(|written| Arc::ptr_eq(latest, &written)));
         }
         self.written = written;
         self.heartbeat.beat();
@@ -195,9 +223,19 @@ impl HistoryWriter {
         let began = Instant::now();
         if began >= self.next_expiry {
             self.next_expiry = began + (self.retention.events / 10).min(MAX_EXPIRY_INTERVAL);
-            let held = || state.snapshot().spokes.into_iter().map(|spoke| spoke.name.clone()).collect();
+            let held = || {
+                state
+                    .snapshot()
+                    .spokes
+                    .into_iter()
+                    .map(|spoke| spoke.name.clone())
+                    .collect()
+            };
             let held = (self.started.elapsed() > CLAIM_PERIOD).then(held);
-            let (events, intervals) = (now() - self.retention.events, now() - self.retention.intervals);
+            let (events, intervals) = (
+                now() - self.retention.events,
+                now() - self.retention.intervals,
+            );
             self.memory.expire(events, intervals, None);
             if let Some(store) = self.disk.as_mut().and_then(Disk::store) {
                 store.expire(events, intervals, held);
@@ -205,12 +243,22 @@ impl HistoryWriter {
         }
         if began >= self.next_upkeep {
             let in_memory = self.memory.upkeep();
-            let in_memory = in_memory.inspect_err(|error| tracing::error!(%error, "history could not be pruned"));
+            let in_memory = in_memory
+                .inspect_err(|error| tracing::error!(%error, "history could not be pruned"));
             let busy = in_memory.unwrap_or(false) | self.disk.as_mut().is_some_and(Disk::upkeep);
             // Resting for as long as a step took leaves half of the time to writes, and to other users of the CPU.
             // Without a file nothing can be lost, and readers flush for themselves, so there is no hurry.
-            let idle = if self.disk.is_some() { FLUSH_INTERVAL } else { 4 * FLUSH_INTERVAL };
-            self.next_upkeep = Instant::now() + if busy { began.elapsed().min(FLUSH_INTERVAL) } else { idle };
+            let idle = if self.disk.is_some() {
+                FLUSH_INTERVAL
+            } else {
+                4 * FLUSH_INTERVAL
+            };
+            self.next_upkeep = Instant::now()
+                + if busy {
+                    began.elapsed().min(FLUSH_INTERVAL)
+                } else {
+                    idle
+                };
         }
         self.next_upkeep.saturating_duration_since(Instant::now())
     }

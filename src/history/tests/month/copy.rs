@@ -4,7 +4,9 @@ use std::{sync::Arc, time::Duration};
 
 use serde_json::json;
 
-use super::script::{CAUSES, CLUSTERS_PER_SPOKE, COPIES, Cluster, Link, MONTH, SPOKES, Script, Step};
+use super::script::{
+    CAUSES, CLUSTERS_PER_SPOKE, COPIES, Cluster, Link, MONTH, SPOKES, Script, Step,
+};
 use crate::{
     history::{
         journal::{Journal, Write},
@@ -28,16 +30,31 @@ struct Process {
 pub fn play(script: &Script, storage: &Storage) -> Vec<TestStore> {
     let (mut copies, mut previous) = ([const { None }; COPIES], None);
     for step in &script.steps {
-        copies.iter_mut().enumerate().for_each(|(copy, running)| play_step(storage, copy, running, previous, step));
+        copies
+            .iter_mut()
+            .enumerate()
+            .for_each(|(copy, running)| play_step(storage, copy, running, previous, step));
         previous = Some(step);
     }
-    copies.into_iter().flatten().for_each(|mut process| process.write(MONTH));
-    (0..COPIES).map(|copy| storage.open(copy as Index, at(MONTH))).collect()
+    copies
+        .into_iter()
+        .flatten()
+        .for_each(|mut process| process.write(MONTH));
+    (0..COPIES)
+        .map(|copy| storage.open(copy as Index, at(MONTH)))
+        .collect()
 }
 
-fn play_step(storage: &Storage, copy: usize, running: &mut Option<Process>, previous: Option<&Step>, step: &Step) {
+fn play_step(
+    storage: &Storage,
+    copy: usize,
+    running: &mut Option<Process>,
+    previous: Option<&Step>,
+    step: &Step,
+) {
     let (links, now, midway) = (step.links[copy], step.start, step.start.midpoint(step.end));
-    let was_live = |spoke: usize| previous.is_some_and(|previous| previous.links[copy][spoke] == Link::Live);
+    let was_live =
+        |spoke: usize| previous.is_some_and(|previous| previous.links[copy][spoke] == Link::Live);
     let live = Vec::from_iter((0..SPOKES.len()).filter(|&spoke| was_live(spoke)));
     match (links[0], running.take()) {
         (Link::Stopped | Link::Killed, None) => {}
@@ -46,12 +63,16 @@ fn play_step(storage: &Storage, copy: usize, running: &mut Option<Process>, prev
         (Link::Killed, Some(mut process)) => {
             process.write(now);
             // It dies with this step's changes in its queue.
-            live.iter().for_each(|&spoke| process.watch(spoke, previous.unwrap(), step));
+            live.iter()
+                .for_each(|&spoke| process.watch(spoke, previous.unwrap(), step));
         }
         (_, process) => {
-            let process = running
-                .insert(process.unwrap_or_else(|| Process::start(storage.open(copy as Index, at(now)), links, now)));
-            live.iter().for_each(|&spoke| process.act(spoke, |index| index.contact(moment(now), moment(now))));
+            let process = running.insert(process.unwrap_or_else(|| {
+                Process::start(storage.open(copy as Index, at(now)), links, now)
+            }));
+            live.iter().for_each(|&spoke| {
+                process.act(spoke, |index| index.contact(moment(now), moment(now)))
+            });
             for spoke in (0..SPOKES.len()).filter(|&spoke| links[spoke] == Link::Live) {
                 match previous.filter(|_| was_live(spoke)) {
                     Some(previous) => process.watch(spoke, previous, step),
@@ -59,29 +80,48 @@ fn play_step(storage: &Storage, copy: usize, running: &mut Option<Process>, prev
                 }
             }
             // A copy is late to notice that it has stopped observing.
-            links.into_iter().enumerate().for_each(|(spoke, link)| process.interrupt(spoke, link, midway));
+            links
+                .into_iter()
+                .enumerate()
+                .for_each(|(spoke, link)| process.interrupt(spoke, link, midway));
         }
     }
 }
 
 fn new_index(spoke: usize) -> SpokeIndex {
-    SpokeIndex::new(SPOKES[spoke].into(), Visibility::default(), Duration::from_hours(24), CATALOGUE.clone())
+    SpokeIndex::new(
+        SPOKES[spoke].into(),
+        Visibility::default(),
+        Duration::from_hours(24),
+        CATALOGUE.clone(),
+    )
 }
 
 impl Process {
     fn start(store: TestStore, links: [Link; SPOKES.len()], now: u64) -> Self {
         let spokes = std::array::from_fn(|spoke| {
             let mut index = new_index(spoke);
-            store.last_known(&SPOKES[spoke].into()).into_iter().for_each(|it| index.restore(it, moment(now)));
+            store
+                .last_known(&SPOKES[spoke].into())
+                .into_iter()
+                .for_each(|it| index.restore(it, moment(now)));
             (links[spoke] != Link::HandedOver).then_some(index)
         });
-        Self { spokes, queue: ChangeQueue::new(usize::MAX / 2, at(now)), journal: Journal::default(), store }
+        Self {
+            spokes,
+            queue: ChangeQueue::new(usize::MAX / 2, at(now)),
+            journal: Journal::default(),
+            store,
+        }
     }
 
     fn act(&mut self, spoke: usize, act: impl FnOnce(&mut SpokeIndex)) {
         let index = self.spokes[spoke].get_or_insert_with(|| new_index(spoke));
         act(index);
-        index.take_changes().into_iter().for_each(|change| self.queue.push(change));
+        index
+            .take_changes()
+            .into_iter()
+            .for_each(|change| self.queue.push(change));
     }
 
     fn write(&mut self, now: u64) {
@@ -91,27 +131,38 @@ impl Process {
     }
 
     fn list(&mut self, spoke: usize, step: &Step) {
-        let objects = clusters_of(spoke).filter_map(|number| Some(object(number, step.clusters[number].as_ref()?)));
-        self.act(spoke, |index| index.replace(objects.collect(), moment(step.start), moment(step.start)));
+        let objects = clusters_of(spoke)
+            .filter_map(|number| Some(object(number, step.clusters[number].as_ref()?)));
+        self.act(spoke, |index| {
+            index.replace(objects.collect(), moment(step.start), moment(step.start))
+        });
     }
 
     fn watch(&mut self, spoke: usize, previous: &Step, step: &Step) {
-        for number in clusters_of(spoke).filter(|&number| previous.clusters[number] != step.clusters[number]) {
+        for number in
+            clusters_of(spoke).filter(|&number| previous.clusters[number] != step.clusters[number])
+        {
             let update = match &step.clusters[number] {
                 Some(cluster) => Update::Put(object(number, cluster)),
-                None => {
-                    Update::Delete(Kind::HostedCluster, Key { namespace: "clusters".into(), name: name(number).into() })
-                }
+                None => Update::Delete(
+                    Kind::HostedCluster,
+                    Key {
+                        namespace: "clusters".into(),
+                        name: name(number).into(),
+                    },
+                ),
             };
-            self.act(spoke, |index| index.apply(vec![update], &step.start.to_string(), moment(step.start)));
+            self.act(spoke, |index| {
+                index.apply(vec![update], &step.start.to_string(), moment(step.start))
+            });
         }
     }
 
     fn interrupt(&mut self, spoke: usize, link: Link, now: u64) {
         match link {
-            Link::Lost => {
-                self.act(spoke, |index| index.fail(Failure::new(Stage::Reach, "refused").fatal(), moment(now)))
-            }
+            Link::Lost => self.act(spoke, |index| {
+                index.fail(Failure::new(Stage::Reach, "refused").fatal(), moment(now))
+            }),
             Link::HandedOver if self.spokes[spoke].is_some() => {
                 self.act(spoke, |index| index.release(moment(now)));
                 self.spokes[spoke] = None;
@@ -132,17 +183,36 @@ pub fn name(number: usize) -> String {
 fn object(number: usize, cluster: &Cluster) -> Arc<Object> {
     let mut object = new_cluster(&name(number))
         .set("/metadata/uid", format!("{number}-{}", cluster.created))
-        .set("/metadata/creationTimestamp", at(cluster.created).to_string())
-        .set("/metadata/deletionTimestamp", cluster.deleted.map(|deleted| at(deleted).to_string()))
-        .set("/metadata/labels/customer", format!("customer-{}", cluster.customer))
+        .set(
+            "/metadata/creationTimestamp",
+            at(cluster.created).to_string(),
+        )
+        .set(
+            "/metadata/deletionTimestamp",
+            cluster.deleted.map(|deleted| at(deleted).to_string()),
+        )
+        .set(
+            "/metadata/labels/customer",
+            format!("customer-{}", cluster.customer),
+        )
         .set("/spec/clusterID", format!("id-{}", cluster.created))
-        .set("/spec/release/image", format!("example.com/release:4.19.{}", cluster.target));
+        .set(
+            "/spec/release/image",
+            format!("example.com/release:4.19.{}", cluster.target),
+        );
     if cluster.is_silenced {
-        object = object.set("/metadata/labels/hypershift.openshift.io~1silence-cluster-alerts", "maintenance");
+        object = object.set(
+            "/metadata/labels/hypershift.openshift.io~1silence-cluster-alerts",
+            "maintenance",
+        );
     }
     if let Some(fault) = cluster.fault {
         // Etcd and the infrastructure take their time in any install.
-        let type_ = if cluster.history.is_empty() { "ValidOIDCConfiguration" } else { CAUSES[fault].0 };
+        let type_ = if cluster.history.is_empty() {
+            "ValidOIDCConfiguration"
+        } else {
+            CAUSES[fault].0
+        };
         object = object.with_at(&format!("{type_}=False/Broken"), cluster.since);
     }
     if !cluster.history.is_empty() {
@@ -150,10 +220,15 @@ fn object(number: usize, cluster: &Cluster) -> Arc<Object> {
             let state = if is_complete { "Completed" } else { "Partial" };
             json!({"state": state, "version": format!("4.19.{version}"), "startedTime": at(started)})
         };
-        let available = if cluster.fault.is_some() { "Available=False" } else { "Available=True" };
-        object = object
-            .with_at(available, cluster.since)
-            .set("/status/version/history", Vec::from_iter(cluster.history.iter().map(entry)));
+        let available = if cluster.fault.is_some() {
+            "Available=False"
+        } else {
+            "Available=True"
+        };
+        object = object.with_at(available, cluster.since).set(
+            "/status/version/history",
+            Vec::from_iter(cluster.history.iter().map(entry)),
+        );
     }
     object.build()
 }

@@ -23,8 +23,10 @@ fn counted(shard: &mut TestShard) -> [f64; 2] {
 #[test]
 fn the_counters_equal_the_history_after_every_outage_loss_and_list() {
     for seed in 0..5 {
-        let (mut rng, mut shard) =
-            (Rng::with_seed(seed), TestShard::with(0, Store::in_memory(1 << 24, false, at(0)).unwrap()));
+        let (mut rng, mut shard) = (
+            Rng::with_seed(seed),
+            TestShard::with(0, Store::in_memory(1 << 24, false, at(0)).unwrap()),
+        );
         shard.spoke.set_exporting(true, moment(0));
         shard.list(&[cluster("oak")], 100);
         let (mut now, mut before) = (100, [0.0; 2]);
@@ -34,15 +36,24 @@ fn the_counters_equal_the_history_after_every_outage_loss_and_list() {
             shard.act(|spoke| spoke.expire(moment(now)));
             match rng.u8(..12) {
                 0 => shard.list(&[oak], now),
-                1 => shard.act(|spoke| spoke.fail(Failure::new(Stage::Reach, "refused").fatal(), moment(now))),
+                1 => shard.act(|spoke| {
+                    spoke.fail(Failure::new(Stage::Reach, "refused").fatal(), moment(now))
+                }),
                 2 => shard.put(pool(rng.u32(..3), 2), now, now),
                 3 => shard.act(|spoke| spoke.recheck(moment(now))),
                 4..8 => shard.put(oak, now, now),
                 _ => shard.act(|spoke| spoke.contact(moment(now - rng.u64(..3)), moment(now))),
             }
             let counted = counted(&mut shard);
-            assert_eq!(seconds(&[&shard])[..2], counted, "at second {now}, with seed {seed}");
-            assert!(counted[0] >= before[0] && counted[1] >= before[1], "{before:?} went back to {counted:?}");
+            assert_eq!(
+                seconds(&[&shard])[..2],
+                counted,
+                "at second {now}, with seed {seed}"
+            );
+            assert!(
+                counted[0] >= before[0] && counted[1] >= before[1],
+                "{before:?} went back to {counted:?}"
+            );
             before = counted;
         }
         assert!(before.iter().all(|&seconds| seconds > 50.0), "{before:?}");

@@ -23,7 +23,9 @@ use crate::{
     },
     index::{Entry, Snapshot, StuckAfter},
     model::{Attribute, AttributeKey, Interval, Kind},
-    report::{self, ObjectName, Piece, ReportQuery, Topic, availability::AvailabilityReport, merge_slices},
+    report::{
+        self, ObjectName, Piece, ReportQuery, Topic, availability::AvailabilityReport, merge_slices,
+    },
     testing::{at, moment},
 };
 
@@ -35,13 +37,27 @@ struct Reports<'a> {
 }
 
 impl Reports<'_> {
-    fn walk(&self, topic: Topic, by: &[AttributeKey], mut visit: impl FnMut(&ObjectName, &[Piece])) {
+    fn walk(
+        &self,
+        topic: Topic,
+        by: &[AttributeKey],
+        mut visit: impl FnMut(&ObjectName, &[Piece]),
+    ) {
         let (kind, range, limit) = (Kind::HostedCluster, self.range, self.limit);
-        let mut query =
-            ReportQuery { topic, kind, range, filter: Default::default(), by: by.into(), after: None, limit };
+        let mut query = ReportQuery {
+            topic,
+            kind,
+            range,
+            filter: Default::default(),
+            by: by.into(),
+            after: None,
+            limit,
+        };
         loop {
-            let recorded = TestStore::intervals(&Vec::from_iter(self.stores), &(&query).into()).into_iter();
-            let slices = Vec::from_iter(recorded.map(|slice| query.reduce(slice, &Ledger::default())));
+            let recorded =
+                TestStore::intervals(&Vec::from_iter(self.stores), &(&query).into()).into_iter();
+            let slices =
+                Vec::from_iter(recorded.map(|slice| query.reduce(slice, &Ledger::default())));
             query.after = merge_slices(&slices, range, &mut visit);
             if query.after.is_none() {
                 return;
@@ -52,16 +68,26 @@ impl Reports<'_> {
     /// The rows, and their totals.
     fn availability(&self, by: &[AttributeKey]) -> (Vec<Value>, Value) {
         let mut report = AvailabilityReport::with_periods(self.range);
-        self.walk(Topic::Availability, by, |name, pieces| report.add(name, pieces));
+        self.walk(Topic::Availability, by, |name, pieces| {
+            report.add(name, pieces)
+        });
         let (rows, totals) = (
             AvailabilityDoc::rows(&report, by, self.range, 0.99),
             AvailabilityTotalsDoc::new(&report, self.range, 0.99),
         );
         for row in rows.iter().chain([&totals.all]) {
             let sum = row.available_seconds + row.unavailable_seconds + row.unobserved_seconds;
-            assert_eq!(sum, (self.range.length() * row.clusters).as_secs_f64(), "{row:?}");
+            assert_eq!(
+                sum,
+                (self.range.length() * row.clusters).as_secs_f64(),
+                "{row:?}"
+            );
         }
-        let of_periods: f64 = totals.periods.iter().map(|period| period.all.unavailable_seconds).sum();
+        let of_periods: f64 = totals
+            .periods
+            .iter()
+            .map(|period| period.all.unavailable_seconds)
+            .sum();
         assert_eq!(of_periods, totals.all.unavailable_seconds);
         (rows.iter().map(|row| json!(row)).collect(), json!(totals))
     }
@@ -69,11 +95,21 @@ impl Reports<'_> {
     fn outages(&self) -> Vec<Value> {
         let mut rows = Vec::new();
         self.walk(Topic::Outages, &[], |name, pieces| {
-            for mut outage in report::outages::outages(name, pieces, false).iter().map(|it| OutageDoc::new(it, None)) {
-                assert!(outage.causes.is_sorted_by(|a, b| a.seconds >= b.seconds), "{outage:?}");
+            for mut outage in report::outages::outages(name, pieces, false)
+                .iter()
+                .map(|it| OutageDoc::new(it, None))
+            {
+                assert!(
+                    outage.causes.is_sorted_by(|a, b| a.seconds >= b.seconds),
+                    "{outage:?}"
+                );
                 outage.causes.sort_by(|a, b| a.type_.cmp(&b.type_));
                 let mut row = json!(outage);
-                row["causes"] = outage.causes.iter().map(|it| json!([it.type_, it.owner, it.seconds])).collect();
+                row["causes"] = outage
+                    .causes
+                    .iter()
+                    .map(|it| json!([it.type_, it.owner, it.seconds]))
+                    .collect();
                 rows.push(row);
             }
         });
@@ -84,7 +120,11 @@ impl Reports<'_> {
         let mut rows = Vec::new();
         self.walk(Topic::Operations, &[], |name, pieces| {
             let records = report::operations::operations(name, pieces, &StuckAfter::default());
-            rows.extend(records.iter().map(|record| json!(OperationDoc::new(record, Kind::HostedCluster))));
+            rows.extend(
+                records
+                    .iter()
+                    .map(|record| json!(OperationDoc::new(record, Kind::HostedCluster))),
+            );
         });
         rows
     }
@@ -94,20 +134,41 @@ impl Reports<'_> {
 fn assert_rows(actual: &[Value], expected: &[Value], what: &str) {
     for (actual, expected) in actual.iter().zip(expected) {
         for (field, value) in expected.as_object().unwrap() {
-            let is_close = actual[field].as_f64().zip(value.as_f64()).is_some_and(|(a, b)| (a - b).abs() < 1e-9);
-            assert!(is_close || actual[field] == *value, "{field} of {what}\n  report: {actual}\n   truth: {expected}");
+            let is_close = actual[field]
+                .as_f64()
+                .zip(value.as_f64())
+                .is_some_and(|(a, b)| (a - b).abs() < 1e-9);
+            assert!(
+                is_close || actual[field] == *value,
+                "{field} of {what}\n  report: {actual}\n   truth: {expected}"
+            );
         }
     }
     assert_eq!(actual.len(), expected.len(), "the rows of {what}");
 }
 
 fn check_reports(stores: &[TestStore], truth: &Truth, limit: usize, seed: u64) {
-    let reports = Reports { stores, range: Interval(at(truth.since), at(truth.until)), limit };
-    let what = |report: &str| format!("{report} from second {} to {}, with seed {seed}", truth.since, truth.until);
+    let reports = Reports {
+        stores,
+        range: Interval(at(truth.since), at(truth.until)),
+        limit,
+    };
+    let what = |report: &str| {
+        format!(
+            "{report} from second {} to {}, with seed {seed}",
+            truth.since, truth.until
+        )
+    };
     let (by_cluster, totals) = reports.availability(&[]);
-    let (by_customer, customers_totals) = reports.availability(&[AttributeKey::Label("customer".into())]);
+    let (by_customer, customers_totals) =
+        reports.availability(&[AttributeKey::Label("customer".into())]);
     assert_eq!(totals, customers_totals);
-    let first = truth.script.steps.iter().find(|step| truth.since < step.end).unwrap();
+    let first = truth
+        .script
+        .steps
+        .iter()
+        .find(|step| truth.since < step.end)
+        .unwrap();
     // If nobody watched at the start of the range, nothing within it says which clusters existed then, or whose they were.
     let comparable = |mut rows: Vec<Value>| {
         if !(0..CLUSTERS).all(|number| first.is_observed(number)) {
@@ -119,9 +180,21 @@ fn check_reports(stores: &[TestStore], truth: &Truth, limit: usize, seed: u64) {
         rows
     };
     for (actual, expected, report) in [
-        (by_cluster, truth.availability(|number, _| copy::name(number)), "availability"),
-        (by_customer, truth.availability(|_, cluster| cluster.customer.to_string()), "customers"),
-        (vec![totals], truth.availability(|_, _| String::new()), "totals"),
+        (
+            by_cluster,
+            truth.availability(|number, _| copy::name(number)),
+            "availability",
+        ),
+        (
+            by_customer,
+            truth.availability(|_, cluster| cluster.customer.to_string()),
+            "customers",
+        ),
+        (
+            vec![totals],
+            truth.availability(|_, _| String::new()),
+            "totals",
+        ),
     ] {
         assert_rows(&comparable(actual), &comparable(expected), &what(report));
     }
@@ -129,7 +202,8 @@ fn check_reports(stores: &[TestStore], truth: &Truth, limit: usize, seed: u64) {
     let operations = reports.operations();
     // An operation that was last seen before the range is known, unless its spoke has been handed over since.
     let is_in = |rows: &[Value], row: &Value| {
-        rows.iter().any(|it| (&it["name"], &it["start"]) == (&row["name"], &row["start"]))
+        rows.iter()
+            .any(|it| (&it["name"], &it["start"]) == (&row["name"], &row["start"]))
     };
     let (seen, mut expected) = (truth.operations(false), truth.operations(true));
     expected.retain(|row| is_in(&seen, row) || is_in(&operations, row));
@@ -138,34 +212,73 @@ fn check_reports(stores: &[TestStore], truth: &Truth, limit: usize, seed: u64) {
 
 fn empty_snapshot() -> Snapshot {
     let (topology, incidents) = Default::default();
-    Snapshot { now: moment(MONTH), stuck_after: StuckAfter::default(), topology, incidents, spokes: Vec::new() }
+    Snapshot {
+        now: moment(MONTH),
+        stuck_after: StuckAfter::default(),
+        topology,
+        incidents,
+        spokes: Vec::new(),
+    }
 }
 
 /// A copy recalls a spoke as live if and only if it watched it, and then with the clusters as they were.
 fn check_moment(stores: &[TestStore], script: &Script, second: u64) {
     let step = script.steps.iter().find(|step| second < step.end).unwrap();
-    let (kind, range) = (Kind::HostedCluster, Interval(at(second), at(second) + Duration::from_millis(1)));
-    let query =
-        IntervalQuery { kind, range, filter: Default::default(), with_attributes: true, after: None, limit: CLUSTERS };
+    let (kind, range) = (
+        Kind::HostedCluster,
+        Interval(at(second), at(second) + Duration::from_millis(1)),
+    );
+    let query = IntervalQuery {
+        kind,
+        range,
+        filter: Default::default(),
+        with_attributes: true,
+        after: None,
+        limit: CLUSTERS,
+    };
     let describe = |entry: &Entry| {
-        let (fault, customer) = (entry.fault().map(|it| &it.cause.type_), entry.profile.label(&"customer".into()));
+        let (fault, customer) = (
+            entry.fault().map(|it| &it.cause.type_),
+            entry.profile.label(&"customer".into()),
+        );
         let target = entry.profile.attributes.get(Attribute::TargetVersion);
-        json!([entry.object.key.name, entry.verdict.health, fault, customer, target, entry.silenced])
+        json!([
+            entry.object.key.name,
+            entry.verdict.health,
+            fault,
+            customer,
+            target,
+            entry.silenced
+        ])
     };
     for (store, links) in stores.iter().zip(step.links) {
-        let slices = TestStore::intervals(&[store], &query).into_iter().map(|slice| (kind, 0, slice));
+        let slices = TestStore::intervals(&[store], &query)
+            .into_iter()
+            .map(|slice| (kind, 0, slice));
         let snapshot = empty_snapshot().recalled(at(second), slices.collect());
         let live = Vec::from_iter(snapshot.spokes.iter().filter(|spoke| spoke.is_live()));
-        let watched = SPOKES.into_iter().zip(links).filter(|&(_, link)| link == Link::Live).map(|(name, _)| name);
+        let watched = SPOKES
+            .into_iter()
+            .zip(links)
+            .filter(|&(_, link)| link == Link::Live)
+            .map(|(name, _)| name);
         assert_eq!(
             Vec::from_iter(live.iter().map(|spoke| spoke.name.as_str())),
             Vec::from_iter(watched),
             "at {second}"
         );
-        let entries = live.iter().flat_map(|spoke| spoke.view.as_ref().unwrap().entries[kind].values());
-        let numbers = (0..CLUSTERS).filter(|number| links[number / CLUSTERS_PER_SPOKE] == Link::Live);
-        let expected = numbers.filter_map(|number| Some(truth::describe(number, step.clusters[number].as_ref()?)));
-        assert_eq!(Vec::from_iter(entries.map(|entry| describe(entry))), Vec::from_iter(expected), "at {second}");
+        let entries = live
+            .iter()
+            .flat_map(|spoke| spoke.view.as_ref().unwrap().entries[kind].values());
+        let numbers =
+            (0..CLUSTERS).filter(|number| links[number / CLUSTERS_PER_SPOKE] == Link::Live);
+        let expected = numbers
+            .filter_map(|number| Some(truth::describe(number, step.clusters[number].as_ref()?)));
+        assert_eq!(
+            Vec::from_iter(entries.map(|entry| describe(entry))),
+            Vec::from_iter(expected),
+            "at {second}"
+        );
     }
 }
 
@@ -174,25 +287,54 @@ fn check_month(storage: &Storage, seed: u64) {
     let script = Script::new(&mut rng);
     let stores = copy::play(&script, storage);
 
-    let month = Truth { script: &script, since: 0, until: MONTH };
-    let values = |rows: Vec<Value>, field: &str| {
-        BTreeSet::from_iter(rows.iter().filter_map(|row| Some(row[field].as_str()?.to_owned())))
+    let month = Truth {
+        script: &script,
+        since: 0,
+        until: MONTH,
     };
-    assert_eq!(values(month.outages(), "endedBy").len(), 2, "the script lacks a way for an outage to end");
-    assert!(values(month.operations(false), "outcome").len() >= 3, "the script lacks a way for an operation to end");
+    let values = |rows: Vec<Value>, field: &str| {
+        BTreeSet::from_iter(
+            rows.iter()
+                .filter_map(|row| Some(row[field].as_str()?.to_owned())),
+        )
+    };
+    assert_eq!(
+        values(month.outages(), "endedBy").len(),
+        2,
+        "the script lacks a way for an outage to end"
+    );
+    assert!(
+        values(month.operations(false), "outcome").len() >= 3,
+        "the script lacks a way for an operation to end"
+    );
     check_reports(&stores, &month, 100, seed);
     for _ in 0..20 {
         let since = rng.u64(..MONTH);
         let longest = [600, 86_400, 4 * 86_400][rng.usize(..3)];
         let until = MONTH.min(since + rng.u64(1..longest));
-        check_reports(&stores, &Truth { since, until, ..month }, rng.usize(1..8), seed);
+        check_reports(
+            &stores,
+            &Truth {
+                since,
+                until,
+                ..month
+            },
+            rng.usize(1..8),
+            seed,
+        );
         check_moment(&stores, &script, since);
-        check_moment(&stores, &script, script.steps[rng.usize(..script.steps.len())].start);
+        check_moment(
+            &stores,
+            &script,
+            script.steps[rng.usize(..script.steps.len())].start,
+        );
     }
 }
 
 fn check_months(storage: fn() -> Storage, seeds: &[u64]) {
-    let chosen = std::env::var("FLEETWATCH_TEST_SEED").ok().map(|seed| vec![seed.parse().unwrap()]);
+    let chosen = std::env::var("FLEETWATCH_TEST_SEED")
+        .ok()
+        .map(|seed| vec![seed.parse().unwrap()]);
     std::thread::scope(|scope| {
         for seed in chosen.unwrap_or(seeds.into()) {
             scope.spawn(move || check_month(&storage(), seed));

@@ -8,8 +8,11 @@ pub const CLUSTERS_PER_SPOKE: usize = 4;
 pub const CLUSTERS: usize = SPOKES.len() * CLUSTERS_PER_SPOKE;
 pub const COPIES: usize = 2;
 /// A condition that is False, and its owner.
-pub const CAUSES: [(&str, &str); 3] =
-    [("EtcdAvailable", "operator"), ("InfrastructureReady", "cloud"), ("ValidConfiguration", "user")];
+pub const CAUSES: [(&str, &str); 3] = [
+    ("EtcdAvailable", "operator"),
+    ("InfrastructureReady", "cloud"),
+    ("ValidConfiguration", "user"),
+];
 
 /// How one copy stands to one spoke during a step. Only a live one observes it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -65,7 +68,10 @@ impl Cluster {
     }
 
     pub fn version(&self) -> Option<u32> {
-        self.history.iter().find(|(.., is_complete)| *is_complete).map(|&(version, ..)| version)
+        self.history
+            .iter()
+            .find(|(.., is_complete)| *is_complete)
+            .map(|&(version, ..)| version)
     }
 }
 
@@ -80,7 +86,9 @@ pub struct Step {
 
 impl Step {
     pub fn is_observed(&self, cluster: usize) -> bool {
-        self.links.iter().any(|links| links[cluster / CLUSTERS_PER_SPOKE] == Link::Live)
+        self.links
+            .iter()
+            .any(|links| links[cluster / CLUSTERS_PER_SPOKE] == Link::Live)
     }
 }
 
@@ -91,20 +99,42 @@ pub struct Script {
 
 impl Script {
     pub fn new(rng: &mut Rng) -> Self {
-        let mut script = Self { steps: Vec::new(), operations: Vec::new() };
-        let installed = Cluster { target: 1, history: vec![(1, 0, true)], ..Cluster::default() };
-        let clusters = std::array::from_fn(|at| Some(Cluster { customer: at as u8 % 3, ..installed.clone() }));
-        let mut step = Step { start: 0, end: 600, links: [[Link::Live; _]; _], clusters };
+        let mut script = Self {
+            steps: Vec::new(),
+            operations: Vec::new(),
+        };
+        let installed = Cluster {
+            target: 1,
+            history: vec![(1, 0, true)],
+            ..Cluster::default()
+        };
+        let clusters = std::array::from_fn(|at| {
+            Some(Cluster {
+                customer: at as u8 % 3,
+                ..installed.clone()
+            })
+        });
+        let mut step = Step {
+            start: 0,
+            end: 600,
+            links: [[Link::Live; _]; _],
+            clusters,
+        };
         // An operation that begins and ends unobserved can be in no report, so each stage waits until it was seen.
         let mut was_seen = [true; CLUSTERS];
         while step.start < MONTH {
             script.steps.push(step.clone());
-            let length = [rng.u64(2..120), rng.u64(120..2400), rng.u64(2400..25_000)][rng.usize(..3)];
+            let length =
+                [rng.u64(2..120), rng.u64(120..2400), rng.u64(2400..25_000)][rng.usize(..3)];
             (step.start, step.end) = (step.end, MONTH.min(step.end + length));
-            step.links.iter_mut().for_each(|links| change_links(links, rng));
+            step.links
+                .iter_mut()
+                .for_each(|links| change_links(links, rng));
             for (at, was_seen) in was_seen.iter_mut().enumerate() {
                 let cluster = &mut step.clusters[at];
-                let is_busy = cluster.as_ref().is_none_or(|cluster| cluster.operation.is_some());
+                let is_busy = cluster
+                    .as_ref()
+                    .is_none_or(|cluster| cluster.operation.is_some());
                 if *was_seen && rng.u8(..100) < if is_busy { 35 } else { 5 } {
                     *cluster = script.next_stage(cluster.take(), step.start, rng);
                     *was_seen = false;
@@ -121,7 +151,13 @@ impl Script {
         let Some(mut cluster) = cluster.clone().filter(|cluster| cluster.deleted.is_none()) else {
             return (cluster.is_none() || rng.u8(..4) == 0).then(|| {
                 let operation = self.begin("provision", None, Some(1), now);
-                Cluster { created: now, customer: rng.u8(..4), target: 1, operation, ..Cluster::default() }
+                Cluster {
+                    created: now,
+                    customer: rng.u8(..4),
+                    target: 1,
+                    operation,
+                    ..Cluster::default()
+                }
             });
         };
         let (running, version) = (cluster.operation.take(), cluster.version());
@@ -131,8 +167,13 @@ impl Script {
                 cluster.operation = self.begin("delete", version, None, now);
                 (Ending::Abandoned, None)
             }
-            (None, ..) | (_, Some(_), 2) => (Ending::Abandoned, cluster.history.iter().map(|it| it.0 + 1).max()),
-            (_, Some(version), 3 | 4) if version < cluster.target => (Ending::RolledBack, Some(version)),
+            (None, ..) | (_, Some(_), 2) => (
+                Ending::Abandoned,
+                cluster.history.iter().map(|it| it.0 + 1).max(),
+            ),
+            (_, Some(version), 3 | 4) if version < cluster.target => {
+                (Ending::RolledBack, Some(version))
+            }
             (_, Some(_), _) => {
                 cluster.history[0].2 = true;
                 (Ending::Completed, None)
@@ -154,8 +195,20 @@ impl Script {
         Some(cluster)
     }
 
-    fn begin(&mut self, kind: &'static str, from: Option<u32>, to: Option<u32>, start: u64) -> Option<usize> {
-        self.operations.push(Operation { kind, from, to, start, ending: Ending::Completed });
+    fn begin(
+        &mut self,
+        kind: &'static str,
+        from: Option<u32>,
+        to: Option<u32>,
+        start: u64,
+    ) -> Option<usize> {
+        self.operations.push(Operation {
+            kind,
+            from,
+            to,
+            start,
+            ending: Ending::Completed,
+        });
         Some(self.operations.len() - 1)
     }
 }
@@ -176,11 +229,18 @@ fn change_links(links: &mut [Link; SPOKES.len()], rng: &mut Rng) {
     let is_down = matches!(links[0], Link::Stopped | Link::Killed);
     match rng.u8(..100) {
         0..50 if is_down => {}
-        _ if is_down => {
-            links.fill_with(|| [Link::Lost, Link::HandedOver].get(rng.usize(..8)).copied().unwrap_or(Link::Live))
-        }
+        _ if is_down => links.fill_with(|| {
+            [Link::Lost, Link::HandedOver]
+                .get(rng.usize(..8))
+                .copied()
+                .unwrap_or(Link::Live)
+        }),
         // A process counts up to its end, unless it has noticed that it does not observe.
-        0..6 if !links.contains(&Link::Relisting) => links.fill(if rng.bool() { Link::Stopped } else { Link::Killed }),
+        0..6 if !links.contains(&Link::Relisting) => links.fill(if rng.bool() {
+            Link::Stopped
+        } else {
+            Link::Killed
+        }),
         _ => links.iter_mut().for_each(|link| {
             *link = match (*link, rng.u8(..100)) {
                 (Link::Live, 0..5) => Link::Lost,

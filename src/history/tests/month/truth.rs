@@ -28,16 +28,25 @@ pub struct Truth<'a> {
 impl<'a> Truth<'a> {
     /// While nobody watches, a cluster counts as it was last seen. If it was absent then, it counts from its creation.
     fn periods(&self, number: usize) -> Vec<Period<'a>> {
-        let steps = &self.script.steps[..self.script.steps.partition_point(|step| step.start < self.until)];
+        let steps = &self.script.steps[..self
+            .script
+            .steps
+            .partition_point(|step| step.start < self.until)];
         let (mut periods, mut last_seen) = (Vec::new(), None);
         for (position, step) in steps.iter().enumerate() {
             let is_observed = step.is_observed(number);
             if is_observed {
                 last_seen = step.clusters[number].as_ref();
             }
-            let next_seen =
-                || steps[position..].iter().find(|step| step.is_observed(number))?.clusters[number].as_ref();
-            let cluster = last_seen.or_else(|| next_seen().filter(|next| next.created <= step.start));
+            let next_seen = || {
+                steps[position..]
+                    .iter()
+                    .find(|step| step.is_observed(number))?
+                    .clusters[number]
+                    .as_ref()
+            };
+            let cluster =
+                last_seen.or_else(|| next_seen().filter(|next| next.created <= step.start));
             periods.push(Period {
                 start: step.start.max(self.since),
                 end: step.end.min(self.until),
@@ -52,24 +61,35 @@ impl<'a> Truth<'a> {
     /// One row for each value of `key`.
     pub fn availability(&self, key: impl Fn(usize, &Cluster) -> String) -> Vec<Value> {
         let mut rows = BTreeMap::<String, (BTreeSet<usize>, BTreeMap<&str, u64>)>::new();
-        for (number, period) in
-            (0..CLUSTERS).flat_map(|number| self.periods(number).into_iter().map(move |it| (number, it)))
+        for (number, period) in (0..CLUSTERS)
+            .flat_map(|number| self.periods(number).into_iter().map(move |it| (number, it)))
         {
-            let Some(cluster) = period.cluster else { continue };
+            let Some(cluster) = period.cluster else {
+                continue;
+            };
             let (members, seconds) = rows.entry(key(number, cluster)).or_default();
             members.insert(number);
-            let counted = match (cluster.is_available().filter(|_| period.is_observed), cluster.fault) {
+            let counted = match (
+                cluster.is_available().filter(|_| period.is_observed),
+                cluster.fault,
+            ) {
                 (Some(true), _) => vec!["present", "available"],
-                (Some(false), _) if cluster.is_silenced => vec!["present", "unavailable", "silenced"],
+                (Some(false), _) if cluster.is_silenced => {
+                    vec!["present", "unavailable", "silenced"]
+                }
                 (Some(false), Some(fault)) => vec!["present", "unavailable", CAUSES[fault].1],
                 _ => vec!["present"],
             };
-            counted.into_iter().for_each(|field| *seconds.entry(field).or_default() += period.end - period.start);
+            counted
+                .into_iter()
+                .for_each(|field| *seconds.entry(field).or_default() += period.end - period.start);
         }
         let row = |(members, seconds): (BTreeSet<usize>, BTreeMap<&str, u64>)| {
             let of = |field: &str| seconds.get(field).copied().unwrap_or_default() as f64;
-            let (all, observed) =
-                ((self.until - self.since) as f64 * members.len() as f64, of("available") + of("unavailable"));
+            let (all, observed) = (
+                (self.until - self.since) as f64 * members.len() as f64,
+                of("available") + of("unavailable"),
+            );
             let mut row = json!({
                 "clusters": members.len(),
                 "unobservedSeconds": all - observed,
@@ -77,7 +97,15 @@ impl<'a> Truth<'a> {
                 "coverage": observed / of("present"),
                 "ratio": (observed > 0.0).then(|| of("available") / observed),
             });
-            for field in ["available", "unavailable", "silenced", "operator", "cloud", "user", "unattributed"] {
+            for field in [
+                "available",
+                "unavailable",
+                "silenced",
+                "operator",
+                "cloud",
+                "user",
+                "unattributed",
+            ] {
                 row[format!("{field}Seconds")] = of(field).into();
             }
             row
@@ -88,9 +116,17 @@ impl<'a> Truth<'a> {
     /// `with_last_seen` puts first, for no time at all, what was last seen before a range that begins unobserved.
     fn observed(&self, number: usize, with_last_seen: bool) -> Vec<Period<'a>> {
         let periods = self.periods(number);
-        let last_seen = periods.first().filter(|first| with_last_seen && !first.is_observed);
-        let last_seen = last_seen.map(|&first| Period { end: first.start, ..first });
-        last_seen.into_iter().chain(periods.into_iter().filter(|period| period.is_observed)).collect()
+        let last_seen = periods
+            .first()
+            .filter(|first| with_last_seen && !first.is_observed);
+        let last_seen = last_seen.map(|&first| Period {
+            end: first.start,
+            ..first
+        });
+        last_seen
+            .into_iter()
+            .chain(periods.into_iter().filter(|period| period.is_observed))
+            .collect()
     }
 
     /// Each run of observed periods that have the same `key`, and the observed period after it.
@@ -115,7 +151,8 @@ impl<'a> Truth<'a> {
     }
 
     pub fn outages(&self) -> Vec<Value> {
-        let outage = |cluster: &Cluster| (cluster.is_available() == Some(false)).then_some(cluster.since);
+        let outage =
+            |cluster: &Cluster| (cluster.is_available() == Some(false)).then_some(cluster.since);
         self.rows(false, outage, |_, run, next| {
             let (mut by_cause, mut silenced, end) = (BTreeMap::<_, f64>::new(), 0.0, run[run.len() - 1].end);
             for (cluster, seconds) in run.iter().map(|it| (it.cluster.unwrap(), (it.end - it.start) as f64)) {
@@ -175,8 +212,23 @@ pub fn describe(number: usize, cluster: &Cluster) -> Value {
         (_, Some(true)) if cluster.operation.is_some() => "progressing",
         (_, Some(true)) => "healthy",
     };
-    let fault =
-        cluster.fault.map(|fault| if health == "provisioning" { "ValidOIDCConfiguration" } else { CAUSES[fault].0 });
-    let (customer, target) = (format!("customer-{}", cluster.customer), format!("4.19.{}", cluster.target));
-    json!([name(number), health, fault, customer, target, cluster.is_silenced])
+    let fault = cluster.fault.map(|fault| {
+        if health == "provisioning" {
+            "ValidOIDCConfiguration"
+        } else {
+            CAUSES[fault].0
+        }
+    });
+    let (customer, target) = (
+        format!("customer-{}", cluster.customer),
+        format!("4.19.{}", cluster.target),
+    );
+    json!([
+        name(number),
+        health,
+        fault,
+        customer,
+        target,
+        cluster.is_silenced
+    ])
 }

@@ -35,21 +35,38 @@ struct Outcome {
 fn roll_out(mut world: World, mut ask: impl FnMut(&World, u64, usize) -> Decision) -> Outcome {
     let (size, mut now) = (world.members.len(), NOW);
     let (mut decision, mut wave) = (Decision::Go, 0);
-    for (number, targeted) in [(size / 20).max(50), size / 4, size].into_iter().enumerate() {
-        world.members[..targeted].iter_mut().for_each(|member| _ = member.wave_start.get_or_insert(now));
+    for (number, targeted) in [(size / 20).max(50), size / 4, size]
+        .into_iter()
+        .enumerate()
+    {
+        world.members[..targeted]
+            .iter_mut()
+            .for_each(|member| _ = member.wave_start.get_or_insert(now));
         let (written, deadline) = (now + WAVE_SPREAD, now + WAIT);
         (decision, wave) = (Decision::Wait, number);
         while !matches!(decision, Decision::Go | Decision::Stop) && now < deadline {
             now += TICK;
             // The pipeline asks once it has written the whole wave. Before that, one failure is a large share.
-            decision = Some(ask(&world, now, targeted)).filter(|_| now >= written).unwrap_or(Decision::Wait);
+            decision = Some(ask(&world, now, targeted))
+                .filter(|_| now >= written)
+                .unwrap_or(Decision::Wait);
         }
         if decision != Decision::Go {
             break;
         }
     }
-    let exposed = world.members.iter().filter(|member| member.status(now).started.is_some()).count();
-    Outcome { defect: world.defect, broken: world.broken, decision, wave, exposed: exposed as f64 / size as f64 }
+    let exposed = world
+        .members
+        .iter()
+        .filter(|member| member.status(now).started.is_some())
+        .count();
+    Outcome {
+        defect: world.defect,
+        broken: world.broken,
+        decision,
+        wave,
+        exposed: exposed as f64 / size as f64,
+    }
 }
 
 fn is_lost(world: &World, spoke: usize, now: u64) -> bool {
@@ -60,14 +77,25 @@ fn is_lost(world: &World, spoke: usize, now: u64) -> bool {
 fn with_fleetwatch(world: World) -> Outcome {
     let mut seen = Vec::from_iter(world.members.iter().map(|member| member.status(NOW)));
     let mut objects = vec![Vec::new(); world.lost.len()];
-    world.members.iter().zip(&seen).for_each(|(member, status)| objects[member.spoke].push(member.object(status)));
+    world
+        .members
+        .iter()
+        .zip(&seen)
+        .for_each(|(member, status)| objects[member.spoke].push(member.object(status)));
     let mut fleet = Fleet::of_objects(objects, NOW);
-    let max_failed = env::var("FLEETWATCH_TEST_MAX_FAILED").map_or(MaxFailed::DEFAULT, |limit| limit.parse().unwrap());
+    let max_failed = env::var("FLEETWATCH_TEST_MAX_FAILED")
+        .map_or(MaxFailed::DEFAULT, |limit| limit.parse().unwrap());
     roll_out(world, |world, now, targeted| {
         let mut updates = Vec::from_iter(world.lost.iter().map(|_| Vec::new()));
-        for (member, seen) in world.members.iter().zip(&mut seen).filter(|(it, _)| !is_lost(world, it.spoke, now)) {
+        for (member, seen) in world
+            .members
+            .iter()
+            .zip(&mut seen)
+            .filter(|(it, _)| !is_lost(world, it.spoke, now))
+        {
             let status = member.status(now);
-            updates[member.spoke].extend((status != *seen).then(|| Update::Put(member.object(&status))));
+            updates[member.spoke]
+                .extend((status != *seen).then(|| Update::Put(member.object(&status))));
             *seen = status;
         }
         fleet.now = now;
@@ -83,7 +111,11 @@ fn with_fleetwatch(world: World) -> Outcome {
             }
         }
         fleet.analyse();
-        let (decision, reasons) = fleet.ask(&Gate { max_failed, min_objects: targeted as u64, ..gate(NEW) });
+        let (decision, reasons) = fleet.ask(&Gate {
+            max_failed,
+            min_objects: targeted as u64,
+            ..gate(NEW)
+        });
         if decision == Decision::Stop && world.defect.is_none() {
             eprintln!("a good release gets a stop: {reasons:#?}");
         }
@@ -117,23 +149,37 @@ type Test = fn(&Outcome) -> bool;
 /// How many of the outcomes that pass the first test pass the second.
 fn share(outcomes: &[Outcome], among: impl Fn(&Outcome) -> bool, is_right: Test) -> (f64, String) {
     let among = Vec::from_iter(outcomes.iter().filter(|outcome| among(outcome)));
-    let percent = 100.0 * among.iter().filter(|outcome| is_right(outcome)).count() as f64 / among.len() as f64;
+    let percent = 100.0 * among.iter().filter(|outcome| is_right(outcome)).count() as f64
+        / among.len() as f64;
     (percent, format!("{percent:.1}% of {}", among.len()))
 }
 
 #[test]
 fn bad_releases_are_stopped_in_their_first_wave_and_good_ones_go_on() {
-    let setting = |name, default: u64| env::var(name).map_or(default, |value| value.parse().expect(name));
+    let setting =
+        |name, default: u64| env::var(name).map_or(default, |value| value.parse().expect(name));
     let first = setting("FLEETWATCH_TEST_SEED", 0);
     let (mut ours, mut theirs) = (Vec::new(), Vec::new());
     let is_serious: Test = |it| it.broken >= SERIOUS && it.defect != Some(Defect::Late);
-    let (is_stopped, is_stopped_first): (Test, Test) =
-        (|it| it.decision == Decision::Stop, |it| (it.decision, it.wave) == (Decision::Stop, 0));
+    let (is_stopped, is_stopped_first): (Test, Test) = (
+        |it| it.decision == Decision::Stop,
+        |it| (it.decision, it.wave) == (Decision::Stop, 0),
+    );
     for seed in first..first + setting("FLEETWATCH_TEST_ROLLOUTS", 8) {
         let world = || World::random(&mut Rng::with_seed(seed));
-        let outcome @ Outcome { defect, broken, decision, wave, .. } = with_fleetwatch(world());
-        if (defect.is_none() && decision != Decision::Go) || (is_serious(&outcome) && !is_stopped_first(&outcome)) {
-            eprintln!("seed {seed}: the defect {defect:?} breaks {broken:.2}, and wave {wave} ended in {decision}");
+        let outcome @ Outcome {
+            defect,
+            broken,
+            decision,
+            wave,
+            ..
+        } = with_fleetwatch(world());
+        if (defect.is_none() && decision != Decision::Go)
+            || (is_serious(&outcome) && !is_stopped_first(&outcome))
+        {
+            eprintln!(
+                "seed {seed}: the defect {defect:?} breaks {broken:.2}, and wave {wave} ended in {decision}"
+            );
         }
         ours.push(outcome);
         theirs.push(with_a_deadline(world()));
@@ -144,27 +190,56 @@ fn bad_releases_are_stopped_in_their_first_wave_and_good_ones_go_on() {
         println!("| {what} | {} | {} |", ours.1, theirs.1);
         ours.0
     };
-    let precision = row("Stops that were of a bad release", &is_stopped, |it| it.defect.is_some());
-    row("Good releases that were stopped", &|it| it.defect.is_none(), is_stopped);
-    row("Good releases that ran out of time", &|it| it.defect.is_none(), |it| {
-        !matches!(it.decision, Decision::Go | Decision::Stop)
+    let precision = row("Stops that were of a bad release", &is_stopped, |it| {
+        it.defect.is_some()
     });
-    let recall = row("Serious ones stopped in the first wave", &is_serious, is_stopped_first);
+    row(
+        "Good releases that were stopped",
+        &|it| it.defect.is_none(),
+        is_stopped,
+    );
+    row(
+        "Good releases that ran out of time",
+        &|it| it.defect.is_none(),
+        |it| !matches!(it.decision, Decision::Go | Decision::Stop),
+    );
+    let recall = row(
+        "Serious ones stopped in the first wave",
+        &is_serious,
+        is_stopped_first,
+    );
     for defect in [Defect::During, Defect::After, Defect::WithAttribute] {
-        row(&format!("{defect:?}"), &|it| is_serious(it) && it.defect == Some(defect), is_stopped_first);
+        row(
+            &format!("{defect:?}"),
+            &|it| is_serious(it) && it.defect == Some(defect),
+            is_stopped_first,
+        );
     }
-    let is_mild: Test = |it| (0.05..SERIOUS).contains(&it.broken) && it.defect != Some(Defect::Late);
+    let is_mild: Test =
+        |it| (0.05..SERIOUS).contains(&it.broken) && it.defect != Some(Defect::Late);
     let is_late: Test = |it| it.broken >= SERIOUS && it.defect == Some(Defect::Late);
     for (what, among) in [("Mild", is_mild), ("Late", is_late)] {
-        row(&format!("{what} ones stopped in the first wave"), &among, is_stopped_first);
+        row(
+            &format!("{what} ones stopped in the first wave"),
+            &among,
+            is_stopped_first,
+        );
         row(&format!("{what} ones stopped at all"), &among, is_stopped);
     }
-    for (what, among) in [("serious", is_serious), ("mild", is_mild), ("late", is_late)] {
+    for (what, among) in [
+        ("serious", is_serious),
+        ("mild", is_mild),
+        ("late", is_late),
+    ] {
         let exposed = [&ours, &theirs].map(|outcomes| {
-            let shares = Vec::from_iter(outcomes.iter().filter(|it| among(it)).map(|it| it.exposed));
+            let shares =
+                Vec::from_iter(outcomes.iter().filter(|it| among(it)).map(|it| it.exposed));
             100.0 * shares.iter().sum::<f64>() / shares.len() as f64
         });
-        println!("| Mean share of the fleet that got a {what} one | {:.1}% | {:.1}% |", exposed[0], exposed[1]);
+        println!(
+            "| Mean share of the fleet that got a {what} one | {:.1}% | {:.1}% |",
+            exposed[0], exposed[1]
+        );
     }
     assert!(precision >= 80.0 && recall >= 95.0);
 }

@@ -16,8 +16,8 @@ use crate::{
         rollout::{Decision, Gate, MaxFailed, Rollout},
     },
     index::{
-        Census, LeaseReading, ObjectFilter, OperatorReading, RolloutSurvey, ShardRollouts, Snapshot, SpokeIndex,
-        StuckAfter, SurveyDetail, Topology, Update, ViewContext, Visibility,
+        Census, LeaseReading, ObjectFilter, OperatorReading, RolloutSurvey, ShardRollouts,
+        Snapshot, SpokeIndex, StuckAfter, SurveyDetail, Topology, Update, ViewContext, Visibility,
     },
     model::{Failure, Kind, Object, OperatorVersion, RolloutKind, Source, SpokeName, Stage},
     peer::{MergedResponse, PeerResponse, rollouts::FleetRollouts, wire},
@@ -50,22 +50,43 @@ struct Fleet {
 impl Fleet {
     /// The spokes are `s0`, `s1` and so on.
     fn of_objects(spokes: Vec<Vec<Arc<Object>>>, now: u64) -> Self {
-        let names = Vec::from_iter((0..spokes.len()).map(|number| SpokeName::from(format!("s{number}"))));
+        let names =
+            Vec::from_iter((0..spokes.len()).map(|number| SpokeName::from(format!("s{number}"))));
         let spokes = names.iter().zip(spokes).map(|(name, objects)| {
             let stale_after = Duration::from_hours(1000);
-            let mut spoke = SpokeIndex::new(name.clone(), Visibility::default(), stale_after, CATALOGUE.clone());
+            let mut spoke = SpokeIndex::new(
+                name.clone(),
+                Visibility::default(),
+                stale_after,
+                CATALOGUE.clone(),
+            );
             spoke.replace(objects, moment(now), moment(now));
             spoke
         });
         let (spokes, (silent, analyst, ledger)) = (spokes.collect(), Default::default());
-        let mut fleet =
-            Self { names, spokes, now, shards: 1, copies: 1, silent, analyst, ledger, population_digest: 0 };
+        let mut fleet = Self {
+            names,
+            spokes,
+            now,
+            shards: 1,
+            copies: 1,
+            silent,
+            analyst,
+            ledger,
+            population_digest: 0,
+        };
         fleet.analyse();
         fleet
     }
 
     fn new(spokes: &[&[Builder]]) -> Self {
-        Self::of_objects(spokes.iter().map(|objects| objects.iter().map(Builder::build).collect()).collect(), NOW)
+        Self::of_objects(
+            spokes
+                .iter()
+                .map(|objects| objects.iter().map(Builder::build).collect())
+                .collect(),
+            NOW,
+        )
     }
 
     /// Changes an object of the first spoke, a minute later.
@@ -79,11 +100,21 @@ impl Fleet {
     }
 
     fn set_operator(&mut self, spoke: usize, version: &str, since: u64) {
-        let (now, renewals) = (moment(self.now), [("hypershift".into(), at(self.now))].into());
+        let (now, renewals) = (
+            moment(self.now),
+            [("hypershift".into(), at(self.now))].into(),
+        );
         let reading = OperatorReading {
-            hypershift: LeaseReading::Listed { renewals, sent: now.instant, received: now.instant },
+            hypershift: LeaseReading::Listed {
+                renewals,
+                sent: now.instant,
+                received: now.instant,
+            },
             control_planes: LeaseReading::Forbidden,
-            version: Some(OperatorVersion { version: version.into(), since: at(since) }),
+            version: Some(OperatorVersion {
+                version: version.into(),
+                since: at(since),
+            }),
             is_version_read: true,
             stale_after: Duration::from_mins(2),
         };
@@ -91,53 +122,93 @@ impl Fleet {
     }
 
     fn snapshot(&self, shard: usize, holds: impl Fn(usize) -> bool) -> Snapshot {
-        let held = self.spokes.iter().enumerate().filter(|&(number, _)| holds(number));
+        let held = self
+            .spokes
+            .iter()
+            .enumerate()
+            .filter(|&(number, _)| holds(number));
         let mut spokes = Vec::from_iter(held.map(|(_, spoke)| spoke.snapshot()));
         spokes.sort_by(|a, b| a.name.cmp(&b.name));
         let topology = Topology {
             index: shard as u32,
             totals: Some(self.shards as u32),
-            known: self.names.iter().map(|name| (name.clone(), Source::Kubeconfig)).collect(),
+            known: self
+                .names
+                .iter()
+                .map(|name| (name.clone(), Source::Kubeconfig))
+                .collect(),
             ..Topology::default()
         };
         let (topology, incidents) = (Arc::new(topology), Arc::default());
-        Snapshot { now: moment(self.now), stuck_after: StuckAfter::default(), topology, incidents, spokes }
+        Snapshot {
+            now: moment(self.now),
+            stuck_after: StuckAfter::default(),
+            topology,
+            incidents,
+            spokes,
+        }
     }
 
     /// Finds the incidents among the clusters, as the leader does.
     fn analyse(&mut self) {
         let (snapshot, kind) = (self.snapshot(0, |_| true), Kind::HostedCluster);
-        let live =
-            Vec::from_iter(snapshot.spokes.iter().filter(|it| it.is_live()).map(|it| ViewContext::new(&snapshot, it)));
+        let live = Vec::from_iter(
+            snapshot
+                .spokes
+                .iter()
+                .filter(|it| it.is_live())
+                .map(|it| ViewContext::new(&snapshot, it)),
+        );
         let mut failing = Vec::from_iter(live.iter().flat_map(|context| context.failing_objects()));
         failing.retain(|object| object.cause.kind == kind);
-        let digest = live.iter().map(|context| context.population_digest(kind)).fold(0, u64::wrapping_add);
+        let digest = live
+            .iter()
+            .map(|context| context.population_digest(kind))
+            .fold(0, u64::wrapping_add);
         if std::mem::replace(&mut self.population_digest, digest) != digest {
-            let total = live.iter().filter_map(|context| context.spoke.counts(kind)).map(|counts| counts.total()).sum();
+            let total = live
+                .iter()
+                .filter_map(|context| context.spoke.counts(kind))
+                .map(|counts| counts.total())
+                .sum();
             self.analyst.populations[kind] = Population::new(total);
         }
         let spokes = Vec::from_iter(live.iter().map(|context| context.spoke.name.clone()));
         let is_unknown = |spoke: &SpokeName| !spokes.contains(spoke);
-        let failures = FleetFailures { objects: failing.iter().collect(), is_unknown: &is_unknown, now: at(self.now) };
+        let failures = FleetFailures {
+            objects: failing.iter().collect(),
+            is_unknown: &is_unknown,
+            now: at(self.now),
+        };
         while !self.analyst.advance(&failures, &mut self.ledger) {
-            let census = Census { kind, spokes: spokes.clone(), factors: self.analyst.populations[kind].take_wanted() };
+            let census = Census {
+                kind,
+                spokes: spokes.clone(),
+                factors: self.analyst.populations[kind].take_wanted(),
+            };
             let counts = census.count(&snapshot).unwrap();
             self.analyst.populations[kind].learn(census.factors.into_iter().zip(counts));
         }
     }
 
     fn send(&self, survey: &RolloutSurvey) -> MergedResponse<ShardRollouts> {
-        let responses = (0..self.shards).filter(|shard| !self.silent.contains(shard)).map(|shard| {
-            let snapshot =
-                self.snapshot(shard, |spoke| (0..self.copies).any(|copy| (spoke + copy) % self.shards == shard));
-            let body = match shard {
-                0 => survey.run(&snapshot),
-                _ => over_the_wire::<_, wire::ShardRolloutsV1>(
-                    over_the_wire::<_, wire::RolloutSurveyV1>(survey.clone()).run(&snapshot),
-                ),
-            };
-            PeerResponse { status: Arc::new(snapshot.status()), body }
-        });
+        let responses = (0..self.shards)
+            .filter(|shard| !self.silent.contains(shard))
+            .map(|shard| {
+                let snapshot = self.snapshot(shard, |spoke| {
+                    (0..self.copies).any(|copy| (spoke + copy) % self.shards == shard)
+                });
+                let body = match shard {
+                    0 => survey.run(&snapshot),
+                    _ => over_the_wire::<_, wire::ShardRolloutsV1>(
+                        over_the_wire::<_, wire::RolloutSurveyV1>(survey.clone()).run(&snapshot),
+                    ),
+                };
+                PeerResponse {
+                    status: Arc::new(snapshot.status()),
+                    body,
+                }
+            });
         MergedResponse::fleet(responses.collect(), Vec::new(), &BTreeMap::new())
     }
 
@@ -146,18 +217,26 @@ impl Fleet {
             filter,
             soak: gate.soak,
             version: Some(gate.version.clone()),
-            detail: SurveyDetail { durations: true, times: true, examples: 10 },
+            detail: SurveyDetail {
+                durations: true,
+                times: true,
+                examples: 10,
+            },
             ..RolloutSurvey::new(&[gate.kind], self.ledger.open_incidents())
         };
         let (response, topology) = (self.send(&survey), self.snapshot(0, |_| false).topology);
         match response.with_releases(&survey) {
-            Some(survey) => self.send(&survey).rollouts(&survey, &topology, at(self.now)),
+            Some(survey) => self
+                .send(&survey)
+                .rollouts(&survey, &topology, at(self.now)),
             None => response.rollouts(&survey, &topology, at(self.now)),
         }
     }
 
     fn rollout(&self, gate: &Gate) -> Rollout {
-        self.survey(gate, ObjectFilter::default()).rollouts.remove(0)
+        self.survey(gate, ObjectFilter::default())
+            .rollouts
+            .remove(0)
     }
 
     fn ask(&self, gate: &Gate) -> (Decision, Vec<String>) {
@@ -169,8 +248,12 @@ impl Fleet {
     }
 }
 
-fn over_the_wire<T, V1: From<T> + Into<T> + serde::Serialize + serde::de::DeserializeOwned>(value: T) -> T {
-    serde_json::from_value::<V1>(json!(V1::from(value))).unwrap().into()
+fn over_the_wire<T, V1: From<T> + Into<T> + serde::Serialize + serde::de::DeserializeOwned>(
+    value: T,
+) -> T {
+    serde_json::from_value::<V1>(json!(V1::from(value)))
+        .unwrap()
+        .into()
 }
 
 /// With the defaults.
@@ -196,7 +279,10 @@ fn image(version: &str) -> String {
 /// Newest first: a version, and how many minutes ago it was started and completed.
 fn history(entries: &[(&str, u64, Option<u64>)]) -> Value {
     let entry = |&(version, started, completed): &(&str, u64, Option<u64>)| {
-        let (state, completed) = (completed.map_or("Partial", |_| "Completed"), completed.map(|it| at(ago(it))));
+        let (state, completed) = (
+            completed.map_or("Partial", |_| "Completed"),
+            completed.map(|it| at(ago(it))),
+        );
         json!({"state": state, "version": version, "startedTime": at(ago(started)), "completionTime": completed})
     };
     entries.iter().map(entry).collect()
@@ -205,7 +291,9 @@ fn history(entries: &[(&str, u64, Option<u64>)]) -> Value {
 /// A cluster with workers, whose spec asks for the newest of these versions. It has run the old one for two days.
 fn upgraded(name: &str, entries: &[(&str, u64, Option<u64>)]) -> Builder {
     let entries = [entries, &[(OLD, 3000, Some(2980))]].concat();
-    let built = cluster(name).with("DataPlaneConnectionAvailable=True").set("/spec/release/image", image(entries[0].0));
+    let built = cluster(name)
+        .with("DataPlaneConnectionAvailable=True")
+        .set("/spec/release/image", image(entries[0].0));
     built.set("/status/version/history", history(&entries))
 }
 
@@ -215,7 +303,9 @@ fn done(name: &str) -> Builder {
 
 /// `count` clusters, named `PREFIX0`, `PREFIX1` and so on.
 fn many(count: usize, prefix: &str, build: impl Fn(&str) -> Builder) -> Vec<Builder> {
-    (0..count).map(|number| build(&format!("{prefix}{number}"))).collect()
+    (0..count)
+        .map(|number| build(&format!("{prefix}{number}")))
+        .collect()
 }
 
 fn untouched(name: &str) -> Builder {

@@ -13,9 +13,20 @@ pub const HORIZON: u64 = 24 * HOUR;
 pub const WAVE_SPREAD: u64 = 10 * MINUTE;
 /// The conditions of each kind of fault. The last has a grace period.
 const SYMPTOMS: [&[(&str, &str, &str)]; 4] = [
-    &[("EtcdAvailable", "False", "EtcdWaitingForQuorum"), ("Available", "False", "WaitingForAvailable")],
-    &[("ClusterVersionSucceeding", "False", "ClusterOperatorDegraded")],
-    &[("DataPlaneConnectionAvailable", "False", "KonnectivityAgentPodsNotFound")],
+    &[
+        ("EtcdAvailable", "False", "EtcdWaitingForQuorum"),
+        ("Available", "False", "WaitingForAvailable"),
+    ],
+    &[(
+        "ClusterVersionSucceeding",
+        "False",
+        "ClusterOperatorDegraded",
+    )],
+    &[(
+        "DataPlaneConnectionAvailable",
+        "False",
+        "KonnectivityAgentPodsNotFound",
+    )],
     &[("Degraded", "True", "UnavailableReplicas")],
 ];
 
@@ -91,38 +102,78 @@ impl World {
     pub fn random(rng: &mut Rng) -> Self {
         let (size, capacity) = ((300.0 * 10_f64.powf(rng.f64())) as usize, rng.usize(30..80));
         let (lasting, brief) = (0.01 + 0.02 * rng.f64(), 0.001 + 0.009 * rng.f64());
-        let shares = [(Attribute::Proxy, 0.3), (Attribute::Fips, 0.15), (Attribute::EndpointAccess, 0.5)];
+        let shares = [
+            (Attribute::Proxy, 0.3),
+            (Attribute::Fips, 0.15),
+            (Attribute::EndpointAccess, 0.5),
+        ];
         let template = untouched("template").build();
         let mut members = Vec::from_iter((0..size).map(|at| {
-            let (spoke, customer) = (at / capacity, (rng.f64().powi(3) * size as f64 / 6.0) as usize);
-            let flags = shares.map(|(attribute, share)| (attribute, Text::from((rng.f64() < share).to_string())));
+            let (spoke, customer) = (
+                at / capacity,
+                (rng.f64().powi(3) * size as f64 / 6.0) as usize,
+            );
+            let flags = shares
+                .map(|(attribute, share)| (attribute, Text::from((rng.f64() < share).to_string())));
             let object = Object {
-                key: Key { namespace: "clusters".into(), name: format!("c{at}").into() },
+                key: Key {
+                    namespace: "clusters".into(),
+                    name: format!("c{at}").into(),
+                },
                 version: format!("4.19.{}", rng.u8(5..8)).into(),
-                attributes: flags.into_iter().chain([(Attribute::Region, (spoke % 4).to_string().into())]).collect(),
-                labels: [("customer".into(), customer.to_string().into())].into_iter().collect(),
+                attributes: flags
+                    .into_iter()
+                    .chain([(Attribute::Region, (spoke % 4).to_string().into())])
+                    .collect(),
+                labels: [("customer".into(), customer.to_string().into())]
+                    .into_iter()
+                    .collect(),
                 ..Object::clone(&template)
             };
             // One upgrade in 200 is refused or stalls for reasons of its own.
             let (is_unlucky, is_refused) = (rng.f64() < 0.005, rng.bool());
-            let fate = Fate { fault: None, never_completes: is_unlucky, is_refused: is_unlucky && is_refused };
-            let noise = [faults(rng, lasting, 12 * HOUR), faults(rng, brief, 15 * MINUTE)].concat();
-            let (delay, duration) =
-                (rng.u64(..WAVE_SPREAD), 15 * MINUTE + rng.u64(..15 * MINUTE) + rng.u64(..15 * MINUTE));
-            Member { spoke, object, wave_start: None, delay, duration, fate, noise }
+            let fate = Fate {
+                fault: None,
+                never_completes: is_unlucky,
+                is_refused: is_unlucky && is_refused,
+            };
+            let noise = [
+                faults(rng, lasting, 12 * HOUR),
+                faults(rng, brief, 15 * MINUTE),
+            ]
+            .concat();
+            let (delay, duration) = (
+                rng.u64(..WAVE_SPREAD),
+                15 * MINUTE + rng.u64(..15 * MINUTE) + rng.u64(..15 * MINUTE),
+            );
+            Member {
+                spoke,
+                object,
+                wave_start: None,
+                delay,
+                duration,
+                fate,
+                noise,
+            }
         }));
 
         // Every two hours a spoke is lost, or loses the etcd of most of its clusters within five minutes.
         let (mut lost, mut at) = (vec![Vec::new(); size.div_ceil(capacity)], NOW);
         while at < NOW + HORIZON {
             at += exponential(rng, 2 * HOUR);
-            let (spoke, end, share) = (rng.usize(..lost.len()), at + rng.u64(10 * MINUTE..HOUR), 0.5 + rng.f64() / 2.0);
+            let (spoke, end, share) = (
+                rng.usize(..lost.len()),
+                at + rng.u64(10 * MINUTE..HOUR),
+                0.5 + rng.f64() / 2.0,
+            );
             if rng.bool() {
                 lost[spoke].push(at..end);
                 continue;
             }
             for member in members.iter_mut().filter(|member| member.spoke == spoke) {
-                member.noise.extend((rng.f64() < share).then(|| (0, at + rng.u64(..5 * MINUTE)..end)));
+                member
+                    .noise
+                    .extend((rng.f64() < share).then(|| (0, at + rng.u64(..5 * MINUTE)..end)));
             }
         }
         rng.shuffle(&mut members);
@@ -133,19 +184,35 @@ impl World {
             36..40 => Some(Defect::Late),
             _ => None,
         };
-        let broken = defect.map_or(0, |defect| add_defect(&mut members, defect, shares[rng.usize(..3)].0, rng));
-        Self { members, lost, defect, broken: broken as f64 / size as f64 }
+        let broken = defect.map_or(0, |defect| {
+            add_defect(&mut members, defect, shares[rng.usize(..3)].0, rng)
+        });
+        Self {
+            members,
+            lost,
+            defect,
+            broken: broken as f64 / size as f64,
+        }
     }
 }
 
 /// Dooms 5% to 90% of the clusters that are exposed, and says how many that is.
-fn add_defect(members: &mut [Member], defect: Defect, attribute: Attribute, rng: &mut Rng) -> usize {
-    let (rate, symptom, mean_delay) =
-        (0.05 + 0.85 * rng.f64(), rng.usize(..SYMPTOMS.len()), rng.u64(2 * MINUTE..20 * MINUTE));
+fn add_defect(
+    members: &mut [Member],
+    defect: Defect,
+    attribute: Attribute,
+    rng: &mut Rng,
+) -> usize {
+    let (rate, symptom, mean_delay) = (
+        0.05 + 0.85 * rng.f64(),
+        rng.usize(..SYMPTOMS.len()),
+        rng.u64(2 * MINUTE..20 * MINUTE),
+    );
     let is_during = defect == Defect::During || (defect == Defect::WithAttribute && rng.bool());
     let (never_completes, mut broken) = (is_during && rng.bool(), 0);
     let is_exposed = |it: &&mut Member| {
-        defect != Defect::WithAttribute || it.object.attributes.get(attribute) == Some(&"true".into())
+        defect != Defect::WithAttribute
+            || it.object.attributes.get(attribute) == Some(&"true".into())
     };
     for member in members.iter_mut().filter(is_exposed) {
         if rng.f64() < rate {
@@ -154,7 +221,11 @@ fn add_defect(members: &mut [Member], defect: Defect, attribute: Attribute, rng:
                 Defect::Late => member.duration + rng.u64(HOUR..3 * HOUR),
                 _ => member.duration + exponential(rng, mean_delay),
             };
-            member.fate = Fate { fault: Some((symptom, after)), never_completes, is_refused: false };
+            member.fate = Fate {
+                fault: Some((symptom, after)),
+                never_completes,
+                is_refused: false,
+            };
             broken += 1;
         }
     }
@@ -163,27 +234,55 @@ fn add_defect(members: &mut [Member], defect: Defect, attribute: Attribute, rng:
 
 impl Member {
     pub fn status(&self, now: u64) -> Status {
-        let started = self.wave_start.map(|start| start + self.delay).filter(|&start| start <= now);
+        let started = self
+            .wave_start
+            .map(|start| start + self.delay)
+            .filter(|&start| start <= now);
         // An upgrade does not end while the cluster's etcd is briefly down.
         let completed = started.filter(|_| !self.fate.never_completes).map(|start| {
-            let outages = self.noise.iter().filter(|(symptom, span)| *symptom == 0 && span.end - span.start <= HOUR);
-            outages.fold(start + self.duration, |end, (_, span)| if span.contains(&end) { span.end } else { end })
+            let outages = self
+                .noise
+                .iter()
+                .filter(|(symptom, span)| *symptom == 0 && span.end - span.start <= HOUR);
+            outages.fold(start + self.duration, |end, (_, span)| {
+                if span.contains(&end) { span.end } else { end }
+            })
         });
-        let own = started.zip(self.fate.fault).map(|(start, (symptom, after))| (symptom, start + after..u64::MAX));
-        let faults = self.noise.iter().cloned().chain(own).filter(|(_, span)| span.contains(&now));
+        let own = started
+            .zip(self.fate.fault)
+            .map(|(start, (symptom, after))| (symptom, start + after..u64::MAX));
+        let faults = self
+            .noise
+            .iter()
+            .cloned()
+            .chain(own)
+            .filter(|(_, span)| span.contains(&now));
         Status {
             started,
             completed: completed.filter(|&end| end <= now),
             is_refused: started.is_some() && self.fate.is_refused,
-            faults: faults.map(|(symptom, span)| (symptom, span.start)).collect(),
+            faults: faults
+                .map(|(symptom, span)| (symptom, span.start))
+                .collect(),
         }
     }
 
     pub fn object(&self, status: &Status) -> Arc<Object> {
         let mut object = self.object.clone();
-        let (old, target) = (object.version.clone(), status.started.map_or(object.version.clone(), |_| NEW.into()));
-        object.attributes = object.attributes.iter().chain([(Attribute::TargetVersion, target)]).collect();
-        let Detail::Cluster(cluster) = &mut object.detail else { unreachable!() };
+        let (old, target) = (
+            object.version.clone(),
+            status
+                .started
+                .map_or(object.version.clone(), |_| NEW.into()),
+        );
+        object.attributes = object
+            .attributes
+            .iter()
+            .chain([(Attribute::TargetVersion, target)])
+            .collect();
+        let Detail::Cluster(cluster) = &mut object.detail else {
+            unreachable!()
+        };
         let history = cluster.rollout.as_mut().unwrap();
         history.version = old.clone();
         if let Some(started) = status.started.filter(|_| !status.is_refused) {
@@ -201,15 +300,25 @@ impl Member {
             object.version = if partial { old } else { NEW.into() };
         }
         let usual = object.conditions.iter().map(|it| {
-            (it.type_.as_str(), ([it.type_, it.status, it.reason, it.message].map(|text| text.as_str()), it.changed))
+            (
+                it.type_.as_str(),
+                (
+                    [it.type_, it.status, it.reason, it.message].map(|text| text.as_str()),
+                    it.changed,
+                ),
+            )
         });
         let mut conditions = BTreeMap::from_iter(usual);
-        let refusal =
-            status.started.filter(|_| status.is_refused).map(|since| (("Progressing", "False", "Blocked"), since));
+        let refusal = status
+            .started
+            .filter(|_| status.is_refused)
+            .map(|since| (("Progressing", "False", "Blocked"), since));
         let mut faults = status.faults.clone();
         // Of two faults with one condition, the condition keeps the time of the first.
         faults.sort_by_key(|&(_, since)| std::cmp::Reverse(since));
-        let abnormal = faults.iter().flat_map(|&(symptom, since)| SYMPTOMS[symptom].iter().map(move |&it| (it, since)));
+        let abnormal = faults
+            .iter()
+            .flat_map(|&(symptom, since)| SYMPTOMS[symptom].iter().map(move |&it| (it, since)));
         for ((type_, status, reason), since) in abnormal.chain(refusal) {
             conditions.insert(type_, ([type_, status, reason, ""], Some(at(since))));
         }

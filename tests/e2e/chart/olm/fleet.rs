@@ -14,7 +14,10 @@ use crate::{
         manual::{Shell, blocks},
         render::{objects as documents, only, render},
     },
-    support::{ApiServer, Daemon, Http, Postgres, eventually, eventually_eq, eventually_some, finish, objects},
+    support::{
+        ApiServer, Daemon, Http, Postgres, eventually, eventually_eq, eventually_some, finish,
+        objects,
+    },
 };
 
 const PAGE: &str = include_str!("../../../../docs/olm.md");
@@ -27,9 +30,17 @@ fn add_nodes(hub: &ApiServer) {
         let labels = json!({"kubernetes.io/os": "linux", "kubernetes.io/hostname": name});
         let status = json!({"allocatable": {"cpu": "8", "memory": "8Gi", "pods": "20"}});
         let metadata = json!({"name": name, "labels": labels});
-        hub.apply(&json!({"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": status}));
+        hub.apply(
+            &json!({"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": status}),
+        );
         let untainted = r#"{"spec": {"taints": null}}"#;
-        hub.send("PATCH", &format!("/api/v1/nodes/{name}"), "application/merge-patch+json", untainted).ok();
+        hub.send(
+            "PATCH",
+            &format!("/api/v1/nodes/{name}"),
+            "application/merge-patch+json",
+            untainted,
+        )
+        .ok();
     }
 }
 
@@ -42,26 +53,42 @@ fn select(hub: &ApiServer, resource: &str, labels: &Value) -> Vec<Value> {
 }
 
 fn service(hub: &ApiServer, name: &str) -> Value {
-    hub.get(&format!("/api/v1/namespaces/{NAMESPACE}/services/{name}")).ok().json()["spec"].take()
+    hub.get(&format!("/api/v1/namespaces/{NAMESPACE}/services/{name}"))
+        .ok()
+        .json()["spec"]
+        .take()
 }
 
 /// The pods behind a shard's Service.
 fn pods(hub: &ApiServer, shard: usize) -> Vec<Value> {
-    select(hub, "pods", &service(hub, &format!("fleetwatch-{shard}"))["selector"])
+    select(
+        hub,
+        "pods",
+        &service(hub, &format!("fleetwatch-{shard}"))["selector"],
+    )
 }
 
 fn scheduled_pod(hub: &ApiServer, shard: usize) -> Value {
-    eventually_some("the shard's one pod is admitted and has a node", || match &pods(hub, shard)[..] {
-        [pod] if pod["spec"]["nodeName"].is_string() && pod["metadata"]["deletionTimestamp"].is_null() => {
-            Some(pod.clone())
-        }
-        _ => None,
-    })
+    eventually_some(
+        "the shard's one pod is admitted and has a node",
+        || match &pods(hub, shard)[..] {
+            [pod]
+                if pod["spec"]["nodeName"].is_string()
+                    && pod["metadata"]["deletionTimestamp"].is_null() =>
+            {
+                Some(pod.clone())
+            }
+            _ => None,
+        },
+    )
 }
 
 /// With `gracePeriodSeconds=0`, this is what a kubelet does once the container has ended.
 fn delete(hub: &ApiServer, pod: &Value, query: &str) {
-    let path = format!("/api/v1/namespaces/{NAMESPACE}/pods/{}?{query}", pod["metadata"]["name"].as_str().unwrap());
+    let path = format!(
+        "/api/v1/namespaces/{NAMESPACE}/pods/{}?{query}",
+        pod["metadata"]["name"].as_str().unwrap()
+    );
     hub.send("DELETE", &path, "application/json", "").ok();
 }
 
@@ -76,7 +103,10 @@ fn await_whole(shards: &[Daemon], spokes: &[&str]) {
         assert_eq!(shard.json("/api/v1/fleet")["totals"], 3);
     }
     let live = |shard: &Daemon| shard.metrics().sum("spoke_holder_up", &[]);
-    eventually_eq(|| shards.iter().map(live).sum::<f64>(), 2.0 * spokes.len() as f64);
+    eventually_eq(
+        || shards.iter().map(live).sum::<f64>(),
+        2.0 * spokes.len() as f64,
+    );
 }
 
 /// Waits until each of these shards has a complete history, in which each spoke's cluster got this health once.
@@ -85,7 +115,9 @@ fn await_recorded(shards: &[Daemon], spokes: &[&str], health: &str) {
     for shard in shards {
         let recorded = || {
             let page = shard.json("/api/v1/events?name=oak&change=health");
-            let events = list(&page["items"]).iter().filter(|event| event["to"] == health);
+            let events = list(&page["items"])
+                .iter()
+                .filter(|event| event["to"] == health);
             let mut spokes = Vec::from_iter(events.map(|event| event["spoke"].as_str().unwrap()));
             spokes.sort();
             json!({"complete": page["complete"], "spokes": spokes})
@@ -100,34 +132,79 @@ fn peer_addresses_lead_to_each_shards_pod(hub: &ApiServer, pods: &[Value; 3]) {
         assert_eq!(index(pod), shard.to_string());
         let mut elsewhere = pod.clone();
         elsewhere["metadata"]["namespace"] = json!("elsewhere");
-        assert_eq!(variables(&elsewhere)["FLEETWATCH_PEER_URL"], "http://fleetwatch-{index}.elsewhere.svc:8080");
-        let (service, port) = (service(hub, &format!("fleetwatch-{shard}")), &pod["spec"]["containers"][0]["ports"][0]);
+        assert_eq!(
+            variables(&elsewhere)["FLEETWATCH_PEER_URL"],
+            "http://fleetwatch-{index}.elsewhere.svc:8080"
+        );
+        let (service, port) = (
+            service(hub, &format!("fleetwatch-{shard}")),
+            &pod["spec"]["containers"][0]["ports"][0],
+        );
         assert_eq!(service["publishNotReadyAddresses"], true);
-        assert_eq!((&service["ports"][0]["port"], &service["ports"][0]["targetPort"]), (&json!(8080), &port["name"]));
+        assert_eq!(
+            (
+                &service["ports"][0]["port"],
+                &service["ports"][0]["targetPort"]
+            ),
+            (&json!(8080), &port["name"])
+        );
         let spec = pod["spec"].to_string();
-        assert!(!spec.contains("runAsUser") && !spec.contains("fsGroup"), "{spec}");
+        assert!(
+            !spec.contains("runAsUser") && !spec.contains("fsGroup"),
+            "{spec}"
+        );
     }
-    assert_eq!(select(hub, "pods", &service(hub, "fleetwatch")["selector"]).len(), 3);
+    assert_eq!(
+        select(hub, "pods", &service(hub, "fleetwatch")["selector"]).len(),
+        3
+    );
 
-    let monitor = only("ServiceMonitor", &render(crate::chart::CHART, &json!({"serviceMonitor": {"enabled": true}})));
+    let monitor = only(
+        "ServiceMonitor",
+        &render(
+            crate::chart::CHART,
+            &json!({"serviceMonitor": {"enabled": true}}),
+        ),
+    );
     let scraped = select(hub, "services", &monitor["spec"]["selector"]["matchLabels"]);
-    let names = Vec::from_iter(scraped.iter().map(|service| service["metadata"]["name"].clone()));
+    let names = Vec::from_iter(
+        scraped
+            .iter()
+            .map(|service| service["metadata"]["name"].clone()),
+    );
     assert_eq!(names, ["fleetwatch-0", "fleetwatch-1", "fleetwatch-2"]);
 }
 
 fn a_bundle_with_other_values_is_valid_too(hub: &ApiServer) {
-    let create = ["-n", "default", "create", "--validate=strict", "--dry-run=server", "-f", "-"];
-    finish(&mut hub.kubectl(&create), Bundle::with_values(&most_values()).csv().to_string()).success();
+    let create = [
+        "-n",
+        "default",
+        "create",
+        "--validate=strict",
+        "--dry-run=server",
+        "-f",
+        "-",
+    ];
+    finish(
+        &mut hub.kubectl(&create),
+        Bundle::with_values(&most_values()).csv().to_string(),
+    )
+    .success();
 }
 
 /// The documented `config`, with a handover that a test can wait for.
 fn configure(hub: &ApiServer, shell: &Shell) -> Value {
     let metadata = json!({"namespace": NAMESPACE, "name": "spokes"});
     let keys = Value::from_iter(SPOKES.map(|spoke| (spoke, hub.kubeconfig(&[spoke]))));
-    hub.apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": keys}));
+    hub.apply(
+        &json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": keys}),
+    );
     shell.run(&blocks(PAGE, "### Permissions", "sh")[..2].concat());
     let mut config = documents(blocks(PAGE, "## Configure", "yaml")[0])[0]["spec"]["config"].take();
-    config["env"].as_array_mut().unwrap().push(json!({"name": "FLEETWATCH_HANDOVER", "value": "500ms"}));
+    config["env"]
+        .as_array_mut()
+        .unwrap()
+        .push(json!({"name": "FLEETWATCH_HANDOVER", "value": "500ms"}));
     config
 }
 
@@ -144,29 +221,43 @@ fn the_deployments_make_a_fleet_that_outlives_a_new_config_and_an_eviction() {
     let rbac = || shell.objects("clusterroles,clusterrolebindings,rolebindings");
     let rbac_at_first = rbac();
 
-    shell.directory.write("url", postgres.create_database("history"));
+    shell
+        .directory
+        .write("url", postgres.create_database("history"));
     shell.run(blocks(PAGE, "## Install", "sh")[0]);
     shell.run("kubectl label namespace fleetwatch pod-security.kubernetes.io/enforce=restricted");
     let olm = Installer::new(hub, &Bundle::new(IMAGE));
     olm.deploy(&json!({}));
     let first_pods = SHARDS.map(|shard| scheduled_pod(hub, shard));
     peer_addresses_lead_to_each_shards_pod(hub, &first_pods);
-    let mut shards = first_pods.each_ref().map(|pod| kubelet.run(pod)).map(Daemon::ready);
+    let mut shards = first_pods
+        .each_ref()
+        .map(|pod| kubelet.run(pod))
+        .map(Daemon::ready);
     await_whole(&shards, &["local"]);
     hub.set_status(&objects::broken(oak.clone()));
     await_recorded(&shards, &["local"], "unavailable");
-    eventually_eq(|| postgres.sql("history", "SELECT count(*) FROM recorders WHERE active"), "3");
+    eventually_eq(
+        || postgres.sql("history", "SELECT count(*) FROM recorders WHERE active"),
+        "3",
+    );
 
     // A new config, like an upgrade, stops all shards at once. None has a second pod meanwhile.
     shards.iter().for_each(|shard| shard.signal("TERM"));
     olm.deploy(&configure(hub, &shell));
     for shard in SHARDS {
-        eventually("the pod is terminating", || pods(hub, shard)[0]["metadata"]["deletionTimestamp"].is_string());
+        eventually("the pod is terminating", || {
+            pods(hub, shard)[0]["metadata"]["deletionTimestamp"].is_string()
+        });
         assert!(shards[shard].wait().success());
         assert_eq!(pods(hub, shard).len(), 1);
         delete(hub, &first_pods[shard], "gracePeriodSeconds=0");
     }
-    let reader = Http::new().bearer(shell.run("kubectl -n fleetwatch create token fleetwatch").trim());
+    let reader = Http::new().bearer(
+        shell
+            .run("kubectl -n fleetwatch create token fleetwatch")
+            .trim(),
+    );
     let start = |shard| {
         let mut daemon = kubelet.run(&scheduled_pod(hub, shard));
         daemon.http = reader.clone();
@@ -180,8 +271,14 @@ fn the_deployments_make_a_fleet_that_outlives_a_new_config_and_an_eviction() {
     // An evicted pod's replacement gets no node until that pod is gone.
     let evicted = scheduled_pod(hub, 0);
     delete(hub, &evicted, "");
-    let is_held_back = |pod: &Value| pod["status"]["conditions"].to_string().contains("anti-affinity");
-    eventually("the replacement is held back", || pods(hub, 0).iter().any(is_held_back));
+    let is_held_back = |pod: &Value| {
+        pod["status"]["conditions"]
+            .to_string()
+            .contains("anti-affinity")
+    };
+    eventually("the replacement is held back", || {
+        pods(hub, 0).iter().any(is_held_back)
+    });
     shards[0].signal("TERM");
     hub.set_status(&oak);
     assert!(shards[0].wait().success());
@@ -193,7 +290,7 @@ fn the_deployments_make_a_fleet_that_outlives_a_new_config_and_an_eviction() {
 
     // Only what OLM itself made and deletes is left.
     shell.run(blocks(PAGE, "## Remove", "sh")[0]);
-    let own =
-        ["ClusterRole", "ClusterRoleBinding"].map(|kind| format!("{kind} /fleetwatch.v{}", env!("CARGO_PKG_VERSION")));
+    let own = ["ClusterRole", "ClusterRoleBinding"]
+        .map(|kind| format!("{kind} /fleetwatch.v{}", env!("CARGO_PKG_VERSION")));
     assert_eq!(Vec::from_iter(&rbac() - &rbac_at_first), own);
 }

@@ -17,12 +17,30 @@ impl<'a> Installer<'a> {
     /// Creates the bundle's objects, and the accounts with their roles.
     pub fn new(hub: &'a ApiServer, bundle: &Bundle) -> Self {
         let manifests = bundle.directory.join("manifests");
-        finish(&mut hub.kubectl(&["-n", NAMESPACE, "create", "--validate=strict", "-f", &manifests]), "").success();
-        let path = format!("/apis/operators.coreos.com/v1alpha1/namespaces/{NAMESPACE}/clusterserviceversions");
+        finish(
+            &mut hub.kubectl(&[
+                "-n",
+                NAMESPACE,
+                "create",
+                "--validate=strict",
+                "-f",
+                &manifests,
+            ]),
+            "",
+        )
+        .success();
+        let path = format!(
+            "/apis/operators.coreos.com/v1alpha1/namespaces/{NAMESPACE}/clusterserviceversions"
+        );
         let csv = hub.get(&path).ok().json()["items"][0].take();
 
-        let (rbac, metadata) = ("rbac.authorization.k8s.io/v1", json!({"name": csv["metadata"]["name"]}));
-        let [grant] = list(&csv["spec"]["install"]["spec"]["clusterPermissions"]) else { panic!("{csv}") };
+        let (rbac, metadata) = (
+            "rbac.authorization.k8s.io/v1",
+            json!({"name": csv["metadata"]["name"]}),
+        );
+        let [grant] = list(&csv["spec"]["install"]["spec"]["clusterPermissions"]) else {
+            panic!("{csv}")
+        };
         let account = json!({"namespace": NAMESPACE, "name": grant["serviceAccountName"]});
         hub.apply(&json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": account}));
         hub.apply(&json!({"apiVersion": rbac, "kind": "ClusterRole", "metadata": metadata, "rules": grant["rules"]}));

@@ -18,10 +18,24 @@ const IMAGE: &str = "registry.example.com:5000/team/fleetwatch:1.0";
 
 /// Runs the script with the Helm that the other tests use.
 fn script(args: &[&str]) -> Finished {
-    let helm = Path::new(tool("helm").get_program()).parent().unwrap().to_owned();
-    let path = env::join_paths([helm].into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap()))).unwrap();
+    let helm = Path::new(tool("helm").get_program())
+        .parent()
+        .unwrap()
+        .to_owned();
+    let path = env::join_paths(
+        [helm]
+            .into_iter()
+            .chain(env::split_paths(&env::var_os("PATH").unwrap())),
+    )
+    .unwrap();
     let mut script = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/bundle"));
-    finish(script.args(args).env("PATH", path).env("KUBECONFIG", "/nonexistent"), "")
+    finish(
+        script
+            .args(args)
+            .env("PATH", path)
+            .env("KUBECONFIG", "/nonexistent"),
+        "",
+    )
 }
 
 struct Bundle {
@@ -37,7 +51,12 @@ impl Bundle {
 
     fn with_values(values: &Value) -> Self {
         let (directory, files) = (Scratch::new(), Scratch::new());
-        script(&[IMAGE, &directory.join(""), &files.write("values.yaml", values.to_string())]).success();
+        script(&[
+            IMAGE,
+            &directory.join(""),
+            &files.write("values.yaml", values.to_string()),
+        ])
+        .success();
         Self { directory }
     }
 
@@ -49,7 +68,9 @@ impl Bundle {
     fn objects(&self) -> Vec<Value> {
         let files = fs::read_dir(self.directory.join("manifests")).unwrap();
         let text = files.map(|file| fs::read_to_string(file.unwrap().path()).unwrap());
-        text.map(|text| <[Value; 1]>::try_from(objects(&text)).unwrap()).map(|[object]| object).collect()
+        text.map(|text| <[Value; 1]>::try_from(objects(&text)).unwrap())
+            .map(|[object]| object)
+            .collect()
     }
 
     fn csv(&self) -> Value {
