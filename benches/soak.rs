@@ -45,18 +45,18 @@ const MEASURED: [&str; 3] = ["memory", "tasks", "file descriptors"];
 
 fn main() {
     let minutes = Options::parse().minutes;
-    let (simulator, postgres) = (Simulator::start().unwrap(), Postgres::start());
-    let (spokes, url) = (
-        simulator.populate(SPOKES, 60, 1),
-        postgres.create_database("soak"),
-    );
+    let simulator = Simulator::start().unwrap();
+    let postgres = Postgres::start();
+    let spokes = simulator.populate(SPOKES, 60, 1);
+    let url = postgres.create_database("soak");
     let fleets = [start(&simulator, None), start(&simulator, Some(&url))];
     let shards = || fleets.iter().flat_map(|(_, shards)| shards);
     let mut rng = Rng::with_seed(1);
     println!("| minute | store | memory, MB | tasks | file descriptors | events | failures |");
     println!("{}|", "| --- ".repeat(7));
     let sample_all = |minute| {
-        let (began, mut readers) = (Instant::now(), shards().cycle());
+        let began = Instant::now();
+        let mut readers = shards().cycle();
         while began.elapsed() < Duration::from_secs(50) {
             disturb(&spokes, &mut rng);
             let reader = readers.next().unwrap();
@@ -78,7 +78,8 @@ fn main() {
     };
     let samples: Vec<_> = (1..=minutes).map(sample_all).collect();
     // The first half lets the bounded history fill.
-    let (halfway, last) = (samples[samples.len() / 2 - 1], samples[samples.len() - 1]);
+    let halfway = samples[samples.len() / 2 - 1];
+    let last = samples[samples.len() - 1];
     for (store, (halfway, last)) in STORES.into_iter().zip(halfway.into_iter().zip(last)) {
         for (what, (halfway, last)) in MEASURED.into_iter().zip(halfway.into_iter().zip(last)) {
             assert!(
@@ -118,10 +119,8 @@ fn start(simulator: &Simulator, database_url: Option<&str>) -> (Shards, [Daemon;
 
 /// Prints the sums over one fleet's shards, and returns those of [`MEASURED`].
 fn sample(minute: u32, store: &str, shards: &[Daemon; 3]) -> [f64; 3] {
-    let (metrics, usages) = (
-        shards.each_ref().map(Daemon::metrics),
-        shards.each_ref().map(|it| Usage(it.pid())),
-    );
+    let metrics = shards.each_ref().map(Daemon::metrics);
+    let usages = shards.each_ref().map(|it| Usage(it.pid()));
     let sum = |name| {
         metrics
             .iter()

@@ -20,14 +20,14 @@ pub fn report(
     fields: &[&str],
     items: impl IntoIterator<Item = Value>,
 ) -> Result<String> {
-    let header = Vec::from_iter(
-        keys.iter()
-            .map(String::as_str)
-            .chain(fields.iter().copied())
-            .map(Value::from),
-    );
+    let header: Vec<_> = keys
+        .iter()
+        .map(String::as_str)
+        .chain(fields.iter().copied())
+        .map(Value::from)
+        .collect();
     let row = |mut item: Value| {
-        let values = Vec::from_iter(keys.iter().map(|key| item["key"][key].take()));
+        let values: Vec<_> = keys.iter().map(|key| item["key"][key].take()).collect();
         values
             .into_iter()
             .chain(fields.iter().map(|&field| in_words(item[field].take())))
@@ -46,10 +46,19 @@ fn in_words(value: Value) -> Value {
         let seconds = cause["seconds"]
             .as_f64()
             .map(|seconds| format!("{seconds}s"));
-        Vec::from_iter(words.map(String::from).chain(seconds)).join(" ")
+        words
+            .map(String::from)
+            .chain(seconds)
+            .collect::<Vec<_>>()
+            .join(" ")
     };
     match value {
-        Value::Array(causes) => Vec::from_iter(causes.iter().map(words)).join("; ").into(),
+        Value::Array(causes) => causes
+            .iter()
+            .map(words)
+            .collect::<Vec<_>>()
+            .join("; ")
+            .into(),
         Value::Object(_) => words(&value).into(),
         plain => plain,
     }

@@ -15,7 +15,8 @@ pub fn container_len(json: &[u8]) -> Option<usize> {
     let (blocks, rest) = json.as_chunks::<BLOCK>();
     let mut last = [b' '; BLOCK];
     last[..rest.len()].copy_from_slice(rest);
-    let (mut strings, mut depth) = (Strings::default(), 0usize);
+    let mut strings = Strings::default();
+    let mut depth = 0usize;
     for (number, block) in blocks.iter().chain([&last]).enumerate() {
         let outside = !strings.advance(block);
         // A square bracket differs from a curly one in this bit alone.

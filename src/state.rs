@@ -75,7 +75,8 @@ impl SharedState {
     }
 
     pub fn snapshot(&self) -> Snapshot {
-        let (now, shard) = (clock::moment(), self.shard.load());
+        let now = clock::moment();
+        let shard = self.shard.load();
         let spokes = shard
             .spokes
             .iter()

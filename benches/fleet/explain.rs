@@ -12,7 +12,8 @@ use crate::{
 };
 
 pub fn measure() {
-    let (simulator, files) = (Simulator::start().unwrap(), Scratch::new());
+    let simulator = Simulator::start().unwrap();
+    let files = Scratch::new();
     let spoke = simulator.populate(1, 3000, 1).remove(0);
     let mut items = [
         spoke.objects(Resource::HOSTED_CLUSTERS),
@@ -34,8 +35,9 @@ pub fn measure() {
             .spawn()
             .unwrap();
         // It cannot exit while the end of its output is unread, so its peak can be read after each part.
-        let (mut stdout, mut part, mut peak) =
-            (explain.stdout.take().unwrap(), vec![0; 1 << 20], 0.0);
+        let mut stdout = explain.stdout.take().unwrap();
+        let mut part = vec![0; 1 << 20];
+        let mut peak = 0.0;
         for _ in 0..20 {
             stdout.read_exact(&mut part).unwrap();
             peak = Usage(explain.id()).peak();

@@ -24,10 +24,8 @@ fn break_etcd(spoke: &Spoke, first: usize, step: usize, ago: i64) {
 
 pub fn measure() {
     let simulator = Simulator::start().unwrap();
-    let (spokes, mut rng) = (
-        simulator.populate(1000, 100, 1),
-        fastrand::Rng::with_seed(1),
-    );
+    let spokes = simulator.populate(1000, 100, 1);
+    let mut rng = fastrand::Rng::with_seed(1);
     for spoke in &spokes {
         (0..2).for_each(|_| break_etcd(spoke, rng.usize(..100), 100, rng.i64(..86_400)));
     }

@@ -20,7 +20,8 @@ pub fn measure() {
     let spokes = simulator.populate(100, 100, 1);
     let daemon = Daemon::simulated(&simulator, &[]).ready();
     let (timed, busy) = spokes.split_first().unwrap();
-    let (done, began) = (AtomicBool::new(false), Instant::now());
+    let done = AtomicBool::new(false);
+    let began = Instant::now();
     let samples = thread::scope(|scope| {
         scope.spawn(|| {
             let mut rng = fastrand::Rng::with_seed(1);

@@ -73,11 +73,9 @@ fn compare(
 }
 
 pub fn measure(peer: Option<&Path>) {
-    let (server, simulator, files) = (
-        ApiServer::start(),
-        Simulator::start().unwrap(),
-        Scratch::new(),
-    );
+    let server = ApiServer::start();
+    let simulator = Simulator::start().unwrap();
+    let files = Scratch::new();
     let spoke = simulator.populate(1, 100, 1).remove(0);
     for resource in [Resource::HOSTED_CLUSTERS, Resource::NODE_POOLS] {
         let sizes: Vec<_> = spoke
@@ -189,7 +187,8 @@ fn bytes(pair: &mut Pair) {
 
 fn scrapes(pair: &Pair) {
     let each_series = |Watcher { usage, address, .. }: &Watcher, encoding| {
-        let (series, before) = (series(*address), usage.cpu());
+        let series = series(*address);
+        let before = usage.cpu();
         (0..SCRAPES).for_each(|_| _ = scrape(*address, encoding));
         (usage.cpu() - before).as_secs_f64() * 1e9 / f64::from(SCRAPES) / series as f64
     };
@@ -268,8 +267,9 @@ fn burst(pair: &mut Pair, what: &str, write: impl FnOnce()) {
 
 /// The CPU for each event, from the end of the watcher's backoff until nothing more arrives.
 fn catch_up(watcher: &mut Watcher) -> f64 {
-    let (accepted, mut received, mut before) =
-        (watcher.relay.accepted(), 0, micros_per_event(watcher));
+    let accepted = watcher.relay.accepted();
+    let mut received = 0;
+    let mut before = micros_per_event(watcher);
     watcher.relay.set(Mode::Pass);
     while watcher.relay.accepted() == accepted {
         before = micros_per_event(watcher);
@@ -285,7 +285,7 @@ fn catch_up(watcher: &mut Watcher) -> f64 {
 fn memory(server: &ApiServer, theirs: Option<&Watcher>) {
     let names: Vec<_> = (1..=50).map(|number| format!("east-{number}")).collect();
     let daemon = Daemon::watching(
-        &server.kubeconfig(&Vec::from_iter(names.iter().map(String::as_str))),
+        &server.kubeconfig(&names.iter().map(String::as_str).collect::<Vec<_>>()),
         FLAGS,
     )
     .ready();

@@ -37,7 +37,8 @@ impl Fleet {
         eventually("every spoke is live", || {
             daemon.json("/api/v1/fleet")["complete"] == true
         });
-        let (sync_seconds, usage) = (began.elapsed().as_secs_f64(), Usage(daemon.pid()));
+        let sync_seconds = began.elapsed().as_secs_f64();
+        let usage = Usage(daemon.pid());
         (0..3).for_each(|_| _ = scrape(daemon.address, "gzip"));
         Self {
             daemon,
@@ -80,7 +81,8 @@ pub fn measure() {
         "300 MB",
         memory <= 300.0,
     );
-    let (times_memory, times_sync) = (memory / tenth.0, sync_seconds / tenth.1);
+    let times_memory = memory / tenth.0;
+    let times_sync = sync_seconds / tenth.1;
     let said = format!(
         "{times_memory:.1} times {:.0} MB; {times_sync:.1} times {:.1} s",
         tenth.0, tenth.1
@@ -94,7 +96,8 @@ pub fn measure() {
     );
 
     usage.reset_peak();
-    let (before, size) = (usage.memory(), scrape(fleet.daemon.address, "identity"));
+    let before = usage.memory();
+    let size = scrape(fleet.daemon.address, "identity");
     let grew = usage.peak() - before;
     row(
         "Memory that one scrape of it adds",

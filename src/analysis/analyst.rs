@@ -77,15 +77,14 @@ impl<'a> FleetFailures<'a> {
 impl Analyst {
     /// Runs one round. Unless it returns true, the caller must count what the populations want, and call it again.
     pub fn advance(&mut self, fleet: &FleetFailures, ledger: &mut Ledger) -> bool {
-        let (by_cause, now) = (fleet.by_cause(ledger), fleet.now);
+        let by_cause = fleet.by_cause(ledger);
+        let now = fleet.now;
         let misses =
             |populations: &PerKind<Population>| Kind::ALL.map(|kind| populations[kind].misses);
         let misses_before = misses(&self.populations);
         for (cause, objects) in &by_cause {
-            let (state, population) = (
-                self.causes.entry(cause.clone()).or_default(),
-                &mut self.populations[cause.kind],
-            );
+            let state = self.causes.entry(cause.clone()).or_default();
+            let population = &mut self.populations[cause.kind];
             let of_cause = || {
                 ledger
                     .open()
@@ -119,10 +118,8 @@ impl Analyst {
         }
         for (cause, objects) in &by_cause {
             let explanations = self.explanations.remove(cause).map(|(found, _)| found);
-            let (state, was_reviewed) = (
-                self.causes.entry(cause.clone()).or_default(),
-                explanations.is_some(),
-            );
+            let state = self.causes.entry(cause.clone()).or_default();
+            let was_reviewed = explanations.is_some();
             let report = CauseReport {
                 cause,
                 objects,
@@ -174,14 +171,16 @@ impl CauseState {
 
     /// The onsets of the faults that were seen to end. They show how often this cause usually strikes.
     fn ended(&self, objects: &[&FailingObject]) -> Vec<Time> {
-        let current =
-            BTreeSet::from_iter(objects.iter().map(|it| digest((it.cluster(), it.began))));
-        let mut ended = Vec::from_iter(
-            self.onsets
-                .iter()
-                .filter(|(id, _)| !current.contains(id))
-                .map(|(_, &began)| began),
-        );
+        let current: BTreeSet<_> = objects
+            .iter()
+            .map(|it| digest((it.cluster(), it.began)))
+            .collect();
+        let mut ended: Vec<_> = self
+            .onsets
+            .iter()
+            .filter(|(id, _)| !current.contains(id))
+            .map(|(_, &began)| began)
+            .collect();
         ended.sort_unstable();
         ended
     }

@@ -57,7 +57,9 @@ pub fn busiest_windows(onsets: &[Time], ended: &[Time], population: f64, now: Ti
         let Some((count, from)) = starts.max().filter(|&(count, _)| count >= MIN_MEMBERS) else {
             continue;
         };
-        let (count, until, instant) = (count as f64, from + length, Duration::from_millis(1));
+        let count = count as f64;
+        let until = from + length;
+        let instant = Duration::from_millis(1);
 
         // The first fault only places the window, so the others are the evidence.
         let span = SURROUNDINGS.max(length * 12);

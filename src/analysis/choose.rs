@@ -38,7 +38,10 @@ pub fn choose(
     }
     // Most of the spokes, or most of the versions, are more simply the whole fleet.
     let is_most_of_a_key = |key: &Candidate| {
-        let values = Vec::from_iter(chosen.iter().filter(|it| it.keys().eq(key.keys())));
+        let values: Vec<_> = chosen
+            .iter()
+            .filter(|it| it.keys().eq(key.keys()))
+            .collect();
         values.len() >= 3 && values.iter().map(|it| it.total).sum::<f64>() > all.total / 2.0
     };
     if chosen.iter().any(is_most_of_a_key) && is_fleet_wide(all.sample()) {
@@ -54,12 +57,11 @@ fn explaining_parts(
     candidates: &Candidates,
     mut rest: Unexplained,
 ) -> Option<Vec<Candidate>> {
-    let worse = Vec::from_iter(
-        candidates
-            .all
-            .iter()
-            .filter(|part| part.is_worse_part_of(whole, THRESHOLD)),
-    );
+    let worse: Vec<_> = candidates
+        .all
+        .iter()
+        .filter(|part| part.is_worse_part_of(whole, THRESHOLD))
+        .collect();
     let mut parts = Vec::new();
     loop {
         let scored = worse
@@ -129,7 +131,10 @@ fn best_factors(candidates: &Candidates, all: &Unexplained) -> Vec<Candidate> {
     }
     let mut best = (0.0, Vec::new());
     for first in firsts {
-        let (mut rest, mut next, mut sum, mut chosen) = (all.clone(), Some(first), 0.0, Vec::new());
+        let mut rest = all.clone();
+        let mut next = Some(first);
+        let mut sum = 0.0;
+        let mut chosen = Vec::new();
         while let Some((score, candidate)) = next {
             rest.take(candidate);
             sum += score;

@@ -51,7 +51,7 @@ pub fn explain(
     let explanation = |factor: Factor, began_from, began_until, members: FixedBitSet| {
         let factor = pods::sharpen(
             &factor,
-            &Vec::from_iter(members.ones().map(|at| objects[at])),
+            &members.ones().map(|at| objects[at]).collect::<Vec<_>>(),
         )
         .unwrap_or(factor);
         let began_until = Option::filter(began_until, |_| factor.0.is_empty());
@@ -66,11 +66,10 @@ pub fn explain(
             members,
         }
     };
-    let mut found = Vec::from_iter(
-        chosen
-            .iter()
-            .map(|it| explanation(it.factor.clone(), None, None, rest.take(it))),
-    );
+    let mut found: Vec<_> = chosen
+        .iter()
+        .map(|it| explanation(it.factor.clone(), None, None, rest.take(it)))
+        .collect();
     loop {
         let onsets = onsets(objects, &rest.failing);
         let by_cluster = rest
@@ -82,11 +81,10 @@ pub fn explain(
         }
         let windows = burst::busiest_windows(&onsets, ended, rest.total, now);
         let within = |window: Window| {
-            FixedBitSet::from_iter(
-                rest.failing
-                    .ones()
-                    .filter(|&at| (window.from..=window.until()).contains(&objects[at].began)),
-            )
+            rest.failing
+                .ones()
+                .filter(|&at| (window.from..=window.until()).contains(&objects[at].began))
+                .collect::<FixedBitSet>()
         };
         let by_window = windows.iter().filter_map(|&window| {
             let recent = rest.limited_to(within(window));
@@ -95,7 +93,8 @@ pub fn explain(
                 best_in_window(&mut candidates, &recent, window, population)?,
             ))
         });
-        let by_factor = Vec::from_iter(by_window)
+        let by_factor = by_window
+            .collect::<Vec<_>>()
             .into_iter()
             .max_by(|(_, a), (_, b)| a.0.total_cmp(&b.0));
         let burst = windows
@@ -160,7 +159,7 @@ fn onsets(objects: &[&FailingObject], failing: &FixedBitSet) -> Vec<Time> {
             .and_modify(|began: &mut Time| *began = object.began.min(*began))
             .or_insert(object.began);
     }
-    let mut onsets = Vec::from_iter(by_cluster.into_values());
+    let mut onsets: Vec<_> = by_cluster.into_values().collect();
     onsets.sort_unstable();
     onsets
 }

@@ -116,10 +116,8 @@ impl Unexplained {
 
     /// Takes a candidate's objects away, and returns the failing ones.
     pub fn take(&mut self, candidate: &Candidate) -> FixedBitSet {
-        let (exposed, members) = (
-            self.exposed(&candidate.members, candidate.total),
-            &self.failing & &candidate.members,
-        );
+        let exposed = self.exposed(&candidate.members, candidate.total);
+        let members = &self.failing & &candidate.members;
         self.total -= exposed.total;
         self.failing.difference_with(&members);
         self.taken
@@ -147,24 +145,25 @@ impl<'a> Candidates<'a> {
                 .iter()
                 .for_each(|term| holders.entry(term).or_default().push(at));
         }
-        let mut keys = HashSet::from_iter(holders.keys().map(|(key, _)| key));
-        let mut terms = Vec::from_iter(
-            holders
-                .into_iter()
-                .filter(|(_, holders)| holders.len() >= MIN_MEMBERS),
-        );
+        let mut keys: HashSet<_> = holders.keys().map(|(key, _)| key).collect();
+        let mut terms: Vec<_> = holders
+            .into_iter()
+            .filter(|(_, holders)| holders.len() >= MIN_MEMBERS)
+            .collect();
         terms.sort_unstable();
 
-        let (mut all, mut halves) = (Vec::new(), vec![Vec::new(); objects.len()]);
+        let mut all = Vec::new();
+        let mut halves = vec![Vec::new(); objects.len()];
         for (term, holders) in terms {
             let factor = Factor(vec![term.clone()]);
-            let total = match term.0.is_from_pods() {
-                true => pods::assumed_total(
+            let total = if term.0.is_from_pods() {
+                pods::assumed_total(
                     term,
-                    &Vec::from_iter(holders.iter().map(|&at| objects[at])),
+                    &holders.iter().map(|&at| objects[at]).collect::<Vec<_>>(),
                     population,
-                ),
-                false => population.count(&factor),
+                )
+            } else {
+                population.count(&factor)
             };
             match total {
                 Some(total) if total < population.total => {
@@ -206,15 +205,16 @@ impl<'a> Candidates<'a> {
                     .for_each(|&second| *counts.entry((first, second)).or_default() += 1);
             }
         }
-        let singles = Vec::from_iter(
-            self.all
-                .iter()
-                .map(|it| (rest.exposed(&it.members, it.total), self.score(it, rest))),
-        );
+        let singles: Vec<_> = self
+            .all
+            .iter()
+            .map(|it| (rest.exposed(&it.members, it.total), self.score(it, rest)))
+            .collect();
         let prior = |a: &Candidate, b: &Candidate| {
             a.prior + b.prior + (2.0 * PAIR_PRIOR / (1.0 - PAIR_PRIOR).powi(2)).ln()
         };
-        let (all, mut promising) = (rest.sample(), Vec::new());
+        let all = rest.sample();
+        let mut promising = Vec::new();
         for (pair, count) in counts
             .into_iter()
             .filter(|(pair, count)| *count >= MIN_MEMBERS && !self.tried_pairs.contains(pair))
@@ -234,7 +234,8 @@ impl<'a> Candidates<'a> {
         promising.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
         for (_, pair) in promising.into_iter().take(COUNTED_PAIRS) {
             self.tried_pairs.insert(pair);
-            let (a, b) = (&self.all[pair.0 as usize], &self.all[pair.1 as usize]);
+            let a = &self.all[pair.0 as usize];
+            let b = &self.all[pair.1 as usize];
             let factor = a.factor.0.iter().chain(&b.factor.0).cloned().collect();
             if let Some(total) = population.count(&factor) {
                 self.all.push(Candidate {
@@ -249,10 +250,8 @@ impl<'a> Candidates<'a> {
 
     /// The log-odds that this factor, and not chance, is why its objects fail.
     pub fn score(&self, candidate: &Candidate, rest: &Unexplained) -> f64 {
-        let (exposed, all) = (
-            rest.exposed(&candidate.members, candidate.total),
-            rest.sample(),
-        );
+        let exposed = rest.exposed(&candidate.members, candidate.total);
+        let all = rest.sample();
         if exposed.failing < MIN_MEMBERS as f64 {
             return f64::NEG_INFINITY;
         }
@@ -261,12 +260,11 @@ impl<'a> Candidates<'a> {
             return plain;
         }
         // The pools of one cluster fail together, so they are one piece of evidence.
-        let clusters = HashSet::from_iter(
-            candidate
-                .members
-                .intersection(&rest.failing)
-                .map(|at| self.objects[at].cluster()),
-        );
+        let clusters: HashSet<_> = candidate
+            .members
+            .intersection(&rest.failing)
+            .map(|at| self.objects[at].cluster())
+            .collect();
         let share = clusters.len() as f64 / exposed.failing;
         if clusters.len() < 2 {
             f64::NEG_INFINITY
@@ -277,12 +275,12 @@ impl<'a> Candidates<'a> {
 
     /// The candidates that score above `min_score`, best first.
     pub fn ranked(&self, rest: &Unexplained, min_score: f64) -> Vec<(f64, &Candidate)> {
-        let mut scored = Vec::from_iter(
-            self.all
-                .iter()
-                .map(|it| (self.score(it, rest), it))
-                .filter(|(score, _)| *score > min_score),
-        );
+        let mut scored: Vec<_> = self
+            .all
+            .iter()
+            .map(|it| (self.score(it, rest), it))
+            .filter(|(score, _)| *score > min_score)
+            .collect();
         scored.sort_by(|a, b| b.0.total_cmp(&a.0));
         scored
     }

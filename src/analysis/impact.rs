@@ -105,7 +105,7 @@ pub fn goes_on(
 
 /// When the first member failed, apart from a few that were failing long before the others.
 pub fn onset(members: &FixedBitSet, objects: &[&FailingObject]) -> Option<Time> {
-    let mut onsets = Vec::from_iter(members.ones().map(|at| objects[at].began));
+    let mut onsets: Vec<_> = members.ones().map(|at| objects[at].began).collect();
     onsets.sort_unstable();
     let last = *onsets.last()?;
     let follows_gap = |&at: &usize| {

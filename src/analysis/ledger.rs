@@ -117,7 +117,11 @@ impl Ledger {
 
     /// Forgets the incidents that were resolved before `cutoff`, and the oldest of too many.
     pub fn prune(&mut self, cutoff: Time) {
-        let mut ends = Vec::from_iter(self.incidents.iter().filter_map(|incident| incident.until));
+        let mut ends: Vec<_> = self
+            .incidents
+            .iter()
+            .filter_map(|incident| incident.until)
+            .collect();
         ends.sort_unstable();
         let oldest_kept = ends
             .iter()
@@ -137,9 +141,10 @@ impl Ledger {
         let is_followed = |incident: &mut Incident| {
             incident.is_followed() && incident.membership.cause == *report.cause
         };
-        let before = Vec::from_iter(self.incidents.extract_if(.., is_followed));
+        let before: Vec<_> = self.incidents.extract_if(.., is_followed).collect();
         // The explained come first, in the order in which they took their members.
-        let (mut explained, mut unexplained) = (Vec::new(), before.clone());
+        let mut explained = Vec::new();
+        let mut unexplained = before.clone();
         unexplained
             .iter_mut()
             .for_each(|incident| retain_members(incident, &report));
@@ -157,10 +162,8 @@ impl Ledger {
             let is_renamed = incident.is_forming(now)
                 && incident.membership.factor != explanation.membership.factor;
             // What the last few members happen to share says less than what all of them shared.
-            let (count, peak) = (
-                explanation.members.count_ones(..) as u64,
-                incident.peak.count(),
-            );
+            let count = explanation.members.count_ones(..) as u64;
+            let peak = incident.peak.count();
             if count > peak * 2
                 || (count * 5 >= peak * 4 && incident.membership.retained.is_empty())
             {
@@ -181,11 +184,13 @@ impl Ledger {
             });
         }
 
-        let (found, mut all_members) = (
-            explained.len(),
-            Members::from_iter(report.objects.iter().map(|it| (it.failure(), None))),
-        );
-        let mut free = FixedBitSet::from_iter(0..report.objects.len());
+        let found = explained.len();
+        let mut all_members: Members = report
+            .objects
+            .iter()
+            .map(|it| (it.failure(), None))
+            .collect();
+        let mut free: FixedBitSet = (0..report.objects.len()).collect();
         for (at, mut incident) in explained.into_iter().chain(unexplained).enumerate() {
             let fitting = fitting(&incident.membership, report.objects);
             let members = &fitting & &free;
@@ -211,7 +216,7 @@ impl Ledger {
                         .map_or(incident.since, |it| it.min(incident.since));
                     incident.peak = impact.clone();
                 }
-                let failing = Vec::from_iter(members.ones().map(|at| report.objects[at]));
+                let failing: Vec<_> = members.ones().map(|at| report.objects[at]).collect();
                 incident.suspects = suspects(&incident.membership.factor, &failing, population);
                 incident.current = impact;
             } else if incident.is_forming(now) && fitting.count_ones(..) >= MIN_MEMBERS {
@@ -246,10 +251,8 @@ impl Ledger {
             began_from,
             ..
         } = membership;
-        let (code, owner) = (
-            code.as_deref().unwrap_or_default(),
-            owner.map_or("", |owner| owner.as_str()),
-        );
+        let code = code.as_deref().unwrap_or_default();
+        let owner = owner.map_or("", |owner| owner.as_str());
         // A burst with no factor is told from another by its hour.
         let hour = began_from
             .filter(|_| factor.0.is_empty())
@@ -257,7 +260,10 @@ impl Ledger {
         let shared = hour.map_or_else(|| factor.to_string(), |hour| hour.to_string());
         let digest =
             Sha256::digest([kind.as_str(), type_, reason, code, owner, &shared].join("\n"));
-        let stem = String::from_iter(digest[..5].iter().map(|byte| format!("{byte:02x}")));
+        let stem: String = digest[..5]
+            .iter()
+            .map(|byte| format!("{byte:02x}"))
+            .collect();
         let ids = self
             .incidents
             .iter()

@@ -24,7 +24,8 @@ impl Incident {
         } else {
             "clusters"
         };
-        let (verb, state) = (if self.is_open() { "are" } else { "were" }, self.state());
+        let verb = if self.is_open() { "are" } else { "were" };
+        let state = self.state();
         if factor.0.is_empty() {
             let burst = began_from
                 .zip(*began_until)
@@ -34,7 +35,12 @@ impl Incident {
             });
             return format!("{affected} of {total} {noun} {verb} {state}, {shared}");
         }
-        let which = Vec::from_iter(factor.0.iter().map(phrase)).join(" and ");
+        let which = factor
+            .0
+            .iter()
+            .map(phrase)
+            .collect::<Vec<_>>()
+            .join(" and ");
         // Nothing says how many healthy clusters have pods on a node.
         let of = if factor.is_from_pods() {
             String::new()
@@ -60,7 +66,7 @@ impl Incident {
                 Health::Unknown => "of unknown health",
                 other => other.as_str(),
             });
-        Vec::from_iter(words).join(" or ")
+        words.collect::<Vec<_>>().join(" or ")
     }
 }
 

@@ -26,7 +26,8 @@ impl AtParams {
         filter: &ObjectFilter,
         by: &[AttributeKey],
     ) -> Result<FanOut, Problem> {
-        let (mut fan_out, now) = (app.fan_out(self.scope), clock::now());
+        let mut fan_out = app.fan_out(self.scope);
+        let now = clock::now();
         if let Some(at) = self
             .at
             .map(|text| parse_time("at", &text, now))

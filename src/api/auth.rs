@@ -33,7 +33,8 @@ async fn authenticate(
     request: Request,
     next: Next,
 ) -> Response {
-    let (path, headers) = (request.uri().path(), request.headers());
+    let path = request.uri().path();
+    let headers = request.headers();
     if PUBLIC_PATHS.contains(&path) {
         return next.run(request).await;
     }
@@ -58,7 +59,9 @@ async fn authenticate(
     }
     // A stream has no end of its own, and must not outlive its token.
     let still_admitted = move |_: &_| {
-        let (authenticator, token, path) = (authenticator.clone(), token.clone(), path.clone());
+        let authenticator = authenticator.clone();
+        let token = token.clone();
+        let path = path.clone();
         async move { authenticator.admit(token, &path).await.is_ok() }
     };
     response.map(|body| Body::from_stream(body.into_data_stream().take_while(still_admitted)))

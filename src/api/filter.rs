@@ -72,8 +72,10 @@ impl<T: DeserializeOwned> FromRequestParts<Arc<App>> for Filtered<T> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
-        let (mut single, mut others, mut spoke, mut requirements) =
-            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let mut single = Vec::new();
+        let mut others = Vec::new();
+        let mut spoke = Vec::new();
+        let mut requirements = Vec::new();
         for (name, value) in
             form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes())
         {
@@ -90,9 +92,10 @@ impl<T: DeserializeOwned> FromRequestParts<Arc<App>> for Filtered<T> {
                 .finish()
         };
         let others = params::parse(&query(others)).map_err(|error| {
-            match error.contains("unknown parameter") {
-                true => Problem::bad_request(format!("{error}, or a filter: {}", NAMES.join(", "))),
-                false => Problem::bad_request(error),
+            if error.contains("unknown parameter") {
+                Problem::bad_request(format!("{error}, or a filter: {}", NAMES.join(", ")))
+            } else {
+                Problem::bad_request(error)
             }
         })?;
         let mut filter = FilterParams {
@@ -195,13 +198,13 @@ impl FilterParams {
                 Requirement::any_of(attribute.into(), &values).map_err(Problem::bad_request)?,
             );
         }
-        let spokes = self
-            .spoke
-            .iter()
-            .flat_map(|name| match topology.known.contains_key(name) {
-                true => vec![name.clone()],
-                false => name.split(',').map(SpokeName::from).collect(),
-            });
+        let spokes = self.spoke.iter().flat_map(|name| {
+            if topology.known.contains_key(name) {
+                vec![name.clone()]
+            } else {
+                name.split(',').map(SpokeName::from).collect()
+            }
+        });
         Ok(ObjectFilter {
             spokes: spokes.collect(),
             namespace: self.namespace,

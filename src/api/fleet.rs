@@ -31,10 +31,8 @@ pub async fn summary(
     State(app): Shared,
     Filtered(filter, at): Filtered<AtParams>,
 ) -> Result<Json<FleetDoc>, Problem> {
-    let (mut fan_out, ledger) = (
-        at.fan_out(&app, &filter, &[])?,
-        incidents::published(&app).await.ledger,
-    );
+    let mut fan_out = at.fan_out(&app, &filter, &[])?;
+    let ledger = incidents::published(&app).await.ledger;
     let incidents = IncidentDoc::ranked(
         fan_out
             .at

@@ -99,13 +99,12 @@ pub async fn gate(
     let FleetRollouts {
         rollouts, coverage, ..
     } = fleet;
-    let warnings = Vec::from_iter(
-        coverage
-            .warnings
-            .iter()
-            .filter(|warning| !reasons.contains(warning))
-            .cloned(),
-    );
+    let warnings: Vec<_> = coverage
+        .warnings
+        .iter()
+        .filter(|warning| !reasons.contains(warning))
+        .cloned()
+        .collect();
     reasons.extend(warnings);
     Ok(Json(GateDoc {
         decision,
@@ -116,11 +115,10 @@ pub async fn gate(
 }
 
 fn subject(filter: &mut ObjectFilter, params: &GateParams) -> Result<(RolloutKind, Text), Problem> {
-    let targets = Vec::from_iter(
-        rollouts::take_targets(filter)
-            .into_iter()
-            .flat_map(|target| target.values),
-    );
+    let targets: Vec<_> = rollouts::take_targets(filter)
+        .into_iter()
+        .flat_map(|target| target.values)
+        .collect();
     let (kind, version) = match (targets.as_slice(), &params.operator_version, params.kind) {
         ([version], None, Some(Kind::NodePool)) => (RolloutKind::NodePool, version),
         ([version], None, _) => (RolloutKind::HostedCluster, version),
@@ -164,10 +162,8 @@ fn uncounted_incidents(app: &App, fleet: &FleetRollouts) -> Vec<String> {
     let Some(rollout) = fleet.rollouts.first() else {
         return Vec::new();
     };
-    let (ledger, term) = (
-        app.config.shard.state.incidents().ledger,
-        (rollout.kind.attribute().into(), rollout.version.clone()),
-    );
+    let ledger = app.config.shard.state.incidents().ledger;
+    let term = (rollout.kind.attribute().into(), rollout.version.clone());
     let others = ledger
         .open()
         .filter(|it| it.membership.cause.kind != rollout.kind.objects());

@@ -54,15 +54,11 @@ pub async fn groups(
         },
     ): Filtered<GroupParams>,
 ) -> Result<Json<Page<GroupDoc>>, Problem> {
-    let (kind, by) = (
-        kind.unwrap_or(Kind::HostedCluster),
-        keys(by.as_deref()).map_err(filter::invalid("by"))?,
-    );
+    let kind = kind.unwrap_or(Kind::HostedCluster);
+    let by = keys(by.as_deref()).map_err(filter::invalid("by"))?;
     filter::check_kind(kind, &filter, &by)?;
-    let (limit, after) = (
-        params::page_size(limit)?,
-        params::position::<Vec<String>>(next.as_deref())?,
-    );
+    let limit = params::page_size(limit)?;
+    let after = params::position::<Vec<String>>(next.as_deref())?;
     let mut fan_out = AtParams { at, scope }.fan_out(&app, &filter, &by)?;
     let grouping = Grouping { kind, filter, by };
     let GroupPage {

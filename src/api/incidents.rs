@@ -118,10 +118,8 @@ pub async fn list(
     } else {
         StateParam::Open
     });
-    let (limit, skipped) = (
-        params::page_size(limit)?,
-        params::position::<usize>(next.as_deref())?.unwrap_or(0),
-    );
+    let limit = params::page_size(limit)?;
+    let skipped = params::position::<usize>(next.as_deref())?.unwrap_or(0);
     let is_wanted = |incident: &&Incident| match incident.until {
         None => state != StateParam::Resolved,
         Some(until) => state != StateParam::Open && Some(until) >= since,
@@ -130,7 +128,7 @@ pub async fn list(
     let mut rest = IncidentDoc::ranked(published.ledger.incidents.iter().filter(is_wanted))
         .into_iter()
         .skip(skipped);
-    let items = Vec::from_iter(rest.by_ref().take(limit));
+    let items: Vec<_> = rest.by_ref().take(limit).collect();
     let next = rest.next().map(|_| params::token(&(skipped + limit)));
     Ok(Json(Page {
         items,

@@ -28,7 +28,8 @@ mod tests {
 
     #[test]
     fn one_warning_in_ten_seconds_is_logged_with_a_count_of_the_others() {
-        let (mut limit, start) = (LogLimit::default(), Instant::now());
+        let mut limit = LogLimit::default();
+        let start = Instant::now();
         let checks =
             [0, 1, 9, 10, 30].map(|second| limit.check(start + Duration::from_secs(second)));
         assert_eq!(checks, [Some(0), None, None, Some(2), Some(0)]);

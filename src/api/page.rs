@@ -60,10 +60,8 @@ pub async fn respond_from<L>(
 where
     L: ListRequest<Key: Serialize + DeserializeOwned, Item: Serialize>,
 {
-    let (limit, after) = (
-        params::page_size(page.limit)?,
-        params::position(page.token.as_deref())?,
-    );
+    let limit = params::page_size(page.limit)?;
+    let after = params::position(page.token.as_deref())?;
     let mut pager = Pager::new(FleetList { request, fan_out }, after, limit);
     // The first items come before the status line, so that a read that fails has an error status.
     let first = pager.next_items().await?;

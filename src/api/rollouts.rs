@@ -65,10 +65,8 @@ pub async fn list(
         },
     ): Filtered<ListParams>,
 ) -> Result<Json<Page<RolloutDoc>>, Problem> {
-    let (limit, skipped) = (
-        params::page_size(limit)?,
-        params::position::<usize>(next.as_deref())?.unwrap_or(0),
-    );
+    let limit = params::page_size(limit)?;
+    let skipped = params::position::<usize>(next.as_deref())?.unwrap_or(0);
     let targets = take_targets(&mut filter);
     let keys = groups::keys(by.as_deref()).map_err(filter::invalid("by"))?;
     let kinds = match kind {
@@ -88,7 +86,7 @@ pub async fn list(
             .all(|it| it.matches(version::without_prefix(&rollout.version)))
     };
     let mut rest = fleet.rollouts.iter().filter(is_wanted).skip(skipped);
-    let items = Vec::from_iter(rest.by_ref().take(limit).map(RolloutDoc::from));
+    let items: Vec<_> = rest.by_ref().take(limit).map(RolloutDoc::from).collect();
     let next = rest.next().map(|_| params::token(&(skipped + limit)));
     if items.is_empty() && skipped == 0 {
         fleet.coverage.warnings.extend(
@@ -115,10 +113,8 @@ pub async fn get(
     Path(version): Path<String>,
     Filtered(filter, DetailParams { kind, by, soak }): Filtered<DetailParams>,
 ) -> Result<Json<RolloutDetailDoc>, Problem> {
-    let (kind, version) = (
-        kind.unwrap_or(RolloutKind::HostedCluster),
-        wanted_version(&version),
-    );
+    let kind = kind.unwrap_or(RolloutKind::HostedCluster);
+    let version = wanted_version(&version);
     let detail = SurveyDetail {
         durations: true,
         times: true,

@@ -37,7 +37,9 @@ pub async fn events(
             "order, limit and continue are for /api/v1/events; a stream has no pages",
         ));
     }
-    let (now, feed, fan_out) = (now(), app.feed(params.scope), app.fan_out(params.scope));
+    let now = now();
+    let feed = app.feed(params.scope);
+    let fan_out = app.fan_out(params.scope);
     let selection = params.selection(now, true)?;
     let position = match last_event_id(&headers)? {
         Some(cursor) if cursor.serial.time().since(now) > CLOCK_SKEW => {

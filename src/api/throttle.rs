@@ -41,7 +41,8 @@ pub async fn throttle(
     request: Request,
     next: Next,
 ) -> Response {
-    let (mut throttle, mut handler) = (PollThrottle::new(permits), pin!(next.run(request)));
+    let mut throttle = PollThrottle::new(permits);
+    let mut handler = pin!(next.run(request));
     let response = poll_fn(|cx| throttle.poll(cx, |cx| handler.as_mut().poll(cx))).await;
     response.map(|body| Body::new(ThrottledBody { body, throttle }))
 }
@@ -143,9 +144,11 @@ mod tests {
 
     #[tokio::test]
     async fn other_work_waits_for_a_few_polls_however_many_requests_are_busy() {
-        let (permits, polls) = (Arc::new(Semaphore::new(1)), Arc::new(AtomicUsize::new(0)));
+        let permits = Arc::new(Semaphore::new(1));
+        let polls = Arc::new(AtomicUsize::new(0));
         for _ in 0..200 {
-            let (mut throttle, polls) = (PollThrottle::new(permits.clone()), polls.clone());
+            let mut throttle = PollThrottle::new(permits.clone());
+            let polls = polls.clone();
             let busy = move |cx: &mut Context<'_>| {
                 std::thread::sleep(TIME_SLICE);
                 polls.fetch_add(1, Ordering::SeqCst);
@@ -155,7 +158,8 @@ mod tests {
             tokio::spawn(poll_fn(move |cx| throttle.poll(cx, &busy)));
         }
         for _ in 0..10 {
-            let (before, polls) = (polls.load(Ordering::SeqCst), polls.clone());
+            let before = polls.load(Ordering::SeqCst);
+            let polls = polls.clone();
             let waited = tokio::spawn(async move { polls.load(Ordering::SeqCst) - before })
                 .await
                 .unwrap();
@@ -169,10 +173,8 @@ mod tests {
     #[tokio::test]
     async fn work_that_waits_holds_no_permit_and_is_polled_only_when_it_is_woken() {
         let permits = Arc::new(Semaphore::new(1));
-        let (mut throttle, mut cx) = (
-            PollThrottle::new(permits.clone()),
-            Context::from_waker(Waker::noop()),
-        );
+        let mut throttle = PollThrottle::new(permits.clone());
+        let mut cx = Context::from_waker(Waker::noop());
         let mut waker = None;
         let wait = |cx: &mut Context<'_>| {
             waker = Some(cx.waker().clone());

@@ -102,7 +102,8 @@ impl<A: Authorizer> Reviewer<A> {
         let answer = answer.unwrap_or_else(|_| Err(anyhow!("no answer within {REVIEW_TIMEOUT:?}")));
         self.log_outage(answer.as_ref().err(), token);
 
-        let (decision, now) = (answer.ok()?, Instant::now().into_std());
+        let decision = answer.ok()?;
+        let now = Instant::now().into_std();
         let token_expiry = token
             .expiry()
             .and_then(|expiry| now.checked_add(expiry.since(clock::now())));

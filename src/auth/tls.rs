@@ -17,7 +17,8 @@ pub type ServerIdentity = Reloaded<TlsAcceptor>;
 
 pub fn identity(certificate: &Path, key: &Path) -> Result<ServerIdentity> {
     Reloaded::open([certificate, key], |[chain, key]| {
-        let (chain, key) = (certificates(chain)?, private_key(key)?);
+        let chain = certificates(chain)?;
+        let key = private_key(key)?;
         let config = ServerConfig::builder_with_provider(provider())
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()

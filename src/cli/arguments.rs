@@ -59,7 +59,10 @@ mod tests {
             ("--version", "--version"),
         ] {
             let arguments = |line: &str| {
-                Vec::from_iter(format!("fleetwatch {line}").split(' ').map(OsString::from))
+                format!("fleetwatch {line}")
+                    .split(' ')
+                    .map(OsString::from)
+                    .collect::<Vec<_>>()
             };
             assert_eq!(
                 command_first(&Cli::command(), arguments(typed)),

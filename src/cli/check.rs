@@ -96,7 +96,8 @@ async fn check(manager: &Arc<SpokeManager>, spec: &SpokeSpec) -> Checked {
     }
     let mut snapshot = Arc::unwrap_or_clone(handle.snapshot());
     drop(handle);
-    let (mut operator, mut warnings) = (Operator::default(), Vec::new());
+    let mut operator = Operator::default();
+    let mut warnings = Vec::new();
     if let Some(Route::Direct { endpoint, .. }) = &spec.route
         && snapshot.error.is_none()
     {

@@ -60,14 +60,10 @@ impl Explain {
         saved.errors.iter().for_each(|error| output::error(error));
 
         // The inputs that could be read are still evaluated.
-        let (readable, catalogue) = (
-            saved.errors.is_empty(),
-            Arc::new(self.verdicts.catalogue()?),
-        );
-        let (documents, at) = (
-            saved.documents,
-            self.at.map_or_else(now, |at| at.resolve(now())),
-        );
+        let readable = saved.errors.is_empty();
+        let catalogue = Arc::new(self.verdicts.catalogue()?);
+        let documents = saved.documents;
+        let at = self.at.map_or_else(now, |at| at.resolve(now()));
         let items: Vec<_> = saved
             .by_spoke()
             .flat_map(|objects| self.evaluate(objects, catalogue.clone(), at))

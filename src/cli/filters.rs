@@ -96,12 +96,11 @@ impl FilterFlags {
         let is_wanted = |health: &Health| {
             self.health.contains(health) || (self.not_healthy && *health != Health::Healthy)
         };
-        let healths = Vec::from_iter(
-            Health::ALL
-                .into_iter()
-                .filter(is_wanted)
-                .map(Health::as_str),
-        );
+        let healths: Vec<_> = Health::ALL
+            .into_iter()
+            .filter(is_wanted)
+            .map(Health::as_str)
+            .collect();
         let selector = self.label_selector();
         let mut query = vec![
             (

@@ -118,7 +118,8 @@ impl SpokeFlags {
             return Err(usage(anyhow::anyhow!("{clash}")));
         }
         if !self.discover.is_empty() {
-            let (providers, endpoint) = (self.providers().map_err(usage)?, self.hub()?);
+            let providers = self.providers().map_err(usage)?;
+            let endpoint = self.hub()?;
             let hub = Hub {
                 providers,
                 credentials: CredentialSource::follow(

@@ -26,7 +26,8 @@ pub async fn follow(
     since: String,
     mut handle: impl FnMut(Value) -> Result<()>,
 ) -> Result<Infallible> {
-    let (mut decoder, mut is_broken) = (SseDecoder::with_limit(MAX_EVENT_BYTES), false);
+    let mut decoder = SseDecoder::with_limit(MAX_EVENT_BYTES);
+    let mut is_broken = false;
     loop {
         let last_id = decoder.last_event_id().cloned();
         let query = [
@@ -105,7 +106,8 @@ mod tests {
 
     /// The events in a connection with this body, and the id to resume after.
     async fn read_body(body: String) -> Result<(Vec<Value>, Option<String>)> {
-        let (mut decoder, mut events) = (SseDecoder::with_limit(MAX_EVENT_BYTES), Vec::new());
+        let mut decoder = SseDecoder::with_limit(MAX_EVENT_BYTES);
+        let mut events = Vec::new();
         let mut collect = |event| {
             events.push(event);
             Ok(())

@@ -63,7 +63,8 @@ struct Answer(Value, GateDoc);
 
 impl GateCommand {
     pub async fn run(self) -> Result<ExitCode> {
-        let (remote, query) = (self.remote.connect()?, self.query());
+        let remote = self.remote.connect()?;
+        let query = self.query();
         let Answer(document, gate) = match self.wait {
             Some(limit) => wait(&remote, &query, limit).await?,
             None => ask(&remote, &query).await?,
@@ -128,8 +129,9 @@ fn no_answer(why: &str) -> Result<Answer> {
 }
 
 async fn wait(remote: &Remote, query: &QueryPairs, limit: Duration) -> Result<Answer> {
-    let (deadline, mut progress, mut pause) =
-        (Instant::now() + limit, Progress::new()?, SHORTEST_PAUSE);
+    let deadline = Instant::now() + limit;
+    let mut progress = Progress::new()?;
+    let mut pause = SHORTEST_PAUSE;
     let mut answer = ask(remote, query).await?;
     while !matches!(answer.1.decision, Decision::Go | Decision::Stop) {
         let left = deadline.saturating_duration_since(Instant::now());
@@ -215,7 +217,10 @@ fn text(
         Decision::Wait => Tone::Busy,
         Decision::Unknown => Tone::Warning,
     };
-    let reasons = Vec::from_iter(reasons.iter().map(|reason| output::escape(reason)));
+    let reasons: Vec<_> = reasons
+        .iter()
+        .map(|reason| output::escape(reason))
+        .collect();
     format!(
         "{}: {}\n",
         tone.paint(decision.as_str()),

@@ -18,7 +18,11 @@ pub async fn read<T: DeserializeOwned>(
     by: &[AttributeKey],
     filters: &QueryPairs,
 ) -> Result<Page<T>> {
-    let by = Vec::from_iter(by.iter().map(AttributeKey::to_string)).join(",");
+    let by = by
+        .iter()
+        .map(AttributeKey::to_string)
+        .collect::<Vec<_>>()
+        .join(",");
     remote
         .list(
             "groups",
@@ -59,12 +63,11 @@ pub fn table(by: &[AttributeKey], mut groups: Vec<GroupDoc>) -> String {
             0 => Cell::from(0),
             count => Cell(Tone::from(health), count.to_string()),
         });
-        Vec::from_iter(
-            values
-                .map(Cell::from)
-                .chain([Cell::from(group.total)])
-                .chain(counts),
-        )
+        values
+            .map(Cell::from)
+            .chain([Cell::from(group.total)])
+            .chain(counts)
+            .collect::<Vec<_>>()
     });
     let header = by
         .iter()

@@ -139,22 +139,21 @@ async fn show(remote: &Remote, id: &str) -> Result<()> {
                 &query,
             )
             .await?;
-        members = match is_pools {
-            true => output::table(
+        members = if is_pools {
+            output::table(
                 tables::POOL_COLUMNS,
                 page.items.iter().map(|it| tables::pool(it, clock::now())),
-            ),
-            false => output::table(
+            )
+        } else {
+            output::table(
                 tables::CLUSTER_COLUMNS,
                 page.items
                     .iter()
                     .map(|it| tables::cluster(it, clock::now())),
-            ),
+            )
         };
-        let (program, kind) = (
-            Invocation::current().typed(),
-            if is_pools { "np" } else { "hc" },
-        );
+        let program = Invocation::current().typed();
+        let kind = if is_pools { "np" } else { "hc" };
         let command = format!("{program} get {kind} --incident {}", incident.id);
         members.extend(
             page.next
@@ -162,13 +161,12 @@ async fn show(remote: &Remote, id: &str) -> Result<()> {
         );
         remote::warn_if_partial(&page.coverage);
     }
-    let shared = Vec::from_iter(
-        incident
-            .shared
-            .iter()
-            .map(|(key, value)| format!("{key}={value}")),
-    )
-    .join(", ");
+    let shared = incident
+        .shared
+        .iter()
+        .map(|(key, value)| format!("{key}={value}"))
+        .collect::<Vec<_>>()
+        .join(", ");
     let lines = [
         ("Incident", Cell::from(&incident.id)),
         ("Summary", Cell(tone(&incident), incident.summary.clone())),

@@ -83,7 +83,8 @@ async fn read(
     let value = |group: &GroupDoc, key: Attribute| groups::value(group, &key.into()).to_owned();
     let by = [Attribute::Version, Attribute::Skew].map(Into::into);
     let pools: Page<GroupDoc> = groups::read(remote, Kind::NodePool, &by, filters).await?;
-    let (mut clusters, mut coverage) = (Vec::new(), pools.coverage);
+    let mut clusters = Vec::new();
+    let mut coverage = pools.coverage;
     if !is_for_pools {
         let by = [
             Attribute::Version,
@@ -99,8 +100,8 @@ async fn read(
         groups::sort(&mut clusters, &by);
     }
 
-    let (mut versions, mut lagging_pools) =
-        (BTreeMap::<String, VersionSpread>::new(), BTreeMap::new());
+    let mut versions = BTreeMap::<String, VersionSpread>::new();
+    let mut lagging_pools = BTreeMap::new();
     for on_spoke in clusters.chunk_by(|a, b| {
         [Attribute::Version, Attribute::Spoke]
             .iter()
@@ -112,10 +113,8 @@ async fn read(
             .spokes += 1;
     }
     for group in &clusters {
-        let (version, target) = (
-            value(group, Attribute::Version),
-            value(group, Attribute::TargetVersion),
-        );
+        let version = value(group, Attribute::Version);
+        let target = value(group, Attribute::TargetVersion);
         if target != version {
             versions.entry(target).or_default().incoming += group.total;
         }
@@ -130,11 +129,10 @@ async fn read(
             *lagging_pools.entry(skew).or_default() += group.total;
         }
     }
-    let mut versions = Vec::from_iter(
-        versions
-            .into_iter()
-            .map(|(version, spread)| VersionSpread { version, ..spread }),
-    );
+    let mut versions: Vec<_> = versions
+        .into_iter()
+        .map(|(version, spread)| VersionSpread { version, ..spread })
+        .collect();
     versions.sort_by(|a, b| alphanumeric_sort::compare_str(&b.version, &a.version));
 
     let mut near_skew_limit = Vec::new();

@@ -30,7 +30,11 @@ impl JsonPath {
                 .as_str()
                 .map_or_else(|| value.to_string(), str::to_owned)
         };
-        Vec::from_iter(self.select(document).into_iter().map(text)).join(separator)
+        self.select(document)
+            .into_iter()
+            .map(text)
+            .collect::<Vec<_>>()
+            .join(separator)
     }
 }
 
@@ -72,7 +76,8 @@ fn to_standard(path: &str) -> String {
             "."
         }
     );
-    let (mut standard, mut letters) = (String::from("$"), dotted.chars().peekable());
+    let mut standard = String::from("$");
+    let mut letters = dotted.chars().peekable();
     while let Some(letter) = letters.next() {
         match letter {
             '.' if standard.ends_with(['$', '@', ']']) => {

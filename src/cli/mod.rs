@@ -177,11 +177,10 @@ pub fn main() -> ExitCode {
 }
 
 fn complete_for_kubectl() -> Result<ExitCode> {
-    let words = Vec::from_iter(
-        std::env::args_os()
-            .skip(1)
-            .map(|word| word.to_string_lossy().into_owned()),
-    );
+    let words: Vec<_> = std::env::args_os()
+        .skip(1)
+        .map(|word| word.to_string_lossy().into_owned())
+        .collect();
     output::print(&plugin::complete(Cli::command(), &words)).map(|()| ExitCode::SUCCESS)
 }
 
@@ -227,7 +226,7 @@ mod tests {
 
     #[test]
     fn every_command_has_an_example_that_parses() {
-        let mut commands = Vec::from_iter(Cli::command().get_subcommands().cloned());
+        let mut commands: Vec<_> = Cli::command().get_subcommands().cloned().collect();
         while let Some(command) = commands.pop() {
             let help = command
                 .get_after_help()

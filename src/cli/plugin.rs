@@ -61,7 +61,8 @@ pub fn complete(mut program: Command, words: &[String]) -> String {
     let Some((partial, before)) = words.split_last() else {
         return OFFER_NOTHING.into();
     };
-    let (mut command, mut awaiting_value) = (&program, None);
+    let mut command = &program;
+    let mut awaiting_value = None;
     for word in before {
         if awaiting_value.take().is_none() {
             command = command.find_subcommand(word).unwrap_or(command);
@@ -137,9 +138,9 @@ fn matching<'a>(
         ),
         None => name + "\n",
     };
-    String::from_iter(
-        candidates
-            .filter(|(name, _)| name.starts_with(partial))
-            .map(line),
-    ) + OFFER_NOTHING
+    candidates
+        .filter(|(name, _)| name.starts_with(partial))
+        .map(line)
+        .collect::<String>()
+        + OFFER_NOTHING
 }

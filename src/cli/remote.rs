@@ -235,12 +235,10 @@ pub fn note_none_found(noun: &str, coverage: &Coverage) {
 }
 
 pub fn warn_if_partial(coverage: &Coverage) {
-    let (partial, silent) = (
-        coverage
-            .missing_data()
-            .map(|it| format!("partial answer: {it}")),
-        coverage.silent_shards(),
-    );
+    let partial = coverage
+        .missing_data()
+        .map(|it| format!("partial answer: {it}"));
+    let silent = coverage.silent_shards();
     partial
         .iter()
         .chain(&silent)

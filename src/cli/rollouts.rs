@@ -62,10 +62,8 @@ fn rollout_kind(text: &str) -> Result<RolloutKind> {
 
 impl RolloutsCommand {
     pub async fn run(self) -> Result<ExitCode> {
-        let (remote, by) = (
-            self.remote.connect()?,
-            Vec::from_iter(self.by.iter().map(ToString::to_string)),
-        );
+        let remote = self.remote.connect()?;
+        let by: Vec<_> = self.by.iter().map(ToString::to_string).collect();
         let is_for_pools =
             self.filters.is_for_pools() || self.by.iter().any(AttributeKey::is_for_pools_only);
         let mut query = self.filters.query();
@@ -89,14 +87,15 @@ impl RolloutsCommand {
                 remote.output.print(&document, |_| describe(&detail, &by))?;
                 remote::warn_if_partial(&detail.coverage);
             }
-            None => remote.show_list(
-                remote.list("rollouts", &query).await?,
-                "rollouts",
-                |all| match by.is_empty() {
-                    true => table(&all),
-                    false => group_table(&all, &by, true),
-                },
-            )?,
+            None => {
+                remote.show_list(remote.list("rollouts", &query).await?, "rollouts", |all| {
+                    if by.is_empty() {
+                        table(&all)
+                    } else {
+                        group_table(&all, &by, true)
+                    }
+                })?
+            }
         }
         Ok(ExitCode::SUCCESS)
     }
@@ -162,12 +161,11 @@ fn table(rollouts: &[RolloutDoc]) -> String {
             Cell::from(rollout.kind),
             Cell::from(&rollout.target_version),
         ];
-        Vec::from_iter(
-            names
-                .into_iter()
-                .chain(count_cells(&rollout.counts))
-                .chain(rates.into_iter().chain(times).map(Cell::from)),
-        )
+        names
+            .into_iter()
+            .chain(count_cells(&rollout.counts))
+            .chain(rates.into_iter().chain(times).map(Cell::from))
+            .collect::<Vec<_>>()
     });
     let last = ["FAILURE-RATE", "UNTOUCHED", "MEDIAN", "P95", "AGE"];
     output::table(
@@ -183,15 +181,16 @@ fn group_table(rollouts: &[RolloutDoc], by: &[String], names_rollouts: bool) -> 
     let skipped = if names_rollouts { 0 } else { 2 };
     let rows = rollouts.iter().flat_map(|rollout| {
         let groups = rollout.groups.iter().flatten();
-        let mut groups = Vec::from_iter(groups.map(|group| {
-            (
-                Vec::from_iter(
+        let mut groups: Vec<_> = groups
+            .map(|group| {
+                (
                     by.iter()
-                        .map(|key| group.key.get(key).map_or("", String::as_str)),
-                ),
-                &group.counts,
-            )
-        }));
+                        .map(|key| group.key.get(key).map_or("", String::as_str))
+                        .collect::<Vec<_>>(),
+                    &group.counts,
+                )
+            })
+            .collect();
         groups.sort_by(|(a, _), (b, _)| alphanumeric_sort::compare_str(a.join("\0"), b.join("\0")));
         groups.into_iter().map(|(values, counts)| {
             let values = values
@@ -201,13 +200,12 @@ fn group_table(rollouts: &[RolloutDoc], by: &[String], names_rollouts: bool) -> 
                 Cell::from(rollout.kind),
                 Cell::from(&rollout.target_version),
             ];
-            Vec::from_iter(
-                names
-                    .into_iter()
-                    .skip(skipped)
-                    .chain(values)
-                    .chain(count_cells(counts)),
-            )
+            names
+                .into_iter()
+                .skip(skipped)
+                .chain(values)
+                .chain(count_cells(counts))
+                .collect::<Vec<_>>()
         })
     });
     let header = ["KIND", "VERSION"]
@@ -227,10 +225,8 @@ fn describe(
     let RolloutDoc {
         counts, untouched, ..
     } = rollout;
-    let (rate, others) = (
-        percent(rollout.failure_rate),
-        percent(untouched.failure_rate),
-    );
+    let rate = percent(rollout.failure_rate);
+    let others = percent(untouched.failure_rate);
     let against = format!(
         ", against {others} ({} of {}) of the untouched",
         untouched.failed, untouched.total
@@ -246,12 +242,11 @@ fn describe(
         duration(rollout.median_seconds),
         duration(rollout.p95_seconds)
     );
-    let shared = Vec::from_iter(
-        rollout
-            .shared
-            .iter()
-            .map(|(key, value)| format!("{key}={value}")),
-    );
+    let shared: Vec<_> = rollout
+        .shared
+        .iter()
+        .map(|(key, value)| format!("{key}={value}"))
+        .collect();
     let lines = [
         ("Version", Cell::from(&rollout.target_version)),
         ("Kind", rollout.kind.into()),
@@ -293,10 +288,8 @@ fn describe(
                      count,
                      incident,
                  }: &RolloutCauseDoc| {
-        let (owner, cause) = (
-            cause.as_ref().and_then(|cause| cause.owner),
-            cause.as_ref().map(incidents::cause),
-        );
+        let owner = cause.as_ref().and_then(|cause| cause.owner);
+        let cause = cause.as_ref().map(incidents::cause);
         [
             count.to_string(),
             failure.to_string(),

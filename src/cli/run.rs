@@ -246,7 +246,8 @@ impl Sharding {
             )?,
             (None, None) => 0,
         };
-        let (index, totals) = (Index::from(index), self.totals.unwrap_or(1));
+        let index = Index::from(index);
+        let totals = self.totals.unwrap_or(1);
         ensure!(
             self.statefulset.is_some() || index < totals,
             "--index {index} must be below --totals {totals}, as shards count from 0; lower --index or raise --totals"

@@ -39,7 +39,8 @@ pub struct StatusCommand {
 impl StatusCommand {
     pub async fn run(mut self) -> Result<ExitCode> {
         self.filters.at = self.at;
-        let (remote, query) = (self.remote.connect()?, self.filters.query());
+        let remote = self.remote.connect()?;
+        let query = self.filters.query();
         if !self.by.is_empty() {
             let is_for_pools =
                 self.filters.is_for_pools() || self.by.iter().any(AttributeKey::is_for_pools_only);
@@ -92,12 +93,11 @@ fn summary(fleet: &FleetDoc, failing_spokes: Vec<SpokeDoc>, now: Time) -> String
         _ if silenced.total() == 0 => by_health(counts),
         _ => format!("{}; silenced: {}", by_health(counts), by_health(silenced)),
     };
-    let mut text = String::from_iter(
-        fleet
-            .incidents
-            .iter()
-            .map(|incident| incidents::brief(incident, now)),
-    );
+    let mut text: String = fleet
+        .incidents
+        .iter()
+        .map(|incident| incidents::brief(incident, now))
+        .collect();
     if !text.is_empty() {
         text = format!("Open incidents in the fleet:\n{text}\n");
     }
@@ -165,13 +165,12 @@ fn causes(groups: &[CauseGroup]) -> String {
              spokes,
              ..
          }| {
-            let healths = Vec::from_iter(
-                Health::WORST_FIRST
-                    .into_iter()
-                    .filter(|&each| health[each] > 0),
-            );
+            let healths: Vec<_> = Health::WORST_FIRST
+                .into_iter()
+                .filter(|&each| health[each] > 0)
+                .collect();
             let tone = healths.first().map_or(Tone::Plain, |&worst| worst.into());
-            let mut marks = Vec::from_iter(healths.iter().map(Health::to_string));
+            let mut marks: Vec<_> = healths.iter().map(Health::to_string).collect();
             marks.extend((*silenced > 0).then(|| format!("{silenced} silenced")));
             [
                 Cell::from(count),

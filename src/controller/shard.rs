@@ -226,7 +226,8 @@ impl ShardController {
         if !self.has_pinged_all {
             return false;
         }
-        let (mut handing_over, now) = (false, clock::moment());
+        let mut handing_over = false;
+        let now = clock::moment();
         self.held.retain(
             |name,
              HeldSpoke {

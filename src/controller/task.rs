@@ -197,8 +197,9 @@ impl SpokeTask {
             self.index.set_misconfigured(spec.error.clone());
             self.index.force_lost(spec.lost_reason(), now);
             if let Some(error) = spec.error.as_ref().filter(|_| spec.route.is_some()) {
-                let (spoke, stage, error) =
-                    (spec.name.as_str(), error.stage, error.message.as_str());
+                let spoke = spec.name.as_str();
+                let stage = error.stage;
+                let error = error.message.as_str();
                 tracing::warn!(spoke, %stage, error, "the spoke's definition is invalid; keeping the previous one");
             }
         }

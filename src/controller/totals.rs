@@ -96,7 +96,8 @@ impl StatefulSet {
             lists: ListSemaphore::new(1),
         };
         supervise::spawn("StatefulSet watch", async move {
-            let (mut events, mut failing) = (pin!(reflector.run()), None);
+            let mut events = pin!(reflector.run());
+            let mut failing = None;
             while let Some(event) = events.next().await {
                 let replicas = match event {
                     ReflectorEvent::Listed { items, .. } => self.check(items.first().copied()),

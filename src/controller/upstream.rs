@@ -41,7 +41,8 @@ impl Upstream {
         spoke: &SpokeName,
         route: &Route,
     ) -> Result<Self, Failure> {
-        let (route, decoder) = (route.clone(), manager.decoder.clone());
+        let route = route.clone();
+        let decoder = manager.decoder.clone();
         let watching = watch::Sender::new(false);
         Ok(match &route {
             Route::Direct {
@@ -131,7 +132,9 @@ fn reflect<D: Decode>(
     credentials: &CredentialSource,
     translate: impl FnMut(ReflectorEvent<D::Item>) -> SourceEvent + Send + 'static,
 ) -> BoxStream<'static, SourceEvent> {
-    let (credentials, timing, lists) = (credentials.clone(), manager.timing, manager.lists.clone());
+    let credentials = credentials.clone();
+    let timing = manager.timing;
+    let lists = manager.lists.clone();
     Reflector {
         decoder,
         collections,

@@ -139,14 +139,14 @@ impl DiscoveredSpokes {
             match spokes.entry(spec.name.clone()) {
                 Entry::Vacant(free) => drop(free.insert(spec.clone())),
                 Entry::Occupied(mut taken) => {
-                    let (name, first, second) = (&spec.name, &taken.get().origin, &spec.origin);
+                    let name = &spec.name;
+                    let first = &taken.get().origin;
+                    let second = &spec.origin;
                     let clash = format!(
                         "two spokes are named {name:?}: {first} and {second}; rename one, or leave it out"
                     );
-                    let (name, error) = (
-                        SpokeName::from(format!("{name} ({second})")),
-                        Failure::config(&clash),
-                    );
+                    let name = SpokeName::from(format!("{name} ({second})"));
+                    let error = Failure::config(&clash);
                     taken.get_mut().error.get_or_insert(error.clone());
                     spokes.insert(
                         name.clone(),
@@ -263,26 +263,27 @@ fn log_objects(before: &SourceReport, after: &SourceReport) {
     if source == Source::Kubeconfig {
         return;
     }
-    let logged = BTreeSet::from_iter(
-        before
-            .skipped
-            .iter()
-            .map(|skipped| (&skipped.object, &skipped.reason)),
-    );
+    let logged: BTreeSet<_> = before
+        .skipped
+        .iter()
+        .map(|skipped| (&skipped.object, &skipped.reason))
+        .collect();
     for SkippedObject { object, reason } in &after.skipped {
         if !logged.contains(&(object, reason)) {
             tracing::info!(%source, object = object.as_str(), reason, "skipped an object on the hub");
         }
     }
     let origins = after.spokes.iter().map(|spec| &spec.origin);
-    let listed =
-        BTreeSet::from_iter(origins.chain(after.skipped.iter().map(|skipped| &skipped.object)));
+    let listed: BTreeSet<_> = origins
+        .chain(after.skipped.iter().map(|skipped| &skipped.object))
+        .collect();
     for spec in before
         .spokes
         .iter()
         .filter(|spec| !listed.contains(&spec.origin))
     {
-        let (spoke, object) = (spec.name.as_str(), spec.origin.as_str());
+        let spoke = spec.name.as_str();
+        let object = spec.origin.as_str();
         tracing::info!(%source, spoke, object, "an object on the hub was deleted, or no longer matches the selector");
     }
 }

@@ -115,7 +115,7 @@ impl From<&Incident> for IncidentDoc {
 impl IncidentDoc {
     /// The open ones worst first, and then the resolved ones latest first.
     pub fn ranked<'a>(incidents: impl Iterator<Item = &'a Incident>) -> Vec<Self> {
-        let mut incidents = Vec::from_iter(incidents);
+        let mut incidents: Vec<_> = incidents.collect();
         incidents.sort_by_cached_key(|incident| incident.rank());
         incidents.into_iter().map(Self::from).collect()
     }

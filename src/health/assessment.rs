@@ -42,8 +42,10 @@ impl InferredCause {
             INFERRED_TYPES.contains(&type_),
             "a filter would call {type_} misspelt"
         );
-        let (type_, status, reason, message) =
-            (type_.into(), status.into(), reason.into(), message.into());
+        let type_ = type_.into();
+        let status = status.into();
+        let reason = reason.into();
+        let message = message.into();
         Self {
             cause: Cause {
                 type_,

@@ -30,7 +30,8 @@ impl Catalogue {
     /// The built-in rules overridden by `documents`. A row for a known type changes only the fields it gives.
     pub fn new(documents: Vec<Value>) -> Result<Self> {
         let mut rows = PerKind::<Vec<RuleFields>>::default();
-        let (mut catalogue, mut custom_owners) = (Self::default(), HashSet::new());
+        let mut catalogue = Self::default();
+        let mut custom_owners = HashSet::new();
         for document in BUILT_IN {
             catalogue.overlay(&mut rows, serde_saphyr::from_str(document)?, None)?;
         }

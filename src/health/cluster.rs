@@ -170,7 +170,8 @@ fn detect_situations(
     cluster: &Cluster,
     pools: Pools,
 ) {
-    let (object, workers) = (subject.object, pools.workers);
+    let object = subject.object;
+    let workers = pools.workers;
     let reports_no_workers =
         connections(object).any(|connection| connection.reason == "NoWorkerNodesAvailable");
     let no_workers =

@@ -135,14 +135,12 @@ pub struct Findings<'a> {
 
 impl<'a> Findings<'a> {
     pub fn of(subject: Subject<'a>, situations: &Situations, memory: &Memory) -> Self {
-        let (
-            Subject {
-                object,
-                catalogue,
-                now,
-            },
-            mut findings,
-        ) = (subject, Self::default());
+        let Subject {
+            object,
+            catalogue,
+            now,
+        } = subject;
+        let mut findings = Self::default();
         for (at, condition) in object.conditions.iter().enumerate() {
             let Some((_, rule)) = catalogue.find(object.kind(), condition.type_) else {
                 let unlisted = ConditionFinding {
@@ -240,7 +238,8 @@ fn classify(
     subject: Subject,
     situations: &Situations,
 ) -> Option<Finding> {
-    let (object, platform) = (subject.object, &subject.object.platform);
+    let object = subject.object;
+    let platform = &subject.object.platform;
     let applies = match rule.while_deleting {
         WhileDeleting::Ignored => object.deleted.is_none(),
         WhileDeleting::Too => true,

@@ -39,7 +39,8 @@ impl CauseRank {
         catalogue: &Catalogue,
         installing: bool,
     ) -> Self {
-        let (kind, platform) = (object.kind(), &object.platform);
+        let kind = object.kind();
+        let platform = &object.platform;
         let ancestors = || {
             found
                 .rule

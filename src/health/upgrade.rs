@@ -65,10 +65,8 @@ fn cluster_progress<'a>(
     verdict: &Verdict,
     target: &Text,
 ) -> (UpgradeProgress<'a>, bool) {
-    let (control_plane, whole) = (
-        cluster.control_plane_rollout.as_ref(),
-        cluster.rollout.as_ref(),
-    );
+    let control_plane = cluster.control_plane_rollout.as_ref();
+    let whole = cluster.rollout.as_ref();
     // An entry has no version until the release's image has been read.
     let is_target =
         |history: &&VersionHistory| history.version == *target || history.version.is_empty();
@@ -93,11 +91,12 @@ fn cluster_progress<'a>(
     };
     let newest = control_plane.or(whole);
     let is_accepted = is_complete || newest.filter(is_target).is_some();
-    let started = match is_accepted {
-        true => at_target().filter_map(|history| history.started).min(),
-        false => upgrading
+    let started = if is_accepted {
+        at_target().filter_map(|history| history.started).min()
+    } else {
+        upgrading
             .map(|underway| underway.since)
-            .or(verdict.memory.unobserved_since),
+            .or(verdict.memory.unobserved_since)
     };
     let completed = is_complete.then(|| {
         let stated = at_target().filter_map(|history| history.completed).max();
@@ -135,10 +134,8 @@ fn pool_progress<'a>(
     verdict: &'a Verdict,
     target: &Text,
 ) -> (UpgradeProgress<'a>, bool) {
-    let (updating, remembered) = (
-        object.conditions.get(UPDATING_VERSION),
-        verdict.memory.pool_upgrade.as_deref(),
-    );
+    let updating = object.conditions.get(UPDATING_VERSION);
+    let remembered = verdict.memory.pool_upgrade.as_deref();
     let is_updating = updating.is_some_and(|updating| updating.truth() == Some(true));
     // A pool that is rolled back in mid-upgrade has its target version at once, and nodes that do not.
     let has_other_nodes = verdict.underway.is_some_and(|underway| underway.timed)

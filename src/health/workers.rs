@@ -44,7 +44,8 @@ impl From<Workers> for Pools {
 impl Pools {
     pub fn of<'a>(pools: impl IntoIterator<Item = (&'a Object, &'a Verdict)>) -> Self {
         let earlier = |a: Option<Time>, b: Option<Time>| a.into_iter().chain(b).min();
-        let (mut all, mut last_lost) = (Self::from(Workers::NoneWanted), None);
+        let mut all = Self::from(Workers::NoneWanted);
+        let mut last_lost = None;
         for (pool, verdict) in pools {
             let own = if pool.deleted.is_some() {
                 Workers::NoneWanted

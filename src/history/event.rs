@@ -196,11 +196,9 @@ impl Fingerprint {
             ChangeKind::Created | ChangeKind::Deleted | ChangeKind::Gap => ("", "", ""),
         };
         let kind = event.kind.map_or("", Kind::as_str);
-        let (spoke, namespace, name) = (
-            text(&event.spoke),
-            text(&event.namespace),
-            text(&event.name),
-        );
+        let spoke = text(&event.spoke);
+        let namespace = text(&event.namespace);
+        let name = text(&event.name);
         let subject = hash(
             0,
             &[
@@ -249,7 +247,8 @@ impl EventRecord {
     /// The first release did not record this. But what no watch delivered came from a list, except for a change of
     /// health, which can also come from the end of a grace period.
     pub fn relisted(&self) -> Option<bool> {
-        let (Self { event, .. }, watched) = (self, self.fingerprint.watched);
+        let Self { event, .. } = self;
+        let watched = self.fingerprint.watched;
         let is_certain = event.kind.is_some() && (watched || event.change != ChangeKind::Health);
         event.relisted.or(is_certain.then_some(!watched))
     }

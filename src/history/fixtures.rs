@@ -76,7 +76,8 @@ pub fn events(seconds: Range<u64>, message_bytes: usize) -> Vec<Write> {
             message,
             ..Event::new(ChangeKind::Created, at(second), Some(SPOKE.into()))
         };
-        let (fingerprint, cluster) = (Fingerprint::new(&event, "", None, None), event.name.clone());
+        let fingerprint = Fingerprint::new(&event, "", None, None);
+        let cluster = event.name.clone();
         Write::Event(Box::new(EventRecord {
             serial: Serial::at(at(second)).next(),
             fingerprint,

@@ -69,7 +69,8 @@ async fn recall(
     time: Time,
     present: Snapshot,
 ) -> Result<Snapshot, Error> {
-    let (range, mut all) = (Interval(time, time + Duration::from_millis(1)), Vec::new());
+    let range = Interval(time, time + Duration::from_millis(1));
+    let mut all = Vec::new();
     for kind in Kind::ALL {
         let filter = ObjectFilter::default();
         let mut query = IntervalQuery {

@@ -114,7 +114,8 @@ impl ChangeQueue {
             return;
         }
         self.clock = self.clock.max(change.time);
-        let (spoke, time) = (change.spoke.clone(), self.clock);
+        let spoke = change.spoke.clone();
+        let time = self.clock;
         match &change.what {
             ChangeDetail::Contact { view, .. } => self.size_for(&spoke, object_count(view)),
             ChangeDetail::Released => {
@@ -140,13 +141,10 @@ impl ChangeQueue {
             _ if full && state.dropping => return,
             _ if full => {
                 state.synced = false;
-                let why = match self.is_paused {
-                    true => {
-                        "the database was unavailable for longer than --database-buffer lasts, and changes were dropped"
-                    }
-                    false => {
-                        "changes came faster than they could be recorded, and some were dropped"
-                    }
+                let why = if self.is_paused {
+                    "the database was unavailable for longer than --database-buffer lasts, and changes were dropped"
+                } else {
+                    "changes came faster than they could be recorded, and some were dropped"
                 };
                 QueueMessage::Dropped {
                     spoke,
@@ -184,10 +182,8 @@ impl ChangeQueue {
     /// What was written from `since` on is lost. Each spoke gets a gap, and its next contact brings its whole view.
     pub fn start_again(&mut self, since: Time, now: Time) {
         self.resume(now);
-        let (time, why) = (
-            self.end(now).time,
-            "the database lost what was written in this time, as after a restore",
-        );
+        let time = self.end(now).time;
+        let why = "the database lost what was written in this time, as after a restore";
         for (spoke, state) in &mut self.spokes {
             state.synced = false;
             self.messages.push_back(QueueMessage::Dropped {

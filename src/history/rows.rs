@@ -42,13 +42,12 @@ pub struct StateRow {
 impl StateRow {
     pub fn of(entry: &Entry) -> serde_json::Result<(Self, [Document; 3])> {
         let (status, operation_since) = entry.recorded_status();
-        let attributes = BTreeMap::from_iter(
-            entry
-                .profile
-                .attributes
-                .iter()
-                .filter(|(it, _)| *it != Attribute::Subscription),
-        );
+        let attributes: BTreeMap<_, _> = entry
+            .profile
+            .attributes
+            .iter()
+            .filter(|(it, _)| *it != Attribute::Subscription)
+            .collect();
         let documents = [
             Document::of(&status)?,
             Document::of(&attributes)?,

@@ -21,23 +21,27 @@ impl Census {
         let mut numbers = HashMap::<&AttributeKey, HashMap<&str, usize>>::default();
         let mut factors_by_term = Vec::<Vec<(usize, Vec<usize>)>>::new();
         for (at, Factor(terms)) in self.factors.iter().enumerate() {
-            let terms = Vec::from_iter(terms.iter().map(|(key, value)| {
-                *numbers
-                    .entry(key)
-                    .or_default()
-                    .entry(value)
-                    .or_insert_with(|| {
-                        factors_by_term.push(Vec::new());
-                        factors_by_term.len() - 1
-                    })
-            }));
+            let terms: Vec<_> = terms
+                .iter()
+                .map(|(key, value)| {
+                    *numbers
+                        .entry(key)
+                        .or_default()
+                        .entry(value)
+                        .or_insert_with(|| {
+                            factors_by_term.push(Vec::new());
+                            factors_by_term.len() - 1
+                        })
+                })
+                .collect();
             factors_by_term[*terms.first()?].push((at, terms));
         }
 
         let mut counts = vec![0; self.factors.len()];
         for name in &self.spokes {
             let spoke = snapshot.spoke(name)?;
-            let (context, view) = (ViewContext::new(snapshot, spoke), spoke.view.as_ref()?);
+            let context = ViewContext::new(snapshot, spoke);
+            let view = spoke.view.as_ref()?;
             let size = view.entries[self.kind].len();
             let mut rows_by_term = HashMap::<usize, FixedBitSet>::default();
             for (&key, numbers) in &numbers {
@@ -48,7 +52,7 @@ impl Census {
                         FixedBitSet::with_capacity(size),
                     ))
                 };
-                let mut by_value = Vec::from_iter(column.values.iter().map(wanted));
+                let mut by_value: Vec<_> = column.values.iter().map(wanted).collect();
                 for row in 0..size {
                     by_value[column.index(row)]
                         .iter_mut()

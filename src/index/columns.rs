@@ -31,7 +31,8 @@ pub(super) struct Column {
 
 impl Column {
     fn new<'a>(rows: impl Iterator<Item = Option<&'a str>>) -> Self {
-        let (mut values, mut known) = (Vec::new(), HashMap::default());
+        let mut values = Vec::new();
+        let mut known = HashMap::default();
         let index_of = |value: Option<&'a str>| {
             *known.entry(value).or_insert_with(|| {
                 values.push(value.map(Box::from));
@@ -59,7 +60,11 @@ impl Column {
 
     /// Keeps the rows whose value passes a test, which is run once for each value.
     pub fn retain(&self, rows: &mut Vec<usize>, test: impl Fn(Option<&str>) -> bool) {
-        let passes = Vec::from_iter(self.values.iter().map(|value| test(value.as_deref())));
+        let passes: Vec<_> = self
+            .values
+            .iter()
+            .map(|value| test(value.as_deref()))
+            .collect();
         rows.retain(|&row| passes[self.index(row)]);
     }
 }
@@ -77,7 +82,8 @@ impl ColumnCache {
         if let Some((_, column)) = self.0.lock().iter().find(|(known, _)| *known == key) {
             return column.clone();
         }
-        let (column, mut kept) = (Arc::new(build(&key)), self.0.lock());
+        let column = Arc::new(build(&key));
+        let mut kept = self.0.lock();
         kept.truncate(KEPT_COLUMNS - 1);
         kept.push_front((key, column.clone()));
         column

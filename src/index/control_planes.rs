@@ -65,7 +65,8 @@ impl ControlPlanes {
         }
         if let Some(health) = health.filter(|&health| health != Health::Healthy) {
             self.last_period_id += 1;
-            let (id, unavailable) = (self.last_period_id, health == Health::Unavailable);
+            let id = self.last_period_id;
+            let unavailable = health == Health::Unavailable;
             self.unhealthy.insert(
                 cluster.clone(),
                 UnhealthyPeriod {

@@ -68,10 +68,8 @@ impl Entry {
                 .memory
                 .unrequested_roll
                 .filter(|_| verdict.health == Health::Progressing)?;
-            let (type_, reason) = (
-                roll_condition(object)?.type_.clone(),
-                IncidentCause::UNREQUESTED_ROLL.into(),
-            );
+            let type_ = roll_condition(object)?.type_.clone();
+            let reason = IncidentCause::UNREQUESTED_ROLL.into();
             return Some((
                 IncidentCause {
                     kind: Kind::NodePool,
@@ -162,22 +160,19 @@ impl<'a> ViewContext<'a> {
                     self.pods(entry)
                         .filter_map(move |pod| Some((key.clone(), pod_value(pod, &key)?.clone())))
                 });
-            let mut terms = Vec::from_iter(
-                attributes
-                    .chain(labels)
-                    .chain(of_pods)
-                    .filter(|(_, value)| !value.is_empty()),
-            );
+            let mut terms: Vec<_> = attributes
+                .chain(labels)
+                .chain(of_pods)
+                .filter(|(_, value)| !value.is_empty())
+                .collect();
             terms.sort_unstable();
             terms.dedup();
             let cannot_pull_image = self
                 .pods(entry)
                 .any(|pod| pod.problem == PodProblem::ImagePull);
-            let (spoke, cluster_key, health) = (
-                self.spoke.name.clone(),
-                entry.object.cluster_key(),
-                entry.verdict.health,
-            );
+            let spoke = self.spoke.name.clone();
+            let cluster_key = entry.object.cluster_key();
+            let health = entry.verdict.health;
             Some(FailingObject {
                 spoke,
                 cluster_key,

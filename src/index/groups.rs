@@ -31,8 +31,8 @@ pub type GroupCount = (usize, Health, u64);
 impl Grouping {
     pub fn count(&self, snapshot: &Snapshot) -> GroupCounts {
         // Each group's values, each with a NUL after it, and its index.
-        let (mut counts, mut indexes) =
-            (GroupCounts::default(), HashMap::<String, usize>::default());
+        let mut counts = GroupCounts::default();
+        let mut indexes = HashMap::<String, usize>::default();
         let mut joined = String::new();
         for (spoke, view) in snapshot
             .spokes
@@ -45,10 +45,11 @@ impl Grouping {
                 continue;
             }
             let keys = self.by.iter().cloned().chain([Attribute::Health.into()]);
-            let columns = Vec::from_iter(
-                keys.map(|key| context.column(view, self.kind, ColumnKey::Attribute(key))),
-            );
-            let (by, health) = (&columns[..self.by.len()], &columns[self.by.len()]);
+            let columns: Vec<_> = keys
+                .map(|key| context.column(view, self.kind, ColumnKey::Attribute(key)))
+                .collect();
+            let by = &columns[..self.by.len()];
+            let health = &columns[self.by.len()];
             let mut on_spoke = Vec::new();
             for (row, count) in distinct_rows(&columns, &rows) {
                 joined.clear();
@@ -75,7 +76,8 @@ impl Grouping {
 /// One of the rows for each combination of the columns' values, and how many rows have that combination.
 fn distinct_rows(columns: &[Arc<Column>], rows: &[usize]) -> Vec<(usize, u64)> {
     // Each column splits the combinations so far. They are numbered in the order of their first rows.
-    let (mut combinations, mut numbers) = (vec![0; rows.len()], HashMap::default());
+    let mut combinations = vec![0; rows.len()];
+    let mut numbers = HashMap::default();
     numbers.reserve(rows.len());
     for column in columns.iter().filter(|column| column.values.len() > 1) {
         numbers.clear();

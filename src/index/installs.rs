@@ -100,9 +100,8 @@ impl Installs {
         else {
             return;
         };
-        let (key, zeros) = (&entry.object.key, || {
-            InstallOutcome::all().map(|outcome| (outcome, 0)).collect()
-        });
+        let key = &entry.object.key;
+        let zeros = || InstallOutcome::all().map(|outcome| (outcome, 0)).collect();
         let region = self.counts.region(entry);
         if !self.counts.by_region.contains_key(&region) {
             self.counts.by_region.insert(region, zeros());
@@ -153,7 +152,7 @@ impl Installs {
             .undecided
             .values()
             .filter(|entry| entry.stuck(&self.stuck_after, now).is_some());
-        let stuck = Vec::from_iter(stuck.cloned());
+        let stuck: Vec<_> = stuck.cloned().collect();
         for key in stuck.iter().map(|entry| &entry.object.key) {
             self.counts.undecided.remove(key);
             self.stuck.insert(key.clone());

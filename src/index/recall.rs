@@ -139,11 +139,9 @@ fn entry(kind: Kind, key: &Key, state: &StateInterval) -> Entry {
     if let Detail::Pool(pool) = &mut object.detail {
         pool.cluster = identity.cluster.clone();
     }
-    let (id, silenced, profile) = (
-        identity.id.clone(),
-        status.silenced == Some(true),
-        Profile::new(&object, None),
-    );
+    let id = identity.id.clone();
+    let silenced = status.silenced == Some(true);
+    let profile = Profile::new(&object, None);
     Entry {
         object: Arc::new(object),
         verdict: verdict(state),

@@ -183,16 +183,14 @@ impl Entry {
                  cause,
                  short_reason,
              }| {
-                let (
-                    Cause {
-                        type_,
-                        status,
-                        code,
-                        owner,
-                        ..
-                    },
-                    reason,
-                ) = (cause.clone(), short_reason.clone());
+                let Cause {
+                    type_,
+                    status,
+                    code,
+                    owner,
+                    ..
+                } = cause.clone();
+                let reason = short_reason.clone();
                 RecordedCause {
                     type_,
                     status,

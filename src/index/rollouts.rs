@@ -157,7 +157,8 @@ impl RolloutSurvey {
             incidents: &self.incidents,
             ..context
         };
-        let (mut tallies, mut unreadable) = (HashMap::<_, RolloutTally>::default(), 0);
+        let mut tallies = HashMap::<_, RolloutTally>::default();
+        let mut unreadable = 0;
         let none = Text::default();
         for &kind in &self.kinds {
             let entries = self.filter.select(context, kind.objects(), None);
@@ -175,7 +176,8 @@ impl RolloutSurvey {
                     .previous_version
                     .filter(|left| version::is_downgrade(left, target))
                 {
-                    let (state, progress) = (UpgradeState::RolledBack, outcome.progress);
+                    let state = UpgradeState::RolledBack;
+                    let progress = outcome.progress;
                     let rolled_back = Outcome {
                         progress,
                         state,
@@ -226,7 +228,8 @@ impl RolloutSurvey {
         entry: &Entry,
         outcome: &Outcome,
     ) {
-        let (state, failure) = (outcome.state, outcome.failure.map(|(failure, _)| failure));
+        let state = outcome.state;
+        let failure = outcome.failure.map(|(failure, _)| failure);
         tally.counts.count(state, failure);
         let is_judged = !matches!(state, UpgradeState::RolledBack | UpgradeState::Unknown);
         if is_judged && entry.fault().is_some() && context.incident(entry).is_none() {
@@ -247,7 +250,8 @@ impl RolloutSurvey {
                 .or_default()
                 .count(state, failure);
         }
-        let (progress, is_done) = (outcome.progress, state == UpgradeState::Done);
+        let progress = outcome.progress;
+        let is_done = state == UpgradeState::Done;
         let in_grace_period = is_done
             && progress
                 .exposed_since
@@ -255,11 +259,12 @@ impl RolloutSurvey {
         tally.in_grace_period += u64::from(in_grace_period);
         let has_older_fault = is_done && entry.fault().is_some();
         tally.older_faults += u64::from(has_older_fault);
-        let rank = match is_done {
-            true => has_older_fault
+        let rank = if is_done {
+            has_older_fault
                 .then_some(tally.older_faults)
-                .or(in_grace_period.then_some(tally.in_grace_period)),
-            false => Some(tally.counts[state]),
+                .or(in_grace_period.then_some(tally.in_grace_period))
+        } else {
+            Some(tally.counts[state])
         };
         if rank.is_some_and(|rank| rank <= self.detail.examples) {
             tally.examples.push(outcome.named(context, entry));

@@ -74,10 +74,8 @@ fn write_shown(
             .flat_map(|(_, mark)| [mark, " "]),
     );
     if let Some(cause) = verdict.and_then(|verdict| Some(&verdict.cause.as_ref()?.cause)) {
-        let (code, owner) = (
-            cause.code.as_deref().unwrap_or_default(),
-            cause.owner.map_or("", |owner| owner.as_str()),
-        );
+        let code = cause.code.as_deref().unwrap_or_default();
+        let owner = cause.owner.map_or("", |owner| owner.as_str());
         write!(
             out,
             "{}={} {} {} {code} {owner} ",

@@ -83,13 +83,12 @@ impl ObjectFilter {
             && (self.health.is_empty() || self.health.iter().any(has_health))
             && (self.incident.is_none() || !view.failing.is_empty())
             && parts.all(|part| view.search_text(kind).contains(part));
-        let mut rows = Vec::from_iter(
-            0..if is_possible {
-                view.entries[kind].len()
-            } else {
-                0
-            },
-        );
+        let mut rows: Vec<_> = (0..if is_possible {
+            view.entries[kind].len()
+        } else {
+            0
+        })
+            .collect();
         let mut retain = |key: ColumnKey, test: &dyn Fn(Option<&str>) -> bool| {
             if !rows.is_empty() {
                 context.column(view, kind, key).retain(&mut rows, test);
@@ -210,7 +209,8 @@ fn entries_at(
     kind: Kind,
     rows: Vec<usize>,
 ) -> impl Iterator<Item = (usize, &Key, &Entry)> {
-    let (mut entries, mut next_row) = (None, 0);
+    let mut entries = None;
+    let mut next_row = 0;
     rows.into_iter().filter_map(move |row| {
         let skipped = row - std::mem::replace(&mut next_row, row + 1);
         let (key, entry) = entries

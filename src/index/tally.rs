@@ -29,13 +29,16 @@ impl Tally {
     /// Counts an entry in, or with a negative number out.
     pub fn add(&mut self, entry: &Entry, by: i64) {
         let add = |count: &mut u64| *count = count.saturating_add_signed(by);
-        let (kind, health, silenced) = (entry.object.kind(), entry.verdict.health, entry.silenced);
+        let kind = entry.object.kind();
+        let health = entry.verdict.health;
+        let silenced = entry.silenced;
         add(&mut self.counts[kind][health]);
         if silenced {
             add(&mut self.silenced[kind][health]);
         }
         if let Some(root) = &entry.verdict.cause {
-            let (type_, reason) = (root.cause.type_.clone(), root.short_reason.clone());
+            let type_ = root.cause.type_.clone();
+            let reason = root.short_reason.clone();
             let key = CauseKey {
                 kind,
                 type_,

@@ -71,7 +71,8 @@ impl View {
     }
 
     fn count(&mut self, entry: &Arc<Entry>, by: i64) {
-        let (kind, key) = (entry.object.kind(), &entry.object.key);
+        let kind = entry.object.kind();
+        let key = &entry.object.key;
         let add = |sum: &mut u64, digest: u64| {
             *sum = sum.wrapping_add(digest.wrapping_mul(by.cast_unsigned()))
         };

@@ -47,7 +47,7 @@ impl Config {
                 HeaderValue::from_static(concat!("fleetwatch/", env!("CARGO_PKG_VERSION"))),
             ),
         ]);
-        let mut secrets = Vec::from_iter(user.password.clone());
+        let mut secrets: Vec<_> = user.password.clone().into_iter().collect();
         if let Some((scheme, credential)) = authorization(user) {
             let mut value = header_value(&format!("{scheme} {credential}"))?;
             value.set_sensitive(true);
@@ -131,11 +131,11 @@ fn authorization(user: &AuthInfo) -> Option<(&'static str, String)> {
 }
 
 pub fn impersonation(user: &AuthInfo) -> Result<HeaderMap, Failure> {
-    let mut pairs = Vec::from_iter(
-        user.impersonate_uid
-            .iter()
-            .map(|uid| ("impersonate-uid".to_owned(), uid)),
-    );
+    let mut pairs: Vec<_> = user
+        .impersonate_uid
+        .iter()
+        .map(|uid| ("impersonate-uid".to_owned(), uid))
+        .collect();
     pairs.extend(
         user.impersonate_groups
             .iter()

@@ -120,9 +120,11 @@ impl Client {
         mut each: impl FnMut(&str) -> Result<(), Failure>,
     ) -> Result<ListOutcome, RequestError> {
         let mut list_permit = semaphore.lists.acquire().await.ok();
-        let (doing, started) = (format!("list {collection}"), clock::moment());
-        let (limit, mut next, mut seen) =
-            ((self.page_size as usize).to_string(), None::<String>, 0);
+        let doing = format!("list {collection}");
+        let started = clock::moment();
+        let limit = (self.page_size as usize).to_string();
+        let mut next = None::<String>;
+        let mut seen = 0;
         loop {
             let mut parameters = vec![("limit", limit.as_str())];
             parameters.extend(next.as_deref().map(|token| ("continue", token)));
@@ -130,7 +132,8 @@ impl Client {
             let response = self.get(&path, &doing, timing.response_timeout());
             let body = release_if_slow(&mut list_permit, SLOW_RESPONSE, response).await?;
 
-            let (page_permit, seen_before) = (semaphore.pages.acquire().await.ok(), seen);
+            let page_permit = semaphore.pages.acquire().await.ok();
+            let seen_before = seen;
             let mut count = |json: &str| {
                 seen += 1;
                 limits::check_spoke(seen, 0).and_then(|()| each(json))
@@ -164,8 +167,10 @@ impl Client {
         timing: Timing,
         each: &mut impl FnMut(&str) -> Result<(), Failure>,
     ) -> Result<PageReader<'a>, Failure> {
-        let (mut page, mut bytes) = (PageReader::new(doing), 0);
-        let (began, max_pause) = (clock::moment(), timing.response_timeout());
+        let mut page = PageReader::new(doing);
+        let mut bytes = 0;
+        let began = clock::moment();
+        let max_pause = timing.response_timeout();
         loop {
             let patience = permit_left(bytes, clock::moment().since(began));
             permit.take_if(|_| patience.is_zero());
@@ -192,7 +197,8 @@ impl Client {
         collection: &Collection,
         timing: Timing,
     ) -> Result<String, RequestError> {
-        let (doing, deadline) = (format!("list {collection}"), timing.response_timeout());
+        let doing = format!("list {collection}");
+        let deadline = timing.response_timeout();
         let request = Request::get(collection.path(&[("limit", "1"), ("includeObject", "None")]));
         let body = self
             .send(

@@ -154,7 +154,9 @@ mod tests {
 
     /// The items, and the most that was held at once.
     fn read(page: &[u8], chunk_bytes: usize) -> Result<(Vec<Value>, usize), Failure> {
-        let (mut reader, mut items, mut held) = (PageReader::new("list"), Vec::new(), 0);
+        let mut reader = PageReader::new("list");
+        let mut items = Vec::new();
+        let mut held = 0;
         let mut keep = |json: &str| {
             items.push(serde_json::from_str(json).unwrap());
             Ok(())

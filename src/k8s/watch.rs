@@ -74,7 +74,9 @@ impl Client {
         let body = self
             .send(request, Bytes::new(), &doing, timing.response_timeout())
             .await?;
-        let (client, opened, due) = (self.clone(), Instant::now(), clock::moment() + length);
+        let client = self.clone();
+        let opened = Instant::now();
+        let due = clock::moment() + length;
         let deadline = opened + length + timing.retry_interval();
         Ok(WatchRequest {
             client,
@@ -112,9 +114,10 @@ impl WatchRequest {
     /// The wait for the response can fill the whole length, so the watch must also have been open for a while. Half
     /// the length is enough for that, since a busy process sees the response begin late.
     pub fn ended_on_time(&self) -> bool {
-        let was_open = match self.is_buffered {
-            true => self.latency() < self.length + LATE_END,
-            false => self.opened.elapsed() >= self.length / 2,
+        let was_open = if self.is_buffered {
+            self.latency() < self.length + LATE_END
+        } else {
+            self.opened.elapsed() >= self.length / 2
         };
         self.sent.elapsed() >= self.length.mul_f32(0.9) && was_open
     }

@@ -225,7 +225,8 @@ impl<'a> ObjectWriter<'a> {
     }
 
     fn identify(&mut self) {
-        let (spoke, key) = (&self.context.context.spoke.name, &self.entry.object.key);
+        let spoke = &self.context.context.spoke.name;
+        let key = &self.entry.object.key;
         self.out.subject(&[
             ("spoke", spoke),
             ("namespace", &key.namespace),

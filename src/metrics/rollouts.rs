@@ -57,8 +57,9 @@ impl From<SpokeRollouts> for SpokeCounts {
         let known = tallies
             .into_iter()
             .filter(|(_, version, _)| !version.is_empty());
-        let mut counts =
-            Vec::from_iter(known.map(|(kind, version, tally)| (kind, version, tally.counts)));
+        let mut counts: Vec<_> = known
+            .map(|(kind, version, tally)| (kind, version, tally.counts))
+            .collect();
         counts.sort_unstable_by(|a, b| (a.0, &a.1).cmp(&(b.0, &b.1)));
         Self(counts)
     }

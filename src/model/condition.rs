@@ -92,9 +92,10 @@ impl TransitionTimes {
     fn new(times: impl Iterator<Item = Option<Time>> + Clone) -> Self {
         let seconds = |time: Time| NonZeroU32::new((time.millis() / 1000).try_into().ok()?);
         let fits = |time: Time| time.millis().is_multiple_of(1000) && seconds(time).is_some();
-        match times.clone().flatten().all(fits) {
-            true => Self::Seconds(times.map(|time| time.and_then(seconds)).collect()),
-            false => Self::Exact(times.collect()),
+        if times.clone().flatten().all(fits) {
+            Self::Seconds(times.map(|time| time.and_then(seconds)).collect())
+        } else {
+            Self::Exact(times.collect())
         }
     }
 
@@ -194,11 +195,10 @@ impl Default for Conditions {
 impl<'a> FromIterator<([&'a str; 4], Option<Time>)> for Conditions {
     /// Of two with one type the later transition wins, and their content breaks a tie: order never matters.
     fn from_iter<I: IntoIterator<Item = ([&'a str; 4], Option<Time>)>>(conditions: I) -> Self {
-        let mut all = Vec::from_iter(
-            conditions
-                .into_iter()
-                .filter(|([type_, ..], _)| !type_.is_empty()),
-        );
+        let mut all: Vec<_> = conditions
+            .into_iter()
+            .filter(|([type_, ..], _)| !type_.is_empty())
+            .collect();
         all.sort_unstable_by_key(|&(parts, changed)| (parts[0], Reverse(changed), parts));
         all.dedup_by_key(|([type_, ..], _)| *type_);
         Self {
@@ -237,11 +237,10 @@ mod tests {
             Some("9999-01-01T00:00:00Z"),
         ] {
             let conditions = with_times([usual, time]);
-            let kept = Vec::from_iter(
-                conditions
-                    .iter()
-                    .map(|it| it.changed.map(|time| time.to_string())),
-            );
+            let kept: Vec<_> = conditions
+                .iter()
+                .map(|it| it.changed.map(|time| time.to_string()))
+                .collect();
             assert_eq!(kept, [usual, time].map(|time| time.map(String::from)));
             assert_eq!(conditions.statements, with_times([None, None]).statements);
             assert_eq!(conditions == with_times([usual, usual]), time == usual);

@@ -32,7 +32,7 @@ impl Factor {
 
 impl FromIterator<FactorTerm> for Factor {
     fn from_iter<I: IntoIterator<Item = FactorTerm>>(terms: I) -> Self {
-        let mut terms = Vec::from_iter(terms);
+        let mut terms: Vec<_> = terms.into_iter().collect();
         terms.sort();
         Self(terms)
     }
@@ -41,7 +41,12 @@ impl FromIterator<FactorTerm> for Factor {
 impl fmt::Display for Factor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(
-            &Vec::from_iter(self.0.iter().map(|(key, value)| format!("{key}={value}"))).join(","),
+            &self
+                .0
+                .iter()
+                .map(|(key, value)| format!("{key}={value}"))
+                .collect::<Vec<_>>()
+                .join(","),
         )
     }
 }

@@ -26,7 +26,7 @@ impl Labels {
 impl FromIterator<(Text, Text)> for Labels {
     /// Of two values for one name, the first wins.
     fn from_iter<I: IntoIterator<Item = (Text, Text)>>(labels: I) -> Self {
-        let mut labels = Vec::from_iter(labels);
+        let mut labels: Vec<_> = labels.into_iter().collect();
         labels.sort_by(|(a, _), (b, _)| a.cmp(b));
         labels.dedup_by(|(later, _), (kept, _)| later == kept);
         Self((!labels.is_empty()).then(|| ArcIntern::new(labels.into())))

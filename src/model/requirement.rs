@@ -88,7 +88,12 @@ impl FromStr for Requirement {
 
 impl fmt::Display for Requirement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let values = Vec::from_iter(self.values.iter().map(Text::as_str)).join(",");
+        let values = self
+            .values
+            .iter()
+            .map(Text::as_str)
+            .collect::<Vec<_>>()
+            .join(",");
         // A value that begins with `=` must not be read as the second half of `==`.
         let space = if values.starts_with('=') { " " } else { "" };
         write!(

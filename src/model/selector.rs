@@ -81,7 +81,8 @@ fn parse_term(term: &str) -> Result<SelectorTerm, &'static str> {
     let key_end = term
         .find(|letter| SPACE.contains(&letter) || "=!<>(),".contains(letter))
         .unwrap_or(term.len());
-    let (key, rest) = (&term[..key_end], term[key_end..].trim_matches(SPACE));
+    let key = &term[..key_end];
+    let rest = term[key_end..].trim_matches(SPACE);
     let operators = ["==", "!=", "=", ">", "<", "in", "notin"];
     let operation = operators
         .into_iter()
@@ -133,7 +134,13 @@ fn parse_value(text: &str) -> Result<Text, &'static str> {
 impl fmt::Display for SelectorTerm {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { key, test } = self;
-        let list = |values: &[Text]| Vec::from_iter(values.iter().map(Text::as_str)).join(",");
+        let list = |values: &[Text]| {
+            values
+                .iter()
+                .map(Text::as_str)
+                .collect::<Vec<_>>()
+                .join(",")
+        };
         match test {
             LabelTest::In(values) if values.len() == 1 => write!(f, "{key}={}", list(values)),
             LabelTest::In(values) => write!(f, "{key} in ({})", list(values)),
@@ -148,7 +155,14 @@ impl fmt::Display for SelectorTerm {
 
 impl fmt::Display for LabelSelector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&Vec::from_iter(self.0.iter().map(SelectorTerm::to_string)).join(","))
+        f.write_str(
+            &self
+                .0
+                .iter()
+                .map(SelectorTerm::to_string)
+                .collect::<Vec<_>>()
+                .join(","),
+        )
     }
 }
 
@@ -162,7 +176,10 @@ mod tests {
     #[test]
     fn every_form_selects_and_survives_being_written_for_a_peer() {
         let labels = [("a.io/tier", "gold"), ("bare", ""), ("n", "7")];
-        let labels = Labels::from_iter(labels.map(|(key, value)| (key.into(), value.into())));
+        let labels: Labels = labels
+            .map(|(key, value)| (key.into(), value.into()))
+            .into_iter()
+            .collect();
         let selects = |text: &str| {
             let selector: LabelSelector = text.parse().unwrap();
             assert_eq!(selector.to_string().parse(), Ok(selector.clone()));

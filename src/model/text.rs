@@ -53,7 +53,11 @@ pub fn list_at_most(names: &[impl ToString], limit: usize) -> String {
 
 /// The same, for some names of `count` things.
 pub fn list_of(names: &[impl ToString], count: u64) -> String {
-    let shown = Vec::from_iter(names.iter().map(ToString::to_string)).join(", ");
+    let shown = names
+        .iter()
+        .map(ToString::to_string)
+        .collect::<Vec<_>>()
+        .join(", ");
     match count.saturating_sub(names.len() as u64) {
         0 => shown,
         more => format!("{shown} and {more} more"),

@@ -77,11 +77,9 @@ impl AvailabilityQuery {
             limit,
             ..
         } = query.clone();
-        let (spoke, namespace, name) = (
-            filter.spokes.first().cloned(),
-            filter.namespace.clone(),
-            filter.name.clone(),
-        );
+        let spoke = filter.spokes.first().cloned();
+        let namespace = filter.namespace.clone();
+        let name = filter.name.clone();
         let request = Self {
             window: range,
             spoke,
@@ -164,13 +162,11 @@ impl AvailabilitySlice {
     pub fn into_report_slice(self, window: Interval) -> ReportSlice {
         let spans = |ClusterIntervals { id, up, down }| {
             let span = |interval, available| {
-                let (group, status) = (
-                    Some(Vec::new()),
-                    RecordedStatus {
-                        available,
-                        ..RecordedStatus::default()
-                    },
-                );
+                let group = Some(Vec::new());
+                let status = RecordedStatus {
+                    available,
+                    ..RecordedStatus::default()
+                };
                 Span {
                     interval,
                     created: None,
@@ -182,13 +178,14 @@ impl AvailabilitySlice {
                     },
                 }
             };
-            let mut known = Vec::from_iter(
-                up.into_iter()
-                    .map(|it| (it, true))
-                    .chain(down.into_iter().map(|it| (it, false))),
-            );
+            let mut known: Vec<_> = up
+                .into_iter()
+                .map(|it| (it, true))
+                .chain(down.into_iter().map(|it| (it, false)))
+                .collect();
             known.sort_unstable();
-            let (mut spans, mut reached) = (Vec::new(), window.0);
+            let mut spans = Vec::new();
+            let mut reached = window.0;
             for (interval, available) in known {
                 spans.extend([
                     span(Interval(reached, interval.0), None),

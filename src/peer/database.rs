@@ -46,7 +46,8 @@ impl FanOut {
     ) -> Result<Coverage, ReadError> {
         let (time, progress) = self.await_writes(until).await?;
         let failure = self.database().and_then(PostgresHistory::write_failure);
-        let (snapshot, topology) = (self.reader.local.state.snapshot(), self.topology());
+        let snapshot = self.reader.local.state.snapshot();
+        let topology = self.topology();
         let mut status = snapshot.status();
         status.known.extend(
             topology
@@ -97,14 +98,13 @@ fn coverage(
         .watched_spokes()
         .into_iter()
         .for_each(|spoke| _ = status.known.entry(spoke).or_insert(Source::Kubeconfig));
-    let (index, missing) = (
-        status.index,
-        progress.missing(status.totals.unwrap_or(0), time, status.known.keys()),
-    );
+    let index = status.index;
+    let missing = progress.missing(status.totals.unwrap_or(0), time, status.known.keys());
 
-    let mut warnings = Vec::from_iter(
-        failure.map(|error| format!("shard {index} cannot write to the database: {error}")),
-    );
+    let mut warnings: Vec<_> = failure
+        .map(|error| format!("shard {index} cannot write to the database: {error}"))
+        .into_iter()
+        .collect();
     warnings.extend(progress.behind(time).into_iter().map(|shard| {
         format!(
             "shard {shard} has written its history only up to {}",

@@ -76,12 +76,11 @@ impl FanOut {
             return;
         }
         let range = range.retained(history.retention(), now());
-        let shards = Vec::from_iter(
-            response
-                .responses
-                .iter()
-                .map(|response| response.status.index),
-        );
+        let shards: Vec<_> = response
+            .responses
+            .iter()
+            .map(|response| response.status.index)
+            .collect();
         let mut reasons = self.ask_for_lifetimes(&shards).await;
         reasons.extend(response.missing.iter().map(|shard| {
             format!("none came from shard {shard}; with --database-url, any shard answers for all of them")
@@ -92,7 +91,7 @@ impl FanOut {
                 self.lifetimes.get(shard).cloned().unwrap_or_default(),
             )
         });
-        let lost = LostHistory::find(&BTreeMap::from_iter(answers), range);
+        let lost = LostHistory::find(&answers.collect::<BTreeMap<_, _>>(), range);
         reasons.extend(
             lost.iter()
                 .filter(|lost| !response.missing.contains(&lost.shard()))
@@ -103,12 +102,11 @@ impl FanOut {
 
     /// Asks each of `shards` once. They have just answered, so none of them is known to hang. Returns the failures.
     async fn ask_for_lifetimes(&mut self, shards: &[Index]) -> Vec<String> {
-        let unasked = Vec::from_iter(
-            shards
-                .iter()
-                .copied()
-                .filter(|shard| !self.lifetimes.contains_key(shard)),
-        );
+        let unasked: Vec<_> = shards
+            .iter()
+            .copied()
+            .filter(|shard| !self.lifetimes.contains_key(shard))
+            .collect();
         let answers = future::join_all(
             unasked
                 .iter()

@@ -26,7 +26,8 @@ pub fn merge<K: Ord + Clone, T>(
     order: Order,
     after: Option<&K>,
 ) -> Merged<K, T> {
-    let (mut items, mut ends) = (Vec::new(), Vec::new());
+    let mut items = Vec::new();
+    let mut ends = Vec::new();
     for mut run in runs {
         run.items
             .retain(|(key, _)| after.is_none_or(|after| order.compare(key, after).is_gt()));

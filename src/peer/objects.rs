@@ -45,7 +45,8 @@ impl PeerRequest for ListObjects {
     type BodyV1 = wire::ObjectSliceV1;
 
     async fn execute(&self, _: &LocalShard, snapshot: &Snapshot) -> Result<ObjectSlice, ReadError> {
-        let (ObjectSelector { kind, filter }, after) = (&self.selector, self.after.as_ref());
+        let ObjectSelector { kind, filter } = &self.selector;
+        let after = self.after.as_ref();
         let spokes = snapshot
             .spokes
             .iter()
@@ -103,8 +104,8 @@ impl MergedResponse<ObjectSlice> {
     /// The objects of each spoke's preferred holder.
     pub(super) fn merge(mut self, after: Option<&Position>) -> Merged<Position, ObjectDoc> {
         let runs = self.responses.iter_mut().map(|response| {
-            let (shard, ObjectSlice { items, more }) =
-                (response.status.index, std::mem::take(&mut response.body));
+            let shard = response.status.index;
+            let ObjectSlice { items, more } = std::mem::take(&mut response.body);
             SortedRun {
                 items: items
                     .into_iter()

@@ -63,7 +63,8 @@ impl<L: ListRequest> ChunkSource for FleetList<L> {
         after: Option<L::Key>,
         limit: usize,
     ) -> Result<ListChunk<L::Key, L::Item>, ReadError> {
-        let (request, mut fan_out) = (self.request.clone(), self.fan_out.clone());
+        let request = self.request.clone();
+        let mut fan_out = self.fan_out.clone();
         let task = tokio::spawn(async move {
             let reader = fan_out.reader.clone();
             let fetches = if L::READS_HISTORY {

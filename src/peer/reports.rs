@@ -30,7 +30,8 @@ pub(super) async fn reduce(
     shard: &LocalShard,
     slices: Vec<RecordedSlice>,
 ) -> Result<Vec<ReportSlice>, ReadError> {
-    let (query, ledger) = (query.clone(), shard.state.incidents().ledger);
+    let query = query.clone();
+    let ledger = shard.state.incidents().ledger;
     Ok(tokio::task::spawn_blocking(move || {
         slices
             .into_iter()

@@ -239,7 +239,8 @@ impl<B> MergedResponse<B> {
 }
 
 fn disagreement(own: &ShardStatus, peer: &ShardStatus) -> Option<String> {
-    let (me, other) = (own.index, peer.index);
+    let me = own.index;
+    let other = peer.index;
     match (own.totals, peer.totals) {
         (Some(mine), Some(theirs)) if mine != theirs => Some(format!(
             "shard {other} counts {theirs} shards, and shard {me} counts {mine}"

@@ -62,9 +62,9 @@ impl MergedResponse<ShardRollouts> {
             .filter(|it| version::is_digest(it));
         let resolved = digests
             .filter_map(|digest| bodies().find_map(|body| body.releases.get_key_value(digest)));
-        let releases = Releases::from_iter(
-            resolved.map(|(digest, version)| (digest.clone(), version.clone())),
-        );
+        let releases: Releases = resolved
+            .map(|(digest, version)| (digest.clone(), version.clone()))
+            .collect();
         let version = survey
             .version
             .as_ref()
@@ -85,17 +85,15 @@ impl MergedResponse<ShardRollouts> {
     ) -> FleetRollouts {
         let mut spokes = Vec::new();
         for at in 0..self.responses.len() {
-            let (shard, held) = (
-                self.responses[at].status.index,
-                std::mem::take(&mut self.responses[at].body.spokes),
-            );
+            let shard = self.responses[at].status.index;
+            let held = std::mem::take(&mut self.responses[at].body.spokes);
             spokes.extend(
                 held.into_iter()
                     .filter(|it| self.is_preferred(shard, &it.spoke)),
             );
         }
         let mut coverage = self.coverage_of(&survey.filter, topology);
-        let mut blind_spots = Vec::from_iter(coverage.missing_data());
+        let mut blind_spots: Vec<_> = coverage.missing_data().into_iter().collect();
         blind_spots.extend(
             survey
                 .filter
@@ -158,7 +156,12 @@ impl FanOut {
         }
         let survey = resolved.as_ref().unwrap_or(survey);
         let mut fleet = response.rollouts(survey, &self.topology(), clock::now());
-        let kinds = Vec::from_iter(survey.kinds.iter().map(|kind| kind.objects()).take(2));
+        let kinds: Vec<_> = survey
+            .kinds
+            .iter()
+            .map(|kind| kind.objects())
+            .take(2)
+            .collect();
         let is_empty = fleet.rollouts.is_empty() && fleet.others.is_empty();
         fleet
             .coverage
@@ -174,7 +177,9 @@ fn without_operator_version(
     filter: &ObjectFilter,
     coverage: &Coverage,
 ) -> (Vec<SpokeName>, Vec<SpokeName>) {
-    let (named, mut required, mut others) = (filter.named_spokes(), Vec::new(), Vec::new());
+    let named = filter.named_spokes();
+    let mut required = Vec::new();
+    let mut others = Vec::new();
     for each in spokes
         .iter()
         .filter(|it| !coverage.unknown_spokes.contains(&it.spoke))

@@ -50,11 +50,12 @@ impl MergedResponse<Vec<SpokeSummary>> {
                 SpokeState::Lost => spokes.lost += 1,
             }
         }
-        let summaries = Vec::from_iter(
-            self.summaries()
-                .filter(|summary| includes(&summary.spoke.name)),
-        );
-        let (mut hosted_clusters, mut node_pools) = (Counts::default(), Counts::default());
+        let summaries: Vec<_> = self
+            .summaries()
+            .filter(|summary| includes(&summary.spoke.name))
+            .collect();
+        let mut hosted_clusters = Counts::default();
+        let mut node_pools = Counts::default();
         let mut silenced = SilencedCounts::default();
         for summary in &summaries {
             hosted_clusters += summary.spoke.hosted_clusters.unwrap_or_default();
@@ -112,7 +113,7 @@ fn cause_groups(summaries: &[&SpokeSummary]) -> Vec<CauseGroup> {
             }
         }
     }
-    let mut groups = Vec::from_iter(groups.into_values());
+    let mut groups: Vec<_> = groups.into_values().collect();
     groups.iter_mut().for_each(|group| group.spokes.sort());
     groups.sort_by_key(|group| {
         let worst = Health::WORST_FIRST

@@ -132,7 +132,8 @@ impl AvailabilityReport {
 
     /// A cluster counts in each group that it was in, for the time that it was in it.
     pub fn add(&mut self, name: &ObjectName, pieces: &[Piece]) {
-        let (mut by_group, mut id) = (BTreeMap::<&Group, TimeSums>::new(), None);
+        let mut by_group = BTreeMap::<&Group, TimeSums>::new();
+        let mut id = None;
         for (piece, state) in pieces
             .iter()
             .filter_map(|piece| Some((piece, piece.state?)))
@@ -153,13 +154,14 @@ impl AvailabilityReport {
         self.totals.clusters += u32::from(!by_group.is_empty());
         for (group, sums) in by_group {
             self.totals.sums += sums;
-            match group.is_empty() {
-                true => self.clusters.push((
+            if group.is_empty() {
+                self.clusters.push((
                     name.clone(),
                     id.take().unwrap_or_default(),
                     AvailabilityRow { clusters: 1, sums },
-                )),
-                false => self.groups.entry(group.clone()).or_default().add(sums),
+                ))
+            } else {
+                self.groups.entry(group.clone()).or_default().add(sums)
             }
         }
     }

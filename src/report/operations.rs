@@ -62,7 +62,9 @@ pub fn operations(
             .health
             .is_some_and(|health| health != Health::Unknown)
     };
-    let (mut all, mut running, mut previous) = (Vec::new(), None::<Running>, None::<&Piece>);
+    let mut all = Vec::new();
+    let mut running = None::<Running>;
+    let mut previous = None::<&Piece>;
     // If the range begins in a gap, what was last known says which operation was under way.
     let seen = pieces
         .iter()
@@ -161,7 +163,9 @@ impl OperationRecord {
             Operation::Upgrade => (state.status.upgrade_from.clone(), state.target()),
             Operation::Delete => (state.version(), None),
         };
-        let (name, id, group) = (name.clone(), state.id.clone(), state.group.clone());
+        let name = name.clone();
+        let id = state.id.clone();
+        let group = state.group.clone();
         Self {
             name,
             id,
@@ -255,10 +259,8 @@ impl Running {
             }
             () => (Outcome::Cancelled, None, None),
         };
-        let (duration, to) = (
-            is_seen.then(|| time.since(*start)),
-            to.or_else(|| self.record.to.clone()),
-        );
+        let duration = is_seen.then(|| time.since(*start));
+        let to = to.or_else(|| self.record.to.clone());
         OperationRecord {
             to,
             end: Some(time),

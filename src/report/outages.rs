@@ -46,7 +46,8 @@ impl Outage {
     }
 
     fn extend(&mut self, interval: Interval, state: &SpanState) {
-        let (length, status) = (interval.length(), &state.status);
+        let length = interval.length();
+        let status = &state.status;
         (self.interval.1, self.since) = (interval.1, state.since);
         self.downtime += length;
         if let Some(is_silenced) = status.silenced {
@@ -81,7 +82,8 @@ impl Outage {
 
 /// A time that nobody observed does not end an outage if the cluster is still down after it, and has been since the same time.
 pub fn outages(name: &ObjectName, pieces: &[Piece], splits_by_group: bool) -> Vec<Outage> {
-    let (mut all, mut current) = (Vec::new(), None::<Outage>);
+    let mut all = Vec::new();
+    let mut current = None::<Outage>;
     for piece in pieces.iter().filter(|piece| piece.is_observed) {
         let down = piece
             .state

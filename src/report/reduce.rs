@@ -80,10 +80,12 @@ impl ReportQuery {
     ) -> Vec<Span> {
         let mut spans = Vec::<Span>::new();
         for state in states {
-            let (Interval(mut start, end), mut created) =
-                (state.interval.within(self.range), state.created);
+            let Interval(mut start, end) = state.interval.within(self.range);
+            let mut created = state.created;
             let spoke_changes = spoke.attributes.iter().map(|&(since, _)| since);
-            let cuts = Vec::from_iter(spoke_changes.filter(|&since| start < since && since < end));
+            let cuts: Vec<_> = spoke_changes
+                .filter(|&since| start < since && since < end)
+                .collect();
             for end in cuts.into_iter().chain([end]) {
                 let interval = Interval(std::mem::replace(&mut start, end), end);
                 let state = self.state(
@@ -171,8 +173,8 @@ impl ReportQuery {
                         Health::Healthy
                     }
                 });
-                let (cause, upgrade_from) =
-                    (operation.and(fault.cloned()), status.upgrade_from.clone());
+                let cause = operation.and(fault.cloned());
+                let upgrade_from = status.upgrade_from.clone();
                 let version = |attribute: Attribute| Text::from(object.value(&attribute.into()));
                 let versions = Some((
                     version(Attribute::Version),
@@ -245,9 +247,8 @@ impl<'a> Recorded<'a> {
         let is = |wanted: &Option<Text>, actual: &str| {
             wanted.as_ref().is_none_or(|wanted| **wanted == *actual)
         };
-        let (cause, value) = (status.cause.as_ref(), |attribute: Attribute| {
-            self.value(&attribute.into())
-        });
+        let cause = status.cause.as_ref();
+        let value = |attribute: Attribute| self.value(&attribute.into());
         is(&filter.id, &identity.id)
             && is(&filter.cluster, &identity.cluster)
             && is(&filter.cause, value(Attribute::Cause))
@@ -300,9 +301,12 @@ impl<'a> Recorded<'a> {
                 incident.until.unwrap_or(Time::from_millis(u64::MAX)),
             );
             // Pods are not recorded, so any failure by the cause on its spokes is taken for a member.
-            let has = |(key, value): &FactorTerm| match key.is_from_pods() {
-                true => incident.peak.spokes.contains_key(&self.name.0),
-                false => **value == *self.value(key),
+            let has = |(key, value): &FactorTerm| {
+                if key.is_from_pods() {
+                    incident.peak.spokes.contains_key(&self.name.0)
+                } else {
+                    **value == *self.value(key)
+                }
             };
             !was_open.within(*interval).is_empty()
                 && incident.membership.includes(

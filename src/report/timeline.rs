@@ -52,11 +52,10 @@ pub fn merge_slices(
         visit(
             name,
             &timeline(
-                &Vec::from_iter(
-                    observed
-                        .zip(spans)
-                        .map(|(observed, spans)| CopyRecord { observed, spans }),
-                ),
+                &observed
+                    .zip(spans)
+                    .map(|(observed, spans)| CopyRecord { observed, spans })
+                    .collect::<Vec<_>>(),
                 range,
             ),
         );
@@ -73,10 +72,10 @@ fn timeline<'a>(copies: &[CopyRecord<'a>], range: Interval) -> Vec<Piece<'a>> {
     let ends = intervals
         .chain([&range])
         .flat_map(|&Interval(start, end)| [start, end]);
-    let mut cuts = Vec::from_iter(
-        ends.chain(spans().filter_map(|span| span.created))
-            .filter(|cut| (range.0..=range.1).contains(cut)),
-    );
+    let mut cuts: Vec<_> = ends
+        .chain(spans().filter_map(|span| span.created))
+        .filter(|cut| (range.0..=range.1).contains(cut))
+        .collect();
     cuts.sort_unstable();
     cuts.dedup();
 

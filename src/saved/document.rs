@@ -87,7 +87,8 @@ impl<'de> Visitor<'de> for DocumentVisitor {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self::Value, A::Error> {
-        let (mut fields, mut items) = (Map::new(), None);
+        let mut fields = Map::new();
+        let mut items = None;
         while let Some(key) = entries.next_key::<String>()? {
             if key == "items" {
                 items = Some(entries.next_value::<SavedDocument>()?.0.unwrap_or_default());
@@ -149,11 +150,9 @@ fn reduce(mut object: Value, kind: Option<&str>) -> SavedItem {
 
 /// The HostedCluster of a HostedControlPlane, as far as that shows it. HyperShift copies these fields between the two.
 fn as_cluster(control_plane: &Value) -> Value {
-    let (metadata, spec, status) = (
-        &control_plane["metadata"],
-        &control_plane["spec"],
-        &control_plane["status"],
-    );
+    let metadata = &control_plane["metadata"];
+    let spec = &control_plane["spec"];
+    let status = &control_plane["status"];
     let owner = metadata["annotations"]["hypershift.openshift.io/cluster"]
         .as_str()
         .and_then(|key| key.split_once('/'));

@@ -70,7 +70,8 @@ impl SavedObjects {
     }
 
     fn search(&mut self, directory: &Path) {
-        let (mut archives, objects_before) = (Vec::new(), self.count());
+        let mut archives = Vec::new();
+        let objects_before = self.count();
         self.documents += 1;
         for entry in WalkDir::new(directory)
             .follow_links(true)
@@ -138,9 +139,10 @@ impl SavedObjects {
             text => text.and_then(|text| input::parse::<SavedDocument>(&text)),
         };
         let documents = match documents {
-            Ok(documents) => {
-                Vec::from_iter(documents.into_iter().filter_map(|document| document.0))
-            }
+            Ok(documents) => documents
+                .into_iter()
+                .filter_map(|document| document.0)
+                .collect::<Vec<_>>(),
             Err(error) => {
                 return self
                     .errors
@@ -148,8 +150,9 @@ impl SavedObjects {
             }
         };
         self.documents += documents.len();
-        let (mut objects, mut other_kinds, mut errors) =
-            (Vec::new(), BTreeSet::new(), BTreeSet::new());
+        let mut objects = Vec::new();
+        let mut other_kinds = BTreeSet::new();
+        let mut errors = BTreeSet::new();
         for item in documents.into_iter().flatten() {
             match item {
                 SavedItem::Ours(saved) if saved.from_control_plane => {

@@ -30,7 +30,8 @@ pub fn is_archive(path: &Path) -> bool {
 
 /// Hands each file's content to `each`, with its path if it is a member of an archive.
 pub fn unpack(bytes: &[u8], mut each: impl FnMut(Option<&Path>, &[u8])) -> Result<(), InputError> {
-    let (mut start, mut budget) = (Vec::new(), EXPLAIN_BYTES as u64);
+    let mut start = Vec::new();
+    let mut budget = EXPLAIN_BYTES as u64;
     reader(bytes)
         .take(TAR_MAGIC.end as u64)
         .read_to_end(&mut start)?;

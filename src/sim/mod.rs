@@ -79,10 +79,8 @@ impl Simulator {
     pub fn populate(&self, spokes: usize, clusters: usize, seed: u64) -> Vec<Arc<Spoke>> {
         let mut rng = fastrand::Rng::with_seed(seed);
         let add = |index: usize| {
-            let (region, number) = (
-                objects::COMPASS[index % objects::COMPASS.len()],
-                index / objects::COMPASS.len() + 1,
-            );
+            let region = objects::COMPASS[index % objects::COMPASS.len()];
+            let number = index / objects::COMPASS.len() + 1;
             let spoke = self.spoke(&format!("{region}-{number}"));
             let platform = [Platform::Azure, Platform::Aws][index % 2];
             spoke.populate(clusters, platform, &mut rng);

@@ -70,8 +70,9 @@ impl ControlPlaneReader {
         let Some(job) = planes.next_job(self.timing.stale_after / 2, now) else {
             return self.pause(URGENT_PAUSE);
         };
-        let (credentials, lists, timing) =
-            (self.credentials.clone(), self.lists.clone(), self.timing);
+        let credentials = self.credentials.clone();
+        let lists = self.lists.clone();
+        let timing = self.timing;
         self.running = Some(Box::pin(async move {
             let found = read(
                 credentials,
@@ -132,7 +133,9 @@ async fn read(
     timing: Timing,
     namespace: String,
 ) -> ControlPlane {
-    let (checked_at, mut survey, mut unread) = (clock::now(), Survey::default(), Unread::default());
+    let checked_at = clock::now();
+    let mut survey = Survey::default();
+    let mut unread = Unread::default();
     let reading = async {
         // The name came from the spoke, and is about to become part of a path.
         if !namespace

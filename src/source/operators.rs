@@ -102,7 +102,8 @@ impl OperatorReader {
         version: &mut Option<OperatorVersion>,
     ) -> OperatorReading {
         let mut is_version_read = false;
-        let (mut hypershift, mut control_planes) = (LeaseReading::Failed, LeaseReading::Failed);
+        let mut hypershift = LeaseReading::Failed;
+        let mut control_planes = LeaseReading::Failed;
         if let Some((client, reading)) = self.begin(kept.take()).await {
             hypershift = reading;
             control_planes = self.leases(&client, access::CONTROL_PLANE_LEASE).await;

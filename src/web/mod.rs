@@ -79,7 +79,8 @@ struct WebPage {
 }
 
 static PAGE: LazyLock<WebPage> = LazyLock::new(|| {
-    let (style, script) = (join(STYLES), join(MODULES));
+    let style = join(STYLES);
+    let script = join(MODULES);
     let html = include_str!("index.html")
         .replacen("</style>", &format!("{style}</style>"), 1)
         .replacen("</script>", &format!("{script}</script>"), 1);

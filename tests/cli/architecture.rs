@@ -33,7 +33,7 @@ impl Checker {
     fn read_module(&mut self) {
         let stem = Path::new(env!("CARGO_MANIFEST_DIR"))
             .join("src")
-            .join(PathBuf::from_iter(&self.module));
+            .join(self.module.iter().collect::<PathBuf>());
         let source = fs::read_to_string(stem.with_extension("rs"))
             .or_else(|_| fs::read_to_string(stem.join("mod.rs")));
         self.files += 1;
@@ -48,7 +48,7 @@ impl Checker {
     }
 
     fn check(&mut self, path: &[String]) {
-        let path = Vec::from_iter(path.iter().map(String::as_str));
+        let path: Vec<_> = path.iter().map(String::as_str).collect();
         let supers = path
             .iter()
             .take_while(|&&segment| segment == "super")
@@ -135,11 +135,13 @@ impl Visit<'_> for Checker {
     }
 
     fn visit_path(&mut self, path: &syn::Path) {
-        self.check(&Vec::from_iter(
-            path.segments
+        self.check(
+            &path
+                .segments
                 .iter()
-                .map(|segment| segment.ident.to_string()),
-        ));
+                .map(|segment| segment.ident.to_string())
+                .collect::<Vec<_>>(),
+        );
         visit::visit_path(self, path);
     }
 
@@ -152,7 +154,8 @@ impl Visit<'_> for Checker {
 
     /// The arguments of macros and attributes, which have no syntax tree.
     fn visit_token_stream(&mut self, tokens: &TokenStream) {
-        let (mut path, mut colons) = (Vec::new(), 0);
+        let mut path = Vec::new();
+        let mut colons = 0;
         for token in tokens.clone() {
             match &token {
                 TokenTree::Punct(punct) if punct.as_char() == ':' => {
@@ -199,7 +202,10 @@ fn io_is_found_however_it_is_written() {
             ..Checker::default()
         };
         checker.visit_file(&syn::parse_file(source).unwrap());
-        Vec::from_iter(checker.found)
+        checker
+            .found
+            .into_iter()
+            .collect::<Vec<_>>()
             .join(", ")
             .replace("index::view: ", "")
     };

@@ -26,7 +26,7 @@ fn every_route_but_the_probes_refuses_a_missing_or_wrong_token() {
 
     let description = authorized.get(&daemon.url("/api/openapi.json")).ok().json();
     let described = description["paths"].as_object().unwrap().keys();
-    let mut paths = Vec::from_iter(described.map(|path| path.replace(['{', '}'], "")));
+    let mut paths: Vec<_> = described.map(|path| path.replace(['{', '}'], "")).collect();
     assert!(paths.contains(&"/api/v1/fleet".to_owned()));
     paths.retain(|path| !["/healthz", "/readyz"].contains(&path.as_str()));
     let others = [
@@ -83,7 +83,8 @@ fn every_route_but_the_probes_refuses_a_missing_or_wrong_token() {
 #[test]
 fn settings_that_would_not_protect_stop_the_start() {
     let files = Scratch::new();
-    let (empty, missing) = (files.write("empty", "\n"), files.join("missing"));
+    let empty = files.write("empty", "\n");
+    let missing = files.join("missing");
     let certificate = files.write("tls.crt", Authority::new().issue("a").certificate);
     let other_key = files.write("tls.key", Authority::new().issue("b").key);
     files.write("spokes/.empty", "");
@@ -119,7 +120,8 @@ fn settings_that_would_not_protect_stop_the_start() {
 
 #[test]
 fn peers_use_the_token_and_follow_a_change_of_ca() {
-    let (files, simulator) = (Scratch::new(), Simulator::start().unwrap());
+    let files = Scratch::new();
+    let simulator = Simulator::start().unwrap();
     simulator.spoke("east");
     let serve_under = |authority: &Authority| {
         let identity = authority.issue("fleetwatch");
@@ -128,12 +130,11 @@ fn peers_use_the_token_and_follow_a_change_of_ca() {
             files.write("tls.key", identity.key),
         )
     };
-    let (old, new) = (Authority::new(), Authority::new());
+    let old = Authority::new();
+    let new = Authority::new();
     let (certificate, key) = serve_under(&old);
-    let (ca, token) = (
-        files.write("ca.crt", new.pem()),
-        files.write("token", "sesame"),
-    );
+    let ca = files.write("ca.crt", new.pem());
+    let token = files.write("token", "sesame");
     let ports = free_ports();
     let shards = ["0", "1"].map(|index| {
         let listen = format!("127.0.0.1:{}", ports.replace("{index}", index));

@@ -48,22 +48,22 @@ fn rbac_needs_no_cluster_and_gives_roles_where_namespaces_are_named() {
 
 #[test]
 fn a_directory_gets_the_same_objects_in_an_order_that_applies() {
-    let (files, flags) = (
-        Scratch::new(),
-        ["--namespace", "clusters", "--control-planes"],
-    );
+    let files = Scratch::new();
+    let flags = ["--namespace", "clusters", "--control-planes"];
     let directory = files.join("new/spoke");
     assert_eq!(
         rbac(&[&flags[..], &["--output-dir", &directory]].concat()),
         ""
     );
-    let mut paths = Vec::from_iter(
-        fs::read_dir(directory)
-            .unwrap()
-            .map(|entry| entry.unwrap().path()),
-    );
+    let mut paths: Vec<_> = fs::read_dir(directory)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .collect();
     paths.sort();
-    let written = Vec::from_iter(paths.iter().map(|path| fs::read_to_string(path).unwrap()));
+    let written: Vec<_> = paths
+        .iter()
+        .map(|path| fs::read_to_string(path).unwrap())
+        .collect();
     assert_eq!(written.join("---\n"), rbac(&flags));
 }
 

@@ -58,7 +58,8 @@ fn healthy_clusters_cost_no_request_and_a_whole_spoke_failing_costs_a_bounded_ra
     let simulator = Simulator::start().unwrap();
     let spoke = simulator.populate(1, 45, 1).remove(0);
     let _daemon = Daemon::simulated(&simulator, &["--control-planes"]).ready();
-    let (before, started) = (spoke.requests().lists, Instant::now());
+    let before = spoke.requests().lists;
+    let started = Instant::now();
     throughout(Duration::from_secs(1), || {
         assert_eq!(spoke.requests().lists, before)
     });

@@ -51,7 +51,12 @@ fn demo_plays_a_night_of_three_incidents() {
             let page = demo.json("/api/v1/incidents");
             let brief =
                 |it: &serde_json::Value| json!([it["shared"], it["count"], it["cause"]["owner"]]);
-            Vec::from_iter(page["items"].as_array().unwrap().iter().map(brief))
+            page["items"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(brief)
+                .collect::<Vec<_>>()
         };
         eventually_eq(
             incidents,

@@ -200,7 +200,8 @@ fn the_metrics_page_lists_exactly_the_exported_series() {
         .map(|(name, _)| name)
         .filter(|name| !name.starts_with("process_"))
         .collect();
-    let (unknown, undocumented) = (&documented - &exported, &exported - &documented);
+    let unknown = &documented - &exported;
+    let undocumented = &exported - &documented;
     assert!(
         unknown.is_empty(),
         "docs/metrics.md lists these, which are not exported: {unknown:?}"
@@ -265,10 +266,8 @@ fn names_are_found_wherever_they_are_written() {
 #[test]
 fn every_alert_is_documented_and_both_fires_and_stays_quiet_in_a_test() {
     let read = |path: &str| fs::read_to_string(Path::new(ROOT).join(path)).unwrap();
-    let (rules, runbook) = (
-        read("charts/fleetwatch/rules/fleetwatch.yaml"),
-        read("docs/runbook.md"),
-    );
+    let rules = read("charts/fleetwatch/rules/fleetwatch.yaml");
+    let runbook = read("docs/runbook.md");
     let tests = fs::read_dir(Path::new(ROOT).join("tests/rules")).unwrap();
     let tests: String = tests
         .map(|entry| fs::read_to_string(entry.unwrap().path()).unwrap())

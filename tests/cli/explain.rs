@@ -69,7 +69,8 @@ fn every_shape_and_encoding_gives_the_same_verdicts() {
 
 #[test]
 fn a_must_gather_is_searched_and_other_files_are_skipped() {
-    let ([oak, workers], files) = (saved(), Scratch::new());
+    let [oak, workers] = saved();
+    let files = Scratch::new();
     files.write(
         "namespaces/clusters/hypershift.openshift.io/hostedclusters/oak.yaml",
         yaml(&oak),
@@ -117,7 +118,8 @@ fn control_plane(cluster: &Value) -> Value {
 
 #[test]
 fn archives_and_gzipped_files_are_read() {
-    let ([oak, workers], files) = (saved(), Scratch::new());
+    let [oak, workers] = saved();
+    let files = Scratch::new();
     let mut archive = tar::Builder::new(Vec::new());
     for (path, content) in [
         ("namespaces/clusters/oak.yaml", yaml(&oak).into_bytes()),
@@ -240,10 +242,8 @@ fn two_spokes_that_use_the_same_names_are_evaluated_separately() {
 #[test]
 fn unreadable_input_exits_1_by_name_and_the_rest_is_still_evaluated() {
     let files = Scratch::new();
-    let (good, cut) = (
-        files.write("good.json", saved()[0].to_string()),
-        files.write("cut.json", r#"{"kind": "Li"#),
-    );
+    let good = files.write("good.json", saved()[0].to_string());
+    let cut = files.write("cut.json", r#"{"kind": "Li"#);
     let finished = explain(&["-o", "json", &good, &cut, &files.join("absent.yaml")], "");
     assert_eq!(
         (finished.code, verdicts(&finished)),
@@ -295,7 +295,8 @@ fn a_message_cannot_control_the_terminal() {
 
 #[test]
 fn rules_extend_the_catalogue() {
-    let (mut oak, files) = (cluster("clusters", "oak"), Scratch::new());
+    let mut oak = cluster("clusters", "oak");
+    let files = Scratch::new();
     set_condition(&mut oak, "BackupFresh", "False", "TooOld");
     let rules = files.write(
         "rules.yaml",

@@ -130,7 +130,8 @@ struct Hub {
 
 impl Hub {
     fn new(spokes: &Simulator, flags: &[&str]) -> Self {
-        let (server, files) = (Simulator::start().unwrap(), Scratch::new());
+        let server = Simulator::start().unwrap();
+        let files = Scratch::new();
         server.spoke("hub").install(Resource::STATEFUL_SETS);
         let mut kubeconfig: serde_json::Value = serde_json::from_str(&server.kubeconfig()).unwrap();
         kubeconfig["current-context"] = json!("hub");
@@ -162,12 +163,11 @@ fn a_rescale_lists_a_spoke_only_for_a_new_holder() {
     hub.scale(2);
     let mut shards = Vec::from([0, 1].map(|index| hub.fleet.pod(index)));
     let lists = || {
-        Vec::from_iter(
-            simulator
-                .spokes()
-                .iter()
-                .map(|spoke| spoke.requests().lists),
-        )
+        simulator
+            .spokes()
+            .iter()
+            .map(|spoke| spoke.requests().lists)
+            .collect::<Vec<_>>()
     };
     let before = lists();
 
@@ -202,12 +202,11 @@ fn a_standby_that_starts_exports_nothing_of_a_peer_that_it_has_yet_to_ask() {
     let [_second, _third] = [1, 2].map(|index| hub.fleet.pod(index));
     let first = hub.fleet.pod(0);
     let spokes = first.items("/api/v1/spokes");
-    let owned = Vec::from_iter(
-        spokes
-            .iter()
-            .filter(|spoke| spoke["shard"] == 0)
-            .map(|spoke| &spoke["name"]),
-    );
+    let owned: Vec<_> = spokes
+        .iter()
+        .filter(|spoke| spoke["shard"] == 0)
+        .map(|spoke| &spoke["name"])
+        .collect();
     // Well within the handover, for which a mistaken export would last.
     let exported = json!(Vec::from_iter(exporters(&[first.address]).into_keys()));
     assert_eq!(exported, json!(owned));

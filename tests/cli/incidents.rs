@@ -123,7 +123,8 @@ fn every_shard_gives_the_incidents_of_one_daemon_through_a_rescale_and_the_loss_
 
 #[test]
 fn a_lost_spoke_resolves_nothing_even_over_a_restart_and_a_resolved_incident_is_kept() {
-    let (simulator, state) = (with_two_faults(), Scratch::new());
+    let simulator = with_two_faults();
+    let state = Scratch::new();
     let start = || {
         Daemon::simulated(
             &simulator,

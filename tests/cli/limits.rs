@@ -26,10 +26,8 @@ fn a_long_query_is_refused_with_the_limit() {
 #[test]
 fn one_request_too_many_is_refused_and_other_routes_go_on() {
     // A peer that never answers keeps each request waiting.
-    let (simulator, peer) = (
-        Simulator::start().unwrap(),
-        std::net::TcpListener::bind("127.0.0.1:0").unwrap(),
-    );
+    let simulator = Simulator::start().unwrap();
+    let peer = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     simulator.populate(1, 1, 1);
     let url = format!("http://{}/{{index}}", peer.local_addr().unwrap());
     let daemon = Daemon::simulated(&simulator, &["--totals=2", "--peer-url", &url]).ready();

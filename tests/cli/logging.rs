@@ -39,13 +39,12 @@ impl Drop for KillOnDrop {
 
 #[test]
 fn an_unread_stderr_drops_lines_and_stops_nothing() {
-    let (simulator, files) = (Simulator::start().unwrap(), Scratch::new());
+    let simulator = Simulator::start().unwrap();
+    let files = Scratch::new();
     let east = simulator.spoke("east");
     set_health(&east, 1000, "healthy");
-    let (kubeconfig, address) = (
-        files.write("kubeconfig", simulator.kubeconfig()),
-        format!("127.0.0.1:{}", free_port()),
-    );
+    let kubeconfig = files.write("kubeconfig", simulator.kubeconfig());
+    let address = format!("127.0.0.1:{}", free_port());
     let (_unread, pipe) = io::pipe().unwrap();
     let mut command = fleetwatch(&[
         "run",
@@ -115,7 +114,8 @@ fn a_burst_loses_no_line_and_the_last_line_is_written_before_the_exit() {
 
 #[test]
 fn no_log_level_shows_a_credential() {
-    let (simulator, files) = (Simulator::start().unwrap(), Scratch::new());
+    let simulator = Simulator::start().unwrap();
+    let files = Scratch::new();
     simulator.spoke("east");
     let server = simulator.url("east");
     let with_password = server.replace("://", "://me:s3cret-in-url@");
@@ -142,10 +142,8 @@ fn no_log_level_shows_a_credential() {
             json!({"token": "s3cret-token"}),
         ),
     ]);
-    let (kubeconfig, token) = (
-        files.write("kubeconfig", kubeconfig),
-        files.write("token", "s3cret-shared"),
-    );
+    let kubeconfig = files.write("kubeconfig", kubeconfig);
+    let token = files.write("token", "s3cret-shared");
     let ports = free_ports();
     let shards = [
         ("0", "trace"),

@@ -6,8 +6,10 @@ use crate::support::{Daemon, Scratch, Shards, eventually, eventually_eq, objects
 
 #[test]
 fn a_grace_period_ends_with_no_reader_and_two_copies_show_one_event() {
-    let (simulator, files) = (Simulator::start().unwrap(), Scratch::new());
-    let (spoke, mut oak) = (simulator.spoke("east"), objects::cluster("clusters", "oak"));
+    let simulator = Simulator::start().unwrap();
+    let files = Scratch::new();
+    let spoke = simulator.spoke("east");
+    let mut oak = objects::cluster("clusters", "oak");
     spoke.put_json(Resource::HOSTED_CLUSTERS, oak.clone());
     let rules = files.write(
         "rules.yaml",

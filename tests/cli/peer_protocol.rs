@@ -111,7 +111,8 @@ fn request(shard: &Daemon, route: &str, request: Value) -> Reply {
 
 #[test]
 fn the_sender_that_a_ping_names_is_pinged_once_and_no_index_below_it() {
-    let (simulator, peers) = (simulator(1), MockPeers::start());
+    let simulator = simulator(1);
+    let peers = MockPeers::start();
     let shard = peers.shard(&simulator);
     request(&shard, "ping", json!({"from": 1023})).ok();
     peers.await_pings(4);
@@ -127,7 +128,8 @@ fn the_sender_that_a_ping_names_is_pinged_once_and_no_index_below_it() {
 
 #[test]
 fn a_large_page_is_whole_and_asks_a_failed_peer_only_once() {
-    let (simulator, peers) = (simulator(1100), MockPeers::start());
+    let simulator = simulator(1100);
+    let peers = MockPeers::start();
     let page = peers
         .shard(&simulator)
         .json("/api/v1/hostedclusters?limit=10000");
@@ -192,9 +194,12 @@ fn a_filter_that_a_shard_does_not_know_is_refused() {
 
 #[test]
 fn streams_share_one_poller_that_ends_with_the_last_stream() {
-    let (simulator, peers) = (simulator(1), MockPeers::start());
+    let simulator = simulator(1);
+    let peers = MockPeers::start();
     let shard = peers.shard(&simulator);
-    let streams = Vec::from_iter((0..10).map(|_| Stream::open(&shard, "name=oak", None)));
+    let streams: Vec<_> = (0..10)
+        .map(|_| Stream::open(&shard, "name=oak", None))
+        .collect();
     let queries = |name: Value| {
         peers.count(|_, route, query| route == "events" && query["filter"]["name"] == name)
     };

@@ -18,7 +18,8 @@ fn simulator(spokes: usize, clusters: usize) -> Simulator {
 
 /// Every item of a list, with each page taken from the next shard.
 fn walk(shards: &[Daemon], list: &str, limit: usize) -> Vec<Value> {
-    let (mut items, mut token) = (Vec::new(), String::new());
+    let mut items = Vec::new();
+    let mut token = String::new();
     for shard in shards.iter().cycle() {
         let page = shard.json(&format!("/api/v1/{list}&limit={limit}&continue={token}"));
         assert_eq!(page["complete"], true, "{page}");
@@ -65,16 +66,13 @@ fn pages_filters_and_counts_over_shards_and_copies_equal_those_of_one_process() 
             assert_eq!(walk(&shards, list, limit), expected, "{list} by {limit}");
         }
     }
-    let names = Vec::from_iter(
-        walk(&shards, "spokes?", 2)
-            .into_iter()
-            .map(|mut spoke| spoke["name"].take()),
-    );
+    let names: Vec<_> = walk(&shards, "spokes?", 2)
+        .into_iter()
+        .map(|mut spoke| spoke["name"].take())
+        .collect();
     assert_eq!(names, single.column("/api/v1/spokes", "name"));
-    let (path, mut summary) = (
-        format!("{spoke}/{namespace}/{name}"),
-        single.json("/api/v1/fleet"),
-    );
+    let path = format!("{spoke}/{namespace}/{name}");
+    let mut summary = single.json("/api/v1/fleet");
     summary["totals"] = json!(3);
     for shard in &shards {
         assert_eq!(shard.json("/api/v1/fleet"), summary);
@@ -107,13 +105,13 @@ fn assert_accounted_for(shard: &Daemon, simulator: &Simulator, unknown: &[&str])
         || shard.json("/api/v1/fleet")["unknownSpokes"].take(),
         json!(unknown),
     );
-    let (summary, spokes) = (shard.json("/api/v1/fleet"), simulator.spokes());
-    let expected = Vec::from_iter(
-        spokes
-            .iter()
-            .map(|spoke| spoke.name())
-            .filter(|name| !unknown.contains(name)),
-    );
+    let summary = shard.json("/api/v1/fleet");
+    let spokes = simulator.spokes();
+    let expected: Vec<_> = spokes
+        .iter()
+        .map(|spoke| spoke.name())
+        .filter(|name| !unknown.contains(name))
+        .collect();
     assert_eq!(shard.column("/api/v1/hostedclusters", "spoke"), expected);
     assert_eq!(summary["hostedClusters"]["healthy"], expected.len());
     assert_eq!(summary["complete"], unknown.is_empty());
@@ -138,7 +136,8 @@ fn peers_that_disagree_on_totals_neither_double_a_spoke_nor_drop_one_silently() 
     let simulator = three_spokes();
     let fleet = Shards::new(&simulator.kubeconfig(), &[]);
     // Of two shards, east-2 is shard 1's; of three, shard 2's.
-    let (old, second) = (fleet.start(0, 2), fleet.start(1, 3));
+    let old = fleet.start(0, 2);
+    let second = fleet.start(1, 3);
     let warnings = assert_accounted_for(&old, &simulator, &["east-2"]);
     assert!(
         warnings.contains("shard 1 counts 3 shards, and shard 0 counts 2"),
@@ -293,7 +292,8 @@ fn a_later_release_is_understood_while_it_speaks_this_protocol() {
 
 #[test]
 fn shards_shows_holders_balance_and_what_a_rescale_would_move() {
-    let (simulator, files) = (three_spokes(), Scratch::new());
+    let simulator = three_spokes();
+    let files = Scratch::new();
     let path = files.write("kubeconfig", simulator.kubeconfig());
     let flags = [
         "shards",

@@ -102,14 +102,13 @@ fn any_shard_selects_and_groups_the_whole_fleet() {
                 it["key"]["spokeLabel:ring"], it["key"]["label:tier"], it["health"]["unavailable"]
             )
         };
-        let lines = Vec::from_iter(
-            first["items"]
-                .as_array()
-                .unwrap()
-                .iter()
-                .chain(&rest)
-                .map(line),
-        );
+        let lines: Vec<_> = first["items"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .chain(&rest)
+            .map(line)
+            .collect();
         assert_eq!(
             lines,
             [
@@ -340,7 +339,8 @@ fn watch_prints_a_change_a_recovery_and_a_deletion() {
     let daemon = Daemon::simulated(&simulator, &[]).ready();
     let line = "get hc --spoke east-2 --not-healthy -w -o custom-columns=N:.name,H:.health";
     let watch = Process::spawn(&mut client(&daemon.url(""), line));
-    let (east, mut expected) = (simulator.spoke("east-2"), vec!["N H"]);
+    let east = simulator.spoke("east-2");
+    let mut expected = vec!["N H"];
     let mut expect = |row| {
         expected.push(row);
         eventually_eq(|| rows(&watch.stdout()), expected.clone());

@@ -28,7 +28,8 @@ fn put_broken(spoke: &Spoke, name: &str) {
 /// `oak` is broken. Both spokes have an `elm`.
 fn fleet() -> Simulator {
     let simulator = Simulator::start().unwrap();
-    let (east, west) = (simulator.spoke("east"), simulator.spoke(ODD_SPOKE));
+    let east = simulator.spoke("east");
+    let west = simulator.spoke(ODD_SPOKE);
     put_broken(&east, "oak");
     east.put_json(
         Resource::NODE_POOLS,
@@ -231,17 +232,13 @@ fn every_page_is_followed_and_a_control_plane_is_described() {
 #[test]
 fn follow_prints_each_event_once_across_a_broken_connection() {
     let simulator = fleet();
-    let (east, daemon) = (
-        simulator.spoke("east"),
-        Daemon::simulated(&simulator, &[]).ready(),
-    );
+    let east = simulator.spoke("east");
+    let daemon = Daemon::simulated(&simulator, &[]).ready();
     let mut relay = Relay::to(daemon.address.port());
     let server = format!("http://127.0.0.1:{}", relay.port);
     let follow = |line| Process::spawn(&mut client(&server, line));
-    let (json, table) = (
-        follow("events -f --change health --name elm -o json"),
-        follow("events --follow --kind hc"),
-    );
+    let json = follow("events -f --change health --name elm -o json");
+    let table = follow("events --follow --kind hc");
     let healths = || {
         let events = json
             .stdout()
@@ -290,16 +287,14 @@ fn follow_prints_each_event_once_across_a_broken_connection() {
 
 #[test]
 fn a_protected_server_needs_a_token_and_a_ca_and_the_error_names_the_missing_flag() {
-    let (simulator, files, authority) = (fleet(), Scratch::new(), Authority::new());
+    let simulator = fleet();
+    let files = Scratch::new();
+    let authority = Authority::new();
     let identity = authority.issue("fleetwatch");
-    let (certificate, key) = (
-        files.write("crt", identity.certificate),
-        files.write("key", identity.key),
-    );
-    let (ca, token) = (
-        files.write("ca", authority.pem()),
-        files.write("token", "sesame\n"),
-    );
+    let certificate = files.write("crt", identity.certificate);
+    let key = files.write("key", identity.key);
+    let ca = files.write("ca", authority.pem());
+    let token = files.write("token", "sesame\n");
     let flags = [
         "--auth",
         "token",

@@ -9,7 +9,8 @@ use crate::support::{Scratch, finish, fleetwatch};
 /// Runs the daemon on a simulated spoke with these flags, which must make it exit with 2.
 #[track_caller]
 fn refusal(flags: &[&str]) -> String {
-    let (simulator, files) = (Simulator::start().unwrap(), Scratch::new());
+    let simulator = Simulator::start().unwrap();
+    let files = Scratch::new();
     simulator.spoke("east");
     let kubeconfig = files.write("kubeconfig", simulator.kubeconfig());
     let mut command = fleetwatch(&["run", "--spoke-kubeconfig", &kubeconfig]);

@@ -111,7 +111,11 @@ fn findings(daemon: &Daemon) -> Vec<String> {
             &each["pods"][0]["container"],
             &each["pods"][0]["problem"],
         ];
-        Vec::from_iter(parts.into_iter().filter_map(Value::as_str)).join(" ")
+        parts
+            .into_iter()
+            .filter_map(Value::as_str)
+            .collect::<Vec<_>>()
+            .join(" ")
     };
     plane["components"]
         .as_array()

@@ -9,7 +9,8 @@ use crate::support::{ApiServer, Daemon, Scratch, eventually_eq, objects};
 
 #[test]
 fn ten_outages_of_300_ms_between_two_scrapes_are_counted_timed_and_survive_kill_9() {
-    let (server, state) = (ApiServer::start(), Scratch::new());
+    let server = ApiServer::start();
+    let state = Scratch::new();
     let oak = objects::cluster("clusters", "oak");
     server.apply(&oak);
     let start = || {
@@ -42,7 +43,8 @@ fn ten_outages_of_300_ms_between_two_scrapes_are_counted_timed_and_survive_kill_
         edges += 1;
         eventually_eq(|| daemon.logs().matches("health changed").count(), edges);
     };
-    let (broken, mut longest) = (objects::broken(oak.clone()), Duration::ZERO);
+    let broken = objects::broken(oak.clone());
+    let mut longest = Duration::ZERO;
     for _ in 0..10 {
         let began = Instant::now();
         set(&broken);

@@ -74,10 +74,10 @@ fn selectors_and_templates_give_what_kubernetes_gives() {
         "(x)",
         ",",
     ];
-    let terms = Vec::from_iter(
-        keys.iter()
-            .flat_map(|key| tests.map(|test| format!("{key}{test}"))),
-    );
+    let terms: Vec<_> = keys
+        .iter()
+        .flat_map(|key| tests.map(|test| format!("{key}{test}")))
+        .collect();
     let mut rng = fastrand::Rng::with_seed(1);
     let pairs = (0..200).map(|_| {
         format!(
@@ -107,7 +107,8 @@ fn selectors_and_templates_give_what_kubernetes_gives() {
     assert!(accepted > 50, "{accepted}");
 
     // kubectl prints our list as the content of an object that it never sends.
-    let (files, mut list) = (Scratch::new(), daemon.json("/api/v1/hostedclusters"));
+    let files = Scratch::new();
+    let mut list = daemon.json("/api/v1/hostedclusters");
     let items = list["items"].take();
     let file = files.write(
         "list.json",

@@ -108,11 +108,10 @@ fn every_dashboard_query_and_the_aro_hcp_rules_have_data_from_the_demo() {
     };
     // The bad release's targeted clusters, failure ratio, failures and rollbacks.
     let totals = || {
-        Vec::from_iter(
-            rollouts["panels"].as_array().unwrap()[1..]
-                .iter()
-                .map(total),
-        )
+        rollouts["panels"].as_array().unwrap()[1..]
+            .iter()
+            .map(total)
+            .collect::<Vec<_>>()
     };
     eventually_eq(totals, [15.0, 5.0 / 15.0, 5.0, 1.0]);
 

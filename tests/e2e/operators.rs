@@ -62,13 +62,11 @@ fn a_lease_that_stops_is_noticed_and_so_is_one_that_resumes() {
     server.apply(
         &json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"server-version": "abc123"}}),
     );
-    let (full, narrow) = (
-        bootstrap(&server, "full/reader", &[]),
-        bootstrap(&server, "narrow/reader", &["-n", "clusters"]),
-    );
+    let full = bootstrap(&server, "full/reader", &[]);
+    let narrow = bootstrap(&server, "narrow/reader", &["-n", "clusters"]);
 
-    let ([hypershift, control_plane], done) =
-        (&[true; 2].map(AtomicBool::new), &AtomicBool::new(false));
+    let [hypershift, control_plane] = &[true; 2].map(AtomicBool::new);
+    let done = &AtomicBool::new(false);
     thread::scope(|scope| {
         let _done = Done(done);
         scope.spawn(|| {

@@ -192,7 +192,8 @@ fn stateful_set() -> Value {
 fn scaling_up_and_down_drops_no_spoke_and_moves_only_those_that_must_move() {
     let server = server();
     server.apply(&stateful_set());
-    let (kubeconfig, hub) = (server.kubeconfig(&SPOKES), server.admin_kubeconfig());
+    let kubeconfig = server.kubeconfig(&SPOKES);
+    let hub = server.admin_kubeconfig();
     let fleet = Shards::new(
         &kubeconfig,
         &[
@@ -249,7 +250,8 @@ fn scaling_up_and_down_drops_no_spoke_and_moves_only_those_that_must_move() {
         );
     };
     thread::scope(|scope| {
-        let (rescaling, mut samples) = (scope.spawn(rescale), 0);
+        let rescaling = scope.spawn(rescale);
+        let mut samples = 0;
         while !rescaling.is_finished() {
             assert_eq!(exporters(&addresses).len(), SPOKES.len());
             assert_whole(&stayers[samples % 2]);

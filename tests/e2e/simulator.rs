@@ -7,7 +7,8 @@ use crate::support::{ApiServer, objects};
 #[test]
 fn a_real_server_keeps_simulated_objects_whole() {
     let simulator = Simulator::start().unwrap();
-    let (spoke, mut rng) = (simulator.spoke("east"), fastrand::Rng::with_seed(1));
+    let spoke = simulator.spoke("east");
+    let mut rng = fastrand::Rng::with_seed(1);
     let now = jiff::Timestamp::now().as_second();
     let platforms = [Platform::Aws, Platform::Azure].into_iter().cycle();
     let pool_phases = PoolPhase::ALL.into_iter().cycle();

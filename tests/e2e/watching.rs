@@ -58,7 +58,8 @@ fn a_spoke_sends_few_bytes_over_few_connections(server: &ApiServer) {
     );
 
     // The Leases are read each second, which is well under a kilobyte. Their connection was reset too.
-    let (connections, bytes) = (relay.accepted(), relay.received());
+    let connections = relay.accepted();
+    let bytes = relay.received();
     eventually("the Leases have been read several times", || {
         relay.received() > bytes + 8000
     });
@@ -72,7 +73,8 @@ fn a_spoke_sends_few_bytes_over_few_connections(server: &ApiServer) {
 fn a_status_shows_and_a_deleted_object_leaves_no_series(server: &ApiServer) {
     let user = server.authority.issue("watcher").user();
     let daemon = Daemon::watching(&kubeconfig(&[("east", server.cluster(), user)]), &[]).ready();
-    let (oak, workers) = (cluster("clusters", "oak"), pool("clusters", "oak-a", "oak"));
+    let oak = cluster("clusters", "oak");
+    let workers = pool("clusters", "oak-a", "oak");
     server.apply(&oak);
     server.apply(&workers);
     daemon.await_health("east/clusters/oak", "healthy");

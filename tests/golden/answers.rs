@@ -13,7 +13,7 @@ use crate::{
 /// Fields whose values differ from run to run, or are prose. Only their types are pinned.
 const VARYING: &str = "message detail title warnings availableSeconds unavailableSeconds unobservedSeconds ratio \
     coverage silencedSeconds absentSeconds provisioningOrDeletingSeconds ratioWithoutSilenced budgetLeft \
-    budgetLeftSeconds budgetSeconds seconds operator user cloud";
+    budgetLeftSeconds budgetSeconds serial";
 
 fn normalise(name: &str, value: &mut Value) {
     let varies = VARYING.split(' ').any(|each| each == name);
@@ -50,7 +50,8 @@ fn add(facts: &mut Facts, subject: &str, mut value: Value) {
 }
 
 pub fn api(build: &Build) -> Facts {
-    let (fleet, mut facts) = (Fleet::start(build, &[]), Facts::default());
+    let fleet = Fleet::start(build, &[]);
+    let mut facts = Facts::default();
     for path in ["/", "/healthz", "/readyz", "/metrics", "/api/openapi.json"] {
         let reply = fleet.daemon.get(path);
         facts.add(
@@ -88,7 +89,8 @@ pub fn api(build: &Build) -> Facts {
 
 /// The aliases that help does not list, exit codes, and the JSON that is not the API's.
 pub fn commands(build: &Build) -> Facts {
-    let (fleet, mut facts) = (Fleet::start(build, &[]), Facts::default());
+    let fleet = Fleet::start(build, &[]);
+    let mut facts = Facts::default();
     let types = "hostedcluster hc hcs nodepool np nps spoke"
         .split(' ')
         .map(|alias| format!("get {alias}"));
@@ -106,7 +108,7 @@ pub fn commands(build: &Build) -> Facts {
         "explain - -o json",
     ];
     for line in types.chain(others.into_iter().chain(json).map(str::to_owned)) {
-        let mut command = build.command(&Vec::from_iter(line.split(' ')));
+        let mut command = build.command(&line.split(' ').collect::<Vec<_>>());
         command
             .env("FLEETWATCH_SERVER", fleet.daemon.url(""))
             .env("KUBECONFIG", fleet.files.join("kubeconfig"));
@@ -126,10 +128,8 @@ pub fn commands(build: &Build) -> Facts {
 
 pub fn series(build: &Build) -> Facts {
     let peers = format!("--peer-url=http://127.0.0.1:{}", free_ports());
-    let (fleet, mut facts) = (
-        Fleet::start(build, &["--totals=2", "--copies=2", &peers]),
-        Facts::default(),
-    );
+    let fleet = Fleet::start(build, &["--totals=2", "--copies=2", &peers]);
+    let mut facts = Facts::default();
     eventually("it exports both spokes", || {
         fleet.daemon.metrics().select("spoke_up", &[]).len() == 2
     });
@@ -157,7 +157,8 @@ pub fn series(build: &Build) -> Facts {
 }
 
 pub fn state(build: &Build) -> Facts {
-    let (mut fleet, mut facts) = (Fleet::start(build, &[]), Facts::default());
+    let mut fleet = Fleet::start(build, &[]);
+    let mut facts = Facts::default();
     let database = fleet.database();
     let rows = |query: &str| {
         let text = |value: ValueRef| {
@@ -168,7 +169,9 @@ pub fn state(build: &Build) -> Facts {
         let mut statement = database.prepare(query).unwrap();
         let rows =
             statement.query_map([], |row| Ok((text(row.get_ref(0)?), text(row.get_ref(1)?))));
-        Vec::<(String, String)>::from_iter(rows.unwrap().map(Result::unwrap))
+        rows.unwrap()
+            .map(Result::unwrap)
+            .collect::<Vec<(String, String)>>()
     };
     for query in [
         "SELECT 'application_id', application_id FROM pragma_application_id",

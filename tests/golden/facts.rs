@@ -70,7 +70,11 @@ impl Facts {
     pub fn missing_from(&self, current: &Self) -> Vec<String> {
         let only_in = |this: &Self, other: &Self, subject: &str| {
             let facts = this.0.get(subject).into_iter().flatten();
-            Vec::from_iter(facts.filter(|fact| !other.has(subject, fact)).cloned()).join(SEPARATOR)
+            facts
+                .filter(|fact| !other.has(subject, fact))
+                .cloned()
+                .collect::<Vec<_>>()
+                .join(SEPARATOR)
         };
         let line = |subject: &String| match (
             only_in(self, current, subject),

@@ -54,7 +54,7 @@ fn add_command(facts: &mut Facts, build: &Build, command: &[&str]) {
         add_notes(
             facts,
             &subject,
-            &Vec::from_iter(text.split_whitespace()).join(" "),
+            &text.split_whitespace().collect::<Vec<_>>().join(" "),
         );
     }
 }

@@ -20,7 +20,8 @@ pub struct Fleet {
 
 impl Fleet {
     pub fn start(build: &Build, flags: &[&str]) -> Self {
-        let (simulator, files) = (Simulator::start().unwrap(), Scratch::new());
+        let simulator = Simulator::start().unwrap();
+        let files = Scratch::new();
         let [east, west] = ["east", "west"].map(|name| simulator.spoke(name));
         put(&west, cluster("fir"));
         put(&east, cluster("oak"));

@@ -9,13 +9,15 @@ use crate::{
 };
 
 pub fn observe(build: &Build) -> Facts {
-    let (simulator, files) = (Simulator::start().unwrap(), Scratch::new());
+    let simulator = Simulator::start().unwrap();
+    let files = Scratch::new();
     simulator.spoke("east");
     let document = build.run(&simulator, &files, &[]).json("/api/openapi.json");
     let components = Components(document["components"]["schemas"].as_object().unwrap());
     let mut facts = Facts::default();
     for (path, item) in document["paths"].as_object().unwrap() {
-        let (route, get) = (format!("GET {path}"), &item["get"]);
+        let route = format!("GET {path}");
+        let get = &item["get"];
         facts.add(&route, format!("operation {}", get["operationId"]));
         for parameter in items(&get["parameters"]) {
             let field = components.field(
@@ -100,8 +102,9 @@ impl Components<'_> {
             "null" => "null".into(),
             other => schema["format"].as_str().unwrap_or(other).into(),
         };
-        let mut choices =
-            Vec::from_iter(items(&schema["oneOf"]).map(|choice| self.type_of(choice)));
+        let mut choices: Vec<_> = items(&schema["oneOf"])
+            .map(|choice| self.type_of(choice))
+            .collect();
         choices.extend(
             items(&schema["type"])
                 .chain(schema.get("type").filter(|type_| type_.is_string()))

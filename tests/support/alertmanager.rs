@@ -38,7 +38,8 @@ impl Alertmanager {
             receiver["webhook_configs"] = json!([{"url": url}]);
         }
 
-        let (files, address) = (Scratch::new(), format!("127.0.0.1:{}", free_port()));
+        let files = Scratch::new();
+        let address = format!("127.0.0.1:{}", free_port());
         files.write("alertmanager.yml", config.to_string());
         let mut process = Process::spawn(
             tool("prometheus-alertmanager")
@@ -68,10 +69,8 @@ impl Alertmanager {
     #[track_caller]
     pub fn fire(&self, labels: impl Iterator<Item = Value>) {
         let alerts: Value = labels.map(|labels| json!({"labels": labels})).collect();
-        let (http, url) = (
-            Http::new().header("content-type", "application/json"),
-            self.alerts_url(),
-        );
+        let http = Http::new().header("content-type", "application/json");
+        let url = self.alerts_url();
         http.send("POST", &url, &alerts.to_string()).unwrap().ok();
     }
 

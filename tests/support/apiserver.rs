@@ -70,7 +70,8 @@ impl ApiServer {
     }
 
     fn launch(flags: impl FnOnce(&Authority) -> Vec<String>) -> Self {
-        let (authority, files) = (Authority::new(), Scratch::new());
+        let authority = Authority::new();
+        let files = Scratch::new();
         let signer = rcgen::KeyPair::generate().unwrap();
         files.write("accounts.key", signer.serialize_pem());
         files.write("accounts.pub", signer.public_key_pem());
@@ -221,7 +222,7 @@ impl ApiServer {
     /// A kubeconfig in which each of these names is a context for `watcher` on this server.
     pub fn kubeconfig(&self, names: &[&str]) -> String {
         let context = |&name| (name, self.cluster(), json!({"token": "watcher-token"}));
-        kubeconfig(&Vec::from_iter(names.iter().map(context)))
+        kubeconfig(&names.iter().map(context).collect::<Vec<_>>())
     }
 
     /// The path of a kubeconfig for `admin`.
@@ -302,10 +303,8 @@ impl ApiServer {
 
     /// Lets a user do just these things to HostedClusters and NodePools.
     pub fn grant(&self, user: &str, verbs: &[&str]) {
-        let (api, metadata) = (
-            "rbac.authorization.k8s.io/v1",
-            json!({"name": format!("test-{user}")}),
-        );
+        let api = "rbac.authorization.k8s.io/v1";
+        let metadata = json!({"name": format!("test-{user}")});
         self.apply(&json!({
             "apiVersion": api, "kind": "ClusterRole", "metadata": metadata,
             "rules": [{"apiGroups": ["hypershift.openshift.io"], "resources": ["hostedclusters", "nodepools"], "verbs": verbs}],

@@ -58,7 +58,8 @@ impl Build {
 
     /// As [`fleetwatch`], for this build.
     pub fn command(&self, args: &[&str]) -> Command {
-        let (current, mut command) = (fleetwatch(args), Command::new(&self.binary));
+        let current = fleetwatch(args);
+        let mut command = Command::new(&self.binary);
         command.args(args).env_clear().envs(
             current
                 .get_envs()

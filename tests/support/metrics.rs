@@ -71,7 +71,8 @@ impl Sample {
 
 /// The text up to the closing quote, and what follows that.
 fn unquote(quoted: &str) -> Option<(String, &str)> {
-    let (mut text, mut chars) = (String::new(), quoted.chars());
+    let mut text = String::new();
+    let mut chars = quoted.chars();
     loop {
         text.push(match chars.next()? {
             '"' => return Some((text, chars.as_str())),

@@ -70,7 +70,8 @@ impl Scratch {
 
     /// Writes a file in one step, so that no reader sees half of it, and returns its path.
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> String {
-        let (path, partial) = (self.join(name), self.join(".partial"));
+        let path = self.join(name);
+        let partial = self.join(".partial");
         fs::create_dir_all(PathBuf::from(&path).parent().unwrap()).unwrap();
         fs::write(&partial, content).unwrap();
         fs::rename(partial, &path).unwrap();

@@ -19,7 +19,8 @@ pub struct NamespaceSpokes {
 impl NamespaceSpokes {
     /// Starts a proxy that acts as `admin`, with a relay in front of it for each spoke.
     pub fn start(server: &ApiServer, names: &[&'static str]) -> Self {
-        let (http, upstream) = (server.http.clone(), server.url());
+        let http = server.http.clone();
+        let upstream = server.url();
         let proxy = Router::new().fallback(async move |request: Request| {
             let (mut head, body) = request.into_parts();
             let query = head.uri.query().unwrap_or_default();
@@ -64,18 +65,20 @@ impl NamespaceSpokes {
     fn contexts(&self, port: impl Fn(&Relay) -> u16) -> String {
         let cluster =
             |name, relay| json!({"server": format!("http://127.0.0.1:{}/{name}", port(relay))});
-        kubeconfig(&Vec::from_iter(
-            self.relays
+        kubeconfig(
+            &self
+                .relays
                 .iter()
-                .map(|(&name, relay)| (name, cluster(name, relay), json!({}))),
-        ))
+                .map(|(&name, relay)| (name, cluster(name, relay), json!({})))
+                .collect::<Vec<_>>(),
+        )
     }
 }
 
 /// The server's path for `/SPOKE/PATH`. A collection of all namespaces becomes that of the spoke's.
 fn scoped(path: &str) -> String {
     let (spoke, path) = path[1..].split_once('/').unwrap_or_default();
-    match Vec::from_iter(path.split('/'))[..] {
+    match path.split('/').collect::<Vec<_>>()[..] {
         ["apis", group, version, plural] => {
             format!("/apis/{group}/{version}/namespaces/{spoke}/{plural}")
         }

@@ -54,10 +54,8 @@ impl Postgres {
             .chain(settings)
             .map(|&setting| setting.to_owned())
             .collect();
-        let (directory, password) = (
-            tempfile::tempdir().unwrap(),
-            format!("secret{:016x}", random()),
-        );
+        let directory = tempfile::tempdir().unwrap();
+        let password = format!("secret{:016x}", random());
         give_to_server(directory.path());
         let mut postgres = Self {
             port: free_port(),

@@ -32,7 +32,8 @@ impl Prometheus {
     }
 
     pub fn with_config(config: &Value) -> Self {
-        let (files, address) = (Scratch::new(), format!("127.0.0.1:{}", free_port()));
+        let files = Scratch::new();
+        let address = format!("127.0.0.1:{}", free_port());
         files.write("prometheus.yml", config.to_string());
         let mut process = Process::spawn(tool("prometheus").current_dir(files.path()).args([
             "--config.file=prometheus.yml",

@@ -90,8 +90,9 @@ impl Relay {
         let listener = RUNTIME
             .block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, self.port)))
             .unwrap();
-        let (upstream, mode, accepted) =
-            (self.upstream, self.mode.subscribe(), self.accepted.clone());
+        let upstream = self.upstream;
+        let mode = self.mode.subscribe();
+        let accepted = self.accepted.clone();
         let received = self.received.clone();
         AbortOnDropHandle::new(RUNTIME.spawn(async move {
             let mut connections = JoinSet::new();

@@ -15,10 +15,8 @@ pub struct Shards {
 
 impl Shards {
     pub fn new(kubeconfig: &str, flags: &[&str]) -> Self {
-        let (address, flags) = (
-            format!("127.0.0.1:{}", free_ports()),
-            flags.iter().map(|&flag| flag.into()).collect(),
-        );
+        let address = format!("127.0.0.1:{}", free_ports());
+        let flags = flags.iter().map(|&flag| flag.into()).collect();
         Self {
             address,
             kubeconfig: kubeconfig.into(),
@@ -84,7 +82,12 @@ impl Shards {
             );
         }
         eventually_eq(
-            || Vec::from_iter(exporters(&addresses).values().map(Vec::len)),
+            || {
+                exporters(&addresses)
+                    .values()
+                    .map(Vec::len)
+                    .collect::<Vec<_>>()
+            },
             vec![1; spokes],
         );
     }
@@ -92,18 +95,18 @@ impl Shards {
 
 /// For each spoke, the positions of the addresses that export current series of its clusters. Some may be down.
 pub fn exporters(addresses: &[SocketAddr]) -> BTreeMap<String, Vec<usize>> {
-    let (http, mut exporters) = (Http::new(), BTreeMap::<_, Vec<_>>::new());
+    let http = Http::new();
+    let mut exporters = BTreeMap::<_, Vec<_>>::new();
     for (position, address) in addresses.iter().enumerate() {
         let Ok(reply) = http.send("GET", &format!("http://{address}/metrics"), "") else {
             continue;
         };
         let metrics = Metrics::parse(&reply.text());
-        let mut spokes = Vec::from_iter(
-            metrics
-                .select("hostedcluster_available", &[])
-                .iter()
-                .map(|s| s.label("spoke")),
-        );
+        let mut spokes: Vec<_> = metrics
+            .select("hostedcluster_available", &[])
+            .iter()
+            .map(|s| s.label("spoke"))
+            .collect();
         spokes.dedup();
         spokes.into_iter().for_each(|spoke| {
             exporters

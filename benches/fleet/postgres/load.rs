@@ -23,7 +23,8 @@ const DURATION: Duration = Duration::from_secs(30);
 const TARGET: f64 = 5000.0;
 
 pub fn measure(clusters: usize, events_per_second: usize, copies: usize) {
-    let ((postgres, url), simulator) = (start(), Simulator::start().unwrap());
+    let (postgres, url) = start();
+    let simulator = Simulator::start().unwrap();
     let spokes = simulator.populate(clusters.div_ceil(CLUSTERS_PER_SPOKE), CLUSTERS_PER_SPOKE, 1);
     let flags = [
         "--database-url",
@@ -33,7 +34,9 @@ pub fn measure(clusters: usize, events_per_second: usize, copies: usize) {
         "--handover=0s",
     ];
     let fleet = Shards::new(&simulator.kubeconfig(), &flags);
-    let shards = Vec::from_iter((0..SHARDS).map(|index| fleet.start(index, SHARDS)));
+    let shards: Vec<_> = (0..SHARDS)
+        .map(|index| fleet.start(index, SHARDS))
+        .collect();
     fleet.settle(&shards, spokes.len());
     let per_update = events_per_update(&shards[0], &spokes);
 
@@ -43,13 +46,12 @@ pub fn measure(clusters: usize, events_per_second: usize, copies: usize) {
             database_bytes(&postgres),
         ]
     };
-    let (sizes_before, usages) = (
-        sizes(),
-        Vec::from_iter(shards.iter().map(|shard| Usage(shard.pid()))),
-    );
+    let sizes_before = sizes();
+    let usages: Vec<_> = shards.iter().map(|shard| Usage(shard.pid())).collect();
     usages.iter().for_each(|usage| usage.reset_peak());
-    let cpu_before = Vec::from_iter(usages.iter().map(|usage| usage.cpu()));
-    let (since, began) = (Timestamp::now(), Instant::now());
+    let cpu_before: Vec<_> = usages.iter().map(|usage| usage.cpu()).collect();
+    let since = Timestamp::now();
+    let began = Instant::now();
     let updates = send_updates(&spokes, events_per_second / per_update);
     let sending = began.elapsed();
     await_written(&shards[0], &spokes, "after-the-load");
@@ -59,12 +61,16 @@ pub fn measure(clusters: usize, events_per_second: usize, copies: usize) {
         .zip(cpu_before)
         .map(|(usage, before)| (usage.cpu() - before).div_duration_f64(elapsed));
     let cpu = list(cpu.map(|share| share * 100.0));
-    let (peaks, sizes_after) = (list(usages.iter().map(|usage| usage.peak())), sizes());
+    let peaks = list(usages.iter().map(|usage| usage.peak()));
+    let sizes_after = sizes();
 
     let mut served = events_by_cluster(&shards[0], since);
-    let (events, mut lost, mut doubled) = (served.values().sum::<usize>() as f64, 0, 0);
+    let events = served.values().sum::<usize>() as f64;
+    let mut lost = 0;
+    let mut doubled = 0;
     for (cluster, updates) in updates {
-        let (sent, served) = (updates * per_update, served.remove(&cluster).unwrap_or(0));
+        let sent = updates * per_update;
+        let served = served.remove(&cluster).unwrap_or(0);
         (lost, doubled) = (
             lost + sent.saturating_sub(served),
             doubled + served.saturating_sub(sent),
@@ -72,10 +78,8 @@ pub fn measure(clusters: usize, events_per_second: usize, copies: usize) {
     }
     doubled += served.values().sum::<usize>();
 
-    let (rate, lag) = (
-        events / elapsed.as_secs_f64(),
-        (elapsed - sending).as_secs_f64(),
-    );
+    let rate = events / elapsed.as_secs_f64();
+    let lag = (elapsed - sending).as_secs_f64();
     let what = format!(
         "Events stored in PostgreSQL by four shards, {clusters} clusters, {}",
         in_words(copies)
@@ -109,7 +113,10 @@ pub fn measure(clusters: usize, events_per_second: usize, copies: usize) {
 }
 
 fn list(numbers: impl Iterator<Item = f64>) -> String {
-    Vec::from_iter(numbers.map(|number| format!("{number:.0}"))).join(", ")
+    numbers
+        .map(|number| format!("{number:.0}"))
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 /// Breaks a healthy cluster, or repairs a broken one.
@@ -125,7 +132,8 @@ fn flip(spoke: &Spoke, cluster: &mut Cluster) {
 
 /// How many events one [`flip`] makes while there is no load.
 fn events_per_update(shard: &Daemon, spokes: &[Arc<Spoke>]) -> usize {
-    let (since, mut cluster) = (Timestamp::now(), spokes[0].clusters().remove(0));
+    let since = Timestamp::now();
+    let mut cluster = spokes[0].clusters().remove(0);
     (0..2).for_each(|_| flip(&spokes[0], &mut cluster));
     await_written(shard, spokes, "before-the-load");
     events_by_cluster(shard, since).values().sum::<usize>() / 2
@@ -133,18 +141,18 @@ fn events_per_update(shard: &Daemon, spokes: &[Arc<Spoke>]) -> usize {
 
 /// Flips the clusters in turn, from all spokes evenly. Returns how often, by `spoke/namespace/name`.
 fn send_updates(spokes: &[Arc<Spoke>], per_second: usize) -> HashMap<String, usize> {
-    let mut clusters = Vec::from_iter(spokes.iter().map(|spoke| spoke.clusters()));
-    let (began, mut updates) = (Instant::now(), HashMap::new());
+    let mut clusters: Vec<_> = spokes.iter().map(|spoke| spoke.clusters()).collect();
+    let began = Instant::now();
+    let mut updates = HashMap::new();
     for sent in 0..per_second * DURATION.as_secs() as usize {
         sleep(
             Duration::from_secs_f64(sent as f64 / per_second as f64)
                 .saturating_sub(began.elapsed()),
         );
-        let (round, index) = (sent / spokes.len(), sent % spokes.len());
-        let (spoke, cluster) = (
-            &spokes[index],
-            &mut clusters[index][round % CLUSTERS_PER_SPOKE],
-        );
+        let round = sent / spokes.len();
+        let index = sent % spokes.len();
+        let spoke = &spokes[index];
+        let cluster = &mut clusters[index][round % CLUSTERS_PER_SPOKE];
         flip(spoke, cluster);
         *updates
             .entry(format!(
@@ -180,7 +188,8 @@ fn events_by_cluster(shard: &Daemon, since: Timestamp) -> HashMap<String, usize>
     let list = format!(
         "/api/v1/events?kind=HostedCluster&change=condition,health&since={since}&limit=10000"
     );
-    let (mut counts, mut next) = (HashMap::new(), Some(String::new()));
+    let mut counts = HashMap::new();
+    let mut next = Some(String::new());
     while let Some(token) = next {
         let page = shard.json(&format!("{list}&continue={token}"));
         for event in page["items"].as_array().unwrap() {

@@ -44,7 +44,8 @@ fn in_words(copies: usize) -> &'static str {
 }
 
 fn imported_reports(clusters: usize) {
-    let ((postgres, url), state) = (start(), Scratch::new());
+    let (postgres, url) = start();
+    let state = Scratch::new();
     let past = Past::generate(clusters, Timestamp::now().as_millisecond());
     directory::write(&state.join("history.db"), &past);
     for copies in [1, 2] {
@@ -53,10 +54,8 @@ fn imported_reports(clusters: usize) {
             .output()
             .unwrap();
         assert!(import.status.success(), "{import:?}");
-        let (seconds, megabytes) = (
-            began.elapsed().as_secs_f64(),
-            database_bytes(&postgres) / 1e6,
-        );
+        let seconds = began.elapsed().as_secs_f64();
+        let megabytes = database_bytes(&postgres) / 1e6;
         let intervals = past.intervals.len();
         assert_eq!(
             number(&postgres, "count(*) FROM intervals"),

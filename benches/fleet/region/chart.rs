@@ -24,10 +24,8 @@ const SPAN: Duration = Duration::from_secs(60);
 
 pub fn measure() {
     let simulator = simulator(CLUSTERS_PER_SPOKE);
-    let (fleet, spokes) = (
-        Shards::new(&simulator.kubeconfig(), &["--copies=2", "--handover=0s"]),
-        simulator.spokes(),
-    );
+    let fleet = Shards::new(&simulator.kubeconfig(), &["--copies=2", "--handover=0s"]);
+    let spokes = simulator.spokes();
     let shards = [0, 1, 2].map(|index| {
         let state = fleet.files.join(&format!("state-{index}"));
         let mut command = fleet.command(index, &simulator.kubeconfig());
@@ -47,10 +45,8 @@ pub fn measure() {
         "rule_files": [concat!(env!("CARGO_MANIFEST_DIR"), "/charts/fleetwatch/rules/fleetwatch.yaml")],
         "scrape_configs": [{"job_name": "fleetwatch", "honor_labels": true, "static_configs": [{"targets": addresses}]}],
     }));
-    let (usages, began) = (
-        shards.each_ref().map(|shard| Usage(shard.pid())),
-        Instant::now(),
-    );
+    let usages = shards.each_ref().map(|shard| Usage(shard.pid()));
+    let began = Instant::now();
     let end = began + 2 * (WARM_UP + SPAN);
     thread::scope(|scope| {
         // The same seed picks the same cluster, which repairs its fault half a minute later.

@@ -24,10 +24,12 @@ pub fn measure() {
 
 /// Breaks every cluster at once. Returns the fleet and its state directory.
 fn burst(clusters: usize) -> (Simulator, Scratch) {
-    let (simulator, state) = (simulator(clusters), Scratch::new());
+    let simulator = simulator(clusters);
+    let state = Scratch::new();
     let mut daemon = start(&simulator, &["--state-dir", &state.join("")]);
     await_written(&daemon);
-    let (began, spokes) = (Instant::now(), simulator.spokes());
+    let began = Instant::now();
+    let spokes = simulator.spokes();
     for spoke in &spokes {
         for mut cluster in spoke.clusters() {
             cluster.enter(ClusterPhase::EtcdDown, jiff::Timestamp::now().as_second());
@@ -40,8 +42,10 @@ fn burst(clusters: usize) -> (Simulator, Scratch) {
         total,
     );
     await_written(&daemon);
-    let (seconds, peak) = (began.elapsed().as_secs_f64(), Usage(daemon.pid()).peak());
-    let (mut recorded, mut next) = (0, Some(String::new()));
+    let seconds = began.elapsed().as_secs_f64();
+    let peak = Usage(daemon.pid()).peak();
+    let mut recorded = 0;
+    let mut next = Some(String::new());
     while let Some(token) = next {
         let page = daemon.json(&format!(
             "/api/v1/events?change=health&limit=10000&continue={token}"
@@ -88,7 +92,8 @@ fn large_file((simulator, state): (Simulator, Scratch)) {
     }
     drop(database);
 
-    let (size, began) = (megabytes("history.db"), Instant::now());
+    let size = megabytes("history.db");
+    let began = Instant::now();
     let daemon = Daemon::simulated(
         &simulator,
         &["--state-dir", &state.join(""), "--state-size", "400Mi"],
@@ -103,7 +108,8 @@ fn large_file((simulator, state): (Simulator, Scratch)) {
         millis < 1000,
     );
 
-    let (mut slowest, mut log) = (Duration::ZERO, 0.0_f64);
+    let mut slowest = Duration::ZERO;
+    let mut log = 0.0_f64;
     while megabytes("history.db") > 400.0 * 1.048_576 {
         assert!(
             began.elapsed() < Duration::from_mins(10),
@@ -117,7 +123,8 @@ fn large_file((simulator, state): (Simulator, Scratch)) {
         );
         sleep(Duration::from_millis(50));
     }
-    let (slowest, seconds) = (slowest.as_secs_f64(), began.elapsed().as_secs());
+    let slowest = slowest.as_secs_f64();
+    let seconds = began.elapsed().as_secs();
     let result = format!(
         "{slowest:.1} s at worst over {seconds} s, with a write-ahead log of {log:.0} MB at most"
     );

@@ -28,10 +28,8 @@ pub fn keep_open(address: SocketAddr, until: Instant) {
             String::from_utf8_lossy(&reply)
         );
     };
-    let (stream, (changed, changes)) = (
-        request(address, "/api/v1/events/stream", "identity"),
-        mpsc::channel(),
-    );
+    let stream = request(address, "/api/v1/events/stream", "identity");
+    let (changed, changes) = mpsc::channel();
     thread::scope(|scope| {
         scope.spawn(|| {
             let lines = BufReader::new(&stream).lines().map_while(Result::ok);
@@ -60,7 +58,9 @@ pub fn keep_open(address: SocketAddr, until: Instant) {
                 );
                 read("incidents?state=resolved&since=24h");
             }
-            BTreeSet::from_iter(changes.try_iter())
+            changes
+                .try_iter()
+                .collect::<BTreeSet<_>>()
                 .iter()
                 .for_each(|path| read(path));
             sleep(REFRESH);

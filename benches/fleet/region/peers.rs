@@ -19,7 +19,8 @@ const SPAN: Duration = Duration::from_secs(45);
 
 pub fn measure() {
     let simulator = simulator(80);
-    let ((_fleet, shards), spokes) = (start_shards(&simulator), simulator.spokes());
+    let (_fleet, shards) = start_shards(&simulator);
+    let spokes = simulator.spokes();
     for changes_a_second in [0, 50] {
         let (without, _) = cost(&shards, &spokes, changes_a_second);
         let streams: Vec<_> = (0..STREAMS)
@@ -67,7 +68,8 @@ pub fn measure() {
 
 fn hung_peer(shards: &[Daemon; 3]) {
     shards[2].signal("STOP");
-    let (address, began) = (shards[0].address, Instant::now());
+    let address = shards[0].address;
+    let began = Instant::now();
     let lists = [(); 100].map(|()| request(address, "/api/v1/hostedclusters?limit=1", "identity"));
     for mut list in lists {
         io::copy(&mut list, &mut io::sink()).unwrap();
@@ -86,7 +88,9 @@ fn hung_peer(shards: &[Daemon; 3]) {
 /// Each shard's CPU in millicores, and the bytes a second on loopback.
 fn cost(shards: &[Daemon; 3], spokes: &[Arc<Spoke>], changes_a_second: u32) -> ([f64; 3], f64) {
     let cpu = || shards.each_ref().map(|shard| Usage(shard.pid()).cpu());
-    let (cpu_before, bytes_before, began) = (cpu(), loopback_bytes(), Instant::now());
+    let cpu_before = cpu();
+    let bytes_before = loopback_bytes();
+    let began = Instant::now();
     let mut rng = fastrand::Rng::new();
     for sent in 1..=changes_a_second * SPAN.as_secs() as u32 {
         spokes[rng.usize(..spokes.len())].churn(&mut rng);
@@ -95,7 +99,8 @@ fn cost(shards: &[Daemon; 3], spokes: &[Arc<Spoke>], changes_a_second: u32) -> (
         );
     }
     sleep(SPAN.saturating_sub(began.elapsed()));
-    let (cpu_after, span) = (cpu(), began.elapsed());
+    let cpu_after = cpu();
+    let span = began.elapsed();
     let millicores = [0, 1, 2].map(|at| {
         cpu_after[at]
             .saturating_sub(cpu_before[at])

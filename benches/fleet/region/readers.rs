@@ -22,7 +22,9 @@ pub fn measure() {
 }
 
 fn scrapes(daemon: &Daemon) {
-    let (address, began, mut slowest) = (daemon.address, Instant::now(), Duration::ZERO);
+    let address = daemon.address;
+    let began = Instant::now();
+    let mut slowest = Duration::ZERO;
     thread::scope(|scope| {
         let scrape =
             move || io::copy(&mut request(address, "/metrics", "gzip"), &mut io::sink()).unwrap();
@@ -40,11 +42,9 @@ fn scrapes(daemon: &Daemon) {
             "a scrape was refused"
         );
     });
-    let (millis, seconds, lost) = (
-        slowest.as_millis(),
-        began.elapsed().as_secs(),
-        losses(daemon),
-    );
+    let millis = slowest.as_millis();
+    let seconds = began.elapsed().as_secs();
+    let lost = losses(daemon);
     let result = format!("{millis} ms at worst over {seconds} s, {lost} spokes lost");
     row(
         "`/healthz` during 200 gzip scrapes",

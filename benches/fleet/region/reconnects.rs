@@ -35,11 +35,9 @@ pub fn measure() {
     spokes.iter().for_each(|spoke| spoke.disconnect());
     // Past --stale-after, so that any spoke that did not resume is lost.
     sleep(Duration::from_secs(35));
-    let (lists, gaps, lost) = (
-        lists() - before,
-        daemon.items("/api/v1/events?change=gap").len(),
-        losses(&daemon),
-    );
+    let lists = lists() - before;
+    let gaps = daemon.items("/api/v1/events?change=gap").len();
+    let lost = losses(&daemon);
     let result = format!("{lists} lists, {gaps} gaps, {lost} spokes lost");
     row(
         "All watches are reset, at 300 ms of latency",
@@ -51,7 +49,8 @@ pub fn measure() {
 
     let began = Instant::now();
     expire_all(&daemon, &spokes);
-    let (seconds, lost) = (began.elapsed().as_secs_f64(), losses(&daemon) - lost);
+    let seconds = began.elapsed().as_secs_f64();
+    let lost = losses(&daemon) - lost;
     let result = format!("listed again in {seconds:.1} s, {lost} spokes lost");
     row(
         "All watches get a 410, at 300 ms of latency",

@@ -77,10 +77,8 @@ fn write_intervals(db: &Connection, past: &Past, documents: &mut Documents) {
         upgrades,
     } in &past.intervals
     {
-        let (is_pool, region) = (
-            object % OBJECTS_PER_CLUSTER > 0,
-            object / OBJECTS_PER_CLUSTER % REGIONS,
-        );
+        let is_pool = object % OBJECTS_PER_CLUSTER > 0;
+        let region = object / OBJECTS_PER_CLUSTER % REGIONS;
         let [status, attributes] = *shared
             .entry((state, upgrades, is_pool, region))
             .or_insert_with(|| {
@@ -122,10 +120,8 @@ fn write_name(db: &Connection, object: usize) -> i64 {
             format!("{}-workers-{pool}", cluster_name(cluster)),
         ),
     };
-    let (spoke, namespace) = (
-        spoke_of(cluster),
-        format!("ocm-production-{}", cluster_id(cluster)),
-    );
+    let spoke = spoke_of(cluster);
+    let namespace = format!("ocm-production-{}", cluster_id(cluster));
     let id = hash(&[kind, &spoke, &namespace, &name]);
     db.execute(
         "INSERT INTO names VALUES (?, ?, ?, ?, ?)",
@@ -149,7 +145,8 @@ fn version(upgrades: u8) -> String {
 
 fn identity(past: &Past, object: usize) -> String {
     let cluster = object / OBJECTS_PER_CLUSTER;
-    let (id, name) = (cluster_id(cluster), cluster_name(cluster));
+    let id = cluster_id(cluster);
+    let name = cluster_name(cluster);
     let mut labels = json!({CUSTOMER_LABEL: past.customer_of(cluster), "api.openshift.com/id": id});
     labels["api.openshift.com/name"] = name.as_str().into();
     for label in 0..8 {
@@ -164,7 +161,8 @@ fn identity(past: &Past, object: usize) -> String {
 
 fn status(state: State, upgrades: u8) -> String {
     let cause = |type_: &str, status: &str, reason: &str, owner: Option<&str>| {
-        let (is_fault, owner) = (owner.is_some(), Value::from(owner));
+        let is_fault = owner.is_some();
+        let owner = Value::from(owner);
         format!(
             r#"{{"type":"{type_}","status":"{status}","reason":"{reason}","code":null,"owner":{owner},"isFault":{is_fault}}}"#
         )
@@ -193,11 +191,9 @@ fn status(state: State, upgrades: u8) -> String {
             ),
         ),
     };
-    let (available, silenced, progressing) = (
-        !state.is_down(),
-        state == State::Maintenance,
-        state == State::Upgrading,
-    );
+    let available = !state.is_down();
+    let silenced = state == State::Maintenance;
+    let progressing = state == State::Upgrading;
     let degraded = state.is_down() || state == State::Degraded;
     let [operation, from] =
         ["upgrade".into(), version(upgrades)].map(|text| Value::from(progressing.then_some(text)));
@@ -210,10 +206,8 @@ fn status(state: State, upgrades: u8) -> String {
 }
 
 fn attributes(state: State, upgrades: u8, is_pool: bool, region: usize) -> String {
-    let (version, target) = (
-        version(upgrades),
-        version(upgrades + u8::from(state == State::Upgrading)),
-    );
+    let target = version(upgrades + u8::from(state == State::Upgrading));
+    let version = version(upgrades);
     let release = format!(
         r#""version":"{version}","targetVersion":"{target}","minor":"4.19","channel":"stable-4.19""#
     );

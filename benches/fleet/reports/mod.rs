@@ -23,10 +23,8 @@ use crate::{
 const RUNS: usize = 5;
 
 pub fn measure(clusters: usize) {
-    let (past, state) = (
-        Past::generate(clusters, Timestamp::now().as_millisecond()),
-        Scratch::new(),
-    );
+    let past = Past::generate(clusters, Timestamp::now().as_millisecond());
+    let state = Scratch::new();
     directory::write(&state.join("history.db"), &past);
     let megabytes = fs::metadata(state.join("history.db")).unwrap().len() as f64 / 1e6;
     let what = format!("400 days of {clusters} clusters and their pools on disk, without events");
@@ -42,10 +40,8 @@ pub fn measure(clusters: usize) {
 
 /// Starts a daemon whose `flags` say where `past` is stored, and checks and times its answers.
 pub fn measure_reads(past: &Past, flags: &[&str]) {
-    let (now, simulator) = (
-        Timestamp::from_millisecond(past.ended).unwrap(),
-        Simulator::start().unwrap(),
-    );
+    let now = Timestamp::from_millisecond(past.ended).unwrap();
+    let simulator = Simulator::start().unwrap();
     past.spokes().for_each(|name| drop(simulator.spoke(&name)));
     let mut daemon = Daemon::simulated(&simulator, flags).ready();
     eventually_eq(
@@ -61,11 +57,9 @@ pub fn measure_reads(past: &Past, flags: &[&str]) {
             .timestamp()
             .as_millisecond()
     };
-    let (month, since, until) = (
-        last_month.strftime("%Y-%m"),
-        midnight(last_month),
-        midnight(this_month),
-    );
+    let month = last_month.strftime("%Y-%m");
+    let since = midnight(last_month);
+    let until = midnight(this_month);
     let by_customer = format!("availability?by=label:{CUSTOMER_LABEL}&limit=10000");
     let seconds = |time: Duration| format!("{:.2} s", time.as_secs_f64());
 
@@ -155,7 +149,8 @@ pub fn measure_reads(past: &Past, flags: &[&str]) {
 
 /// The median time of the runs, and the last one's answer.
 fn median(daemon: &Daemon, route: impl Fn(usize) -> String) -> (Duration, Value) {
-    let (mut times, mut answer) = (Vec::new(), Value::Null);
+    let mut times = Vec::new();
+    let mut answer = Value::Null;
     for run in 0..RUNS {
         let sent = Instant::now();
         let reply = daemon.get(&format!("/api/v1/{}", route(run))).ok();

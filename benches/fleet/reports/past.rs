@@ -72,8 +72,9 @@ impl Past {
 
     /// An upgrade each month, and a fault and its repair about every five days. One fault in six is an outage.
     fn add_life(&mut self, object: usize, rng: &mut fastrand::Rng) {
-        let (mut now, mut upgrades, mut next_upgrade) =
-            (self.began, 0, self.began + rng.i64(DAY..30 * DAY));
+        let mut now = self.began;
+        let mut upgrades = 0;
+        let mut next_upgrade = self.began + rng.i64(DAY..30 * DAY);
         while now < self.ended {
             let fault = now + rng.i64(MINUTE..10 * DAY);
             let (start, state) = match rng.u8(..24) {
@@ -126,7 +127,8 @@ impl Past {
             .iter()
             .filter(|interval| interval.object % OBJECTS_PER_CLUSTER == 0);
         let measured = of_clusters.map(move |interval| {
-            let (start, end) = (interval.time.start.max(since), interval.time.end.min(until));
+            let start = interval.time.start.max(since);
+            let end = interval.time.end.min(until);
             (
                 interval,
                 self.observed

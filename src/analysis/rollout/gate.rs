@@ -105,15 +105,13 @@ impl Gate {
                 .chain(rolled_back.into_iter().flatten());
             return (Decision::Unknown, reasons.chain(blind_spots).collect());
         };
-        let (reasons, FailureShare { failed, total }) = (
-            Reasons {
-                gate: self,
-                rollout,
-            },
-            self.failures(rollout),
-        );
+        let reasons = Reasons {
+            gate: self,
+            rollout,
+        };
+        let FailureShare { failed, total } = self.failures(rollout);
         let allowed = self.max_failed.of(total);
-        let unknown = Vec::from_iter(blind_spots.into_iter().chain(reasons.unknown()));
+        let unknown: Vec<_> = blind_spots.into_iter().chain(reasons.unknown()).collect();
         let waiting = [
             reasons.in_progress(),
             reasons.soaking(),
@@ -122,7 +120,7 @@ impl Gate {
             (failed <= allowed && failed + rollout.tally.in_grace_period > allowed)
                 .then(|| reasons.in_grace_period()),
         ];
-        let waiting = Vec::from_iter(waiting.into_iter().flatten());
+        let waiting: Vec<_> = waiting.into_iter().flatten().collect();
         let (decision, sentences) = match () {
             () if failed > allowed => (Decision::Stop, [reasons.failures(), unknown].concat()),
             () if !unknown.is_empty() => (

@@ -70,21 +70,24 @@ pub fn sum_up(survey: &RolloutSurvey, spokes: Vec<SpokeRollouts>, now: Time) -> 
         *spokes += u64::from(tally.counts.targeted() > 0);
         sum.add(tally);
     }
-    let untouched = Vec::from_iter(sums.iter().map(|(key, (tally, _))| {
-        let mut share = FailureShare::default();
-        for (_, (other, _)) in sums
-            .iter()
-            .filter(|(other, _)| other.0 == key.0 && other.1 != key.1)
-        {
-            share.total += other.counts.targeted() - other.counts[UpgradeState::Unknown];
-            share.failed += other
-                .fault_onsets
+    let untouched: Vec<_> = sums
+        .iter()
+        .map(|(key, (tally, _))| {
+            let mut share = FailureShare::default();
+            for (_, (other, _)) in sums
                 .iter()
-                .filter(|&&began| Some(began) >= tally.first_start)
-                .count() as u64;
-        }
-        share
-    }));
+                .filter(|(other, _)| other.0 == key.0 && other.1 != key.1)
+            {
+                share.total += other.counts.targeted() - other.counts[UpgradeState::Unknown];
+                share.failed += other
+                    .fault_onsets
+                    .iter()
+                    .filter(|&&began| Some(began) >= tally.first_start)
+                    .count() as u64;
+            }
+            share
+        })
+        .collect();
     let rollouts = sums.into_iter().zip(untouched).map(
         |(((kind, version), (mut tally, spokes)), untouched)| {
             tally.durations.sort_unstable();
@@ -110,7 +113,9 @@ pub fn sum_up(survey: &RolloutSurvey, spokes: Vec<SpokeRollouts>, now: Time) -> 
             }
         },
     );
-    let mut rollouts = Vec::from_iter(rollouts.filter(|rollout| !rollout.version.is_empty()));
+    let mut rollouts: Vec<_> = rollouts
+        .filter(|rollout| !rollout.version.is_empty())
+        .collect();
     rollouts.sort_by_cached_key(|it| {
         (
             !it.is_active(),
@@ -159,15 +164,14 @@ impl Rollout {
     /// The most common first.
     pub fn causes(&self) -> Vec<CauseCount> {
         let counted = self.tally.causes.clone().into_iter();
-        let mut causes =
-            Vec::from_iter(
-                counted.map(|((failure, cause, incident), count)| CauseCount {
-                    failure,
-                    cause,
-                    incident,
-                    count,
-                }),
-            );
+        let mut causes: Vec<_> = counted
+            .map(|((failure, cause, incident), count)| CauseCount {
+                failure,
+                cause,
+                incident,
+                count,
+            })
+            .collect();
         causes.sort_by_key(|cause| Reverse(cause.count));
         causes
     }

@@ -41,12 +41,11 @@ impl Gate {
     }
 
     pub(super) fn nothing_targeted(&self, others: &[&Rollout]) -> String {
-        let versions = Vec::from_iter(
-            others
-                .iter()
-                .filter(|it| it.failures().total > 0)
-                .map(|it| it.version.to_string()),
-        );
+        let versions: Vec<_> = others
+            .iter()
+            .filter(|it| it.failures().total > 0)
+            .map(|it| it.version.to_string())
+            .collect();
         let nothing = match self.kind {
             RolloutKind::HostedCluster => "no cluster within the filters targets",
             RolloutKind::NodePool => "no node pool within the filters targets",
@@ -78,11 +77,10 @@ impl Gate {
 
 impl<'a> Reasons<'a> {
     pub fn done(self) -> String {
-        let (done, total) = (
-            self.rollout.count(UpgradeState::Done),
-            self.gate.failures(self.rollout).total,
-        );
-        let (objects, target) = (self.gate.objects(total), self.gate.target());
+        let done = self.rollout.count(UpgradeState::Done);
+        let total = self.gate.failures(self.rollout).total;
+        let objects = self.gate.objects(total);
+        let target = self.gate.target();
         format!(
             "{done} of {objects} ran {target} for {} or more, with no newer fault",
             rounded(self.gate.soak)
@@ -91,8 +89,8 @@ impl<'a> Reasons<'a> {
 
     /// How many have failed, what they share, and a sentence for each of the first few.
     pub fn failures(self) -> Vec<String> {
-        let (Self { gate, rollout }, share @ FailureShare { failed, total }) =
-            (self, self.gate.failures(self.rollout));
+        let Self { gate, rollout } = self;
+        let share @ FailureShare { failed, total } = self.gate.failures(self.rollout);
         if failed == 0 {
             return Vec::new();
         }
@@ -107,29 +105,26 @@ impl<'a> Reasons<'a> {
         } else {
             "going to"
         };
-        let (objects, target, rate) = (gate.objects(total), gate.target(), percent(share));
+        let objects = gate.objects(total);
+        let target = gate.target();
+        let rate = percent(share);
         let mut sentences = vec![format!(
             "{failed} of {objects} {which} {target} failed ({rate}), {side} the limit of {limit}"
         )];
         let untouched = rollout.untouched;
         sentences.extend((untouched.total > 0).then(|| {
-            let (failed, objects, rate) = (
-                untouched.failed,
-                gate.objects(untouched.total),
-                percent(untouched),
-            );
+            let failed = untouched.failed;
+            let objects = gate.objects(untouched.total);
+            let rate = percent(untouched);
             format!("in the same time, {failed} of {objects} with other versions failed ({rate})")
         }));
-        sentences.extend(
-            rollout
-                .main_incident()
-                .map(|id| match rollout.shared().0.is_empty() {
-                    true => {
-                        format!("failures are in incident {id}, which no other factor explains")
-                    }
-                    false => format!("failures share {}; see incident {id}", rollout.shared()),
-                }),
-        );
+        sentences.extend(rollout.main_incident().map(|id| {
+            if rollout.shared().0.is_empty() {
+                format!("failures are in incident {id}, which no other factor explains")
+            } else {
+                format!("failures share {}; see incident {id}", rollout.shared())
+            }
+        }));
         sentences.extend(
             self.examples(UpgradeState::Failed)
                 .take(FAILURES)
@@ -143,7 +138,8 @@ impl<'a> Reasons<'a> {
     }
 
     fn failure(self, upgrade: &Upgrade) -> String {
-        let (name, ago) = (name(upgrade), |time| rounded(self.rollout.now.since(time)));
+        let name = name(upgrade);
+        let ago = |time| rounded(self.rollout.now.since(time));
         let what = match (upgrade.failure, upgrade.health) {
             (Some((UpgradeFailure::Refused, _)), _) => "refused the release".into(),
             (Some((UpgradeFailure::Fault, _)), Health::Provisioning) => {
@@ -210,12 +206,15 @@ impl<'a> Reasons<'a> {
             .incidents
             .iter()
             .filter(|incident| is_named(&incident.id));
-        let incidents = Vec::from_iter(incidents.map(|OpenIncident { id, membership, .. }| {
-            match membership.factor.0.is_empty() {
-                true => format!("{id} (of other versions too)"),
-                false => format!("{id} ({})", membership.factor),
-            }
-        }));
+        let incidents: Vec<_> = incidents
+            .map(|OpenIncident { id, membership, .. }| {
+                if membership.factor.0.is_empty() {
+                    format!("{id} (of other versions too)")
+                } else {
+                    format!("{id} ({})", membership.factor)
+                }
+            })
+            .collect();
         self.of_state(
             UpgradeState::Inconclusive,
             &format!(
@@ -240,28 +239,22 @@ impl<'a> Reasons<'a> {
     }
 
     pub fn too_few(self) -> String {
-        let (objects, least) = (
-            self.gate.objects(self.gate.failures(self.rollout).total),
-            self.gate.min_objects,
-        );
+        let objects = self.gate.objects(self.gate.failures(self.rollout).total);
+        let least = self.gate.min_objects;
         format!("only {objects} targeted, and the minimum is {least}")
     }
 
     pub fn in_grace_period(self) -> String {
         let count = self.rollout.tally.in_grace_period;
-        let (objects, names) = (
-            self.gate.objects(count),
-            self.names_of_done(count, |health| health == Health::Progressing),
-        );
+        let objects = self.gate.objects(count);
+        let names = self.names_of_done(count, |health| health == Health::Progressing);
         format!("{objects} in a grace period, which would be over the limit as failures: {names}")
     }
 
     pub fn older_faults(self) -> Option<String> {
         let count = Some(self.rollout.tally.older_faults).filter(|&count| count > 0)?;
-        let (objects, names) = (
-            self.gate.objects(count),
-            self.names_of_done(count, |health| health != Health::Progressing),
-        );
+        let objects = self.gate.objects(count);
+        let names = self.names_of_done(count, |health| health != Health::Progressing);
         Some(format!(
             "not counted: {objects} with a fault that is older than the upgrade: {names}"
         ))
@@ -271,7 +264,7 @@ impl<'a> Reasons<'a> {
         let wanted = self
             .examples(UpgradeState::Done)
             .filter(|upgrade| is_wanted(upgrade.health));
-        list_of(&Vec::from_iter(wanted.take(NAMES).map(name)), count)
+        list_of(&wanted.take(NAMES).map(name).collect::<Vec<_>>(), count)
     }
 
     fn examples(self, state: UpgradeState) -> impl Iterator<Item = &'a Upgrade> {
@@ -288,7 +281,11 @@ impl<'a> Reasons<'a> {
     ) -> Option<String> {
         let count = Some(self.rollout.count(state)).filter(|&count| count > 0)?;
         let names = list_of(
-            &Vec::from_iter(self.examples(state).take(NAMES).map(name)),
+            &self
+                .examples(state)
+                .take(NAMES)
+                .map(name)
+                .collect::<Vec<_>>(),
             count,
         );
         Some(format!("{} {what}: {names}", self.gate.objects(count)))

@@ -61,10 +61,8 @@ fn faults_are_named_by_their_factors_and_quiet_fleets_have_no_incident() {
         |name, default: u64| env::var(name).map_or(default, |value| value.parse().expect(name));
     let first = setting("FLEETWATCH_TEST_SEED", 0);
     let row = |size: usize| SIZES.iter().rposition(|&least| size >= least);
-    let (mut recall, mut precision) = (
-        [Share::default(); SIZES.len()],
-        [Share::default(); SIZES.len()],
-    );
+    let mut recall = [Share::default(); SIZES.len()];
+    let mut precision = [Share::default(); SIZES.len()];
     let mut alarmed = Share::default();
     for seed in first..first + setting("FLEETWATCH_TEST_FLEETS", 100) {
         let mut rng = Rng::with_seed(seed);
@@ -76,9 +74,9 @@ fn faults_are_named_by_their_factors_and_quiet_fleets_have_no_incident() {
             .open()
             .for_each(|incident| eprintln!("seed {seed}, with no fault: {}", incident.summary()));
 
-        let faults = Vec::from_iter(
-            (0..rng.usize(1..=3)).map(|_| random_fleet::add_fault(&mut fleet, &mut rng)),
-        );
+        let faults: Vec<_> = (0..rng.usize(1..=3))
+            .map(|_| random_fleet::add_fault(&mut fleet, &mut rng))
+            .collect();
         (fleet.analyst, fleet.ledger) = Default::default();
         fleet.analyse();
         for (fault, row) in faults
@@ -95,15 +93,13 @@ fn faults_are_named_by_their_factors_and_quiet_fleets_have_no_incident() {
                     .ledger
                     .open()
                     .filter(|it| it.membership.cause.reason == fault.cause.to_string().as_str());
-                let (
-                    Fault {
-                        factor,
-                        victims,
-                        exposed,
-                        ..
-                    },
-                    found,
-                ) = (fault, Vec::from_iter(of_cause.map(Incident::summary)));
+                let Fault {
+                    factor,
+                    victims,
+                    exposed,
+                    ..
+                } = fault;
+                let found: Vec<_> = of_cause.map(Incident::summary).collect();
                 eprintln!(
                     "seed {seed}: missed {victims} of {} with {factor}, and found {found:?}",
                     exposed.len()
@@ -118,15 +114,18 @@ fn faults_are_named_by_their_factors_and_quiet_fleets_have_no_incident() {
             let is_right = faults.iter().any(|fault| is_right(&fleet, incident, fault));
             precision[row].count(is_right);
             if !is_right {
-                let faults = Vec::from_iter(faults.iter().map(|it| {
-                    format!(
-                        "{} of {} with {} by {}",
-                        it.victims,
-                        it.exposed.len(),
-                        it.factor,
-                        it.cause
-                    )
-                }));
+                let faults: Vec<_> = faults
+                    .iter()
+                    .map(|it| {
+                        format!(
+                            "{} of {} with {} by {}",
+                            it.victims,
+                            it.exposed.len(),
+                            it.factor,
+                            it.cause
+                        )
+                    })
+                    .collect();
                 eprintln!(
                     "seed {seed}: wrongly found {:?} by {} for {faults:?}",
                     incident.summary(),
@@ -138,7 +137,8 @@ fn faults_are_named_by_their_factors_and_quiet_fleets_have_no_incident() {
     for (at, least) in SIZES.iter().enumerate() {
         println!("| from {least} | {} | {} |", recall[at], precision[at]);
     }
-    let (recall, precision) = (Share::of(&recall[1..]), Share::of(&precision[1..]));
+    let recall = Share::of(&recall[1..]);
+    let precision = Share::of(&precision[1..]);
     println!(
         "| 5 or more | {recall} | {precision} |\nFleets with an incident and no fault: {alarmed}"
     );

@@ -73,9 +73,12 @@ fn two_faults_with_one_cause_are_two_incidents() {
 fn many_broken_spokes_are_not_the_platform_that_they_are_on() {
     let mut fleet = Fleet::regular(4000);
     fleet.set("platform", |at| at / 2000);
-    let broken = Vec::from_iter((0..200).step_by(10));
+    let broken: Vec<_> = (0..200).step_by(10).collect();
     fleet.fail(broken.iter().flat_map(|spoke| spoke * 10..spoke * 10 + 10));
-    let mut expected = Vec::from_iter(broken.iter().map(|spoke| format!("spoke={spoke}: 10")));
+    let mut expected: Vec<_> = broken
+        .iter()
+        .map(|spoke| format!("spoke={spoke}: 10"))
+        .collect();
     expected.sort();
     assert_eq!(fleet.incidents(), expected);
 }
@@ -125,7 +128,7 @@ fn the_pools_of_one_cluster_are_one_piece_of_evidence() {
         cluster_key: cluster_key.clone(),
         ..fleet.object(at)
     });
-    fleet.analyse_objects(&Vec::from_iter(pools));
+    fleet.analyse_objects(&pools.collect::<Vec<_>>());
     assert_eq!(fleet.ledger.incidents, []);
 }
 
@@ -143,12 +146,11 @@ fn the_node_or_the_image_of_the_failing_pods_is_a_factor() {
             object.cannot_pull_image = key == Attribute::Image;
         }
         fleet.analyse_objects(&objects);
-        let factors = Vec::from_iter(
-            fleet
-                .ledger
-                .open()
-                .map(|incident| incident.membership.factor.to_string()),
-        );
+        let factors: Vec<_> = fleet
+            .ledger
+            .open()
+            .map(|incident| incident.membership.factor.to_string())
+            .collect();
         assert_eq!(factors, [format!("{key}=x")]);
     }
 }

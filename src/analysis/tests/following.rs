@@ -126,7 +126,12 @@ fn a_rollback_resolves_nothing_until_the_members_recover() {
     }
     fleet.repair(0..150);
     assert_eq!(fleet.incidents_after(MINUTE), [""; 0]);
-    let summaries = Vec::from_iter(fleet.ledger.incidents.iter().map(Incident::summary));
+    let summaries: Vec<_> = fleet
+        .ledger
+        .incidents
+        .iter()
+        .map(Incident::summary)
+        .collect();
     assert_eq!(
         summaries,
         ["5 of 15 clusters going to 8 were unavailable, against 0 of 135 others"]
@@ -141,7 +146,11 @@ fn a_second_burst_has_the_id_that_a_fresh_start_gives_it_and_an_old_one_is_not_f
     fleet.fail_now((1..1000).step_by(89));
     fleet.analyse();
     let named = |fleet: &Fleet| {
-        BTreeMap::from_iter(fleet.ledger.open().map(|it| (it.since, it.id.clone())))
+        fleet
+            .ledger
+            .open()
+            .map(|it| (it.since, it.id.clone()))
+            .collect::<BTreeMap<_, _>>()
     };
     let before = named(&fleet);
     (fleet.analyst, fleet.ledger) = Default::default();

@@ -64,10 +64,8 @@ impl Fleet {
     }
 
     fn set(&mut self, key: &str, value: impl FnMut(usize) -> usize) {
-        let (values, mut holders) = (
-            Vec::from_iter((0..self.size).map(value)),
-            BTreeMap::<_, Vec<_>>::new(),
-        );
+        let values: Vec<_> = (0..self.size).map(value).collect();
+        let mut holders = BTreeMap::<_, Vec<_>>::new();
         values
             .iter()
             .enumerate()
@@ -156,16 +154,19 @@ impl Fleet {
     }
 
     fn analyse(&mut self) {
-        self.analyse_objects(&Vec::from_iter(
-            self.failing
+        self.analyse_objects(
+            &self
+                .failing
                 .keys()
                 .filter(|&&at| self.is_seen(at))
-                .map(|&at| self.object(at)),
-        ));
+                .map(|&at| self.object(at))
+                .collect::<Vec<_>>(),
+        );
     }
 
     fn analyse_objects(&mut self, objects: &[FailingObject]) {
-        let (kind, lost) = (Kind::HostedCluster, self.lost_spoke.map(spoke_name));
+        let kind = Kind::HostedCluster;
+        let lost = self.lost_spoke.map(spoke_name);
         let is_unknown = |spoke: &SpokeName| Some(spoke) == lost.as_ref();
         let failures = FleetFailures {
             objects: objects.iter().collect(),
@@ -175,7 +176,7 @@ impl Fleet {
         self.analyst.populations[kind] = Population::new(self.count(&Factor::default()));
         while !self.analyst.advance(&failures, &mut self.ledger) {
             let wanted = self.analyst.populations[kind].take_wanted();
-            let counts = Vec::from_iter(wanted.iter().map(|factor| self.count(factor)));
+            let counts: Vec<_> = wanted.iter().map(|factor| self.count(factor)).collect();
             self.analyst.populations[kind].learn(wanted.into_iter().zip(counts));
         }
     }
@@ -191,11 +192,11 @@ impl Fleet {
     fn incidents_after(&mut self, time: Duration) -> Vec<String> {
         self.now = self.now + time;
         self.analyse();
-        let mut found = Vec::from_iter(
-            self.ledger
-                .open()
-                .map(|it| format!("{}: {}", it.membership.factor, it.current.count())),
-        );
+        let mut found: Vec<_> = self
+            .ledger
+            .open()
+            .map(|it| format!("{}: {}", it.membership.factor, it.current.count()))
+            .collect();
         found.sort();
         found
     }

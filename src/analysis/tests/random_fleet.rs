@@ -46,9 +46,11 @@ fn skewed(rng: &mut Rng, count: usize) -> usize {
 /// From 200 to 20,000 clusters, uniform in the logarithm, of which 2% fail for no common reason.
 pub fn fleet(rng: &mut Rng) -> Fleet {
     let size = (200.0 * 100_f64.powf(rng.f64())) as usize;
-    let (mut fleet, regions) = (Fleet::new(size), rng.usize(2..10));
-    let customers =
-        Vec::from_iter((0..size).map(|_| (rng.f64().powi(3) * size as f64 / 6.0) as usize));
+    let mut fleet = Fleet::new(size);
+    let regions = rng.usize(2..10);
+    let customers: Vec<_> = (0..size)
+        .map(|_| (rng.f64().powi(3) * size as f64 / 6.0) as usize)
+        .collect();
     fleet.set("label:customer", |at| customers[at]);
     fleet.set("namespace", |at| at);
     fleet.set("platform", |_| 0);
@@ -56,7 +58,7 @@ pub fn fleet(rng: &mut Rng) -> Fleet {
 
     // Four in five of a customer's clusters follow its habit.
     let mut by_habit = |key: &str, draw: &dyn Fn(&mut Rng) -> usize| {
-        let habits = Vec::from_iter((0..=size / 6).map(|_| draw(rng)));
+        let habits: Vec<_> = (0..=size / 6).map(|_| draw(rng)).collect();
         fleet.set(key, |at| {
             if rng.f64() < 0.8 {
                 habits[customers[at]]
@@ -88,7 +90,8 @@ pub fn fleet(rng: &mut Rng) -> Fleet {
         fleet.set(key, |at| value(source[at]));
     };
     // The spokes of a region fill one after another, and get a new operator region by region.
-    let (capacity, mut placed) = (rng.usize(30..80), vec![0; regions]);
+    let capacity = rng.usize(30..80);
+    let mut placed = vec![0; regions];
     derive("spoke", "region", &mut |region| {
         placed[region] += 1;
         region * 1000 + placed[region] / capacity
@@ -130,22 +133,22 @@ pub fn add_fault(fleet: &mut Fleet, rng: &mut Rng) -> Fault {
         };
         let example = rng.usize(..fleet.size);
         let keys = keys.into_iter().map(|keys| keys[rng.usize(..keys.len())]);
-        let factor = Factor::from_iter(keys.map(|key| {
-            (
-                key.parse().unwrap(),
-                fleet.value(key, example).to_string().into(),
-            )
-        }));
+        let factor: Factor = keys
+            .map(|key| {
+                (
+                    key.parse().unwrap(),
+                    fleet.value(key, example).to_string().into(),
+                )
+            })
+            .collect();
         let exposed = fleet.select(&factor);
         if (3..=fleet.size / 2).contains(&exposed.len()) {
             break (factor, exposed);
         }
     };
-    let (cause, rate, span) = (
-        skewed(rng, CAUSES),
-        0.1 + 0.8 * rng.f64(),
-        [MINUTE, MINUTE * 30, HOUR * 24][rng.usize(..3)],
-    );
+    let cause = skewed(rng, CAUSES);
+    let rate = 0.1 + 0.8 * rng.f64();
+    let span = [MINUTE, MINUTE * 30, HOUR * 24][rng.usize(..3)];
     let mut victims = 0;
     for &at in &exposed {
         // A cluster shows one cause, so a fault does not strike one that fails already.

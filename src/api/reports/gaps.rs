@@ -17,33 +17,32 @@ pub fn low_coverage(rows: &[AvailabilityDoc]) -> Option<String> {
         gaps > (1.0 - LOW_COVERAGE)
             * (gaps + row.available_seconds + row.unavailable_seconds).max(1.0)
     };
-    let mut low = Vec::from_iter(
-        rows.iter()
-            .filter(is_low)
-            .filter_map(|row| Some((row.coverage?, row))),
-    );
+    let mut low: Vec<_> = rows
+        .iter()
+        .filter(is_low)
+        .filter_map(|row| Some((row.coverage?, row)))
+        .collect();
     low.sort_by(|a, b| a.0.total_cmp(&b.0));
     let name = |&(coverage, row): &(f64, &AvailabilityDoc)| {
         let values = row.key.iter().flatten().map(|(key, value)| {
             format!("{key}={}", if value.is_empty() { "<none>" } else { value })
         });
-        let path = Vec::from_iter(
-            [
-                row.spoke.as_deref(),
-                row.namespace.as_deref(),
-                row.name.as_deref(),
-            ]
-            .into_iter()
-            .flatten(),
-        );
+        let path: Vec<_> = [
+            row.spoke.as_deref(),
+            row.namespace.as_deref(),
+            row.name.as_deref(),
+        ]
+        .into_iter()
+        .flatten()
+        .collect();
         let name = if row.name.is_some() {
             path.join("/")
         } else {
-            Vec::from_iter(values).join(",")
+            values.collect::<Vec<_>>().join(",")
         };
         format!("{name} ({}%)", (coverage * 1000.0).floor() / 10.0)
     };
-    let names = Vec::from_iter(low.iter().map(name));
+    let names: Vec<_> = low.iter().map(name).collect();
     (!names.is_empty()).then(|| {
         format!(
             "low coverage: only a part of the time was observed for {}, and a ratio says nothing of the rest",

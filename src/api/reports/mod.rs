@@ -45,8 +45,8 @@ pub async fn availability(
         &params,
         ["ratioWithoutSilenced"; 2],
     )?;
-    let (range @ Interval(since, until), objective) =
-        (request.reader.query.range, params.objective()?);
+    let range @ Interval(since, until) = request.reader.query.range;
+    let objective = params.objective()?;
     let mut report = if request.is_whole {
         AvailabilityReport::with_periods(range)
     } else {
@@ -101,10 +101,8 @@ pub async fn outages(
     State(app): Shared,
     Filtered(filter, params): Filtered<ReportParams>,
 ) -> Result<Response, Problem> {
-    let (mut request, mut gaps) = (
-        ReportRequest::new(&app, Topic::Outages, filter, &params, ["seconds"; 2])?,
-        Gaps::default(),
-    );
+    let mut request = ReportRequest::new(&app, Topic::Outages, filter, &params, ["seconds"; 2])?;
+    let mut gaps = Gaps::default();
     // An outage that passes from one group to another counts in each, and once in the totals.
     let mut unsplit = Vec::new();
     let find = |name: &_, pieces: &[Piece]| {
@@ -114,15 +112,15 @@ pub async fn outages(
     let mut outages = request.collect(find).await?;
     outages.sort_by(|a, b| (&a.group, a.interval.0).cmp(&(&b.group, b.interval.0)));
     let by = &request.reader.query.by;
-    let items = match by.is_empty() {
-        true => Vec::from_iter(
-            outages
-                .iter()
-                .map(|outage| OutageItem::One(OutageDoc::new(outage, request.now))),
-        ),
-        false => (outages.chunk_by(|a, b| a.group == b.group))
+    let items = if by.is_empty() {
+        outages
+            .iter()
+            .map(|outage| OutageItem::One(OutageDoc::new(outage, request.now)))
+            .collect::<Vec<_>>()
+    } else {
+        (outages.chunk_by(|a, b| a.group == b.group))
             .map(|it| OutageItem::Group(OutageSummaryDoc::new(it, by)))
-            .collect(),
+            .collect()
     };
     let mut coverage = request.coverage(gaps.has_objects());
     coverage.warnings.extend(gaps.warning(Topic::Outages));
@@ -145,10 +143,8 @@ pub async fn operations(
         &params,
         ["seconds", "successRate"],
     )?;
-    let (stuck_after, mut gaps) = (
-        app.config.shard.state.snapshot().stuck_after,
-        Gaps::default(),
-    );
+    let stuck_after = app.config.shard.state.snapshot().stuck_after;
+    let mut gaps = Gaps::default();
     let mut records = request
         .collect(|name, pieces| {
             report::operations::operations(name, gaps.count(pieces), &stuck_after)
@@ -156,16 +152,16 @@ pub async fn operations(
         .await?;
     records.sort_by_key(|record| record.start);
     let query = &request.reader.query;
-    let items = match query.by.is_empty() {
-        true => Vec::from_iter(
-            records
-                .iter()
-                .map(|record| OperationItem::One(OperationDoc::new(record, query.kind))),
-        ),
-        false => OperationSummaryDoc::all(&records, &query.by)
+    let items = if query.by.is_empty() {
+        records
+            .iter()
+            .map(|record| OperationItem::One(OperationDoc::new(record, query.kind)))
+            .collect::<Vec<_>>()
+    } else {
+        OperationSummaryDoc::all(&records, &query.by)
             .into_iter()
             .map(OperationItem::Group)
-            .collect(),
+            .collect()
     };
     let mut coverage = request.coverage(gaps.has_objects());
     coverage.warnings.extend(gaps.warning(Topic::Operations));

@@ -35,15 +35,16 @@ impl RowOrder {
         // As `get` takes it.
         let field = field.trim_start_matches('.');
         let field = field.strip_prefix("key.").unwrap_or(field);
-        match known.contains(&field) {
-            true => Ok(Self {
+        if known.contains(&field) {
+            Ok(Self {
                 field: field.into(),
                 is_descending,
-            }),
-            false => Err(format!(
+            })
+        } else {
+            Err(format!(
                 "these items have no {field:?}; use one of {}",
                 known.join(", ")
-            )),
+            ))
         }
     }
 
@@ -56,7 +57,7 @@ impl RowOrder {
                 .cloned()
                 .unwrap_or_else(|| item[&self.field].take())
         };
-        let mut items = Vec::from_iter(items.into_iter().map(|item| (value(&item), item)));
+        let mut items: Vec<_> = items.into_iter().map(|item| (value(&item), item)).collect();
         items.sort_by(|(a, _), (b, _)| self.compare(a, b));
         items.into_iter().map(|(_, item)| item).collect()
     }
@@ -105,12 +106,11 @@ mod tests {
         ];
         let sorted = |text| {
             let order = RowOrder::parse(text, &["ratio", "seconds", "version"]).unwrap();
-            String::from_iter(
-                order
-                    .sort(rows.clone())
-                    .iter()
-                    .map(|row| row["seconds"].to_string()),
-            )
+            order
+                .sort(rows.clone())
+                .iter()
+                .map(|row| row["seconds"].to_string())
+                .collect::<String>()
         };
         let orders = [
             "ratio",

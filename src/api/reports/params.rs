@@ -81,7 +81,8 @@ impl ReportParams {
                 .map(|text| parse_time(name, text, now))
                 .transpose()
         };
-        let (since, until) = (time("since", &self.since)?, time("until", &self.until)?);
+        let since = time("since", &self.since)?;
+        let until = time("until", &self.until)?;
         let range = match (&self.month, since, &self.window) {
             (Some(month), None, None) if until.is_none() => parse_month(month)
                 .ok_or_else(|| Problem::bad_request("month must read YYYY-MM, as in 2026-03"))?,

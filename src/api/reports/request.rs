@@ -60,15 +60,13 @@ impl ReportRequest {
         if params.top == Some(0) {
             return Err(Problem::bad_request("top must be at least 1"));
         }
-        let (keys, format) = (
-            Vec::from_iter(by.iter().map(ToString::to_string)),
-            params.format.unwrap_or_default(),
-        );
-        let known = Vec::from_iter(
-            keys.iter()
-                .map(String::as_str)
-                .chain(report::fields(topic, !by.is_empty())),
-        );
+        let keys: Vec<_> = by.iter().map(ToString::to_string).collect();
+        let format = params.format.unwrap_or_default();
+        let known: Vec<_> = keys
+            .iter()
+            .map(String::as_str)
+            .chain(report::fields(topic, !by.is_empty()))
+            .collect();
         let order = params
             .sort_by
             .as_deref()
@@ -83,12 +81,12 @@ impl ReportRequest {
             || params.totals == Some(true)
             || format == FormatParam::Csv;
 
-        let (now, token, limit) = (
-            clock::now(),
-            params.next.as_deref(),
-            params::page_size(params.limit)?,
-        );
-        let (mut range, mut after, mut skipped) = (params.range(now)?, None, 0);
+        let now = clock::now();
+        let token = params.next.as_deref();
+        let limit = params::page_size(params.limit)?;
+        let mut range = params.range(now)?;
+        let mut after = None;
+        let mut skipped = 0;
         let mut is_current = range.1 == now;
         if !is_whole {
             after = params::position(token)?;
@@ -113,10 +111,8 @@ impl ReportRequest {
             after,
             limit: slice_limit,
         };
-        let (reader, now) = (
-            TimelineReader::new(app.fan_out(params.scope), query),
-            is_current.then_some(range.1),
-        );
+        let reader = TimelineReader::new(app.fan_out(params.scope), query);
+        let now = is_current.then_some(range.1);
         Ok(Self {
             reader,
             now,
@@ -225,7 +221,8 @@ impl ReportRequest {
             .skip(self.skipped)
             .take(self.limit)
             .collect();
-        let (next, totals) = (next.as_ref().map(params::token), Some(totals));
+        let next = next.as_ref().map(params::token);
+        let totals = Some(totals);
         Ok(Json(Report {
             items,
             next,
@@ -239,11 +236,12 @@ impl ReportRequest {
 }
 
 pub fn check_size(rows: usize) -> Result<(), Problem> {
-    match rows > limits::REPORT_ROWS {
-        true => Err(Problem::bad_request(format!(
+    if rows > limits::REPORT_ROWS {
+        Err(Problem::bad_request(format!(
             "the report has over {} rows; shorten the range, or filter",
             limits::REPORT_ROWS
-        ))),
-        false => Ok(()),
+        )))
+    } else {
+        Ok(())
     }
 }

@@ -10,7 +10,8 @@ fn seconds(count: u64) -> Duration {
 
 /// A cache with one answer, and the time of that answer.
 fn answered(decision: Decision, token_lifetime: Option<Duration>) -> (DecisionCache, Instant) {
-    let (mut cache, start) = (DecisionCache::default(), Instant::now());
+    let mut cache = DecisionCache::default();
+    let start = Instant::now();
     cache.insert(
         KEY,
         decision,

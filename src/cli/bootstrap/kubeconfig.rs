@@ -86,7 +86,8 @@ impl KubeconfigCommand {
             !paths.is_empty(),
             "no kubeconfig was found; pass the administrator's with --kubeconfig"
         );
-        let (all, files) = (kubeconfig::read(&paths)?, kubeconfig::names(&paths));
+        let all = kubeconfig::read(&paths)?;
+        let files = kubeconfig::names(&paths);
         let context = match &self.context {
             Some(name) => (all.contexts().find(|context| context == name))
                 .with_context(|| format!("there is no context {name:?} in {files}"))?,

@@ -75,7 +75,7 @@ impl RbacCommand {
         } else if self.operators {
             objects.extend(grant(account, "operators", None, &access::OPERATORS));
         }
-        for namespace in BTreeSet::from_iter(&self.namespace) {
+        for namespace in self.namespace.iter().collect::<BTreeSet<_>>() {
             objects.extend(grant(account, "watch", Some(namespace), &access::SPOKE));
         }
         if self.control_planes {
@@ -111,10 +111,8 @@ fn grant(
     } else {
         "ClusterRole"
     };
-    let (api_version, name) = (
-        format!("{RBAC}/v1"),
-        format!("{}:{}:spoke-{purpose}", account.name, account.namespace),
-    );
+    let api_version = format!("{RBAC}/v1");
+    let name = format!("{}:{}:spoke-{purpose}", account.name, account.namespace);
     let mut role = object(&api_version, kind, namespace, &name);
     role["rules"] = table.iter().map(|row| access::rule(row)).collect();
     let mut binding = object(&api_version, &format!("{kind}Binding"), namespace, &name);

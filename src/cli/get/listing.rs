@@ -130,11 +130,10 @@ async fn named(
         .into_iter()
         .zip(name.rsplitn(3, '/'))
     {
-        let given = Vec::from_iter(
-            query
-                .extract_if(.., |(other, _)| *other == parameter)
-                .filter_map(|(_, it)| it),
-        );
+        let given: Vec<_> = query
+            .extract_if(.., |(other, _)| *other == parameter)
+            .filter_map(|(_, it)| it)
+            .collect();
         is_excluded |= !given.is_empty()
             && !given
                 .iter()
@@ -185,25 +184,26 @@ async fn spokes(
         )));
     }
     let mut page = remote.list::<Value>("spokes", &Vec::new()).await?;
-    let names = Vec::from_iter(
-        name.into_iter()
-            .chain(filters.spoke.iter().map(String::as_str)),
-    );
+    let names: Vec<_> = name
+        .into_iter()
+        .chain(filters.spoke.iter().map(String::as_str))
+        .collect();
     let missing = names
         .iter()
         .filter(|&name| page.items.iter().all(|spoke| spoke["name"] != *name));
     errors.extend(missing.map(|name| {
-        match page.coverage.complete || !page.coverage.unknown_spokes.is_empty() {
-            true => format!("there is no spoke {name:?}"),
-            false => format!("whether there is a spoke {name:?} is not known yet"),
+        if page.coverage.complete || !page.coverage.unknown_spokes.is_empty() {
+            format!("there is no spoke {name:?}")
+        } else {
+            format!("whether there is a spoke {name:?} is not known yet")
         }
     }));
     let selector = filters.label_selector();
     page.items.retain(|spoke| {
         let labels = spoke["labels"].as_object().into_iter().flatten();
-        let labels = Labels::from_iter(
-            labels.filter_map(|(key, value)| Some((Text::from(&**key), value.as_str()?.into()))),
-        );
+        let labels: Labels = labels
+            .filter_map(|(key, value)| Some((Text::from(&**key), value.as_str()?.into())))
+            .collect();
         name.is_none_or(|name| spoke["name"] == name)
             && (filters.spoke.is_empty() || filters.spoke.iter().any(|name| spoke["name"] == *name))
             && selector.matches(|key| labels.get(key))

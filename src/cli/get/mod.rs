@@ -69,7 +69,8 @@ impl Selection {
 impl GetCommand {
     pub async fn run(mut self) -> Result<ExitCode> {
         self.selection.filters.at = self.at;
-        let (targets, filters) = (self.selection.targets()?, &self.selection.filters);
+        let targets = self.selection.targets()?;
+        let filters = &self.selection.filters;
         let remote = self.selection.server.connect()?;
         let mut printer = Printer::new(
             self.print,
@@ -95,7 +96,8 @@ impl GetCommand {
 
 impl DescribeCommand {
     pub async fn run(self) -> Result<ExitCode> {
-        let (targets, remote) = (self.selection.targets()?, self.selection.server.connect()?);
+        let targets = self.selection.targets()?;
+        let remote = self.selection.server.connect()?;
         let listing = Listing::read(&remote, &targets, &self.selection.filters).await?;
         listing.note_empty_types();
         for (at, (resource, item)) in listing.items().enumerate() {

@@ -101,7 +101,11 @@ impl Printer {
             self.flags.output,
             GetFormat::Json | GetFormat::Yaml | GetFormat::JsonPath(_)
         ) {
-            let mut items = Vec::from_iter(listing.sections.drain(..).flat_map(|(_, items)| items));
+            let mut items: Vec<_> = listing
+                .sections
+                .drain(..)
+                .flat_map(|(_, items)| items)
+                .collect();
             self.sort(&mut items);
             return self.document(&json!(Page {
                 items,
@@ -142,11 +146,10 @@ impl Printer {
         let Some(path) = &self.flags.sort_by else {
             return;
         };
-        let mut keyed = Vec::from_iter(
-            items
-                .drain(..)
-                .map(|item| (path.select(&item).first().copied().cloned(), item)),
-        );
+        let mut keyed: Vec<_> = items
+            .drain(..)
+            .map(|item| (path.select(&item).first().copied().cloned(), item))
+            .collect();
         if !keyed.is_empty() && keyed.iter().all(|(key, _)| key.is_none()) {
             output::warning("no item has the field of --sort-by; -o json shows the fields");
         }
@@ -182,7 +185,8 @@ impl Printer {
                 .map(|item| output::escape(&reference(resource, item)) + "\n")
                 .collect(),
             GetFormat::Csv => {
-                let (columns, is_first) = (columns::csv(resource), self.tables.is_empty());
+                let columns = columns::csv(resource);
+                let is_first = self.tables.is_empty();
                 self.tables.entry(resource).or_default();
                 let names = columns.iter().map(|(name, _)| name.to_string());
                 let header = names
@@ -192,7 +196,9 @@ impl Printer {
                     let fields = columns
                         .iter()
                         .map(|(_, pointer)| item.pointer(pointer).cloned().unwrap_or_default());
-                    Vec::from_iter(fields.chain(self.label_cells(item).map(Value::from)))
+                    fields
+                        .chain(self.label_cells(item).map(Value::from))
+                        .collect::<Vec<_>>()
                 });
                 csv::lines(
                     (is_first && has_header)
@@ -251,9 +257,12 @@ impl Printer {
     }
 
     fn row(&self, resource: ResourceType, item: &Value) -> Result<Vec<Cell>> {
-        let custom = |(_, path): &(String, JsonPath)| match path.select(item).is_empty() {
-            true => Cell::from("<none>"),
-            false => Cell::from(path.text(item, ",")),
+        let custom = |(_, path): &(String, JsonPath)| {
+            if path.select(item).is_empty() {
+                Cell::from("<none>")
+            } else {
+                Cell::from(path.text(item, ","))
+            }
         };
         let now = self.at.unwrap_or_else(clock::now);
         let mut row: Vec<Cell> = match (&self.flags.output, resource) {
@@ -298,7 +307,7 @@ impl Printer {
         let all = self
             .flags
             .show_labels
-            .then(|| Vec::from_iter(all).join(","));
+            .then(|| all.collect::<Vec<_>>().join(","));
         self.flags
             .label_columns
             .iter()
@@ -312,7 +321,10 @@ fn reference(resource: ResourceType, item: &Value) -> String {
     let parts = [resource.plural().trim_end_matches('s')]
         .into_iter()
         .chain(address(item));
-    Vec::from_iter(parts.filter(|part| !part.is_empty())).join("/")
+    parts
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join("/")
 }
 
 /// What is absent comes first. Digits within text compare as numbers, so 4.19.9 comes before 4.19.10.

@@ -14,7 +14,10 @@ pub struct Target {
 impl Target {
     /// Reads `TYPE[,TYPE] [NAME…]` or `TYPE/NAME…`.
     pub fn parse_all(first: &str, rest: &[String]) -> Result<Vec<Self>> {
-        let arguments = Vec::from_iter([first].into_iter().chain(rest.iter().map(String::as_str)));
+        let arguments: Vec<_> = [first]
+            .into_iter()
+            .chain(rest.iter().map(String::as_str))
+            .collect();
         let mut pairs = Vec::new();
         if first.contains('/') {
             for argument in arguments {

@@ -33,8 +33,10 @@ pub async fn watch(
 ) -> Result<Infallible> {
     printer.sections(&mut first)?;
     remote::warn_if_partial(&first.coverage);
-    let (mut seen, mut missing) = (by_address(&first), first.coverage.missing_data());
-    let (mut interval, mut is_broken) = (MIN_INTERVAL, false);
+    let mut seen = by_address(&first);
+    let mut missing = first.coverage.missing_data();
+    let mut interval = MIN_INTERVAL;
+    let mut is_broken = false;
     loop {
         sleep(interval).await;
         let began = Instant::now();
@@ -87,8 +89,9 @@ async fn changes(
         seen.get(key)
             .is_none_or(|before| stable(before) != stable(item))
     });
-    let mut changed =
-        Vec::from_iter(different.map(|((resource, _), item)| (*resource, item.clone())));
+    let mut changed: Vec<_> = different
+        .map(|((resource, _), item)| (*resource, item.clone()))
+        .collect();
     for (&(resource, _), before) in seen.iter().filter(|(key, _)| !current.contains_key(key)) {
         let status = |error: &anyhow::Error| {
             error

@@ -21,22 +21,20 @@ pub fn percent(ratio: Option<f64>, decimals: usize) -> String {
 
 /// To the second, as in `2h59m10s`. Hours do not become days, which a reader would have to convert back.
 pub fn duration(seconds: f64) -> String {
-    let (sign, length) = (
-        if seconds < 0.0 { "-" } else { "" },
-        Duration::from_secs_f64(seconds.abs()),
-    );
+    let sign = if seconds < 0.0 { "-" } else { "" };
+    let length = Duration::from_secs_f64(seconds.abs());
     let whole = (length + Duration::from_millis(500)).as_secs();
     let parts = [
         (whole / 3600, 'h'),
         (whole / 60 % 60, 'm'),
         (whole % 60, 's'),
     ];
-    match String::from_iter(
-        parts
-            .iter()
-            .filter(|(count, _)| *count > 0)
-            .map(|(count, unit)| format!("{count}{unit}")),
-    ) {
+    match parts
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, unit)| format!("{count}{unit}"))
+        .collect::<String>()
+    {
         text if text.is_empty() && length.is_zero() => "0s".into(),
         text if text.is_empty() => format!("{sign}{}ms", length.as_millis()),
         text => format!("{sign}{text}"),

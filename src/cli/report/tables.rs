@@ -65,8 +65,9 @@ fn framed<T: DeserializeOwned, U: DeserializeOwned>(
         .missing_data()
         .into_iter()
         .chain(coverage.warnings.iter().cloned());
-    let notes =
-        String::from_iter(notes.map(|note| format!("\nNote: {}\n", Tone::Warning.paint(&note))));
+    let notes: String = notes
+        .map(|note| format!("\nNote: {}\n", Tone::Warning.paint(&note)))
+        .collect();
     Ok(format!(
         "{title} from {} to {}\n\n{body}{notes}",
         time(since),
@@ -102,22 +103,26 @@ fn availability(
             Cell(tone, or_empty(budget)),
             percent(row.coverage, 1).into(),
         ];
-        Vec::from_iter(
-            [Cell(tone, percent(row.ratio_without_silenced, 3))]
-                .into_iter()
-                .chain(times.map(Cell::from))
-                .chain(last),
-        )
+        [Cell(tone, percent(row.ratio_without_silenced, 3))]
+            .into_iter()
+            .chain(times.map(Cell::from))
+            .chain(last)
+            .collect::<Vec<_>>()
     };
-    let names = |row: &AvailabilityDoc| match keys.is_empty() {
-        true => [
-            or_empty(row.spoke.as_ref()),
-            or_empty(row.namespace.as_ref()),
-            or_empty(row.name.as_ref()),
-        ]
-        .map(Cell::from)
-        .into(),
-        false => Vec::from_iter(values(keys, row.key.as_ref()).chain([row.clusters.into()])),
+    let names = |row: &AvailabilityDoc| {
+        if keys.is_empty() {
+            [
+                or_empty(row.spoke.as_ref()),
+                or_empty(row.namespace.as_ref()),
+                or_empty(row.name.as_ref()),
+            ]
+            .map(Cell::from)
+            .into()
+        } else {
+            values(keys, row.key.as_ref())
+                .chain([row.clusters.into()])
+                .collect::<Vec<_>>()
+        }
     };
     let first = if keys.is_empty() {
         NAME_COLUMNS.map(String::from).into()
@@ -147,7 +152,7 @@ fn availability(
     );
     let table = output::table(
         header(&first, &columns),
-        rows.map(|(names, row)| Vec::from_iter(names.into_iter().chain(figures(row)))),
+        rows.map(|(names, row)| names.into_iter().chain(figures(row)).collect::<Vec<_>>()),
     );
     let objective = (totals.objective * 1e9).round() / 1e7;
     format!(
@@ -158,21 +163,19 @@ fn availability(
 fn outages(rows: &[OutageDoc]) -> String {
     let row = |outage: &OutageDoc| {
         let causes = outage.causes.iter().map(|cause| {
-            let words = Vec::from_iter(
-                [&cause.type_, &cause.reason]
-                    .into_iter()
-                    .flatten()
-                    .map(Text::as_str),
-            )
-            .join(" ");
-            let blame = Vec::from_iter(
-                cause
-                    .code
-                    .as_deref()
-                    .into_iter()
-                    .chain(cause.owner.map(|owner| owner.as_str())),
-            )
-            .join(", ");
+            let words = [&cause.type_, &cause.reason]
+                .into_iter()
+                .flatten()
+                .map(Text::as_str)
+                .collect::<Vec<_>>()
+                .join(" ");
+            let blame = cause
+                .code
+                .as_deref()
+                .into_iter()
+                .chain(cause.owner.map(|owner| owner.as_str()))
+                .collect::<Vec<_>>()
+                .join(", ");
             let blame = if blame.is_empty() {
                 blame
             } else {
@@ -215,7 +218,7 @@ fn outages(rows: &[OutageDoc]) -> String {
             &outage.name,
             cells
                 .into_iter()
-                .chain([Vec::from_iter(causes).join("; ")])
+                .chain([causes.collect::<Vec<_>>().join("; ")])
                 .map(Cell::from),
         )
     };
@@ -232,11 +235,10 @@ fn outage_groups(keys: &[String], rows: &[OutageSummaryDoc]) -> String {
     let row = |it: &OutageSummaryDoc| {
         let times = [it.seconds, it.silenced_seconds, it.longest_seconds]
             .map(|seconds| Cell::from(duration(seconds)));
-        Vec::from_iter(
-            values(keys, it.key.as_ref())
-                .chain([it.outages, it.clusters].map(Cell::from))
-                .chain(times),
-        )
+        values(keys, it.key.as_ref())
+            .chain([it.outages, it.clusters].map(Cell::from))
+            .chain(times)
+            .collect::<Vec<_>>()
     };
     output::table(
         header(
@@ -323,7 +325,9 @@ fn operation_groups(keys: &[String], rows: &[OperationSummaryDoc]) -> String {
             .chain(counts)
             .chain([percent(it.success_rate, 1)])
             .chain(times);
-        Vec::from_iter(values(keys, it.key.as_ref()).chain(cells.map(Cell::from)))
+        values(keys, it.key.as_ref())
+            .chain(cells.map(Cell::from))
+            .collect::<Vec<_>>()
     };
     let columns = [
         "OPERATION",

@@ -60,15 +60,14 @@ impl Definition {
 pub(super) fn resolve<'a>(
     definitions: impl Iterator<Item = &'a Definition>,
 ) -> (Vec<SpokeSpec>, Vec<SkippedObject>) {
-    let mut definitions = Vec::from_iter(definitions);
+    let mut definitions: Vec<_> = definitions.collect();
     definitions.sort_by_key(|definition| definition.precedence());
-    let (mut spokes, mut skipped) = (Vec::new(), Vec::new());
+    let mut spokes = Vec::new();
+    let mut skipped = Vec::new();
     let mut originals = BTreeMap::<&SpokeName, Vec<&Definition>>::new();
     for definition in definitions {
-        let (spec, namesakes) = (
-            &definition.spec,
-            originals.entry(&definition.spec.name).or_default(),
-        );
+        let spec = &definition.spec;
+        let namesakes = originals.entry(&definition.spec.name).or_default();
         let original = namesakes
             .iter()
             .copied()

@@ -24,10 +24,8 @@ pub(super) fn is_only_hosted(object: &Value, claims: &Value) -> bool {
             .find(|claim| claim["name"] == name)?["value"]
             .as_str()
     };
-    let (labels, annotations) = (
-        &object["metadata"]["labels"],
-        &object["metadata"]["annotations"],
-    );
+    let labels = &object["metadata"]["labels"];
+    let annotations = &object["metadata"]["annotations"];
     let hosts_others = claim(HOSTING_CLAIM) == Some("true") || labels[ADDON_LABEL].is_string();
     // The klusterlet of any cluster can run in hosted mode.
     let is_standalone = annotations[CREATED_VIA] == "hive"

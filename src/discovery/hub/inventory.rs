@@ -39,7 +39,8 @@ pub(super) async fn follow(hub: Arc<Hub>, hub_source: &'static HubSource, regist
             event = events.next() => event,
             () = clock::sleep_until(inventory.connection.expires_at()) => None,
         };
-        let (before, now) = (inventory.status(), clock::moment());
+        let before = inventory.status();
+        let now = clock::moment();
         inventory.connection.expire(now);
         let spokes_changed = event.is_some_and(|event| inventory.apply(event, now));
         let status = inventory.status();
@@ -89,10 +90,8 @@ impl Inventory {
                 contact,
                 ..
             } => {
-                let (definitions, after) = (
-                    self.definitions.get_or_insert_default(),
-                    definition.filter(|_| action == WatchAction::Apply),
-                );
+                let definitions = self.definitions.get_or_insert_default();
+                let after = definition.filter(|_| action == WatchAction::Apply);
                 let changed = definitions.remove(&origin) != after;
                 definitions.extend(after.map(|definition| (origin, definition)));
                 self.connection.contact(contact, now);

@@ -80,12 +80,13 @@ impl Hub {
             .into_iter()
             .chain(self.selector.0.iter().map(ToString::to_string));
         collection.labels =
-            Some(Vec::from_iter(terms).join(",")).filter(|labels| !labels.is_empty());
+            Some(terms.collect::<Vec<_>>().join(",")).filter(|labels| !labels.is_empty());
         collection
     }
 
     fn define(&self, hub_source: &HubSource, origin: &str, object: &Value) -> Option<Definition> {
-        let (name, metadata) = ((hub_source.name)(object)?, &object["metadata"]);
+        let name = (hub_source.name)(object)?;
+        let metadata = &object["metadata"];
         let mut spec = SpokeSpec {
             name: name.into(),
             source: hub_source.source,

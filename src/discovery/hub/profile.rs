@@ -178,7 +178,8 @@ impl Provider {
         );
         exec.args.get_or_insert_default().extend(args);
         // Of two variables with one name, the later counts.
-        let (ours, theirs) = (exec.env.take().unwrap_or_default(), environment(env));
+        let ours = exec.env.take().unwrap_or_default();
+        let theirs = environment(env);
         exec.env = Some(
             if self.env_policy == EnvPolicy::Replace {
                 [ours, theirs]

@@ -120,11 +120,9 @@ impl AvailabilityDoc {
         let share = |part: Duration, whole: Duration| {
             (!whole.is_zero()).then(|| part.div_duration_f64(whole))
         };
-        let (all, observed, counted) = (
-            range.length() * clusters,
-            sums.observed(),
-            sums.observed() - silenced,
-        );
+        let all = range.length() * clusters;
+        let observed = sums.observed();
+        let counted = sums.observed() - silenced;
         let if_recorded =
             |time| (unavailable.is_zero() || unrecorded < unavailable).then(|| seconds(time));
         let budget = (counted.as_millis() as f64 * (1.0 - objective)).round() / 1000.0;

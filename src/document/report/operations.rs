@@ -102,11 +102,9 @@ impl OperationDoc {
             cause,
             ..
         } = record.clone();
-        let (id, seconds, cause) = (
-            id.present(),
-            duration.map(seconds),
-            cause.map(|it| it.incident_cause(kind).into()),
-        );
+        let id = id.present();
+        let seconds = duration.map(seconds);
+        let cause = cause.map(|it| it.incident_cause(kind).into());
         Self {
             spoke,
             namespace: key.namespace,
@@ -145,8 +143,9 @@ impl OperationSummaryDoc {
             };
             let [succeeded, failed, stuck, cancelled] =
                 Outcome::ALL.map(|outcome| with(Some(outcome)).count());
-            let mut durations =
-                Vec::from_iter(with(Some(Outcome::Succeeded)).filter_map(|record| record.duration));
+            let mut durations: Vec<_> = with(Some(Outcome::Succeeded))
+                .filter_map(|record| record.duration)
+                .collect();
             durations.sort_unstable();
             let [p50_seconds, p95_seconds, p99_seconds] =
                 [50, 95, 99].map(|it| percentile(&durations, it).map(seconds));

@@ -125,7 +125,11 @@ impl OutageSummaryDoc {
                 .filter(|_| !by.is_empty())
                 .and_then(|first| key(by, &first.group)),
             outages: outages.len(),
-            clusters: BTreeSet::from_iter(outages.iter().map(|outage| &outage.name)).len(),
+            clusters: outages
+                .iter()
+                .map(|outage| &outage.name)
+                .collect::<BTreeSet<_>>()
+                .len(),
             seconds: seconds(outages.iter().map(|outage| outage.downtime).sum()),
             silenced_seconds: seconds(outages.iter().filter_map(|outage| outage.silenced).sum()),
             longest_seconds: seconds(

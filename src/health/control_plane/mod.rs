@@ -38,7 +38,8 @@ impl ControlPlane {
         error: Option<Failure>,
         mut components: Vec<Component>,
     ) -> Self {
-        let (found, limit) = (components.len(), limits::COMPONENTS);
+        let found = components.len();
+        let limit = limits::COMPONENTS;
         let cut = || {
             Failure::new(
                 Stage::Watch,

@@ -64,15 +64,14 @@ impl Survey {
     }
 
     fn add_pod(&mut self, pod: &Pod, now: Time) {
-        let (created, status) = (pod.metadata.creation_timestamp, &pod.status);
+        let created = pod.metadata.creation_timestamp;
+        let status = &pod.status;
         let symptoms = pod::symptoms(pod, now);
         if status.phase == "Succeeded" {
             self.succeeded(owner(&pod.metadata), created);
         } else if !symptoms.is_empty() {
-            let (ready, ended) = (
-                status.conditions.with("Ready", "True").is_some(),
-                status.phase == "Failed",
-            );
+            let ready = status.conditions.with("Ready", "True").is_some();
+            let ended = status.phase == "Failed";
             self.failing_pods.push(PodWithSymptoms {
                 owner: owner(&pod.metadata),
                 created,

@@ -85,7 +85,8 @@ fn dots_in_a_name_become_dashes() {
 #[test]
 fn a_container_is_judged_by_its_state_and_its_last_exit_whether_or_not_it_is_an_init_container() {
     use PodProblem::*;
-    let (running, none) = (json!({"running": {}}), json!({}));
+    let running = json!({"running": {}});
+    let none = json!({});
     for (state, last, ready, expected) in [
         (
             waiting("CrashLoopBackOff"),
@@ -233,7 +234,10 @@ fn a_workload_is_judged_by_its_own_status() {
             Some(" down degraded: PodsNotReady"),
         ),
     ] {
-        let expected = Vec::from_iter(expected.map(|rest| format!("{resource:?}/{name}{rest}")));
+        let expected: Vec<_> = expected
+            .map(|rest| format!("{resource:?}/{name}{rest}"))
+            .into_iter()
+            .collect();
         assert_eq!(
             lines(&[workload(resource, name, changes.clone())]),
             expected,

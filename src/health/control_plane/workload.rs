@@ -45,13 +45,11 @@ impl Component {
 
 fn replicated(resource: WorkloadKind, workload: &WorkloadJson, healthy: Component) -> Component {
     let WorkloadJson { spec, status, .. } = workload;
-    let (wanted, ready) = (
-        status
-            .desired_number_scheduled
-            .or(spec.replicas)
-            .unwrap_or(1),
-        status.ready_replicas,
-    );
+    let wanted = status
+        .desired_number_scheduled
+        .or(spec.replicas)
+        .unwrap_or(1);
+    let ready = status.ready_replicas;
     if wanted == 0 && ["etcd", "kube-apiserver"].contains(&&*healthy.name) {
         return Component {
             available: false,
@@ -141,10 +139,8 @@ fn control_plane_component(
     WorkloadJson { status, .. }: &WorkloadJson,
     healthy: Component,
 ) -> Component {
-    let (available, rollout) = (
-        status.conditions.get("Available"),
-        status.conditions.get("RolloutComplete"),
-    );
+    let available = status.conditions.get("Available");
+    let rollout = status.conditions.get("RolloutComplete");
     if available.is_none() && rollout.is_none() {
         return Component {
             available: false,

@@ -29,7 +29,8 @@ pub struct Machines {
 
 impl Machines {
     pub fn of(subject: Subject) -> Self {
-        let (mut machines, platform) = (Self::default(), &subject.object.platform);
+        let mut machines = Self::default();
+        let platform = &subject.object.platform;
         let is_about_machines = |(_, rule): &(Condition, &Rule)| {
             !rule.waiting_reasons.is_empty() && rule.ordinary_when.contains(&Situation::Scaling)
         };

@@ -18,7 +18,8 @@ fn seen_at<'a>(
     versions: impl IntoIterator<Item = (&'a Builder, u64)>,
     pools: impl Into<Surroundings>,
 ) -> Verdict {
-    let (mut before, pools) = (None, pools.into());
+    let mut before = None;
+    let pools = pools.into();
     for (version, minutes) in versions {
         let object = version.build();
         let earlier = before

@@ -173,7 +173,8 @@ fn another_node_that_is_ready_or_updated_starts_the_period_again() {
 
 #[test]
 fn scaling_that_nothing_answers_is_a_fault_after_its_period() {
-    let (settled, asked) = (pool(2, 2), pool(2, 3).with("Ready=True"));
+    let settled = pool(2, 2);
+    let asked = pool(2, 3).with("Ready=True");
     let at_minute = |minute| {
         summary(&seen_at(
             [(&settled, 1), (&asked, 100), (&asked, minute)],
@@ -323,7 +324,8 @@ fn a_spec_that_is_not_read_is_a_fault_after_its_period() {
             });
         assert_eq!(at_minute(&read, &[], 500), "healthy");
         let unread = |generation: u32| read.clone().set("/metadata/generation", generation);
-        let (first, second) = (unread(4), unread(5));
+        let first = unread(4);
+        let second = unread(5);
         let followed = |minute| {
             summary(&seen_at(
                 [(&read, 1), (&first, 500), (&second, minute)],
@@ -412,12 +414,10 @@ fn a_version_alone_does_not_show_that_a_pool_has_served() {
     };
     assert_eq!(at_minute(&versioned(10), &[], 1), "provisioning");
     assert_eq!(at_minute(&versioned(3600), &[], 61), "unavailable Ready");
-    let (idle, scaled) = (
-        new_pool(0)
-            .set("/status/version", "4.19.7")
-            .with("Ready=True"),
-        versioned(3600),
-    );
+    let idle = new_pool(0)
+        .set("/status/version", "4.19.7")
+        .with("Ready=True");
+    let scaled = versioned(3600);
     let first_scale_up = seen_at([(&idle, 1), (&scaled, 60)], Workers::Unknown);
     assert_eq!(
         (

@@ -75,11 +75,9 @@ impl Batch {
                 json
             });
         }
-        let (kind, key, created) = (
-            entry.object.kind(),
-            entry.object.key.clone(),
-            entry.object.created,
-        );
+        let kind = entry.object.kind();
+        let key = entry.object.key.clone();
+        let created = entry.object.created;
         self.interval_changes.push(IntervalChange::Begin(
             spoke.clone(),
             time,
@@ -259,7 +257,8 @@ impl Buffer {
             .iter()
             .filter(|(_, (number, _))| *number == batch.number)
         {
-            let (spoke, object) = (spoke.clone(), *object);
+            let spoke = spoke.clone();
+            let object = *object;
             match entry {
                 Some(entry) => {
                     rows.objects.push(ObjectRow {

@@ -95,7 +95,8 @@ impl Connection {
         query: &EventQuery,
         only: Option<Index>,
     ) -> Result<(Vec<(Cursor, EventRecord)>, bool)> {
-        let (filter, mut parameters) = (&query.filter, Parameters::default());
+        let filter = &query.filter;
+        let mut parameters = Parameters::default();
         let (direction, beyond) = if query.order == Order::Oldest {
             ("ASC", ">")
         } else {
@@ -111,7 +112,11 @@ impl Connection {
             parameters.condition("kind = ?", filter.kind.as_ref()),
             parameters.condition("type = ?", filter.type_.as_ref()),
         ];
-        let of_object = Vec::from_iter(of_object.into_iter().flatten()).join(" AND ");
+        let of_object = of_object
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join(" AND ");
         // The events about spokes are few and have no cluster, so the index of clusters finds them.
         let or_gap = if filter.with_gaps {
             " OR (cluster IS NULL AND change = 'gap')"
@@ -124,7 +129,8 @@ impl Connection {
                 .changes
                 .iter()
                 .all(|it| matches!(it, ChangeKind::Spoke | ChangeKind::Gap));
-        let ((low, high), recorder) = (filter.bounds(), only.map(i64::from));
+        let (low, high) = filter.bounds();
+        let recorder = only.map(i64::from);
         let conditions = [
             (!of_object.is_empty()).then(|| format!("({of_object}{or_gap})")),
             is_of_spokes.then(|| "cluster IS NULL".into()),
@@ -199,10 +205,8 @@ impl Connection {
             health_versions,
             ..
         } = fingerprint;
-        let (recorder, follows) = (
-            i64::from(recorder),
-            health_versions.and_then(|it| it.follows),
-        );
+        let recorder = i64::from(recorder);
+        let follows = health_versions.and_then(|it| it.follows);
         let row = self
             .query_one(
                 select,
@@ -250,7 +254,8 @@ fn record(row: &Row) -> Result<(Cursor, EventRecord)> {
         relisted: row.try_get(13)?,
         ..Event::new(row.try_get(6)?, serial.time(), row.try_get(2)?)
     };
-    let (version, follows): (Option<i64>, _) = (row.try_get(19)?, row.try_get(20)?);
+    let version: Option<i64> = row.try_get(19)?;
+    let follows = row.try_get(20)?;
     let fingerprint = Fingerprint {
         subject: row.try_get(14)?,
         outcome: row.try_get(15)?,

@@ -175,7 +175,7 @@ impl Connection {
             .fold(now, Ord::max);
         let sql = "INSERT INTO documents (recorder, used, id, json) SELECT $1, $2, * FROM unnest($3::int8[], $4::text[])
             ON CONFLICT (id, recorder) DO UPDATE SET used = excluded.used WHERE documents.used < excluded.used - 3600000";
-        let documents = Vec::from_iter(&rows.documents);
+        let documents: Vec<_> = rows.documents.iter().collect();
         execute_for!(
             self,
             sql,
@@ -188,7 +188,7 @@ impl Connection {
             SELECT DISTINCT ON (kind, spoke, namespace, name) $1::int8, $2::int8, *
             FROM unnest($3::text[], $4::text[], $5::text[], $6::text[], $7::int8[]) AS new (kind, spoke, namespace, name)
             ON CONFLICT (kind, spoke, namespace, name, recorder) DO UPDATE SET used = excluded.used";
-        let names = Vec::from_iter(&rows.names);
+        let names: Vec<_> = rows.names.iter().collect();
         execute_for!(
             self,
             sql,

@@ -62,18 +62,22 @@ impl CurrentIntervals {
                 }
                 IntervalChange::EndOthers(spoke, time, present) => {
                     let current = self.0.range((spoke.clone(), 0)..=(spoke.clone(), i64::MAX));
-                    for object in Vec::from_iter(
-                        current
-                            .map(|((_, it), _)| *it)
-                            .filter(|it| !present.contains(it)),
-                    ) {
+                    for object in current
+                        .map(|((_, it), _)| *it)
+                        .filter(|it| !present.contains(it))
+                        .collect::<Vec<_>>()
+                    {
                         self.end(spoke, object, *time, &mut plan);
                     }
                 }
             }
         }
         rows.intervals.extend(plan.added.into_values());
-        let needed = BTreeSet::from_iter(rows.intervals.iter().flat_map(|row| row.state.documents));
+        let needed: BTreeSet<_> = rows
+            .intervals
+            .iter()
+            .flat_map(|row| row.state.documents)
+            .collect();
         rows.documents.retain(|id, _| needed.contains(id));
         plan.ended
     }

@@ -56,11 +56,9 @@ async fn stored_format(connection: &Connection) -> Result<usize> {
     let row = connection
         .query_one("SELECT format, compatible_with FROM fleetwatch", &[])
         .await?;
-    let (format, oldest, own) = (
-        row.try_get::<_, i32>(0)?,
-        row.try_get::<_, i32>(1)?,
-        MIGRATIONS.len(),
-    );
+    let format = row.try_get::<_, i32>(0)?;
+    let oldest = row.try_get::<_, i32>(1)?;
+    let own = MIGRATIONS.len();
     ensure!(
         oldest <= own.try_into()?,
         "it has format {format}, from a newer release, and this one has format {own}; upgrade this shard"

@@ -158,12 +158,10 @@ impl History for PostgresHistory {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()?;
-        let (shared, retention, buffer_bytes, began) = (
-            self.shared.clone(),
-            self.retention,
-            self.buffer_bytes,
-            self.began,
-        );
+        let shared = self.shared.clone();
+        let retention = self.retention;
+        let buffer_bytes = self.buffer_bytes;
+        let began = self.began;
         shared.heartbeat.beat();
         supervise::thread("history", move || {
             runtime.block_on(async {
@@ -249,7 +247,8 @@ impl History for PostgresHistory {
     }
 
     async fn events(&self, query: &EventQuery, index: Index) -> Result<Vec<EventSlice>, Error> {
-        let (query, time) = (query.clone(), now());
+        let query = query.clone();
+        let time = now();
         let progress = self.progress_beyond(time).await?;
         let read = self.read(|connection| {
             Box::pin(async move {
@@ -281,7 +280,8 @@ impl History for PostgresHistory {
         &self,
         DuplicateCheck(probes): &DuplicateCheck,
     ) -> Result<Vec<bool>, Error> {
-        let (probes, index) = (probes.clone(), self.index().ok_or(Error::Stopped)?);
+        let probes = probes.clone();
+        let index = self.index().ok_or(Error::Stopped)?;
         self.read(|connection| {
             Box::pin(async move {
                 futures::future::try_join_all(

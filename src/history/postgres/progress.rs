@@ -97,9 +97,11 @@ impl Connection {
                 SELECT coalesce(array_agg(spoke), '{}') AS spokes, coalesce(array_agg(start), '{}') AS starts
                 FROM observed WHERE finish IS NULL AND recorder = recorders.id
             ) AS watching";
-        let (mut progress, mut began) = (Progress::default(), None::<Time>);
+        let mut progress = Progress::default();
+        let mut began = None::<Time>;
         for row in self.query(select, &[]).await? {
-            let (spokes, starts): (Vec<SpokeName>, Vec<Time>) = (row.try_get(4)?, row.try_get(5)?);
+            let spokes: Vec<SpokeName> = row.try_get(4)?;
+            let starts: Vec<Time> = row.try_get(5)?;
             let recorder = RecorderProgress {
                 written_through: row.try_get(1)?,
                 is_active: row.try_get(2)?,
@@ -187,12 +189,11 @@ mod tests {
             (99, false, &[("north", 1)]),
         ]);
         let current = |second| {
-            Vec::from_iter(
-                fleet
-                    .current_spokes(at(second))
-                    .into_keys()
-                    .map(|it| it.to_string()),
-            )
+            fleet
+                .current_spokes(at(second))
+                .into_keys()
+                .map(|it| it.to_string())
+                .collect::<Vec<_>>()
         };
         assert_eq!(
             (current(95), fleet.behind(at(95))),

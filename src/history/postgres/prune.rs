@@ -89,11 +89,11 @@ pub async fn prune(
     let interval_steps = INTERVAL_STEPS
         .iter()
         .map(|&sql| (sql, intervals_before.millis().cast_signed()));
-    for (sql, cutoff) in Vec::from_iter(
-        [(EVENT_STEP, Serial::at(events_before).0)]
-            .into_iter()
-            .chain(interval_steps),
-    ) {
+    for (sql, cutoff) in [(EVENT_STEP, Serial::at(events_before).0)]
+        .into_iter()
+        .chain(interval_steps)
+        .collect::<Vec<_>>()
+    {
         loop {
             let began = Instant::now();
             connection.begin().await?;

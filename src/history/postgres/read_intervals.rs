@@ -55,7 +55,8 @@ impl Connection {
                 FROM spokes WHERE (recorder = $1) IS NOT false
             ) FROM fleetwatch";
         let extent = self.query_one(extent, &[&only]).await?;
-        let (measured_from, first): (Time, Option<Time>) = (extent.try_get(0)?, extent.try_get(1)?);
+        let measured_from: Time = extent.try_get(0)?;
+        let first: Option<Time> = extent.try_get(1)?;
         let range = Interval(query.range.0.max(measured_from), query.range.1);
         let (mut names, mut horizon) = if range.is_empty() {
             Default::default()
@@ -97,13 +98,14 @@ impl Connection {
         let ids = intervals
             .iter()
             .flat_map(|row| columns.iter().map(|&column| row.try_get::<_, i64>(column)));
-        let ids = Vec::from_iter(ids.collect::<Result<HashSet<_>, _>>()?);
+        let ids: Vec<_> = ids
+            .collect::<Result<HashSet<_>, _>>()?
+            .into_iter()
+            .collect();
         let select = "SELECT wanted, (SELECT json FROM documents WHERE id = wanted LIMIT 1) FROM unnest($1::int8[]) AS wanted";
         let documents = self.query(select, &[&ids]).await?;
-        let (begins, with_attributes) = (
-            first.map(|first| first.max(measured_from)),
-            query.with_attributes,
-        );
+        let begins = first.map(|first| first.max(measured_from));
+        let with_attributes = query.with_attributes;
         Ok(IntervalRows {
             range,
             with_attributes,
@@ -137,11 +139,11 @@ impl Connection {
             WHERE kind = $1 AND (spoke, namespace, name) > ($2, $3, $4) AND (cardinality($5::text[]) = 0 OR spoke = ANY ($5))
                 AND ($6::text IS NULL OR namespace = $6) AND ($7::text IS NULL OR name = $7) AND ($8::int8 IS NULL OR recorder = $8)
             GROUP BY 1, 2, 3 ORDER BY 1, 2, 3 LIMIT $9";
-        let ((spoke, key), count) = (
-            after.clone().unwrap_or_default(),
-            i64::try_from(*limit)? + 1,
-        );
-        let (spokes, namespace, name) = (&filter.spokes, &filter.namespace, &filter.name);
+        let (spoke, key) = after.clone().unwrap_or_default();
+        let count = i64::try_from(*limit)? + 1;
+        let spokes = &filter.spokes;
+        let namespace = &filter.namespace;
+        let name = &filter.name;
         let rows = self
             .query(
                 select,
@@ -160,16 +162,14 @@ impl Connection {
             .await?;
         let mut names = Vec::new();
         for row in rows.iter().take(*limit) {
-            let (name, object) = (
-                (
-                    row.try_get(0)?,
-                    Key {
-                        namespace: row.try_get(1)?,
-                        name: row.try_get(2)?,
-                    },
-                ),
-                row.try_get(3)?,
+            let name = (
+                row.try_get(0)?,
+                Key {
+                    namespace: row.try_get(1)?,
+                    name: row.try_get(2)?,
+                },
             );
+            let object = row.try_get(3)?;
             let recorders = row.try_get::<_, Vec<i64>>(4)?.into_iter();
             names.extend(recorders.map(|recorder| NameRow {
                 name: ObjectName::clone(&name),
@@ -233,9 +233,10 @@ impl IntervalRows {
         let (mut statuses, mut attributes, mut identities) = Default::default();
         let collect_attributes = |values: BTreeMap<Attribute, Text>| values.into_iter().collect();
         let none = Attributes::default();
-        let mut states = Vec::from_iter(names.iter().map(|_| Vec::new()));
+        let mut states: Vec<_> = names.iter().map(|_| Vec::new()).collect();
         for row in &intervals {
-            let (at, finish) = (position(row)?, row.try_get::<_, Option<Time>>(2)?);
+            let at = position(row)?;
+            let finish = row.try_get::<_, Option<Time>>(2)?;
             let NameRow {
                 name: (spoke, _),
                 recorder,
@@ -255,9 +256,10 @@ impl IntervalRows {
                 health_since: row.try_get(4)?,
                 operation_since: row.try_get(5)?,
                 status: document(row.try_get(6)?, &json, &mut statuses, Arc::new)?,
-                attributes: match with_attributes {
-                    true => document(row.try_get(7)?, &json, &mut attributes, collect_attributes)?,
-                    false => none.clone(),
+                attributes: if with_attributes {
+                    document(row.try_get(7)?, &json, &mut attributes, collect_attributes)?
+                } else {
+                    none.clone()
                 },
                 identity: document(row.try_get(8)?, &json, &mut identities, Arc::new)?,
             });

@@ -63,11 +63,10 @@ impl Connection {
                     before if finish <= range.0 => Some(before),
                     other => Some(other.within(range)).filter(|it| !it.is_empty()),
                 });
-            let mut documents = Vec::from_iter(
-                times(4)?
-                    .into_iter()
-                    .zip(row.try_get::<_, Option<Vec<&str>>>(5)?.unwrap_or_default()),
-            );
+            let mut documents: Vec<_> = times(4)?
+                .into_iter()
+                .zip(row.try_get::<_, Option<Vec<&str>>>(5)?.unwrap_or_default())
+                .collect();
             documents.dedup_by_key(|&mut (_, json)| json);
             let attributes = documents
                 .into_iter()

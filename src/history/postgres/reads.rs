@@ -190,14 +190,13 @@ impl PostgresHistory {
             .filter(|it| it.sources.iter().all(|source| source.listed))
             .map(|topology: Arc<_>| {
                 let peers_only = topology.peer_only_spokes.values().flat_map(BTreeMap::keys);
-                BTreeSet::from_iter(
-                    topology
-                        .known
-                        .keys()
-                        .chain(peers_only)
-                        .cloned()
-                        .chain(progress.watched_spokes()),
-                )
+                topology
+                    .known
+                    .keys()
+                    .chain(peers_only)
+                    .cloned()
+                    .chain(progress.watched_spokes())
+                    .collect::<BTreeSet<_>>()
             });
         let slices = tokio::task::spawn_blocking(move || rows.into_slices(fleet.as_ref())).await;
         slices

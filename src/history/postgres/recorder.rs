@@ -79,7 +79,8 @@ impl Recorder {
 
     /// Call this on each new connection. `committed` is the last batch that was acknowledged.
     pub async fn claim(&mut self, connection: &Connection, committed: i64) -> Result<Claim> {
-        let (id, takeover_after) = (self.id(), TAKEOVER_AFTER.as_secs_f64());
+        let id = self.id();
+        let takeover_after = TAKEOVER_AFTER.as_secs_f64();
         connection.begin().await?;
         let add = "INSERT INTO recorders (id, began, written_through) VALUES ($1, $2, $2) ON CONFLICT DO NOTHING";
         connection.execute(add, &[&id, &self.started]).await?;
@@ -88,11 +89,10 @@ impl Recorder {
         let row = connection
             .query_one(find, &[&id, &self.process, &takeover_after])
             .await?;
-        let (is_own, batch): (bool, i64) = (row.try_get(0)?, row.try_get(1)?);
-        let (is_intact, has_one_more) = (
-            is_own && batch == committed,
-            is_own && batch == committed + 1,
-        );
+        let is_own: bool = row.try_get(0)?;
+        let batch: i64 = row.try_get(1)?;
+        let is_intact = is_own && batch == committed;
+        let has_one_more = is_own && batch == committed + 1;
         if is_intact && self.has_claimed && self.lost_since.is_none() {
             return connection.commit().await.map(|()| Claim::Intact);
         }
@@ -157,7 +157,8 @@ impl Recorder {
         let Some((batch, mut rows, deleted)) = buffer.next_batch()? else {
             return Ok(None);
         };
-        let (id, mut current) = (self.id(), self.current.clone());
+        let id = self.id();
+        let mut current = self.current.clone();
         let ended = current.apply(&batch.interval_changes, &mut rows);
 
         connection.begin().await?;
@@ -242,7 +243,7 @@ impl Recorder {
                 .filter(|it| gone.remove(&it.id) != Some(it.updated))
                 .cloned(),
         );
-        let gone = Vec::from_iter(gone.into_keys());
+        let gone: Vec<_> = gone.into_keys().collect();
         execute_for!(
             connection,
             "DELETE FROM incidents WHERE recorder = $1 AND id = ANY ($2)",

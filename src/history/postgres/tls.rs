@@ -111,7 +111,8 @@ impl ServerCertVerifier for Verifier {
         if self.verification == Verification::None {
             return Ok(ServerCertVerified::assertion());
         }
-        let (parsed, fields) = (ParsedCertificate::try_from(server)?, fields(server)?);
+        let parsed = ParsedCertificate::try_from(server)?;
+        let fields = fields(server)?;
         if !(self.trusted.contains(server) && fields.validity().is_valid()) {
             verify_server_cert_signed_by_trust_anchor(
                 &parsed,

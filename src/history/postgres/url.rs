@@ -37,8 +37,9 @@ impl DatabaseUrl {
         );
 
         // tokio-postgres leaves certificates to its caller.
-        let (mut mode, mut tls, mut others) =
-            ("prefer".to_owned(), TlsSettings::default(), Vec::new());
+        let mut mode = "prefer".to_owned();
+        let mut tls = TlsSettings::default();
+        let mut others = Vec::new();
         for parameter in query
             .trim_start_matches('?')
             .split('&')
@@ -60,9 +61,12 @@ impl DatabaseUrl {
             }
         }
         let config = format!("{base}?{}", others.join("&")).parse::<Config>();
-        let mut config = config.map_err(|error| match query.contains("password=") {
-            true => anyhow!("a parameter is unknown or invalid; write an & in the password as %26"),
-            false => anyhow!("{}", anyhow!(error).root_cause()),
+        let mut config = config.map_err(|error| {
+            if query.contains("password=") {
+                anyhow!("a parameter is unknown or invalid; write an & in the password as %26")
+            } else {
+                anyhow!("{}", anyhow!(error).root_cause())
+            }
         })?;
         ensure!(
             config.get_hosts().len() + config.get_hostaddrs().len() > 0,

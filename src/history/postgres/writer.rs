@@ -170,7 +170,8 @@ impl DatabaseWriter {
         while self.buffer.bytes() < self.buffer_bytes {
             let mut queue = self.shared.queue.lock();
             queue.resume(now());
-            let ((messages, end), is_empty) = (queue.take(TAKEN_CHANGES, now()), queue.len() == 0);
+            let (messages, end) = queue.take(TAKEN_CHANGES, now());
+            let is_empty = queue.len() == 0;
             drop(queue);
             self.buffer.add(self.journal.digest(messages), end.time)?;
             if is_empty {

@@ -14,7 +14,8 @@ fn drops(queue: &ChangeQueue) -> usize {
 
 #[test]
 fn the_capacity_follows_the_number_of_objects_held() {
-    let (mut queue, view) = (ChangeQueue::new(4, at(0)), view(0..10));
+    let mut queue = ChangeQueue::new(4, at(0));
+    let view = view(0..10);
     let fill = |queue: &mut ChangeQueue| {
         queue.take(usize::MAX, at(0));
         (0..100).for_each(|_| queue.push(created(&view, at(1))));
@@ -31,7 +32,8 @@ fn the_capacity_follows_the_number_of_objects_held() {
 
 #[test]
 fn a_batch_is_settled_only_up_to_the_first_change_that_still_waits() {
-    let (mut queue, view) = (ChangeQueue::new(8, at(0)), view(0..1));
+    let mut queue = ChangeQueue::new(8, at(0));
+    let view = view(0..1);
     (1..=5).for_each(|second| queue.push(created(&view, at(second))));
     let end = queue.end(at(6));
     let (batch, written) = queue.take(3, at(7));
@@ -45,7 +47,8 @@ fn a_batch_is_settled_only_up_to_the_first_change_that_still_waits() {
 
 #[test]
 fn a_view_counts_in_a_batch_as_all_of_its_objects() {
-    let (mut queue, view) = (ChangeQueue::new(8, at(0)), view(0..10));
+    let mut queue = ChangeQueue::new(8, at(0));
+    let view = view(0..10);
     [
         contact(&view, at(1)),
         contact(&view, at(2)),

@@ -137,7 +137,8 @@ impl Disk {
 
     fn fail(&mut self, error: &anyhow::Error) {
         let earlier = self.failure.take();
-        let (message, permanent) = (error.to_string(), store::is_permanent(error));
+        let message = error.to_string();
+        let permanent = store::is_permanent(error);
         if earlier
             .as_ref()
             .is_none_or(|earlier| earlier.message != message)

@@ -39,7 +39,8 @@ impl HistoryFile {
             !taken,
             "another fleetwatch uses this directory; give each its own"
         );
-        let (path, wal) = (directory.join(NAME), directory.join(WAL));
+        let path = directory.join(NAME);
+        let wal = directory.join(WAL);
         if !path.try_exists()? && wal.metadata().is_ok_and(|wal| wal.len() > 0) {
             // The database was moved away without its write-ahead log, which a new database would overwrite.
             fs::rename(

@@ -194,7 +194,8 @@ impl History for SqliteHistory {
         &self,
         DuplicateCheck(probes): &DuplicateCheck,
     ) -> Result<Vec<bool>, Error> {
-        let (count, probes) = (probes.len(), probes.clone());
+        let count = probes.len();
+        let probes = probes.clone();
         let read = self.readers.read(&self.writer, move |store, _| {
             probes
                 .iter()

@@ -123,10 +123,8 @@ impl Readers {
 
         let (from_file, permit) = match status.file.clone() {
             Some(pool) => {
-                let (read, context) = (
-                    read.clone(),
-                    context(status.unsaved_since.is_none(), Serial::default()),
-                );
+                let read = read.clone();
+                let context = context(status.unsaved_since.is_none(), Serial::default());
                 let task = tokio::task::spawn_blocking(move || {
                     (pool.with(|store| read(store, context)), permit)
                 });

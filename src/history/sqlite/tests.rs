@@ -24,7 +24,8 @@ use crate::{
 };
 
 fn unstarted(directory: &Path) -> SqliteHistory {
-    let (directory, hour) = (Some(directory.into()), Duration::from_hours(1));
+    let directory = Some(directory.into());
+    let hour = Duration::from_hours(1);
     let retention = Retention {
         events: hour,
         intervals: hour,
@@ -66,7 +67,8 @@ async fn written(history: &SqliteHistory) {
 
 /// Stops the writer, as a write to a hung volume does, until the sender is dropped.
 fn hang_writer(history: &SqliteHistory) -> mpsc::Sender<()> {
-    let ((release, released), (hung, is_hung)) = (mpsc::channel(), mpsc::channel());
+    let (release, released) = mpsc::channel();
+    let (hung, is_hung) = mpsc::channel();
     history
         .writer
         .send(WriterRequest::ReadMemory(Box::new(move |_| {
@@ -150,7 +152,8 @@ async fn what_memory_pruned_is_not_reported_lost_while_the_file_has_it() {
 
 #[tokio::test]
 async fn a_reader_answers_without_a_stuck_writer_and_says_that_it_is_behind() {
-    let (directory, view) = (tempfile::tempdir().unwrap(), view(0..1));
+    let directory = tempfile::tempdir().unwrap();
+    let view = view(0..1);
     let history = started(directory.path()).await;
     history.observe(vec![contact(&view, now()), created(&view, now())]);
     // An observed interval that ends in the millisecond in which it began is empty.
@@ -169,10 +172,8 @@ async fn a_reader_answers_without_a_stuck_writer_and_says_that_it_is_behind() {
         ),
         (1, true, Serial::at(settled))
     );
-    let (kind, range) = (
-        Kind::HostedCluster,
-        Interval(settled - Duration::from_hours(1), now()),
-    );
+    let kind = Kind::HostedCluster;
+    let range = Interval(settled - Duration::from_hours(1), now());
     let query = IntervalQuery {
         kind,
         range,
@@ -200,14 +201,13 @@ async fn a_reader_answers_without_a_stuck_writer_and_says_that_it_is_behind() {
 async fn reads_that_hang_time_out_and_keep_their_permits_so_that_no_more_threads_are_used() {
     let directory = tempfile::tempdir().unwrap();
     let history = started(directory.path()).await;
-    let (entered, volume) = (
-        Arc::new(AtomicUsize::new(0)),
-        Arc::new(Barrier::new(limits::HISTORY_READERS + 1)),
-    );
+    let entered = Arc::new(AtomicUsize::new(0));
+    let volume = Arc::new(Barrier::new(limits::HISTORY_READERS + 1));
     tokio::time::pause();
     for _ in 0..2 {
         let read = |_| {
-            let (entered, volume) = (entered.clone(), volume.clone());
+            let entered = entered.clone();
+            let volume = volume.clone();
             history.readers.read(&history.writer, move |_, _| {
                 Ok((entered.fetch_add(1, SeqCst), volume.wait()))
             })

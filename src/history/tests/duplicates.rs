@@ -12,7 +12,8 @@ on_both_databases!(
 );
 
 fn copies_show_each_flap_once_whatever_the_page_size_and_order(storage: &Storage) {
-    let (mut a, mut b) = (TestShard::new(storage, 0), TestShard::new(storage, 1));
+    let mut a = TestShard::new(storage, 0);
+    let mut b = TestShard::new(storage, 1);
     for version in 0..10 {
         let object = if version % 2 == 0 {
             down()
@@ -37,7 +38,8 @@ fn copies_show_each_flap_once_whatever_the_page_size_and_order(storage: &Storage
 }
 
 fn a_change_of_health_shows_once_whichever_watch_each_copy_receives_first(storage: &Storage) {
-    let (mut a, mut b) = (TestShard::new(storage, 0), TestShard::new(storage, 1));
+    let mut a = TestShard::new(storage, 0);
+    let mut b = TestShard::new(storage, 1);
     for round in 0..3 {
         let second = 110 + 10 * round;
         let mut changes = [
@@ -60,7 +62,8 @@ fn a_change_of_health_shows_once_whichever_watch_each_copy_receives_first(storag
 }
 
 fn a_relist_adds_no_event_and_no_gap_if_another_copy_watched_through_it(storage: &Storage) {
-    let (mut a, mut b) = (TestShard::new(storage, 0), TestShard::new(storage, 1));
+    let mut a = TestShard::new(storage, 0);
+    let mut b = TestShard::new(storage, 1);
     a.put(down(), 1, 105);
     a.contact(121);
     b.list(&[down()], 120);
@@ -95,7 +98,8 @@ fn what_both_copies_find_by_a_list_shows_once_even_if_the_same_just_happened(sto
 }
 
 fn a_spoke_that_one_copy_lost_late_is_not_left_lost(storage: &Storage) {
-    let (mut a, mut b) = (TestShard::new(storage, 0), TestShard::new(storage, 1));
+    let mut a = TestShard::new(storage, 0);
+    let mut b = TestShard::new(storage, 1);
     a.act(|spoke| spoke.expire(moment(130)));
     a.contact(131);
     b.act(|spoke| spoke.expire(moment(132)));
@@ -107,7 +111,8 @@ fn a_spoke_that_one_copy_lost_late_is_not_left_lost(storage: &Storage) {
 }
 
 fn a_reader_whose_shard_is_gone_is_not_sent_the_other_copy_of_its_last_events(storage: &Storage) {
-    let (mut a, mut b) = (TestShard::new(storage, 0), TestShard::new(storage, 1));
+    let mut a = TestShard::new(storage, 0);
+    let mut b = TestShard::new(storage, 1);
     a.put(down(), 1, 101);
     b.put(down(), 1, 102);
     b.put(cluster("oak"), 2, 103);

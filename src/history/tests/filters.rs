@@ -18,7 +18,8 @@ fn every_combination_of_filters_picks_what_it_matches(storage: &Storage) {
         .event
         .name
         .clone();
-    let (mut rng, mut found) = (fastrand::Rng::with_seed(1), 0);
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut found = 0;
     for _ in 0..300 {
         let mut text = |values: &[&str]| {
             values
@@ -33,11 +34,10 @@ fn every_combination_of_filters_picks_what_it_matches(storage: &Storage) {
             type_: text(&["Available"]),
             kind: Kind::ALL.get(rng.usize(..6)).copied(),
             with_gaps: rng.bool(),
-            changes: Vec::from_iter(
-                [ChangeKind::Health, ChangeKind::Gap, ChangeKind::Spoke]
-                    .into_iter()
-                    .filter(|_| rng.usize(..4) == 0),
-            ),
+            changes: [ChangeKind::Health, ChangeKind::Gap, ChangeKind::Spoke]
+                .into_iter()
+                .filter(|_| rng.usize(..4) == 0)
+                .collect(),
             since: rng.bool().then(|| at(102)),
             until: rng.bool().then(|| at(102)),
         };
@@ -46,7 +46,7 @@ fn every_combination_of_filters_picks_what_it_matches(storage: &Storage) {
                 .matches(it.serial, &it.event, it.cluster.as_ref())
                 .unwrap()
         };
-        let expected = Vec::from_iter(all.iter().filter(matches).map(|it| it.serial));
+        let expected: Vec<_> = all.iter().filter(matches).map(|it| it.serial).collect();
         let query = EventQuery {
             filter,
             ..fixtures::all_events()

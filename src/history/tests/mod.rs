@@ -145,7 +145,7 @@ impl TestShard {
 
 fn slices(shards: &[&TestShard], query: &ReportQuery) -> Vec<ReportSlice> {
     let recorded = TestStore::intervals(
-        &Vec::from_iter(shards.iter().map(|shard| &shard.store)),
+        &shards.iter().map(|shard| &shard.store).collect::<Vec<_>>(),
         &query.into(),
     );
     recorded
@@ -235,11 +235,9 @@ fn summary(shards: &[&TestShard], change: ChangeKind) -> Vec<String> {
 
 /// The seconds available, unavailable and unobserved of the one cluster, from second 0 to 1000.
 fn seconds(shards: &[&TestShard]) -> [Value; 3] {
-    let (topic, kind, range) = (
-        Topic::Availability,
-        Kind::HostedCluster,
-        Interval(at(0), at(1000)),
-    );
+    let topic = Topic::Availability;
+    let kind = Kind::HostedCluster;
+    let range = Interval(at(0), at(1000));
     let query = ReportQuery {
         topic,
         kind,

@@ -27,7 +27,8 @@ fn an_ongoing_observed_interval_counts_up_to_the_end_of_its_process(storage: &St
 }
 
 fn observed_time_ends_at_the_last_contact_and_copies_are_united(storage: &Storage) {
-    let (mut a, mut b) = (TestShard::new(storage, 0), TestShard::new(storage, 1));
+    let mut a = TestShard::new(storage, 0);
+    let mut b = TestShard::new(storage, 1);
     a.put(down(), 1, 110);
     a.contact(120);
     a.act(|spoke| spoke.expire(moment(150)));
@@ -74,7 +75,8 @@ fn an_overflow_is_one_gap_and_the_view_is_then_written_again(storage: &Storage) 
 }
 
 fn a_pause_is_a_gap_with_an_end_even_if_another_copy_was_watching(storage: &Storage) {
-    let (mut paused, mut other) = (TestShard::new(storage, 0), TestShard::new(storage, 1));
+    let mut paused = TestShard::new(storage, 0);
+    let mut other = TestShard::new(storage, 1);
     other.contact(111);
     assert!(paused.queue.pause());
     for (object, second) in [(down(), 110), (cluster("oak"), 115)] {
@@ -119,7 +121,9 @@ fn an_install_that_ends_in_a_gap_has_its_outcome_in_a_range_that_begins_in_that_
     shard.list(&[cluster("oak")], 300);
     shard.contact(310);
     let outcomes = |range| {
-        let (topic, kind, mut found) = (Topic::Operations, Kind::HostedCluster, Vec::new());
+        let topic = Topic::Operations;
+        let kind = Kind::HostedCluster;
+        let mut found = Vec::new();
         let query = ReportQuery {
             topic,
             kind,
@@ -132,11 +136,10 @@ fn an_install_that_ends_in_a_gap_has_its_outcome_in_a_range_that_begins_in_that_
         merge_slices(&slices(&[&shard], &query), range, |name, it| {
             found.extend(operations(name, it, &Default::default()))
         });
-        Vec::from_iter(
-            found
-                .into_iter()
-                .map(|record| (record.outcome, record.duration)),
-        )
+        found
+            .into_iter()
+            .map(|record| (record.outcome, record.duration))
+            .collect::<Vec<_>>()
     };
     assert_eq!(outcomes(Interval(at(0), at(200))), [(None, None)]);
     assert_eq!(

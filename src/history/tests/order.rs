@@ -55,11 +55,10 @@ fn what_a_list_found_is_marked_and_keeps_the_time_of_its_condition() {
         Order::Oldest,
         100,
     );
-    let facts = Vec::from_iter(
-        events
-            .iter()
-            .map(|event| (event.last_transition_time, event.relisted.unwrap())),
-    );
+    let facts: Vec<_> = events
+        .iter()
+        .map(|event| (event.last_transition_time, event.relisted.unwrap()))
+        .collect();
     assert_eq!(
         facts,
         [
@@ -92,11 +91,10 @@ fn a_file_without_the_new_columns_is_read_before_and_after_it_is_migrated() {
             Order::Oldest,
             100,
         );
-        Vec::from_iter(
-            events
-                .iter()
-                .map(|event| (event.last_transition_time, event.relisted)),
-        )
+        events
+            .iter()
+            .map(|event| (event.last_transition_time, event.relisted))
+            .collect::<Vec<_>>()
     };
     let expected = [(None, Some(true)), (None, None)];
     assert_eq!(

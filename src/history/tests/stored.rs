@@ -26,10 +26,8 @@ fn a_restored_spoke_has_the_same_objects_and_verdicts(storage: &Storage) {
         (Kind::HostedCluster, Health::Unavailable),
         (Kind::NodePool, Health::Degraded),
     ] {
-        let (was, is) = (
-            before.entries(kind).remove(0),
-            after.entries(kind).remove(0),
-        );
+        let was = before.entries(kind).remove(0);
+        let is = after.entries(kind).remove(0);
         assert_eq!(is.verdict.health, health);
         assert_eq!(
             (is.object, is.verdict, is.id),
@@ -59,10 +57,8 @@ fn a_restored_object_keeps_the_starts_of_its_grace_periods(storage: &Storage) {
         .spoke
         .restore(after.store.last_known(&SPOKE.into()).unwrap(), moment(500));
     let [cluster, pool] = Kind::ALL.map(|kind| {
-        let (was, is) = (
-            before.entries(kind).remove(0),
-            after.entries(kind).remove(0),
-        );
+        let was = before.entries(kind).remove(0);
+        let is = after.entries(kind).remove(0);
         assert_eq!((&is.object, &is.verdict), (&was.object, &was.verdict));
         is.verdict.memory
     });
@@ -103,7 +99,8 @@ fn retention_forgets_available_time_with_the_outages_around_it(storage: &Storage
 
 #[test]
 fn a_file_stays_within_its_size_and_keeps_the_newest() {
-    let (directory, max_bytes) = (tempfile::tempdir().unwrap(), 128 << 10);
+    let directory = tempfile::tempdir().unwrap();
+    let max_bytes = 128 << 10;
     let mut shard = TestShard::on_disk(directory.path(), max_bytes);
     shard.list(&[cluster("oak")], 100);
     for version in 0..800 {

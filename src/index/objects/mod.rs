@@ -160,8 +160,10 @@ impl Objects {
         let mut batch = Batch::new(now, Duration::ZERO);
         let mut pools = BTreeMap::new();
         for each in last_known {
-            let (verdict, object) = (each.verdict(&self.catalogue, now), each.object);
-            let (kind, key) = (object.kind(), object.key.clone());
+            let verdict = each.verdict(&self.catalogue, now);
+            let object = each.object;
+            let kind = object.kind();
+            let key = object.key.clone();
             let target = if kind == Kind::NodePool {
                 &mut pools
             } else {
@@ -174,7 +176,9 @@ impl Objects {
                     .operator_stopped
                     .map(|at| (control_plane::namespace(&key), at)),
             );
-            let (id, profile, meter) = (Text::default(), Profile::default(), Meter::default());
+            let id = Text::default();
+            let profile = Profile::default();
+            let meter = Meter::default();
             let entry = Entry {
                 object,
                 verdict,

@@ -15,7 +15,8 @@ impl Objects {
 
     /// Judges again the objects whose grace period has ended.
     pub fn recheck(&mut self, now: Time, stopwatch: Duration) -> Vec<EntryChange> {
-        let (mut batch, mut pools) = (Batch::new(now, stopwatch), BTreeMap::new());
+        let mut batch = Batch::new(now, stopwatch);
+        let mut pools = BTreeMap::new();
         for (_, kind, key) in self.rechecks.iter().take_while(|&&(at, ..)| at <= now) {
             let target = if *kind == Kind::NodePool {
                 &mut pools

@@ -262,7 +262,8 @@ impl SpokeIndex {
                 connection.error().map(|error| error.stage),
             )
         };
-        let (before, last_contact) = (status(&self.connection), self.connection.last_contact());
+        let before = status(&self.connection);
+        let last_contact = self.connection.last_contact();
         change(&mut self.connection);
         if status(&self.connection) != before {
             self.control_planes.forget();

@@ -37,10 +37,8 @@ impl SpokeIndex {
         }
         self.control_plane_leases
             .observe(control_planes, stale_after);
-        let (stopped, stopwatch) = (
-            self.control_plane_leases.stopped(),
-            self.stopwatch.reading_at(now.instant),
-        );
+        let stopped = self.control_plane_leases.stopped();
+        let stopwatch = self.stopwatch.reading_at(now.instant);
         let changes = self
             .objects
             .set_stopped_operators(stopped, now.time, stopwatch);

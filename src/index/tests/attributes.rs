@@ -11,11 +11,10 @@ use crate::{
 
 fn attributes(spoke: &SpokeIndex, kind: Kind, keys: &[Attribute]) -> String {
     let entry = entries(spoke, kind).remove(0);
-    Vec::from_iter(
-        keys.iter()
-            .map(|&key| entry.profile.attributes.get(key).map_or("-", Text::as_str)),
-    )
-    .join(" ")
+    keys.iter()
+        .map(|&key| entry.profile.attributes.get(key).map_or("-", Text::as_str))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 #[test]
@@ -206,7 +205,8 @@ fn the_target_is_what_the_spec_asks_for_however_its_image_is_named() {
 #[test]
 fn a_column_never_outlives_a_change() {
     let count = |spoke: &SpokeIndex, requirement: &str| {
-        let (spoke, stuck_after) = (spoke.snapshot(), StuckAfter::default());
+        let spoke = spoke.snapshot();
+        let stuck_after = StuckAfter::default();
         let snapshot = Snapshot {
             now: moment(100),
             incidents: Arc::default(),
@@ -261,7 +261,7 @@ fn labels_over_the_limit_are_counted_and_still_silence() {
     let oak = cluster("oak")
         .set(
             "/metadata/labels",
-            serde_json::Value::from_iter(labels.chain(more)),
+            labels.chain(more).collect::<serde_json::Value>(),
         )
         .build();
     assert_eq!(

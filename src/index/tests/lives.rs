@@ -144,7 +144,8 @@ fn a_daemon_that_starts_at_any_step_sees_no_fault_either() {
 fn a_life_that_halts_is_reported_by_the_end_of_its_period_unless_it_is_at_rest() {
     let mut wrong = Vec::new();
     for plan in plans() {
-        let (steps, mut followed) = (plan.steps(), new_index());
+        let steps = plan.steps();
+        let mut followed = new_index();
         for (number, step) in steps.iter().enumerate() {
             play(&mut followed, step);
             // A restart keeps all that a verdict remembers, so it gives a copy to halt.

@@ -58,7 +58,8 @@ fn a_verdict_turns_at_the_end_of_its_period_alike_on_copies_that_started_apart()
 
 #[test]
 fn a_period_that_ends_during_a_restart_turns_once_the_spoke_is_live_again() {
-    let (mut first, mut second) = (long_lived(), long_lived());
+    let mut first = long_lived();
+    let mut second = long_lived();
     relist(&mut first, &[rolling()], 100);
     second.restore(last_known(&first, 100), moment(5000));
     second.recheck(moment(5000));
@@ -84,10 +85,8 @@ fn read_leases(spoke: &mut SpokeIndex, second: u64, hypershift: u64, control_pla
             received: now,
         }
     };
-    let (hypershift, control_planes) = (
-        listed("hypershift", hypershift),
-        listed("clusters-oak", control_plane),
-    );
+    let hypershift = listed("hypershift", hypershift);
+    let control_planes = listed("clusters-oak", control_plane);
     let reading = OperatorReading {
         hypershift,
         control_planes,
@@ -149,7 +148,8 @@ fn a_cluster_is_unknown_while_its_operator_is_stopped_unless_it_needs_none_or_is
 
 #[test]
 fn a_stopped_control_plane_operator_is_still_stopped_after_a_restart() {
-    let (mut first, mut second) = (spoke(&[cluster("oak")]), long_lived());
+    let mut first = spoke(&[cluster("oak")]);
+    let mut second = long_lived();
     read_leases(&mut first, 100, 90, 90);
     read_leases(&mut first, 220, 210, 90);
     second.restore(last_known(&first, 220), moment(300));

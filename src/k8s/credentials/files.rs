@@ -47,7 +47,8 @@ pub fn inline(endpoint: &Endpoint) -> Result<Endpoint, Failure> {
         user.client_certificate_data.as_deref(),
         user.client_certificate.take(),
     )?;
-    let (key, key_file) = (user.client_key_data.take(), user.client_key.take());
+    let key = user.client_key_data.take();
+    let key_file = user.client_key.take();
     // Go ignores a key that has no certificate.
     if user.client_certificate_data.is_some() {
         let key = pem(

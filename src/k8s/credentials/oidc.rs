@@ -188,7 +188,7 @@ impl Oidc {
             || Request::post("/").header(header::CONTENT_TYPE, "application/x-www-form-urlencoded");
         // OAuth lets an issuer want the client's name in a header or in the form, and nothing says which.
         let [id, password] = [&self.client_id, secret]
-            .map(|it| String::from_iter(form_urlencoded::byte_serialize(it.as_bytes())));
+            .map(|it| form_urlencoded::byte_serialize(it.as_bytes()).collect::<String>());
         let in_header = post().header(
             header::AUTHORIZATION,
             format!("Basic {}", STANDARD.encode(format!("{id}:{password}"))),
@@ -205,12 +205,11 @@ impl Oidc {
                 ("client_id", self.client_id.as_str()),
                 ("client_secret", secret),
             ];
-            let form = Vec::from_iter(
-                grant
-                    .into_iter()
-                    .chain(client)
-                    .filter(|(_, value)| !value.is_empty()),
-            );
+            let form: Vec<_> = grant
+                .into_iter()
+                .chain(client)
+                .filter(|(_, value)| !value.is_empty())
+                .collect();
             (status, answer) = send(
                 &issuer,
                 token_url,

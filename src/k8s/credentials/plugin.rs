@@ -119,7 +119,9 @@ async fn run(
             advice.trim_end_matches('.')
         ))
     })?;
-    let (stdout, mut child, mut output) = (child.stdout.take(), ProcessGroup(child), Vec::new());
+    let stdout = child.stdout.take();
+    let mut child = ProcessGroup(child);
+    let mut output = Vec::new();
     let finished = tokio::time::timeout(deadline, async {
         let reading = async {
             let Some(stdout) = stdout else { return Ok(0) };
@@ -169,10 +171,8 @@ fn credential(output: &[u8], exec: &ExecConfig) -> Option<IssuedCredential> {
             .filter(|text| !text.is_empty())
             .map(String::from)
     };
-    let (token, identity) = (
-        text("token"),
-        text("clientCertificateData").zip(text("clientKeyData")),
-    );
+    let token = text("token");
+    let identity = text("clientCertificateData").zip(text("clientKeyData"));
     let warning = (document["apiVersion"].as_str() != exec.api_version.as_deref())
         .then(|| "kubectl refuses a plugin that prints another apiVersion than exec names; make them agree".into());
     let expiry = text("expirationTimestamp").as_deref().and_then(Time::parse);

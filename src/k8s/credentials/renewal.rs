@@ -42,7 +42,8 @@ mod tests {
 
     #[test]
     fn a_plugin_that_keeps_failing_runs_about_twenty_times_in_its_first_hour() {
-        let (mut backoff, mut waited) = (PluginBackoff::default(), Duration::ZERO);
+        let mut backoff = PluginBackoff::default();
+        let mut waited = Duration::ZERO;
         let runs = (0..).take_while(|_| {
             waited += backoff.fail();
             waited < Duration::from_hours(1)

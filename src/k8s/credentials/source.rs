@@ -140,7 +140,8 @@ impl CredentialLoader {
     ) -> Infallible {
         let mut files = pin!(files::follow(endpoint.clone()).fuse());
         let mut inlined = None;
-        let (mut backoff, mut plugin_due) = (PluginBackoff::default(), None);
+        let mut backoff = PluginBackoff::default();
+        let mut plugin_due = None;
         loop {
             let rerun = plugin_due.map(|due| wait_for_rerun(due, in_use.as_deref(), &mut backoff));
             tokio::select! {
@@ -161,7 +162,8 @@ impl CredentialLoader {
                 backoff.is_failing(),
             ))
             .await;
-            let (now, user) = (Instant::now(), &inlined.user);
+            let now = Instant::now();
+            let user = &inlined.user;
             let is_renewable =
                 user.token.is_none() && (user.exec.is_some() || user.auth_provider.is_some());
             plugin_due = is_renewable.then(|| {

@@ -74,7 +74,8 @@ pub fn list<T: DeserializeOwned>(
 }
 
 fn decode<T: DeserializeOwned>(item: &Value, kind: &str) -> Entry<T> {
-    let (name, body) = (&item["name"], &item[kind]);
+    let name = &item["name"];
+    let body = &item[kind];
     let name = match name {
         Value::String(name) => name.clone(),
         Value::Number(_) | Value::Bool(_) => name.to_string(),

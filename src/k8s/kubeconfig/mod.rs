@@ -33,7 +33,7 @@ impl Kubeconfig {
         );
         let mut merged = Self::default();
         for (index, document) in documents.iter().enumerate() {
-            let mut warnings = Vec::from_iter(warnings::of_document(document, index));
+            let mut warnings: Vec<_> = warnings::of_document(document, index).collect();
             warnings.extend(duplicate_key.map(|line| {
                 format!("the kubeconfig has a duplicate key at line {line}, and only its last value counts; remove one")
             }));

@@ -24,10 +24,8 @@ fn beside_a_usable_context(clusters: &str, users: &str, contexts: &str) -> Kubec
 #[test]
 fn a_broken_entry_costs_only_the_contexts_that_use_it_and_is_not_quoted() {
     let context = "{name: bad, context: {cluster: bad, user: bad}}";
-    let (cluster, user) = (
-        "{name: bad, cluster: {server: 'https://bad'}}",
-        "{name: bad, user: {token: t}}",
-    );
+    let cluster = "{name: bad, cluster: {server: 'https://bad'}}";
+    let user = "{name: bad, user: {token: t}}";
     for (clusters, users, contexts, said) in [
         (
             "{name: bad, cluster: {server: [s3cret]}}",

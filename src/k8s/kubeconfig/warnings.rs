@@ -29,11 +29,10 @@ pub fn of_document(document: &Value, index: usize) -> impl Iterator<Item = Strin
 
 pub fn of_endpoint(endpoint: &Endpoint) -> Vec<String> {
     let Endpoint { cluster, user, .. } = endpoint;
-    let mut warnings = Vec::from_iter(
-        of_server(endpoint)
-            .chain(of_cluster(cluster))
-            .chain(of_user(user)),
-    );
+    let mut warnings: Vec<_> = of_server(endpoint)
+        .chain(of_cluster(cluster))
+        .chain(of_user(user))
+        .collect();
     warnings.extend(user.exec.iter().flat_map(of_plugin));
     let key = user
         .client_key_data

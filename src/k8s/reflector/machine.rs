@@ -61,10 +61,8 @@ pub struct StateMachine<D> {
 
 impl<D: Decode> StateMachine<D> {
     pub fn new(decoder: Arc<D>, requester: Requester, lists: ListSemaphore) -> Self {
-        let (connection, backoff) = (
-            Connection::new(requester.timing.stale_after),
-            Backoff::new(requester.timing),
-        );
+        let connection = Connection::new(requester.timing.stale_after);
+        let backoff = Backoff::new(requester.timing);
         Self {
             decoder,
             requester,
@@ -140,11 +138,10 @@ impl<D: Decode> StateMachine<D> {
             ..
         } = &self.requester;
         // Lists grow a connection's buffers, so they get connections of their own, which close afterwards.
-        let (client, began) = (
-            self.requester.new_client().with_page_size(self.page_size),
-            clock::moment(),
-        );
-        let (objects, text_bytes) = (AtomicUsize::new(0), AtomicUsize::new(0));
+        let client = self.requester.new_client().with_page_size(self.page_size);
+        let began = clock::moment();
+        let objects = AtomicUsize::new(0);
+        let text_bytes = AtomicUsize::new(0);
         let list_one = async |client: &Client, collection| {
             let mut items = Vec::new();
             let keep = |json: &str| {

@@ -95,7 +95,8 @@ impl<D: Decode> Reflector<D> {
             timing,
             lists,
         } = self;
-        let (decoder, collections) = (Arc::new(decoder), Arc::<[_]>::from(collections));
+        let decoder = Arc::new(decoder);
+        let collections = Arc::<[_]>::from(collections);
         async_stream::stream! {
             // Each round of this loop follows one cluster. A kubeconfig can be edited to name another.
             loop {

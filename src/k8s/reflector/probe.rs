@@ -30,7 +30,8 @@ pub async fn run(requester: &Requester, is_flapping: bool) -> Result<(), Interru
         timing,
         ..
     } = requester;
-    let (client, was_buffered) = (&requester.new_client(), requester.set_buffered(false));
+    let client = &requester.new_client();
+    let was_buffered = requester.set_buffered(false);
     let versions = join_all(
         collections
             .iter()

@@ -185,21 +185,17 @@ impl Watches {
     /// Starts the next watch of a collection.
     fn renew(&mut self, index: usize) {
         self.requester.swap_credentials(&mut self.client);
-        let (requester, client, progress) = (
-            self.requester.clone(),
-            self.client.clone(),
-            &mut self.progress[index],
-        );
+        let requester = self.requester.clone();
+        let client = self.client.clone();
+        let progress = &mut self.progress[index];
         let check_restore = Instant::now() >= progress.restore_check_at;
         if check_restore {
             progress.restore_check_at = Instant::now() + requester.timing.restore_check_interval();
         }
         let resource_version = progress.resource_version.clone();
         self.reads.push(Box::pin(async move {
-            let (collection, length) = (
-                &requester.collections[index],
-                requester.timing.watch_timeout(),
-            );
+            let collection = &requester.collections[index];
+            let length = requester.timing.watch_timeout();
             let opening = Box::pin(open(
                 &requester,
                 &client,

@@ -20,7 +20,7 @@ pub static ALGORITHMS: LazyLock<WebPkiSupportedAlgorithms> = LazyLock::new(|| {
     let extra = EXTRA
         .iter()
         .map(|extra| extra as &dyn SignatureVerificationAlgorithm);
-    let all = Vec::from_iter(extra.chain(RING.all.iter().copied()));
+    let all: Vec<_> = extra.chain(RING.all.iter().copied()).collect();
     let ring_schemes = RING
         .mapping
         .iter()
@@ -31,16 +31,16 @@ pub static ALGORITHMS: LazyLock<WebPkiSupportedAlgorithms> = LazyLock::new(|| {
     )]);
     let mapping = schemes.map(|(scheme, (key, signature))| {
         // TLS 1.3 uses only the first. In TLS 1.2 a scheme does not fix the curve.
-        let mut algorithms = Vec::from_iter(
-            all.iter()
-                .copied()
-                .filter(|it| it.signature_alg_id() == signature),
-        );
+        let mut algorithms: Vec<_> = all
+            .iter()
+            .copied()
+            .filter(|it| it.signature_alg_id() == signature)
+            .collect();
         algorithms.sort_by_key(|algorithm| algorithm.public_key_alg_id() != key);
         (scheme, &*algorithms.leak())
     });
     WebPkiSupportedAlgorithms {
-        mapping: Vec::from_iter(mapping).leak(),
+        mapping: mapping.collect::<Vec<_>>().leak(),
         all: all.leak(),
     }
 });

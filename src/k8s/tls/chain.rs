@@ -36,14 +36,15 @@ pub fn is_trusted(
         constraints == NameConstraints::Checked || ca.name_constraints() == Ok(None)
     };
     let usable = |der| parse(der).filter(|ca| is_usable(ca, now) && is_unconstrained(ca));
-    let roots = Vec::from_iter(trusted.iter().filter_map(usable));
+    let roots: Vec<_> = trusted.iter().filter_map(usable).collect();
     // Only a root may be of version 1, which cannot say that it is a CA's.
     let sent = intermediates
         .iter()
         .take(MAX_INTERMEDIATES)
         .filter_map(usable);
-    let mut unused = Vec::from_iter(sent.filter(|certificate| certificate.is_ca()));
-    let (mut reached, mut depth) = (vec![leaf], 0);
+    let mut unused: Vec<_> = sent.filter(|certificate| certificate.is_ca()).collect();
+    let mut reached = vec![leaf];
+    let mut depth = 0;
     while !reached.is_empty() {
         let is_next = |issuer: &X509Certificate| {
             reached
@@ -100,10 +101,8 @@ fn issued(issuer: &X509Certificate, certificate: &X509Certificate, depth: u32) -
         .flatten()
         .and_then(|it| it.value.path_len_constraint);
     let key = &issuer.public_key().subject_public_key.data;
-    let (message, signature) = (
-        certificate.tbs_certificate.as_ref(),
-        &certificate.signature_value.data,
-    );
+    let message = certificate.tbs_certificate.as_ref();
+    let signature = &certificate.signature_value.data;
     issuer.subject().as_raw() == certificate.issuer().as_raw()
         && is_authority(issuer)
         && longest_path.is_none_or(|longest| depth <= longest)

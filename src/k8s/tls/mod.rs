@@ -137,7 +137,7 @@ fn certificates(field: &str, data: &str) -> Result<Vec<CertificateDer<'static>>,
     let starts = memchr::memmem::find_iter(&pem, "-----BEGIN CERTIFICATE-----");
     let starts = starts.filter(|&start| matches!(pem[..start].last(), None | Some(b'\n' | b'\r')));
     let blocks = starts.filter_map(|start| CertificateDer::from_pem_slice(&pem[start..]).ok());
-    let found = Vec::from_iter(blocks.filter(|der| parse(der).is_some()));
+    let found: Vec<_> = blocks.filter(|der| parse(der).is_some()).collect();
     if found.is_empty() {
         Err(Failure::config(format!("the {field} is not valid PEM")))
     } else {

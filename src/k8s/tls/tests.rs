@@ -26,7 +26,7 @@ fn issue(name: &str, issuer: Option<&Issued>, adjust: Adjust) -> Issued {
 }
 
 fn is_accepted(trusted: &Issued, chain: &[&Issued], name: &str) -> bool {
-    let chain = Vec::from_iter(chain.iter().map(|issued| issued.der().clone()));
+    let chain: Vec<_> = chain.iter().map(|issued| issued.der().clone()).collect();
     let verifier = Verifier::bundle(vec![trusted.der().clone()]);
     verifier
         .verify_server_cert(
@@ -149,10 +149,8 @@ fn a_chain_that_only_webpki_takes_is_warned_of() {
         let root = issue("root", None, root);
         let intermediate = issue("intermediate", Some(&root), intermediate);
         let server = issue("server", Some(&intermediate), |it| it.is_ca = IsCa::NoCa);
-        let (verifier, name) = (
-            Verifier::bundle(vec![root.der().clone()]),
-            "api.example.com".try_into().unwrap(),
-        );
+        let verifier = Verifier::bundle(vec![root.der().clone()]);
+        let name = "api.example.com".try_into().unwrap();
         verifier
             .verify_server_cert(
                 server.der(),

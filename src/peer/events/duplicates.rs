@@ -99,7 +99,9 @@ pub async fn remove(
         mut is_duplicate,
         probes,
     } = DuplicatePlan::new(records, responses);
-    let (began, sender, mut checks) = (Instant::now(), &*fan_out, Vec::new());
+    let began = Instant::now();
+    let sender = &*fan_out;
+    let mut checks = Vec::new();
     for (&shard, probes) in &probes {
         for chunk in probes.chunks(PROBES_PER_REQUEST) {
             checks.push(async move {

@@ -169,7 +169,9 @@ impl EventFeed {
         selection: &mut EventSelection,
         after: Cursor,
     ) -> Result<EventBatch, ReadError> {
-        let (reader, scope, mut own) = (self.reader.clone(), self.scope, selection.clone());
+        let reader = self.reader.clone();
+        let scope = self.scope;
+        let mut own = selection.clone();
         let task = tokio::spawn(async move {
             let _permit = reader.history_fetches.acquire().await;
             (

@@ -70,10 +70,8 @@ impl PeerRequest for EventQuery {
 
 /// The events of a shard's two stores. An event that is in both has the same serial in both.
 pub fn merge_stores([a, b]: [EventSlice; 2], order: Order) -> EventSlice {
-    let (began, pruned) = (
-        a.extent.began.min(b.extent.began),
-        a.extent.pruned.max(b.extent.pruned),
-    );
+    let began = a.extent.began.min(b.extent.began);
+    let pruned = a.extent.pruned.max(b.extent.pruned);
     let runs = [(a.records, a.more), (b.records, b.more)].map(|(records, more)| SortedRun {
         items: records
             .into_iter()
@@ -109,7 +107,8 @@ pub fn merge_shards(
     let orphaned = query
         .after
         .filter(|after| query.order == Order::Oldest && is_gone(after));
-    let (mut runs, mut served) = (Vec::new(), Vec::new());
+    let mut runs = Vec::new();
+    let mut served = Vec::new();
     for PeerResponse { status, body } in responses {
         let cursor = |record: &EventRecord| Cursor {
             serial: record.serial,

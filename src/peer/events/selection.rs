@@ -57,11 +57,9 @@ impl EventSelection {
         let Some(name) = self.cluster_to_find().cloned() else {
             return Ok(());
         };
-        let (kind, limit, namespace) = (
-            Kind::HostedCluster,
-            limits::PEER_ITEMS,
-            self.filter.namespace.clone(),
-        );
+        let kind = Kind::HostedCluster;
+        let limit = limits::PEER_ITEMS;
+        let namespace = self.filter.namespace.clone();
         let filter = ObjectFilter {
             namespace: namespace.clone(),
             name: Some(name.clone()),

@@ -119,7 +119,9 @@ mod tests {
             };
             FeedEvent::new(cursor(second), event, cluster.map(Into::into))
         };
-        let (events, extents, missing) = ((11..=13).map(event).collect(), Vec::new(), Vec::new());
+        let events = (11..=13).map(event).collect();
+        let extents = Vec::new();
+        let missing = Vec::new();
         let requested_at = Instant::now();
         EventBatch {
             requested_at,

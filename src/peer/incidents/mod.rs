@@ -67,7 +67,8 @@ impl IncidentTracker {
         };
         self.publish(stored, None);
         loop {
-            let (began, mut fan_out) = (Instant::now(), self.reader.fan_out(Scope::Fleet));
+            let began = Instant::now();
+            let mut fan_out = self.reader.fan_out(Scope::Fleet);
             if self.follow(&fan_out).await {
                 self.leading = None;
             } else if self.shard().state.topology().ready {
@@ -152,7 +153,8 @@ impl IncidentTracker {
         {
             united.clear();
         }
-        let (checked, coverage) = (clock::moment(), scan.refresh(fan_out).await?);
+        let checked = clock::moment();
+        let coverage = scan.refresh(fan_out).await?;
         let mut ledger = Ledger::clone(&self.ledger);
         let stored = self.shard().history.later_incidents();
         scan.has_changed |= !stored.is_empty();
@@ -177,7 +179,8 @@ impl IncidentTracker {
         if scan.has_changed || analysed.is_none_or(|last| last.elapsed() > QUIET_INTERVAL) {
             scan.renew(&mut analyst.populations);
             analyst.abandon();
-            let (now, is_unknown) = (checked.time, |spoke: &_| scan.is_unknown(spoke));
+            let now = checked.time;
+            let is_unknown = |spoke: &_| scan.is_unknown(spoke);
             let fleet = FleetFailures {
                 objects: scan.failing(),
                 is_unknown: &is_unknown,

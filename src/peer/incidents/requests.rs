@@ -45,8 +45,11 @@ impl PeerRequest for GetDigests {
         _: &LocalShard,
         snapshot: &Snapshot,
     ) -> Result<ShardDigests, ReadError> {
-        let spokes = Vec::from_iter(snapshot.spokes.iter().filter(|spoke| spoke.is_live()).map(
-            |spoke| {
+        let spokes: Vec<_> = snapshot
+            .spokes
+            .iter()
+            .filter(|spoke| spoke.is_live())
+            .map(|spoke| {
                 let context = ViewContext::new(snapshot, spoke);
                 let population = |kind| {
                     (
@@ -59,8 +62,8 @@ impl PeerRequest for GetDigests {
                     failures: context.failures_digest(),
                     populations: Kind::ALL.map(population),
                 }
-            },
-        ));
+            })
+            .collect();
         let all = digest(&spokes);
         Ok((self.known.get(&snapshot.topology.index) != Some(&all)).then_some((all, spokes)))
     }
@@ -134,7 +137,10 @@ fn revision(published: &PublishedIncidents) -> LedgerRevision {
     (
         latest,
         digest((
-            Vec::from_iter(incidents.iter().map(|it| (&it.id, it.updated))),
+            incidents
+                .iter()
+                .map(|it| (&it.id, it.updated))
+                .collect::<Vec<_>>(),
             is_complete,
         )),
     )
@@ -151,10 +157,8 @@ impl PeerRequest for GetLedger {
         let has_changed = |published: &PublishedIncidents| Some(revision(published)) != self.known;
         _ = tokio::time::timeout(self.wait.min(MAX_WAIT), changes.wait_for(has_changed)).await;
         let published = shard.state.incidents();
-        let (incidents, since) = (
-            &published.ledger.incidents,
-            self.known.map_or(0, |(latest, _)| latest),
-        );
+        let incidents = &published.ledger.incidents;
+        let since = self.known.map_or(0, |(latest, _)| latest);
         let changes = has_changed(&published).then(|| {
             let changed = incidents
                 .iter()

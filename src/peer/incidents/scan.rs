@@ -133,11 +133,11 @@ impl FleetScan {
     /// Replaces each population whose objects have changed, which drops its counts.
     pub fn renew(&mut self, populations: &mut PerKind<Population>) {
         for kind in Kind::ALL {
-            let spokes = Vec::from_iter(
-                self.live
-                    .iter()
-                    .map(|(name, spoke)| (name, spoke.digest.populations[kind as usize])),
-            );
+            let spokes: Vec<_> = self
+                .live
+                .iter()
+                .map(|(name, spoke)| (name, spoke.digest.populations[kind as usize]))
+                .collect();
             if self.population_digests[kind].replace(digest(&spokes))
                 != self.population_digests[kind]
             {
@@ -194,10 +194,13 @@ impl FleetScan {
                 .or_default()
                 .push(name.clone());
         }
-        let requests = Vec::from_iter(by_holder.into_iter().map(|(holder, spokes)| {
-            let response = fan_out.send_to(holder, request(spokes.clone()), fan_out.timeout());
-            async { Ok((spokes, response.await.ok().flatten().ok_or(Interrupted)?)) }
-        }));
+        let requests: Vec<_> = by_holder
+            .into_iter()
+            .map(|(holder, spokes)| {
+                let response = fan_out.send_to(holder, request(spokes.clone()), fan_out.timeout());
+                async { Ok((spokes, response.await.ok().flatten().ok_or(Interrupted)?)) }
+            })
+            .collect();
         try_join_all(requests).await
     }
 }

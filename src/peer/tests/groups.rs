@@ -135,10 +135,8 @@ fn snapshot(
 }
 
 fn any_cluster() -> impl Strategy<Value = TestCluster> {
-    let (regions, tiers) = (
-        prop::sample::select(&["", "east", "west"]),
-        prop::sample::select(&["", "gold", "tin"]),
-    );
+    let regions = prop::sample::select(&["", "east", "west"]);
+    let tiers = prop::sample::select(&["", "gold", "tin"]);
     (0..6usize, regions, tiers, any::<bool>(), 0..3usize).prop_map(
         |(spoke, region, tier, is_down, pools)| TestCluster {
             spoke,

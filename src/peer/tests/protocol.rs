@@ -53,7 +53,8 @@ fn exchange(server: &ResponseEncoder, client: &mut PeerCache, status: &ShardStat
 
 #[test]
 fn only_what_changed_is_sent() {
-    let (server, mut client) = (ResponseEncoder::default(), PeerCache::default());
+    let server = ResponseEncoder::default();
+    let mut client = PeerCache::default();
     let first = status(1, [("east", true), ("north", true), ("west", true)]);
     assert!(
         exchange(&server, &mut client, &first)

@@ -72,7 +72,8 @@ impl From<ReportQueryV1> for ReportQuery {
             limit,
         }: ReportQueryV1,
     ) -> Self {
-        let (after, limit) = (after.map(Into::into), clamp_limit(limit));
+        let after = after.map(Into::into);
+        let limit = clamp_limit(limit);
         Self {
             topic,
             kind,

@@ -44,14 +44,12 @@ impl From<RolloutSurvey> for RolloutSurveyV1 {
             releases,
         }: RolloutSurvey,
     ) -> Self {
-        let (
-            SurveyDetail {
-                durations,
-                times,
-                examples,
-            },
-            incidents,
-        ) = (detail, incidents.to_vec());
+        let SurveyDetail {
+            durations,
+            times,
+            examples,
+        } = detail;
+        let incidents = incidents.to_vec();
         Self {
             kinds,
             filter: filter.into(),
@@ -81,14 +79,12 @@ impl From<RolloutSurveyV1> for RolloutSurvey {
             incidents,
             releases,
         } = from;
-        let (detail, incidents) = (
-            SurveyDetail {
-                durations,
-                times,
-                examples,
-            },
-            Arc::from(incidents),
-        );
+        let detail = SurveyDetail {
+            durations,
+            times,
+            examples,
+        };
+        let incidents = Arc::from(incidents);
         Self {
             kinds,
             filter: filter.into(),

@@ -66,7 +66,8 @@ impl From<SpokeSummary> for SpokeSummaryV1 {
                 .as_str()
                 .into()
         });
-        let (mut causes, mut cause_details) = (Vec::new(), Vec::new());
+        let mut causes = Vec::new();
+        let mut cause_details = Vec::new();
         for same in details.chunk_by(|(a, _), (b, _)| {
             (a.kind, &a.type_, &a.reason) == (b.kind, &b.type_, &b.reason)
         }) {

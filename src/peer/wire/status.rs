@@ -86,7 +86,8 @@ impl ShardStatusV1 {
             known,
             held,
         } = self;
-        let (known, held) = (apply(&base.known, known), apply(&base.held, held));
+        let known = apply(&base.known, known);
+        let held = apply(&base.held, held);
         ShardStatus {
             index,
             totals,

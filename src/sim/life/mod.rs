@@ -88,7 +88,8 @@ impl Life<'_> {
     fn create(&mut self, subject: Subject, kind: &str, name: &str, mut spec: Value) {
         spec["platform"] = json!({"type": self.plan.provider.platform});
         spec["release"] = json!({"image": image(RELEASES[0])});
-        let (created, uid) = (self.log.timestamp(), format!("{name}-{}", self.plan.start));
+        let created = self.log.timestamp();
+        let uid = format!("{name}-{}", self.plan.start);
         let metadata = json!({"namespace": self.plan.namespace, "name": name, "uid": uid, "generation": 1, "creationTimestamp": created});
         let object = json!({"apiVersion": "hypershift.openshift.io/v1beta1", "kind": kind, "metadata": metadata, "spec": spec});
         self.log.set(subject, "", object).write();

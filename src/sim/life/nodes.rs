@@ -95,7 +95,8 @@ impl Life<'_> {
 
     /// Takes machines through their stages, each a stage behind the one before, so that their reasons are joined.
     fn move_machines(&mut self, stages: &[MachineStage], wanted: usize) {
-        let (had, moving) = (self.nodes, wanted.abs_diff(self.nodes));
+        let had = self.nodes;
+        let moving = wanted.abs_diff(self.nodes);
         for tick in 0..stages.len() + moving {
             let positions = || (0..moving).map(|machine| tick.saturating_sub(machine));
             let unready: Vec<_> = positions()
@@ -120,19 +121,18 @@ impl Life<'_> {
     }
 
     fn report(&mut self, unready: &[MachineStage], available: usize, wanted: usize) {
-        let condition = |reasons: BTreeSet<&str>| match Vec::from_iter(
-            reasons.into_iter().filter(|it| !it.is_empty()),
-        )
-        .join(",")
+        let condition = |reasons: BTreeSet<&str>| match reasons
+            .into_iter()
+            .filter(|it| !it.is_empty())
+            .collect::<Vec<_>>()
+            .join(",")
         {
             reasons if !reasons.is_empty() => format!("False/{reasons}"),
             _ if wanted == 0 && unready.is_empty() => "False".into(),
             _ => "True".into(),
         };
-        let (machines, nodes) = (
-            condition(unready.iter().map(|it| it.0).collect()),
-            condition(unready.iter().map(|it| it.1).collect()),
-        );
+        let machines = condition(unready.iter().map(|it| it.0).collect());
+        let nodes = condition(unready.iter().map(|it| it.1).collect());
         let ready = if available < wanted {
             "False/WaitingForAvailableMachines"
         } else {

@@ -110,7 +110,8 @@ pub struct Cluster {
 impl Cluster {
     /// A healthy cluster that was made between two days and a year before `now`.
     pub fn random(platform: Platform, rng: &mut Rng, now: i64) -> Self {
-        let (seed, created) = (rng.u64(..), now - rng.i64(2 * DAY..365 * DAY));
+        let seed = rng.u64(..);
+        let created = now - rng.i64(2 * DAY..365 * DAY);
         let started = rng.i64(created + DAY..now - DAY / 2);
         Self {
             identity: Identity {
@@ -331,7 +332,8 @@ fn render_rollout(release: OcpRelease, started: i64, finished: Option<i64>, out:
         Some(finished) => put_quoted(out, Some(time(finished))),
         None => out.push_str("null"),
     }
-    let (image, started) = (release.image(), time(started));
+    let image = release.image();
+    let started = time(started);
     let state = finished.map_or("Partial", |_| "Completed");
     put(
         out,

@@ -43,10 +43,8 @@ impl Pool {
             identity.release.0 -= 1000 * identity.pick(6, &[1, 1, 1, 2, 3]);
         }
         let role = ["workers", "infra"][index];
-        let (seed, created) = (
-            identity.seed.wrapping_add(index as u64 + 1),
-            identity.created,
-        );
+        let seed = identity.seed.wrapping_add(index as u64 + 1);
+        let created = identity.created;
         let settled = if creating { created } else { created + 600 };
         Self {
             name: format!("{}-{role}", identity.cluster).into(),

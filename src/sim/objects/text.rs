@@ -23,8 +23,11 @@ pub fn time(second: i64) -> jiff::Timestamp {
 
 pub fn uuid(seed: u64) -> impl Display {
     let mut rng = Rng::with_seed(seed);
-    let (a, b, c) = (rng.u32(..), rng.u16(..), rng.u16(0x4000..0x5000));
-    let (d, e) = (rng.u16(0x8000..0xc000), rng.u64(..1 << 48));
+    let a = rng.u32(..);
+    let b = rng.u16(..);
+    let c = rng.u16(0x4000..0x5000);
+    let d = rng.u16(0x8000..0xc000);
+    let e = rng.u64(..1 << 48);
     fmt::from_fn(move |f| write!(f, "{a:08x}-{b:04x}-{c:04x}-{d:04x}-{e:012x}"))
 }
 
@@ -68,9 +71,7 @@ pub fn cluster_name(rng: &mut Rng) -> String {
         "poplar", "rowan", "spruce", "willow",
     ];
     const USES: [&str; 8] = ["api", "batch", "ci", "data", "edge", "ml", "shop", "web"];
-    let (tree, purpose) = (
-        TREES[rng.usize(..TREES.len())],
-        USES[rng.usize(..USES.len())],
-    );
+    let tree = TREES[rng.usize(..TREES.len())];
+    let purpose = USES[rng.usize(..USES.len())];
     format!("{tree}-{purpose}-{}", suffix(rng.u64(..)))
 }

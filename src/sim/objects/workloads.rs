@@ -171,10 +171,8 @@ impl SimWorkload<'_> {
             ),
         };
         let owners = [json!({"kind": kind, "name": owner, "controller": true})];
-        let (name, fault) = (
-            format!("{owner}-{ending}"),
-            self.fault.filter(|_| index >= self.ready),
-        );
+        let name = format!("{owner}-{ending}");
+        let fault = self.fault.filter(|_| index >= self.ready);
         let image = format!(
             "registry.example.com/{}:{}",
             self.name, self.cluster.identity.release

@@ -80,7 +80,8 @@ pub struct Scenario {
 impl Scenario {
     /// Fills the simulator with a fleet in which the first stories have already begun, and so has the night, if it is big enough.
     pub fn new(simulator: &Simulator, spokes: usize, clusters: usize, seed: u64) -> Self {
-        let (mut rng, started) = (Rng::with_seed(seed), now());
+        let mut rng = Rng::with_seed(seed);
+        let started = now();
         let spokes = simulator.populate(spokes, clusters, rng.u64(..));
         let mut idle: Vec<_> = spokes.iter().flat_map(Actor::all_of).collect();
         rng.shuffle(&mut idle);
@@ -171,9 +172,10 @@ impl Scenario {
             living.advance_to(now);
         }
         if let Some(spoke) = &self.flaky {
-            match SILENCE.contains(&((now - self.started) % SILENCE_PERIOD)) {
-                true => spoke.inject(Target::All, Fault::Hang),
-                false => spoke.heal(),
+            if SILENCE.contains(&((now - self.started) % SILENCE_PERIOD)) {
+                spoke.inject(Target::All, Fault::Hang)
+            } else {
+                spoke.heal()
             }
         }
     }
@@ -186,7 +188,8 @@ impl Living {
             cluster,
             pools,
         } = &self.actor;
-        let (namespace, name) = (cluster.namespace(), cluster.name());
+        let namespace = cluster.namespace();
+        let name = cluster.name();
         // The last step removes the cluster. The next life takes its place at once, so the spoke keeps its size.
         if self
             .steps
@@ -197,8 +200,8 @@ impl Living {
             pools
                 .iter()
                 .for_each(|pool| _ = spoke.delete(Resource::NODE_POOLS, namespace, pool.name()));
-            let (provider, in_place) =
-                (PROVIDERS[self.lives % PROVIDERS.len()], self.lives % 2 == 1);
+            let provider = PROVIDERS[self.lives % PROVIDERS.len()];
+            let in_place = self.lives % 2 == 1;
             self.steps = LifePlan {
                 provider,
                 in_place,
@@ -269,10 +272,11 @@ mod tests {
     #[test]
     fn the_night_breaks_its_clusters_and_pools_and_repairs_them_all() {
         let simulator = Simulator::start().unwrap();
-        let (spokes, mut rng) = (simulator.populate(4, 20, 3), Rng::with_seed(3));
-        let mut idle = Vec::from_iter(spokes.iter().flat_map(Actor::all_of));
+        let spokes = simulator.populate(4, 20, 3);
+        let mut rng = Rng::with_seed(3);
+        let mut idle: Vec<_> = spokes.iter().flat_map(Actor::all_of).collect();
         let broken = || {
-            let clusters = Vec::from_iter(spokes.iter().flat_map(|spoke| spoke.clusters()));
+            let clusters: Vec<_> = spokes.iter().flat_map(|spoke| spoke.clusters()).collect();
             let pools = spokes
                 .iter()
                 .flat_map(|spoke| spoke.objects(Resource::NODE_POOLS));
@@ -301,7 +305,11 @@ mod tests {
         let names = |seed| {
             let simulator = Simulator::start().unwrap();
             Scenario::new(&simulator, 1, 5, seed);
-            Vec::from_iter(simulator.spokes()[0].clusters().iter().map(Cluster::key))
+            simulator.spokes()[0]
+                .clusters()
+                .iter()
+                .map(Cluster::key)
+                .collect::<Vec<_>>()
         };
         assert_eq!(names(1), names(1));
         assert_ne!(names(1), names(2));

@@ -31,7 +31,9 @@ impl Night {
         if spokes.len() < MIN_SPOKES || idle.len() < spokes.len() * MIN_CLUSTERS_PER_SPOKE {
             return Self::default();
         }
-        let (mut cast, mut releases, mut onsets) = (Vec::new(), Releases::default(), rng.fork());
+        let mut cast = Vec::new();
+        let mut releases = Releases::default();
+        let mut onsets = rng.fork();
         let mut minutes_ago = |minutes: i64| now - minutes * MINUTE - onsets.i64(0..MINUTE);
 
         for mut actor in idle.extract_if(.., |actor| Arc::ptr_eq(&actor.spoke, &spokes[0])) {

@@ -157,8 +157,10 @@ mod tests {
     #[test]
     fn the_good_release_completes_and_the_degraded_clusters_are_rolled_back() {
         let simulator = Simulator::start().unwrap();
-        let (spokes, mut rng, start) = (simulator.populate(3, 40, 3), Rng::with_seed(3), now());
-        let mut idle = Vec::from_iter(spokes.iter().flat_map(Actor::all_of));
+        let spokes = simulator.populate(3, 40, 3);
+        let mut rng = Rng::with_seed(3);
+        let start = now();
+        let mut idle: Vec<_> = spokes.iter().flat_map(Actor::all_of).collect();
         let mut releases = Releases::default();
         releases.begin_bad(&spokes, &mut idle, start, &mut rng);
         releases.begin_good(&mut idle, start, &mut rng);
@@ -186,11 +188,9 @@ mod tests {
                 .filter(|it| it["type"] == "UpdatingVersion" && it["status"] == "True")
                 .count()
         };
-        let (good, bad, back) = (
-            ["4.19.18", "4.19.17"],
-            ["4.20.24", "4.20.23"],
-            ["4.20.23", "4.20.24", "4.20.23"],
-        );
+        let good = ["4.19.18", "4.19.17"];
+        let bad = ["4.20.24", "4.20.23"];
+        let back = ["4.20.23", "4.20.24", "4.20.23"];
 
         releases.advance_to(start, &mut rng);
         assert_eq!(

@@ -14,7 +14,8 @@ pub fn answer(state: &SpokeStore, resource: Resource, query: &ListOptions) -> Re
     let Some(table) = state.table(resource) else {
         return reply::no_such_path();
     };
-    let (current, resume) = (state.version, query.resume.as_ref());
+    let current = state.version;
+    let resume = query.resume.as_ref();
     let version = resume.map_or(current, |resume| resume.version);
     let wanted = version.max(query.version.unwrap_or_default());
     if wanted > current {

@@ -59,7 +59,8 @@ pub async fn apply(
         }),
         Fault::Endless => repeating(object + "\"", vec![b'x'; CHUNK], usize::MAX),
         Fault::DeepNesting => {
-            let (down, up) = ("[".repeat(100_000), "]".repeat(100_000));
+            let down = "[".repeat(100_000);
+            let up = "]".repeat(100_000);
             reply::json(format!("{object}{down}{up}}}{close}"))
         }
         Fault::GzipBomb => {

@@ -43,7 +43,8 @@ pub async fn serve(listener: TcpListener, spokes: Spokes) {
             continue;
         };
         _ = stream.set_nodelay(true);
-        let (spokes, connection) = (spokes.clone(), OnceLock::new());
+        let spokes = spokes.clone();
+        let connection = OnceLock::new();
         let service = service_fn(move |request: http::Request<_>| {
             let found = find_spoke(&spokes, request.uri());
             if let Some((spoke, _)) = &found {

@@ -42,11 +42,10 @@ fn status(code: u16, message: &str) -> String {
         504 => "Timeout",
         _ => "InternalError",
     };
-    let details = match message.contains("Too large resourceVersion") {
-        true => {
-            r#""details":{"causes":[{"reason":"ResourceVersionTooLarge","message":"Too large resourceVersion"}],"retryAfterSeconds":1},"#
-        }
-        false => "",
+    let details = if message.contains("Too large resourceVersion") {
+        r#""details":{"causes":[{"reason":"ResourceVersionTooLarge","message":"Too large resourceVersion"}],"retryAfterSeconds":1},"#
+    } else {
+        ""
     };
     let message = json!(message);
     format!(

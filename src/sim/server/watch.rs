@@ -91,12 +91,16 @@ impl WatchSession {
             return WatchStep::End;
         };
         let changes = match self.version {
-            None => Vec::from_iter(table.objects.iter().map(|(key, stored)| LoggedWrite {
-                version: stored.version,
-                key: key.clone(),
-                before: None,
-                after: Some(stored.clone()),
-            })),
+            None => table
+                .objects
+                .iter()
+                .map(|(key, stored)| LoggedWrite {
+                    version: stored.version,
+                    key: key.clone(),
+                    before: None,
+                    after: Some(stored.clone()),
+                })
+                .collect::<Vec<_>>(),
             Some(version) => match table.since(version) {
                 Some(changes) => changes.cloned().collect(),
                 None => return WatchStep::Fail(410, format!("too old resourceVersion: {version}")),

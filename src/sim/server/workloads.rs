@@ -53,10 +53,8 @@ pub fn answer(
             .collect()
         }
     };
-    let (kind, metadata) = (
-        format!("{}List", resource.kind),
-        json!({"resourceVersion": state.version.to_string()}),
-    );
+    let kind = format!("{}List", resource.kind);
+    let metadata = json!({"resourceVersion": state.version.to_string()});
     reply::json(
         json!({"apiVersion": resource.api_version, "kind": kind, "metadata": metadata, "items": items}).to_string(),
     )

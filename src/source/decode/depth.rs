@@ -25,7 +25,9 @@ fn looks_deep(json: &str, limit: usize) -> bool {
 }
 
 fn is_deep(json: &str, limit: usize) -> bool {
-    let (mut depth, mut in_string, mut escaped) = (0usize, false, false);
+    let mut depth = 0usize;
+    let mut in_string = false;
+    let mut escaped = false;
     json.bytes().any(|byte| {
         match byte {
             _ if escaped => escaped = false,

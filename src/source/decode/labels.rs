@@ -51,11 +51,10 @@ pub(super) fn selectable(labels: &StringMap, requested: &[(Text, Text)]) -> (Lab
     let fitting = labels
         .iter()
         .filter(|(key, value)| key.len() + value.len() <= limits::LABEL_BYTES);
-    let kept = Vec::from_iter(
-        fitting
-            .take(limits::LABELS)
-            .map(|(key, value)| (text(key), text(&value))),
-    );
+    let kept: Vec<_> = fitting
+        .take(limits::LABELS)
+        .map(|(key, value)| (text(key), text(&value)))
+        .collect();
     let dropped = u32::try_from(labels.len() - kept.len()).unwrap_or(u32::MAX);
     (
         kept.into_iter().chain(requested.iter().cloned()).collect(),

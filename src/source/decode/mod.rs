@@ -51,7 +51,8 @@ impl Decoder {
             spec,
             status,
         } = serde_json::from_str(&stripped).map_err(|_| describe_error(json))?;
-        let (spec, status) = (spec.unwrap_or_default(), status.unwrap_or_default());
+        let spec = spec.unwrap_or_default();
+        let status = status.unwrap_or_default();
         let deleted = Time::parse(&metadata.deletion_timestamp);
         if deleted.is_none() && !metadata.deletion_timestamp.is_empty() {
             return Err("metadata.deletionTimestamp is not a time".into());
@@ -173,10 +174,8 @@ fn pool(metadata: &MetadataJson, spec: &SpecJson, status: &StatusJson, json: &st
         .iter()
         .flat_map(|info| info.node_versions.iter().flatten())
     {
-        let (ready, unready) = (
-            nodes.ready_node_count.unwrap_or(0),
-            nodes.unready_node_count.unwrap_or(0),
-        );
+        let ready = nodes.ready_node_count.unwrap_or(0);
+        let unready = nodes.unready_node_count.unwrap_or(0);
         match node_versions
             .iter_mut()
             .find(|known| known.version == *nodes.ocp_version)

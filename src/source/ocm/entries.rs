@@ -157,10 +157,8 @@ fn stale_reason(entry: &Value) -> Option<String> {
 
 fn values(entry: &Value) -> Result<FeedbackValues, String> {
     let read = |value: &Value| {
-        let (name, field) = (
-            value["name"].as_str().unwrap_or_default(),
-            &value["fieldValue"],
-        );
+        let name = value["name"].as_str().unwrap_or_default();
+        let field = &value["fieldValue"];
         let content = match field["jsonRaw"].as_str() {
             Some(json) => serde_json::from_str(json).map_err(|_| {
                 format!("the feedback value {name:?} is not valid JSON, or nests too deeply")

@@ -435,7 +435,10 @@ fn attributes_and_labels_come_from_the_work_that_delivers_the_object() {
             .iter()
             .map(|(_, value)| value)
             .chain(profile.label(&"tier".into()).cloned());
-        Vec::from_iter(values.map(|value| value.to_string())).join(" ")
+        values
+            .map(|value| value.to_string())
+            .collect::<Vec<_>>()
+            .join(" ")
     };
     let expected = "AWS us-east-1 4.20.1 OVNKubernetes Public false false gold";
     assert_eq!(

@@ -102,7 +102,8 @@ impl WorkIndex {
     }
 
     pub fn blind_spot(&self) -> Option<Failure> {
-        let (count, first) = (self.unreadable.len(), self.unreadable.values().next()?);
+        let count = self.unreadable.len();
+        let first = self.unreadable.values().next()?;
         Some(Failure::new(
             Stage::Watch,
             format!("objects may be missing, as {count} of its works cannot be read; {first}"),

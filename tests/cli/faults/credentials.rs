@@ -33,7 +33,8 @@ fn start(files: &Scratch, flags: &[&str]) -> Daemon {
 
 #[test]
 fn a_renewed_token_is_swapped_in_place_and_a_failed_renewal_keeps_the_old_one() {
-    let (simulator, files) = (Simulator::start().unwrap(), Scratch::new());
+    let simulator = Simulator::start().unwrap();
+    let files = Scratch::new();
     let spokes = ["inline", "file", "plugin"].map(|name| spoke_with(&simulator, name, &["oak"]));
     let issue = |token: &str| {
         files.write("token", token);
@@ -78,7 +79,8 @@ fn a_renewed_token_is_swapped_in_place_and_a_failed_renewal_keeps_the_old_one() 
 
 #[test]
 fn a_kubeconfig_that_is_pointed_at_another_cluster_is_listed_again() {
-    let (simulator, files) = (Simulator::start().unwrap(), Scratch::new());
+    let simulator = Simulator::start().unwrap();
+    let files = Scratch::new();
     spoke_with(&simulator, "east", &["oak"]);
     // Its resourceVersion is higher, so the check for a restore would pass.
     let other = spoke_with(&simulator, "other", &["ash"]);
@@ -94,7 +96,8 @@ fn a_kubeconfig_that_is_pointed_at_another_cluster_is_listed_again() {
 
 #[test]
 fn no_more_plugins_run_at_once_than_there_are_workers() {
-    let (simulator, files) = (Simulator::start().unwrap(), Scratch::new());
+    let simulator = Simulator::start().unwrap();
+    let files = Scratch::new();
     // Longer than the second after which a slow list gives up its worker.
     let script =
         r#"echo start >> log; sleep 1.5; echo end >> log; echo '{"status": {"token": "t"}}'"#;
@@ -117,7 +120,8 @@ fn no_more_plugins_run_at_once_than_there_are_workers() {
 
 #[test]
 fn a_failing_plugin_is_backed_off_and_its_spoke_recovers_with_it() {
-    let (simulator, files) = (Simulator::start().unwrap(), Scratch::new());
+    let simulator = Simulator::start().unwrap();
+    let files = Scratch::new();
     simulator.spoke("east");
     write_spoke(
         &files,
@@ -142,7 +146,8 @@ fn a_failing_plugin_is_backed_off_and_its_spoke_recovers_with_it() {
 
 #[test]
 fn a_hub_kubeconfig_that_turns_bad_is_logged() {
-    let (simulator, files) = (Simulator::start().unwrap(), Scratch::new());
+    let simulator = Simulator::start().unwrap();
+    let files = Scratch::new();
     simulator.spoke("hub");
     let path = files.write("hub", simulator.kubeconfig());
     let daemon = Daemon::run(&["--discover", "capi", "--hub-kubeconfig", &path]);

@@ -14,7 +14,8 @@ const SECRET: &str = "s3cr3t-t0ken";
 
 #[test]
 fn spokes_come_and_go_with_their_files_and_outlive_a_bad_edit() {
-    let (simulator, files) = (Simulator::start().unwrap(), Scratch::new());
+    let simulator = Simulator::start().unwrap();
+    let files = Scratch::new();
     let [east, west] = ["east", "west"].map(|name| spoke_with(&simulator, name, &["oak"]));
     let config = |name| {
         kubeconfig(&[(
@@ -76,7 +77,8 @@ fn spokes_come_and_go_with_their_files_and_outlive_a_bad_edit() {
 
 #[test]
 fn a_name_clash_shows_as_a_lost_spoke_and_a_missing_directory_removes_none() {
-    let (simulator, files) = (Simulator::start().unwrap(), Scratch::new());
+    let simulator = Simulator::start().unwrap();
+    let files = Scratch::new();
     let east = spoke_with(&simulator, "east", &["oak"]);
     let config = kubeconfig(&[("admin", json!({"server": simulator.url("east")}), json!({}))]);
     files.write("spokes/east.yaml", &config);

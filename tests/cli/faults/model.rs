@@ -40,7 +40,8 @@ impl Model {
     }
 
     fn step(&mut self, daemon: &Daemon, step: usize, rng: &mut Rng) {
-        let (kind, name) = (rng.usize(..2), format!("o{}", rng.u8(..8)));
+        let kind = rng.usize(..2);
+        let name = format!("o{}", rng.u8(..8));
         match rng.u8(..200) {
             0 => self.spoke.disconnect(),
             1 => {
@@ -128,7 +129,8 @@ fn shown(daemon: &Daemon, spoke: &Spoke, kind: usize) -> Option<State> {
 #[test]
 fn a_spoke_is_lost_or_shows_a_state_it_really_had_and_ends_up_current() {
     let seed = env::var("FLEETWATCH_TEST_SEED").map_or(1, |seed| seed.parse().unwrap());
-    let (simulator, mut rng) = (Simulator::start().unwrap(), Rng::with_seed(seed));
+    let simulator = Simulator::start().unwrap();
+    let mut rng = Rng::with_seed(seed);
     let mut models: Vec<_> = simulator
         .populate(SPOKES, 0, seed)
         .into_iter()

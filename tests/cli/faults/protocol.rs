@@ -39,7 +39,8 @@ fn a_quiet_spoke_stays_live_on_under_a_request_a_second_and_is_listed_once() {
     let spoke = spoke_with(&simulator, "east", &["oak"]);
     let daemon = Daemon::simulated(&simulator, &["--stale-after", "12s"]).ready();
     eventually("both kinds are watched", || spoke.requests().watches >= 2);
-    let (before, started) = (spoke.requests(), Instant::now());
+    let before = spoke.requests();
+    let started = Instant::now();
     throughout(Duration::from_secs(13), || {
         assert_eq!(daemon.spoke("east")["state"], "live")
     });
@@ -165,11 +166,10 @@ fn a_failing_server_is_retried_calmly_logged_once_and_shown_as_lost() {
     let bystander = spoke_with(&simulator, "bystander", &["oak"]);
     let daemon = Daemon::simulated(&simulator, &["--stale-after", "9s"]).ready();
     eventually_eq(|| daemon.json("/api/v1/fleet")["spokes"]["live"].take(), 7);
-    let (before, lists) = (
-        spokes.each_ref().map(|s| s.requests().total),
-        bystander.requests().lists,
-    );
-    let (started, logged) = (Instant::now(), daemon.logs().len());
+    let before = spokes.each_ref().map(|s| s.requests().total);
+    let lists = bystander.requests().lists;
+    let started = Instant::now();
+    let logged = daemon.logs().len();
     for (spoke, (_, target, fault)) in spokes.iter().zip(faults) {
         spoke.inject(target, fault);
     }
@@ -179,7 +179,8 @@ fn a_failing_server_is_retried_calmly_logged_once_and_shown_as_lost() {
 
     let logs = daemon.logs().split_off(logged);
     for (spoke, before) in spokes.iter().zip(before) {
-        let (name, requests) = (spoke.name(), spoke.requests().total - before);
+        let name = spoke.name();
+        let requests = spoke.requests().total - before;
         let seconds = started.elapsed().as_secs();
         let allowed = if name == "throttled" {
             2 * (1 + seconds / 4)

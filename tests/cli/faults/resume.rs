@@ -90,7 +90,8 @@ fn a_spoke_that_was_lost_is_listed_again_though_its_resource_version_still_works
 
 #[test]
 fn the_debug_level_shows_each_list_and_resume() {
-    let (simulator, files) = (Simulator::start().unwrap(), Scratch::new());
+    let simulator = Simulator::start().unwrap();
+    let files = Scratch::new();
     let spoke = spoke_with(&simulator, "east", &["oak"]);
     let mut command = fleetwatch(&[
         "run",

@@ -62,13 +62,14 @@ fn stalled_scrapes_hold_up_neither_watches_nor_other_readers_nor_the_exit() {
 
 #[test]
 fn a_response_counts_against_the_request_limit_until_it_is_sent() {
-    let (simulator, mut object) = (Simulator::start().unwrap(), cluster("clusters", "oak"));
+    let simulator = Simulator::start().unwrap();
+    let mut object = cluster("clusters", "oak");
     set_condition(&mut object, "Available", "True", "AsExpected")["message"] =
         "x".repeat(1 << 20).into();
     simulator.spoke("east-1").put_json(CLUSTERS, object);
     let daemon = Daemon::simulated(&simulator, &[]).ready();
     let path = "/api/v1/hostedclusters/east-1/clusters/oak";
-    let mut readers = Vec::from_iter((0..256).map(|_| stalled_reader(&daemon, path)));
+    let mut readers: Vec<_> = (0..256).map(|_| stalled_reader(&daemon, path)).collect();
     // On a slow machine the first readers are cut off by now, and are replaced.
     eventually("a request is refused", || {
         readers.push(stalled_reader(&daemon, path));
@@ -93,7 +94,9 @@ fn responses_are_not_compressed_while_many_are_in_flight() {
             .header("content-encoding")
             .to_owned()
     };
-    let readers = Vec::from_iter((0..32).map(|_| stalled_reader(&daemon, "/metrics")));
+    let readers: Vec<_> = (0..32)
+        .map(|_| stalled_reader(&daemon, "/metrics"))
+        .collect();
     assert_eq!(encoding(), "");
     drop(readers);
     eventually_eq(encoding, "gzip");
@@ -107,19 +110,20 @@ fn the_tasks_of_both_connections_and_spokes_are_counted() {
     let tasks = || daemon.metrics().sum("tasks", &[]);
     let before = tasks();
     assert!(before >= 30.0, "{before}");
-    let _idle = Vec::from_iter((0..100).map(|_| TcpStream::connect(daemon.address).unwrap()));
+    let _idle: Vec<_> = (0..100)
+        .map(|_| TcpStream::connect(daemon.address).unwrap())
+        .collect();
     eventually("the connections count", || tasks() >= before + 50.0);
 }
 
 #[test]
 fn a_failed_tls_handshake_is_a_warning_unless_the_client_only_left() {
-    let (simulator, files) = (Simulator::start().unwrap(), Scratch::new());
+    let simulator = Simulator::start().unwrap();
+    let files = Scratch::new();
     simulator.populate(1, 1, 1);
     let identity = Authority::new().issue("fleetwatch");
-    let (certificate, key) = (
-        files.write("crt", identity.certificate),
-        files.write("key", identity.key),
-    );
+    let certificate = files.write("crt", identity.certificate);
+    let key = files.write("key", identity.key);
     let daemon = Daemon::simulated(&simulator, &["--tls-cert", &certificate, "--tls-key", &key]);
     let send = |bytes: &[u8]| {
         let mut client = TcpStream::connect(daemon.address).unwrap();

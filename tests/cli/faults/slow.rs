@@ -15,7 +15,8 @@ fn a_slow_server_becomes_live_and_one_whose_queue_fills_stays_live() {
     // A watch and the queue before it take 27 s, which leaves a busy machine some room.
     let daemon = Daemon::simulated(&simulator, &["--stale-after", "40s"]);
     daemon.await_live("queued");
-    let (lists, filled) = (queued.requests().lists, jiff::Timestamp::now());
+    let lists = queued.requests().lists;
+    let filled = jiff::Timestamp::now();
     queued.set_latency(Duration::from_secs(15));
 
     daemon.await_health("slow/clusters/oak", "healthy");
@@ -76,12 +77,11 @@ fn a_server_that_is_slow_to_answer_429_gets_each_request_once() {
     let daemon = Daemon::simulated(&simulator, &["--stale-after", "6s"]);
     let attempts = || daemon.metrics().sum("spoke_errors_total", &[]) as u64;
     eventually("the first attempt has failed", || attempts() > 0);
-    let (attempts_before, requests_before) = (attempts(), spoke.requests().total);
+    let attempts_before = attempts();
+    let requests_before = spoke.requests().total;
     eventually("two more have failed", || attempts() >= attempts_before + 2);
-    let (requests, failed) = (
-        spoke.requests().total - requests_before,
-        attempts() - attempts_before,
-    );
+    let requests = spoke.requests().total - requests_before;
+    let failed = attempts() - attempts_before;
     // One for each kind, and one more attempt may have begun.
     assert!(
         requests <= 2 * (failed + 1),

@@ -22,15 +22,17 @@ fn fleet(flags: &[&str]) -> (Simulator, Shards) {
 
 /// Shards with state directories, once each has seen all the others.
 fn start(simulator: &Simulator, fleet: &Shards, totals: usize) -> Vec<Daemon> {
-    let shards = Vec::from_iter((0..totals).map(|index| {
-        let state = fleet.files.join(&format!("state-{index}"));
-        let flags = [
-            format!("--index={index}"),
-            format!("--totals={totals}"),
-            format!("--state-dir={state}"),
-        ];
-        Daemon::spawn(fleet.command(index, &simulator.kubeconfig()).args(flags)).ready()
-    }));
+    let shards: Vec<_> = (0..totals)
+        .map(|index| {
+            let state = fleet.files.join(&format!("state-{index}"));
+            let flags = [
+                format!("--index={index}"),
+                format!("--totals={totals}"),
+                format!("--state-dir={state}"),
+            ];
+            Daemon::spawn(fleet.command(index, &simulator.kubeconfig()).args(flags)).ready()
+        })
+        .collect();
     fleet.settle(&shards, SPOKES);
     // A read wakes the writer, which then notes the peers.
     shards
@@ -60,9 +62,9 @@ fn reasons(answer: &Value) -> Vec<String> {
         .into_iter()
         .flatten()
         .filter_map(Value::as_str);
-    let reasons = Vec::from_iter(
-        warnings.filter_map(|it| Some(it.strip_prefix("history may be missing: ")?.into())),
-    );
+    let reasons: Vec<_> = warnings
+        .filter_map(|it| Some(it.strip_prefix("history may be missing: ")?.into()))
+        .collect();
     assert!(
         reasons.is_empty() || answer["complete"] == false,
         "{answer}"
@@ -130,13 +132,13 @@ fn a_shard_that_was_scaled_away_is_missed_across_restarts_until_it_is_back_with_
     assert_eq!(three[0].json("/api/v1/fleet")["complete"], true);
 
     let csv = three[0].get("/api/v1/outages?since=1h&format=csv").ok();
-    let headers = Vec::from_iter(
-        csv.headers
-            .get_all("warning")
-            .iter()
-            .map(|value| value.to_str().unwrap()),
-    )
-    .concat();
+    let headers = csv
+        .headers
+        .get_all("warning")
+        .iter()
+        .map(|value| value.to_str().unwrap())
+        .collect::<Vec<_>>()
+        .concat();
     assert!(
         headers.contains("shard 3 ran from") && !headers.contains("spokes may be missing"),
         "{headers}"
@@ -190,15 +192,17 @@ fn sixteen_searches_at_once_all_say_that_they_lack_a_hung_peers_history() {
     let shards = [0, 1].map(|index| fleet.start(index, 2));
     fleet.settle(&shards, SPOKES);
     shards[1].signal("STOP");
-    let (http, shard) = (&shards[0].http, &shards[0]);
+    let http = &shards[0].http;
+    let shard = &shards[0];
     thread::scope(|scope| {
         let urls = ROUTES
             .iter()
             .cycle()
             .take(16)
             .map(|route| shard.url(&format!("/api/v1/{route}?since=1h")));
-        for search in
-            Vec::from_iter(urls.map(|url| scope.spawn(move || http.get(&url).ok().json())))
+        for search in urls
+            .map(|url| scope.spawn(move || http.get(&url).ok().json()))
+            .collect::<Vec<_>>()
         {
             let answer = search.join().unwrap();
             assert_eq!(

@@ -28,7 +28,8 @@ fn threads(daemon: &Daemon) -> usize {
 
 #[test]
 fn a_volume_that_hangs_from_the_start_stops_neither_the_probes_nor_the_watching() {
-    let ((simulator, spoke), state) = (east(), Scratch::new());
+    let (simulator, spoke) = east();
+    let state = Scratch::new();
     hang(&state);
     let daemon = start(&simulator, &state);
     daemon.get("/healthz").ok();
@@ -40,7 +41,8 @@ fn a_volume_that_hangs_from_the_start_stops_neither_the_probes_nor_the_watching(
 #[test]
 fn readers_of_a_hung_volume_get_a_503_and_cost_no_threads() {
     const READERS: usize = 60;
-    let ((simulator, spoke), state) = (east(), Scratch::new());
+    let (simulator, spoke) = east();
+    let state = Scratch::new();
     let daemon = start(&simulator, &state);
     let threads_before = threads(&daemon);
     hang(&state);
@@ -49,7 +51,8 @@ fn readers_of_a_hung_volume_get_a_503_and_cost_no_threads() {
         daemon.get("/api/v1/events").status == 503
     });
 
-    let (http, url) = (&daemon.http, &daemon.url("/api/v1/events"));
+    let http = &daemon.http;
+    let url = &daemon.url("/api/v1/events");
     thread::scope(|scope| {
         let readers: Vec<_> = (0..READERS)
             .map(|_| scope.spawn(move || http.get(url)))

@@ -24,7 +24,8 @@ fn large_file(state: &Scratch) -> String {
 
 #[test]
 fn a_large_file_shrinks_to_a_smaller_size_while_it_is_written_and_served() {
-    let ((simulator, spoke), state) = (east(), Scratch::new());
+    let (simulator, spoke) = east();
+    let state = Scratch::new();
     let file = large_file(&state);
     let flags = [
         "--state-dir",
@@ -53,7 +54,8 @@ fn a_large_file_shrinks_to_a_smaller_size_while_it_is_written_and_served() {
 
 #[test]
 fn damage_deep_in_a_large_file_is_found_without_anyone_reading_it() {
-    let ((simulator, _), state) = (east(), Scratch::new());
+    let (simulator, _) = east();
+    let state = Scratch::new();
     let file = fs::File::options()
         .write(true)
         .open(large_file(&state))

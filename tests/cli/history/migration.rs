@@ -40,7 +40,8 @@ fn format_of(state: &Scratch) -> i32 {
 
 #[test]
 fn a_migration_that_is_killed_starts_again_and_what_was_never_recorded_is_null() {
-    let ((simulator, spoke), state) = (east(), old_directory());
+    let (simulator, spoke) = east();
+    let state = old_directory();
     spoke.inject(Target::All, Fault::Status(503));
     let mut daemon = Daemon::simulated(
         &simulator,
@@ -60,7 +61,8 @@ fn a_migration_that_is_killed_starts_again_and_what_was_never_recorded_is_null()
     let path = format!("/api/v1/availability?{JUNE}&totals=true&limit=1");
     eventually("it is migrated", || daemon.get(&path).status == 200);
     let report = daemon.json(&path);
-    let (totals, down) = (&report["totals"], f64::from(CLUSTERS) * 6000.0);
+    let totals = &report["totals"];
+    let down = f64::from(CLUSTERS) * 6000.0;
     assert_eq!(
         [
             &totals["clusters"],
@@ -131,7 +133,8 @@ fn a_migration_that_is_killed_starts_again_and_what_was_never_recorded_is_null()
 
 #[test]
 fn a_filter_on_labels_counts_the_time_of_format_1_as_unobserved_and_says_why() {
-    let ((simulator, spoke), state) = (east(), Scratch::new());
+    let (simulator, spoke) = east();
+    let state = Scratch::new();
     state.write("history.db", format_1());
     let mut oak = healthy("oak");
     oak["metadata"]["labels"]["customer"] = "acme".into();

@@ -79,7 +79,8 @@ fn lines(daemon: &Daemon, query: &str) -> Vec<String> {
 
 /// Every item of a list, page after page.
 fn all_pages(daemon: &Daemon, path: &str) -> Vec<Value> {
-    let (mut items, mut next) = (Vec::new(), Some(String::new()));
+    let mut items = Vec::new();
+    let mut next = Some(String::new());
     while let Some(token) = next {
         let page = daemon.json(&format!("{path}&continue={token}"));
         items.extend(page["items"].as_array().unwrap().clone());
@@ -133,7 +134,8 @@ impl Iterator for Stream {
         let mut fields = self
             .lines()
             .filter(|line| !line.is_empty() && !line.starts_with(':'));
-        let (id, data) = (fields.next()?, fields.next()?);
+        let id = fields.next()?;
+        let data = fields.next()?;
         let event: Value = serde_json::from_str(data.strip_prefix("data: ").unwrap()).unwrap();
         assert_eq!(id.strip_prefix("id: "), event["id"].as_str());
         Some(event)

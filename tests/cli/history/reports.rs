@@ -35,7 +35,8 @@ fn number(item: &Value, field: &str) -> f64 {
 fn a_deleted_cluster_keeps_its_customer_its_causes_and_its_past_on_every_shard() {
     let simulator = Simulator::start().unwrap();
     let spoke = simulator.spoke("east");
-    let (oak, elm) = (of("=acme", healthy("oak")), of("birch", healthy("elm")));
+    let oak = of("=acme", healthy("oak"));
+    let elm = of("birch", healthy("elm"));
     put(&spoke, oak.clone());
     put(&spoke, elm.clone());
     let fleet = Shards::new(

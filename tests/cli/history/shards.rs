@@ -7,10 +7,8 @@ use crate::support::{Scratch, eventually, eventually_eq, free_ports};
 fn pair(simulator: &Simulator, copies: &str, flags: &[&str]) -> [Daemon; 2] {
     let address = format!("127.0.0.1:{}", free_ports());
     let shards = [("0", flags), ("1", &[])].map(|(index, flags)| {
-        let (listen, url) = (
-            address.replace("{index}", index),
-            format!("http://{address}"),
-        );
+        let listen = address.replace("{index}", index);
+        let url = format!("http://{address}");
         let sharding = [
             "--index",
             index,
@@ -70,7 +68,8 @@ fn two_copies_show_each_event_once_unite_their_time_and_resume_each_others_strea
             .remove(0);
         oak["availableSeconds"].as_f64().unwrap() + oak["unavailableSeconds"].as_f64().unwrap()
     };
-    let (own, united) = (observed("scope=shard"), observed(""));
+    let own = observed("scope=shard");
+    let united = observed("");
     assert!(
         own <= united && united <= started.elapsed().as_secs_f64(),
         "{own} {united}"
@@ -123,7 +122,8 @@ fn a_page_is_not_empty_when_the_newest_records_are_all_duplicates() {
 
 #[test]
 fn what_an_earlier_holder_recorded_is_served_while_it_runs() {
-    let (simulator, state) = (Simulator::start().unwrap(), Scratch::new());
+    let simulator = Simulator::start().unwrap();
+    let state = Scratch::new();
     let spokes = ["a", "b", "c", "d", "e", "f"].map(|name| simulator.spoke(name));
     spokes.iter().for_each(|spoke| put(spoke, healthy("oak")));
     let flags = ["--state-dir", &state.join("")];

@@ -33,7 +33,8 @@ pub fn is_up(daemon: &Daemon) -> bool {
 
 #[test]
 fn a_restart_shows_last_known_objects_as_unknown_and_then_what_changed_meanwhile() {
-    let ((simulator, spoke), state) = (east(), Scratch::new());
+    let (simulator, spoke) = east();
+    let state = Scratch::new();
     let daemon = start(&simulator, &state);
     put(&spoke, broken("oak"));
     daemon.await_health(OAK, "unavailable");
@@ -74,7 +75,8 @@ fn a_restart_shows_last_known_objects_as_unknown_and_then_what_changed_meanwhile
 
 #[test]
 fn a_state_directory_of_format_1_opens_and_becomes_format_2() {
-    let ((simulator, spoke), state) = (east(), Scratch::new());
+    let (simulator, spoke) = east();
+    let state = Scratch::new();
     state.write("history.db", format_1());
     spoke.inject(Target::All, Fault::Status(503));
     let daemon = start(&simulator, &state);
@@ -126,7 +128,8 @@ fn a_file_that_cannot_be_trusted_is_reported_and_left_alone_while_watching_goes_
         (with(63, &[3]), "newer release"),
         (with(68, b"else"), "not a fleetwatch database"),
     ] {
-        let ((simulator, spoke), state) = (east(), Scratch::new());
+        let (simulator, spoke) = east();
+        let state = Scratch::new();
         let file = state.write("history.db", &content);
         let daemon = start(&simulator, &state);
         put(&spoke, broken("oak"));
@@ -146,7 +149,8 @@ fn a_file_that_cannot_be_trusted_is_reported_and_left_alone_while_watching_goes_
 
 #[test]
 fn saving_starts_once_a_bad_file_is_moved_away_or_another_daemon_leaves() {
-    let ((simulator, spoke), state) = (east(), Scratch::new());
+    let (simulator, spoke) = east();
+    let state = Scratch::new();
     let file = state.write("history.db", "not a database".repeat(100));
     let first = start(&simulator, &state);
     put(&spoke, broken("oak"));
@@ -172,7 +176,8 @@ fn saving_starts_once_a_bad_file_is_moved_away_or_another_daemon_leaves() {
 
 #[test]
 fn a_file_that_is_deleted_under_the_daemon_is_noticed_and_created_again() {
-    let ((simulator, spoke), state) = (east(), Scratch::new());
+    let (simulator, spoke) = east();
+    let state = Scratch::new();
     let daemon = start(&simulator, &state);
     fs::remove_dir_all(state.path()).unwrap();
     eventually("it saves again", || {
@@ -187,7 +192,8 @@ fn a_file_that_is_deleted_under_the_daemon_is_noticed_and_created_again() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_full_disk_is_reported_and_loses_nothing_once_there_is_room() {
-    let ((simulator, spoke), state) = (east(), Scratch::new());
+    let (simulator, spoke) = east();
+    let state = Scratch::new();
     let daemon = start(&simulator, &state);
     let limit_files = |bytes| {
         let limits = Some((bytes, rlimit::INFINITY));
@@ -239,7 +245,8 @@ fn a_full_disk_is_reported_and_loses_nothing_once_there_is_room() {
 
 #[test]
 fn events_go_when_their_retention_is_over() {
-    let ((simulator, spoke), state) = (east(), Scratch::new());
+    let (simulator, spoke) = east();
+    let state = Scratch::new();
     let daemon = Daemon::simulated(
         &simulator,
         &["--state-dir", &state.join("new/dir"), "--retention", "1s"],

@@ -45,7 +45,7 @@ fn a_clusters_events_have_the_gaps_of_its_own_spoke_and_say_what_a_list_found() 
         "oak condition Available True False",
         "oak health EtcdAvailable healthy unavailable",
     ];
-    let all = Vec::from_iter(events.iter().map(line));
+    let all: Vec<_> = events.iter().map(line).collect();
     assert_eq!(all[..2], ["spoke connecting live", "spoke live lost"]);
     assert!(
         all.windows(5)
@@ -96,7 +96,8 @@ fn a_clusters_events_have_the_gaps_of_its_own_spoke_and_say_what_a_list_found() 
 #[test]
 fn a_cluster_that_moves_has_the_events_of_both_spokes() {
     let (simulator, east) = east();
-    let (west, _north) = (simulator.spoke("west"), simulator.spoke("north"));
+    let west = simulator.spoke("west");
+    let _north = simulator.spoke("north");
     put(&west, healthy("fir"));
     let daemon = Daemon::simulated(&simulator, &["--stale-after", "3s"]).ready();
     let mut stream = Stream::open(&daemon, &format!("{OF_OAK}&change=created,spoke"), None);

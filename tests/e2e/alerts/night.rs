@@ -48,7 +48,8 @@ fn stage(simulator: &Simulator, is_night: bool) {
     for index in 0..CLUSTERS {
         let is_among =
             |ranks: std::ops::Range<usize>| rank(index).is_some_and(|rank| ranks.contains(&rank));
-        let (name, is_acme) = (format!("c{index}"), is_among(20..32));
+        let name = format!("c{index}");
+        let is_acme = is_among(20..32);
         let version = if is_among(0..15) { "4.19.8" } else { VERSION };
         let mut cluster: Value = serde_json::from_str(
             &cluster("clusters", &name)
@@ -96,12 +97,11 @@ fn stage(simulator: &Simulator, is_night: bool) {
 fn told(alertmanager: &Alertmanager) -> Vec<String> {
     let alert = |alert: &Value| {
         let text = |value: &Value| value.as_str().unwrap_or("-").to_owned();
-        let count = Vec::from_iter(
-            text(&alert["annotations"]["description"])
-                .split(' ')
-                .take(4),
-        )
-        .join(" ");
+        let count = text(&alert["annotations"]["description"])
+            .split(' ')
+            .take(4)
+            .collect::<Vec<_>>()
+            .join(" ");
         format!(
             "{} {}: {count}",
             text(&alert["labels"]["alertname"]),
@@ -109,19 +109,23 @@ fn told(alertmanager: &Alertmanager) -> Vec<String> {
         )
     };
     let notification = |body: &Value| {
-        let alerts = Vec::from_iter(body["alerts"].as_array().unwrap().iter().map(alert));
+        let alerts: Vec<_> = body["alerts"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(alert)
+            .collect();
         format!(
             "{} <- {}",
             body["receiver"].as_str().unwrap(),
             alerts.join(", ")
         )
     };
-    let mut told = Vec::from_iter(
-        alertmanager
-            .notifications("firing")
-            .iter()
-            .map(notification),
-    );
+    let mut told: Vec<_> = alertmanager
+        .notifications("firing")
+        .iter()
+        .map(notification)
+        .collect();
     told.sort();
     told
 }

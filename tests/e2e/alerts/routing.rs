@@ -87,12 +87,11 @@ fn an_alert_inhibits_only_those_of_its_own_object() {
             let is = |alert: &Value, row: &[&str; 4]| {
                 alert["labels"] == labels(row) && alert["status"]["state"] == row[3]
             };
-            Vec::from_iter(
-                ALERTS
-                    .iter()
-                    .filter(|row| !alerts.iter().any(|alert| is(alert, row)))
-                    .copied(),
-            )
+            ALERTS
+                .iter()
+                .filter(|row| !alerts.iter().any(|alert| is(alert, row)))
+                .copied()
+                .collect::<Vec<_>>()
         };
         eventually_eq(in_wrong_state, Vec::<[&str; 4]>::new());
     }

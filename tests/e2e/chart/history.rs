@@ -88,7 +88,8 @@ fn the_notes_say_when_history_will_not_last_and_how_to_import_it() {
         "History is kept",
         import,
     ];
-    let (claims, database) = (json!({"enabled": true}), json!({"existingSecret": "db"}));
+    let claims = json!({"enabled": true});
+    let database = json!({"existingSecret": "db"});
     for (values, expected) in [
         (json!({}), &[memory][..]),
         (json!({"database": null}), &[memory]),

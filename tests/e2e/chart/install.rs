@@ -116,7 +116,8 @@ fn everything_runs_with_the_rights_given(hub: &ApiServer) {
         hub.install_crd(crd);
     }
     hub.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "inventory"}}));
-    let (identity, ca) = (hub.authority.issue("fleetwatch"), hub.authority.pem());
+    let identity = hub.authority.issue("fleetwatch");
+    let ca = hub.authority.pem();
     secret(
         hub,
         "tls",
@@ -177,10 +178,8 @@ fn the_database_is_reached_with_what_its_secrets_hold(hub: &ApiServer) {
     secret(hub, "database", &json!({"url": url}));
     secret(hub, "role", &json!({"password": postgres.password}));
     let values = json!({"database": {"existingSecret": "database", "passwordSecret": "role"}});
-    let (kubelet, [pod, _]) = (
-        Kubelet::new(hub),
-        install(hub, "fleetwatch-database", &values),
-    );
+    let kubelet = Kubelet::new(hub);
+    let [pod, _] = install(hub, "fleetwatch-database", &values);
     let _shard = kubelet.run(&pod).ready();
     let tables = "SELECT count(*) FROM pg_tables WHERE tablename = 'fleetwatch'";
     eventually_eq(|| postgres.sql("history", tables), "1");

@@ -42,7 +42,9 @@ impl Shell {
     /// The output of commands that must all succeed.
     #[track_caller]
     pub fn run(&self, commands: &str) -> String {
-        let (kubectl, helm, path) = (tool("kubectl"), tool("helm"), env::var_os("PATH").unwrap());
+        let kubectl = tool("kubectl");
+        let helm = tool("helm");
+        let path = env::var_os("PATH").unwrap();
         let programs = [
             env!("CARGO_BIN_EXE_fleetwatch").as_ref(),
             kubectl.get_program(),

@@ -97,13 +97,12 @@ fn home_is_on_a_writable_volume_unless_the_values_set_it() {
         only("StatefulSet", &render(CHART, &values))["spec"]["template"]["spec"].take()
     };
     let having = |list: &Value, field: &str, value: &Value| {
-        Vec::from_iter(
-            list.as_array()
-                .unwrap()
-                .iter()
-                .filter(|item| item[field] == *value)
-                .cloned(),
-        )
+        list.as_array()
+            .unwrap()
+            .iter()
+            .filter(|item| item[field] == *value)
+            .cloned()
+            .collect::<Vec<_>>()
     };
     let homes = |pod: &Value| having(&pod["containers"][0]["env"], "name", &json!("HOME"));
 

@@ -30,8 +30,11 @@ fn command(words: &str) -> String {
 /// Every object on the server, less events and what the server keeps for itself.
 fn inventory(shell: &Shell) -> BTreeSet<String> {
     let resources = shell.run("kubectl api-resources --verbs list,delete -o name");
-    let resources =
-        Vec::from_iter(resources.lines().filter(|name| !name.starts_with("events"))).join(",");
+    let resources = resources
+        .lines()
+        .filter(|name| !name.starts_with("events"))
+        .collect::<Vec<_>>()
+        .join(",");
     shell
         .objects(&resources)
         .into_iter()
@@ -42,7 +45,8 @@ fn inventory(shell: &Shell) -> BTreeSet<String> {
 #[track_caller]
 fn assert_unchanged(shell: &Shell, before: &BTreeSet<String>) {
     let after = inventory(shell);
-    let (left, lost) = (&after - before, before - &after);
+    let left = &after - before;
+    let lost = before - &after;
     assert!(
         left.is_empty() && lost.is_empty(),
         "left behind: {left:?}; wrongly deleted: {lost:?}"

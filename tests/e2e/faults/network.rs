@@ -27,7 +27,7 @@ fn behind(server: &ApiServer, relays: &[(&str, &Relay)], flags: &[&str]) -> Daem
 fn view(daemon: &Daemon, spoke: &str) -> String {
     let clusters = daemon.items(&format!("/api/v1/hostedclusters?spoke={spoke}"));
     let brief = |c: &Value| format!("{}={}", c["name"], c["health"]).replace('"', "");
-    Vec::from_iter(clusters.iter().map(brief)).join(" ")
+    clusters.iter().map(brief).collect::<Vec<_>>().join(" ")
 }
 
 #[test]
@@ -102,14 +102,12 @@ fn a_short_outage_loses_no_spoke_and_no_event(server: &ApiServer) {
 }
 
 fn an_outage_shows_as_unknown_and_ends_with_the_servers_view(server: &ApiServer) {
-    let (names, modes) = (
-        ["dropped", "refused", "stalled"],
-        [Mode::Drop, Mode::Refuse, Mode::Stall],
-    );
+    let names = ["dropped", "refused", "stalled"];
+    let modes = [Mode::Drop, Mode::Refuse, Mode::Stall];
     let mut relays = modes.map(|_| Relay::to(server.port));
     let daemon = behind(
         server,
-        &Vec::from_iter(names.into_iter().zip(&relays)),
+        &names.into_iter().zip(&relays).collect::<Vec<_>>(),
         &QUICK,
     );
     relays

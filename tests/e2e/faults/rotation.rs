@@ -32,7 +32,8 @@ fn mount(files: &Scratch, revision: &str, entries: &[(&str, String)]) {
 
 #[test]
 fn rotated_credentials_are_picked_up_and_other_spokes_are_left_alone() {
-    let (server, files) = (ApiServer::start(), Scratch::new());
+    let server = ApiServer::start();
+    let files = Scratch::new();
     server.apply(&cluster("clusters", "oak"));
     let relay = Relay::to(server.port);
     let watcher = json!({"token": "watcher-token"});

@@ -157,12 +157,10 @@ fn a_restart_changes_no_answer_and_ends_no_wait(
 fn start_while_asked_about_the_outage(fleet: &Shards) -> Vec<Daemon> {
     thread::scope(|scope| {
         for index in 0..3 {
-            let (http, url) = (
-                Http::new(),
-                format!(
-                    "http://{}/api/v1/gate?targetVersion=4.19.17",
-                    fleet.address(index)
-                ),
+            let http = Http::new();
+            let url = format!(
+                "http://{}/api/v1/gate?targetVersion=4.19.17",
+                fleet.address(index)
             );
             scope.spawn(move || {
                 eventually("the shard says wait", || {

@@ -38,17 +38,16 @@ fn block(language: &str) -> &'static str {
 
 #[test]
 fn the_documented_pipeline_finishes_a_good_release_and_stops_a_bad_one() {
-    let (server, files) = (ApiServer::start(), Scratch::new());
+    let server = ApiServer::start();
+    let files = Scratch::new();
     for [spoke, name, wave] in CLUSTERS {
         let mut cluster = cluster(spoke, name);
         cluster["metadata"]["labels"] = json!({"wave": wave});
         server.apply(&cluster);
     }
     let mut spokes = NamespaceSpokes::start(&server, &["east", "west"]);
-    let (script, token) = (
-        files.write("upgrade.sh", block("sh")),
-        files.write("token", TOKEN),
-    );
+    let script = files.write("upgrade.sh", block("sh"));
+    let token = files.write("token", TOKEN);
     finish(tool("shellcheck").arg(&script), "").success();
     let flags = [
         "--stale-after=10m",
@@ -158,7 +157,8 @@ fn operate_until_it_ends(server: &ApiServer, script: &mut Process) -> Option<i32
 /// The `result` of one measurement by the template.
 fn measure(daemon: &Daemon, version: &str, clusters: u32) -> Value {
     let template: Value = serde_saphyr::from_str(block("yaml")).unwrap();
-    let (server, clusters) = (daemon.url(""), clusters.to_string());
+    let server = daemon.url("");
+    let clusters = clusters.to_string();
     let given = json!({"server": server, "version": version, "waves": "1,2,3", "clusters": clusters, "token": TOKEN});
     let fill = |text: &Value| {
         template["spec"]["args"].as_array().unwrap().iter().fold(
@@ -177,10 +177,8 @@ fn measure(daemon: &Daemon, version: &str, clusters: u32) -> Value {
     let answer = Http::new()
         .header("authorization", &fill(&web["headers"][0]["value"]))
         .get(&fill(&web["url"]));
-    let (answer, path) = (
-        answer.ok().json(),
-        web["jsonPath"].as_str().unwrap().trim_matches(['{', '}']),
-    );
+    let answer = answer.ok().json();
+    let path = web["jsonPath"].as_str().unwrap().trim_matches(['{', '}']);
     answer.query(path).unwrap()[0].clone()
 }
 

@@ -69,15 +69,14 @@ fn from_api(shard: &Daemon, flags: &str) -> String {
         )
     };
     let query =
-        serde_urlencoded::to_string(Vec::from_iter(flags.split(' ').map(parameter))).unwrap();
+        serde_urlencoded::to_string(flags.split(' ').map(parameter).collect::<Vec<_>>()).unwrap();
     let answer = shard.json(&format!("/api/v1/gate?{query}"));
-    let reasons = Vec::from_iter(
-        answer["reasons"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .filter_map(Value::as_str),
-    );
+    let reasons: Vec<_> = answer["reasons"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter_map(Value::as_str)
+        .collect();
     format!(
         "{}: {}",
         answer["decision"].as_str().unwrap(),

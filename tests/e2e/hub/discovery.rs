@@ -20,10 +20,8 @@ fn secret(name: &str, labels: Value, keys: &[(&str, &str)]) -> Value {
 }
 
 pub fn capi(name: &str, cluster: Value, user: Value) -> Value {
-    let (labels, value) = (
-        json!({"cluster.x-k8s.io/cluster-name": name}),
-        kubeconfig(&[("admin", cluster, user)]),
-    );
+    let labels = json!({"cluster.x-k8s.io/cluster-name": name});
+    let value = kubeconfig(&[("admin", cluster, user)]);
     let mut secret = secret(&format!("{name}-kubeconfig"), labels, &[("value", &value)]);
     secret["type"] = json!("cluster.x-k8s.io/secret");
     secret
@@ -149,10 +147,8 @@ fn a_bad_secret_loses_one_spoke_and_a_hub_outage_loses_none() {
         ["east", "north", "west"]
     );
 
-    let (token, mark) = (
-        release.files.write("token", "watcher-token"),
-        release.files.join("ran"),
-    );
+    let token = release.files.write("token", "watcher-token");
+    let mark = release.files.join("ran");
     release.plugin("watcher-token");
     let script = format!("touch {mark}; cat {}", release.files.join("credential"));
     daemon.await_live("west");

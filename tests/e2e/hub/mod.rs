@@ -116,10 +116,8 @@ impl Release {
         self.flags
             .retain(|flag| !flag.starts_with("--discover-namespace"));
         let account = fs::read_to_string(self.files.join("account")).unwrap();
-        let (api, metadata) = (
-            "rbac.authorization.k8s.io/v1",
-            json!({"name": "all-profiles"}),
-        );
+        let api = "rbac.authorization.k8s.io/v1";
+        let metadata = json!({"name": "all-profiles"});
         let rule = json!({"apiGroups": ["multicluster.x-k8s.io"], "resources": ["clusterprofiles"], "verbs": ["list", "watch"]});
         server.apply(&json!({"apiVersion": api, "kind": "ClusterRole", "metadata": metadata, "rules": [rule]}));
         server.apply(&json!({

@@ -154,7 +154,8 @@ fn fleet() -> Vec<[Value; 2]> {
         }),
     ];
     let build = |(name, change): (&str, Change)| {
-        let (mut cluster, mut pool) = (cluster("ns", name), pool("ns", name, name));
+        let mut cluster = cluster("ns", name);
+        let mut pool = pool("ns", name, name);
         change(&mut cluster, &mut pool);
         [cluster, pool]
     };
@@ -234,10 +235,8 @@ fn maestros_load_of_300_clusters_on_10_consumers_is_split_over_two_shards() {
     }
     let port = free_ports();
     let shards = ["0", "1"].map(|index| {
-        let (listen, peers) = (
-            format!("127.0.0.1:{}", port.replace("{index}", index)),
-            format!("http://127.0.0.1:{port}"),
-        );
+        let listen = format!("127.0.0.1:{}", port.replace("{index}", index));
+        let peers = format!("http://127.0.0.1:{port}");
         release.run(&[
             "--totals=2",
             "--index",

@@ -165,10 +165,8 @@ pub fn argo_cd(server: &ApiServer, release: &Release) {
         "plugin.sh",
         r#"printf %s "$KUBERNETES_EXEC_INFO" >"$INFO"; cat "$1""#,
     );
-    let (api_version, info) = (
-        "client.authentication.k8s.io/v1",
-        release.files.join("info"),
-    );
+    let api_version = "client.authentication.k8s.io/v1";
+    let info = release.files.join("info");
     let config = json!({"clusterName": "east", "audiences": ["a \"b\"", 7]});
     let mut cluster = server.cluster();
     cluster["config"] = config.clone();
@@ -250,10 +248,8 @@ pub fn cluster_profiles(server: &ApiServer, release: &mut Release) {
 
 /// The hub has the spoke `east`, whose works have no labels.
 pub fn managed_clusters(server: &ApiServer, release: &Release) {
-    let (mut importing, mut joined) = (
-        managed_cluster("elm", "Unknown"),
-        managed_cluster("oak", "False"),
-    );
+    let mut importing = managed_cluster("elm", "Unknown");
+    let mut joined = managed_cluster("oak", "False");
     importing["metadata"]["annotations"] =
         json!({"import.open-cluster-management.io/klusterlet-deploy-mode": "Hosted"});
     joined["status"]["clusterClaims"] = json!([{"name": HOSTED_CLAIM, "value": "true"}]);

@@ -21,10 +21,8 @@ pub fn work(spoke: &str, name: &str, objects: &[Value], feedback: fn(&Value) -> 
         manifest
     };
     let entry = |(ordinal, object): (usize, &Value)| {
-        let (group, metadata) = (
-            object["apiVersion"].as_str().unwrap().split('/').next(),
-            &object["metadata"],
-        );
+        let group = object["apiVersion"].as_str().unwrap().split('/').next();
+        let metadata = &object["metadata"];
         json!({
             "resourceMeta": {
                 "ordinal": ordinal, "group": group, "kind": object["kind"],

@@ -52,10 +52,11 @@ impl Comparison {
                 .iter()
                 .filter_map(Value::as_str);
             // This server has no HyperShift operator.
-            let warnings = Vec::from_iter(
-                warnings.filter(|warning| !warning.to_lowercase().contains("lease")),
-            );
-            let (error, is_listed) = (&spoke["error"], spoke["hostedClusters"]["healthy"] == 1);
+            let warnings: Vec<_> = warnings
+                .filter(|warning| !warning.to_lowercase().contains("lease"))
+                .collect();
+            let error = &spoke["error"];
+            let is_listed = spoke["hostedClusters"]["healthy"] == 1;
             let is_right = match expected {
                 Expected::Works => is_listed && warnings.is_empty(),
                 Expected::Warns(said) => {

@@ -48,7 +48,8 @@ impl Front {
     pub fn start(server: &ApiServer, id_token: String) -> Self {
         let listener = RUNTIME.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
         let url = format!("https://{}", listener.local_addr().unwrap());
-        let (upstream, http) = (server.url(), Http::trusting(&server.authority.pem()));
+        let upstream = server.url();
+        let http = Http::trusting(&server.authority.pem());
         let shared = Arc::new(Shared {
             url: url.clone(),
             upstream,
@@ -68,10 +69,8 @@ impl Front {
         let acceptor = acceptor(server);
         let listener = RUNTIME.spawn(async move {
             while let Ok((socket, _)) = listener.accept().await {
-                let (accepting, service) = (
-                    acceptor.accept(socket),
-                    TowerToHyperService::new(routes.clone()),
-                );
+                let accepting = acceptor.accept(socket);
+                let service = TowerToHyperService::new(routes.clone());
                 tokio::spawn(async move {
                     http1::Builder::new()
                         .serve_connection(TokioIo::new(accepting.await.ok()?), service)

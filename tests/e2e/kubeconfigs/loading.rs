@@ -10,7 +10,8 @@ use super::{
 use crate::support::{ApiServer, Authority};
 
 pub fn add_cases(cases: &mut Comparison, server: &ApiServer) {
-    let (url, good) = (server.url(), || server.cluster());
+    let url = server.url();
+    let good = || server.cluster();
     let ca = BASE64_STANDARD.encode(server.authority.pem());
     let neighbours = format!(
         "current-context: neighbours

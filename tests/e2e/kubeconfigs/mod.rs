@@ -23,10 +23,8 @@ fn each_form_works_or_names_its_fault() {
     let certificates = Certificates::new();
     let server = &ApiServer::with_flags(|authority| certificates.serve(authority));
     server.apply(&objects::cluster("clusters", "oak"));
-    let (front, proxy) = (
-        Front::start(server, plugins::id_token(server)),
-        Proxy::start(server),
-    );
+    let front = Front::start(server, plugins::id_token(server));
+    let proxy = Proxy::start(server);
     thread::scope(|scope| {
         // It spends half a minute waiting for a plugin that hangs.
         scope.spawn(|| each_fault_names_its_stage_and_no_secret(server));
@@ -102,7 +100,8 @@ fn check_path(path: &str) -> (Option<i32>, BTreeMap<String, Value>) {
 }
 
 fn every_usual_form_works(server: &ApiServer) {
-    let (files, identity) = (Scratch::new(), server.authority.issue("watcher"));
+    let files = Scratch::new();
+    let identity = server.authority.issue("watcher");
     files.write("pki/ca.crt", server.authority.pem().replace('\n', "\r\n"));
     files.write("pki/user.crt", &identity.certificate);
     files.write("pki/user.key", &identity.key);
@@ -172,11 +171,10 @@ fn every_usual_form_works(server: &ApiServer) {
     files.write("marked.conf", format!("\u{feff}{yaml}"));
     files.write(
         "utf16.kubeconfig",
-        Vec::from_iter(
-            format!("\u{feff}{yaml}")
-                .encode_utf16()
-                .flat_map(u16::to_le_bytes),
-        ),
+        format!("\u{feff}{yaml}")
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect::<Vec<_>>(),
     );
     files.write(".hidden", "not: [a kubeconfig");
 
@@ -393,12 +391,11 @@ fn a_credential_near_its_end_is_warned_of(server: &ApiServer) {
     );
     let finished = finish(&mut fleetwatch(&["check", "--spoke-kubeconfig", &path]), "");
     // This user may not read Leases either, which is another warning.
-    let warnings = Vec::from_iter(
-        finished
-            .stderr
-            .lines()
-            .filter(|line| !line.contains("cannot list leases")),
-    );
+    let warnings: Vec<_> = finished
+        .stderr
+        .lines()
+        .filter(|line| !line.contains("cannot list leases"))
+        .collect();
     assert!(
         matches!(warnings[..], [only] if only.starts_with("warning: soon: the credential expires in 12d")),
         "{finished:?}"

@@ -25,7 +25,8 @@ fn printing(status: Value) -> String {
 }
 
 pub fn add_cases(cases: &mut Comparison, server: &ApiServer) {
-    let (good, identity) = (|| server.cluster(), server.authority.issue("watcher"));
+    let good = || server.cluster();
+    let identity = server.authority.issue("watcher");
     let token = printing(json!({"token": "watcher-token"}));
     let unset = json!({"token": "", "clientCertificateData": identity.certificate, "clientKeyData": identity.key});
     let yaml =
@@ -73,10 +74,8 @@ pub fn add_cases(cases: &mut Comparison, server: &ApiServer) {
     );
 
     let exec = |name, script: &str| plugin(&cases.files, name, script)["exec"].take();
-    let (usual, marks) = (
-        exec("usual", &token),
-        exec("marks", "touch \"$0.ran\"; exit 1"),
-    );
+    let usual = exec("usual", &token);
+    let marks = exec("marks", "touch \"$0.ran\"; exit 1");
     let alpha = with(
         exec("alpha", &token.replace(V1, &format!("{V1}alpha1"))),
         "apiVersion",

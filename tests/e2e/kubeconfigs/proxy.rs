@@ -24,7 +24,8 @@ pub struct Proxy {
 
 impl Proxy {
     pub fn start(server: &ApiServer) -> Self {
-        let (listener, port) = (TcpListener::bind("127.0.0.1:0").unwrap(), server.port);
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let port = server.port;
         let proxy = Self {
             address: listener.local_addr().unwrap(),
             bytes_from_server: Arc::default(),
@@ -59,7 +60,8 @@ fn tunnel(mut client: &TcpStream, port: u16, counter: &AtomicU64) -> io::Result<
         return Ok(());
     }
     let mut server = TcpStream::connect(("127.0.0.1", port))?;
-    let (mut from_client, mut to_server) = (client.try_clone()?, server.try_clone()?);
+    let mut from_client = client.try_clone()?;
+    let mut to_server = server.try_clone()?;
     thread::spawn(move || {
         (
             io::copy(&mut from_client, &mut to_server),
@@ -75,12 +77,11 @@ fn tunnel(mut client: &TcpStream, port: u16, counter: &AtomicU64) -> io::Result<
 }
 
 fn accept_connect(mut client: &TcpStream) -> io::Result<bool> {
-    let head = Vec::from_iter(
-        BufReader::new(client)
-            .lines()
-            .map_while(Result::ok)
-            .take_while(|line| !line.is_empty()),
-    );
+    let head: Vec<_> = BufReader::new(client)
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect();
     let is_known = head
         .iter()
         .any(|line| line.ends_with(&format!("Basic {}", BASE64_STANDARD.encode(LOGIN))));
@@ -103,9 +104,11 @@ fn accept_socks(mut client: &TcpStream) -> io::Result<bool> {
         { client }.read_exact(&mut bytes).map(|()| bytes)
     };
     let counted = || read(read(1)?[0]);
-    let (_version, _methods) = (read(1)?, counted()?);
+    let _version = read(1)?;
+    let _methods = counted()?;
     { client }.write_all(&[5, 2])?;
-    let (_version, login) = (read(1)?, [counted()?, counted()?].join(&b':'));
+    let _version = read(1)?;
+    let login = [counted()?, counted()?].join(&b':');
     let is_known = login == LOGIN.as_bytes();
     { client }.write_all(&[1, u8::from(!is_known)])?;
     let _request = read(10)?;

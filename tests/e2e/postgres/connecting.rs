@@ -16,7 +16,9 @@ fn connections_are_as_secure_as_the_url_asks_and_no_password_is_shown() {
 }
 
 fn each_sslmode_checks_what_libpq_checks() {
-    let (mut postgres, fleet, files) = (Postgres::start(), Fleet::new(1, &["oak"]), Scratch::new());
+    let mut postgres = Postgres::start();
+    let fleet = Fleet::new(1, &["oak"]);
+    let files = Scratch::new();
     let mut databases = (0..).map(|number| format!("history{number}"));
     // The outcome is whether the connections are encrypted, or else a word of the error.
     let mut check = |postgres: &Postgres, host: &str, query: &str, outcome: Result<&str, &str>| {
@@ -38,7 +40,8 @@ fn each_sslmode_checks_what_libpq_checks() {
             outcome.unwrap_or("")
         );
     };
-    let (plain, encrypted) = (Ok("f"), Ok("t"));
+    let plain = Ok("f");
+    let encrypted = Ok("t");
     check(&postgres, "127.0.0.1", "sslmode=prefer", plain);
     check(&postgres, "127.0.0.1", "sslmode=require", Err("TLS"));
 
@@ -46,10 +49,8 @@ fn each_sslmode_checks_what_libpq_checks() {
     let names = vec![SanType::DnsName("localhost".try_into().unwrap())];
     let server = authority.issue_with("database", |params| params.subject_alt_names = names);
     postgres.enable_tls(&server.certificate, &server.key);
-    let (ca, other_ca) = (
-        files.write("ca.crt", authority.pem()),
-        files.write("other.crt", Authority::new().pem()),
-    );
+    let ca = files.write("ca.crt", authority.pem());
+    let other_ca = files.write("other.crt", Authority::new().pem());
     for (host, query, outcome) in [
         ("127.0.0.1", "sslmode=disable".to_owned(), plain),
         ("127.0.0.1", String::new(), encrypted),
@@ -95,9 +96,12 @@ fn each_sslmode_checks_what_libpq_checks() {
 }
 
 fn a_client_certificate_can_replace_the_password() {
-    let (mut postgres, fleet, files) = (Postgres::start(), Fleet::new(1, &["oak"]), Scratch::new());
+    let mut postgres = Postgres::start();
+    let fleet = Fleet::new(1, &["oak"]);
+    let files = Scratch::new();
     let authority = Authority::new();
-    let (server, client) = (authority.issue("database"), authority.issue("history"));
+    let server = authority.issue("database");
+    let client = authority.issue("history");
     postgres.create_database("history");
     postgres.enable_tls(&server.certificate, &server.key);
     postgres.require_client_certificate("history", &authority.pem());
@@ -110,10 +114,8 @@ fn a_client_certificate_can_replace_the_password() {
         &fleet.daemon(&["--database-url", &url]),
         "client certificate",
     );
-    let (certificate, key) = (
-        files.write("tls.crt", client.certificate),
-        files.write("tls.key", client.key),
-    );
+    let certificate = files.write("tls.crt", client.certificate);
+    let key = files.write("tls.key", client.key);
     await_connected(&fleet.daemon(&[
         "--database-url",
         &format!("{url}&sslcert={certificate}&sslkey={key}"),
@@ -122,7 +124,8 @@ fn a_client_certificate_can_replace_the_password() {
 
 /// Every password here has the word `secret` in it.
 fn the_password_and_the_url_rotate_and_are_never_shown() {
-    let (postgres, files) = (Postgres::start(), Scratch::new());
+    let postgres = Postgres::start();
+    let files = Scratch::new();
     let assert_hidden = |daemon: &Daemon| {
         let paths = [
             "/metrics",
@@ -140,7 +143,8 @@ fn the_password_and_the_url_rotate_and_are_never_shown() {
         }
     };
     for (name, in_url) in [("in_url", true), ("in_file", false)] {
-        let (fleet, url) = (Fleet::new(1, &["oak"]), postgres.create_database(name));
+        let fleet = Fleet::new(1, &["oak"]);
+        let url = postgres.create_database(name);
         let store = |password: &str| {
             let encoded =
                 percent_encoding::utf8_percent_encode(password, percent_encoding::NON_ALPHANUMERIC);
@@ -192,7 +196,8 @@ fn the_password_and_the_url_rotate_and_are_never_shown() {
 }
 
 fn a_malformed_url_is_refused_and_not_repeated() {
-    let (fleet, files) = (Fleet::new(1, &["oak"]), Scratch::new());
+    let fleet = Fleet::new(1, &["oak"]);
+    let files = Scratch::new();
     let spokes = files.write("spokes", fleet.simulator.kubeconfig());
     let run = ["run", "--listen=127.0.0.1:0", "--spoke-kubeconfig", &spokes];
     let port = crate::support::free_port();

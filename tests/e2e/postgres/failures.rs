@@ -115,7 +115,8 @@ impl Installation {
         if self.flips.len() % 2 == 1 {
             self.flip();
         }
-        let (range, flips) = ([self.since, now()], self.flips.clone());
+        let range = [self.since, now()];
+        let flips = self.flips.clone();
         self.flip();
         self.shards
             .iter()
@@ -167,10 +168,8 @@ fn hung_it_misses_nothing() {
 
 fn full_it_is_still_read_and_misses_nothing() {
     let postgres = Postgres::start();
-    let (url, disk) = (
-        postgres.create_database("history"),
-        postgres.small_disk("history"),
-    );
+    let url = postgres.create_database("history");
+    let disk = postgres.small_disk("history");
     let mut installation = Installation::start(&url);
     disk.fill();
     // Writes go on until the pages that the tables already have are full.
@@ -215,7 +214,8 @@ fn assert_gap(gaps: &[Value], spoke: &str, [earliest, latest]: Bounds) {
 }
 
 fn what_overflows_the_buffer_is_a_gap() {
-    let (mut postgres, fleet) = (Postgres::start(), Fleet::new(2, &["oak"]));
+    let mut postgres = Postgres::start();
+    let fleet = Fleet::new(2, &["oak"]);
     let daemon = fleet.daemon(&[
         "--database-url",
         &postgres.create_database("history"),
@@ -252,11 +252,10 @@ fn what_overflows_the_buffer_is_a_gap() {
                 .unwrap()
         };
         eventually_eq(|| recorded().pop(), Some(flips.len().to_string()));
-        let mut numbers = Vec::from_iter(
-            recorded()
-                .iter()
-                .map(|number| number.parse::<usize>().unwrap()),
-        );
+        let mut numbers: Vec<_> = recorded()
+            .iter()
+            .map(|number| number.parse::<usize>().unwrap())
+            .collect();
         assert!(
             numbers.is_sorted_by(|a, b| a < b) && (3..flips.len()).contains(&numbers.len()),
             "{numbers:?}"
@@ -277,7 +276,8 @@ fn what_overflows_the_buffer_is_a_gap() {
 }
 
 fn what_a_shard_takes_with_it_is_a_gap() {
-    let (mut postgres, fleet) = (Postgres::start(), Fleet::new(2, &["oak"]));
+    let mut postgres = Postgres::start();
+    let fleet = Fleet::new(2, &["oak"]);
     let flags = ["--database-url", &postgres.create_database("history")];
     let mut daemon = fleet.daemon(&flags);
     fleet.flip("oak", [&daemon]);

@@ -23,10 +23,8 @@ pub struct Fleet {
 impl Fleet {
     /// The spokes `s0`, `s1` and so on, each with these healthy clusters.
     pub fn new(spokes: usize, clusters: &[&str]) -> Self {
-        let (simulator, spokes) = (
-            Simulator::start().unwrap(),
-            Vec::from_iter((0..spokes).map(|n| format!("s{n}"))),
-        );
+        let simulator = Simulator::start().unwrap();
+        let spokes: Vec<_> = (0..spokes).map(|n| format!("s{n}")).collect();
         for spoke in spokes.iter().map(|name| simulator.spoke(name)) {
             for name in clusters {
                 spoke.put_json(
@@ -55,7 +53,8 @@ impl Fleet {
             .entry((spoke.into(), name.into()))
             .and_modify(|count| *count += 1)
             .or_insert(1);
-        let (mut cluster, health) = (objects::cluster("clusters", name), health_after(number));
+        let mut cluster = objects::cluster("clusters", name);
+        let health = health_after(number);
         if health == "unavailable" {
             cluster = objects::broken(cluster);
         }

@@ -84,11 +84,10 @@ fn assert_answers(daemon: &Daemon, until: Timestamp, expected: &BTreeMap<&str, V
 
 fn two_copies_show_once() {
     let clusters = ["c0", "c1", "c2", "c3", "c4", "c5", "c6", "c7", "c8", "c9"];
-    let (postgres, fleet) = (Postgres::start(), Fleet::new(6, &clusters));
-    let (kubeconfig, directories) = (
-        fleet.simulator.kubeconfig(),
-        [Scratch::new(), Scratch::new()],
-    );
+    let postgres = Postgres::start();
+    let fleet = Fleet::new(6, &clusters);
+    let kubeconfig = fleet.simulator.kubeconfig();
+    let directories = [Scratch::new(), Scratch::new()];
     let shards = Shards::new(
         &kubeconfig,
         &["--copies=2", "--handover=500ms", "--totals=2"],
@@ -162,7 +161,9 @@ fn two_copies_show_once() {
 }
 
 fn format_1_is_read_and_left_as_it_is() {
-    let (postgres, simulator, until) = (Postgres::start(), Simulator::start().unwrap(), now());
+    let postgres = Postgres::start();
+    let simulator = Simulator::start().unwrap();
+    let until = now();
     simulator
         .spoke("east")
         .inject(Target::All, Fault::Status(503));
@@ -184,7 +185,8 @@ fn format_1_is_read_and_left_as_it_is() {
         "{served:?}"
     );
 
-    let (url, before) = (postgres.create_database("history"), contents(&original));
+    let url = postgres.create_database("history");
+    let before = contents(&original);
     import(&url, &[&original]);
     import(&url, &[&original]);
     assert_answers(&start("--database-url", &url), until, &served);

@@ -46,7 +46,8 @@ fn time(value: &Value) -> Timestamp {
 /// Every event that matches the query, page after page.
 #[track_caller]
 fn events(daemon: &Daemon, query: &str) -> Vec<Value> {
-    let (mut items, mut next) = (Vec::new(), Some(String::new()));
+    let mut items = Vec::new();
+    let mut next = Some(String::new());
     while let Some(token) = next {
         let page = daemon.json(&format!("/api/v1/events?{query}&continue={token}"));
         items.extend(page["items"].as_array().unwrap().clone());

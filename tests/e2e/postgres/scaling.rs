@@ -32,7 +32,8 @@ struct Pods<'a> {
 
 impl<'a> Pods<'a> {
     fn new(fleet: &'a Fleet, url: &str) -> Self {
-        let (hub, files) = (Simulator::start().unwrap(), Scratch::new());
+        let hub = Simulator::start().unwrap();
+        let files = Scratch::new();
         hub.spoke("hub").install(Resource::STATEFUL_SETS);
         let mut kubeconfig: Value = serde_json::from_str(&hub.kubeconfig()).unwrap();
         kubeconfig["current-context"] = "hub".into();
@@ -98,11 +99,12 @@ impl<'a> Pods<'a> {
                 .flat_map(|shard| shard.column("/api/v1/spokes?scope=shard", "state"))
         };
         eventually_eq(
-            || Vec::from_iter(states()),
+            || states().collect::<Vec<_>>(),
             vec!["live"; SPOKES * self.running.len().min(2)],
         );
         self.running.values().for_each(await_connected);
-        let (so_far, shard) = (self.fleet.truth(), self.running.values().next().unwrap());
+        let so_far = self.fleet.truth();
+        let shard = self.running.values().next().unwrap();
         eventually("all changes so far are written", || {
             let written = changes(&events(shard, "type=Available&change=condition"));
             let mut numbered = so_far.iter().filter(|(key, _)| key.ends_with(" Available"));
@@ -129,7 +131,8 @@ impl<'a> Pods<'a> {
 #[test]
 fn with_two_copies_no_event_is_lost_or_doubled_through_rescales_and_kills_and_reports_equal_the_truth()
  {
-    let (postgres, fleet) = (Postgres::start(), Fleet::new(SPOKES, &["elm", "oak"]));
+    let postgres = Postgres::start();
+    let fleet = Fleet::new(SPOKES, &["elm", "oak"]);
     let mut pods = Pods::new(&fleet, &postgres.create_database("history"));
     pods.scale(3);
     (0..3).for_each(|index| pods.start(index));
@@ -168,7 +171,8 @@ fn with_two_copies_no_event_is_lost_or_doubled_through_rescales_and_kills_and_re
         }
     });
 
-    let (until, last) = (now(), &pods.running[&0]);
+    let until = now();
+    let last = &pods.running[&0];
     // A later change on each spoke proves that it was watched up to `until`.
     fleet.flip("oak", [last]);
     fleet.await_recorded(last);
@@ -177,7 +181,7 @@ fn with_two_copies_no_event_is_lost_or_doubled_through_rescales_and_kills_and_re
     assert_eq!(last.json("/api/v1/events?limit=1")["complete"], true);
 
     subscriber.await_all(&fleet);
-    let shards = BTreeSet::from_iter(subscriber.received().connections.clone());
+    let shards: BTreeSet<_> = subscriber.received().connections.clone().collect();
     assert!(
         shards.len() > 1,
         "the stream never resumed on another shard"

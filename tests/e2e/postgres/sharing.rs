@@ -20,7 +20,8 @@ fn shards_installations_and_releases_share_a_server() {
 }
 
 fn four_shards_start_together_and_any_one_answers_alone() {
-    let (postgres, fleet) = (Postgres::start(), Fleet::new(8, &["oak"]));
+    let postgres = Postgres::start();
+    let fleet = Fleet::new(8, &["oak"]);
     let url = postgres.create_database("history");
     let shards = &Shards::new(
         &fleet.simulator.kubeconfig(),
@@ -87,7 +88,8 @@ fn two_installations_in_one_database_see_only_their_own() {
 }
 
 fn a_newer_format_is_used_only_if_it_says_that_it_may_be() {
-    let (postgres, fleet) = (Postgres::start(), Fleet::new(1, &["oak"]));
+    let postgres = Postgres::start();
+    let fleet = Fleet::new(1, &["oak"]);
     let flags = ["--database-url", &postgres.create_database("history")];
     await_connected(&fleet.daemon(&flags));
 
@@ -112,7 +114,8 @@ fn a_newer_format_is_used_only_if_it_says_that_it_may_be() {
         "UPDATE fleetwatch SET format = 3, compatible_with = 2",
     );
     let contents = || postgres.sql("history", "SELECT schema_to_xml('public', true, false, '')");
-    let (before, mut daemon) = (contents(), fleet.daemon(&flags));
+    let before = contents();
+    let mut daemon = fleet.daemon(&flags);
     await_refused(&daemon, "newer release");
     fleet.flip("oak", [&daemon]);
     daemon.signal("TERM");
@@ -121,7 +124,8 @@ fn a_newer_format_is_used_only_if_it_says_that_it_may_be() {
 }
 
 fn a_spoke_that_moves_while_nobody_watches_gets_a_gap_and_its_differences() {
-    let (postgres, fleet) = (Postgres::start(), Fleet::new(6, &["oak"]));
+    let postgres = Postgres::start();
+    let fleet = Fleet::new(6, &["oak"]);
     let url = postgres.create_database("history");
     let shards = Shards::new(
         &fleet.simulator.kubeconfig(),
@@ -153,7 +157,8 @@ fn a_spoke_that_moves_while_nobody_watches_gets_a_gap_and_its_differences() {
 
 fn incidents_outlive_all_shards() {
     let clusters = ["c0", "c1", "c2", "c3", "c4", "c5", "c6", "c7", "c8", "c9"];
-    let (postgres, fleet) = (Postgres::start(), Fleet::new(6, &clusters));
+    let postgres = Postgres::start();
+    let fleet = Fleet::new(6, &clusters);
     let url = postgres.create_database("history");
     let shards = Shards::new(
         &fleet.simulator.kubeconfig(),
@@ -195,7 +200,8 @@ fn incidents_outlive_all_shards() {
 }
 
 fn old_events_are_pruned_and_the_answer_says_so() {
-    let (postgres, fleet) = (Postgres::start(), Fleet::new(2, &["oak"]));
+    let postgres = Postgres::start();
+    let fleet = Fleet::new(2, &["oak"]);
     let url = postgres.create_database("history");
     let mut first = fleet.daemon(&["--database-url", &url]);
     let since = now();

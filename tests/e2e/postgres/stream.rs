@@ -29,7 +29,8 @@ impl Subscriber {
     /// Starts from now on the first of these shards, and goes to the next whenever a stream ends.
     pub fn open(shards: &[SocketAddr]) -> Self {
         let subscriber = Self(Arc::default());
-        let (shards, received) = (shards.to_vec(), Arc::downgrade(&subscriber.0));
+        let shards = shards.to_vec();
+        let received = Arc::downgrade(&subscriber.0);
         thread::spawn(move || {
             let mut last_id = None;
             for &shard in shards

@@ -42,7 +42,8 @@ fn set_broken(simulator: &Simulator, broken: bool) {
 
 /// Every item of a list, with each page from the next of these daemons.
 fn all_pages(daemons: &[&Daemon], path: &str) -> Vec<Value> {
-    let (mut items, mut token) = (Vec::new(), String::new());
+    let mut items = Vec::new();
+    let mut token = String::new();
     for daemon in daemons.iter().cycle().take(1000) {
         let page = daemon.json(&format!("/api/v1/{path}&continue={token}"));
         assert!(
@@ -73,7 +74,8 @@ fn assert_covers(current: impl Into<Value>, released: impl Into<Value>) {
             _ => current == released,
         }
     }
-    let (current, released) = (current.into(), released.into());
+    let current = current.into();
+    let released = released.into();
     assert!(
         covers(&current, &released),
         "\n current: {current}\nreleased: {released}"
@@ -83,7 +85,11 @@ fn assert_covers(current: impl Into<Value>, released: impl Into<Value>) {
 /// These fields of each item, as one line.
 fn lines(items: &[Value], fields: &[&str]) -> Vec<String> {
     let line = |item: &Value| {
-        Vec::from_iter(fields.iter().filter_map(|field| item[field].as_str())).join(" ")
+        fields
+            .iter()
+            .filter_map(|field| item[field].as_str())
+            .collect::<Vec<_>>()
+            .join(" ")
     };
     items.iter().map(line).collect()
 }

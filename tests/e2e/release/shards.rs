@@ -33,10 +33,8 @@ fn mixed_with(
         ("1", Build::current(), current_flags),
     ]
     .map(|(index, build, flags)| {
-        let (listen, url) = (
-            address.replace("{index}", index),
-            format!("http://{address}"),
-        );
+        let listen = address.replace("{index}", index);
+        let url = format!("http://{address}");
         let shard = [
             "--index",
             index,
@@ -62,8 +60,9 @@ fn mixed_with(
     eventually(
         "each spoke has one exporter, and each shard exports",
         || {
-            let exporters =
-                Vec::from_iter(exporters(&[shards[0].address, shards[1].address]).into_values());
+            let exporters: Vec<_> = exporters(&[shards[0].address, shards[1].address])
+                .into_values()
+                .collect();
             exporters.len() == SPOKES
                 && exporters.concat().len() == SPOKES
                 && exporters.iter().any(|it| *it != exporters[0])
@@ -74,10 +73,8 @@ fn mixed_with(
 
 /// The events of a stream about clusters. It is open when this returns.
 fn stream(shard: &Daemon, after: Option<&Value>) -> impl Iterator<Item = Value> + use<> {
-    let (mut socket, timeout) = (
-        TcpStream::connect(shard.address).unwrap(),
-        Duration::from_secs(90),
-    );
+    let mut socket = TcpStream::connect(shard.address).unwrap();
+    let timeout = Duration::from_secs(90);
     socket.set_read_timeout(Some(timeout)).unwrap();
     let resume = after.map(|event| format!("Last-Event-ID: {}\r\n", event["id"].as_str().unwrap()));
     write!(
@@ -102,7 +99,8 @@ fn stream(shard: &Daemon, after: Option<&Value>) -> impl Iterator<Item = Value> 
 fn either_build_answers_for_the_whole_fleet() {
     // With one copy, half of each answer has to come from the other build.
     for copies in ["1", "2"] {
-        let (simulator, files) = (simulator(), Scratch::new());
+        let simulator = simulator();
+        let files = Scratch::new();
         let [released, current] = &mixed(&simulator, &files, copies);
         set_broken(&simulator, true);
         for shard in [released, current] {
@@ -174,7 +172,8 @@ fn either_build_answers_for_the_whole_fleet() {
 
 #[test]
 fn a_filter_that_the_release_lacks_makes_an_answer_partial_and_never_wrong() {
-    let (simulator, files) = (simulator(), Scratch::new());
+    let simulator = simulator();
+    let files = Scratch::new();
     let [_released, current] = &mixed(&simulator, &files, "1");
     for path in [
         "hostedclusters?version=4.19",
@@ -199,7 +198,8 @@ fn a_filter_that_the_release_lacks_makes_an_answer_partial_and_never_wrong() {
 
 #[test]
 fn the_release_shows_a_stopped_operator_as_a_spoke_that_is_lost_at_watch() {
-    let (simulator, files) = (simulator(), Scratch::new());
+    let simulator = simulator();
+    let files = Scratch::new();
     let [released, current] = &mixed_with(&simulator, &files, "1", &["--operator-stale-after=1s"]);
     let held = current
         .column("/api/v1/spokes?scope=shard", "name")
@@ -220,13 +220,14 @@ fn the_release_shows_a_stopped_operator_as_a_spoke_that_is_lost_at_watch() {
 #[test]
 fn two_copies_show_each_event_once_and_resume_each_others_stream() {
     const COUNT: usize = 4 * 4 * SPOKES;
-    let (simulator, files) = (simulator(), Scratch::new());
+    let simulator = simulator();
+    let files = Scratch::new();
     let [released, current] = &mixed(&simulator, &files, "2");
     let streams = [released, current].map(|shard| stream(shard, None));
     [true, false, true, false]
         .into_iter()
         .for_each(|broken| set_broken(&simulator, broken));
-    let [events, from_current] = streams.map(|stream| Vec::from_iter(stream.take(COUNT)));
+    let [events, from_current] = streams.map(|stream| stream.take(COUNT).collect::<Vec<_>>());
     assert_covers(from_current, events.clone());
     for spoke in simulator.spokes() {
         let health = events
@@ -244,7 +245,7 @@ fn two_copies_show_each_event_once_and_resume_each_others_stream() {
             COUNT,
         );
     }
-    let newest_first = Vec::from_iter(events.iter().rev().cloned());
+    let newest_first: Vec<_> = events.iter().rev().cloned().collect();
     for shards in [&[released][..], &[current], &[released, current]] {
         assert_covers(
             all_pages(shards, &format!("{EVENTS}&limit=7")),
@@ -257,7 +258,9 @@ fn two_copies_show_each_event_once_and_resume_each_others_stream() {
     }
     for shard in [released, current] {
         assert_covers(
-            Vec::from_iter(stream(shard, Some(&events[49])).take(COUNT - 50)),
+            stream(shard, Some(&events[49]))
+                .take(COUNT - 50)
+                .collect::<Vec<_>>(),
             &events[50..],
         );
     }
@@ -265,7 +268,8 @@ fn two_copies_show_each_event_once_and_resume_each_others_stream() {
 
 #[test]
 fn the_release_answers_in_full_for_a_clusters_events_with_those_of_its_spokes() {
-    let (simulator, files) = (simulator(), Scratch::new());
+    let simulator = simulator();
+    let files = Scratch::new();
     let [released, current] = &mixed(&simulator, &files, "1");
     set_broken(&simulator, true);
     let path = "/api/v1/events?hostedcluster=oak&withSpokeEvents=true";
@@ -300,7 +304,8 @@ fn the_release_answers_in_full_for_a_clusters_events_with_those_of_its_spokes() 
 #[test]
 fn either_build_hands_its_spokes_to_the_other_on_sigterm() {
     for leaver in [0, 1] {
-        let (simulator, files) = (simulator(), Scratch::new());
+        let simulator = simulator();
+        let files = Scratch::new();
         let mut shards = mixed(&simulator, &files, "2");
         let stayer = shards[1 - leaver].address;
         // The leaver is asked first, so that a spoke that changes hands between the two scrapes is seen.

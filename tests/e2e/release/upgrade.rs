@@ -11,7 +11,8 @@ fn the_terminal_commands_of_either_build_read_the_others_daemon() {
         [Build::released(), Build::current()],
         [Build::current(), Build::released()],
     ] {
-        let (simulator, files) = (simulator(), Scratch::new());
+        let simulator = simulator();
+        let files = Scratch::new();
         let daemon = server.run(&simulator, &files, &[]);
         set_broken(&simulator, true);
         eventually_eq(
@@ -19,7 +20,7 @@ fn the_terminal_commands_of_either_build_read_the_others_daemon() {
             SPOKES,
         );
         let command = |line: &str| {
-            let mut command = client.command(&Vec::from_iter(line.split(' ')));
+            let mut command = client.command(&line.split(' ').collect::<Vec<_>>());
             command.args(["--server", &daemon.url("")]);
             command
         };
@@ -43,7 +44,8 @@ fn the_terminal_commands_of_either_build_read_the_others_daemon() {
 
 #[test]
 fn a_state_directory_of_the_release_opens_whole() {
-    let (simulator, files) = (simulator(), Scratch::new());
+    let simulator = simulator();
+    let files = Scratch::new();
     let start =
         |build: Build| build.run(&simulator, &files, &["--state-dir", &files.join("state")]);
     let stop = |mut daemon: Daemon| {

@@ -25,7 +25,8 @@ fn checkout() -> Scratch {
 #[test]
 fn bad_input_is_named_and_nothing_is_written() {
     let files = Scratch::new();
-    let (output, used) = (files.join("output"), files.join("used"));
+    let output = files.join("output");
+    let used = files.join("used");
     let not_executable = files.write("used/file", "");
     let other_program = tool("git").get_program().to_str().unwrap().to_owned();
     for (flags, code, cause) in [
@@ -121,7 +122,8 @@ fn a_tag_needs_its_version_and_its_section_of_the_changelog() {
 
 #[test]
 fn a_combined_release_has_every_architecture() {
-    let (parts, files) = (Scratch::new(), Scratch::new());
+    let parts = Scratch::new();
+    let files = Scratch::new();
     let other = if ARCHITECTURE == "amd64" {
         "arm64"
     } else {

@@ -11,7 +11,7 @@ pub fn serve(name: &str) {
         .split('.')
         .chain([""])
         .flat_map(|label| [label.len() as u8].into_iter().chain(label.bytes()));
-    let name = Vec::from_iter(labels);
+    let name: Vec<_> = labels.collect();
     thread::spawn(move || {
         let mut query = [0; 512];
         while let Ok((length, client)) = socket.recv_from(&mut query) {
@@ -26,14 +26,16 @@ fn answer(query: &[u8], name: &[u8]) -> Vec<u8> {
     const RESPONSE: [u8; 2] = [0x81, 0x80];
     const NO_SUCH_NAME: [u8; 2] = [0x81, 0x83];
 
-    let (mut reply, question) = (query.to_vec(), query[12..].strip_prefix(name));
+    let mut reply = query.to_vec();
+    let question = query[12..].strip_prefix(name);
     reply[2..4].copy_from_slice(if question.is_some() {
         &RESPONSE
     } else {
         &NO_SUCH_NAME
     });
     if question == Some(&TYPE_A_CLASS_IN) {
-        let (time_to_live, address) = ([0, 0, 0, 30], [0, 4, 127, 0, 0, 1]);
+        let time_to_live = [0, 0, 0, 30];
+        let address = [0, 4, 127, 0, 0, 1];
         // The count of answers.
         reply[7] = 1;
         reply.extend([name, &TYPE_A_CLASS_IN, &time_to_live, &address].concat());

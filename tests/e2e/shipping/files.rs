@@ -27,7 +27,7 @@ fn every_file_is_documented_and_has_a_checksum_that_verifies() {
     let files = fs::read_dir(&*RELEASE)
         .unwrap()
         .map(|entry| entry.unwrap().file_name().into_string().unwrap());
-    let files = BTreeSet::from_iter(files);
+    let files: BTreeSet<_> = files.collect();
     assert_eq!(BTreeSet::from_iter(verified.map(str::to_owned)), files);
 
     let page = fs::read_to_string(format!("{ROOT}/docs/releasing.md")).unwrap();
@@ -90,7 +90,7 @@ fn the_krew_manifest_keeps_krews_rules_and_matches_the_archive() {
     assert_eq!(spec["version"], format!("v{VERSION}"));
     assert_eq!(text(&spec["shortDescription"]).lines().count(), 1);
 
-    let [platform] = Vec::from_iter(items(&spec["platforms"]))[..] else {
+    let [platform] = items(&spec["platforms"]).collect::<Vec<_>>()[..] else {
         panic!("{spec}")
     };
     assert_eq!(
@@ -109,13 +109,15 @@ fn the_krew_manifest_keeps_krews_rules_and_matches_the_archive() {
         listing.lines().all(|entry| entry.starts_with(['-', 'd'])),
         "krew refuses links:\n{listing}"
     );
-    let installed = Vec::from_iter(items(&platform["files"]).map(|file| {
-        assert!(
-            ARCHIVE.join(text(&file["from"])).is_file() && file["to"] == ".",
-            "{file}"
-        );
-        text(&file["from"])
-    }));
+    let installed: Vec<_> = items(&platform["files"])
+        .map(|file| {
+            assert!(
+                ARCHIVE.join(text(&file["from"])).is_file() && file["to"] == ".",
+                "{file}"
+            );
+            text(&file["from"])
+        })
+        .collect();
     assert!(
         installed.contains(&text(&platform["bin"])) && installed.contains(&"LICENSE"),
         "{installed:?}"
@@ -125,10 +127,8 @@ fn the_krew_manifest_keeps_krews_rules_and_matches_the_archive() {
 /// `chart::olm` tests what a bundle does.
 #[test]
 fn the_olm_bundle_runs_the_released_image() {
-    let (files, bundle) = (
-        unpack(&artifact("-olm-bundle.tar.gz")),
-        format!("fleetwatch-{VERSION}-olm-bundle"),
-    );
+    let files = unpack(&artifact("-olm-bundle.tar.gz"));
+    let bundle = format!("fleetwatch-{VERSION}-olm-bundle");
     let csv = read_yaml(files.join(&format!(
         "{bundle}/manifests/fleetwatch.v{VERSION}.clusterserviceversion.yaml"
     )));
@@ -170,24 +170,21 @@ fn the_sbom_is_valid_and_lists_the_crates_that_are_linked() {
         subject["hashes"][0]["content"],
         sha256(ARCHIVE.join("fleetwatch"))
     );
-    let components = Vec::from_iter(items(&sbom["components"]));
-    let references = BTreeSet::from_iter(
-        components
-            .iter()
-            .chain([&subject])
-            .map(|it| text(&it["bom-ref"])),
-    );
-    let needed = BTreeSet::from_iter(
-        items(&sbom["dependencies"])
-            .flat_map(|it| items(&it["dependsOn"]))
-            .map(text),
-    );
+    let components: Vec<_> = items(&sbom["components"]).collect();
+    let references: BTreeSet<_> = components
+        .iter()
+        .chain([&subject])
+        .map(|it| text(&it["bom-ref"]))
+        .collect();
+    let needed: BTreeSet<_> = items(&sbom["dependencies"])
+        .flat_map(|it| items(&it["dependsOn"]))
+        .map(text)
+        .collect();
     assert!(needed.is_subset(&references), "{:?}", &needed - &references);
-    let crates = Vec::from_iter(
-        components
-            .iter()
-            .filter(|it| text(&it["purl"]).starts_with("pkg:cargo/")),
-    );
+    let crates: Vec<_> = components
+        .iter()
+        .filter(|it| text(&it["purl"]).starts_with("pkg:cargo/"))
+        .collect();
     for it in &crates {
         assert!(
             needed.contains(text(&it["bom-ref"])),
@@ -205,12 +202,11 @@ fn the_sbom_is_valid_and_lists_the_crates_that_are_linked() {
     let linked = path
         .captures_iter(&binary)
         .map(|found| String::from_utf8_lossy(&found[1]).into_owned());
-    let linked = BTreeSet::from_iter(linked);
-    let listed = BTreeSet::from_iter(
-        crates
-            .iter()
-            .map(|it| format!("{}-{}", text(&it["name"]), text(&it["version"]))),
-    );
+    let linked: BTreeSet<_> = linked.collect();
+    let listed: BTreeSet<_> = crates
+        .iter()
+        .map(|it| format!("{}-{}", text(&it["name"]), text(&it["version"])))
+        .collect();
     assert!(linked.len() > 50, "{linked:?}");
     assert!(
         linked.is_subset(&listed),

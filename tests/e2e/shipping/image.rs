@@ -97,15 +97,15 @@ fn the_image_says_what_it_is_and_trusts_only_public_roots(node: &Node) {
     );
 
     let certificates = |path: &Path| {
-        Vec::from_iter(
-            CertificateDer::pem_file_iter(path)
-                .unwrap()
-                .map(|it| it.unwrap().to_vec()),
-        )
+        CertificateDer::pem_file_iter(path)
+            .unwrap()
+            .map(|it| it.unwrap().to_vec())
+            .collect::<Vec<_>>()
     };
     let mozilla = fs::read_dir("/usr/share/ca-certificates/mozilla").unwrap();
-    let mozilla =
-        BTreeSet::from_iter(mozilla.flat_map(|entry| certificates(&entry.unwrap().path())));
+    let mozilla: BTreeSet<_> = mozilla
+        .flat_map(|entry| certificates(&entry.unwrap().path()))
+        .collect();
     assert!(
         mozilla.len() > 50
             && mozilla == BTreeSet::from_iter(certificates(&node.root.join(CA_BUNDLE)))
@@ -114,10 +114,8 @@ fn the_image_says_what_it_is_and_trusts_only_public_roots(node: &Node) {
 
 fn the_manifests_run_in_the_namespace_of_an_overlay(hub: &ApiServer, node: &Node) {
     let kubectl = |args: &[&str]| finish(&mut hub.kubectl(args), "").success();
-    let (files, base) = (
-        unpack(&artifact("-manifests.tar.gz")),
-        format!("fleetwatch-{VERSION}-manifests"),
-    );
+    let files = unpack(&artifact("-manifests.tar.gz"));
+    let base = format!("fleetwatch-{VERSION}-manifests");
     let install = fs::read_to_string(RELEASE.join("install.yaml")).unwrap();
     assert_eq!(kubectl(&["kustomize", &files.join(&base)]), install);
     assert!(!install.to_lowercase().contains("helm"), "{install}");
@@ -197,10 +195,8 @@ fn spokes(hub: &ApiServer) -> String {
 
 fn the_chart_runs_and_reaches_spokes_by_all_that_the_image_provides(hub: &ApiServer, node: &Node) {
     let secret = |name: &str, key: &str, content: &[u8]| {
-        let (metadata, data) = (
-            json!({"namespace": "watch", "name": name}),
-            json!({key: BASE64_STANDARD.encode(content)}),
-        );
+        let metadata = json!({"namespace": "watch", "name": name});
+        let data = json!({key: BASE64_STANDARD.encode(content)});
         hub.apply(
             &json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data}),
         );
@@ -214,7 +210,8 @@ fn the_chart_runs_and_reaches_spokes_by_all_that_the_image_provides(hub: &ApiSer
         "extraVolumes": [{"name": "plugins", "secret": {"secretName": "plugins", "defaultMode": 0o555}}],
         "extraVolumeMounts": [{"name": "plugins", "mountPath": "/plugins", "readOnly": true}],
     });
-    let (mut helm, cache) = (tool("helm"), Scratch::new());
+    let mut helm = tool("helm");
+    let cache = Scratch::new();
     helm.args([
         "install",
         "packaged",

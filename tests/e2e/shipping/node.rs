@@ -64,10 +64,8 @@ impl<'a> Node<'a> {
     }
 
     pub fn run(&'a self, pod: &Value) -> Container<'a> {
-        let (name, container) = (
-            text(&pod["metadata"]["name"]),
-            &pod["spec"]["containers"][0],
-        );
+        let name = text(&pod["metadata"]["name"]);
+        let container = &pod["spec"]["containers"][0];
         assert_eq!(container["image"], format!("{}:{VERSION}", *IMAGE));
         let security = &container["securityContext"];
         assert_eq!(security["capabilities"], json!({"drop": ["ALL"]}));

@@ -53,7 +53,7 @@ fn commands_run_and_their_help_says_what_to_type() {
             .contains("Usage: kubectl fleetwatch <COMMAND>")
     );
     for command in ["get", "report outages", "bootstrap rbac"] {
-        let args = Vec::from_iter(command.split(' ').chain(["--help"]));
+        let args: Vec<_> = command.split(' ').chain(["--help"]).collect();
         let as_plugin = kubectl(&[&["fleetwatch"], &args[..]].concat()).success();
         for (program, help) in [
             ("kubectl fleetwatch", as_plugin),
@@ -94,7 +94,13 @@ fn bash_completes_the_flags_of_the_plugins_commands() {
 #[test]
 fn kubectl_completes_commands_flags_and_values() {
     let complete = |verb, line: &str| {
-        kubectl(&Vec::from_iter([verb].into_iter().chain(line.split(' ')))).success()
+        kubectl(
+            &[verb]
+                .into_iter()
+                .chain(line.split(' '))
+                .collect::<Vec<_>>(),
+        )
+        .success()
     };
     for (line, expected) in [
         ("fleetw", "fleetwatch :4"),

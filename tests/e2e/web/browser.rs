@@ -24,7 +24,8 @@ pub struct Browser {
 
 impl Browser {
     pub fn at(url: &str) -> Self {
-        let (port, profile) = (free_port(), Scratch::new());
+        let port = free_port();
+        let profile = Scratch::new();
         let base = format!("http://127.0.0.1:{port}");
         let mut driver = Process::spawn(tool("chromedriver").arg(format!("--port={port}")));
         driver.wait_for("it listens", |_| {

@@ -234,7 +234,8 @@ fn a_lost_spoke_a_lost_connection_and_a_partial_answer_are_said() {
 
 #[test]
 fn under_auth_the_page_asks_for_a_token_and_forgets_it_on_request() {
-    let (simulator, files) = (fleet(), Scratch::new());
+    let simulator = fleet();
+    let files = Scratch::new();
     let flags = [
         "--auth",
         "token",

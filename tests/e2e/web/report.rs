@@ -20,7 +20,8 @@ fn devtools(browser: &Browser, cmd: &str, params: Value) {
 
 #[test]
 fn a_report_is_chosen_sorted_downloaded_and_printed_under_auth() {
-    let (simulator, files) = (fleet(), Scratch::new());
+    let simulator = fleet();
+    let files = Scratch::new();
     let mut elm = objects::cluster("clusters", "elm");
     elm["metadata"]["labels"] = json!({"customer": "acme"});
     simulator
@@ -139,7 +140,8 @@ fn a_timeline_and_a_printed_report_say_that_a_departed_shards_history_is_missing
         &["--copies=2", "--peer-timeout=20s"],
     );
     // Shard 1 is beyond the totals of shard 0, which forgets it when it ends, as after a scale-down.
-    let (survivor, leaver) = (shards.start(0, 1), shards.start(1, 2));
+    let survivor = shards.start(0, 1);
+    let leaver = shards.start(1, 2);
     eventually_eq(|| survivor.metrics().sum("peer_up", &[]), 1.0);
     survivor.get("/api/v1/events").ok();
     drop(leaver);

@@ -9,7 +9,8 @@ const HEALTH_ROW: &str = ".timeline > [data-change=health]";
 
 #[test]
 fn an_update_is_one_row_gaps_show_and_pools_do_not_push_the_cluster_out() {
-    let (simulator, state) = (fleet(), Scratch::new());
+    let simulator = fleet();
+    let state = Scratch::new();
     let east = simulator.spoke("east");
     let flags = ["--state-dir", &state.join("state"), "--control-planes"];
     let mut daemon = Daemon::simulated(&simulator, &flags).ready();

@@ -101,10 +101,8 @@ async fn only_a_clusters_own_kubeconfig_is_a_spoke() {
     ];
     let secret = |name, cluster, secret_type, owner, user| {
         let mut secret = capi(json!({}), user);
-        let (labels, owners) = (
-            json!({"cluster.x-k8s.io/cluster-name": cluster}),
-            json!([{"kind": "X"}, {"kind": owner}]),
-        );
+        let labels = json!({"cluster.x-k8s.io/cluster-name": cluster});
+        let owners = json!([{"kind": "X"}, {"kind": owner}]);
         secret["metadata"] = json!({"name": name, "labels": labels, "ownerReferences": owners});
         secret["type"] = json!(secret_type);
         secret
@@ -192,11 +190,10 @@ async fn a_hosted_cluster_is_a_spoke_only_if_it_hosts_others_or_is_labelled_as_o
         ),
     ];
     for (claims, annotations, labels, is_spoke) in cases {
-        let claims = Value::from_iter(
-            claims
-                .iter()
-                .map(|(name, value)| json!({"name": name, "value": value})),
-        );
+        let claims: Value = claims
+            .iter()
+            .map(|(name, value)| json!({"name": name, "value": value}))
+            .collect();
         let metadata = json!({"name": "oak", "annotations": Value::from_iter(annotations), "labels": Value::from_iter(labels)});
         for (source, field) in [
             (&ocm::SOURCE, "clusterClaims"),
@@ -281,7 +278,7 @@ fn spokes_among(profiles: &[&Value]) -> Vec<usize> {
             .define(&profile::SOURCE, &age.to_string(), &profile)
             .unwrap()
     };
-    let definitions = Vec::from_iter(profiles.iter().enumerate().map(define));
+    let definitions: Vec<_> = profiles.iter().enumerate().map(define).collect();
     let (spokes, skipped) = definition::resolve(definitions.iter().rev());
     assert_eq!(spokes.len() + skipped.len(), profiles.len());
     spokes
@@ -292,7 +289,8 @@ fn spokes_among(profiles: &[&Value]) -> Vec<usize> {
 
 #[tokio::test]
 async fn copies_of_a_profile_are_one_spoke_and_namesakes_are_not() {
-    let (east, new) = (copy("ocm", "https://east.example"), copy("ocm", ""));
+    let east = copy("ocm", "https://east.example");
+    let new = copy("ocm", "");
     let changed = |pointer: &str, value: Value| {
         let mut profile = east.clone();
         *profile.pointer_mut(pointer).unwrap() = value;

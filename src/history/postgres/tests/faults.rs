@@ -99,7 +99,8 @@ fn a_database_that_went_back_in_time_is_noticed() {
 #[ignore = "needs PostgreSQL"]
 fn one_process_at_a_time_writes_as_a_shard() {
     let database = TestDatabase::start();
-    let (mut first, mut second) = (database.recorder(7, at(0)), database.recorder(7, at(1)));
+    let mut first = database.recorder(7, at(0));
+    let mut second = database.recorder(7, at(1));
     first.buffer.add(events(1..2, 1), at(2)).unwrap();
     assert!(first.commit(at(2)).is_err());
     database.sql("UPDATE recorders SET renewed = now() + '1 hour'");
@@ -132,7 +133,8 @@ fn a_record_that_is_written_late_gives_way_to_the_one_that_streams_have_sent() {
         };
         vec![Write::Event(record)]
     };
-    let (mut cut_off, mut other) = (database.recorder(0, at(0)), database.recorder(1, at(0)));
+    let mut cut_off = database.recorder(0, at(0));
+    let mut other = database.recorder(1, at(0));
     other.write(record(11));
     cut_off.buffer.add(record(10), at(40)).unwrap();
     cut_off.commit(at(40)).unwrap();
@@ -154,7 +156,7 @@ fn no_text_keeps_a_batch_from_being_written() {
     let database = TestDatabase::start();
     let mut shard = database.recorder(0, at(0));
     let mut rng = fastrand::Rng::with_seed(1);
-    let long = String::from_iter((0..9000).map(|_| rng.alphanumeric()));
+    let long: String = (0..9000).map(|_| rng.alphanumeric()).collect();
     let Some(Write::Event(mut record)) = events(1..2, 1).pop() else {
         unreachable!()
     };

@@ -28,7 +28,8 @@ pub struct TestDatabase {
 
 impl TestDatabase {
     pub fn start() -> Rc<Self> {
-        let (server, runtime) = (server::Postgres::start(), Runtime::new().unwrap());
+        let server = server::Postgres::start();
+        let runtime = Runtime::new().unwrap();
         let url = UrlSource::Text(server.create_database("fleet"));
         Rc::new(Self {
             connector: runtime
@@ -49,7 +50,8 @@ impl TestDatabase {
 
     /// A new process of this shard, which starts once the previous one has been given up on.
     pub fn recorder(self: &Rc<Self>, index: Index, started: Time) -> TestRecorder {
-        let (connection, recorder) = (self.connect(), Recorder::new(index, started));
+        let connection = self.connect();
+        let recorder = Recorder::new(index, started);
         self.runtime
             .block_on(connection.script(&format!(
                 "UPDATE recorders SET active = false WHERE id = {index}"
@@ -121,10 +123,8 @@ impl TestRecorder {
 
     pub fn events(&self, query: &EventQuery) -> EventSlice {
         let (records, more) = self.run(self.connection.events(query, Some(self.index)));
-        let (records, extent) = (
-            records.into_iter().map(|(_, record)| record).collect(),
-            self.run(self.connection.progress()).extent,
-        );
+        let records = records.into_iter().map(|(_, record)| record).collect();
+        let extent = self.run(self.connection.progress()).extent;
         EventSlice {
             records,
             more,

@@ -35,7 +35,8 @@ fn query(range: Interval) -> IntervalQuery {
 #[ignore = "needs PostgreSQL"]
 fn what_is_still_needed_stays_and_a_departed_shard_leaves_nothing() {
     let database = TestDatabase::start();
-    let (mut staying, mut departed) = (database.recorder(0, at(0)), database.recorder(1, at(0)));
+    let mut staying = database.recorder(0, at(0));
+    let mut departed = database.recorder(1, at(0));
     list(&mut departed, 1, "gone");
     departed.run(departed.recorder.release(&departed.connection));
     for (day, customer) in [(1, "gone"), (2, "spanning"), (20, "current")] {
@@ -48,12 +49,11 @@ fn what_is_still_needed_stays_and_a_departed_shard_leaves_nothing() {
         .intervals(&query(Interval(at(0), at(30 * DAY))), true)
         .pop()
         .unwrap();
-    let customers = Vec::from_iter(
-        slice.objects[0]
-            .1
-            .iter()
-            .map(|it| it.identity.labels[&"customer".into()].as_str()),
-    );
+    let customers: Vec<_> = slice.objects[0]
+        .1
+        .iter()
+        .map(|it| it.identity.labels[&"customer".into()].as_str())
+        .collect();
     assert_eq!(
         (customers, slice.begins),
         (vec!["spanning", "current"], Some(at(10 * DAY)))
@@ -77,7 +77,8 @@ fn what_is_still_needed_stays_and_a_departed_shard_leaves_nothing() {
 #[ignore = "needs PostgreSQL"]
 fn a_shard_that_is_pruning_makes_others_give_way_and_holds_up_no_write() {
     let database = TestDatabase::start();
-    let (mut shard, pruning) = (database.recorder(0, at(0)), database.connect());
+    let mut shard = database.recorder(0, at(0));
+    let pruning = database.connect();
     shard.write(events(0..10, 1));
     let step = format!(
         "BEGIN; SELECT pg_advisory_xact_lock({}); DELETE FROM events; UPDATE fleetwatch SET pruned = 1",

@@ -108,7 +108,8 @@ impl Store {
         let Some(IntegrityCheck { scan, after }) = &self.check else {
             return Ok(false);
         };
-        let (scan, (name, sql, first)) = (*scan, SCANS[*scan]);
+        let (name, sql, first) = SCANS[*scan];
+        let scan = *scan;
         let first = || first.iter().map(|&part| Value::try_from(part)).collect();
         let after = after.clone().map_or_else(first, Ok)?;
         let after = if self.has_table(name)? {

@@ -14,7 +14,8 @@ impl Store {
             before,
             gap_in,
         } = probe;
-        let (subject, after) = (fingerprint.subject, probe.after());
+        let subject = fingerprint.subject;
+        let after = probe.after();
         // A change that a watch delivered is identified by its resourceVersion.
         let same_version = || {
             self.exists(

@@ -77,7 +77,9 @@ impl Export {
                     return Ok(());
                 }
                 let mut select = self.store.db.prepare(select)?;
-                let (mut found, mut rows, mut count) = (select.query([])?, Rows::default(), 0);
+                let mut found = select.query([])?;
+                let mut rows = Rows::default();
+                let mut count = 0;
                 while let Some(row) = found.next()? {
                     add(row, &mut rows)?;
                     count += 1;
@@ -154,7 +156,8 @@ impl Export {
             "stretches",
             "SELECT spoke, namespace, name, start, finish, id, available FROM stretches",
             &|row, rows| {
-                let (spoke, key) = (row.get(0)?, key(row, 1)?);
+                let spoke = row.get(0)?;
+                let key = key(row, 1)?;
                 let (state, documents) = StateRow::of_format_1(&key, row.get(5)?, row.get(6)?)?;
                 let object = object_id(Kind::HostedCluster, &spoke, &key);
                 rows.documents
@@ -174,7 +177,8 @@ impl Export {
             "objects",
             "SELECT spoke, kind, namespace, name, state FROM objects",
             &|row, rows| {
-                let (spoke, key) = (row.get(0)?, key(row, 2)?);
+                let spoke = row.get(0)?;
+                let key = key(row, 2)?;
                 rows.objects.push(ObjectRow {
                     object: object_id(row.get(1)?, &spoke, &key),
                     spoke,

@@ -18,8 +18,10 @@ type CurrentInterval = (i64, i64, i64, Option<Time>, Option<Time>);
 impl Store {
     /// From `time` on, the object is as its entry says. Nothing is written if its current interval says the same.
     pub(super) fn record_state(&self, spoke: &SpokeName, time: Time, entry: &Entry) -> Result<()> {
-        let (kind, key) = (entry.object.kind(), &entry.object.key);
-        let (object, (state, documents)) = (object_id(kind, spoke, key), StateRow::of(entry)?);
+        let kind = entry.object.kind();
+        let key = &entry.object.key;
+        let object = object_id(kind, spoke, key);
+        let (state, documents) = StateRow::of(entry)?;
         let StateRow {
             health_since,
             operation_since,

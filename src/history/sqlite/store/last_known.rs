@@ -15,7 +15,8 @@ impl Store {
         let mut select = self
             .db
             .prepare_cached("SELECT namespace, name, state FROM objects WHERE spoke = ?")?;
-        let (mut rows, mut objects) = (select.query([spoke])?, Vec::new());
+        let mut rows = select.query([spoke])?;
+        let mut objects = Vec::new();
         while let Some(row) = rows.next()? {
             let object = object::decode(
                 Key {

@@ -35,13 +35,11 @@ impl Store {
         )?;
         let mut rows = select.query([])?;
         while let Some(row) = rows.next()? {
-            let (spoke, key): (SpokeName, _) = (
-                row.get(0)?,
-                Key {
-                    namespace: row.get(1)?,
-                    name: row.get(2)?,
-                },
-            );
+            let spoke: SpokeName = row.get(0)?;
+            let key = Key {
+                namespace: row.get(1)?,
+                name: row.get(2)?,
+            };
             let (state, documents) = StateRow::of_format_1(&key, row.get(6)?, row.get(5)?)?;
             let object = object_id(Kind::HostedCluster, &spoke, &key);
             self.add_name(Kind::HostedCluster, &spoke, &key)?;

@@ -46,7 +46,8 @@ impl Store {
 
     /// Opens a file for writing, unless it is damaged or of no known format.
     pub fn open(path: &Path, max_bytes: u64, now: Time, heartbeat: &Heartbeat) -> Result<Self> {
-        let (mut is_new, mut check) = (true, None);
+        let mut is_new = true;
+        let mut check = None;
         if path.try_exists()? {
             let mut existing = Self::read_only(path)?.reporting_to(heartbeat)?;
             is_new = existing.is_blank()?;

@@ -52,7 +52,8 @@ impl Store {
     }
 
     pub fn events(&self, query: &EventQuery, index: Index) -> Result<EventSlice> {
-        let (filter, (low, high)) = (&query.filter, query.bounds(index));
+        let filter = &query.filter;
+        let (low, high) = query.bounds(index);
         let changes = (!filter.changes.is_empty())
             .then(|| serde_json::to_string(&filter.changes))
             .transpose()?;
@@ -97,10 +98,8 @@ impl Store {
             clause.sql.join(" AND ")
         );
         let mut select = self.db.prepare(&sql)?;
-        let (mut slice, mut room) = (
-            EventSlice::default(),
-            query.limit.saturating_mul(MESSAGE_BYTES),
-        );
+        let mut slice = EventSlice::default();
+        let mut room = query.limit.saturating_mul(MESSAGE_BYTES);
         for record in select.query_map(&clause.params[..], record)? {
             slice.more = slice.records.len() == query.limit || room == 0;
             if slice.more {
@@ -147,7 +146,8 @@ pub(super) fn record(row: &Row) -> rusqlite::Result<EventRecord> {
         relisted: if is_migrated { row.get(20)? } else { None },
         ..Event::new(row.get(5)?, serial.time(), row.get(1)?)
     };
-    let (version, follows): (Option<i64>, _) = (row.get(17)?, row.get(18)?);
+    let version: Option<i64> = row.get(17)?;
+    let follows = row.get(18)?;
     let fingerprint = Fingerprint {
         subject: row.get(11)?,
         outcome: row.get(12)?,

@@ -103,8 +103,9 @@ impl Store {
             &filter.namespace,
             &filter.name,
         ))?;
-        let (mut slice, mut documents, mut count) =
-            (RecordedSlice::default(), Documents::default(), 0);
+        let mut slice = RecordedSlice::default();
+        let mut documents = Documents::default();
+        let mut count = 0;
         while let Some(row) = rows.next()? {
             let spoke = row.get(0)?;
             if !filter.includes_spoke(&spoke, None) {

@@ -153,10 +153,8 @@ impl Store {
             WHERE id IN (SELECT status FROM current UNION SELECT attributes FROM current UNION SELECT identity FROM current)",
         )?;
         // Pages are not full.
-        let (mut fixed, mut valid_for) = (
-            current * OBJECT_BYTES + documents * 3 / 2,
-            self.max_bytes / 10,
-        );
+        let mut fixed = current * OBJECT_BYTES + documents * 3 / 2;
+        let mut valid_for = self.max_bytes / 10;
         if self.durable {
             let objects = self.number(
                 "SELECT sum(pgsize) FROM dbstat WHERE name IN ('objects', 'sqlite_autoindex_objects_1', 'listed', 'incidents')",

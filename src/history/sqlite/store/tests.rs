@@ -40,7 +40,8 @@ fn rows(store: &Store, table: &str) -> u64 {
 
 /// Runs the upkeep to its end, and returns the most rows that one step deleted from `table`.
 fn largest_step(store: &mut Store, table: &str) -> u64 {
-    let (mut before, mut largest) = (rows(store, table), 0);
+    let mut before = rows(store, table);
+    let mut largest = 0;
     while store.upkeep().unwrap() {
         let after = rows(store, table);
         largest = largest.max(std::mem::replace(&mut before, after) - after);
@@ -140,7 +141,8 @@ fn the_work_of_one_step_does_not_grow_with_the_file() {
             .max()
             .unwrap()
     };
-    let (small, large) = (most_instructions(1), most_instructions(5));
+    let small = most_instructions(1);
+    let large = most_instructions(5);
     assert!(large < small + small / 10, "{small}, then {large}");
 }
 
@@ -225,10 +227,8 @@ fn a_size_too_small_for_the_last_known_objects_deletes_nothing() {
     store
         .write(&[Write::View(SPOKE.into(), at(0), view(0..1000))])
         .unwrap();
-    let (mut store, memory) = (
-        open(directory.path(), 400 << 10),
-        Store::in_memory(LARGE, false, at(0)).unwrap(),
-    );
+    let mut store = open(directory.path(), 400 << 10);
+    let memory = Store::in_memory(LARGE, false, at(0)).unwrap();
     let outcomes = [
         store.write(&events(500..900, 10)),
         store.upkeep().map(drop),
@@ -329,7 +329,8 @@ fn intervals_outlive_events_and_keep_the_labels_that_they_refer_to() {
     store.write(&events(0..50, 1)).unwrap();
     store.expire(at(45), at(30), None);
     while store.upkeep().unwrap() {}
-    let (kind, range) = (Kind::HostedCluster, Interval(at(0), at(50)));
+    let kind = Kind::HostedCluster;
+    let range = Interval(at(0), at(50));
     let query = IntervalQuery {
         kind,
         range,
@@ -339,12 +340,11 @@ fn intervals_outlive_events_and_keep_the_labels_that_they_refer_to() {
         limit: 9,
     };
     let slice = store.intervals(&query, &Default::default()).unwrap();
-    let customers = Vec::from_iter(
-        slice.objects[0]
-            .1
-            .iter()
-            .map(|it| it.identity.labels[&"customer".into()].as_str()),
-    );
+    let customers: Vec<_> = slice.objects[0]
+        .1
+        .iter()
+        .map(|it| it.identity.labels[&"customer".into()].as_str())
+        .collect();
     assert_eq!(
         (customers, slice.begins),
         (vec!["spanning", "current"], Some(at(30)))

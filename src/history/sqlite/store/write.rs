@@ -69,7 +69,8 @@ impl Store {
 
     /// Runs `act` as one transaction, and then prunes to make up for the room that it took.
     pub(super) fn add(&mut self, act: impl FnOnce(&Self) -> Result<()>) -> Result<()> {
-        let (size, used) = (self.size()?, self.used()?);
+        let size = self.size()?;
+        let used = self.used()?;
         self.footprint = self.transaction(|| {
             if self.needs_takeover {
                 self.take_over()?;
@@ -180,10 +181,8 @@ impl Store {
             earliest,
             health_versions,
         } = fingerprint;
-        let (version, follows) = (
-            health_versions.map(|health_versions| health_versions.version),
-            health_versions.and_then(|health_versions| health_versions.follows),
-        );
+        let version = health_versions.map(|health_versions| health_versions.version);
+        let follows = health_versions.and_then(|health_versions| health_versions.follows);
         let values = params![
             serial,
             spoke,

@@ -73,11 +73,15 @@ impl HistoryWriter {
             has_peers,
         }: Settings,
     ) -> Result<(Self, WriterHandle)> {
-        let (now, started, heartbeat) = (now(), Instant::now(), Heartbeat::default());
+        let started = Instant::now();
+        let now = now();
+        let heartbeat = Heartbeat::default();
         let mut queue = ChangeQueue::new(limits::HISTORY_QUEUE, now);
-        let (written, queue) = (queue.end(now), Arc::new(Mutex::new(queue)));
-        let (requests, wake, status) =
-            (mpsc::channel(), mpsc::sync_channel(1), watch::channel(None));
+        let written = queue.end(now);
+        let queue = Arc::new(Mutex::new(queue));
+        let requests = mpsc::channel();
+        let wake = mpsc::sync_channel(1);
+        let status = watch::channel(None);
         let unsaved_ledger = Arc::<Mutex<_>>::default();
         let writer = Self {
             queue: queue.clone(),
@@ -174,7 +178,8 @@ impl HistoryWriter {
     /// True if the batch did not empty the queue.
     fn write_batch(&mut self) -> bool {
         let mut queue = self.queue.lock();
-        let ((messages, written), has_backlog) = (queue.take(BATCH, now()), queue.len() > 0);
+        let (messages, written) = queue.take(BATCH, now());
+        let has_backlog = queue.len() > 0;
         drop(queue);
         let mut writes = self.journal.digest(messages);
         if self.disk.is_some() && Instant::now() >= self.next_alive {
@@ -232,10 +237,8 @@ impl HistoryWriter {
                     .collect()
             };
             let held = (self.started.elapsed() > CLAIM_PERIOD).then(held);
-            let (events, intervals) = (
-                now() - self.retention.events,
-                now() - self.retention.intervals,
-            );
+            let events = now() - self.retention.events;
+            let intervals = now() - self.retention.intervals;
             self.memory.expire(events, intervals, None);
             if let Some(store) = self.disk.as_mut().and_then(Disk::store) {
                 store.expire(events, intervals, held);

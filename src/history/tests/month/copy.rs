@@ -28,7 +28,8 @@ struct Process {
 
 /// The copies' stores, as processes that start after the month find them.
 pub fn play(script: &Script, storage: &Storage) -> Vec<TestStore> {
-    let (mut copies, mut previous) = ([const { None }; COPIES], None);
+    let mut copies = [const { None }; COPIES];
+    let mut previous = None;
     for step in &script.steps {
         copies
             .iter_mut()
@@ -52,10 +53,12 @@ fn play_step(
     previous: Option<&Step>,
     step: &Step,
 ) {
-    let (links, now, midway) = (step.links[copy], step.start, step.start.midpoint(step.end));
+    let links = step.links[copy];
+    let now = step.start;
+    let midway = step.start.midpoint(step.end);
     let was_live =
         |spoke: usize| previous.is_some_and(|previous| previous.links[copy][spoke] == Link::Live);
-    let live = Vec::from_iter((0..SPOKES.len()).filter(|&spoke| was_live(spoke)));
+    let live: Vec<_> = (0..SPOKES.len()).filter(|&spoke| was_live(spoke)).collect();
     match (links[0], running.take()) {
         (Link::Stopped | Link::Killed, None) => {}
         // What it has not proven yet counts up to its end.
@@ -227,7 +230,7 @@ fn object(number: usize, cluster: &Cluster) -> Arc<Object> {
         };
         object = object.with_at(available, cluster.since).set(
             "/status/version/history",
-            Vec::from_iter(cluster.history.iter().map(entry)),
+            cluster.history.iter().map(entry).collect::<Vec<_>>(),
         );
     }
     object.build()

@@ -23,13 +23,12 @@ fn counted(shard: &mut TestShard) -> [f64; 2] {
 #[test]
 fn the_counters_equal_the_history_after_every_outage_loss_and_list() {
     for seed in 0..5 {
-        let (mut rng, mut shard) = (
-            Rng::with_seed(seed),
-            TestShard::with(0, Store::in_memory(1 << 24, false, at(0)).unwrap()),
-        );
+        let mut rng = Rng::with_seed(seed);
+        let mut shard = TestShard::with(0, Store::in_memory(1 << 24, false, at(0)).unwrap());
         shard.spoke.set_exporting(true, moment(0));
         shard.list(&[cluster("oak")], 100);
-        let (mut now, mut before) = (100, [0.0; 2]);
+        let mut now = 100;
+        let mut before = [0.0; 2];
         while now < 980 {
             now += rng.u64(1..15);
             let oak = if rng.bool() { down() } else { cluster("oak") };

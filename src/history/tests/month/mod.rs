@@ -43,7 +43,9 @@ impl Reports<'_> {
         by: &[AttributeKey],
         mut visit: impl FnMut(&ObjectName, &[Piece]),
     ) {
-        let (kind, range, limit) = (Kind::HostedCluster, self.range, self.limit);
+        let kind = Kind::HostedCluster;
+        let range = self.range;
+        let limit = self.limit;
         let mut query = ReportQuery {
             topic,
             kind,
@@ -54,10 +56,14 @@ impl Reports<'_> {
             limit,
         };
         loop {
-            let recorded =
-                TestStore::intervals(&Vec::from_iter(self.stores), &(&query).into()).into_iter();
-            let slices =
-                Vec::from_iter(recorded.map(|slice| query.reduce(slice, &Ledger::default())));
+            let recorded = TestStore::intervals(
+                &self.stores.into_iter().collect::<Vec<_>>(),
+                &(&query).into(),
+            )
+            .into_iter();
+            let slices: Vec<_> = recorded
+                .map(|slice| query.reduce(slice, &Ledger::default()))
+                .collect();
             query.after = merge_slices(&slices, range, &mut visit);
             if query.after.is_none() {
                 return;
@@ -71,10 +77,8 @@ impl Reports<'_> {
         self.walk(Topic::Availability, by, |name, pieces| {
             report.add(name, pieces)
         });
-        let (rows, totals) = (
-            AvailabilityDoc::rows(&report, by, self.range, 0.99),
-            AvailabilityTotalsDoc::new(&report, self.range, 0.99),
-        );
+        let rows = AvailabilityDoc::rows(&report, by, self.range, 0.99);
+        let totals = AvailabilityTotalsDoc::new(&report, self.range, 0.99);
         for row in rows.iter().chain([&totals.all]) {
             let sum = row.available_seconds + row.unavailable_seconds + row.unobserved_seconds;
             assert_eq!(
@@ -205,7 +209,8 @@ fn check_reports(stores: &[TestStore], truth: &Truth, limit: usize, seed: u64) {
         rows.iter()
             .any(|it| (&it["name"], &it["start"]) == (&row["name"], &row["start"]))
     };
-    let (seen, mut expected) = (truth.operations(false), truth.operations(true));
+    let seen = truth.operations(false);
+    let mut expected = truth.operations(true);
     expected.retain(|row| is_in(&seen, row) || is_in(&operations, row));
     assert_rows(&operations, &expected, &what("operations"));
 }
@@ -224,10 +229,8 @@ fn empty_snapshot() -> Snapshot {
 /// A copy recalls a spoke as live if and only if it watched it, and then with the clusters as they were.
 fn check_moment(stores: &[TestStore], script: &Script, second: u64) {
     let step = script.steps.iter().find(|step| second < step.end).unwrap();
-    let (kind, range) = (
-        Kind::HostedCluster,
-        Interval(at(second), at(second) + Duration::from_millis(1)),
-    );
+    let kind = Kind::HostedCluster;
+    let range = Interval(at(second), at(second) + Duration::from_millis(1));
     let query = IntervalQuery {
         kind,
         range,
@@ -237,10 +240,8 @@ fn check_moment(stores: &[TestStore], script: &Script, second: u64) {
         limit: CLUSTERS,
     };
     let describe = |entry: &Entry| {
-        let (fault, customer) = (
-            entry.fault().map(|it| &it.cause.type_),
-            entry.profile.label(&"customer".into()),
-        );
+        let fault = entry.fault().map(|it| &it.cause.type_);
+        let customer = entry.profile.label(&"customer".into());
         let target = entry.profile.attributes.get(Attribute::TargetVersion);
         json!([
             entry.object.key.name,
@@ -256,7 +257,11 @@ fn check_moment(stores: &[TestStore], script: &Script, second: u64) {
             .into_iter()
             .map(|slice| (kind, 0, slice));
         let snapshot = empty_snapshot().recalled(at(second), slices.collect());
-        let live = Vec::from_iter(snapshot.spokes.iter().filter(|spoke| spoke.is_live()));
+        let live: Vec<_> = snapshot
+            .spokes
+            .iter()
+            .filter(|spoke| spoke.is_live())
+            .collect();
         let watched = SPOKES
             .into_iter()
             .zip(links)
@@ -293,10 +298,9 @@ fn check_month(storage: &Storage, seed: u64) {
         until: MONTH,
     };
     let values = |rows: Vec<Value>, field: &str| {
-        BTreeSet::from_iter(
-            rows.iter()
-                .filter_map(|row| Some(row[field].as_str()?.to_owned())),
-        )
+        rows.iter()
+            .filter_map(|row| Some(row[field].as_str()?.to_owned()))
+            .collect::<BTreeSet<_>>()
     };
     assert_eq!(
         values(month.outages(), "endedBy").len(),

@@ -160,7 +160,8 @@ impl Script {
                 }
             });
         };
-        let (running, version) = (cluster.operation.take(), cluster.version());
+        let running = cluster.operation.take();
+        let version = cluster.version();
         let (ending, target) = match (running, version, rng.u8(..10)) {
             (_, _, 0 | 1) => {
                 (cluster.deleted, cluster.fault) = (Some(now), None);

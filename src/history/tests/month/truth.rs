@@ -32,7 +32,8 @@ impl<'a> Truth<'a> {
             .script
             .steps
             .partition_point(|step| step.start < self.until)];
-        let (mut periods, mut last_seen) = (Vec::new(), None);
+        let mut periods = Vec::new();
+        let mut last_seen = None;
         for (position, step) in steps.iter().enumerate() {
             let is_observed = step.is_observed(number);
             if is_observed {
@@ -86,10 +87,8 @@ impl<'a> Truth<'a> {
         }
         let row = |(members, seconds): (BTreeSet<usize>, BTreeMap<&str, u64>)| {
             let of = |field: &str| seconds.get(field).copied().unwrap_or_default() as f64;
-            let (all, observed) = (
-                (self.until - self.since) as f64 * members.len() as f64,
-                of("available") + of("unavailable"),
-            );
+            let all = (self.until - self.since) as f64 * members.len() as f64;
+            let observed = of("available") + of("unavailable");
             let mut row = json!({
                 "clusters": members.len(),
                 "unobservedSeconds": all - observed,
@@ -136,7 +135,8 @@ impl<'a> Truth<'a> {
         key: impl Fn(&Cluster) -> Option<K>,
         row: impl Fn(K, &[Period], Option<&Period>) -> Value,
     ) -> Vec<Value> {
-        let (key, mut rows) = (|period: &Period| period.cluster.and_then(&key), Vec::new());
+        let key = |period: &Period| period.cluster.and_then(&key);
+        let mut rows = Vec::new();
         for number in 0..CLUSTERS {
             let observed = self.observed(number, with_last_seen);
             let mut runs = observed.chunk_by(|a, b| key(a) == key(b)).peekable();
@@ -154,7 +154,9 @@ impl<'a> Truth<'a> {
         let outage =
             |cluster: &Cluster| (cluster.is_available() == Some(false)).then_some(cluster.since);
         self.rows(false, outage, |_, run, next| {
-            let (mut by_cause, mut silenced, end) = (BTreeMap::<_, f64>::new(), 0.0, run[run.len() - 1].end);
+            let mut by_cause = BTreeMap::<_, f64>::new();
+let mut silenced = 0.0;
+let end = run[run.len() - 1].end;
             for (cluster, seconds) in run.iter().map(|it| (it.cluster.unwrap(), (it.end - it.start) as f64)) {
                 *by_cause.entry(CAUSES[cluster.fault.unwrap()]).or_default() += seconds;
                 silenced += if cluster.is_silenced { seconds } else { 0.0 };
@@ -179,7 +181,8 @@ impl<'a> Truth<'a> {
             with_last_seen,
             |cluster| cluster.operation,
             |operation, run, next| {
-                let (operation, last) = (&self.script.operations[operation], run[run.len() - 1]);
+                let operation = &self.script.operations[operation];
+let last = run[run.len() - 1];
                 let minutes_allowed = BTreeMap::from([("provision", 45), ("upgrade", 180), ("delete", 60)])[operation.kind];
                 let is_overdue = last.end - operation.start >= minutes_allowed * 60;
                 let outcome = match next.map(|_| operation.ending) {
@@ -219,10 +222,8 @@ pub fn describe(number: usize, cluster: &Cluster) -> Value {
             CAUSES[fault].0
         }
     });
-    let (customer, target) = (
-        format!("customer-{}", cluster.customer),
-        format!("4.19.{}", cluster.target),
-    );
+    let customer = format!("customer-{}", cluster.customer);
+    let target = format!("4.19.{}", cluster.target);
     json!([
         name(number),
         health,

@@ -33,8 +33,10 @@ struct Outcome {
 
 /// Rolls the release out wave by wave. `ask` gets the world, the time and the size of the waves so far.
 fn roll_out(mut world: World, mut ask: impl FnMut(&World, u64, usize) -> Decision) -> Outcome {
-    let (size, mut now) = (world.members.len(), NOW);
-    let (mut decision, mut wave) = (Decision::Go, 0);
+    let size = world.members.len();
+    let mut now = NOW;
+    let mut decision = Decision::Go;
+    let mut wave = 0;
     for (number, targeted) in [(size / 20).max(50), size / 4, size]
         .into_iter()
         .enumerate()
@@ -42,7 +44,8 @@ fn roll_out(mut world: World, mut ask: impl FnMut(&World, u64, usize) -> Decisio
         world.members[..targeted]
             .iter_mut()
             .for_each(|member| _ = member.wave_start.get_or_insert(now));
-        let (written, deadline) = (now + WAVE_SPREAD, now + WAIT);
+        let written = now + WAVE_SPREAD;
+        let deadline = now + WAIT;
         (decision, wave) = (Decision::Wait, number);
         while !matches!(decision, Decision::Go | Decision::Stop) && now < deadline {
             now += TICK;
@@ -75,7 +78,11 @@ fn is_lost(world: &World, spoke: usize, now: u64) -> bool {
 
 /// The product's indexes, analysis and gate, with the defaults and the waves' size as `--min-clusters`.
 fn with_fleetwatch(world: World) -> Outcome {
-    let mut seen = Vec::from_iter(world.members.iter().map(|member| member.status(NOW)));
+    let mut seen: Vec<_> = world
+        .members
+        .iter()
+        .map(|member| member.status(NOW))
+        .collect();
     let mut objects = vec![Vec::new(); world.lost.len()];
     world
         .members
@@ -86,7 +93,7 @@ fn with_fleetwatch(world: World) -> Outcome {
     let max_failed = env::var("FLEETWATCH_TEST_MAX_FAILED")
         .map_or(MaxFailed::DEFAULT, |limit| limit.parse().unwrap());
     roll_out(world, |world, now, targeted| {
-        let mut updates = Vec::from_iter(world.lost.iter().map(|_| Vec::new()));
+        let mut updates: Vec<_> = world.lost.iter().map(|_| Vec::new()).collect();
         for (member, seen) in world
             .members
             .iter()
@@ -127,7 +134,8 @@ fn with_fleetwatch(world: World) -> Outcome {
 fn with_a_deadline(world: World) -> Outcome {
     let mut seen = vec![Status::default(); world.members.len()];
     roll_out(world, |world, now, targeted| {
-        let (mut late, mut pending) = (0, 0);
+        let mut late = 0;
+        let mut pending = 0;
         for (member, seen) in world.members[..targeted].iter().zip(&mut seen) {
             if seen.completed.is_none() && !is_lost(world, member.spoke, now) {
                 *seen = member.status(now);
@@ -148,7 +156,7 @@ type Test = fn(&Outcome) -> bool;
 
 /// How many of the outcomes that pass the first test pass the second.
 fn share(outcomes: &[Outcome], among: impl Fn(&Outcome) -> bool, is_right: Test) -> (f64, String) {
-    let among = Vec::from_iter(outcomes.iter().filter(|outcome| among(outcome)));
+    let among: Vec<_> = outcomes.iter().filter(|outcome| among(outcome)).collect();
     let percent = 100.0 * among.iter().filter(|outcome| is_right(outcome)).count() as f64
         / among.len() as f64;
     (percent, format!("{percent:.1}% of {}", among.len()))
@@ -159,12 +167,11 @@ fn bad_releases_are_stopped_in_their_first_wave_and_good_ones_go_on() {
     let setting =
         |name, default: u64| env::var(name).map_or(default, |value| value.parse().expect(name));
     let first = setting("FLEETWATCH_TEST_SEED", 0);
-    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+    let mut ours = Vec::new();
+    let mut theirs = Vec::new();
     let is_serious: Test = |it| it.broken >= SERIOUS && it.defect != Some(Defect::Late);
-    let (is_stopped, is_stopped_first): (Test, Test) = (
-        |it| it.decision == Decision::Stop,
-        |it| (it.decision, it.wave) == (Decision::Stop, 0),
-    );
+    let is_stopped: Test = |it| it.decision == Decision::Stop;
+    let is_stopped_first: Test = |it| (it.decision, it.wave) == (Decision::Stop, 0);
     for seed in first..first + setting("FLEETWATCH_TEST_ROLLOUTS", 8) {
         let world = || World::random(&mut Rng::with_seed(seed));
         let outcome @ Outcome {
@@ -232,8 +239,11 @@ fn bad_releases_are_stopped_in_their_first_wave_and_good_ones_go_on() {
         ("late", is_late),
     ] {
         let exposed = [&ours, &theirs].map(|outcomes| {
-            let shares =
-                Vec::from_iter(outcomes.iter().filter(|it| among(it)).map(|it| it.exposed));
+            let shares: Vec<_> = outcomes
+                .iter()
+                .filter(|it| among(it))
+                .map(|it| it.exposed)
+                .collect();
             100.0 * shares.iter().sum::<f64>() / shares.len() as f64
         });
         println!(

@@ -8,8 +8,11 @@ fn failing(name: &str) -> Builder {
 
 /// Ten spokes of twenty clusters. `build` gets the numbers of the spoke and of the cluster on it.
 fn fleet_of(build: impl Fn(usize, usize, &str) -> Builder) -> Fleet {
-    let spoke =
-        |spoke| Vec::from_iter((0..20).map(|at| build(spoke, at, &format!("c{at}")).build()));
+    let spoke = |spoke| {
+        (0..20)
+            .map(|at| build(spoke, at, &format!("c{at}")).build())
+            .collect::<Vec<_>>()
+    };
     Fleet::of_objects((0..10).map(spoke).collect(), NOW)
 }
 
@@ -42,13 +45,11 @@ fn the_limit_is_the_most_that_may_fail() {
 
 #[test]
 fn stop_comes_before_unknown_and_that_before_wait() {
-    let (rolling, strict) = (
-        upgraded("elm", &[(NEW, 5, None)]),
-        Gate {
-            max_failed: MaxFailed::Count(0),
-            ..gate(NEW)
-        },
-    );
+    let rolling = upgraded("elm", &[(NEW, 5, None)]);
+    let strict = Gate {
+        max_failed: MaxFailed::Count(0),
+        ..gate(NEW)
+    };
     let mut fleet = Fleet::new(&[&[rolling], &[failing("oak")], &[untouched("ash")]]);
     fleet.lose(2);
     assert_eq!(

@@ -17,7 +17,7 @@ fn state_in(fleet: &Fleet, gate: &Gate) -> String {
         .into_iter()
         .filter(|&it| counts.failed_by(it) > 0)
         .map(UpgradeFailure::as_str);
-    Vec::from_iter(states.chain(failures)).join(" ")
+    states.chain(failures).collect::<Vec<_>>().join(" ")
 }
 
 fn pool_gate(version: &str) -> Gate {
@@ -35,10 +35,8 @@ fn pool_at(version: &str, target: &str) -> Builder {
 
 #[test]
 fn a_cluster_is_judged_by_its_own_history_at_first_sight() {
-    let (rolling, asked) = (
-        |since| upgraded("oak", &[(NEW, since, None)]),
-        untouched("oak").set("/spec/release/image", image(NEW)),
-    );
+    let rolling = |since| upgraded("oak", &[(NEW, since, None)]);
+    let asked = untouched("oak").set("/spec/release/image", image(NEW));
     let control_plane = |cluster: Builder, completed| {
         cluster.set(
             "/status/controlPlaneVersion/history",
@@ -410,9 +408,9 @@ fn a_pool_is_judged_at_first_sight() {
 
 #[test]
 fn a_rollout_has_its_durations_its_timeline_and_the_untouched_beside_it() {
-    let mut clusters = Vec::from_iter(
-        (1..=20).map(|took| upgraded(&format!("c{took}"), &[(NEW, 120, Some(120 - took))])),
-    );
+    let mut clusters: Vec<_> = (1..=20)
+        .map(|took| upgraded(&format!("c{took}"), &[(NEW, 120, Some(120 - took))]))
+        .collect();
     clusters[0] = clusters[0].clone().with_at(DEGRADED, ago(30));
     clusters.push(done("gone").deleted());
     let others = [

@@ -89,11 +89,10 @@ fn no_loss_turns_another_decision_into_go() {
                     .set("/metadata/name", format!("c{at}"))
                     .build()
             };
-            let objects = Vec::from_iter(
-                spokes
-                    .iter()
-                    .map(|clusters| Vec::from_iter(clusters.iter().enumerate().map(named))),
-            );
+            let objects: Vec<_> = spokes
+                .iter()
+                .map(|clusters| clusters.iter().enumerate().map(named).collect::<Vec<_>>())
+                .collect();
             let decide = |lost: &[usize], silent: &[usize]| {
                 let mut fleet = Fleet {
                     shards,

@@ -50,8 +50,9 @@ struct Fleet {
 impl Fleet {
     /// The spokes are `s0`, `s1` and so on.
     fn of_objects(spokes: Vec<Vec<Arc<Object>>>, now: u64) -> Self {
-        let names =
-            Vec::from_iter((0..spokes.len()).map(|number| SpokeName::from(format!("s{number}"))));
+        let names: Vec<_> = (0..spokes.len())
+            .map(|number| SpokeName::from(format!("s{number}")))
+            .collect();
         let spokes = names.iter().zip(spokes).map(|(name, objects)| {
             let stale_after = Duration::from_hours(1000);
             let mut spoke = SpokeIndex::new(
@@ -63,7 +64,8 @@ impl Fleet {
             spoke.replace(objects, moment(now), moment(now));
             spoke
         });
-        let (spokes, (silent, analyst, ledger)) = (spokes.collect(), Default::default());
+        let spokes = spokes.collect();
+        let (silent, analyst, ledger) = Default::default();
         let mut fleet = Self {
             names,
             spokes,
@@ -100,10 +102,8 @@ impl Fleet {
     }
 
     fn set_operator(&mut self, spoke: usize, version: &str, since: u64) {
-        let (now, renewals) = (
-            moment(self.now),
-            [("hypershift".into(), at(self.now))].into(),
-        );
+        let now = moment(self.now);
+        let renewals = [("hypershift".into(), at(self.now))].into();
         let reading = OperatorReading {
             hypershift: LeaseReading::Listed {
                 renewals,
@@ -127,7 +127,7 @@ impl Fleet {
             .iter()
             .enumerate()
             .filter(|&(number, _)| holds(number));
-        let mut spokes = Vec::from_iter(held.map(|(_, spoke)| spoke.snapshot()));
+        let mut spokes: Vec<_> = held.map(|(_, spoke)| spoke.snapshot()).collect();
         spokes.sort_by(|a, b| a.name.cmp(&b.name));
         let topology = Topology {
             index: shard as u32,
@@ -139,7 +139,8 @@ impl Fleet {
                 .collect(),
             ..Topology::default()
         };
-        let (topology, incidents) = (Arc::new(topology), Arc::default());
+        let topology = Arc::new(topology);
+        let incidents = Arc::default();
         Snapshot {
             now: moment(self.now),
             stuck_after: StuckAfter::default(),
@@ -151,15 +152,18 @@ impl Fleet {
 
     /// Finds the incidents among the clusters, as the leader does.
     fn analyse(&mut self) {
-        let (snapshot, kind) = (self.snapshot(0, |_| true), Kind::HostedCluster);
-        let live = Vec::from_iter(
-            snapshot
-                .spokes
-                .iter()
-                .filter(|it| it.is_live())
-                .map(|it| ViewContext::new(&snapshot, it)),
-        );
-        let mut failing = Vec::from_iter(live.iter().flat_map(|context| context.failing_objects()));
+        let snapshot = self.snapshot(0, |_| true);
+        let kind = Kind::HostedCluster;
+        let live: Vec<_> = snapshot
+            .spokes
+            .iter()
+            .filter(|it| it.is_live())
+            .map(|it| ViewContext::new(&snapshot, it))
+            .collect();
+        let mut failing: Vec<_> = live
+            .iter()
+            .flat_map(|context| context.failing_objects())
+            .collect();
         failing.retain(|object| object.cause.kind == kind);
         let digest = live
             .iter()
@@ -173,7 +177,10 @@ impl Fleet {
                 .sum();
             self.analyst.populations[kind] = Population::new(total);
         }
-        let spokes = Vec::from_iter(live.iter().map(|context| context.spoke.name.clone()));
+        let spokes: Vec<_> = live
+            .iter()
+            .map(|context| context.spoke.name.clone())
+            .collect();
         let is_unknown = |spoke: &SpokeName| !spokes.contains(spoke);
         let failures = FleetFailures {
             objects: failing.iter().collect(),
@@ -224,7 +231,8 @@ impl Fleet {
             },
             ..RolloutSurvey::new(&[gate.kind], self.ledger.open_incidents())
         };
-        let (response, topology) = (self.send(&survey), self.snapshot(0, |_| false).topology);
+        let response = self.send(&survey);
+        let topology = self.snapshot(0, |_| false).topology;
         match response.with_releases(&survey) {
             Some(survey) => self
                 .send(&survey)
@@ -279,10 +287,8 @@ fn image(version: &str) -> String {
 /// Newest first: a version, and how many minutes ago it was started and completed.
 fn history(entries: &[(&str, u64, Option<u64>)]) -> Value {
     let entry = |&(version, started, completed): &(&str, u64, Option<u64>)| {
-        let (state, completed) = (
-            completed.map_or("Partial", |_| "Completed"),
-            completed.map(|it| at(ago(it))),
-        );
+        let state = completed.map_or("Partial", |_| "Completed");
+        let completed = completed.map(|it| at(ago(it)));
         json!({"state": state, "version": version, "startedTime": at(ago(started)), "completionTime": completed})
     };
     entries.iter().map(entry).collect()

@@ -88,7 +88,8 @@ fn exponential(rng: &mut Rng, mean: u64) -> u64 {
 
 /// Faults of this mean length, which a cluster has for this share of its time.
 fn faults(rng: &mut Rng, share: f64, mean: u64) -> Vec<(usize, Range<u64>)> {
-    let (mut all, mut at) = (Vec::new(), NOW - 4 * mean);
+    let mut all = Vec::new();
+    let mut at = NOW - 4 * mean;
     loop {
         at += exponential(rng, (mean as f64 / share) as u64);
         if at > NOW + HORIZON {
@@ -100,72 +101,73 @@ fn faults(rng: &mut Rng, share: f64, mean: u64) -> Vec<(usize, Range<u64>)> {
 
 impl World {
     pub fn random(rng: &mut Rng) -> Self {
-        let (size, capacity) = ((300.0 * 10_f64.powf(rng.f64())) as usize, rng.usize(30..80));
-        let (lasting, brief) = (0.01 + 0.02 * rng.f64(), 0.001 + 0.009 * rng.f64());
+        let size = (300.0 * 10_f64.powf(rng.f64())) as usize;
+        let capacity = rng.usize(30..80);
+        let lasting = 0.01 + 0.02 * rng.f64();
+        let brief = 0.001 + 0.009 * rng.f64();
         let shares = [
             (Attribute::Proxy, 0.3),
             (Attribute::Fips, 0.15),
             (Attribute::EndpointAccess, 0.5),
         ];
         let template = untouched("template").build();
-        let mut members = Vec::from_iter((0..size).map(|at| {
-            let (spoke, customer) = (
-                at / capacity,
-                (rng.f64().powi(3) * size as f64 / 6.0) as usize,
-            );
-            let flags = shares
-                .map(|(attribute, share)| (attribute, Text::from((rng.f64() < share).to_string())));
-            let object = Object {
-                key: Key {
-                    namespace: "clusters".into(),
-                    name: format!("c{at}").into(),
-                },
-                version: format!("4.19.{}", rng.u8(5..8)).into(),
-                attributes: flags
-                    .into_iter()
-                    .chain([(Attribute::Region, (spoke % 4).to_string().into())])
-                    .collect(),
-                labels: [("customer".into(), customer.to_string().into())]
-                    .into_iter()
-                    .collect(),
-                ..Object::clone(&template)
-            };
-            // One upgrade in 200 is refused or stalls for reasons of its own.
-            let (is_unlucky, is_refused) = (rng.f64() < 0.005, rng.bool());
-            let fate = Fate {
-                fault: None,
-                never_completes: is_unlucky,
-                is_refused: is_unlucky && is_refused,
-            };
-            let noise = [
-                faults(rng, lasting, 12 * HOUR),
-                faults(rng, brief, 15 * MINUTE),
-            ]
-            .concat();
-            let (delay, duration) = (
-                rng.u64(..WAVE_SPREAD),
-                15 * MINUTE + rng.u64(..15 * MINUTE) + rng.u64(..15 * MINUTE),
-            );
-            Member {
-                spoke,
-                object,
-                wave_start: None,
-                delay,
-                duration,
-                fate,
-                noise,
-            }
-        }));
+        let mut members: Vec<_> = (0..size)
+            .map(|at| {
+                let spoke = at / capacity;
+                let customer = (rng.f64().powi(3) * size as f64 / 6.0) as usize;
+                let flags = shares.map(|(attribute, share)| {
+                    (attribute, Text::from((rng.f64() < share).to_string()))
+                });
+                let object = Object {
+                    key: Key {
+                        namespace: "clusters".into(),
+                        name: format!("c{at}").into(),
+                    },
+                    version: format!("4.19.{}", rng.u8(5..8)).into(),
+                    attributes: flags
+                        .into_iter()
+                        .chain([(Attribute::Region, (spoke % 4).to_string().into())])
+                        .collect(),
+                    labels: [("customer".into(), customer.to_string().into())]
+                        .into_iter()
+                        .collect(),
+                    ..Object::clone(&template)
+                };
+                // One upgrade in 200 is refused or stalls for reasons of its own.
+                let is_unlucky = rng.f64() < 0.005;
+                let is_refused = rng.bool();
+                let fate = Fate {
+                    fault: None,
+                    never_completes: is_unlucky,
+                    is_refused: is_unlucky && is_refused,
+                };
+                let noise = [
+                    faults(rng, lasting, 12 * HOUR),
+                    faults(rng, brief, 15 * MINUTE),
+                ]
+                .concat();
+                let delay = rng.u64(..WAVE_SPREAD);
+                let duration = 15 * MINUTE + rng.u64(..15 * MINUTE) + rng.u64(..15 * MINUTE);
+                Member {
+                    spoke,
+                    object,
+                    wave_start: None,
+                    delay,
+                    duration,
+                    fate,
+                    noise,
+                }
+            })
+            .collect();
 
         // Every two hours a spoke is lost, or loses the etcd of most of its clusters within five minutes.
-        let (mut lost, mut at) = (vec![Vec::new(); size.div_ceil(capacity)], NOW);
+        let mut lost = vec![Vec::new(); size.div_ceil(capacity)];
+        let mut at = NOW;
         while at < NOW + HORIZON {
             at += exponential(rng, 2 * HOUR);
-            let (spoke, end, share) = (
-                rng.usize(..lost.len()),
-                at + rng.u64(10 * MINUTE..HOUR),
-                0.5 + rng.f64() / 2.0,
-            );
+            let spoke = rng.usize(..lost.len());
+            let end = at + rng.u64(10 * MINUTE..HOUR);
+            let share = 0.5 + rng.f64() / 2.0;
             if rng.bool() {
                 lost[spoke].push(at..end);
                 continue;
@@ -203,13 +205,12 @@ fn add_defect(
     attribute: Attribute,
     rng: &mut Rng,
 ) -> usize {
-    let (rate, symptom, mean_delay) = (
-        0.05 + 0.85 * rng.f64(),
-        rng.usize(..SYMPTOMS.len()),
-        rng.u64(2 * MINUTE..20 * MINUTE),
-    );
+    let rate = 0.05 + 0.85 * rng.f64();
+    let symptom = rng.usize(..SYMPTOMS.len());
+    let mean_delay = rng.u64(2 * MINUTE..20 * MINUTE);
     let is_during = defect == Defect::During || (defect == Defect::WithAttribute && rng.bool());
-    let (never_completes, mut broken) = (is_during && rng.bool(), 0);
+    let never_completes = is_during && rng.bool();
+    let mut broken = 0;
     let is_exposed = |it: &&mut Member| {
         defect != Defect::WithAttribute
             || it.object.attributes.get(attribute) == Some(&"true".into())
@@ -269,12 +270,10 @@ impl Member {
 
     pub fn object(&self, status: &Status) -> Arc<Object> {
         let mut object = self.object.clone();
-        let (old, target) = (
-            object.version.clone(),
-            status
-                .started
-                .map_or(object.version.clone(), |_| NEW.into()),
-        );
+        let old = object.version.clone();
+        let target = status
+            .started
+            .map_or(object.version.clone(), |_| NEW.into());
         object.attributes = object
             .attributes
             .iter()
@@ -286,7 +285,8 @@ impl Member {
         let history = cluster.rollout.as_mut().unwrap();
         history.version = old.clone();
         if let Some(started) = status.started.filter(|_| !status.is_refused) {
-            let (started, completed) = (Some(at(started)), status.completed.map(at));
+            let started = Some(at(started));
+            let completed = status.completed.map(at);
             let partial = completed.is_none();
             *history = VersionHistory {
                 version: NEW.into(),
@@ -308,7 +308,7 @@ impl Member {
                 ),
             )
         });
-        let mut conditions = BTreeMap::from_iter(usual);
+        let mut conditions: BTreeMap<_, _> = usual.collect();
         let refusal = status
             .started
             .filter(|_| status.is_refused)

@@ -58,7 +58,8 @@ fn the_bundle_keeps_to_the_registry_format() {
         .filter_map(|line| line.strip_prefix("LABEL ")?.split_once('='));
     assert_eq!(Value::from_iter(labels), annotations);
 
-    let (csv, version) = (bundle.csv(), env!("CARGO_PKG_VERSION"));
+    let csv = bundle.csv();
+    let version = env!("CARGO_PKG_VERSION");
     assert_eq!(csv["metadata"]["name"], format!("fleetwatch.v{version}"));
     assert_eq!(csv["spec"]["version"], version);
     assert_eq!(

@@ -47,7 +47,13 @@ fn add_nodes(hub: &ApiServer) {
 /// The objects of a core resource that have these labels.
 fn select(hub: &ApiServer, resource: &str, labels: &Value) -> Vec<Value> {
     let pair = |(key, value): (&String, &Value)| format!("{key}%3D{}", value.as_str().unwrap());
-    let selector = Vec::from_iter(labels.as_object().unwrap().iter().map(pair)).join(",");
+    let selector = labels
+        .as_object()
+        .unwrap()
+        .iter()
+        .map(pair)
+        .collect::<Vec<_>>()
+        .join(",");
     let path = format!("/api/v1/namespaces/{NAMESPACE}/{resource}?labelSelector={selector}");
     list(&hub.get(&path).ok().json()["items"]).to_vec()
 }
@@ -118,7 +124,9 @@ fn await_recorded(shards: &[Daemon], spokes: &[&str], health: &str) {
             let events = list(&page["items"])
                 .iter()
                 .filter(|event| event["to"] == health);
-            let mut spokes = Vec::from_iter(events.map(|event| event["spoke"].as_str().unwrap()));
+            let mut spokes: Vec<_> = events
+                .map(|event| event["spoke"].as_str().unwrap())
+                .collect();
             spokes.sort();
             json!({"complete": page["complete"], "spokes": spokes})
         };
@@ -136,10 +144,8 @@ fn peer_addresses_lead_to_each_shards_pod(hub: &ApiServer, pods: &[Value; 3]) {
             variables(&elsewhere)["FLEETWATCH_PEER_URL"],
             "http://fleetwatch-{index}.elsewhere.svc:8080"
         );
-        let (service, port) = (
-            service(hub, &format!("fleetwatch-{shard}")),
-            &pod["spec"]["containers"][0]["ports"][0],
-        );
+        let service = service(hub, &format!("fleetwatch-{shard}"));
+        let port = &pod["spec"]["containers"][0]["ports"][0];
         assert_eq!(service["publishNotReadyAddresses"], true);
         assert_eq!(
             (
@@ -167,11 +173,10 @@ fn peer_addresses_lead_to_each_shards_pod(hub: &ApiServer, pods: &[Value; 3]) {
         ),
     );
     let scraped = select(hub, "services", &monitor["spec"]["selector"]["matchLabels"]);
-    let names = Vec::from_iter(
-        scraped
-            .iter()
-            .map(|service| service["metadata"]["name"].clone()),
-    );
+    let names: Vec<_> = scraped
+        .iter()
+        .map(|service| service["metadata"]["name"].clone())
+        .collect();
     assert_eq!(names, ["fleetwatch-0", "fleetwatch-1", "fleetwatch-2"]);
 }
 
@@ -195,7 +200,9 @@ fn a_bundle_with_other_values_is_valid_too(hub: &ApiServer) {
 /// The documented `config`, with a handover that a test can wait for.
 fn configure(hub: &ApiServer, shell: &Shell) -> Value {
     let metadata = json!({"namespace": NAMESPACE, "name": "spokes"});
-    let keys = Value::from_iter(SPOKES.map(|spoke| (spoke, hub.kubeconfig(&[spoke]))));
+    let keys: Value = SPOKES
+        .map(|spoke| (spoke, hub.kubeconfig(&[spoke])))
+        .collect();
     hub.apply(
         &json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": keys}),
     );
@@ -211,8 +218,11 @@ fn configure(hub: &ApiServer, shell: &Shell) -> Value {
 #[test]
 fn the_deployments_make_a_fleet_that_outlives_a_new_config_and_an_eviction() {
     let hub = &ApiServer::start();
-    let (_controllers, _scheduler) = (hub.controllers("deployment,replicaset"), hub.scheduler());
-    let (postgres, shell, kubelet) = (Postgres::start(), Shell::new(hub), Kubelet::new(hub));
+    let _controllers = hub.controllers("deployment,replicaset");
+    let _scheduler = hub.scheduler();
+    let postgres = Postgres::start();
+    let shell = Shell::new(hub);
+    let kubelet = Kubelet::new(hub);
     let oak = objects::cluster("clusters", "oak");
     hub.apply(&oak);
     hub.install_crd("clusterserviceversions");

@@ -34,10 +34,8 @@ impl<'a> Installer<'a> {
         );
         let csv = hub.get(&path).ok().json()["items"][0].take();
 
-        let (rbac, metadata) = (
-            "rbac.authorization.k8s.io/v1",
-            json!({"name": csv["metadata"]["name"]}),
-        );
+        let rbac = "rbac.authorization.k8s.io/v1";
+        let metadata = json!({"name": csv["metadata"]["name"]});
         let [grant] = list(&csv["spec"]["install"]["spec"]["clusterPermissions"]) else {
             panic!("{csv}")
         };

@@ -50,7 +50,8 @@ impl Bundle {
     }
 
     fn with_values(values: &Value) -> Self {
-        let (directory, files) = (Scratch::new(), Scratch::new());
+        let directory = Scratch::new();
+        let files = Scratch::new();
         script(&[
             IMAGE,
             &directory.join(""),
