@@ -6,7 +6,7 @@ use arc_swap::ArcSwap;
 use tokio::sync::watch;
 
 use crate::{
-    analysis::Ledger,
+    analysis::IncidentStore,
     clock,
     document::Coverage,
     index::{Snapshot, SpokeSnapshot, StuckAfter, Topology},
@@ -28,17 +28,17 @@ struct PublishedShard {
 /// The fleet's incidents, as this shard has found them or copied them from the leader.
 #[derive(Clone, Default)]
 pub struct PublishedIncidents {
-    pub ledger: Arc<Ledger>,
+    pub incident_store: Arc<IncidentStore>,
     pub open: Arc<[OpenIncident]>,
     /// When the leader last looked at the fleet, and what it could not see. `None` until it first has.
     pub checked: Option<(Moment, Coverage)>,
 }
 
 impl PublishedIncidents {
-    pub fn new(ledger: Arc<Ledger>, checked: Option<(Moment, Coverage)>) -> Self {
+    pub fn new(incident_store: Arc<IncidentStore>, checked: Option<(Moment, Coverage)>) -> Self {
         Self {
-            open: ledger.open_incidents(),
-            ledger,
+            open: incident_store.open_incidents(),
+            incident_store,
             checked,
         }
     }

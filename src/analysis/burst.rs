@@ -22,7 +22,7 @@ const LONGEST_BURST: Duration = Duration::from_mins(15);
 /// Failures that began together longer ago than this are background by now.
 const OLDEST_BURST: Duration = Duration::from_hours(24);
 /// A burst must stand out from the time around it, which is this long, or twelve windows if that is longer.
-pub const SURROUNDINGS: Duration = Duration::from_hours(1);
+pub const CONTEXT: Duration = Duration::from_hours(1);
 /// It must also stand out from a fleet in which each object fails this often by every cause, which is a very noisy one.
 const NOISY_INTERVAL: Duration = Duration::from_hours(5 * 24);
 
@@ -62,7 +62,7 @@ pub fn busiest_windows(onsets: &[Time], ended: &[Time], population: f64, now: Ti
         let instant = Duration::from_millis(1);
 
         // The first fault only places the window, so the others are the evidence.
-        let span = SURROUNDINGS.max(length * 12);
+        let span = CONTEXT.max(length * 12);
         let end = (until + span / 2).min(now).max(until);
         let locally = binomial_surprise(
             count - 1.0,

@@ -8,7 +8,7 @@ use super::{
     Incident, MIN_MEMBERS, Population,
     chance::Sample,
     incident::{Evidence, Impact},
-    ledger::CauseReport,
+    incident_store::CauseReport,
 };
 use crate::{
     index::FailingObject,

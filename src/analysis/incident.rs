@@ -4,14 +4,14 @@ use std::{cmp::Reverse, collections::BTreeMap};
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Counts, FactorTerm, Health, Membership, SpokeName, Text, Time};
+use crate::model::{Counts, FactorTerm, Health, InternedString, Membership, SpokeName, Time};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Incident {
-    pub id: Text,
+    pub id: InternedString,
     /// The ids that it had while its factor was still becoming clear.
-    pub former_ids: Vec<Text>,
+    pub former_ids: Vec<InternedString>,
     pub membership: Membership,
     /// When its first fault began, by the object's own timestamp.
     pub since: Time,

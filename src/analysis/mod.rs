@@ -1,21 +1,21 @@
 //! Finds incidents among failing objects, follows them over time, and judges rollouts. No I/O and no clock.
 //!
 //! [`explain`] takes the objects that fail by one cause, and looks for the [`factor`]s and the [`burst`]s that they
-//! are concentrated in, by the scores in [`chance`]. The [`Ledger`] turns explanations into incidents with lasting
+//! are concentrated in, by the scores in [`chance`]. The [`IncidentStore`] turns explanations into incidents with lasting
 //! ids. The [`Analyst`] decides when each is run, and which counts it needs from the fleet.
 //!
 //! [`rollout`] sums up each target version and decides whether it may go on. [`suspects`] links the two: it says which
 //! versions an incident may be due to.
 
-mod analyst;
 mod burst;
 mod chance;
 mod choose;
+mod detector;
 mod explain;
 mod factor;
 mod impact;
 mod incident;
-mod ledger;
+mod incident_store;
 mod pods;
 mod population;
 pub mod rollout;
@@ -24,9 +24,9 @@ mod suspects;
 #[cfg(test)]
 mod tests;
 
-pub use analyst::{Analyst, FleetFailures};
+pub use detector::{Detector, FleetFailures};
 pub use incident::{Evidence, Incident};
-pub use ledger::Ledger;
+pub use incident_store::IncidentStore;
 pub use population::Population;
 
 /// Fewer failing objects are never an incident.

@@ -17,7 +17,7 @@ use crate::{
         Event,
         query::{EventFilter, Order},
     },
-    model::{Kind, SpokeName, Text, Time},
+    model::{InternedString, Kind, SpokeName, Time},
     peer::events::{EventSelection, EventSelector},
 };
 
@@ -26,14 +26,14 @@ use crate::{
 #[into_params(parameter_in = Query)]
 pub struct EventParams {
     spoke: Option<SpokeName>,
-    namespace: Option<Text>,
-    name: Option<Text>,
+    namespace: Option<InternedString>,
+    name: Option<InternedString>,
     /// A cluster's name, for it and its pools.
-    hostedcluster: Option<Text>,
+    hostedcluster: Option<InternedString>,
     kind: Option<Kind>,
     /// The type of the condition, or of the cause of a new health.
     #[serde(rename = "type")]
-    type_: Option<Text>,
+    type_: Option<InternedString>,
     /// One or more of condition, health, created, deleted, spoke and gap, comma-separated.
     change: Option<String>,
     /// An RFC 3339 time, or how long ago, as in `1h`.

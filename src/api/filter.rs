@@ -10,7 +10,10 @@ use super::{App, Problem, params};
 use crate::{
     health::Catalogue,
     index::{ObjectFilter, Topology},
-    model::{Attribute, AttributeKey, Kind, LabelSelector, Requirement, SpokeName, Text, version},
+    model::{
+        Attribute, AttributeKey, InternedString, Kind, LabelSelector, Requirement, SpokeName,
+        version,
+    },
 };
 
 #[derive(Deserialize, IntoParams)]
@@ -21,30 +24,30 @@ pub struct FilterParams {
     #[serde(default)]
     #[param(value_type = Option<SpokeName>)]
     spoke: Vec<SpokeName>,
-    namespace: Option<Text>,
-    name: Option<Text>,
+    namespace: Option<InternedString>,
+    name: Option<InternedString>,
     /// A cluster's id, which its pools share.
-    id: Option<Text>,
+    id: Option<InternedString>,
     /// A cluster's name, for it or its pools.
-    hostedcluster: Option<Text>,
+    hostedcluster: Option<InternedString>,
     /// One or more healths, comma-separated.
     health: Option<String>,
     /// The type of the cause, or several, comma-separated.
-    cause: Option<Text>,
+    cause: Option<InternedString>,
     /// The cause's `shortReason`.
-    reason: Option<Text>,
+    reason: Option<InternedString>,
     /// Whether the object has a cause that is a fault.
     fault: Option<bool>,
     /// `Type=Status`.
     condition: Option<String>,
     /// The running version, such as 4.19.7, or a minor release, such as 4.19.
-    version: Option<Text>,
+    version: Option<InternedString>,
     /// The same, for the release that the spec asks for.
-    target_version: Option<Text>,
+    target_version: Option<InternedString>,
     stuck: Option<bool>,
     silenced: Option<bool>,
     /// The members of this open incident.
-    incident: Option<Text>,
+    incident: Option<InternedString>,
     /// Part of a name or id.
     q: Option<String>,
     /// Words, each of which must be in the object's name, id, health, cause, attributes or labels.
@@ -107,7 +110,7 @@ impl<T: DeserializeOwned> FromRequestParts<Arc<App>> for Filtered<T> {
         if let Some(incident) = filter
             .incident
             .as_ref()
-            .and_then(|id| Some(shard.state.incidents().ledger.find(id)?.id.clone()))
+            .and_then(|id| Some(shard.state.incidents().incident_store.find(id)?.id.clone()))
         {
             filter.incident = Some(incident);
         }
@@ -181,7 +184,7 @@ impl FilterParams {
             .as_deref()
             .map(version::without_prefix)
             .filter(is_exact)
-            .map(Text::from);
+            .map(InternedString::from);
         let lists = [
             (
                 Attribute::Cause,
@@ -229,7 +232,7 @@ impl FilterParams {
 }
 
 /// The one of `known` that `text` is, in whatever case. Else `text` itself.
-fn spelt_as<'a>(text: &str, known: impl IntoIterator<Item = &'a str>) -> Text {
+fn spelt_as<'a>(text: &str, known: impl IntoIterator<Item = &'a str>) -> InternedString {
     let same = known
         .into_iter()
         .filter(|known| known.eq_ignore_ascii_case(text));

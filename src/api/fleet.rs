@@ -32,13 +32,13 @@ pub async fn summary(
     Filtered(filter, at): Filtered<AtParams>,
 ) -> Result<Json<FleetDoc>, Problem> {
     let mut fan_out = at.fan_out(&app, &filter, &[])?;
-    let ledger = incidents::published(&app).await.ledger;
+    let incident_store = incidents::published(&app).await.incident_store;
     let incidents = IncidentDoc::ranked(
         fan_out
             .at
-            .map(|at| ledger.as_of(at))
+            .map(|at| incident_store.as_of(at))
             .as_ref()
-            .unwrap_or(&ledger)
+            .unwrap_or(&incident_store)
             .open(),
     );
     Ok(Json(FleetDoc {

@@ -17,8 +17,8 @@ use crate::{
     analysis::rollout::{Decision, Gate, MaxFailed},
     clock,
     document::GateDoc,
-    index::{ObjectFilter, RolloutSurvey, SurveyDetail},
-    model::{Kind, Moment, RolloutKind, Text, UpgradeState},
+    index::{ObjectFilter, RolloutDetail, RolloutQuery},
+    model::{InternedString, Kind, Moment, RolloutKind, UpgradeState},
     peer::rollouts::FleetRollouts,
     state::PublishedIncidents,
 };
@@ -33,7 +33,7 @@ const EXAMPLES: u64 = 10;
 #[into_params(parameter_in = Query)]
 pub struct GateParams {
     /// The HyperShift operator's version to decide on. Give this or the filter `targetVersion`.
-    operator_version: Option<Text>,
+    operator_version: Option<InternedString>,
     /// What `targetVersion` is the target of. HostedCluster by default.
     kind: Option<Kind>,
     /// More failures than this number, or this percentage of the targeted, is `stop`. `5%` by default, written `5%25`.
@@ -54,25 +54,25 @@ pub async fn gate(
     Filtered(mut filter, params): Filtered<GateParams>,
 ) -> Result<Json<GateDoc>, Problem> {
     let (kind, version) = subject(&mut filter, &params)?;
-    let mut survey = RolloutSurvey {
+    let mut query = RolloutQuery {
         version: Some(version.clone()),
-        detail: SurveyDetail {
+        detail: RolloutDetail {
             durations: true,
             times: false,
             examples: EXAMPLES,
         },
-        ..rollouts::survey(&app, &[kind], filter, None, params.soak).await?
+        ..rollouts::query(&app, &[kind], filter, None, params.soak).await?
     };
     let gate = Gate {
         kind,
         version,
         max_failed: params.max_failed.unwrap_or(MaxFailed::DEFAULT),
-        soak: survey.soak,
+        soak: query.soak,
         min_objects: params.min_clusters.unwrap_or(1),
         counts_rollbacks: params.count_rollbacks.unwrap_or(false),
     };
     let mut fan_out = app.fan_out(None);
-    let mut fleet = fan_out.rollouts(&survey).await?;
+    let mut fleet = fan_out.rollouts(&query).await?;
 
     // A spoke that failed a moment ago is in no incident yet, and its clusters would pass for the release's failures.
     let has_failures = fleet
@@ -86,9 +86,9 @@ pub async fn gate(
         )
     {
         let published = analysis_after(&app, clock::moment()).await;
-        if published.open != survey.incidents {
-            survey.incidents = published.open.clone();
-            fleet = fan_out.rollouts(&survey).await?;
+        if published.open != query.incidents {
+            query.incidents = published.open.clone();
+            fleet = fan_out.rollouts(&query).await?;
         }
         fleet
             .blind_spots
@@ -114,7 +114,10 @@ pub async fn gate(
     }))
 }
 
-fn subject(filter: &mut ObjectFilter, params: &GateParams) -> Result<(RolloutKind, Text), Problem> {
+fn subject(
+    filter: &mut ObjectFilter,
+    params: &GateParams,
+) -> Result<(RolloutKind, InternedString), Problem> {
     let targets: Vec<_> = rollouts::take_targets(filter)
         .into_iter()
         .flat_map(|target| target.values)
@@ -162,9 +165,9 @@ fn uncounted_incidents(app: &App, fleet: &FleetRollouts) -> Vec<String> {
     let Some(rollout) = fleet.rollouts.first() else {
         return Vec::new();
     };
-    let ledger = app.config.shard.state.incidents().ledger;
+    let incident_store = app.config.shard.state.incidents().incident_store;
     let term = (rollout.kind.attribute().into(), rollout.version.clone());
-    let others = ledger
+    let others = incident_store
         .open()
         .filter(|it| it.membership.cause.kind != rollout.kind.objects());
     let named =

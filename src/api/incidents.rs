@@ -71,7 +71,7 @@ async fn coverage(app: &App, published: &PublishedIncidents) -> Result<Coverage,
         .send(&Ping { from: None })
         .await?
         .coverage(None);
-    coverage.unite(match analysed_coverage(published) {
+    coverage.merge(match analysed_coverage(published) {
         Ok(seen) => seen.clone(),
         Err(warning) => Coverage {
             complete: false,
@@ -125,7 +125,7 @@ pub async fn list(
         Some(until) => state != StateParam::Open && Some(until) >= since,
     };
     let published = published(&app).await;
-    let mut rest = IncidentDoc::ranked(published.ledger.incidents.iter().filter(is_wanted))
+    let mut rest = IncidentDoc::ranked(published.incident_store.incidents.iter().filter(is_wanted))
         .into_iter()
         .skip(skipped);
     let items: Vec<_> = rest.by_ref().take(limit).collect();
@@ -146,7 +146,7 @@ pub async fn list(
 pub async fn get(State(app): Shared, Path(id): Path<String>) -> Result<Json<IncidentDoc>, Problem> {
     let published = published(&app).await;
     published
-        .ledger
+        .incident_store
         .find(&id)
         .map(|incident| Json(incident.into()))
         .ok_or_else(|| match published.checked {

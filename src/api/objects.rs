@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     document::{DetailDoc, ObjectDoc, Page},
-    model::{Key, Kind, SpokeName, Text},
+    model::{InternedString, Key, Kind, SpokeName},
     peer::objects::{GetObject, ObjectSelector},
 };
 
@@ -22,8 +22,8 @@ use crate::{
 #[into_params(parameter_in = Path)]
 pub struct ObjectPath {
     spoke: SpokeName,
-    namespace: Text,
-    name: Text,
+    namespace: InternedString,
+    name: InternedString,
 }
 
 #[derive(Deserialize, IntoParams)]

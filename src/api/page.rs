@@ -139,7 +139,7 @@ mod tests {
             Ok(ListChunk {
                 merged: Merged {
                     items: vec![(number, number)],
-                    horizon: Some(number),
+                    watermark: Some(number),
                 },
                 coverage,
             })

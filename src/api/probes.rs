@@ -64,7 +64,7 @@ pub async fn metrics(State(app): Shared, headers: HeaderMap) -> impl IntoRespons
         .sum();
     let chunks = metrics::exposition(
         shard.state.snapshot(),
-        shard.state.incidents().ledger,
+        shard.state.incidents().incident_store,
         shard.history.is_up(),
         tasks,
         *metric_options,

@@ -16,9 +16,9 @@ use super::{
 use crate::{
     analysis::rollout::Rollout,
     document::{Page, RolloutDetailDoc, RolloutDoc},
-    index::{ObjectFilter, RolloutSurvey, SurveyDetail},
+    index::{ObjectFilter, RolloutDetail, RolloutQuery},
     limits,
-    model::{Attribute, Requirement, RolloutKind, Text, parse_duration, version},
+    model::{Attribute, InternedString, Requirement, RolloutKind, parse_duration, version},
 };
 
 #[derive(Deserialize, IntoParams)]
@@ -78,8 +78,8 @@ pub async fn list(
         }
         None => RolloutKind::ALL.into(),
     };
-    let survey = survey(&app, &kinds, filter, by, soak).await?;
-    let mut fleet = app.fan_out(None).rollouts(&survey).await?;
+    let query = query(&app, &kinds, filter, by, soak).await?;
+    let mut fleet = app.fan_out(None).rollouts(&query).await?;
     let is_wanted = |rollout: &&Rollout| {
         targets
             .iter()
@@ -115,17 +115,17 @@ pub async fn get(
 ) -> Result<Json<RolloutDetailDoc>, Problem> {
     let kind = kind.unwrap_or(RolloutKind::HostedCluster);
     let version = wanted_version(&version);
-    let detail = SurveyDetail {
+    let detail = RolloutDetail {
         durations: true,
         times: true,
         examples: limits::NAMED_UPGRADES as u64,
     };
-    let survey = RolloutSurvey {
+    let query = RolloutQuery {
         version: Some(version.clone()),
         detail,
-        ..survey(&app, &[kind], filter, by, soak).await?
+        ..query(&app, &[kind], filter, by, soak).await?
     };
-    let fleet = app.fan_out(None).rollouts(&survey).await?;
+    let fleet = app.fan_out(None).rollouts(&query).await?;
     let absent = format!("there is no {kind} rollout of {version:?}");
     match (fleet.rollouts.first(), fleet.coverage.missing_data()) {
         (Some(rollout), _) => Ok(Json(RolloutDetailDoc::new(rollout, fleet.coverage))),
@@ -137,13 +137,13 @@ pub async fn get(
     }
 }
 
-pub(super) async fn survey(
+pub(super) async fn query(
     app: &App,
     kinds: &[RolloutKind],
     filter: ObjectFilter,
     by: Option<String>,
     soak: Option<String>,
-) -> Result<RolloutSurvey, Problem> {
+) -> Result<RolloutQuery, Problem> {
     let by = groups::keys(by.as_deref()).map_err(filter::invalid("by"))?;
     kinds
         .iter()
@@ -153,12 +153,12 @@ pub(super) async fn survey(
         .map(parse_duration)
         .transpose()
         .map_err(filter::invalid("soak"))?;
-    let all = RolloutSurvey::new(kinds, incidents::published(app).await.open);
-    let detail = SurveyDetail {
+    let all = RolloutQuery::new(kinds, incidents::published(app).await.open);
+    let detail = RolloutDetail {
         durations: true,
         ..all.detail
     };
-    Ok(RolloutSurvey {
+    Ok(RolloutQuery {
         filter,
         by,
         soak: soak.unwrap_or(all.soak),
@@ -178,6 +178,6 @@ pub(super) fn take_targets(filter: &mut ObjectFilter) -> Vec<Requirement> {
 }
 
 /// A version without its `v`, or the digest of a whole image reference.
-pub(super) fn wanted_version(text: &str) -> Text {
+pub(super) fn wanted_version(text: &str) -> InternedString {
     version::without_prefix(text.trim().rsplit('@').next().unwrap_or_default()).into()
 }

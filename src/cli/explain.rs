@@ -111,7 +111,7 @@ impl Explain {
             incidents: &[],
             stuck_after: &self.verdicts.stuck_after(),
             now: now.time,
-            stopwatch: Duration::ZERO,
+            observed_time: Duration::ZERO,
         };
         let entries = spoke.view.iter().flat_map(|view| {
             Kind::ALL

@@ -95,7 +95,7 @@ async fn read(
         let page = groups::read(remote, Kind::HostedCluster, &by, filters).await?;
         // A filter may match clusters that have no pools, so only the warnings about clusters count.
         coverage.warnings.clear();
-        coverage.unite(page.coverage);
+        coverage.merge(page.coverage);
         clusters = page.items;
         groups::sort(&mut clusters, &by);
     }

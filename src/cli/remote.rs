@@ -142,7 +142,7 @@ impl Remote {
             } = page(Some(next)).await?;
             all.items.extend(items);
             all.next = next;
-            all.coverage.unite(coverage);
+            all.coverage.merge(coverage);
         }
         Ok(all)
     }

@@ -103,7 +103,7 @@ fn summary(fleet: &FleetDoc, failing_spokes: Vec<SpokeDoc>, now: Time) -> String
     }
     text += &format!(
         "Spokes:          {}\nHostedClusters:  {}\nNodePools:       {}\n",
-        tally(spokes),
+        view_counts(spokes),
         by_health(&fleet.hosted_clusters, &fleet.silenced.hosted_clusters),
         by_health(&fleet.node_pools, &fleet.silenced.node_pools)
     );
@@ -136,11 +136,11 @@ fn summary(fleet: &FleetDoc, failing_spokes: Vec<SpokeDoc>, now: Time) -> String
 }
 
 fn by_health(counts: &Counts) -> String {
-    tally(Health::WORST_FIRST.map(|health| (counts[health], health.as_str(), health.into())))
+    view_counts(Health::WORST_FIRST.map(|health| (counts[health], health.as_str(), health.into())))
 }
 
 /// As in `12 (1 lost, 11 live)`.
-fn tally<const N: usize>(parts: [(u64, &str, Tone); N]) -> String {
+fn view_counts<const N: usize>(parts: [(u64, &str, Tone); N]) -> String {
     let total: u64 = parts.iter().map(|(count, ..)| count).sum();
     let present = parts.iter().filter(|(count, ..)| *count > 0);
     let labels: Vec<_> = present

@@ -5,14 +5,14 @@ use std::str::FromStr;
 use globset::{Glob, GlobMatcher};
 
 use super::SpokeSpec;
-use crate::model::{Labels, Text, is_label_key};
+use crate::model::{InternedString, Labels, is_label_key};
 
 /// A label for the spokes whose names match a glob.
 #[derive(Clone, Debug)]
 pub struct SpokeLabel {
     spokes: GlobMatcher,
-    key: Text,
-    value: Text,
+    key: InternedString,
+    value: InternedString,
 }
 
 impl SpokeLabel {

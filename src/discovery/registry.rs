@@ -10,7 +10,7 @@ use tokio::sync::watch;
 use crate::{
     index::SourceStatus,
     k8s::{CredentialSource, Endpoint},
-    model::{Failure, Labels, Source, SpokeName, SpokeState, Text, Time},
+    model::{Failure, InternedString, Labels, Source, SpokeName, SpokeState, Time},
 };
 
 /// A spoke as its source defines it.
@@ -19,7 +19,7 @@ pub struct SpokeSpec {
     pub name: SpokeName,
     pub source: Source,
     /// The file or object that defines it, as messages name it.
-    pub origin: Text,
+    pub origin: InternedString,
     /// When that object was made.
     pub created: Option<Time>,
     /// That object's labels.
@@ -78,7 +78,7 @@ impl PartialEq for Route {
 #[derive(Clone, Debug, PartialEq)]
 pub struct SkippedObject {
     /// Its kind, namespace and name.
-    pub object: Text,
+    pub object: InternedString,
     pub reason: String,
 }
 

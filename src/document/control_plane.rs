@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 use super::FailureDoc;
 use crate::{
     health::control_plane::{Component, ControlPlane, FailingPod, PodProblem},
-    model::{Text, Time},
+    model::{InternedString, Time},
 };
 
 /// What was found in a cluster's control-plane namespace.
@@ -28,13 +28,13 @@ pub struct ControlPlaneDoc {
 #[schema(as = ControlPlaneComponent)]
 pub struct ComponentDoc {
     /// `Pod` for a pod that has no owner.
-    pub kind: Text,
-    pub name: Text,
+    pub kind: InternedString,
+    pub name: InternedString,
     pub available: bool,
     pub progressing: bool,
     pub degraded: bool,
-    pub reason: Text,
-    pub message: Text,
+    pub reason: InternedString,
+    pub message: InternedString,
     /// Desired pods. Null for a kind that has no fixed number.
     pub replicas: Option<u32>,
     pub ready_replicas: Option<u32>,
@@ -45,16 +45,16 @@ pub struct ComponentDoc {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[schema(as = FailingPod)]
 pub struct FailingPodDoc {
-    pub name: Text,
+    pub name: InternedString,
     /// Null if the problem is the whole pod's.
-    pub container: Option<Text>,
+    pub container: Option<InternedString>,
     /// Null if it has not been scheduled.
-    pub node: Option<Text>,
-    pub image: Option<Text>,
+    pub node: Option<InternedString>,
+    pub image: Option<InternedString>,
     #[serde(deserialize_with = "known_problem")]
     pub problem: PodProblem,
-    pub reason: Text,
-    pub message: Text,
+    pub reason: InternedString,
+    pub message: InternedString,
     pub restarts: u32,
 }
 

@@ -9,8 +9,8 @@ use super::{Coverage, IncidentDoc};
 use crate::{
     index::{SourceStatus, SpokeSnapshot},
     model::{
-        Counts, Failure, Kind, Operator, OperatorState, Source, SpokeName, SpokeState, Stage, Text,
-        Time,
+        Counts, Failure, InternedString, Kind, Operator, OperatorState, Source, SpokeName,
+        SpokeState, Stage, Time,
     },
     shard::Index,
 };
@@ -35,7 +35,7 @@ pub struct SpokeDoc {
     /// From `--spoke-label`, and from the object on the hub that defines the spoke.
     #[serde(default)]
     #[schema(required, value_type = BTreeMap<String, String>)]
-    pub labels: BTreeMap<Text, Text>,
+    pub labels: BTreeMap<InternedString, InternedString>,
     /// How many clusters it is meant to hold at most, by `--spoke-capacity`.
     pub capacity: Option<u32>,
     /// Null if the spoke was never listed.
@@ -69,7 +69,7 @@ impl SpokeDoc {
 pub struct OperatorDoc {
     pub state: OperatorState,
     /// The commit that it was built from.
-    pub version: Option<Text>,
+    pub version: Option<InternedString>,
     /// Its Lease's `renewTime`, by the spoke's clock.
     pub last_renewed: Option<Time>,
 }
@@ -141,8 +141,8 @@ pub struct SilencedCounts {
 pub struct CauseGroup {
     pub kind: Kind,
     #[serde(rename = "type")]
-    pub type_: Text,
-    pub reason: Text,
+    pub type_: InternedString,
+    pub reason: InternedString,
     /// False for objects that are only installing, changing or being deleted. They are a group of their own.
     #[serde(default = "yes")]
     #[schema(required)]

@@ -7,14 +7,14 @@ use utoipa::ToSchema;
 
 use crate::{
     analysis::{Evidence, Incident},
-    model::{Counts, IncidentCause, Kind, Owner, SpokeName, Text, Time},
+    model::{Counts, IncidentCause, InternedString, Kind, Owner, SpokeName, Time},
 };
 
 /// Three or more objects that fail by one cause, concentrated beyond chance in a factor or in time.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[schema(as = Incident)]
 pub struct IncidentDoc {
-    pub id: Text,
+    pub id: InternedString,
     /// `open` or `resolved`.
     pub state: String,
     /// `critical` once it has made a cluster unavailable, else `warning`.
@@ -39,9 +39,9 @@ pub struct IncidentDoc {
 #[schema(as = IncidentCause)]
 pub struct IncidentCauseDoc {
     #[serde(rename = "type")]
-    pub type_: Text,
-    pub reason: Text,
-    pub code: Option<Text>,
+    pub type_: InternedString,
+    pub reason: InternedString,
+    pub code: Option<InternedString>,
     pub owner: Option<Owner>,
 }
 

@@ -10,8 +10,8 @@ use crate::{
     health::{Finding, RootCause},
     index::{Entry, ViewContext},
     model::{
-        Attribute, Cause, Condition, Health, Kind, NodeVersion, Operation, Owner, SpokeName, Text,
-        Time,
+        Attribute, Cause, Condition, Health, InternedString, Kind, NodeVersion, Operation, Owner,
+        SpokeName, Time,
     },
 };
 
@@ -23,15 +23,15 @@ pub struct ObjectDoc {
     pub kind: Kind,
     /// Null for an object that was read from a file.
     pub spoke: Option<SpokeName>,
-    pub namespace: Text,
-    pub name: Text,
+    pub namespace: InternedString,
+    pub name: InternedString,
     /// The cluster's `spec.clusterID`; a pool has its cluster's.
-    pub id: Option<Text>,
-    pub platform: Option<Text>,
-    pub version: Option<Text>,
-    pub desired_version: Option<Text>,
+    pub id: Option<InternedString>,
+    pub platform: Option<InternedString>,
+    pub version: Option<InternedString>,
+    pub desired_version: Option<InternedString>,
     /// The release that the spec asks for, even if it was refused. An image whose version is not known is named by its digest.
-    pub target_version: Option<Text>,
+    pub target_version: Option<InternedString>,
     pub health: Health,
     /// When it came to have this health. For a stale object, the last contact with its spoke.
     pub since: Time,
@@ -48,11 +48,11 @@ pub struct ObjectDoc {
     pub last_known_health: Option<Health>,
     pub cause: Option<CauseDoc>,
     /// The id of the open incident that it is a member of.
-    pub incident: Option<Text>,
+    pub incident: Option<InternedString>,
     /// Its Kubernetes labels, and the values of `--metric-label`. A pool has its cluster's too.
     #[serde(default)]
     #[schema(required, value_type = BTreeMap<String, String>)]
-    pub labels: BTreeMap<Text, Text>,
+    pub labels: BTreeMap<InternedString, InternedString>,
     /// How many labels are left out for being over the limit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dropped_labels: Option<u32>,
@@ -70,16 +70,16 @@ pub struct ObjectDoc {
 #[schema(as = Cause)]
 pub struct CauseDoc {
     #[serde(rename = "type")]
-    pub type_: Text,
-    pub status: Text,
-    pub reason: Text,
+    pub type_: InternedString,
+    pub status: InternedString,
+    pub reason: InternedString,
     /// The reason as one word, by which causes are grouped. A pool's `reason` may join those of several machines.
-    pub short_reason: Option<Text>,
-    pub message: Text,
+    pub short_reason: Option<InternedString>,
+    pub message: InternedString,
     /// False if it only says what an ordinary install, change or deletion is waiting for.
     pub fault: Option<bool>,
     /// The kind of fault, such as `quota` or `registry`. Null for a change, and for a fault of no known kind.
-    pub code: Option<Text>,
+    pub code: Option<InternedString>,
     /// Null if there is nothing to fix.
     pub owner: Option<Owner>,
 }
@@ -115,7 +115,7 @@ impl CauseDoc {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[schema(as = NodeVersion)]
 pub struct NodeVersionDoc {
-    pub version: Text,
+    pub version: InternedString,
     pub ready: u32,
     pub unready: u32,
 }
@@ -141,7 +141,7 @@ impl From<NodeVersion> for NodeVersionDoc {
 #[serde(rename_all = "camelCase")]
 #[schema(as = NodePoolFields)]
 pub struct PoolDoc {
-    pub hosted_cluster: Text,
+    pub hosted_cluster: InternedString,
     /// Nodes that are available.
     pub replicas: Option<u32>,
     pub desired_replicas: Option<u32>,
@@ -154,10 +154,10 @@ pub struct PoolDoc {
 #[schema(as = Condition)]
 pub struct ConditionDoc {
     #[serde(rename = "type")]
-    pub type_: Text,
-    pub status: Text,
-    pub reason: Text,
-    pub message: Text,
+    pub type_: InternedString,
+    pub status: InternedString,
+    pub reason: InternedString,
+    pub message: InternedString,
     pub last_transition_time: Option<Time>,
     /// Null if the condition is as it should be.
     pub shows: Option<Finding>,

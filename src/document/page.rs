@@ -77,10 +77,10 @@ impl Coverage {
     }
 
     /// Adds all that `other` lacks, for a response that is made of several reads.
-    pub fn unite(&mut self, other: Self) {
+    pub fn merge(&mut self, other: Self) {
         self.complete &= other.complete;
-        unite_sorted(&mut self.missing_shards, other.missing_shards);
-        unite_sorted(&mut self.unknown_spokes, other.unknown_spokes);
+        merge_sorted(&mut self.missing_shards, other.missing_shards);
+        merge_sorted(&mut self.unknown_spokes, other.unknown_spokes);
         for warning in other.warnings {
             if !self.warnings.contains(&warning) {
                 self.warnings.push(warning);
@@ -89,7 +89,7 @@ impl Coverage {
     }
 }
 
-fn unite_sorted<T: Ord>(set: &mut Vec<T>, other: Vec<T>) {
+fn merge_sorted<T: Ord>(set: &mut Vec<T>, other: Vec<T>) {
     set.extend(other);
     set.sort();
     set.dedup();

@@ -10,7 +10,8 @@ use crate::{
     analysis::rollout::{CauseCount, Decision, FailureShare, Rollout, TimelinePoint},
     index::Upgrade,
     model::{
-        Health, RolloutKind, SpokeName, Text, Time, UpgradeCounts, UpgradeFailure, UpgradeState,
+        Health, InternedString, RolloutKind, SpokeName, Time, UpgradeCounts, UpgradeFailure,
+        UpgradeState,
     },
 };
 
@@ -21,7 +22,7 @@ use crate::{
 pub struct RolloutDoc {
     pub kind: RolloutKind,
     /// A release, the digest of an image whose version no object reports, or the operator's version.
-    pub target_version: Text,
+    pub target_version: InternedString,
     /// An upgrade is unfinished, or one began or ended in the last day.
     pub active: bool,
     /// When its first upgrade began.
@@ -86,7 +87,7 @@ pub struct RolloutCauseDoc {
     pub cause: Option<IncidentCauseDoc>,
     pub count: u64,
     /// The open incident that these objects are members of.
-    pub incident: Option<Text>,
+    pub incident: Option<InternedString>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -128,8 +129,8 @@ pub struct TimelinePointDoc {
 #[schema(as = Upgrade)]
 pub struct UpgradeDoc {
     pub spoke: SpokeName,
-    pub namespace: Text,
-    pub name: Text,
+    pub namespace: InternedString,
+    pub name: InternedString,
     pub state: UpgradeState,
     /// Set in the state `failed`.
     pub failure: Option<UpgradeFailure>,
@@ -138,7 +139,7 @@ pub struct UpgradeDoc {
     pub health: Health,
     pub paused: bool,
     pub cause: Option<IncidentCauseDoc>,
-    pub incident: Option<Text>,
+    pub incident: Option<InternedString>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -198,9 +199,9 @@ impl From<&Rollout> for RolloutDoc {
             kind: rollout.kind,
             target_version: rollout.version.clone(),
             active: rollout.is_active(),
-            since: rollout.tally.first_start,
+            since: rollout.rollout_counts.first_start,
             spokes: rollout.spokes,
-            counts: rollout.tally.counts.into(),
+            counts: rollout.rollout_counts.counts.into(),
             failure_rate: rollout.failures().rate(),
             untouched: UntouchedDoc {
                 total,
@@ -212,7 +213,7 @@ impl From<&Rollout> for RolloutDoc {
             causes: rollout.causes().into_iter().map(cause).collect(),
             shared: rollout.shared().to_map(),
             groups: (!rollout.by.is_empty())
-                .then(|| rollout.tally.groups.iter().map(group).collect()),
+                .then(|| rollout.rollout_counts.groups.iter().map(group).collect()),
         }
     }
 }

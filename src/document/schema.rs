@@ -12,8 +12,8 @@ use crate::{
     health::{Finding, control_plane::PodProblem},
     history::ChangeKind,
     model::{
-        Counts, Health, Kind, Operation, OperatorState, Owner, RolloutKind, Source, SpokeName,
-        SpokeState, Stage, Text, Time, UpgradeFailure, UpgradeState,
+        Counts, Health, InternedString, Kind, Operation, OperatorState, Owner, RolloutKind, Source,
+        SpokeName, SpokeState, Stage, Time, UpgradeFailure, UpgradeState,
     },
     report::{operations::Outcome, outages::OutageEnd},
 };
@@ -59,7 +59,7 @@ fn counts() -> ObjectBuilder {
     })
 }
 
-schema!(Text, "Text", string());
+schema!(InternedString, "Text", string());
 schema!(SpokeName, "Text", string());
 schema!(
     Time,

@@ -1,7 +1,7 @@
 //! What [`cluster`](super::cluster) and [`pool`](super::pool) make of an object.
 
 use super::{
-    Memory,
+    VerdictState,
     findings::{Findings, Subject},
 };
 use crate::model::{Cause, Operation, Owner, Time};
@@ -78,12 +78,12 @@ pub struct Assessment<'a> {
     pub awaits_workers: bool,
     /// When the grace period of an inferred change ends.
     pub grace_end: Option<Time>,
-    pub memory: Memory,
+    pub verdict_state: VerdictState,
 }
 
 impl Assessment<'_> {
     /// For an object whose conditions say nothing, for this reason.
-    pub fn unknown(doubt: InferredCause, memory: Memory) -> Self {
+    pub fn unknown(doubt: InferredCause, verdict_state: VerdictState) -> Self {
         Self {
             findings: Findings::default(),
             service: ServingState::Unknown,
@@ -94,7 +94,7 @@ impl Assessment<'_> {
             rolling_out: None,
             awaits_workers: false,
             grace_end: None,
-            memory,
+            verdict_state,
         }
     }
 
@@ -115,7 +115,8 @@ impl Assessment<'_> {
         else {
             return;
         };
-        let Some(end) = catalogue.grace_end(object, TYPE, self.memory.unobserved_since) else {
+        let Some(end) = catalogue.grace_end(object, TYPE, self.verdict_state.unobserved_since)
+        else {
             return;
         };
         if now < end {

@@ -11,7 +11,7 @@ use super::{
     code::CodeRule,
     rule::{Role, Rule},
 };
-use crate::model::{Condition, Kind, Object, Owner, PerKind, Text, Time};
+use crate::model::{Condition, InternedString, Kind, Object, Owner, PerKind, Time};
 
 const BUILT_IN: [&str; 2] = [include_str!("catalogue.yaml"), include_str!("codes.yaml")];
 /// The top-level key of the table of codes.
@@ -22,7 +22,7 @@ type RuleFields = Map<String, Value>;
 #[derive(Debug, Default)]
 pub struct Catalogue {
     rules: PerKind<Vec<Rule>>,
-    positions: PerKind<HashMap<Text, usize>>,
+    positions: PerKind<HashMap<InternedString, usize>>,
     codes: Vec<CodeRule>,
 }
 
@@ -65,7 +65,7 @@ impl Catalogue {
     }
 
     /// A type's rule, and its position in the table.
-    pub(super) fn find(&self, kind: Kind, type_: &Text) -> Option<(usize, &Rule)> {
+    pub(super) fn find(&self, kind: Kind, type_: &InternedString) -> Option<(usize, &Rule)> {
         let position = *self.positions[kind].get(type_)?;
         Some((position, self.rules[kind].get(position)?))
     }
@@ -104,7 +104,7 @@ impl Catalogue {
         condition: Condition,
         rule: &Rule,
         platform: &str,
-    ) -> (Option<Text>, Owner) {
+    ) -> (Option<InternedString>, Owner) {
         let row = self.code(condition, platform);
         let by_code = row
             .filter(|row| row.is_custom || !rule.has_custom_owner)

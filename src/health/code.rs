@@ -4,14 +4,14 @@ use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Deserializer, de::Error};
 
 use super::pattern::Patterns;
-use crate::model::{Condition, Owner, Text};
+use crate::model::{Condition, InternedString, Owner};
 
 /// A row fits a condition if all that it gives match.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct CodeRule {
     #[serde(deserialize_with = "label_value")]
-    pub code: Text,
+    pub code: InternedString,
     pub owner: Option<Owner>,
     #[serde(default)]
     types: Patterns,
@@ -45,7 +45,7 @@ impl CodeRule {
     }
 }
 
-fn label_value<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Text, D::Error> {
+fn label_value<'de, D: Deserializer<'de>>(deserializer: D) -> Result<InternedString, D::Error> {
     let code = String::deserialize(deserializer)?;
     let is_word = (1..=32).contains(&code.len())
         && code

@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 
 use super::{
-    Catalogue, Memory,
+    Catalogue, VerdictState,
     rank::CauseRank,
     rule::{Role, Rule, Situation, WhileDeleting},
 };
-use crate::model::{Cause, Condition, Object, Text, Time, string_enum};
+use crate::model::{Cause, Condition, InternedString, Object, Time, string_enum};
 
 string_enum! {
     /// What a condition shows, if it shows anything. In rising order of concern.
@@ -102,7 +102,7 @@ impl ConditionFinding<'_> {
     }
 
     /// One word for a label. Of comma-joined reasons, a fault reason comes first and a waiting reason last.
-    pub fn short_reason(&self, platform: &str) -> Text {
+    pub fn short_reason(&self, platform: &str) -> InternedString {
         const MAX_LENGTH: usize = 64;
         let order = |reason| {
             let is_in = |rule: &Rule| {
@@ -134,7 +134,7 @@ pub struct Findings<'a> {
 }
 
 impl<'a> Findings<'a> {
-    pub fn of(subject: Subject<'a>, situations: &Situations, memory: &Memory) -> Self {
+    pub fn of(subject: Subject<'a>, situations: &Situations, verdict_state: &VerdictState) -> Self {
         let Subject {
             object,
             catalogue,
@@ -156,7 +156,7 @@ impl<'a> Findings<'a> {
             if let Some(finding) = classify(condition, rule, subject, situations) {
                 let is_excused = finding == Finding::Change && rule.role != Role::Progress;
                 let grace_end = is_excused
-                    .then(|| grace_end(condition, rule, object, situations, memory))
+                    .then(|| grace_end(condition, rule, object, situations, verdict_state))
                     .flatten();
                 let finding = if grace_end.is_some_and(|end| end <= now) {
                     Finding::Fault
@@ -287,7 +287,7 @@ fn grace_end(
     rule: &Rule,
     object: &Object,
     situations: &Situations,
-    memory: &Memory,
+    verdict_state: &VerdictState,
 ) -> Option<Time> {
     if situations.is(Situation::Paused) && situations.is(Situation::Installing) {
         return None;
@@ -300,6 +300,6 @@ fn grace_end(
         .filter(|_| rule.role == Role::Availability);
     rule.grace_period.end(
         &object.platform,
-        memory.began(condition).max(progress).max(machines),
+        verdict_state.began(condition).max(progress).max(machines),
     )
 }

@@ -4,19 +4,19 @@ use serde::{Deserialize, Deserializer, de::Error};
 use serde_json::Value;
 
 use super::{grace::GracePeriod, pattern::Patterns};
-use crate::model::{Condition, Owner, Text};
+use crate::model::{Condition, InternedString, Owner};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Rule {
     #[serde(rename = "type")]
-    pub type_: Text,
+    pub type_: InternedString,
     /// The status that means all is well; `None` if either does.
     #[serde(default, deserialize_with = "good_status")]
     pub good: Option<bool>,
     pub role: Role,
     /// The type that goes bad when this one does.
-    pub explains: Option<Text>,
+    pub explains: Option<InternedString>,
     pub owner: Option<Owner>,
     /// A condition with a higher precedence is the cause, whatever its depth in the `explains` chain.
     #[serde(default)]

@@ -1,8 +1,9 @@
 //! How far an object has got towards its target version, and which of its faults are newer, by its own timestamps.
 
-use super::{Finding, Memory, PoolUpgrade, Verdict};
+use super::{Finding, PoolUpgrade, Verdict, VerdictState};
 use crate::model::{
-    Cluster, Condition, Detail, Health, Object, Operation, Pool, Text, Time, VersionHistory,
+    Cluster, Condition, Detail, Health, InternedString, Object, Operation, Pool, Time,
+    VersionHistory,
 };
 
 const UPDATING_VERSION: &str = "UpdatingVersion";
@@ -23,7 +24,7 @@ pub struct UpgradeProgress<'a> {
     /// A fault that began at or after this time may be the upgrade's. `None` if the upgrade has not begun.
     pub exposed_since: Option<Time>,
     /// `None` for an install, and for a pool whose upgrade was over when it was first seen.
-    pub previous_version: Option<&'a Text>,
+    pub previous_version: Option<&'a InternedString>,
     /// The condition that says that the release was refused.
     pub refusal: Option<Condition<'a>>,
 }
@@ -31,7 +32,7 @@ pub struct UpgradeProgress<'a> {
 pub fn progress<'a>(
     object: &'a Object,
     verdict: &'a Verdict,
-    target: &Text,
+    target: &InternedString,
 ) -> UpgradeProgress<'a> {
     let (mut progress, is_accepted) = match &object.detail {
         Detail::Cluster(cluster) => cluster_progress(object, cluster, verdict, target),
@@ -46,7 +47,7 @@ pub fn progress<'a>(
     if progress.completed.is_none() {
         // A refusal from before the operator read this spec, or from before it took this release on, is of another release.
         let unread_since = object.unobserved.as_ref().and_then(|spec| spec.written);
-        let earliest = if is_accepted && verdict.memory.served {
+        let earliest = if is_accepted && verdict.verdict_state.served {
             progress.started
         } else {
             unread_since
@@ -63,7 +64,7 @@ fn cluster_progress<'a>(
     object: &'a Object,
     cluster: &'a Cluster,
     verdict: &Verdict,
-    target: &Text,
+    target: &InternedString,
 ) -> (UpgradeProgress<'a>, bool) {
     let control_plane = cluster.control_plane_rollout.as_ref();
     let whole = cluster.rollout.as_ref();
@@ -96,7 +97,7 @@ fn cluster_progress<'a>(
     } else {
         upgrading
             .map(|underway| underway.since)
-            .or(verdict.memory.unobserved_since)
+            .or(verdict.verdict_state.unobserved_since)
     };
     let completed = is_complete.then(|| {
         let stated = at_target().filter_map(|history| history.completed).max();
@@ -132,10 +133,10 @@ fn pool_progress<'a>(
     object: &'a Object,
     pool: &Pool,
     verdict: &'a Verdict,
-    target: &Text,
+    target: &InternedString,
 ) -> (UpgradeProgress<'a>, bool) {
     let updating = object.conditions.get(UPDATING_VERSION);
-    let remembered = verdict.memory.pool_upgrade.as_deref();
+    let remembered = verdict.verdict_state.pool_upgrade.as_deref();
     let is_updating = updating.is_some_and(|updating| updating.truth() == Some(true));
     // A pool that is rolled back in mid-upgrade has its target version at once, and nodes that do not.
     let has_other_nodes = verdict.underway.is_some_and(|underway| underway.timed)
@@ -158,7 +159,7 @@ fn pool_progress<'a>(
             findings(object, verdict, Finding::Fault).find(|fault| fault.type_ == UPDATING_VERSION);
         [
             pool.spec_written,
-            verdict.memory.unobserved_since,
+            verdict.verdict_state.unobserved_since,
             completed,
             failed.and_then(|failed| failed.changed),
         ]
@@ -183,7 +184,12 @@ fn pool_progress<'a>(
 }
 
 /// Remembers when a pool's upgrade began and from which version, as its status forgets both when the upgrade ends.
-pub(super) fn track_pool(memory: &mut Memory, object: &Object, before: Option<&Object>, now: Time) {
+pub(super) fn track_pool(
+    verdict_state: &mut VerdictState,
+    object: &Object,
+    before: Option<&Object>,
+    now: Time,
+) {
     let updating = |object: &Object| {
         let condition = object
             .conditions
@@ -203,7 +209,7 @@ pub(super) fn track_pool(memory: &mut Memory, object: &Object, before: Option<&O
     if let Some(before) = retargeted {
         // In mid-upgrade the condition keeps the time of the former target.
         let started = updating(before).map(|_| now);
-        memory.pool_upgrade = Some(Box::new(PoolUpgrade {
+        verdict_state.pool_upgrade = Some(Box::new(PoolUpgrade {
             previous_version: before.target_version().clone(),
             started,
         }));
@@ -225,7 +231,7 @@ pub(super) fn track_pool(memory: &mut Memory, object: &Object, before: Option<&O
                 started: None,
             })
         };
-        memory
+        verdict_state
             .pool_upgrade
             .get_or_insert_with(first_seen)
             .started
@@ -247,7 +253,12 @@ pub fn newer_fault<'a>(
     verdict: &'a Verdict,
     since: Time,
 ) -> Option<NewerFault<'a>> {
-    let began = |condition: Condition| verdict.memory.began(condition).unwrap_or(verdict.since);
+    let began = |condition: Condition| {
+        verdict
+            .verdict_state
+            .began(condition)
+            .unwrap_or(verdict.since)
+    };
     let cause = &verdict.cause.as_ref()?.cause;
     let cause_began = object
         .conditions

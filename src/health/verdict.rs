@@ -3,7 +3,7 @@
 use internment::ArcIntern;
 
 use super::{
-    Catalogue, Finding, Memory, Pools, Workers,
+    Catalogue, Finding, Pools, VerdictState, Workers,
     assessment::{Assessment, InferredCause, ServingState},
     cluster,
     findings::{ConditionFinding, Situations, Subject},
@@ -11,7 +11,7 @@ use super::{
     rule::Situation,
 };
 use crate::model::{
-    Cause, Detail, Health, IncidentCause, Kind, Object, Operation, Owner, Text, Time,
+    Cause, Detail, Health, IncidentCause, InternedString, Kind, Object, Operation, Owner, Time,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -32,14 +32,14 @@ pub struct Verdict {
     /// When the next grace period ends. The object must then be judged again.
     pub recheck_at: Option<Time>,
     /// Shared, as it is the same for nearly all objects that are at rest.
-    pub memory: ArcIntern<Memory>,
+    pub verdict_state: ArcIntern<VerdictState>,
 }
 
 /// A cause, with its reason reduced to a bounded value for labels and grouping.
 #[derive(Clone, Debug, PartialEq)]
 pub struct RootCause {
     pub cause: Cause,
-    pub short_reason: Text,
+    pub short_reason: InternedString,
 }
 
 impl RootCause {
@@ -67,13 +67,13 @@ pub struct Underway {
 
 /// What a cluster's verdict depends on beside the cluster itself.
 #[derive(Clone, Copy)]
-pub struct Surroundings {
+pub struct ClusterContext {
     pub pools: Pools,
     /// The last renewal of its control-plane operator's Lease, if that operator has stopped.
     pub operator_stopped: Option<Time>,
 }
 
-impl From<Pools> for Surroundings {
+impl From<Pools> for ClusterContext {
     fn from(pools: Pools) -> Self {
         Self {
             pools,
@@ -82,7 +82,7 @@ impl From<Pools> for Surroundings {
     }
 }
 
-impl From<Workers> for Surroundings {
+impl From<Workers> for ClusterContext {
     fn from(workers: Workers) -> Self {
         Pools::from(workers).into()
     }
@@ -92,7 +92,7 @@ impl From<Workers> for Surroundings {
 pub fn judge(
     object: &Object,
     before: Option<(&Object, &Verdict)>,
-    surroundings: Surroundings,
+    cluster_context: ClusterContext,
     catalogue: &Catalogue,
     now: Time,
 ) -> Verdict {
@@ -105,14 +105,14 @@ pub fn judge(
     let mut situations = Situations::default();
     situations.set(Situation::Paused, paused);
 
-    let mut memory = before
-        .map(|(_, verdict)| Memory::clone(&verdict.memory))
+    let mut verdict_state = before
+        .map(|(_, verdict)| VerdictState::clone(&verdict.verdict_state))
         .unwrap_or_default();
     let timed = subject
         .bad_conditions()
         .filter(|(_, rule)| rule.grace_period.on(&object.platform).is_some());
-    memory.note_transitions(timed.map(|(condition, _)| condition), before, now);
-    memory.note_generation(object, before.map(|(object, _)| object), now);
+    verdict_state.note_transitions(timed.map(|(condition, _)| condition), before, now);
+    verdict_state.note_generation(object, before.map(|(object, _)| object), now);
 
     let mut assessment = match (&object.unreadable, &object.detail) {
         (Some(why), _) => Assessment::unknown(
@@ -123,12 +123,14 @@ pub fn judge(
                 why,
                 Some(Owner::Operator),
             ),
-            memory,
+            verdict_state,
         ),
         (None, Detail::Cluster(detail)) => {
-            cluster::assess(subject, detail, surroundings, memory, situations)
+            cluster::assess(subject, detail, cluster_context, verdict_state, situations)
         }
-        (None, Detail::Pool(detail)) => pool::assess(subject, detail, before, memory, situations),
+        (None, Detail::Pool(detail)) => {
+            pool::assess(subject, detail, before, verdict_state, situations)
+        }
     };
     assessment.check_generation(subject);
     let verdict = build_verdict(subject, assessment, paused);
@@ -260,7 +262,7 @@ fn build_verdict(subject: Subject, assessment: Assessment, paused: bool) -> Verd
             .filter_map(|found| found.grace_end)
             .chain(assessment.grace_end)
             .min(),
-        memory: assessment.memory.into(),
+        verdict_state: assessment.verdict_state.into(),
     }
 }
 

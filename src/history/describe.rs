@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::{ChangeKind, Event};
 use crate::{
     index::Entry,
-    model::{Condition, Connection, Object, SpokeName, SpokeState, Text, Time},
+    model::{Condition, Connection, InternedString, Object, SpokeName, SpokeState, Time},
 };
 
 /// Conditions come first, in the order in which they changed, and then the health that follows from them.
@@ -67,7 +67,7 @@ pub fn object(
 /// Higher for a root cause than for its symptoms, and 0 for a condition that is normal.
 ///
 /// `lastTransitionTime` has only whole seconds, so this orders the conditions that changed within one.
-fn cause_depth(entry: &Entry, type_: Option<&Text>) -> usize {
+fn cause_depth(entry: &Entry, type_: Option<&InternedString>) -> usize {
     let is_it =
         |&(at, _): &(usize, _)| entry.object.conditions.get_index(at).map(|it| it.type_) == type_;
     entry

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    model::{Kind, SpokeName, Text, Time, string_enum},
+    model::{InternedString, Kind, SpokeName, Time, string_enum},
     shard::Index,
 };
 
@@ -31,18 +31,18 @@ pub struct Event {
     pub time: Time,
     pub spoke: Option<SpokeName>,
     pub kind: Option<Kind>,
-    pub namespace: Option<Text>,
-    pub name: Option<Text>,
+    pub namespace: Option<InternedString>,
+    pub name: Option<InternedString>,
     pub change: ChangeKind,
     /// The condition, or the cause of the new health.
     #[serde(rename = "type")]
-    pub type_: Option<Text>,
+    pub type_: Option<InternedString>,
     /// A status, a health or a spoke's state; for a gap, a time.
-    pub from: Option<Text>,
-    pub to: Option<Text>,
+    pub from: Option<InternedString>,
+    pub to: Option<InternedString>,
     /// For a lost spoke, the stage that failed.
-    pub reason: Option<Text>,
-    pub message: Option<Text>,
+    pub reason: Option<InternedString>,
+    pub message: Option<InternedString>,
     /// The condition's own time, by its cluster's clock. A new reason alone does not move it.
     #[serde(default, rename = "lastTransitionTime")]
     pub last_transition_time: Option<Time>,
@@ -77,7 +77,12 @@ impl Event {
     }
 
     /// This event as a gap between two times.
-    pub fn spanning(self, from: Option<Time>, to: Option<Time>, message: impl Into<Text>) -> Self {
+    pub fn spanning(
+        self,
+        from: Option<Time>,
+        to: Option<Time>,
+        message: impl Into<InternedString>,
+    ) -> Self {
         let text = |time: Time| time.to_string().into();
         Self {
             from: from.map(text),
@@ -240,7 +245,7 @@ pub struct EventRecord {
     pub fingerprint: Fingerprint,
     pub event: Event,
     /// The cluster that the event is about, or whose pool it is about.
-    pub cluster: Option<Text>,
+    pub cluster: Option<InternedString>,
 }
 
 impl EventRecord {

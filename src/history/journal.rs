@@ -11,11 +11,11 @@ use super::{
     queue::QueueMessage,
 };
 use crate::{
-    analysis::Ledger,
+    analysis::IncidentStore,
     index::{
         Change, ChangeDetail, Entry, Origin, Proof, Snapshot, View, recorded::SpokeAttributes,
     },
-    model::{Interval, Key, Kind, Labels, Object, SpokeName, Text, Time},
+    model::{InternedString, Interval, Key, Kind, Labels, Object, SpokeName, Time},
 };
 
 #[derive(Debug)]
@@ -36,7 +36,7 @@ pub enum Write {
     View(SpokeName, Time, Arc<View>),
     Release(SpokeName, Time),
     /// All incidents.
-    Incidents(Arc<Ledger>),
+    Incidents(Arc<IncidentStore>),
 }
 
 #[derive(Default)]
@@ -53,7 +53,7 @@ pub struct Journal {
     /// The resourceVersion of each cluster's last change of health.
     health_changes: BTreeMap<SpokeName, BTreeMap<Key, i64>>,
     /// As they were last written.
-    spoke_attributes: BTreeMap<SpokeName, (Option<Text>, Labels)>,
+    spoke_attributes: BTreeMap<SpokeName, (Option<InternedString>, Labels)>,
     writes: Vec<Write>,
 }
 
@@ -217,7 +217,7 @@ impl Journal {
         })
     }
 
-    fn event(&mut self, fingerprint: Fingerprint, event: Event, cluster: Option<Text>) {
+    fn event(&mut self, fingerprint: Fingerprint, event: Event, cluster: Option<InternedString>) {
         self.last = self.last.max(Serial::at(event.time)).next();
         self.writes.push(Write::Event(Box::new(EventRecord {
             serial: self.last,

@@ -32,7 +32,7 @@ pub use query::IntervalQuery;
 use query::{DuplicateCheck, EventQuery, EventSlice};
 
 use crate::{
-    analysis::{Incident, Ledger},
+    analysis::{Incident, IncidentStore},
     index::{Change, LastKnown, recorded::RecordedSlice},
     model::SpokeName,
     shard::Index,
@@ -80,7 +80,7 @@ pub trait History: Send + Sync {
 
     fn observe(&self, changes: Vec<Change>);
 
-    fn save_incidents(&self, ledger: Arc<Ledger>);
+    fn save_incidents(&self, incident_store: Arc<IncidentStore>);
 
     /// False while history cannot be saved.
     fn is_up(&self) -> bool;

@@ -7,36 +7,42 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    health::{Memory, PoolUpgrade, Underway},
+    health::{PoolUpgrade, Underway, VerdictState},
     index::{Entry, LastKnownObject},
     model::{
-        Attribute, AutoNode, Cluster, Condition, Detail, Health, Key, NodeVersion, Object,
-        Operation, Pool, Text, Time, UnobservedSpec, VersionHistory,
+        Attribute, AutoNode, Cluster, Condition, Detail, Health, InternedString, Key, NodeVersion,
+        Object, Operation, Pool, Time, UnobservedSpec, VersionHistory,
     },
 };
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Stored {
-    uid: Text,
+    uid: InternedString,
     created: Option<Time>,
     deleted: Option<Time>,
-    platform: Text,
-    version: Text,
-    desired_version: Text,
-    release_digest: Option<Text>,
+    platform: InternedString,
+    version: InternedString,
+    desired_version: InternedString,
+    release_digest: Option<InternedString>,
     silenced: bool,
     #[serde(rename = "labels")]
-    metric_labels: Vec<(Text, Text)>,
+    metric_labels: Vec<(InternedString, InternedString)>,
     #[serde(default, rename = "objectLabels")]
-    labels: Vec<(Text, Text)>,
+    labels: Vec<(InternedString, InternedString)>,
     #[serde(default)]
     dropped_labels: u32,
     #[serde(default)]
-    attributes: Vec<(Attribute, Text)>,
+    attributes: Vec<(Attribute, InternedString)>,
     /// Type, status, reason, message and last transition.
-    conditions: Vec<(Text, Text, Text, Text, Option<Time>)>,
-    unreadable: Option<Text>,
+    conditions: Vec<(
+        InternedString,
+        InternedString,
+        InternedString,
+        InternedString,
+        Option<Time>,
+    )>,
+    unreadable: Option<InternedString>,
     detail: StoredDetail,
     health: Health,
     since: Time,
@@ -53,20 +59,20 @@ struct Stored {
     spec_changed: Option<Time>,
     unrequested_roll: Option<Time>,
     /// The previous version, and the start.
-    pool_upgrade: Option<(Text, Option<Time>)>,
+    pool_upgrade: Option<(InternedString, Option<Time>)>,
     /// The generation, the observed generation, and when the spec was written.
     unobserved: Option<(u64, u64, Option<Time>)>,
     unobserved_since: Option<Time>,
     operator_stopped: Option<Time>,
     #[serde(default)]
-    abnormal_since: Box<[(Text, Time)]>,
+    abnormal_since: Box<[(InternedString, Time)]>,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 enum StoredDetail {
     Cluster {
-        id: Text,
+        id: InternedString,
         has_been_available: bool,
         rollout: Option<StoredHistory>,
         control_plane_rollout: Option<StoredHistory>,
@@ -79,7 +85,7 @@ enum StoredDetail {
         has_control_plane_release: bool,
     },
     Pool {
-        cluster: Text,
+        cluster: InternedString,
         has_status: bool,
         generation: Option<u64>,
         spec_written: Option<Time>,
@@ -88,7 +94,7 @@ enum StoredDetail {
         user_provisioned: bool,
         replicas: Option<u32>,
         wanted: Option<u32>,
-        nodes: Vec<(Text, u32, u32)>,
+        nodes: Vec<(InternedString, u32, u32)>,
     },
 }
 
@@ -96,13 +102,13 @@ enum StoredDetail {
 /// attempt, and the previous version.
 #[derive(Serialize, Deserialize)]
 struct StoredHistory(
-    Text,
+    InternedString,
     bool,
     Option<Time>,
     bool,
     #[serde(default)] Option<Time>,
     #[serde(default)] Option<Time>,
-    #[serde(default)] Option<Text>,
+    #[serde(default)] Option<InternedString>,
 );
 
 impl From<VersionHistory> for StoredHistory {
@@ -160,7 +166,7 @@ pub fn encode(
         detail,
         ..
     } = Object::clone(object);
-    let Memory {
+    let VerdictState {
         served,
         lost_nodes,
         growing,
@@ -173,7 +179,7 @@ pub fn encode(
         unobserved_since,
         operator_stopped,
         abnormal_since,
-    } = Memory::clone(&verdict.memory);
+    } = VerdictState::clone(&verdict.verdict_state);
     let condition = |it: Condition| {
         (
             it.type_.clone(),
@@ -237,7 +243,10 @@ pub fn decode(key: Key, json: &str) -> serde_json::Result<LastKnownObject> {
         *user_provisioned |= stored.platform == "None";
     }
     let conditions = (stored.conditions.iter()).map(|(type_, status, reason, message, changed)| {
-        ([type_, status, reason, message].map(Text::as_str), *changed)
+        (
+            [type_, status, reason, message].map(InternedString::as_str),
+            *changed,
+        )
     });
     let object = Object {
         key,
@@ -273,7 +282,7 @@ pub fn decode(key: Key, json: &str) -> serde_json::Result<LastKnownObject> {
             since,
             timed,
         }),
-        memory: Memory {
+        verdict_state: VerdictState {
             served: stored.served,
             lost_nodes: stored.lost_nodes,
             growing: stored.growing,

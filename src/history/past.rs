@@ -88,7 +88,7 @@ async fn recall(
             };
             query.after = slices
                 .values()
-                .filter_map(|slice| slice.horizon.clone())
+                .filter_map(|slice| slice.watermark.clone())
                 .min();
             all.extend(
                 slices

@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 use super::{ChangeKind, Cursor, Event, EventRecord, Fingerprint, HealthVersions, Serial};
 use crate::{
     index::ObjectFilter,
-    model::{Interval, Key, Kind, SpokeName, Text, Time},
+    model::{InternedString, Interval, Key, Kind, SpokeName, Time},
     shard::Index,
 };
 
@@ -16,11 +16,11 @@ use crate::{
 #[derive(Clone, Debug, Default)]
 pub struct EventFilter {
     pub spoke: Option<SpokeName>,
-    pub namespace: Option<Text>,
-    pub name: Option<Text>,
-    pub cluster: Option<Text>,
+    pub namespace: Option<InternedString>,
+    pub name: Option<InternedString>,
+    pub cluster: Option<InternedString>,
     pub kind: Option<Kind>,
-    pub type_: Option<Text>,
+    pub type_: Option<InternedString>,
     /// Gaps are about no single object. With this, they match whatever the five parts above say.
     pub with_gaps: bool,
     pub changes: Vec<ChangeKind>,
@@ -43,7 +43,12 @@ impl EventFilter {
     /// Whether a store would return this event for this filter.
     ///
     /// `None` if that depends on the cluster of a pool, and `cluster` is absent. The first release does not send it.
-    pub fn matches(&self, serial: Serial, event: &Event, cluster: Option<&Text>) -> Option<bool> {
+    pub fn matches(
+        &self,
+        serial: Serial,
+        event: &Event,
+        cluster: Option<&InternedString>,
+    ) -> Option<bool> {
         fn allows<T: PartialEq>(wanted: &Option<T>, actual: &Option<T>) -> bool {
             wanted.is_none() || wanted == actual
         }

@@ -13,7 +13,7 @@ use crate::{
         Entry,
         recorded::{Identity, RecordedStatus},
     },
-    model::{Attribute, Interval, Key, Kind, SpokeName, Text, Time},
+    model::{Attribute, InternedString, Interval, Key, Kind, SpokeName, Time},
 };
 
 pub fn object_id(kind: Kind, spoke: &SpokeName, key: &Key) -> i64 {
@@ -63,7 +63,7 @@ impl StateRow {
     /// Format 1 of the state directory says only whether a cluster was available, and its id.
     pub fn of_format_1(
         key: &Key,
-        id: Text,
+        id: InternedString,
         available: Option<bool>,
     ) -> serde_json::Result<(Self, [Document; 3])> {
         let documents = [

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::{Entry, View, ViewContext};
-use crate::model::{Attribute, AttributeKey, Kind, Text};
+use crate::model::{Attribute, AttributeKey, InternedString, Kind};
 
 /// The columns that one cache keeps. The oldest makes room for a new one.
 const KEPT_COLUMNS: usize = 32;
@@ -18,7 +18,7 @@ const KEPT_COLUMNS: usize = 32;
 pub(super) enum ColumnKey {
     Attribute(AttributeKey),
     /// The status of the condition of this type.
-    Condition(Text),
+    Condition(InternedString),
 }
 
 #[derive(Debug, Default)]

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Entry, Snapshot, SpokeSnapshot, StuckAfter, failing::pod_value};
 use crate::model::{
-    Attribute, AttributeKey, Health, Labels, OpenIncident, Operation, Owner, Text, Time,
+    Attribute, AttributeKey, Health, InternedString, Labels, OpenIncident, Operation, Owner, Time,
 };
 
 /// The spoke and the time at which entries are read.
@@ -16,7 +16,7 @@ pub struct ViewContext<'a> {
     pub stuck_after: &'a StuckAfter,
     pub now: Time,
     /// The reading of the spoke's stopwatch.
-    pub stopwatch: Duration,
+    pub observed_time: Duration,
 }
 
 impl<'a> ViewContext<'a> {
@@ -27,7 +27,7 @@ impl<'a> ViewContext<'a> {
             incidents: &snapshot.incidents,
             stuck_after: &snapshot.stuck_after,
             now: snapshot.now.time,
-            stopwatch: spoke.stopwatch,
+            observed_time: spoke.observed_time,
         }
     }
 
@@ -77,7 +77,7 @@ impl<'a> ViewContext<'a> {
             }
             AttributeKey::Fixed(attribute) => entry.profile.attributes.get(*attribute),
         };
-        text.map(Text::as_str)
+        text.map(InternedString::as_str)
     }
 
     /// Every key that has a value, but for the entry's labels and its verdict.

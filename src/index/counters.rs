@@ -5,7 +5,7 @@ use std::sync::Arc;
 use imbl::OrdMap;
 
 use super::Entry;
-use crate::model::{Health, Kind, Object, Operation, Text, Time};
+use crate::model::{Health, InternedString, Kind, Object, Operation, Time};
 
 /// Upper bounds, in seconds: from a quick deletion to an upgrade that takes a day.
 pub const DURATION_BUCKETS: [u32; 12] = [
@@ -20,7 +20,7 @@ pub const STATUSES: [&str; 3] = ["True", "False", "Unknown"];
 #[derive(Clone, Debug)]
 pub struct Counters {
     /// For each of [`STATUSES`].
-    pub transitions: OrdMap<(Kind, Text), [u64; STATUSES.len()]>,
+    pub transitions: OrdMap<(Kind, InternedString), [u64; STATUSES.len()]>,
     pub durations: OrdMap<(Kind, Operation), Histogram>,
 }
 
@@ -35,9 +35,12 @@ pub struct Histogram {
 impl Default for Counters {
     fn default() -> Self {
         // Every series starts at zero, or `increase` would miss its first step.
-        let transitions = Kind::ALL
-            .into_iter()
-            .map(|kind| ((kind, Text::from(kind.headline())), [0; STATUSES.len()]));
+        let transitions = Kind::ALL.into_iter().map(|kind| {
+            (
+                (kind, InternedString::from(kind.headline())),
+                [0; STATUSES.len()],
+            )
+        });
         let operations = Kind::ALL
             .into_iter()
             .flat_map(|kind| Operation::ALL.map(|operation| (kind, operation)));

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use super::Profile;
 use crate::{
     health::{RootCause, Underway, Verdict},
-    model::{Health, Object, Operation, Text, Time},
+    model::{Health, InternedString, Object, Operation, Time},
 };
 
 /// An object and its verdict.
@@ -14,21 +14,21 @@ pub struct Entry {
     pub object: Arc<Object>,
     pub verdict: Verdict,
     /// A pool has its cluster's id, and is silenced with it.
-    pub id: Text,
+    pub id: InternedString,
     pub silenced: bool,
     pub profile: Profile,
-    pub(super) meter: Meter,
+    pub(super) availability_time: AvailabilityTime,
 }
 
 /// A cluster's availability up to one reading of its spoke's stopwatch. In nanoseconds, which take half of a `Duration`.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Meter {
+pub struct AvailabilityTime {
     observed: u64,
     unavailable: u64,
     at: u64,
 }
 
-impl Meter {
+impl AvailabilityTime {
     pub(super) fn starting(at: Duration) -> Self {
         Self {
             at: at.as_nanos() as u64,
@@ -66,18 +66,19 @@ impl Entry {
     }
 
     /// The meter, brought up to a later reading of the stopwatch.
-    pub fn meter(&self, at: Duration) -> Meter {
+    pub fn availability_time(&self, at: Duration) -> AvailabilityTime {
         let at = at.as_nanos() as u64;
         let counted = |counts: bool| {
             if counts {
-                at.saturating_sub(self.meter.at)
+                at.saturating_sub(self.availability_time.at)
             } else {
                 0
             }
         };
-        Meter {
-            observed: self.meter.observed + counted(self.serving().is_some()),
-            unavailable: self.meter.unavailable + counted(self.serving() == Some(false)),
+        AvailabilityTime {
+            observed: self.availability_time.observed + counted(self.serving().is_some()),
+            unavailable: self.availability_time.unavailable
+                + counted(self.serving() == Some(false)),
             at,
         }
     }
@@ -87,12 +88,15 @@ impl Entry {
     /// The reading is used only if [`Self::serving`] changes. Such a change is a proof, and another may not be.
     pub(super) fn metered_after(self, before: Option<&Self>, at: Duration) -> Self {
         let Some(before) = before else { return self };
-        let meter = if before.serving() == self.serving() {
-            before.meter
+        let availability_time = if before.serving() == self.serving() {
+            before.availability_time
         } else {
-            before.meter(at)
+            before.availability_time(at)
         };
-        Self { meter, ..self }
+        Self {
+            availability_time,
+            ..self
+        }
     }
 
     /// The operation that has taken too long, if any.

@@ -11,8 +11,8 @@ use crate::{
         roll_condition,
     },
     model::{
-        Attribute, AttributeKey, FactorTerm, Health, IncidentCause, Key, Kind, Membership,
-        ObjectFailure, OpenIncident, Owner, SpokeName, Text, Time,
+        Attribute, AttributeKey, FactorTerm, Health, IncidentCause, InternedString, Key, Kind,
+        Membership, ObjectFailure, OpenIncident, Owner, SpokeName, Time,
     },
 };
 
@@ -65,7 +65,7 @@ impl Entry {
         };
         let Some(root) = self.fault() else {
             let began = verdict
-                .memory
+                .verdict_state
                 .unrequested_roll
                 .filter(|_| verdict.health == Health::Progressing)?;
             let type_ = roll_condition(object)?.type_.clone();
@@ -99,7 +99,7 @@ impl Entry {
 
 impl<'a> ViewContext<'a> {
     /// The open incident that the entry is a member of. On a lost spoke it stays one.
-    pub fn incident(self, entry: &'a Entry) -> Option<&'a Text> {
+    pub fn incident(self, entry: &'a Entry) -> Option<&'a InternedString> {
         self.open_incident(entry).map(|incident| &incident.id)
     }
 
@@ -127,7 +127,7 @@ impl<'a> ViewContext<'a> {
         let of_pods = pods.filter_map(move |pod| pod_value(pod, key));
         [self.value(entry, key)]
             .into_iter()
-            .chain(of_pods.map(Text::as_str))
+            .chain(of_pods.map(InternedString::as_str))
     }
 
     /// A cluster's failing control-plane pods, worst first.
@@ -148,7 +148,7 @@ impl<'a> ViewContext<'a> {
             let (cause, began) = entry.incident_cause()?;
             let attributes = self
                 .attributes(entry)
-                .map(|(key, value)| (key, Text::from(value)));
+                .map(|(key, value)| (key, InternedString::from(value)));
             let labels = entry
                 .profile
                 .labels()
@@ -225,7 +225,7 @@ impl<'a> ViewContext<'a> {
     }
 }
 
-pub(super) fn pod_value<'a>(pod: &'a FailingPod, key: &AttributeKey) -> Option<&'a Text> {
+pub(super) fn pod_value<'a>(pod: &'a FailingPod, key: &AttributeKey) -> Option<&'a InternedString> {
     if *key == Attribute::Node.into() {
         pod.node.as_ref()
     } else {

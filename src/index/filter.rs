@@ -1,7 +1,7 @@
 //! The one filter, for lists, groups and summaries.
 
 use crate::model::{
-    Attribute, AttributeKey, Health, LabelSelector, Labels, Requirement, SpokeName, Text,
+    Attribute, AttributeKey, Health, InternedString, LabelSelector, Labels, Requirement, SpokeName,
 };
 
 /// Which objects are wanted. Every part that is given must match.
@@ -9,24 +9,24 @@ use crate::model::{
 pub struct ObjectFilter {
     /// Any of these.
     pub spokes: Vec<SpokeName>,
-    pub namespace: Option<Text>,
-    pub name: Option<Text>,
-    pub id: Option<Text>,
-    pub cluster: Option<Text>,
+    pub namespace: Option<InternedString>,
+    pub name: Option<InternedString>,
+    pub id: Option<InternedString>,
+    pub cluster: Option<InternedString>,
     /// Any of these.
     pub health: Vec<Health>,
-    pub cause: Option<Text>,
+    pub cause: Option<InternedString>,
     /// The cause's reason, reduced to one word.
-    pub reason: Option<Text>,
+    pub reason: Option<InternedString>,
     /// Whether the cause is a fault.
     pub fault: Option<bool>,
     /// A type and its status.
-    pub condition: Option<(Text, Text)>,
-    pub version: Option<Text>,
+    pub condition: Option<(InternedString, InternedString)>,
+    pub version: Option<InternedString>,
     pub stuck: Option<bool>,
     pub silenced: Option<bool>,
     /// The id of an open incident.
-    pub incident: Option<Text>,
+    pub incident: Option<InternedString>,
     /// Part of a name or id, in lower case as they are.
     pub part: Option<String>,
     /// Words to find in what the object shows.
@@ -108,7 +108,7 @@ impl ObjectFilter {
         let allows = |requirement: &Requirement| match (&requirement.key, labels) {
             (AttributeKey::Fixed(Attribute::Spoke), _) => requirement.matches(name),
             (AttributeKey::SpokeLabel(key), Some(labels)) => {
-                requirement.matches(labels.get(key).map_or("", Text::as_str))
+                requirement.matches(labels.get(key).map_or("", InternedString::as_str))
             }
             _ => true,
         };

@@ -8,7 +8,7 @@ use std::{
 use imbl::OrdMap;
 
 use super::{Entry, StuckAfter};
-use crate::model::{Attribute, Health, Key, Kind, Operation, Owner, Text, Time};
+use crate::model::{Attribute, Health, InternedString, Key, Kind, Operation, Owner, Time};
 
 /// Regions are free text, and their series live as long as the spoke.
 const MAX_REGIONS: usize = 64;
@@ -53,7 +53,7 @@ impl InstallOutcome {
 #[derive(Clone, Debug, Default)]
 pub struct InstallCounts {
     /// Every region of the spoke's clusters has every outcome, from zero.
-    pub by_region: OrdMap<Text, BTreeMap<InstallOutcome, u64>>,
+    pub by_region: OrdMap<InternedString, BTreeMap<InstallOutcome, u64>>,
     /// The installs that have no outcome yet, each as it last was with a known health.
     undecided: OrdMap<Key, Arc<Entry>>,
 }
@@ -70,9 +70,9 @@ impl InstallCounts {
             .count()
     }
 
-    fn region(&self, entry: &Entry) -> Text {
+    fn region(&self, entry: &Entry) -> InternedString {
         let own = entry.profile.attributes.get(Attribute::Region);
-        let has_room = |region: &&Text| {
+        let has_room = |region: &&InternedString| {
             self.by_region.len() < MAX_REGIONS || self.by_region.contains_key(*region)
         };
         own.filter(has_room)

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::{
-    health::{Catalogue, Memory, Underway, Verdict, Workers, judge},
+    health::{Catalogue, Underway, Verdict, VerdictState, Workers, judge},
     model::{Health, Object, Time},
 };
 
@@ -20,7 +20,7 @@ pub struct LastKnownObject {
     pub health: Health,
     pub since: Time,
     pub underway: Option<Underway>,
-    pub memory: Memory,
+    pub verdict_state: VerdictState,
 }
 
 impl LastKnownObject {
@@ -31,13 +31,13 @@ impl LastKnownObject {
             health,
             since,
             underway,
-            ref memory,
+            ref verdict_state,
         } = *self;
         Verdict {
             health,
             since,
             underway,
-            memory: memory.clone().into(),
+            verdict_state: verdict_state.clone().into(),
             ..judge(object, None, Workers::Unknown.into(), catalogue, now)
         }
     }

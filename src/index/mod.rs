@@ -1,10 +1,10 @@
 //! A spoke's objects and verdicts, how they change, and the snapshots that readers get. No I/O and no clock.
 
-mod census;
 mod change;
 mod columns;
 mod context;
 mod control_planes;
+mod count_query;
 mod counters;
 mod entry;
 mod failing;
@@ -14,6 +14,7 @@ mod installs;
 mod last_known;
 mod leases;
 mod objects;
+mod observed_time;
 mod profile;
 mod recall;
 pub mod recorded;
@@ -22,17 +23,16 @@ mod search;
 mod select;
 mod snapshot;
 mod spoke;
-mod stopwatch;
-mod tally;
 #[cfg(test)]
 mod tests;
 mod upgrade;
 mod view;
+mod view_counts;
 
-pub use census::Census;
 pub use change::{Change, ChangeDetail, Origin, Proof};
 pub use context::ViewContext;
 pub use control_planes::{ControlPlaneJob, ControlPlanes};
+pub use count_query::CountQuery;
 pub use counters::{DURATION_BUCKETS, STATUSES};
 pub use entry::{Entry, StuckAfter};
 pub use failing::{FailingObject, digest};
@@ -44,11 +44,11 @@ pub use leases::{LeaseReading, OperatorReading, Renewals};
 pub use objects::{Update, Visibility};
 pub use profile::Profile;
 pub use rollouts::{
-    FailureKey, Releases, RolloutSurvey, RolloutTally, ShardRollouts, SpokeRollouts, SurveyDetail,
+    FailureKey, Releases, RolloutCounts, RolloutDetail, RolloutQuery, ShardRollouts, SpokeRollouts,
     UpgradeTimes,
 };
 pub use snapshot::{Snapshot, SourceStatus, SpokeSnapshot, Topology};
 pub use spoke::SpokeIndex;
-pub use tally::{CauseKey, Tally};
 pub use upgrade::Upgrade;
 pub use view::View;
+pub use view_counts::{CauseKey, ViewCounts};

@@ -1,6 +1,6 @@
 //! What an object is, as opposed to how it is: its attributes and labels, with those that a pool inherits.
 
-use crate::model::{Attribute, Attributes, Labels, Object, Text, version};
+use crate::model::{Attribute, Attributes, InternedString, Labels, Object, version};
 
 /// It is kept in the entry, so that a filter or a grouping need not read the object.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -86,14 +86,14 @@ impl Profile {
         )
     }
 
-    pub fn label(&self, name: &Text) -> Option<&Text> {
+    pub fn label(&self, name: &InternedString) -> Option<&InternedString> {
         self.labels
             .get(name)
             .or_else(|| self.inherited_labels.get(name))
     }
 
     /// Each label once.
-    pub fn labels(&self) -> impl Iterator<Item = &(Text, Text)> {
+    pub fn labels(&self) -> impl Iterator<Item = &(InternedString, InternedString)> {
         self.labels.iter().chain(
             self.inherited_labels
                 .iter()
@@ -102,7 +102,9 @@ impl Profile {
     }
 
     /// The values of `--metric-label` on a pool's cluster. Its built-in metric labels are in no `labels`, and stay its own.
-    pub fn inherited_metric_labels(&self) -> impl Iterator<Item = &(Text, Text)> {
+    pub fn inherited_metric_labels(
+        &self,
+    ) -> impl Iterator<Item = &(InternedString, InternedString)> {
         self.inherited_metric_labels
             .iter()
             .filter(|(name, _)| self.inherited_labels.get(name).is_some())

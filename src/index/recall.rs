@@ -4,14 +4,14 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use super::{
     Entry, Profile, Snapshot, SpokeSnapshot, Topology, View,
-    entry::Meter,
+    entry::AvailabilityTime,
     recorded::{RecordedCause, RecordedSlice, RecordedSpoke, RecordedStatus, StateInterval},
 };
 use crate::{
-    health::{Memory, RootCause, Underway, Verdict},
+    health::{RootCause, Underway, Verdict, VerdictState},
     model::{
-        Attribute, Cause, Connection, Detail, Health, Interval, Key, Kind, Moment, Object,
-        Operation, Operator, OperatorVersion, Source, SpokeName, SpokeState, Text, Time,
+        Attribute, Cause, Connection, Detail, Health, InternedString, Interval, Key, Kind, Moment,
+        Object, Operation, Operator, OperatorVersion, Source, SpokeName, SpokeState, Time,
     },
 };
 
@@ -82,7 +82,7 @@ fn spoke(
     name: SpokeName,
     is_observed: bool,
     view: View,
-    operator: Option<Text>,
+    operator: Option<InternedString>,
     time: Time,
 ) -> SpokeSnapshot {
     SpokeSnapshot {
@@ -113,7 +113,7 @@ fn spoke(
         },
         is_operator_version_read: true,
         connection: Connection::new(Duration::ZERO),
-        stopwatch: Default::default(),
+        observed_time: Default::default(),
     }
 }
 
@@ -148,7 +148,7 @@ fn entry(kind: Kind, key: &Key, state: &StateInterval) -> Entry {
         id,
         silenced,
         profile,
-        meter: Meter::default(),
+        availability_time: AvailabilityTime::default(),
     }
 }
 
@@ -183,7 +183,7 @@ fn verdict(state: &StateInterval) -> Verdict {
                 type_,
                 status,
                 reason: reason.clone(),
-                message: Text::default(),
+                message: InternedString::default(),
                 code,
                 owner,
             };
@@ -212,6 +212,6 @@ fn verdict(state: &StateInterval) -> Verdict {
         }),
         findings: Box::default(),
         recheck_at: None,
-        memory: Memory::default().into(),
+        verdict_state: VerdictState::default().into(),
     }
 }

@@ -8,8 +8,8 @@ use super::Entry;
 use crate::{
     health::{RootCause, upgrade},
     model::{
-        Attribute, AttributeKey, Attributes, Cause, Health, IncidentCause, Interval, Key, Kind,
-        Labels, Operation, Owner, SpokeName, Text, Time,
+        Attribute, AttributeKey, Attributes, Cause, Health, IncidentCause, InternedString,
+        Interval, Key, Kind, Labels, Operation, Owner, SpokeName, Time,
     },
 };
 
@@ -28,18 +28,18 @@ pub struct RecordedStatus {
     /// An install, a change of version, or a deletion.
     pub operation: Option<Operation>,
     /// The version that an upgrade began from.
-    pub upgrade_from: Option<Text>,
+    pub upgrade_from: Option<InternedString>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RecordedCause {
     #[serde(rename = "type")]
-    pub type_: Text,
-    pub status: Text,
+    pub type_: InternedString,
+    pub status: InternedString,
     /// Reduced to one word.
-    pub reason: Text,
-    pub code: Option<Text>,
+    pub reason: InternedString,
+    pub code: Option<InternedString>,
     pub owner: Option<Owner>,
     pub is_fault: bool,
 }
@@ -48,19 +48,19 @@ pub struct RecordedCause {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Identity {
-    pub id: Text,
+    pub id: InternedString,
     /// The name of the cluster that it is, or belongs to.
-    pub cluster: Text,
-    pub subscription: Option<Text>,
-    pub labels: BTreeMap<Text, Text>,
+    pub cluster: InternedString,
+    pub subscription: Option<InternedString>,
+    pub labels: BTreeMap<InternedString, InternedString>,
 }
 
 /// The attributes that an object has from its spoke.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct SpokeAttributes {
-    pub operator_version: Option<Text>,
-    pub labels: BTreeMap<Text, Text>,
+    pub operator_version: Option<InternedString>,
+    pub labels: BTreeMap<InternedString, InternedString>,
 }
 
 /// A time for which nothing that is recorded of an object changed.
@@ -86,7 +86,7 @@ pub struct RecordedSlice {
     /// Ordered, and so are each one's intervals.
     pub objects: Vec<((SpokeName, Key), Vec<StateInterval>)>,
     /// The last object that was looked at, if more follow.
-    pub horizon: Option<(SpokeName, Key)>,
+    pub watermark: Option<(SpokeName, Key)>,
 }
 
 #[derive(Debug, Default)]
@@ -122,7 +122,7 @@ impl StateInterval {
             AttributeKey::Fixed(attribute) => self.attributes.get(*attribute),
             AttributeKey::SpokeLabel(_) => None,
         };
-        text.map(Text::as_str)
+        text.map(InternedString::as_str)
     }
 }
 

@@ -8,23 +8,23 @@ use super::{Entry, ObjectFilter, Snapshot, Upgrade, ViewContext, upgrade::Outcom
 use crate::{
     health::upgrade::is_in_grace_period,
     model::{
-        Attribute, AttributeKey, IncidentCause, Kind, OpenIncident, RolloutKind, SpokeName, Text,
-        Time, UpgradeCounts, UpgradeFailure, UpgradeState, version,
+        Attribute, AttributeKey, IncidentCause, InternedString, Kind, OpenIncident, RolloutKind,
+        SpokeName, Time, UpgradeCounts, UpgradeFailure, UpgradeState, version,
     },
 };
 
 /// The version of each release image, by its digest.
-pub type Releases = BTreeMap<Text, Text>;
+pub type Releases = BTreeMap<InternedString, InternedString>;
 
 #[derive(Clone, Debug)]
-pub struct RolloutSurvey {
+pub struct RolloutQuery {
     pub kinds: Vec<RolloutKind>,
     pub filter: ObjectFilter,
     pub soak: Duration,
     pub by: Vec<AttributeKey>,
     /// If set, other versions get only what it takes to compare with them.
-    pub version: Option<Text>,
-    pub detail: SurveyDetail,
+    pub version: Option<InternedString>,
+    pub detail: RolloutDetail,
     /// They come with the request, so that every shard judges by the same ones.
     pub incidents: Arc<[OpenIncident]>,
     /// For the objects that cannot tell which version their own digest is.
@@ -32,7 +32,7 @@ pub struct RolloutSurvey {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct SurveyDetail {
+pub struct RolloutDetail {
     pub durations: bool,
     pub times: bool,
     /// How many objects of each state to name, on each spoke.
@@ -51,7 +51,7 @@ pub struct ShardRollouts {
 pub struct SpokeRollouts {
     pub spoke: SpokeName,
     /// Objects with no known version have the empty one.
-    pub tallies: Vec<(RolloutKind, Text, RolloutTally)>,
+    pub counts_by_version: Vec<(RolloutKind, InternedString, RolloutCounts)>,
     /// Objects that cannot be read, so that any version may target them.
     pub unreadable: u64,
     /// The first reading of the operator's version is still to come.
@@ -59,10 +59,14 @@ pub struct SpokeRollouts {
 }
 
 /// The failure, its cause and its incident.
-pub type FailureKey = (UpgradeFailure, Option<IncidentCause>, Option<Text>);
+pub type FailureKey = (
+    UpgradeFailure,
+    Option<IncidentCause>,
+    Option<InternedString>,
+);
 
 #[derive(Clone, Debug, Default)]
-pub struct RolloutTally {
+pub struct RolloutCounts {
     pub counts: UpgradeCounts,
     pub groups: BTreeMap<Vec<String>, UpgradeCounts>,
     pub causes: BTreeMap<FailureKey, u64>,
@@ -88,7 +92,7 @@ pub struct UpgradeTimes {
     pub failed: Vec<Time>,
 }
 
-impl RolloutSurvey {
+impl RolloutQuery {
     pub const DEFAULT_SOAK: Duration = Duration::from_mins(30);
 
     /// Counts alone, of every object.
@@ -157,9 +161,9 @@ impl RolloutSurvey {
             incidents: &self.incidents,
             ..context
         };
-        let mut tallies = HashMap::<_, RolloutTally>::default();
+        let mut counts_by_version = HashMap::<_, RolloutCounts>::default();
         let mut unreadable = 0;
-        let none = Text::default();
+        let none = InternedString::default();
         for &kind in &self.kinds {
             let entries = self.filter.select(context, kind.objects(), None);
             for entry in entries.filter(|entry| entry.object.deleted.is_none()) {
@@ -186,7 +190,7 @@ impl RolloutSurvey {
                         incident: None,
                     };
                     self.count(
-                        tallies.entry((kind, left)).or_default(),
+                        counts_by_version.entry((kind, left)).or_default(),
                         left,
                         context,
                         entry,
@@ -194,7 +198,7 @@ impl RolloutSurvey {
                     );
                 }
                 self.count(
-                    tallies.entry((kind, target)).or_default(),
+                    counts_by_version.entry((kind, target)).or_default(),
                     target,
                     context,
                     entry,
@@ -202,13 +206,13 @@ impl RolloutSurvey {
                 );
             }
         }
-        let tallies = tallies
+        let counts_by_version = counts_by_version
             .into_iter()
-            .map(|((kind, version), tally)| (kind, version.clone(), tally))
+            .map(|((kind, version), rollout_counts)| (kind, version.clone(), rollout_counts))
             .collect();
         SpokeRollouts {
             spoke: context.spoke.name.clone(),
-            tallies,
+            counts_by_version,
             unreadable,
             is_operator_unread: false,
         }
@@ -222,18 +226,18 @@ impl RolloutSurvey {
 
     fn count(
         &self,
-        tally: &mut RolloutTally,
-        version: &Text,
+        rollout_counts: &mut RolloutCounts,
+        version: &InternedString,
         context: ViewContext,
         entry: &Entry,
         outcome: &Outcome,
     ) {
         let state = outcome.state;
         let failure = outcome.failure.map(|(failure, _)| failure);
-        tally.counts.count(state, failure);
+        rollout_counts.counts.count(state, failure);
         let is_judged = !matches!(state, UpgradeState::RolledBack | UpgradeState::Unknown);
         if is_judged && entry.fault().is_some() && context.incident(entry).is_none() {
-            tally.fault_onsets.push(entry.fault_began());
+            rollout_counts.fault_onsets.push(entry.fault_began());
         }
         if !self.is_about(version) {
             return;
@@ -244,7 +248,7 @@ impl RolloutSurvey {
                 .iter()
                 .map(|key| context.value(entry, key).into())
                 .collect();
-            tally
+            rollout_counts
                 .groups
                 .entry(values)
                 .or_default()
@@ -256,39 +260,39 @@ impl RolloutSurvey {
             && progress
                 .exposed_since
                 .is_some_and(|it| is_in_grace_period(&entry.object, &entry.verdict, it));
-        tally.in_grace_period += u64::from(in_grace_period);
+        rollout_counts.in_grace_period += u64::from(in_grace_period);
         let has_older_fault = is_done && entry.fault().is_some();
-        tally.older_faults += u64::from(has_older_fault);
+        rollout_counts.older_faults += u64::from(has_older_fault);
         let rank = if is_done {
             has_older_fault
-                .then_some(tally.older_faults)
-                .or(in_grace_period.then_some(tally.in_grace_period))
+                .then_some(rollout_counts.older_faults)
+                .or(in_grace_period.then_some(rollout_counts.in_grace_period))
         } else {
-            Some(tally.counts[state])
+            Some(rollout_counts.counts[state])
         };
         if rank.is_some_and(|rank| rank <= self.detail.examples) {
-            tally.examples.push(outcome.named(context, entry));
+            rollout_counts.examples.push(outcome.named(context, entry));
         }
-        tally.last_start = tally.last_start.max(progress.started);
+        rollout_counts.last_start = rollout_counts.last_start.max(progress.started);
         if state == UpgradeState::RolledBack {
             return;
         }
         if let Some(failure) = failure {
-            *tally
+            *rollout_counts
                 .causes
                 .entry((failure, outcome.cause.clone(), outcome.incident.cloned()))
                 .or_default() += 1;
         }
         let earliest = progress.started.or(progress.completed);
-        tally.first_start = tally.first_start.into_iter().chain(earliest).min();
-        tally.last_completion = tally.last_completion.max(progress.completed);
+        rollout_counts.first_start = rollout_counts.first_start.into_iter().chain(earliest).min();
+        rollout_counts.last_completion = rollout_counts.last_completion.max(progress.completed);
         if let (true, Some(started), Some(completed), Some(_)) = (
             self.detail.durations,
             progress.started,
             progress.completed,
             progress.previous_version,
         ) {
-            tally.durations.push(
+            rollout_counts.durations.push(
                 completed
                     .since(started)
                     .as_secs()
@@ -298,14 +302,14 @@ impl RolloutSurvey {
         }
         if self.detail.times {
             let failed = outcome.failure.map(|(_, since)| since);
-            tally.times.started.extend(earliest.or(failed));
-            tally.times.completed.extend(progress.completed);
-            tally.times.failed.extend(failed);
+            rollout_counts.times.started.extend(earliest.or(failed));
+            rollout_counts.times.completed.extend(progress.completed);
+            rollout_counts.times.failed.extend(failed);
         }
     }
 }
 
-impl RolloutTally {
+impl RolloutCounts {
     pub fn add(&mut self, other: Self) {
         self.counts += other.counts;
         other

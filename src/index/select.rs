@@ -3,7 +3,7 @@
 use memchr::memmem::Finder;
 
 use super::{Entry, ObjectFilter, View, ViewContext, columns::ColumnKey, search::TextSearch};
-use crate::model::{Attribute, AttributeKey, Key, Kind, Requirement, SelectorTerm, Text};
+use crate::model::{Attribute, AttributeKey, InternedString, Key, Kind, Requirement, SelectorTerm};
 
 impl ObjectFilter {
     /// The objects of one spoke that match, in order, from after a key.
@@ -149,11 +149,11 @@ impl ObjectFilter {
         let part = self.part.as_deref().map(Finder::new);
         let mut search = self.text.as_deref().map(TextSearch::new);
         move |key, entry| {
-            let is = |wanted: &Option<Text>, actual: &Text| {
+            let is = |wanted: &Option<InternedString>, actual: &InternedString| {
                 wanted.as_ref().is_none_or(|wanted| wanted == actual)
             };
             let current = context.current(entry);
-            let has_reason = |reason: &Text| {
+            let has_reason = |reason: &InternedString| {
                 Some(
                     current?
                         .verdict

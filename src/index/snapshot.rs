@@ -11,8 +11,8 @@ use super::{
 };
 use crate::{
     model::{
-        Connection, Counts, Failure, Kind, Labels, Moment, OpenIncident, Operator, OperatorState,
-        PerKind, Source, SpokeName, SpokeState, Stage, Text, Time,
+        Connection, Counts, Failure, InternedString, Kind, Labels, Moment, OpenIncident, Operator,
+        OperatorState, PerKind, Source, SpokeName, SpokeState, Stage, Time,
     },
     shard::{Index, ReplicaStatus, ShardStatus},
 };
@@ -24,7 +24,7 @@ pub struct Topology {
     /// `None` until the StatefulSet has been read.
     pub totals: Option<u32>,
     pub copies: u32,
-    pub watch_scope: Text,
+    pub watch_scope: InternedString,
     /// Every spoke in the fleet.
     pub known: BTreeMap<SpokeName, Source>,
     /// The labels of each of those spokes.
@@ -74,7 +74,7 @@ pub struct SpokeSnapshot {
     pub(super) is_operator_version_read: bool,
     pub(super) connection: Connection,
     /// For how long it has been exported, and proven to be observed.
-    pub(super) stopwatch: Duration,
+    pub(super) observed_time: Duration,
 }
 
 impl SpokeSnapshot {
@@ -121,7 +121,7 @@ impl SpokeSnapshot {
     }
 
     pub fn counts(&self, kind: Kind) -> Option<Counts> {
-        let counts = self.view.as_ref()?.tally.counts[kind];
+        let counts = self.view.as_ref()?.view_counts.counts[kind];
         Some(if self.is_live() {
             counts
         } else {

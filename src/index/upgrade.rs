@@ -6,8 +6,8 @@ use super::{Entry, ViewContext};
 use crate::{
     health::upgrade::{self, UpgradeProgress},
     model::{
-        AttributeKey, Condition, Health, IncidentCause, Key, Operation, RolloutKind, SpokeName,
-        Text, Time, UpgradeFailure, UpgradeState,
+        AttributeKey, Condition, Health, IncidentCause, InternedString, Key, Operation,
+        RolloutKind, SpokeName, Time, UpgradeFailure, UpgradeState,
     },
 };
 
@@ -25,7 +25,7 @@ pub struct Upgrade {
     /// The refusal or the newer fault.
     pub cause: Option<IncidentCause>,
     /// The open incident that has it by that cause.
-    pub incident: Option<Text>,
+    pub incident: Option<InternedString>,
 }
 
 /// An [`Upgrade`] without its names, which most objects are counted without.
@@ -34,7 +34,7 @@ pub(super) struct Outcome<'a> {
     pub state: UpgradeState,
     pub failure: Option<(UpgradeFailure, Time)>,
     pub cause: Option<IncidentCause>,
-    pub incident: Option<&'a Text>,
+    pub incident: Option<&'a InternedString>,
 }
 
 impl<'a> ViewContext<'a> {
@@ -43,7 +43,7 @@ impl<'a> ViewContext<'a> {
         self,
         entry: &'a Entry,
         kind: RolloutKind,
-        target: &Text,
+        target: &InternedString,
         soak: Duration,
     ) -> Outcome<'a> {
         let Entry {
@@ -102,8 +102,9 @@ impl<'a> ViewContext<'a> {
             .or(hidden.map(|it| plain_cause(entry, it)));
 
         let key = AttributeKey::from(kind.attribute());
-        let is_own =
-            |(suspect, value): &(_, Text)| *suspect == key && *value == self.value(entry, &key);
+        let is_own = |(suspect, value): &(_, InternedString)| {
+            *suspect == key && *value == self.value(entry, &key)
+        };
         let (state, failure) = match incident {
             Some(incident) if !incident.suspects.iter().any(is_own) => {
                 (UpgradeState::Inconclusive, None)
@@ -119,7 +120,12 @@ impl<'a> ViewContext<'a> {
         }
     }
 
-    fn progress(self, entry: &'a Entry, kind: RolloutKind, target: &Text) -> UpgradeProgress<'a> {
+    fn progress(
+        self,
+        entry: &'a Entry,
+        kind: RolloutKind,
+        target: &InternedString,
+    ) -> UpgradeProgress<'a> {
         if kind != RolloutKind::Operator {
             return upgrade::progress(&entry.object, &entry.verdict, target);
         }

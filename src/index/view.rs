@@ -4,8 +4,8 @@ use std::sync::{Arc, OnceLock};
 
 use imbl::OrdMap;
 
-use super::{Entry, Tally, columns::ColumnCache, digest};
-use crate::model::{Key, Kind, PerKind, Text};
+use super::{Entry, ViewCounts, columns::ColumnCache, digest};
+use crate::model::{InternedString, Key, Kind, PerKind};
 
 /// A spoke's objects, with counts that are kept up to date so that no summary has to walk them.
 ///
@@ -13,7 +13,7 @@ use crate::model::{Key, Kind, PerKind, Text};
 #[derive(Clone, Debug, Default)]
 pub struct View {
     pub entries: PerKind<OrdMap<Key, Arc<Entry>>>,
-    pub tally: Tally,
+    pub view_counts: ViewCounts,
     pub unreadable: PerKind<u64>,
     pub condition_bytes: usize,
     /// The entries that could be members of an incident.
@@ -88,7 +88,7 @@ impl View {
                 _ => self.failing.remove(&(kind, key.clone())),
             };
         }
-        self.tally.add(entry, by);
+        self.view_counts.add(entry, by);
         let bytes = entry.object.conditions.bytes().cast_signed() * by as isize;
         self.condition_bytes = self.condition_bytes.saturating_add_signed(bytes);
         if entry.object.unreadable.is_some() {
@@ -100,7 +100,7 @@ impl View {
     pub fn pools_of<'a>(&'a self, cluster: &'a Key) -> impl Iterator<Item = &'a Arc<Entry>> {
         let first = Key {
             namespace: cluster.namespace.clone(),
-            name: Text::default(),
+            name: InternedString::default(),
         };
         let pools = self.entries[Kind::NodePool].range(first..);
         let beside = pools

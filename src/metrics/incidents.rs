@@ -1,14 +1,14 @@
 //! The series of open incidents. Every shard exports them all.
 
 use super::{Family, Writer};
-use crate::{analysis::Ledger, model::IncidentCause};
+use crate::{analysis::IncidentStore, model::IncidentCause};
 
-pub fn write(out: &mut Writer, ledger: &Ledger) {
+pub fn write(out: &mut Writer, incident_store: &IncidentStore) {
     out.begin(&Family::new(
         "fleetwatch_incident_objects",
         "The members of an open incident.",
     ));
-    for incident in ledger.open() {
+    for incident in incident_store.open() {
         let IncidentCause {
             kind,
             type_,
@@ -33,7 +33,7 @@ pub fn write(out: &mut Writer, ledger: &Ledger) {
         "fleetwatch_incident_exposed_objects",
         "The objects that have its factor, failing or not.",
     ));
-    for incident in ledger.open() {
+    for incident in incident_store.open() {
         out.sample(
             &[("incident", &incident.id)],
             incident.current.evidence.total,

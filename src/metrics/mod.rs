@@ -21,8 +21,8 @@ pub use writer::ExpositionFormat;
 use writer::{Family, Writer};
 
 use crate::{
-    analysis::Ledger,
-    index::{RolloutSurvey, Snapshot, View, ViewContext},
+    analysis::IncidentStore,
+    index::{RolloutQuery, Snapshot, View, ViewContext},
     model::{Kind, RolloutKind},
 };
 
@@ -58,7 +58,7 @@ pub struct MetricOptions {
 
 pub fn exposition(
     snapshot: Snapshot,
-    ledger: Arc<Ledger>,
+    incident_store: Arc<IncidentStore>,
     history_up: bool,
     tasks: u64,
     MetricOptions {
@@ -72,7 +72,7 @@ pub fn exposition(
         let mut turn = Turn::default();
         let exported = || snapshot.spokes.iter().filter(|spoke| spoke.exporting);
         shard::write(&mut out, &snapshot, history_up, tasks);
-        incidents::write(&mut out, &ledger);
+        incidents::write(&mut out, &incident_store);
         for (family, write) in spokes::FAMILIES {
             out.begin(family);
             for spoke in exported() {
@@ -87,7 +87,7 @@ pub fn exposition(
         for (spoke, capacity) in exported().filter_map(|spoke| Some((spoke, snapshot.topology.spoke_capacity?))) {
             out.sample(&[("spoke", &spoke.name)], u64::from(capacity));
         }
-        let (survey, mut counts) = (RolloutSurvey::new(&RolloutKind::ALL, snapshot.incidents.clone()), Vec::new());
+        let (survey, mut counts) = (RolloutQuery::new(&RolloutKind::ALL, snapshot.incidents.clone()), Vec::new());
         for spoke in exported() {
             counts.push(rollouts::SpokeCounts::from(survey.on_spoke(ViewContext::new(&snapshot, spoke))));
             if turn.is_over_after(spoke.view.as_deref().map_or(0, View::len)) {

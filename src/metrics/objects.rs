@@ -135,7 +135,7 @@ const TABLE: [(&[Kind], &str, &str, WriteObject); 16] = [
                 &[],
                 Millis(
                     it.entry
-                        .meter(it.context.context.stopwatch)
+                        .availability_time(it.context.context.observed_time)
                         .observed()
                         .as_millis() as u64,
                 ),
@@ -151,7 +151,7 @@ const TABLE: [(&[Kind], &str, &str, WriteObject); 16] = [
                 &[],
                 Millis(
                     it.entry
-                        .meter(it.context.context.stopwatch)
+                        .availability_time(it.context.context.observed_time)
                         .unavailable()
                         .as_millis() as u64,
                 ),

@@ -3,7 +3,7 @@
 use super::{Family, Writer};
 use crate::{
     index::SpokeRollouts,
-    model::{RolloutKind, Text, UpgradeCounts, UpgradeFailure, UpgradeState},
+    model::{InternedString, RolloutKind, UpgradeCounts, UpgradeFailure, UpgradeState},
 };
 
 /// Each of a family's counts, with the label that tells it from the others.
@@ -50,15 +50,19 @@ pub const FAMILIES: &[(Family, Counted)] = &[
 ];
 
 /// What is kept of a spoke's survey while the families are written.
-pub struct SpokeCounts(Vec<(RolloutKind, Text, UpgradeCounts)>);
+pub struct SpokeCounts(Vec<(RolloutKind, InternedString, UpgradeCounts)>);
 
 impl From<SpokeRollouts> for SpokeCounts {
-    fn from(SpokeRollouts { tallies, .. }: SpokeRollouts) -> Self {
-        let known = tallies
+    fn from(
+        SpokeRollouts {
+            counts_by_version, ..
+        }: SpokeRollouts,
+    ) -> Self {
+        let known = counts_by_version
             .into_iter()
             .filter(|(_, version, _)| !version.is_empty());
         let mut counts: Vec<_> = known
-            .map(|(kind, version, tally)| (kind, version, tally.counts))
+            .map(|(kind, version, rollout_counts)| (kind, version, rollout_counts.counts))
             .collect();
         counts.sort_unstable_by(|a, b| (a.0, &a.1).cmp(&(b.0, &b.1)));
         Self(counts)

@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use internment::ArcIntern;
 
-use super::{Text, labels::is_label_key, string_enum};
+use super::{InternedString, labels::is_label_key, string_enum};
 
 string_enum! {
     /// A key that has a fixed name.
@@ -60,8 +60,8 @@ impl Attribute {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum AttributeKey {
     Fixed(Attribute),
-    Label(Text),
-    SpokeLabel(Text),
+    Label(InternedString),
+    SpokeLabel(InternedString),
 }
 
 impl AttributeKey {
@@ -122,30 +122,30 @@ super::serde_as_text!(AttributeKey);
 /// The values of an object's attributes. Most objects have one of a few sets of values, so a set is stored once.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Attributes {
-    shared: ArcIntern<[Option<Text>; Attribute::ALL.len()]>,
+    shared: ArcIntern<[Option<InternedString>; Attribute::ALL.len()]>,
     /// Apart from the others, as it may be different for every cluster.
-    subscription: Option<Text>,
+    subscription: Option<InternedString>,
 }
 
 impl Attributes {
-    pub fn get(&self, attribute: Attribute) -> Option<&Text> {
+    pub fn get(&self, attribute: Attribute) -> Option<&InternedString> {
         match attribute {
             Attribute::Subscription => self.subscription.as_ref(),
             _ => self.shared[attribute as usize].as_ref(),
         }
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (Attribute, Text)> {
+    pub fn iter(&self) -> impl Iterator<Item = (Attribute, InternedString)> {
         Attribute::ALL
             .into_iter()
             .filter_map(|attribute| Some((attribute, self.get(attribute)?.clone())))
     }
 }
 
-impl FromIterator<(Attribute, Text)> for Attributes {
+impl FromIterator<(Attribute, InternedString)> for Attributes {
     /// Of two values for one attribute, the first that is not empty wins.
-    fn from_iter<I: IntoIterator<Item = (Attribute, Text)>>(values: I) -> Self {
-        let mut shared: [Option<Text>; Attribute::ALL.len()] = Default::default();
+    fn from_iter<I: IntoIterator<Item = (Attribute, InternedString)>>(values: I) -> Self {
+        let mut shared: [Option<InternedString>; Attribute::ALL.len()] = Default::default();
         for (attribute, value) in values.into_iter().filter(|(_, value)| !value.is_empty()) {
             shared[attribute as usize].get_or_insert(value);
         }

@@ -5,17 +5,17 @@ use std::{cmp::Reverse, num::NonZeroU32};
 use internment::ArcIntern;
 
 use super::{
-    Text, Time,
+    InternedString, Time,
     recent::{LONGEST, Recent},
 };
 
 /// What a condition says.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct Statement {
-    type_: Text,
-    status: Text,
-    reason: Text,
-    message: Text,
+    type_: InternedString,
+    status: InternedString,
+    reason: InternedString,
+    message: InternedString,
 }
 
 impl Statement {
@@ -26,7 +26,7 @@ impl Statement {
     fn shared(parts: [&str; 4]) -> ArcIntern<Self> {
         thread_local!(static RECENT: Recent<ArcIntern<Statement>> = Recent::new());
         let intern = || {
-            let [type_, status, reason, message] = parts.map(Text::from);
+            let [type_, status, reason, message] = parts.map(InternedString::from);
             ArcIntern::new(Self {
                 type_,
                 status,
@@ -44,11 +44,11 @@ impl Statement {
 /// One of an object's [`Conditions`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Condition<'a> {
-    pub type_: &'a Text,
+    pub type_: &'a InternedString,
     /// Free text on a NodePool, so not always `True`, `False` or `Unknown`.
-    pub status: &'a Text,
-    pub reason: &'a Text,
-    pub message: &'a Text,
+    pub status: &'a InternedString,
+    pub reason: &'a InternedString,
+    pub message: &'a InternedString,
     pub changed: Option<Time>,
 }
 
@@ -142,7 +142,7 @@ impl Conditions {
         other: &'a Self,
     ) -> impl Iterator<Item = (Condition<'a>, Option<Condition<'a>>)> {
         // Types seldom come or go, so the same position mostly has it.
-        let find = |at, type_: &Text| {
+        let find = |at, type_: &InternedString| {
             other
                 .get_index(at)
                 .filter(|it| it.type_ == type_)

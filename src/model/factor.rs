@@ -7,10 +7,10 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{AttributeKey, Key, Kind, Owner, SpokeName, Text, Time};
+use super::{AttributeKey, InternedString, Key, Kind, Owner, SpokeName, Time};
 
 /// A key with one value.
-pub type FactorTerm = (AttributeKey, Text);
+pub type FactorTerm = (AttributeKey, InternedString);
 
 /// Terms that all hold, sorted by key. With no term it holds for the whole fleet.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -56,9 +56,9 @@ impl fmt::Display for Factor {
 pub struct IncidentCause {
     pub kind: Kind,
     #[serde(rename = "type")]
-    pub type_: Text,
-    pub reason: Text,
-    pub code: Option<Text>,
+    pub type_: InternedString,
+    pub reason: InternedString,
+    pub code: Option<InternedString>,
     pub owner: Option<Owner>,
 }
 
@@ -123,7 +123,7 @@ impl Membership {
 /// What a reader needs to know of an open incident.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct OpenIncident {
-    pub id: Text,
+    pub id: InternedString,
     pub membership: Membership,
     /// The `targetVersion` and `operatorVersion` terms of its members that no other factor clears of the blame.
     pub suspects: Vec<FactorTerm>,

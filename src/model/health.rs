@@ -2,7 +2,7 @@ use std::ops::{AddAssign, Index, IndexMut};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Text, string_enum};
+use super::{InternedString, string_enum};
 
 string_enum! {
     /// The one word for an object.
@@ -50,12 +50,12 @@ string_enum! {
 /// The condition to look at first.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Cause {
-    pub type_: Text,
-    pub status: Text,
-    pub reason: Text,
-    pub message: Text,
+    pub type_: InternedString,
+    pub status: InternedString,
+    pub reason: InternedString,
+    pub message: InternedString,
     /// The kind of fault, such as `quota`, if the catalogue knows it.
-    pub code: Option<Text>,
+    pub code: Option<InternedString>,
     /// `None` if there is nothing to fix.
     pub owner: Option<Owner>,
 }

@@ -2,30 +2,30 @@ use std::{collections::BTreeMap, ops::Deref};
 
 use internment::ArcIntern;
 
-use super::Text;
+use super::InternedString;
 
 /// Names with their values, sorted by name. Equal lists are stored once, so a pool holds its cluster's labels for free.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Labels(Option<ArcIntern<Box<[Label]>>>);
 
-type Label = (Text, Text);
+type Label = (InternedString, InternedString);
 
 impl Labels {
-    pub fn get(&self, name: &Text) -> Option<&Text> {
+    pub fn get(&self, name: &InternedString) -> Option<&InternedString> {
         // Equality compares pointers, so a scan reads less memory than a binary search.
         self.iter()
             .find(|(known, _)| known == name)
             .map(|(_, value)| value)
     }
 
-    pub fn to_map(&self) -> BTreeMap<Text, Text> {
+    pub fn to_map(&self) -> BTreeMap<InternedString, InternedString> {
         self.iter().cloned().collect()
     }
 }
 
-impl FromIterator<(Text, Text)> for Labels {
+impl FromIterator<(InternedString, InternedString)> for Labels {
     /// Of two values for one name, the first wins.
-    fn from_iter<I: IntoIterator<Item = (Text, Text)>>(labels: I) -> Self {
+    fn from_iter<I: IntoIterator<Item = (InternedString, InternedString)>>(labels: I) -> Self {
         let mut labels: Vec<_> = labels.into_iter().collect();
         labels.sort_by(|(a, _), (b, _)| a.cmp(b));
         labels.dedup_by(|(later, _), (kept, _)| later == kept);
@@ -34,7 +34,7 @@ impl FromIterator<(Text, Text)> for Labels {
 }
 
 impl Deref for Labels {
-    type Target = [(Text, Text)];
+    type Target = [(InternedString, InternedString)];
 
     fn deref(&self) -> &Self::Target {
         self.0.as_deref().map_or(&[], |labels| labels)

@@ -5,6 +5,7 @@ mod condition;
 mod connection;
 mod factor;
 mod health;
+mod interned;
 mod interval;
 mod labels;
 mod object;
@@ -12,7 +13,6 @@ mod recent;
 mod requirement;
 mod selector;
 mod spoke;
-mod text;
 mod time;
 mod upgrade;
 pub mod version;
@@ -22,6 +22,7 @@ pub use condition::{Condition, Conditions};
 pub use connection::Connection;
 pub use factor::{Factor, FactorTerm, IncidentCause, Membership, ObjectFailure, OpenIncident};
 pub use health::{Cause, Counts, Health, Operation, Owner};
+pub use interned::{InternedString, escape, escape_but_layout, list_at_most, list_of};
 pub use interval::Interval;
 pub use labels::{Labels, is_label_key};
 pub use object::{
@@ -34,7 +35,6 @@ pub use spoke::{
     Failure, Operator, OperatorState, OperatorVersion, Severity, Source, SpokeName, SpokeState,
     Stage,
 };
-pub use text::{Text, escape, escape_but_layout, list_at_most, list_of};
 pub use time::{Moment, Time, TimeBound, parse_duration, percentile};
 pub use upgrade::{RolloutKind, UpgradeCounts, UpgradeFailure, UpgradeState};
 

@@ -2,7 +2,7 @@ use std::ops::{Index, IndexMut};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Attribute, Attributes, Conditions, Labels, Text, Time, string_enum};
+use super::{Attribute, Attributes, Conditions, InternedString, Labels, Time, string_enum};
 
 string_enum! {
     /// The two kinds that fleetwatch judges.
@@ -43,22 +43,22 @@ impl<T> IndexMut<Kind> for PerKind<T> {
 /// Names an object of one kind on one spoke.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Key {
-    pub namespace: Text,
-    pub name: Text,
+    pub namespace: InternedString,
+    pub name: InternedString,
 }
 
 /// What is kept of a HostedCluster or a NodePool. Absent text is empty.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Object {
     pub key: Key,
-    pub uid: Text,
+    pub uid: InternedString,
     pub created: Option<Time>,
     pub deleted: Option<Time>,
-    pub platform: Text,
-    pub version: Text,
-    pub desired_version: Text,
+    pub platform: InternedString,
+    pub version: InternedString,
+    pub desired_version: InternedString,
     /// The digest by which its spec names its release image, if it names it by one.
-    pub release_digest: Option<Text>,
+    pub release_digest: Option<InternedString>,
     pub silenced: bool,
     /// What its own spec and status give. A pool inherits more.
     pub attributes: Attributes,
@@ -70,7 +70,7 @@ pub struct Object {
     pub metric_labels: Labels,
     pub conditions: Conditions,
     /// Why the rest of this object could not be read, if it could not.
-    pub unreadable: Option<Text>,
+    pub unreadable: Option<InternedString>,
     /// Set while `metadata.generation` is ahead of what the operator has read.
     pub unobserved: Option<Box<UnobservedSpec>>,
     pub detail: Detail,
@@ -93,7 +93,7 @@ pub enum Detail {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Cluster {
-    pub id: Text,
+    pub id: InternedString,
     /// HyperShift's own note that the cluster was once available.
     pub has_been_available: bool,
     /// From `status.version`, which completes only once there are workers.
@@ -118,7 +118,7 @@ pub struct AutoNode {
 /// A version history, reduced to its newest entry and whether any entry ever completed.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct VersionHistory {
-    pub version: Text,
+    pub version: InternedString,
     pub partial: bool,
     pub started: Option<Time>,
     pub completed: Option<Time>,
@@ -126,12 +126,12 @@ pub struct VersionHistory {
     pub first_attempt: Option<Time>,
     pub ever_completed: bool,
     /// The latest other version in the history.
-    pub previous_version: Option<Text>,
+    pub previous_version: Option<InternedString>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pool {
-    pub cluster: Text,
+    pub cluster: InternedString,
     pub has_status: bool,
     /// `None` through OCM.
     pub generation: Option<u64>,
@@ -150,7 +150,7 @@ pub struct Pool {
 /// How many of a pool's nodes run one version.
 #[derive(Clone, Debug, PartialEq)]
 pub struct NodeVersion {
-    pub version: Text,
+    pub version: InternedString,
     pub ready: u32,
     pub unready: u32,
 }
@@ -160,12 +160,12 @@ impl Object {
     pub fn bare(kind: Kind, key: Key) -> Self {
         Self {
             key,
-            uid: Text::default(),
+            uid: InternedString::default(),
             created: None,
             deleted: None,
-            platform: Text::default(),
-            version: Text::default(),
-            desired_version: Text::default(),
+            platform: InternedString::default(),
+            version: InternedString::default(),
+            desired_version: InternedString::default(),
             release_digest: None,
             silenced: false,
             attributes: Attributes::default(),
@@ -190,7 +190,7 @@ impl Object {
     }
 
     /// The release that it asks for, as far as the object alone tells.
-    pub fn target_version(&self) -> &Text {
+    pub fn target_version(&self) -> &InternedString {
         let desired = Some(&self.desired_version).filter(|desired| !desired.is_empty());
         self.attributes
             .get(Attribute::TargetVersion)
@@ -199,7 +199,7 @@ impl Object {
     }
 
     /// A cluster's id.
-    pub fn id(&self) -> Option<&Text> {
+    pub fn id(&self) -> Option<&InternedString> {
         match &self.detail {
             Detail::Cluster(cluster) => Some(&cluster.id),
             Detail::Pool(_) => None,

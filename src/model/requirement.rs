@@ -2,14 +2,14 @@
 
 use std::{fmt, str::FromStr};
 
-use super::{Attribute, AttributeKey, Health, Owner, Text, version};
+use super::{Attribute, AttributeKey, Health, InternedString, Owner, version};
 
 /// `KEY=A,B` or `KEY!=A,B`. The empty value stands for an object that has none.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Requirement {
     pub key: AttributeKey,
     pub is_negated: bool,
-    pub values: Vec<Text>,
+    pub values: Vec<InternedString>,
 }
 
 impl Requirement {
@@ -27,7 +27,7 @@ impl Requirement {
     }
 
     pub fn matches(&self, value: &str) -> bool {
-        let is_value = |wanted: &Text| match self.key {
+        let is_value = |wanted: &InternedString| match self.key {
             AttributeKey::Fixed(Attribute::Version | Attribute::TargetVersion) => {
                 version::matches(wanted, value)
             }
@@ -43,14 +43,14 @@ impl Requirement {
     }
 }
 
-fn parse_value(key: &AttributeKey, value: &str) -> Result<Text, String> {
+fn parse_value(key: &AttributeKey, value: &str) -> Result<InternedString, String> {
     let AttributeKey::Fixed(attribute) = *key else {
         return Ok(value.into());
     };
     let lower = value.to_ascii_lowercase();
     match attribute {
         Attribute::Health => lower.parse::<Health>().map(|_| lower.into()),
-        _ if value.is_empty() => Ok(Text::default()),
+        _ if value.is_empty() => Ok(InternedString::default()),
         Attribute::Owner => lower.parse::<Owner>().map(|_| lower.into()),
         Attribute::Proxy | Attribute::Fips => lower
             .parse::<bool>()
@@ -91,7 +91,7 @@ impl fmt::Display for Requirement {
         let values = self
             .values
             .iter()
-            .map(Text::as_str)
+            .map(InternedString::as_str)
             .collect::<Vec<_>>()
             .join(",");
         // A value that begins with `=` must not be read as the second half of `==`.

@@ -3,7 +3,7 @@
 use std::{cmp::Ordering, fmt, str::FromStr};
 
 use super::{
-    Text,
+    InternedString,
     labels::{is_label_key, is_label_value},
 };
 
@@ -13,15 +13,15 @@ pub struct LabelSelector(pub Vec<SelectorTerm>);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct SelectorTerm {
-    pub key: Text,
+    pub key: InternedString,
     pub test: LabelTest,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum LabelTest {
-    In(Vec<Text>),
+    In(Vec<InternedString>),
     /// Holds for an object without the label too.
-    NotIn(Vec<Text>),
+    NotIn(Vec<InternedString>),
     Exists,
     DoesNotExist,
     /// The value is an integer that compares like this with the bound.
@@ -29,10 +29,13 @@ pub enum LabelTest {
 }
 
 impl LabelSelector {
-    pub fn matches<'a>(&self, label: impl Fn(&Text) -> Option<&'a Text>) -> bool {
+    pub fn matches<'a>(
+        &self,
+        label: impl Fn(&InternedString) -> Option<&'a InternedString>,
+    ) -> bool {
         self.0
             .iter()
-            .all(|SelectorTerm { key, test }| test.passes(label(key).map(Text::as_str)))
+            .all(|SelectorTerm { key, test }| test.passes(label(key).map(InternedString::as_str)))
     }
 }
 
@@ -124,20 +127,20 @@ fn parse_term(term: &str) -> Result<SelectorTerm, &'static str> {
     })
 }
 
-fn parse_value(text: &str) -> Result<Text, &'static str> {
+fn parse_value(text: &str) -> Result<InternedString, &'static str> {
     let value = Some(text.trim_matches(SPACE)).filter(|value| is_label_value(value));
     value
-        .map(Text::from)
+        .map(InternedString::from)
         .ok_or("a label's value is up to 63 letters and digits, with - _ or . between them")
 }
 
 impl fmt::Display for SelectorTerm {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { key, test } = self;
-        let list = |values: &[Text]| {
+        let list = |values: &[InternedString]| {
             values
                 .iter()
-                .map(Text::as_str)
+                .map(InternedString::as_str)
                 .collect::<Vec<_>>()
                 .join(",")
         };

@@ -2,12 +2,12 @@ use std::{fmt, ops::Deref, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Text, Time, string_enum};
+use super::{InternedString, Time, string_enum};
 
 /// The name of a management cluster. Any text can be one: a kubeconfig's context may be an ARN.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct SpokeName(Text);
+pub struct SpokeName(InternedString);
 
 impl SpokeName {
     pub fn as_str(&self) -> &str {
@@ -20,7 +20,7 @@ impl SpokeName {
     }
 }
 
-impl<T: Into<Text>> From<T> for SpokeName {
+impl<T: Into<InternedString>> From<T> for SpokeName {
     fn from(name: T) -> Self {
         Self(name.into())
     }
@@ -100,13 +100,13 @@ pub struct Operator {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct OperatorVersion {
-    pub version: Text,
+    pub version: InternedString,
     /// When the operator wrote it.
     pub since: Time,
 }
 
 impl Operator {
-    pub fn version(&self) -> Option<&Text> {
+    pub fn version(&self) -> Option<&InternedString> {
         self.version.as_ref().map(|it| &it.version)
     }
 }

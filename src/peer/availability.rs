@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     index::{ObjectFilter, Snapshot, recorded::RecordedStatus},
-    model::{Interval, Kind, SpokeName, Text},
+    model::{InternedString, Interval, Kind, SpokeName},
     report::{ObjectName, ReportQuery, ReportSlice, Span, SpanState, Topic},
 };
 
@@ -18,8 +18,8 @@ use crate::{
 pub struct AvailabilityQuery {
     pub window: Interval,
     pub spoke: Option<SpokeName>,
-    pub namespace: Option<Text>,
-    pub name: Option<Text>,
+    pub namespace: Option<InternedString>,
+    pub name: Option<InternedString>,
     pub after: Option<ObjectName>,
     pub limit: usize,
 }
@@ -34,7 +34,7 @@ pub struct AvailabilitySlice {
 
 #[derive(Debug)]
 pub struct ClusterIntervals {
-    pub id: Text,
+    pub id: InternedString,
     pub up: Vec<Interval>,
     pub down: Vec<Interval>,
 }
@@ -124,7 +124,7 @@ impl From<ReportSlice> for AvailabilitySlice {
         ReportSlice {
             observed,
             objects,
-            horizon,
+            watermark,
             ..
         }: ReportSlice,
     ) -> Self {
@@ -152,7 +152,7 @@ impl From<ReportSlice> for AvailabilitySlice {
         Self {
             observed,
             clusters,
-            more: horizon.is_some(),
+            more: watermark.is_some(),
         }
     }
 }
@@ -204,7 +204,7 @@ impl AvailabilitySlice {
             .flatten()
             .map(|interval| interval.0)
             .min();
-        let horizon = self
+        let watermark = self
             .clusters
             .last()
             .filter(|_| self.more)
@@ -219,7 +219,7 @@ impl AvailabilitySlice {
             unrecorded_until: None,
             observed: self.observed,
             objects,
-            horizon,
+            watermark,
         }
     }
 }

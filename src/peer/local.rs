@@ -48,7 +48,12 @@ impl LocalShard {
         of_fleet: bool,
     ) -> Result<PeerResponse<R::Body>, ReadError> {
         let present = Snapshot {
-            incidents: self.state.incidents().ledger.as_of(at).open_incidents(),
+            incidents: self
+                .state
+                .incidents()
+                .incident_store
+                .as_of(at)
+                .open_incidents(),
             ..self.state.snapshot()
         };
         let snapshot = self

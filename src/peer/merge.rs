@@ -1,4 +1,4 @@
-//! The one paged merge: sorted runs in, sorted items and a horizon out.
+//! The one paged merge: sorted runs in, sorted items and a watermark out.
 
 use crate::history::query::Order;
 
@@ -14,12 +14,12 @@ pub struct SortedRun<K, T> {
 pub struct Merged<K, T> {
     pub items: Vec<(K, T)>,
     /// The key up to which `items` is complete, and after which the list continues. `None` at the end of the list.
-    pub horizon: Option<K>,
+    pub watermark: Option<K>,
 }
 
 /// Merges the items that come after `after`. Items with equal keys stay in the order of their runs.
 ///
-/// A run that has more may lack anything beyond its last key, so the earliest such key is the horizon. The horizon is
+/// A run that has more may lack anything beyond its last key, so the earliest such key is the watermark. The watermark is
 /// always beyond `after`, so a caller that continues from it makes progress whatever a peer sends.
 pub fn merge<K: Ord + Clone, T>(
     runs: impl IntoIterator<Item = SortedRun<K, T>>,
@@ -42,25 +42,25 @@ pub fn merge<K: Ord + Clone, T>(
     items.sort_by(|(a, _), (b, _)| order.compare(a, b));
     let mut merged = Merged {
         items,
-        horizon: None,
+        watermark: None,
     };
     ends.into_iter().for_each(|end| merged.end_at(end, order));
     merged
 }
 
 impl<K: Ord + Clone, T> Merged<K, T> {
-    /// Moves the horizon back to `end`, unless it is earlier already.
+    /// Moves the watermark back to `end`, unless it is earlier already.
     pub fn end_at(&mut self, end: K, order: Order) {
         if self
-            .horizon
+            .watermark
             .as_ref()
-            .is_none_or(|horizon| order.compare(&end, horizon).is_lt())
+            .is_none_or(|watermark| order.compare(&end, watermark).is_lt())
         {
             self.items.truncate(
                 self.items
                     .partition_point(|(key, _)| order.compare(key, &end).is_le()),
             );
-            self.horizon = Some(end);
+            self.watermark = Some(end);
         }
     }
 
@@ -68,7 +68,7 @@ impl<K: Ord + Clone, T> Merged<K, T> {
     pub fn truncate(&mut self, limit: usize) {
         if self.items.len() > limit {
             self.items.truncate(limit);
-            self.horizon = self.items.last().map(|(key, _)| key.clone());
+            self.watermark = self.items.last().map(|(key, _)| key.clone());
         }
     }
 
@@ -79,7 +79,7 @@ impl<K: Ord + Clone, T> Merged<K, T> {
             .filter_map(|(key, item)| map(&key, item).map(|item| (key, item)));
         Merged {
             items: items.collect(),
-            horizon: self.horizon,
+            watermark: self.watermark,
         }
     }
 }

@@ -8,7 +8,8 @@ use crate::{
     health::Catalogue,
     index::ObjectFilter,
     model::{
-        Attribute, AttributeKey, Kind, LabelSelector, LabelTest, Requirement, SelectorTerm, Text,
+        Attribute, AttributeKey, InternedString, Kind, LabelSelector, LabelTest, Requirement,
+        SelectorTerm,
     },
 };
 
@@ -28,11 +29,13 @@ impl FanOut {
         let suspect = if is_empty { filter } else { &alternatives };
         let mut warnings = not_in_catalogue(suspect, &self.reader.local.catalogue);
         if let Some(id) = &suspect.incident {
-            warnings.extend(match self.reader.local.state.incidents().ledger.find(id) {
-                None => Some(format!("there is no incident {id:?}")),
-                Some(incident) => (!incident.is_open())
-                    .then(|| format!("incident {id} is resolved, so it has no members")),
-            });
+            warnings.extend(
+                match self.reader.local.state.incidents().incident_store.find(id) {
+                    None => Some(format!("there is no incident {id:?}")),
+                    Some(incident) => (!incident.is_open())
+                        .then(|| format!("incident {id} is resolved, so it has no members")),
+                },
+            );
         }
         for (what, probe) in probes(suspect).into_iter().take(MAX_PROBES) {
             if probe == *filter || !self.finds_any(kinds, &probe).await? {
@@ -124,7 +127,7 @@ fn not_in_catalogue(filter: &ObjectFilter, catalogue: &Catalogue) -> Vec<String>
     let statuses =
         statuses.filter(|status| !["True", "False", "Unknown"].contains(&status.as_str()));
     let warn = |noun: &'static str| {
-        move |value: &Text| format!("{value:?} is not a known {noun}; check the spelling")
+        move |value: &InternedString| format!("{value:?} is not a known {noun}; check the spelling")
     };
     (types
         .map(warn("type of condition"))

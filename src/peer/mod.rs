@@ -1,7 +1,7 @@
 //! The protocol between shards, under `/peer/v1/`, and the fleet-wide reads that are built on it.
 //!
 //! A [`FanOut`] sends one [`request`] to the [`LocalShard`] and, through the [`PeerClient`], to the [`server`] of each
-//! peer. [`objects`], [`groups`], [`rollouts`], [`spokes`], [`events`] and [`reports`] each define their requests and unite the responses
+//! peer. [`objects`], [`groups`], [`rollouts`], [`spokes`], [`events`] and [`reports`] each define their requests and merge the responses
 //! with the one [`merge`]. A [`Pager`] repeats that until a page is full. [`incidents`] runs the
 //! analysis on one shard, and copies its result to the others. Only [`wire`] knows the JSON.
 

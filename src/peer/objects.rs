@@ -91,7 +91,7 @@ impl ListRequest for ObjectSelector {
         let mut coverage = response.coverage_of(&filter, &fan_out.topology());
         let merged = response.merge(after.as_ref());
         if after.is_none() {
-            let is_empty = merged.items.is_empty() && merged.horizon.is_none();
+            let is_empty = merged.items.is_empty() && merged.watermark.is_none();
             coverage
                 .warnings
                 .extend(fan_out.misspellings(&[kind], &filter, is_empty).await?);

@@ -115,15 +115,15 @@ impl<S: ChunkSource> Pager<S> {
                 .source
                 .fetch(self.position.clone(), self.shard_limit)
                 .await?;
-            self.coverage.unite(coverage);
+            self.coverage.merge(coverage);
             let fetched = merged.items.len();
             merged.truncate(self.remaining.min(S::MAX_CHUNK_ITEMS));
-            self.remaining = if merged.horizon.is_some() {
+            self.remaining = if merged.watermark.is_some() {
                 self.remaining - merged.items.len()
             } else {
                 0
             };
-            self.position = merged.horizon;
+            self.position = merged.watermark;
             // Many shards give more than one chunk between them, and copies give less. Aim at one chunk.
             let wanted = CHUNK_ITEMS.min(self.remaining + SPARE_ITEMS);
             self.shard_limit =

@@ -52,7 +52,7 @@ impl ReadAhead {
                     .clone(),
                 ..query.clone()
             };
-            let after @ Some(_) = database.horizon((&last).into()).await? else {
+            let after @ Some(_) = database.watermark((&last).into()).await? else {
                 break;
             };
             self.tasks.push_back((

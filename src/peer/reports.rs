@@ -31,11 +31,11 @@ pub(super) async fn reduce(
     slices: Vec<RecordedSlice>,
 ) -> Result<Vec<ReportSlice>, ReadError> {
     let query = query.clone();
-    let ledger = shard.state.incidents().ledger;
+    let incident_store = shard.state.incidents().incident_store;
     Ok(tokio::task::spawn_blocking(move || {
         slices
             .into_iter()
-            .map(|it| query.reduce(it, &ledger))
+            .map(|it| query.reduce(it, &incident_store))
             .collect()
     })
     .await?)
@@ -108,9 +108,10 @@ impl TimelineReader {
             .iter()
             .map(|slice| slice.unrecorded_until)
             .fold(self.unrecorded_until, Ord::max);
-        let horizon = merge_slices(&slices, self.query.range, visit);
+        let watermark = merge_slices(&slices, self.query.range, visit);
         // The walk gets on whatever a peer sends.
-        self.query.after = horizon.filter(|horizon| Some(horizon) > self.query.after.as_ref());
+        self.query.after =
+            watermark.filter(|watermark| Some(watermark) > self.query.after.as_ref());
         Ok(self.query.after.is_some())
     }
 
@@ -125,7 +126,7 @@ impl TimelineReader {
         } = self;
         if fan_out.database().is_some() {
             let topology = fan_out.topology();
-            coverage.unite(
+            coverage.merge(
                 fan_out
                     .database_coverage(Some(query.range.1), |it| {
                         it.coverage_of(&query.filter, &topology)
@@ -138,7 +139,7 @@ impl TimelineReader {
             if let Some(request) = stand_in {
                 (request.after, request.limit) = (query.after.clone(), query.limit);
                 let response = fan_out.send(request).await?;
-                coverage.unite(response.coverage_of(&query.filter, &fan_out.topology()));
+                coverage.merge(response.coverage_of(&query.filter, &fan_out.topology()));
                 let slices = response
                     .responses
                     .into_iter()
@@ -151,7 +152,7 @@ impl TimelineReader {
             *stand_in = AvailabilityQuery::standing_in_for(query)
                 .filter(|_| fan_out.retry_outdated_peers());
             if stand_in.is_none() {
-                coverage.unite(response.coverage_of(&query.filter, &fan_out.topology()));
+                coverage.merge(response.coverage_of(&query.filter, &fan_out.topology()));
                 return Ok(response
                     .responses
                     .into_iter()

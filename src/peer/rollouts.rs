@@ -6,7 +6,7 @@ use crate::{
     clock,
     document::Coverage,
     index::{
-        ObjectFilter, Releases, RolloutSurvey, ShardRollouts, Snapshot, SpokeRollouts, Topology,
+        ObjectFilter, Releases, RolloutQuery, ShardRollouts, Snapshot, SpokeRollouts, Topology,
     },
     model::{RolloutKind, SpokeName, Time, list_at_most, version},
 };
@@ -14,7 +14,7 @@ use crate::{
 /// How many spokes one sentence names.
 const NAMES: usize = 10;
 
-impl PeerRequest for RolloutSurvey {
+impl PeerRequest for RolloutQuery {
     const ROUTE: &str = "rollouts";
     const IS_LONG: bool = true;
     type Body = ShardRollouts;
@@ -51,35 +51,35 @@ impl FleetRollouts {
 
 impl MergedResponse<ShardRollouts> {
     /// The survey again, if a digest in it or in this response is one whose version another cluster reports.
-    pub fn with_releases(&self, survey: &RolloutSurvey) -> Option<RolloutSurvey> {
+    pub fn with_releases(&self, query: &RolloutQuery) -> Option<RolloutQuery> {
         let bodies = || self.responses.iter().map(|response| &response.body);
         let targets = bodies()
             .flat_map(|body| &body.spokes)
-            .flat_map(|spoke| &spoke.tallies);
+            .flat_map(|spoke| &spoke.counts_by_version);
         let digests = targets
             .map(|(_, target, _)| target)
-            .chain(&survey.version)
+            .chain(&query.version)
             .filter(|it| version::is_digest(it));
         let resolved = digests
             .filter_map(|digest| bodies().find_map(|body| body.releases.get_key_value(digest)));
         let releases: Releases = resolved
             .map(|(digest, version)| (digest.clone(), version.clone()))
             .collect();
-        let version = survey
+        let version = query
             .version
             .as_ref()
             .map(|wanted| releases.get(wanted).unwrap_or(wanted).clone());
-        (!releases.is_empty()).then(|| RolloutSurvey {
+        (!releases.is_empty()).then(|| RolloutQuery {
             version,
             releases,
-            ..survey.clone()
+            ..query.clone()
         })
     }
 
     /// Each spoke counts as its preferred holder has it.
     pub fn rollouts(
         mut self,
-        survey: &RolloutSurvey,
+        query: &RolloutQuery,
         topology: &Topology,
         now: Time,
     ) -> FleetRollouts {
@@ -92,10 +92,10 @@ impl MergedResponse<ShardRollouts> {
                     .filter(|it| self.is_preferred(shard, &it.spoke)),
             );
         }
-        let mut coverage = self.coverage_of(&survey.filter, topology);
+        let mut coverage = self.coverage_of(&query.filter, topology);
         let mut blind_spots: Vec<_> = coverage.missing_data().into_iter().collect();
         blind_spots.extend(
-            survey
+            query
                 .filter
                 .named_spokes()
                 .iter()
@@ -108,8 +108,8 @@ impl MergedResponse<ShardRollouts> {
         blind_spots.extend(
             unreadable.map(|it| format!("spoke {} has objects that cannot be read", it.spoke)),
         );
-        if survey.kinds == [RolloutKind::Operator] {
-            let (required, left_out) = without_operator_version(&spokes, &survey.filter, &coverage);
+        if query.kinds == [RolloutKind::Operator] {
+            let (required, left_out) = without_operator_version(&spokes, &query.filter, &coverage);
             let not_known = |names: &[SpokeName]| {
                 format!(
                     "the operator's version is not known on {}",
@@ -121,11 +121,11 @@ impl MergedResponse<ShardRollouts> {
                 (!left_out.is_empty()).then(|| format!("not counted: {}", not_known(&left_out))),
             );
         }
-        if survey.filter.selects_by_outcome() {
+        if query.filter.selects_by_outcome() {
             let warning = "a filter on the running version or on health may leave out the very objects that failed";
             coverage.warnings.push(warning.into());
         }
-        let all = rollout::sum_up(survey, spokes, now);
+        let all = rollout::sum_up(query, spokes, now);
         if all.iter().any(|it| version::is_digest(&it.version))
             && coverage.complete
             && !self.coverage(None).complete
@@ -135,7 +135,7 @@ impl MergedResponse<ShardRollouts> {
         }
         let (rollouts, others) = all
             .into_iter()
-            .partition(|rollout| survey.is_about(&rollout.version));
+            .partition(|rollout| query.is_about(&rollout.version));
         FleetRollouts {
             rollouts,
             others,
@@ -146,17 +146,17 @@ impl MergedResponse<ShardRollouts> {
 }
 
 impl FanOut {
-    pub async fn rollouts(&mut self, survey: &RolloutSurvey) -> Result<FleetRollouts, ReadError> {
+    pub async fn rollouts(&mut self, query: &RolloutQuery) -> Result<FleetRollouts, ReadError> {
         let reader = self.reader.clone();
         let _permit = self.acquire(&reader.snapshot_fetches).await;
-        let mut response = self.send(survey).await?;
-        let resolved = response.with_releases(survey);
-        if let Some(survey) = &resolved {
-            response = self.send(survey).await?;
+        let mut response = self.send(query).await?;
+        let resolved = response.with_releases(query);
+        if let Some(query) = &resolved {
+            response = self.send(query).await?;
         }
-        let survey = resolved.as_ref().unwrap_or(survey);
-        let mut fleet = response.rollouts(survey, &self.topology(), clock::now());
-        let kinds: Vec<_> = survey
+        let query = resolved.as_ref().unwrap_or(query);
+        let mut fleet = response.rollouts(query, &self.topology(), clock::now());
+        let kinds: Vec<_> = query
             .kinds
             .iter()
             .map(|kind| kind.objects())
@@ -166,7 +166,7 @@ impl FanOut {
         fleet
             .coverage
             .warnings
-            .extend(self.misspellings(&kinds, &survey.filter, is_empty).await?);
+            .extend(self.misspellings(&kinds, &query.filter, is_empty).await?);
         Ok(fleet)
     }
 }
@@ -186,7 +186,7 @@ fn without_operator_version(
     {
         if each.is_operator_unread
             || each
-                .tallies
+                .counts_by_version
                 .iter()
                 .any(|(_, version, _)| version.is_empty())
         {

@@ -12,7 +12,7 @@ use super::{
     LocalShard, PeerClient, PeerResponse,
     availability::AvailabilityQuery,
     history_coverage::GetLifetimes,
-    incidents::requests::{GetDigests, GetLedger, ListFailing},
+    incidents::requests::{GetDigests, GetIncidents, ListFailing},
     membership::Ping,
     objects::{GetObject, ListObjects},
     request::PeerRequest,
@@ -22,7 +22,7 @@ use super::{
 use crate::{
     api::{Path, Problem, Query},
     history::query::{DuplicateCheck, EventQuery},
-    index::{Census, Grouping, RolloutSurvey},
+    index::{CountQuery, Grouping, RolloutQuery},
     model::Time,
     report::ReportQuery,
     shard::MAX_SHARDS,
@@ -52,15 +52,15 @@ pub fn routes<S>(shard: LocalShard, client: Option<Arc<PeerClient>>) -> PeerRout
         .route(&path::<ListSpokes>(), get(read::<ListSpokes>))
         .route(&path::<ListObjects>(), get(read::<ListObjects>))
         .route(&path::<Grouping>(), get(read::<Grouping>))
-        .route(&path::<RolloutSurvey>(), post(read_long::<RolloutSurvey>))
+        .route(&path::<RolloutQuery>(), post(read_long::<RolloutQuery>))
         .route(&past_path::<ListSpokes>(), get(read_past::<ListSpokes>))
         .route(&past_path::<ListObjects>(), get(read_past::<ListObjects>))
         .route(&past_path::<Grouping>(), get(read_past::<Grouping>))
         .route(&path::<ReportQuery>(), get(read::<ReportQuery>))
-        .route(&path::<GetLedger>(), get(read::<GetLedger>))
+        .route(&path::<GetIncidents>(), get(read::<GetIncidents>))
         .route(&path::<GetDigests>(), get(read::<GetDigests>))
         .route(&path::<ListFailing>(), post(read_long::<ListFailing>))
-        .route(&path::<Census>(), post(read_long::<Census>))
+        .route(&path::<CountQuery>(), post(read_long::<CountQuery>))
         .route(&path::<GetObject>(), get(read::<GetObject>))
         .route(&path::<EventQuery>(), get(read::<EventQuery>))
         .route(&path::<GetLifetimes>(), get(read::<GetLifetimes>))

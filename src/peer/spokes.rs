@@ -10,7 +10,7 @@ use super::{
 use crate::{
     document::{FailureDoc, SpokeDoc},
     history::query::Order,
-    index::{CauseKey, ObjectFilter, Snapshot, Tally, Topology, ViewContext},
+    index::{CauseKey, ObjectFilter, Snapshot, Topology, ViewContext, ViewCounts},
     limits,
     model::{Counts, Kind, Labels, PerKind, Source, SpokeName, SpokeState, Stage},
     shard::Placement,
@@ -48,27 +48,27 @@ impl PeerRequest for ListSpokes {
                 .get(&spoke.name)
                 .copied()
                 .unwrap_or(Source::Kubeconfig);
-            let tally = spoke.view.as_ref().map(|view| match &self.filter {
-                Some(filter) => tally(filter, ViewContext::new(snapshot, spoke)),
-                None => view.tally.clone(),
+            let view_counts = spoke.view.as_ref().map(|view| match &self.filter {
+                Some(filter) => view_counts(filter, ViewContext::new(snapshot, spoke)),
+                None => view.view_counts.clone(),
             });
-            let tally = tally.map(|tally| {
+            let view_counts = view_counts.map(|view_counts| {
                 if spoke.is_live() {
-                    tally
+                    view_counts
                 } else {
-                    tally.all_unknown()
+                    view_counts.all_unknown()
                 }
             });
             let [hosted_clusters, node_pools] =
-                Kind::ALL.map(|kind| Some(tally.as_ref()?.counts[kind]));
+                Kind::ALL.map(|kind| Some(view_counts.as_ref()?.counts[kind]));
             let spoke = SpokeDoc {
                 hosted_clusters,
                 node_pools,
                 ..SpokeDoc::new(spoke, source, Some(snapshot.topology.index))
             };
-            let Tally {
+            let ViewCounts {
                 silenced, causes, ..
-            } = tally.unwrap_or_default();
+            } = view_counts.unwrap_or_default();
             SpokeSummary {
                 spoke,
                 silenced,
@@ -82,13 +82,13 @@ impl PeerRequest for ListSpokes {
     }
 }
 
-fn tally(filter: &ObjectFilter, context: ViewContext) -> Tally {
-    let mut tally = Tally::default();
+fn view_counts(filter: &ObjectFilter, context: ViewContext) -> ViewCounts {
+    let mut view_counts = ViewCounts::default();
     Kind::ALL
         .into_iter()
         .flat_map(|kind| filter.select(context, kind, None))
-        .for_each(|entry| tally.add(entry, 1));
-    tally
+        .for_each(|entry| view_counts.add(entry, 1));
+    view_counts
 }
 
 impl ListRequest for ListSpokes {

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, ops::AddAssign, time::Duration};
 
 use super::{Group, ObjectName, Piece};
-use crate::model::{Health, Interval, Owner, Text, Time};
+use crate::model::{Health, InternedString, Interval, Owner, Time};
 
 const MINUTE: Duration = Duration::from_mins(1);
 const HOUR: Duration = Duration::from_hours(1);
@@ -100,7 +100,7 @@ impl AvailabilityRow {
 #[derive(Default)]
 pub struct AvailabilityReport {
     /// Without keys to group by: each cluster with its latest id, in order.
-    pub clusters: Vec<(ObjectName, Text, AvailabilityRow)>,
+    pub clusters: Vec<(ObjectName, InternedString, AvailabilityRow)>,
     pub groups: BTreeMap<Group, AvailabilityRow>,
     pub totals: AvailabilityRow,
     /// The totals again, for each hour, day or week.

@@ -15,7 +15,7 @@ pub use timeline::{Piece, merge_slices};
 
 use crate::{
     index::{ObjectFilter, recorded::RecordedStatus},
-    model::{AttributeKey, Interval, Key, Kind, SpokeName, Text, Time, string_enum},
+    model::{AttributeKey, InternedString, Interval, Key, Kind, SpokeName, Time, string_enum},
 };
 
 string_enum! {
@@ -54,7 +54,7 @@ pub struct ReportSlice {
     /// Ordered, and only those that match the filter at some time.
     pub objects: Vec<(ObjectName, Vec<Span>)>,
     /// The last object that was looked at, if more follow.
-    pub horizon: Option<ObjectName>,
+    pub watermark: Option<ObjectName>,
 }
 
 /// A time for which nothing changed that the report is about.
@@ -70,12 +70,12 @@ pub struct Span {
 pub struct SpanState {
     /// `None` while it does not match the filter.
     pub group: Option<Group>,
-    pub id: Text,
+    pub id: InternedString,
     /// Only the parts that the topic needs.
     pub status: RecordedStatus,
     /// When the outage or the operation began, by the object's own timestamp.
     pub since: Option<Time>,
     /// Its version and its target version, for operations.
-    pub versions: Option<(Text, Text)>,
-    pub incident: Option<Text>,
+    pub versions: Option<(InternedString, InternedString)>,
+    pub incident: Option<InternedString>,
 }

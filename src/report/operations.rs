@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Group, ObjectName, Piece, SpanState};
 use crate::{
     index::{StuckAfter, recorded::RecordedCause},
-    model::{Health, Operation, Text, Time, string_enum, version},
+    model::{Health, InternedString, Operation, Time, string_enum, version},
 };
 
 string_enum! {
@@ -24,12 +24,12 @@ string_enum! {
 #[derive(Clone, Debug)]
 pub struct OperationRecord {
     pub name: ObjectName,
-    pub id: Text,
+    pub id: InternedString,
     /// The first that it matched the filter in.
     pub group: Option<Group>,
     pub operation: Operation,
-    pub from: Option<Text>,
-    pub to: Option<Text>,
+    pub from: Option<InternedString>,
+    pub to: Option<InternedString>,
     pub start: Time,
     pub end: Option<Time>,
     /// `None` unless it was seen under way, and seen to end.
@@ -46,7 +46,7 @@ struct Running {
     is_dated: bool,
     is_overdue: bool,
     /// The object's version, as it was last seen.
-    version: Option<Text>,
+    version: Option<InternedString>,
 }
 
 /// The operations that matched the filter, in order.
@@ -147,11 +147,11 @@ fn has_new_version(before: &SpanState, after: &SpanState) -> bool {
 }
 
 impl SpanState {
-    fn version(&self) -> Option<Text> {
+    fn version(&self) -> Option<InternedString> {
         self.versions.as_ref()?.0.present()
     }
 
-    fn target(&self) -> Option<Text> {
+    fn target(&self) -> Option<InternedString> {
         self.versions.as_ref()?.1.present()
     }
 }

@@ -5,7 +5,7 @@ use std::{cmp::Reverse, time::Duration};
 use super::{Group, ObjectName, Piece, SpanState};
 use crate::{
     index::recorded::RecordedCause,
-    model::{Health, Interval, Text, Time, string_enum},
+    model::{Health, InternedString, Interval, Time, string_enum},
 };
 
 string_enum! {
@@ -19,7 +19,7 @@ string_enum! {
 #[derive(Clone, Debug)]
 pub struct Outage {
     pub name: ObjectName,
-    pub id: Text,
+    pub id: InternedString,
     pub group: Group,
     /// From when it was first to when it was last seen down, within the range.
     pub interval: Interval,
@@ -28,7 +28,7 @@ pub struct Outage {
     /// `None` if format 1 recorded all of it.
     pub silenced: Option<Duration>,
     pub ended_by: Option<OutageEnd>,
-    pub incident: Option<Text>,
+    pub incident: Option<InternedString>,
     /// The longest first. Format 1 recorded no cause.
     pub causes: Vec<(Option<RecordedCause>, Duration)>,
     /// When it began by the cluster's own timestamp, which shows whether it went on through a gap.

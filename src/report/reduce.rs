@@ -2,12 +2,14 @@
 
 use super::{ObjectName, ReportQuery, ReportSlice, Span, SpanState, Topic};
 use crate::{
-    analysis::{Incident, Ledger},
+    analysis::{Incident, IncidentStore},
     index::{
         ObjectFilter,
         recorded::{RecordedSlice, RecordedSpoke, RecordedStatus, SpokeAttributes, StateInterval},
     },
-    model::{Attribute, AttributeKey, FactorTerm, Health, Interval, Key, Kind, Text, Time},
+    model::{
+        Attribute, AttributeKey, FactorTerm, Health, InternedString, Interval, Key, Kind, Time,
+    },
 };
 
 /// One object during one interval.
@@ -36,12 +38,12 @@ impl ReportQuery {
         self.topic != Topic::Availability || has_filter || self.keys().any(is_shared)
     }
 
-    pub fn reduce(&self, slice: RecordedSlice, ledger: &Ledger) -> ReportSlice {
+    pub fn reduce(&self, slice: RecordedSlice, incident_store: &IncidentStore) -> ReportSlice {
         let RecordedSlice {
             begins,
             spokes,
             objects,
-            horizon,
+            watermark,
         } = slice;
         let none = RecordedSpoke::default();
         let unrecorded = objects
@@ -52,7 +54,12 @@ impl ReportQuery {
             .map(|state| state.interval.1.min(self.range.1))
             .max();
         let objects = objects.into_iter().filter_map(|(name, states)| {
-            let spans = self.spans(&name, &states, spokes.get(&name.0).unwrap_or(&none), ledger);
+            let spans = self.spans(
+                &name,
+                &states,
+                spokes.get(&name.0).unwrap_or(&none),
+                incident_store,
+            );
             spans
                 .iter()
                 .any(|span| span.state.group.is_some())
@@ -67,7 +74,7 @@ impl ReportQuery {
                 .map(|(name, it)| (name, it.observed))
                 .collect(),
             objects,
-            horizon,
+            watermark,
         }
     }
 
@@ -76,7 +83,7 @@ impl ReportQuery {
         name: &ObjectName,
         states: &[StateInterval],
         spoke: &RecordedSpoke,
-        ledger: &Ledger,
+        incident_store: &IncidentStore,
     ) -> Vec<Span> {
         let mut spans = Vec::<Span>::new();
         for state in states {
@@ -94,7 +101,7 @@ impl ReportQuery {
                         state,
                         spoke: spoke.attributes_at(interval.0),
                     },
-                    ledger,
+                    incident_store,
                 );
                 match spans.last_mut() {
                     Some(last) if last.interval.1 >= interval.0 && last.state == state => {
@@ -127,7 +134,7 @@ impl ReportQuery {
         spans
     }
 
-    fn state(&self, object: Recorded, ledger: &Ledger) -> SpanState {
+    fn state(&self, object: Recorded, incident_store: &IncidentStore) -> SpanState {
         let StateInterval {
             status,
             identity,
@@ -139,7 +146,7 @@ impl ReportQuery {
         let wants_incident =
             (self.topic == Topic::Outages && is_down) || self.filter.incident.is_some();
         let incident = wants_incident
-            .then(|| object.incident(self.kind, ledger))
+            .then(|| object.incident(self.kind, incident_store))
             .flatten();
         let matches = object.matches(&self.filter)
             && (self.filter.incident.is_none() || self.filter.incident == incident);
@@ -175,7 +182,8 @@ impl ReportQuery {
                 });
                 let cause = operation.and(fault.cloned());
                 let upgrade_from = status.upgrade_from.clone();
-                let version = |attribute: Attribute| Text::from(object.value(&attribute.into()));
+                let version =
+                    |attribute: Attribute| InternedString::from(object.value(&attribute.into()));
                 let versions = Some((
                     version(Attribute::Version),
                     version(Attribute::TargetVersion),
@@ -233,7 +241,7 @@ impl<'a> Recorded<'a> {
             AttributeKey::SpokeLabel(name) => self
                 .spoke
                 .and_then(|it| it.labels.get(name))
-                .map(Text::as_str),
+                .map(InternedString::as_str),
             _ => self.state.value(key),
         };
         value.unwrap_or_default()
@@ -244,7 +252,7 @@ impl<'a> Recorded<'a> {
         let StateInterval {
             status, identity, ..
         } = self.state;
-        let is = |wanted: &Option<Text>, actual: &str| {
+        let is = |wanted: &Option<InternedString>, actual: &str| {
             wanted.as_ref().is_none_or(|wanted| **wanted == *actual)
         };
         let cause = status.cause.as_ref();
@@ -279,7 +287,7 @@ impl<'a> Recorded<'a> {
     }
 
     /// The incident that it was a member of, by the incident's own rule.
-    fn incident(self, kind: Kind, ledger: &Ledger) -> Option<Text> {
+    fn incident(self, kind: Kind, incident_store: &IncidentStore) -> Option<InternedString> {
         let StateInterval {
             interval,
             status,
@@ -316,7 +324,7 @@ impl<'a> Recorded<'a> {
                     has,
                 )
         };
-        ledger
+        incident_store
             .incidents
             .iter()
             .find(had_it)

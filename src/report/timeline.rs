@@ -1,4 +1,4 @@
-//! Unites what several copies recorded of one object into one timeline, which covers the whole range exactly once.
+//! Merges what several copies recorded of one object into one timeline, which covers the whole range exactly once.
 
 use std::collections::BTreeMap;
 
@@ -23,22 +23,22 @@ struct CopyRecord<'a> {
 
 /// Calls `visit` with each object's timeline, in order, and returns the name after which the list goes on.
 ///
-/// A slice that has more may lack anything beyond its horizon, so the earliest horizon is the limit.
+/// A slice that has more may lack anything beyond its watermark, so the earliest watermark is the limit.
 pub fn merge_slices(
     slices: &[ReportSlice],
     range: Interval,
     mut visit: impl FnMut(&ObjectName, &[Piece]),
 ) -> Option<ObjectName> {
-    let horizon = slices
+    let watermark = slices
         .iter()
-        .filter_map(|slice| slice.horizon.as_ref())
+        .filter_map(|slice| slice.watermark.as_ref())
         .min();
     let mut objects = BTreeMap::<_, Vec<&[Span]>>::new();
     for (at, slice) in slices.iter().enumerate() {
         for (name, spans) in slice
             .objects
             .iter()
-            .take_while(|(name, _)| horizon.is_none_or(|last| name <= last))
+            .take_while(|(name, _)| watermark.is_none_or(|last| name <= last))
         {
             objects
                 .entry(name)
@@ -60,7 +60,7 @@ pub fn merge_slices(
             ),
         );
     }
-    horizon.cloned()
+    watermark.cloned()
 }
 
 fn timeline<'a>(copies: &[CopyRecord<'a>], range: Interval) -> Vec<Piece<'a>> {

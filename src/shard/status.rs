@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Index, ranking::score};
-use crate::model::{Source, SpokeName, SpokeState, Text, Time};
+use crate::model::{InternedString, Source, SpokeName, SpokeState, Time};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ShardStatus {
@@ -12,7 +12,7 @@ pub struct ShardStatus {
     pub totals: Option<u32>,
     pub copies: u32,
     /// The shard's `--namespace` and `--selector`, which should be the same on all shards.
-    pub watch_scope: Text,
+    pub watch_scope: InternedString,
     pub draining: bool,
     /// Whether every source of spokes has answered at least once, so that `known` is the whole fleet.
     pub discovered: bool,

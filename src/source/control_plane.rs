@@ -9,7 +9,7 @@ use tokio::time::sleep;
 
 use crate::{
     access, clock,
-    health::control_plane::{self, Component, ControlPlane, Survey, WorkloadKind},
+    health::control_plane::{self, Component, ControlPlane, ControlPlaneReading, WorkloadKind},
     index::{ControlPlaneJob, SpokeIndex},
     k8s::{ApiResource, Client, Collection, CredentialSource, ListSemaphore, RequestError, Timing},
     model::{Failure, Moment, Stage},
@@ -134,9 +134,9 @@ async fn read(
     namespace: String,
 ) -> ControlPlane {
     let checked_at = clock::now();
-    let mut survey = Survey::default();
+    let mut reading = ControlPlaneReading::default();
     let mut unread = Unread::default();
-    let reading = async {
+    let listing = async {
         // The name came from the spoke, and is about to become part of a path.
         if !namespace
             .bytes()
@@ -150,7 +150,7 @@ async fn read(
         for (kind, resource) in resources() {
             let collection = Collection::new(resource, Some(namespace.clone()));
             let add = |json: &str| {
-                if let Err(error) = survey.add(kind, json, checked_at) {
+                if let Err(error) = reading.add(kind, json, checked_at) {
                     let message = format!("one of the {collection} cannot be read: {error}");
                     unread
                         .other
@@ -170,15 +170,15 @@ async fn read(
             "reading the control plane panicked; please report this",
         ))
     };
-    let outcome = AssertUnwindSafe(reading)
+    let outcome = AssertUnwindSafe(listing)
         .catch_unwind()
         .await
         .unwrap_or_else(panicked);
     let error = outcome.and_then(|()| unread.into_result()).err();
-    let found = if error.is_none() && survey.is_empty() {
+    let found = if error.is_none() && reading.is_empty() {
         vec![Component::nothing_in(&namespace)]
     } else {
-        survey.finish()
+        reading.finish()
     };
     ControlPlane::new(namespace, checked_at, error, found)
 }

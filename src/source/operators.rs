@@ -19,7 +19,7 @@ use crate::{
         ApiResource, Client, Collection, CredentialSource, ListSemaphore, RequestError, Timing,
         is_namespace,
     },
-    model::{Failure, OperatorVersion, Stage, Text, Time},
+    model::{Failure, InternedString, OperatorVersion, Stage, Time},
 };
 
 #[derive(Deserialize)]
@@ -69,7 +69,7 @@ impl ConfigMapMetadata {
 #[derive(Deserialize)]
 struct VersionData {
     #[serde(rename = "server-version")]
-    server_version: Option<Text>,
+    server_version: Option<InternedString>,
 }
 
 pub struct OperatorReader {

@@ -3,7 +3,7 @@
 use std::{fmt, str::FromStr, time::Duration};
 
 use super::{FailureShare, Rollout, reasons::Reasons};
-use crate::model::{RolloutKind, Text, UpgradeState, serde_as_text, string_enum};
+use crate::model::{InternedString, RolloutKind, UpgradeState, serde_as_text, string_enum};
 
 string_enum! {
     /// Whether a rollout may go on.
@@ -65,7 +65,7 @@ serde_as_text!(MaxFailed);
 #[derive(Clone, Debug)]
 pub struct Gate {
     pub kind: RolloutKind,
-    pub version: Text,
+    pub version: InternedString,
     pub max_failed: MaxFailed,
     pub soak: Duration,
     pub min_objects: u64,
@@ -117,7 +117,7 @@ impl Gate {
             reasons.soaking(),
             reasons.inconclusive(),
             (total < self.min_objects).then(|| reasons.too_few()),
-            (failed <= allowed && failed + rollout.tally.in_grace_period > allowed)
+            (failed <= allowed && failed + rollout.rollout_counts.in_grace_period > allowed)
                 .then(|| reasons.in_grace_period()),
         ];
         let waiting: Vec<_> = waiting.into_iter().flatten().collect();

@@ -8,11 +8,11 @@ use std::{cmp::Reverse, collections::BTreeMap, sync::Arc, time::Duration};
 pub use gate::{Decision, Gate, GateInput, MaxFailed};
 
 use crate::{
-    index::{RolloutSurvey, RolloutTally, SpokeRollouts, Upgrade},
+    index::{RolloutCounts, RolloutQuery, SpokeRollouts, Upgrade},
     limits,
     model::{
-        AttributeKey, Factor, IncidentCause, OpenIncident, RolloutKind, Text, Time, UpgradeFailure,
-        UpgradeState, percentile,
+        AttributeKey, Factor, IncidentCause, InternedString, OpenIncident, RolloutKind, Time,
+        UpgradeFailure, UpgradeState, percentile,
     },
 };
 
@@ -23,10 +23,10 @@ const TIMELINE_STEPS: u32 = 120;
 #[derive(Clone, Debug)]
 pub struct Rollout {
     pub kind: RolloutKind,
-    pub version: Text,
+    pub version: InternedString,
     pub by: Vec<AttributeKey>,
     /// Its durations, times and examples are sorted.
-    pub tally: RolloutTally,
+    pub rollout_counts: RolloutCounts,
     pub spokes: u64,
     pub untouched: FailureShare,
     pub incidents: Arc<[OpenIncident]>,
@@ -48,7 +48,7 @@ impl FailureShare {
 pub struct CauseCount {
     pub failure: UpgradeFailure,
     pub cause: Option<IncidentCause>,
-    pub incident: Option<Text>,
+    pub incident: Option<InternedString>,
     pub count: u64,
 }
 
@@ -63,16 +63,18 @@ pub struct TimelinePoint {
 /// Every version's rollout: the active ones first, then by kind, and then the highest version first.
 ///
 /// If the survey was about one version, the others have only their counts.
-pub fn sum_up(survey: &RolloutSurvey, spokes: Vec<SpokeRollouts>, now: Time) -> Vec<Rollout> {
-    let mut sums = BTreeMap::<_, (RolloutTally, u64)>::new();
-    for (kind, version, tally) in spokes.into_iter().flat_map(|spoke| spoke.tallies) {
+pub fn sum_up(query: &RolloutQuery, spokes: Vec<SpokeRollouts>, now: Time) -> Vec<Rollout> {
+    let mut sums = BTreeMap::<_, (RolloutCounts, u64)>::new();
+    for (kind, version, rollout_counts) in
+        spokes.into_iter().flat_map(|spoke| spoke.counts_by_version)
+    {
         let (sum, spokes) = sums.entry((kind, version)).or_default();
-        *spokes += u64::from(tally.counts.targeted() > 0);
-        sum.add(tally);
+        *spokes += u64::from(rollout_counts.counts.targeted() > 0);
+        sum.add(rollout_counts);
     }
     let untouched: Vec<_> = sums
         .iter()
-        .map(|(key, (tally, _))| {
+        .map(|(key, (rollout_counts, _))| {
             let mut share = FailureShare::default();
             for (_, (other, _)) in sums
                 .iter()
@@ -82,33 +84,33 @@ pub fn sum_up(survey: &RolloutSurvey, spokes: Vec<SpokeRollouts>, now: Time) -> 
                 share.failed += other
                     .fault_onsets
                     .iter()
-                    .filter(|&&began| Some(began) >= tally.first_start)
+                    .filter(|&&began| Some(began) >= rollout_counts.first_start)
                     .count() as u64;
             }
             share
         })
         .collect();
     let rollouts = sums.into_iter().zip(untouched).map(
-        |(((kind, version), (mut tally, spokes)), untouched)| {
-            tally.durations.sort_unstable();
+        |(((kind, version), (mut rollout_counts, spokes)), untouched)| {
+            rollout_counts.durations.sort_unstable();
             for times in [
-                &mut tally.times.started,
-                &mut tally.times.completed,
-                &mut tally.times.failed,
+                &mut rollout_counts.times.started,
+                &mut rollout_counts.times.completed,
+                &mut rollout_counts.times.failed,
             ] {
                 times.sort_unstable();
             }
-            tally
+            rollout_counts
                 .examples
                 .sort_by(|a, b| (a.state, &a.spoke, &a.key).cmp(&(b.state, &b.spoke, &b.key)));
             Rollout {
                 kind,
                 version,
-                by: survey.by.clone(),
-                tally,
+                by: query.by.clone(),
+                rollout_counts,
                 spokes,
                 untouched,
-                incidents: survey.incidents.clone(),
+                incidents: query.incidents.clone(),
                 now,
             }
         },
@@ -128,23 +130,23 @@ pub fn sum_up(survey: &RolloutSurvey, spokes: Vec<SpokeRollouts>, now: Time) -> 
 
 impl Rollout {
     pub fn count(&self, state: UpgradeState) -> u64 {
-        self.tally.counts[state]
+        self.rollout_counts.counts[state]
     }
 
     pub fn failures(&self) -> FailureShare {
         FailureShare {
             failed: self.count(UpgradeState::Failed),
-            total: self.tally.counts.targeted(),
+            total: self.rollout_counts.counts.targeted(),
         }
     }
 
     pub fn is_active(&self) -> bool {
-        let RolloutTally {
+        let RolloutCounts {
             counts,
             last_start,
             last_completion,
             ..
-        } = &self.tally;
+        } = &self.rollout_counts;
         let unfinished = [UpgradeFailure::Refused, UpgradeFailure::Stuck]
             .map(|failure| counts.failed_by(failure));
         counts[UpgradeState::InProgress]
@@ -158,12 +160,12 @@ impl Rollout {
 
     /// In seconds.
     pub fn duration_percentile(&self, percent: usize) -> Option<u32> {
-        percentile(&self.tally.durations, percent)
+        percentile(&self.rollout_counts.durations, percent)
     }
 
     /// The most common first.
     pub fn causes(&self) -> Vec<CauseCount> {
-        let counted = self.tally.causes.clone().into_iter();
+        let counted = self.rollout_counts.causes.clone().into_iter();
         let mut causes: Vec<_> = counted
             .map(|((failure, cause, incident), count)| CauseCount {
                 failure,
@@ -177,7 +179,7 @@ impl Rollout {
     }
 
     /// The incident that has the most of its failures.
-    pub fn main_incident(&self) -> Option<Text> {
+    pub fn main_incident(&self) -> Option<InternedString> {
         self.causes().into_iter().find_map(|cause| cause.incident)
     }
 
@@ -193,7 +195,7 @@ impl Rollout {
 
     /// Worst first.
     pub fn examples(&self) -> impl Iterator<Item = &Upgrade> {
-        self.tally
+        self.rollout_counts
             .examples
             .chunk_by(|a, b| a.state == b.state)
             .flat_map(|same| same.iter().take(limits::NAMED_UPGRADES))
@@ -201,7 +203,7 @@ impl Rollout {
 
     /// Cumulative counts at even steps from the first start until now. A time in our future counts at the last step.
     pub fn timeline(&self) -> Vec<TimelinePoint> {
-        let times = &self.tally.times;
+        let times = &self.rollout_counts.times;
         let Some(first) = times.started.first().map(|&first| first.min(self.now)) else {
             return Vec::new();
         };

@@ -6,8 +6,8 @@ use super::{FailureShare, Gate, MaxFailed, Rollout};
 use crate::{
     index::Upgrade,
     model::{
-        Health, IncidentCause, OpenIncident, RolloutKind, Text, UpgradeFailure, UpgradeState,
-        list_at_most, list_of, version,
+        Health, IncidentCause, InternedString, OpenIncident, RolloutKind, UpgradeFailure,
+        UpgradeState, list_at_most, list_of, version,
     },
 };
 
@@ -187,8 +187,9 @@ impl<'a> Reasons<'a> {
     }
 
     pub fn soaking(self) -> Option<String> {
-        let left =
-            rounded((self.rollout.tally.last_completion? + self.gate.soak).since(self.rollout.now));
+        let left = rounded(
+            (self.rollout.rollout_counts.last_completion? + self.gate.soak).since(self.rollout.now),
+        );
         self.of_state(
             UpgradeState::Soaking,
             &format!("soaking, for up to {left} more"),
@@ -197,7 +198,7 @@ impl<'a> Reasons<'a> {
     }
 
     pub fn inconclusive(self) -> Option<String> {
-        let is_named = |id: &Text| {
+        let is_named = |id: &InternedString| {
             self.examples(UpgradeState::Inconclusive)
                 .any(|it| it.incident.as_ref() == Some(id))
         };
@@ -245,14 +246,14 @@ impl<'a> Reasons<'a> {
     }
 
     pub fn in_grace_period(self) -> String {
-        let count = self.rollout.tally.in_grace_period;
+        let count = self.rollout.rollout_counts.in_grace_period;
         let objects = self.gate.objects(count);
         let names = self.names_of_done(count, |health| health == Health::Progressing);
         format!("{objects} in a grace period, which would be over the limit as failures: {names}")
     }
 
     pub fn older_faults(self) -> Option<String> {
-        let count = Some(self.rollout.tally.older_faults).filter(|&count| count > 0)?;
+        let count = Some(self.rollout.rollout_counts.older_faults).filter(|&count| count > 0)?;
         let objects = self.gate.objects(count);
         let names = self.names_of_done(count, |health| health != Health::Progressing);
         Some(format!(

@@ -68,29 +68,29 @@ fn faults_are_named_by_their_factors_and_quiet_fleets_have_no_incident() {
         let mut rng = Rng::with_seed(seed);
         let mut fleet = random_fleet::fleet(&mut rng);
         fleet.analyse();
-        alarmed.count(!fleet.ledger.incidents.is_empty());
+        alarmed.count(!fleet.incident_store.incidents.is_empty());
         fleet
-            .ledger
+            .incident_store
             .open()
             .for_each(|incident| eprintln!("seed {seed}, with no fault: {}", incident.summary()));
 
         let faults: Vec<_> = (0..rng.usize(1..=3))
             .map(|_| random_fleet::add_fault(&mut fleet, &mut rng))
             .collect();
-        (fleet.analyst, fleet.ledger) = Default::default();
+        (fleet.detector, fleet.incident_store) = Default::default();
         fleet.analyse();
         for (fault, row) in faults
             .iter()
             .filter_map(|fault| Some((fault, row(fault.victims)?)))
         {
             let is_found = fleet
-                .ledger
+                .incident_store
                 .open()
                 .any(|incident| is_right(&fleet, incident, fault));
             recall[row].count(is_found);
             if !is_found {
                 let of_cause = fleet
-                    .ledger
+                    .incident_store
                     .open()
                     .filter(|it| it.membership.cause.reason == fault.cause.to_string().as_str());
                 let Fault {
@@ -107,7 +107,7 @@ fn faults_are_named_by_their_factors_and_quiet_fleets_have_no_incident() {
             }
         }
         for (incident, row) in fleet
-            .ledger
+            .incident_store
             .open()
             .filter_map(|it| Some((it, row(it.current.count() as usize)?)))
         {

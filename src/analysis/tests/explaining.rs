@@ -26,7 +26,7 @@ fn a_release_is_named_with_its_evidence() {
     fleet.set("targetVersion", |at| if at % 10 == 0 { 8 } else { 7 });
     fleet.fail([0, 30, 50, 80, 140, 77]);
     assert_eq!(fleet.incidents(), ["targetVersion=8: 5"]);
-    let incident = &fleet.ledger.incidents[0];
+    let incident = &fleet.incident_store.incidents[0];
     assert_eq!(
         incident.summary(),
         "5 of 15 clusters going to 8 are unavailable, against 1 of 135 others"
@@ -107,7 +107,7 @@ fn failures_that_share_only_their_time_are_an_incident_without_a_factor() {
     fleet.fail_now((0..1000).step_by(83));
     assert_eq!(fleet.incidents(), [": 13"]);
     assert_eq!(
-        fleet.ledger.incidents[0].summary(),
+        fleet.incident_store.incidents[0].summary(),
         "13 of 1000 clusters are unavailable, and all began within 15s"
     );
 }
@@ -129,7 +129,7 @@ fn the_pools_of_one_cluster_are_one_piece_of_evidence() {
         ..fleet.object(at)
     });
     fleet.analyse_objects(&pools.collect::<Vec<_>>());
-    assert_eq!(fleet.ledger.incidents, []);
+    assert_eq!(fleet.incident_store.incidents, []);
 }
 
 #[test]
@@ -147,7 +147,7 @@ fn the_node_or_the_image_of_the_failing_pods_is_a_factor() {
         }
         fleet.analyse_objects(&objects);
         let factors: Vec<_> = fleet
-            .ledger
+            .incident_store
             .open()
             .map(|incident| incident.membership.factor.to_string())
             .collect();

@@ -11,7 +11,7 @@ fn with_a_broken_spoke() -> Fleet {
 
 fn ids(fleet: &Fleet) -> Vec<String> {
     fleet
-        .ledger
+        .incident_store
         .incidents
         .iter()
         .map(|incident| incident.id.to_string())
@@ -38,7 +38,7 @@ fn a_repair_resolves_it_and_a_recurrence_is_another_incident() {
     let mut fleet = with_a_broken_spoke();
     fleet.repair(30..38);
     assert_eq!(fleet.incidents_after(MINUTE * 5), [""; 0]);
-    let resolved = fleet.ledger.incidents[0].clone();
+    let resolved = fleet.incident_store.incidents[0].clone();
     assert_eq!(resolved.until, Some(fleet.now));
     assert_eq!(
         resolved.summary(),
@@ -118,16 +118,16 @@ fn a_rollback_resolves_nothing_until_the_members_recover() {
     for _ in 0..2 {
         assert_eq!(fleet.incidents_after(MINUTE * 2), ["targetVersion=8: 5"]);
         assert!(
-            fleet.ledger.incidents[0]
+            fleet.incident_store.incidents[0]
                 .summary()
                 .starts_with("5 of 15 clusters going to 8 are")
         );
-        fleet.analyst = Analyst::default();
+        fleet.detector = Detector::default();
     }
     fleet.repair(0..150);
     assert_eq!(fleet.incidents_after(MINUTE), [""; 0]);
     let summaries: Vec<_> = fleet
-        .ledger
+        .incident_store
         .incidents
         .iter()
         .map(Incident::summary)
@@ -147,16 +147,16 @@ fn a_second_burst_has_the_id_that_a_fresh_start_gives_it_and_an_old_one_is_not_f
     fleet.analyse();
     let named = |fleet: &Fleet| {
         fleet
-            .ledger
+            .incident_store
             .open()
             .map(|it| (it.since, it.id.clone()))
             .collect::<BTreeMap<_, _>>()
     };
     let before = named(&fleet);
-    (fleet.analyst, fleet.ledger) = Default::default();
+    (fleet.detector, fleet.incident_store) = Default::default();
     fleet.analyse();
     assert_eq!((before.len(), named(&fleet)), (2, before));
-    (fleet.analyst, fleet.ledger) = Default::default();
+    (fleet.detector, fleet.incident_store) = Default::default();
     assert_eq!(fleet.incidents_after(HOUR * 25), [""; 0]);
 }
 
@@ -169,32 +169,35 @@ fn one_old_failure_does_not_backdate_an_outage() {
     assert_eq!(fleet.incidents(), ["spoke=3: 10"]);
     fleet.repair(33..40);
     assert_eq!(fleet.incidents_after(MINUTE * 5), ["spoke=3: 3"]);
-    assert_eq!(fleet.ledger.incidents[0].since, began);
+    assert_eq!(fleet.incident_store.incidents[0].since, began);
 }
 
 #[test]
 fn of_two_states_of_an_incident_the_later_wins_and_old_ones_are_pruned() {
     let mut fleet = with_a_broken_spoke();
-    let open = fleet.ledger.clone();
+    let open = fleet.incident_store.clone();
     fleet.repair(30..38);
     fleet.incidents_after(MINUTE * 5);
-    for (mut ledger, other) in [(open.clone(), &fleet.ledger), (fleet.ledger.clone(), &open)] {
-        ledger.unite(other.incidents.clone());
-        assert_eq!(ledger, fleet.ledger);
-    }
-    for (mut ledger, cutoff, kept) in [
-        (open, HOUR, 1),
-        (fleet.ledger.clone(), Duration::ZERO, 1),
-        (fleet.ledger, MINUTE, 0),
+    for (mut incident_store, other) in [
+        (open.clone(), &fleet.incident_store),
+        (fleet.incident_store.clone(), &open),
     ] {
-        ledger.prune(fleet.now + cutoff);
-        assert_eq!(ledger.incidents.len(), kept);
+        incident_store.merge(other.incidents.clone());
+        assert_eq!(incident_store, fleet.incident_store);
+    }
+    for (mut incident_store, cutoff, kept) in [
+        (open, HOUR, 1),
+        (fleet.incident_store.clone(), Duration::ZERO, 1),
+        (fleet.incident_store, MINUTE, 0),
+    ] {
+        incident_store.prune(fleet.now + cutoff);
+        assert_eq!(incident_store.incidents.len(), kept);
     }
 }
 
 #[test]
 fn the_stored_form_of_an_incident_does_not_change() {
-    let incident = with_a_broken_spoke().ledger.incidents.remove(0);
+    let incident = with_a_broken_spoke().incident_store.incidents.remove(0);
     let stored = include_str!("incident.json");
     assert_eq!(
         serde_json::to_value(&incident).unwrap(),

@@ -22,8 +22,8 @@ struct Fleet {
     failing: BTreeMap<usize, (usize, Time)>,
     lost_spoke: Option<usize>,
     now: Time,
-    analyst: Analyst,
-    ledger: Ledger,
+    detector: Detector,
+    incident_store: IncidentStore,
 }
 
 struct Column {
@@ -51,15 +51,15 @@ impl Fleet {
 
     fn new(size: usize) -> Self {
         let now = Time::parse("2026-03-01T03:00:00Z").unwrap();
-        let (analyst, ledger) = Default::default();
+        let (detector, incident_store) = Default::default();
         Self {
             size,
             columns: BTreeMap::new(),
             failing: BTreeMap::new(),
             lost_spoke: None,
             now,
-            analyst,
-            ledger,
+            detector,
+            incident_store,
         }
     }
 
@@ -173,11 +173,11 @@ impl Fleet {
             is_unknown: &is_unknown,
             now: self.now,
         };
-        self.analyst.populations[kind] = Population::new(self.count(&Factor::default()));
-        while !self.analyst.advance(&failures, &mut self.ledger) {
-            let wanted = self.analyst.populations[kind].take_wanted();
+        self.detector.populations[kind] = Population::new(self.count(&Factor::default()));
+        while !self.detector.advance(&failures, &mut self.incident_store) {
+            let wanted = self.detector.populations[kind].take_wanted();
             let counts: Vec<_> = wanted.iter().map(|factor| self.count(factor)).collect();
-            self.analyst.populations[kind].learn(wanted.into_iter().zip(counts));
+            self.detector.populations[kind].learn(wanted.into_iter().zip(counts));
         }
     }
 
@@ -193,7 +193,7 @@ impl Fleet {
         self.now = self.now + time;
         self.analyse();
         let mut found: Vec<_> = self
-            .ledger
+            .incident_store
             .open()
             .map(|it| format!("{}: {}", it.membership.factor, it.current.count()))
             .collect();

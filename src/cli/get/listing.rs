@@ -14,7 +14,7 @@ use crate::{
         usage,
     },
     document::{Coverage, Page},
-    model::{Labels, Text, list_at_most},
+    model::{InternedString, Labels, list_at_most},
 };
 
 pub struct Listing {
@@ -64,7 +64,7 @@ impl Listing {
                     .await?
                 }
             };
-            listing.coverage.unite(coverage);
+            listing.coverage.merge(coverage);
             match listing
                 .sections
                 .iter_mut()
@@ -202,7 +202,7 @@ async fn spokes(
     page.items.retain(|spoke| {
         let labels = spoke["labels"].as_object().into_iter().flatten();
         let labels: Labels = labels
-            .filter_map(|(key, value)| Some((Text::from(&**key), value.as_str()?.into())))
+            .filter_map(|(key, value)| Some((InternedString::from(&**key), value.as_str()?.into())))
             .collect();
         name.is_none_or(|name| spoke["name"] == name)
             && (filters.spoke.is_empty() || filters.spoke.iter().any(|name| spoke["name"] == *name))

@@ -168,7 +168,7 @@ async fn read(remote: &Remote, topic: Topic, query: &QueryPairs) -> Result<Repor
             .await?;
         all.items.extend(page.items);
         all.next = page.next;
-        all.coverage.unite(page.coverage);
+        all.coverage.merge(page.coverage);
     }
     Ok(all)
 }

@@ -18,7 +18,7 @@ use crate::{
         AvailabilityDoc, AvailabilityTotalsDoc, OperationDoc, OperationSummaryDoc, OutageDoc,
         OutageSummaryDoc, Report,
     },
-    model::{SpokeName, Text},
+    model::{InternedString, SpokeName},
     report::{Topic, operations::Outcome},
 };
 
@@ -166,7 +166,7 @@ fn outages(rows: &[OutageDoc]) -> String {
             let words = [&cause.type_, &cause.reason]
                 .into_iter()
                 .flatten()
-                .map(Text::as_str)
+                .map(InternedString::as_str)
                 .collect::<Vec<_>>()
                 .join(" ");
             let blame = cause
@@ -356,8 +356,8 @@ fn header(first: &[impl AsRef<str>], others: &[&str]) -> Vec<String> {
 
 fn named(
     spoke: &SpokeName,
-    namespace: &Text,
-    name: &Text,
+    namespace: &InternedString,
+    name: &InternedString,
     others: impl Iterator<Item = Cell>,
 ) -> Vec<Cell> {
     [Cell::from(spoke), namespace.into(), name.into()]

@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 
 use super::{key, seconds};
 use crate::{
-    model::{AttributeKey, Interval, Owner, SpokeName, Text, Time},
+    model::{AttributeKey, InternedString, Interval, Owner, SpokeName, Time},
     report::availability::{AvailabilityReport, AvailabilityRow, TimeSums},
 };
 
@@ -40,13 +40,13 @@ pub struct AvailabilityDoc {
     pub spoke: Option<SpokeName>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
-    pub namespace: Option<Text>,
+    pub namespace: Option<InternedString>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
-    pub name: Option<Text>,
+    pub name: Option<InternedString>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<Text>)]
-    pub id: Option<Option<Text>>,
+    #[schema(value_type = Option<InternedString>)]
+    pub id: Option<Option<InternedString>>,
     /// With `by`: the values that the clusters had at the time.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key: Option<BTreeMap<String, String>>,

@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 use super::{key, seconds};
 use crate::{
     document::IncidentCauseDoc,
-    model::{AttributeKey, Kind, Operation, SpokeName, Text, Time, percentile},
+    model::{AttributeKey, InternedString, Kind, Operation, SpokeName, Time, percentile},
     report::operations::{OperationRecord, Outcome},
 };
 
@@ -47,13 +47,13 @@ pub enum OperationItem {
 #[schema(as = OperationRecord)]
 pub struct OperationDoc {
     pub spoke: SpokeName,
-    pub namespace: Text,
-    pub name: Text,
-    pub id: Option<Text>,
+    pub namespace: InternedString,
+    pub name: InternedString,
+    pub id: Option<InternedString>,
     pub operation: Operation,
     /// Versions. An install has no `from`, and a deletion no `to`.
-    pub from: Option<Text>,
-    pub to: Option<Text>,
+    pub from: Option<InternedString>,
+    pub to: Option<InternedString>,
     /// By the object's own timestamp, so it can be before the range.
     pub start: Time,
     /// When it was seen to be over.

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use super::{key, seconds};
 use crate::{
     index::recorded::RecordedCause,
-    model::{AttributeKey, Owner, SpokeName, Text, Time},
+    model::{AttributeKey, InternedString, Owner, SpokeName, Time},
     report::outages::{Outage, OutageEnd},
 };
 
@@ -45,9 +45,9 @@ pub enum OutageItem {
 #[schema(as = Outage)]
 pub struct OutageDoc {
     pub spoke: SpokeName,
-    pub namespace: Text,
-    pub name: Text,
-    pub id: Option<Text>,
+    pub namespace: InternedString,
+    pub name: InternedString,
+    pub id: Option<InternedString>,
     pub start: Time,
     /// When it was last seen down. Null if it still is.
     pub end: Option<Time>,
@@ -58,7 +58,7 @@ pub struct OutageDoc {
     /// Whether all of it was silenced. Null if it is from a state directory of format 1.
     pub silenced: Option<bool>,
     pub silenced_seconds: Option<f64>,
-    pub incident: Option<Text>,
+    pub incident: Option<InternedString>,
     /// The longest first. Their seconds add up to the outage's.
     pub causes: Vec<OutageCauseDoc>,
 }
@@ -68,9 +68,9 @@ pub struct OutageDoc {
 #[schema(as = OutageCause)]
 pub struct OutageCauseDoc {
     #[serde(rename = "type")]
-    pub type_: Option<Text>,
-    pub reason: Option<Text>,
-    pub code: Option<Text>,
+    pub type_: Option<InternedString>,
+    pub reason: Option<InternedString>,
+    pub code: Option<InternedString>,
     pub owner: Option<Owner>,
     pub seconds: f64,
 }

@@ -1,17 +1,17 @@
 //! Says which of a control plane's workloads are failing or rolling, and which pods are to blame. No I/O and no clock.
 
 mod pod;
-mod survey;
+mod reading;
 #[cfg(test)]
 mod tests;
 mod wire;
 mod workload;
 
-pub use survey::{Survey, WorkloadKind};
+pub use reading::{ControlPlaneReading, WorkloadKind};
 
 use crate::{
     limits,
-    model::{Failure, Key, Stage, Text, Time, string_enum},
+    model::{Failure, InternedString, Key, Stage, Time, string_enum},
 };
 
 /// Where HyperShift runs a cluster's control plane.
@@ -61,13 +61,13 @@ impl ControlPlane {
 #[derive(Clone, Debug, Default)]
 pub struct Component {
     /// `Pod` for a pod that has no owner.
-    pub kind: Text,
-    pub name: Text,
+    pub kind: InternedString,
+    pub name: InternedString,
     pub available: bool,
     pub progressing: bool,
     pub degraded: bool,
-    pub reason: Text,
-    pub message: Text,
+    pub reason: InternedString,
+    pub message: InternedString,
     /// Pods wanted. Null for a kind that keeps no set number.
     pub replicas: Option<u32>,
     pub ready_replicas: Option<u32>,
@@ -77,15 +77,15 @@ pub struct Component {
 /// One problem of one pod.
 #[derive(Clone, Debug)]
 pub struct FailingPod {
-    pub name: Text,
+    pub name: InternedString,
     /// Null if the problem is the whole pod's.
-    pub container: Option<Text>,
-    pub node: Option<Text>,
+    pub container: Option<InternedString>,
+    pub node: Option<InternedString>,
     /// That container's.
-    pub image: Option<Text>,
+    pub image: Option<InternedString>,
     pub problem: PodProblem,
-    pub reason: Text,
-    pub message: Text,
+    pub reason: InternedString,
+    pub message: InternedString,
     pub restarts: u32,
 }
 
@@ -102,7 +102,7 @@ string_enum! {
     }
 }
 
-fn truncate(message: &str) -> Text {
+fn truncate(message: &str) -> InternedString {
     let message = message.trim();
     match &message[..message.floor_char_boundary(limits::WORKLOAD_MESSAGE_BYTES)] {
         start if start.len() < message.len() => format!("{start}…").into(),

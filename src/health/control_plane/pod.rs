@@ -6,7 +6,7 @@ use super::{
     FailingPod, PodProblem, truncate,
     wire::{Container, Pod, Terminated},
 };
-use crate::model::{Text, Time};
+use crate::model::{InternedString, Time};
 
 /// The kubelet also resets a container's back-off after this long.
 const RECENT: Duration = Duration::from_mins(10);
@@ -40,8 +40,9 @@ pub fn symptoms(pod: &Pod, now: Time) -> Vec<Symptom> {
             pod: FailingPod {
                 name: pod.metadata.name.as_str().into(),
                 container: container.map(|container| container.name.as_str().into()),
-                node: Text::from(&*pod.spec.node_name).present(),
-                image: container.and_then(|container| Text::from(image(pod, container)).present()),
+                node: InternedString::from(&*pod.spec.node_name).present(),
+                image: container
+                    .and_then(|container| InternedString::from(image(pod, container)).present()),
                 problem,
                 reason: truncate(&reason),
                 message: truncate(&message),

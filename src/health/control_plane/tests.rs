@@ -6,14 +6,14 @@ const NOW: &str = "2026-03-04T10:00:00Z";
 const JUST_NOW: &str = "2026-03-04T09:58:00Z";
 const YESTERDAY: &str = "2026-03-03T10:00:00Z";
 
-fn survey(objects: &[(WorkloadKind, Value)]) -> Vec<Component> {
-    let mut survey = Survey::default();
+fn reading(objects: &[(WorkloadKind, Value)]) -> Vec<Component> {
+    let mut reading = ControlPlaneReading::default();
     for (resource, object) in objects {
-        survey
+        reading
             .add(*resource, &object.to_string(), Time::parse(NOW).unwrap())
             .unwrap();
     }
-    survey.finish()
+    reading.finish()
 }
 
 /// Each component as its name, the flags that stand out, and its reason.
@@ -30,7 +30,7 @@ fn lines(objects: &[(WorkloadKind, Value)]) -> Vec<String> {
             .collect();
         format!("{}/{}{flags}: {}", each.kind, each.name, each.reason)
     };
-    survey(objects).iter().map(line).collect()
+    reading(objects).iter().map(line).collect()
 }
 
 fn condition(type_: &str, status: &str, reason: &str) -> Value {
@@ -159,7 +159,7 @@ fn a_container_is_judged_by_its_state_and_its_last_exit_whether_or_not_it_is_an_
     ] {
         for list in ["containerStatuses", "initContainerStatuses"] {
             let container = json!({"name": "c", "state": state, "lastState": last, "ready": ready, "restartCount": 4});
-            let found = survey(&[pod("", YESTERDAY, json!({list: [container]}))]);
+            let found = reading(&[pod("", YESTERDAY, json!({list: [container]}))]);
             let seen = found
                 .first()
                 .map(|each| (each.pods[0].problem, each.pods[0].restarts));
@@ -250,7 +250,7 @@ fn a_workload_is_judged_by_its_own_status() {
 fn a_workload_that_wants_no_pods_is_healthy_and_a_daemon_set_counts_nodes() {
     let status = json!({"observedGeneration": 1, "desiredNumberScheduled": 4, "currentNumberScheduled": 4,
         "updatedNumberScheduled": 4, "numberReady": 3});
-    let found = survey(&[
+    let found = reading(&[
         (
             Deployment,
             json!({"metadata": {"name": "idle"}, "spec": {"replicas": 0}, "status": {}}),
@@ -319,7 +319,7 @@ fn a_cron_job_shows_its_jobs_failed_pods_until_a_later_run_succeeds() {
             pod("Job/tidy-29540760", YESTERDAY, failed.clone()),
         ]
     };
-    let found = survey(&with(json!({"lastScheduleTime": YESTERDAY})));
+    let found = reading(&with(json!({"lastScheduleTime": YESTERDAY})));
     assert_eq!(
         (found[0].reason.as_str(), found[0].pods[0].problem),
         ("LastRunFailed", PodProblem::Failed)
@@ -363,7 +363,7 @@ fn an_evicted_or_unready_pod_explains_a_shortage_but_does_not_cause_one() {
             lines(&[pod.clone(), workload(Deployment, "a-b", json!({}))]),
             [""; 0]
         );
-        let found = survey(&[
+        let found = reading(&[
             pod,
             workload(Deployment, "a-b", json!({"readyReplicas": 2})),
         ]);
@@ -405,7 +405,7 @@ fn what_is_kept_of_a_namespace_is_bounded() {
         .collect();
     let ControlPlane {
         components, error, ..
-    } = ControlPlane::new(String::new(), Time::from_millis(1), None, survey(&pods));
+    } = ControlPlane::new(String::new(), Time::from_millis(1), None, reading(&pods));
     assert_eq!((components.len(), components[0].pods.len()), (100, 10));
     assert_eq!(
         error.unwrap().message,

@@ -7,7 +7,7 @@ pub(super) mod roll;
 use machines::Machines;
 
 use super::{
-    Finding, Memory, Verdict,
+    Finding, Verdict, VerdictState,
     assessment::{Assessment, InferredCause, ServingState},
     findings::{Findings, Situations, Subject},
     rule::{Role, Situation},
@@ -28,7 +28,7 @@ pub(super) fn assess<'a>(
     subject: Subject<'a>,
     pool: &Pool,
     before: Option<(&Object, &Verdict)>,
-    mut memory: Memory,
+    mut verdict_state: VerdictState,
     mut situations: Situations,
 ) -> Assessment<'a> {
     let Subject {
@@ -39,9 +39,14 @@ pub(super) fn assess<'a>(
     let updating = subject
         .bad_conditions()
         .any(|(_, rule)| rule.role == Role::Progress);
-    upgrade::track_pool(&mut memory, object, before.map(|(object, _)| object), now);
+    upgrade::track_pool(
+        &mut verdict_state,
+        object,
+        before.map(|(object, _)| object),
+        now,
+    );
     if has_no_machines(object, pool) {
-        return assess_without_machines(subject, updating, memory, situations);
+        return assess_without_machines(subject, updating, verdict_state, situations);
     }
     let machines = Machines::of(subject);
     let ready = object.conditions.truth("Ready");
@@ -54,18 +59,29 @@ pub(super) fn assess<'a>(
     let wants_none = pool.wanted == Some(0) && pool.has_status && !scaling_from_zero;
     // A roll can take every node away for a time, as an in-place upgrade of a single node does.
     let rolling = updating
-        && (!empty || before.is_some() && memory.served && !memory.lost_nodes && !wants_none);
+        && (!empty
+            || before.is_some()
+                && verdict_state.served
+                && !verdict_state.lost_nodes
+                && !wants_none);
 
-    nodes::track(&mut memory, subject, pool, before, &machines, rolling);
-    memory.served |= nodes::has_served(object, pool, before.is_none());
-    let installing = !memory.served && !wants_none;
+    nodes::track(
+        &mut verdict_state,
+        subject,
+        pool,
+        before,
+        &machines,
+        rolling,
+    );
+    verdict_state.served |= nodes::has_served(object, pool, before.is_none());
+    let installing = !verdict_state.served && !wants_none;
     // HyperShift says `Updating…` of a new pool until all its nodes are in, and gives a Replace pool a version only then.
-    let is_new = installing || memory.filling || object.version.is_empty();
-    memory.filling = is_new && !wants_none && (installing || short || updating);
-    roll::track(&mut memory, object, pool, before, now);
+    let is_new = installing || verdict_state.filling || object.version.is_empty();
+    verdict_state.filling = is_new && !wants_none && (installing || short || updating);
+    roll::track(&mut verdict_state, object, pool, before, now);
 
     // With no node at all, Ready=False alone is an outage unless something shows that machines are being created.
-    let expected = !empty || installing || machines.reported || memory.growing;
+    let expected = !empty || installing || machines.reported || verdict_state.growing;
     let scaling = (short
         || surplus
         || scaling_from_zero
@@ -74,16 +90,16 @@ pub(super) fn assess<'a>(
         || ready == Some(false))
         && expected
         && !machines.failing
-        && !memory.lost_nodes;
+        && !verdict_state.lost_nodes;
 
-    situations.lost_nodes = memory.lost_nodes;
+    situations.lost_nodes = verdict_state.lost_nodes;
     // The conditions about machines are False for as long as a pool is empty, so `Ready` shows when scaling began.
     let not_ready_since = object
         .conditions
         .get("Ready")
         .filter(|_| ready == Some(false))
         .and_then(|it| it.changed);
-    situations.node_progress = memory.progressed.max(not_ready_since);
+    situations.node_progress = verdict_state.progressed.max(not_ready_since);
     situations.machines_changed = machines.changed;
     situations.set(Situation::Installing, installing);
     situations.set(Situation::NoNodesWanted, wants_none && !machines.moving);
@@ -93,12 +109,12 @@ pub(super) fn assess<'a>(
     );
     situations.set(Situation::Scaling, scaling);
     situations.set(Situation::Rolling, rolling && !installing);
-    let findings = Findings::of(subject, &situations, &memory);
+    let findings = Findings::of(subject, &situations, &verdict_state);
 
     let resizing = surplus || (short && scaling && !installing);
     // Where a condition shows the wait, that condition's own period applies.
     let is_unexplained = resizing && !rolling && !machines.exist && ready != Some(false);
-    let resize_end = catalogue.grace_end(object, REPLICAS, memory.progressed);
+    let resize_end = catalogue.grace_end(object, REPLICAS, verdict_state.progressed);
     let resize_end = resize_end.filter(|_| is_unexplained && !situations.is(Situation::Paused));
     let stalled = resize_end.filter(|&end| end <= now);
 
@@ -127,7 +143,7 @@ pub(super) fn assess<'a>(
         }
         ServingState::Down => Some(count("NoNodes", Some(Owner::Cloud))),
         ServingState::Unknown => Some(count("NotReported", Some(Owner::Operator))),
-        _ => (memory.lost_nodes && !rolling).then(|| count("NodesLost", Some(Owner::Cloud))),
+        _ => (verdict_state.lost_nodes && !rolling).then(|| count("NodesLost", Some(Owner::Cloud))),
     };
     let progress = findings
         .all(Finding::Change)
@@ -143,14 +159,14 @@ pub(super) fn assess<'a>(
         fault,
         change: resizing.then(|| count("Scaling", None)),
         change_began,
-        rolling_out: if memory.filling {
+        rolling_out: if verdict_state.filling {
             Some(Operation::Provision)
         } else {
             rolling.then_some(Operation::Upgrade)
         },
         awaits_workers: false,
         grace_end: resize_end.filter(|&end| now < end),
-        memory,
+        verdict_state,
     }
 }
 
@@ -158,17 +174,17 @@ pub(super) fn assess<'a>(
 fn assess_without_machines(
     subject: Subject,
     updating: bool,
-    mut memory: Memory,
+    mut verdict_state: VerdictState,
     mut situations: Situations,
 ) -> Assessment {
-    memory.served |= !subject.object.version.is_empty();
-    situations.set(Situation::Installing, !memory.served);
+    verdict_state.served |= !subject.object.version.is_empty();
+    situations.set(Situation::Installing, !verdict_state.served);
     situations.set(Situation::NoNodesWanted, true);
-    let findings = Findings::of(subject, &situations, &memory);
+    let findings = Findings::of(subject, &situations, &verdict_state);
     // The version is written before `UpdatingVersion` turns False.
-    memory.filling = !memory.served || (memory.filling && updating);
+    verdict_state.filling = !verdict_state.served || (verdict_state.filling && updating);
     Assessment {
-        service: if memory.served {
+        service: if verdict_state.served {
             ServingState::Up
         } else {
             ServingState::NotYet
@@ -177,7 +193,7 @@ fn assess_without_machines(
         fault: None,
         change: None,
         change_began: findings.change_began(),
-        rolling_out: if memory.filling {
+        rolling_out: if verdict_state.filling {
             Some(Operation::Provision)
         } else {
             updating.then_some(Operation::Upgrade)
@@ -185,6 +201,6 @@ fn assess_without_machines(
         awaits_workers: false,
         grace_end: None,
         findings,
-        memory,
+        verdict_state,
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Machines;
 use crate::{
-    health::{Memory, Verdict, findings::Subject},
+    health::{Verdict, VerdictState, findings::Subject},
     model::{Object, Pool},
 };
 
@@ -31,7 +31,7 @@ pub fn has_served(object: &Object, pool: &Pool, is_first_sight: bool) -> bool {
 }
 
 pub fn track(
-    memory: &mut Memory,
+    verdict_state: &mut VerdictState,
     Subject { object, now, .. }: Subject,
     pool: &Pool,
     before: Option<(&Object, &Verdict)>,
@@ -66,15 +66,15 @@ pub fn track(
         None => has != wants && !not_ready && !machines.exist,
     };
     if progressed {
-        memory.progressed = Some(now);
+        verdict_state.progressed = Some(now);
     }
 
     // An autoscaled pool's wanted count follows its nodes, so only `Ready` shows that some are missing.
     if has >= wants && !(pool.autoscaled && not_ready) {
-        (memory.lost_nodes, memory.growing) = (false, false);
+        (verdict_state.lost_nodes, verdict_state.growing) = (false, false);
     } else if let Some((had, wanted)) = earlier_counts {
         // Nodes that were removed by scaling down are not lost.
-        memory.lost_nodes |= has < had.min(wanted) && !rolling;
-        memory.growing |= wanted < wants;
+        verdict_state.lost_nodes |= has < had.min(wanted) && !rolling;
+        verdict_state.growing |= wanted < wants;
     }
 }

@@ -5,18 +5,18 @@ mod pools;
 mod properties;
 mod rules;
 
-use super::{Pools, Surroundings, Verdict, Workers, judge};
+use super::{ClusterContext, Pools, Verdict, Workers, judge};
 use crate::testing::{Builder, CATALOGUE, at};
 
 /// The verdict on the last of several versions of one object.
-fn seen(versions: &[Builder], pools: impl Into<Surroundings>) -> Verdict {
+fn seen(versions: &[Builder], pools: impl Into<ClusterContext>) -> Verdict {
     seen_at(versions.iter().zip(1..), pools)
 }
 
 /// The same, with the minute at which each version is judged.
 fn seen_at<'a>(
     versions: impl IntoIterator<Item = (&'a Builder, u64)>,
-    pools: impl Into<Surroundings>,
+    pools: impl Into<ClusterContext>,
 ) -> Verdict {
     let mut before = None;
     let pools = pools.into();

@@ -191,7 +191,7 @@ impl Buffer {
                 self.replace_objects(spoke, time, Some(&view), batch)?
             }
             Write::Release(spoke, time) => self.replace_objects(spoke, time, None, batch)?,
-            // The batch's own time says the first, and only the latest ledger is written.
+            // The batch's own time says the first, and only the latest incident store is written.
             Write::Alive(_) | Write::Incidents(_) => {}
         }
         Ok(())

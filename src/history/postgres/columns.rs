@@ -7,7 +7,7 @@ use tokio_postgres::types::{FromSql, IsNull, ToSql, Type, to_sql_checked};
 
 use crate::{
     history::{ChangeKind, Serial},
-    model::{Kind, SpokeName, Text, Time},
+    model::{InternedString, Kind, SpokeName, Time},
 };
 
 type Converted<T> = Result<T, Box<dyn Error + Send + Sync>>;
@@ -40,7 +40,9 @@ macro_rules! column {
     };
 }
 
-column!(Text as &str, |text| without_nul(text), |text| text.into());
+column!(InternedString as &str, |text| without_nul(text), |text| {
+    text.into()
+});
 column!(SpokeName as &str, |name| without_nul(name), |text| text
     .into());
 column!(Serial as i64, |serial| serial.0, |number| Self(number));

@@ -11,7 +11,7 @@ use crate::{
         ChangeKind, Cursor, Event, EventRecord, Fingerprint, HealthVersions, Serial,
         query::{DuplicateProbe, EventQuery, Order},
     },
-    model::{Kind, SpokeName, Text},
+    model::{InternedString, Kind, SpokeName},
     shard::Index,
 };
 
@@ -164,8 +164,8 @@ impl Connection {
     /// The spokes that have or had a cluster of this name.
     pub async fn spokes_of_cluster(
         &self,
-        namespace: Option<&Text>,
-        name: &Text,
+        namespace: Option<&InternedString>,
+        name: &InternedString,
     ) -> Result<BTreeSet<SpokeName>> {
         let select = "SELECT spoke FROM names WHERE kind = $1 AND name = $2 AND (namespace = $3) IS NOT false";
         let rows = self

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::connection::Connection;
 use crate::{
     history::{ChangeKind, EventRecord, query::DuplicateProbe, rows::Rows},
-    model::{Text, Time},
+    model::{InternedString, Time},
 };
 
 /// The rows of one statement, so that each ends well within its timeout.
@@ -238,7 +238,7 @@ fn unwatched_since(record: &EventRecord, is_first_list: bool) -> Option<Time> {
     }
 }
 
-fn indexable(name: &Text) -> Text {
+fn indexable(name: &InternedString) -> InternedString {
     if name.len() > NAME_BYTES {
         name[..name.floor_char_boundary(NAME_BYTES)].into()
     } else {

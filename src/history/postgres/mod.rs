@@ -55,7 +55,7 @@ use super::{
     queue::ChangeQueue,
 };
 use crate::{
-    analysis::{Incident, Ledger},
+    analysis::{Incident, IncidentStore},
     clock::now,
     index::{Change, ChangeDetail, LastKnown, recorded::RecordedSlice},
     limits,
@@ -74,7 +74,7 @@ const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 struct Shared {
     connector: Connector,
     queue: Mutex<ChangeQueue>,
-    ledger: Mutex<Option<Arc<Ledger>>>,
+    incident_store: Mutex<Option<Arc<IncidentStore>>>,
     /// Those that the writer has read, until they are taken.
     stored_incidents: Mutex<Vec<Incident>>,
     status: watch::Sender<WriterStatus>,
@@ -98,12 +98,13 @@ impl PostgresHistory {
     /// A database that cannot be used is logged once the writer runs, and is no error.
     pub fn new(connector: Connector, retention: Retention, buffer_bytes: usize) -> Self {
         let began = now();
-        let (ledger, stored_incidents, status, heartbeat, wake, closing) = Default::default();
+        let (incident_store, stored_incidents, status, heartbeat, wake, closing) =
+            Default::default();
         let queue = Mutex::new(ChangeQueue::new(limits::HISTORY_QUEUE, began));
         let shared = Arc::new(Shared {
             connector,
             queue,
-            ledger,
+            incident_store,
             stored_incidents,
             status,
             heartbeat,
@@ -193,8 +194,8 @@ impl History for PostgresHistory {
         }
     }
 
-    fn save_incidents(&self, ledger: Arc<Ledger>) {
-        *self.shared.ledger.lock() = Some(ledger);
+    fn save_incidents(&self, incident_store: Arc<IncidentStore>) {
+        *self.shared.incident_store.lock() = Some(incident_store);
     }
 
     fn is_up(&self) -> bool {

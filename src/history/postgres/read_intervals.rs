@@ -14,7 +14,7 @@ use super::{connection::Connection, read_spokes::SpokeRecords};
 use crate::{
     history::IntervalQuery,
     index::recorded::{RecordedSlice, StateInterval},
-    model::{Attribute, Attributes, Interval, Key, SpokeName, Text, Time},
+    model::{Attribute, Attributes, InternedString, Interval, Key, SpokeName, Time},
     report::ObjectName,
     shard::Index,
 };
@@ -34,7 +34,7 @@ pub struct IntervalRows {
     range: Interval,
     with_attributes: bool,
     begins: Option<Time>,
-    horizon: Option<ObjectName>,
+    watermark: Option<ObjectName>,
     names: Vec<NameRow>,
     spokes: SpokeRecords,
     /// Each begins with its position in `names`, from 1.
@@ -58,12 +58,12 @@ impl Connection {
         let measured_from: Time = extent.try_get(0)?;
         let first: Option<Time> = extent.try_get(1)?;
         let range = Interval(query.range.0.max(measured_from), query.range.1);
-        let (mut names, mut horizon) = if range.is_empty() {
+        let (mut names, mut watermark) = if range.is_empty() {
             Default::default()
         } else {
             self.names(query, only).await?
         };
-        let bounds = [&query.after, &horizon].map(|name| name.as_ref().map(|(spoke, _)| spoke));
+        let bounds = [&query.after, &watermark].map(|name| name.as_ref().map(|(spoke, _)| spoke));
         let mut spokes = self.spoke_records(bounds, range, only).await?;
         spokes.retain(|spoke, _| query.filter.includes_spoke(spoke, None));
         names.retain(|it| {
@@ -87,7 +87,7 @@ impl Connection {
                     intervals.partition_point(|row| position(row).is_ok_and(|at| at < whole)),
                 );
             }
-            horizon = names.last().map(|it| it.name.clone());
+            watermark = names.last().map(|it| it.name.clone());
         }
 
         let columns: &[usize] = if query.with_attributes {
@@ -110,7 +110,7 @@ impl Connection {
             range,
             with_attributes,
             begins,
-            horizon,
+            watermark,
             names,
             spokes,
             intervals,
@@ -118,7 +118,7 @@ impl Connection {
         })
     }
 
-    pub async fn horizon(&self, query: &IntervalQuery) -> Result<Option<ObjectName>> {
+    pub async fn watermark(&self, query: &IntervalQuery) -> Result<Option<ObjectName>> {
         Ok(self.names(query, None).await?.1)
     }
 
@@ -177,11 +177,11 @@ impl Connection {
                 object,
             }));
         }
-        let horizon = names
+        let watermark = names
             .last()
             .filter(|_| rows.len() > *limit)
             .map(|last| last.name.clone());
-        Ok((names, horizon))
+        Ok((names, watermark))
     }
 
     async fn intervals_of(
@@ -220,7 +220,7 @@ impl IntervalRows {
             range,
             with_attributes,
             begins,
-            horizon,
+            watermark,
             names,
             spokes,
             intervals,
@@ -231,7 +231,8 @@ impl IntervalRows {
             .map(|row| Ok((row.try_get(0)?, row.try_get(1)?)))
             .collect::<Result<_>>()?;
         let (mut statuses, mut attributes, mut identities) = Default::default();
-        let collect_attributes = |values: BTreeMap<Attribute, Text>| values.into_iter().collect();
+        let collect_attributes =
+            |values: BTreeMap<Attribute, InternedString>| values.into_iter().collect();
         let none = Attributes::default();
         let mut states: Vec<_> = names.iter().map(|_| Vec::new()).collect();
         for row in &intervals {
@@ -265,10 +266,10 @@ impl IntervalRows {
             });
         }
 
-        // A walk needs the horizon even where no recorder has anything.
+        // A walk needs the watermark even where no recorder has anything.
         let empty = || RecordedSlice {
             begins,
-            horizon: horizon.clone(),
+            watermark: watermark.clone(),
             ..RecordedSlice::default()
         };
         let mut slices = BTreeMap::from([(-1, empty())]);

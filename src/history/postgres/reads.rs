@@ -22,7 +22,7 @@ use crate::{
     history::{Cursor, Error, EventRecord, IntervalQuery, READ_TIMEOUT, query::EventQuery},
     index::recorded::RecordedSlice,
     limits,
-    model::{SpokeName, Text, Time},
+    model::{InternedString, SpokeName, Time},
     report::ObjectName,
     shard::Index,
 };
@@ -151,8 +151,8 @@ impl PostgresHistory {
 
     pub async fn spokes_of_cluster(
         &self,
-        namespace: Option<Text>,
-        name: Text,
+        namespace: Option<InternedString>,
+        name: InternedString,
     ) -> Result<BTreeSet<SpokeName>, Error> {
         self.read(|connection| {
             Box::pin(async move {
@@ -165,8 +165,8 @@ impl PostgresHistory {
     }
 
     /// The object at which the query's slice ends, unless it has too many intervals or is the last.
-    pub async fn horizon(&self, query: IntervalQuery) -> Result<Option<ObjectName>, Error> {
-        self.read(|connection| Box::pin(async move { connection.horizon(&query).await }))
+    pub async fn watermark(&self, query: IntervalQuery) -> Result<Option<ObjectName>, Error> {
+        self.read(|connection| Box::pin(async move { connection.watermark(&query).await }))
             .await
     }
 

@@ -8,12 +8,12 @@ use super::{
     buffer::Buffer, connection::Connection, insert::execute_for, intervals::CurrentIntervals,
 };
 use crate::{
-    analysis::Ledger,
+    analysis::IncidentStore,
     history::{
         ChangeKind, EventRecord,
         rows::{Rows, StateRow},
     },
-    model::{SpokeName, Text, Time},
+    model::{InternedString, SpokeName, Time},
     shard::Index,
 };
 
@@ -48,14 +48,14 @@ pub struct Recorder {
     lost_since: Option<Time>,
     pub current: CurrentIntervals,
     /// When each incident that this process wrote was last updated.
-    incidents: HashMap<Text, Time>,
+    incidents: HashMap<InternedString, Time>,
 }
 
 /// What goes with a batch, as it is at the moment of writing.
 pub struct Present<'a> {
     pub now: Time,
     /// `None` if it has not changed.
-    pub ledger: Option<&'a Ledger>,
+    pub incident_store: Option<&'a IncidentStore>,
     pub partial_spokes: Vec<SpokeName>,
 }
 
@@ -212,15 +212,16 @@ impl Recorder {
             object
         );
         rows.events = with_starts_of_gaps(connection, rows.events).await?;
-        if let Some(ledger) = present.ledger {
-            self.sync_incidents(connection, ledger, &mut rows).await?;
+        if let Some(incident_store) = present.incident_store {
+            self.sync_incidents(connection, incident_store, &mut rows)
+                .await?;
         }
         connection.insert(id, &rows, present.now).await?;
         connection.commit().await?;
 
         self.current = current;
-        if let Some(ledger) = present.ledger {
-            self.incidents = ledger
+        if let Some(incident_store) = present.incident_store {
+            self.incidents = incident_store
                 .incidents
                 .iter()
                 .map(|it| (it.id.clone(), it.updated))
@@ -232,12 +233,12 @@ impl Recorder {
     async fn sync_incidents(
         &self,
         connection: &Connection,
-        ledger: &Ledger,
+        incident_store: &IncidentStore,
         rows: &mut Rows,
     ) -> Result<()> {
         let mut gone = self.incidents.clone();
         rows.incidents.extend(
-            ledger
+            incident_store
                 .incidents
                 .iter()
                 .filter(|it| gone.remove(&it.id) != Some(it.updated))

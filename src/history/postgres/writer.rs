@@ -125,7 +125,7 @@ impl DatabaseWriter {
             None => (self.connect().await?, Instant::now()),
         };
         loop {
-            let ledger = self.shared.ledger.lock().clone();
+            let incident_store = self.shared.incident_store.lock().clone();
             let spokes = self.state.snapshot().spokes;
             let partial_spokes = spokes
                 .iter()
@@ -134,7 +134,7 @@ impl DatabaseWriter {
                 .collect();
             let present = Present {
                 now: now(),
-                ledger: ledger.as_deref(),
+                incident_store: incident_store.as_deref(),
                 partial_spokes,
             };
             self.saved = self

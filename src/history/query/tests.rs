@@ -11,8 +11,8 @@ use crate::{
     testing::{at, seeded},
 };
 
-fn text() -> impl Strategy<Value = Text> {
-    select(&["a", "b"][..]).prop_map(Text::from)
+fn text() -> impl Strategy<Value = InternedString> {
+    select(&["a", "b"][..]).prop_map(InternedString::from)
 }
 
 fn spoke() -> impl Strategy<Value = SpokeName> {
@@ -26,7 +26,7 @@ prop_compose! {
         kind in select(&Kind::ALL[..]),
         spoke in spoke(),
         (namespace, name, pool_cluster, type_) in (text(), text(), text(), weighted(0.7, text())),
-    ) -> (Event, Option<Text>) {
+    ) -> (Event, Option<InternedString>) {
         let event = Event::new(change, at(0), Some(spoke));
         if matches!(change, ChangeKind::Spoke | ChangeKind::Gap) {
             return (event, None);

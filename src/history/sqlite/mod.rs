@@ -36,7 +36,7 @@ use super::{
     query::{DuplicateCheck, EventQuery, EventSlice, Extent},
 };
 use crate::{
-    analysis::{Incident, Ledger},
+    analysis::{Incident, IncidentStore},
     index::{Change, LastKnown, recorded::RecordedSlice},
     model::SpokeName,
     shard::Index,
@@ -158,8 +158,8 @@ impl History for SqliteHistory {
         }
     }
 
-    fn save_incidents(&self, ledger: Arc<Ledger>) {
-        *self.writer.unsaved_ledger.lock() = Some(ledger);
+    fn save_incidents(&self, incident_store: Arc<IncidentStore>) {
+        *self.writer.unsaved_incidents.lock() = Some(incident_store);
     }
 
     /// Writes what is queued, and closes the file. It waits only for as long as the writer makes progress.

@@ -1,7 +1,7 @@
 //! A store picks the same events as the filter that streams apply.
 
 use super::*;
-use crate::model::Text;
+use crate::model::InternedString;
 
 on_both_databases!(every_combination_of_filters_picks_what_it_matches);
 
@@ -24,7 +24,7 @@ fn every_combination_of_filters_picks_what_it_matches(storage: &Storage) {
         let mut text = |values: &[&str]| {
             values
                 .get(rng.usize(..values.len() * 3))
-                .map(|&it| Text::from(it))
+                .map(|&it| InternedString::from(it))
         };
         let filter = EventFilter {
             spoke: text(&[SPOKE, "other"]).map(|it| it.as_str().into()),

@@ -24,7 +24,7 @@ use super::{
     *,
 };
 use crate::{
-    analysis::Ledger,
+    analysis::IncidentStore,
     document::report::AvailabilityDoc,
     index::{Entry, SpokeIndex, Update, Visibility},
     model::{Failure, Health, Interval, Kind, Stage},
@@ -150,7 +150,7 @@ fn slices(shards: &[&TestShard], query: &ReportQuery) -> Vec<ReportSlice> {
     );
     recorded
         .into_iter()
-        .map(|slice| query.reduce(slice, &Ledger::default()))
+        .map(|slice| query.reduce(slice, &IncidentStore::default()))
         .collect()
 }
 
@@ -211,8 +211,8 @@ fn paged_from_peers(shards: &[&TestShard], mut query: EventQuery) -> Vec<Event> 
             .zip(is_duplicate)
             .filter(|(_, is_duplicate)| !is_duplicate);
         events.extend(first_records.map(|((_, record), _)| record.event));
-        query.after = merged.horizon;
-        if merged.horizon.is_none() {
+        query.after = merged.watermark;
+        if merged.watermark.is_none() {
             return events;
         }
     }

@@ -8,10 +8,10 @@ use std::{
     time::Duration,
 };
 
-use super::{Entry, LastKnownObject, Profile, entry::Meter, view::View};
+use super::{Entry, LastKnownObject, Profile, entry::AvailabilityTime, view::View};
 use crate::{
-    health::{Catalogue, Pools, Surroundings, Workers, control_plane, judge},
-    model::{Key, Kind, Object, PerKind, Text, Time},
+    health::{Catalogue, ClusterContext, Pools, Workers, control_plane, judge},
+    model::{InternedString, Key, Kind, Object, PerKind, Time},
 };
 
 #[derive(Debug)]
@@ -60,17 +60,17 @@ pub(super) struct Objects {
 /// One call of [`Objects::apply`].
 struct Batch {
     now: Time,
-    stopwatch: Duration,
+    observed_time: Duration,
     /// The clusters to judge again, each as it now is.
     clusters: BTreeMap<Key, Option<Arc<Object>>>,
     changes: Vec<EntryChange>,
 }
 
 impl Batch {
-    fn new(now: Time, stopwatch: Duration) -> Self {
+    fn new(now: Time, observed_time: Duration) -> Self {
         Self {
             now,
-            stopwatch,
+            observed_time,
             clusters: BTreeMap::new(),
             changes: Vec::new(),
         }
@@ -117,9 +117,9 @@ impl Objects {
         &mut self,
         updates: Vec<Update>,
         now: Time,
-        stopwatch: Duration,
+        observed_time: Duration,
     ) -> Vec<EntryChange> {
-        let mut batch = Batch::new(now, stopwatch);
+        let mut batch = Batch::new(now, observed_time);
         let mut pools = BTreeMap::new();
         for update in updates {
             let (kind, key, object) = match update {
@@ -172,20 +172,20 @@ impl Objects {
             target.insert(key.clone(), Some(object.clone()));
             self.stopped_operators.extend(
                 verdict
-                    .memory
+                    .verdict_state
                     .operator_stopped
                     .map(|at| (control_plane::namespace(&key), at)),
             );
-            let id = Text::default();
+            let id = InternedString::default();
             let profile = Profile::default();
-            let meter = Meter::default();
+            let availability_time = AvailabilityTime::default();
             let entry = Entry {
                 object,
                 verdict,
                 id,
                 silenced: false,
                 profile,
-                meter,
+                availability_time,
             };
             self.set(kind, &key, Some(Arc::new(entry)));
         }
@@ -272,7 +272,7 @@ impl Objects {
             } else {
                 Pools::of(pools.map(|pool| (&*pool.object, &pool.verdict)))
             };
-            let surroundings = Surroundings {
+            let cluster_context = ClusterContext {
                 pools,
                 operator_stopped: self.operator_stopped(key),
             };
@@ -280,7 +280,7 @@ impl Objects {
                 object.clone(),
                 self.get(Kind::HostedCluster, key),
                 Some(&object),
-                surroundings,
+                cluster_context,
                 batch,
             )
         });
@@ -293,12 +293,18 @@ impl Objects {
         object: Arc<Object>,
         before: Option<&Arc<Entry>>,
         cluster: Option<&Object>,
-        surroundings: Surroundings,
+        cluster_context: ClusterContext,
         batch: &Batch,
     ) -> Arc<Entry> {
         let before = before.filter(|before| before.object.uid == object.uid);
         let earlier = before.map(|before| (&*before.object, &before.verdict));
-        let verdict = judge(&object, earlier, surroundings, &self.catalogue, batch.now);
+        let verdict = judge(
+            &object,
+            earlier,
+            cluster_context,
+            &self.catalogue,
+            batch.now,
+        );
         let silenced = object.silenced || cluster.is_some_and(|cluster| cluster.silenced);
         let id = cluster.and_then(Object::id).cloned().unwrap_or_default();
         let profile = Profile::new(&object, cluster.filter(|_| object.kind() == Kind::NodePool));
@@ -318,9 +324,9 @@ impl Objects {
                 id,
                 silenced,
                 profile,
-                meter: Meter::starting(batch.stopwatch),
+                availability_time: AvailabilityTime::starting(batch.observed_time),
             };
-            Arc::new(entry.metered_after(before.map(Arc::as_ref), batch.stopwatch))
+            Arc::new(entry.metered_after(before.map(Arc::as_ref), batch.observed_time))
         })
     }
 

@@ -14,8 +14,8 @@ impl Objects {
     }
 
     /// Judges again the objects whose grace period has ended.
-    pub fn recheck(&mut self, now: Time, stopwatch: Duration) -> Vec<EntryChange> {
-        let mut batch = Batch::new(now, stopwatch);
+    pub fn recheck(&mut self, now: Time, observed_time: Duration) -> Vec<EntryChange> {
+        let mut batch = Batch::new(now, observed_time);
         let mut pools = BTreeMap::new();
         for (_, kind, key) in self.rechecks.iter().take_while(|&&(at, ..)| at <= now) {
             let target = if *kind == Kind::NodePool {
@@ -40,14 +40,14 @@ impl Objects {
         &mut self,
         stopped: BTreeMap<String, Time>,
         now: Time,
-        stopwatch: Duration,
+        observed_time: Duration,
     ) -> Vec<EntryChange> {
-        let mut batch = Batch::new(now, stopwatch);
+        let mut batch = Batch::new(now, observed_time);
         if stopped != self.stopped_operators {
             self.stopped_operators = stopped;
             let clusters = self.view.entries[Kind::HostedCluster].iter();
             let changed = clusters.filter(|(key, entry)| {
-                entry.verdict.memory.operator_stopped != self.operator_stopped(key)
+                entry.verdict.verdict_state.operator_stopped != self.operator_stopped(key)
             });
             batch
                 .clusters

@@ -14,7 +14,7 @@ use super::{
     installs::Installs,
     leases::Leases,
     objects::{EntryChange, Objects},
-    stopwatch::Stopwatch,
+    observed_time::ObservedTime,
 };
 use crate::{
     health::Catalogue,
@@ -39,7 +39,7 @@ pub struct SpokeIndex {
     lost_reason: Option<Failure>,
     listed: bool,
     exporting: bool,
-    stopwatch: Stopwatch,
+    observed_time: ObservedTime,
     counters: Arc<Counters>,
     installs: Installs,
     errors: [u64; Stage::ALL.len()],
@@ -72,7 +72,7 @@ impl SpokeIndex {
             lost_reason: None,
             listed: false,
             exporting: false,
-            stopwatch: Stopwatch::default(),
+            observed_time: ObservedTime::default(),
             counters: Arc::default(),
             installs: Installs::default(),
             errors: Default::default(),
@@ -170,9 +170,11 @@ impl SpokeIndex {
     }
 
     fn update(&mut self, updates: Vec<Update>, origin: Origin, now: Moment) {
-        let changes = self
-            .objects
-            .apply(updates, now.time, self.stopwatch.reading_at(now.instant));
+        let changes = self.objects.apply(
+            updates,
+            now.time,
+            self.observed_time.reading_at(now.instant),
+        );
         self.record(changes, &origin, self.connection.last_contact(), now);
     }
 
@@ -194,7 +196,7 @@ impl SpokeIndex {
         {
             let changes = self
                 .objects
-                .recheck(now.time, self.stopwatch.reading_at(now.instant));
+                .recheck(now.time, self.observed_time.reading_at(now.instant));
             self.record(changes, &Origin::Elapsed, Some(due - COPY_SKEW), now);
         }
     }
@@ -282,7 +284,7 @@ impl SpokeIndex {
             self.control_planes.forget();
         }
         (self.exporting, self.installs.exporting) = (exporting, exporting);
-        self.stopwatch.set_exporting(exporting, now.instant);
+        self.observed_time.set_exporting(exporting, now.instant);
     }
 
     pub fn set_misconfigured(&mut self, failure: Option<Failure>) {
@@ -316,7 +318,7 @@ impl SpokeIndex {
             last_contact,
         };
         if let Some(proof) = change.proof() {
-            self.stopwatch.note(proof, now);
+            self.observed_time.note(proof, now);
         }
         self.changes.push(change);
     }
@@ -350,7 +352,7 @@ impl SpokeIndex {
             operator: self.operator.clone(),
             is_operator_version_read: self.is_operator_version_read,
             connection: self.connection.clone(),
-            stopwatch: self.stopwatch.proven,
+            observed_time: self.observed_time.proven,
         })
     }
 }

@@ -38,10 +38,10 @@ impl SpokeIndex {
         self.control_plane_leases
             .observe(control_planes, stale_after);
         let stopped = self.control_plane_leases.stopped();
-        let stopwatch = self.stopwatch.reading_at(now.instant);
+        let observed_time = self.observed_time.reading_at(now.instant);
         let changes = self
             .objects
-            .set_stopped_operators(stopped, now.time, stopwatch);
+            .set_stopped_operators(stopped, now.time, observed_time);
         // Each copy reads the Leases at its own times.
         self.record(
             changes,

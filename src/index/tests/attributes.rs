@@ -5,14 +5,20 @@ use serde_json::json;
 use super::*;
 use crate::{
     limits,
-    model::{Attribute, Text},
+    model::{Attribute, InternedString},
     testing::new_pool,
 };
 
 fn attributes(spoke: &SpokeIndex, kind: Kind, keys: &[Attribute]) -> String {
     let entry = entries(spoke, kind).remove(0);
     keys.iter()
-        .map(|&key| entry.profile.attributes.get(key).map_or("-", Text::as_str))
+        .map(|&key| {
+            entry
+                .profile
+                .attributes
+                .get(key)
+                .map_or("-", InternedString::as_str)
+        })
         .collect::<Vec<_>>()
         .join(" ")
 }

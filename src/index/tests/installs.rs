@@ -137,7 +137,9 @@ fn the_series_of_a_region_start_at_zero_and_are_bounded() {
     };
     let snapshot = spoke(&(0..100).map(in_region).collect::<Vec<_>>()).snapshot();
     let regions = &snapshot.installs.by_region;
-    assert!(regions.len() == 65 && regions.contains_key(&crate::model::Text::from("none")));
+    assert!(
+        regions.len() == 65 && regions.contains_key(&crate::model::InternedString::from("none"))
+    );
     assert!(
         regions
             .values()

@@ -56,7 +56,7 @@ fn last_known(spoke: &SpokeIndex, seconds: u64) -> LastKnown {
             health,
             since,
             underway,
-            memory,
+            verdict_state,
             ..
         } = entry.verdict.clone();
         LastKnownObject {
@@ -64,7 +64,7 @@ fn last_known(spoke: &SpokeIndex, seconds: u64) -> LastKnown {
             health,
             since,
             underway,
-            memory: (*memory).clone(),
+            verdict_state: (*verdict_state).clone(),
         }
     };
     let objects = Kind::ALL
@@ -102,7 +102,7 @@ fn a_change_to_a_pool_judges_its_cluster_again() {
             .view
             .as_ref()
             .unwrap()
-            .tally
+            .view_counts
             .causes
             .is_empty()
     );
@@ -201,8 +201,12 @@ fn availability_is_metered_only_while_the_cluster_is_seen_and_exported() {
 
 /// The observed and unavailable seconds of the one cluster.
 fn metered(spoke: &SpokeIndex) -> (u64, u64) {
-    let meter = entries(spoke, Kind::HostedCluster)[0].meter(spoke.snapshot().stopwatch);
-    (meter.observed().as_secs(), meter.unavailable().as_secs())
+    let availability_time =
+        entries(spoke, Kind::HostedCluster)[0].availability_time(spoke.snapshot().observed_time);
+    (
+        availability_time.observed().as_secs(),
+        availability_time.unavailable().as_secs(),
+    )
 }
 
 #[test]

@@ -23,7 +23,7 @@ use super::{
 };
 use crate::{
     k8s::{Client, Endpoint, RequestError},
-    model::{Failure, Stage, Text},
+    model::{Failure, InternedString, Stage},
 };
 
 const RESTART_DELAY: Duration = Duration::from_secs(30);
@@ -36,7 +36,7 @@ pub type Loaded = Result<Arc<Credentials>, Failure>;
 #[derive(Clone)]
 pub struct CredentialSource {
     /// The spoke's name or `hub`, for the log.
-    pub name: Text,
+    pub name: InternedString,
     loaded: watch::Receiver<Option<Loaded>>,
 }
 
@@ -116,7 +116,7 @@ impl std::fmt::Debug for CredentialSource {
 }
 
 struct CredentialLoader {
-    name: Text,
+    name: InternedString,
     plugins: PluginSemaphore,
     sender: watch::Sender<Option<Loaded>>,
 }

@@ -106,7 +106,7 @@ impl EventBatch {
         let (mut merged, progress) = selection
             .fetch_from_database(fan_out, Order::Oldest, Some(after), BATCH_EVENTS)
             .await?;
-        let page_end = merged.horizon;
+        let page_end = merged.watermark;
         merged.end_at(progress.extent.settled.into(), Order::Oldest);
         let topology = fan_out.topology();
         // The batch ends where the slowest active shard is, so only a silent one can be missing.

@@ -16,7 +16,7 @@ use crate::{
         Cursor, Event, EventRecord, Serial,
         query::{Extent, Order},
     },
-    model::Text,
+    model::InternedString,
     peer::{FanOut, FleetReader, ReadError, Scope, merge::Merged},
     shard::Index,
 };
@@ -32,12 +32,12 @@ pub struct FeedEvent {
     pub cursor: Cursor,
     pub event: Event,
     /// The cluster that it is about, if the shard that recorded it said so.
-    pub(super) cluster: Option<Text>,
+    pub(super) cluster: Option<InternedString>,
     json: OnceLock<String>,
 }
 
 impl FeedEvent {
-    pub(super) fn new(cursor: Cursor, event: Event, cluster: Option<Text>) -> Arc<Self> {
+    pub(super) fn new(cursor: Cursor, event: Event, cluster: Option<InternedString>) -> Arc<Self> {
         Arc::new(Self {
             cursor,
             event,
@@ -84,7 +84,7 @@ impl EventBatch {
             .map(|it| (Some(it.status.index), it.body.extent))
             .collect();
         // A stream never goes back, so it must wait until no shard can still record an older event.
-        let page_end = merged.horizon;
+        let page_end = merged.watermark;
         extents
             .iter()
             .for_each(|(_, extent)| merged.end_at(extent.settled.into(), Order::Oldest));
@@ -106,7 +106,7 @@ impl EventBatch {
         ))
     }
 
-    /// `page_end` is the horizon that `merged` had before it was cut at what is settled.
+    /// `page_end` is the watermark that `merged` had before it was cut at what is settled.
     pub(super) fn new(
         requested_at: Instant,
         after: Cursor,
@@ -122,9 +122,11 @@ impl EventBatch {
         Self {
             requested_at,
             after,
-            through: merged.horizon.map_or(after, |horizon| horizon.max(after)),
+            through: merged
+                .watermark
+                .map_or(after, |watermark| watermark.max(after)),
             events: events.collect(),
-            more: page_end.is_some() && page_end == merged.horizon,
+            more: page_end.is_some() && page_end == merged.watermark,
             extents,
             missing,
         }

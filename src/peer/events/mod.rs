@@ -79,12 +79,15 @@ pub fn merge_stores([a, b]: [EventSlice; 2], order: Order) -> EventSlice {
             .collect(),
         more,
     });
-    let Merged { mut items, horizon } = merge(runs, order, None);
+    let Merged {
+        mut items,
+        watermark,
+    } = merge(runs, order, None);
     items.dedup_by_key(|(serial, _)| *serial);
     let records = items.into_iter().map(|(_, record)| record).collect();
     EventSlice {
         records,
-        more: horizon.is_some(),
+        more: watermark.is_some(),
         extent: Extent {
             began,
             pruned,

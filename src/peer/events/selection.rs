@@ -12,7 +12,7 @@ use crate::{
     },
     index::ObjectFilter,
     limits,
-    model::{Kind, SpokeName, Text, Time},
+    model::{InternedString, Kind, SpokeName, Time},
     peer::{
         FanOut, MergedResponse, ReadError,
         merge::Merged,
@@ -46,7 +46,7 @@ impl EventSelection {
     }
 
     /// The cluster whose spokes must be looked up.
-    pub(super) fn cluster_to_find(&self) -> Option<&Text> {
+    pub(super) fn cluster_to_find(&self) -> Option<&InternedString> {
         self.filter
             .cluster
             .as_ref()
@@ -149,7 +149,7 @@ impl EventSelection {
         &self,
         serial: Serial,
         event: &Event,
-        cluster: Option<&Text>,
+        cluster: Option<&InternedString>,
     ) -> Option<bool> {
         if let Some(name) = self
             .cluster_to_find()

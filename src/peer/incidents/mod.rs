@@ -1,20 +1,20 @@
 //! Keeps this shard's copy of the fleet's incidents.
 //!
 //! The lowest shard that is ready is the leader: it scans the fleet and runs the analysis. Every other shard copies
-//! its ledger, so all give the same answer, and whichever leads next carries on with the same ids.
+//! its incident store, so all give the same answer, and whichever leads next carries on with the same ids.
 
 pub(super) mod requests;
 mod scan;
 
 use std::{sync::Arc, time::Duration};
 
-use requests::{GetLedger, LedgerRevision, LedgerUpdate};
+use requests::{GetIncidents, IncidentsRevision, IncidentsUpdate};
 use scan::{FleetScan, Interrupted};
 use tokio::time::{Instant, sleep};
 
 use super::{FanOut, FleetReader, LocalShard, Scope};
 use crate::{
-    analysis::{Analyst, FleetFailures, Ledger},
+    analysis::{Detector, FleetFailures, IncidentStore},
     clock,
     document::Coverage,
     model::{Kind, Moment},
@@ -32,17 +32,17 @@ const LEADER_TIMEOUT: Duration = Duration::from_secs(4);
 
 pub struct IncidentTracker {
     reader: Arc<FleetReader>,
-    ledger: Arc<Ledger>,
-    following: Option<(Index, LedgerRevision)>,
+    incident_store: Arc<IncidentStore>,
+    following: Option<(Index, IncidentsRevision)>,
     leading: Option<LeaderState>,
 }
 
 #[derive(Default)]
 struct LeaderState {
     scan: FleetScan,
-    analyst: Analyst,
-    /// The shards whose ledgers have been united with this one.
-    united: Vec<Index>,
+    detector: Detector,
+    /// The shards whose incident stores have been merged with this one.
+    merged_with: Vec<Index>,
     scanned: Option<Instant>,
     analysed: Option<Instant>,
 }
@@ -51,7 +51,7 @@ impl IncidentTracker {
     pub fn new(reader: Arc<FleetReader>) -> Self {
         Self {
             reader,
-            ledger: Arc::default(),
+            incident_store: Arc::default(),
             following: None,
             leading: None,
         }
@@ -62,7 +62,7 @@ impl IncidentTracker {
     }
 
     pub async fn run(mut self) {
-        let stored = Ledger {
+        let stored = IncidentStore {
             incidents: self.shard().history.incidents().await,
         };
         self.publish(stored, None);
@@ -94,11 +94,11 @@ impl IncidentTracker {
                 .following
                 .filter(|(leader, _)| *leader == peer)
                 .map(|(_, revision)| revision);
-            let request = GetLedger {
+            let request = GetIncidents {
                 known,
                 wait: fan_out.timeout() / 2,
             };
-            let Ok(LedgerUpdate {
+            let Ok(IncidentsUpdate {
                 revision,
                 changes,
                 checked: Some((age, coverage)),
@@ -107,12 +107,12 @@ impl IncidentTracker {
                 continue;
             };
             let incidents = match changes {
-                None => Some(self.ledger.incidents.clone()),
+                None => Some(self.incident_store.incidents.clone()),
                 Some((ids, changed)) => {
                     let find = |id| {
                         changed
                             .iter()
-                            .chain(&self.ledger.incidents)
+                            .chain(&self.incident_store.incidents)
                             .find(|incident| incident.id == id)
                             .cloned()
                     };
@@ -127,7 +127,7 @@ impl IncidentTracker {
                 instant: now.instant.checked_sub(age).unwrap_or(now.instant),
             };
             if let Some(incidents) = incidents {
-                self.publish(Ledger { incidents }, Some((checked, coverage)));
+                self.publish(IncidentStore { incidents }, Some((checked, coverage)));
             }
             return true;
         }
@@ -142,8 +142,8 @@ impl IncidentTracker {
     ) -> Result<(), Interrupted> {
         let LeaderState {
             scan,
-            analyst,
-            united,
+            detector,
+            merged_with,
             scanned,
             analysed,
         } = state;
@@ -151,34 +151,34 @@ impl IncidentTracker {
             .replace(Instant::now())
             .is_none_or(|last| last.elapsed() > LEADER_TIMEOUT)
         {
-            united.clear();
+            merged_with.clear();
         }
         let checked = clock::moment();
         let coverage = scan.refresh(fan_out).await?;
-        let mut ledger = Ledger::clone(&self.ledger);
+        let mut incident_store = IncidentStore::clone(&self.incident_store);
         let stored = self.shard().history.later_incidents();
         scan.has_changed |= !stored.is_empty();
-        ledger.unite(stored);
+        incident_store.merge(stored);
         // A shard that was out of reach may have led meanwhile.
         if scan
             .responders()
             .iter()
-            .any(|shard| !united.contains(shard))
+            .any(|shard| !merged_with.contains(shard))
         {
             let responses = fan_out
-                .send(&GetLedger::default())
+                .send(&GetIncidents::default())
                 .await
                 .map_err(|_| Interrupted)?
                 .responses;
             responses
                 .into_iter()
                 .filter_map(|it| it.body.changes)
-                .for_each(|(_, incidents)| ledger.unite(incidents));
+                .for_each(|(_, incidents)| incident_store.merge(incidents));
             scan.has_changed = true;
         }
         if scan.has_changed || analysed.is_none_or(|last| last.elapsed() > QUIET_INTERVAL) {
-            scan.renew(&mut analyst.populations);
-            analyst.abandon();
+            scan.renew(&mut detector.populations);
+            detector.abandon();
             let now = checked.time;
             let is_unknown = |spoke: &_| scan.is_unknown(spoke);
             let fleet = FleetFailures {
@@ -186,35 +186,40 @@ impl IncidentTracker {
                 is_unknown: &is_unknown,
                 now,
             };
-            while !tokio::task::block_in_place(|| analyst.advance(&fleet, &mut ledger)) {
+            while !tokio::task::block_in_place(|| detector.advance(&fleet, &mut incident_store)) {
                 for kind in Kind::ALL {
-                    let wanted = analyst.populations[kind].take_wanted();
-                    let counts = scan.census(fan_out, kind, &wanted).await?;
-                    analyst.populations[kind].learn(wanted.into_iter().zip(counts));
+                    let wanted = detector.populations[kind].take_wanted();
+                    let counts = scan.count_query(fan_out, kind, &wanted).await?;
+                    detector.populations[kind].learn(wanted.into_iter().zip(counts));
                 }
             }
-            ledger.prune(now - self.shard().history.retention().intervals);
-            log_changes(&self.ledger, &ledger);
+            incident_store.prune(now - self.shard().history.retention().intervals);
+            log_changes(&self.incident_store, &incident_store);
             (scan.has_changed, *analysed) = (false, Some(Instant::now()));
         }
-        *united = scan.responders();
-        self.publish(ledger, Some((checked, coverage)));
+        *merged_with = scan.responders();
+        self.publish(incident_store, Some((checked, coverage)));
         Ok(())
     }
 
-    fn publish(&mut self, ledger: Ledger, checked: Option<(Moment, Coverage)>) {
-        if ledger != *self.ledger {
-            self.ledger = Arc::new(ledger);
-            self.shard().history.save_incidents(self.ledger.clone());
+    fn publish(&mut self, incident_store: IncidentStore, checked: Option<(Moment, Coverage)>) {
+        if incident_store != *self.incident_store {
+            self.incident_store = Arc::new(incident_store);
+            self.shard()
+                .history
+                .save_incidents(self.incident_store.clone());
         }
         self.shard()
             .state
             .incidents
-            .send_replace(PublishedIncidents::new(self.ledger.clone(), checked));
+            .send_replace(PublishedIncidents::new(
+                self.incident_store.clone(),
+                checked,
+            ));
     }
 }
 
-fn log_changes(before: &Ledger, after: &Ledger) {
+fn log_changes(before: &IncidentStore, after: &IncidentStore) {
     for incident in after
         .open()
         .filter(|incident| before.open().all(|known| known.id != incident.id))

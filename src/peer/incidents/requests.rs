@@ -6,14 +6,14 @@ use crate::{
     analysis::Incident,
     clock,
     document::Coverage,
-    index::{Census, FailingObject, Snapshot, ViewContext, digest},
-    model::{Kind, SpokeName, Text},
+    index::{CountQuery, FailingObject, Snapshot, ViewContext, digest},
+    model::{InternedString, Kind, SpokeName},
     peer::{LocalShard, ReadError, request::PeerRequest, wire},
     shard::Index,
     state::PublishedIncidents,
 };
 
-/// The longest that a request waits for the ledger to change.
+/// The longest that a request waits for the incident store to change.
 pub const MAX_WAIT: Duration = Duration::from_secs(1);
 
 /// Asks whether anything has changed that could change an incident.
@@ -92,7 +92,7 @@ impl PeerRequest for ListFailing {
     }
 }
 
-impl PeerRequest for Census {
+impl PeerRequest for CountQuery {
     const ROUTE: &str = "census";
     const IS_LONG: bool = true;
     type Body = Option<Vec<u64>>;
@@ -106,25 +106,25 @@ impl PeerRequest for Census {
 
 /// Asks for the incidents, or for what has changed since a revision.
 #[derive(Clone, Default)]
-pub struct GetLedger {
-    pub known: Option<LedgerRevision>,
+pub struct GetIncidents {
+    pub known: Option<IncidentsRevision>,
     /// How long to wait for a change, if there is none yet.
     pub wait: Duration,
 }
 
 /// The time of the latest change to any incident in milliseconds, and a digest of the rest.
-pub type LedgerRevision = (u64, u64);
+pub type IncidentsRevision = (u64, u64);
 
-pub struct LedgerUpdate {
-    pub revision: LedgerRevision,
+pub struct IncidentsUpdate {
+    pub revision: IncidentsRevision,
     /// Every id in order, and the incidents that have changed. `None` if the revision is the known one.
-    pub changes: Option<(Vec<Text>, Vec<Incident>)>,
+    pub changes: Option<(Vec<InternedString>, Vec<Incident>)>,
     /// How long ago the leader looked at the fleet, and what it could not see.
     pub checked: Option<(Duration, Coverage)>,
 }
 
-fn revision(published: &PublishedIncidents) -> LedgerRevision {
-    let incidents = &published.ledger.incidents;
+fn revision(published: &PublishedIncidents) -> IncidentsRevision {
+    let incidents = &published.incident_store.incidents;
     let latest = incidents
         .iter()
         .map(|incident| incident.updated.millis())
@@ -146,18 +146,22 @@ fn revision(published: &PublishedIncidents) -> LedgerRevision {
     )
 }
 
-impl PeerRequest for GetLedger {
+impl PeerRequest for GetIncidents {
     const ROUTE: &str = "incidents";
-    type Body = LedgerUpdate;
+    type Body = IncidentsUpdate;
     type RequestV1 = wire::GetLedgerV1;
     type BodyV1 = wire::LedgerUpdateV1;
 
-    async fn execute(&self, shard: &LocalShard, _: &Snapshot) -> Result<LedgerUpdate, ReadError> {
+    async fn execute(
+        &self,
+        shard: &LocalShard,
+        _: &Snapshot,
+    ) -> Result<IncidentsUpdate, ReadError> {
         let mut changes = shard.state.incidents.subscribe();
         let has_changed = |published: &PublishedIncidents| Some(revision(published)) != self.known;
         _ = tokio::time::timeout(self.wait.min(MAX_WAIT), changes.wait_for(has_changed)).await;
         let published = shard.state.incidents();
-        let incidents = &published.ledger.incidents;
+        let incidents = &published.incident_store.incidents;
         let since = self.known.map_or(0, |(latest, _)| latest);
         let changes = has_changed(&published).then(|| {
             let changed = incidents
@@ -175,7 +179,7 @@ impl PeerRequest for GetLedger {
             .checked
             .clone()
             .map(|(at, coverage)| (clock::moment().since(at), coverage));
-        Ok(LedgerUpdate {
+        Ok(IncidentsUpdate {
             revision: revision(&published),
             changes,
             checked,

@@ -8,14 +8,14 @@ use super::requests::{GetDigests, ListFailing, SpokeDigest};
 use crate::{
     analysis::Population,
     document::Coverage,
-    index::{Census, FailingObject, digest},
+    index::{CountQuery, FailingObject, digest},
     model::{Factor, Kind, PerKind, SpokeName},
     peer::{FanOut, request::PeerRequest},
     shard::Index,
 };
 
 /// How many factors one request may hold.
-const CENSUS_FACTORS: usize = 4000;
+const QUERY_FACTORS: usize = 4000;
 
 /// A shard failed between two requests, or no longer has a spoke. The next scan sees that.
 pub struct Interrupted;
@@ -148,7 +148,7 @@ impl FleetScan {
     }
 
     /// How many objects have each factor. Each shard counts the spokes that it is the preferred holder of.
-    pub async fn census(
+    pub async fn count_query(
         &self,
         fan_out: &FanOut,
         kind: Kind,
@@ -156,14 +156,14 @@ impl FleetScan {
     ) -> Result<Vec<u64>, Interrupted> {
         let mut counts = vec![0; factors.len()];
         for (factors, counts) in factors
-            .chunks(CENSUS_FACTORS)
-            .zip(counts.chunks_mut(CENSUS_FACTORS))
+            .chunks(QUERY_FACTORS)
+            .zip(counts.chunks_mut(QUERY_FACTORS))
         {
             for (_, of_shard) in self
                 .ask(
                     fan_out,
                     |_| true,
-                    |spokes| Census {
+                    |spokes| CountQuery {
                         kind,
                         spokes,
                         factors: factors.into(),

@@ -118,7 +118,7 @@ fn merged<const N: usize>(
     let merged = merge(runs, order, after.as_ref());
     (
         merged.items.into_iter().map(|(key, ())| key).collect(),
-        merged.horizon,
+        merged.watermark,
     )
 }
 

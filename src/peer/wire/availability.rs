@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{BodyV1, clamp_limit, convert_all, objects::PositionV1};
 use crate::{
-    model::{Interval, SpokeName, Text, Time},
+    model::{InternedString, Interval, SpokeName, Time},
     peer::availability::{AvailabilityQuery, AvailabilitySlice, ClusterIntervals},
 };
 
@@ -31,8 +31,8 @@ impl From<IntervalV1> for Interval {
 pub struct AvailabilityQueryV1 {
     window: IntervalV1,
     spoke: Option<SpokeName>,
-    namespace: Option<Text>,
-    name: Option<Text>,
+    namespace: Option<InternedString>,
+    name: Option<InternedString>,
     after: Option<PositionV1>,
     limit: usize,
 }
@@ -83,7 +83,7 @@ impl From<AvailabilityQueryV1> for AvailabilityQuery {
 
 #[derive(Serialize, Deserialize)]
 struct ClusterIntervalsV1 {
-    id: Text,
+    id: InternedString,
     up: Vec<IntervalV1>,
     down: Vec<IntervalV1>,
 }

@@ -10,7 +10,7 @@ use crate::{
         ChangeKind, Cursor, Event, EventRecord, Serial,
         query::{EventFilter, EventQuery, EventSlice, Extent, Order},
     },
-    model::{Kind, SpokeName, Text, Time},
+    model::{InternedString, Kind, SpokeName, Time},
     shard::Index,
 };
 
@@ -18,11 +18,11 @@ use crate::{
 #[serde(default, deny_unknown_fields)]
 struct EventFilterV1 {
     spoke: Option<SpokeName>,
-    namespace: Option<Text>,
-    name: Option<Text>,
-    cluster: Option<Text>,
+    namespace: Option<InternedString>,
+    name: Option<InternedString>,
+    cluster: Option<InternedString>,
     kind: Option<Kind>,
-    type_: Option<Text>,
+    type_: Option<InternedString>,
     with_gaps: bool,
     changes: Vec<ChangeKind>,
     since: Option<Time>,
@@ -112,7 +112,7 @@ struct EventRecordV1 {
     fingerprint: FingerprintV1,
     event: Event,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    cluster: Option<Text>,
+    cluster: Option<InternedString>,
 }
 
 impl From<EventRecord> for EventRecordV1 {

@@ -4,34 +4,34 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     index::ObjectFilter,
-    model::{Health, LabelSelector, Requirement, SpokeName, Text},
+    model::{Health, InternedString, LabelSelector, Requirement, SpokeName},
 };
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ObjectFilterV1 {
     spoke: Option<SpokeName>,
-    namespace: Option<Text>,
-    name: Option<Text>,
-    id: Option<Text>,
-    cluster: Option<Text>,
+    namespace: Option<InternedString>,
+    name: Option<InternedString>,
+    id: Option<InternedString>,
+    cluster: Option<InternedString>,
     health: Vec<Health>,
-    cause: Option<Text>,
-    condition: Option<(Text, Text)>,
-    version: Option<Text>,
+    cause: Option<InternedString>,
+    condition: Option<(InternedString, InternedString)>,
+    version: Option<InternedString>,
     stuck: Option<bool>,
     part: Option<String>,
     /// Two or more. A single one is sent as `spoke`, which the first release knows.
     #[serde(skip_serializing_if = "is_unset")]
     spokes: Vec<SpokeName>,
     #[serde(skip_serializing_if = "is_unset")]
-    reason: Option<Text>,
+    reason: Option<InternedString>,
     #[serde(skip_serializing_if = "is_unset")]
     fault: Option<bool>,
     #[serde(skip_serializing_if = "is_unset")]
     silenced: Option<bool>,
     #[serde(skip_serializing_if = "is_unset")]
-    incident: Option<Text>,
+    incident: Option<InternedString>,
     #[serde(skip_serializing_if = "is_unset")]
     text: Option<String>,
     #[serde(skip_serializing_if = "is_unset")]

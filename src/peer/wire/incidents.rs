@@ -8,10 +8,11 @@ use super::{BodyV1, convert_all, objects::KeyV1, same_fields};
 use crate::{
     analysis::Incident,
     document::Coverage,
-    index::{Census, FailingObject},
-    model::{Factor, Health, IncidentCause, Kind, SpokeName, Text, Time},
+    index::{CountQuery, FailingObject},
+    model::{Factor, Health, IncidentCause, InternedString, Kind, SpokeName, Time},
     peer::incidents::requests::{
-        GetDigests, GetLedger, LedgerRevision, LedgerUpdate, ListFailing, ShardDigests, SpokeDigest,
+        GetDigests, GetIncidents, IncidentsRevision, IncidentsUpdate, ListFailing, ShardDigests,
+        SpokeDigest,
     },
     shard::Index,
 };
@@ -70,7 +71,7 @@ struct FailingObjectV1 {
     began: Time,
     health: Health,
     /// The keys are plain text, so that one from a later release is only left out.
-    terms: Vec<(String, Text)>,
+    terms: Vec<(String, InternedString)>,
     cannot_pull_image: bool,
 }
 
@@ -153,7 +154,7 @@ pub struct CensusV1 {
 }
 
 same_fields!(
-    Census,
+    CountQuery,
     CensusV1 {
         kind,
         spokes,
@@ -163,21 +164,21 @@ same_fields!(
 
 #[derive(Serialize, Deserialize)]
 pub struct GetLedgerV1 {
-    known: Option<LedgerRevision>,
+    known: Option<IncidentsRevision>,
     wait: Duration,
 }
 
-same_fields!(GetLedger, GetLedgerV1 { known, wait });
+same_fields!(GetIncidents, GetLedgerV1 { known, wait });
 
 #[derive(Serialize, Deserialize)]
 pub struct LedgerUpdateV1 {
-    revision: LedgerRevision,
-    changes: Option<(Vec<Text>, Vec<Incident>)>,
+    revision: IncidentsRevision,
+    changes: Option<(Vec<InternedString>, Vec<Incident>)>,
     checked: Option<(Duration, Coverage)>,
 }
 
 same_fields!(
-    LedgerUpdate,
+    IncidentsUpdate,
     LedgerUpdateV1 {
         revision,
         changes,

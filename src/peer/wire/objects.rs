@@ -5,14 +5,14 @@ use serde::{Deserialize, Serialize};
 use super::{BodyV1, clamp_limit, filter::ObjectFilterV1, same_fields};
 use crate::{
     document::ObjectDoc,
-    model::{Key, Kind, SpokeName, Text},
+    model::{InternedString, Key, Kind, SpokeName},
     peer::objects::{GetObject, ListObjects, ObjectSelector, ObjectSlice, Position},
 };
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct KeyV1 {
-    namespace: Text,
-    name: Text,
+    namespace: InternedString,
+    name: InternedString,
 }
 
 same_fields!(Key, KeyV1 { namespace, name });

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{BodyV1, clamp_limit, convert_all, filter::ObjectFilterV1, objects::PositionV1};
 use crate::{
     index::recorded::RecordedStatus,
-    model::{AttributeKey, Interval, Kind, SpokeName, Text, Time},
+    model::{AttributeKey, InternedString, Interval, Kind, SpokeName, Time},
     report::{Group, ReportQuery, ReportSlice, Span, SpanState, Topic},
 };
 
@@ -92,11 +92,11 @@ struct SpanV1(
     MillisV1,
     Option<u64>,
     Option<Group>,
-    Text,
+    InternedString,
     RecordedStatus,
     Option<u64>,
-    Option<(Text, Text)>,
-    Option<Text>,
+    Option<(InternedString, InternedString)>,
+    Option<InternedString>,
 );
 
 impl From<Span> for SpanV1 {
@@ -155,7 +155,7 @@ struct ReportSliceV1 {
     unrecorded_until: Option<Time>,
     observed: Vec<(SpokeName, Vec<MillisV1>)>,
     objects: Vec<(PositionV1, Vec<SpanV1>)>,
-    horizon: Option<PositionV1>,
+    watermark: Option<PositionV1>,
 }
 
 impl From<ReportSlice> for ReportSliceV1 {
@@ -165,7 +165,7 @@ impl From<ReportSlice> for ReportSliceV1 {
             unrecorded_until,
             observed,
             objects,
-            horizon,
+            watermark,
         }: ReportSlice,
     ) -> Self {
         let observed = observed
@@ -181,7 +181,7 @@ impl From<ReportSlice> for ReportSliceV1 {
             unrecorded_until,
             observed,
             objects,
-            horizon: horizon.map(Into::into),
+            watermark: watermark.map(Into::into),
         }
     }
 }
@@ -193,7 +193,7 @@ impl From<ReportSliceV1> for ReportSlice {
             unrecorded_until,
             observed,
             objects,
-            horizon,
+            watermark,
         }: ReportSliceV1,
     ) -> Self {
         let observed = observed
@@ -209,7 +209,7 @@ impl From<ReportSliceV1> for ReportSlice {
             unrecorded_until,
             observed,
             objects,
-            horizon: horizon.map(Into::into),
+            watermark: watermark.map(Into::into),
         }
     }
 }

@@ -7,12 +7,12 @@ use serde::{Deserialize, Serialize};
 use super::{BodyV1, convert_all, filter::ObjectFilterV1, objects::KeyV1, same_fields};
 use crate::{
     index::{
-        FailureKey, Releases, RolloutSurvey, RolloutTally, ShardRollouts, SpokeRollouts,
-        SurveyDetail, Upgrade, UpgradeTimes,
+        FailureKey, Releases, RolloutCounts, RolloutDetail, RolloutQuery, ShardRollouts,
+        SpokeRollouts, Upgrade, UpgradeTimes,
     },
     model::{
-        AttributeKey, Health, IncidentCause, OpenIncident, RolloutKind, SpokeName, Text, Time,
-        UpgradeCounts, UpgradeFailure, UpgradeState,
+        AttributeKey, Health, IncidentCause, InternedString, OpenIncident, RolloutKind, SpokeName,
+        Time, UpgradeCounts, UpgradeFailure, UpgradeState,
     },
 };
 
@@ -23,7 +23,7 @@ pub struct RolloutSurveyV1 {
     filter: ObjectFilterV1,
     soak: Duration,
     by: Vec<AttributeKey>,
-    version: Option<Text>,
+    version: Option<InternedString>,
     durations: bool,
     times: bool,
     examples: u64,
@@ -31,9 +31,9 @@ pub struct RolloutSurveyV1 {
     releases: Releases,
 }
 
-impl From<RolloutSurvey> for RolloutSurveyV1 {
+impl From<RolloutQuery> for RolloutSurveyV1 {
     fn from(
-        RolloutSurvey {
+        RolloutQuery {
             kinds,
             filter,
             soak,
@@ -42,9 +42,9 @@ impl From<RolloutSurvey> for RolloutSurveyV1 {
             detail,
             incidents,
             releases,
-        }: RolloutSurvey,
+        }: RolloutQuery,
     ) -> Self {
-        let SurveyDetail {
+        let RolloutDetail {
             durations,
             times,
             examples,
@@ -65,7 +65,7 @@ impl From<RolloutSurvey> for RolloutSurveyV1 {
     }
 }
 
-impl From<RolloutSurveyV1> for RolloutSurvey {
+impl From<RolloutSurveyV1> for RolloutQuery {
     fn from(from: RolloutSurveyV1) -> Self {
         let RolloutSurveyV1 {
             kinds,
@@ -79,7 +79,7 @@ impl From<RolloutSurveyV1> for RolloutSurvey {
             incidents,
             releases,
         } = from;
-        let detail = SurveyDetail {
+        let detail = RolloutDetail {
             durations,
             times,
             examples,
@@ -128,7 +128,7 @@ impl BodyV1 for ShardRolloutsV1 {}
 #[serde(rename_all = "camelCase")]
 struct SpokeRolloutsV1 {
     spoke: SpokeName,
-    tallies: Vec<(RolloutKind, Text, RolloutTallyV1)>,
+    counts_by_version: Vec<(RolloutKind, InternedString, RolloutTallyV1)>,
     unreadable: u64,
     is_operator_unread: bool,
 }
@@ -137,18 +137,18 @@ impl From<SpokeRollouts> for SpokeRolloutsV1 {
     fn from(
         SpokeRollouts {
             spoke,
-            tallies,
+            counts_by_version,
             unreadable,
             is_operator_unread,
         }: SpokeRollouts,
     ) -> Self {
-        let tallies = tallies
+        let counts_by_version = counts_by_version
             .into_iter()
-            .map(|(kind, version, tally)| (kind, version, tally.into()))
+            .map(|(kind, version, rollout_counts)| (kind, version, rollout_counts.into()))
             .collect();
         Self {
             spoke,
-            tallies,
+            counts_by_version,
             unreadable,
             is_operator_unread,
         }
@@ -159,18 +159,18 @@ impl From<SpokeRolloutsV1> for SpokeRollouts {
     fn from(
         SpokeRolloutsV1 {
             spoke,
-            tallies,
+            counts_by_version,
             unreadable,
             is_operator_unread,
         }: SpokeRolloutsV1,
     ) -> Self {
-        let tallies = tallies
+        let counts_by_version = counts_by_version
             .into_iter()
-            .map(|(kind, version, tally)| (kind, version, tally.into()))
+            .map(|(kind, version, rollout_counts)| (kind, version, rollout_counts.into()))
             .collect();
         Self {
             spoke,
-            tallies,
+            counts_by_version,
             unreadable,
             is_operator_unread,
         }
@@ -198,61 +198,65 @@ struct RolloutTallyV1 {
     examples: Vec<UpgradeV1>,
 }
 
-impl From<RolloutTally> for RolloutTallyV1 {
-    fn from(tally: RolloutTally) -> Self {
+impl From<RolloutCounts> for RolloutTallyV1 {
+    fn from(rollout_counts: RolloutCounts) -> Self {
         let UpgradeTimes {
             started,
             completed,
             failed,
-        } = tally.times;
+        } = rollout_counts.times;
         Self {
-            counts: tally.counts.into(),
-            groups: tally
+            counts: rollout_counts.counts.into(),
+            groups: rollout_counts
                 .groups
                 .into_iter()
                 .map(|(values, counts)| (values, counts.into()))
                 .collect(),
-            causes: tally.causes.into_iter().collect(),
-            in_grace_period: tally.in_grace_period,
-            older_faults: tally.older_faults,
-            span: [tally.first_start, tally.last_start, tally.last_completion]
-                .map(|time| time.map(Time::millis)),
-            durations: tally.durations,
-            times: [tally.fault_onsets, started, completed, failed]
+            causes: rollout_counts.causes.into_iter().collect(),
+            in_grace_period: rollout_counts.in_grace_period,
+            older_faults: rollout_counts.older_faults,
+            span: [
+                rollout_counts.first_start,
+                rollout_counts.last_start,
+                rollout_counts.last_completion,
+            ]
+            .map(|time| time.map(Time::millis)),
+            durations: rollout_counts.durations,
+            times: [rollout_counts.fault_onsets, started, completed, failed]
                 .map(|it| it.into_iter().map(Time::millis).collect()),
-            examples: convert_all(tally.examples),
+            examples: convert_all(rollout_counts.examples),
         }
     }
 }
 
-impl From<RolloutTallyV1> for RolloutTally {
-    fn from(tally: RolloutTallyV1) -> Self {
+impl From<RolloutTallyV1> for RolloutCounts {
+    fn from(rollout_counts: RolloutTallyV1) -> Self {
         let [first_start, last_start, last_completion] =
-            tally.span.map(|time| time.map(Time::from_millis));
-        let [fault_onsets, started, completed, failed] = tally
+            rollout_counts.span.map(|time| time.map(Time::from_millis));
+        let [fault_onsets, started, completed, failed] = rollout_counts
             .times
             .map(|times| times.into_iter().map(Time::from_millis).collect());
         Self {
-            counts: tally.counts.into(),
-            groups: tally
+            counts: rollout_counts.counts.into(),
+            groups: rollout_counts
                 .groups
                 .into_iter()
                 .map(|(values, counts)| (values, counts.into()))
                 .collect(),
-            causes: tally.causes.into_iter().collect(),
-            in_grace_period: tally.in_grace_period,
-            older_faults: tally.older_faults,
+            causes: rollout_counts.causes.into_iter().collect(),
+            in_grace_period: rollout_counts.in_grace_period,
+            older_faults: rollout_counts.older_faults,
             first_start,
             last_start,
             last_completion,
-            durations: tally.durations,
+            durations: rollout_counts.durations,
             fault_onsets,
             times: UpgradeTimes {
                 started,
                 completed,
                 failed,
             },
-            examples: convert_all(tally.examples),
+            examples: convert_all(rollout_counts.examples),
         }
     }
 }
@@ -277,7 +281,7 @@ struct UpgradeV1 {
     health: Health,
     paused: bool,
     cause: Option<IncidentCause>,
-    incident: Option<Text>,
+    incident: Option<InternedString>,
 }
 
 impl From<Upgrade> for UpgradeV1 {

@@ -6,7 +6,7 @@ use super::{BodyV1, convert_all, filter::ObjectFilterV1};
 use crate::{
     document::SpokeDoc,
     index::CauseKey,
-    model::{Counts, Health, Kind, PerKind, Stage, Text},
+    model::{Counts, Health, InternedString, Kind, PerKind, Stage},
     peer::spokes::{ListSpokes, SpokeSummary},
 };
 
@@ -38,7 +38,7 @@ impl From<ListSpokesV1> for ListSpokes {
 struct SpokeSummaryV1 {
     spoke: SpokeDoc,
     /// Each kind, type and reason once, with its count.
-    causes: Vec<(Kind, Text, Text, u64)>,
+    causes: Vec<(Kind, InternedString, InternedString, u64)>,
     /// The same objects: an index into `causes`, whether it is a fault, the health, whether silenced, and the count.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     cause_details: Vec<(usize, bool, Health, bool, u64)>,
@@ -46,7 +46,7 @@ struct SpokeSummaryV1 {
     silenced: Vec<(Kind, Counts)>,
     /// The stage of the spoke's error, if the first release cannot parse it. The error itself then says `watch`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    stage: Option<Text>,
+    stage: Option<InternedString>,
 }
 
 impl From<SpokeSummary> for SpokeSummaryV1 {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{PROTOCOL, same_fields};
 use crate::{
-    model::{Source, SpokeName, SpokeState, Text, Time},
+    model::{InternedString, Source, SpokeName, SpokeState, Time},
     peer::membership::Ping,
     shard::{Index, ReplicaStatus, ShardStatus},
 };
@@ -27,7 +27,7 @@ pub struct ShardStatusV1 {
     totals: Option<u32>,
     copies: u32,
     #[serde(default, rename = "narrowing")]
-    watch_scope: Text,
+    watch_scope: InternedString,
     draining: bool,
     discovered: bool,
     /// An entry of the base that is gone is null.

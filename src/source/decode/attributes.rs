@@ -6,7 +6,7 @@ use super::{
     text,
     wire::{MetadataJson, SpecJson, StatusJson, Str},
 };
-use crate::model::{Attribute, Attributes, Kind, Text};
+use crate::model::{Attribute, Attributes, InternedString, Kind};
 
 const OVN: &str = "OVNKubernetes";
 const SIZE_LABEL: &str = "hypershift.openshift.io/hosted-cluster-size";
@@ -39,7 +39,7 @@ pub(super) fn attributes(
     };
     let from_spec = from_spec
         .into_iter()
-        .map(|(attribute, value)| (attribute, Text::from(value)));
+        .map(|(attribute, value)| (attribute, InternedString::from(value)));
     from_spec
         .chain(target)
         .chain(size)

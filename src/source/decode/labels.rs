@@ -6,11 +6,14 @@ use super::{
 };
 use crate::{
     limits,
-    model::{Kind, Labels, Text},
+    model::{InternedString, Kind, Labels},
 };
 
 /// The values of `--metric-label`.
-pub(super) fn requested(flags: &[MetricLabel], metadata: &MetadataJson) -> Vec<(Text, Text)> {
+pub(super) fn requested(
+    flags: &[MetricLabel],
+    metadata: &MetadataJson,
+) -> Vec<(InternedString, InternedString)> {
     let value = |flag: &MetricLabel| {
         let map = if flag.from_annotation {
             &metadata.annotations
@@ -28,7 +31,7 @@ pub(super) fn built_in(
     kind: Kind,
     metadata: &MetadataJson,
     spec: &SpecJson,
-) -> Vec<(Text, Text)> {
+) -> Vec<(InternedString, InternedString)> {
     let azure = spec
         .platform
         .as_ref()
@@ -47,7 +50,10 @@ pub(super) fn built_in(
 }
 
 /// The labels within the limits, with the `requested` values, and how many labels are left out.
-pub(super) fn selectable(labels: &StringMap, requested: &[(Text, Text)]) -> (Labels, u32) {
+pub(super) fn selectable(
+    labels: &StringMap,
+    requested: &[(InternedString, InternedString)],
+) -> (Labels, u32) {
     let fitting = labels
         .iter()
         .filter(|(key, value)| key.len() + value.len() <= limits::LABEL_BYTES);

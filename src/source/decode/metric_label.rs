@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use crate::model::Text;
+use crate::model::InternedString;
 
 /// Labels that the `_info` series always have.
 const RESERVED: [&str; 7] = [
@@ -18,7 +18,7 @@ const RESERVED: [&str; 7] = [
 /// A label for the `_info` series, and where its value comes from.
 #[derive(Clone, Debug)]
 pub struct MetricLabel {
-    pub name: Text,
+    pub name: InternedString,
     pub(super) from_annotation: bool,
     pub(super) key: String,
 }

@@ -18,7 +18,9 @@ use wire::{MetadataJson, SpecJson, StatusJson, Str, StringMap, Versions};
 
 use crate::{
     limits,
-    model::{AutoNode, Cluster, Detail, Key, Kind, NodeVersion, Object, Pool, Text, Time},
+    model::{
+        AutoNode, Cluster, Detail, InternedString, Key, Kind, NodeVersion, Object, Pool, Time,
+    },
 };
 
 #[derive(Debug, Default)]
@@ -101,12 +103,12 @@ impl Decoder {
     }
 }
 
-fn text(text: &Str) -> Text {
-    Text::from(&**text)
+fn text(text: &Str) -> InternedString {
+    InternedString::from(&**text)
 }
 
 /// What differs by kind: the detail, the version, and the desired version if the status gives one.
-type KindFields = serde_json::Result<(Detail, Text, Option<Text>)>;
+type KindFields = serde_json::Result<(Detail, InternedString, Option<InternedString>)>;
 
 fn cluster(metadata: &MetadataJson, spec: &SpecJson, status: &StatusJson) -> KindFields {
     let cluster_version: Option<Versions> = status

@@ -6,11 +6,15 @@ use super::{
     text,
     wire::{HistoryEntry, ReleaseJson, SpecJson, StatusJson, Str, Versions},
 };
-use crate::model::{Kind, Text, Time, VersionHistory, version};
+use crate::model::{InternedString, Kind, Time, VersionHistory, version};
 
 /// The release that the spec asks for, even if it was refused. An image whose version nothing tells is named by its
 /// digest or tag. `None` if the status alone must say what is wanted.
-pub(super) fn target_version(kind: Kind, spec: &SpecJson, status: &StatusJson) -> Option<Text> {
+pub(super) fn target_version(
+    kind: Kind,
+    spec: &SpecJson,
+    status: &StatusJson,
+) -> Option<InternedString> {
     // An object's version is its control plane's where the status reports that, so its target is too.
     let control_plane = spec
         .control_plane_release
@@ -64,7 +68,7 @@ pub(super) fn target_version(kind: Kind, spec: &SpecJson, status: &StatusJson) -
                     .split_once("Target version: ")
                     .and_then(|(_, it)| it.split_whitespace().next());
                 // An in-place upgrade soon replaces that message with one that has no version.
-                named.map(Text::from).or_else(|| digest(spec))
+                named.map(InternedString::from).or_else(|| digest(spec))
             }),
     }
 }
@@ -97,7 +101,7 @@ pub(super) fn history(versions: &Versions) -> Option<VersionHistory> {
 }
 
 /// `None` too where the control plane has a release of its own, as the cluster's target is then another image's.
-pub(super) fn digest(spec: &SpecJson) -> Option<Text> {
+pub(super) fn digest(spec: &SpecJson) -> Option<InternedString> {
     let release = spec
         .release
         .as_ref()
@@ -106,7 +110,7 @@ pub(super) fn digest(spec: &SpecJson) -> Option<Text> {
 }
 
 /// A pool's version, if `tagged` is that version with a suffix, as a mirror may add one.
-fn running_version(tagged: &str, status: &StatusJson) -> Option<Text> {
+fn running_version(tagged: &str, status: &StatusJson) -> Option<InternedString> {
     let version: Str = serde_json::from_str(status.version?.get()).ok()?;
     tagged
         .strip_prefix(&*version)?
@@ -115,7 +119,7 @@ fn running_version(tagged: &str, status: &StatusJson) -> Option<Text> {
 }
 
 /// The version of an image that the cluster runs, has run or is going to.
-fn version_of(image: &str, versions: &Versions) -> Option<Text> {
+fn version_of(image: &str, versions: &Versions) -> Option<InternedString> {
     let desired = versions
         .desired
         .iter()
@@ -129,7 +133,7 @@ fn version_of(image: &str, versions: &Versions) -> Option<Text> {
 }
 
 /// The version of an image that the update service offers to the cluster.
-fn offered_version(image: &str, versions: &Versions) -> Option<Text> {
+fn offered_version(image: &str, versions: &Versions) -> Option<InternedString> {
     #[derive(Deserialize)]
     struct Conditional<'a> {
         #[serde(borrow)]
@@ -155,14 +159,14 @@ fn offered_version(image: &str, versions: &Versions) -> Option<Text> {
 fn find_version<'a>(
     image: &str,
     known: impl Iterator<Item = (&'a Str<'a>, &'a Str<'a>)>,
-) -> Option<Text> {
+) -> Option<InternedString> {
     let same = known.filter(|(other, _)| other.rsplit('@').next() == image.rsplit('@').next());
     same.map(|(_, version)| text(version))
         .find(|version| !version.is_empty())
 }
 
 /// The version in a release image's tag, as in `ocp-release:4.19.7-multi`. A digest gives none.
-pub(super) fn version_in(image: &str) -> Option<Text> {
+pub(super) fn version_in(image: &str) -> Option<InternedString> {
     let tag = image
         .split('@')
         .next()?

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::entries::{FeedbackValues, NO_FEEDBACK};
-use crate::model::{Kind, Text, Time};
+use crate::model::{InternedString, Kind, Time};
 
 #[derive(Default)]
 pub struct RebuiltStatus {
@@ -11,7 +11,7 @@ pub struct RebuiltStatus {
     /// A field that a whole status omits is zero. A field that flat feedback omits is unknown.
     pub whole: bool,
     /// A cluster's version, if the feedback has no version history.
-    pub version: Option<Text>,
+    pub version: Option<InternedString>,
 }
 
 pub fn rebuild(kind: Kind, mut values: FeedbackValues) -> Result<RebuiltStatus, String> {
@@ -53,7 +53,9 @@ impl FlatFeedback {
             Kind::NodePool => (json!(current), None),
             Kind::HostedCluster => {
                 let history = self.history();
-                let bare = current.filter(|_| history.is_empty()).map(Text::from);
+                let bare = current
+                    .filter(|_| history.is_empty())
+                    .map(InternedString::from);
                 (
                     json!({"desired": {"version": self.text("Version-Desired", 0)}, "history": history}),
                     bare,

@@ -15,12 +15,12 @@ use super::{
     status::{self, RebuiltStatus},
 };
 use crate::{
-    model::{Detail, Key, Kind, LabelSelector, Object, Text, Time},
+    model::{Detail, InternedString, Key, Kind, LabelSelector, Object, Time},
     source::decode::Decoder,
 };
 
 pub struct Work {
-    pub uid: Text,
+    pub uid: InternedString,
     /// With its namespace, as messages name it.
     pub name: String,
     pub reports: BTreeMap<ObjectId, ObjectReport>,
@@ -57,7 +57,7 @@ struct WorkJson<'a> {
 struct WorkMetadata {
     namespace: String,
     name: String,
-    uid: Text,
+    uid: InternedString,
     resource_version: String,
     creation_timestamp: Option<Time>,
     deletion_timestamp: Option<Time>,
@@ -143,8 +143,10 @@ impl WorkDecoder {
     }
 
     fn selects(&self, manifest: &Value) -> bool {
-        let labels = BTreeMap::<Text, Text>::deserialize(&manifest["metadata"]["labels"])
-            .unwrap_or_default();
+        let labels = BTreeMap::<InternedString, InternedString>::deserialize(
+            &manifest["metadata"]["labels"],
+        )
+        .unwrap_or_default();
         self.selector.matches(|key| labels.get(key))
     }
 
@@ -158,7 +160,7 @@ impl WorkDecoder {
         let status_error = status
             .as_ref()
             .err()
-            .map(|reason| Text::from(reason.as_str()));
+            .map(|reason| InternedString::from(reason.as_str()));
         let status = status.unwrap_or_default();
         let mut metadata = manifest["metadata"]
             .as_object()
@@ -227,7 +229,7 @@ fn pair<'a>(
         let without_namespace = (
             entry.id.0,
             Key {
-                namespace: Text::default(),
+                namespace: InternedString::default(),
                 name: entry.id.1.name.clone(),
             },
         );

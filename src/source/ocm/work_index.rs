@@ -12,22 +12,22 @@ use super::{
 };
 use crate::{
     index::Update,
-    model::{Conditions, Detail, Failure, Object, Stage, Text},
+    model::{Conditions, Detail, Failure, InternedString, Object, Stage},
 };
 
 #[derive(Default)]
 pub struct WorkIndex {
     /// By UID.
-    works: BTreeMap<Text, Work>,
+    works: BTreeMap<InternedString, Work>,
     objects: BTreeMap<ObjectId, Reporters>,
     /// What is wrong with each work that may hold objects and names none.
-    unreadable: BTreeMap<Text, String>,
+    unreadable: BTreeMap<InternedString, String>,
 }
 
 struct Reporters {
     /// The UID of the first work. It serves as the object's UID, so that the identity is the same whichever work is used.
-    first: Text,
-    works: BTreeSet<Text>,
+    first: InternedString,
+    works: BTreeSet<InternedString>,
 }
 
 impl WorkIndex {
@@ -91,7 +91,7 @@ impl WorkIndex {
         updates
     }
 
-    pub fn remove(&mut self, uid: &Text) -> Vec<Update> {
+    pub fn remove(&mut self, uid: &InternedString) -> Vec<Update> {
         self.unreadable.remove(uid);
         let reported = self
             .works
@@ -110,7 +110,7 @@ impl WorkIndex {
         ))
     }
 
-    fn withdraw(&mut self, work: &Text, id: ObjectId) -> Update {
+    fn withdraw(&mut self, work: &InternedString, id: ObjectId) -> Update {
         if let Some(reporters) = self.objects.get_mut(&id) {
             reporters.works.remove(work);
             if reporters.works.is_empty() {

@@ -69,9 +69,9 @@ fn two_copies_show_each_event_once_unite_their_time_and_resume_each_others_strea
         oak["availableSeconds"].as_f64().unwrap() + oak["unavailableSeconds"].as_f64().unwrap()
     };
     let own = observed("scope=shard");
-    let united = observed("");
+    let merged = observed("");
     assert!(
-        own <= united && united <= started.elapsed().as_secs_f64(),
+        own <= merged && merged <= started.elapsed().as_secs_f64(),
         "{own} {united}"
     );
 

@@ -94,7 +94,7 @@ impl TestRecorder {
     fn commit(&mut self, now: Time) -> Result<Option<Time>> {
         let present = Present {
             now,
-            ledger: None,
+            incident_store: None,
             partial_spokes: Vec::new(),
         };
         self.database.runtime.block_on(self.recorder.write(

@@ -7,7 +7,7 @@ use rusqlite::{
 
 use crate::{
     history::{ChangeKind, Serial},
-    model::{Kind, SpokeName, Text, Time},
+    model::{InternedString, Kind, SpokeName, Time},
 };
 
 macro_rules! column {
@@ -27,7 +27,7 @@ macro_rules! column {
     };
 }
 
-column!(Text, |text| text.as_str(), |value| value
+column!(InternedString, |text| text.as_str(), |value| value
     .as_str()
     .map(Self::from));
 column!(SpokeName, |name| name.as_str(), |value| value

@@ -6,8 +6,8 @@ use anyhow::Result;
 
 use super::{Store, UnusableFile};
 use crate::{
-    analysis::{Incident, Ledger},
-    model::{Text, Time},
+    analysis::{Incident, IncidentStore},
+    model::{InternedString, Time},
 };
 
 impl Store {
@@ -26,14 +26,14 @@ impl Store {
             .collect()
     }
 
-    /// Writes only what differs from the ledger.
-    pub(super) fn sync_incidents(&self, ledger: &Ledger) -> Result<()> {
+    /// Writes only what differs from the incident store.
+    pub(super) fn sync_incidents(&self, incident_store: &IncidentStore) -> Result<()> {
         let mut select = self
             .db
             .prepare_cached("SELECT id, updated FROM incidents")?;
         let stored = select.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?;
-        let mut stored = stored.collect::<Result<HashMap<Text, Time>, _>>()?;
-        for incident in ledger
+        let mut stored = stored.collect::<Result<HashMap<InternedString, Time>, _>>()?;
+        for incident in incident_store
             .incidents
             .iter()
             .filter(|it| stored.remove(&it.id) != Some(it.updated))

@@ -14,7 +14,7 @@ use super::{Store, UnusableFile};
 use crate::{
     history::IntervalQuery,
     index::recorded::{Identity, RecordedSlice, RecordedSpoke, RecordedStatus, StateInterval},
-    model::{Attribute, Attributes, Interval, Key, SpokeName, Text, Time},
+    model::{Attribute, Attributes, InternedString, Interval, Key, SpokeName, Time},
 };
 
 /// A slice ends early once it has this many intervals.
@@ -53,7 +53,10 @@ impl Store {
             };
             let is_in_slice = |name: &SpokeName| {
                 query.after.as_ref().is_none_or(|(first, _)| name >= first)
-                    && slice.horizon.as_ref().is_none_or(|(last, _)| name <= last)
+                    && slice
+                        .watermark
+                        .as_ref()
+                        .is_none_or(|(last, _)| name <= last)
                     && query.filter.includes_spoke(name, None)
             };
             let mut names = self.spokes()?;
@@ -120,7 +123,7 @@ impl Store {
                 continue;
             }
             if slice.objects.len() >= *limit || count >= SLICE_INTERVALS {
-                slice.horizon = slice.objects.last().map(|(position, _)| position.clone());
+                slice.watermark = slice.objects.last().map(|(position, _)| position.clone());
                 break;
             }
             count += states.len();
@@ -145,7 +148,7 @@ impl Store {
         with_attributes: bool,
         documents: &mut Documents,
     ) -> Result<StateInterval> {
-        let attributes = |values: BTreeMap<Attribute, Text>| values.into_iter().collect();
+        let attributes = |values: BTreeMap<Attribute, InternedString>| values.into_iter().collect();
         Ok(StateInterval {
             interval: Interval(row.get(0)?, row.get::<_, Option<Time>>(1)?.unwrap_or(until)),
             created: row.get(2)?,

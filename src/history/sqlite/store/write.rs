@@ -132,7 +132,7 @@ impl Store {
                 self.record_spoke(spoke, *time, attributes)?
             }
             Write::Object(..) | Write::Incidents(_) if !self.durable => {}
-            Write::Incidents(ledger) => self.sync_incidents(ledger)?,
+            Write::Incidents(incident_store) => self.sync_incidents(incident_store)?,
             Write::Object(spoke, _, Some(entry)) => self.put_object(spoke, entry)?,
             Write::Object(spoke, object, None) => {
                 self.delete_object(spoke, object.kind(), &object.key)?

@@ -10,7 +10,7 @@ use tokio::sync::{oneshot, watch};
 
 use super::BATCH;
 use crate::{
-    analysis::{Incident, Ledger},
+    analysis::{Incident, IncidentStore},
     clock::now,
     history::{
         Lifetimes,
@@ -49,8 +49,8 @@ pub enum WriterRequest {
 pub struct WriterHandle {
     pub heartbeat: Heartbeat,
     pub(super) queue: Arc<Mutex<ChangeQueue>>,
-    /// The latest ledger, until it has been written.
-    pub unsaved_ledger: Arc<Mutex<Option<Arc<Ledger>>>>,
+    /// The latest incident store, until it has been written.
+    pub unsaved_incidents: Arc<Mutex<Option<Arc<IncidentStore>>>>,
     /// Bounded by its senders: a read holds a permit until it is answered, and a spoke asks once.
     pub(super) requests: mpsc::Sender<WriterRequest>,
     /// Holds one signal, so any number of wake-ups cost the writer one round.

@@ -17,7 +17,7 @@ use tokio::sync::watch;
 
 use super::{Settings, disk::Disk, store::Store};
 use crate::{
-    analysis::Ledger,
+    analysis::IncidentStore,
     clock::now,
     history::{
         Lifetimes, Retention,
@@ -44,7 +44,7 @@ const MAX_EXPIRY_INTERVAL: Duration = Duration::from_mins(10);
 
 pub struct HistoryWriter {
     queue: Arc<Mutex<ChangeQueue>>,
-    unsaved_ledger: Arc<Mutex<Option<Arc<Ledger>>>>,
+    unsaved_incidents: Arc<Mutex<Option<Arc<IncidentStore>>>>,
     requests: mpsc::Receiver<WriterRequest>,
     wake: mpsc::Receiver<()>,
     status: watch::Sender<Option<Arc<WriterStatus>>>,
@@ -82,10 +82,10 @@ impl HistoryWriter {
         let requests = mpsc::channel();
         let wake = mpsc::sync_channel(1);
         let status = watch::channel(None);
-        let unsaved_ledger = Arc::<Mutex<_>>::default();
+        let unsaved_incidents = Arc::<Mutex<_>>::default();
         let writer = Self {
             queue: queue.clone(),
-            unsaved_ledger: unsaved_ledger.clone(),
+            unsaved_incidents: unsaved_incidents.clone(),
             requests: requests.1,
             wake: wake.1,
             status: status.0,
@@ -107,7 +107,7 @@ impl HistoryWriter {
             WriterHandle {
                 heartbeat,
                 queue,
-                unsaved_ledger,
+                unsaved_incidents,
                 requests: requests.0,
                 wake: wake.0,
                 status: status.1,
@@ -186,9 +186,9 @@ impl HistoryWriter {
             self.next_alive = Instant::now() + ALIVE_INTERVAL;
             writes.push(Write::Alive(written.time));
         }
-        let ledger = self.unsaved_ledger.lock().clone();
+        let incident_store = self.unsaved_incidents.lock().clone();
         writes.extend(
-            ledger
+            incident_store
                 .clone()
                 .filter(|_| self.disk.is_some())
                 .map(Write::Incidents),
@@ -206,9 +206,9 @@ impl HistoryWriter {
             .as_ref()
             .is_none_or(|disk| disk.unsaved_since().is_none())
         {
-            self.unsaved_ledger
-                .lock()
-                .take_if(|latest| ledger.is_some_and(|written| Arc::ptr_eq(latest, &written)));
+            self.unsaved_incidents.lock().take_if(|latest| {
+                incident_store.is_some_and(|written| Arc::ptr_eq(latest, &written))
+            });
         }
         self.written = written;
         self.heartbeat.beat();

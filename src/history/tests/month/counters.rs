@@ -15,9 +15,13 @@ use crate::{
 
 /// The seconds available and unavailable, as a scrape gets them.
 fn counted(shard: &mut TestShard) -> [f64; 2] {
-    let stopwatch = ViewContext::new(&empty_snapshot(), &shard.spoke.snapshot()).stopwatch;
-    let meter = shard.entries(Kind::HostedCluster)[0].meter(stopwatch);
-    [meter.observed() - meter.unavailable(), meter.unavailable()].map(|time| time.as_secs_f64())
+    let observed_time = ViewContext::new(&empty_snapshot(), &shard.spoke.snapshot()).observed_time;
+    let availability_time = shard.entries(Kind::HostedCluster)[0].availability_time(observed_time);
+    [
+        availability_time.observed() - availability_time.unavailable(),
+        availability_time.unavailable(),
+    ]
+    .map(|time| time.as_secs_f64())
 }
 
 #[test]

@@ -15,7 +15,7 @@ use self::{
     truth::Truth,
 };
 use crate::{
-    analysis::Ledger,
+    analysis::IncidentStore,
     document::report::{AvailabilityDoc, AvailabilityTotalsDoc, OperationDoc, OutageDoc},
     history::{
         IntervalQuery,
@@ -62,7 +62,7 @@ impl Reports<'_> {
             )
             .into_iter();
             let slices: Vec<_> = recorded
-                .map(|slice| query.reduce(slice, &Ledger::default()))
+                .map(|slice| query.reduce(slice, &IncidentStore::default()))
                 .collect();
             query.after = merge_slices(&slices, range, &mut visit);
             if query.after.is_none() {

@@ -18,7 +18,7 @@ fn fleet_of(build: impl Fn(usize, usize, &str) -> Builder) -> Fleet {
 
 fn factors(fleet: &Fleet) -> Vec<String> {
     fleet
-        .ledger
+        .incident_store
         .open()
         .map(|incident| incident.membership.factor.to_string())
         .collect()
@@ -92,7 +92,7 @@ fn a_mistyped_version_or_spoke_and_an_unreadable_cluster_are_unknown() {
         ..ObjectFilter::default()
     };
     assert_eq!(
-        gate(NEW).decide(fleet.survey(&gate(NEW), filter).gate_input()),
+        gate(NEW).decide(fleet.query(&gate(NEW), filter).gate_input()),
         (Decision::Unknown, vec!["there is no spoke \"s9\"".into()])
     );
     fleet.put(&done("elm").set("/status/conditions", 7));
@@ -251,7 +251,7 @@ fn an_operator_is_judged_by_the_faults_that_began_under_it() {
 fn what_a_filter_or_a_silent_operator_leaves_out_is_said() {
     let mut fleet = Fleet::new(&[&[done("oak")], &[done("elm")]]);
     let warnings = fleet
-        .survey(
+        .query(
             &gate(NEW),
             ObjectFilter {
                 version: Some(NEW.into()),
@@ -276,7 +276,7 @@ fn what_a_filter_or_a_silent_operator_leaves_out_is_said() {
         kind: RolloutKind::Operator,
         ..gate("abc")
     };
-    let all = fleet.survey(&gate, ObjectFilter::default());
+    let all = fleet.query(&gate, ObjectFilter::default());
     assert_eq!(
         (gate.decide(all.gate_input()).0, &*all.coverage.warnings[0]),
         (
@@ -284,7 +284,7 @@ fn what_a_filter_or_a_silent_operator_leaves_out_is_said() {
             "not counted: the operator's version is not known on s1"
         )
     );
-    let named = fleet.survey(
+    let named = fleet.query(
         &gate,
         ObjectFilter {
             spokes: vec!["s0".into(), "s1".into()],

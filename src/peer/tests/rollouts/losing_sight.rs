@@ -106,7 +106,7 @@ fn no_loss_turns_another_decision_into_go() {
                 fleet.analyse();
                 lost.iter().for_each(|&spoke| fleet.lose(spoke));
                 fleet.analyse();
-                gate.decide(fleet.survey(&gate, filter.clone()).gate_input())
+                gate.decide(fleet.query(&gate, filter.clone()).gate_input())
                     .0
             };
             let whole = decide(&[], &[]);

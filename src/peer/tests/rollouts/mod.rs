@@ -12,12 +12,12 @@ use serde_json::{Value, json};
 
 use crate::{
     analysis::{
-        Analyst, FleetFailures, Ledger, Population,
+        Detector, FleetFailures, IncidentStore, Population,
         rollout::{Decision, Gate, MaxFailed, Rollout},
     },
     index::{
-        Census, LeaseReading, ObjectFilter, OperatorReading, RolloutSurvey, ShardRollouts,
-        Snapshot, SpokeIndex, StuckAfter, SurveyDetail, Topology, Update, ViewContext, Visibility,
+        CountQuery, LeaseReading, ObjectFilter, OperatorReading, RolloutDetail, RolloutQuery,
+        ShardRollouts, Snapshot, SpokeIndex, StuckAfter, Topology, Update, ViewContext, Visibility,
     },
     model::{Failure, Kind, Object, OperatorVersion, RolloutKind, Source, SpokeName, Stage},
     peer::{MergedResponse, PeerResponse, rollouts::FleetRollouts, wire},
@@ -42,8 +42,8 @@ struct Fleet {
     copies: usize,
     /// The shards that do not answer.
     silent: Vec<usize>,
-    analyst: Analyst,
-    ledger: Ledger,
+    detector: Detector,
+    incident_store: IncidentStore,
     population_digest: u64,
 }
 
@@ -65,7 +65,7 @@ impl Fleet {
             spoke
         });
         let spokes = spokes.collect();
-        let (silent, analyst, ledger) = Default::default();
+        let (silent, detector, incident_store) = Default::default();
         let mut fleet = Self {
             names,
             spokes,
@@ -73,8 +73,8 @@ impl Fleet {
             shards: 1,
             copies: 1,
             silent,
-            analyst,
-            ledger,
+            detector,
+            incident_store,
             population_digest: 0,
         };
         fleet.analyse();
@@ -175,7 +175,7 @@ impl Fleet {
                 .filter_map(|context| context.spoke.counts(kind))
                 .map(|counts| counts.total())
                 .sum();
-            self.analyst.populations[kind] = Population::new(total);
+            self.detector.populations[kind] = Population::new(total);
         }
         let spokes: Vec<_> = live
             .iter()
@@ -187,18 +187,18 @@ impl Fleet {
             is_unknown: &is_unknown,
             now: at(self.now),
         };
-        while !self.analyst.advance(&failures, &mut self.ledger) {
-            let census = Census {
+        while !self.detector.advance(&failures, &mut self.incident_store) {
+            let count_query = CountQuery {
                 kind,
                 spokes: spokes.clone(),
-                factors: self.analyst.populations[kind].take_wanted(),
+                factors: self.detector.populations[kind].take_wanted(),
             };
-            let counts = census.count(&snapshot).unwrap();
-            self.analyst.populations[kind].learn(census.factors.into_iter().zip(counts));
+            let counts = count_query.count(&snapshot).unwrap();
+            self.detector.populations[kind].learn(count_query.factors.into_iter().zip(counts));
         }
     }
 
-    fn send(&self, survey: &RolloutSurvey) -> MergedResponse<ShardRollouts> {
+    fn send(&self, query: &RolloutQuery) -> MergedResponse<ShardRollouts> {
         let responses = (0..self.shards)
             .filter(|shard| !self.silent.contains(shard))
             .map(|shard| {
@@ -206,9 +206,9 @@ impl Fleet {
                     (0..self.copies).any(|copy| (spoke + copy) % self.shards == shard)
                 });
                 let body = match shard {
-                    0 => survey.run(&snapshot),
+                    0 => query.run(&snapshot),
                     _ => over_the_wire::<_, wire::ShardRolloutsV1>(
-                        over_the_wire::<_, wire::RolloutSurveyV1>(survey.clone()).run(&snapshot),
+                        over_the_wire::<_, wire::RolloutSurveyV1>(query.clone()).run(&snapshot),
                     ),
                 };
                 PeerResponse {
@@ -219,36 +219,32 @@ impl Fleet {
         MergedResponse::fleet(responses.collect(), Vec::new(), &BTreeMap::new())
     }
 
-    fn survey(&self, gate: &Gate, filter: ObjectFilter) -> FleetRollouts {
-        let survey = RolloutSurvey {
+    fn query(&self, gate: &Gate, filter: ObjectFilter) -> FleetRollouts {
+        let query = RolloutQuery {
             filter,
             soak: gate.soak,
             version: Some(gate.version.clone()),
-            detail: SurveyDetail {
+            detail: RolloutDetail {
                 durations: true,
                 times: true,
                 examples: 10,
             },
-            ..RolloutSurvey::new(&[gate.kind], self.ledger.open_incidents())
+            ..RolloutQuery::new(&[gate.kind], self.incident_store.open_incidents())
         };
-        let response = self.send(&survey);
+        let response = self.send(&query);
         let topology = self.snapshot(0, |_| false).topology;
-        match response.with_releases(&survey) {
-            Some(survey) => self
-                .send(&survey)
-                .rollouts(&survey, &topology, at(self.now)),
-            None => response.rollouts(&survey, &topology, at(self.now)),
+        match response.with_releases(&query) {
+            Some(query) => self.send(&query).rollouts(&query, &topology, at(self.now)),
+            None => response.rollouts(&query, &topology, at(self.now)),
         }
     }
 
     fn rollout(&self, gate: &Gate) -> Rollout {
-        self.survey(gate, ObjectFilter::default())
-            .rollouts
-            .remove(0)
+        self.query(gate, ObjectFilter::default()).rollouts.remove(0)
     }
 
     fn ask(&self, gate: &Gate) -> (Decision, Vec<String>) {
-        gate.decide(self.survey(gate, ObjectFilter::default()).gate_input())
+        gate.decide(self.query(gate, ObjectFilter::default()).gate_input())
     }
 
     fn decision(&self, gate: &Gate) -> Decision {
@@ -270,7 +266,7 @@ fn gate(version: &str) -> Gate {
         kind: RolloutKind::HostedCluster,
         version: version.into(),
         max_failed: MaxFailed::DEFAULT,
-        soak: RolloutSurvey::DEFAULT_SOAK,
+        soak: RolloutQuery::DEFAULT_SOAK,
         min_objects: 1,
         counts_rollbacks: false,
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use fastrand::Rng;
 
 use super::*;
-use crate::model::{Attribute, Detail, Key, Text, VersionHistory};
+use crate::model::{Attribute, Detail, InternedString, Key, VersionHistory};
 
 /// Noise and outages are drawn for this long.
 pub const HORIZON: u64 = 24 * HOUR;
@@ -116,7 +116,10 @@ impl World {
                 let spoke = at / capacity;
                 let customer = (rng.f64().powi(3) * size as f64 / 6.0) as usize;
                 let flags = shares.map(|(attribute, share)| {
-                    (attribute, Text::from((rng.f64() < share).to_string()))
+                    (
+                        attribute,
+                        InternedString::from((rng.f64() < share).to_string()),
+                    )
                 });
                 let object = Object {
                     key: Key {

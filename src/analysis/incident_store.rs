@@ -17,7 +17,8 @@ use crate::{
     index::FailingObject,
     limits,
     model::{
-        Health, IncidentCause, Kind, Membership, ObjectFailure, OpenIncident, SpokeName, Text, Time,
+        Health, IncidentCause, InternedString, Kind, Membership, ObjectFailure, OpenIncident,
+        SpokeName, Time,
     },
 };
 
@@ -28,13 +29,13 @@ const FORMING: Duration = Duration::from_mins(1);
 const LINGERING: Duration = Duration::from_mins(15);
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Ledger {
+pub struct IncidentStore {
     /// An object that fits several open incidents belongs to the first.
     pub incidents: Vec<Incident>,
 }
 
 /// Each failure of one cause, with the id of the incident that it is a member of.
-pub type Members = HashMap<ObjectFailure, Option<Text>>;
+pub type Members = HashMap<ObjectFailure, Option<InternedString>>;
 
 /// What is known now of one cause.
 pub struct CauseReport<'a> {
@@ -59,7 +60,7 @@ impl Incident {
     }
 }
 
-impl Ledger {
+impl IncidentStore {
     pub fn open(&self) -> impl Iterator<Item = &Incident> {
         self.incidents.iter().filter(|incident| incident.is_open())
     }
@@ -101,7 +102,7 @@ impl Ledger {
     }
 
     /// Adds what another shard or an earlier process knew. Of two states of one incident, the later wins.
-    pub fn unite(&mut self, others: Vec<Incident>) {
+    pub fn merge(&mut self, others: Vec<Incident>) {
         for other in others {
             match self
                 .incidents
@@ -237,7 +238,7 @@ impl Ledger {
         &'a self,
         membership: &Membership,
         others: impl Iterator<Item = &'a Incident> + Clone,
-    ) -> Text {
+    ) -> InternedString {
         let Membership {
             cause:
                 IncidentCause {
@@ -285,7 +286,7 @@ impl Ledger {
 
 fn new_incident(membership: Membership, now: Time) -> Incident {
     Incident {
-        id: Text::default(),
+        id: InternedString::default(),
         former_ids: Vec::new(),
         membership,
         since: now,

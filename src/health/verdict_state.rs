@@ -1,10 +1,10 @@
 //! What was seen of an object earlier, under the same UID, and cannot be read from it now.
 
 use super::Verdict;
-use crate::model::{Condition, Object, Text, Time};
+use crate::model::{Condition, InternedString, Object, Time};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Memory {
+pub struct VerdictState {
     pub served: bool,
     /// A pool lost nodes that it wants, and does not have them back yet.
     pub lost_nodes: bool,
@@ -27,17 +27,17 @@ pub struct Memory {
     /// The last renewal of a control-plane operator that has stopped.
     pub operator_stopped: Option<Time>,
     /// When each of these types turned abnormal. Their `lastTransitionTime` does not say so.
-    pub abnormal_since: Box<[(Text, Time)]>,
+    pub abnormal_since: Box<[(InternedString, Time)]>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct PoolUpgrade {
-    pub previous_version: Text,
+    pub previous_version: InternedString,
     /// `None` until it is seen under way.
     pub started: Option<Time>,
 }
 
-impl Memory {
+impl VerdictState {
     /// When the condition took on its present meaning.
     pub(super) fn began(&self, condition: Condition) -> Option<Time> {
         let remembered = self

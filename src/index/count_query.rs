@@ -7,14 +7,14 @@ use super::{Snapshot, ViewContext, columns::ColumnKey};
 use crate::model::{AttributeKey, Factor, Kind, SpokeName};
 
 #[derive(Clone, Debug)]
-pub struct Census {
+pub struct CountQuery {
     pub kind: Kind,
     pub spokes: Vec<SpokeName>,
     /// Each has one term or two.
     pub factors: Vec<Factor>,
 }
 
-impl Census {
+impl CountQuery {
     /// A count for each factor. `None` if this shard lacks one of the spokes.
     pub fn count(&self, snapshot: &Snapshot) -> Option<Vec<u64>> {
         // Each term gets a number, and each factor is filed under its first term.

@@ -8,7 +8,7 @@ use super::Proof;
 use crate::model::Moment;
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Stopwatch {
+pub struct ObservedTime {
     /// Never goes back.
     pub proven: Duration,
     /// The last proof, while an observed interval goes on.
@@ -16,7 +16,7 @@ pub struct Stopwatch {
     exporting: bool,
 }
 
-impl Stopwatch {
+impl ObservedTime {
     /// What it will read if a change at `now` is a proof.
     pub fn reading_at(self, now: Instant) -> Duration {
         let since = self.proven_until.filter(|_| self.exporting);

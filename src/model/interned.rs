@@ -7,9 +7,9 @@ use super::recent::{LONGEST, Recent};
 
 /// An immutable string, stored once however many objects hold it. The box makes the handle one word, and not two.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Text(ArcIntern<Box<str>>);
+pub struct InternedString(ArcIntern<Box<str>>);
 
-impl Text {
+impl InternedString {
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -64,7 +64,7 @@ pub fn list_of(names: &[impl ToString], count: u64) -> String {
     }
 }
 
-impl Deref for Text {
+impl Deref for InternedString {
     type Target = str;
 
     fn deref(&self) -> &str {
@@ -72,9 +72,9 @@ impl Deref for Text {
     }
 }
 
-impl From<&str> for Text {
+impl From<&str> for InternedString {
     fn from(text: &str) -> Self {
-        thread_local!(static RECENT: Recent<Text> = Recent::new());
+        thread_local!(static RECENT: Recent<InternedString> = Recent::new());
         let intern = || Self(ArcIntern::from_ref(text));
         if text.len() > LONGEST {
             return intern();
@@ -83,31 +83,31 @@ impl From<&str> for Text {
     }
 }
 
-impl Default for Text {
+impl Default for InternedString {
     fn default() -> Self {
         "".into()
     }
 }
 
-impl From<String> for Text {
+impl From<String> for InternedString {
     fn from(text: String) -> Self {
         text.as_str().into()
     }
 }
 
-impl PartialEq<str> for Text {
+impl PartialEq<str> for InternedString {
     fn eq(&self, other: &str) -> bool {
         self.as_str() == other
     }
 }
 
-impl PartialEq<&str> for Text {
+impl PartialEq<&str> for InternedString {
     fn eq(&self, other: &&str) -> bool {
         self.as_str() == *other
     }
 }
 
-impl Ord for Text {
+impl Ord for InternedString {
     fn cmp(&self, other: &Self) -> Ordering {
         // Equality is a pointer comparison, which saves reading either string.
         if self == other {
@@ -118,31 +118,31 @@ impl Ord for Text {
     }
 }
 
-impl PartialOrd for Text {
+impl PartialOrd for InternedString {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
 }
 
-impl fmt::Debug for Text {
+impl fmt::Debug for InternedString {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.as_str().fmt(f)
     }
 }
 
-impl fmt::Display for Text {
+impl fmt::Display for InternedString {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self)
     }
 }
 
-impl Serialize for Text {
+impl Serialize for InternedString {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(self)
     }
 }
 
-impl<'de> Deserialize<'de> for Text {
+impl<'de> Deserialize<'de> for InternedString {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         String::deserialize(deserializer).map(Self::from)
     }

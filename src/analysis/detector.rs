@@ -1,4 +1,4 @@
-//! Decides which causes to look into, and carries what was found into the ledger.
+//! Decides which causes to look into, and carries what was found into the incident store.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -8,10 +8,10 @@ use std::{
 use foldhash::{HashMap, HashSet};
 
 use super::{
-    Ledger, MIN_MEMBERS, Population,
-    burst::SURROUNDINGS,
+    IncidentStore, MIN_MEMBERS, Population,
+    burst::CONTEXT,
     explain::{Explanation, explain},
-    ledger::{CauseReport, Members},
+    incident_store::{CauseReport, Members},
     suspects,
 };
 use crate::{
@@ -34,7 +34,7 @@ pub struct FleetFailures<'a> {
 }
 
 #[derive(Default)]
-pub struct Analyst {
+pub struct Detector {
     /// The caller replaces a population when the fleet's objects change.
     pub populations: PerKind<Population>,
     causes: BTreeMap<IncidentCause, CauseState>,
@@ -55,12 +55,15 @@ struct CauseState {
 }
 
 impl<'a> FleetFailures<'a> {
-    fn by_cause(&self, ledger: &Ledger) -> BTreeMap<IncidentCause, Vec<&'a FailingObject>> {
+    fn by_cause(
+        &self,
+        incident_store: &IncidentStore,
+    ) -> BTreeMap<IncidentCause, Vec<&'a FailingObject>> {
         let mut by_cause = HashMap::<_, Vec<_>>::default();
         self.objects
             .iter()
             .for_each(|&object| by_cause.entry(&object.cause).or_default().push(object));
-        for incident in ledger
+        for incident in incident_store
             .incidents
             .iter()
             .filter(|incident| incident.is_followed())
@@ -74,10 +77,10 @@ impl<'a> FleetFailures<'a> {
     }
 }
 
-impl Analyst {
+impl Detector {
     /// Runs one round. Unless it returns true, the caller must count what the populations want, and call it again.
-    pub fn advance(&mut self, fleet: &FleetFailures, ledger: &mut Ledger) -> bool {
-        let by_cause = fleet.by_cause(ledger);
+    pub fn advance(&mut self, fleet: &FleetFailures, incident_store: &mut IncidentStore) -> bool {
+        let by_cause = fleet.by_cause(incident_store);
         let now = fleet.now;
         let misses =
             |populations: &PerKind<Population>| Kind::ALL.map(|kind| populations[kind].misses);
@@ -86,7 +89,7 @@ impl Analyst {
             let state = self.causes.entry(cause.clone()).or_default();
             let population = &mut self.populations[cause.kind];
             let of_cause = || {
-                ledger
+                incident_store
                     .open()
                     .filter(|incident| incident.membership.cause == *cause)
             };
@@ -127,7 +130,7 @@ impl Analyst {
                 explanations: explanations.unwrap_or_default(),
                 is_unknown: fleet.is_unknown,
             };
-            let mut members = ledger.update(report, &mut self.populations[cause.kind], now);
+            let mut members = incident_store.update(report, &mut self.populations[cause.kind], now);
             members.extend(
                 state
                     .members
@@ -187,8 +190,7 @@ impl CauseState {
 
     fn remember(&mut self, objects: &[&FailingObject], was_reviewed: bool, now: Time) {
         self.known = objects.iter().map(digest).collect();
-        self.onsets
-            .retain(|_, began| now.since(*began) < SURROUNDINGS);
+        self.onsets.retain(|_, began| now.since(*began) < CONTEXT);
         self.onsets.extend(
             objects
                 .iter()

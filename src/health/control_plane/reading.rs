@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     limits,
-    model::{Text, Time},
+    model::{InternedString, Time},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,7 +30,7 @@ impl WorkloadKind {
 }
 
 /// A kind and a name.
-type ComponentId = (Text, Text);
+type ComponentId = (InternedString, InternedString);
 
 struct PodWithSymptoms {
     owner: ComponentId,
@@ -42,14 +42,14 @@ struct PodWithSymptoms {
 }
 
 #[derive(Default)]
-pub struct Survey {
+pub struct ControlPlaneReading {
     components: BTreeMap<ComponentId, Component>,
     failing_pods: Vec<PodWithSymptoms>,
     /// When each Job and CronJob last succeeded.
     successes: BTreeMap<ComponentId, Option<Time>>,
 }
 
-impl Survey {
+impl ControlPlaneReading {
     pub fn add(&mut self, resource: WorkloadKind, json: &str, now: Time) -> serde_json::Result<()> {
         if resource == WorkloadKind::Pod {
             self.add_pod(&serde_json::from_str(json)?, now);

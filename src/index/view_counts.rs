@@ -3,10 +3,10 @@
 use imbl::OrdMap;
 
 use super::Entry;
-use crate::model::{Counts, Health, Kind, PerKind, Text};
+use crate::model::{Counts, Health, InternedString, Kind, PerKind};
 
 #[derive(Clone, Debug, Default)]
-pub struct Tally {
+pub struct ViewCounts {
     pub counts: PerKind<Counts>,
     /// The part of `counts` that is silenced.
     pub silenced: PerKind<Counts>,
@@ -17,15 +17,15 @@ pub struct Tally {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct CauseKey {
     pub kind: Kind,
-    pub type_: Text,
-    pub reason: Text,
+    pub type_: InternedString,
+    pub reason: InternedString,
     /// False for the cause of an ordinary install, change or deletion.
     pub is_fault: bool,
     pub health: Health,
     pub silenced: bool,
 }
 
-impl Tally {
+impl ViewCounts {
     /// Counts an entry in, or with a negative number out.
     pub fn add(&mut self, entry: &Entry, by: i64) {
         let add = |count: &mut u64| *count = count.saturating_add_signed(by);
