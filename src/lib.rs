@@ -15,6 +15,7 @@ mod csv;
 mod daemon;
 mod discovery;
 mod document;
+mod fleet;
 mod health;
 mod history;
 mod http_client;

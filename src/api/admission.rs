@@ -30,13 +30,7 @@ pub async fn admit(
     mut request: Request,
     next: Next,
 ) -> Response {
-    // A peer wraps a user's query in JSON and encodes it again.
-    let limit = limits::URI_BYTES
-        * if request.uri().path().starts_with("/peer/") {
-            7
-        } else {
-            1
-        };
+    let limit = limits::URI_BYTES;
     if request
         .uri()
         .path_and_query()

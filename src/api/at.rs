@@ -7,7 +7,7 @@ use super::{
     App, Problem, filter,
     params::{ScopeParam, parse_time},
 };
-use crate::{clock, index::ObjectFilter, model::AttributeKey, peer::FanOut};
+use crate::{clock, fleet::FanOut, index::ObjectFilter, model::AttributeKey};
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]

@@ -13,12 +13,12 @@ use super::{
 use crate::{
     clock::now,
     document::Page,
+    fleet::events::{EventSelection, EventSelector},
     history::{
         Event,
         query::{EventFilter, Order},
     },
     model::{InternedString, Kind, SpokeName, Time},
-    peer::events::{EventSelection, EventSelector},
 };
 
 #[derive(Deserialize, IntoParams)]

@@ -13,8 +13,8 @@ use super::{
 };
 use crate::{
     document::{FleetDoc, IncidentDoc, Page, SpokeDoc, VersionDoc},
+    fleet::spokes::ListSpokes,
     model::SpokeName,
-    peer::spokes::ListSpokes,
 };
 
 /// The version of the shard that answers.

@@ -17,9 +17,9 @@ use crate::{
     analysis::rollout::{Decision, Gate, MaxFailed},
     clock,
     document::GateDoc,
+    fleet::rollouts::FleetRollouts,
     index::{ObjectFilter, RolloutDetail, RolloutQuery},
     model::{InternedString, Kind, Moment, RolloutKind, UpgradeState},
-    peer::rollouts::FleetRollouts,
     state::PublishedIncidents,
 };
 

@@ -13,10 +13,10 @@ use super::{
 };
 use crate::{
     document::{GroupDoc, Page},
+    fleet::GroupPage,
     index::Grouping,
     limits,
     model::{AttributeKey, Kind},
-    peer::GroupPage,
 };
 
 #[derive(Deserialize, IntoParams)]

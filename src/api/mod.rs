@@ -1,4 +1,4 @@
-//! The HTTP server. Its handlers parse a request, read through [`peer`](crate::peer), and format the result.
+//! The HTTP server. Its handlers parse a request, read through [`fleet`](crate::fleet), and format the result.
 
 mod admission;
 mod at;
@@ -26,7 +26,7 @@ use std::sync::Arc;
 
 use axum::{Json, Router, http::StatusCode, middleware::from_fn_with_state, routing::get};
 use params::ScopeParam;
-pub use params::{Path, Query};
+
 pub use problem::Problem;
 use serde_json::value::RawValue;
 use tokio::runtime::Handle;
@@ -36,9 +36,10 @@ use utoipa::OpenApi;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use crate::{
+    fleet::{FanOut, FleetReader, LocalShard, PeerRoutes, Scope, events::EventFeed},
     history::query::Order,
     metrics::MetricOptions,
-    peer::{self, FanOut, FleetReader, LocalShard, PeerClient, Scope, events::EventFeed},
+    peer::PeerClient,
     web,
 };
 
@@ -131,7 +132,7 @@ pub fn router(config: RouterConfig) -> Router {
     let api = api
         .route("/api/openapi.json", get(async move || Json(spec)))
         .route("/", get(async || web::page()));
-    let peer = peer::server::routes(config.shard.clone(), config.peers.clone());
+    let peer = PeerRoutes::new(&config.shard, config.peers.clone());
     let metrics = Router::new().route("/metrics", get(probes::metrics));
     let probes = Router::new()
         .route("/healthz", get(probes::healthz))

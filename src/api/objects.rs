@@ -14,8 +14,8 @@ use super::{
 };
 use crate::{
     document::{DetailDoc, ObjectDoc, Page},
+    fleet::objects::{GetObject, ObjectSelector},
     model::{InternedString, Key, Kind, SpokeName},
-    peer::objects::{GetObject, ObjectSelector},
 };
 
 #[derive(Deserialize, IntoParams)]

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     document::Coverage,
-    peer::{ChunkSource, FanOut, FleetList, ListRequest, Pager},
+    fleet::{ChunkSource, FanOut, FleetList, ListRequest, Pager},
 };
 
 /// How much JSON is handed to the connection at a time, give or take one item.
@@ -111,8 +111,8 @@ mod tests {
     use super::*;
     use crate::{
         document::Page,
+        fleet::{ListChunk, Merged, ReadError},
         history,
-        peer::{ListChunk, Merged, ReadError},
     };
 
     /// Gives one number for each chunk, and misses the shard of that number. The third chunk fails.

@@ -7,9 +7,9 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::Problem;
 use crate::{
+    fleet::Scope,
     limits,
     model::{Time, TimeBound},
-    peer::Scope,
 };
 
 pub struct Query<T>(pub T);

@@ -6,7 +6,7 @@ use axum::{
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::peer::ReadError;
+use crate::fleet::ReadError;
 
 /// An RFC 9457 problem document.
 #[derive(Debug, Serialize, ToSchema)]

@@ -30,7 +30,7 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long requests in flight get at shutdown.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
-/// The most that hyper buffers of a request's head, and of a response. A peer's longest URL must fit.
+/// The most that hyper buffers of a request's head, and of a response.
 const BUFFER_BYTES: usize = 64 * 1024;
 
 pub struct Security {

@@ -9,12 +9,12 @@ use futures::{Stream, StreamExt};
 use super::{Problem, Shared, events::EventParams, params::Query, problem::Problems};
 use crate::{
     clock::now,
-    history::{Cursor, Event, Serial, StreamPosition, query::Order},
-    model::escape,
-    peer::{
+    fleet::{
         ReadError,
         events::{FeedEvent, subscribe},
     },
+    history::{Cursor, Event, Serial, StreamPosition, query::Order},
+    model::escape,
 };
 
 /// How far in the future a `Last-Event-ID` may be.

@@ -165,7 +165,7 @@ impl FromStr for Cursor {
 }
 
 /// What two copies' records of one event have in common. Their times differ.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fingerprint {
     /// What changed: one condition of one object, say.
     pub subject: i64,
@@ -182,7 +182,7 @@ pub struct Fingerprint {
 
 /// Where a change of a cluster's health lies among resourceVersions. When a cluster and its pool change together,
 /// copies differ in which of the two they receive first, and so in the version that caused it.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct HealthVersions {
     pub version: i64,
     /// The version of the change of health before it, if this copy's watches delivered that.
@@ -239,7 +239,7 @@ pub(super) fn hash(seed: i64, parts: &[&str]) -> i64 {
 }
 
 /// An event as one shard recorded it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct EventRecord {
     pub serial: Serial,
     pub fingerprint: Fingerprint,

@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use serde::{Deserialize, Serialize};
+
 use crate::{
     model::{Interval, Time},
     shard::Index,
@@ -11,7 +13,7 @@ use crate::{
 const MARGIN: Duration = Duration::from_secs(3);
 
 /// What one shard knows of when it and its peers ran.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Lifetimes {
     /// When this shard's history began, however far it was pruned since. `None` until it has been opened.
     pub began: Option<Time>,

@@ -11,7 +11,7 @@ mod heartbeat;
 mod journal;
 mod lifetimes;
 mod object;
-mod past;
+
 mod position;
 pub mod postgres;
 pub mod query;
@@ -26,7 +26,7 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 pub use event::{ChangeKind, Cursor, Event, EventRecord, Fingerprint, HealthVersions, Serial};
 pub use lifetimes::{Lifetimes, LostHistory};
-pub use past::PastSnapshots;
+
 pub use position::StreamPosition;
 pub use query::IntervalQuery;
 use query::{DuplicateCheck, EventQuery, EventSlice};

@@ -13,7 +13,8 @@ use crate::{
 };
 
 /// Which events are wanted. Every part that is given must match.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct EventFilter {
     pub spoke: Option<SpokeName>,
     pub namespace: Option<InternedString>,
@@ -92,7 +93,7 @@ impl Order {
 }
 
 /// Asks for the first `limit` matching events after a cursor.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct EventQuery {
     pub filter: EventFilter,
     pub order: Order,
@@ -121,7 +122,7 @@ impl EventQuery {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct EventSlice {
     pub records: Vec<EventRecord>,
     pub more: bool,
@@ -131,7 +132,7 @@ pub struct EventSlice {
 }
 
 /// How far one shard's history reaches.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Extent {
     pub began: Serial,
     /// The last event that was removed for its age or to free space.
@@ -155,10 +156,10 @@ impl Extent {
 }
 
 /// Asks, for each of another shard's events, whether this shard recorded it first. Only the first record is shown.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct DuplicateCheck(pub Vec<DuplicateProbe>);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DuplicateProbe {
     pub fingerprint: Fingerprint,
     pub before: Serial,

@@ -2,11 +2,12 @@
 
 use fixedbitset::FixedBitSet;
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
 use super::{Snapshot, ViewContext, columns::ColumnKey};
 use crate::model::{AttributeKey, Factor, Kind, SpokeName};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CountQuery {
     pub kind: Kind,
     pub spokes: Vec<SpokeName>,

@@ -3,6 +3,7 @@
 use std::hash::{BuildHasher, Hash};
 
 use foldhash::fast::FixedState;
+use serde::{Deserialize, Serialize};
 
 use super::{Entry, ViewContext};
 use crate::{
@@ -17,7 +18,7 @@ use crate::{
 };
 
 /// All that the analysis needs to know of one.
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug, Hash, Serialize, Deserialize)]
 pub struct FailingObject {
     pub spoke: SpokeName,
     /// The cluster that it is, or belongs to.

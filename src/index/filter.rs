@@ -1,11 +1,14 @@
 //! The one filter, for lists, groups and summaries.
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::{
     Attribute, AttributeKey, Health, InternedString, LabelSelector, Labels, Requirement, SpokeName,
 };
 
 /// Which objects are wanted. Every part that is given must match.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct ObjectFilter {
     /// Any of these.
     pub spokes: Vec<SpokeName>,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
 use super::{
     ObjectFilter, Snapshot, ViewContext,
@@ -10,7 +11,7 @@ use super::{
 };
 use crate::model::{Attribute, AttributeKey, Counts, Health, Kind, SpokeName};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Grouping {
     pub kind: Kind,
     pub filter: ObjectFilter,
@@ -18,7 +19,7 @@ pub struct Grouping {
 }
 
 /// One shard's counts. They stay apart by spoke, because only one holder's view of each spoke may count.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct GroupCounts {
     /// Each group's value for each key.
     pub groups: Vec<Vec<String>>,

@@ -37,15 +37,14 @@ pub use counters::{DURATION_BUCKETS, STATUSES};
 pub use entry::{Entry, StuckAfter};
 pub use failing::{FailingObject, digest};
 pub use filter::ObjectFilter;
-pub use groups::{GroupCount, GroupCounts, Grouping};
+pub use groups::{GroupCounts, Grouping};
 pub use installs::{InstallCounts, InstallOutcome};
 pub use last_known::{LastKnown, LastKnownObject};
 pub use leases::{LeaseReading, OperatorReading, Renewals};
 pub use objects::{Update, Visibility};
 pub use profile::Profile;
 pub use rollouts::{
-    FailureKey, Releases, RolloutCounts, RolloutDetail, RolloutQuery, ShardRollouts, SpokeRollouts,
-    UpgradeTimes,
+    Releases, RolloutCounts, RolloutDetail, RolloutQuery, ShardRollouts, SpokeRollouts,
 };
 pub use snapshot::{Snapshot, SourceStatus, SpokeSnapshot, Topology};
 pub use spoke::SpokeIndex;

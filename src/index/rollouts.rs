@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
 use super::{Entry, ObjectFilter, Snapshot, Upgrade, ViewContext, upgrade::Outcome};
 use crate::{
@@ -16,7 +17,7 @@ use crate::{
 /// The version of each release image, by its digest.
 pub type Releases = BTreeMap<InternedString, InternedString>;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RolloutQuery {
     pub kinds: Vec<RolloutKind>,
     pub filter: ObjectFilter,
@@ -31,7 +32,7 @@ pub struct RolloutQuery {
     pub releases: Releases,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct RolloutDetail {
     pub durations: bool,
     pub times: bool,
@@ -39,7 +40,7 @@ pub struct RolloutDetail {
     pub examples: u64,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct ShardRollouts {
     /// What this shard's objects know, whatever the filter.
     pub releases: Releases,
@@ -47,7 +48,7 @@ pub struct ShardRollouts {
     pub spokes: Vec<SpokeRollouts>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct SpokeRollouts {
     pub spoke: SpokeName,
     /// Objects with no known version have the empty one.
@@ -65,10 +66,12 @@ pub type FailureKey = (
     Option<InternedString>,
 );
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct RolloutCounts {
     pub counts: UpgradeCounts,
+    #[serde(with = "pairs")]
     pub groups: BTreeMap<Vec<String>, UpgradeCounts>,
+    #[serde(with = "pairs")]
     pub causes: BTreeMap<FailureKey, u64>,
     /// Objects that are done, and will fail if a condition stays as it is to the end of its grace period.
     pub in_grace_period: u64,
@@ -85,7 +88,7 @@ pub struct RolloutCounts {
     pub examples: Vec<Upgrade>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct UpgradeTimes {
     pub started: Vec<Time>,
     pub completed: Vec<Time>,
@@ -331,5 +334,30 @@ impl RolloutCounts {
         self.times.completed.extend(other.times.completed);
         self.times.failed.extend(other.times.failed);
         self.examples.extend(other.examples);
+    }
+}
+
+/// A map as a list of pairs, since JSON has only strings as keys.
+mod pairs {
+    use std::collections::BTreeMap;
+
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub fn serialize<S: Serializer>(
+        map: &BTreeMap<impl Serialize, impl Serialize>,
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(map)
+    }
+
+    pub fn deserialize<'de, D, K, V>(deserializer: D) -> Result<BTreeMap<K, V>, D::Error>
+    where
+        D: Deserializer<'de>,
+        K: Deserialize<'de> + Ord,
+        V: Deserialize<'de>,
+    {
+        Ok(Vec::<(K, V)>::deserialize(deserializer)?
+            .into_iter()
+            .collect())
     }
 }

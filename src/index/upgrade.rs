@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Entry, ViewContext};
 use crate::{
     health::upgrade::{self, UpgradeProgress},
@@ -11,7 +13,7 @@ use crate::{
     },
 };
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Upgrade {
     pub spoke: SpokeName,
     pub key: Key,

@@ -1,6 +1,7 @@
 //! Counts of objects by health and cause.
 
 use imbl::OrdMap;
+use serde::{Deserialize, Serialize};
 
 use super::Entry;
 use crate::model::{Counts, Health, InternedString, Kind, PerKind};
@@ -14,7 +15,7 @@ pub struct ViewCounts {
 }
 
 /// What the objects that are counted together have in common.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct CauseKey {
     pub kind: Kind,
     pub type_: InternedString,

@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::Time;
 
 /// From the first time up to the second.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Interval(pub Time, pub Time);
 
 impl Interval {
@@ -20,15 +22,6 @@ impl Interval {
     /// Empty if the two do not overlap.
     pub fn within(self, other: Self) -> Self {
         Self(self.0.max(other.0), self.1.min(other.1))
-    }
-
-    /// The parts of this interval that lie in `intervals`, which are sorted and do not overlap.
-    pub fn among(self, intervals: &[Self]) -> impl Iterator<Item = Self> {
-        let later = &intervals[intervals.partition_point(|interval| interval.1 <= self.0)..];
-        later
-            .iter()
-            .take_while(move |interval| interval.0 < self.1)
-            .map(move |&interval| self.within(interval))
     }
 
     /// The one of `sorted` whose interval holds `time`.

@@ -23,7 +23,7 @@ impl Kind {
 }
 
 /// One `T` for each [`Kind`].
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct PerKind<T>([T; 2]);
 
 impl<T> Index<Kind> for PerKind<T> {

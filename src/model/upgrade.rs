@@ -2,6 +2,8 @@
 
 use std::ops::{AddAssign, Index};
 
+use serde::{Deserialize, Serialize};
+
 use super::{Attribute, Kind, string_enum};
 
 string_enum! {
@@ -57,7 +59,7 @@ string_enum! {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct UpgradeCounts {
     pub states: [u64; UpgradeState::ALL.len()],
     pub failures: [u64; UpgradeFailure::ALL.len()],

@@ -3,22 +3,23 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     str::FromStr,
-    sync::Arc,
     time::Duration,
 };
 
 use http::StatusCode;
 use parking_lot::Mutex;
+use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
-    PeerResponse,
-    request::PeerRequest,
-    wire::{PROTOCOL, PeerCache, ResponseV1},
+    ShardResponse,
+    membership::Ping,
+    protocol::{self, RequestEnvelope, ResponseEnvelope},
+    version::Versioned,
 };
 use crate::{
     http_client::{HttpClient, HttpStatusError},
     model::Time,
-    shard::Index,
+    shard::{Index, MAX_SHARDS, ShardStatus},
 };
 
 /// `--peer-url`.
@@ -54,16 +55,12 @@ pub enum PeerError {
     Timeout,
     #[error("did not answer: {0}")]
     Request(String),
-    #[error("is too old for this request; upgrade it")]
-    UnknownRoute,
+    #[error("speaks another protocol; finish the upgrade, or check --peer-url")]
+    OtherProtocol,
     #[error("answers as shard {0}; check --peer-url and --index")]
     WrongIndex(Index),
-    #[error("speaks protocol {0}, not {PROTOCOL}")]
-    WrongProtocol(u32),
     #[error("sent changes to a version of its state that this shard does not have")]
     UnknownVersion,
-    #[error("is too old to apply the filter {0:?}; upgrade it")]
-    UnsupportedFilter(String),
 }
 
 impl PeerError {
@@ -76,8 +73,9 @@ pub struct PeerClient {
     url: PeerUrl,
     http: HttpClient,
     /// `--peer-timeout`.
-    pub(super) timeout: Duration,
-    caches: Mutex<BTreeMap<Index, PeerCache>>,
+    pub timeout: Duration,
+    /// The latest status of each peer.
+    statuses: Mutex<BTreeMap<Index, Versioned<ShardStatus>>>,
     /// The indexes that pings have named as their sender since the last round of pings. They are not verified.
     pub(super) announced: Mutex<BTreeSet<Index>>,
 }
@@ -88,67 +86,59 @@ impl PeerClient {
             url,
             http,
             timeout,
-            caches: Mutex::default(),
+            statuses: Mutex::default(),
             announced: Mutex::default(),
         }
     }
 
-    /// Until a peer has, a 404 more likely means a wrong URL than an old release.
-    fn has_answered(&self, peer: Index) -> bool {
-        self.caches.lock().contains_key(&peer)
+    /// Has the sender of a ping pinged in turn.
+    pub fn note_sender(&self, ping: &Ping) {
+        self.announced
+            .lock()
+            .extend(ping.from.filter(|&from| from < MAX_SHARDS));
     }
 
     /// With `at`, the peer reads its snapshot of that earlier moment.
-    pub(super) async fn send<R: PeerRequest>(
-        self: Arc<Self>,
+    #[tracing::instrument(level = "debug", skip(self, request, at, timeout))]
+    pub async fn send<B: DeserializeOwned>(
+        &self,
         peer: Index,
-        request: R,
+        route: &str,
+        request: &impl Serialize,
         at: Option<Time>,
         timeout: Duration,
-    ) -> Result<PeerResponse<R::Body>, PeerError> {
+    ) -> Result<ShardResponse<B>, PeerError> {
         // The response is relative to this copy, whatever other requests store meanwhile.
-        let mut cache = self.caches.lock().get(&peer).cloned().unwrap_or_default();
-        let request = R::RequestV1::from(request);
-        let exchange = async {
-            let query = cache.query(&(!R::IS_LONG).then_some(&request))?;
-            let moment = at
-                .map(|at| format!("at/{}/", at.millis()))
-                .unwrap_or_default();
-            let url = format!(
-                "{}/peer/v{PROTOCOL}/{moment}{}?{query}",
-                self.url.of(peer),
-                R::ROUTE
-            );
-            if R::IS_LONG {
-                self.http
-                    .post_json(&url, serde_json::to_vec(&request)?)
-                    .await
-            } else {
-                self.http.get_json(&url).await
-            }
+        let known = self.statuses.lock().get(&peer).cloned();
+        let envelope = RequestEnvelope {
+            request,
+            at,
+            known_status: known.as_ref().map(|&(version, _)| version),
         };
-        let response: ResponseV1<R::BodyV1> = (tokio::time::timeout(timeout, exchange).await)
+        let url = self.url.of(peer) + &protocol::path(route);
+        let exchange = async {
+            self.http
+                .post_json(&url, serde_json::to_vec(&envelope)?)
+                .await
+        };
+        let response: ResponseEnvelope<B> = tokio::time::timeout(timeout, exchange)
+            .await
             .map_err(|_| PeerError::Timeout)?
             .map_err(|error| match error.downcast_ref() {
                 Some(HttpStatusError {
                     status: StatusCode::NOT_FOUND,
                     ..
-                }) if self.has_answered(peer) => PeerError::UnknownRoute,
+                }) => PeerError::OtherProtocol,
                 _ => PeerError::Request(format!("{error:#}")),
             })?;
-
-        let baseline = R::BASELINE_FILTERS.filter(|_| !response.has_strict_filters());
-        let PeerResponse { status, body } = cache.decode(response)?;
+        let (version, status) = response.status.apply(known)?;
         if status.index != peer {
             return Err(PeerError::WrongIndex(status.index));
         }
-        if let Some(filter) = baseline.and_then(|baseline| baseline.first_unsupported(&request)) {
-            return Err(PeerError::UnsupportedFilter(filter));
-        }
-        self.caches.lock().insert(peer, cache);
-        Ok(PeerResponse {
+        self.statuses.lock().insert(peer, (version, status.clone()));
+        Ok(ShardResponse {
             status,
-            body: body.into(),
+            body: response.body,
         })
     }
 }

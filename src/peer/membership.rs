@@ -7,12 +7,12 @@ use std::{
 };
 
 use futures::future;
+use serde::{Deserialize, Serialize};
 use tokio::{sync::watch, time::Instant};
 
-use super::{LocalShard, PeerClient, ReadError, client::PeerError, request::PeerRequest, wire};
+use super::{PeerClient, PeerError};
 use crate::{
     controller::Totals,
-    index::Snapshot,
     shard::{Index, MAX_SHARDS, ShardStatus},
 };
 
@@ -21,21 +21,14 @@ const INTERVAL: Duration = Duration::from_millis(500);
 const FORGET_AFTER: Duration = Duration::from_secs(10);
 
 /// Asks only for the status that comes with every response.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Ping {
     /// The sender. A shard has no other way to learn of a peer that is beyond everyone's totals.
     pub from: Option<Index>,
 }
 
-impl PeerRequest for Ping {
-    const ROUTE: &str = "ping";
-    type Body = ();
-    type RequestV1 = wire::PingV1;
-    type BodyV1 = ();
-
-    async fn execute(&self, _: &LocalShard, _: &Snapshot) -> Result<(), ReadError> {
-        Ok(())
-    }
+impl Ping {
+    pub const ROUTE: &str = "ping";
 }
 
 /// One round of pings.
@@ -81,14 +74,9 @@ pub fn start(
                 .filter(|&peer| peer != me)
                 .collect();
 
-            let ping = |&peer| {
-                client.clone().send(
-                    peer,
-                    Ping { from: Some(me) },
-                    None,
-                    client.timeout.mul_f32(0.75),
-                )
-            };
+            let request = Ping { from: Some(me) };
+            let timeout = client.timeout.mul_f32(0.75);
+            let ping = |&peer| client.send::<()>(peer, Ping::ROUTE, &request, None, timeout);
             let mut statuses = Vec::new();
             for (&peer, response) in asked
                 .iter()

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 const KEPT_VERSIONS: usize = 8;
 
 /// Names one value of one process. It is random, not a counter, so that a restarted shard does not use it again.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct VersionTag(u64);
 
 pub type Versioned<T> = (VersionTag, Arc<T>);
@@ -23,8 +23,8 @@ impl<T: PartialEq> VersionLog<T> {
         if let Some((version, _)) = self.0.iter().find(|(_, known)| known == value) {
             return *version;
         }
-        // Zero is what a client sends while it has no version.
-        let version = VersionTag(fastrand::u64(1..));
+
+        let version = VersionTag(fastrand::u64(..));
         self.0.truncate(KEPT_VERSIONS - 1);
         self.0.push_front((version, value.clone()));
         version

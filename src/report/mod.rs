@@ -11,6 +11,8 @@ mod timeline;
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 pub use timeline::{Piece, merge_slices};
 
 use crate::{
@@ -32,7 +34,7 @@ pub type ObjectName = (SpokeName, Key);
 pub type Group = Vec<String>;
 
 /// Asks for the spans of the first `limit` objects after a name.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ReportQuery {
     pub topic: Topic,
     pub kind: Kind,
@@ -44,7 +46,7 @@ pub struct ReportQuery {
 }
 
 /// What one store has. An object's spans count only where its spoke was observed.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct ReportSlice {
     /// Where its history begins.
     pub begins: Option<Time>,
@@ -58,7 +60,7 @@ pub struct ReportSlice {
 }
 
 /// A time for which nothing changed that the report is about.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Span {
     pub interval: Interval,
     /// When the object was created, if that is known and no span comes before this one.
@@ -66,7 +68,7 @@ pub struct Span {
     pub state: SpanState,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SpanState {
     /// `None` while it does not match the filter.
     pub group: Option<Group>,

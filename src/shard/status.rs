@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Index, ranking::score};
 use crate::model::{InternedString, Source, SpokeName, SpokeState, Time};
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ShardStatus {
     pub index: Index,
     /// `None` until the StatefulSet has been read.
@@ -21,7 +23,7 @@ pub struct ShardStatus {
 }
 
 /// What one holder has of one spoke.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ReplicaStatus {
     pub state: SpokeState,
     /// The holder has a view, which may be a last known view.

@@ -33,7 +33,7 @@ fn every_route_but_the_probes_refuses_a_missing_or_wrong_token() {
         "/",
         "/metrics",
         "/api/openapi.json",
-        "/peer/v1/ping",
+        "/peer/v2/ping",
         "/healthz/",
         "/nowhere",
     ];

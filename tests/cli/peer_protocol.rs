@@ -2,12 +2,7 @@
 
 use std::sync::Arc;
 
-use axum::{
-    Json, Router,
-    extract::{Path, Query},
-    http::StatusCode,
-    routing::get,
-};
+use axum::{Json, Router, extract::Path, http::StatusCode, routing::post};
 use fleetwatch::sim::Simulator;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -15,7 +10,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     history::Stream,
-    support::{Daemon, RUNTIME, Reply, eventually, eventually_eq},
+    support::{
+        Daemon, Http, RUNTIME, Reply, Shards, eventually, eventually_eq, exporters, fleetwatch,
+    },
 };
 
 /// One server at the address of every peer. Only shard 1 exists: it holds nothing, and fails each list.
@@ -31,13 +28,10 @@ impl MockPeers {
         let requests = Arc::<Mutex<Vec<_>>>::default();
         let log = requests.clone();
         let respond = async move |Path((index, route)): Path<(u32, String)>,
-                                  Query(params): Query<Value>| {
-            log.lock().push((
-                index,
-                route.clone(),
-                serde_json::from_str(params["q"].as_str().unwrap()).unwrap(),
-            ));
-            let extent = json!({"began": 0, "pruned": 0, "settled": i64::MAX});
+                                  Json(envelope): Json<Value>| {
+            log.lock()
+                .push((index, route.clone(), envelope["request"].clone()));
+            let extent = json!({"began": 0, "pruned": 0, "settled": i64::MAX, "behind": false});
             let body = match (index, &*route) {
                 (1, "ping") => Value::Null,
                 (1, "events") => {
@@ -46,16 +40,18 @@ impl MockPeers {
                 _ => return Err(StatusCode::INTERNAL_SERVER_ERROR),
             };
             let status = json!({
-                "protocol": 1, "index": 1, "totals": 2, "copies": 2, "draining": false, "discovered": true,
+                "watch_scope": "", "index": 1, "totals": 2, "copies": 2, "draining": false, "discovered": true,
                 "known": {}, "held": {},
             });
-            Ok(Json(json!({"roster": status, "answer": body})))
+            Ok(Json(
+                json!({"status": {"Whole": [1, status]}, "body": body}),
+            ))
         };
         let listener = RUNTIME
             .block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))
             .unwrap();
         let url = format!("http://{}/{{index}}", listener.local_addr().unwrap());
-        let router = Router::new().route("/{index}/peer/v1/{route}", get(respond));
+        let router = Router::new().route("/{index}/peer/v2/{route}", post(respond));
         Self {
             url,
             requests,
@@ -103,10 +99,10 @@ fn simulator(clusters: usize) -> Simulator {
 }
 
 fn request(shard: &Daemon, route: &str, request: Value) -> Reply {
-    shard.get(&format!(
-        "/peer/v1/{route}?{}",
-        serde_urlencoded::to_string([("q", request.to_string())]).unwrap()
-    ))
+    let url = shard.url(&format!("/peer/v2/{route}"));
+    let http = Http::new().header("content-type", "application/json");
+    http.send("POST", &url, &json!({"request": request}).to_string())
+        .unwrap()
 }
 
 #[test]
@@ -152,44 +148,73 @@ fn a_peer_gets_from_one_to_a_thousand_items() {
     let simulator = simulator(1001);
     let shard = Daemon::simulated(&simulator, &[]).ready();
     let list = |limit: usize| {
-        let list = json!({"kind": "HostedCluster", "filter": {}, "limit": limit});
-        let body = request(&shard, "list", list).ok().json()["answer"].take();
+        let list = json!({"selector": {"kind": "HostedCluster", "filter": {}}, "limit": limit});
+        let body = request(&shard, "list", list).ok().json()["body"].take();
         (
             body["items"].as_array().unwrap().len(),
             body["more"] == true,
         )
     };
     assert_eq!([list(0), list(usize::MAX)], [(1, true), (1000, true)]);
-
-    // Without field names, so that this many fit in a URL.
-    let check = |probes| {
-        request(
-            &shard,
-            "twins",
-            json!(vec![json!([[0, 0, 0, true, null], 0, null]); probes]),
-        )
-    };
-    assert!(check(1001).text().contains("limit of 1000"));
-    assert_eq!(check(1000).status, 200);
 }
 
 #[test]
 fn a_filter_that_a_shard_does_not_know_is_refused() {
     let simulator = simulator(1);
     let shard = Daemon::simulated(&simulator, &[]).ready();
-    let window = ["2026-01-01T00:00:00Z", "2026-01-02T00:00:00Z"];
     let statuses = |filter: &str| {
         let events = json!({"filter": {filter: "oak"}, "order": "oldest", "limit": 1});
-        let availability = json!({"window": window, filter: "oak", "limit": 1});
+        let list = json!({"selector": {"kind": "NodePool", "filter": {filter: "oak"}}, "limit": 1});
         [
             request(&shard, "events", events).status,
-            request(&shard, "uptime", availability).status,
+            request(&shard, "list", list).status,
         ]
     };
     assert_eq!(
         [statuses("name"), statuses("added")],
         [[200, 200], [400, 400]]
     );
+}
+
+#[test]
+fn beside_a_shard_of_another_protocol_every_spoke_is_exported_and_no_answer_is_wrong() {
+    let simulator = Simulator::start().unwrap();
+    simulator.populate(6, 2, 1);
+    for copies in [1, 2] {
+        let fleet = Shards::new(&simulator.kubeconfig(), &[&format!("--copies={copies}")]);
+        // Under this path each shard finds only 404s, as it does at a shard of another protocol.
+        let shards = [0, 1].map(|index| {
+            let command = fleet.command(index, &simulator.kubeconfig());
+            let flags = command.get_args().map(|flag| flag.to_str().unwrap());
+            let flags = flags.map(|flag| match flag.strip_prefix("--peer-url=") {
+                Some(url) => format!("--peer-url={url}/other"),
+                None => flag.to_owned(),
+            });
+            let place = [format!("--index={index}"), "--totals=2".into()];
+            Daemon::spawn(fleetwatch(&[]).args(flags).args(place)).ready()
+        });
+        eventually_eq(
+            || exporters(&shards.each_ref().map(|shard| shard.address)).len(),
+            6,
+        );
+        for (shard, other) in shards.iter().zip([1, 0]) {
+            let page = shard.json("/api/v1/hostedclusters");
+            let is_whole = page["items"].as_array().unwrap().len() == 12;
+            assert_eq!(
+                [page["complete"] == true, is_whole],
+                [copies == 2; 2],
+                "{page}"
+            );
+            assert_eq!(page["missingShards"], json!([other]));
+            assert!(
+                page["warnings"]
+                    .to_string()
+                    .contains("speaks another protocol"),
+                "{page}"
+            );
+            assert_eq!(shard.json("/api/v1/events")["complete"], false);
+        }
+    }
 }
 
 #[test]

@@ -1,14 +1,10 @@
 //! Any shard answers for the whole fleet, and says so when it cannot.
 
-use std::sync::Arc;
-
-use axum::{Json, Router};
 use fleetwatch::sim::{ClusterPhase, Simulator};
-use parking_lot::Mutex;
-use serde_json::{Value, json};
-use tokio_util::task::AbortOnDropHandle;
 
-use crate::support::{Daemon, RUNTIME, Scratch, Shards, eventually_eq, finish, fleetwatch};
+use serde_json::{Value, json};
+
+use crate::support::{Daemon, Scratch, Shards, eventually_eq, finish, fleetwatch};
 
 fn simulator(spokes: usize, clusters: usize) -> Simulator {
     let simulator = Simulator::start().unwrap();
@@ -227,67 +223,6 @@ fn a_shard_that_answers_as_another_is_reported_and_not_believed() {
         shard.metrics().value("peer_up", &[("peer", "1")]),
         Some(0.0)
     );
-}
-
-/// The texts here are what version 1 of the protocol looks like. They must go on working, unchanged.
-#[test]
-fn a_later_release_is_understood_while_it_speaks_this_protocol() {
-    let simulator = three_spokes();
-    let fleet = Shards::new(&simulator.kubeconfig(), &[]);
-    let replica =
-        json!({"state": "live", "listed": true, "leaving": false, "exporting": true, "added": 1});
-    let status = Arc::new(Mutex::new(json!({
-        "protocol": 1, "index": 1, "totals": 2, "copies": 1, "draining": false, "discovered": true, "added": 1,
-        "known": {"east-1": "kubeconfig", "east-2": "kubeconfig", "west-1": "kubeconfig"},
-        "held": {"east-2": replica, "west-1": replica},
-    })));
-    let item = json!({
-        "kind": "HostedCluster", "spoke": "west-1", "namespace": "clusters", "name": "oak", "health": "healthy",
-        "since": "2026-03-04T10:00:00Z", "stuck": false, "paused": false, "silenced": false, "stale": false, "added": 1,
-    });
-    let route = |body: Value| {
-        let status = status.clone();
-        axum::routing::get(async move || {
-            Json(json!({"roster": *status.lock(), "answer": body, "added": 1}))
-        })
-    };
-    let peer = Router::new()
-        .route("/peer/v1/ping", route(Value::Null))
-        .route(
-            "/peer/v1/list",
-            route(json!({"items": [item], "more": false})),
-        );
-    let listener = RUNTIME
-        .block_on(tokio::net::TcpListener::bind(fleet.address(1)))
-        .unwrap();
-    let _peer = AbortOnDropHandle::new(RUNTIME.spawn(async { axum::serve(listener, peer).await }));
-
-    let shard = fleet.start(0, 2);
-    eventually_eq(
-        || shard.column("/api/v1/hostedclusters", "spoke"),
-        ["east-1", "west-1"],
-    );
-    let ask = |filter: Value| {
-        let request =
-            json!({"kind": "NodePool", "filter": filter, "after": null, "limit": 1, "added": 1});
-        shard.get(&format!(
-            "/peer/v1/list?{}",
-            serde_urlencoded::to_string([("q", request.to_string())]).unwrap()
-        ))
-    };
-    let reply = ask(json!({"health": ["healthy"]})).ok().json();
-    assert_eq!(
-        json!([
-            reply["answer"]["items"][0]["spoke"],
-            reply["answer"]["more"]
-        ]),
-        json!(["east-1", true])
-    );
-    assert_eq!(ask(json!({"added": 1})).status, 400);
-
-    status.lock()["protocol"] = json!(2);
-    let warnings = || shard.json("/api/v1/hostedclusters")["warnings"].take();
-    eventually_eq(warnings, json!(["shard 1 speaks protocol 2, not 1"]));
 }
 
 #[test]

@@ -18,10 +18,10 @@ use crate::{
         Coverage,
         report::{self, Report},
     },
+    fleet::reports::TimelineReader,
     index::ObjectFilter,
     limits,
     model::{Interval, Kind, Time},
-    peer::reports::TimelineReader,
     report::{ObjectName, Piece, ReportQuery, Topic},
 };
 

@@ -26,12 +26,10 @@ use super::{
 use crate::{
     analysis::IncidentStore,
     document::report::AvailabilityDoc,
+    fleet::events::{DuplicatePlan, merge_shards},
     index::{Entry, SpokeIndex, Update, Visibility},
     model::{Failure, Health, Interval, Kind, Stage},
-    peer::{
-        PeerResponse,
-        events::{DuplicatePlan, merge_shards},
-    },
+    peer::ShardResponse,
     report::{ReportQuery, ReportSlice, Topic, availability::AvailabilityReport, merge_slices},
     shard::{Index, ShardStatus},
     testing::{Builder, CATALOGUE, at, cluster, moment, new_cluster, pool},
@@ -120,12 +118,12 @@ impl TestShard {
         self.act(|spoke| spoke.contact(moment(second), moment(second)));
     }
 
-    fn reply(&self, query: &EventQuery) -> PeerResponse<EventSlice> {
+    fn reply(&self, query: &EventQuery) -> ShardResponse<EventSlice> {
         let answer = EventSlice {
             spokes: self.journal.spokes.clone(),
             ..self.store.events(query, self.index)
         };
-        PeerResponse {
+        ShardResponse {
             status: ShardStatus {
                 index: self.index,
                 ..ShardStatus::default()

@@ -72,7 +72,7 @@ fn two_copies_show_each_event_once_unite_their_time_and_resume_each_others_strea
     let merged = observed("");
     assert!(
         own <= merged && merged <= started.elapsed().as_secs_f64(),
-        "{own} {united}"
+        "{own} {merged}"
     );
 
     let resumed = Stream::open(&second, "kind=HostedCluster", Some(&streamed[99]["id"]));
