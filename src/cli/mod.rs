@@ -187,6 +187,7 @@ fn complete_for_kubectl() -> Result<ExitCode> {
 fn execute(command: Command) -> Result<ExitCode> {
     // Each spoke takes three or four sockets, and the usual soft limit is 1,024.
     let _ = rlimit::increase_nofile_limit(1 << 20);
+    crate::clock::start()?;
     let runtime = crate::runtime::start()?;
     let result = runtime.block_on(command.run());
     // A name lookup that hangs must not hold up the exit.

@@ -96,11 +96,13 @@ impl Client {
     ) -> Result<Body, RequestError> {
         let request = (self.credentials.config.request(request, body))
             .map_err(|_| Failure::config(format!("cannot {doing}: that makes no valid URL")))?;
+        let asked = std::time::Instant::now();
         let response = timeout(deadline, self.transport.send(request)).await;
         let response = response
             .map_err(|_| self.timed_out(deadline))?
             .map_err(|error| diagnose::transport(self, &*error))?;
         let (head, body) = response.into_parts();
+        crate::clock::observe_response(&self.credentials.config.url, &head.headers, asked);
         if head
             .headers
             .get(header::CONTENT_ENCODING)

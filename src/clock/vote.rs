@@ -1,0 +1,307 @@
+//! Chooses one of several clocks. A clock is given as its offset from the monotonic clock.
+
+use std::{cmp::Reverse, fmt};
+
+use sha2::{Digest, Sha256};
+
+use crate::shard::Index;
+
+pub type Millis = i64;
+
+/// Precise clocks this close agree, and a smaller error of the agreed time is left alone.
+pub const TOLERANCE: Millis = 100;
+/// An API server tells only whole seconds, and may be several machines.
+const SERVER_TOLERANCE: Millis = 500;
+/// Clocks further apart than this have not drifted: one of them was set wrongly.
+const FAR: Millis = 5 * 60_000;
+
+/// Whose clock it is. A tie goes to the first in this order, which is the same on every shard.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Source {
+    Database,
+    /// The system clock of a shard.
+    Shard(Index),
+    /// The `Date` header of a spoke or the hub.
+    Server(ServerId),
+}
+
+impl Source {
+    /// By how much a reading may have been rounded down.
+    pub(super) fn resolution(self) -> Millis {
+        match self {
+            Self::Database | Self::Shard(_) => 1,
+            Self::Server(_) => 1000,
+        }
+    }
+
+    fn tolerance(self) -> Millis {
+        match self {
+            Self::Database | Self::Shard(_) => TOLERANCE,
+            Self::Server(_) => SERVER_TOLERANCE,
+        }
+    }
+}
+
+/// A hash of an API server's URL. Spokes that are read through one server have one clock, and one vote.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ServerId(pub(super) u32);
+
+impl ServerId {
+    pub fn of(url: &str) -> Self {
+        let hash = Sha256::digest(url);
+        Self(u32::from_be_bytes([hash[0], hash[1], hash[2], hash[3]]))
+    }
+}
+
+/// The bounds of a clock's time minus the monotonic clock's.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Offset {
+    pub min: Millis,
+    pub max: Millis,
+}
+
+impl Offset {
+    pub fn exactly(offset: Millis) -> Self {
+        Self {
+            min: offset,
+            max: offset,
+        }
+    }
+
+    pub fn middle(self) -> Millis {
+        self.min.midpoint(self.max)
+    }
+
+    /// Zero if `offset` is within the bounds.
+    pub fn distance(self, offset: Millis) -> Millis {
+        (offset - offset.clamp(self.min, self.max)).abs()
+    }
+
+    /// Combines two readings of one clock. If they contradict each other, the clock has moved and the newer one holds.
+    pub fn narrowed_by(self, newer: Self) -> Self {
+        let min = self.min.max(newer.min);
+        let max = self.max.min(newer.max);
+        if min <= max { Self { min, max } } else { newer }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Voter {
+    pub source: Source,
+    pub offset: Offset,
+}
+
+impl Voter {
+    pub fn agrees_with(&self, offset: Millis) -> bool {
+        self.offset.distance(offset) <= self.source.tolerance()
+    }
+
+    fn is_near(&self, offset: Millis) -> bool {
+        self.offset.distance(offset) <= FAR
+    }
+}
+
+/// What is known apart from the clocks. It counts only if no two of them agree.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Prior {
+    Nothing,
+    /// The offset of a clock that stood still from the store's last record until we started. A right clock is not behind it.
+    NotBefore(Millis),
+    /// The offset in use, which two clocks have confirmed.
+    Confirmed(Millis),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Choice {
+    pub basis: Basis,
+    pub offset: Offset,
+    /// How many clocks agree with it, itself included.
+    pub votes: usize,
+    /// Two of those are independent. Shards are not, as they may share a node.
+    pub is_confirmed: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Basis {
+    Clock(Source),
+    LastRecord,
+}
+
+impl fmt::Display for Basis {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Clock(Source::Database) => f.write_str("the database"),
+            Self::Clock(Source::Shard(index)) => write!(f, "the system clock of shard {index}"),
+            Self::Clock(Source::Server(_)) => f.write_str("the API servers"),
+            Self::LastRecord => f.write_str("the last record of the history"),
+        }
+    }
+}
+
+/// The clock that most others agree with. `None` means that the time in use should stay.
+pub fn choose(voters: &[Voter], prior: Prior) -> Option<Choice> {
+    let winner = voters
+        .iter()
+        .min_by_key(|voter| (Reverse(count(voter, voters).votes), voter.source))?;
+    let choice = count(winner, voters);
+    if choice.votes > 1 {
+        return Some(choice);
+    }
+    match prior {
+        Prior::Nothing => Some(choice),
+        Prior::NotBefore(floor) => match earliest_from(floor, voters) {
+            Some(voter) => Some(count(voter, voters)),
+            None if voters.len() > 1 => Some(choice),
+            None => Some(Choice {
+                basis: Basis::LastRecord,
+                offset: Offset::exactly(floor),
+                votes: 0,
+                is_confirmed: false,
+            }),
+        },
+        // If all clocks have moved together, it is the monotonic clock that stood still: the machine was asleep.
+        Prior::Confirmed(in_use) => {
+            let moved_together = voters
+                .iter()
+                .all(|voter| voter.is_near(choice.offset.middle()) && !voter.is_near(in_use));
+            (voters.len() == 1 || moved_together).then_some(choice)
+        }
+    }
+}
+
+fn count(candidate: &Voter, voters: &[Voter]) -> Choice {
+    let offset = candidate.offset.middle();
+    let supporters = || voters.iter().filter(|voter| voter.agrees_with(offset));
+    let votes = supporters().count();
+    let shards = supporters()
+        .filter(|voter| matches!(voter.source, Source::Shard(_)))
+        .count();
+    Choice {
+        basis: Basis::Clock(candidate.source),
+        offset: candidate.offset,
+        votes,
+        is_confirmed: votes - shards + shards.min(1) > 1,
+    }
+}
+
+/// The earliest clock that is not before `floor`. Among those near it, the usual order decides.
+fn earliest_from(floor: Millis, voters: &[Voter]) -> Option<&Voter> {
+    let possible = || {
+        voters
+            .iter()
+            .filter(|voter| voter.offset.max + voter.source.tolerance() >= floor)
+    };
+    let earliest = possible().map(|voter| voter.offset.middle()).min()?;
+    possible()
+        .filter(|voter| voter.is_near(earliest))
+        .min_by_key(|voter| voter.source)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HOUR: Millis = 3_600_000;
+
+    fn precise(source: Source, offset: Millis) -> Voter {
+        Voter {
+            source,
+            offset: Offset::exactly(offset),
+        }
+    }
+
+    fn shard(index: Index, offset: Millis) -> Voter {
+        precise(Source::Shard(index), offset)
+    }
+
+    fn database(offset: Millis) -> Voter {
+        precise(Source::Database, offset)
+    }
+
+    fn server(id: u32, offset: Millis) -> Voter {
+        Voter {
+            source: Source::Server(ServerId(id)),
+            offset: Offset {
+                min: offset - 500,
+                max: offset + 500,
+            },
+        }
+    }
+
+    /// Also checks that the order of the voters makes no difference.
+    fn chosen(voters: &[Voter], prior: Prior) -> Option<Millis> {
+        let reversed: Vec<_> = voters.iter().rev().copied().collect();
+        let choice = choose(voters, prior);
+        assert_eq!(choose(&reversed, prior), choice);
+        choice.map(|choice| choice.offset.middle())
+    }
+
+    #[test]
+    fn the_clock_that_most_agree_with_wins() {
+        let voters = [database(HOUR), shard(0, 2000), shard(1, 0), server(1, 300)];
+        assert_eq!(chosen(&voters, Prior::Nothing), Some(0));
+    }
+
+    #[test]
+    fn a_tie_goes_to_the_database_and_then_the_lowest_shard() {
+        let voters = [database(7000), shard(1, 2000), shard(2, 0)];
+        assert_eq!(chosen(&voters, Prior::Nothing), Some(7000));
+        assert_eq!(chosen(&voters[1..], Prior::Nothing), Some(2000));
+        assert_eq!(chosen(&voters, Prior::NotBefore(-HOUR)), Some(7000));
+    }
+
+    #[test]
+    fn servers_are_followed_only_if_they_outvote_every_precise_clock() {
+        let voters = [shard(1, HOUR), shard(0, HOUR), server(1, 0), server(2, 0)];
+        assert_eq!(chosen(&voters, Prior::Nothing), Some(HOUR));
+        assert_eq!(chosen(&voters[1..], Prior::Nothing), Some(0));
+        let supported = [shard(0, 0), server(1, 400), server(2, 400)];
+        assert_eq!(chosen(&supported, Prior::Nothing), Some(0));
+    }
+
+    #[test]
+    fn one_wrong_server_moves_nothing() {
+        for wrong in [-HOUR, -5000, 5000, HOUR] {
+            let voters = [shard(0, 0), server(1, wrong), server(2, 0)];
+            assert_eq!(chosen(&voters, Prior::NotBefore(-2 * HOUR)), Some(0));
+            assert_eq!(chosen(&voters[..2], Prior::Nothing), Some(0));
+            assert_eq!(chosen(&voters[..2], Prior::NotBefore(-60_000)), Some(0));
+            assert_eq!(chosen(&voters[..2], Prior::Confirmed(0)), None);
+        }
+    }
+
+    #[test]
+    fn the_last_record_decides_between_two_clocks_far_apart() {
+        for wrong in [-HOUR, HOUR] {
+            let voters = [shard(0, wrong), server(1, 0)];
+            assert_eq!(chosen(&voters, Prior::NotBefore(-60_000)), Some(0));
+            let voters = [database(wrong), shard(0, 0)];
+            assert_eq!(chosen(&voters, Prior::NotBefore(-60_000)), Some(0));
+        }
+    }
+
+    #[test]
+    fn a_lone_clock_does_not_go_before_the_last_record_but_two_do() {
+        let voters = [shard(0, 0), server(1, 0)];
+        assert_eq!(chosen(&voters[..1], Prior::NotBefore(HOUR)), Some(HOUR));
+        assert_eq!(chosen(&voters, Prior::NotBefore(HOUR)), Some(0));
+    }
+
+    #[test]
+    fn a_confirmed_time_stays_unless_all_clocks_leave_it_together() {
+        let confirmed = Prior::Confirmed(0);
+        assert_eq!(chosen(&[shard(0, HOUR), shard(1, 0)], confirmed), None);
+        assert_eq!(chosen(&[shard(0, HOUR), server(1, -HOUR)], confirmed), None);
+        assert_eq!(
+            chosen(&[shard(0, HOUR), server(1, HOUR + 9000)], confirmed),
+            Some(HOUR)
+        );
+    }
+
+    #[test]
+    fn shards_do_not_confirm_each_other() {
+        let voters = [shard(0, 0), shard(1, 0), server(1, 0)];
+        assert!(!choose(&voters[..2], Prior::Nothing).unwrap().is_confirmed);
+        assert!(choose(&voters[1..], Prior::Nothing).unwrap().is_confirmed);
+    }
+}
