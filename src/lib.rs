@@ -40,6 +40,8 @@ mod state;
 mod supervise;
 #[cfg(test)]
 mod testing;
+mod tls;
+mod usage;
 mod web;
 
 /// Runs the command that this process's arguments name.

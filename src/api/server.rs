@@ -24,7 +24,7 @@ use tokio_io_timeout::TimeoutStream;
 use tokio_util::either::Either;
 
 use super::log_limit::LogLimit;
-use crate::auth::{Authenticator, tls::ServerIdentity};
+use crate::{auth::Authenticator, tls::ServerIdentity};
 
 const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 const WRITE_TIMEOUT: Duration = Duration::from_secs(60);

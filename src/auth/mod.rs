@@ -1,9 +1,8 @@
-//! Authentication, authorization and TLS.
+//! Authentication and authorization of requests.
 
 mod cache;
 mod hub;
 mod review;
-pub mod tls;
 mod token;
 
 use std::sync::Arc;

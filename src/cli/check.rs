@@ -10,12 +10,13 @@ use serde::Serialize;
 use tokio::sync::watch;
 
 use super::{
-    flags::{OnConfigError, SpokeFlags},
     output::{self, Cell, Items, OutputFormat, Tone},
+    spokes,
 };
 use crate::{
     clock::now,
     controller::SpokeManager,
+    daemon::flags::{OnConfigError, SpokeFlags},
     discovery::{Route, SpokeSpec},
     document::SpokeDoc,
     health::Catalogue,
@@ -51,7 +52,7 @@ impl Checked {
 
 impl Check {
     pub async fn run(self) -> Result<ExitCode> {
-        let discovered = self.spokes.discover_once(OnConfigError::Report).await?;
+        let discovered = spokes::discover(&self.spokes, OnConfigError::Report).await?;
         let mut manager = self.spokes.manager(Catalogue::new(Vec::new())?);
         manager.timing.thorough = true;
         manager.plugins = manager.plugins.without_retries();

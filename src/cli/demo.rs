@@ -5,8 +5,9 @@ use std::{convert::Infallible, process::ExitCode, time::Duration};
 use anyhow::{Context, Result, anyhow};
 use clap::{Args, Command, FromArgMatches, value_parser};
 
-use super::{output, run::Run, usage};
+use super::{output, usage};
 use crate::{
+    daemon::flags::RunFlags,
     discovery,
     sim::{Scenario, Simulator},
 };
@@ -76,13 +77,11 @@ impl Demo {
 }
 
 /// `run`'s default flags, with control planes. Its environment variables are meant for a real fleet, so they are not read.
-fn defaults(listen: &str) -> Result<Run> {
-    let command = Run::augment_args(Command::new("run")).mut_args(|flag| flag.env(None));
-    Ok(Run::from_arg_matches(&command.try_get_matches_from([
-        "run",
-        "--control-planes",
-        &format!("--listen={listen}"),
-    ])?)?)
+fn defaults(listen: &str) -> Result<RunFlags> {
+    let command = RunFlags::augment_args(Command::new("run")).mut_args(|flag| flag.env(None));
+    Ok(RunFlags::from_arg_matches(&command.try_get_matches_from(
+        ["run", "--control-planes", &format!("--listen={listen}")],
+    )?)?)
 }
 
 async fn play(mut scenario: Scenario) -> Infallible {

@@ -12,12 +12,12 @@ use anyhow::{Result, anyhow, ensure};
 use clap::Args;
 
 use super::{
-    flags::VerdictFlags,
     output::{self, Items, OutputFormat},
     tables, usage,
 };
 use crate::{
     clock::{self, now},
+    daemon::flags::VerdictFlags,
     document::{DetailDoc, ObjectDoc},
     health::Catalogue,
     index::{SpokeIndex, ViewContext, Visibility},

@@ -3,8 +3,10 @@
 use std::{convert::Infallible, mem, num::NonZeroUsize, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
+use bytes::Bytes;
 use http::StatusCode;
-use reqwest::Response;
+use http_body_util::BodyExt;
+use hyper::body::Body;
 use serde_json::Value;
 use sse_core::{SseDecoder, SseEvent};
 
@@ -69,15 +71,15 @@ pub fn is_permanent(error: &anyhow::Error) -> bool {
 
 /// Reads one connection to its end, and returns why it ended. An `Err` must not be retried.
 async fn read(
-    mut response: Response,
+    mut body: impl Body<Data = Bytes> + Unpin,
     decoder: &mut SseDecoder,
     handle: &mut impl FnMut(Value) -> Result<()>,
 ) -> Result<anyhow::Error> {
     loop {
-        let mut chunk = match tokio::time::timeout(READ_TIMEOUT, response.chunk()).await {
-            Ok(Ok(Some(chunk))) => chunk,
-            Ok(Ok(None)) => return Ok(anyhow!("the server closed it")),
-            Ok(Err(_)) => return Ok(anyhow!("the connection broke")),
+        let mut chunk = match tokio::time::timeout(READ_TIMEOUT, body.frame()).await {
+            Ok(Some(Ok(frame))) => frame.into_data().unwrap_or_default(),
+            Ok(None) => return Ok(anyhow!("the server closed it")),
+            Ok(Some(Err(_))) => return Ok(anyhow!("the connection broke")),
             Err(_) => {
                 return Ok(anyhow!(
                     "the server sent nothing for {}",
@@ -112,7 +114,7 @@ mod tests {
             events.push(event);
             Ok(())
         };
-        read(http::Response::new(body).into(), &mut decoder, &mut collect).await?;
+        read(body, &mut decoder, &mut collect).await?;
         Ok((events, decoder.last_event_id().map(ToString::to_string)))
     }
 

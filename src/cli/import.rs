@@ -5,7 +5,8 @@ use std::{path::PathBuf, process::ExitCode};
 use anyhow::{Result, anyhow};
 use clap::{Args, Subcommand};
 
-use super::{examples, history::DatabaseFlags, output, usage};
+use super::{examples, output, usage};
+use crate::daemon::flags::DatabaseFlags;
 use crate::history::postgres::{self, Imported};
 
 #[derive(Subcommand)]

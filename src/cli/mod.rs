@@ -8,12 +8,10 @@ mod describe;
 mod events;
 mod explain;
 mod filters;
-mod flags;
 mod follow;
 mod gate;
 mod get;
 mod groups;
-mod history;
 mod import;
 mod incidents;
 mod inventory;
@@ -23,9 +21,8 @@ mod plugin;
 mod remote;
 mod report;
 mod rollouts;
-mod run;
-mod security;
 mod shards;
+mod spokes;
 mod status;
 mod table;
 mod tables;
@@ -36,6 +33,11 @@ use std::{io, process::ExitCode};
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand, error::ErrorKind};
 use plugin::Invocation;
+
+use crate::{
+    daemon::flags::RunFlags,
+    usage::{UsageError, usage},
+};
 
 /// Says what is wrong with a fleet of OpenShift hosted control planes, and why.
 #[derive(Parser)]
@@ -49,7 +51,7 @@ struct Cli {
 enum Command {
     /// Watch spokes, and serve their health as metrics and an API
     #[command(after_help = examples(&["run --spoke-kubeconfig spokes/", "run --discover ocm --spoke-capacity 80 --spoke-label 'east-*:ring=canary'"]))]
-    Run(Box<run::Run>),
+    Run(Box<RunFlags>),
     /// Try the daemon on a built-in simulated fleet
     #[command(after_help = examples(&["demo --spokes 12 --clusters 60"]))]
     Demo(demo::Demo),
@@ -117,7 +119,7 @@ fn examples(lines: &[&str]) -> String {
 impl Command {
     async fn run(self) -> Result<ExitCode> {
         match self {
-            Self::Run(run) => run.run().await,
+            Self::Run(flags) => flags.run().await.map(|()| ExitCode::SUCCESS),
             Self::Demo(demo) => demo.run().await,
             Self::Status(status) => status.run().await,
             Self::Incidents(incidents) => incidents.run().await,
@@ -140,15 +142,6 @@ impl Command {
             }
         }
     }
-}
-
-/// An error that changing the command line would fix. It exits 2.
-#[derive(Debug, thiserror::Error)]
-#[error("{0:#}")]
-struct UsageError(anyhow::Error);
-
-fn usage(error: anyhow::Error) -> anyhow::Error {
-    UsageError(error).into()
 }
 
 pub fn main() -> ExitCode {

@@ -4,9 +4,9 @@ use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail};
 use clap::Args;
-use http::{StatusCode, Uri};
+use http::{Response, StatusCode, Uri};
+use hyper::body::Incoming;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use reqwest::Response;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -147,7 +147,11 @@ impl Remote {
         Ok(all)
     }
 
-    pub async fn stream(&self, query: &QueryPairs, last_id: Option<&str>) -> Result<Response> {
+    pub async fn stream(
+        &self,
+        query: &QueryPairs,
+        last_id: Option<&str>,
+    ) -> Result<Response<Incoming>> {
         self.with_timeout(
             self.client
                 .get_events(&self.url(&["events", "stream"], query), last_id),

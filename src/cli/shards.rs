@@ -7,10 +7,11 @@ use clap::Args;
 use serde::Serialize;
 
 use super::{
-    flags::{OnConfigError, SpokeFlags, count},
     output::{self, Cell, OutputFormat},
+    spokes,
 };
 use crate::{
+    daemon::flags::{OnConfigError, SpokeFlags, count},
     model::SpokeName,
     shard::{Index, Placement},
 };
@@ -64,7 +65,7 @@ struct SpokeMove {
 
 impl Shards {
     pub async fn run(self) -> Result<ExitCode> {
-        let discovered = self.spokes.discover_once(OnConfigError::Refuse).await?;
+        let discovered = spokes::discover(&self.spokes, OnConfigError::Refuse).await?;
         let plan = self.plan(discovered.spokes.keys());
         self.output
             .print(&plan, ShardPlan::table)

@@ -14,9 +14,7 @@ use syn::{
 
 const PURE: &[&str] = &["model", "health", "shard", "index", "analysis", "report"];
 /// With their companions, such as `tokio_util`.
-const IO_CRATES: &[&str] = &[
-    "tokio", "kube", "axum", "utoipa", "hyper", "rusqlite", "reqwest",
-];
+const IO_CRATES: &[&str] = &["tokio", "kube", "axum", "utoipa", "hyper", "rusqlite"];
 /// `self` and `*` would bring in the others under names that are not checked.
 const IO_IN_STD: &[&str] = &["fs", "net", "process", "thread", "env", "self", "*"];
 

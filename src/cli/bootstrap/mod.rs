@@ -8,7 +8,7 @@ use std::{fmt, process::ExitCode, str::FromStr};
 use anyhow::Result;
 use clap::{Args, Subcommand};
 
-use super::flags::namespace;
+use crate::daemon::flags::namespace;
 
 #[derive(Subcommand)]
 pub enum Bootstrap {

@@ -11,11 +11,7 @@ use clap::Args;
 use serde_json::{Value, json};
 
 use super::{Account, AccountFlag};
-use crate::{
-    access,
-    cli::{flags::namespace, output},
-    k8s::ApiResource,
-};
+use crate::{access, cli::output, daemon::flags::namespace, k8s::ApiResource};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 

@@ -19,7 +19,7 @@ use rustls::{
 use rustls_platform_verifier::BuilderVerifierExt;
 use x509_parser::prelude::X509Certificate;
 
-use crate::{auth::tls, input, limits};
+use crate::{input, limits, tls};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Verification {

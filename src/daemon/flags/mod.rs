@@ -1,21 +1,26 @@
-//! `fleetwatch run`.
+//! The flags of `run`, and how they become a [`Daemon`]. Other commands share some of them.
 
-use std::{process::ExitCode, sync::Arc, time::Duration};
+mod history;
+mod security;
+mod spokes;
+mod verdicts;
+
+use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use tokio::sync::watch;
 
-use super::{
-    flags::{OnConfigError, SpokeFlags, VerdictFlags, count},
-    history::HistoryFlags,
-    security::SecurityFlags,
-    usage,
+pub use self::{
+    history::DatabaseFlags,
+    spokes::{OnConfigError, SpokeFlags, count, namespace},
+    verdicts::VerdictFlags,
 };
+use self::{history::HistoryFlags, security::SecurityFlags};
+use super::Daemon;
 use crate::{
     api,
     controller::{SpokeManager, StatefulSet, Totals},
-    daemon::Daemon,
     discovery::{DiscoveredSpokes, SpokeLabel},
     logging::{self, LogFormat},
     metrics::{ConditionMetrics, MetricOptions},
@@ -23,10 +28,11 @@ use crate::{
     peer::{PeerClient, PeerUrl},
     shard::Index,
     source::decode::{Decoder, MetricLabel},
+    usage::usage,
 };
 
 #[derive(Args)]
-pub struct Run {
+pub struct RunFlags {
     #[command(flatten)]
     spokes: SpokeFlags,
     #[command(flatten)]
@@ -138,17 +144,16 @@ struct Serving {
     log_format: LogFormat,
 }
 
-impl Run {
-    pub async fn run(self) -> Result<ExitCode> {
+impl RunFlags {
+    pub async fn run(self) -> Result<()> {
         self.prepare(|spokes| spokes.discover(OnConfigError::Refuse))
             .await?
             .run()
             .await
-            .map(|()| ExitCode::SUCCESS)
     }
 
     /// Checks everything that can be wrong, before anything is logged.
-    pub(super) async fn prepare(
+    pub async fn prepare(
         self,
         discover: impl FnOnce(&SpokeFlags) -> Result<watch::Receiver<DiscoveredSpokes>>,
     ) -> Result<Daemon> {

@@ -1,11 +1,4 @@
-//! TLS to an API server, with the certificates and keys that Go takes.
-
-mod algorithms;
-mod chain;
-mod identity;
-#[cfg(test)]
-mod tests;
-mod verifier;
+//! The TLS settings that a kubeconfig gives for an API server.
 
 use std::sync::Arc;
 
@@ -15,16 +8,14 @@ use kube::config::{AuthInfo, Cluster};
 use rustls::{
     ClientConfig,
     client::Resumption,
-    pki_types::{CertificateDer, ServerName, pem::PemObject},
+    pki_types::{CertificateDer, ServerName},
     sign::SingleCertAndKey,
 };
 use secrecy::ExposeSecret;
-use verifier::Verifier;
-use x509_parser::{certificate::X509Certificate, parse_x509_certificate};
 
 use crate::{
-    auth::tls::{client, trusting_nobody},
     model::{Failure, Time},
+    tls::{self, Verifier},
 };
 
 pub struct Tls {
@@ -48,21 +39,22 @@ impl Tls {
             read("certificate authority", &cluster.certificate_authority_data)?.unwrap_or_default();
         let verifier = Arc::new(match cluster.insecure_skip_tls_verify {
             Some(true) => Verifier::Insecure,
-            _ if ca_certificates.is_empty() => Verifier::system()?,
+            _ if ca_certificates.is_empty() => Verifier::system().ok_or_else(|| Failure::config("the cluster has no certificate-authority, and the system has no CA certificates"))?,
             _ => Verifier::bundle(ca_certificates.clone()),
         });
-        let builder = client()
+        let builder = tls::client()
             .map_err(unusable)?
             .dangerous()
             .with_custom_certificate_verifier(verifier.clone());
         let chain = read("client certificate", &user.client_certificate_data)?;
-        let client_certificate_expiry = chain.iter().flatten().next().and_then(expiry);
+        let client_certificate_expiry = chain.iter().flatten().next().and_then(tls::expiry);
         let mut config = match chain.zip(user.client_key_data.as_ref()) {
             Some((chain, key)) => {
-                let identity = identity::load(
+                let identity = tls::client_identity(
                     chain,
                     &STANDARD.decode(key.expose_secret()).unwrap_or_default(),
-                )?;
+                )
+                .map_err(unusable)?;
                 builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity)))
             }
             None => builder.with_no_client_auth(),
@@ -91,7 +83,7 @@ impl Tls {
     /// For plain HTTP. It trusts nobody.
     pub fn unused() -> Result<Self, Failure> {
         let verifier = Arc::new(Verifier::bundle(Vec::new()));
-        let mut config = trusting_nobody().map_err(unusable)?;
+        let mut config = tls::trusting_nobody().map_err(unusable)?;
         // Its cache would take memory for each spoke.
         config.resumption = Resumption::disabled();
         Ok(Self {
@@ -131,25 +123,11 @@ fn unusable(error: anyhow::Error) -> Failure {
     Failure::config(format!("{error:#}"))
 }
 
-/// The certificates in base64 of PEM. Like Go, it passes over other text, and over blocks that it cannot read.
+/// The certificates of a `-data` field.
 fn certificates(field: &str, data: &str) -> Result<Vec<CertificateDer<'static>>, Failure> {
-    let pem = STANDARD.decode(data).unwrap_or_default();
-    let starts = memchr::memmem::find_iter(&pem, "-----BEGIN CERTIFICATE-----");
-    let starts = starts.filter(|&start| matches!(pem[..start].last(), None | Some(b'\n' | b'\r')));
-    let blocks = starts.filter_map(|start| CertificateDer::from_pem_slice(&pem[start..]).ok());
-    let found: Vec<_> = blocks.filter(|der| parse(der).is_some()).collect();
+    let found = tls::readable_certificates(&STANDARD.decode(data).unwrap_or_default());
     if found.is_empty() {
-        Err(Failure::config(format!("the {field} is not valid PEM")))
-    } else {
-        Ok(found)
+        return Err(Failure::config(format!("the {field} is not valid PEM")));
     }
-}
-
-fn parse<'a>(der: &'a CertificateDer) -> Option<X509Certificate<'a>> {
-    Some(parse_x509_certificate(der).ok()?.1)
-}
-
-fn expiry(der: &CertificateDer) -> Option<Time> {
-    let seconds = u64::try_from(parse(der)?.validity().not_after.timestamp()).ok()?;
-    Some(Time::from_millis(seconds.saturating_mul(1000)))
+    Ok(found)
 }

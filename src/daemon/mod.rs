@@ -1,4 +1,6 @@
-//! Wiring: starts the parts, and stops them.
+//! `fleetwatch run`: its flags, and the wiring that starts the parts and stops them.
+
+pub mod flags;
 
 use std::{sync::Arc, time::Duration};
 

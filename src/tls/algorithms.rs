@@ -11,7 +11,7 @@ use rustls::{
 };
 use sha2::{Digest, Sha256, Sha384, Sha512};
 
-use crate::auth::tls::provider;
+use super::provider;
 
 static RING: LazyLock<WebPkiSupportedAlgorithms> =
     LazyLock::new(|| provider().signature_verification_algorithms);
@@ -34,7 +34,7 @@ pub static ALGORITHMS: LazyLock<WebPkiSupportedAlgorithms> = LazyLock::new(|| {
         let mut algorithms: Vec<_> = all
             .iter()
             .copied()
-            .filter(|it| it.signature_alg_id() == signature)
+            .filter(|algorithm| algorithm.signature_alg_id() == signature)
             .collect();
         algorithms.sort_by_key(|algorithm| algorithm.public_key_alg_id() != key);
         (scheme, &*algorithms.leak())

@@ -6,7 +6,7 @@
 use rustls::pki_types::{CertificateDer, UnixTime};
 use x509_parser::{certificate::X509Certificate, extensions::ParsedExtension, x509::X509Version};
 
-use super::{algorithms::ALGORITHMS, parse};
+use super::{algorithms::ALGORITHMS, pem::parse};
 
 /// Bounds the work that a server can cause.
 const MAX_INTERMEDIATES: usize = 8;
@@ -99,7 +99,7 @@ fn issued(issuer: &X509Certificate, certificate: &X509Certificate, depth: u32) -
         .basic_constraints()
         .ok()
         .flatten()
-        .and_then(|it| it.value.path_len_constraint);
+        .and_then(|constraints| constraints.value.path_len_constraint);
     let key = &issuer.public_key().subject_public_key.data;
     let message = certificate.tbs_certificate.as_ref();
     let signature = &certificate.signature_value.data;

@@ -6,13 +6,15 @@ use anyhow::{Context, Result, anyhow};
 use clap::Args;
 use secrecy::ExposeSecret;
 
-use super::{flags::SpokeFlags, usage};
+use super::SpokeFlags;
 use crate::{
     api::server::Security,
-    auth::{Authenticator, Reviewer, Token, TokenSource, tls},
+    auth::{Authenticator, Reviewer, Token, TokenSource},
     http_client::HttpClient,
     k8s::Session,
     peer::PeerUrl,
+    tls,
+    usage::usage,
 };
 
 #[derive(Args)]
@@ -96,7 +98,7 @@ impl SecurityFlags {
         };
         let pair = self.tls_cert.as_deref().zip(self.tls_key.as_deref());
         let identity = pair
-            .map(|(certificate, key)| tls::identity(certificate, key))
+            .map(|(certificate, key)| tls::server_identity(certificate, key))
             .transpose()
             .map_err(usage)?;
         let client = peers

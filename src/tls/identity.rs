@@ -2,6 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
+use anyhow::{Context, Result, ensure};
 use p521::{
     ecdsa::signature::Signer as _,
     pkcs8::{DecodePrivateKey, EncodePublicKey},
@@ -14,22 +15,23 @@ use rustls::{
 };
 use sha2::Sha256;
 
-use super::parse;
-use crate::{auth::tls::provider, model::Failure};
+use super::{pem::parse, provider};
 
-pub fn load(chain: Vec<CertificateDer<'static>>, key_pem: &[u8]) -> Result<CertifiedKey, Failure> {
-    let key = signing_key(key_pem).ok_or_else(|| {
-        Failure::config("the client key cannot be used; give an unencrypted RSA, P-256, P-384, P-521 or Ed25519 key")
-    })?;
+pub fn client_identity(
+    chain: Vec<CertificateDer<'static>>,
+    key_pem: &[u8],
+) -> Result<CertifiedKey> {
+    let key = signing_key(key_pem).context(
+        "the client key cannot be used; give an unencrypted RSA, P-256, P-384, P-521 or Ed25519 key",
+    )?;
     let certified = chain
         .first()
         .and_then(parse)
         .map(|certificate| certificate.public_key().raw.to_vec());
-    if key.public_key().as_deref() != certified.as_deref() {
-        return Err(Failure::config(
-            "the client key does not belong to the client certificate; give the pair",
-        ));
-    }
+    ensure!(
+        key.public_key().as_deref() == certified.as_deref(),
+        "the client key does not belong to the client certificate; give the pair"
+    );
     Ok(CertifiedKey::new(chain, key))
 }
 

@@ -17,9 +17,8 @@ use tracing::warn;
 use super::{
     algorithms::ALGORITHMS,
     chain::{self, NameConstraints},
-    parse,
+    pem::parse,
 };
-use crate::model::Failure;
 
 const FLAWED_CA: &str = "kubectl refuses the server, because a CA above it has expired, is not marked as a CA, \
     or may not sign its certificate; issue that CA again";
@@ -50,8 +49,9 @@ impl Bundle {
     fn new(certificates: Vec<CertificateDer<'static>>) -> Arc<Self> {
         // webpki lets any trusted certificate sign others, and so would let a trusted server speak for every server.
         let is_a_servers = |der: &CertificateDer| {
-            parse(der).is_none_or(|it| {
-                !chain::is_authority(&it) && it.subject_alternative_name() != Ok(None)
+            parse(der).is_none_or(|certificate| {
+                !chain::is_authority(&certificate)
+                    && certificate.subject_alternative_name() != Ok(None)
             })
         };
         let mut roots = RootCertStore::empty();
@@ -69,13 +69,9 @@ impl Bundle {
 }
 
 impl Verifier {
-    pub fn system() -> Result<Self, Failure> {
-        if SYSTEM.certificates.is_empty() {
-            return Err(Failure::config(
-                "the cluster has no certificate-authority, and the system has no CA certificates",
-            ));
-        }
-        Ok(Self::Trusting {
+    /// `None` if the system has no CA certificates.
+    pub fn system() -> Option<Self> {
+        (!SYSTEM.certificates.is_empty()).then(|| Self::Trusting {
             bundle: SYSTEM.clone(),
             is_flawed: OnceLock::new(),
         })

@@ -186,9 +186,7 @@ fn a_chain_that_only_webpki_takes_is_warned_of() {
 fn a_certificate_that_is_commented_out_is_not_trusted() {
     let pem = issue("root", None, |_| {}).pem();
     assert_eq!(
-        certificates("CA", &STANDARD.encode(format!("# {pem}# note\n{pem}")))
-            .unwrap()
-            .len(),
+        readable_certificates(format!("# {pem}# note\n{pem}").as_bytes()).len(),
         1
     );
 }

@@ -1,21 +1,33 @@
-//! Certificates for HTTPS servers and clients.
+//! TLS for servers and clients: certificates, keys, and the verifier of API servers.
+
+mod algorithms;
+mod chain;
+mod identity;
+mod pem;
+#[cfg(test)]
+mod tests;
+mod verifier;
 
 use std::{path::Path, sync::Arc};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result};
 use rustls::{
     ClientConfig, ConfigBuilder, RootCertStore, ServerConfig, WantsVerifier,
     crypto::{CryptoProvider, ring},
-    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
 };
 use rustls_platform_verifier::BuilderVerifierExt;
 use tokio_rustls::TlsAcceptor;
 
+pub use self::{
+    identity::client_identity,
+    pem::{certificates, expiry, private_key, readable_certificates},
+    verifier::Verifier,
+};
 use crate::reload::Reloaded;
 
 pub type ServerIdentity = Reloaded<TlsAcceptor>;
 
-pub fn identity(certificate: &Path, key: &Path) -> Result<ServerIdentity> {
+pub fn server_identity(certificate: &Path, key: &Path) -> Result<ServerIdentity> {
     Reloaded::open([certificate, key], |[chain, key]| {
         let chain = certificates(chain)?;
         let key = private_key(key)?;
@@ -55,7 +67,7 @@ pub fn trusting_nobody() -> Result<ClientConfig> {
 
 #[allow(
     deprecated,
-    reason = "the client of the spokes uses ring too, and one provider is enough"
+    reason = "the verifier is built on ring, and one provider is enough"
 )]
 pub fn provider() -> Arc<CryptoProvider> {
     ring::default_provider().into()
@@ -63,17 +75,4 @@ pub fn provider() -> Arc<CryptoProvider> {
 
 pub fn client() -> Result<ConfigBuilder<ClientConfig, WantsVerifier>> {
     Ok(ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?)
-}
-
-/// The parser's own errors quote the file.
-pub fn private_key(pem: &str) -> Result<PrivateKeyDer<'static>> {
-    PrivateKeyDer::from_pem_slice(pem.as_bytes()).map_err(|_| anyhow!("found no PEM private key"))
-}
-
-pub fn certificates(pem: &str) -> Result<Vec<CertificateDer<'static>>> {
-    let found: Vec<_> = CertificateDer::pem_slice_iter(pem.as_bytes())
-        .collect::<Result<_, _>>()
-        .map_err(|_| anyhow!("a certificate is not valid PEM"))?;
-    ensure!(!found.is_empty(), "found no PEM certificate");
-    Ok(found)
 }

@@ -6,7 +6,6 @@ use anyhow::Result;
 use clap::Args;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::usage;
 use crate::{
     history::{
         History, Retention,
@@ -14,6 +13,7 @@ use crate::{
         sqlite::{Settings, SqliteHistory},
     },
     model::parse_duration,
+    usage::usage,
 };
 
 const EVENT_RETENTION: Duration = Duration::from_hours(30 * 24);

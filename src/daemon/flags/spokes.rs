@@ -1,8 +1,8 @@
-//! Flags that several commands share.
+//! The flags that say which spokes to watch, and how.
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::{
     Args,
     builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser},
@@ -10,17 +10,15 @@ use clap::{
 use globset::Glob;
 use tokio::sync::watch::Receiver;
 
-use super::{output, usage};
 use crate::{
     controller::SpokeManager,
-    discovery::{self, DiscoveredSpokes, Files, Hub, Location, Providers, Registry, SkippedObject},
+    discovery::{self, DiscoveredSpokes, Files, Hub, Location, Providers, Registry},
     health::Catalogue,
     index::StuckAfter,
-    input,
     k8s::{CredentialSource, Endpoint, ListSemaphore, PluginSemaphore, Timing, is_namespace},
-    limits,
-    model::{LabelSelector, Operation, Source, parse_duration},
+    model::{LabelSelector, Source, parse_duration},
     source::WatchScope,
+    usage::usage,
 };
 
 #[derive(Args)]
@@ -150,41 +148,11 @@ impl SpokeFlags {
         })
     }
 
-    /// The spokes as they are once every source has answered.
-    pub async fn discover_once(&self, on_error: OnConfigError) -> Result<DiscoveredSpokes> {
-        let discovered = self
-            .discover(on_error)?
-            .wait_for(DiscoveredSpokes::are_settled)
-            .await?
-            .clone();
-        for (source, error) in discovered
-            .sources()
-            .into_iter()
-            .filter_map(|status| Some((status.source, status.error?)))
-        {
-            let message = format!("cannot find the spokes of source {source}: {error}");
-            ensure!(
-                on_error == OnConfigError::Report && !discovered.spokes.is_empty(),
-                message
-            );
-            output::error(&message);
-        }
-        for SkippedObject { object, reason } in discovered.skipped() {
-            output::note(&format!("skipped {object}: {reason}"));
-        }
-        if discovered.spokes.is_empty() {
-            output::warning(&match self
-                .discover_selector
-                .as_ref()
-                .filter(|selector| !selector.0.is_empty())
-            {
-                Some(selector) => {
-                    format!("no spokes were found with --discover-selector '{selector}'")
-                }
-                None => "no spokes were found".into(),
-            });
-        }
-        Ok(discovered)
+    /// `--discover-selector`, unless it selects everything.
+    pub fn discover_selector(&self) -> Option<&LabelSelector> {
+        self.discover_selector
+            .as_ref()
+            .filter(|selector| !selector.0.is_empty())
     }
 
     pub fn hub(&self) -> Result<Receiver<Arc<Endpoint>>> {
@@ -218,37 +186,6 @@ impl SpokeFlags {
             decoder: Arc::default(),
             history: None,
         }
-    }
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Verdicts")]
-pub struct VerdictFlags {
-    /// Add to or override the built-in condition catalogue
-    #[arg(long, env = "FLEETWATCH_RULES", value_name = "FILE")]
-    rules: Option<PathBuf>,
-    /// When an operation counts as stuck; repeatable [default: provision=45m, upgrade=3h, delete=1h]
-    #[arg(long, env = "FLEETWATCH_STUCK_AFTER", value_name = "OPERATION=DURATION", value_delimiter = ',', value_parser = stuck_after)]
-    stuck_after: Vec<(Operation, Duration)>,
-}
-
-impl VerdictFlags {
-    pub fn catalogue(&self) -> Result<Catalogue> {
-        let Some(path) = &self.rules else {
-            return Catalogue::new(Vec::new());
-        };
-        let documents =
-            input::read(path, limits::CONFIG_BYTES).and_then(|text| input::documents(&text));
-        let catalogue = documents
-            .map_err(anyhow::Error::from)
-            .and_then(Catalogue::new);
-        catalogue
-            .with_context(|| format!("cannot use --rules {}", path.display()))
-            .map_err(usage)
-    }
-
-    pub fn stuck_after(&self) -> StuckAfter {
-        StuckAfter::new(&self.stuck_after)
     }
 }
 
@@ -287,11 +224,4 @@ fn operator_stale_after(text: &str) -> Result<Duration, String> {
         "give 1s or more; HyperShift renews its Leases every 15s, and a new leader can take 75s"
             .into()
     })
-}
-
-fn stuck_after(text: &str) -> Result<(Operation, Duration), String> {
-    let (operation, span) = text
-        .split_once('=')
-        .ok_or("write OPERATION=DURATION, as in upgrade=4h")?;
-    Ok((operation.parse()?, parse_duration(span)?))
 }
