@@ -36,7 +36,7 @@ use utoipa::OpenApi;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use crate::{
-    fleet::{FanOut, FleetReader, LocalShard, PeerRoutes, Scope, events::EventFeed},
+    fleet::{FanOut, Fleet, LocalShard, PeerRoutes, Scope, events::EventFeed},
     history::query::Order,
     metrics::MetricOptions,
     peer::PeerClient,
@@ -47,7 +47,7 @@ use crate::{
 pub struct RouterConfig {
     pub shard: LocalShard,
     pub peers: Option<Arc<PeerClient>>,
-    pub reader: Arc<FleetReader>,
+    pub reader: Arc<Fleet>,
     /// Ends the event streams, which would otherwise hold up a shutdown.
     pub closing: CancellationToken,
     pub metric_options: MetricOptions,

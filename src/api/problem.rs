@@ -6,7 +6,7 @@ use axum::{
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::fleet::ReadError;
+use crate::fleet::{self, ReadError};
 
 /// An RFC 9457 problem document.
 #[derive(Debug, Serialize, ToSchema)]
@@ -15,6 +15,9 @@ pub struct Problem {
     title: &'static str,
     status: u16,
     detail: String,
+    /// The client is told to try again in a second.
+    #[serde(skip)]
+    is_busy: bool,
 }
 
 impl Problem {
@@ -25,6 +28,7 @@ impl Problem {
             title,
             status: status.as_u16(),
             detail: detail.into(),
+            is_busy: false,
         }
     }
 
@@ -33,9 +37,23 @@ impl Problem {
     }
 }
 
+impl From<fleet::Error> for Problem {
+    fn from(error: fleet::Error) -> Self {
+        let status = match error {
+            fleet::Error::Invalid(_) => StatusCode::BAD_REQUEST,
+            fleet::Error::NotFound(_) => StatusCode::NOT_FOUND,
+            fleet::Error::Unavailable(_) | fleet::Error::Busy => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        Self {
+            is_busy: error == fleet::Error::Busy,
+            ..Self::new(status, error.to_string())
+        }
+    }
+}
+
 impl From<ReadError> for Problem {
     fn from(error: ReadError) -> Self {
-        Self::new(StatusCode::SERVICE_UNAVAILABLE, error.to_string())
+        fleet::Error::from(error).into()
     }
 }
 
@@ -44,6 +62,7 @@ impl IntoResponse for Problem {
         let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         (
             status,
+            self.is_busy.then_some([(header::RETRY_AFTER, "1")]),
             [(header::CONTENT_TYPE, "application/problem+json")],
             Json(self),
         )

@@ -18,7 +18,7 @@ use crate::{
     api::{self, RouterConfig, runtime::ServerRuntime, server::Security},
     controller::{ShardController, SpokeManager, Totals},
     discovery::{DiscoveredSpokes, SpokeLabel},
-    fleet::{FleetReader, LocalShard, incidents::IncidentTracker},
+    fleet::{Fleet, LocalShard, incidents::IncidentTracker},
     history::History,
     index::{StuckAfter, Topology},
     metrics::MetricOptions,
@@ -88,7 +88,7 @@ impl Daemon {
             past: Default::default(),
             catalogue,
         };
-        let reader = Arc::new(FleetReader::new(shard.clone(), self.peers.clone()));
+        let reader = Arc::new(Fleet::new(shard.clone(), self.peers.clone()));
         let incidents = {
             let _runtime = server.handle.enter();
             supervise::spawn("incidents", IncidentTracker::new(reader.clone()).run())

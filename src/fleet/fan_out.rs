@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use futures::future;
-use parking_lot::Mutex;
+
 use tokio::{
     sync::{Semaphore, SemaphorePermit},
     time::Instant,
@@ -11,7 +11,7 @@ use tokio::{
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    LocalShard, MergedResponse, PeerClient, PeerError, ReadError, ShardResponse,
+    Fleet, MergedResponse, PeerClient, PeerError, ReadError, ShardResponse,
     history_coverage::HistoryRange, request::ShardRequest,
 };
 use crate::{
@@ -21,9 +21,6 @@ use crate::{
     shard::Index,
 };
 
-/// How many chunks of lists are fetched at once. Each holds every shard's response until they are merged.
-const CONCURRENT_FETCHES: usize = 8;
-
 /// Which shards a read covers.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Scope {
@@ -31,46 +28,10 @@ pub enum Scope {
     Shard,
 }
 
-/// What all fleet-wide reads of this process share.
-pub struct FleetReader {
-    pub(super) local: LocalShard,
-    peers: Option<Arc<PeerClient>>,
-    pub(super) snapshot_fetches: Semaphore,
-    /// Separate, so that a slow disk does not hold up lists that are served from memory.
-    pub(super) history_fetches: Semaphore,
-    /// When a request to each peer last timed out.
-    timeouts: Mutex<BTreeMap<Index, Instant>>,
-}
-
-impl FleetReader {
-    pub fn new(local: LocalShard, peers: Option<Arc<PeerClient>>) -> Self {
-        let [snapshot_fetches, history_fetches] = [CONCURRENT_FETCHES; 2].map(Semaphore::new);
-        Self {
-            local,
-            peers,
-            snapshot_fetches,
-            history_fetches,
-            timeouts: Mutex::default(),
-        }
-    }
-
-    pub fn fan_out(self: &Arc<Self>, scope: Scope) -> FanOut {
-        FanOut {
-            reader: self.clone(),
-            scope,
-            at: None,
-            history_range: None,
-            lifetimes: BTreeMap::new(),
-            failed: BTreeMap::new(),
-            progress: None,
-        }
-    }
-}
-
 /// The requests to shards that one API request needs. A peer that has failed is not asked again.
 #[derive(Clone)]
 pub struct FanOut {
-    pub(super) reader: Arc<FleetReader>,
+    pub(super) reader: Arc<Fleet>,
     pub(super) scope: Scope,
     /// An earlier moment, to read in place of the present.
     pub at: Option<Time>,
@@ -84,6 +45,18 @@ pub struct FanOut {
 }
 
 impl FanOut {
+    pub(super) fn new(reader: Arc<Fleet>, scope: Scope) -> Self {
+        Self {
+            reader,
+            scope,
+            at: None,
+            history_range: None,
+            lifetimes: BTreeMap::new(),
+            failed: BTreeMap::new(),
+            progress: None,
+        }
+    }
+
     pub fn topology(&self) -> Arc<Topology> {
         self.reader.local.state.topology()
     }
@@ -118,7 +91,7 @@ impl FanOut {
         if let Some(at) = self.at.filter(|_| self.database().is_some()) {
             return self.read_past_from_database(request, at).await;
         }
-        let FleetReader { local, peers, .. } = &*self.reader;
+        let Fleet { local, peers, .. } = &*self.reader;
         if self.scope == Scope::Shard {
             return Ok(MergedResponse::local(
                 local.execute(request, self.at).await?,
@@ -175,7 +148,7 @@ impl FanOut {
         request: R,
         timeout: Duration,
     ) -> Result<R::Body, PeerError> {
-        let FleetReader { local, peers, .. } = &*self.reader;
+        let Fleet { local, peers, .. } = &*self.reader;
         match peers
             .as_ref()
             .filter(|_| shard != local.state.topology().index)

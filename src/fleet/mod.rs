@@ -6,6 +6,7 @@
 //! the others.
 
 mod database;
+mod error;
 pub mod events;
 mod fan_out;
 mod groups;
@@ -29,7 +30,13 @@ mod summary;
 #[cfg(test)]
 pub mod tests;
 
-pub use fan_out::{FanOut, FleetReader, Scope};
+use std::{collections::BTreeMap, sync::Arc};
+
+use parking_lot::Mutex;
+use tokio::{sync::Semaphore, time::Instant};
+
+pub use error::Error;
+pub use fan_out::{FanOut, Scope};
 pub use groups::GroupPage;
 pub use local::{LocalShard, ReadError};
 pub use pager::{ChunkSource, FleetList, ListRequest, Pager};
@@ -38,4 +45,37 @@ pub use response::MergedResponse;
 #[cfg(test)]
 pub use {merge::Merged, pager::ListChunk};
 
-use crate::peer::{PeerClient, PeerError, ShardResponse};
+use crate::{
+    peer::{PeerClient, PeerError, ShardResponse},
+    shard::Index,
+};
+
+/// How many chunks of lists are fetched at once. Each holds every shard's response until they are merged.
+const CONCURRENT_FETCHES: usize = 8;
+
+/// The one door for readers. It has a method for each question, which returns a document or an [`Error`].
+pub struct Fleet {
+    local: LocalShard,
+    peers: Option<Arc<PeerClient>>,
+    snapshot_fetches: Semaphore,
+    /// Separate, so that a slow disk does not hold up lists that are served from memory.
+    history_fetches: Semaphore,
+    /// When a request to each peer last timed out.
+    timeouts: Mutex<BTreeMap<Index, Instant>>,
+}
+
+impl Fleet {
+    pub fn new(local: LocalShard, peers: Option<Arc<PeerClient>>) -> Self {
+        Self {
+            local,
+            peers,
+            snapshot_fetches: Semaphore::new(CONCURRENT_FETCHES),
+            history_fetches: Semaphore::new(CONCURRENT_FETCHES),
+            timeouts: Mutex::default(),
+        }
+    }
+
+    pub fn fan_out(self: &Arc<Self>, scope: Scope) -> FanOut {
+        FanOut::new(self.clone(), scope)
+    }
+}

@@ -12,7 +12,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{EventSelection, duplicates};
 use crate::{
     clock::now,
-    fleet::{FanOut, FleetReader, ReadError, Scope, merge::Merged},
+    fleet::{FanOut, Fleet, ReadError, Scope, merge::Merged},
     history::{
         Cursor, Event, EventRecord, Serial,
         query::{Extent, Order},
@@ -134,14 +134,14 @@ impl EventBatch {
 }
 
 pub struct EventFeed {
-    reader: Arc<FleetReader>,
+    reader: Arc<Fleet>,
     scope: Scope,
     /// The poller owns the sender, and ends when the last stream has closed.
     poller: Mutex<Option<broadcast::WeakSender<Arc<EventBatch>>>>,
 }
 
 impl EventFeed {
-    pub fn new(reader: Arc<FleetReader>, scope: Scope) -> Self {
+    pub fn new(reader: Arc<Fleet>, scope: Scope) -> Self {
         Self {
             reader,
             scope,

@@ -12,7 +12,7 @@ use requests::{GetIncidents, IncidentsRevision, IncidentsUpdate};
 use scan::{FleetScan, Interrupted};
 use tokio::time::{Instant, sleep};
 
-use super::{FanOut, FleetReader, LocalShard, Scope};
+use super::{FanOut, Fleet, LocalShard, Scope};
 use crate::{
     analysis::{Detector, FleetFailures, IncidentStore},
     clock,
@@ -31,7 +31,7 @@ const QUIET_INTERVAL: Duration = Duration::from_secs(30);
 const LEADER_TIMEOUT: Duration = Duration::from_secs(4);
 
 pub struct IncidentTracker {
-    reader: Arc<FleetReader>,
+    reader: Arc<Fleet>,
     incident_store: Arc<IncidentStore>,
     following: Option<(Index, IncidentsRevision)>,
     leading: Option<LeaderState>,
@@ -48,7 +48,7 @@ struct LeaderState {
 }
 
 impl IncidentTracker {
-    pub fn new(reader: Arc<FleetReader>) -> Self {
+    pub fn new(reader: Arc<Fleet>) -> Self {
         Self {
             reader,
             incident_store: Arc::default(),
