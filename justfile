@@ -28,7 +28,7 @@ unit-postgres *names:
 cli *names:
     cargo test --test cli -- {{ names }}
 
-# The binary against real servers, and beside the last release
+# The binary against real servers
 e2e *names:
     scripts/tools >/dev/null
     cargo test --test e2e -- {{ names }}
@@ -37,9 +37,14 @@ e2e *names:
 golden:
     cargo test --test golden
 
-# Record the golden files from the last release
-record-golden:
-    folder=$(scripts/build-released) && FLEETWATCH_TEST_RECORD=$folder cargo test --test golden
+# Record the golden files from a release; see docs/releasing.md
+record-golden folder:
+    FLEETWATCH_TEST_RECORD={{ absolute_path(folder) }} cargo test --test golden
+
+# Have a release write new fixtures; see docs/releasing.md
+record-fixtures folder:
+    scripts/tools >/dev/null
+    FLEETWATCH_TEST_RECORD={{ absolute_path(folder) }} cargo test --test e2e fixtures::record
 
 # Check the web page's source against the API's types
 web:

@@ -30,8 +30,6 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
-          # The tests build the last release from the history.
-          fetch-depth: 0
           persist-credentials: false
       - uses: ./.github/actions/setup
       - run: scripts/test

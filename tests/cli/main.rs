@@ -12,6 +12,7 @@ mod demo;
 mod drift;
 mod explain;
 mod faults;
+mod fixtures;
 mod handover;
 mod history;
 mod incidents;

@@ -1,7 +1,7 @@
 //! Everything that the last release promised is still there, unchanged. Additions and reworded text pass.
 //!
 //! Each `.txt` file here holds facts about that release, as lines of `subject | fact | fact`.
-//! To record them, set `FLEETWATCH_TEST_RECORD` to the folder that `scripts/build-released` prints.
+//! To record them, see docs/releasing.md.
 
 #[path = "../support/mod.rs"]
 mod support;
@@ -13,7 +13,7 @@ mod flags;
 mod fleet;
 mod openapi;
 
-use std::{env, fs, path::Path};
+use std::{fs, path::Path};
 
 use facts::Facts;
 use support::Build;
@@ -23,12 +23,8 @@ const INTENDED: &[(&str, &str, &str)] = &[];
 
 fn check(name: &str, observe: fn(&Build) -> Facts) {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/golden/{name}.txt"));
-    if let Some(folder) = env::var_os("FLEETWATCH_TEST_RECORD") {
-        fs::write(
-            &path,
-            observe(&Build::in_folder(folder.as_ref())).to_string(),
-        )
-        .unwrap();
+    if let Some(release) = Build::to_record() {
+        fs::write(&path, observe(&release).to_string()).unwrap();
     }
     let released = Facts::parse(&fs::read_to_string(&path).unwrap());
     assert!(!released.is_empty(), "{path:?} pins nothing");

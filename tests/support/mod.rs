@@ -9,6 +9,7 @@ mod apiserver;
 mod build;
 mod crds;
 mod daemon;
+pub mod fixture;
 mod http;
 mod metrics;
 mod namespace_spokes;

@@ -106,6 +106,30 @@ impl Postgres {
             .to_owned()
     }
 
+    /// The database as plain SQL with no owners, which any psql restores.
+    pub fn dump(&self, database: &str) -> String {
+        let mut pg_dump = self.as_server(program("pg_dump"));
+        let dump = run(pg_dump.args(["--no-owner", "--no-privileges", &self.url(database)]));
+        // Only the newest patch releases of psql know `\restrict` and `\unrestrict`.
+        let is_portable =
+            |line: &&str| !line.starts_with("\\restrict") && !line.starts_with("\\unrestrict");
+        dump.split_inclusive('\n').filter(is_portable).collect()
+    }
+
+    /// Makes a database as [`Self::create_database`] does, and restores a dump as its owner. Returns its URL.
+    pub fn restore(&self, name: &str, dump: &str) -> String {
+        let url = self.create_database(name);
+        self.write("dump.sql", dump);
+        let mut psql = self.as_server(program("psql"));
+        run(psql.args([
+            "--no-psqlrc",
+            "--set=ON_ERROR_STOP=1",
+            "--file=dump.sql",
+            &url,
+        ]));
+        url
+    }
+
     /// Shuts down cleanly, which ends every session.
     pub fn stop(&mut self) {
         self.end(Signal::INT);

@@ -10,7 +10,7 @@ use std::{
 pub const WAIT_LIMIT: Duration = Duration::from_secs(90);
 const INTERVAL: Duration = Duration::from_millis(50);
 
-fn poll<T, E>(mut attempt: impl FnMut() -> Result<T, E>) -> Result<T, E> {
+pub(super) fn poll<T, E>(mut attempt: impl FnMut() -> Result<T, E>) -> Result<T, E> {
     let deadline = Instant::now() + WAIT_LIMIT;
     loop {
         match attempt() {

@@ -181,7 +181,7 @@ fn with_two_copies_no_event_is_lost_or_doubled_through_rescales_and_kills_and_re
     assert_eq!(last.json("/api/v1/events?limit=1")["complete"], true);
 
     subscriber.await_all(&fleet);
-    let shards: BTreeSet<_> = subscriber.received().connections.clone().collect();
+    let shards: BTreeSet<_> = subscriber.received().connections.iter().copied().collect();
     assert!(
         shards.len() > 1,
         "the stream never resumed on another shard"

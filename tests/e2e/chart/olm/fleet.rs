@@ -201,6 +201,7 @@ fn a_bundle_with_other_values_is_valid_too(hub: &ApiServer) {
 fn configure(hub: &ApiServer, shell: &Shell) -> Value {
     let metadata = json!({"namespace": NAMESPACE, "name": "spokes"});
     let keys: Value = SPOKES
+        .into_iter()
         .map(|spoke| (spoke, hub.kubeconfig(&[spoke])))
         .collect();
     hub.apply(
