@@ -5,14 +5,16 @@ use serde_json::{Map, Value};
 
 use crate::{
     Facts,
-    support::{Build, Scratch},
+    support::{Build, Daemon, Scratch},
 };
 
 pub fn observe(build: &Build) -> Facts {
     let simulator = Simulator::start().unwrap();
     let files = Scratch::new();
     simulator.spoke("east");
-    let document = build.run(&simulator, &files, &[]).json("/api/openapi.json");
+    let kubeconfig = files.write("kubeconfig", simulator.kubeconfig());
+    let daemon = Daemon::spawn(&mut build.command(&["run", "--spoke-kubeconfig", &kubeconfig]));
+    let document = daemon.ready().json("/api/openapi.json");
     let components = Components(document["components"]["schemas"].as_object().unwrap());
     let mut facts = Facts::default();
     for (path, item) in document["paths"].as_object().unwrap() {
