@@ -1,71 +1,30 @@
 //! What a daemon that watches the fixed fleet answers, exports and saves.
 
-use base64::prelude::*;
-use rusqlite::types::ValueRef;
-use serde_json::Value;
-
 use crate::{
     Facts,
-    fleet::{Fleet, LONG_AGO},
-    support::{Build, eventually, finish, free_ports, objects},
+    fleet::Fleet,
+    normalise::Period,
+    probe::Probe,
+    support::{Build, eventually, free_ports},
 };
-
-/// Fields whose values differ from run to run, or are prose. Only their types are pinned.
-const VARYING: &str = "message detail title warnings availableSeconds unavailableSeconds unobservedSeconds ratio \
-    coverage silencedSeconds absentSeconds provisioningOrDeletingSeconds ratioWithoutSilenced budgetLeft \
-    budgetLeftSeconds budgetSeconds serial";
-
-fn normalise(name: &str, value: &mut Value) {
-    let varies = VARYING.split(' ').any(|each| each == name);
-    let is_event_id = |text: &str| {
-        text.split_once('-')
-            .is_some_and(|(serial, _)| serial.len() == 16)
-    };
-    match value {
-        Value::Object(fields) => fields
-            .iter_mut()
-            .for_each(|(key, field)| normalise(key, field)),
-        Value::Array(items) => items.iter_mut().for_each(|item| normalise(name, item)),
-        Value::String(text) if text != LONG_AGO && text.parse::<jiff::Timestamp>().is_ok() => {
-            *text = "<time>".into()
-        }
-        Value::String(text) if name == "id" && is_event_id(text) => {
-            *text = format!("<serial>{}", &text[16..])
-        }
-        // Any shard may be given a token that another made, so what is inside it counts.
-        Value::String(token) if name == "continue" => {
-            *value =
-                serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(token).unwrap()).unwrap();
-            normalise("", value);
-        }
-        Value::String(text) if varies => *text = "<text>".into(),
-        Value::Number(_) if varies => *value = "<number>".into(),
-        _ => {}
-    }
-}
-
-fn add(facts: &mut Facts, subject: &str, mut value: Value) {
-    normalise("", &mut value);
-    facts.add_json(&format!("{subject} $"), &value);
-}
 
 pub fn api(build: &Build) -> Facts {
     let fleet = Fleet::start(build, &[]);
-    let mut facts = Facts::default();
+    let mut probe = Probe::new(build, &fleet.daemon, Period::Present);
     for path in ["/", "/healthz", "/readyz", "/metrics", "/api/openapi.json"] {
         let reply = fleet.daemon.get(path);
-        facts.add(
-            path,
-            format!("{} {}", reply.status, reply.header("content-type")),
-        );
+        let fact = format!("{} {}", reply.status, reply.header("content-type"));
+        probe.facts.add(path, fact);
     }
-    for path in [
+    probe.get([
         "fleet",
         "spokes",
         "spokes/east",
         "spokes/north",
+        "groups?by=spoke,health",
         "hostedclusters?limit=2",
         "hostedclusters?limit=many",
+        "hostedclusters?misspelt=1",
         "hostedclusters/east/clusters/oak",
         "hostedclusters/east/clusters/ash",
         "hostedclusters/west/clusters/fir",
@@ -76,54 +35,44 @@ pub fn api(build: &Build) -> Facts {
         "events?spoke=west&change=spoke&order=newest&limit=1",
         "events?spoke=east&change=gap",
         "availability?name=oak&window=1h",
-    ] {
-        let reply = fleet.daemon.get(&format!("/api/v1/{path}"));
-        facts.add(
-            path,
-            format!("{} {}", reply.status, reply.header("content-type")),
-        );
-        add(&mut facts, path, reply.json());
-    }
-    facts
+        "gate?targetVersion=4.19.7",
+    ]);
+    probe.facts
 }
 
-/// The aliases that help does not list, exit codes, and the JSON that is not the API's.
+/// The aliases that help does not list, the JSON that is not the API's, and exit codes while a spoke is lost.
 pub fn commands(build: &Build) -> Facts {
     let fleet = Fleet::start(build, &[]);
-    let mut facts = Facts::default();
-    let types = "hostedcluster hc hcs nodepool np nps spoke"
-        .split(' ')
-        .map(|alias| format!("get {alias}"));
-    let others = [
+    let mut probe = Probe::new(build, &fleet.daemon, Period::Present)
+        .with_kubeconfig(fleet.files.join("kubeconfig"));
+    let aliases = [
+        "hostedcluster",
+        "hc",
+        "hcs",
+        "nodepool",
+        "np",
+        "nps",
+        "spoke",
+    ];
+    probe.run(aliases.map(|alias| format!("get {alias}")));
+    probe.run([
         "get hc/oak",
         "get hc/ash",
+        "get hc/fir",
         "get hc -o wide",
+        "describe hc oak",
         "events --kind hc",
         "events --kind np",
+        "events --hostedcluster ash --change deleted -o json",
+        "events --since 1h --until 2h",
         "status",
-    ];
-    let json = [
+        "inventory -o json",
+        "gate --target-version 4.19.7",
         "check -o json",
         "shards --totals 5 --copies 2 -o json",
         "explain - -o json",
-    ];
-    for line in types.chain(others.into_iter().chain(json).map(str::to_owned)) {
-        let mut command = build.command(&line.split(' ').collect::<Vec<_>>());
-        command
-            .env("FLEETWATCH_SERVER", fleet.daemon.url(""))
-            .env("KUBECONFIG", fleet.files.join("kubeconfig"));
-        command.env(
-            "FLEETWATCH_SPOKE_KUBECONFIG",
-            fleet.files.join("kubeconfig"),
-        );
-        let saved = objects::broken(objects::cluster("clusters", "oak"));
-        let finished = finish(&mut command, saved.to_string());
-        facts.add(&line, format!("exit {}", finished.code.unwrap()));
-        if json.contains(&line.as_str()) {
-            add(&mut facts, &line, finished.json());
-        }
-    }
-    facts
+    ]);
+    probe.facts
 }
 
 pub fn series(build: &Build) -> Facts {
@@ -137,58 +86,37 @@ pub fn series(build: &Build) -> Facts {
     let families = scrape
         .lines()
         .filter_map(|line| line.strip_prefix("# TYPE ")?.split_once(' '));
-    families.for_each(|(name, type_)| facts.add(name, type_));
+    for (name, type_) in families {
+        facts.add(name, type_);
+    }
     for sample in fleet.daemon.metrics().0 {
         if sample.labels.is_empty() {
             facts.add(&sample.name, "no labels");
         }
         for (label, value) in sample.labels {
-            facts.add(
-                &sample.name,
-                if ["le", "stage"].contains(&&*label) {
-                    format!("{label}={value}")
-                } else {
-                    label
-                },
-            );
+            let fact = if ["le", "stage"].contains(&&*label) {
+                format!("{label}={value}")
+            } else {
+                label
+            };
+            facts.add(&sample.name, fact);
         }
     }
     facts
 }
 
-pub fn state(build: &Build) -> Facts {
+/// Copies match their events by these hashes. If one changed, an event that two releases both recorded would show twice.
+pub fn hashes(build: &Build) -> Facts {
     let mut fleet = Fleet::start(build, &[]);
-    let mut facts = Facts::default();
     let database = fleet.database();
-    let rows = |query: &str| {
-        let text = |value: ValueRef| {
-            value
-                .as_i64()
-                .map_or_else(|_| value.as_str().unwrap().into(), |n| n.to_string())
-        };
-        let mut statement = database.prepare(query).unwrap();
-        let rows =
-            statement.query_map([], |row| Ok((text(row.get_ref(0)?), text(row.get_ref(1)?))));
-        rows.unwrap()
-            .map(Result::unwrap)
-            .collect::<Vec<(String, String)>>()
-    };
-    for query in [
-        "SELECT 'application_id', application_id FROM pragma_application_id",
-        "SELECT 'user_version', user_version FROM pragma_user_version",
-        "SELECT 'table ' || t.name, c.name || ' ' || c.type || iif(c.`notnull`, ' NOT NULL', '') || iif(c.pk, ' KEY ' || c.pk, '')
-         FROM sqlite_schema t, pragma_table_info(t.name) c WHERE t.type = 'table'",
-        "SELECT 'event ' || name || ' ' || change, json_array(kind, type, old, new, reason, subject, outcome, identity, cluster)
-         FROM events WHERE name IS NOT NULL ORDER BY serial",
-    ] {
-        rows(query).into_iter().for_each(|(subject, fact)| facts.add(&subject, fact));
-    }
-    for (name, state) in rows("SELECT name, state FROM objects WHERE name IN ('oak', 'oak-a')") {
-        add(
-            &mut facts,
-            &format!("object {name}"),
-            serde_json::from_str(&state).unwrap(),
-        );
+    let query = "SELECT concat_ws(' ', name, change, type), json_array(subject, outcome, identity)
+        FROM events WHERE name IS NOT NULL";
+    let mut statement = database.prepare(query).unwrap();
+    let rows = statement.query_map([], |row| <(String, String)>::try_from(row));
+    let mut facts = Facts::default();
+    for row in rows.unwrap() {
+        let (event, hashes) = row.unwrap();
+        facts.add(&event, hashes);
     }
     facts
 }

@@ -5,7 +5,7 @@ use std::process::Command;
 use fleetwatch::sim::{Fault, Resource, Simulator, Spoke, Target};
 use serde_json::{Value, json};
 
-use crate::support::{Build, Daemon, Scratch, eventually, eventually_eq, objects};
+use crate::support::{Build, Daemon, Scratch, eventually, eventually_eq, fixture, objects};
 
 pub const LONG_AGO: &str = "2025-01-01T00:00:00Z";
 /// A JWT whose only claim is `"exp": 4102444800`.
@@ -66,6 +66,11 @@ impl Fleet {
         eventually("the control plane is read", || {
             daemon.cluster("east/clusters/oak")["controlPlane"].is_object()
         });
+        let operator = || {
+            let operator = &daemon.spoke("east")["operator"];
+            [operator["state"].clone(), operator["version"].clone()]
+        };
+        eventually_eq(operator, ["running", "simulated"]);
         eventually("the outage is measured", || {
             daemon.items("/api/v1/availability?name=oak")[0]["unavailableSeconds"] != 0.0
         });
@@ -91,21 +96,14 @@ fn start(run: &mut Command) -> Daemon {
 }
 
 /// UIDs identify events and times order conditions, so both are fixed.
-fn put(spoke: &Spoke, mut object: Value) {
+pub fn put(spoke: &Spoke, mut object: Value) {
     object["metadata"]["uid"] =
         format!("uid-{}", object["metadata"]["name"].as_str().unwrap()).into();
     object["metadata"]["creationTimestamp"] = LONG_AGO.into();
     for condition in object["status"]["conditions"].as_array_mut().unwrap() {
         condition["lastTransitionTime"] = LONG_AGO.into();
     }
-    spoke.put_json(
-        if object["kind"] == "NodePool" {
-            Resource::NODE_POOLS
-        } else {
-            Resource::HOSTED_CLUSTERS
-        },
-        object,
-    );
+    fixture::put(spoke, object);
 }
 
 fn cluster(name: &str) -> Value {

@@ -11,7 +11,11 @@ mod chart;
 mod facts;
 mod flags;
 mod fleet;
+mod night;
+mod normalise;
 mod openapi;
+mod past;
+mod probe;
 
 use std::{fs, path::Path};
 
@@ -57,7 +61,11 @@ golden! {
     answers: answers::api,
     commands: answers::commands,
     series: answers::series,
-    state: answers::state,
+    hashes: answers::hashes,
+    night_answers: night::api,
+    night_commands: night::commands,
+    past_answers: past::api,
+    past_commands: past::commands,
     rules: chart::rules,
     values: chart::values,
 }
