@@ -27,7 +27,7 @@ const KEEPALIVE: Duration = Duration::from_secs(15);
 #[error("{detail} (HTTP {})", status.as_u16())]
 pub struct HttpStatusError {
     pub status: StatusCode,
-    detail: String,
+    pub detail: String,
 }
 
 #[derive(Clone)]

@@ -1,6 +1,8 @@
 //! The summary, spokes, and the version.
 
 use axum::{Json, extract::State, http::StatusCode, response::Response};
+use serde::Deserialize;
+use utoipa::IntoParams;
 
 use super::{
     Problem, Shared,
@@ -8,12 +10,12 @@ use super::{
     filter::{FilterParams, Filtered},
     incidents,
     page::{self, PageRequest},
-    params::{Path, Query, ScopeQuery},
+    params::{Path, Query, ScopeParam, ScopeQuery},
     problem::Problems,
 };
 use crate::{
     document::{FleetDoc, IncidentDoc, Page, SpokeDoc, VersionDoc},
-    fleet::spokes::ListSpokes,
+    fleet::spokes::{ListSpokes, SpokeSelector},
     model::SpokeName,
 };
 
@@ -47,13 +49,42 @@ pub async fn summary(
     }))
 }
 
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct SpokeParams {
+    /// Whether a spoke is not live, or has an error.
+    failing: Option<bool>,
+    /// `shard` answers from this shard alone.
+    scope: Option<ScopeParam>,
+    /// 500 by default.
+    limit: Option<usize>,
+    /// From the page before.
+    #[serde(rename = "continue")]
+    next: Option<String>,
+}
+
 /// Spokes, by name.
-#[utoipa::path(get, path = "/api/v1/spokes", tag = "fleet", params(PageRequest), responses((status = OK, description = "A page", body = Page<SpokeDoc>), Problems))]
+#[utoipa::path(
+    get, path = "/api/v1/spokes", tag = "fleet",
+    params(
+        ("spoke" = Option<String>, Query, description = "Any of these spokes; repeatable."),
+        ("name" = Option<String>, Query, description = "Only the spoke of this name."),
+        ("labelSelector" = Option<String>, Query, description = "A label selector, for the spoke's own labels."),
+        SpokeParams,
+    ),
+    responses((status = OK, description = "A page", body = Page<SpokeDoc>), Problems)
+)]
 pub async fn spokes(
     State(app): Shared,
-    Query(page): Query<PageRequest>,
+    Filtered(filter, query): Filtered<SpokeParams>,
 ) -> Result<Response, Problem> {
-    page::respond(&app, ListSpokes::default(), page).await
+    let page = PageRequest {
+        scope: query.scope,
+        limit: query.limit,
+        token: query.next,
+    };
+    page::respond(&app, SpokeSelector::new(filter, query.failing)?, page).await
 }
 
 /// One spoke.

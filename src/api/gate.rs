@@ -118,7 +118,8 @@ fn subject(
     filter: &mut ObjectFilter,
     params: &GateParams,
 ) -> Result<(RolloutKind, InternedString), Problem> {
-    let targets: Vec<_> = rollouts::take_targets(filter)
+    let targets: Vec<_> = filter
+        .take_target_versions()
         .into_iter()
         .flat_map(|target| target.values)
         .collect();

@@ -9,7 +9,9 @@ mod fleet;
 mod gate;
 mod groups;
 mod incidents;
+mod inventory;
 mod log_limit;
+mod lookup;
 mod objects;
 mod page;
 mod params;
@@ -106,12 +108,15 @@ pub fn router(config: RouterConfig) -> Router {
         .routes(routes!(fleet::summary))
         .routes(routes!(fleet::version))
         .routes(routes!(groups::groups))
+        .routes(routes!(inventory::inventory))
         .routes(routes!(fleet::spokes))
         .routes(routes!(fleet::spoke))
         .routes(routes!(objects::hosted_clusters))
         .routes(routes!(objects::hosted_cluster))
         .routes(routes!(objects::node_pools))
         .routes(routes!(objects::node_pool))
+        .routes(routes!(lookup::lookup))
+        .routes(routes!(lookup::names))
         .routes(routes!(incidents::list))
         .routes(routes!(incidents::get))
         .routes(routes!(rollouts::list))

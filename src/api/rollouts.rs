@@ -18,7 +18,7 @@ use crate::{
     document::{Page, RolloutDetailDoc, RolloutDoc},
     index::{ObjectFilter, RolloutDetail, RolloutQuery},
     limits,
-    model::{Attribute, InternedString, Requirement, RolloutKind, parse_duration, version},
+    model::{InternedString, RolloutKind, parse_duration, version},
 };
 
 #[derive(Deserialize, IntoParams)]
@@ -67,7 +67,7 @@ pub async fn list(
 ) -> Result<Json<Page<RolloutDoc>>, Problem> {
     let limit = params::page_size(limit)?;
     let skipped = params::position::<usize>(next.as_deref())?.unwrap_or(0);
-    let targets = take_targets(&mut filter);
+    let targets = filter.take_target_versions();
     let keys = groups::keys(by.as_deref()).map_err(filter::invalid("by"))?;
     let kinds = match kind {
         Some(kind) => vec![kind],
@@ -165,16 +165,6 @@ pub(super) async fn query(
         detail,
         ..all
     })
-}
-
-/// Takes the target versions out of a filter, so that the objects with other versions are still there to compare with.
-pub(super) fn take_targets(filter: &mut ObjectFilter) -> Vec<Requirement> {
-    filter
-        .requirements
-        .extract_if(.., |it| {
-            it.key == Attribute::TargetVersion.into() && !it.is_negated
-        })
-        .collect()
 }
 
 /// A version without its `v`, or the digest of a whole image reference.

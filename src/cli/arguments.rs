@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use clap::Command;
+use clap::{Arg, Command};
 
 /// Moves the command to the front, as in `-n staging get hc`. `arguments` begins with the program's name.
 pub fn command_first(program: &Command, mut arguments: Vec<OsString>) -> Vec<OsString> {
@@ -16,7 +16,7 @@ pub fn command_first(program: &Command, mut arguments: Vec<OsString>) -> Vec<OsS
         // In `-n status get hc`, `status` is a namespace.
         program
             .find_subcommand(text(at))
-            .is_some_and(|command| !takes_value(command, text(at - 1)))
+            .is_some_and(|command| flag_awaiting_value(command, text(at - 1)).is_none())
     };
     if text(1).starts_with('-')
         && let Some(at) = (2..arguments.len()).find(is_command)
@@ -26,16 +26,22 @@ pub fn command_first(program: &Command, mut arguments: Vec<OsString>) -> Vec<OsS
     arguments
 }
 
-fn takes_value(command: &Command, flag: &str) -> bool {
-    let mut with_value = command
-        .get_arguments()
-        .filter(|it| it.get_action().takes_values() && !it.is_require_equals_set());
-    with_value.any(|it| {
-        it.get_long()
-            .is_some_and(|long| flag.strip_prefix("--") == Some(long))
-            || it
+/// The flag that a word such as `--spoke` or `-n` is, if the next word is its value.
+pub fn flag_awaiting_value<'a>(command: &'a Command, word: &str) -> Option<&'a Arg> {
+    find_flag(command, word).filter(|flag| {
+        flag.get_action().takes_values()
+            && flag.get_num_args().is_none_or(|count| count.takes_values())
+            && !flag.is_require_equals_set()
+    })
+}
+
+pub fn find_flag<'a>(command: &'a Command, word: &str) -> Option<&'a Arg> {
+    command.get_arguments().find(|flag| {
+        flag.get_long()
+            .is_some_and(|long| word.strip_prefix("--") == Some(long))
+            || flag
                 .get_short()
-                .is_some_and(|short| flag == format!("-{short}"))
+                .is_some_and(|short| word == format!("-{short}"))
     })
 }
 

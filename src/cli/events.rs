@@ -8,11 +8,11 @@ use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
 
 use super::{
-    UsageError,
-    filters::{ScopeFlags, object_kind},
+    filters::object_kind,
     follow::follow,
     output::{self, Cell, OutputFormat, Tone},
-    remote::{self, QueryPairs, Remote, RemoteFlags},
+    query::Query,
+    remote::{self, Remote, RemoteFlags},
     table::StreamingTable,
     tables::or_empty,
 };
@@ -23,7 +23,6 @@ use crate::{
 
 /// How far back `--follow` starts without `--since`.
 const DEFAULT_SINCE: Duration = Duration::from_mins(10);
-const WITH_SPOKE_EVENTS: &str = "withSpokeEvents";
 const COLUMNS: [&str; 5] = ["TIME", "SPOKE", "OBJECT", "CHANGE", "WHY"];
 
 #[derive(Args)]
@@ -39,11 +38,25 @@ pub struct EventsCommand {
     follow: bool,
     #[command(flatten)]
     remote: RemoteFlags,
-    /// Only this spoke
-    #[arg(long, help_heading = "Filters")]
-    spoke: Option<String>,
     #[command(flatten)]
-    scope: ScopeFlags,
+    filters: EventFlags,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Filters")]
+struct EventFlags {
+    /// Only this spoke
+    #[arg(long)]
+    spoke: Option<String>,
+    /// Only this namespace
+    #[arg(long, short)]
+    namespace: Option<String>,
+    /// Every namespace, which is the default
+    #[arg(long, short = 'A')]
+    all_namespaces: bool,
+    /// Only this cluster and its pools, with the gaps and the state of its spoke
+    #[arg(long, value_name = "NAME")]
+    hostedcluster: Option<String>,
     /// Only objects of this kind: hostedcluster (hc) or nodepool (np)
     #[arg(long, value_parser = object_kind)]
     kind: Option<Kind>,
@@ -64,84 +77,50 @@ pub struct EventsCommand {
     until: Option<TimeBound>,
 }
 
+impl EventFlags {
+    /// All but `since`, which a stream replaces when it resumes.
+    fn into_query(self) -> Query {
+        Query::default()
+            .with_optional("spoke", self.spoke)
+            .with_optional("namespace", self.namespace.filter(|_| !self.all_namespaces))
+            .with_optional(
+                "withSpokeEvents",
+                self.hostedcluster.is_some().then_some(true),
+            )
+            .with_optional("hostedcluster", self.hostedcluster)
+            .with_optional("kind", self.kind)
+            .with_optional("name", self.name)
+            .with_optional("type", self.type_)
+            .with_optional("change", self.change)
+            .with_optional("until", self.until)
+    }
+}
+
 impl EventsCommand {
     pub async fn run(self) -> Result<ExitCode> {
         let remote = self.remote.connect()?;
-        let mut query = self.scope.query();
-        let kind = self.kind.map(|kind| kind.to_string());
-        query.extend([
-            ("spoke", self.spoke),
-            ("kind", kind),
-            ("name", self.name),
-            ("type", self.type_),
-            ("change", self.change),
-        ]);
-        if query
-            .iter()
-            .any(|(name, value)| *name == "hostedcluster" && value.is_some())
-        {
-            add_spoke_events(&remote, &mut query).await;
-        }
+        let since = self.filters.since;
+        let query = self.filters.into_query();
         if self.follow {
-            print_stream(
-                &remote,
-                &query,
-                self.since.unwrap_or(TimeBound::Ago(DEFAULT_SINCE)),
-            )
-            .await?;
+            let since = since.unwrap_or(TimeBound::Ago(DEFAULT_SINCE));
+            print_stream(&remote, &query, since).await?;
         } else {
-            let bounds = [("since", self.since), ("until", self.until)];
-            query.extend(bounds.map(|(bound, time)| (bound, time.map(|time| time.to_string()))));
+            let events = remote
+                .list("events", query.with_optional("since", since))
+                .await?;
             let table =
                 |events: Vec<EventRow>| output::table(COLUMNS, events.iter().map(EventRow::row));
-            remote.show_list(remote.list("events", &query).await?, "events", table)?;
+            remote.show_list(events, "events", table)?;
         }
         Ok(ExitCode::SUCCESS)
     }
 }
 
-/// Asks for the gaps and the state of the cluster's spoke too, unless the server is too old to know how.
-async fn add_spoke_events(remote: &Remote, query: &mut QueryPairs) {
-    let parameter = (WITH_SPOKE_EVENTS, Some("true".into()));
-    // An empty range costs the server nothing, and it refuses an unknown parameter before anything else.
-    let rest = [
-        ("spoke", "-"),
-        ("scope", "shard"),
-        ("until", "1970-01-02T00:00:00Z"),
-    ];
-    let probe = rest
-        .map(|(name, value)| (name, Some(value.into())))
-        .into_iter()
-        .chain([parameter.clone()])
-        .collect();
-    match remote.get::<IgnoredAny>(&["events"], &probe).await {
-        Err(error)
-            if error.is::<UsageError>() && format!("{error:#}").contains(WITH_SPOKE_EVENTS) =>
-        {
-            output::warning(
-                "this server is too old to show when the cluster's spoke was lost; see --change spoke,gap",
-            );
-        }
-        _ => query.push(parameter),
-    }
-}
-
-async fn print_stream(remote: &Remote, query: &QueryPairs, since: TimeBound) -> Result<()> {
+async fn print_stream(remote: &Remote, query: &Query, since: TimeBound) -> Result<()> {
     // The stream does not report spokes that are already lost, so ask for one page first.
-    let probe = [
-        query.clone(),
-        vec![
-            ("since", Some(since.to_string())),
-            ("limit", Some("1".into())),
-        ],
-    ]
-    .concat();
-    remote::warn_if_partial(
-        &remote
-            .get::<Page<IgnoredAny>>(&["events"], &probe)
-            .await?
-            .coverage,
-    );
+    let first = query.clone().with("since", since).with("limit", 1);
+    let page: Page<IgnoredAny> = remote.get(&["events"], &first).await?;
+    remote::warn_if_partial(&page.coverage);
 
     let mut table = StreamingTable {
         widths: vec![24, 10, 36, 36, 0],
@@ -154,7 +133,7 @@ async fn print_stream(remote: &Remote, query: &QueryPairs, since: TimeBound) -> 
         OutputFormat::Json => output::print(&output::escape_json(&format!("{event}\n"))),
         OutputFormat::Yaml => output::print(&format!("---\n{}", serde_saphyr::to_string(&event)?)),
     };
-    match follow(remote, query, since.to_string(), print).await? {}
+    match follow(remote, query, since, print).await? {}
 }
 
 /// The fields are plain strings, so that a new type of change from a newer server still prints.

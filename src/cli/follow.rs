@@ -4,17 +4,17 @@ use std::{convert::Infallible, mem, num::NonZeroUsize, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
 use bytes::Bytes;
-use http::StatusCode;
 use http_body_util::BodyExt;
 use hyper::body::Body;
 use serde_json::Value;
 use sse_core::{SseDecoder, SseEvent};
 
 use super::{
-    UsageError, output,
-    remote::{QueryPairs, Remote},
+    output,
+    query::Query,
+    remote::{Remote, is_permanent},
 };
-use crate::{http_client::HttpStatusError, limits};
+use crate::{limits, model::TimeBound};
 
 /// The server sends a comment every 5 s.
 const READ_TIMEOUT: Duration = Duration::from_secs(20);
@@ -24,19 +24,17 @@ const MAX_EVENT_BYTES: NonZeroUsize = NonZeroUsize::new(limits::OBJECT_BYTES).un
 /// Passes each event to `handle`, until `handle` fails or the server refuses the request.
 pub async fn follow(
     remote: &Remote,
-    filters: &QueryPairs,
-    since: String,
+    filters: &Query,
+    since: TimeBound,
     mut handle: impl FnMut(Value) -> Result<()>,
 ) -> Result<Infallible> {
     let mut decoder = SseDecoder::with_limit(MAX_EVENT_BYTES);
     let mut is_broken = false;
     loop {
         let last_id = decoder.last_event_id().cloned();
-        let query = [
-            filters.clone(),
-            vec![("since", last_id.is_none().then(|| since.clone()))],
-        ]
-        .concat();
+        let query = filters
+            .clone()
+            .with_optional("since", last_id.is_none().then_some(since));
         let reason = match remote.stream(&query, last_id.as_deref()).await {
             Ok(response) => {
                 if mem::take(&mut is_broken) {
@@ -57,16 +55,6 @@ pub async fn follow(
         }
         tokio::time::sleep(RETRY_DELAY).await;
     }
-}
-
-pub fn is_permanent(error: &anyhow::Error) -> bool {
-    let status = error
-        .downcast_ref()
-        .map(|HttpStatusError { status, .. }| *status);
-    error.is::<UsageError>()
-        || status.is_some_and(|status| {
-            status.is_client_error() && status != StatusCode::TOO_MANY_REQUESTS
-        })
 }
 
 /// Reads one connection to its end, and returns why it ended. An `Err` must not be retried.

@@ -12,12 +12,14 @@ use super::{
     UsageError,
     filters::{self, FilterFlags},
     output::{self, Tone},
-    remote::{self, QueryPairs, Remote, RemoteFlags},
+    query::Query,
+    remote::{self, Remote, RemoteFlags},
     rollouts,
 };
 use crate::{
     analysis::rollout::{Decision, MaxFailed},
     document::{Coverage, GateDoc},
+    index::ObjectFilter,
     model::{Kind, parse_duration},
 };
 
@@ -28,8 +30,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 const REPEAT_INTERVAL: Duration = Duration::from_mins(5);
 
 #[derive(Args)]
-#[command(group = ArgGroup::new("rollout").args(["target_version", "operator_version"]).required(true))]
-#[command(mut_arg("target_version", |flag| flag.help("The release to decide on: its version, or its image's digest").help_heading(None)))]
+#[command(group = ArgGroup::new("rollout").args(["targetVersion", "operator_version"]).required(true))]
+#[command(mut_arg("targetVersion", |flag| flag.help("The release to decide on: its version, or its image's digest").help_heading(None)))]
 pub struct GateCommand {
     /// The HyperShift operator's version to decide on, by the clusters on the spokes that run it
     #[arg(long, value_name = "VERSION", conflicts_with = "kind")]
@@ -58,14 +60,18 @@ pub struct GateCommand {
     filters: FilterFlags,
 }
 
-/// The server's document, and what this version of fleetwatch understands of it.
-struct Answer(Value, GateDoc);
+struct Answer {
+    /// As the server sent it, for `-o json`.
+    document: Value,
+    gate: GateDoc,
+}
 
 impl GateCommand {
     pub async fn run(self) -> Result<ExitCode> {
         let remote = self.remote.connect()?;
-        let query = self.query();
-        let Answer(document, gate) = match self.wait {
+        let wait_limit = self.wait;
+        let query = self.into_query();
+        let Answer { document, gate } = match wait_limit {
             Some(limit) => wait(&remote, &query, limit).await?,
             None => ask(&remote, &query).await?,
         };
@@ -83,32 +89,27 @@ impl GateCommand {
         }))
     }
 
-    fn query(&self) -> QueryPairs {
-        let kind = self
-            .kind
-            .or(self.filters.is_for_pools().then_some(Kind::NodePool));
-        let own = [
-            ("operatorVersion", self.operator_version.clone()),
-            ("kind", kind.map(|kind| kind.to_string())),
-            ("maxFailed", Some(self.max_failed.to_string())),
-            (
-                "soak",
-                Some(humantime::format_duration(self.soak).to_string()),
-            ),
-            ("minClusters", Some(self.min_clusters.to_string())),
-            (
-                "countRollbacks",
-                self.count_rollbacks.then(|| "true".into()),
-            ),
-        ];
-        own.into_iter().chain(self.filters.query()).collect()
+    fn into_query(self) -> Query {
+        let filter = ObjectFilter::from(self.filters);
+        Query::from(&filter)
+            .with_optional("operatorVersion", self.operator_version)
+            .with_optional("kind", self.kind.or(filter.implied_kind(&[])))
+            .with("maxFailed", self.max_failed)
+            .with("soak", humantime::format_duration(self.soak))
+            .with("minClusters", self.min_clusters)
+            .with_optional("countRollbacks", self.count_rollbacks.then_some(true))
     }
 }
 
 /// No answer is `unknown`. Only wrong usage is an error, as asking again cannot help.
-async fn ask(remote: &Remote, query: &QueryPairs) -> Result<Answer> {
+async fn ask(remote: &Remote, query: &Query) -> Result<Answer> {
     let answer = remote.get::<Value>(&["gate"], query).await;
-    match answer.and_then(|document| Ok(Answer(document.clone(), remote::read(document)?))) {
+    match answer.and_then(|document| {
+        Ok(Answer {
+            gate: remote::read(document.clone())?,
+            document,
+        })
+    }) {
         Err(error) if !error.is::<UsageError>() => no_answer(&format!("{error:#}")),
         answer => answer,
     }
@@ -125,15 +126,18 @@ fn no_answer(why: &str) -> Result<Answer> {
         rollout: None,
         coverage,
     };
-    Ok(Answer(serde_json::to_value(&gate)?, gate))
+    Ok(Answer {
+        document: serde_json::to_value(&gate)?,
+        gate,
+    })
 }
 
-async fn wait(remote: &Remote, query: &QueryPairs, limit: Duration) -> Result<Answer> {
+async fn wait(remote: &Remote, query: &Query, limit: Duration) -> Result<Answer> {
     let deadline = Instant::now() + limit;
     let mut progress = Progress::new()?;
     let mut pause = SHORTEST_PAUSE;
     let mut answer = ask(remote, query).await?;
-    while !matches!(answer.1.decision, Decision::Go | Decision::Stop) {
+    while !matches!(answer.gate.decision, Decision::Go | Decision::Stop) {
         let left = deadline.saturating_duration_since(Instant::now());
         if left.is_zero() {
             progress.bar.finish_and_clear();
@@ -143,7 +147,7 @@ async fn wait(remote: &Remote, query: &QueryPairs, limit: Duration) -> Result<An
             ));
             break;
         }
-        progress.show(&answer.1);
+        progress.show(&answer.gate);
         sleep(pause.min(left)).await;
         pause = (pause * 5 / 4).min(LONGEST_PAUSE);
         // The last question is put at the deadline, and needs a moment too.

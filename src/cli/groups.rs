@@ -1,46 +1,17 @@
-//! Counts by keys.
+//! The table of counts by keys.
 
-use anyhow::Result;
-use serde::de::DeserializeOwned;
-
-use super::{
-    output::{self, Cell, Tone},
-    remote::{QueryPairs, Remote},
-};
+use super::output::{self, Cell, Tone};
 use crate::{
-    document::{GroupDoc, Page},
-    model::{AttributeKey, Health, Kind},
+    document::GroupDoc,
+    model::{AttributeKey, Health},
 };
 
-pub async fn read<T: DeserializeOwned>(
-    remote: &Remote,
-    kind: Kind,
-    by: &[AttributeKey],
-    filters: &QueryPairs,
-) -> Result<Page<T>> {
-    let by = by
-        .iter()
-        .map(AttributeKey::to_string)
-        .collect::<Vec<_>>()
-        .join(",");
-    remote
-        .list(
-            "groups",
-            &[
-                &filters[..],
-                &[("kind", Some(kind.to_string())), ("by", Some(by))],
-            ]
-            .concat(),
-        )
-        .await
-}
-
-pub fn value<'a>(group: &'a GroupDoc, key: &AttributeKey) -> &'a str {
+fn value<'a>(group: &'a GroupDoc, key: &AttributeKey) -> &'a str {
     group.key.get(&key.to_string()).map_or("", String::as_str)
 }
 
 /// Ordered as people count: east-2 before east-10, and 4.19.9 before 4.19.10.
-pub fn sort(groups: &mut [GroupDoc], by: &[AttributeKey]) {
+fn sort(groups: &mut [GroupDoc], by: &[AttributeKey]) {
     groups.sort_by(|a, b| {
         let mut orders = by
             .iter()
@@ -73,6 +44,6 @@ pub fn table(by: &[AttributeKey], mut groups: Vec<GroupDoc>) -> String {
         .iter()
         .map(AttributeKey::to_string)
         .chain(["total".into()])
-        .chain(Health::WORST_FIRST.map(|it| it.to_string()));
+        .chain(Health::WORST_FIRST.map(|health| health.to_string()));
     output::table(header.map(|name| name.to_uppercase()), rows)
 }

@@ -10,6 +10,7 @@ use super::{
     describe::{terms_and_values, titled},
     output::{self, Cell, OutputFormat, Tone},
     plugin::Invocation,
+    query::Query,
     remote::{self, Remote, RemoteFlags},
     tables::{self, or_empty},
 };
@@ -47,11 +48,10 @@ impl IncidentsCommand {
                 } else {
                     "incidents"
                 };
-                let query = vec![
-                    ("state", self.state),
-                    ("since", self.since.map(|since| since.to_string())),
-                ];
-                remote.show_list(remote.list("incidents", &query).await?, noun, table)?;
+                let query = Query::default()
+                    .with_optional("state", self.state)
+                    .with_optional("since", self.since);
+                remote.show_list(remote.list("incidents", query).await?, noun, table)?;
             }
         }
         Ok(ExitCode::SUCCESS)
@@ -119,48 +119,46 @@ pub fn brief(incident: &IncidentDoc, now: Time) -> String {
     )
 }
 
-async fn show(remote: &Remote, id: &str) -> Result<()> {
-    let document: Value = remote.get(&["incidents", id], &Vec::new()).await?;
-    let incident: IncidentDoc = remote::read(document.clone())?;
-    let mut members = String::new();
-    if remote.output == OutputFormat::Table && incident.until.is_none() {
-        let is_pools = incident.kind == Kind::NodePool;
-        let query = vec![
-            ("incident", Some(incident.id.to_string())),
-            ("limit", Some(MAX_MEMBER_ROWS.to_string())),
-        ];
-        let page: Page<ObjectDoc> = remote
-            .get(
-                &[if is_pools {
-                    "nodepools"
-                } else {
-                    "hostedclusters"
-                }],
-                &query,
-            )
-            .await?;
-        members = if is_pools {
-            output::table(
-                tables::POOL_COLUMNS,
-                page.items.iter().map(|it| tables::pool(it, clock::now())),
-            )
-        } else {
-            output::table(
-                tables::CLUSTER_COLUMNS,
-                page.items
-                    .iter()
-                    .map(|it| tables::cluster(it, clock::now())),
-            )
-        };
+/// The first members of an open incident, and the command that lists the rest.
+async fn members(remote: &Remote, incident: &IncidentDoc) -> Result<String> {
+    let (route, short_name) = match incident.kind {
+        Kind::HostedCluster => ("hostedclusters", "hc"),
+        Kind::NodePool => ("nodepools", "np"),
+    };
+    let query = Query::default()
+        .with("incident", &incident.id)
+        .with("limit", MAX_MEMBER_ROWS);
+    let page: Page<ObjectDoc> = remote.get(&[route], &query).await?;
+    remote::warn_if_partial(&page.coverage);
+    let now = clock::now();
+    let objects = page.items.iter();
+    let mut text = match incident.kind {
+        Kind::HostedCluster => output::table(
+            tables::CLUSTER_COLUMNS,
+            objects.map(|cluster| tables::cluster(cluster, now)),
+        ),
+        Kind::NodePool => output::table(
+            tables::POOL_COLUMNS,
+            objects.map(|pool| tables::pool(pool, now)),
+        ),
+    };
+    if page.next.is_some() {
         let program = Invocation::current().typed();
-        let kind = if is_pools { "np" } else { "hc" };
-        let command = format!("{program} get {kind} --incident {}", incident.id);
-        members.extend(
-            page.next
-                .map(|_| output::escape(&format!("and more; see `{command}`")) + "\n"),
-        );
-        remote::warn_if_partial(&page.coverage);
+        let command = format!("{program} get {short_name} --incident {}", incident.id);
+        text += &output::escape(&format!("and more; see `{command}`"));
+        text.push('\n');
     }
+    Ok(text)
+}
+
+async fn show(remote: &Remote, id: &str) -> Result<()> {
+    let document: Value = remote.get(&["incidents", id], &Query::default()).await?;
+    let incident: IncidentDoc = remote::read(document.clone())?;
+    let members = if remote.output == OutputFormat::Table && incident.until.is_none() {
+        members(remote, &incident).await?
+    } else {
+        String::new()
+    };
     let shared = incident
         .shared
         .iter()

@@ -18,6 +18,7 @@ mod inventory;
 mod jsonpath;
 mod output;
 mod plugin;
+mod query;
 mod remote;
 mod report;
 mod rollouts;

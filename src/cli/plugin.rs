@@ -5,6 +5,8 @@ use std::{env, path::PathBuf};
 use clap::{Arg, Command, ValueHint, builder::StyledStr};
 use clap_complete::Shell;
 
+use super::arguments::{find_flag, flag_awaiting_value};
+
 /// What the name of the binary, or of a link to it, makes of it.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Invocation {
@@ -66,7 +68,7 @@ pub fn complete(mut program: Command, words: &[String]) -> String {
     for word in before {
         if awaiting_value.take().is_none() {
             command = command.find_subcommand(word).unwrap_or(command);
-            awaiting_value = find_flag(command, word).filter(|flag| takes_next_word(flag));
+            awaiting_value = flag_awaiting_value(command, word);
         }
     }
 
@@ -93,20 +95,6 @@ pub fn complete(mut program: Command, words: &[String]) -> String {
         }
         _ => values(command.get_positionals().next(), partial),
     }
-}
-
-fn find_flag<'a>(command: &'a Command, word: &str) -> Option<&'a Arg> {
-    command.get_arguments().find(|flag| {
-        flag.get_long()
-            .is_some_and(|long| word.strip_prefix("--") == Some(long))
-            || flag
-                .get_short()
-                .is_some_and(|short| word == format!("-{short}"))
-    })
-}
-
-fn takes_next_word(flag: &Arg) -> bool {
-    flag.get_action().takes_values() && !flag.is_require_equals_set()
 }
 
 fn values(argument: Option<&Arg>, partial: &str) -> String {

@@ -11,12 +11,14 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{
+    UsageError,
     output::{self, OutputFormat},
+    query::Query,
     usage,
 };
 use crate::{
     auth::TokenSource,
-    document::{Coverage, Page},
+    document::{Coverage, Page, Paged},
     http_client::{HttpClient, HttpStatusError},
     limits,
 };
@@ -103,9 +105,6 @@ fn base_url(text: &str) -> Result<String> {
     }
 }
 
-/// A request's parameters. Those without a value are left out.
-pub type QueryPairs = Vec<(&'static str, Option<String>)>;
-
 pub struct Remote {
     client: HttpClient,
     server: String,
@@ -114,44 +113,34 @@ pub struct Remote {
 
 impl Remote {
     /// One document. `path` is below `/api/v1`, segment by segment.
-    pub async fn get<T: DeserializeOwned>(&self, path: &[&str], query: &QueryPairs) -> Result<T> {
+    pub async fn get<T: DeserializeOwned>(&self, path: &[&str], query: &Query) -> Result<T> {
         self.with_timeout(self.client.get_json(&self.url(path, query)))
             .await
     }
 
-    /// Every page of a list, as one. It is complete only if each page was.
-    pub async fn list<T: DeserializeOwned>(
+    /// Every page of a list, as one.
+    pub async fn list<T: DeserializeOwned>(&self, path: &str, query: Query) -> Result<Page<T>> {
+        self.all_pages(path, query).await
+    }
+
+    /// Every page of a document, as one.
+    pub async fn all_pages<T: Paged + DeserializeOwned>(
         &self,
         path: &str,
-        query: &QueryPairs,
-    ) -> Result<Page<T>> {
-        let page = async |next| {
-            let paging = vec![
-                ("limit", Some(limits::PAGE_ITEMS.to_string())),
-                ("continue", next),
-            ];
-            self.get::<Page<T>>(&[path], &[query.clone(), paging].concat())
-                .await
-        };
-        let mut all = page(None).await?;
-        while let Some(next) = all.next.take() {
-            let Page {
-                items,
-                next,
-                coverage,
-            } = page(Some(next)).await?;
-            all.items.extend(items);
-            all.next = next;
-            all.coverage.merge(coverage);
+        query: Query,
+    ) -> Result<T> {
+        let query = query.with("limit", limits::PAGE_ITEMS);
+        let mut all: T = self.get(&[path], &query).await?;
+        while let Some(next) = all.take_next() {
+            all.append(
+                self.get(&[path], &query.clone().with("continue", next))
+                    .await?,
+            );
         }
         Ok(all)
     }
 
-    pub async fn stream(
-        &self,
-        query: &QueryPairs,
-        last_id: Option<&str>,
-    ) -> Result<Response<Incoming>> {
+    pub async fn stream(&self, query: &Query, last_id: Option<&str>) -> Result<Response<Incoming>> {
         self.with_timeout(
             self.client
                 .get_events(&self.url(&["events", "stream"], query), last_id),
@@ -189,39 +178,52 @@ impl Remote {
         Ok(())
     }
 
-    fn url(&self, path: &[&str], query: &QueryPairs) -> String {
+    fn url(&self, path: &[&str], query: &Query) -> String {
         let path: String = path
             .iter()
             .map(|part| format!("/{}", utf8_percent_encode(part, NON_ALPHANUMERIC)))
             .collect();
-        let pairs = query
-            .iter()
-            .filter_map(|(name, value)| Some((name, value.as_ref()?)));
-        let query = form_urlencoded::Serializer::new(String::new())
-            .extend_pairs(pairs)
-            .finish();
-        format!("{}/api/v1{path}?{query}", self.server)
-            .trim_end_matches('?')
-            .to_owned()
+        format!("{}/api/v1{path}{query}", self.server)
     }
 
     /// Gives a request a timeout, and adds advice to its error.
     async fn with_timeout<T>(&self, request: impl Future<Output = Result<T>>) -> Result<T> {
-        let timed_out = |_| Err(anyhow!("no answer within {}", output::age(TIMEOUT)));
-        tokio::time::timeout(TIMEOUT, request).await.unwrap_or_else(timed_out).map_err(|error| {
-            match error.downcast_ref().map(|HttpStatusError { status, .. }| *status) {
-                Some(StatusCode::UNAUTHORIZED) => error.context("--token-file is missing or wrong"),
-                Some(StatusCode::BAD_REQUEST) => usage(error),
-                Some(_) => error,
-                None if error.to_string().contains("certificate") => {
-                    anyhow!("cannot trust {}: {error:#}; check --certificate-authority", self.server)
-                }
-                None => {
-                    anyhow!("cannot reach {}: {error:#}; check --server, and that fleetwatch is running", self.server)
-                }
-            }
-        })
+        let answer = tokio::time::timeout(TIMEOUT, request).await;
+        answer
+            .unwrap_or_else(|_| Err(anyhow!("no answer within {}", output::age(TIMEOUT))))
+            .map_err(|error| self.with_advice(error))
     }
+
+    fn with_advice(&self, error: anyhow::Error) -> anyhow::Error {
+        let server = &self.server;
+        match status_of(&error) {
+            Some(StatusCode::UNAUTHORIZED) => error.context("--token-file is missing or wrong"),
+            Some(StatusCode::BAD_REQUEST) => usage(error),
+            Some(_) => error,
+            None if error.to_string().contains("certificate") => {
+                anyhow!("cannot trust {server}: {error:#}; check --certificate-authority")
+            }
+            None => anyhow!(
+                "cannot reach {server}: {error:#}; check --server, and that fleetwatch is running"
+            ),
+        }
+    }
+}
+
+/// The server's answer, if the error is that it refused a request.
+pub fn refusal(error: &anyhow::Error) -> Option<&HttpStatusError> {
+    error.downcast_ref()
+}
+
+pub fn status_of(error: &anyhow::Error) -> Option<StatusCode> {
+    refusal(error).map(|refusal| refusal.status)
+}
+
+/// Whether asking again cannot help.
+pub fn is_permanent(error: &anyhow::Error) -> bool {
+    let is_our_fault =
+        |status: StatusCode| status.is_client_error() && status != StatusCode::TOO_MANY_REQUESTS;
+    error.is::<UsageError>() || status_of(error).is_some_and(is_our_fault)
 }
 
 pub fn read<T: DeserializeOwned>(document: Value) -> Result<T> {
@@ -241,11 +243,9 @@ pub fn note_none_found(noun: &str, coverage: &Coverage) {
 pub fn warn_if_partial(coverage: &Coverage) {
     let partial = coverage
         .missing_data()
-        .map(|it| format!("partial answer: {it}"));
+        .map(|missing| format!("partial answer: {missing}"));
     let silent = coverage.silent_shards();
-    partial
-        .iter()
-        .chain(&silent)
-        .chain(&coverage.warnings)
-        .for_each(|line| output::warning(line));
+    for line in partial.iter().chain(&silent).chain(&coverage.warnings) {
+        output::warning(line);
+    }
 }

@@ -11,12 +11,14 @@ use super::{
     filters::{self, FilterFlags},
     incidents,
     output::{self, Cell, Tone},
+    query::Query,
     remote::{self, RemoteFlags},
     tables::{self, or_empty},
 };
 use crate::{
     document::{RolloutCauseDoc, RolloutDetailDoc, RolloutDoc, UpgradeCountsDoc, UpgradeDoc},
-    model::{AttributeKey, Kind, RolloutKind, UpgradeState, parse_duration},
+    index::ObjectFilter,
+    model::{AttributeKey, Kind, RolloutKind, Time, UpgradeState, parse_duration},
 };
 
 const COUNT_COLUMNS: [&str; 8] = [
@@ -34,7 +36,7 @@ const MAX_OBJECT_ROWS: usize = 20;
 #[derive(Args)]
 pub struct RolloutsCommand {
     /// Show the rollout of this version or digest in full
-    #[arg(value_name = "VERSION", conflicts_with = "target_version")]
+    #[arg(value_name = "VERSION", conflicts_with = "targetVersion")]
     rollout: Option<String>,
     /// hostedcluster (hc), nodepool (np) or operator [default: all three, or hc with a VERSION]
     #[arg(long, value_parser = rollout_kind)]
@@ -64,22 +66,12 @@ impl RolloutsCommand {
     pub async fn run(self) -> Result<ExitCode> {
         let remote = self.remote.connect()?;
         let by: Vec<_> = self.by.iter().map(ToString::to_string).collect();
-        let is_for_pools =
-            self.filters.is_for_pools() || self.by.iter().any(AttributeKey::is_for_pools_only);
-        let mut query = self.filters.query();
-        query.extend([
-            (
-                "kind",
-                self.kind
-                    .or(is_for_pools.then_some(RolloutKind::NodePool))
-                    .map(|kind| kind.to_string()),
-            ),
-            ("by", (!by.is_empty()).then(|| by.join(","))),
-            (
-                "soak",
-                Some(humantime::format_duration(self.soak).to_string()),
-            ),
-        ]);
+        let filter = ObjectFilter::from(self.filters);
+        let implied_kind = filter.implied_kind(&self.by).map(|_| RolloutKind::NodePool);
+        let query = Query::from(&filter)
+            .with_optional("kind", self.kind.or(implied_kind))
+            .by(&self.by)
+            .with("soak", humantime::format_duration(self.soak));
         match &self.rollout {
             Some(version) => {
                 let document: Value = remote.get(&["rollouts", version], &query).await?;
@@ -87,15 +79,13 @@ impl RolloutsCommand {
                 remote.output.print(&document, |_| describe(&detail, &by))?;
                 remote::warn_if_partial(&detail.coverage);
             }
-            None => {
-                remote.show_list(remote.list("rollouts", &query).await?, "rollouts", |all| {
-                    if by.is_empty() {
-                        table(&all)
-                    } else {
-                        group_table(&all, &by, true)
-                    }
-                })?
-            }
+            None => remote.show_list(remote.list("rollouts", query).await?, "rollouts", |all| {
+                if by.is_empty() {
+                    table(&all)
+                } else {
+                    group_table(&all, &by, true)
+                }
+            })?,
         }
         Ok(ExitCode::SUCCESS)
     }
@@ -118,7 +108,7 @@ pub fn progress(counts: &UpgradeCountsDoc) -> String {
         "{} of {} done{}",
         counts.done,
         counts.targeted,
-        String::from_iter(others)
+        others.collect::<String>()
     )
 }
 
@@ -315,7 +305,9 @@ fn describe(
         ],
         objects.iter().take(MAX_OBJECT_ROWS).map(object),
     );
-    listed.extend((objects.len() > MAX_OBJECT_ROWS).then_some("and more; see -o json\n"));
+    if objects.len() > MAX_OBJECT_ROWS {
+        listed += "and more; see -o json\n";
+    }
     let unless = |is_empty: bool, body: String| if is_empty { String::new() } else { body };
     let sections = [
         ("Causes", unless(rollout.causes.is_empty(), causes)),
@@ -343,16 +335,15 @@ fn object(upgrade: &UpgradeDoc) -> [Cell; 7] {
         }
         (state, _) => Cell(Tone::Warning, state.to_string()),
     };
-    let [started, completed] = [upgrade.started, upgrade.completed]
-        .map(|it| or_empty(it.map(|it| tables::age(it) + " ago")));
+    let ago = |time: Option<Time>| or_empty(time.map(|time| tables::age(time) + " ago"));
     let cause = or_empty(upgrade.cause.as_ref().map(incidents::cause));
     [
         (&upgrade.spoke).into(),
         (&upgrade.namespace).into(),
         (&upgrade.name).into(),
         state,
-        started.into(),
-        completed.into(),
+        ago(upgrade.started).into(),
+        ago(upgrade.completed).into(),
         cause.into(),
     ]
 }

@@ -10,13 +10,15 @@ use super::{
     filters::{FilterFlags, object_kind},
     groups, incidents,
     output::{self, Cell, OutputFormat, Tone},
+    query::Query,
     remote::{self, RemoteFlags},
     tables,
 };
 use crate::{
     clock,
     document::{CauseGroup, FleetDoc, SpokeCounts, SpokeDoc},
-    model::{AttributeKey, Counts, Health, Kind, SpokeState, Time, TimeBound, list_at_most},
+    index::ObjectFilter,
+    model::{AttributeKey, Counts, Health, Kind, Time, TimeBound, list_at_most},
 };
 
 #[derive(Args)]
@@ -37,19 +39,18 @@ pub struct StatusCommand {
 }
 
 impl StatusCommand {
-    pub async fn run(mut self) -> Result<ExitCode> {
-        self.filters.at = self.at;
+    pub async fn run(self) -> Result<ExitCode> {
         let remote = self.remote.connect()?;
-        let query = self.filters.query();
+        let filter = ObjectFilter::from(self.filters);
+        let query = Query::from(&filter).with_optional("at", self.at);
         if !self.by.is_empty() {
-            let is_for_pools =
-                self.filters.is_for_pools() || self.by.iter().any(AttributeKey::is_for_pools_only);
-            let kind = self.kind.unwrap_or(if is_for_pools {
-                Kind::NodePool
-            } else {
-                Kind::HostedCluster
-            });
-            let page = groups::read(&remote, kind, &self.by, &query).await?;
+            let kind = self
+                .kind
+                .or(filter.implied_kind(&self.by))
+                .unwrap_or(Kind::HostedCluster);
+            let page = remote
+                .list("groups", query.with("kind", kind).by(&self.by))
+                .await?;
             remote.show_list(page, &format!("{kind}s").to_lowercase(), |items| {
                 groups::table(&self.by, items)
             })?;
@@ -63,11 +64,11 @@ impl StatusCommand {
         let heading = tables::or_empty(self.at.map(|_| format!("As it was at {now}\n\n")));
         let mut spokes: Vec<SpokeDoc> = Vec::new();
         if remote.output == OutputFormat::Table && self.at.is_none() {
-            spokes = remote.list("spokes", &Vec::new()).await?.items;
-            spokes.retain(|spoke| match spoke.state {
-                SpokeState::Live => spoke.error.is_some() && query.is_empty(),
-                _ => query.is_empty() || fleet.coverage.unknown_spokes.contains(&spoke.name),
-            });
+            let failing = Query::default().with("failing", true);
+            spokes = remote.list("spokes", failing).await?.items;
+            if filter.terms().next().is_some() {
+                spokes.retain(|spoke| fleet.coverage.unknown_spokes.contains(&spoke.name));
+            }
         }
         remote
             .output
@@ -103,7 +104,7 @@ fn summary(fleet: &FleetDoc, failing_spokes: Vec<SpokeDoc>, now: Time) -> String
     }
     text += &format!(
         "Spokes:          {}\nHostedClusters:  {}\nNodePools:       {}\n",
-        view_counts(spokes),
+        breakdown(spokes),
         by_health(&fleet.hosted_clusters, &fleet.silenced.hosted_clusters),
         by_health(&fleet.node_pools, &fleet.silenced.node_pools)
     );
@@ -136,11 +137,11 @@ fn summary(fleet: &FleetDoc, failing_spokes: Vec<SpokeDoc>, now: Time) -> String
 }
 
 fn by_health(counts: &Counts) -> String {
-    view_counts(Health::WORST_FIRST.map(|health| (counts[health], health.as_str(), health.into())))
+    breakdown(Health::WORST_FIRST.map(|health| (counts[health], health.as_str(), health.into())))
 }
 
 /// As in `12 (1 lost, 11 live)`.
-fn view_counts<const N: usize>(parts: [(u64, &str, Tone); N]) -> String {
+fn breakdown<const N: usize>(parts: [(u64, &str, Tone); N]) -> String {
     let total: u64 = parts.iter().map(|(count, ..)| count).sum();
     let present = parts.iter().filter(|(count, ..)| *count > 0);
     let labels: Vec<_> = present
@@ -171,7 +172,9 @@ fn causes(groups: &[CauseGroup]) -> String {
                 .collect();
             let tone = healths.first().map_or(Tone::Plain, |&worst| worst.into());
             let mut marks: Vec<_> = healths.iter().map(Health::to_string).collect();
-            marks.extend((*silenced > 0).then(|| format!("{silenced} silenced")));
+            if *silenced > 0 {
+                marks.push(format!("{silenced} silenced"));
+            }
             [
                 Cell::from(count),
                 kind.into(),

@@ -4,11 +4,10 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
-use http::StatusCode;
 use serde::Serialize;
 
-use super::{output, remote::RemoteFlags};
-use crate::{document::VersionDoc, http_client::HttpStatusError};
+use super::{output, query::Query, remote::RemoteFlags};
+use crate::document::VersionDoc;
 
 #[derive(Args)]
 pub struct VersionCommand {
@@ -30,52 +29,39 @@ struct BothVersions {
 impl VersionCommand {
     pub async fn run(self) -> Result<ExitCode> {
         let remote = self.remote.connect()?;
-        let server = if self.client {
-            None
-        } else {
-            Some(remote.get::<VersionDoc>(&["version"], &Vec::new()).await)
+        let mut versions = BothVersions {
+            client_version: env!("CARGO_PKG_VERSION"),
+            server_version: None,
         };
-        let server_version = server
-            .iter()
-            .flatten()
-            .map(|server| output::escape(&server.version))
-            .next();
-        remote.output.print(
-            &BothVersions {
-                client_version: env!("CARGO_PKG_VERSION"),
-                server_version,
-            },
-            |versions| {
-                let server = versions
-                    .server_version
-                    .iter()
-                    .map(|version| format!("Server Version: {version}\n"));
-                format!(
-                    "Client Version: {}\n{}",
-                    versions.client_version,
-                    String::from_iter(server)
-                )
-            },
-        )?;
-        match server {
-            Some(Err(error))
-                if matches!(
-                    error.downcast_ref(),
-                    Some(HttpStatusError {
-                        status: StatusCode::NOT_FOUND,
-                        ..
-                    })
-                ) =>
+        let mut failure = None;
+        if !self.client {
+            match remote
+                .get::<VersionDoc>(&["version"], &Query::default())
+                .await
             {
-                output::warning("the server is too old to tell its version");
+                Ok(server) => versions.server_version = Some(output::escape(&server.version)),
+                Err(error) => failure = Some(error),
             }
+        }
+        remote.output.print(&versions, BothVersions::text)?;
+        match failure {
             // Nobody has named a server, so there may well be none.
-            Some(Err(error)) if self.remote.has_default_server() => {
+            Some(error) if self.remote.has_default_server() => {
                 output::warning(&format!("{error:#}"))
             }
-            Some(Err(error)) => return Err(error),
-            _ => {}
+            Some(error) => return Err(error),
+            None => {}
         }
         Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl BothVersions {
+    fn text(&self) -> String {
+        let mut text = format!("Client Version: {}\n", self.client_version);
+        if let Some(version) = &self.server_version {
+            text += &format!("Server Version: {version}\n");
+        }
+        text
     }
 }

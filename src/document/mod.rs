@@ -3,6 +3,8 @@
 mod control_plane;
 mod fleet;
 mod incident;
+mod inventory;
+mod lookup;
 mod object;
 mod page;
 pub mod report;
@@ -15,8 +17,10 @@ pub use fleet::{
     VersionDoc,
 };
 pub use incident::{IncidentCauseDoc, IncidentDoc};
+pub use inventory::{InventoryDoc, SpokeLoad, VersionSpread};
+pub use lookup::{LookupDoc, LookupResult, NameDoc};
 pub use object::{CauseDoc, ConditionDoc, DetailDoc, ObjectDoc};
-pub use page::{Coverage, Page};
+pub use page::{Coverage, Page, Paged};
 pub use rollout::{
     GateDoc, RolloutCauseDoc, RolloutDetailDoc, RolloutDoc, UpgradeCountsDoc, UpgradeDoc,
 };

@@ -19,6 +19,27 @@ pub struct Page<T> {
     pub coverage: Coverage,
 }
 
+/// A document that comes in pages, which a client can join.
+pub trait Paged {
+    /// Takes the token of the next page.
+    fn take_next(&mut self) -> Option<String>;
+
+    /// Adds the next page. The whole is complete only if each page was.
+    fn append(&mut self, page: Self);
+}
+
+impl<T> Paged for Page<T> {
+    fn take_next(&mut self) -> Option<String> {
+        self.next.take()
+    }
+
+    fn append(&mut self, page: Self) {
+        self.items.extend(page.items);
+        self.next = page.next;
+        self.coverage.merge(page.coverage);
+    }
+}
+
 /// How a warning about a shard's history begins. The command line and the web page look for it.
 const MISSING_HISTORY: &str = "history may be missing: ";
 

@@ -1,12 +1,12 @@
 //! Tells a filter that matches nothing because all is well from one that is misspelt.
 
 use super::{
-    FanOut, ReadError,
+    FanOut, Fleet, ReadError,
     objects::{ListObjects, ObjectSelector},
 };
 use crate::{
     health::Catalogue,
-    index::ObjectFilter,
+    index::{ConditionStatus, ObjectFilter, Term},
     model::{
         Attribute, AttributeKey, InternedString, Kind, LabelSelector, LabelTest, Requirement,
         SelectorTerm,
@@ -15,6 +15,20 @@ use crate::{
 
 /// Each probe is a request to every shard.
 const MAX_PROBES: usize = 8;
+
+impl Fleet {
+    /// A filter as a person typed it, with its spokes, condition and incident named as the fleet names them.
+    pub fn normalize(&self, mut filter: ObjectFilter) -> ObjectFilter {
+        let state = &self.local.state;
+        filter.normalize(&self.local.catalogue, &state.topology());
+        if let Some(id) = &mut filter.incident
+            && let Some(incident) = state.incidents().incident_store.find(id)
+        {
+            *id = incident.id.clone();
+        }
+        filter
+    }
+}
 
 impl FanOut {
     /// A warning for each value in the filter that no object of these kinds has.
@@ -37,8 +51,10 @@ impl FanOut {
                 },
             );
         }
-        for (what, probe) in probes(suspect).into_iter().take(MAX_PROBES) {
-            if probe == *filter || !self.finds_any(kinds, &probe).await? {
+        let probes: Vec<_> = suspect.terms().flat_map(probes).take(MAX_PROBES).collect();
+        for (what, probe) in probes {
+            let is_whole_filter = probe.terms().eq(filter.terms());
+            if is_whole_filter || !self.finds_any(kinds, &probe).await? {
                 let noun = if let [kind] = kinds {
                     kind.as_str()
                 } else {
@@ -81,18 +97,15 @@ impl FanOut {
 /// The parts of a filter that take any of several values.
 fn alternatives(filter: &ObjectFilter) -> ObjectFilter {
     let terms = filter
-        .selector
-        .0
-        .iter()
+        .label_terms()
         .filter(|term| matches!(&term.test, LabelTest::In(values) if values.len() > 1));
     ObjectFilter {
         requirements: filter
-            .requirements
-            .iter()
-            .filter(|it| it.values.len() > 1)
+            .all_requirements()
+            .filter(|requirement| requirement.values.len() > 1)
             .cloned()
             .collect(),
-        selector: LabelSelector(terms.cloned().collect()),
+        selectors: vec![LabelSelector(terms.cloned().collect())],
         ..ObjectFilter::default()
     }
 }
@@ -100,132 +113,104 @@ fn alternatives(filter: &ObjectFilter) -> ObjectFilter {
 /// No object with some cause is good news, if there is such a cause.
 fn not_in_catalogue(filter: &ObjectFilter, catalogue: &Catalogue) -> Vec<String> {
     let required = |attribute: Attribute| {
-        let requirements = filter
-            .requirements
-            .iter()
-            .filter(move |it| it.key == attribute.into() && !it.is_negated);
-        requirements
-            .flat_map(|it| &it.values)
+        filter
+            .all_requirements()
+            .filter(move |required| required.key == attribute.into() && !required.is_negated)
+            .flat_map(|required| &required.values)
             .filter(|value| !value.is_empty())
     };
-    let types = filter
-        .cause
-        .iter()
-        .chain(filter.condition.iter().map(|(type_, _)| type_))
-        .chain(required(Attribute::Cause));
-    let types = types.filter(|type_| {
-        !catalogue
-            .types()
-            .any(|known| known.eq_ignore_ascii_case(type_))
-    });
+    let condition = filter.condition.as_ref();
+    let types = required(Attribute::Cause)
+        .chain(condition.map(|condition| &condition.type_))
+        .filter(|type_| {
+            !catalogue
+                .types()
+                .any(|known| known.eq_ignore_ascii_case(type_))
+        });
     let codes = required(Attribute::Code).filter(|code| {
         !catalogue
             .codes()
             .any(|known| known.eq_ignore_ascii_case(code))
     });
-    let statuses = filter.condition.iter().map(|(_, status)| status);
-    let statuses =
-        statuses.filter(|status| !["True", "False", "Unknown"].contains(&status.as_str()));
+    let status = condition
+        .map(|condition| &condition.status)
+        .filter(|status| !ConditionStatus::STATUSES.contains(&status.as_str()));
     let warn = |noun: &'static str| {
         move |value: &InternedString| format!("{value:?} is not a known {noun}; check the spelling")
     };
-    (types
+    types
         .map(warn("type of condition"))
         .chain(codes.map(warn("code")))
-        .chain(statuses.map(warn("status"))))
-    .collect()
+        .chain(status.map(warn("status")))
+        .collect()
 }
 
-/// Each value that the filter asks for and that could be misspelt, in words and as a filter for it alone.
-fn probes(filter: &ObjectFilter) -> Vec<(String, ObjectFilter)> {
-    let all = ObjectFilter::default;
-    let ObjectFilter {
-        namespace,
-        cluster,
-        id,
-        version,
-        reason,
-        ..
-    } = filter.clone();
-    let fields = [
-        (
-            "namespace",
-            &filter.namespace,
-            ObjectFilter { namespace, ..all() },
-        ),
-        (
-            "hostedcluster",
-            &filter.cluster,
-            ObjectFilter { cluster, ..all() },
-        ),
-        ("id", &filter.id, ObjectFilter { id, ..all() }),
-        ("reason", &filter.reason, ObjectFilter { reason, ..all() }),
-        (
-            "version",
-            &filter.version,
-            ObjectFilter { version, ..all() },
-        ),
-    ];
-    let fields = fields
-        .into_iter()
-        .filter_map(|(name, value, probe)| Some((format!("{name}={}", value.as_ref()?), probe)));
+/// Each value of a term that could be misspelt, in words and as a filter for it alone.
+fn probes(term: Term) -> Vec<(String, ObjectFilter)> {
+    let mut probe = ObjectFilter::default();
+    let (parameter, field, value) = match term {
+        Term::Namespace(value) => ("namespace", &mut probe.namespace, value),
+        Term::Cluster(value) => ("hostedcluster", &mut probe.cluster, value),
+        Term::Id(value) => ("id", &mut probe.id, value),
+        Term::Reason(value) => ("reason", &mut probe.reason, value),
+        Term::Where(requirement) => return requirement_probes(requirement),
+        Term::Label(term) => return label_probes(term),
+        _ => return Vec::new(),
+    };
+    *field = Some(value.clone());
+    vec![(format!("{parameter}={value}"), probe)]
+}
 
-    let requirements = filter
-        .requirements
-        .iter()
-        .filter(|it| !it.is_negated && has_free_values(&it.key));
-    let requirements = requirements.flat_map(|requirement| {
-        requirement
-            .values
+fn requirement_probes(requirement: &Requirement) -> Vec<(String, ObjectFilter)> {
+    if requirement.is_negated || !has_free_values(&requirement.key) {
+        return Vec::new();
+    }
+    let probe = |value: &InternedString| {
+        let single = Requirement {
+            values: vec![value.clone()],
+            ..requirement.clone()
+        };
+        let words = single.to_string();
+        let filter = ObjectFilter {
+            requirements: vec![single],
+            ..ObjectFilter::default()
+        };
+        (words, filter)
+    };
+    let values = requirement.values.iter();
+    values
+        .filter(|value| !value.is_empty())
+        .map(probe)
+        .collect()
+}
+
+fn label_probes(SelectorTerm { key, test }: &SelectorTerm) -> Vec<(String, ObjectFilter)> {
+    let probe = |test| {
+        let key = key.clone();
+        let term = SelectorTerm { key, test };
+        let words = format!("the label {term}");
+        let filter = ObjectFilter {
+            selectors: vec![LabelSelector(vec![term])],
+            ..ObjectFilter::default()
+        };
+        (words, filter)
+    };
+    match test {
+        LabelTest::In(values) => values
             .iter()
-            .filter(|value| !value.is_empty())
-            .map(|value| {
-                let one = Requirement {
-                    values: vec![value.clone()],
-                    ..requirement.clone()
-                };
-                (
-                    one.to_string(),
-                    ObjectFilter {
-                        requirements: vec![one],
-                        ..all()
-                    },
-                )
-            })
-    });
-
-    let terms = filter
-        .selector
-        .0
-        .iter()
-        .flat_map(|SelectorTerm { key, test }| {
-            let tests = match test {
-                LabelTest::In(values) => values
-                    .iter()
-                    .map(|value| LabelTest::In(vec![value.clone()]))
-                    .collect(),
-                LabelTest::Exists | LabelTest::Compare(..) => vec![LabelTest::Exists],
-                LabelTest::NotIn(_) | LabelTest::DoesNotExist => Vec::new(),
-            };
-            tests.into_iter().map(|test| SelectorTerm {
-                key: key.clone(),
-                test,
-            })
-        });
-    let terms = terms.map(|term| {
-        (
-            format!("the label {term}"),
-            ObjectFilter {
-                selector: LabelSelector(vec![term]),
-                ..all()
-            },
-        )
-    });
-    fields.chain(requirements).chain(terms).collect()
+            .map(|value| probe(LabelTest::In(vec![value.clone()])))
+            .collect(),
+        LabelTest::Exists | LabelTest::Compare(..) => vec![probe(LabelTest::Exists)],
+        LabelTest::NotIn(_) | LabelTest::DoesNotExist => Vec::new(),
+    }
 }
 
 /// The values of the other keys are checked against a list.
 fn has_free_values(key: &AttributeKey) -> bool {
     use Attribute::{Fips, Proxy, Skew, Spoke};
-    !matches!(*key, AttributeKey::Fixed(it) if (it.is_from_status() && !it.is_from_pods()) || matches!(it, Spoke | Proxy | Fips | Skew))
+    match *key {
+        AttributeKey::Fixed(Spoke | Proxy | Fips | Skew) => false,
+        AttributeKey::Fixed(attribute) => attribute.is_from_pods() || !attribute.is_from_status(),
+        AttributeKey::Label(_) | AttributeKey::SpokeLabel(_) => true,
+    }
 }

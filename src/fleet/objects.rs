@@ -46,20 +46,9 @@ impl ShardRequest for ListObjects {
 
     async fn execute(&self, _: &LocalShard, snapshot: &Snapshot) -> Result<ObjectSlice, ReadError> {
         let ObjectSelector { kind, filter } = &self.selector;
-        let after = self.after.as_ref();
-        let spokes = snapshot
-            .spokes
-            .iter()
-            .filter(|spoke| after.is_none_or(|(name, _)| spoke.name >= *name));
-        let mut found = spokes.flat_map(|spoke| {
-            let context = ViewContext::new(snapshot, spoke);
-            let after = after
-                .filter(|(name, _)| *name == spoke.name)
-                .map(|(_, key)| key);
-            filter
-                .select(context, *kind, after)
-                .map(move |entry| context.object(entry))
-        });
+        let mut found = filter
+            .select_all(snapshot, *kind, self.after.as_ref())
+            .map(|(context, entry)| context.object(entry));
         Ok(ObjectSlice {
             items: found
                 .by_ref()

@@ -95,7 +95,7 @@ pub struct Pager<S: ChunkSource> {
 
 impl<S: ChunkSource> Pager<S> {
     pub fn new(source: S, after: Option<S::Key>, limit: usize) -> Self {
-        let shard_limit = CHUNK_ITEMS.min(limit + SPARE_ITEMS);
+        let shard_limit = CHUNK_ITEMS.min(limit.saturating_add(SPARE_ITEMS));
         Self {
             source,
             position: after,
@@ -125,7 +125,7 @@ impl<S: ChunkSource> Pager<S> {
             };
             self.position = merged.watermark;
             // Many shards give more than one chunk between them, and copies give less. Aim at one chunk.
-            let wanted = CHUNK_ITEMS.min(self.remaining + SPARE_ITEMS);
+            let wanted = CHUNK_ITEMS.min(self.remaining.saturating_add(SPARE_ITEMS));
             self.shard_limit =
                 (self.shard_limit * wanted / fetched.max(1)).clamp(SPARE_ITEMS, CHUNK_ITEMS);
             if !merged.items.is_empty() {
@@ -140,5 +140,40 @@ impl<S: ChunkSource> Pager<S> {
     /// Where the next page begins, and the coverage of all chunks together.
     pub fn finish(self) -> (Option<S::Key>, Coverage) {
         (self.position, self.coverage)
+    }
+}
+
+/// A page that is held whole.
+pub struct Collected<K, T> {
+    pub items: Vec<T>,
+    /// Where the next page begins, if there is one.
+    pub next: Option<K>,
+    pub coverage: Coverage,
+}
+
+impl FanOut {
+    /// One page of a list, for an answer that is made from it.
+    pub(super) async fn collect<L: ListRequest>(
+        &mut self,
+        request: L,
+        after: Option<L::Key>,
+        limit: usize,
+    ) -> Result<Collected<L::Key, L::Item>, ReadError> {
+        let fan_out = self.clone();
+        let mut pager = Pager::new(FleetList { request, fan_out }, after, limit);
+        let mut items = Vec::new();
+        while let chunk = pager.next_items().await?
+            && !chunk.is_empty()
+        {
+            items.extend(chunk);
+        }
+        // A peer that has failed is not asked again.
+        self.clone_from(&pager.source.fan_out);
+        let (next, coverage) = pager.finish();
+        Ok(Collected {
+            items,
+            next,
+            coverage,
+        })
     }
 }

@@ -9,6 +9,7 @@ use super::{
     LocalShard, ReadError,
     history_coverage::GetLifetimes,
     incidents::requests::{GetDigests, GetIncidents, ListFailing},
+    names::ListNames,
     objects::{GetObject, ListObjects},
     spokes::ListSpokes,
 };
@@ -55,6 +56,7 @@ impl<S: Clone + Send + Sync + 'static> PeerRoutes<S> {
         let routes = [
             route::<S, ListSpokes>,
             route::<S, ListObjects>,
+            route::<S, ListNames>,
             route::<S, GetObject>,
             route::<S, Grouping>,
             route::<S, RolloutQuery>,

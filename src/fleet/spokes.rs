@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    FanOut, ListRequest, LocalShard, MergedResponse, ReadError,
-    merge::{Merged, SortedRun, merge},
+    Error, FanOut, ListRequest, LocalShard, MergedResponse, ReadError,
+    merge::{SortedRun, merge},
     pager::ListChunk,
     request::ShardRequest,
 };
@@ -13,7 +13,7 @@ use crate::{
     history::query::Order,
     index::{CauseKey, ObjectFilter, Snapshot, Topology, ViewContext, ViewCounts},
     limits,
-    model::{Counts, Kind, Labels, PerKind, Source, SpokeName, SpokeState, Stage},
+    model::{Counts, Kind, LabelSelector, Labels, PerKind, Source, SpokeName, SpokeState, Stage},
     shard::Placement,
 };
 
@@ -86,7 +86,46 @@ fn view_counts(filter: &ObjectFilter, context: ViewContext) -> ViewCounts {
     view_counts
 }
 
-impl ListRequest for ListSpokes {
+/// Which spokes a list holds.
+#[derive(Clone, Default)]
+pub struct SpokeSelector {
+    filter: ObjectFilter,
+    /// Whether a spoke is not live, or has an error.
+    failing: Option<bool>,
+}
+
+impl SpokeSelector {
+    /// The filter is applied to the spokes' own names and labels.
+    pub fn new(filter: ObjectFilter, failing: Option<bool>) -> Result<Self, Error> {
+        if !filter.applies_to_spokes() {
+            let message = "spokes take spoke, name and labelSelector, and no filter on objects";
+            return Err(Error::Invalid(message.into()));
+        }
+        Ok(Self { filter, failing })
+    }
+
+    fn misspellings(
+        &self,
+        response: &MergedResponse<Vec<SpokeSummary>>,
+        is_empty: bool,
+    ) -> Vec<String> {
+        let name = self.filter.name.clone().map(SpokeName::from);
+        let named: Vec<_> = name.iter().chain(&self.filter.spokes).collect();
+        let selector = LabelSelector(self.filter.label_terms().cloned().collect());
+        if named.is_empty() && is_empty && !selector.0.is_empty() {
+            return vec![format!(
+                "no spoke has the labels {selector}; check the spelling"
+            )];
+        }
+        let is_known_absent = |name: &&SpokeName| response.coverage(Some(name)).complete;
+        let absent = named.into_iter().filter(is_known_absent);
+        absent
+            .filter_map(|name| response.absence_of(name))
+            .collect()
+    }
+}
+
+impl ListRequest for SpokeSelector {
     type Key = SpokeName;
     type Item = SpokeDoc;
     /// A shard always sends all of its spokes, so a smaller chunk would only fetch them again.
@@ -98,11 +137,27 @@ impl ListRequest for ListSpokes {
         after: Option<SpokeName>,
         _: usize,
     ) -> Result<ListChunk<SpokeName, SpokeDoc>, ReadError> {
-        let response = fan_out.send(&self).await?;
-        Ok(ListChunk {
-            merged: response.merge(after.as_ref(), &fan_out.topology()),
-            coverage: response.coverage(None),
-        })
+        let response = fan_out.send(&ListSpokes::default()).await?;
+        let mut items: Vec<_> = response
+            .docs(&fan_out.topology())
+            .filter(|spoke| self.filter.matches_spoke(&spoke.name, &spoke.labels))
+            .map(|spoke| (spoke.name.clone(), spoke))
+            .collect();
+        let mut coverage = response.coverage(None);
+        coverage
+            .warnings
+            .extend(self.misspellings(&response, items.is_empty()));
+        if let Some(failing) = self.failing {
+            items.retain(|(_, spoke)| {
+                failing == (spoke.state != SpokeState::Live || spoke.error.is_some())
+            });
+        }
+        let merged = merge(
+            [SortedRun { items, more: false }],
+            Order::Oldest,
+            after.as_ref(),
+        );
+        Ok(ListChunk { merged, coverage })
     }
 }
 
@@ -157,14 +212,6 @@ impl MergedResponse<Vec<SpokeSummary>> {
                 capacity: topology.spoke_capacity,
                 ..doc
             })
-    }
-
-    fn merge(&self, after: Option<&SpokeName>, topology: &Topology) -> Merged<SpokeName, SpokeDoc> {
-        let items = self
-            .docs(topology)
-            .map(|doc| (doc.name.clone(), doc))
-            .collect();
-        merge([SortedRun { items, more: false }], Order::Oldest, after)
     }
 
     pub fn spoke(&self, name: &SpokeName, topology: &Topology) -> Option<SpokeDoc> {

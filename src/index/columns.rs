@@ -95,14 +95,7 @@ impl<'a> ViewContext<'a> {
     pub(super) fn column(self, view: &'a View, kind: Kind, key: ColumnKey) -> Arc<Column> {
         let value = |key: &ColumnKey, entry: &'a Entry| match key {
             ColumnKey::Attribute(key) => self.lookup(entry, key),
-            ColumnKey::Condition(type_) => Some(
-                self.current(entry)?
-                    .object
-                    .conditions
-                    .get(type_)?
-                    .status
-                    .as_str(),
-            ),
+            ColumnKey::Condition(type_) => self.condition_status(entry, type_),
         };
         let build = |key: &ColumnKey, rows| {
             Column::new(
@@ -114,7 +107,7 @@ impl<'a> ViewContext<'a> {
         };
         let cache = match &key {
             // Control planes are read apart from the objects, so no change of an object marks these as old.
-            ColumnKey::Attribute(it) if it.is_from_pods() => {
+            ColumnKey::Attribute(of_pods) if of_pods.is_from_pods() => {
                 return Arc::new(build(&key, usize::MAX));
             }
             ColumnKey::Attribute(
@@ -122,7 +115,7 @@ impl<'a> ViewContext<'a> {
                 | AttributeKey::Fixed(Attribute::Spoke | Attribute::OperatorVersion),
             ) => None,
             ColumnKey::Attribute(AttributeKey::Label(_)) => Some(&view.profile_columns[kind]),
-            ColumnKey::Attribute(AttributeKey::Fixed(it)) if !it.is_from_status() => {
+            ColumnKey::Attribute(AttributeKey::Fixed(attribute)) if !attribute.is_from_status() => {
                 Some(&view.profile_columns[kind])
             }
             _ => self.spoke.is_live().then_some(&view.status_columns[kind]),

@@ -52,6 +52,11 @@ impl<'a> ViewContext<'a> {
         self.current(entry)?.stuck(self.stuck_after, self.now)
     }
 
+    pub(super) fn condition_status(&self, entry: &'a Entry, type_: &str) -> Option<&'a str> {
+        let condition = self.current(entry)?.object.conditions.get(type_)?;
+        Some(condition.status.as_str())
+    }
+
     /// The entry's value for a key. It is empty if there is none.
     pub fn value(&self, entry: &'a Entry, key: &AttributeKey) -> &'a str {
         self.lookup(entry, key).unwrap_or_default()
@@ -70,7 +75,7 @@ impl<'a> ViewContext<'a> {
             AttributeKey::Fixed(Attribute::Cause) => cause().map(|cause| &cause.type_),
             AttributeKey::Fixed(Attribute::Code) => cause().and_then(|cause| cause.code.as_ref()),
             AttributeKey::Fixed(Attribute::Owner) => {
-                return cause().and_then(|it| it.owner).map(Owner::as_str);
+                return cause().and_then(|cause| cause.owner).map(Owner::as_str);
             }
             AttributeKey::Fixed(Attribute::Node | Attribute::Image) => {
                 self.pods(entry).find_map(|pod| pod_value(pod, key))

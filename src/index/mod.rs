@@ -19,8 +19,6 @@ mod profile;
 mod recall;
 pub mod recorded;
 mod rollouts;
-mod search;
-mod select;
 mod snapshot;
 mod spoke;
 #[cfg(test)]
@@ -36,7 +34,7 @@ pub use count_query::CountQuery;
 pub use counters::{DURATION_BUCKETS, STATUSES};
 pub use entry::{Entry, StuckAfter};
 pub use failing::{FailingObject, digest};
-pub use filter::ObjectFilter;
+pub use filter::{ConditionStatus, ObjectFilter, Parameter, ParameterType, Term};
 pub use groups::{GroupCounts, Grouping};
 pub use installs::{InstallCounts, InstallOutcome};
 pub use last_known::{LastKnown, LastKnownObject};

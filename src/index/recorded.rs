@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::Entry;
+use super::{Entry, ObjectFilter, filter::Candidate};
 use crate::{
     health::{RootCause, upgrade},
     model::{
@@ -106,23 +106,88 @@ impl RecordedSpoke {
     }
 }
 
-impl StateInterval {
-    /// Its value for a key that is not the spoke's, the namespace or a pod's.
-    pub fn value(&self, key: &AttributeKey) -> Option<&str> {
-        let cause = self.status.cause.as_ref();
+/// One object during one interval.
+#[derive(Clone, Copy)]
+pub struct RecordedObject<'a> {
+    pub spoke: &'a SpokeName,
+    pub key: &'a Key,
+    pub state: &'a StateInterval,
+    pub spoke_attributes: Option<&'a SpokeAttributes>,
+    /// The incident that it was a member of. The history does not keep that, so the reader works it out.
+    pub incident: Option<&'a InternedString>,
+}
+
+impl<'a> RecordedObject<'a> {
+    /// Whether it matched the filter then.
+    pub fn matches(self, filter: &ObjectFilter) -> bool {
+        filter.matches(&self)
+    }
+
+    /// Its value for a key. It is empty if there is none.
+    pub fn value(self, key: &AttributeKey) -> &'a str {
+        self.lookup(key).unwrap_or_default()
+    }
+
+    /// The same, but a label with an empty value differs from no label.
+    fn lookup(self, key: &AttributeKey) -> Option<&'a str> {
+        let StateInterval {
+            status,
+            attributes,
+            identity,
+            ..
+        } = self.state;
+        let cause = status.cause.as_ref();
         let text = match key {
-            AttributeKey::Label(name) => self.identity.labels.get(name),
-            AttributeKey::Fixed(Attribute::Subscription) => self.identity.subscription.as_ref(),
-            AttributeKey::Fixed(Attribute::Health) => {
-                return self.status.health.map(Health::as_str);
-            }
-            AttributeKey::Fixed(Attribute::Owner) => return cause?.owner.map(Owner::as_str),
-            AttributeKey::Fixed(Attribute::Cause) => cause.map(|cause| &cause.type_),
-            AttributeKey::Fixed(Attribute::Code) => cause?.code.as_ref(),
-            AttributeKey::Fixed(attribute) => self.attributes.get(*attribute),
-            AttributeKey::SpokeLabel(_) => None,
+            AttributeKey::Label(name) => identity.labels.get(name),
+            AttributeKey::SpokeLabel(name) => self.spoke_attributes?.labels.get(name),
+            AttributeKey::Fixed(attribute) => match attribute {
+                Attribute::Spoke => return Some(self.spoke),
+                Attribute::Namespace => Some(&self.key.namespace),
+                Attribute::OperatorVersion => self.spoke_attributes?.operator_version.as_ref(),
+                Attribute::Subscription => identity.subscription.as_ref(),
+                Attribute::Health => return status.health.map(Health::as_str),
+                Attribute::Owner => return cause?.owner.map(Owner::as_str),
+                Attribute::Cause => Some(&cause?.type_),
+                Attribute::Code => cause?.code.as_ref(),
+                _ => attributes.get(*attribute),
+            },
         };
         text.map(InternedString::as_str)
+    }
+}
+
+impl Candidate for RecordedObject<'_> {
+    fn name(&self) -> &InternedString {
+        &self.key.name
+    }
+
+    fn id(&self) -> &InternedString {
+        &self.state.identity.id
+    }
+
+    fn cluster(&self) -> &InternedString {
+        &self.state.identity.cluster
+    }
+
+    fn value(&self, key: &AttributeKey) -> Option<&str> {
+        self.lookup(key)
+    }
+
+    fn reason(&self) -> Option<&InternedString> {
+        Some(&self.state.status.cause.as_ref()?.reason)
+    }
+
+    fn incident(&self) -> Option<&InternedString> {
+        self.incident
+    }
+
+    fn has_fault(&self) -> bool {
+        let cause = self.state.status.cause.as_ref();
+        cause.is_some_and(|cause| cause.is_fault)
+    }
+
+    fn is_silenced(&self) -> bool {
+        self.state.status.silenced == Some(true)
     }
 }
 

@@ -41,6 +41,21 @@ impl Requirement {
         };
         self.values.iter().any(is_value) != self.is_negated
     }
+
+    /// For a key with several values: `=` needs one of them to match, and `!=` needs all.
+    pub fn matches_several<'a>(&self, mut values: impl Iterator<Item = &'a str>) -> bool {
+        if self.is_negated {
+            values.all(|value| self.matches(value))
+        } else {
+            values.any(|value| self.matches(value))
+        }
+    }
+
+    /// Its values, comma-separated.
+    pub fn value_list(&self) -> String {
+        let values: Vec<_> = self.values.iter().map(InternedString::as_str).collect();
+        values.join(",")
+    }
 }
 
 fn parse_value(key: &AttributeKey, value: &str) -> Result<InternedString, String> {
@@ -88,12 +103,7 @@ impl FromStr for Requirement {
 
 impl fmt::Display for Requirement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let values = self
-            .values
-            .iter()
-            .map(InternedString::as_str)
-            .collect::<Vec<_>>()
-            .join(",");
+        let values = self.value_list();
         // A value that begins with `=` must not be read as the second half of `==`.
         let space = if values.starts_with('=') { " " } else { "" };
         write!(

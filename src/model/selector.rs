@@ -42,8 +42,8 @@ impl LabelSelector {
 impl LabelTest {
     pub fn passes(&self, value: Option<&str>) -> bool {
         match (self, value) {
-            (Self::In(values), Some(value)) => values.iter().any(|it| *it == value),
-            (Self::NotIn(values), Some(value)) => values.iter().all(|it| *it != value),
+            (Self::In(values), Some(value)) => values.iter().any(|wanted| *wanted == value),
+            (Self::NotIn(values), Some(value)) => values.iter().all(|unwanted| *unwanted != value),
             (Self::Compare(order, bound), Some(value)) => {
                 value.parse().is_ok_and(|n: i64| n.cmp(bound) == *order)
             }

@@ -3,39 +3,23 @@
 use super::{ObjectName, ReportQuery, ReportSlice, Span, SpanState, Topic};
 use crate::{
     analysis::{Incident, IncidentStore},
-    index::{
-        ObjectFilter,
-        recorded::{RecordedSlice, RecordedSpoke, RecordedStatus, SpokeAttributes, StateInterval},
+    index::recorded::{
+        RecordedObject, RecordedSlice, RecordedSpoke, RecordedStatus, StateInterval,
     },
     model::{
         Attribute, AttributeKey, FactorTerm, Health, InternedString, Interval, Key, Kind, Time,
     },
 };
 
-/// One object during one interval.
-#[derive(Clone, Copy)]
-struct Recorded<'a> {
-    name: &'a ObjectName,
-    state: &'a StateInterval,
-    spoke: Option<&'a SpokeAttributes>,
-}
-
 impl ReportQuery {
-    fn keys(&self) -> impl Iterator<Item = &AttributeKey> {
-        self.by.iter().chain(
-            self.filter
-                .requirements
-                .iter()
-                .map(|requirement| &requirement.key),
-        )
-    }
-
     /// Whether anything depends on the attributes that many objects share, which take the longest to read.
     pub fn needs_attributes(&self) -> bool {
         use Attribute::{Namespace, Spoke, Subscription};
         let is_shared = |key: &AttributeKey| matches!(*key, AttributeKey::Fixed(it) if !it.is_from_status() && !matches!(it, Spoke | Namespace | Subscription));
-        let has_filter = self.filter.version.is_some() || self.filter.incident.is_some();
-        self.topic != Topic::Availability || has_filter || self.keys().any(is_shared)
+
+        self.topic != Topic::Availability
+            || self.filter.incident.is_some()
+            || self.filter.keys(&self.by).any(is_shared)
     }
 
     pub fn reduce(&self, slice: RecordedSlice, incident_store: &IncidentStore) -> ReportSlice {
@@ -96,10 +80,12 @@ impl ReportQuery {
             for end in cuts.into_iter().chain([end]) {
                 let interval = Interval(std::mem::replace(&mut start, end), end);
                 let state = self.state(
-                    Recorded {
-                        name,
+                    RecordedObject {
+                        spoke: &name.0,
+                        key: &name.1,
                         state,
-                        spoke: spoke.attributes_at(interval.0),
+                        spoke_attributes: spoke.attributes_at(interval.0),
+                        incident: None,
                     },
                     incident_store,
                 );
@@ -134,7 +120,7 @@ impl ReportQuery {
         spans
     }
 
-    fn state(&self, object: Recorded, incident_store: &IncidentStore) -> SpanState {
+    fn state(&self, object: RecordedObject, incident_store: &IncidentStore) -> SpanState {
         let StateInterval {
             status,
             identity,
@@ -146,10 +132,13 @@ impl ReportQuery {
         let wants_incident =
             (self.topic == Topic::Outages && is_down) || self.filter.incident.is_some();
         let incident = wants_incident
-            .then(|| object.incident(self.kind, incident_store))
+            .then(|| incident_of(object, self.kind, incident_store))
             .flatten();
-        let matches = object.matches(&self.filter)
-            && (self.filter.incident.is_none() || self.filter.incident == incident);
+        let matches = RecordedObject {
+            incident: incident.as_ref(),
+            ..object
+        }
+        .matches(&self.filter);
         let group = matches.then(|| self.by.iter().map(|key| object.value(key).into()).collect());
         let nothing = RecordedStatus::default();
         let state = SpanState {
@@ -230,104 +219,51 @@ impl ReportQuery {
     }
 }
 
-impl<'a> Recorded<'a> {
-    fn value(self, key: &AttributeKey) -> &'a str {
-        let value = match key {
-            AttributeKey::Fixed(Attribute::Spoke) => Some(self.name.0.as_str()),
-            AttributeKey::Fixed(Attribute::Namespace) => Some(self.name.1.namespace.as_str()),
-            AttributeKey::Fixed(Attribute::OperatorVersion) => {
-                self.spoke.and_then(|it| it.operator_version.as_deref())
+/// The incident that an object was a member of, by the incident's own rule.
+fn incident_of(
+    object: RecordedObject,
+    kind: Kind,
+    incident_store: &IncidentStore,
+) -> Option<InternedString> {
+    let StateInterval {
+        interval,
+        status,
+        health_since,
+        ..
+    } = object.state;
+    let cause = status
+        .cause
+        .as_ref()
+        .filter(|cause| cause.is_fault && status.silenced != Some(true))?
+        .incident_cause(kind);
+    let cluster = Key {
+        name: object.state.identity.cluster.clone(),
+        ..object.key.clone()
+    };
+    let had_it = |incident: &&Incident| {
+        let was_open = Interval(
+            incident.since,
+            incident.until.unwrap_or(Time::from_millis(u64::MAX)),
+        );
+        // Pods are not recorded, so any failure by the cause on its spokes is taken for a member.
+        let has = |(key, value): &FactorTerm| {
+            if key.is_from_pods() {
+                incident.peak.spokes.contains_key(object.spoke)
+            } else {
+                **value == *object.value(key)
             }
-            AttributeKey::SpokeLabel(name) => self
-                .spoke
-                .and_then(|it| it.labels.get(name))
-                .map(InternedString::as_str),
-            _ => self.state.value(key),
         };
-        value.unwrap_or_default()
-    }
-
-    /// The store has applied the parts about names. [`ObjectFilter::first_unrecorded`] refuses what cannot be answered.
-    fn matches(self, filter: &ObjectFilter) -> bool {
-        let StateInterval {
-            status, identity, ..
-        } = self.state;
-        let is = |wanted: &Option<InternedString>, actual: &str| {
-            wanted.as_ref().is_none_or(|wanted| **wanted == *actual)
-        };
-        let cause = status.cause.as_ref();
-        let value = |attribute: Attribute| self.value(&attribute.into());
-        is(&filter.id, &identity.id)
-            && is(&filter.cluster, &identity.cluster)
-            && is(&filter.cause, value(Attribute::Cause))
-            && is(&filter.version, value(Attribute::Version))
-            && (filter.health.is_empty()
-                || status
-                    .health
-                    .is_some_and(|health| filter.health.contains(&health)))
-            && filter
-                .reason
-                .as_ref()
-                .is_none_or(|reason| cause.is_some_and(|it| it.reason.eq_ignore_ascii_case(reason)))
-            && filter
-                .fault
-                .is_none_or(|fault| fault == cause.is_some_and(|cause| cause.is_fault))
-            && filter
-                .silenced
-                .is_none_or(|silenced| silenced == (status.silenced == Some(true)))
-            && filter
-                .part
-                .as_ref()
-                .is_none_or(|part| self.name.1.name.contains(part) || identity.id.contains(part))
-            && filter
-                .requirements
-                .iter()
-                .all(|requirement| requirement.matches(self.value(&requirement.key)))
-            && filter.selector.matches(|key| identity.labels.get(key))
-    }
-
-    /// The incident that it was a member of, by the incident's own rule.
-    fn incident(self, kind: Kind, incident_store: &IncidentStore) -> Option<InternedString> {
-        let StateInterval {
-            interval,
-            status,
-            health_since,
-            ..
-        } = self.state;
-        let cause = status
-            .cause
-            .as_ref()
-            .filter(|cause| cause.is_fault && status.silenced != Some(true))?
-            .incident_cause(kind);
-        let cluster = Key {
-            name: self.state.identity.cluster.clone(),
-            ..self.name.1.clone()
-        };
-        let had_it = |incident: &&Incident| {
-            let was_open = Interval(
-                incident.since,
-                incident.until.unwrap_or(Time::from_millis(u64::MAX)),
-            );
-            // Pods are not recorded, so any failure by the cause on its spokes is taken for a member.
-            let has = |(key, value): &FactorTerm| {
-                if key.is_from_pods() {
-                    incident.peak.spokes.contains_key(&self.name.0)
-                } else {
-                    **value == *self.value(key)
-                }
-            };
-            !was_open.within(*interval).is_empty()
-                && incident.membership.includes(
-                    &cause,
-                    (&self.name.0, &cluster),
-                    health_since.unwrap_or(interval.0),
-                    has,
-                )
-        };
-        incident_store
-            .incidents
-            .iter()
-            .find(had_it)
-            .map(|incident| incident.id.clone())
-    }
+        !was_open.within(*interval).is_empty()
+            && incident.membership.includes(
+                &cause,
+                (object.spoke, &cluster),
+                health_since.unwrap_or(interval.0),
+                has,
+            )
+    };
+    incident_store
+        .incidents
+        .iter()
+        .find(had_it)
+        .map(|incident| incident.id.clone())
 }

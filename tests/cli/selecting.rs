@@ -448,3 +448,156 @@ fn a_metric_label_keeps_the_name_target_version() {
         "{info}"
     );
 }
+
+/// The names in a field of each page, with `limit=1`.
+fn names_by_page(daemon: &Daemon, query: &str, field: &str) -> Vec<String> {
+    let mut names = Vec::new();
+    let mut token = String::new();
+    loop {
+        let page = daemon.json(&format!("/api/v1/{query}&limit=1&continue={token}"));
+        let items = page[field].as_array().unwrap();
+        assert!(items.len() <= 1 && page["complete"] == true, "{page}");
+        names.extend(
+            items
+                .iter()
+                .map(|item| item["name"].as_str().unwrap().to_owned()),
+        );
+        match page["continue"].as_str() {
+            Some(next) => token = next.into(),
+            None => return names,
+        }
+    }
+}
+
+#[test]
+fn any_shard_finds_by_name_or_id_and_takes_the_inventory() {
+    let simulator = fleet();
+    for (name, version) in [
+        ("oak-b", "4.17.1"),
+        ("oak-c", "4.16.2"),
+        ("oak-d", "4.18.1"),
+    ] {
+        let mut pool = objects::pool("clusters", name, "oak");
+        pool["status"]["version"] = version.into();
+        simulator
+            .spoke("east-2")
+            .put_json(Resource::NODE_POOLS, pool);
+    }
+    let flags = [&FLAGS[..4], &["--copies=2", "--handover=1s"]].concat();
+    let shards = Shards::new(&simulator.kubeconfig(), &flags);
+    let daemons = [0, 1, 2].map(|index| shards.start(index, 3));
+    shards.settle(&daemons, 3);
+    for daemon in &daemons {
+        for (query, result, names) in [
+            ("ref=oak", "found", "oak"),
+            ("ref=arn:aws/west/clusters/ash", "found", "ash"),
+            ("ref=elm", "ambiguous", "elm elm"),
+            ("ref=elm&where=region=eastus", "found", "elm"),
+            (
+                "ref=id-oak-eastus&kind=NodePool",
+                "found",
+                "oak-a oak-b oak-c oak-d",
+            ),
+            ("ref=clusters/oak&namespace=other", "notFound", ""),
+            ("ref=fir", "notFound", ""),
+        ] {
+            let query = format!("lookup?{query}");
+            let answer = daemon.json(&format!("/api/v1/{query}"));
+            assert_eq!(answer["result"], result, "{query}");
+            assert_eq!(answer["warnings"], Value::Null, "{query}");
+            assert_eq!(
+                names_by_page(daemon, &query, "items").join(" "),
+                names,
+                "{query}"
+            );
+        }
+        for (query, field, names) in [
+            ("names?labelSelector=tier=tin", "items", "ash elm"),
+            ("names?kind=NodePool&version=4.16", "items", "oak-a oak-c"),
+            ("spokes?labelSelector=ring", "items", "east-10 east-2"),
+            ("spokes?spoke=east-2&failing=false", "items", "east-2"),
+            ("spokes?failing=true", "items", ""),
+            ("inventory?", "nearSkewLimit", "oak-a oak-c oak-b"),
+            ("inventory?version=4.17", "nearSkewLimit", "oak-b"),
+        ] {
+            assert_eq!(
+                names_by_page(daemon, query, field).join(" "),
+                names,
+                "{query}"
+            );
+        }
+        let inventory = daemon.json("/api/v1/inventory");
+        assert_eq!(inventory["laggingPools"], json!({"1": 1, "2": 1, "3": 2}));
+        assert_eq!(
+            inventory["versions"][1],
+            json!({"version": "4.19.7", "hostedClusters": 4, "spokes": 3, "incoming": 0, "nodePools": 0})
+        );
+        assert_eq!(ask(daemon, "inventory -o json").json(), inventory);
+    }
+}
+
+#[test]
+fn the_inventory_and_a_lookup_say_what_they_lack() {
+    let simulator = fleet();
+    let daemon = Daemon::simulated(&simulator, &FLAGS).ready();
+    for query in [
+        "inventory?helth=a",
+        "inventory?continue=x",
+        "lookup",
+        "lookup?ref=",
+        "lookup?ref=oak&where=skew=1",
+        "names?where=skew=1",
+        "spokes?stuck=true",
+    ] {
+        assert_eq!(
+            daemon.get(&format!("/api/v1/{query}")).status,
+            400,
+            "{query}"
+        );
+    }
+    for (query, warning) in [
+        (
+            "inventory?version=4.91",
+            "no HostedCluster has version=4.91; check the spelling",
+        ),
+        (
+            "names?version=4.91",
+            "no HostedCluster has version=4.91; check the spelling",
+        ),
+        ("spokes?spoke=esat", "there is no spoke \"esat\""),
+    ] {
+        assert_eq!(
+            daemon.json(&format!("/api/v1/{query}"))["warnings"],
+            json!([warning])
+        );
+    }
+    assert_fails(
+        ask(&daemon, "get spoke esat"),
+        1,
+        "there is no spoke \"esat\"",
+    );
+    assert_fails(
+        ask(&daemon, "get spoke east-2 -l ring=main"),
+        1,
+        "does not match the filters",
+    );
+
+    simulator
+        .spoke("east-10")
+        .inject(Target::All, Fault::Status(401));
+    daemon.await_lost("east-10", "auth");
+    for query in ["inventory", "names", "lookup?ref=fir"] {
+        let answer = daemon.json(&format!("/api/v1/{query}"));
+        assert_eq!(answer["complete"], false, "{query}");
+        assert_eq!(answer["unknownSpokes"], json!(["east-10"]), "{query}");
+    }
+    assert_eq!(daemon.json("/api/v1/lookup?ref=fir")["result"], "unknown");
+    assert_eq!(
+        daemon.json("/api/v1/inventory?spoke=east-2")["complete"],
+        true
+    );
+    assert_eq!(
+        daemon.column("/api/v1/spokes?failing=true", "name"),
+        ["east-10"]
+    );
+}

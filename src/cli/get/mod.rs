@@ -11,7 +11,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
-use listing::Listing;
+use listing::{Listing, Selection};
 use printer::{PrintFlags, Printer};
 use serde_json::Value;
 use target::Target;
@@ -20,6 +20,7 @@ use super::{
     describe,
     filters::{FilterFlags, ResourceType},
     output,
+    query::Query,
     remote::{self, Remote, ServerFlags},
     usage,
 };
@@ -36,18 +37,18 @@ pub struct GetCommand {
     #[arg(long, value_name = "TIME", conflicts_with = "watch")]
     at: Option<TimeBound>,
     #[command(flatten)]
-    selection: Selection,
+    flags: SelectionFlags,
 }
 
 #[derive(Args)]
 pub struct DescribeCommand {
     #[command(flatten)]
-    selection: Selection,
+    flags: SelectionFlags,
 }
 
 /// Which objects to ask which server for.
 #[derive(Args)]
-struct Selection {
+struct SelectionFlags {
     /// hostedclusters (hc), nodepools (np) or spokes; several are comma-separated
     #[arg(value_name = "TYPE[/NAME]")]
     target: String,
@@ -60,29 +61,27 @@ struct Selection {
     filters: FilterFlags,
 }
 
-impl Selection {
-    fn targets(&self) -> Result<Vec<Target>> {
-        Target::parse_all(&self.target, &self.names).map_err(usage)
+impl SelectionFlags {
+    fn connect(self, at: Option<TimeBound>) -> Result<(Remote, Selection)> {
+        let selection = Selection {
+            targets: Target::parse_all(&self.target, &self.names).map_err(usage)?,
+            filter: self.filters.into(),
+            at,
+        };
+        Ok((self.server.connect()?, selection))
     }
 }
 
 impl GetCommand {
-    pub async fn run(mut self) -> Result<ExitCode> {
-        self.selection.filters.at = self.at;
-        let targets = self.selection.targets()?;
-        let filters = &self.selection.filters;
-        let remote = self.selection.server.connect()?;
-        let mut printer = Printer::new(
-            self.print,
-            &targets,
-            self.at.map(|at| at.resolve(clock::now())),
-        )
-        .map_err(usage)?;
-        let mut listing = Listing::read(&remote, &targets, filters).await?;
+    pub async fn run(self) -> Result<ExitCode> {
+        let (remote, selection) = self.flags.connect(self.at)?;
+        let moment = self.at.map(|at| at.resolve(clock::now()));
+        let mut printer = Printer::new(self.print, &selection.targets, moment).map_err(usage)?;
+        let mut listing = selection.read(&remote).await?;
         if self.watch && listing.errors.is_empty() {
-            match watch::watch(&remote, &targets, filters, listing, &mut printer).await? {}
+            match watch::watch(&remote, &selection, listing, &mut printer).await? {}
         }
-        let is_one_name = matches!(targets[..], [Target { name: Some(_), .. }]);
+        let is_one_name = matches!(selection.targets[..], [Target { name: Some(_), .. }]);
         match listing.only_item().filter(|_| is_one_name) {
             Some((resource, item)) if self.at.is_some() => printer.one(resource, item.clone())?,
             Some((resource, item)) => {
@@ -96,9 +95,8 @@ impl GetCommand {
 
 impl DescribeCommand {
     pub async fn run(self) -> Result<ExitCode> {
-        let targets = self.selection.targets()?;
-        let remote = self.selection.server.connect()?;
-        let listing = Listing::read(&remote, &targets, &self.selection.filters).await?;
+        let (remote, selection) = self.flags.connect(None)?;
+        let listing = selection.read(&remote).await?;
         listing.note_empty_types();
         for (at, (resource, item)) in listing.items().enumerate() {
             let text = match resource {
@@ -113,15 +111,14 @@ impl DescribeCommand {
 
 /// An item of a list, in full.
 async fn detail(remote: &Remote, resource: ResourceType, item: &Value) -> Result<Value> {
-    match resource {
-        ResourceType::Spokes => Ok(item.clone()),
-        _ => {
-            remote
-                .get(
-                    &[&[resource.plural()], &listing::address(item)[..]].concat(),
-                    &Vec::new(),
-                )
-                .await
-        }
+    if resource == ResourceType::Spokes {
+        return Ok(item.clone());
     }
+    let [spoke, namespace, name] = listing::address(item);
+    remote
+        .get(
+            &[resource.plural(), spoke, namespace, name],
+            &Query::default(),
+        )
+        .await
 }

@@ -281,7 +281,9 @@ impl Printer {
             wide.map(|text| Cell::from(text.unwrap_or_default()))
                 .chain(self.label_cells(item).map(Cell::from)),
         );
-        row.extend((item["deleted"] == true).then(|| Cell::from("(deleted)")));
+        if item["deleted"] == true {
+            row.push(Cell::from("(deleted)"));
+        }
         Ok(row)
     }
 

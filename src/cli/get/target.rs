@@ -29,7 +29,9 @@ impl Target {
         } else {
             for resource in first.split(',') {
                 pairs.extend(rest.iter().map(|name| (resource, Some(name.as_str()))));
-                pairs.extend(rest.is_empty().then_some((resource, None)));
+                if rest.is_empty() {
+                    pairs.push((resource, None));
+                }
             }
         }
         let target = |(resource, name): (&str, Option<&str>)| {

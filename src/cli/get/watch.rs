@@ -7,15 +7,11 @@ use http::StatusCode;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
-use super::{Listing, Printer, Target, detail, listing::address};
-use crate::{
-    cli::{
-        filters::{FilterFlags, ResourceType},
-        follow::is_permanent,
-        output,
-        remote::{self, Remote},
-    },
-    http_client::HttpStatusError,
+use super::{Listing, Printer, Selection, detail, listing::address};
+use crate::cli::{
+    filters::ResourceType,
+    output,
+    remote::{self, Remote, is_permanent, status_of},
 };
 
 const MIN_INTERVAL: Duration = Duration::from_secs(1);
@@ -26,8 +22,7 @@ type Seen = BTreeMap<(ResourceType, [String; 3]), Value>;
 
 pub async fn watch(
     remote: &Remote,
-    targets: &[Target],
-    filters: &FilterFlags,
+    selection: &Selection,
     mut first: Listing,
     printer: &mut Printer,
 ) -> Result<Infallible> {
@@ -41,7 +36,7 @@ pub async fn watch(
         sleep(interval).await;
         let began = Instant::now();
         let polled = async {
-            let listing = Listing::read(remote, targets, filters).await?;
+            let listing = selection.read(remote).await?;
             let current = by_address(&listing);
             Ok((
                 changes(remote, &seen, &current).await?,
@@ -57,9 +52,9 @@ pub async fn watch(
                 if mem::replace(&mut missing, coverage.missing_data()) != missing {
                     remote::warn_if_partial(&coverage);
                 }
-                changed
-                    .into_iter()
-                    .try_for_each(|(resource, item)| printer.items(resource, &[item]))?;
+                for (resource, item) in changed {
+                    printer.items(resource, &[item])?;
+                }
                 seen = current;
             }
             Err(error) if is_permanent(&error) => return Err(error),
@@ -93,16 +88,11 @@ async fn changes(
         .map(|((resource, _), item)| (*resource, item.clone()))
         .collect();
     for (&(resource, _), before) in seen.iter().filter(|(key, _)| !current.contains_key(key)) {
-        let status = |error: &anyhow::Error| {
-            error
-                .downcast_ref()
-                .map(|HttpStatusError { status, .. }| *status)
-        };
         match detail(remote, resource, before).await {
             Ok(present) if resource != ResourceType::Spokes => changed.push((resource, present)),
             // Its spoke cannot be seen, which the coverage says.
-            Err(error) if status(&error) == Some(StatusCode::SERVICE_UNAVAILABLE) => {}
-            Err(error) if status(&error) != Some(StatusCode::NOT_FOUND) => return Err(error),
+            Err(error) if status_of(&error) == Some(StatusCode::SERVICE_UNAVAILABLE) => {}
+            Err(error) if status_of(&error) != Some(StatusCode::NOT_FOUND) => return Err(error),
             _ => {
                 let mut last = before.clone();
                 last["deleted"] = true.into();
@@ -117,7 +107,9 @@ async fn changes(
 fn stable(item: &Value) -> Value {
     let mut item = item.clone();
     for pointer in ["/lastContact", "/operator/lastRenewed"] {
-        item.pointer_mut(pointer).map(Value::take);
+        if let Some(time) = item.pointer_mut(pointer) {
+            *time = Value::Null;
+        }
     }
     item
 }

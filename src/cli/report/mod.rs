@@ -16,12 +16,13 @@ use super::{
     examples,
     filters::{FilterFlags, object_kind},
     output::{self, OutputFormat},
-    remote::{self, QueryPairs, Remote, ServerFlags},
+    query::Query,
+    remote::{self, ServerFlags},
 };
 use crate::{
     csv,
     document::report::{self, Report},
-    limits,
+    index::ObjectFilter,
     model::{AttributeKey, Kind, TimeBound},
     report::Topic,
 };
@@ -92,49 +93,44 @@ impl ReportCommand {
     pub async fn run(self) -> Result<ExitCode> {
         match self {
             Self::Availability { objective, flags } => {
-                flags
-                    .run(
-                        Topic::Availability,
-                        vec![
-                            ("objective", Some(objective)),
-                            ("totals", Some("true".into())),
-                        ],
-                    )
-                    .await
+                let add = |query: Query, _: Option<Kind>| {
+                    query.with("objective", objective).with("totals", true)
+                };
+                flags.run(Topic::Availability, add).await
             }
-            Self::Outages(flags) => flags.run(Topic::Outages, Vec::new()).await,
+            Self::Outages(flags) => flags.run(Topic::Outages, |query, _| query).await,
             Self::Operations { kind, flags } => {
-                let is_for_pools = flags.filters.is_for_pools()
-                    || flags.by.iter().any(AttributeKey::is_for_pools_only);
-                let kind = kind.or(is_for_pools.then_some(Kind::NodePool));
-                flags
-                    .run(
-                        Topic::Operations,
-                        vec![("kind", kind.map(|kind| kind.to_string()))],
-                    )
-                    .await
+                let add = |query: Query, implied| query.with_optional("kind", kind.or(implied));
+                flags.run(Topic::Operations, add).await
             }
         }
     }
 }
 
 impl ReportFlags {
-    async fn run(self, topic: Topic, mut query: QueryPairs) -> Result<ExitCode> {
+    /// `add` adds the topic's own parameters. It is given the kind that the keys imply.
+    async fn run(
+        self,
+        topic: Topic,
+        add: impl FnOnce(Query, Option<Kind>) -> Query,
+    ) -> Result<ExitCode> {
         let mut keys = Vec::new();
         for key in self.by.iter().map(ToString::to_string) {
-            keys.extend((!keys.contains(&key)).then_some(key));
+            if !keys.contains(&key) {
+                keys.push(key);
+            }
         }
-        query.extend(self.filters.query());
-        query.extend([
-            ("month", self.month),
-            ("since", self.since.map(|since| since.to_string())),
-            ("until", self.until.map(|until| until.to_string())),
-            ("by", (!keys.is_empty()).then(|| keys.join(","))),
-            ("sortBy", self.sort_by),
-            ("top", self.top.map(|top| top.to_string())),
-            ("limit", Some(limits::PAGE_ITEMS.to_string())),
-        ]);
-        let report = read(&self.server.connect()?, topic, &query).await?;
+        let filter = ObjectFilter::from(self.filters);
+        let query = Query::from(&filter)
+            .with_optional("month", self.month)
+            .with_optional("since", self.since)
+            .with_optional("until", self.until)
+            .by(&self.by)
+            .with_optional("sortBy", self.sort_by)
+            .with_optional("top", self.top);
+        let query = add(query, filter.implied_kind(&self.by));
+        let remote = self.server.connect()?;
+        let report: Report<Value, Value> = remote.all_pages(topic.as_str(), query).await?;
         let coverage = report.coverage.clone();
         match self.output {
             ReportFormat::Json => OutputFormat::Json.print(&report, |_| String::new())?,
@@ -154,21 +150,4 @@ impl ReportFlags {
         }
         Ok(ExitCode::SUCCESS)
     }
-}
-
-/// Every page, as one.
-async fn read(remote: &Remote, topic: Topic, query: &QueryPairs) -> Result<Report<Value, Value>> {
-    let mut all: Report<Value, Value> = remote.get(&[topic.as_str()], query).await?;
-    while let Some(next) = all.next.take() {
-        let page: Report<Value, Value> = remote
-            .get(
-                &[topic.as_str()],
-                &[&query[..], &[("continue", Some(next))]].concat(),
-            )
-            .await?;
-        all.items.extend(page.items);
-        all.next = page.next;
-        all.coverage.merge(page.coverage);
-    }
-    Ok(all)
 }

@@ -61,3 +61,15 @@ fn key(by: &[AttributeKey], group: &Group) -> Option<BTreeMap<String, String>> {
             .collect()
     })
 }
+
+impl<T, U> super::Paged for Report<T, U> {
+    fn take_next(&mut self) -> Option<String> {
+        self.next.take()
+    }
+
+    fn append(&mut self, page: Self) {
+        self.items.extend(page.items);
+        self.next = page.next;
+        self.coverage.merge(page.coverage);
+    }
+}

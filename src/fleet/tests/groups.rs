@@ -192,7 +192,7 @@ proptest! {
         let written = requirements.iter().map(|(key, not, values)| format!("{key}{}={}", if *not { "!" } else { "" }, values.join(",")));
         let filter = ObjectFilter {
             requirements: written.map(|text| text.parse().unwrap()).collect(),
-            selector: if needs_tier { "tier" } else { "" }.parse().unwrap(),
+            selectors: vec![if needs_tier { "tier" } else { "" }.parse().unwrap()],
             ..ObjectFilter::default()
         };
         let grouping = Grouping { kind, filter, by: by.iter().map(|key| key.parse().unwrap()).collect() };

@@ -1,4 +1,5 @@
 mod attributes;
+mod filters;
 mod installs;
 mod lives;
 mod periods;

@@ -254,7 +254,7 @@ fn what_a_filter_or_a_silent_operator_leaves_out_is_said() {
         .query(
             &gate(NEW),
             ObjectFilter {
-                version: Some(NEW.into()),
+                version: Some(NEW.parse().unwrap()),
                 ..ObjectFilter::default()
             },
         )
