@@ -1,6 +1,7 @@
 // Wires the URL, the keyboard and the forms to the state, and starts reading.
 
 import { setToken } from "./data/api.js";
+import { questionOf } from "./data/matches.js";
 import { ReportLoader } from "./data/reports.js";
 import { RolloutPoller } from "./data/rollouts.js";
 import { Sync } from "./data/sync.js";
@@ -22,6 +23,8 @@ const pageState = {
   clusters: new Map(),
   feed: { value: [] },
   resolved: { value: [] },
+  matches: null,
+  isSearching: false,
   routeData: {},
   rollouts: {},
   report: {},
@@ -31,6 +34,10 @@ let overview = { address: "#", scroll: 0, focused: document.activeElement };
 
 /** Whether the current step of the browser's history is a search that is still being typed. */
 let isTyping = false;
+/** How long the keyboard must rest before a search is sent, in milliseconds. */
+const SEARCH_DELAY = 120;
+/** The timer of the search that waits to be sent. */
+let searchTimer = 0;
 
 const searchBox = /** @type {HTMLInputElement} */ (byId("q"));
 const tokenBox = /** @type {HTMLInputElement} */ (byId("token"));
@@ -62,11 +69,18 @@ function redraw() {
   }
 }
 
-function navigate() {
-  const [from, to] = [pageState.route, readRoute()];
+/** Shows the route in the URL. @param {boolean} [isKeystroke] */
+function navigate(isKeystroke = false) {
+  const from = pageState.route;
+  const to = readRoute();
   if (isOverview(from)) overview = { address: href(from), scroll: scrollY, focused: document.activeElement };
   if (href({ ...from, rows: "" }) !== href({ ...to, rows: "" })) pageState.routeData = {};
+  // An answer to the search so far is better than an empty list between two keys. No other answer will do.
+  if (isKeystroke && !pageState.isSearching && pageState.matches?.question !== questionOf(from))
+    pageState.matches = null;
+  pageState.isSearching = isKeystroke;
   pageState.route = to;
+  clearTimeout(searchTimer);
   if (searchBox.value !== to.q) searchBox.value = to.q;
   redraw();
   // Another grouping of the same rollout keeps the reader's place.
@@ -79,6 +93,10 @@ function navigate() {
   } else if (!isOverview(from) && href(to) === overview.address) {
     scrollTo(0, overview.scroll);
     if (overview.focused instanceof HTMLElement) overview.focused.focus({ preventScroll: true });
+  }
+  if (isKeystroke) {
+    searchTimer = setTimeout(sendSearch, SEARCH_DELAY);
+    return;
   }
   if (!pageState.fleet) return;
   // On a phone the members are several screens below the link.
@@ -96,7 +114,22 @@ function search() {
   if (isTyping) history.replaceState(null, "", address);
   else history.pushState(null, "", address);
   isTyping = true;
-  navigate();
+  navigate(true);
+}
+
+async function sendSearch() {
+  const { route } = pageState;
+  clearTimeout(searchTimer);
+  if (pageState.fleet) await sync.loadRoute();
+  if (pageState.route !== route) return;
+  pageState.isSearching = false;
+  redraw();
+}
+
+/** Waits for the answer to what was typed, so that the row is a match of it. */
+async function focusFirstMatch() {
+  if (pageState.isSearching) await sendSearch();
+  if (document.activeElement === searchBox) firstRow()?.focus();
 }
 
 const firstRow = () => byId("list").querySelector("tbody")?.querySelector("a");
@@ -110,7 +143,7 @@ function shortcut(event) {
     searchBox.focus();
     searchBox.select();
   } else if (event.key === "Enter" && event.target === searchBox) {
-    firstRow()?.focus();
+    focusFirstMatch();
   } else if (event.key === "Escape") {
     location.hash = isOverview(pageState.route) ? "" : overview.address;
   } else {

@@ -29,14 +29,14 @@ const STYLES: &[&str] = files![
 const MODULES: &[&str] = files![
     "dom.js",
     "format.js",
-    "route.js",
     "health.js",
     "keys.js",
-    "filter.js",
+    "route.js",
     "rollout.js",
     "report.js",
     "data/api.js",
     "data/stream.js",
+    "data/matches.js",
     "data/clusters.js",
     "data/timeline.js",
     "data/route-data.js",
@@ -84,9 +84,10 @@ static PAGE: LazyLock<WebPage> = LazyLock::new(|| {
     let html = include_str!("index.html")
         .replacen("</style>", &format!("{style}</style>"), 1)
         .replacen("</script>", &format!("{script}</script>"), 1);
-    let [style, script] = [style, script].map(|text| STANDARD.encode(Sha256::digest(text)));
+    let style_hash = STANDARD.encode(Sha256::digest(style));
+    let script_hash = STANDARD.encode(Sha256::digest(script));
     let policy = format!(
-        "default-src 'none'; script-src 'sha256-{script}'; style-src 'sha256-{style}'; connect-src 'self'; \
+        "default-src 'none'; script-src 'sha256-{script_hash}'; style-src 'sha256-{style_hash}'; connect-src 'self'; \
          img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
          require-trusted-types-for 'script'; trusted-types 'none'"
     );

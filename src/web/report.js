@@ -24,7 +24,8 @@ const MONTH_NAME = new Intl.DateTimeFormat("en", { month: "long", year: "numeric
 
 /** A filter that is ignored would give a wrong report. @param {Route} route */
 export function reportRouteError(route) {
-  const other = route.unknown || Object.entries(route).find(([key, it]) => it && !REPORT_ROUTE_KEYS.includes(key))?.[0];
+  const other =
+    route.unknown || Object.entries(route).find(([key, value]) => value && !REPORT_ROUTE_KEYS.includes(key))?.[0];
   return other ? `a report has no filter "${other}"` : null;
 }
 

@@ -1,5 +1,7 @@
 // The current view is stored in the URL's fragment, so every view is a plain link.
 
+import { isKey } from "./keys.js";
+
 /** @type {Route} */
 const HOME = {
   view: "",
@@ -77,12 +79,40 @@ export const isRollout = (route) => Boolean(route.rollout) && !isReport(route);
 export const isOverview = (route) =>
   !isDetail(route) && !isRollout(route) && !isReport(route) && route.view !== "rollouts";
 
-/** Whether it has a filter that only the daemon can apply. @param {Route} route */
-export const hasSelection = ({ where, labelSelector, incident }) => Boolean(where || labelSelector || incident);
-
 /** @param {Route} route */
-export const isFiltered = (route) =>
-  Boolean(route.q || route.health || route.spoke || route.cause || route.stuck) || hasSelection(route);
+export const isFiltered = ({ q, health, spoke, cause, stuck, where, labelSelector, incident }) =>
+  Boolean(q || health || spoke || cause || stuck || where || labelSelector || incident);
+
+/** What is wrong with an overview's route. The daemon checks the values of its filters. @param {Route} route */
+export function routeError(route) {
+  if (route.unknown) return `there is no filter "${route.unknown}"`;
+  if (route.view) return `there is no view "${route.view}"`;
+  if (route.soak) return "only a rollout has a soak";
+  if (route.month || route.since || route.until || route.objective || route.sortBy)
+    return "only a report has a range, an objective or an order";
+  return route.by && !isKey(route.by) ? `there is no key "${route.by}" to group by` : null;
+}
+
+/** An overview's filters, as parameters of the API. @param {Route} route @returns {Params<"names">} */
+export function filtersOf(route) {
+  const { q, spoke, cause, reason, fault, stuck, labelSelector, incident } = route;
+  return {
+    spoke,
+    health: healthsOf(route).join(),
+    cause,
+    reason,
+    ...(fault && { fault: fault === "true" }),
+    ...(stuck && { stuck: stuck !== "false" }),
+    incident,
+    text: q.trim(),
+    labelSelector,
+    where: requirementsOf(route),
+  };
+}
+
+/** Whether the route needs to know which clusters its filters match. @param {Route} route */
+export const filtersClusters = (route) =>
+  isOverview(route) && isFiltered(route) && kindOf(route) === "HostedCluster" && !routeError(route);
 
 /** @param {Route} route */
 export const requirementsOf = (route) => route.where.split("\n").filter(Boolean);

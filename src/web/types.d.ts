@@ -80,15 +80,21 @@ type Route = Record<
 
 /** The data that only the current route needs. */
 interface RouteData {
-  /** The pools that match. For clusters, only one match, which comes with the warnings about the filters. */
-  matches?: Outcome<Reply<"nodepools">>;
-  /** The links of the clusters that `where`, `labelSelector` and `incident` select. */
-  selected?: Outcome<Set<string>>;
+  /** The pools that match. */
+  pools?: Outcome<Reply<"nodepools">>;
   /** Counts, if the map is grouped by a key that only pools have. */
   poolGroups?: Outcome<Group[]>;
   detail?: Outcome<Detail>;
   timeline?: Outcome<Timeline>;
   availability?: Outcome<[string, Availability | undefined][]>;
+}
+
+/** The clusters that the filters match. */
+interface Matches {
+  /** Each as `clusterKey` names it. */
+  bySpoke: Map<string, Set<string>>;
+  /** Absent if it is that of the whole fleet. */
+  coverage: Coverage | undefined;
 }
 
 /** The list of rollouts, or one rollout and the gate's answer. A read that fails leaves no earlier value. */
@@ -136,6 +142,10 @@ interface State {
   feed: Outcome<FleetEvent[]>;
   /** The incidents that ended in the last day. The open ones come with `fleet`. */
   resolved: Outcome<Incident[]>;
+  /** The latest answer, and what `questionOf` gave for its route. It outlives a visit to a cluster's page. */
+  matches: { question: string; outcome: Outcome<Matches> } | null;
+  /** Whether a search is being typed that the daemon has not answered yet. The last answer stays meanwhile. */
+  isSearching: boolean;
   routeData: RouteData;
   rollouts: RolloutData;
   report: ReportData;

@@ -60,20 +60,30 @@ export async function getJson(path, params) {
 }
 
 /**
- * The items of every page of a list.
+ * The items of every page of a list, and what any of those pages lacked.
  * @template {ListPath} P @param {P} path @param {Params<P>} params
  */
-export async function getAll(path, params) {
-  const items = [];
+export async function getWholeList(path, params) {
+  const pages = [];
   /** @type {string | null | undefined} */
   let next;
   do {
     const page = /** @type {Reply<ListPath>} */ (await getJson(path, { ...params, limit: 10_000, continue: next }));
-    items.push(...page.items);
+    pages.push(page);
     next = page.continue;
   } while (next);
-  return /** @type {Item<P>[]} */ (items);
+  /** @type {Coverage} */
+  const coverage = {
+    complete: pages.every((page) => page.complete),
+    missingShards: [...new Set(pages.flatMap((page) => page.missingShards))],
+    unknownSpokes: [...new Set(pages.flatMap((page) => page.unknownSpokes))],
+    warnings: [...new Set(pages.flatMap((page) => page.warnings ?? []))],
+  };
+  return { items: pages.flatMap((page) => /** @type {Item<P>[]} */ (page.items)), coverage };
 }
+
+/** @template {ListPath} P @param {P} path @param {Params<P>} params */
+export const getAll = async (path, params) => (await getWholeList(path, params)).items;
 
 /** @param {unknown} error */
 export const messageOf = (error) => (error instanceof Error ? error.message : String(error));

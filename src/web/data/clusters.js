@@ -2,6 +2,7 @@
 
 import { HEALTHS } from "../health.js";
 import { getAll } from "./api.js";
+import { clusterKey } from "./matches.js";
 
 /** Beyond this many small requests, one large one is cheaper. */
 const MAX_REQUESTS = 60;
@@ -13,21 +14,8 @@ const NOT_HEALTHY = HEALTHS.filter((health) => health !== "healthy" && health !=
 /** @param {Params<"hostedclusters">} query @returns {Promise<FleetObject[]>} */
 const listClusters = (query) => getAll("hostedclusters", query);
 
-/** @param {FleetObject} cluster */
-const keyOf = ({ namespace, name }) => `${namespace} ${name}`;
-
 /** @param {FleetObject[]} clusters */
-function groupBySpoke(clusters) {
-  /** @type {Map<string, FleetObject[]>} */
-  const groups = new Map();
-  for (const cluster of clusters) {
-    const spoke = cluster.spoke ?? "";
-    const group = groups.get(spoke);
-    if (group) group.push(cluster);
-    else groups.set(spoke, [cluster]);
-  }
-  return groups;
-}
+const groupBySpoke = (clusters) => Map.groupBy(clusters, ({ spoke }) => spoke ?? "");
 
 export class Clusters {
   /** @type {Map<string, FleetObject[]>} */
@@ -57,12 +45,12 @@ export class Clusters {
   async resync() {
     const notHealthy = groupBySpoke(await listClusters({ health: NOT_HEALTHY.join() }));
     for (const [spoke, clusters] of this.bySpoke) {
-      const fresh = new Map(notHealthy.get(spoke)?.map((cluster) => [keyOf(cluster), cluster]));
+      const fresh = new Map(notHealthy.get(spoke)?.map((cluster) => [clusterKey(cluster), cluster]));
       const recovered = clusters.filter(
-        (cluster) => NOT_HEALTHY.includes(cluster.health) && !fresh.has(keyOf(cluster)),
+        (cluster) => NOT_HEALTHY.includes(cluster.health) && !fresh.has(clusterKey(cluster)),
       );
       for (const { name } of recovered) this.markChanged(spoke, name);
-      if (fresh.size) this.#replace(spoke, (cluster) => fresh.has(keyOf(cluster)), [...fresh.values()]);
+      if (fresh.size) this.#replace(spoke, (cluster) => fresh.has(clusterKey(cluster)), [...fresh.values()]);
     }
   }
 
@@ -110,8 +98,9 @@ export class Clusters {
   /** @param {string} spoke @param {(cluster: FleetObject) => boolean} isOld @param {FleetObject[]} fresh */
   #replace(spoke, isOld, fresh) {
     const clusters = (this.bySpoke.get(spoke) ?? []).filter((cluster) => !isOld(cluster)).concat(fresh);
-    clusters.sort((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));
-    this.bySpoke.set(spoke, clusters);
+    clusters.sort((a, b) => (clusterKey(a) < clusterKey(b) ? -1 : 1));
+    // An unchanged spoke keeps its list, so that it is neither drawn nor matched again.
+    if (JSON.stringify(clusters) !== JSON.stringify(this.bySpoke.get(spoke))) this.bySpoke.set(spoke, clusters);
   }
 
   /** Compares the cache with the daemon's counts, and drops spokes that have left. @param {Spoke[]} spokes */
@@ -120,7 +109,8 @@ export class Clusters {
     for (const kept of [this.bySpoke, this.#listed])
       for (const name of kept.keys()) if (!names.has(name)) kept.delete(name);
     for (const { name, hostedClusters } of spokes) {
-      const [clusters = [], read] = [this.bySpoke.get(name), this.#listed.get(name)];
+      const clusters = this.bySpoke.get(name) ?? [];
+      const read = this.#listed.get(name);
       const agrees = HEALTHS.every(
         (health) => clusters.filter((cluster) => cluster.health === health).length === (hostedClusters?.[health] ?? 0),
       );

@@ -23,7 +23,8 @@ export class ReportLoader {
   follow() {
     const { route, fleet, authError } = this.#state;
     if (!fleet || authError || !isReport(route) || reportRouteError(route)) return this.forget();
-    const [{ availability, outages, operations }, limit] = [reportParams(route), reportRows(route)];
+    const { availability, outages, operations } = reportParams(route);
+    const limit = reportRows(route);
     this.#load("availability", { ...availability, limit });
     this.#load("outages", { ...outages, limit });
     this.#load("operations", { ...operations, limit: 1 });
@@ -43,7 +44,7 @@ export class ReportLoader {
     const { since, until } = shown;
     const params = { ...reportParams(route)[topic], month: "", since, until, format: /** @type {const} */ ("csv") };
     const response = request(topic, params, AbortSignal.timeout(DOWNLOAD_TIMEOUT));
-    const { value: file, error } = await attempt(response.then((it) => it.blob()));
+    const { value: file, error } = await attempt(response.then((reply) => reply.blob()));
     report.downloadError = error;
     this.#draw();
     if (!file) return;
@@ -59,7 +60,8 @@ export class ReportLoader {
 
   /** @template {ReportTopic} T @param {T} topic @param {Params<T>} params */
   async #load(topic, params) {
-    const [wanted, before] = [JSON.stringify(params), this.#asked.get(topic)];
+    const wanted = JSON.stringify(params);
+    const before = this.#asked.get(topic);
     if (wanted === before) return;
     this.#asked.set(topic, wanted);
     // The numbers stay while only the order or the number of rows changes.

@@ -1,18 +1,8 @@
-// Reads what only the current route shows: one object and its history, or what its filters match.
+// Reads what only the current route shows: one object and its history, or pools.
 
-import { routeError } from "../filter.js";
 import { HEALTHS } from "../health.js";
 import { POOL_KEYS } from "../keys.js";
-import {
-  hasSelection,
-  isDetail,
-  isFiltered,
-  isOverview,
-  isRollout,
-  kindOf,
-  objectHref,
-  requirementsOf,
-} from "../route.js";
+import { filtersOf, isDetail, isFiltered, isOverview, isRollout, kindOf, routeError } from "../route.js";
 import { attempt, getAll, getJson } from "./api.js";
 import { readTimeline } from "./timeline.js";
 
@@ -20,40 +10,22 @@ const WINDOWS = ["1h", "24h", "30d"];
 
 /** @param {Route} route @param {boolean} withHistory @returns {Promise<RouteData>} */
 export async function readRouteData(route, withHistory) {
-  if (isOverview(route)) return routeError(route) ? {} : readMatches(route);
+  if (isOverview(route)) return routeError(route) ? {} : readPools(route);
   if (isRollout(route) || !isDetail(route)) return {};
   const [detail, history] = await Promise.all([attempt(readDetail(route)), withHistory && readHistory(route)]);
   return { detail, ...history };
 }
 
 /** @param {Route} route @returns {Promise<RouteData>} */
-async function readMatches(route) {
-  const { q, spoke, health, cause, reason, fault, stuck, labelSelector, incident, by } = route;
-  const selection = { where: requirementsOf(route), labelSelector, incident };
-  /** @type {Params<"nodepools">} */
-  const filters = {
-    ...selection,
-    spoke,
-    health,
-    cause,
-    reason,
-    stuck: stuck ? stuck !== "false" : undefined,
-    text: q.trim(),
-  };
-  if (fault) filters.fault = fault === "true";
-  const isPools = kindOf(route) === "NodePool";
-  const shown = isFiltered(route) ? health : HEALTHS.filter((each) => each !== "healthy").join();
-  const listSelected = async () => new Set((await getAll("hostedclusters", selection)).map(objectHref));
-  const [matches, selected, poolGroups] = await Promise.all([
-    isPools
-      ? attempt(getJson("nodepools", { ...filters, health: shown, limit: 1000 }))
-      : hasSelection(route) || spoke || cause
-        ? attempt(getJson("hostedclusters", { ...filters, text: "", limit: 1 }))
-        : undefined,
-    !isPools && hasSelection(route) ? attempt(listSelected()) : undefined,
+async function readPools(route) {
+  const { by } = route;
+  const filters = filtersOf(route);
+  const listed = isFiltered(route) ? {} : { health: HEALTHS.filter((health) => health !== "healthy").join() };
+  const [pools, poolGroups] = await Promise.all([
+    kindOf(route) === "NodePool" ? attempt(getJson("nodepools", { ...filters, ...listed, limit: 1000 })) : undefined,
     POOL_KEYS.includes(by) ? attempt(getAll("groups", { ...filters, kind: "NodePool", by })) : undefined,
   ]);
-  return { matches, selected, poolGroups };
+  return { pools, poolGroups };
 }
 
 /** @param {Route} route @returns {Promise<Detail>} */

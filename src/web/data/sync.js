@@ -1,10 +1,11 @@
 // Keeps the state current: events trigger reads, and a slow poll covers missed events.
 
 import { naturalOrder, serverNow } from "../format.js";
-import { href, isDetail } from "../route.js";
+import { filtersClusters, href, isDetail } from "../route.js";
 import { AuthError, attempt, getAll, getJson, messageOf } from "./api.js";
 import { Clusters } from "./clusters.js";
 import { isFeedEvent, newest, readFeed } from "./feed.js";
+import { MatchReader } from "./matches.js";
 import { readRouteData } from "./route-data.js";
 import { readStream } from "./stream.js";
 
@@ -18,6 +19,7 @@ export class Sync {
   #state;
   #draw;
   #clusters = new Clusters();
+  #matches;
   /** @type {AbortController | null} */
   #stream = null;
   #due = { resync: 0, relist: 0, resolved: 0, feed: true, history: true, refresh: false };
@@ -27,6 +29,7 @@ export class Sync {
   constructor(state, draw) {
     this.#state = state;
     this.#draw = draw;
+    this.#matches = new MatchReader(state);
     state.clusters = this.#clusters.bySpoke;
     // A browser has six connections for each host, so tabs in the background must not hold one each.
     document.addEventListener("visibilitychange", () =>
@@ -99,7 +102,10 @@ export class Sync {
   async #readRouteData(withHistory) {
     const state = this.#state;
     const requested = href(state.route);
-    const data = await readRouteData(state.route, withHistory);
+    const [data] = await Promise.all([
+      readRouteData(state.route, withHistory),
+      filtersClusters(state.route) && this.#matches.read(),
+    ]);
     if (href(state.route) === requested) Object.assign(state.routeData, data);
   }
 

@@ -23,7 +23,8 @@ export function topCauses({ causes, complete }, route) {
     held
       .filter(({ item }) => item.fault === fault)
       .map(({ item, hasLeft }) => causeRow(hasLeft ? { ...item, count: 0 } : item, route));
-  const [faults, changes] = [rowsOf(true), rowsOf(false)];
+  const faults = rowsOf(true);
+  const changes = rowsOf(false);
   /** @param {string} key @param {string} label @param {Child[]} rows */
   const folded = (key, label, rows) =>
     rows.length > 0 && h("details", { "data-key": key }, h("summary", {}, label), rows);

@@ -37,7 +37,8 @@ function countTicks(most) {
 
 /** @param {TimelinePoint[]} points @param {TimelinePoint} first @param {TimelinePoint} last */
 function timelineChart(points, first, last) {
-  const [start, end] = [Date.parse(first.time), Date.parse(last.time)];
+  const start = Date.parse(first.time);
+  const end = Date.parse(last.time);
   const counts = countTicks(Math.max(1, ...points.flatMap((point) => CHART_SERIES.map((name) => point[name]))));
   // Both are percentages of the plot, so that it fits any width while its text keeps its size.
   const x = (/** @type {number} */ time) => ((100 * (time - start)) / Math.max(1, end - start)).toFixed(2);
@@ -64,7 +65,9 @@ function timelineChart(points, first, last) {
 
 /** @param {TimelinePoint[]} points */
 export function chartPanel(points) {
-  const [title, first, last] = ["Progress over time", points[0], points.at(-1)];
+  const title = "Progress over time";
+  const first = points[0];
+  const last = points.at(-1);
   if (!first || !last) return panel(title, null, empty("No object says when its upgrade began."));
   const legend = CHART_SERIES.map((name) =>
     h(

@@ -29,7 +29,8 @@ export function causeCard({ cause, health }) {
 /** @param {Detail} detail */
 export function conditionsPanel({ conditions, lastKnownConditions, stale }) {
   const all = lastKnownConditions ?? conditions;
-  const [notable, ordinary] = [all.filter(({ shows }) => shows), all.filter(({ shows }) => !shows)];
+  const notable = all.filter(({ shows }) => shows);
+  const ordinary = all.filter(({ shows }) => !shows);
   const folded = h(
     "summary",
     {},

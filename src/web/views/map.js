@@ -1,7 +1,6 @@
 // The map: a cell for each cluster, in a card for each value of a key. Only a card that has changed is drawn again.
 
 import { byId, h, patch } from "../dom.js";
-import { isOnSpoke } from "../filter.js";
 import { formatNumber, joined, naturalOrder, plural } from "../format.js";
 import { HEALTHS } from "../health.js";
 import { valueOf } from "../keys.js";
@@ -19,21 +18,25 @@ let drawnCards = new Map();
  * @param {State} state
  * @param {FleetObject[]} all
  * @param {((cluster: FleetObject) => boolean) | null} isWanted Null without a filter.
+ * @param {string[]} unknownSpokes Those that may have a match that cannot be seen.
  */
-export function drawMap(state, all, isWanted) {
+export function drawMap(state, all, isWanted, unknownSpokes) {
   const { route } = state;
-  const [map, by, before] = [byId("map"), route.by || "spoke", drawnCards];
+  const map = byId("map");
+  const by = route.by || "spoke";
+  const before = drawnCards;
   drawnCards = new Map();
-  const cards = cardsBy(by, state, all).filter(({ clusters, spoke }) => {
-    // Keep a spoke that is not live, because it may have a match.
-    const mayMatch = spoke && (route.spoke ? isOnSpoke(route, spoke.name) : spoke.state !== "live");
-    return !isWanted || mayMatch || clusters.some(isWanted);
-  });
+  // A spoke that the reader picked keeps its card, with or without a match.
+  const keptSpokes = new Set([route.spoke, ...route.spoke.split(","), ...unknownSpokes]);
+  const cards = cardsBy(by, state, all).filter(
+    ({ clusters, spoke }) => !isWanted || (spoke && keptSpokes.has(spoke.name)) || clusters.some(isWanted),
+  );
   const hidden = by === "spoke" ? [] : cards.splice(MAX_CARDS);
   for (const card of cards) {
     const { value, clusters, spoke } = card;
     const wanted = clusters.map((cluster) => isWanted?.(cluster) ?? true);
-    const [key, link] = [by === "spoke" ? value : `${by}=${value}`, href(narrowed({ ...route, rows: "" }, by, value))];
+    const key = by === "spoke" ? value : `${by}=${value}`;
+    const link = href(narrowed({ ...route, rows: "" }, by, value));
     const old = before.get(key);
     const element =
       old?.element ?? h("section.spoke", { "data-key": key, "aria-label": spoke ? `Spoke ${value}` : key });

@@ -1,9 +1,9 @@
 // The whole fleet on one screen.
 
+import { clusterKey, questionOf } from "../data/matches.js";
 import { byId, h, patch } from "../dom.js";
-import { matcher, routeError } from "../filter.js";
 import { FIXED_KEYS, POOL_KEYS, isKey, labelKeys } from "../keys.js";
-import { hasSelection, isFiltered, kindOf, objectHref } from "../route.js";
+import { isFiltered, kindOf, objectHref, routeError } from "../route.js";
 import { topCauses } from "./causes.js";
 import { latestChanges } from "./events.js";
 import { incidentsPanel, resolvedNotice } from "./incidents.js";
@@ -14,19 +14,25 @@ import { empty } from "./parts.js";
 import { rolloutsPanel } from "./rollouts.js";
 import { activeFilters, summary } from "./summary.js";
 
-/** @typedef {{found: Outcome<FleetObject[]> | undefined, isWanted: ((cluster: FleetObject) => boolean) | null}} Matches */
+/**
+ * @typedef {object} Shown
+ * @property {Outcome<FleetObject[]> | undefined} found Absent until the daemon has answered.
+ * @property {((cluster: FleetObject) => boolean) | null} isWanted Which cells of the map stand out. Null for all.
+ * @property {Coverage | undefined} [coverage]
+ */
 
 /** @param {State} state @param {Fleet} fleet */
 export function drawOverview(state, fleet) {
   const { route, routeData, spokes } = state;
   const clusters = spokes.flatMap(({ name }) => state.clusters.get(name) ?? []);
   const labels = labelKeys(clusters, spokes);
-  const page = routeData.matches?.value;
-  const error = routeError(route) ?? routeData.matches?.error ?? routeData.selected?.error;
+  const isPools = kindOf(route) === "NodePool";
+  const { found, isWanted, coverage = fleet } = isPools ? shownPools(state) : shownClusters(state, clusters);
+  const error = routeError(route) ?? found?.error;
   patch(byId("incidents"), incidentsPanel(state, fleet));
   patch(byId("summary"), summary(fleet, route, clusters.filter(({ stuck }) => stuck).length));
   patch(byId("filters"), activeFilters(route));
-  const warnings = page?.warnings?.filter((warning) => !fleet.warnings?.includes(warning)) ?? [];
+  const warnings = coverage.warnings?.filter((warning) => !fleet.warnings?.includes(warning)) ?? [];
   const isUnused = route.by.includes(":") && !labels.includes(route.by);
   if (isUnused) warnings.push(`no cluster has ${route.by}; check the spelling`);
   patch(byId("filter-notices"), [
@@ -37,12 +43,11 @@ export function drawOverview(state, fleet) {
   patch(byId("side"), [rolloutsPanel(state.rollouts), topCauses(fleet, route), latestChanges(state.feed)]);
   drawKeys(route, labels);
 
-  const isPools = kindOf(route) === "NodePool";
-  const { found, isWanted } = isPools ? matchingPools(state) : matchingClusters(state, clusters);
   if (error) patch(byId("map"), empty("Not shown."));
   else if (POOL_KEYS.includes(route.by)) drawPoolGroups(state);
-  else drawMap(state, clusters, isWanted);
-  const extent = { isTruncated: isPools && Boolean(page?.continue), isComplete: (page ?? fleet).complete };
+  else drawMap(state, clusters, isWanted, coverage.unknownSpokes);
+  const extent = { isTruncated: Boolean(routeData.pools?.value?.continue), isComplete: coverage.complete };
+  byId("list").ariaBusy = String(state.isSearching);
   patch(byId("list"), objectList(route, error ? { error } : found, { ...extent, all: clusters }));
 }
 
@@ -57,21 +62,28 @@ function drawKeys({ by }, labels) {
   if (select.value !== (by || "spoke")) select.value = by || "spoke";
 }
 
-/** @param {State} state @param {FleetObject[]} clusters @returns {Matches} */
-function matchingClusters({ route, routeData: { selected } }, clusters) {
-  if (hasSelection(route) && !selected) return { found: undefined, isWanted: null };
-  const isWanted = isFiltered(route) ? matcher(route, selected?.value) : null;
-  return { found: { value: clusters.filter(isWanted ?? (({ health }) => health !== "healthy")) }, isWanted };
+/** @param {State} state @param {FleetObject[]} clusters @returns {Shown} */
+function shownClusters({ route, matches, isSearching }, clusters) {
+  if (!isFiltered(route))
+    return { found: { value: clusters.filter(({ health }) => health !== "healthy") }, isWanted: null };
+  if (!matches || (matches.question !== questionOf(route) && !isSearching)) return { found: undefined, isWanted: null };
+  const { value, error } = matches.outcome;
+  if (!value) return { found: { error }, isWanted: null };
+  /** @param {FleetObject} cluster */
+  const isWanted = (cluster) => value.bySpoke.get(cluster.spoke ?? "")?.has(clusterKey(cluster)) ?? false;
+  return { found: { value: clusters.filter(isWanted) }, isWanted, coverage: value.coverage };
 }
 
-/** The daemon has filtered the pools. The map highlights their clusters. @param {State} state @returns {Matches} */
-function matchingPools({ route, routeData }) {
-  const value = routeData.matches?.value?.items;
+/** The map highlights the clusters of the pools that match. @param {State} state @returns {Shown} */
+function shownPools({ route, routeData: { pools } }) {
+  if (!pools?.value) return { found: pools, isWanted: null };
+  const { items } = pools.value;
   const owners = new Set(
-    value?.map((pool) => objectHref({ ...pool, kind: "HostedCluster", name: pool.hostedCluster ?? "" })),
+    items.map((pool) => objectHref({ ...pool, kind: "HostedCluster", name: pool.hostedCluster ?? "" })),
   );
   return {
-    found: value && { value },
-    isWanted: isFiltered(route) && value ? (cluster) => owners.has(objectHref(cluster)) : null,
+    found: { value: items },
+    isWanted: isFiltered(route) ? (cluster) => owners.has(objectHref(cluster)) : null,
+    coverage: pools.value,
   };
 }

@@ -30,8 +30,8 @@ export function verdict(object, { withAge } = {}) {
 export const elapsed = (time) => time && h("time", { datetime: time, title: utc(time) }, age(time));
 
 /** @param {FleetObject} object */
-export function versionOf({ version, targetVersion, desiredVersion }) {
-  const target = shortVersion(targetVersion ?? desiredVersion ?? "");
+export function versionOf({ version, targetVersion }) {
+  const target = shortVersion(targetVersion ?? "");
   return joined(" ", version, target && target !== version && `→\u00a0${target}`);
 }
 

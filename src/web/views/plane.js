@@ -15,12 +15,11 @@ const POD_PROBLEMS = {
   unschedulable: "cannot be scheduled",
 };
 
-/** A shard of the first release does not say whether it reads control planes. @param {boolean | null | undefined} isRead */
+/** @param {Detail["readsControlPlane"]} isRead */
 function whyNotRead(isRead) {
-  if (isRead) return "Not read yet. The failing component will be named here shortly.";
-  return isRead === false
-    ? "Not checked. The failing component is named here with --control-planes, for a spoke that is watched directly."
-    : "Not read.";
+  return isRead
+    ? "Not read yet. The failing component will be named here shortly."
+    : "Not checked. The failing component is named here with --control-planes, for a spoke that is watched directly.";
 }
 
 /** @param {Detail} detail */

@@ -40,7 +40,8 @@ function destination(from, key) {
     (link) => link.matches(".cell:not([data-muted])") || link === from,
   );
   const at = all.indexOf(from);
-  const [before, after] = [all.slice(0, at).reverse(), all.slice(at + 1)];
+  const before = all.slice(0, at).reverse();
+  const after = all.slice(at + 1);
   /** @param {HTMLElement} other */
   const isOnOtherSpoke = (other) => other.parentNode !== from.parentNode;
   /** @param {HTMLElement} other */

@@ -37,7 +37,8 @@ function downtimeChart(periods) {
   const most = Math.max(0, ...periods.map((period) => period.unavailableSeconds));
   const ticks = downtimeTicks(most || 60);
   // Both are percentages of the plot, so that it fits any width while its text keeps its size.
-  const [width, scale] = [100 / periods.length, 100 / Math.max(...ticks)];
+  const width = 100 / periods.length;
+  const scale = 100 / Math.max(...ticks);
   const share = (/** @type {number} */ value) => `${value.toFixed(4)}%`;
   const hasDays = periods.some(({ since, until }) => Date.parse(until) - Date.parse(since) > 3_600_000);
   const every = Math.ceil(periods.length / MAX_PERIOD_LABELS);

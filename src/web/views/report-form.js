@@ -67,7 +67,7 @@ export function reportFilters(route) {
     [route.spoke && `spoke ${route.spoke}`, { spoke: "" }],
     [route.labelSelector && `labels ${route.labelSelector}`, { labelSelector: "" }],
   ];
-  for (const one of requirements) all.push([one, { where: requirements.filter((it) => it !== one).join("\n") }]);
+  for (const one of requirements) all.push([one, { where: requirements.filter((other) => other !== one).join("\n") }]);
   return all.filter(([label]) => label);
 }
 

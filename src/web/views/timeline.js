@@ -21,7 +21,8 @@ export function timeline(outcome, route) {
   if (!outcome?.value)
     return panel("Timeline", null, newest, empty(outcome ? `Cannot read events: ${outcome.error}.` : "Loading…"));
   const { own, pools } = outcome.value;
-  const [ownEnd, poolsEnd] = [pageEnd(own), pageEnd(pools)];
+  const ownEnd = pageEnd(own);
+  const poolsEnd = pageEnd(pools);
   // Below the end of the cluster's own page, its pools' events would suggest that it did not change.
   const poolEvents = (pools?.items ?? []).filter(({ time }) => !ownEnd || Date.parse(time) >= Date.parse(ownEnd));
   const arePoolsCut = Boolean(poolsEnd) && poolEvents.length === pools?.items.length;
@@ -60,7 +61,8 @@ function timelineRows(updates, route) {
   /** Each is one update, or updates of pools that follow each other on one day. @type {{day: string, first: Update, all: Update[]}[]} */
   const runs = [];
   for (const update of updates) {
-    const [run, day] = [runs.at(-1), utcDay(update.lead.time)];
+    const run = runs.at(-1);
+    const day = utcDay(update.lead.time);
     if (run?.day === day && isOfPool(run.first) && isOfPool(update)) run.all.push(update);
     else runs.push({ day, first: update, all: [update] });
   }

@@ -116,7 +116,7 @@ fn the_page_groups_by_any_key_finds_what_it_shows_and_holds_still() {
 
     browser.expect_in_console("status of 400");
     for (fragment, notice) in [
-        ("health=down", "there is no health \"down\""),
+        ("health=down", "health: \"down\" is not one of"),
         ("helth=degraded", "there is no filter \"helth\""),
         (
             "targetVersion=9.9",
