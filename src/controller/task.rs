@@ -1,6 +1,10 @@
 //! The task that owns one spoke's index. It applies each event, and publishes a snapshot.
 
-use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+    time::Duration,
+};
 
 use futures::{FutureExt, StreamExt, future::OptionFuture};
 use tokio::sync::watch;
@@ -75,25 +79,45 @@ impl SpokeTask {
         }
     }
 
+    /// One spoke's bug must not touch another's, so a panic restarts this spoke alone.
     pub async fn run(mut self) {
+        let first_run = async {
+            self.restore().await;
+            self.run_until_released().await;
+        };
+        let mut outcome = AssertUnwindSafe(first_run).catch_unwind().await;
+        while outcome.is_err() {
+            self.recover(clock::moment());
+            outcome = AssertUnwindSafe(self.run_until_released())
+                .catch_unwind()
+                .await;
+        }
+    }
+
+    async fn restore(&mut self) {
         if let Some(history) = &self.manager.history
             && let Some(last_known) = history.last_known(&self.spec.name).await
         {
             self.index.restore(last_known, clock::moment());
         }
-        // One spoke's bug must not touch another's, so a panic restarts this spoke alone.
-        while AssertUnwindSafe(self.run_until_released())
-            .catch_unwind()
-            .await
-            .is_err()
-        {
-            let failure = Failure::new(
-                Stage::Watch,
-                "the watch task panicked and is being restarted; please report this",
-            );
-            self.restart(failure.fatal(), clock::moment());
-            self.publish();
-        }
+    }
+
+    /// Replaces the index, which a panic may have left half updated. The last snapshot is whole, and is what readers
+    /// and the history have seen. If that panics too, no objects are shown until the next list.
+    fn recover(&mut self, now: Moment) {
+        let recovered = catch_unwind(AssertUnwindSafe(|| {
+            let mut index = self.manager.new_index(&self.spec);
+            index.recover(&self.published.load(), now);
+            index
+        }));
+        self.index = recovered.unwrap_or_else(|_| self.manager.new_index(&self.spec));
+        self.index
+            .set_exporting(self.assignment.borrow().exporting, now);
+        let message = "the watch task panicked and is being restarted; please report this";
+        self.restart(Failure::new(Stage::Watch, message).fatal(), now);
+        self.index.set_misconfigured(self.spec.error.clone());
+        self.index.force_lost(self.spec.lost_reason(), now);
+        self.publish();
     }
 
     async fn run_until_released(&mut self) {
@@ -112,7 +136,7 @@ impl SpokeTask {
                         self.index.credential_expiry = self
                             .upstream
                             .as_ref()
-                            .and_then(|it| it.credentials.latest()?.expiry);
+                            .and_then(|upstream| upstream.credentials.latest()?.expiry);
                     }
                     if let Err(failure) = event.apply_to(&mut self.index, now) {
                         self.restart(failure, now);
@@ -156,22 +180,13 @@ impl SpokeTask {
             self.index.recheck_at(clock::moment()),
         ];
         let timer = timers.into_iter().flatten().min();
-        let (streams, control_planes) = self
-            .upstream
-            .as_mut()
-            .map(|it| {
-                (
-                    (it.events.next(), it.operators.next()),
-                    it.control_planes.as_mut(),
-                )
-            })
-            .unzip();
-        let (event, operators) = streams.unzip();
+        let upstream = OptionFuture::from(self.upstream.as_mut().map(next_input));
         tokio::select! {
-            changed = self.assignment.changed() => if changed.is_ok() { TaskInput::Assigned } else { TaskInput::Released },
-            Some(Some(event)) = OptionFuture::from(event) => TaskInput::Source(event),
-            Some(Some(reading)) = OptionFuture::from(operators) => TaskInput::Operators(reading),
-            Some(outcome) = OptionFuture::from(control_planes.flatten().map(ControlPlaneReader::finished)) => TaskInput::ControlPlane(outcome),
+            changed = self.assignment.changed() => match changed {
+                Ok(()) => TaskInput::Assigned,
+                Err(_) => TaskInput::Released,
+            },
+            Some(input) = upstream => input,
             () = sleep_until(timer) => TaskInput::Timer,
         }
     }
@@ -187,20 +202,19 @@ impl SpokeTask {
             self.index.release(now);
             self.publish();
             self.index = self.manager.new_index(&spec);
-            (self.spec.error, self.spec.stale_reason) = (None, None);
+            self.spec.error = None;
+            self.spec.stale_reason = None;
         }
         self.index.set_exporting(exporting, now);
         if let Err(error) = self.connect(&spec) {
-            (spec.route, spec.error) = (None, Some(error));
+            spec.route = None;
+            spec.error = Some(error);
         }
         if (&spec.error, spec.lost_reason()) != (&self.spec.error, self.spec.lost_reason()) {
             self.index.set_misconfigured(spec.error.clone());
             self.index.force_lost(spec.lost_reason(), now);
             if let Some(error) = spec.error.as_ref().filter(|_| spec.route.is_some()) {
-                let spoke = spec.name.as_str();
-                let stage = error.stage;
-                let error = error.message.as_str();
-                tracing::warn!(spoke, %stage, error, "the spoke's definition is invalid; keeping the previous one");
+                tracing::warn!(stage = %error.stage, error = error.message, "the spoke's definition is invalid; keeping the previous one");
             }
         }
         self.spec = spec;
@@ -210,7 +224,9 @@ impl SpokeTask {
         let route = spec.route.as_ref().filter(|_| self.restart_at.is_none());
         self.upstream
             .take_if(|upstream| !route.is_some_and(|route| upstream.try_update(route)));
-        if let (None, Some(route)) = (&self.upstream, route) {
+        if self.upstream.is_none()
+            && let Some(route) = route
+        {
             self.upstream = Some(Upstream::connect(&self.manager, &spec.name, route)?);
         }
         Ok(())
@@ -225,16 +241,30 @@ impl SpokeTask {
     /// The history gets the changes first, so that a reader who sees a change also finds its event.
     fn publish(&mut self) {
         let changes = self.index.take_changes();
-        if let Some(history) = self
-            .manager
-            .history
-            .as_ref()
-            .filter(|_| !changes.is_empty())
+        let snapshot = self.index.snapshot();
+        if let Some(history) = &self.manager.history
+            && !changes.is_empty()
         {
-            changes.iter().for_each(log::change);
+            for change in &changes {
+                log::change(change);
+            }
             history.observe(changes);
         }
-        self.published.store(self.index.snapshot());
+        self.published.store(snapshot);
+    }
+}
+
+/// Cancel safe.
+async fn next_input(upstream: &mut Upstream) -> TaskInput {
+    let control_planes = upstream
+        .control_planes
+        .as_mut()
+        .map(ControlPlaneReader::finished);
+    tokio::select! {
+        Some(event) = upstream.events.next() => TaskInput::Source(event),
+        Some(reading) = upstream.operators.next() => TaskInput::Operators(reading),
+        Some(outcome) = OptionFuture::from(control_planes) => TaskInput::ControlPlane(outcome),
+        else => std::future::pending().await,
     }
 }
 

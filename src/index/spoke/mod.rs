@@ -1,6 +1,7 @@
 //! Everything that a shard knows of one spoke. The spoke's task is its only owner.
 
 mod operators;
+mod recover;
 
 use std::{
     sync::Arc,
