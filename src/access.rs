@@ -1,4 +1,4 @@
-//! Everything that fleetwatch reads from an API server. The probe verifies this table, and RBAC is rendered from it.
+//! Everything that fleetwatch lists or watches on an API server. The probe verifies this table, and RBAC is rendered from it.
 
 use serde_json::{Value, json};
 
@@ -79,21 +79,6 @@ pub const MANAGED_CLUSTERS: ApiResource = watched(
 );
 pub const MANIFEST_WORKS: ApiResource =
     watched("work.open-cluster-management.io", "v1", "manifestworks");
-
-/// On the hub, for `--auth kubernetes`.
-pub const TOKEN_REVIEWS: ApiResource = review("authentication.k8s.io", "tokenreviews");
-pub const SUBJECT_ACCESS_REVIEWS: ApiResource =
-    review("authorization.k8s.io", "subjectaccessreviews");
-
-const fn review(group: &'static str, resource: &'static str) -> ApiResource {
-    ApiResource {
-        group,
-        version: "v1",
-        resource,
-        verbs: &["create"],
-        names: &[],
-    }
-}
 
 /// A row as the rule of a Role or ClusterRole.
 pub fn rule(row: &ApiResource) -> Value {

@@ -1,4 +1,4 @@
-//! Finds where a JSON object or array ends, 64 bytes at a time and without reading what it holds.
+//! Scans the brackets of JSON, 64 bytes at a time and without reading what they hold.
 //!
 //! serde_json skips a value token by token, which is ten times slower on the short tokens of `managedFields`.
 
@@ -6,28 +6,62 @@ use wide::u8x16;
 
 const BLOCK: usize = 64;
 
+/// A square or curly bracket that is in no string.
+#[derive(Clone, Copy)]
+struct Bracket {
+    at: usize,
+    /// How many containers are open after it.
+    depth: isize,
+}
+
 /// The length of the object or array that `json` starts with, or `None` if it has no end. Only brackets are matched,
 /// so the result may not be valid JSON.
 pub fn container_len(json: &[u8]) -> Option<usize> {
     if !matches!(json.first(), Some(b'{' | b'[')) {
         return None;
     }
+    find_bracket(json, |bracket| bracket.depth == 0).map(|at| at + 1)
+}
+
+/// serde_json skips unread parts at any depth, so it never finds those too deep.
+pub fn nests_deeper_than(json: &[u8], limit: usize) -> bool {
+    find_bracket(json, |bracket| bracket.depth > limit.cast_signed()).is_some()
+}
+
+/// Where the elements begin of the array that an object has under its own `key`. The object may be cut short.
+pub fn array_start(object: &[u8], key: &str) -> Option<usize> {
+    let quoted = format!("\"{key}\"");
+    let follows_key = |at: usize| {
+        let before = object[..at].trim_ascii_end().strip_suffix(b":")?;
+        let before = before.trim_ascii_end().strip_suffix(quoted.as_bytes())?;
+        // Otherwise it is the end of a longer key.
+        Some(matches!(before.trim_ascii_end().last()?, b'{' | b','))
+    };
+    let is_wanted =
+        |Bracket { at, depth }| depth == 2 && object[at] == b'[' && follows_key(at) == Some(true);
+    find_bracket(object, is_wanted).map(|at| at + 1)
+}
+
+/// The position of the first bracket that is wanted.
+#[inline]
+fn find_bracket(json: &[u8], is_wanted: impl Fn(Bracket) -> bool) -> Option<usize> {
     let (blocks, rest) = json.as_chunks::<BLOCK>();
     let mut last = [b' '; BLOCK];
     last[..rest.len()].copy_from_slice(rest);
     let mut strings = Strings::default();
-    let mut depth = 0usize;
+    let mut depth = 0;
     for (number, block) in blocks.iter().chain([&last]).enumerate() {
         let outside = !strings.advance(block);
         // A square bracket differs from a curly one in this bit alone.
-        let [opening, closing] =
-            [b'{', b'}'].map(|bracket| positions(block, 0x20, bracket) & outside);
+        let opening = positions(block, 0x20, b'{') & outside;
+        let closing = positions(block, 0x20, b'}') & outside;
         let mut brackets = opening | closing;
         while brackets != 0 {
-            let at = brackets.trailing_zeros();
-            depth = depth + 2 * (opening >> at & 1) as usize - 1;
-            if depth == 0 {
-                return Some(number * BLOCK + at as usize + 1);
+            let bit = brackets.trailing_zeros();
+            depth += 2 * (opening >> bit & 1) as isize - 1;
+            let at = number * BLOCK + bit as usize;
+            if is_wanted(Bracket { at, depth }) {
+                return Some(at);
             }
             brackets &= brackets - 1;
         }
@@ -97,7 +131,7 @@ mod tests {
         let nested = value.prop_recursive(4, 30, 5, move |inner| {
             prop_oneof![
                 vec(inner.clone(), 0..5).prop_map(Value::from),
-                vec((text(), inner), 0..5).prop_map(Value::from_iter),
+                vec((text(), inner), 0..5).prop_map(|fields| fields.into_iter().collect()),
             ]
         });
         nested.prop_filter("a scalar", |value| value.is_array() || value.is_object())
@@ -111,6 +145,29 @@ mod tests {
             prop_assert_eq!(container_len(&[&json[..], &after].concat()), Some(json.len()));
             prop_assert_eq!(container_len(&json[..cut.index(json.len())]), None);
         }
+
+        #[test]
+        fn no_string_adds_to_the_depth_or_hides_it(value in containers()) {
+            let json = value.to_string().into_bytes();
+            prop_assert!(nests_deeper_than(&json, depth(&value) - 1));
+            prop_assert!(!nests_deeper_than(&json, depth(&value)));
+        }
+    }
+
+    fn depth(value: &Value) -> usize {
+        match value {
+            Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+            Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+            _ => 0,
+        }
+    }
+
+    #[test]
+    fn only_the_objects_own_array_is_found() {
+        let rest = |json: &'static str| array_start(json.as_bytes(), "items").map(|at| &json[at..]);
+        assert_eq!(rest(r#"{"a":{"items":[0]}, "items" : [1,"#), Some("1,"));
+        assert_eq!(rest(r#"{"my \"items":[0],"a":"\"items\":["}"#), None);
+        assert_eq!(rest(r#"{"items":{"a":[0]}}"#), None);
     }
 
     #[test]

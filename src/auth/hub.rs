@@ -1,14 +1,15 @@
 //! Asks the hub who owns a token (TokenReview), and whether the owner may read (SubjectAccessReview).
 
 use anyhow::{Context, Result};
-use serde_json::{Value, json};
-
-use super::{Decision, Refusal, Token};
-use crate::{
-    access,
-    k8s::{ApiResource, Session},
+use k8s_openapi::api::{
+    authentication::v1::{TokenReview, TokenReviewSpec, UserInfo},
+    authorization::v1::{NonResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec},
 };
 
+use super::{Decision, Refusal, Token};
+use crate::k8s::Session;
+
+const NO_STATUS: &str = "the hub's answer has no status";
 /// A token for this audience cannot be used against the hub itself.
 const AUDIENCE: &str = "fleetwatch";
 
@@ -26,12 +27,22 @@ impl Authorizer for Session {
         let Some(user) = owner(self, token).await? else {
             return Ok(Err(Refusal::Unauthenticated));
         };
-        let spec = json!({
-            "user": user["username"], "uid": user["uid"], "groups": user["groups"], "extra": user["extra"],
-            "nonResourceAttributes": {"verb": "get", "path": url},
-        });
-        let status = create_review(self, &access::SUBJECT_ACCESS_REVIEWS, spec).await?;
-        Ok(if status["allowed"] == true {
+        let review = SubjectAccessReview {
+            spec: SubjectAccessReviewSpec {
+                user: user.username,
+                uid: user.uid,
+                groups: user.groups,
+                extra: user.extra,
+                non_resource_attributes: Some(NonResourceAttributes {
+                    verb: Some("get".into()),
+                    path: Some(url.into()),
+                }),
+                ..SubjectAccessReviewSpec::default()
+            },
+            ..SubjectAccessReview::default()
+        };
+        let status = self.create(&review).await?.status.context(NO_STATUS)?;
+        Ok(if status.allowed {
             Ok(())
         } else {
             Err(Refusal::Forbidden(url))
@@ -40,27 +51,21 @@ impl Authorizer for Session {
 }
 
 /// The owner of a token whose audience is the hub itself, or else [`AUDIENCE`].
-async fn owner(hub: &Session, token: &Token) -> Result<Option<Value>> {
-    for audiences in [&[][..], &[AUDIENCE]] {
-        let spec = json!({"token": token.expose(), "audiences": audiences});
-        let mut status = create_review(hub, &access::TOKEN_REVIEWS, spec).await?;
-        let confirmed = status["audiences"]
-            .as_array()
-            .map_or(&[][..], Vec::as_slice);
-        let is_for_us = audiences
-            .iter()
-            .all(|ours| confirmed.iter().any(|audience| audience == ours));
-        if status["authenticated"] == true && is_for_us {
-            return Ok(Some(status["user"].take()));
+async fn owner(hub: &Session, token: &Token) -> Result<Option<UserInfo>> {
+    for audience in [None, Some(AUDIENCE.to_owned())] {
+        let review = TokenReview {
+            spec: TokenReviewSpec {
+                token: Some(token.expose().into()),
+                audiences: audience.clone().map(|audience| vec![audience]),
+            },
+            ..TokenReview::default()
+        };
+        let status = hub.create(&review).await?.status.context(NO_STATUS)?;
+        let confirmed = status.audiences.unwrap_or_default();
+        let is_for_us = audience.is_none_or(|audience| confirmed.contains(&audience));
+        if status.authenticated == Some(true) && is_for_us {
+            return Ok(Some(status.user.unwrap_or_default()));
         }
     }
     Ok(None)
-}
-
-async fn create_review(hub: &Session, kind: &'static ApiResource, spec: Value) -> Result<Value> {
-    let review = hub.create(kind, &json!({"spec": spec})).await?;
-    review
-        .get("status")
-        .cloned()
-        .context("the hub's answer has no status")
 }

@@ -61,7 +61,8 @@ impl<A: Authorizer> Reviewer<A> {
                     tokio::spawn(self.clone().refresh(token.clone(), url, was_allowed));
                 }
                 CacheLookup::WaitUntil(deadline) => {
-                    _ = timeout_at(deadline.into(), refresh_ended).await
+                    // Either way, the cache is asked again.
+                    timeout_at(deadline.into(), refresh_ended).await.ok();
                 }
                 CacheLookup::Miss => {
                     return self

@@ -115,7 +115,9 @@ pub mod tests {
     }
 
     fn accepts(header: &'static str) -> bool {
-        let headers = HeaderMap::from_iter([(AUTHORIZATION, HeaderValue::from_static(header))]);
+        let headers = [(AUTHORIZATION, HeaderValue::from_static(header))]
+            .into_iter()
+            .collect::<HeaderMap>();
         let expected = Token::new(b" sesame\n").unwrap();
         Token::presented(&headers).is_some_and(|token| token.matches(&expected))
     }

@@ -102,11 +102,8 @@ async fn check(manager: &Arc<SpokeManager>, spec: &SpokeSpec) -> Checked {
     if let Some(Route::Direct { endpoint, .. }) = &spec.route
         && snapshot.error.is_none()
     {
-        let credentials = CredentialSource::follow(
-            &spec.name,
-            watch::channel(endpoint.clone()).1,
-            manager.plugins.clone(),
-        );
+        let credentials =
+            CredentialSource::follow(watch::channel(endpoint.clone()).1, manager.plugins.clone());
         let reading;
         (reading, warnings) = manager.operator_reader(credentials.clone()).probe().await;
         operator = reading.operator();

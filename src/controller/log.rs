@@ -1,4 +1,4 @@
-//! A log line for each change of health, and of a spoke's state.
+//! A log line for each change of health, and of a spoke's state. The task's span names the spoke.
 //!
 //! Users' text is logged as string fields, which both formats quote and escape.
 
@@ -9,14 +9,13 @@ use crate::{
     model::SpokeState,
 };
 
-pub fn change(Change { spoke, what, .. }: &Change) {
-    let spoke = spoke.as_str();
-    match what {
+pub fn change(change: &Change) {
+    match &change.what {
         ChangeDetail::Object {
             before: Some(before),
             after: Some(after),
         } if before.verdict.health != after.verdict.health => {
-            health(spoke, before, after);
+            health(before, after);
         }
         ChangeDetail::Object { .. }
         | ChangeDetail::Relisted
@@ -24,18 +23,17 @@ pub fn change(Change { spoke, what, .. }: &Change) {
         | ChangeDetail::Released => {}
         ChangeDetail::Connection { connection, .. } => match connection.error() {
             Some(error) => {
-                warn!(spoke, stage = %error.stage, error = error.message, "spoke is lost")
+                warn!(stage = %error.stage, error = error.message, "spoke is lost")
             }
-            None if connection.state == SpokeState::Live => info!(spoke, "spoke is live"),
+            None if connection.state == SpokeState::Live => info!("spoke is live"),
             None => {}
         },
     }
 }
 
-fn health(spoke: &str, before: &Entry, after: &Entry) {
+fn health(before: &Entry, after: &Entry) {
     let blame = after.verdict.cause.as_deref();
     info!(
-        spoke,
         kind = %after.object.kind(),
         namespace = after.object.key.namespace.as_str(),
         name = after.object.key.name.as_str(),

@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use arc_swap::ArcSwap;
 use tokio::sync::watch;
+use tracing::{Instrument, error_span};
 
 use super::task::{Assignment, SpokeTask};
 use crate::{
@@ -48,10 +49,9 @@ impl SpokeManager {
             spec: spec.clone(),
             exporting: false,
         });
-        supervise::spawn(
-            "spoke",
-            SpokeTask::new(self.clone(), index, published.clone(), receiver).run(),
-        );
+        let task = SpokeTask::new(self.clone(), index, published.clone(), receiver);
+        let span = error_span!(parent: None, "spoke", spoke = spec.name.as_str());
+        supervise::spawn("spoke", task.run().instrument(span));
         SpokeHandle {
             published,
             assignment,

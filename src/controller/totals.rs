@@ -3,14 +3,15 @@
 use std::{pin::pin, str::FromStr, sync::Arc};
 
 use futures::StreamExt;
-use serde::Deserialize;
+use k8s_openapi::api::apps::v1 as apps;
 use tokio::sync::watch;
+use tracing::{Instrument, error_span};
 
 use crate::{
     access,
     k8s::{
-        Collection, CredentialSource, Decode, Endpoint, ListSemaphore, PluginSemaphore, Reflector,
-        ReflectorEvent, Timing, WatchAction,
+        Collection, CredentialSource, Decode, Endpoint, ListSemaphore, Reflector, ReflectorEvent,
+        Timing, WatchAction,
     },
     model::{Failure, Stage},
     shard::MAX_SHARDS,
@@ -62,11 +63,11 @@ impl FromStr for StatefulSet {
             !part.is_empty()
                 && part
                     .bytes()
-                    .all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.'))
+                    .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.'))
         };
         let (namespace, name) = text
             .split_once('/')
-            .filter(|(a, b)| is_name(a) && is_name(b))
+            .filter(|(namespace, name)| is_name(namespace) && is_name(name))
             .ok_or("write NAMESPACE/NAME")?;
         Ok(Self {
             namespace: namespace.into(),
@@ -91,11 +92,15 @@ impl StatefulSet {
         let reflector = Reflector {
             decoder: ReplicasDecoder,
             collections: vec![collection],
-            credentials: CredentialSource::follow("hub", hub, PluginSemaphore::new(1)),
+            credentials: CredentialSource::for_hub(hub),
             timing,
             lists: ListSemaphore::new(1),
         };
-        supervise::spawn("StatefulSet watch", async move {
+        let span = error_span!(
+            "totals",
+            statefulset = format!("{}/{}", self.namespace, self.name)
+        );
+        let follow = async move {
             let mut events = pin!(reflector.run());
             let mut failing = None;
             while let Some(event) = events.next().await {
@@ -117,7 +122,8 @@ impl StatefulSet {
                 failing = replicas.as_ref().err().map(|failure| failure.stage);
                 totals.send_modify(|totals| *totals = totals.after(replicas.ok()));
             }
-        });
+        };
+        supervise::spawn("StatefulSet watch", follow.instrument(span));
         receiver
     }
 
@@ -138,29 +144,20 @@ impl StatefulSet {
 
 struct ReplicasDecoder;
 
-#[derive(Deserialize)]
-struct StatefulSetJson {
-    metadata: kube::core::ObjectMeta,
-    spec: StatefulSetSpec,
-}
-
-#[derive(Deserialize)]
-struct StatefulSetSpec {
-    replicas: Option<u32>,
-}
-
 impl Decode for ReplicasDecoder {
     type Item = u32;
 
     fn decode(&self, _: &Collection, json: &str) -> Result<(u32, String), Failure> {
-        let StatefulSetJson { metadata, spec } = serde_json::from_str(json).map_err(|error| {
-            Failure::new(
-                Stage::Watch,
-                format!("cannot read the StatefulSet: {error}"),
-            )
-        })?;
+        let apps::StatefulSet { metadata, spec, .. } =
+            serde_json::from_str(json).map_err(|error| {
+                Failure::new(
+                    Stage::Watch,
+                    format!("cannot read the StatefulSet: {error}"),
+                )
+            })?;
+        let replicas = spec.and_then(|spec| spec.replicas).unwrap_or(1);
         Ok((
-            spec.replicas.unwrap_or(1),
+            replicas.try_into().unwrap_or(0),
             metadata.resource_version.unwrap_or_default(),
         ))
     }

@@ -51,8 +51,7 @@ impl Upstream {
             } => {
                 let collections = manager.watch_scope.within(namespaces)?.collections();
                 let (endpoints, receiver) = watch::channel(endpoint.clone());
-                let credentials =
-                    CredentialSource::follow(spoke, receiver, manager.plugins.clone());
+                let credentials = CredentialSource::follow(receiver, manager.plugins.clone());
                 let reader = || {
                     ControlPlaneReader::new(
                         credentials.clone(),

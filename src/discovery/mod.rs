@@ -15,6 +15,7 @@ pub use hub::{Hub, Providers};
 pub use labels::SpokeLabel;
 pub use registry::{DiscoveredSpokes, Registry, Route, SkippedObject, SpokeSpec};
 use tokio::sync::watch;
+use tracing::{Instrument, Span, error_span};
 
 use crate::{
     k8s::{Endpoint, kubeconfig},
@@ -25,15 +26,21 @@ use crate::{
 
 /// Publishes what `files` define, now and whenever they change.
 pub fn follow_files(mut files: Files, registry: Registry) {
+    let _entered = span(Source::Kubeconfig).entered();
     let first = files.scan();
     registry.publish(Source::Kubeconfig, first.0.clone(), first.1.clone());
     let changes = reload::changes(reload::POLL_INTERVAL, Some(first), move || files.scan());
-    supervise::spawn("kubeconfig discovery", async move {
+    let follow = async move {
         let mut changes = pin!(changes.take_until(registry.closed()));
         while let Some((spokes, error)) = changes.next().await {
             registry.publish(Source::Kubeconfig, spokes, error);
         }
-    });
+    };
+    supervise::spawn("kubeconfig discovery", follow.in_current_span());
+}
+
+fn span(source: Source) -> Span {
+    error_span!("discovery", %source)
 }
 
 /// The contexts of a kubeconfig that is in no file, and so never changes.

@@ -230,7 +230,7 @@ impl Registry {
             let changed = before != Some(&report);
             if changed {
                 if let Some(before) = before {
-                    log_status(before.status.error.as_ref(), &report.status);
+                    log_status(before.status.error.as_ref(), report.status.error.as_ref());
                     log_objects(before, &report);
                 }
                 discovered.sources.insert(source, report);
@@ -247,20 +247,19 @@ impl Registry {
 }
 
 /// Logs once for each stage that a source fails at, even if the message varies between attempts.
-fn log_status(before: Option<&Failure>, SourceStatus { source, error, .. }: &SourceStatus) {
+fn log_status(before: Option<&Failure>, error: Option<&Failure>) {
     match error {
-        _ if before.map(|before| before.stage) == error.as_ref().map(|error| error.stage) => {}
+        _ if before.map(|before| before.stage) == error.map(|error| error.stage) => {}
         Some(error) => {
-            tracing::warn!(%source, stage = %error.stage, error = error.message, "a source of spokes is failing");
+            tracing::warn!(stage = %error.stage, error = error.message, "a source of spokes is failing");
         }
-        None => tracing::info!(%source, "a source of spokes works again"),
+        None => tracing::info!("a source of spokes works again"),
     }
 }
 
 /// Logs each object once when it is first skipped, and when it stops defining a spoke by leaving the hub's list.
 fn log_objects(before: &SourceReport, after: &SourceReport) {
-    let source = after.status.source;
-    if source == Source::Kubeconfig {
+    if after.status.source == Source::Kubeconfig {
         return;
     }
     let logged: BTreeSet<_> = before
@@ -270,7 +269,11 @@ fn log_objects(before: &SourceReport, after: &SourceReport) {
         .collect();
     for SkippedObject { object, reason } in &after.skipped {
         if !logged.contains(&(object, reason)) {
-            tracing::info!(%source, object = object.as_str(), reason, "skipped an object on the hub");
+            tracing::info!(
+                object = object.as_str(),
+                reason,
+                "skipped an object on the hub"
+            );
         }
     }
     let origins = after.spokes.iter().map(|spec| &spec.origin);
@@ -284,6 +287,10 @@ fn log_objects(before: &SourceReport, after: &SourceReport) {
     {
         let spoke = spec.name.as_str();
         let object = spec.origin.as_str();
-        tracing::info!(%source, spoke, object, "an object on the hub was deleted, or no longer matches the selector");
+        tracing::info!(
+            spoke,
+            object,
+            "an object on the hub was deleted, or no longer matches the selector"
+        );
     }
 }

@@ -1,23 +1,20 @@
-//! Requests to an API server, with deadlines, size limits and failures that name their stage.
+//! kube's client for one API server, with deadlines, size limits, and failures that name their stage.
 
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use http::{Request, header, request::Builder};
+use http::Request;
 use http_body_util::BodyExt;
-use secrecy::ExposeSecret;
+use kube::client::Body;
 use tokio::time::timeout;
 
 use super::{
+    checked::{Checked, Streamed},
     credentials::Credentials,
     diagnose,
     list::PageSize,
-    transport::{Body, Transport},
 };
-use crate::{
-    limits::MIB,
-    model::{Failure, Stage},
-};
+use crate::model::{Failure, Stage};
 
 #[derive(Debug)]
 pub enum RequestError {
@@ -32,18 +29,22 @@ impl From<Failure> for RequestError {
     }
 }
 
+/// What kube's request builders return.
+pub(super) type BuiltRequest = Result<Request<Vec<u8>>, kube::core::request::Error>;
+
 /// A pool of connections to one API server, closed when the last clone is dropped.
 #[derive(Clone)]
 pub struct Client {
-    transport: Transport,
+    kube: kube::Client,
     pub(super) credentials: Arc<Credentials>,
     pub(super) page_size: PageSize,
 }
 
 impl Client {
     pub fn new(credentials: Arc<Credentials>) -> Self {
+        let service = Checked::new(&credentials.config);
         Self {
-            transport: Transport::new(&credentials.config),
+            kube: kube::Client::new(service, "default"),
             credentials,
             page_size: PageSize::default(),
         }
@@ -57,25 +58,20 @@ impl Client {
         Arc::ptr_eq(&self.credentials, credentials)
     }
 
-    /// Sends a GET, and returns the body of a successful response. `doing` reads like "list nodepools".
-    pub async fn get(
+    /// Makes one request with kube's client, and diagnoses its failure. `doing` reads like "list nodepools".
+    pub(super) async fn call<T, F>(
         &self,
-        path: &str,
         doing: &str,
         deadline: Duration,
-    ) -> Result<Body, RequestError> {
-        self.send(Request::get(path), Bytes::new(), doing, deadline)
+        request: impl FnOnce(kube::Client) -> F,
+    ) -> Result<T, RequestError>
+    where
+        F: Future<Output = kube::Result<T>>,
+    {
+        let outcome = timeout(deadline, request(self.kube.clone()))
             .await
-    }
-
-    pub(super) async fn send(
-        &self,
-        request: Builder,
-        body: Bytes,
-        doing: &str,
-        deadline: Duration,
-    ) -> Result<Body, RequestError> {
-        let outcome = self.exchange(request, body, doing, deadline).await;
+            .map_err(|_| self.timed_out(deadline))?
+            .map_err(|error| diagnose::request(self, error, doing));
         match &outcome {
             Ok(_) => self.credentials.note_accepted(),
             Err(RequestError::Failed(Failure {
@@ -87,70 +83,19 @@ impl Client {
         outcome
     }
 
-    async fn exchange(
+    /// The body of a successful response, for [`Self::chunk`]. The deadline is for the response's headers.
+    pub(super) async fn stream(
         &self,
-        request: Builder,
-        body: Bytes,
+        request: BuiltRequest,
         doing: &str,
         deadline: Duration,
     ) -> Result<Body, RequestError> {
-        let request = (self.credentials.config.request(request, body))
-            .map_err(|_| Failure::config(format!("cannot {doing}: that makes no valid URL")))?;
-        let asked = std::time::Instant::now();
-        let response = timeout(deadline, self.transport.send(request)).await;
-        let response = response
-            .map_err(|_| self.timed_out(deadline))?
-            .map_err(|error| diagnose::transport(self, &*error))?;
-        let (head, body) = response.into_parts();
-        crate::clock::observe_response(&self.credentials.config.url, &head.headers, asked);
-        if head
-            .headers
-            .get(header::CONTENT_ENCODING)
-            .is_some_and(|encoding| encoding != "identity")
-        {
-            let message = format!(
-                "cannot {doing}: the answer is compressed, and not with gzip; check the proxy in between"
-            );
-            return Err(Failure::new(Stage::Watch, message).fatal().into());
-        }
-        if head.status.is_success() {
-            return Ok(body);
-        }
-        let body = timeout(deadline, self.read(body, MIB, doing, deadline))
-            .await
-            .ok()
-            .and_then(Result::ok);
-        let mut stop =
-            diagnose::refusal(self, head.status.as_u16(), &body.unwrap_or_default(), doing);
-        if let RequestError::Failed(failure) = &mut stop {
-            let seconds = head
-                .headers
-                .get(header::RETRY_AFTER)
-                .and_then(|value| value.to_str().ok()?.parse().ok());
-            failure.retry_after = seconds.map(Duration::from_secs).or(failure.retry_after);
-        }
-        Err(stop)
-    }
-
-    /// Reads a whole body of at most `limit` bytes when unpacked, which may pause for `max_pause` at most.
-    pub async fn read(
-        &self,
-        mut body: Body,
-        limit: usize,
-        doing: &str,
-        max_pause: Duration,
-    ) -> Result<Vec<u8>, Failure> {
-        let mut bytes = Vec::new();
-        while let Some(chunk) = timeout(max_pause, self.chunk(&mut body))
-            .await
-            .map_err(|_| self.timed_out(max_pause))??
-        {
-            if bytes.len() + chunk.len() > limit {
-                return Err(over_limit(doing, "the answer", limit));
-            }
-            bytes.extend_from_slice(&chunk);
-        }
-        Ok(bytes)
+        let send = |kube: kube::Client| async move {
+            let mut request = request.map_err(kube::Error::BuildRequest)?;
+            request.extensions_mut().insert(Streamed);
+            kube.send(request.map(Body::from)).await
+        };
+        Ok(self.call(doing, deadline, send).await?.into_body())
     }
 
     pub(super) async fn chunk(&self, body: &mut Body) -> Result<Option<Bytes>, Failure> {
@@ -160,7 +105,7 @@ impl Client {
             .frame()
             .await
             .transpose()
-            .map_err(|error| diagnose::transport(self, &*error))?;
+            .map_err(|error| diagnose::transport(self, &error))?;
         if frame.is_none() {
             // Another task puts the connection back in the pool. A request that came before it would open a new one.
             tokio::task::yield_now().await;
@@ -180,26 +125,7 @@ impl Client {
 
     /// A server's message, fit to be shown: short, and without our credential if the server echoes it.
     pub fn quote(&self, message: &str) -> String {
-        let secrets = self
-            .credentials
-            .config
-            .secrets
-            .iter()
-            .map(ExposeSecret::expose_secret);
-        let redacted = secrets.fold(message.to_owned(), |message, secret| {
-            message.replace(secret, "<secret>")
-        });
+        let redacted = self.credentials.config.redact(message);
         redacted.chars().take(500).collect()
     }
-}
-
-pub(super) fn over_limit(doing: &str, what: &str, limit: usize) -> Failure {
-    Failure::new(
-        Stage::Watch,
-        format!(
-            "cannot {doing}: {what} is larger than the limit of {} MiB",
-            limit / MIB
-        ),
-    )
-    .fatal()
 }

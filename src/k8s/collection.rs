@@ -1,6 +1,13 @@
 //! Names the objects that a request is about.
 
-use std::fmt;
+use std::{fmt, time::Duration};
+
+use kube::{
+    Resource,
+    api::{DynamicObject, GroupVersionKind, ListParams, Request, WatchParams},
+};
+
+use super::client::BuiltRequest;
 
 /// A resource, and the verbs that are needed on it.
 #[derive(Debug, PartialEq, Eq)]
@@ -52,35 +59,36 @@ impl Collection {
             .collect()
     }
 
-    pub fn path(&self, parameters: &[(&str, &str)]) -> String {
-        let ApiResource {
-            group,
-            version,
-            resource,
-            ..
-        } = self.access;
-        let root = if group.is_empty() {
-            "/api".into()
-        } else {
-            format!("/apis/{group}")
+    /// The request for one page of a list.
+    pub(super) fn list(&self, limit: u32, continue_token: Option<String>) -> BuiltRequest {
+        self.request().list(&ListParams {
+            label_selector: self.labels.clone(),
+            field_selector: self.fields.clone(),
+            limit: Some(limit),
+            continue_token,
+            ..ListParams::default()
+        })
+    }
+
+    /// The request for a watch with bookmarks, which the server ends after `length`.
+    pub(super) fn watch(&self, resource_version: &str, length: Duration) -> BuiltRequest {
+        let params = WatchParams {
+            label_selector: self.labels.clone(),
+            field_selector: self.fields.clone(),
+            timeout: length.as_secs().try_into().ok(),
+            ..WatchParams::default()
         };
-        let scope = self
-            .namespace
-            .as_ref()
-            .map(|namespace| format!("/namespaces/{namespace}"))
-            .unwrap_or_default();
-        let selectors = [
-            ("labelSelector", &self.labels),
-            ("fieldSelector", &self.fields),
-        ];
-        let selectors = selectors
-            .iter()
-            .filter_map(|(name, value)| Some((*name, value.as_deref()?)));
-        let query: Vec<_> = parameters.iter().copied().chain(selectors).collect();
-        format!(
-            "{root}/{version}{scope}/{resource}?{}",
-            serde_urlencoded::to_string(query).unwrap_or_default()
-        )
+        self.request().watch(&params, resource_version)
+    }
+
+    fn request(&self) -> Request {
+        // The kind is no part of a path.
+        let kind = GroupVersionKind::gvk(self.access.group, self.access.version, "");
+        let resource = kube::core::ApiResource::from_gvk_with_plural(&kind, self.access.resource);
+        Request::new(DynamicObject::url_path(
+            &resource,
+            self.namespace.as_deref(),
+        ))
     }
 }
 

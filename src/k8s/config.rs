@@ -2,21 +2,42 @@
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use bytes::Bytes;
-use http::{HeaderMap, HeaderName, HeaderValue, Request, Uri, header, request::Builder};
-use kube::config::AuthInfo;
+use http::{HeaderName, HeaderValue, Request, Response, Uri, header};
+use http_body_util::Full;
+use hyper::body::Incoming;
+use hyper_util::{
+    client::legacy::Client,
+    rt::{TokioExecutor, TokioTimer},
+};
+use kube::{
+    client::{Body, ConfigExt},
+    config::AuthInfo,
+};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use secrecy::{ExposeSecret, SecretString};
+use tower::{BoxError, ServiceBuilder, ServiceExt, service_fn, util::BoxService};
+use tower_http::{
+    decompression::{DecompressionBody, DecompressionLayer},
+    follow_redirect::{
+        FollowRedirect,
+        policy::{Limited, PolicyExt, SameOrigin},
+    },
+    set_header::SetRequestHeaderLayer,
+};
 
 use super::{Endpoint, connector::Connector, proxy::Proxy, tls::Tls};
-use crate::model::Failure;
+use crate::{limits, model::Failure};
+
+const USER_AGENT: &str = concat!("fleetwatch/", env!("CARGO_PKG_VERSION"));
+/// As many as Go follows.
+const MAX_REDIRECTS: usize = 10;
+
+pub type ResponseBody = DecompressionBody<Incoming>;
 
 pub struct Config {
-    /// With any path prefix.
-    pub url: Uri,
+    /// Its user has only a token or a password, so kube reads no file and runs no plugin.
+    kube: kube::Config,
     pub connector: Connector,
-    headers: HeaderMap,
-    /// What a message must never show.
-    pub secrets: Vec<SecretString>,
 }
 
 impl Config {
@@ -32,51 +53,89 @@ impl Config {
         } else {
             Tls::unused()?
         };
+        let mut kube = kube::Config::new(url);
+        kube.headers = impersonation(user)?;
+        kube.auth_info = credential(user)?;
+        kube.disable_compression = cluster.disable_compression == Some(true);
+        Ok(Self {
+            kube,
+            connector: Connector::new(proxy, tls),
+        })
+    }
 
-        let mut headers = impersonation(user)?;
-        let encoding = if cluster.disable_compression == Some(true) {
+    /// With any path prefix.
+    pub fn url(&self) -> &Uri {
+        &self.kube.cluster_url
+    }
+
+    /// A new pool of connections, behind kube's layers. It takes requests whose URI is a path, follows redirects and
+    /// unpacks gzip.
+    pub fn service(&self) -> BoxService<Request<Body>, Response<ResponseBody>, BoxError> {
+        let pool = Client::builder(TokioExecutor::new())
+            .pool_timer(TokioTimer::new())
+            .http1_max_buf_size(limits::HEADER_BYTES)
+            .build(self.connector.clone());
+        // kubectl follows a redirect anywhere, and takes the credential along.
+        let policy = SameOrigin::new().and::<_, Full<Bytes>, BoxError>(Limited::new(MAX_REDIRECTS));
+        let pool = FollowRedirect::with_policy(pool, policy);
+        // A redirect needs a body that has a default, which kube's lacks.
+        let send = service_fn(move |request: Request<Body>| {
+            let pool = pool.clone();
+            async move {
+                let (head, body) = request.into_parts();
+                let request = Request::from_parts(head, Full::new(body.collect_bytes().await?));
+                Ok::<_, BoxError>(pool.oneshot(request).await?)
+            }
+        });
+        let default_header = |name, value| {
+            SetRequestHeaderLayer::if_not_present(name, HeaderValue::from_static(value))
+        };
+        let encoding = if self.kube.disable_compression {
             "identity"
         } else {
             "gzip"
         };
-        headers.extend([
-            (header::ACCEPT, HeaderValue::from_static("application/json")),
-            (header::ACCEPT_ENCODING, HeaderValue::from_static(encoding)),
-            (
-                header::USER_AGENT,
-                HeaderValue::from_static(concat!("fleetwatch/", env!("CARGO_PKG_VERSION"))),
-            ),
-        ]);
-        let mut secrets: Vec<_> = user.password.clone().into_iter().collect();
-        if let Some((scheme, credential)) = authorization(user) {
-            let mut value = header_value(&format!("{scheme} {credential}"))?;
-            value.set_sensitive(true);
-            headers.insert(header::AUTHORIZATION, value);
-            secrets.insert(0, credential.into());
-        }
-        secrets.retain(|secret| !secret.expose_secret().is_empty());
-        Ok(Self {
-            url,
-            connector: Connector::new(proxy, tls),
-            headers,
-            secrets,
-        })
+        let auth = self
+            .kube
+            .auth_layer()
+            .expect("only a file or a plugin can fail");
+        let headers = self
+            .kube
+            .extra_headers_layer()
+            .expect("its user impersonates nobody");
+        ServiceBuilder::new()
+            .layer(self.kube.base_uri_layer())
+            .option_layer(auth)
+            .layer(headers)
+            .layer(default_header(header::USER_AGENT, USER_AGENT))
+            .layer(default_header(header::ACCEPT, "application/json"))
+            .layer(default_header(header::ACCEPT_ENCODING, encoding))
+            .layer(DecompressionLayer::new())
+            .service(send)
+            .boxed()
     }
 
-    /// Completes a request whose URI is a path. Its own headers win.
-    pub fn request(&self, request: Builder, body: Bytes) -> Result<Request<Bytes>, http::Error> {
-        let (mut head, body) = request.body(body)?.into_parts();
-        head.uri = format!("{}{}", self.url.to_string().trim_end_matches('/'), head.uri).parse()?;
-        let own = std::mem::replace(&mut head.headers, self.headers.clone());
-        head.headers.extend(own);
-        Ok(Request::from_parts(head, body))
+    /// The text without our credential, for when a server echoes it.
+    pub fn redact(&self, text: &str) -> String {
+        let user = &self.kube.auth_info;
+        let token = user.token.as_ref().map(ExposeSecret::expose_secret);
+        let password = user.password.as_ref().map(ExposeSecret::expose_secret);
+        let basic = (user.username.as_ref().zip(password))
+            .map(|(name, password)| STANDARD.encode(format!("{name}:{password}")));
+        [token, basic.as_deref(), password]
+            .into_iter()
+            .flatten()
+            .filter(|secret| !secret.is_empty())
+            .fold(text.to_owned(), |text, secret| {
+                text.replace(secret, "<secret>")
+            })
     }
 
     /// The server and any proxy, for messages.
     pub fn address(&self) -> String {
         let host = |url: &Uri| url.authority().map(ToString::to_string).unwrap_or_default();
         let proxy = self.connector.proxy().filter(|proxy| !proxy.is_fallback);
-        host(&self.url)
+        host(self.url())
             + &proxy
                 .map(|proxy| format!(" through the proxy {}", host(&proxy.url)))
                 .unwrap_or_default()
@@ -104,9 +163,12 @@ pub fn server(endpoint: &Endpoint) -> Result<Uri, Failure> {
         let port = host.strip_prefix(url.host()?)?.trim_start_matches(':');
         (port.is_empty() || url.port().is_some()).then_some(())?;
         let segments = url.path().split('/').filter(|segment| !segment.is_empty());
-        format!("{scheme}://{host}/{}", Vec::from_iter(segments).join("/"))
-            .parse()
-            .ok()
+        format!(
+            "{scheme}://{host}/{}",
+            segments.collect::<Vec<_>>().join("/")
+        )
+        .parse()
+        .ok()
     };
     let url = format!("{scheme}://{rest}").parse().ok().and_then(bare);
     url.filter(|_| given_scheme.eq_ignore_ascii_case(scheme))
@@ -117,58 +179,51 @@ pub fn server(endpoint: &Endpoint) -> Result<Uri, Failure> {
         })
 }
 
-/// The scheme and the credential of the `Authorization` header.
-fn authorization(user: &AuthInfo) -> Option<(&'static str, String)> {
-    let [token, password] =
-        [&user.token, &user.password].map(|secret| Some(secret.as_ref()?.expose_secret()));
-    match &user.username {
-        Some(name) if password.is_some() || token.is_none() => Some((
-            "Basic",
-            STANDARD.encode(format!("{name}:{}", password.unwrap_or_default())),
-        )),
-        _ => Some(("Bearer", token?.into())),
+/// The user's token or password alone. As in kubectl, a name with neither has an empty password.
+fn credential(user: &AuthInfo) -> Result<AuthInfo, Failure> {
+    if let Some(token) = &user.token {
+        // kube would panic.
+        HeaderValue::from_str(token.expose_secret()).map_err(|_| unsendable())?;
     }
+    let empty_password = user.token.is_none().then(SecretString::default);
+    Ok(AuthInfo {
+        username: user.username.clone(),
+        password: user.password.clone().or(empty_password),
+        token: user.token.clone(),
+        ..AuthInfo::default()
+    })
 }
 
-pub fn impersonation(user: &AuthInfo) -> Result<HeaderMap, Failure> {
-    let mut pairs: Vec<_> = user
-        .impersonate_uid
-        .iter()
-        .map(|uid| ("impersonate-uid".to_owned(), uid))
-        .collect();
-    pairs.extend(
-        user.impersonate_groups
-            .iter()
-            .flatten()
-            .map(|group| ("impersonate-group".into(), group)),
-    );
-    for (key, values) in user.impersonate_user_extra.iter().flatten() {
-        let name = format!(
-            "impersonate-extra-{}",
-            utf8_percent_encode(key, NON_ALPHANUMERIC)
-        );
-        pairs.extend(values.iter().map(|value| (name.clone(), value)));
+/// kube's own headers for this refuse a name that is not ASCII, which kubectl sends.
+pub fn impersonation(user: &AuthInfo) -> Result<Vec<(HeaderName, HeaderValue)>, Failure> {
+    let mut headers = Vec::new();
+    let mut add = |name: &str, value: &String| {
+        let name = HeaderName::try_from(name).map_err(|_| unsendable())?;
+        let value = HeaderValue::from_bytes(value.as_bytes()).map_err(|_| unsendable())?;
+        headers.push((name, value));
+        Ok::<_, Failure>(())
+    };
+    if let Some(name) = &user.impersonate {
+        add("impersonate-user", name)?;
     }
-    match &user.impersonate {
-        Some(name) => pairs.push(("impersonate-user".into(), name)),
-        None if pairs.is_empty() => {}
-        None => {
-            return Err(Failure::config(
-                "as-groups, as-uid and as-user-extra need a user to impersonate; add `as`",
-            ));
+    if let Some(uid) = &user.impersonate_uid {
+        add("impersonate-uid", uid)?;
+    }
+    for group in user.impersonate_groups.iter().flatten() {
+        add("impersonate-group", group)?;
+    }
+    for (key, values) in user.impersonate_user_extra.iter().flatten() {
+        let key = utf8_percent_encode(key, NON_ALPHANUMERIC);
+        for value in values {
+            add(&format!("impersonate-extra-{key}"), value)?;
         }
     }
-    let header = |(name, value): (String, &String)| {
-        Ok((
-            HeaderName::try_from(name).map_err(|_| unsendable())?,
-            header_value(value)?,
-        ))
-    };
-    pairs.into_iter().map(header).collect()
-}
-
-fn header_value(text: &str) -> Result<HeaderValue, Failure> {
-    HeaderValue::from_bytes(text.as_bytes()).map_err(|_| unsendable())
+    if user.impersonate.is_none() && !headers.is_empty() {
+        return Err(Failure::config(
+            "as-groups, as-uid and as-user-extra need a user to impersonate; add `as`",
+        ));
+    }
+    Ok(headers)
 }
 
 fn unsendable() -> Failure {
@@ -226,16 +281,22 @@ mod tests {
         }
     }
 
-    #[test]
-    fn a_request_carries_the_user_and_whom_it_impersonates() {
+    #[tokio::test]
+    async fn a_request_carries_the_user_and_whom_it_impersonates() {
+        let (sender, mut received) = tokio::sync::mpsc::unbounded_channel();
+        let record = move |head: http::request::Parts| async move { sender.send(head).unwrap() };
+        let url = crate::k8s::tests::serve(axum::Router::new().fallback(record)).await;
         let user = json!({"username": "a", "as": "zoë", "as-groups": ["g", "h"], "as-user-extra": {"x.io/k": ["v"]}});
-        let config = Config::new(&endpoint("http://localhost:1/k8s/", user)).unwrap();
-        let request = config.request(
-            Request::get("/api?a=b").header("accept-encoding", "identity"),
-            Bytes::new(),
-        );
-        let request = request.unwrap();
-        assert_eq!(request.uri(), "http://localhost:1/k8s/api?a=b");
+        let config = Config::new(&endpoint(&format!("{url}/k8s/"), user)).unwrap();
+        let request = Request::get("/api?a=b").header("accept-encoding", "identity");
+        config
+            .service()
+            .oneshot(request.body(Body::empty()).unwrap())
+            .await
+            .unwrap();
+
+        let request = received.recv().await.unwrap();
+        assert_eq!(request.uri, "/k8s/api?a=b");
         for (name, expected) in [
             ("authorization", &["Basic YTo="][..]),
             ("accept-encoding", &["identity"]),
@@ -243,11 +304,23 @@ mod tests {
             ("impersonate-group", &["g", "h"]),
             ("impersonate-extra-x%2eio%2fk", &["v"]),
         ] {
-            assert_eq!(
-                Vec::from_iter(request.headers().get_all(name)),
-                expected,
-                "{name}"
-            );
+            let values: Vec<_> = request.headers.get_all(name).iter().collect();
+            assert_eq!(values, expected, "{name}");
         }
+    }
+
+    #[test]
+    fn each_form_of_the_credential_is_redacted() {
+        let redact = |user, text| {
+            Config::new(&endpoint("http://localhost", user))
+                .unwrap()
+                .redact(text)
+        };
+        assert_eq!(
+            redact(json!({"token": "t0ken"}), "bad t0ken"),
+            "bad <secret>"
+        );
+        let basic = json!({"username": "me", "password": "pw"});
+        assert_eq!(redact(basic, "me pw bWU6cHc="), "me <secret> <secret>");
     }
 }

@@ -1,4 +1,6 @@
 //! Opens a connection to a server: TCP, then any proxy, then TLS.
+//!
+//! kube's own connector cannot be given a verifier, and webpki alone refuses servers that kubectl takes.
 
 use std::{
     io,
@@ -101,12 +103,10 @@ impl Connector {
     async fn through(&self, proxy: &Proxy, server: Uri) -> Result<Socket, BoxError> {
         let login = proxy.username_and_password.clone();
         if proxy.is_socks() {
-            let socks = SocksV5::new(proxy.url.clone(), tcp());
-            let socks = login
-                .into_iter()
-                .fold(socks, |socks, (username, password)| {
-                    socks.with_auth(username, password)
-                });
+            let mut socks = SocksV5::new(proxy.url.clone(), tcp());
+            if let Some((username, password)) = login {
+                socks = socks.with_auth(username, password);
+            }
             return Ok(MaybeHttpsStream::Http(socks.oneshot(server).await?));
         }
         // Go, too, verifies an HTTPS proxy with the cluster's settings.

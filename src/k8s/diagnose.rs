@@ -2,17 +2,57 @@
 
 use std::{error::Error, io, time::Duration};
 
+use http_body_util::LengthLimitError;
 use rustls::{AlertDescription, CertificateError};
-use serde_json::Value;
 
-use super::client::{Client, RequestError};
+use super::{
+    Client, RequestError,
+    checked::{BadResponse, ErrorBody, Refusal},
+};
 use crate::{
     clock::now,
     limits,
     model::{Failure, Stage},
 };
 
-/// A request that got no HTTP answer.
+/// Why a call of kube's client failed. `doing` reads like "list nodepools".
+pub fn request(client: &Client, error: kube::Error, doing: &str) -> RequestError {
+    let failure = match &error {
+        kube::Error::BuildRequest(_) | kube::Error::HttpError(_) => {
+            Failure::config(format!("cannot {doing}: that makes no valid URL"))
+        }
+        // These two can quote the response, which may hold a credential.
+        kube::Error::SerdeError(_) | kube::Error::FromUtf8(_) => not_an_api_server(doing),
+        kube::Error::Service(cause) if cause.is::<LengthLimitError>() => {
+            over_limit(doing, "the answer", limits::OBJECT_BYTES)
+        }
+        kube::Error::Service(cause) => match cause.downcast_ref() {
+            Some(BadResponse::Refused(refused)) => return refusal(client, refused, doing),
+            Some(bad @ BadResponse::UnknownEncoding) => {
+                let message = format!("cannot {doing}: {bad}; check the proxy in between");
+                Failure::new(Stage::Watch, message).fatal()
+            }
+            None => transport(client, &error),
+        },
+        _ => transport(client, &error),
+    };
+    failure.into()
+}
+
+pub fn not_an_api_server(doing: &str) -> Failure {
+    Failure::new(
+        Stage::Reach,
+        format!("cannot {doing}: the answer is not an API server's"),
+    )
+}
+
+pub fn over_limit(doing: &str, what: &str, limit: usize) -> Failure {
+    let mebibytes = limit / limits::MIB;
+    let message = format!("cannot {doing}: {what} is larger than the limit of {mebibytes} MiB");
+    Failure::new(Stage::Watch, message).fatal()
+}
+
+/// A request that got no HTTP answer, or whose answer broke off.
 pub fn transport(client: &Client, error: &(dyn Error + 'static)) -> Failure {
     let address = client.credentials.config.address();
     if let Some(tls) = causes(error).find_map(|cause| cause.downcast_ref::<rustls::Error>()) {
@@ -92,12 +132,15 @@ fn tls_advice(error: &rustls::Error) -> String {
     }
 }
 
-/// An HTTP error, or a `Status` in a watch stream. Only a `Status` is ever quoted.
-pub fn refusal(client: &Client, code: u16, body: &[u8], doing: &str) -> RequestError {
-    let status: Value = serde_json::from_slice(body).unwrap_or_default();
-    let message = status["message"]
-        .as_str()
-        .map(|message| client.quote(message))
+/// Only a `Status` is ever quoted.
+pub fn refusal(client: &Client, refusal: &Refusal, doing: &str) -> RequestError {
+    let Refusal { code, body, .. } = refusal;
+    let status = match body {
+        ErrorBody::Status(status) => Some(status),
+        ErrorBody::Empty | ErrorBody::WantsTls | ErrorBody::Other => None,
+    };
+    let message = status
+        .map(|status| client.quote(&status.message))
         .unwrap_or_default();
     let expired = client
         .credentials
@@ -118,7 +161,7 @@ pub fn refusal(client: &Client, code: u16, body: &[u8], doing: &str) -> RequestE
         (403, _) if message.contains("system:anonymous") => {
             (Stage::Auth, "no credential was accepted; give the user a token or a certificate".into())
         }
-        (403, _) if status.is_null() && !body.is_empty() => {
+        (403, _) if matches!(body, ErrorBody::Other) => {
             (Stage::Access, "something other than an API server refuses it; check `server` and any proxy".into())
         }
         (403, _) => (
@@ -126,7 +169,7 @@ pub fn refusal(client: &Client, code: u16, body: &[u8], doing: &str) -> RequestE
             "grant that verb (on a spoke with `fleetwatch bootstrap rbac`, on the hub with the chart)".into(),
         ),
         (404, _) => (Stage::Kinds, "the server does not serve it; install its CRD, or check `server`".into()),
-        (400, _) if body.starts_with(b"Client sent an HTTP request") => {
+        (400, _) if matches!(body, ErrorBody::WantsTls) => {
             (Stage::Tls, "the server wants TLS; use https in `server`".into())
         }
         (400, _) => (Stage::Config, "check --selector and --namespace".into()),
@@ -147,9 +190,10 @@ pub fn refusal(client: &Client, code: u16, body: &[u8], doing: &str) -> RequestE
         stage,
         format!("cannot {doing}: {advice} (HTTP {code}{message})"),
     );
-    failure.retry_after = status
-        .pointer("/details/retryAfterSeconds")
-        .and_then(Value::as_u64)
-        .map(Duration::from_secs);
+    let details = status.and_then(|status| status.details.as_ref());
+    let in_status = details
+        .map(|details| Duration::from_secs(details.retry_after_seconds.into()))
+        .filter(|delay| !delay.is_zero());
+    failure.retry_after = refusal.retry_after.or(in_status);
     failure.into()
 }

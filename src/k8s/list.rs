@@ -1,16 +1,20 @@
 //! A paged list.
+//!
+//! It is not kube's `Api::list`, which holds each page whole, and fails the page for one object that does not parse.
 
 use std::{pin::pin, sync::Arc, time::Duration};
 
-use bytes::Bytes;
-use http::{Request, header};
+use http::{HeaderValue, Request, header};
+use kube::{client::Body, core::request};
 use tokio::{
     sync::{Semaphore, SemaphorePermit},
     time::timeout,
 };
+use tracing::{debug, instrument};
 
 use super::{
-    Client, Collection, RequestError, Timing, client::over_limit, page::PageReader, transport::Body,
+    Client, Collection, RequestError, Timing, client::BuiltRequest, diagnose::over_limit,
+    page::PageReader,
 };
 use crate::{
     clock, limits,
@@ -112,6 +116,7 @@ pub struct ListOutcome {
 
 impl Client {
     /// Hands each object's JSON to `each`.
+    #[instrument(skip_all, fields(%collection))]
     pub async fn list(
         &self,
         collection: &Collection,
@@ -122,14 +127,11 @@ impl Client {
         let mut list_permit = semaphore.lists.acquire().await.ok();
         let doing = format!("list {collection}");
         let started = clock::moment();
-        let limit = (self.page_size as usize).to_string();
-        let mut next = None::<String>;
+        let mut next = None;
         let mut seen = 0;
         loop {
-            let mut parameters = vec![("limit", limit.as_str())];
-            parameters.extend(next.as_deref().map(|token| ("continue", token)));
-            let path = collection.path(&parameters);
-            let response = self.get(&path, &doing, timing.response_timeout());
+            let request = collection.list(self.page_size as u32, next);
+            let response = self.stream(request, &doing, timing.response_timeout());
             let body = release_if_slow(&mut list_permit, SLOW_RESPONSE, response).await?;
 
             let page_permit = semaphore.pages.acquire().await.ok();
@@ -144,6 +146,7 @@ impl Client {
             );
             let page = release_if_slow(&mut list_permit, SLOW_RESPONSE, reading).await;
             let metadata = page.map_err(|_| too_slow(&doing))??.finish(&mut count)?;
+            debug!(objects = seen - seen_before, "read a page");
             if seen == seen_before {
                 seen += EMPTY_PAGE_ITEMS;
                 limits::check_spoke(seen, 0)?;
@@ -199,15 +202,8 @@ impl Client {
     ) -> Result<String, RequestError> {
         let doing = format!("list {collection}");
         let deadline = timing.response_timeout();
-        let request = Request::get(collection.path(&[("limit", "1"), ("includeObject", "None")]));
-        let body = self
-            .send(
-                request.header(header::ACCEPT, TABLE),
-                Bytes::new(),
-                &doing,
-                deadline,
-            )
-            .await?;
+        let request = collection.list(1, None).and_then(as_table);
+        let body = self.stream(request, &doing, deadline).await?;
         let page = timeout(
             deadline,
             self.read_page(body, None, &doing, timing, &mut |_| Ok(())),
@@ -218,6 +214,15 @@ impl Client {
             .into_metadata()?
             .resource_version)
     }
+}
+
+/// Asks for rows without their objects, for which kube has no parameter.
+fn as_table(mut list: Request<Vec<u8>>) -> BuiltRequest {
+    let uri = format!("{}&includeObject=None", list.uri()).parse::<http::Uri>();
+    *list.uri_mut() = uri.map_err(|error| request::Error::BuildRequest(error.into()))?;
+    list.headers_mut()
+        .insert(header::ACCEPT, HeaderValue::from_static(TABLE));
+    Ok(list)
 }
 
 #[cfg(test)]

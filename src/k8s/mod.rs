@@ -1,5 +1,8 @@
 //! Talking to an API server: kubeconfigs, credentials, list and watch. Nothing here knows about HyperShift.
+//!
+//! Requests go through kube's client. Each piece that stands in for one of kube's says why, and `tests.rs` shows it.
 
+mod checked;
 mod client;
 mod collection;
 mod config;
@@ -13,9 +16,10 @@ mod page;
 mod proxy;
 mod reflector;
 mod session;
+#[cfg(test)]
+mod tests;
 mod timing;
 mod tls;
-mod transport;
 mod watch;
 
 pub use client::{Client, RequestError};

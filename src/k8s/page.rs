@@ -1,12 +1,9 @@
 //! Splits one page of a list into its items as it arrives, so that no page is ever held whole.
 
-use std::sync::LazyLock;
-
-use regex::bytes::Regex;
-use serde::{Deserialize, de::IgnoredAny};
+use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::client::over_limit;
+use super::diagnose::over_limit;
 use crate::{
     json, limits,
     model::{Failure, Stage},
@@ -14,9 +11,6 @@ use crate::{
 
 /// An item that is not whole yet is read again with the next batch, so a batch holds several.
 const BATCH_BYTES: usize = 64 << 10;
-
-static ITEMS: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"(?-u)"items"\s*:\s*\["#).expect("it is valid"));
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -64,7 +58,9 @@ impl<'a> PageReader<'a> {
         if self.buffer.len() < self.next_batch {
             return Ok(());
         }
-        self.items_at = self.items_at.or_else(|| start_of_items(&self.buffer));
+        self.items_at = self
+            .items_at
+            .or_else(|| json::array_start(&self.buffer, "items"));
         if let Some(start) = self.items_at {
             let mut rest = &self.buffer[start..];
             while let Some((item, after)) = split_first_item(rest) {
@@ -85,11 +81,10 @@ impl<'a> PageReader<'a> {
         each: &mut impl FnMut(&str) -> Result<(), Failure>,
     ) -> Result<ListMeta, Failure> {
         let Page { metadata, items } =
-            serde_json::from_slice(&self.buffer).map_err(|it| not_a_list(self.doing, &it))?;
-        items
-            .into_iter()
-            .flatten()
-            .try_for_each(|item| each(self.within_limit(item.get())?))?;
+            serde_json::from_slice(&self.buffer).map_err(|error| not_a_list(self.doing, &error))?;
+        for item in items.unwrap_or_default() {
+            each(self.within_limit(item.get())?)?;
+        }
         Ok(metadata)
     }
 
@@ -113,14 +108,6 @@ impl<'a> PageReader<'a> {
     fn too_large(&self) -> Failure {
         over_limit(self.doing, "an object", limits::OBJECT_BYTES)
     }
-}
-
-/// It is the page's own `items` if closing it there closes the page.
-fn start_of_items(page: &[u8]) -> Option<usize> {
-    let start = ITEMS.find(page)?.end();
-    serde_json::from_slice::<IgnoredAny>(&[&page[..start], b"]}"].concat())
-        .ok()
-        .map(|_| start)
 }
 
 /// An item, and what follows its comma.
@@ -205,7 +192,8 @@ mod tests {
         #[test]
         fn every_item_is_read_once_and_few_are_held(chunk_bytes in 1..20_000usize, is_pretty: bool, is_metadata_first: bool) {
             let all = Value::from(items());
-            let (all, metadata) = (if is_pretty { format!("{all:#}") } else { all.to_string() }, r#""metadata":{"resourceVersion":"7"}"#);
+            let all = if is_pretty { format!("{all:#}") } else { all.to_string() };
+            let metadata = r#""metadata":{"resourceVersion":"7"}"#;
             let page = if is_metadata_first { format!(r#"{{{metadata},"items":{all}}}"#) } else { format!(r#"{{"items" : {all}, {metadata}}}"#) };
             let (read, held) = read(page.as_bytes(), chunk_bytes).unwrap();
             prop_assert!(read == items() && held < BATCH_BYTES && page.len() > 5 * BATCH_BYTES);

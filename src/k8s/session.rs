@@ -1,19 +1,14 @@
 //! Single requests to an API server, with credentials that stay current.
 
-use std::{sync::Arc, time::Duration};
+use std::{fmt::Debug, sync::Arc, time::Duration};
 
 use arc_swap::ArcSwapOption;
-use http::{Request, header, request::Builder};
-use serde_json::Value;
+use kube::{Api, Resource, api::PostParams, core::NamespaceResourceScope};
+use serde::{Serialize, de::DeserializeOwned};
 use tokio::sync::watch::Receiver;
 
-use super::{
-    ApiResource, Client, Collection, CredentialSource, Endpoint, PluginSemaphore, RequestError,
-};
-use crate::{
-    limits::MIB,
-    model::{Failure, Stage},
-};
+use super::{Client, CredentialSource, Endpoint, RequestError, diagnose};
+use crate::model::Failure;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -25,7 +20,7 @@ pub struct Session {
 
 impl Session {
     pub fn new(endpoints: Receiver<Arc<Endpoint>>) -> Self {
-        let credentials = CredentialSource::follow("hub", endpoints, PluginSemaphore::new(1));
+        let credentials = CredentialSource::for_hub(endpoints);
         Self {
             credentials,
             client: ArcSwapOption::empty(),
@@ -33,45 +28,40 @@ impl Session {
     }
 
     /// Only for reviews, such as a TokenReview: the server stores nothing.
-    pub async fn create(
-        &self,
-        kind: &'static ApiResource,
-        object: &Value,
-    ) -> Result<Value, Failure> {
-        let request = Request::post(Collection::new(kind, None).path(&[]))
-            .header(header::CONTENT_TYPE, "application/json");
-        self.exchange(
-            request,
-            object.to_string().into(),
-            &format!("create {kind}"),
-        )
-        .await
+    pub async fn create<K>(&self, review: &K) -> Result<K, Failure>
+    where
+        K: Resource<DynamicType = ()> + Clone + Debug + Serialize + DeserializeOwned,
+    {
+        let doing = format!("create {}.{}", K::plural(&()), K::group(&()));
+        let create = |kube| async { Api::all(kube).create(&PostParams::default(), review).await };
+        self.call(&doing, create).await
     }
 
-    /// `doing` reads like "get the Secret".
-    pub async fn get(&self, path: &str, doing: &str) -> Result<Value, Failure> {
-        self.exchange(Request::get(path), Vec::new(), doing).await
+    pub async fn get<K>(&self, namespace: &str, name: &str) -> Result<K, Failure>
+    where
+        K: Resource<DynamicType = (), Scope = NamespaceResourceScope>
+            + Clone
+            + Debug
+            + DeserializeOwned,
+    {
+        let doing = format!("get the {} {namespace}/{name}", K::kind(&()));
+        let get = |kube| async { Api::namespaced(kube, namespace).get(name).await };
+        self.call(&doing, get).await
     }
 
-    async fn exchange(
+    async fn call<T, F>(
         &self,
-        request: Builder,
-        body: Vec<u8>,
         doing: &str,
-    ) -> Result<Value, Failure> {
-        let foreign = || {
-            Failure::new(
-                Stage::Reach,
-                format!("cannot {doing}: the answer is not an API server's"),
-            )
-        };
-        let client = self.client().await?;
-        match client.send(request, body.into(), doing, TIMEOUT).await {
-            Ok(body) => serde_json::from_slice(&client.read(body, 4 * MIB, doing, TIMEOUT).await?)
-                .map_err(|_| foreign()),
-            Err(RequestError::Expired) => Err(foreign()),
-            Err(RequestError::Failed(failure)) => Err(failure),
-        }
+        request: impl FnOnce(kube::Client) -> F,
+    ) -> Result<T, Failure>
+    where
+        F: Future<Output = kube::Result<T>>,
+    {
+        let outcome = self.client().await?.call(doing, TIMEOUT, request).await;
+        outcome.map_err(|error| match error {
+            RequestError::Expired => diagnose::not_an_api_server(doing),
+            RequestError::Failed(failure) => failure,
+        })
     }
 
     async fn client(&self) -> Result<Arc<Client>, Failure> {

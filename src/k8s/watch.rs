@@ -1,15 +1,23 @@
 //! One watch request, read as a sequence of events.
+//!
+//! It is not kube's `Api::watch`, which takes an event of any size, and drops one that is cut short without an error.
 
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::{Request, header};
+use http::{HeaderValue, header};
+use kube::{
+    client::Body,
+    core::{Status, watch::BookmarkMeta},
+};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, timeout_at};
 
 use super::{
-    Client, Collection, RequestError, Timing, client::over_limit, diagnose, transport::Body,
+    Client, Collection, RequestError, Timing,
+    checked::{ErrorBody, Refusal},
+    diagnose::{self, over_limit},
 };
 use crate::{
     clock, limits,
@@ -62,17 +70,17 @@ impl Client {
         timing: Timing,
     ) -> Result<WatchRequest, RequestError> {
         let doing = format!("watch {collection}");
-        let path = collection.path(&[
-            ("watch", "true"),
-            ("resourceVersion", resource_version),
-            ("allowWatchBookmarks", "true"),
-            ("timeoutSeconds", &length.as_secs().to_string()),
-        ]);
+        let mut request = collection.watch(resource_version, length);
+        if let Ok(request) = &mut request {
+            // A proxy that compresses would hold events back.
+            let identity = HeaderValue::from_static("identity");
+            request
+                .headers_mut()
+                .insert(header::ACCEPT_ENCODING, identity);
+        }
         let sent = Instant::now();
-        // A proxy that compresses would hold events back.
-        let request = Request::get(path).header(header::ACCEPT_ENCODING, "identity");
         let body = self
-            .send(request, Bytes::new(), &doing, timing.response_timeout())
+            .stream(request, &doing, timing.response_timeout())
             .await?;
         let client = self.clone();
         let opened = Instant::now();
@@ -181,31 +189,30 @@ impl WatchRequest {
             RequestError::from(Failure::new(Stage::Watch, message))
         };
         let (type_, object) = envelope(line).ok_or_else(garbled)?;
-        let small = || serde_json::from_str::<serde_json::Value>(object).map_err(|_| garbled());
         match type_ {
             "ADDED" | "MODIFIED" => Ok(WatchEvent::Object(WatchAction::Apply, object)),
             "DELETED" => Ok(WatchEvent::Object(WatchAction::Delete, object)),
-            "BOOKMARK" => Ok(WatchEvent::Bookmark(
-                small()?["metadata"]["resourceVersion"]
-                    .as_str()
-                    .ok_or_else(garbled)?
-                    .to_owned(),
-            )),
+            "BOOKMARK" => {
+                let Bookmark { metadata } = serde_json::from_str(object).map_err(|_| garbled())?;
+                Ok(WatchEvent::Bookmark(metadata.resource_version))
+            }
             "ERROR" => {
-                let code = small()?["code"]
-                    .as_u64()
-                    .and_then(|code| code.try_into().ok())
-                    .unwrap_or(500);
-                Err(diagnose::refusal(
-                    &self.client,
-                    code,
-                    object.as_bytes(),
-                    &self.doing,
-                ))
+                let status: Box<Status> = serde_json::from_str(object).map_err(|_| garbled())?;
+                let refusal = Refusal {
+                    code: if status.code == 0 { 500 } else { status.code },
+                    body: ErrorBody::Status(status),
+                    retry_after: None,
+                };
+                Err(diagnose::refusal(&self.client, &refusal, &self.doing))
             }
             _ => Err(garbled()),
         }
     }
+}
+
+#[derive(Deserialize)]
+struct Bookmark {
+    metadata: BookmarkMeta,
 }
 
 /// An event's type, and its object's JSON.

@@ -177,8 +177,16 @@ fn as_cluster(control_plane: &Value) -> Value {
 /// Some JSON tools write every number as a float.
 fn restore_integers(value: &mut Value) {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(restore_integers),
-        Value::Object(fields) => fields.values_mut().for_each(restore_integers),
+        Value::Array(items) => {
+            for item in items {
+                restore_integers(item);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values_mut() {
+                restore_integers(field);
+            }
+        }
         _ => {
             if let Some(whole) = value
                 .as_f64()

@@ -102,8 +102,7 @@ impl ControlPlaneReader {
             .as_ref()
             .filter(|error| self.failing != Some(error.stage))
         {
-            let spoke = self.credentials.name.as_str();
-            tracing::warn!(spoke, stage = %error.stage, error = error.message, "cannot read control planes");
+            tracing::warn!(stage = %error.stage, error = error.message, "cannot read control planes");
         }
         self.failing = found.error.as_ref().map(|error| error.stage);
         let pause = if job.routine || self.failing.is_some() {
@@ -127,6 +126,7 @@ impl ControlPlaneReader {
     }
 }
 
+#[tracing::instrument(name = "control_plane", skip_all)]
 async fn read(
     mut credentials: CredentialSource,
     lists: &ListSemaphore,

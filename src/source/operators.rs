@@ -5,12 +5,14 @@
 use std::time::Duration;
 
 use futures::{StreamExt, stream::BoxStream};
-use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::Value;
+use k8s_openapi::api::{coordination::v1::Lease, core::v1::ConfigMap};
+use kube::ResourceExt;
+use serde::de::DeserializeOwned;
 use tokio::{
     sync::watch,
     time::{sleep, timeout},
 };
+use tracing::{debug, instrument};
 
 use crate::{
     access, clock,
@@ -19,58 +21,8 @@ use crate::{
         ApiResource, Client, Collection, CredentialSource, ListSemaphore, RequestError, Timing,
         is_namespace,
     },
-    model::{Failure, InternedString, OperatorVersion, Stage, Time},
+    model::{Failure, OperatorVersion, Stage, Time},
 };
-
-#[derive(Deserialize)]
-struct LeaseJson {
-    metadata: LeaseMetadata,
-    #[serde(default)]
-    spec: LeaseSpec,
-}
-
-#[derive(Deserialize)]
-struct LeaseMetadata {
-    namespace: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct LeaseSpec {
-    renew_time: Option<Time>,
-}
-
-#[derive(Deserialize)]
-struct ConfigMapJson {
-    metadata: ConfigMapMetadata,
-    data: Option<VersionData>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct ConfigMapMetadata {
-    #[serde(default)]
-    managed_fields: Vec<Value>,
-}
-
-impl ConfigMapMetadata {
-    /// A new operator writes its version as it starts, and the ConfigMap holds nothing that changes at other times.
-    fn version_written(&self) -> Option<Time> {
-        let owners = self
-            .managed_fields
-            .iter()
-            .filter(|it| it.pointer("/fieldsV1/f:data/f:server-version").is_some());
-        owners
-            .filter_map(|owner| Time::parse(owner["time"].as_str()?))
-            .max()
-    }
-}
-
-#[derive(Deserialize)]
-struct VersionData {
-    #[serde(rename = "server-version")]
-    server_version: Option<InternedString>,
-}
 
 pub struct OperatorReader {
     pub credentials: CredentialSource,
@@ -86,7 +38,8 @@ impl OperatorReader {
     /// The last renewal is seen a quarter late at most, so a stop is noticed within a quarter more than `stale_after`.
     pub fn run(self, mut watching: watch::Receiver<bool>) -> BoxStream<'static, OperatorReading> {
         let readings = async_stream::stream! {
-            let (mut version, mut kept) = (None, None);
+            let mut version = None;
+            let mut kept = None;
             while watching.wait_for(|&watching| watching).await.is_ok() {
                 yield Box::pin(self.read(&mut kept, &mut version)).await;
                 sleep(self.stale_after / 4).await;
@@ -96,6 +49,7 @@ impl OperatorReader {
     }
 
     /// `kept` is the client of the last reading, if that worked. A new connection costs both sides a TLS handshake.
+    #[instrument(name = "operators", skip_all)]
     async fn read(
         &self,
         kept: &mut Option<Client>,
@@ -187,12 +141,10 @@ impl OperatorReader {
     async fn leases(&self, client: &Client, name: &str) -> LeaseReading {
         let sent = clock::moment().instant;
         match self
-            .list::<LeaseJson>(client, &access::LEASES, None, name)
+            .list::<Lease>(client, &access::LEASES, None, name)
             .await
         {
             Ok(leases) => {
-                let renewal =
-                    |lease: LeaseJson| Some((lease.metadata.namespace, lease.spec.renew_time?));
                 let renewals = leases.into_iter().filter_map(renewal).collect();
                 LeaseReading::Listed {
                     renewals,
@@ -202,17 +154,13 @@ impl OperatorReader {
             }
             Err(error) if is_forbidden(&error) => LeaseReading::Forbidden,
             Err(error) => {
-                tracing::debug!(
-                    api_server = self.credentials.name.as_str(),
-                    ?error,
-                    "cannot read the Lease {name}"
-                );
+                debug!(?error, "cannot read the Lease {name}");
                 LeaseReading::Failed
             }
         }
     }
 
-    /// From the ConfigMap beside the Lease that was renewed last. Without `managedFields`, it dates from its first reading.
+    /// From the ConfigMap beside the Lease that was renewed last.
     async fn version(
         &self,
         client: &Client,
@@ -226,7 +174,7 @@ impl OperatorReader {
         let Some(namespace) = newest.filter(|namespace| is_namespace(namespace)).cloned() else {
             return Ok(None);
         };
-        let maps: Vec<ConfigMapJson> = self
+        let maps: Vec<ConfigMap> = self
             .list(
                 client,
                 &access::CONFIG_MAPS,
@@ -234,22 +182,7 @@ impl OperatorReader {
                 access::VERSION_CONFIG_MAP,
             )
             .await?;
-        Ok(maps
-            .into_iter()
-            .find_map(|ConfigMapJson { metadata, data }| {
-                let version = data?
-                    .server_version
-                    .filter(|it| (1..=128).contains(&it.len()) && *it != "<unknown>")?;
-                let first_read = || {
-                    known
-                        .filter(|known| known.version == version)
-                        .map_or(clock::now(), |known| known.since)
-                };
-                Some(OperatorVersion {
-                    since: metadata.version_written().unwrap_or_else(first_read),
-                    version,
-                })
-            }))
+        Ok(maps.iter().find_map(|map| operator_version(map, known)))
     }
 
     /// RBAC's `resourceNames` allows a list only with this field selector.
@@ -274,6 +207,42 @@ impl OperatorReader {
             .await?;
         Ok(items)
     }
+}
+
+/// A Lease's namespace, and when it was last renewed.
+fn renewal(lease: Lease) -> Option<(String, Time)> {
+    let renewed = lease.spec?.renew_time?.0;
+    Some((lease.metadata.namespace?, renewed.into()))
+}
+
+/// Without `managedFields`, a version dates from its first reading.
+fn operator_version(map: &ConfigMap, known: Option<&OperatorVersion>) -> Option<OperatorVersion> {
+    let version = map.data.as_ref()?.get("server-version")?.as_str();
+    if !(1..=128).contains(&version.len()) || version == "<unknown>" {
+        return None;
+    }
+    let first_read = known
+        .filter(|known| known.version == version)
+        .map(|known| known.since);
+    Some(OperatorVersion {
+        since: version_written(map)
+            .or(first_read)
+            .unwrap_or_else(clock::now),
+        version: version.into(),
+    })
+}
+
+/// A new operator writes its version as it starts, and the ConfigMap holds nothing that changes at other times.
+fn version_written(map: &ConfigMap) -> Option<Time> {
+    let written = map.managed_fields().iter().filter_map(|entry| {
+        entry
+            .fields_v1
+            .as_ref()?
+            .0
+            .pointer("/f:data/f:server-version")?;
+        Some(entry.time.as_ref()?.0.into())
+    });
+    written.max()
 }
 
 fn is_forbidden(error: &RequestError) -> bool {

@@ -59,11 +59,12 @@ impl WatchScope {
 /// Shards compare this text, so it must not change between releases.
 impl fmt::Display for WatchScope {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let parts = self
-            .namespaces
-            .iter()
-            .map(|namespace| ("namespace", namespace));
-        let mut parts = parts.chain(self.selector.iter().map(|selector| ("selector", selector)));
-        parts.try_for_each(|(flag, value)| write!(f, "{flag}={value};"))
+        for namespace in &self.namespaces {
+            write!(f, "namespace={namespace};")?;
+        }
+        if let Some(selector) = &self.selector {
+            write!(f, "selector={selector};")?;
+        }
+        Ok(())
     }
 }

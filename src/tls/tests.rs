@@ -60,22 +60,25 @@ fn accepts_chain(position: usize, adjust: Adjust) -> bool {
 /// It binds only the certificates below.
 const CONSTRAINED: &str = "a CA for other names";
 const FAULTS: [(&str, Adjust); 5] = [
-    ("expired", |it| it.not_after = date_time_ymd(2001, 1, 1)),
-    ("not yet valid", |it| {
-        it.not_before = date_time_ymd(3001, 1, 1)
+    ("expired", |params| {
+        params.not_after = date_time_ymd(2001, 1, 1)
     }),
-    ("for clients only", |it| {
-        it.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth]
+    ("not yet valid", |params| {
+        params.not_before = date_time_ymd(3001, 1, 1)
     }),
-    (CONSTRAINED, |it| {
+    ("for clients only", |params| {
+        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth]
+    }),
+    (CONSTRAINED, |params| {
         let permitted_subtrees = vec![GeneralSubtree::DnsName("other.example".into())];
-        it.name_constraints = Some(NameConstraints {
+        params.name_constraints = Some(NameConstraints {
             permitted_subtrees,
             excluded_subtrees: Vec::new(),
         });
     }),
-    ("an unknown critical extension", |it| {
-        it.custom_extensions
+    ("an unknown critical extension", |params| {
+        params
+            .custom_extensions
             .push_mut(CustomExtension::from_oid_content(&[1, 2, 3], vec![5, 0]))
             .set_criticality(true)
     }),
@@ -84,7 +87,8 @@ const FAULTS: [(&str, Adjust); 5] = [
 #[test]
 fn a_fault_anywhere_in_a_chain_refuses_it() {
     for position in 0..3 {
-        assert!(accepts_chain(position, |it| it.extended_key_usages =
+        assert!(accepts_chain(position, |params| params
+            .extended_key_usages =
             vec![ExtendedKeyUsagePurpose::Any]));
         for (fault, adjust) in FAULTS {
             assert_eq!(
@@ -99,12 +103,13 @@ fn a_fault_anywhere_in_a_chain_refuses_it() {
 #[test]
 fn only_an_authority_signs_and_only_within_its_path_length() {
     for position in 0..2 {
-        assert!(!accepts_chain(position, |it| it.is_ca = IsCa::ExplicitNoCa));
-        assert!(!accepts_chain(position, |it| it.is_ca = IsCa::NoCa));
-        assert!(!accepts_chain(position, |it| it.key_usages =
+        assert!(!accepts_chain(position, |params| params.is_ca = IsCa::ExplicitNoCa));
+        assert!(!accepts_chain(position, |params| params.is_ca = IsCa::NoCa));
+        assert!(!accepts_chain(position, |params| params.key_usages =
             vec![KeyUsagePurpose::DigitalSignature]));
     }
-    let signs_only_servers: Adjust = |it| it.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+    let signs_only_servers: Adjust =
+        |params| params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
     assert_eq!(
         [0, 1].map(|position| accepts_chain(position, signs_only_servers)),
         [false, true]
@@ -124,7 +129,7 @@ fn an_issuers_name_is_not_enough_and_neither_is_a_root_that_the_server_sends() {
 
 #[test]
 fn a_trusted_server_certificate_stands_only_for_itself_and_its_own_names() {
-    let not_a_ca: Adjust = |it| it.is_ca = IsCa::NoCa;
+    let not_a_ca: Adjust = |params| params.is_ca = IsCa::NoCa;
     let server = issue("server", Some(&issue("root", None, |_| {})), not_a_ca);
     assert!(is_accepted(&server, &[&server], "api.example.com"));
     assert!(!is_accepted(&server, &[&server], "other.example.com"));
@@ -148,7 +153,9 @@ fn a_chain_that_only_webpki_takes_is_warned_of() {
     let warning = |root: Adjust, intermediate: Adjust| {
         let root = issue("root", None, root);
         let intermediate = issue("intermediate", Some(&root), intermediate);
-        let server = issue("server", Some(&intermediate), |it| it.is_ca = IsCa::NoCa);
+        let server = issue("server", Some(&intermediate), |params| {
+            params.is_ca = IsCa::NoCa
+        });
         let verifier = Verifier::bundle(vec![root.der().clone()]);
         let name = "api.example.com".try_into().unwrap();
         verifier
@@ -166,15 +173,18 @@ fn a_chain_that_only_webpki_takes_is_warned_of() {
     assert!(
         warning(
             |_| {},
-            |it| it.key_usages = vec![KeyUsagePurpose::DigitalSignature]
+            |params| params.key_usages = vec![KeyUsagePurpose::DigitalSignature]
         )
         .is_some()
     );
     let flawed_roots: [Adjust; 4] = [
-        |it| it.not_after = date_time_ymd(2001, 1, 1),
-        |it| it.is_ca = IsCa::Ca(BasicConstraints::Constrained(0)),
-        |it| it.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth],
-        |it| (it.is_ca, it.subject_alt_names) = (IsCa::NoCa, Vec::new()),
+        |params| params.not_after = date_time_ymd(2001, 1, 1),
+        |params| params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0)),
+        |params| params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth],
+        |params| {
+            params.is_ca = IsCa::NoCa;
+            params.subject_alt_names.clear();
+        },
     ];
     assert_eq!(
         flawed_roots.map(|root| warning(root, |_| {}).is_some()),

@@ -2,7 +2,7 @@
 
 use std::{io, process::Child};
 
-use fleetwatch::sim::{Resource, Simulator, Spoke};
+use fleetwatch::sim::{Fault, Resource, Simulator, Spoke, Target};
 use serde_json::json;
 
 use crate::support::{
@@ -180,5 +180,52 @@ fn no_log_level_shows_a_credential() {
             !shard.logs().contains("Http::connect"),
             "hyper's trace lines are on"
         );
+    }
+}
+
+#[test]
+fn a_line_names_its_spoke_or_source_at_any_level_and_in_both_formats() {
+    let simulator = Simulator::start().unwrap();
+    let files = Scratch::new();
+    simulator.spoke("east").inject(Target::List, Fault::Empty);
+    let kubeconfig = files.write("kubeconfig", simulator.kubeconfig());
+    let [text, json] = ["text", "json"].map(|format| {
+        let mut command = fleetwatch(&[
+            "run",
+            "--spoke-kubeconfig",
+            &kubeconfig,
+            "--log-format",
+            format,
+        ]);
+        command.args(["--discover", "capi", "--hub-kubeconfig", &kubeconfig]);
+        // The harness waits for the line `listening`.
+        Daemon::spawn(command.env("RUST_LOG", "warn,fleetwatch::daemon=info"))
+    });
+    let line = |daemon: &Daemon, message: &str| {
+        eventually_some(message, || {
+            daemon
+                .logs()
+                .lines()
+                .find(|line| line.contains(message))
+                .map(String::from)
+        })
+    };
+    for (message, field, value) in [
+        ("spoke is lost", "spoke", "east"),
+        ("a source of spokes is failing", "source", "capi"),
+    ] {
+        assert!(
+            line(&text, message)
+                .replace('"', "")
+                .contains(&format!("{field}={value}"))
+        );
+        let line = line(&json, message);
+        let fields: serde_json::Value = serde_json::from_str(&line).unwrap();
+        assert_eq!(
+            [&fields[field], &fields["level"], &fields["message"]],
+            [value, "WARN", message]
+        );
+        assert!(fields["stage"].is_string() && fields["error"].is_string());
+        assert_eq!(line.matches(&format!("\"{field}\":")).count(), 1, "{line}");
     }
 }

@@ -265,7 +265,7 @@ fn scaling_up_and_down_drops_no_spoke_and_moves_only_those_that_must_move() {
         for spoke in SPOKES {
             let starts = shard
                 .logs()
-                .matches(&format!("spoke is live spoke=\"{spoke}\""))
+                .matches(&format!("{{spoke=\"{spoke}\"}}: spoke is live"))
                 .count();
             let expected = if of_two[spoke] == [index] {
                 1 + usize::from(of_three[spoke] != [index])

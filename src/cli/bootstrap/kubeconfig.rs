@@ -6,8 +6,9 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use clap::Args;
 use http::Uri;
-use kube::config::Cluster;
-use serde_json::{Value, json};
+use k8s_openapi::api::core::v1::Secret;
+use kube::{ResourceExt, config::Cluster};
+use serde_json::json;
 use tokio::{sync::watch, time::sleep};
 
 use super::{Account, AccountFlag, object_name};
@@ -135,15 +136,10 @@ impl KubeconfigCommand {
 }
 
 async fn token(session: &Session, account: &Account) -> Result<String> {
-    let path = format!(
-        "/api/v1/namespaces/{}/secrets/{}",
-        account.namespace,
-        account.secret()
-    );
     let secret = format!("the Secret {}/{}", account.namespace, account.secret());
     for _ in 0..ATTEMPTS {
-        let found = session
-            .get(&path, &format!("get {secret}"))
+        let found: Secret = session
+            .get(&account.namespace, &account.secret())
             .await
             .map_err(|failure| match failure.stage {
                 Stage::Kinds => anyhow!(
@@ -154,18 +150,18 @@ async fn token(session: &Session, account: &Account) -> Result<String> {
                 }
                 _ => anyhow!(failure.message),
             })?;
-        let belongs_to_account = found["type"] == "kubernetes.io/service-account-token"
-            && found["metadata"]["annotations"]["kubernetes.io/service-account.name"]
-                == account.name;
+        let belongs_to_account = found.type_.as_deref()
+            == Some("kubernetes.io/service-account-token")
+            && found
+                .annotations()
+                .get("kubernetes.io/service-account.name")
+                == Some(&account.name);
         ensure!(
             belongs_to_account,
             "{secret} is not the token of the account {account}; pass another --service-account"
         );
-        if let Some(token) = found.pointer("/data/token").and_then(Value::as_str) {
-            let token = BASE64_STANDARD
-                .decode(token)
-                .ok()
-                .and_then(|token| String::from_utf8(token).ok());
+        if let Some(token) = found.data.unwrap_or_default().remove("token") {
+            let token = String::from_utf8(token.0).ok();
             return token.with_context(|| format!("the token in {secret} is not text"));
         }
         sleep(RETRY_DELAY).await;

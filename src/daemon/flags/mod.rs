@@ -152,7 +152,7 @@ impl RunFlags {
             .await
     }
 
-    /// Checks everything that can be wrong, before anything is logged.
+    /// Checks everything that can be wrong, before any spoke is watched.
     pub async fn prepare(
         self,
         discover: impl FnOnce(&SpokeFlags) -> Result<watch::Receiver<DiscoveredSpokes>>,
@@ -166,6 +166,8 @@ impl RunFlags {
             history,
             security,
         } = self;
+        // A span that is made before this would never be logged.
+        logging::start(serving.log_format);
         let index = sharding.index().map_err(usage)?;
         let decoder = serving.decoder().map_err(usage)?;
         let catalogue = verdicts.catalogue()?;
@@ -178,26 +180,7 @@ impl RunFlags {
         let discovered = discover(&spokes)?;
         let listener = api::server::bind(&serving.listen).await.map_err(usage)?;
 
-        logging::start(serving.log_format);
-        if discovered.borrow().are_settled() && discovered.borrow().spokes.is_empty() {
-            tracing::warn!(
-                "no spokes are defined yet: the directory is empty, or --context matches nothing in it"
-            );
-        }
-        for label in inventory
-            .spoke_label
-            .iter()
-            .filter(|_| discovered.borrow().are_settled())
-        {
-            if !discovered
-                .borrow()
-                .spokes
-                .keys()
-                .any(|spoke| label.applies_to(spoke))
-            {
-                tracing::warn!(glob = label.glob(), "a --spoke-label matches no spoke yet");
-            }
-        }
+        inventory.warn_of_mismatches(&discovered.borrow());
         let totals = match followed {
             Some((set, hub)) => set.follow(hub, spokes.timing()),
             None => watch::channel(Totals::Known(sharding.totals.unwrap_or(1))).1,
@@ -231,6 +214,29 @@ impl RunFlags {
             listener,
             security,
         })
+    }
+}
+
+impl Inventory {
+    /// Nothing is said while a source has yet to answer.
+    fn warn_of_mismatches(&self, discovered: &DiscoveredSpokes) {
+        if !discovered.are_settled() {
+            return;
+        }
+        if discovered.spokes.is_empty() {
+            tracing::warn!(
+                "no spokes are defined yet: the directory is empty, or --context matches nothing in it"
+            );
+        }
+        for label in &self.spoke_label {
+            if !discovered
+                .spokes
+                .keys()
+                .any(|spoke| label.applies_to(spoke))
+            {
+                tracing::warn!(glob = label.glob(), "a --spoke-label matches no spoke yet");
+            }
+        }
     }
 }
 

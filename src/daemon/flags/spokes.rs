@@ -120,11 +120,7 @@ impl SpokeFlags {
             let endpoint = self.hub()?;
             let hub = Hub {
                 providers,
-                credentials: CredentialSource::follow(
-                    "hub",
-                    endpoint.clone(),
-                    PluginSemaphore::new(1),
-                ),
+                credentials: CredentialSource::for_hub(endpoint.clone()),
                 endpoint,
                 namespace: self.discover_namespace.clone(),
                 selector: self.discover_selector.clone().unwrap_or_default(),

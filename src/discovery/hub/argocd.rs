@@ -35,7 +35,7 @@ pub(super) const SOURCE: HubSource = HubSource {
     },
     skip_reason: |secret| {
         endpoint(secret)
-            .is_ok_and(|it| needs_the_pods_token(&it))
+            .is_ok_and(|endpoint| needs_the_pods_token(&endpoint))
             .then_some(OWN_CLUSTER)
     },
     identity: |_| None,

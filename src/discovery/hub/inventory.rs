@@ -52,7 +52,7 @@ pub(super) async fn follow(hub: Arc<Hub>, hub_source: &'static HubSource, regist
                     labels: selector,
                     ..
                 } = &collection;
-                tracing::warn!(source = %status.source, namespace, selector, "the hub lists no spokes");
+                tracing::warn!(namespace, selector, "the hub lists no spokes");
             }
             registry.report(status, spokes, skipped);
         }

@@ -18,6 +18,7 @@ use definition::{Definition, Identity};
 pub use profile::Providers;
 use serde_json::Value;
 use tokio::sync::watch;
+use tracing::Instrument;
 
 use super::{Registry, Route, SpokeSpec};
 use crate::{
@@ -65,9 +66,10 @@ impl Hub {
             .iter()
             .filter(|hub_source| sources.contains(&hub_source.source))
         {
+            let follow = inventory::follow(hub.clone(), hub_source, registry.clone());
             supervise::spawn(
                 "hub discovery",
-                inventory::follow(hub.clone(), hub_source, registry.clone()),
+                follow.instrument(super::span(hub_source.source)),
             );
         }
     }
@@ -100,7 +102,8 @@ impl Hub {
         let skip_reason =
             (hub_source.skip_reason)(object).filter(|_| metadata["labels"][SPOKE_LABEL] != "true");
         if skip_reason.is_none() {
-            (spec.labels, spec.stale_reason) = (labels(object), (hub_source.stale_reason)(object));
+            spec.labels = labels(object);
+            spec.stale_reason = (hub_source.stale_reason)(object);
             match (hub_source.route)(self, object) {
                 Ok(route) => spec.route = Some(route),
                 Err(error) => spec.error = Some(Failure::config(format!("{origin}: {error:#}"))),

@@ -1,6 +1,6 @@
 //! Turns an [`Endpoint`] into a [`Config`] that names no file and no plugin, and keeps it current.
 //!
-//! kube reads certificates once, and runs plugins synchronously with no deadline. So both are done here.
+//! kube reads certificate files only once, and runs a plugin with no deadline and quotes its output. So both are done here.
 
 mod files;
 mod oidc;
@@ -107,7 +107,7 @@ impl Credentials {
     pub(super) fn is_same_cluster(&self, other: &Self) -> bool {
         let [ours, theirs] = [self, other].map(|credentials| &credentials.config.connector);
         let [our_cas, their_cas] = [ours, theirs].map(|connector| &connector.tls().ca_certificates);
-        self.config.url == other.config.url
+        self.config.url() == other.config.url()
             && ours.proxy().map(|proxy| &proxy.url) == theirs.proxy().map(|proxy| &proxy.url)
             && ours.tls().server_name == theirs.tls().server_name
             && (our_cas == their_cas || our_cas.iter().any(|ca| their_cas.contains(ca)))

@@ -11,18 +11,20 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, ensure};
 use base64::{Engine, engine::general_purpose::STANDARD};
-use bytes::Bytes;
 use http::{Request, StatusCode, Uri, header, request::Builder};
 use http_body_util::{BodyExt, Limited};
+use kube::client::Body;
 use regex::{Captures, Regex};
 use serde_json::Value;
 use tokio::{sync::Mutex, time::timeout};
+use tower::ServiceExt;
+use tracing::Instrument;
 
 use super::{IssuedCredential, files, token_expiry};
 use crate::{
     clock::now,
     input,
-    k8s::{Endpoint, config::Config, diagnose::causes, transport::Transport},
+    k8s::{Endpoint, config::Config, diagnose::causes},
     limits,
     model::{Failure, Stage, Time},
 };
@@ -87,7 +89,7 @@ impl Oidc {
 
     pub async fn id_token(self) -> Result<IssuedCredential, Failure> {
         // A task of its own, because a refresh that is dropped halfway would lose the new refresh token.
-        let outcome = tokio::spawn(async move { self.current().await }).await;
+        let outcome = tokio::spawn(async move { self.current().await }.in_current_span()).await;
         outcome
             .map_err(anyhow::Error::from)
             .flatten()
@@ -116,7 +118,8 @@ impl Oidc {
         // Someone has put another ID token in the file. With an older refresh token, it was read before our own write.
         let stored = self.settings.get("id-token").cloned();
         if stored != session.stored_id_token && self.refresh_token == session.refresh_token {
-            (session.id_token, session.stored_id_token) = (stored.clone(), stored);
+            session.id_token = stored.clone();
+            session.stored_id_token = stored;
         }
         if !session.lasts(MIN_LIFETIME) {
             match self.refresh(&session.refresh_token).await {
@@ -188,7 +191,7 @@ impl Oidc {
             || Request::post("/").header(header::CONTENT_TYPE, "application/x-www-form-urlencoded");
         // OAuth lets an issuer want the client's name in a header or in the form, and nothing says which.
         let [id, password] = [&self.client_id, secret]
-            .map(|it| form_urlencoded::byte_serialize(it.as_bytes()).collect::<String>());
+            .map(|part| form_urlencoded::byte_serialize(part.as_bytes()).collect::<String>());
         let in_header = post().header(
             header::AUTHORIZATION,
             format!("Basic {}", STANDARD.encode(format!("{id}:{password}"))),
@@ -219,7 +222,10 @@ impl Oidc {
             .await?;
         }
         let code = answer["error"].as_str().filter(|code| {
-            code.len() < 32 && code.bytes().all(|it| it.is_ascii_lowercase() || it == b'_')
+            code.len() < 32
+                && code
+                    .bytes()
+                    .all(|byte| byte.is_ascii_lowercase() || byte == b'_')
         });
         ensure!(
             status.is_success(),
@@ -258,12 +264,10 @@ async fn send(
     let mut origin = issuer.clone();
     origin.cluster.server = Some(format!("{scheme}://{authority}"));
     let config = Config::new(&origin).map_err(|failure| anyhow!(failure.message))?;
-    let request = config.request(
-        request.uri(url.path_and_query().map_or("/", |it| it.as_str())),
-        Bytes::from(body),
-    )?;
+    let path = url.path_and_query().map_or("/", |path| path.as_str());
+    let request = request.uri(path).body(Body::from(body.into_bytes()))?;
     let exchange = timeout(TIMEOUT, async {
-        let (head, body) = Transport::new(&config).send(request).await?.into_parts();
+        let (head, body) = config.service().oneshot(request).await?.into_parts();
         let body = Limited::new(body, limits::PLUGIN_BYTES)
             .boxed_unsync()
             .collect()

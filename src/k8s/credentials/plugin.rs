@@ -80,7 +80,8 @@ struct ProcessGroup(Child);
 impl Drop for ProcessGroup {
     fn drop(&mut self) {
         if let Some(leader) = self.0.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
-            let _ = kill_process_group(leader, Signal::KILL);
+            // It fails only if the group has just ended.
+            kill_process_group(leader, Signal::KILL).ok();
         }
     }
 }

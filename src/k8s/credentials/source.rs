@@ -14,7 +14,7 @@ use tokio::{
     sync::watch,
     time::{Instant, sleep, sleep_until},
 };
-use tracing::{debug, info, warn};
+use tracing::{Instrument, debug, error_span, info, warn};
 
 use super::{
     Credentials, PluginSemaphore, files,
@@ -23,7 +23,7 @@ use super::{
 };
 use crate::{
     k8s::{Client, Endpoint, RequestError},
-    model::{Failure, InternedString, Stage},
+    model::{Failure, Stage},
 };
 
 const RESTART_DELAY: Duration = Duration::from_secs(30);
@@ -35,48 +35,22 @@ pub type Loaded = Result<Arc<Credentials>, Failure>;
 /// The latest credentials of an endpoint. The task behind it ends when the last clone is dropped.
 #[derive(Clone)]
 pub struct CredentialSource {
-    /// The spoke's name or `hub`, for the log.
-    pub name: InternedString,
     loaded: watch::Receiver<Option<Loaded>>,
 }
 
 impl CredentialSource {
-    pub fn follow(
-        name: &str,
-        mut endpoints: watch::Receiver<Arc<Endpoint>>,
-        plugins: PluginSemaphore,
-    ) -> Self {
+    /// What it logs belongs to the current span.
+    pub fn follow(endpoints: watch::Receiver<Arc<Endpoint>>, plugins: PluginSemaphore) -> Self {
         let (sender, loaded) = watch::channel(None);
-        let loader = CredentialLoader {
-            name: name.into(),
-            plugins,
-            sender,
-        };
-        tokio::spawn(async move {
-            let mut previous: Option<Arc<Endpoint>> = None;
-            loop {
-                let endpoint = endpoints.borrow_and_update().clone();
-                // Credentials for another cluster must not stand in for the new ones.
-                let same_cluster = previous
-                    .replace(endpoint.clone())
-                    .is_some_and(|it| it.has_same_cluster(&endpoint));
-                let in_use = loader
-                    .sender
-                    .borrow()
-                    .clone()
-                    .and_then(Result::ok)
-                    .filter(|_| same_cluster);
-                tokio::select! {
-                    () = Box::pin(loader.follow_until_panic(&endpoint, in_use)) => {}
-                    Ok(()) = endpoints.changed() => {}
-                    () = loader.sender.closed() => return,
-                }
-            }
-        });
-        Self {
-            name: name.into(),
-            loaded,
-        }
+        let loader = CredentialLoader { plugins, sender };
+        tokio::spawn(loader.run(endpoints).in_current_span());
+        Self { loaded }
+    }
+
+    /// The hub's plugin waits for no spoke's.
+    pub fn for_hub(endpoints: watch::Receiver<Arc<Endpoint>>) -> Self {
+        error_span!("credentials", api_server = "hub")
+            .in_scope(|| Self::follow(endpoints, PluginSemaphore::new(1)))
     }
 
     /// Waits for the first attempt to load them.
@@ -94,6 +68,11 @@ impl CredentialSource {
         self.loaded.borrow().as_ref()?.as_ref().ok().cloned()
     }
 
+    /// Makes [`Self::changed`] wait for a change after this call.
+    pub fn mark_seen(&mut self) {
+        self.loaded.mark_unchanged();
+    }
+
     /// Ends when [`Self::current`] would give something new.
     pub async fn changed(&mut self) {
         if self.loaded.changed().await.is_err() {
@@ -109,19 +88,34 @@ impl CredentialSource {
 
 impl std::fmt::Debug for CredentialSource {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("CredentialSource")
-            .field("name", &self.name)
-            .finish_non_exhaustive()
+        f.debug_struct("CredentialSource").finish_non_exhaustive()
     }
 }
 
 struct CredentialLoader {
-    name: InternedString,
     plugins: PluginSemaphore,
     sender: watch::Sender<Option<Loaded>>,
 }
 
 impl CredentialLoader {
+    async fn run(self, mut endpoints: watch::Receiver<Arc<Endpoint>>) {
+        let mut previous: Option<Arc<Endpoint>> = None;
+        loop {
+            let endpoint = endpoints.borrow_and_update().clone();
+            // Credentials for another cluster must not stand in for the new ones.
+            let same_cluster = previous
+                .replace(endpoint.clone())
+                .is_some_and(|previous| previous.has_same_cluster(&endpoint));
+            let loaded = self.sender.borrow().clone();
+            let in_use = loaded.and_then(Result::ok).filter(|_| same_cluster);
+            tokio::select! {
+                () = Box::pin(self.follow_until_panic(&endpoint, in_use)) => {}
+                Ok(()) = endpoints.changed() => {}
+                () = self.sender.closed() => return,
+            }
+        }
+    }
+
     async fn follow_until_panic(&self, endpoint: &Endpoint, in_use: Option<Arc<Credentials>>) {
         let Err(_) = AssertUnwindSafe(self.follow(endpoint, in_use))
             .catch_unwind()
@@ -213,16 +207,13 @@ impl CredentialLoader {
         for warning in next
             .warnings
             .iter()
-            .filter(|&it| in_use.is_none_or(|in_use| !in_use.warnings.contains(it)))
+            .filter(|&warning| in_use.is_none_or(|in_use| !in_use.warnings.contains(warning)))
         {
-            warn!(api_server = self.name.as_str(), "{warning}");
+            warn!("{warning}");
         }
         match in_use.and_then(Credentials::renewal_failure) {
-            Some(_) => info!(
-                api_server = self.name.as_str(),
-                "renewed the credentials after a failure"
-            ),
-            None => debug!(api_server = self.name.as_str(), "loaded credentials"),
+            Some(_) => info!("renewed the credentials after a failure"),
+            None => debug!("loaded credentials"),
         }
         let next = Arc::new(next);
         self.sender.send_replace(Some(Ok(next.clone())));
@@ -237,7 +228,6 @@ impl CredentialLoader {
         };
         if in_use.renewal_failure().as_ref() != Some(&failure) {
             warn!(
-                api_server = self.name.as_str(),
                 error = failure.message,
                 "cannot renew the credentials; keeping the previous ones"
             );
@@ -247,8 +237,9 @@ impl CredentialLoader {
 }
 
 async fn is_rejected(credentials: Credentials) -> bool {
+    let get_api = |kube: kube::Client| async move { kube.list_core_api_versions().await };
     let outcome = Client::new(Arc::new(credentials))
-        .get("/api", "get /api", CERTIFICATE_CHECK_TIMEOUT)
+        .call("get /api", CERTIFICATE_CHECK_TIMEOUT, get_api)
         .await;
     matches!(
         outcome,

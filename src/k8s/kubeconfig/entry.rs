@@ -114,7 +114,7 @@ fn normalize(body: &Value) -> Value {
     // An extension is the plugin's own data, and is passed on unchanged.
     let extensions = body["extensions"].as_array().into_iter().flatten();
     let mut for_plugin =
-        extensions.filter(|it| it["name"] == EXEC_EXTENSION && !it["extension"].is_null());
+        extensions.filter(|entry| entry["name"] == EXEC_EXTENSION && !entry["extension"].is_null());
     match for_plugin.next() {
         Some(extension) => fields.insert("extensions".into(), json!([extension])),
         None => fields.remove("extensions"),

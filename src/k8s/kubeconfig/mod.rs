@@ -1,4 +1,6 @@
 //! Kubeconfigs, by client-go's rules for loading and merging. No error quotes a credential.
+//!
+//! kube's parser refuses a whole file for one broken entry, and for a repeated key, both of which must cost no other spoke.
 
 mod entry;
 mod files;

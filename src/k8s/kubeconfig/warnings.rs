@@ -90,7 +90,7 @@ fn of_cluster(cluster: &Cluster) -> impl Iterator<Item = String> {
     let is_usual = |url: &String| {
         ["http://", "https://", "socks5://"]
             .iter()
-            .any(|it| url.to_lowercase().starts_with(it))
+            .any(|scheme| url.to_lowercase().starts_with(scheme))
     };
     those_that_hold([
         (

@@ -171,12 +171,7 @@ impl<D: Decode> StateMachine<D> {
             .into_iter()
             .map(|outcome| outcome.resource_version)
             .collect();
-        debug!(
-            api_server = self.requester.name(),
-            objects = objects.into_inner(),
-            ?resource_versions,
-            "listed"
-        );
+        debug!(objects = objects.into_inner(), ?resource_versions, "listed");
         let watches = Watches::after_list(
             &self.requester,
             &ResumePoint {
@@ -199,11 +194,7 @@ impl<D: Decode> StateMachine<D> {
         interruption: Interruption,
         resume_from: Option<ResumePoint>,
     ) -> Transition<D> {
-        debug!(
-            api_server = self.requester.name(),
-            ?interruption,
-            "backing off"
-        );
+        debug!(?interruption, "backing off");
         let is_expired = matches!(interruption, Interruption::Expired);
         if is_expired && resume_from.is_some() && !self.backoff.is_persistent() {
             // The server answers, and the view is getting old, so neither a delay nor a probe is worth its time.

@@ -1,7 +1,7 @@
 //! The list-and-watch loop.
 //!
-//! It is not kube's `watcher`, which hides bookmarks and reconnects. Those are the proof that a quiet spoke is alive.
-//! ARCHITECTURE.md has the other reasons.
+//! It is not kube's `watcher`, which hides the bookmarks and reconnects that prove a quiet spoke alive, and never
+//! lists again when a watch is refused with a 410.
 
 mod backoff;
 mod machine;

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use tokio::time::timeout;
-use tracing::info;
+use tracing::{info, instrument};
 
 use super::{Interruption, Requester};
 use crate::k8s::{Client, Collection, list::SLOW_RESPONSE, watch::WatchRequest};
@@ -24,6 +24,7 @@ enum Delivery {
 }
 
 /// Failures are taken in the collections' order, so that one fault always gets the same message.
+#[instrument(name = "probe", skip_all)]
 pub async fn run(requester: &Requester, is_flapping: bool) -> Result<(), Interruption> {
     let Requester {
         collections,
@@ -41,11 +42,13 @@ pub async fn run(requester: &Requester, is_flapping: bool) -> Result<(), Interru
     let resource_versions: Vec<_> = versions.into_iter().collect::<Result<_, _>>()?;
 
     let list_latency = requester.latency();
-    let probe_time = match timing.thorough || is_flapping {
-        true => timing.stable_after(),
+    let probe_time = if timing.thorough || is_flapping {
+        timing.stable_after()
+    } else if list_latency >= SLOW_RESPONSE {
         // On a slow server each request costs seconds, and the real watch will show the same.
-        false if list_latency >= SLOW_RESPONSE => return Ok(()),
-        false => QUICK_PROBE_TIME,
+        return Ok(());
+    } else {
+        QUICK_PROBE_TIME
     };
     let probe = WatchProbe {
         requester,
@@ -64,7 +67,6 @@ pub async fn run(requester: &Requester, is_flapping: bool) -> Result<(), Interru
     let is_buffered = deliveries.contains(&Delivery::Buffered);
     if is_buffered && !was_buffered {
         info!(
-            api_server = requester.name(),
             delay = ?timing.stable_after(),
             "a proxy holds each watch until it ends, so changes arrive late; turn its buffering off"
         );

@@ -9,7 +9,7 @@ use std::{
 };
 
 use futures::{StreamExt, stream::FuturesUnordered};
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::{
     k8s::{
@@ -49,10 +49,6 @@ impl Requester {
         }
     }
 
-    pub fn name(&self) -> &str {
-        &self.credentials.name
-    }
-
     pub fn latency(&self) -> Duration {
         Duration::from_millis(self.latency.load(Relaxed))
     }
@@ -82,8 +78,11 @@ impl Requester {
 
     /// New credentials may be what was missing, so they end a backoff.
     pub async fn sleep_or_new_credentials(&mut self, delay: Duration) {
-        _ = self.credentials.current().await;
-        _ = timeout(delay, self.credentials.changed()).await;
+        self.credentials.mark_seen();
+        tokio::select! {
+            () = sleep(delay) => {}
+            () = self.credentials.changed() => {}
+        }
     }
 
     pub async fn resource_version(

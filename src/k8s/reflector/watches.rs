@@ -9,7 +9,7 @@ use futures::{
     stream::FuturesUnordered,
 };
 use tokio::time::{Instant, timeout};
-use tracing::{debug, info};
+use tracing::{debug, info, instrument};
 
 use super::{Decode, Interruption, ReflectorEvent, Requester};
 use crate::{
@@ -71,7 +71,7 @@ impl Watches {
     ///
     /// An interruption may be an API server restarting for an etcd restore, so the resourceVersions are checked.
     pub async fn resume(requester: &Requester, from: &ResumePoint) -> Result<Self, Interruption> {
-        debug!(api_server = requester.name(), resource_versions = ?from.resource_versions, "resuming the watches");
+        debug!(resource_versions = ?from.resource_versions, "resuming the watches");
         Self::open_all(requester, from, SHORT_WATCH, true).await
     }
 
@@ -214,6 +214,7 @@ async fn read(index: usize, mut watch: Box<WatchRequest>) -> WatchRead {
     Ok((index, watch, line))
 }
 
+#[instrument(name = "watch", skip_all, fields(%collection))]
 async fn open(
     requester: &Requester,
     client: &Client,
@@ -257,12 +258,13 @@ async fn fail_if_restored(
     ours: &str,
 ) -> Result<(), Interruption> {
     let servers = requester.resource_version(client, collection).await?;
-    if matches!((ours.parse::<u128>(), servers.parse::<u128>()), (Ok(ours), Ok(servers)) if servers < ours)
+    if let Ok(ours) = ours.parse::<u128>()
+        && let Ok(servers) = servers.parse::<u128>()
+        && servers < ours
     {
         info!(
-            api_server = requester.name(),
-            ours,
-            servers,
+            %ours,
+            %servers,
             "the resourceVersion went backwards, as after an etcd restore; listing again"
         );
         return Err(Interruption::Expired);

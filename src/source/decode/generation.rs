@@ -21,7 +21,7 @@ pub fn unobserved(
         [] => 0,
         all => all
             .iter()
-            .find(|it| &*it.r#type == type_)?
+            .find(|condition| &*condition.r#type == type_)?
             .observed_generation
             .filter(|&observed| observed > 0)?,
     };

@@ -1,7 +1,6 @@
 //! Decodes an object's JSON into the few fields that fleetwatch keeps.
 
 mod attributes;
-mod depth;
 mod generation;
 mod labels;
 mod managed_fields;
@@ -17,7 +16,7 @@ use release::version_in;
 use wire::{MetadataJson, SpecJson, StatusJson, Str, StringMap, Versions};
 
 use crate::{
-    limits,
+    json, limits,
     model::{
         AutoNode, Cluster, Detail, InternedString, Key, Kind, NodeVersion, Object, Pool, Time,
     },
@@ -42,7 +41,7 @@ impl Decoder {
 
     fn decode_fully(&self, kind: Kind, json: &str) -> Result<(Object, String), String> {
         let stripped = managed_fields::strip(json);
-        if depth::exceeds(&stripped, limits::OBJECT_DEPTH) {
+        if json::nests_deeper_than(stripped.as_bytes(), limits::OBJECT_DEPTH) {
             return Err(format!(
                 "it nests deeper than the limit of {} levels",
                 limits::OBJECT_DEPTH
@@ -59,9 +58,14 @@ impl Decoder {
         if deleted.is_none() && !metadata.deletion_timestamp.is_empty() {
             return Err("metadata.deletionTimestamp is not a time".into());
         }
-        let conditions = status.conditions.iter().flatten().map(|each| {
-            let parts = [&*each.r#type, &each.status, &each.reason, &each.message];
-            (parts, Time::parse(&each.last_transition_time))
+        let conditions = status.conditions.iter().flatten().map(|condition| {
+            let parts = [
+                &*condition.r#type,
+                &condition.status,
+                &condition.reason,
+                &condition.message,
+            ];
+            (parts, Time::parse(&condition.last_transition_time))
         });
         let (detail, version, desired) = match kind {
             Kind::HostedCluster => cluster(&metadata, &spec, &status),
@@ -183,10 +187,8 @@ fn pool(metadata: &MetadataJson, spec: &SpecJson, status: &StatusJson, json: &st
             .find(|known| known.version == *nodes.ocp_version)
         {
             Some(known) => {
-                (known.ready, known.unready) = (
-                    known.ready.saturating_add(ready),
-                    known.unready.saturating_add(unready),
-                )
+                known.ready = known.ready.saturating_add(ready);
+                known.unready = known.unready.saturating_add(unready);
             }
             None => node_versions.push(NodeVersion {
                 version: text(&nodes.ocp_version),
@@ -199,11 +201,11 @@ fn pool(metadata: &MetadataJson, spec: &SpecJson, status: &StatusJson, json: &st
         .conditions
         .iter()
         .flatten()
-        .all(|it| match &*it.status {
-            "True" => !it.r#type.starts_with("Updating"),
+        .all(|condition| match &*condition.status {
+            "True" => !condition.r#type.starts_with("Updating"),
             _ => !["Ready", "All", "Valid"]
                 .iter()
-                .any(|prefix| it.r#type.starts_with(prefix)),
+                .any(|prefix| condition.r#type.starts_with(prefix)),
         });
     let pool = Pool {
         generation: metadata.generation,

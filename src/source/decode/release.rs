@@ -47,13 +47,13 @@ pub(super) fn target_version(
             let all = || status.control_plane_version.iter().chain(&cluster_version);
             // Flat OCM feedback has versions without images.
             let names_images = all()
-                .filter_map(|it| it.desired.as_ref())
+                .filter_map(|versions| versions.desired.as_ref())
                 .any(|desired| !desired.image.is_empty());
             let reported = all().find_map(|versions| version_of(image, versions));
             let is_unresolved = is_refused || names_images;
             reported
                 .or_else(tagged)
-                .or_else(|| all().find_map(|it| offered_version(image, it)))
+                .or_else(|| all().find_map(|versions| offered_version(image, versions)))
                 .or_else(|| is_unresolved.then(reference))
         }
         Kind::NodePool => tagged()
@@ -61,12 +61,13 @@ pub(super) fn target_version(
             .or_else(|| is_refused.then(reference))
             .or_else(|| {
                 // A pool's status names no image. Only this message says where it is going.
-                let updating = condition("UpdatingVersion")
-                    .filter(|it| &*it.status == "True" || &*it.reason == "InplaceUpgradeFailed")?;
+                let updating = condition("UpdatingVersion").filter(|updating| {
+                    &*updating.status == "True" || &*updating.reason == "InplaceUpgradeFailed"
+                })?;
                 let named = updating
                     .message
                     .split_once("Target version: ")
-                    .and_then(|(_, it)| it.split_whitespace().next());
+                    .and_then(|(_, rest)| rest.split_whitespace().next());
                 // An in-place upgrade soon replaces that message with one that has no version.
                 named.map(InternedString::from).or_else(|| digest(spec))
             }),

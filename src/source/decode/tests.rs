@@ -132,7 +132,7 @@ fn any_json() -> impl Strategy<Value = Value> {
         );
         prop_oneof![
             prop::collection::vec(inner, 0..4).prop_map(Value::from),
-            fields.prop_map(Value::from_iter)
+            fields.prop_map(|fields| fields.into_iter().collect())
         ]
     })
 }

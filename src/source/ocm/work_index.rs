@@ -181,9 +181,10 @@ fn combine(best: &ObjectReport, owner: &Object) -> Object {
         ..Object::clone(&best.object)
     };
     if !best.has_spec {
-        (object.platform, object.labels) = (owner.platform.clone(), owner.labels.clone());
-        (object.metric_labels, object.dropped_labels) =
-            (owner.metric_labels.clone(), owner.dropped_labels);
+        object.platform = owner.platform.clone();
+        object.labels = owner.labels.clone();
+        object.metric_labels = owner.metric_labels.clone();
+        object.dropped_labels = owner.dropped_labels;
         object.release_digest = owner.release_digest.clone();
         object.attributes = owner
             .attributes
@@ -198,7 +199,8 @@ fn combine(best: &ObjectReport, owner: &Object) -> Object {
         match (&mut object.detail, &owner.detail) {
             (Detail::Cluster(cluster), Detail::Cluster(spec)) => cluster.id = spec.id.clone(),
             (Detail::Pool(pool), Detail::Pool(spec)) => {
-                (pool.cluster, pool.wanted) = (spec.cluster.clone(), spec.wanted)
+                pool.cluster = spec.cluster.clone();
+                pool.wanted = spec.wanted;
             }
             _ => {}
         }
@@ -220,7 +222,8 @@ fn keep_missing_as_unknown(work: &mut Work, before: Option<&Work>) {
                 ..Object::clone(&report.object)
             };
             if let Detail::Pool(pool) = &mut object.detail {
-                (pool.replicas, pool.node_versions) = (None, Box::default());
+                pool.replicas = None;
+                pool.node_versions = Box::default();
             }
             ObjectReport {
                 object: Arc::new(object),

@@ -6,7 +6,6 @@ use secrecy::ExposeSecret;
 use serde_json::json;
 
 use super::*;
-use crate::k8s::PluginSemaphore;
 
 const SECRET: &str = "hunter2";
 const HUB_SERVER: &str = "https://hub.example";
@@ -21,10 +20,11 @@ fn hub(allow_exec: bool) -> Hub {
         {"name": "informed", "execConfig": {"command": "login", "provideClusterInfo": true}},
     ]});
     let mut endpoint = Endpoint::default();
-    (endpoint.cluster.server, endpoint.user.token) = (Some(HUB_SERVER.into()), Some(SECRET.into()));
+    endpoint.cluster.server = Some(HUB_SERVER.into());
+    endpoint.user.token = Some(SECRET.into());
     let endpoint = watch::channel(Arc::new(endpoint)).1;
     Hub {
-        credentials: CredentialSource::follow("hub", endpoint.clone(), PluginSemaphore::new(1)),
+        credentials: CredentialSource::for_hub(endpoint.clone()),
         endpoint,
         namespace: None,
         selector: LabelSelector::default(),

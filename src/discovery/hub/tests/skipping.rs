@@ -194,7 +194,7 @@ async fn a_hosted_cluster_is_a_spoke_only_if_it_hosts_others_or_is_labelled_as_o
             .iter()
             .map(|(name, value)| json!({"name": name, "value": value}))
             .collect();
-        let metadata = json!({"name": "oak", "annotations": Value::from_iter(annotations), "labels": Value::from_iter(labels)});
+        let metadata = json!({"name": "oak", "annotations": annotations.into_iter().collect::<Value>(), "labels": labels.into_iter().collect::<Value>()});
         for (source, field) in [
             (&ocm::SOURCE, "clusterClaims"),
             (&profile::SOURCE, "properties"),

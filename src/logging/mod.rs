@@ -2,6 +2,10 @@
 //!
 //! Lines go through a bounded queue to a thread that writes them. If stderr is not read, the queue fills, and
 //! further lines are dropped and counted.
+//!
+//! A span whose fields say what a line is about, such as the spoke, is an `error_span!`, so that no level turns it off.
+
+mod json;
 
 use std::{
     backtrace::{Backtrace, BacktraceStatus},
@@ -18,7 +22,7 @@ use tracing_appender::non_blocking::{NonBlocking, NonBlockingBuilder, WorkerGuar
 use tracing_subscriber::{
     EnvFilter,
     filter::{LevelFilter, Targets},
-    fmt,
+    fmt::{self, format::JsonFields},
     prelude::*,
 };
 
@@ -51,7 +55,10 @@ pub fn start(format: LogFormat) {
         LogFormat::Text => lines
             .with_ansi(AutoStream::choice(&io::stderr()) != ColorChoice::Never)
             .boxed(),
-        LogFormat::Json => lines.json().flatten_event(true).boxed(),
+        LogFormat::Json => lines
+            .fmt_fields(JsonFields::new())
+            .event_format(json::FlatJson)
+            .boxed(),
     };
     tracing_subscriber::registry()
         .with(lines)
@@ -75,9 +82,11 @@ fn requested_levels() -> EnvFilter {
 }
 
 /// The most that `RUST_LOG` can turn on. Libraries handle credentials, and we do not control their debug lines.
-fn allowed_levels() -> Targets {
+pub fn allowed_levels() -> Targets {
     Targets::new()
         .with_default(LevelFilter::INFO)
+        // It warns with the whole of a response that it cannot parse, and a TokenReview holds its token.
+        .with_target("kube_client", LevelFilter::OFF)
         .with_target(env!("CARGO_CRATE_NAME"), LevelFilter::TRACE)
 }
 
@@ -96,9 +105,9 @@ fn log_panic(panic: &PanicHookInfo) {
 /// Writes a line that is not a log event, such as the final error. Once logging has started, this never blocks.
 pub fn write_stderr(line: &str) {
     // There is nowhere to report a failure.
-    let _ = match QUEUE.get() {
-        Some(queue) => queue.clone().write_all(line.as_bytes()),
-        None => io::stderr().write_all(line.as_bytes()),
+    match QUEUE.get() {
+        Some(queue) => queue.clone().write_all(line.as_bytes()).ok(),
+        None => io::stderr().write_all(line.as_bytes()).ok(),
     };
 }
 
@@ -120,7 +129,7 @@ impl Drop for FlushOnDrop {
         // With a full queue, dropping the guard prints to stdout, which may be the same unread pipe.
         let (done, flushed) = mpsc::channel::<()>();
         thread::spawn(move || drop((worker, done)));
-        let _ = flushed.recv_timeout(FLUSH_TIMEOUT);
+        flushed.recv_timeout(FLUSH_TIMEOUT).ok();
     }
 }
 
