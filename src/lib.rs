@@ -11,7 +11,7 @@ mod auth;
 mod cli;
 mod clock;
 mod controller;
-mod csv;
+
 mod daemon;
 mod discovery;
 mod document;

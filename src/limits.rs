@@ -1,5 +1,7 @@
 //! Every stated limit. Each is well above real sizes; docs/limits.md lists them.
 
+use std::time::Duration;
+
 use crate::model::{Failure, Stage};
 
 pub const MIB: usize = 1 << 20;
@@ -19,7 +21,14 @@ pub const GROUP_KEYS: usize = 8;
 pub const RESOLVED_INCIDENTS: usize = 1000;
 /// The objects in each state that a rollout names.
 pub const NAMED_UPGRADES: usize = 100;
-/// The rows of one report, before `top` and paging.
+/// The three shares of the memory for reads: groups and rollouts; reports and earlier moments; responses to peers.
+pub const GROUPING_READ_BYTES: usize = 32 * MIB;
+pub const HISTORY_READ_BYTES: usize = 128 * MIB;
+pub const PEER_READ_BYTES: usize = 32 * MIB;
+/// How many reads may wait for each share, and for how long.
+pub const WAITING_READS: usize = 64;
+pub const READ_WAIT: Duration = Duration::from_secs(15);
+/// The rows that one report holds, before paging.
 pub const REPORT_ROWS: usize = 500_000;
 /// One page of a list, unpacked. It is read as it arrives.
 pub const PAGE_BYTES: usize = 1024 * MIB;

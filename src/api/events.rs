@@ -6,14 +6,17 @@ use utoipa::IntoParams;
 
 use super::{
     Problem, Shared,
-    page::{self, PageRequest},
-    params::{Query, ScopeParam, parse_time},
+    params::{Query, parse_time},
     problem::Problems,
+    respond,
 };
 use crate::{
     clock::now,
     document::Page,
-    fleet::events::{EventSelection, EventSelector},
+    fleet::{
+        Paging, Scope,
+        events::{EventSelection, EventSelector},
+    },
     history::{
         Event,
         query::{EventFilter, Order},
@@ -44,7 +47,7 @@ pub struct EventParams {
     #[serde(rename = "withSpokeEvents")]
     with_spoke_events: Option<bool>,
     /// `shard` answers from this shard alone.
-    pub scope: Option<ScopeParam>,
+    pub scope: Option<Scope>,
     /// `oldest` by default. Not for the stream.
     pub order: Option<Order>,
     /// 500 by default. Not for the stream.
@@ -111,8 +114,8 @@ pub async fn list(
     State(app): Shared,
     Query(mut params): Query<EventParams>,
 ) -> Result<Response, Problem> {
-    let page = PageRequest {
-        scope: params.scope,
+    let scope = params.scope.unwrap_or_default();
+    let paging = Paging {
         limit: params.limit,
         token: params.next.take(),
     };
@@ -120,5 +123,7 @@ pub async fn list(
         order: params.order.unwrap_or_default(),
         selection: params.selection(now(), false)?,
     };
-    page::respond(&app, selector, page).await
+    Ok(respond::listing(
+        app.fleet.events(scope, selector, &paging).await?,
+    ))
 }

@@ -1,28 +1,32 @@
 //! What runs where.
 
-use axum::{Json, extract::State};
+use axum::{extract::State, response::Response};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::{
     Problem, Shared,
     filter::{FilterParams, Filtered},
-    params::{self, ScopeParam},
+    params,
     problem::Problems,
+    respond,
 };
-use crate::document::InventoryDoc;
+use crate::{
+    document::InventoryDoc,
+    fleet::{Paging, Scope},
+};
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct InventoryParams {
     /// `shard` answers from this shard alone.
-    scope: Option<ScopeParam>,
+    scope: Option<Scope>,
     /// How many pools `nearSkewLimit` lists. 500 by default.
     limit: Option<usize>,
     /// From the page before.
     #[serde(rename = "continue")]
-    next: Option<String>,
+    token: Option<String>,
 }
 
 /// How versions are spread, which pools lag, and how full each spoke is.
@@ -33,11 +37,11 @@ pub struct InventoryParams {
 pub async fn inventory(
     State(app): Shared,
     Filtered(filter, query): Filtered<InventoryParams>,
-) -> Result<Json<InventoryDoc>, Problem> {
-    let limit = params::page_size(query.limit)?;
-    let after = params::position(query.next.as_deref())?;
-    let mut fan_out = app.fan_out(query.scope);
-    let (mut inventory, next) = fan_out.inventory(&filter, after, limit).await?;
-    inventory.next = next.as_ref().map(params::token);
-    Ok(Json(inventory))
+) -> Result<Response, Problem> {
+    let selection = params::selection(filter, query.scope, None)?;
+    let paging = Paging {
+        limit: query.limit,
+        token: query.token,
+    };
+    respond::held(app.fleet.inventory(selection, &paging).await?)
 }

@@ -1,20 +1,19 @@
 //! From a filter to names, and from a name to objects.
 
-use axum::{Json, extract::State, response::Response};
+use axum::{extract::State, response::Response};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::{
     Problem, Shared,
-    at::AtParams,
-    filter::{self, FilterParams, Filtered},
-    page::{self, PageRequest},
-    params::{self, ScopeParam},
+    filter::{FilterParams, Filtered},
+    params,
     problem::Problems,
+    respond,
 };
 use crate::{
     document::{LookupDoc, NameDoc, ObjectDoc, Page},
-    fleet::{NameList, objects::ObjectSelector},
+    fleet::{Paging, Scope},
     model::Kind,
 };
 
@@ -25,12 +24,12 @@ pub struct NameParams {
     /// HostedCluster by default.
     kind: Option<Kind>,
     /// `shard` answers from this shard alone.
-    scope: Option<ScopeParam>,
+    scope: Option<Scope>,
     /// 500 by default.
     limit: Option<usize>,
     /// From the page before.
     #[serde(rename = "continue")]
-    next: Option<String>,
+    token: Option<String>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -45,12 +44,12 @@ pub struct LookupParams {
     /// As they were then: RFC 3339, a date (UTC), or an age such as `1h`.
     at: Option<String>,
     /// `shard` answers from this shard alone.
-    scope: Option<ScopeParam>,
+    scope: Option<Scope>,
     /// 500 by default.
     limit: Option<usize>,
     /// From the page before.
     #[serde(rename = "continue")]
-    next: Option<String>,
+    token: Option<String>,
 }
 
 /// Only the spoke, namespace and name of each object that matches, in that order.
@@ -63,13 +62,14 @@ pub async fn names(
     Filtered(filter, query): Filtered<NameParams>,
 ) -> Result<Response, Problem> {
     let kind = query.kind.unwrap_or(Kind::HostedCluster);
-    filter::check_kind(kind, &filter, &[])?;
-    let page = PageRequest {
-        scope: query.scope,
+    let selection = params::selection(filter, query.scope, None)?;
+    let paging = Paging {
         limit: query.limit,
-        token: query.next,
+        token: query.token,
     };
-    page::respond(&app, NameList(ObjectSelector { kind, filter }), page).await
+    Ok(respond::listing(
+        app.fleet.names(kind, selection, &paging).await?,
+    ))
 }
 
 /// Among the objects that match the filters: the one with a name, or else those with a cluster's id.
@@ -80,20 +80,16 @@ pub async fn names(
 pub async fn lookup(
     State(app): Shared,
     Filtered(filter, query): Filtered<LookupParams>,
-) -> Result<Json<LookupDoc>, Problem> {
+) -> Result<Response, Problem> {
     let kind = query.kind.unwrap_or(Kind::HostedCluster);
-    filter::check_kind(kind, &filter, &[])?;
-    let limit = params::page_size(query.limit)?;
-    let after = params::position(query.next.as_deref())?;
-    let LookupParams { at, scope, .. } = query;
-    let mut fan_out = AtParams { at, scope }.fan_out(&app, &filter, &[])?;
-    let reference = query.reference.as_str().into();
-    let selector = ObjectSelector { kind, filter };
-    let (result, found) = fan_out.look_up(&reference, selector, after, limit).await?;
-    let page = Page {
-        items: found.items,
-        next: found.next.as_ref().map(params::token),
-        coverage: found.coverage,
+    let selection = params::selection(filter, query.scope, query.at.as_deref())?;
+    let paging = Paging {
+        limit: query.limit,
+        token: query.token,
     };
-    Ok(Json(LookupDoc { result, page }))
+    respond::held(
+        app.fleet
+            .look_up(&query.reference, kind, selection, &paging)
+            .await?,
+    )
 }

@@ -1,7 +1,7 @@
-//! The HTTP server. Its handlers parse a request, read through [`fleet`](crate::fleet), and format the result.
+//! The HTTP server. Its handlers parse a request, ask the [`Fleet`], and print the answer.
 
 mod admission;
-mod at;
+
 mod auth;
 mod events;
 mod filter;
@@ -13,11 +13,12 @@ mod inventory;
 mod log_limit;
 mod lookup;
 mod objects;
-mod page;
+
 mod params;
 mod probes;
 mod problem;
 mod reports;
+mod respond;
 mod rollouts;
 pub mod runtime;
 pub mod server;
@@ -26,8 +27,14 @@ mod throttle;
 
 use std::sync::Arc;
 
-use axum::{Json, Router, http::StatusCode, middleware::from_fn_with_state, routing::get};
-use params::ScopeParam;
+use axum::{
+    Json, Router,
+    extract::Request,
+    http::StatusCode,
+    middleware::{Next, from_fn, from_fn_with_state},
+    response::Response,
+    routing::get,
+};
 
 pub use problem::Problem;
 use serde_json::value::RawValue;
@@ -38,52 +45,20 @@ use utoipa::OpenApi;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use crate::{
-    fleet::{FanOut, Fleet, LocalShard, PeerRoutes, Scope, events::EventFeed},
+    fleet::{Fleet, IncidentState, Scope},
     history::query::Order,
     metrics::MetricOptions,
-    peer::PeerClient,
     web,
 };
 
 /// What the routes need from the rest of the daemon.
-pub struct RouterConfig {
-    pub shard: LocalShard,
-    pub peers: Option<Arc<PeerClient>>,
-    pub reader: Arc<Fleet>,
+pub struct App {
+    pub fleet: Arc<Fleet>,
     /// Ends the event streams, which would otherwise hold up a shutdown.
     pub closing: CancellationToken,
     pub metric_options: MetricOptions,
     /// The runtimes whose tasks `fleetwatch_tasks` counts.
     pub runtimes: [Handle; 2],
-}
-
-pub struct App {
-    config: RouterConfig,
-    fleet_feed: Arc<EventFeed>,
-    shard_feed: Arc<EventFeed>,
-}
-
-impl App {
-    fn new(config: RouterConfig) -> Self {
-        let reader = config.reader.clone();
-        let feed = |scope| Arc::new(EventFeed::new(reader.clone(), scope));
-        Self {
-            config,
-            fleet_feed: feed(Scope::Fleet),
-            shard_feed: feed(Scope::Shard),
-        }
-    }
-
-    fn fan_out(&self, scope: Option<ScopeParam>) -> FanOut {
-        self.config.reader.fan_out(scope.unwrap_or_default().into())
-    }
-
-    fn feed(&self, scope: Option<ScopeParam>) -> Arc<EventFeed> {
-        match scope.unwrap_or_default() {
-            ScopeParam::Fleet => self.fleet_feed.clone(),
-            ScopeParam::Shard => self.shard_feed.clone(),
-        }
-    }
 }
 
 type Shared = axum::extract::State<Arc<App>>;
@@ -93,17 +68,11 @@ type Shared = axum::extract::State<Arc<App>>;
     info(
         description = "The health of HostedClusters and NodePools across many management clusters."
     ),
-    components(schemas(
-        ScopeParam,
-        incidents::StateParam,
-        reports::FormatParam,
-        Order,
-        Problem
-    ))
+    components(schemas(Scope, IncidentState, reports::FormatParam, Order, Problem))
 )]
 struct Spec;
 
-pub fn router(config: RouterConfig) -> Router {
+pub fn router(app: App) -> Router {
     let (api, spec) = OpenApiRouter::with_openapi(Spec::openapi())
         .routes(routes!(fleet::summary))
         .routes(routes!(fleet::version))
@@ -137,7 +106,7 @@ pub fn router(config: RouterConfig) -> Router {
     let api = api
         .route("/api/openapi.json", get(async move || Json(spec)))
         .route("/", get(async || web::page()));
-    let peer = PeerRoutes::new(&config.shard, config.peers.clone());
+    let peer = app.fleet.peer_routes();
     let metrics = Router::new().route("/metrics", get(probes::metrics));
     let probes = Router::new()
         .route("/healthz", get(probes::healthz))
@@ -168,5 +137,14 @@ pub fn router(config: RouterConfig) -> Router {
                 "fleetwatch only reads; use GET",
             )
         })
-        .with_state(Arc::new(App::new(config)))
+        .layer(from_fn(trace))
+        .with_state(Arc::new(app))
+}
+
+/// Runs a request in a span, up to the head of its response.
+#[tracing::instrument(level = "debug", name = "request", skip_all, fields(method = %request.method(), path = request.uri().path()))]
+async fn trace(request: Request, next: Next) -> Response {
+    let response = next.run(request).await;
+    tracing::trace!(status = response.status().as_u16(), "answered");
+    response
 }

@@ -1,20 +1,19 @@
 //! HostedClusters and NodePools.
 
-use axum::{Json, extract::State, http::StatusCode, response::Response};
+use axum::{Json, extract::State, response::Response};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::{
     App, Problem, Shared,
-    at::AtParams,
-    filter::{self, FilterParams, Filtered},
-    page::{self, PageRequest},
-    params::{Path, Query, ScopeParam, ScopeQuery},
+    filter::{FilterParams, Filtered},
+    params::{self, Path, Query, ScopeQuery},
     problem::Problems,
+    respond,
 };
 use crate::{
     document::{DetailDoc, ObjectDoc, Page},
-    fleet::objects::{GetObject, ObjectSelector},
+    fleet::{Paging, Scope},
     model::{InternedString, Key, Kind, SpokeName},
 };
 
@@ -33,7 +32,7 @@ pub struct ListParams {
     /// As they were then, with no messages or replica counts: RFC 3339, a date (UTC), or an age such as `1h`.
     at: Option<String>,
     /// `shard` answers from this shard alone.
-    scope: Option<ScopeParam>,
+    scope: Option<Scope>,
     /// 500 by default.
     limit: Option<usize>,
     /// From the page before.
@@ -84,63 +83,22 @@ pub async fn node_pool(
     get(&app, Kind::NodePool, path, scoped).await
 }
 
-async fn list(
-    app: &App,
-    kind: Kind,
-    Filtered(
-        filter,
-        ListParams {
-            at,
-            scope,
-            limit,
-            token,
-        },
-    ): Filtered<ListParams>,
-) -> Listed {
-    filter::check_kind(kind, &filter, &[])?;
-    let fan_out = AtParams { at, scope }.fan_out(app, &filter, &[])?;
-    page::respond_from(
-        fan_out,
-        ObjectSelector { kind, filter },
-        PageRequest {
-            scope,
-            limit,
-            token,
-        },
-    )
-    .await
+async fn list(app: &App, kind: Kind, Filtered(filter, params): Filtered<ListParams>) -> Listed {
+    let selection = params::selection(filter, params.scope, params.at.as_deref())?;
+    let paging = Paging {
+        limit: params.limit,
+        token: params.token,
+    };
+    Ok(respond::listing(
+        app.fleet.objects(kind, selection, &paging).await?,
+    ))
 }
 
-async fn get(
-    app: &App,
-    kind: Kind,
-    ObjectPath {
-        spoke,
-        namespace,
-        name,
-    }: ObjectPath,
-    ScopeQuery { scope }: ScopeQuery,
-) -> Detailed {
-    let request = GetObject {
-        kind,
-        spoke,
-        key: Key { namespace, name },
+async fn get(app: &App, kind: Kind, path: ObjectPath, query: ScopeQuery) -> Detailed {
+    let scope = query.scope.unwrap_or_default();
+    let key = Key {
+        namespace: path.namespace,
+        name: path.name,
     };
-    let GetObject {
-        spoke,
-        key: Key { namespace, name },
-        ..
-    } = &request;
-    let response = app.fan_out(scope).send(&request).await?;
-    response.detail(spoke).map(Json).ok_or_else(|| {
-        if response.coverage(Some(spoke)).complete {
-            let not_there = || format!("there is no {kind} {namespace}/{name} on spoke {spoke:?}");
-            Problem::new(StatusCode::NOT_FOUND, response.absence_of(spoke).unwrap_or_else(not_there))
-        } else {
-            let detail = format!(
-                "no shard has a current and complete view of spoke {spoke:?}, so {kind} {namespace}/{name} may exist"
-            );
-            Problem::new(StatusCode::SERVICE_UNAVAILABLE, detail)
-        }
-    })
+    Ok(Json(app.fleet.object(scope, kind, path.spoke, key).await?))
 }

@@ -1,15 +1,16 @@
 //! Reads paths and queries strictly: a misspelt filter is an error, and is never ignored.
 
+use std::time::Duration;
+
 use axum::{extract::FromRequestParts, http::request::Parts};
-use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use utoipa::{IntoParams, ToSchema};
+use serde::{Deserialize, de::DeserializeOwned};
+use utoipa::IntoParams;
 
 use super::Problem;
 use crate::{
-    fleet::Scope,
-    limits,
-    model::{Time, TimeBound},
+    fleet::{Scope, Selection},
+    index::ObjectFilter,
+    model::{AttributeKey, Time, TimeBound, parse_duration},
 };
 
 pub struct Query<T>(pub T);
@@ -43,67 +44,58 @@ impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T>
     }
 }
 
-/// Whether to ask the other shards too.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, ToSchema)]
-#[serde(rename_all = "lowercase")]
-#[schema(as = Scope)]
-pub enum ScopeParam {
-    #[default]
-    Fleet,
-    Shard,
-}
-
-impl From<ScopeParam> for Scope {
-    fn from(scope: ScopeParam) -> Self {
-        match scope {
-            ScopeParam::Fleet => Self::Fleet,
-            ScopeParam::Shard => Self::Shard,
-        }
-    }
-}
-
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct ScopeQuery {
     /// `shard` answers from this shard alone.
-    pub scope: Option<ScopeParam>,
+    pub scope: Option<Scope>,
 }
 
-pub fn parse_time(parameter: &str, text: &str, now: Time) -> Result<Time, Problem> {
+pub fn selection(
+    filter: ObjectFilter,
+    scope: Option<Scope>,
+    at: Option<&str>,
+) -> Result<Selection, Problem> {
+    Ok(Selection {
+        filter,
+        scope: scope.unwrap_or_default(),
+        at: at.map(|text| time_bound("at", text)).transpose()?,
+    })
+}
+
+pub fn time_bound(parameter: &str, text: &str) -> Result<TimeBound, Problem> {
     // An offset's plus sign arrives as a space unless it was encoded.
-    let bound = text
-        .parse::<TimeBound>()
-        .or_else(|_| text.replace(' ', "+").parse());
-    bound.map(|bound| bound.resolve(now)).map_err(|_| {
+    let bound = text.parse().or_else(|_| text.replace(' ', "+").parse());
+    bound.map_err(|_| {
         Problem::bad_request(format!(
             "{parameter} must be a time such as 2026-03-04T10:00:00Z or a duration such as 1h"
         ))
     })
 }
 
-pub fn page_size(limit: Option<usize>) -> Result<usize, Problem> {
-    match limit {
-        Some(0) => Err(Problem::bad_request("limit must be at least 1")),
-        _ => Ok(limit.unwrap_or(500).min(limits::PAGE_ITEMS)),
-    }
+pub fn parse_time(parameter: &str, text: &str, now: Time) -> Result<Time, Problem> {
+    Ok(time_bound(parameter, text)?.resolve(now))
 }
 
-/// A `continue` token is the last position served, so any shard can carry on from it.
-pub fn token(position: &impl Serialize) -> String {
-    URL_SAFE_NO_PAD.encode(serde_json::to_vec(position).unwrap_or_default())
-}
-
-pub fn position<T: DeserializeOwned>(token: Option<&str>) -> Result<Option<T>, Problem> {
-    let read = |token| serde_json::from_slice(&URL_SAFE_NO_PAD.decode(token).ok()?).ok();
-    let token = token.filter(|token| !token.is_empty());
-    token
-        .map(|token| {
-            read(token).ok_or_else(|| {
-                Problem::bad_request(
-                    "continue is not a token from this list; start again without it",
-                )
-            })
-        })
+pub fn soak(text: Option<&str>) -> Result<Option<Duration>, Problem> {
+    text.map(parse_duration)
         .transpose()
+        .map_err(invalid("soak"))
+}
+
+/// `by`, with each key once.
+pub fn keys(list: Option<&str>) -> Result<Vec<AttributeKey>, Problem> {
+    let mut keys = Vec::new();
+    for key in list.into_iter().flat_map(|list| list.split(',')) {
+        let key = key.trim().parse().map_err(invalid("by"))?;
+        if !keys.contains(&key) {
+            keys.push(key);
+        }
+    }
+    Ok(keys)
+}
+
+pub fn invalid(parameter: &'static str) -> impl Fn(String) -> Problem {
+    move |error| Problem::bad_request(format!("{parameter}: {error}"))
 }

@@ -10,39 +10,19 @@ use axum::{
 };
 use futures::StreamExt;
 
-use super::{Problem, RouterConfig, Shared};
+use super::{Problem, Shared};
 use crate::metrics::{self, ExpositionFormat};
 
 pub async fn healthz(State(app): Shared) -> Result<&'static str, Problem> {
-    liveness(app.config.shard.state.is_controller_stuck())
-}
-
-fn liveness(is_controller_stuck: bool) -> Result<&'static str, Problem> {
-    let detail = match crate::supervise::failed() {
-        Some(task) => format!(
-            "the task \"{task}\" panicked; restart this process, and report the panic in its log"
-        ),
-        None if is_controller_stuck => {
-            "the threads that watch the spokes are stuck; restart this process".into()
-        }
-        None => return Ok("ok\n"),
-    };
-    Err(Problem::new(StatusCode::INTERNAL_SERVER_ERROR, detail))
+    app.fleet
+        .liveness()
+        .map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
+    Ok("ok\n")
 }
 
 pub async fn readyz(State(app): Shared) -> Result<&'static str, Problem> {
-    let topology = app.config.shard.state.topology();
-    match (topology.ready, topology.draining) {
-        (true, false) => Ok("ok\n"),
-        (_, true) => Err(Problem::new(
-            StatusCode::SERVICE_UNAVAILABLE,
-            "this shard is shutting down",
-        )),
-        (false, _) => Err(Problem::new(
-            StatusCode::SERVICE_UNAVAILABLE,
-            "this shard is still connecting",
-        )),
-    }
+    app.fleet.readiness()?;
+    Ok("ok\n")
 }
 
 pub async fn metrics(State(app): Shared, headers: HeaderMap) -> impl IntoResponse {
@@ -52,24 +32,12 @@ pub async fn metrics(State(app): Shared, headers: HeaderMap) -> impl IntoRespons
             .and_then(|accept| accept.to_str().ok())
             .unwrap_or_default(),
     );
-    let RouterConfig {
-        shard,
-        runtimes,
-        metric_options,
-        ..
-    } = &app.config;
-    let tasks = runtimes
+    let tasks = app
+        .runtimes
         .iter()
         .map(|runtime| runtime.metrics().num_alive_tasks() as u64)
         .sum();
-    let chunks = metrics::exposition(
-        shard.state.snapshot(),
-        shard.state.incidents().incident_store,
-        shard.history.is_up(),
-        tasks,
-        *metric_options,
-        format,
-    );
+    let chunks = metrics::exposition(app.fleet.metrics(), tasks, app.metric_options, format);
     (
         [(header::CONTENT_TYPE, format.content_type())],
         Body::from_stream(chunks.map(Ok::<_, Infallible>)),
@@ -95,30 +63,5 @@ fn preferred(accept: &str) -> ExpositionFormat {
         ExpositionFormat::OpenMetrics
     } else {
         ExpositionFormat::Prometheus
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::supervise;
-
-    #[test]
-    fn healthz_names_a_task_that_panicked() {
-        supervise::tests::in_own_process(async {
-            assert!(liveness(false).is_ok() && liveness(true).is_err());
-            supervise::spawn("pinger", async { panic!("a bug") })
-                .await
-                .unwrap();
-            let problem = serde_json::to_value(liveness(false).unwrap_err()).unwrap();
-            assert_eq!(problem["status"], 500);
-            assert!(
-                problem["detail"]
-                    .as_str()
-                    .unwrap()
-                    .contains("\"pinger\" panicked"),
-                "{problem}"
-            );
-        });
     }
 }

@@ -1,3 +1,5 @@
+//! Errors, as problem documents.
+
 use axum::{
     Json,
     http::{StatusCode, header},
@@ -6,7 +8,7 @@ use axum::{
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::fleet::{self, ReadError};
+use crate::fleet;
 
 /// An RFC 9457 problem document.
 #[derive(Debug, Serialize, ToSchema)]
@@ -48,12 +50,6 @@ impl From<fleet::Error> for Problem {
             is_busy: error == fleet::Error::Busy,
             ..Self::new(status, error.to_string())
         }
-    }
-}
-
-impl From<ReadError> for Problem {
-    fn from(error: ReadError) -> Self {
-        fleet::Error::from(error).into()
     }
 }
 

@@ -38,8 +38,7 @@ pub async fn events(
         ));
     }
     let now = now();
-    let feed = app.feed(params.scope);
-    let fan_out = app.fan_out(params.scope);
+    let scope = params.scope.unwrap_or_default();
     let selection = params.selection(now, true)?;
     let position = match last_event_id(&headers)? {
         Some(cursor) if cursor.serial.time().since(now) > CLOCK_SKEW => {
@@ -53,9 +52,7 @@ pub async fn events(
             false,
         ),
     };
-    if let Some(database) = fan_out.database() {
-        database.progress().await.map_err(ReadError::from)?;
-    }
+    let feed = app.fleet.event_feed(scope).await?;
     let headers = [
         ("content-type", "text/event-stream".to_owned()),
         ("cache-control", "no-cache".to_owned()),
@@ -65,7 +62,7 @@ pub async fn events(
         ("last-event-id", position.cursor.to_string()),
     ];
     let frames = frames(subscribe(feed, selection, position))
-        .take_until(app.config.closing.clone().cancelled_owned());
+        .take_until(app.closing.clone().cancelled_owned());
     Ok((headers, Body::from_stream(frames.map(Ok::<_, Infallible>))))
 }
 

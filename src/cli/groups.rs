@@ -7,7 +7,7 @@ use crate::{
 };
 
 fn value<'a>(group: &'a GroupDoc, key: &AttributeKey) -> &'a str {
-    group.key.get(&key.to_string()).map_or("", String::as_str)
+    group.key.get(&key.to_string()).unwrap_or_default()
 }
 
 /// Ordered as people count: east-2 before east-10, and 4.19.9 before 4.19.10.

@@ -175,7 +175,7 @@ fn group_table(rollouts: &[RolloutDoc], by: &[String], names_rollouts: bool) -> 
             .map(|group| {
                 (
                     by.iter()
-                        .map(|key| group.key.get(key).map_or("", String::as_str))
+                        .map(|key| group.key.get(key).unwrap_or_default())
                         .collect::<Vec<_>>(),
                     &group.counts,
                 )

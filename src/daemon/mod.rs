@@ -15,10 +15,10 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    api::{self, RouterConfig, runtime::ServerRuntime, server::Security},
+    api::{self, App, runtime::ServerRuntime, server::Security},
     controller::{ShardController, SpokeManager, Totals},
     discovery::{DiscoveredSpokes, SpokeLabel},
-    fleet::{Fleet, LocalShard, incidents::IncidentTracker},
+    fleet::{Fleet, IncidentTracker},
     history::History,
     index::{StuckAfter, Topology},
     metrics::MetricOptions,
@@ -82,21 +82,13 @@ impl Daemon {
         controller.reconcile();
 
         let closing = CancellationToken::new();
-        let shard = LocalShard {
-            state,
-            history: self.history.clone(),
-            past: Default::default(),
-            catalogue,
-        };
-        let reader = Arc::new(Fleet::new(shard.clone(), self.peers.clone()));
+        let fleet = Fleet::new(state, self.history.clone(), catalogue, self.peers);
         let incidents = {
             let _runtime = server.handle.enter();
-            supervise::spawn("incidents", IncidentTracker::new(reader.clone()).run())
+            supervise::spawn("incidents", IncidentTracker::new(fleet.clone()).run())
         };
-        let router = api::router(RouterConfig {
-            shard,
-            reader,
-            peers: self.peers,
+        let router = api::router(App {
+            fleet,
             closing: closing.clone(),
             metric_options: self.metric_options,
             runtimes: [Handle::current(), server.handle.clone()],

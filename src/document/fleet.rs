@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Coverage, IncidentDoc};
+use super::{Coverage, GroupKey, IncidentDoc};
 use crate::{
     index::{SourceStatus, SpokeSnapshot},
     model::{
@@ -29,12 +29,9 @@ pub struct SpokeDoc {
     /// Why it is lost. On a live spoke: a fault in its definition, or a ManifestWork that cannot be read.
     pub error: Option<FailureDoc>,
     pub credential_expiry: Option<Time>,
-    #[serde(default)]
-    #[schema(required)]
     pub operator: OperatorDoc,
     /// From `--spoke-label`, and from the object on the hub that defines the spoke.
-    #[serde(default)]
-    #[schema(required, value_type = BTreeMap<String, String>)]
+    #[schema(value_type = BTreeMap<String, String>)]
     pub labels: BTreeMap<InternedString, InternedString>,
     /// How many clusters it is meant to hold at most, by `--spoke-capacity`.
     pub capacity: Option<u32>,
@@ -84,7 +81,7 @@ impl From<Operator> for OperatorDoc {
     ) -> Self {
         Self {
             state,
-            version: version.map(|it| it.version),
+            version: version.map(|known| known.version),
             last_renewed,
         }
     }
@@ -106,14 +103,10 @@ pub struct FleetDoc {
     /// How many shards there are; null until that is known.
     pub totals: Option<u32>,
     /// The open incidents of the whole fleet, whatever the filters. Worst first.
-    #[serde(default)]
-    #[schema(required)]
     pub incidents: Vec<IncidentDoc>,
     pub spokes: SpokeCounts,
     pub hosted_clusters: Counts,
     pub node_pools: Counts,
-    #[serde(default)]
-    #[schema(required)]
     pub silenced: SilencedCounts,
     /// Faults first, then by the worst health that each causes, then most common first.
     pub causes: Vec<CauseGroup>,
@@ -144,23 +137,13 @@ pub struct CauseGroup {
     pub type_: InternedString,
     pub reason: InternedString,
     /// False for objects that are only installing, changing or being deleted. They are a group of their own.
-    #[serde(default = "yes")]
-    #[schema(required)]
     pub fault: bool,
     pub count: u64,
     /// The same objects by health.
-    #[serde(default)]
-    #[schema(required)]
     pub health: Counts,
     /// How many of them are silenced.
-    #[serde(default)]
-    #[schema(required)]
     pub silenced: u64,
     pub spokes: Vec<SpokeName>,
-}
-
-fn yes() -> bool {
-    true
 }
 
 /// The objects that have the same value for each key.
@@ -168,7 +151,8 @@ fn yes() -> bool {
 #[schema(as = Group)]
 pub struct GroupDoc {
     /// Each key of `by` with its value, which is empty for objects that have none.
-    pub key: BTreeMap<String, String>,
+    #[schema(value_type = BTreeMap<String, String>)]
+    pub key: GroupKey,
     pub total: u64,
     pub health: Counts,
 }

@@ -50,15 +50,12 @@ pub struct ObjectDoc {
     /// The id of the open incident that it is a member of.
     pub incident: Option<InternedString>,
     /// Its Kubernetes labels, and the values of `--metric-label`. A pool has its cluster's too.
-    #[serde(default)]
-    #[schema(required, value_type = BTreeMap<String, String>)]
+    #[schema(value_type = BTreeMap<String, String>)]
     pub labels: BTreeMap<InternedString, InternedString>,
     /// How many labels are left out for being over the limit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dropped_labels: Option<u32>,
     /// Its value for each key of `where` and `by`, but for labels and the verdict.
-    #[serde(default)]
-    #[schema(required)]
     pub attributes: BTreeMap<String, String>,
     #[serde(flatten)]
     pub pool: Option<PoolDoc>,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Coverage, IncidentCauseDoc};
+use super::{Coverage, GroupKey, IncidentCauseDoc};
 use crate::{
     analysis::rollout::{CauseCount, Decision, FailureShare, Rollout, TimelinePoint},
     index::Upgrade,
@@ -93,7 +93,8 @@ pub struct RolloutCauseDoc {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[schema(as = RolloutGroup)]
 pub struct RolloutGroupDoc {
-    pub key: BTreeMap<String, String>,
+    #[schema(value_type = BTreeMap<String, String>)]
+    pub key: GroupKey,
     #[serde(flatten)]
     pub counts: UpgradeCountsDoc,
 }
@@ -186,13 +187,8 @@ impl From<&Rollout> for RolloutDoc {
             count,
             incident,
         };
-        let group = |(values, &counts): (&Vec<String>, &UpgradeCounts)| RolloutGroupDoc {
-            key: rollout
-                .by
-                .iter()
-                .map(ToString::to_string)
-                .zip(values.iter().cloned())
-                .collect(),
+        let group = |(values, &counts): (&Vec<InternedString>, &UpgradeCounts)| RolloutGroupDoc {
+            key: GroupKey::new(&rollout.by, values.iter().cloned()),
             counts: counts.into(),
         };
         Self {

@@ -1,6 +1,6 @@
 //! Why a question has no answer.
 
-use super::ReadError;
+use crate::{history, limits};
 
 /// Each message is a sentence for the user. A shard that is missing is no error: it only reduces the coverage.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -19,8 +19,33 @@ pub enum Error {
     Busy,
 }
 
+/// Why this shard cannot serve a read. A peer that fails is no error: it only reduces the coverage.
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error("the history cannot be read: {0}")]
+    History(#[from] history::Error),
+    #[error("the read was interrupted: {0}")]
+    Interrupted(#[from] tokio::task::JoinError),
+    #[error("{}", Error::Busy)]
+    Busy,
+    /// [`Share::run`](super::budget::Share::run) starts it again.
+    #[error("the read needs more memory than it has reserved")]
+    Outgrown,
+    #[error("it is still reading that moment from its history; ask again shortly")]
+    StillReading,
+    #[error(
+        "the report has over {} rows; shorten the range, or filter",
+        limits::REPORT_ROWS
+    )]
+    TooManyRows,
+}
+
 impl From<ReadError> for Error {
     fn from(error: ReadError) -> Self {
-        Self::Unavailable(error.to_string())
+        match error {
+            ReadError::Busy | ReadError::Outgrown => Self::Busy,
+            ReadError::TooManyRows => Self::Invalid(error.to_string()),
+            _ => Self::Unavailable(error.to_string()),
+        }
     }
 }

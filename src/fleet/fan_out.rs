@@ -5,27 +5,48 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use futures::future;
 
 use tokio::{
-    sync::{Semaphore, SemaphorePermit},
+    sync::{OwnedSemaphorePermit, Semaphore},
     time::Instant,
 };
 use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
 
 use super::{
-    Fleet, MergedResponse, PeerClient, PeerError, ReadError, ShardResponse,
-    history_coverage::HistoryRange, request::ShardRequest,
+    Fleet, MergedResponse, PeerClient, PeerError, ReadError, Scope, ShardResponse,
+    history_coverage::HistoryRange, past::PreparePast, request::ShardRequest,
 };
 use crate::{
     history::{Lifetimes, postgres::Progress},
     index::Topology,
+    limits,
     model::Time,
     shard::Index,
 };
 
-/// Which shards a read covers.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Scope {
-    Fleet,
-    Shard,
+/// How many fetches of each sort run at once. Each holds every shard's response until they are merged.
+const CONCURRENT_FETCHES: usize = 8;
+/// The pause before a busy peer is asked again.
+const BUSY_PAUSE: Duration = Duration::from_millis(100);
+
+/// What a fetch reads. Each sort has its own permits, so that a slow disk does not hold up what is served from memory.
+#[derive(Clone, Copy)]
+pub enum Fetch {
+    Snapshots,
+    History,
+}
+
+pub struct FetchPermits {
+    snapshots: Arc<Semaphore>,
+    pub history: Arc<Semaphore>,
+}
+
+impl Default for FetchPermits {
+    fn default() -> Self {
+        Self {
+            snapshots: Arc::new(Semaphore::new(CONCURRENT_FETCHES)),
+            history: Arc::new(Semaphore::new(CONCURRENT_FETCHES)),
+        }
+    }
 }
 
 /// The requests to shards that one API request needs. A peer that has failed is not asked again.
@@ -71,17 +92,38 @@ impl FanOut {
 
     /// Waits for a permit. A peer that timed out meanwhile has had its time from this request too, and is not asked.
     /// So the requests that queue behind a hung peer wait for one timeout in all, not one for each batch before them.
-    pub(super) async fn acquire<'a>(
+    pub(super) async fn acquire(
         &mut self,
-        fetches: &'a Semaphore,
-    ) -> Option<SemaphorePermit<'a>> {
+        fetch: Fetch,
+    ) -> Result<Option<OwnedSemaphorePermit>, ReadError> {
+        // Building an earlier moment is slow, and may wait for memory. No permit is held for that.
+        if self.at.is_some() {
+            self.send(&PreparePast).await?;
+        }
+        let permits = match fetch {
+            Fetch::Snapshots => &self.reader.fetches.snapshots,
+            Fetch::History => &self.reader.fetches.history,
+        };
         let queued = Instant::now();
-        let permit = fetches.acquire().await.ok();
+        let permit = permits.clone().acquire_owned().await.ok();
         let timeouts = self.reader.timeouts.lock();
         let hung = timeouts.iter().filter(|&(_, &at)| at > queued);
         self.failed
             .extend(hung.map(|(&peer, _)| (peer, PeerError::Timeout)));
-        permit
+        Ok(permit)
+    }
+
+    /// About how much memory the responses of all shards in scope take, if they hold as much as this one.
+    pub(super) fn estimate(&self, request: &impl ShardRequest) -> usize {
+        request.estimate(&self.reader.local.state.snapshot()) * self.shards()
+    }
+
+    /// How many shards are in scope.
+    pub(super) fn shards(&self) -> usize {
+        match self.scope {
+            Scope::Fleet => 1 + self.topology().peers.len(),
+            Scope::Shard => 1,
+        }
     }
 
     pub async fn send<R: ShardRequest>(
@@ -115,6 +157,7 @@ impl FanOut {
         for (peer, response) in future::join_all(requests).await {
             match response {
                 Ok(response) => responses.push(response),
+                Err(PeerError::Busy) => return Err(ReadError::Busy),
                 Err(error) => {
                     if error == PeerError::Timeout {
                         self.reader.timeouts.lock().insert(peer, Instant::now());
@@ -132,9 +175,9 @@ impl FanOut {
             warnings.push("there is no --peer-url, so the other shards cannot be asked".into());
         }
         let mut response = MergedResponse::fleet(responses, warnings, &topology.peer_only_spokes);
-        self.at
-            .into_iter()
-            .for_each(|at| response.explain_gaps_at(at));
+        if let Some(at) = self.at {
+            response.explain_gaps_at(at);
+        }
         if let Some(range) = self.at.map(HistoryRange::At).or(self.history_range) {
             self.check_history(&mut response, range).await;
         }
@@ -169,6 +212,7 @@ impl FanOut {
 }
 
 /// The request runs as its own task, so that the time which the caller waits for CPU is not held against the peer.
+/// A busy peer is asked again, for as long as a read may wait for memory.
 fn spawn_request<R: ShardRequest>(
     client: &Arc<PeerClient>,
     peer: Index,
@@ -177,8 +221,18 @@ fn spawn_request<R: ShardRequest>(
     timeout: Duration,
 ) -> impl Future<Output = Result<ShardResponse<R::Body>, PeerError>> + use<R> {
     let client = client.clone();
-    let exchange = async move { client.send(peer, R::ROUTE, &request, at, timeout).await };
-    let task = AbortOnDropHandle::new(tokio::spawn(exchange));
+    let exchange = async move {
+        let began = Instant::now();
+        loop {
+            match client.send(peer, R::ROUTE, &request, at, timeout).await {
+                Err(PeerError::Busy) if began.elapsed() < limits::READ_WAIT => {
+                    tokio::time::sleep(BUSY_PAUSE).await
+                }
+                response => return response,
+            }
+        }
+    };
+    let task = AbortOnDropHandle::new(tokio::spawn(exchange.in_current_span()));
     async {
         task.await
             .unwrap_or_else(|error| Err(PeerError::Request(error.to_string())))

@@ -3,9 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    Error, FanOut,
+    Error, FanOut, Held, Paging, ReadError,
+    budget::Reservation,
+    groups,
     objects::{self, ObjectSelector, Position},
-    pager::Collected,
+    pager::{Collected, ITEM_BYTES},
+    query::token,
     spokes::SpokeSelector,
 };
 use crate::{
@@ -17,132 +20,159 @@ use crate::{
 /// A place among the pools near the skew limit: a skew, and a pool that has it.
 pub type SkewPosition = (i64, Position);
 
-impl FanOut {
-    /// The inventory, with the first `limit` pools near the skew limit after a position, and where the next begin.
-    pub async fn inventory(
-        &mut self,
-        filter: &ObjectFilter,
-        after: Option<SkewPosition>,
-        limit: usize,
-    ) -> Result<(InventoryDoc, Option<SkewPosition>), Error> {
-        use Attribute::{Skew, Spoke, TargetVersion, Version};
-        let (pools, mut coverage) = self
-            .all_groups(Kind::NodePool, filter, &[Version, Skew])
+pub async fn answer(
+    fan_out: &FanOut,
+    filter: &ObjectFilter,
+    paging: &Paging,
+) -> Result<Held<InventoryDoc>, Error> {
+    let limit = paging.limit()?;
+    let after = &paging.position::<SkewPosition>()?;
+    let attempt = |mut reservation: Reservation| async move {
+        let inventory = read(
+            &mut fan_out.clone(),
+            filter,
+            after.clone(),
+            limit,
+            &mut reservation,
+        )
+        .await?;
+        let bytes = inventory.near_skew_limit.len() * ITEM_BYTES;
+        reservation.hold(inventory, bytes).await
+    };
+    Ok(fan_out
+        .reader
+        .local
+        .budget
+        .groupings
+        .run(0, attempt)
+        .await?)
+}
+
+/// The inventory, with the first `limit` pools near the skew limit after a position.
+async fn read(
+    fan_out: &mut FanOut,
+    filter: &ObjectFilter,
+    after: Option<SkewPosition>,
+    limit: usize,
+    reservation: &mut Reservation,
+) -> Result<InventoryDoc, ReadError> {
+    use Attribute::{Skew, Spoke, TargetVersion, Version};
+    let (pools, mut coverage) =
+        all_groups(fan_out, Kind::NodePool, filter, &[Version, Skew]).await?;
+    let mut clusters = Vec::new();
+    if filter.implied_kind(&[]) != Some(Kind::NodePool) {
+        let (groups, of_clusters) = all_groups(
+            fan_out,
+            Kind::HostedCluster,
+            filter,
+            &[Version, Spoke, TargetVersion],
+        )
+        .await?;
+        clusters = groups;
+        // A filter may match clusters that have no pools, so only the warnings about clusters count.
+        coverage.warnings.clear();
+        coverage.merge(of_clusters);
+    }
+
+    let lagging_pools = lagging_pools(&pools);
+    let skews = lagging_pools.range(SKEW_LIMIT - 1..).rev();
+    let skews = skews.map(|(&skew, _)| skew).collect();
+    let mut near_limit = pools_by_skew(fan_out, filter, skews, after, limit, reservation).await?;
+    near_limit.coverage.warnings.clear();
+    coverage.merge(near_limit.coverage);
+
+    Ok(InventoryDoc {
+        versions: versions(&clusters, &pools),
+        lagging_pools,
+        near_skew_limit: near_limit.items,
+        spokes: spoke_loads(fan_out, filter, &clusters, reservation).await?,
+        next: near_limit.next.as_ref().map(token),
+        coverage,
+    })
+}
+
+async fn all_groups(
+    fan_out: &mut FanOut,
+    kind: Kind,
+    filter: &ObjectFilter,
+    by: &[Attribute],
+) -> Result<(Vec<GroupDoc>, Coverage), ReadError> {
+    let grouping = Grouping {
+        kind,
+        filter: filter.clone(),
+        by: by.iter().map(|&key| key.into()).collect(),
+    };
+    let page = groups::read_page(fan_out, &grouping, None, usize::MAX).await?;
+    Ok((page.items, page.coverage))
+}
+
+/// One page of the pools that have these skews, which are in falling order.
+async fn pools_by_skew(
+    fan_out: &mut FanOut,
+    filter: &ObjectFilter,
+    mut skews: Vec<i64>,
+    mut after: Option<SkewPosition>,
+    limit: usize,
+    reservation: &mut Reservation,
+) -> Result<Collected<SkewPosition, ObjectDoc>, ReadError> {
+    skews.retain(|skew| after.as_ref().is_none_or(|(reached, _)| skew <= reached));
+    let mut page = Collected {
+        items: Vec::new(),
+        next: None,
+        coverage: Coverage::complete(),
+    };
+    for &skew in &skews {
+        let mut filter = filter.clone();
+        filter.requirements.push(Requirement {
+            key: Attribute::Skew.into(),
+            is_negated: false,
+            values: vec![skew.to_string().into()],
+        });
+        let kind = Kind::NodePool;
+        let from = after.take_if(|(reached, _)| *reached == skew);
+        let from = from.map(|(_, position)| position);
+        let room = limit - page.items.len();
+        let pools = fan_out
+            .collect(ObjectSelector { kind, filter }, from, room, reservation)
             .await?;
-        let mut clusters = Vec::new();
-        if filter.implied_kind(&[]) != Some(Kind::NodePool) {
-            let (groups, of_clusters) = self
-                .all_groups(
-                    Kind::HostedCluster,
-                    filter,
-                    &[Version, Spoke, TargetVersion],
-                )
-                .await?;
-            clusters = groups;
-            // A filter may match clusters that have no pools, so only the warnings about clusters count.
-            coverage.warnings.clear();
-            coverage.merge(of_clusters);
+        page.items.extend(pools.items);
+        page.coverage.merge(pools.coverage);
+        if page.items.len() == limit {
+            let has_more = pools.next.is_some() || skews.last() != Some(&skew);
+            let last = page.items.last().filter(|_| has_more);
+            page.next = last.map(|pool| (skew, objects::position(pool)));
+            break;
         }
-
-        let lagging_pools = lagging_pools(&pools);
-        let skews = lagging_pools.range(SKEW_LIMIT - 1..).rev();
-        let skews = skews.map(|(&skew, _)| skew).collect();
-        let mut near_limit = self.pools_by_skew(filter, skews, after, limit).await?;
-        near_limit.coverage.warnings.clear();
-        coverage.merge(near_limit.coverage);
-
-        let inventory = InventoryDoc {
-            versions: versions(&clusters, &pools),
-            lagging_pools,
-            near_skew_limit: near_limit.items,
-            spokes: self.spoke_loads(filter, &clusters).await?,
-            next: None,
-            coverage,
-        };
-        Ok((inventory, near_limit.next))
     }
+    Ok(page)
+}
 
-    async fn all_groups(
-        &mut self,
-        kind: Kind,
-        filter: &ObjectFilter,
-        by: &[Attribute],
-    ) -> Result<(Vec<GroupDoc>, Coverage), Error> {
-        let grouping = Grouping {
-            kind,
-            filter: filter.clone(),
-            by: by.iter().map(|&key| key.into()).collect(),
-        };
-        let page = self.groups(&grouping, None, usize::MAX).await?;
-        Ok((page.items, page.coverage))
-    }
-
-    /// One page of the pools that have these skews, which are in falling order.
-    async fn pools_by_skew(
-        &mut self,
-        filter: &ObjectFilter,
-        mut skews: Vec<i64>,
-        mut after: Option<SkewPosition>,
-        limit: usize,
-    ) -> Result<Collected<SkewPosition, ObjectDoc>, Error> {
-        skews.retain(|skew| after.as_ref().is_none_or(|(reached, _)| skew <= reached));
-        let mut page = Collected {
-            items: Vec::new(),
-            next: None,
-            coverage: Coverage::complete(),
-        };
-        for &skew in &skews {
-            let mut filter = filter.clone();
-            filter.requirements.push(Requirement {
-                key: Attribute::Skew.into(),
-                is_negated: false,
-                values: vec![skew.to_string().into()],
-            });
-            let kind = Kind::NodePool;
-            let from = after.take_if(|(reached, _)| *reached == skew);
-            let from = from.map(|(_, position)| position);
-            let room = limit - page.items.len();
-            let pools = self
-                .collect(ObjectSelector { kind, filter }, from, room)
-                .await?;
-            page.items.extend(pools.items);
-            page.coverage.merge(pools.coverage);
-            if page.items.len() == limit {
-                let has_more = pools.next.is_some() || skews.last() != Some(&skew);
-                let last = page.items.last().filter(|_| has_more);
-                page.next = last.map(|pool| (skew, objects::position(pool)));
-                break;
-            }
-        }
-        Ok(page)
-    }
-
-    async fn spoke_loads(
-        &mut self,
-        filter: &ObjectFilter,
-        clusters: &[GroupDoc],
-    ) -> Result<Vec<SpokeLoad>, Error> {
-        let is_filtered = filter.terms().next().is_some();
-        let with_match: BTreeSet<_> = clusters
-            .iter()
-            .map(|group| value(group, Attribute::Spoke))
-            .collect();
-        let spokes = self.collect(SpokeSelector::default(), None, usize::MAX);
-        let mut loads: Vec<_> = (spokes.await?.items.into_iter())
-            .filter(|spoke| !is_filtered || with_match.contains(spoke.name.as_str()))
-            .map(|spoke| SpokeLoad {
-                name: spoke.name,
-                hosted_clusters: spoke.hosted_clusters.map(|counts| counts.total()),
-                capacity: spoke.capacity,
-            })
-            .collect();
-        loads.sort_by(|a, b| alphanumeric_sort::compare_str(&*a.name, &*b.name));
-        Ok(loads)
-    }
+async fn spoke_loads(
+    fan_out: &mut FanOut,
+    filter: &ObjectFilter,
+    clusters: &[GroupDoc],
+    reservation: &mut Reservation,
+) -> Result<Vec<SpokeLoad>, ReadError> {
+    let is_filtered = filter.terms().next().is_some();
+    let with_match: BTreeSet<_> = clusters
+        .iter()
+        .map(|group| value(group, Attribute::Spoke))
+        .collect();
+    let spokes = fan_out.collect(SpokeSelector::default(), None, usize::MAX, reservation);
+    let mut loads: Vec<_> = (spokes.await?.items.into_iter())
+        .filter(|spoke| !is_filtered || with_match.contains(spoke.name.as_str()))
+        .map(|spoke| SpokeLoad {
+            name: spoke.name,
+            hosted_clusters: spoke.hosted_clusters.map(|counts| counts.total()),
+            capacity: spoke.capacity,
+        })
+        .collect();
+    loads.sort_by(|a, b| alphanumeric_sort::compare_str(&*a.name, &*b.name));
+    Ok(loads)
 }
 
 fn value(group: &GroupDoc, key: Attribute) -> &str {
-    group.key.get(key.as_str()).map_or("", String::as_str)
+    group.key.get(key.as_str()).unwrap_or_default()
 }
 
 fn lagging_pools(pools: &[GroupDoc]) -> BTreeMap<i64, u64> {

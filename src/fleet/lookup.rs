@@ -1,12 +1,14 @@
 //! Finds objects by what a person calls them.
 
 use super::{
-    Error, FanOut,
+    Error, FanOut, Held, Paging, ReadError,
+    budget::Reservation,
     objects::{ObjectSelector, Position},
-    pager::Collected,
+    pager::{Collected, ITEM_BYTES},
+    query::token,
 };
 use crate::{
-    document::{LookupResult, ObjectDoc},
+    document::{LookupDoc, LookupResult, ObjectDoc, Page},
     index::ObjectFilter,
     model::{InternedString, SpokeName},
 };
@@ -61,51 +63,90 @@ impl Reference {
     }
 }
 
-impl FanOut {
-    /// Among the objects that match: the one with this name, or else those with this id.
-    pub async fn look_up(
-        &mut self,
-        reference: &Reference,
-        ObjectSelector { kind, filter }: ObjectSelector,
-        after: Option<Position>,
-        limit: usize,
-    ) -> Result<(LookupResult, Collected<Position, ObjectDoc>), Error> {
-        if reference.name.is_empty() {
-            return Err(Error::Invalid("the name is empty".into()));
-        }
-        let select = |filter| ObjectSelector { kind, filter };
-        let by_name = select(reference.as_name(&filter));
-        // Two are enough to tell whether it is ambiguous.
-        let mut named = self.collect(by_name.clone(), None, 2).await?;
-        if reference.contradicts(&filter) {
-            named.items.clear();
-            named.next = None;
-        }
-        match named.items.len() {
-            0 => {}
-            1 => return Ok((LookupResult::Found, named)),
-            _ => {
-                let candidates = self.collect(by_name, after, limit).await?;
-                return Ok((LookupResult::Ambiguous, candidates));
-            }
-        }
-
-        let mut found = named;
-        let is_later_page = after.is_some();
-        if let Some(by_id) = reference.as_id(&filter) {
-            let mut with_id = self.collect(select(by_id), after, limit).await?;
-            // It need not be an id, so "check the spelling" of the id would mislead.
-            with_id.coverage.warnings.clear();
-            with_id.coverage.merge(found.coverage);
-            found = with_id;
-        }
-        let result = if is_later_page || !found.items.is_empty() {
-            LookupResult::Found
-        } else if found.coverage.complete {
-            LookupResult::NotFound
-        } else {
-            LookupResult::Unknown
-        };
-        Ok((result, found))
+pub async fn answer(
+    fan_out: &FanOut,
+    reference: &Reference,
+    selector: &ObjectSelector,
+    paging: &Paging,
+) -> Result<Held<LookupDoc>, Error> {
+    if reference.name.is_empty() {
+        return Err(Error::Invalid("the name is empty".into()));
     }
+    let limit = paging.limit()?;
+    let after = &paging.position::<Position>()?;
+    let attempt = |mut reservation: Reservation| async move {
+        let mut fan_out = fan_out.clone();
+        let (result, found) = look_up(
+            &mut fan_out,
+            reference,
+            selector.clone(),
+            after.clone(),
+            limit,
+            &mut reservation,
+        )
+        .await?;
+        let bytes = found.items.len() * ITEM_BYTES;
+        let page = Page {
+            items: found.items,
+            next: found.next.as_ref().map(token),
+            coverage: found.coverage,
+        };
+        reservation.hold(LookupDoc { result, page }, bytes).await
+    };
+    Ok(fan_out
+        .reader
+        .local
+        .budget
+        .groupings
+        .run(0, attempt)
+        .await?)
+}
+
+/// Among the objects that match: the one with this name, or else those with this id.
+async fn look_up(
+    fan_out: &mut FanOut,
+    reference: &Reference,
+    ObjectSelector { kind, filter }: ObjectSelector,
+    after: Option<Position>,
+    limit: usize,
+    reservation: &mut Reservation,
+) -> Result<(LookupResult, Collected<Position, ObjectDoc>), ReadError> {
+    let select = |filter| ObjectSelector { kind, filter };
+    let by_name = select(reference.as_name(&filter));
+    // Two are enough to tell whether it is ambiguous.
+    let mut named = fan_out
+        .collect(by_name.clone(), None, 2, reservation)
+        .await?;
+    if reference.contradicts(&filter) {
+        named.items.clear();
+        named.next = None;
+    }
+    match named.items.len() {
+        0 => {}
+        1 => return Ok((LookupResult::Found, named)),
+        _ => {
+            let candidates = fan_out.collect(by_name, after, limit, reservation).await?;
+            return Ok((LookupResult::Ambiguous, candidates));
+        }
+    }
+
+    let mut found = named;
+    let is_later_page = after.is_some();
+    if let Some(by_id) = reference.as_id(&filter) {
+        let mut with_id = fan_out
+            .collect(select(by_id), after, limit, reservation)
+            .await?;
+        // It need not be an id, so "check the spelling" of the id would mislead.
+        with_id.coverage.warnings.clear();
+        with_id.coverage.merge(found.coverage);
+        found = with_id;
+    }
+    let result = if is_later_page || !found.items.is_empty() {
+        LookupResult::Found
+    } else if found.coverage.complete {
+        LookupResult::NotFound
+    } else {
+        LookupResult::Unknown
+    };
+    Ok((result, found))
 }

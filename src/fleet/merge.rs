@@ -44,7 +44,9 @@ pub fn merge<K: Ord + Clone, T>(
         items,
         watermark: None,
     };
-    ends.into_iter().for_each(|end| merged.end_at(end, order));
+    for end in ends {
+        merged.end_at(end, order);
+    }
     merged
 }
 

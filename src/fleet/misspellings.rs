@@ -1,7 +1,7 @@
 //! Tells a filter that matches nothing because all is well from one that is misspelt.
 
 use super::{
-    FanOut, Fleet, ReadError,
+    FanOut, ReadError,
     objects::{ListObjects, ObjectSelector},
 };
 use crate::{
@@ -15,20 +15,6 @@ use crate::{
 
 /// Each probe is a request to every shard.
 const MAX_PROBES: usize = 8;
-
-impl Fleet {
-    /// A filter as a person typed it, with its spokes, condition and incident named as the fleet names them.
-    pub fn normalize(&self, mut filter: ObjectFilter) -> ObjectFilter {
-        let state = &self.local.state;
-        filter.normalize(&self.local.catalogue, &state.topology());
-        if let Some(id) = &mut filter.incident
-            && let Some(incident) = state.incidents().incident_store.find(id)
-        {
-            *id = incident.id.clone();
-        }
-        filter
-    }
-}
 
 impl FanOut {
     /// A warning for each value in the filter that no object of these kinds has.

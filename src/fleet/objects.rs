@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    FanOut, ListRequest, LocalShard, MergedResponse, ReadError,
+    Error, FanOut, ListRequest, LocalShard, MergedResponse, ReadError,
     merge::{Merged, SortedRun, merge},
     pager::ListChunk,
     request::ShardRequest,
@@ -143,11 +143,20 @@ impl ShardRequest for GetObject {
 
 impl MergedResponse<Option<DetailDoc>> {
     /// The object as the spoke's preferred holder has it.
-    pub fn detail(&self, spoke: &SpokeName) -> Option<DetailDoc> {
-        self.responses
-            .iter()
-            .find(|response| self.is_preferred(response.status.index, spoke))?
-            .body
-            .clone()
+    pub fn detail(mut self, request: &GetObject) -> Result<DetailDoc, Error> {
+        let GetObject { kind, spoke, key } = request;
+        let Key { namespace, name } = key;
+        let mut shards = self.responses.iter().map(|response| response.status.index);
+        let preferred = shards.position(|shard| self.is_preferred(shard, spoke));
+        if let Some(detail) = preferred.and_then(|index| self.responses[index].body.take()) {
+            Ok(detail)
+        } else if self.coverage(Some(spoke)).complete {
+            let no_object = format!("there is no {kind} {namespace}/{name} on spoke {spoke:?}");
+            Err(Error::NotFound(self.absence_of(spoke).unwrap_or(no_object)))
+        } else {
+            Err(Error::Unavailable(format!(
+                "no shard has a current and complete view of spoke {spoke:?}, so {kind} {namespace}/{name} may exist"
+            )))
+        }
     }
 }

@@ -1,14 +1,44 @@
 //! Fills one page of a list, a chunk at a time.
 
+use futures::{StreamExt, stream::BoxStream};
+use serde::{Serialize, de::DeserializeOwned};
 use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
 
-use super::{FanOut, ReadError, merge::Merged};
-use crate::document::Coverage;
+use super::{
+    Error, FanOut, Fetch, Paging, ReadError, budget::Reservation, merge::Merged, query::token,
+};
+use crate::document::{Coverage, Page};
 
 /// The most items that are fetched from a shard at once, and that are held for a slow reader.
 const CHUNK_ITEMS: usize = 256;
 /// How many items beyond the page are requested, since some will turn out to be another copy's.
 const SPARE_ITEMS: usize = 32;
+
+/// One page of a list. It is fetched only as fast as it is read, so a slow reader holds one chunk of it.
+pub type Listing<T> = BoxStream<'static, ListPart<T, Page<T>>>;
+
+pub enum ListPart<T, End> {
+    Items(Vec<T>),
+    /// The last part: the page, less its items.
+    End(End),
+}
+
+pub async fn list<L>(
+    fan_out: FanOut,
+    request: L,
+    paging: &Paging,
+) -> Result<Listing<L::Item>, Error>
+where
+    L: ListRequest<Key: Serialize + DeserializeOwned>,
+{
+    let pager = Pager::new(
+        FleetList { request, fan_out },
+        paging.position()?,
+        paging.limit()?,
+    );
+    Ok(pager.start().await?)
+}
 
 /// The merged result of one round of requests. It can be empty although the list continues.
 pub struct ListChunk<K, T> {
@@ -20,7 +50,7 @@ pub struct ListChunk<K, T> {
 pub trait ListRequest: Clone + Send + Sync + 'static {
     type Key: Ord + Clone + Send + Sync + 'static;
     type Item: Send + 'static;
-    const READS_HISTORY: bool = false;
+    const FETCH: Fetch = Fetch::Snapshots;
     /// Merged items beyond this are dropped, and fetched again for the next chunk.
     const MAX_CHUNK_ITEMS: usize = CHUNK_ITEMS;
 
@@ -47,9 +77,9 @@ pub trait ChunkSource {
 }
 
 /// A list as the shards in scope have it.
-pub struct FleetList<L> {
-    pub request: L,
-    pub fan_out: FanOut,
+struct FleetList<L> {
+    request: L,
+    fan_out: FanOut,
 }
 
 impl<L: ListRequest> ChunkSource for FleetList<L> {
@@ -65,20 +95,15 @@ impl<L: ListRequest> ChunkSource for FleetList<L> {
     ) -> Result<ListChunk<L::Key, L::Item>, ReadError> {
         let request = self.request.clone();
         let mut fan_out = self.fan_out.clone();
-        let task = tokio::spawn(async move {
-            let reader = fan_out.reader.clone();
-            let fetches = if L::READS_HISTORY {
-                &reader.history_fetches
-            } else {
-                &reader.snapshot_fetches
-            };
-            let _permit = fan_out.acquire(fetches).await;
-            let chunk = Box::pin(request.fetch(&mut fan_out, after, limit)).await;
-            (fan_out, chunk)
-        });
-        let chunk;
-        (self.fan_out, chunk) = AbortOnDropHandle::new(task).await?;
-        chunk
+        let fetching = async move {
+            let _permit = fan_out.acquire(L::FETCH).await?;
+            let chunk = Box::pin(request.fetch(&mut fan_out, after, limit)).await?;
+            Ok::<_, ReadError>((fan_out, chunk))
+        };
+        let task = AbortOnDropHandle::new(tokio::spawn(fetching.in_current_span()));
+        let (fan_out, chunk) = task.await??;
+        self.fan_out = fan_out;
+        Ok(chunk)
     }
 }
 
@@ -137,11 +162,37 @@ impl<S: ChunkSource> Pager<S> {
         Ok(Vec::new())
     }
 
+    /// Fetches the first items, so that a read that fails outright is an error. A later failure only ends the page early.
+    pub async fn start(mut self) -> Result<Listing<S::Item>, ReadError>
+    where
+        S: ChunkSource<Key: Serialize + Send, Item: Send> + Send + 'static,
+    {
+        let mut items = self.next_items().await?;
+        let span = tracing::Span::current();
+        let parts = async_stream::stream! {
+            let mut failure = None;
+            while !items.is_empty() {
+                yield ListPart::Items(items);
+                items = self.next_items().instrument(span.clone()).await.unwrap_or_else(|error| {
+                    failure = Some(format!("this page ends early, so continue from it: {error}"));
+                    Vec::new()
+                });
+            }
+            let (position, mut coverage) = self.finish();
+            coverage.warnings.extend(failure);
+            yield ListPart::End(Page { items, next: position.as_ref().map(token), coverage });
+        };
+        Ok(parts.boxed())
+    }
+
     /// Where the next page begins, and the coverage of all chunks together.
     pub fn finish(self) -> (Option<S::Key>, Coverage) {
         (self.position, self.coverage)
     }
 }
+
+/// About how much an item of a list takes, as a document or as JSON.
+pub const ITEM_BYTES: usize = 2048;
 
 /// A page that is held whole.
 pub struct Collected<K, T> {
@@ -158,6 +209,7 @@ impl FanOut {
         request: L,
         after: Option<L::Key>,
         limit: usize,
+        reservation: &mut Reservation,
     ) -> Result<Collected<L::Key, L::Item>, ReadError> {
         let fan_out = self.clone();
         let mut pager = Pager::new(FleetList { request, fan_out }, after, limit);
@@ -166,6 +218,7 @@ impl FanOut {
             && !chunk.is_empty()
         {
             items.extend(chunk);
+            reservation.grow_to(items.len() * ITEM_BYTES).await?;
         }
         // A peer that has failed is not asked again.
         self.clone_from(&pager.source.fan_out);

@@ -1,76 +1,171 @@
 //! A snapshot of an earlier moment.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
-use tokio::sync::Mutex;
+use serde::{Deserialize, Serialize};
+use tokio::sync::OnceCell;
+use tracing::Instrument;
 
+use super::{
+    Held, LocalShard, ReadError,
+    budget::{Reservation, Share},
+    cache::Cache,
+    request::ShardRequest,
+};
 use crate::{
-    history::{Error, History, IntervalQuery},
-    index::{ObjectFilter, Snapshot},
+    history::IntervalQuery,
+    index::{ObjectFilter, Recall, Snapshot},
+    limits::{self, MIB},
     model::{Interval, Kind, Time},
 };
 
-/// A list takes many requests, so the snapshot that was last asked for is kept this long.
-const KEPT_FOR: Duration = Duration::from_secs(15);
-const SLICE_OBJECTS: usize = 10_000;
+const SLICE_OBJECTS: usize = 5000;
+/// About how much a slice takes while it is read.
+const SLICE_BYTES: usize = 8 * MIB;
+/// About how much an object takes in a snapshot.
+const OBJECT_BYTES: usize = 800;
 
-/// Locked while one is built, so that many readers cost no more memory than one.
-#[derive(Clone, Default)]
-pub struct PastSnapshots(Arc<Mutex<Option<Kept>>>);
+/// Asks only that the snapshot of the request's moment be built.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct PreparePast;
 
-/// With whether it is of the whole fleet.
-type Kept = (bool, Arc<Snapshot>);
+impl ShardRequest for PreparePast {
+    const ROUTE: &str = "prepare";
+    type Body = ();
 
-impl PastSnapshots {
-    /// With `of_fleet`, it has the spokes of all shards that write to the database.
-    ///
-    /// `present` gives all that the history does not. The work goes on if the caller gives up, so that a retry finds it done.
-    pub async fn at(
-        self,
-        history: Arc<dyn History>,
-        of_fleet: bool,
-        time: Time,
-        present: Snapshot,
-    ) -> Result<Arc<Snapshot>, Error> {
-        let build = async move {
-            let mut kept = self.0.lock().await;
-            if let Some((_, snapshot)) = kept
-                .as_ref()
-                .filter(|(scope, it)| (*scope, it.now.time) == (of_fleet, time))
-            {
-                return Ok(snapshot.clone());
-            }
-            *kept = None;
-            let snapshot = kept
-                .insert((
-                    of_fleet,
-                    Arc::new(recall(&*history, of_fleet, time, present).await?),
-                ))
-                .1
-                .clone();
-            let kept = self.0.clone();
-            tokio::spawn(async move {
-                tokio::time::sleep(KEPT_FOR).await;
-                kept.lock()
-                    .await
-                    .take_if(|(_, snapshot)| snapshot.now.time == time);
-            });
-            Ok(snapshot)
-        };
-        tokio::spawn(build)
-            .await
-            .map_err(|panic| Error::Failed(panic.into()))?
+    async fn execute(&self, _: &LocalShard, _: &Snapshot) -> Result<(), ReadError> {
+        Ok(())
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct PastMoment {
+    pub time: Time,
+    /// It has the spokes of all shards that write to the database.
+    pub of_fleet: bool,
+}
+
+/// A list takes many requests, so each moment's snapshot is built once, and cached.
+pub struct PastSnapshots<S = Snapshot> {
+    share: Share,
+    slots: Cache<PastMoment, Slot<S>>,
+}
+
+struct Slot<S> {
+    snapshot: OnceCell<Arc<Held<S>>>,
+    /// A reader has got memory for it.
+    has_begun: AtomicBool,
+}
+
+impl<S> Default for Slot<S> {
+    fn default() -> Self {
+        Self {
+            snapshot: OnceCell::new(),
+            has_begun: AtomicBool::new(false),
+        }
+    }
+}
+
+impl PastSnapshots {
+    pub async fn at(
+        self: &Arc<Self>,
+        shard: &LocalShard,
+        moment: PastMoment,
+        patience: Option<Duration>,
+    ) -> Result<Arc<Held<Snapshot>>, ReadError> {
+        let shard = shard.clone();
+        let present = shard.state.snapshot();
+        let views = present
+            .spokes
+            .iter()
+            .filter_map(|spoke| spoke.view.as_ref());
+        let estimate = SLICE_BYTES + views.map(|view| view.len()).sum::<usize>() * OBJECT_BYTES;
+        let build = move |reservation| recall(shard.clone(), moment, reservation);
+        self.get_or_build(moment, estimate, patience, build).await
+    }
+}
+
+impl<S: Send + Sync + 'static> PastSnapshots<S> {
+    pub fn new(share: &Share) -> Self {
+        Self {
+            share: share.clone(),
+            slots: Cache::new(share.clone()),
+        }
+    }
+
+    /// The reader does the work, so it stops when the reader leaves. Other readers of the same moment wait for it.
+    ///
+    /// A peer can wait only for so long, which is its `patience`. It is then told to ask again, and only in that case
+    /// does work that has begun go on without a reader.
+    pub async fn get_or_build<F>(
+        self: &Arc<Self>,
+        moment: PastMoment,
+        estimate: usize,
+        patience: Option<Duration>,
+        build: impl Fn(Reservation) -> F + Send + Sync + 'static,
+    ) -> Result<Arc<Held<S>>, ReadError>
+    where
+        F: Future<Output = Result<Held<S>, ReadError>> + Send + 'static,
+    {
+        let slot = self.slots.get_or_default(moment);
+        let mut reading = Box::pin(self.clone().fill(moment, slot.clone(), estimate, build));
+        let Some(patience) = patience else {
+            return reading.await;
+        };
+        match tokio::time::timeout(patience, &mut reading).await {
+            Ok(result) => result,
+            Err(_) if slot.has_begun.load(Ordering::Relaxed) => {
+                tokio::spawn(reading.in_current_span());
+                Err(ReadError::StillReading)
+            }
+            Err(_) => Err(ReadError::Busy),
+        }
+    }
+
+    async fn fill<F>(
+        self: Arc<Self>,
+        moment: PastMoment,
+        slot: Arc<Slot<S>>,
+        estimate: usize,
+        build: impl Fn(Reservation) -> F,
+    ) -> Result<Arc<Held<S>>, ReadError>
+    where
+        F: Future<Output = Result<Held<S>, ReadError>>,
+    {
+        let arrived = tokio::time::Instant::now();
+        let attempt = |reservation| {
+            slot.has_begun.store(true, Ordering::Relaxed);
+            build(reservation)
+        };
+        let snapshot = slot.snapshot.get_or_try_init(|| async {
+            // The readers before this one have waited in vain on its behalf.
+            if arrived.elapsed() >= limits::READ_WAIT {
+                return Err(ReadError::Busy);
+            }
+            self.share.run(estimate, attempt).await.map(Arc::new)
+        });
+        let snapshot = snapshot.await?.clone();
+        self.slots.keep(moment, slot);
+        Ok(snapshot)
+    }
+}
+
+#[tracing::instrument(level = "debug", skip(shard, reservation))]
 async fn recall(
-    history: &dyn History,
-    of_fleet: bool,
-    time: Time,
-    present: Snapshot,
-) -> Result<Snapshot, Error> {
+    shard: LocalShard,
+    moment: PastMoment,
+    mut reservation: Reservation,
+) -> Result<Held<Snapshot>, ReadError> {
+    let PastMoment { time, of_fleet } = moment;
+    let history = &shard.history;
     let range = Interval(time, time + Duration::from_millis(1));
-    let mut all = Vec::new();
+    let mut recall = Recall::default();
     for kind in Kind::ALL {
         let filter = ObjectFilter::default();
         let mut query = IntervalQuery {
@@ -90,17 +185,31 @@ async fn recall(
                 .values()
                 .filter_map(|slice| slice.watermark.clone())
                 .min();
-            all.extend(
-                slices
-                    .into_iter()
-                    .map(|(store, slice)| (kind, store, slice)),
-            );
+            (recall, reservation) = tokio::task::spawn_blocking(move || {
+                for (store, slice) in slices {
+                    recall.add(kind, store, slice);
+                }
+                (recall, reservation)
+            })
+            .await?;
+            reservation
+                .grow_to(SLICE_BYTES + recall.objects() * OBJECT_BYTES)
+                .await?;
             if query.after.is_none() {
                 break;
             }
         }
     }
-    tokio::task::spawn_blocking(move || present.recalled(time, all))
-        .await
-        .map_err(|panic| Error::Failed(panic.into()))
+    let incidents = shard.state.incidents().incident_store;
+    let present = Snapshot {
+        incidents: incidents.as_of(time).open_incidents(),
+        ..shard.state.snapshot()
+    };
+    let snapshot = recall.finish(time, &present);
+    let views = snapshot
+        .spokes
+        .iter()
+        .filter_map(|spoke| spoke.view.as_ref());
+    let bytes = views.map(|view| view.len()).sum::<usize>() * OBJECT_BYTES;
+    reservation.hold(snapshot, bytes).await
 }

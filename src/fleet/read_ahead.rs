@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{LocalShard, ReadError, reports::reduce};
+use super::{LocalShard, ReadError, reports::timelines::reduce};
 use crate::{
     history, limits,
     report::{ObjectName, ReportQuery, ReportSlice},

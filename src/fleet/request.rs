@@ -2,18 +2,20 @@
 
 use std::sync::Arc;
 
-use axum::Router;
+use axum::{Router, http::StatusCode};
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
-    LocalShard, ReadError,
+    Error, LocalShard, ReadError,
     history_coverage::GetLifetimes,
     incidents::requests::{GetDigests, GetIncidents, ListFailing},
     names::ListNames,
     objects::{GetObject, ListObjects},
+    past::PreparePast,
     spokes::ListSpokes,
 };
 use crate::{
+    api::Problem,
     history::query::{DuplicateCheck, EventQuery},
     index::{CountQuery, Grouping, RolloutQuery, Snapshot},
     peer::{PeerClient, PeerServer, membership::Ping},
@@ -26,6 +28,11 @@ pub trait ShardRequest: Clone + Serialize + DeserializeOwned + Send + Sync + 'st
     const ROUTE: &str;
 
     type Body: Serialize + DeserializeOwned + Send + 'static;
+
+    /// About how much memory it takes to answer, if that can be much.
+    fn estimate(&self, _: &Snapshot) -> usize {
+        0
+    }
 
     /// `snapshot` is the one from which the response's shard status is made, so the two agree.
     fn execute(
@@ -51,9 +58,10 @@ pub struct PeerRoutes<S> {
 }
 
 impl<S: Clone + Send + Sync + 'static> PeerRoutes<S> {
-    pub fn new(shard: &LocalShard, client: Option<Arc<PeerClient>>) -> Self {
+    pub(super) fn new(shard: &LocalShard, client: Option<Arc<PeerClient>>) -> Self {
         let server = PeerServer::default();
         let routes = [
+            route::<S, PreparePast>,
             route::<S, ListSpokes>,
             route::<S, ListObjects>,
             route::<S, ListNames>,
@@ -72,12 +80,12 @@ impl<S: Clone + Send + Sync + 'static> PeerRoutes<S> {
         let reads = routes.iter().map(|route| route(&server, shard));
         let reads = reads.fold(Router::new(), Router::merge);
         let shard = shard.clone();
-        let ping = server.route(Ping::ROUTE, move |ping: Ping, _| {
+        let ping = server.route(Ping::ROUTE, move |ping: Ping, _, timeout| {
             if let Some(client) = &client {
                 client.note_sender(&ping);
             }
             let shard = shard.clone();
-            async move { shard.execute(&ping, None).await }
+            async move { shard.serve(&ping, None, timeout).await.map_err(problem) }
         });
         Self { ping, reads }
     }
@@ -89,8 +97,16 @@ where
     R: ShardRequest,
 {
     let shard = shard.clone();
-    server.route(R::ROUTE, move |request: R, at| {
+    server.route(R::ROUTE, move |request: R, at, timeout| {
         let shard = shard.clone();
-        async move { shard.execute(&request, at).await }
+        async move { shard.serve(&request, at, timeout).await.map_err(problem) }
     })
+}
+
+/// A busy shard has a status of its own, so that its peer asks again and does not count it as missing.
+fn problem(error: ReadError) -> Problem {
+    match error.into() {
+        busy @ Error::Busy => Problem::new(StatusCode::TOO_MANY_REQUESTS, busy.to_string()),
+        error => error.into(),
+    }
 }

@@ -146,7 +146,7 @@ impl<B> MergedResponse<B> {
     /// The coverage of a query about one spoke, or about all spokes.
     pub fn coverage(&self, only: Option<&SpokeName>) -> Coverage {
         self.coverage_within(only.map(std::slice::from_ref).unwrap_or_default(), |name| {
-            only.is_none_or(|it| it == name)
+            only.is_none_or(|only| only == name)
         })
     }
 
@@ -200,9 +200,9 @@ impl<B> MergedResponse<B> {
                 .chain(mistyped)
                 .collect(),
         };
-        self.missing_history
-            .iter()
-            .for_each(|reason| coverage.add_missing_history(reason));
+        for reason in &self.missing_history {
+            coverage.add_missing_history(reason);
+        }
         coverage
     }
 

@@ -79,10 +79,11 @@ impl ShardRequest for ListSpokes {
 
 fn view_counts(filter: &ObjectFilter, context: ViewContext) -> ViewCounts {
     let mut view_counts = ViewCounts::default();
-    Kind::ALL
-        .into_iter()
-        .flat_map(|kind| filter.select(context, kind, None))
-        .for_each(|entry| view_counts.add(entry, 1));
+    for kind in Kind::ALL {
+        for entry in filter.select(context, kind, None) {
+            view_counts.add(entry, 1);
+        }
+    }
     view_counts
 }
 
@@ -214,7 +215,15 @@ impl MergedResponse<Vec<SpokeSummary>> {
             })
     }
 
-    pub fn spoke(&self, name: &SpokeName, topology: &Topology) -> Option<SpokeDoc> {
-        self.docs(topology).find(|doc| doc.name == *name)
+    pub fn spoke(&self, name: &SpokeName, topology: &Topology) -> Result<SpokeDoc, Error> {
+        match self.docs(topology).find(|doc| doc.name == *name) {
+            Some(spoke) => Ok(spoke),
+            None if self.coverage(Some(name)).complete => {
+                Err(Error::NotFound(self.absence_of(name).unwrap_or_default()))
+            }
+            None => Err(Error::Unavailable(format!(
+                "whether there is a spoke {name:?} is not known yet"
+            ))),
+        }
     }
 }

@@ -4,35 +4,39 @@ use std::{cmp::Reverse, collections::BTreeMap};
 
 use super::{
     FanOut, MergedResponse, ReadError,
+    incidents::published,
     spokes::{ListSpokes, SpokeSummary},
 };
 use crate::{
-    document::{CauseGroup, FleetDoc, SilencedCounts, SourceDoc, SpokeCounts},
+    document::{CauseGroup, FleetDoc, IncidentDoc, SilencedCounts, SourceDoc, SpokeCounts},
     index::{CauseKey, ObjectFilter, Topology},
     model::{Counts, Health, Kind, SpokeName, SpokeState},
 };
 
-impl FanOut {
-    pub async fn summary(&mut self, filter: ObjectFilter) -> Result<FleetDoc, ReadError> {
-        // Spokes are left out here, so a filter for spokes alone need not be sent.
-        let selects_objects = filter
-            != ObjectFilter {
-                spokes: filter.spokes.clone(),
-                ..ObjectFilter::default()
-            };
-        let response = self
-            .send(&ListSpokes {
-                filter: selects_objects.then(|| filter.clone()),
-            })
-            .await?;
-        let mut fleet = response.summary(&filter, &self.topology());
-        let is_empty = fleet.hosted_clusters.total() + fleet.node_pools.total() == 0;
-        fleet
-            .coverage
-            .warnings
-            .extend(self.misspellings(&Kind::ALL, &filter, is_empty).await?);
-        Ok(fleet)
+pub async fn read(fan_out: &mut FanOut, filter: ObjectFilter) -> Result<FleetDoc, ReadError> {
+    let mut incidents = published::latest(&fan_out.reader.local.state)
+        .await
+        .incident_store;
+    if let Some(at) = fan_out.at {
+        incidents = incidents.as_of(at).into();
     }
+    // Spokes are left out here, so a filter for spokes alone need not be sent.
+    let spokes_alone = ObjectFilter {
+        spokes: filter.spokes.clone(),
+        ..ObjectFilter::default()
+    };
+    let request = ListSpokes {
+        filter: (filter != spokes_alone).then(|| filter.clone()),
+    };
+    let mut summary = fan_out
+        .send(&request)
+        .await?
+        .summary(&filter, &fan_out.topology());
+    summary.incidents = IncidentDoc::ranked(incidents.open());
+    let is_empty = summary.hosted_clusters.total() + summary.node_pools.total() == 0;
+    let misspelt = fan_out.misspellings(&Kind::ALL, &filter, is_empty).await?;
+    summary.coverage.warnings.extend(misspelt);
+    Ok(summary)
 }
 
 impl MergedResponse<Vec<SpokeSummary>> {
@@ -114,7 +118,9 @@ fn cause_groups(summaries: &[&SpokeSummary]) -> Vec<CauseGroup> {
         }
     }
     let mut groups: Vec<_> = groups.into_values().collect();
-    groups.iter_mut().for_each(|group| group.spokes.sort());
+    for group in &mut groups {
+        group.spokes.sort();
+    }
     groups.sort_by_key(|group| {
         let worst = Health::WORST_FIRST
             .iter()

@@ -41,6 +41,7 @@ pub use last_known::{LastKnown, LastKnownObject};
 pub use leases::{LeaseReading, OperatorReading, Renewals};
 pub use objects::{Update, Visibility};
 pub use profile::Profile;
+pub use recall::Recall;
 pub use rollouts::{
     Releases, RolloutCounts, RolloutDetail, RolloutQuery, ShardRollouts, SpokeRollouts,
 };

@@ -15,43 +15,43 @@ use crate::{
     },
 };
 
-impl Snapshot {
-    /// `slices` hold the intervals that were current at `time`. Where two stores have a spoke, one that observed it counts.
-    pub fn recalled(&self, time: Time, slices: Vec<(Kind, i64, RecordedSlice)>) -> Self {
-        let mut by_store = BTreeMap::<(SpokeName, i64), (RecordedSpoke, Option<View>)>::new();
-        for (
-            kind,
-            store,
-            RecordedSlice {
-                spokes, objects, ..
-            },
-        ) in slices
-        {
-            for (name, spoke) in spokes {
-                by_store.entry((name, store)).or_insert((spoke, None));
-            }
-            for ((spoke, key), intervals) in objects {
-                let view = by_store
-                    .entry((spoke, store))
-                    .or_default()
-                    .1
-                    .get_or_insert_default();
-                view.set(
-                    kind,
-                    &key,
-                    intervals
-                        .last()
-                        .map(|state| Arc::new(entry(kind, &key, state))),
-                );
-            }
+/// A snapshot of an earlier moment, while its objects are read.
+#[derive(Default)]
+pub struct Recall {
+    by_store: BTreeMap<(SpokeName, i64), (RecordedSpoke, Option<View>)>,
+    objects: usize,
+}
+
+impl Recall {
+    /// `slice` holds intervals that were current at the moment.
+    pub fn add(&mut self, kind: Kind, store: i64, slice: RecordedSlice) {
+        for (name, spoke) in slice.spokes {
+            self.by_store.entry((name, store)).or_insert((spoke, None));
         }
+        self.objects += slice.objects.len();
+        for ((spoke, key), intervals) in slice.objects {
+            let (_, view) = self.by_store.entry((spoke, store)).or_default();
+            let entry = intervals
+                .last()
+                .map(|state| Arc::new(entry(kind, &key, state)));
+            view.get_or_insert_default().set(kind, &key, entry);
+        }
+    }
+
+    /// How many have been added, counting each store's copy.
+    pub fn objects(&self) -> usize {
+        self.objects
+    }
+
+    /// `present` gives all that the history does not. Where two stores have a spoke, one that observed it counts.
+    pub fn finish(self, time: Time, present: &Snapshot) -> Snapshot {
         let mut topology = Topology {
             displaced: Default::default(),
             draining: false,
-            ..Topology::clone(&self.topology)
+            ..Topology::clone(&present.topology)
         };
         let mut spokes = BTreeMap::<_, SpokeSnapshot>::new();
-        for ((name, _), (recorded, view)) in by_store {
+        for ((name, _), (recorded, view)) in self.by_store {
             let is_observed = Interval::find(&recorded.observed, time, |&it| it).is_some();
             if !is_observed && (view.is_none() || spokes.contains_key(&name)) {
                 continue;
@@ -69,11 +69,14 @@ impl Snapshot {
                 spoke(name, is_observed, view.unwrap_or_default(), version, time),
             );
         }
-        Self {
-            now: Moment { time, ..self.now },
+        Snapshot {
+            now: Moment {
+                time,
+                ..present.now
+            },
             topology: Arc::new(topology),
             spokes: spokes.into_values().map(Arc::new).collect(),
-            ..self.clone()
+            ..present.clone()
         }
     }
 }

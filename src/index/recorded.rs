@@ -31,7 +31,7 @@ pub struct RecordedStatus {
     pub upgrade_from: Option<InternedString>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RecordedCause {
     #[serde(rename = "type")]

@@ -70,7 +70,7 @@ pub type FailureKey = (
 pub struct RolloutCounts {
     pub counts: UpgradeCounts,
     #[serde(with = "pairs")]
-    pub groups: BTreeMap<Vec<String>, UpgradeCounts>,
+    pub groups: BTreeMap<Vec<InternedString>, UpgradeCounts>,
     #[serde(with = "pairs")]
     pub causes: BTreeMap<FailureKey, u64>,
     /// Objects that are done, and will fail if a condition stays as it is to the end of its grace period.

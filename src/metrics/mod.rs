@@ -11,8 +11,6 @@ mod shard;
 mod spokes;
 mod writer;
 
-use std::sync::Arc;
-
 use bytes::Bytes;
 use futures::Stream;
 pub use objects::ConditionMetrics;
@@ -21,8 +19,8 @@ pub use writer::ExpositionFormat;
 use writer::{Family, Writer};
 
 use crate::{
-    analysis::IncidentStore,
-    index::{RolloutQuery, Snapshot, View, ViewContext},
+    fleet::ShardMetrics,
+    index::{RolloutQuery, View, ViewContext},
     model::{Kind, RolloutKind},
 };
 
@@ -57,9 +55,11 @@ pub struct MetricOptions {
 }
 
 pub fn exposition(
-    snapshot: Snapshot,
-    incident_store: Arc<IncidentStore>,
-    history_up: bool,
+    ShardMetrics {
+        snapshot,
+        incidents,
+        is_history_up,
+    }: ShardMetrics,
     tasks: u64,
     MetricOptions {
         conditions,
@@ -71,8 +71,8 @@ pub fn exposition(
         let mut out = Writer::new(format, CHUNK_BYTES + CHUNK_BYTES / 4);
         let mut turn = Turn::default();
         let exported = || snapshot.spokes.iter().filter(|spoke| spoke.exporting);
-        shard::write(&mut out, &snapshot, history_up, tasks);
-        incidents::write(&mut out, &incident_store);
+        shard::write(&mut out, &snapshot, is_history_up, tasks);
+        incidents::write(&mut out, &incidents);
         for (family, write) in spokes::FAMILIES {
             out.begin(family);
             for spoke in exported() {
@@ -87,9 +87,10 @@ pub fn exposition(
         for (spoke, capacity) in exported().filter_map(|spoke| Some((spoke, snapshot.topology.spoke_capacity?))) {
             out.sample(&[("spoke", &spoke.name)], u64::from(capacity));
         }
-        let (survey, mut counts) = (RolloutQuery::new(&RolloutKind::ALL, snapshot.incidents.clone()), Vec::new());
+        let query = RolloutQuery::new(&RolloutKind::ALL, snapshot.incidents.clone());
+        let mut counts = Vec::new();
         for spoke in exported() {
-            counts.push(rollouts::SpokeCounts::from(survey.on_spoke(ViewContext::new(&snapshot, spoke))));
+            counts.push(rollouts::SpokeCounts::from(query.on_spoke(ViewContext::new(&snapshot, spoke))));
             if turn.is_over_after(spoke.view.as_deref().map_or(0, View::len)) {
                 yield_now().await;
             }

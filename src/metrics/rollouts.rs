@@ -49,7 +49,7 @@ pub const FAMILIES: &[(Family, Counted)] = &[
     ),
 ];
 
-/// What is kept of a spoke's survey while the families are written.
+/// What is kept of a spoke's rollouts while the families are written.
 pub struct SpokeCounts(Vec<(RolloutKind, InternedString, UpgradeCounts)>);
 
 impl From<SpokeRollouts> for SpokeCounts {

@@ -53,6 +53,8 @@ impl FromStr for PeerUrl {
 pub enum PeerError {
     #[error("did not answer in time")]
     Timeout,
+    #[error("is busy with other large reads")]
+    Busy,
     #[error("did not answer: {0}")]
     Request(String),
     #[error("speaks another protocol; finish the upgrade, or check --peer-url")]
@@ -113,6 +115,7 @@ impl PeerClient {
         let envelope = RequestEnvelope {
             request,
             at,
+            timeout,
             known_status: known.as_ref().map(|&(version, _)| version),
         };
         let url = self.url.of(peer) + &protocol::path(route);
@@ -129,6 +132,10 @@ impl PeerClient {
                     status: StatusCode::NOT_FOUND,
                     ..
                 }) => PeerError::OtherProtocol,
+                Some(HttpStatusError {
+                    status: StatusCode::TOO_MANY_REQUESTS,
+                    ..
+                }) => PeerError::Busy,
                 _ => PeerError::Request(format!("{error:#}")),
             })?;
         let (version, status) = response.status.apply(known)?;

@@ -1,6 +1,6 @@
 //! What surrounds every request and response, and how a response leaves out the status that the client already has.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -33,6 +33,9 @@ pub struct RequestEnvelope<R> {
     pub request: R,
     /// An earlier moment, to read in place of the present.
     pub at: Option<Time>,
+    /// How long the client waits. Without it, the server waits for nothing.
+    #[serde(default)]
+    pub timeout: Duration,
     /// The version of the server's status that the client has.
     pub known_status: Option<VersionTag>,
 }

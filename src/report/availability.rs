@@ -51,7 +51,10 @@ impl TimeSums {
                     (Some(true), _) => sums.silenced = length,
                     (_, Some(owner)) => sums.by_owner[owner as usize] = length,
                     (Some(false), None) => sums.unattributed = length,
-                    (None, None) => (sums.unattributed, sums.unrecorded) = (length, length),
+                    (None, None) => {
+                        sums.unattributed = length;
+                        sums.unrecorded = length;
+                    }
                 }
             }
             None if matches!(status.health, Some(Health::Provisioning | Health::Deleting)) => {
@@ -74,10 +77,9 @@ impl AddAssign for TimeSums {
         self.available += other.available;
         self.unavailable += other.unavailable;
         self.silenced += other.silenced;
-        self.by_owner
-            .iter_mut()
-            .zip(other.by_owner)
-            .for_each(|(sum, time)| *sum += time);
+        for (sum, time) in self.by_owner.iter_mut().zip(other.by_owner) {
+            *sum += time;
+        }
         self.unattributed += other.unattributed;
         self.unrecorded += other.unrecorded;
     }
@@ -101,7 +103,7 @@ impl AvailabilityRow {
 pub struct AvailabilityReport {
     /// Without keys to group by: each cluster with its latest id, in order.
     pub clusters: Vec<(ObjectName, InternedString, AvailabilityRow)>,
-    pub groups: BTreeMap<Group, AvailabilityRow>,
+    pub groups: BTreeMap<Group, Box<AvailabilityRow>>,
     pub totals: AvailabilityRow,
     /// The totals again, for each hour, day or week.
     pub periods: Vec<(Interval, TimeSums)>,

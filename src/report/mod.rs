@@ -31,7 +31,7 @@ string_enum! {
 
 pub type ObjectName = (SpokeName, Key);
 /// The values of the keys in `by`.
-pub type Group = Vec<String>;
+pub type Group = Box<[InternedString]>;
 
 /// Asks for the spans of the first `limit` objects after a name.
 #[derive(Clone, Debug, Serialize, Deserialize)]

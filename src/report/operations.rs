@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Group, ObjectName, Piece, SpanState};
 use crate::{
     index::{StuckAfter, recorded::RecordedCause},
-    model::{Health, InternedString, Operation, Time, string_enum, version},
+    model::{Health, InternedString, Operation, Time, percentile, string_enum, version},
 };
 
 string_enum! {
@@ -36,7 +36,45 @@ pub struct OperationRecord {
     pub duration: Option<Duration>,
     pub outcome: Option<Outcome>,
     /// The fault that it last had, unless it succeeded.
-    pub cause: Option<RecordedCause>,
+    pub cause: Option<Box<RecordedCause>>,
+}
+
+/// The sums of some operations of one sort.
+#[derive(Default)]
+pub struct OperationSums {
+    pub total: usize,
+    by_outcome: [usize; Outcome::ALL.len()],
+    /// Of those that succeeded.
+    durations: Vec<Duration>,
+}
+
+impl OperationSums {
+    pub fn add(&mut self, record: &OperationRecord) {
+        self.total += 1;
+        if let Some(outcome) = record.outcome {
+            self.by_outcome[outcome as usize] += 1;
+        }
+        if record.outcome == Some(Outcome::Succeeded) {
+            self.durations.extend(record.duration);
+        }
+    }
+
+    /// Call it after the last [`Self::add`].
+    pub fn sort(&mut self) {
+        self.durations.sort_unstable();
+    }
+
+    pub fn count(&self, outcome: Outcome) -> usize {
+        self.by_outcome[outcome as usize]
+    }
+
+    pub fn in_progress(&self) -> usize {
+        self.total - self.by_outcome.iter().sum::<usize>()
+    }
+
+    pub fn percentile(&self, percent: usize) -> Option<Duration> {
+        percentile(&self.durations, percent)
+    }
 }
 
 /// An operation that has not ended yet.
@@ -81,7 +119,9 @@ pub fn operations(
     for piece in seen.filter(|piece| piece.state.is_none_or(is_known)) {
         let (last_seen, before) = previous
             .replace(piece)
-            .map_or((piece.interval.0, None), |it| (seen_until(it), it.state));
+            .map_or((piece.interval.0, None), |last| {
+                (seen_until(last), last.state)
+            });
         // An object that was made again under its name is another one.
         let after = piece
             .state
@@ -91,7 +131,7 @@ pub fn operations(
             outcome: Some(Outcome::Succeeded),
             ..OperationRecord::new(name, operation, state, last_seen)
         };
-        let was = running.as_ref().map(|it| it.record.operation);
+        let was = running.as_ref().map(|running| running.record.operation);
         if let Some(ended) =
             running.take_if(|running| after.is_none_or(|after| !running.goes_on_in(after)))
         {
@@ -125,9 +165,9 @@ pub fn operations(
             running.update(state, seen_until(piece), stuck_after);
         }
     }
-    all.extend(running.map(|it| OperationRecord {
-        outcome: it.is_overdue.then_some(Outcome::Stuck),
-        ..it.record
+    all.extend(running.map(|running| OperationRecord {
+        outcome: running.is_overdue.then_some(Outcome::Stuck),
+        ..running.record
     }));
     all.retain(|record| record.group.is_some());
     all
@@ -205,7 +245,8 @@ impl Running {
             .since
             .filter(|&since| !self.is_dated || since < record.start)
         {
-            (record.start, self.is_dated) = (since, true);
+            record.start = since;
+            self.is_dated = true;
         }
         if record.operation != Operation::Delete {
             record.to = state
@@ -213,9 +254,10 @@ impl Running {
                 .filter(|target| !version::is_digest(target))
                 .or(record.to.take());
         }
-        (record.id, self.version) = (state.id.clone(), state.version());
+        record.id = state.id.clone();
+        self.version = state.version();
         record.group = record.group.take().or_else(|| state.group.clone());
-        record.cause = state.status.cause.clone();
+        record.cause = state.status.cause.clone().map(Box::new);
         let is_held = state.status.paused && record.operation != Operation::Delete;
         self.is_overdue = !is_held && until.since(record.start) >= stuck_after.of(record.operation);
     }
@@ -248,19 +290,19 @@ impl Running {
             .as_ref()
             .zip(next_target.as_ref())
             .is_some_and(|(to, next)| version::is_downgrade(to, next));
-        let (outcome, cause, to) = match () {
-            () if has_succeeded => (
-                Outcome::Succeeded,
-                None,
-                next_target.filter(|_| to.as_deref().is_some_and(version::is_digest)),
-            ),
-            () if cause.is_some() || self.is_overdue || is_rolled_back => {
-                (Outcome::Failed, cause.clone(), None)
-            }
-            () => (Outcome::Cancelled, None, None),
+        let outcome = if has_succeeded {
+            Outcome::Succeeded
+        } else if cause.is_some() || self.is_overdue || is_rolled_back {
+            Outcome::Failed
+        } else {
+            Outcome::Cancelled
         };
+        let cause = cause.clone().filter(|_| outcome == Outcome::Failed);
+        // A digest's version shows once the upgrade has succeeded.
+        let resolved =
+            next_target.filter(|_| has_succeeded && to.as_deref().is_some_and(version::is_digest));
+        let to = resolved.or_else(|| to.clone());
         let duration = is_seen.then(|| time.since(*start));
-        let to = to.or_else(|| self.record.to.clone());
         OperationRecord {
             to,
             end: Some(time),

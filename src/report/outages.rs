@@ -2,10 +2,12 @@
 
 use std::{cmp::Reverse, time::Duration};
 
+use internment::ArcIntern;
+
 use super::{Group, ObjectName, Piece, SpanState};
 use crate::{
     index::recorded::RecordedCause,
-    model::{Health, InternedString, Interval, Time, string_enum},
+    model::{Health, InternedString, Interval, string_enum},
 };
 
 string_enum! {
@@ -29,39 +31,53 @@ pub struct Outage {
     pub silenced: Option<Duration>,
     pub ended_by: Option<OutageEnd>,
     pub incident: Option<InternedString>,
-    /// The longest first. Format 1 recorded no cause.
-    pub causes: Vec<(Option<RecordedCause>, Duration)>,
-    /// When it began by the cluster's own timestamp, which shows whether it went on through a gap.
-    since: Option<Time>,
+    /// The longest first. Format 1 recorded no cause. A report holds many outages, and few causes.
+    pub causes: Vec<(Option<ArcIntern<RecordedCause>>, Duration)>,
+}
+
+/// The sums of some outages.
+#[derive(Default)]
+pub struct OutageSums {
+    pub outages: usize,
+    pub clusters: usize,
+    pub downtime: Duration,
+    pub silenced: Duration,
+    pub longest: Duration,
+}
+
+impl OutageSums {
+    /// Adds all the outages of one cluster.
+    pub fn add_cluster(&mut self, outages: &[Outage]) {
+        self.outages += outages.len();
+        self.clusters += usize::from(!outages.is_empty());
+        for outage in outages {
+            self.downtime += outage.downtime;
+            self.silenced += outage.silenced.unwrap_or_default();
+            self.longest = self.longest.max(outage.downtime);
+        }
+    }
 }
 
 impl Outage {
-    fn goes_on_in(&self, piece: &Piece, state: &SpanState, splits_by_group: bool) -> bool {
-        let is_same = self.id == state.id
-            && state
-                .group
-                .as_ref()
-                .is_some_and(|it| !splits_by_group || *it == self.group);
-        is_same && (self.interval.1 == piece.interval.0 || self.since == state.since)
+    fn is_of(&self, state: &SpanState, splits_by_group: bool) -> bool {
+        let group = state.group.as_ref();
+        self.id == state.id && group.is_some_and(|group| !splits_by_group || *group == self.group)
     }
 
     fn extend(&mut self, interval: Interval, state: &SpanState) {
         let length = interval.length();
         let status = &state.status;
-        (self.interval.1, self.since) = (interval.1, state.since);
+        self.interval.1 = interval.1;
         self.downtime += length;
         if let Some(is_silenced) = status.silenced {
             *self.silenced.get_or_insert_default() +=
                 if is_silenced { length } else { Duration::ZERO };
         }
         self.incident = self.incident.take().or_else(|| state.incident.clone());
-        match self
-            .causes
-            .iter_mut()
-            .find(|(cause, _)| *cause == status.cause)
-        {
+        let cause = status.cause.clone().map(ArcIntern::new);
+        match self.causes.iter_mut().find(|(known, _)| *known == cause) {
             Some((_, time)) => *time += length,
-            None => self.causes.push((status.cause.clone(), length)),
+            None => self.causes.push((cause, length)),
         }
     }
 
@@ -84,13 +100,19 @@ impl Outage {
 pub fn outages(name: &ObjectName, pieces: &[Piece], splits_by_group: bool) -> Vec<Outage> {
     let mut all = Vec::new();
     let mut current = None::<Outage>;
+    // When the current outage began by the cluster's own timestamp, which shows whether it went on through a gap.
+    let mut since = None;
     for piece in pieces.iter().filter(|piece| piece.is_observed) {
         let down = piece
             .state
             .filter(|state| state.status.available == Some(false));
-        if let Some(mut ended) = current.take_if(|outage| {
-            down.is_none_or(|state| !outage.goes_on_in(piece, state, splits_by_group))
-        }) {
+        let goes_on = |outage: &Outage| {
+            down.is_some_and(|state| {
+                outage.is_of(state, splits_by_group)
+                    && (outage.interval.1 == piece.interval.0 || since == state.since)
+            })
+        };
+        if let Some(mut ended) = current.take_if(|outage| !goes_on(outage)) {
             ended.ended_by = ended
                 .end(piece.state)
                 .filter(|_| ended.interval.1 == piece.interval.0);
@@ -106,14 +128,15 @@ pub fn outages(name: &ObjectName, pieces: &[Piece], splits_by_group: bool) -> Ve
                 silenced: None,
                 ended_by: None,
                 incident: None,
-                causes: Vec::new(),
-                since: None,
+                causes: Vec::with_capacity(1),
             });
             outage.extend(piece.interval, state);
+            since = state.since;
         }
     }
     all.extend(current);
-    all.iter_mut()
-        .for_each(|outage| outage.causes.sort_by_key(|&(_, time)| Reverse(time)));
+    for outage in &mut all {
+        outage.causes.sort_by_key(|&(_, time)| Reverse(time));
+    }
     all
 }

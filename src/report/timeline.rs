@@ -85,7 +85,9 @@ fn timeline<'a>(copies: &[CopyRecord<'a>], range: Interval) -> Vec<Piece<'a>> {
             |copy: &CopyRecord<'a>| Interval::find(copy.spans, interval.0, |span| span.interval);
         let mut watching = copies
             .iter()
-            .filter(|copy| Interval::find(copy.observed, interval.0, |&it| it).is_some())
+            .filter(|copy| {
+                Interval::find(copy.observed, interval.0, |&observed| observed).is_some()
+            })
             .peekable();
         let is_observed = watching.peek().is_some();
         let state = if is_observed {
@@ -96,9 +98,11 @@ fn timeline<'a>(copies: &[CopyRecord<'a>], range: Interval) -> Vec<Piece<'a>> {
         } else {
             // A copy that lost the spoke earlier goes on believing in what another copy saw changed or deleted.
             let last_watched = |copy: &CopyRecord| {
-                copy.observed[..copy.observed.partition_point(|it| it.1 <= interval.0)]
+                copy.observed[..copy
+                    .observed
+                    .partition_point(|observed| observed.1 <= interval.0)]
                     .last()
-                    .map(|it| it.1)
+                    .map(|observed| observed.1)
             };
             let latest = copies.iter().filter_map(last_watched).max();
             let best_informed = copies.iter().filter(|copy| last_watched(copy) == latest);

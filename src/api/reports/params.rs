@@ -1,22 +1,15 @@
 //! The parameters that every report has.
 
-use std::time::Duration;
-
-use jiff::{ToSpan, civil::Date, tz::TimeZone};
-use serde::{Deserialize, Serialize};
+use jiff::civil::Date;
+use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
 use crate::{
-    api::{
-        Problem,
-        params::{ScopeParam, parse_time},
-    },
-    model::{Interval, Kind, Time, parse_duration},
+    api::{Problem, params},
+    fleet::{Paging, ReportRange, ReportRequest, Scope},
+    index::ObjectFilter,
+    model::{Kind, parse_duration},
 };
-
-const DEFAULT_WINDOW: Duration = Duration::from_hours(30 * 24);
-const LONGEST_RANGE: Duration = Duration::from_hours(3660 * 24);
-const DEFAULT_OBJECTIVE: f64 = 0.9995;
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -40,129 +33,114 @@ pub struct ReportParams {
     /// How far back from `until`, in place of `since`; `30d` by default.
     window: Option<String>,
     /// Keys, comma-separated. Each item is then a group, by the values that objects had at the time.
-    pub by: Option<String>,
+    by: Option<String>,
     /// A field or a key, worst first. `FIELD:asc` and `FIELD:desc` choose the direction.
     #[serde(alias = "sort-by")]
-    pub sort_by: Option<String>,
+    sort_by: Option<String>,
     /// Only this many items, the worst unless `sortBy` says otherwise.
-    pub top: Option<usize>,
+    top: Option<usize>,
     /// For availability: a percentage, `99.95` by default.
     objective: Option<String>,
     /// For availability: add `totals`, which takes reading every cluster. `by`, `sortBy` and `top` add them too.
-    pub totals: Option<bool>,
+    totals: Option<bool>,
     /// For operations: HostedCluster by default.
-    pub kind: Option<Kind>,
+    kind: Option<Kind>,
     /// `csv` is every item in one response, with the warnings in `Warning` headers.
     #[serde(alias = "output", alias = "o")]
     pub format: Option<FormatParam>,
     /// `shard` answers from this shard alone.
-    pub scope: Option<ScopeParam>,
+    scope: Option<Scope>,
     /// 500 by default.
-    pub limit: Option<usize>,
+    limit: Option<usize>,
     /// From the page before.
     #[serde(rename = "continue")]
-    pub next: Option<String>,
-}
-
-/// Where a page of a whole report begins. It holds the range, so that every page is of the same one.
-#[derive(Serialize, Deserialize)]
-pub struct ReportPosition {
-    pub since: Time,
-    pub until: Time,
-    /// The range reached up to the present.
-    pub is_current: bool,
-    pub skipped: usize,
+    token: Option<String>,
 }
 
 impl ReportParams {
-    pub fn range(&self, now: Time) -> Result<Interval, Problem> {
-        let time = |name, text: &Option<String>| {
+    pub fn request(&self, filter: ObjectFilter) -> Result<ReportRequest, Problem> {
+        let paging = Paging {
+            limit: self.limit,
+            token: self.token.clone(),
+        };
+        Ok(ReportRequest {
+            scope: self.scope.unwrap_or_default(),
+            kind: self.kind.unwrap_or(Kind::HostedCluster),
+            by: params::keys(self.by.as_deref())?,
+            range: self.range()?,
+            filter,
+            sort_by: self.sort_by.clone(),
+            top: self.top,
+            objective: None,
+            with_totals: self.totals.unwrap_or(false),
+            paging: (self.format != Some(FormatParam::Csv)).then_some(paging),
+        })
+    }
+
+    fn range(&self) -> Result<ReportRange, Problem> {
+        let bound = |name, text: &Option<String>| {
             text.as_deref()
-                .map(|text| parse_time(name, text, now))
+                .map(|text| params::time_bound(name, text))
                 .transpose()
         };
-        let since = time("since", &self.since)?;
-        let until = time("until", &self.until)?;
-        let range = match (&self.month, since, &self.window) {
+        let until = bound("until", &self.until)?;
+        let range = match (&self.month, bound("since", &self.since)?, &self.window) {
             (Some(month), None, None) if until.is_none() => parse_month(month)
-                .ok_or_else(|| Problem::bad_request("month must read YYYY-MM, as in 2026-03"))?,
-            (Some(_), ..) => {
-                return Err(Problem::bad_request(
-                    "give month, or else since, until and window",
-                ));
-            }
-            (None, Some(_), Some(_)) => {
-                return Err(Problem::bad_request("give since or window, not both"));
-            }
-            (None, Some(since), None) => Interval(since, until.unwrap_or(now)),
-            (None, None, window) => {
-                let length = window
-                    .as_deref()
-                    .map_or(Ok(DEFAULT_WINDOW), parse_duration)
-                    .ok()
-                    .filter(|it| it.as_secs() >= 1);
-                let length = length.ok_or_else(|| {
-                    Problem::bad_request(
-                        "window must be a duration from 1s to 10y, such as 12h or 30d",
-                    )
-                })?;
-                Interval(until.unwrap_or(now) - length, until.unwrap_or(now))
-            }
+                .map(ReportRange::Month)
+                .ok_or("month must read YYYY-MM, as in 2026-03"),
+            (Some(_), ..) => Err("give month, or else since, until and window"),
+            (None, Some(_), Some(_)) => Err("give since or window, not both"),
+            (None, Some(since), None) => Ok(ReportRange::Since { since, until }),
+            (None, None, window) => match window
+                .as_deref()
+                .map_or(Ok(ReportRange::DEFAULT_WINDOW), parse_duration)
+            {
+                Ok(length) if length.as_secs() >= 1 => Ok(ReportRange::Window { length, until }),
+                _ => Err("window must be a duration from 1s to 10y, such as 12h or 30d"),
+            },
         };
-        let Interval(since, until) = range;
-        Err(Problem::bad_request(match () {
-            () if since >= now => format!("the range begins in the future, at {since}"),
-            () if range.is_empty() => {
-                format!("since, which is {since}, must be before until, which is {until}")
-            }
-            () if until.min(now).since(since) > LONGEST_RANGE => {
-                "the range must be 10 years or less".into()
-            }
-            () => return Ok(Interval(since, until.min(now))),
-        }))
+        range.map_err(Problem::bad_request)
     }
 
     /// As a ratio. No objective is 1% or less, so such a number is a ratio already.
-    pub fn objective(&self) -> Result<f64, Problem> {
+    pub fn objective(&self) -> Result<Option<f64>, Problem> {
         let Some(text) = &self.objective else {
-            return Ok(DEFAULT_OBJECTIVE);
+            return Ok(None);
         };
-        let number = text.trim_end_matches('%').parse::<f64>().ok();
-        let ratio = number.map(|it| {
-            if it > 1.0 || text.ends_with('%') {
-                (it * 1e7).round() / 1e9
-            } else {
-                it
-            }
-        });
-        (ratio.filter(|&ratio| ratio > 0.0 && ratio < 1.0)).ok_or_else(|| {
+        let number: f64 = text.trim_end_matches('%').parse().map_err(|_| {
             Problem::bad_request("objective must be a percentage below 100, such as 99.95")
-        })
+        })?;
+        let is_percentage = number > 1.0 || text.ends_with('%');
+        Ok(Some(if is_percentage {
+            (number * 1e7).round() / 1e9
+        } else {
+            number
+        }))
     }
 }
 
-fn parse_month(text: &str) -> Option<Interval> {
-    let first: Date = Some(text)
-        .filter(|text| text.len() == 7)
-        .and_then(|text| format!("{text}-01").parse().ok())?;
-    let midnight = |date: Date| Some(Time::from(date.to_zoned(TimeZone::UTC).ok()?.timestamp()));
-    Some(Interval(
-        midnight(first)?,
-        midnight(first.checked_add(1.month()).ok()?)?,
-    ))
+fn parse_month(text: &str) -> Option<Date> {
+    format!("{text}-01")
+        .parse()
+        .ok()
+        .filter(|_| text.len() == 7)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::api::params::parse;
+    use crate::{
+        api::params::parse,
+        model::{Interval, Time},
+    };
 
     fn range(query: &str) -> Result<String, String> {
-        let range =
-            parse::<ReportParams>(query)?.range(Time::parse("2028-03-10T12:00:00Z").unwrap());
-        range
-            .map(|Interval(since, until)| format!("{since} {until}"))
-            .map_err(|problem| format!("{problem:?}"))
+        let range = parse::<ReportParams>(query)?
+            .range()
+            .map_err(|problem| format!("{problem:?}"))?;
+        let now = Time::parse("2028-03-10T12:00:00Z").unwrap();
+        let Interval(since, until) = range.resolve(now).map_err(|error| error.to_string())?;
+        Ok(format!("{since} {until}"))
     }
 
     #[test]

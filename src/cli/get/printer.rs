@@ -21,8 +21,9 @@ use crate::{
         table::StreamingTable,
         tables,
     },
-    clock, csv,
+    clock,
     document::Page,
+    document::table::CsvWriter,
     model::Time,
 };
 
@@ -200,12 +201,14 @@ impl Printer {
                         .chain(self.label_cells(item).map(Value::from))
                         .collect::<Vec<_>>()
                 });
-                csv::lines(
+                let mut writer = CsvWriter::default();
+                writer.json_rows(
                     (is_first && has_header)
                         .then(|| header.collect())
                         .into_iter()
                         .chain(rows),
-                )?
+                )?;
+                writer.take()
             }
             _ if items.is_empty() => String::new(),
             GetFormat::Table | GetFormat::Wide | GetFormat::CustomColumns(_) => {

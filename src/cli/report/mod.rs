@@ -10,6 +10,7 @@ use std::{
 
 use anyhow::Result;
 use clap::{Args, Subcommand, ValueEnum};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{
@@ -20,8 +21,10 @@ use super::{
     remote::{self, ServerFlags},
 };
 use crate::{
-    csv,
-    document::report::{self, Report},
+    document::{
+        report::{self, AvailabilityDoc, OperationItem, OutageItem, Report},
+        table::{CsvWriter, Row},
+    },
     index::ObjectFilter,
     model::{AttributeKey, Kind, TimeBound},
     report::Topic,
@@ -135,11 +138,7 @@ impl ReportFlags {
         match self.output {
             ReportFormat::Json => OutputFormat::Json.print(&report, |_| String::new())?,
             ReportFormat::Yaml => OutputFormat::Yaml.print(&report, |_| String::new())?,
-            ReportFormat::Csv => output::print(&csv::report(
-                &keys,
-                &report::fields(topic, !keys.is_empty()),
-                report.items,
-            )?)?,
+            ReportFormat::Csv => output::print(&csv(topic, keys, report.items)?)?,
             ReportFormat::Table => {
                 output::print(&tables::text(topic, &keys, serde_json::to_value(report)?)?)?
             }
@@ -149,5 +148,21 @@ impl ReportFlags {
             remote::warn_if_partial(&coverage);
         }
         Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn csv(topic: Topic, keys: Vec<String>, items: Vec<Value>) -> Result<String> {
+    fn write<T: Row + DeserializeOwned>(columns: &[String], items: Vec<Value>) -> Result<String> {
+        let items: Vec<T> = serde_json::from_value(items.into())?;
+        let mut writer = CsvWriter::default();
+        writer.header(columns)?;
+        writer.rows(columns, items.into_iter())?;
+        Ok(writer.take())
+    }
+    let columns = report::columns(topic, keys);
+    match topic {
+        Topic::Availability => write::<AvailabilityDoc>(&columns, items),
+        Topic::Outages => write::<OutageItem>(&columns, items),
+        Topic::Operations => write::<OperationItem>(&columns, items),
     }
 }

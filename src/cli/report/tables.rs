@@ -1,7 +1,5 @@
 //! Reports as text that can be sent on as it is.
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -14,6 +12,7 @@ use crate::{
         remote,
         tables::or_empty,
     },
+    document::GroupKey,
     document::report::{
         AvailabilityDoc, AvailabilityTotalsDoc, OperationDoc, OperationSummaryDoc, OutageDoc,
         OutageSummaryDoc, Report,
@@ -366,15 +365,8 @@ fn named(
         .collect()
 }
 
-fn values<'a>(
-    keys: &'a [String],
-    key: Option<&'a BTreeMap<String, String>>,
-) -> impl Iterator<Item = Cell> {
-    let value = move |name| {
-        key?.get(name)
-            .map(String::as_str)
-            .filter(|value| !value.is_empty())
-    };
+fn values<'a>(keys: &'a [String], key: Option<&'a GroupKey>) -> impl Iterator<Item = Cell> {
+    let value = move |name: &String| key?.get(name).filter(|value| !value.is_empty());
     keys.iter()
         .map(move |name| Cell::from(value(name).unwrap_or("<none>")))
 }

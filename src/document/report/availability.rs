@@ -1,12 +1,19 @@
-use std::{collections::BTreeMap, time::Duration};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{key, seconds};
 use crate::{
+    document::{
+        GroupKey,
+        table::{Cell, Row},
+    },
     model::{AttributeKey, InternedString, Interval, Owner, SpokeName, Time},
-    report::availability::{AvailabilityReport, AvailabilityRow, TimeSums},
+    report::{
+        ObjectName,
+        availability::{AvailabilityReport, AvailabilityRow, TimeSums},
+    },
 };
 
 pub(super) const FIELDS: &[&str] = &[
@@ -49,7 +56,8 @@ pub struct AvailabilityDoc {
     pub id: Option<Option<InternedString>>,
     /// With `by`: the values that the clusters had at the time.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub key: Option<BTreeMap<String, String>>,
+    #[schema(value_type = Option<BTreeMap<String, String>>)]
+    pub key: Option<GroupKey>,
     pub clusters: u32,
     pub available_seconds: f64,
     pub unavailable_seconds: f64,
@@ -102,7 +110,7 @@ pub struct PeriodDoc {
 }
 
 impl AvailabilityDoc {
-    fn new(
+    pub fn new(
         &AvailabilityRow { clusters, sums }: &AvailabilityRow,
         range: Interval,
         objective: f64,
@@ -153,24 +161,39 @@ impl AvailabilityDoc {
         }
     }
 
+    pub fn of_cluster(self, (spoke, key): &ObjectName, id: &InternedString) -> Self {
+        Self {
+            spoke: Some(spoke.clone()),
+            namespace: Some(key.namespace.clone()),
+            name: Some(key.name.clone()),
+            id: Some(id.present()),
+            ..self
+        }
+    }
+
+    pub fn of_group(self, by: &[AttributeKey], group: &[InternedString]) -> Self {
+        Self {
+            key: key(by, group),
+            ..self
+        }
+    }
+
     /// The clusters by name, or the groups by their values.
+    #[cfg(test)]
     pub fn rows(
         report: &AvailabilityReport,
         by: &[AttributeKey],
         range: Interval,
         objective: f64,
     ) -> Vec<Self> {
-        let clusters = report.clusters.iter().map(|((spoke, key), id, row)| Self {
-            spoke: Some(spoke.clone()),
-            namespace: Some(key.namespace.clone()),
-            name: Some(key.name.clone()),
-            id: Some(id.present()),
-            ..Self::new(row, range, objective)
-        });
-        let groups = report.groups.iter().map(|(group, row)| Self {
-            key: key(by, group),
-            ..Self::new(row, range, objective)
-        });
+        let clusters = report
+            .clusters
+            .iter()
+            .map(|(name, id, row)| Self::new(row, range, objective).of_cluster(name, id));
+        let groups = report
+            .groups
+            .iter()
+            .map(|(group, row)| Self::new(row, range, objective).of_group(by, group));
         clusters.chain(groups).collect()
     }
 }
@@ -194,6 +217,39 @@ impl AvailabilityTotalsDoc {
             all,
             objective,
             periods: report.periods.iter().map(period).collect(),
+        }
+    }
+}
+
+impl Row for AvailabilityDoc {
+    fn cell(&self, column: &str) -> Cell<'_> {
+        // `spoke` and `namespace` can be keys too.
+        if let Some(value) = self.key.as_ref().and_then(|key| key.get(column)) {
+            return value.into();
+        }
+        match column {
+            "spoke" => self.spoke.as_deref().into(),
+            "namespace" => self.namespace.as_ref().into(),
+            "name" => self.name.as_ref().into(),
+            "id" => self.id.as_ref().and_then(Option::as_ref).into(),
+            "clusters" => (self.clusters as usize).into(),
+            "ratio" => self.ratio.into(),
+            "ratioWithoutSilenced" => self.ratio_without_silenced.into(),
+            "coverage" => self.coverage.into(),
+            "availableSeconds" => self.available_seconds.into(),
+            "unavailableSeconds" => self.unavailable_seconds.into(),
+            "unobservedSeconds" => self.unobserved_seconds.into(),
+            "absentSeconds" => self.absent_seconds.into(),
+            "provisioningOrDeletingSeconds" => self.provisioning_or_deleting_seconds.into(),
+            "silencedSeconds" => self.silenced_seconds.into(),
+            "operatorSeconds" => self.operator_seconds.into(),
+            "cloudSeconds" => self.cloud_seconds.into(),
+            "userSeconds" => self.user_seconds.into(),
+            "unattributedSeconds" => self.unattributed_seconds.into(),
+            "budgetSeconds" => self.budget_seconds.into(),
+            "budgetLeftSeconds" => self.budget_left_seconds.into(),
+            "budgetLeft" => self.budget_left.into(),
+            _ => Cell::Null,
         }
     }
 }

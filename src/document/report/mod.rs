@@ -4,7 +4,7 @@ mod availability;
 mod operations;
 mod outages;
 
-use std::{collections::BTreeMap, time::Duration};
+use std::time::Duration;
 
 pub use availability::{AvailabilityDoc, AvailabilityTotalsDoc};
 pub use operations::{OperationDoc, OperationItem, OperationSummaryDoc};
@@ -12,10 +12,10 @@ pub use outages::{OutageDoc, OutageItem, OutageSummaryDoc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Coverage;
+use super::{Coverage, GroupKey};
 use crate::{
-    model::{AttributeKey, Time},
-    report::{Group, Topic},
+    model::{AttributeKey, InternedString, Owner, Time},
+    report::Topic,
 };
 
 /// One page of a report.
@@ -35,17 +35,19 @@ pub struct Report<T, Totals> {
     pub coverage: Coverage,
 }
 
-/// The fields of an item beside its keys, in the order of their columns in CSV.
-pub fn fields(topic: Topic, is_grouped: bool) -> Vec<&'static str> {
+/// The columns of a report as a table: the keys of `by`, and then an item's fields.
+pub fn columns(topic: Topic, mut keys: Vec<String>) -> Vec<String> {
     let name = ["spoke", "namespace", "name", "id"];
-    match (topic, is_grouped) {
+    let fields = match (topic, !keys.is_empty()) {
         (Topic::Availability, false) => [&name[..], availability::FIELDS].concat(),
         (Topic::Availability, true) => [&["clusters"][..], availability::FIELDS].concat(),
         (Topic::Outages, false) => [&name[..], outages::FIELDS].concat(),
         (Topic::Outages, true) => outages::SUMMARY_FIELDS.into(),
         (Topic::Operations, false) => [&name[..], operations::FIELDS].concat(),
         (Topic::Operations, true) => operations::SUMMARY_FIELDS.into(),
-    }
+    };
+    keys.extend(fields.into_iter().map(String::from));
+    keys
 }
 
 fn seconds(time: Duration) -> f64 {
@@ -53,13 +55,25 @@ fn seconds(time: Duration) -> f64 {
 }
 
 /// `None` without keys.
-fn key(by: &[AttributeKey], group: &Group) -> Option<BTreeMap<String, String>> {
-    (!group.is_empty()).then(|| {
-        by.iter()
-            .map(ToString::to_string)
-            .zip(group.iter().cloned())
-            .collect()
-    })
+fn key(by: &[AttributeKey], group: &[InternedString]) -> Option<GroupKey> {
+    (!by.is_empty()).then(|| GroupKey::new(by, group.iter().cloned()))
+}
+
+/// A cause as one cell.
+fn cause_in_words(
+    type_reason_and_code: [Option<&InternedString>; 3],
+    owner: Option<Owner>,
+) -> String {
+    let words = type_reason_and_code
+        .into_iter()
+        .flatten()
+        .map(InternedString::as_str);
+    let words: Vec<_> = words.chain(owner.map(|owner| owner.as_str())).collect();
+    if words.is_empty() {
+        "not recorded".into()
+    } else {
+        words.join(" ")
+    }
 }
 
 impl<T, U> super::Paged for Report<T, U> {

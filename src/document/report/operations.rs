@@ -1,13 +1,14 @@
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{key, seconds};
+use super::{cause_in_words, key, seconds};
 use crate::{
-    document::IncidentCauseDoc,
-    model::{AttributeKey, InternedString, Kind, Operation, SpokeName, Time, percentile},
-    report::operations::{OperationRecord, Outcome},
+    document::{
+        GroupKey, IncidentCauseDoc,
+        table::{Cell, Row},
+    },
+    model::{AttributeKey, InternedString, Kind, Operation, SpokeName, Time},
+    report::operations::{OperationRecord, OperationSums, Outcome},
 };
 
 pub(super) const FIELDS: &[&str] = &[
@@ -71,7 +72,8 @@ pub struct OperationDoc {
 #[schema(as = OperationSummary)]
 pub struct OperationSummaryDoc {
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub key: Option<BTreeMap<String, String>>,
+    #[schema(value_type = Option<BTreeMap<String, String>>)]
+    pub key: Option<GroupKey>,
     pub operation: Operation,
     pub total: usize,
     pub succeeded: usize,
@@ -104,7 +106,7 @@ impl OperationDoc {
         } = record.clone();
         let id = id.present();
         let seconds = duration.map(seconds);
-        let cause = cause.map(|it| it.incident_cause(kind).into());
+        let cause = cause.map(|cause| cause.incident_cause(kind).into());
         Self {
             spoke,
             namespace: key.namespace,
@@ -123,48 +125,81 @@ impl OperationDoc {
 }
 
 impl OperationSummaryDoc {
-    /// One for each sort of operation, in each group. `by` is empty for the totals.
-    pub fn all(records: &[OperationRecord], by: &[AttributeKey]) -> Vec<Self> {
-        let mut groups = BTreeMap::<_, Vec<_>>::new();
-        for record in records {
-            groups
-                .entry((
-                    record.group.as_ref().filter(|_| !by.is_empty()),
-                    record.operation,
-                ))
-                .or_default()
-                .push(record);
+    /// `by` is empty for the totals.
+    pub fn new(
+        operation: Operation,
+        sums: &OperationSums,
+        by: &[AttributeKey],
+        group: &[InternedString],
+    ) -> Self {
+        let succeeded = sums.count(Outcome::Succeeded);
+        let failed = sums.count(Outcome::Failed);
+        let stuck = sums.count(Outcome::Stuck);
+        let decided = succeeded + failed + stuck;
+        Self {
+            key: key(by, group),
+            operation,
+            total: sums.total,
+            succeeded,
+            failed,
+            stuck,
+            cancelled: sums.count(Outcome::Cancelled),
+            in_progress: sums.in_progress(),
+            success_rate: (decided > 0).then(|| succeeded as f64 / decided as f64),
+            p50_seconds: sums.percentile(50).map(seconds),
+            p95_seconds: sums.percentile(95).map(seconds),
+            p99_seconds: sums.percentile(99).map(seconds),
         }
-        let summary = |((group, operation), records): ((Option<_>, _), Vec<&OperationRecord>)| {
-            let with = |outcome| {
-                records
-                    .iter()
-                    .filter(move |record| record.outcome == outcome)
-            };
-            let [succeeded, failed, stuck, cancelled] =
-                Outcome::ALL.map(|outcome| with(Some(outcome)).count());
-            let mut durations: Vec<_> = with(Some(Outcome::Succeeded))
-                .filter_map(|record| record.duration)
-                .collect();
-            durations.sort_unstable();
-            let [p50_seconds, p95_seconds, p99_seconds] =
-                [50, 95, 99].map(|it| percentile(&durations, it).map(seconds));
-            let decided = succeeded + failed + stuck;
-            Self {
-                key: group.and_then(|group| key(by, group)),
-                operation,
-                total: records.len(),
-                succeeded,
-                failed,
-                stuck,
-                cancelled,
-                in_progress: with(None).count(),
-                success_rate: (decided > 0).then(|| succeeded as f64 / decided as f64),
-                p50_seconds,
-                p95_seconds,
-                p99_seconds,
-            }
-        };
-        groups.into_iter().map(summary).collect()
+    }
+}
+
+impl Row for OperationItem {
+    fn cell(&self, column: &str) -> Cell<'_> {
+        match self {
+            Self::One(one) => one.cell(column),
+            Self::Group(group) => group.cell(column),
+        }
+    }
+}
+
+impl Row for OperationDoc {
+    fn cell(&self, column: &str) -> Cell<'_> {
+        match column {
+            "spoke" => self.spoke.as_str().into(),
+            "namespace" => self.namespace.as_str().into(),
+            "name" => self.name.as_str().into(),
+            "id" => self.id.as_ref().into(),
+            "operation" => self.operation.as_str().into(),
+            "from" => self.from.as_ref().into(),
+            "to" => self.to.as_ref().into(),
+            "start" => self.start.into(),
+            "end" => self.end.into(),
+            "seconds" => self.seconds.into(),
+            "outcome" => self.outcome.map(Outcome::as_str).into(),
+            "cause" => self.cause.as_ref().map_or(Cell::Null, |cause| {
+                let words = [Some(&cause.type_), Some(&cause.reason), cause.code.as_ref()];
+                cause_in_words(words, cause.owner).into()
+            }),
+            _ => Cell::Null,
+        }
+    }
+}
+
+impl Row for OperationSummaryDoc {
+    fn cell(&self, column: &str) -> Cell<'_> {
+        match column {
+            "operation" => self.operation.as_str().into(),
+            "total" => self.total.into(),
+            "succeeded" => self.succeeded.into(),
+            "failed" => self.failed.into(),
+            "stuck" => self.stuck.into(),
+            "cancelled" => self.cancelled.into(),
+            "inProgress" => self.in_progress.into(),
+            "successRate" => self.success_rate.into(),
+            "p50Seconds" => self.p50_seconds.into(),
+            "p95Seconds" => self.p95_seconds.into(),
+            "p99Seconds" => self.p99_seconds.into(),
+            _ => self.key.as_ref().and_then(|key| key.get(column)).into(),
+        }
     }
 }

@@ -1,16 +1,18 @@
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Duration,
-};
+use std::time::Duration;
 
+use internment::ArcIntern;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{key, seconds};
+use super::{cause_in_words, key, seconds};
 use crate::{
+    document::{
+        GroupKey,
+        table::{Cell, Row},
+    },
     index::recorded::RecordedCause,
     model::{AttributeKey, InternedString, Owner, SpokeName, Time},
-    report::outages::{Outage, OutageEnd},
+    report::outages::{Outage, OutageEnd, OutageSums},
 };
 
 pub(super) const FIELDS: &[&str] = &[
@@ -80,7 +82,8 @@ pub struct OutageCauseDoc {
 #[schema(as = OutageSummary)]
 pub struct OutageSummaryDoc {
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub key: Option<BTreeMap<String, String>>,
+    #[schema(value_type = Option<BTreeMap<String, String>>)]
+    pub key: Option<GroupKey>,
     pub outages: usize,
     pub clusters: usize,
     pub seconds: f64,
@@ -92,7 +95,7 @@ impl OutageDoc {
     /// `now` is set if the range reaches up to the present.
     pub fn new(outage: &Outage, now: Option<Time>) -> Self {
         let (spoke, key) = outage.name.clone();
-        let cause = |(cause, time): &(Option<RecordedCause>, Duration)| OutageCauseDoc {
+        let cause = |(cause, time): &(Option<ArcIntern<RecordedCause>>, Duration)| OutageCauseDoc {
             type_: cause.as_ref().map(|cause| cause.type_.clone()),
             reason: cause.as_ref().map(|cause| cause.reason.clone()),
             code: cause.as_ref().and_then(|cause| cause.code.clone()),
@@ -118,27 +121,66 @@ impl OutageDoc {
 
 impl OutageSummaryDoc {
     /// `by` is empty for the totals.
-    pub fn new(outages: &[Outage], by: &[AttributeKey]) -> Self {
+    pub fn new(sums: &OutageSums, by: &[AttributeKey], group: &[InternedString]) -> Self {
         Self {
-            key: outages
-                .first()
-                .filter(|_| !by.is_empty())
-                .and_then(|first| key(by, &first.group)),
-            outages: outages.len(),
-            clusters: outages
-                .iter()
-                .map(|outage| &outage.name)
-                .collect::<BTreeSet<_>>()
-                .len(),
-            seconds: seconds(outages.iter().map(|outage| outage.downtime).sum()),
-            silenced_seconds: seconds(outages.iter().filter_map(|outage| outage.silenced).sum()),
-            longest_seconds: seconds(
-                outages
-                    .iter()
-                    .map(|outage| outage.downtime)
-                    .max()
-                    .unwrap_or_default(),
-            ),
+            key: key(by, group),
+            outages: sums.outages,
+            clusters: sums.clusters,
+            seconds: seconds(sums.downtime),
+            silenced_seconds: seconds(sums.silenced),
+            longest_seconds: seconds(sums.longest),
+        }
+    }
+}
+
+impl OutageCauseDoc {
+    fn in_words(&self) -> String {
+        let cause = [&self.type_, &self.reason, &self.code].map(Option::as_ref);
+        format!("{} {}s", cause_in_words(cause, self.owner), self.seconds)
+    }
+}
+
+impl Row for OutageItem {
+    fn cell(&self, column: &str) -> Cell<'_> {
+        match self {
+            Self::One(one) => one.cell(column),
+            Self::Group(group) => group.cell(column),
+        }
+    }
+}
+
+impl Row for OutageDoc {
+    fn cell(&self, column: &str) -> Cell<'_> {
+        match column {
+            "spoke" => self.spoke.as_str().into(),
+            "namespace" => self.namespace.as_str().into(),
+            "name" => self.name.as_str().into(),
+            "id" => self.id.as_ref().into(),
+            "start" => self.start.into(),
+            "end" => self.end.into(),
+            "seconds" => self.seconds.into(),
+            "endedBy" => self.ended_by.map(OutageEnd::as_str).into(),
+            "silenced" => self.silenced.into(),
+            "silencedSeconds" => self.silenced_seconds.into(),
+            "incident" => self.incident.as_ref().into(),
+            "causes" => {
+                let causes: Vec<_> = self.causes.iter().map(OutageCauseDoc::in_words).collect();
+                causes.join("; ").into()
+            }
+            _ => Cell::Null,
+        }
+    }
+}
+
+impl Row for OutageSummaryDoc {
+    fn cell(&self, column: &str) -> Cell<'_> {
+        match column {
+            "outages" => self.outages.into(),
+            "clusters" => self.clusters.into(),
+            "seconds" => self.seconds.into(),
+            "silencedSeconds" => self.silenced_seconds.into(),
+            "longestSeconds" => self.longest_seconds.into(),
+            _ => self.key.as_ref().and_then(|key| key.get(column)).into(),
         }
     }
 }

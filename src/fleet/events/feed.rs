@@ -175,7 +175,7 @@ impl EventFeed {
         let scope = self.scope;
         let mut own = selection.clone();
         let task = tokio::spawn(async move {
-            let _permit = reader.history_fetches.acquire().await;
+            let _permit = reader.fetches.history.acquire().await;
             (
                 EventBatch::fetch(reader.fan_out(scope), &mut own, after).await,
                 own,

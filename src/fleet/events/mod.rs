@@ -16,7 +16,7 @@ pub use subscription::subscribe;
 use tokio::time::Instant;
 
 use super::{
-    FanOut, ListRequest, LocalShard, MergedResponse, ReadError, ShardResponse,
+    FanOut, Fetch, ListRequest, LocalShard, MergedResponse, ReadError, ShardResponse,
     merge::{Merged, SortedRun, merge},
     pager::ListChunk,
     request::ShardRequest,
@@ -147,7 +147,7 @@ pub struct EventSelector {
 impl ListRequest for EventSelector {
     type Key = Cursor;
     type Item = Event;
-    const READS_HISTORY: bool = true;
+    const FETCH: Fetch = Fetch::History;
 
     async fn fetch(
         mut self,

@@ -3,6 +3,7 @@
 //! The lowest shard that is ready is the leader: it scans the fleet and runs the analysis. Every other shard copies
 //! its incident store, so all give the same answer, and whichever leads next carries on with the same ids.
 
+pub(super) mod published;
 pub(super) mod requests;
 mod scan;
 
@@ -83,6 +84,7 @@ impl IncidentTracker {
     }
 
     /// Waits for news from a lower shard. False if there is none to follow.
+    #[tracing::instrument(level = "trace", skip_all)]
     async fn follow(&mut self, fan_out: &FanOut) -> bool {
         let topology = fan_out.topology();
         for (&peer, _) in topology
@@ -135,6 +137,7 @@ impl IncidentTracker {
         false
     }
 
+    #[tracing::instrument(level = "trace", skip_all)]
     async fn lead(
         &mut self,
         state: &mut LeaderState,
@@ -170,10 +173,12 @@ impl IncidentTracker {
                 .await
                 .map_err(|_| Interrupted)?
                 .responses;
-            responses
+            for (_, incidents) in responses
                 .into_iter()
-                .filter_map(|it| it.body.changes)
-                .for_each(|(_, incidents)| incident_store.merge(incidents));
+                .filter_map(|response| response.body.changes)
+            {
+                incident_store.merge(incidents);
+            }
             scan.has_changed = true;
         }
         if scan.has_changed || analysed.is_none_or(|last| last.elapsed() > QUIET_INTERVAL) {
@@ -195,7 +200,8 @@ impl IncidentTracker {
             }
             incident_store.prune(now - self.shard().history.retention().intervals);
             log_changes(&self.incident_store, &incident_store);
-            (scan.has_changed, *analysed) = (false, Some(Instant::now()));
+            scan.has_changed = false;
+            *analysed = Some(Instant::now());
         }
         *merged_with = scan.responders();
         self.publish(incident_store, Some((checked, coverage)));

@@ -90,7 +90,7 @@ impl ShardRequest for ListFailing {
 }
 
 impl ShardRequest for CountQuery {
-    const ROUTE: &str = "census";
+    const ROUTE: &str = "count";
     type Body = Option<Vec<u64>>;
 
     async fn execute(&self, _: &LocalShard, snapshot: &Snapshot) -> Result<Self::Body, ReadError> {
@@ -134,7 +134,7 @@ fn revision(published: &PublishedIncidents) -> IncidentsRevision {
         digest((
             incidents
                 .iter()
-                .map(|it| (&it.id, it.updated))
+                .map(|incident| (&incident.id, incident.updated))
                 .collect::<Vec<_>>(),
             is_complete,
         )),

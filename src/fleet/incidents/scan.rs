@@ -74,11 +74,12 @@ impl FleetScan {
             .map_err(|_| Interrupted)?;
         let mut earlier = std::mem::take(&mut self.shards);
         let mut has_news = earlier.len() != response.responses.len();
-        for each in &mut response.responses {
-            let shard = each.status.index;
-            has_news |= each.body.is_some();
+        for answer in &mut response.responses {
+            let shard = answer.status.index;
+            has_news |= answer.body.is_some();
             self.shards.extend(
-                each.body
+                answer
+                    .body
                     .take()
                     .or_else(|| earlier.remove(&shard))
                     .map(|digests| (shard, digests)),
@@ -86,7 +87,10 @@ impl FleetScan {
         }
         let coverage = response.coverage(None);
         let is_whole = response.missing.is_empty()
-            && response.responses.iter().all(|each| each.status.discovered);
+            && response
+                .responses
+                .iter()
+                .all(|answer| answer.status.discovered);
         let all_spokes = is_whole.then(|| response.spokes().keys().cloned().collect());
         self.has_changed |= std::mem::replace(&mut self.all_spokes, all_spokes) != self.all_spokes;
 
@@ -98,15 +102,15 @@ impl FleetScan {
             for (&holder, (_, spokes)) in &self.shards {
                 for digest in spokes
                     .iter()
-                    .filter(|it| response.is_preferred(holder, &it.spoke))
+                    .filter(|digest| response.is_preferred(holder, &digest.spoke))
                 {
-                    let same = before
-                        .remove(&digest.spoke)
-                        .filter(|it| (it.holder, it.digest.failures) == (holder, digest.failures));
+                    let same = before.remove(&digest.spoke).filter(|known| {
+                        (known.holder, known.digest.failures) == (holder, digest.failures)
+                    });
                     let spoke = ScannedSpoke {
                         holder,
                         digest: digest.clone(),
-                        failing: same.and_then(|it| it.failing),
+                        failing: same.and_then(|known| known.failing),
                     };
                     self.live.insert(digest.spoke.clone(), spoke);
                 }
@@ -171,10 +175,9 @@ impl FleetScan {
                 )
                 .await?
             {
-                counts
-                    .iter_mut()
-                    .zip(of_shard)
-                    .for_each(|(sum, count)| *sum += count);
+                for (sum, count) in counts.iter_mut().zip(of_shard) {
+                    *sum += count;
+                }
             }
         }
         Ok(counts)

@@ -1,6 +1,9 @@
+mod budget;
 mod groups;
 mod paging;
-
+mod past;
+mod ranking;
+mod reports;
 mod rollouts;
 
 use crate::{

@@ -1,5 +1,10 @@
 use std::{collections::BTreeMap, sync::Arc};
 
+use crate::{
+    document::Coverage,
+    fleet::{ListPart, merge::Merged, query::token},
+};
+use futures::StreamExt;
 use futures::executor::block_on;
 use proptest::{collection::vec, prelude::*};
 use serde_json::json;
@@ -8,10 +13,11 @@ use super::status;
 use crate::{
     document::ObjectDoc,
     fleet::{
-        ChunkSource, ListChunk, MergedResponse, Pager, ReadError, ShardResponse,
+        MergedResponse, ReadError, ShardResponse,
         events::merge_stores,
         merge::{SortedRun, merge},
         objects::{ObjectSlice, Position, position},
+        pager::{ChunkSource, ListChunk, Pager},
     },
     history::{
         ChangeKind, Event, EventRecord, Fingerprint, Serial,
@@ -56,6 +62,7 @@ fn docs(spoke: &str, prefix: &str, count: usize) -> Vec<ObjectDoc> {
     let doc = json!({
         "kind": "HostedCluster", "spoke": spoke, "namespace": "clusters", "name": "", "health": "healthy",
         "since": at(0), "stuck": false, "paused": false, "silenced": false, "stale": false,
+        "labels": {}, "attributes": {},
     });
     let doc: ObjectDoc = serde_json::from_value(doc).unwrap();
     (0..count)
@@ -171,4 +178,61 @@ fn an_event_that_both_stores_of_a_shard_have_comes_once() {
         ),
         (vec![1, 2, 3, 4], true)
     );
+}
+
+/// Gives one number for each chunk, and misses the shard of that number. The third chunk fails.
+struct FailingSource;
+
+impl ChunkSource for FailingSource {
+    type Key = u32;
+    type Item = u32;
+
+    async fn fetch(
+        &mut self,
+        after: Option<u32>,
+        _: usize,
+    ) -> Result<ListChunk<u32, u32>, ReadError> {
+        let number = after.unwrap_or(0) + 1;
+        if number == 3 {
+            return Err(ReadError::Busy);
+        }
+        Ok(ListChunk {
+            merged: Merged {
+                items: vec![(number, number)],
+                watermark: Some(number),
+            },
+            coverage: Coverage {
+                complete: number != 1,
+                missing_shards: vec![number],
+                ..Coverage::complete()
+            },
+        })
+    }
+}
+
+#[tokio::test]
+async fn a_page_whose_later_chunk_fails_ends_with_a_continue_and_the_coverage_of_all_chunks() {
+    let listing = Pager::new(FailingSource, None, 10).start().await.unwrap();
+    let parts: Vec<_> = listing.collect().await;
+    let [
+        ListPart::Items(first),
+        ListPart::Items(second),
+        ListPart::End(end),
+    ] = &parts[..]
+    else {
+        panic!("the page has {} parts", parts.len());
+    };
+    assert_eq!([first[..].to_vec(), second[..].to_vec()], [[1], [2]]);
+    assert_eq!(end.next, Some(token(&2)));
+    let warning = format!(
+        "this page ends early, so continue from it: {}",
+        ReadError::Busy
+    );
+    let expected = Coverage {
+        complete: false,
+        missing_shards: vec![1, 2],
+        unknown_spokes: vec![],
+        warnings: vec![warning],
+    };
+    assert_eq!(end.coverage, expected);
 }

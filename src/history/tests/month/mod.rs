@@ -21,7 +21,7 @@ use crate::{
         IntervalQuery,
         tests::stores::{Storage, TestStore},
     },
-    index::{Entry, Snapshot, StuckAfter},
+    index::{Entry, Recall, Snapshot, StuckAfter},
     model::{Attribute, AttributeKey, Interval, Kind},
     report::{
         self, ObjectName, Piece, ReportQuery, Topic, availability::AvailabilityReport, merge_slices,
@@ -253,10 +253,11 @@ fn check_moment(stores: &[TestStore], script: &Script, second: u64) {
         ])
     };
     for (store, links) in stores.iter().zip(step.links) {
-        let slices = TestStore::intervals(&[store], &query)
-            .into_iter()
-            .map(|slice| (kind, 0, slice));
-        let snapshot = empty_snapshot().recalled(at(second), slices.collect());
+        let mut recall = Recall::default();
+        for slice in TestStore::intervals(&[store], &query) {
+            recall.add(kind, 0, slice);
+        }
+        let snapshot = recall.finish(at(second), &empty_snapshot());
         let live: Vec<_> = snapshot
             .spokes
             .iter()

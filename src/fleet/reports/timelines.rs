@@ -1,21 +1,41 @@
 //! Reads the timelines of objects from the histories of all shards, a slice at a time.
 
-use super::{
-    FanOut, LocalShard, ReadError, history_coverage::HistoryRange, read_ahead::ReadAhead,
-    request::ShardRequest,
-};
 use crate::{
     document::Coverage,
+    fleet::{
+        FanOut, Fetch, LocalShard, ReadError, history_coverage::HistoryRange,
+        read_ahead::ReadAhead, request::ShardRequest,
+    },
     history::IntervalQuery,
-    index::{Snapshot, recorded::RecordedSlice},
+    index::{ObjectFilter, Snapshot, recorded::RecordedSlice},
+    limits::{self, MIB},
     model::Time,
     report::{ObjectName, Piece, ReportQuery, ReportSlice, merge_slices},
 };
+
+/// How many spans one round should bring from all shards together. It bounds the memory of a walk.
+const ROUND_SPANS: usize = 20_000;
+/// About how much one round takes: its intervals, their spans, and the JSON of those from peers.
+const ROUND_BYTES: usize = 16 * MIB;
+
+/// The memory that it takes to walk the timelines. For one name that is next to nothing.
+pub fn reading_bytes(query: &ReportQuery) -> usize {
+    if query.filter.name.is_some() {
+        0
+    } else {
+        ROUND_BYTES
+    }
+}
 
 impl ShardRequest for ReportQuery {
     const ROUTE: &str = "report";
     /// One slice for each of the shard's stores.
     type Body = Vec<ReportSlice>;
+
+    /// A peer's slice is one of at least two in its round.
+    fn estimate(&self, _: &Snapshot) -> usize {
+        reading_bytes(self) / 2
+    }
 
     async fn execute(&self, shard: &LocalShard, _: &Snapshot) -> Result<Self::Body, ReadError> {
         reduce(self, shard, shard.history.intervals(self.into()).await?).await
@@ -23,7 +43,7 @@ impl ShardRequest for ReportQuery {
 }
 
 /// This runs off the server's threads.
-pub(super) async fn reduce(
+pub async fn reduce(
     query: &ReportQuery,
     shard: &LocalShard,
     slices: Vec<RecordedSlice>,
@@ -33,7 +53,7 @@ pub(super) async fn reduce(
     Ok(tokio::task::spawn_blocking(move || {
         slices
             .into_iter()
-            .map(|it| query.reduce(it, &incident_store))
+            .map(|slice| query.reduce(slice, &incident_store))
             .collect()
     })
     .await?)
@@ -65,20 +85,27 @@ pub struct TimelineReader {
     fan_out: FanOut,
     /// Its `after` is how far the walk has got.
     pub query: ReportQuery,
-    pub coverage: Coverage,
+    /// The most objects that a round asks each shard for.
+    max_objects: usize,
+    coverage: Coverage,
     /// Where the oldest history of any shard begins.
-    pub begins: Option<Time>,
+    begins: Option<Time>,
     /// Up to when some of the history is from format 1.
-    pub unrecorded_until: Option<Time>,
+    unrecorded_until: Option<Time>,
     read_ahead: ReadAhead,
 }
 
 impl TimelineReader {
-    pub fn new(mut fan_out: FanOut, query: ReportQuery) -> Self {
+    pub fn new(mut fan_out: FanOut, mut query: ReportQuery) -> Self {
         fan_out.history_range = Some(HistoryRange::Intervals(query.range));
+        let max_objects = query.limit.min(limits::PEER_ITEMS);
+        // Until the first round shows better, an object is taken to change every other day.
+        let spans_per_object = 2 + query.range.length().as_secs() as usize / (2 * 86_400);
+        query.limit = (ROUND_SPANS / spans_per_object / fan_out.shards()).clamp(1, max_objects);
         Self {
             fan_out,
             query,
+            max_objects,
             coverage: Coverage::complete(),
             begins: None,
             unrecorded_until: None,
@@ -92,8 +119,7 @@ impl TimelineReader {
         &mut self,
         visit: impl FnMut(&ObjectName, &[Piece]),
     ) -> Result<bool, ReadError> {
-        let reader = self.fan_out.reader.clone();
-        let _permit = self.fan_out.acquire(&reader.history_fetches).await;
+        let _permit = self.fan_out.acquire(Fetch::History).await?;
         let slices = self.fetch().await?;
         self.begins = self
             .begins
@@ -108,7 +134,38 @@ impl TimelineReader {
         // The walk gets on whatever a peer sends.
         self.query.after =
             watermark.filter(|watermark| Some(watermark) > self.query.after.as_ref());
+        let objects = slices.iter().flat_map(|slice| &slice.objects);
+        let spans: usize = objects.map(|(_, spans)| spans.len()).sum();
+        self.query.limit =
+            (self.query.limit * ROUND_SPANS / spans.max(1)).clamp(1, self.max_objects);
         Ok(self.query.after.is_some())
+    }
+
+    /// The coverage of the whole walk, which also says where the history begins.
+    pub fn finish(self, has_objects: bool) -> Coverage {
+        let mut coverage = self.coverage;
+        let warnings = &mut coverage.warnings;
+        let range = self.query.range;
+        match self.begins {
+            None => warnings.push("there is no history yet".into()),
+            Some(begins) if begins > range.0 => {
+                warnings.push(format!(
+                    "the history begins at {begins}, after the start of the range"
+                ));
+            }
+            Some(_) => {}
+        }
+        if let Some(until) = self.unrecorded_until {
+            warnings.push(format!(
+                "the history before {until} was recorded by an earlier release, with no causes, silences, labels or \
+                 attributes, so a filter or a key on those misses that time"
+            ));
+        }
+        let has_history = self.begins.is_some_and(|begins| begins < range.1);
+        if has_history && !has_objects && self.query.filter != ObjectFilter::default() {
+            warnings.push("nothing matched the filters in this range; check the spelling".into());
+        }
+        coverage
     }
 
     async fn fetch(&mut self) -> Result<Vec<ReportSlice>, ReadError> {
