@@ -2,9 +2,12 @@
 //!
 //! `now` is always the monotonic clock.
 
-use std::collections::{BTreeMap, btree_map::Entry};
+use std::collections::BTreeMap;
 
-use super::vote::{self, Choice, Millis, Offset, Prior, Source, TOLERANCE, Voter};
+use super::{
+    peers::{Peers, Report, Skew},
+    vote::{self, Choice, Millis, Offset, Prior, Source, TOLERANCE, Voter},
+};
 use crate::shard::Index;
 
 /// For how long the vote must want a change before it is made.
@@ -13,7 +16,7 @@ const HOLD: Millis = 30_000;
 const SAME_CHANGE: Millis = 1000;
 /// Longer than the longest watch, which is how rarely a quiet spoke may respond.
 const EXPIRY: Millis = 300_000;
-/// Only the servers with the lowest ids vote, so a vote costs the same in any fleet.
+/// Only the servers with the lowest ids vote. So every shard counts the same ones, and a ping stays small.
 const MAX_SERVERS: usize = 15;
 
 #[derive(Debug, PartialEq)]
@@ -23,13 +26,15 @@ pub enum Change {
 }
 
 pub struct Agreement {
-    /// The agreed time minus the monotonic clock.
-    offset: Millis,
+    /// The agreed time minus the monotonic clock is the middle of this.
+    adopted: Offset,
     shard: Index,
     system: Offset,
     /// Another clock has contradicted the system clock since its last step.
     is_system_disputed: bool,
-    others: BTreeMap<Source, Sample>,
+    /// The clocks that this shard reads itself.
+    observed: BTreeMap<Source, Sample>,
+    peers: Peers,
     floor: Option<Millis>,
     is_confirmed: bool,
     pending: Option<Pending>,
@@ -50,34 +55,61 @@ struct Pending {
 impl Agreement {
     pub fn new(system: Millis) -> Self {
         Self {
-            offset: system,
+            adopted: Offset::exactly(system),
             shard: 0,
             system: Offset::exactly(system),
             is_system_disputed: false,
-            others: BTreeMap::new(),
+            observed: BTreeMap::new(),
+            peers: Peers::default(),
             floor: None,
             is_confirmed: false,
             pending: None,
         }
     }
 
+    pub fn set_shard(&mut self, shard: Index) {
+        self.shard = shard;
+    }
+
+    /// The agreed time minus the monotonic clock.
     pub fn offset(&self) -> Millis {
-        self.offset
+        self.adopted.middle()
+    }
+
+    pub fn is_confirmed(&self) -> bool {
+        self.is_confirmed
     }
 
     pub fn observe(&mut self, source: Source, offset: Offset, now: Millis) -> Option<Change> {
         self.is_system_disputed |= !Voter { source, offset }.agrees_with(self.system.middle());
-        match self.others.entry(source) {
-            Entry::Occupied(mut known) => {
-                let offset = known.get().offset.narrowed_by(offset);
-                known.insert(Sample { offset, taken: now });
-                None
-            }
-            Entry::Vacant(new) => {
-                new.insert(Sample { offset, taken: now });
-                self.correct_if_unconfirmed(now)
-            }
+        let known = self.observed.get(&source).copied();
+        let offset = known.map_or(offset, |known| known.offset.narrowed_by(offset));
+        self.observed.insert(source, Sample { offset, taken: now });
+        if known.is_some() {
+            return None;
         }
+        self.correct_if_unconfirmed(now)
+    }
+
+    /// Takes the report that `peer` made at some moment between `asked` and `now`.
+    pub fn observe_peer(
+        &mut self,
+        peer: Index,
+        report: Report,
+        asked: Millis,
+        now: Millis,
+    ) -> Option<Change> {
+        let known = self.peers.clocks_of(peer).count();
+        self.peers.insert(peer, report, asked, now);
+        let system = self.system.middle();
+        self.is_system_disputed |= self
+            .peers
+            .clocks_of(peer)
+            .any(|clock| !clock.agrees_with(system));
+        if self.peers.clocks_of(peer).count() <= known {
+            return None;
+        }
+        self.correct_if_unconfirmed(now)
     }
 
     pub fn not_before(&mut self, floor: Millis, now: Millis) -> Option<Change> {
@@ -96,7 +128,9 @@ impl Agreement {
             self.is_system_disputed = false;
         }
         self.system = self.system.narrowed_by(system);
-        self.others.retain(|_, sample| now - sample.taken < EXPIRY);
+        self.observed
+            .retain(|_, sample| now - sample.taken < EXPIRY);
+        self.peers.expire(now);
 
         let Some(choice) = self.wanted_change(now) else {
             self.pending = None;
@@ -106,7 +140,9 @@ impl Agreement {
         self.pending
             .take_if(|pending| choice.offset.distance(pending.offset) > SAME_CHANGE);
         let pending = self.pending.get_or_insert(Pending { offset, since: now });
-        if now - pending.since >= HOLD {
+        // A better reading of a time that was only roughly known is no change of mind.
+        let is_refinement = self.adopted.distance(offset) == 0;
+        if is_refinement || now - pending.since >= HOLD {
             changes.push(self.adopt(choice));
         }
         changes
@@ -114,17 +150,36 @@ impl Agreement {
 
     /// The highest offset that two independent clocks have reached.
     pub fn reached(&self, now: Millis) -> Option<Millis> {
-        let others = self
-            .others(now)
-            .filter(|voter| !matches!(voter.source, Source::Shard(_)));
-        let mut offsets: Vec<_> = others.map(|voter| voter.offset.min).collect();
-        offsets.push(self.system.min);
+        let is_peer = |source| matches!(source, Source::Shard(index) if index != self.shard);
+        let mut offsets: Vec<_> = self
+            .voters(now)
+            .into_iter()
+            .filter(|voter| !is_peer(voter.source))
+            .map(|voter| voter.offset.min)
+            .collect();
         offsets.sort_unstable();
         offsets.into_iter().nth_back(1)
     }
 
-    fn others(&self, now: Millis) -> impl Iterator<Item = Voter> {
-        self.others
+    pub fn report(&self, now: Millis) -> Report {
+        let servers = self.observed(now).filter_map(|voter| match voter.source {
+            Source::Server(id) => Some((id, voter.offset)),
+            Source::Database | Source::Shard(_) => None,
+        });
+        Report {
+            monotonic: now,
+            agreed: self.offset(),
+            system: self.system,
+            servers: servers.take(MAX_SERVERS).collect(),
+        }
+    }
+
+    pub fn skew(&self) -> Option<Skew> {
+        self.peers.skew(self.shard, self.offset())
+    }
+
+    fn observed(&self, now: Millis) -> impl Iterator<Item = Voter> {
+        self.observed
             .iter()
             .filter(move |(_, sample)| now - sample.taken < EXPIRY)
             .map(|(&source, sample)| Voter {
@@ -133,15 +188,21 @@ impl Agreement {
             })
     }
 
+    /// Of a server that several shards read, the lowest shard's reading counts.
     fn voters(&self, now: Millis) -> Vec<Voter> {
-        let is_server = |voter: &Voter| matches!(voter.source, Source::Server(_));
-        let mut voters = vec![Voter {
+        let system = Voter {
             source: Source::Shard(self.shard),
             offset: self.system,
-        }];
-        voters.extend(self.others(now).filter(|voter| !is_server(voter)));
-        voters.extend(self.others(now).filter(is_server).take(MAX_SERVERS));
-        voters
+        };
+        // The database comes first, and then the servers by id.
+        let own = self.observed(now).take(1 + MAX_SERVERS).chain([system]);
+        let mut read: Vec<_> = own.map(|voter| (self.shard, voter)).collect();
+        read.extend(self.peers.clocks());
+        read.sort_unstable_by_key(|&(reader, voter)| (voter.source, reader));
+        read.dedup_by_key(|(_, voter)| voter.source);
+        let precise = read.partition_point(|(_, voter)| !matches!(voter.source, Source::Server(_)));
+        read.truncate(precise + MAX_SERVERS);
+        read.into_iter().map(|(_, voter)| voter).collect()
     }
 
     fn correct_if_unconfirmed(&mut self, now: Millis) -> Option<Change> {
@@ -160,12 +221,12 @@ impl Agreement {
             return None;
         }
         let prior = if self.is_confirmed {
-            Prior::Confirmed(self.offset)
+            Prior::Confirmed(self.offset())
         } else {
             self.floor.map_or(Prior::Nothing, Prior::NotBefore)
         };
         let choice = vote::choose(&voters, prior)?;
-        if choice.offset.distance(self.offset) > TOLERANCE {
+        if choice.offset.distance(self.offset()) > TOLERANCE {
             return Some(choice);
         }
         self.is_confirmed |= choice.is_confirmed;
@@ -173,8 +234,8 @@ impl Agreement {
     }
 
     fn adopt(&mut self, choice: Choice) -> Change {
-        let by = choice.offset.middle() - self.offset;
-        self.offset += by;
+        let by = choice.offset.middle() - self.offset();
+        self.adopted = choice.offset;
         self.is_confirmed |= choice.is_confirmed;
         self.pending = None;
         Change::Corrected { by, choice }

@@ -4,6 +4,9 @@
 //! Pure modules are passed the time instead.
 
 mod agreement;
+mod peers;
+#[cfg(test)]
+mod tests;
 mod vote;
 
 use std::{
@@ -16,13 +19,20 @@ use std::{
 
 use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
+use rustls::{pki_types::UnixTime, time_provider::TimeProvider};
 
-pub use self::vote::Source;
 use self::{
     agreement::{Agreement, Change},
     vote::{Millis, Offset, ServerId},
 };
-use crate::model::{Moment, Time};
+pub use self::{
+    peers::{Report, Skew},
+    vote::Source,
+};
+use crate::{
+    model::{Moment, Time},
+    shard::Index,
+};
 
 const TICK: Duration = Duration::from_millis(500);
 
@@ -92,6 +102,33 @@ pub fn observe_response(url: &http::Uri, headers: &http::HeaderMap, asked: Insta
     }
 }
 
+/// Names this shard, whose index breaks ties.
+pub fn set_shard(index: Index) {
+    CLOCK.agreement.lock().set_shard(index);
+}
+
+/// What this shard answers to a ping.
+pub fn report() -> Report {
+    CLOCK.agreement.lock().report(CLOCK.elapsed(Instant::now()))
+}
+
+/// Counts the clocks in a report that has just arrived.
+pub fn observe_peer(peer: Index, report: Report, asked: Instant) {
+    CLOCK.update(|agreement, now| agreement.observe_peer(peer, report, CLOCK.elapsed(asked), now));
+}
+
+/// Says so while shards that answer pings use different times.
+pub fn skew() -> Option<Skew> {
+    CLOCK.agreement.lock().skew()
+}
+
+/// How far the system clock is ahead of the agreed time.
+pub fn system_error() -> SignedDuration {
+    let agreed = CLOCK.offset.load(Ordering::Relaxed);
+    let system = CLOCK.read_system();
+    SignedDuration::from_millis(agreed.clamp(system.min, system.max) - agreed)
+}
+
 /// Tells the vote the latest time that the store has recorded. It decides between clocks of which no two agree.
 pub fn not_before(time: Time) {
     CLOCK.update(|agreement, now| agreement.not_before(millis(time) - now, now));
@@ -109,6 +146,23 @@ pub async fn sleep_until(deadline: Option<Instant>) {
     match deadline {
         Some(deadline) => tokio::time::sleep_until(deadline.into()).await,
         None => std::future::pending().await,
+    }
+}
+
+/// The time by which certificates are checked: the agreed time once two clocks have confirmed it, else the system's.
+///
+/// A wrong guess must not make certificates look expired, as that would lock out the servers that could correct it.
+#[derive(Debug)]
+pub struct CertificateTime;
+
+impl TimeProvider for CertificateTime {
+    fn current_time(&self) -> Option<UnixTime> {
+        if !CLOCK.agreement.lock().is_confirmed() {
+            return Some(UnixTime::now());
+        }
+        Some(UnixTime::since_unix_epoch(Duration::from_millis(
+            now().millis(),
+        )))
     }
 }
 

@@ -1,7 +1,8 @@
 //! Chooses one of several clocks. A clock is given as its offset from the monotonic clock.
 
-use std::{cmp::Reverse, fmt};
+use std::{cmp::Reverse, fmt, ops::Add};
 
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::shard::Index;
@@ -43,7 +44,7 @@ impl Source {
 }
 
 /// A hash of an API server's URL. Spokes that are read through one server have one clock, and one vote.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ServerId(pub(super) u32);
 
 impl ServerId {
@@ -54,7 +55,7 @@ impl ServerId {
 }
 
 /// The bounds of a clock's time minus the monotonic clock's.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Offset {
     pub min: Millis,
     pub max: Millis,
@@ -82,6 +83,17 @@ impl Offset {
         let min = self.min.max(newer.min);
         let max = self.max.min(newer.max);
         if min <= max { Self { min, max } } else { newer }
+    }
+}
+
+impl Add for Offset {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            min: self.min + other.min,
+            max: self.max + other.max,
+        }
     }
 }
 

@@ -53,6 +53,7 @@ impl Daemon {
             signal(SignalKind::terminate())?,
             signal(SignalKind::interrupt())?,
         ]);
+        crate::clock::set_shard(self.index);
         let watch_scope = self.manager.watch_scope.to_string().into();
         let topology = Topology {
             index: self.index,

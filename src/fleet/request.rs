@@ -16,6 +16,7 @@ use super::{
 };
 use crate::{
     api::Problem,
+    clock,
     history::query::{DuplicateCheck, EventQuery},
     index::{CountQuery, Grouping, RolloutQuery, Snapshot},
     peer::{PeerClient, PeerServer, membership::Ping},
@@ -44,10 +45,10 @@ pub trait ShardRequest: Clone + Serialize + DeserializeOwned + Send + Sync + 'st
 
 impl ShardRequest for Ping {
     const ROUTE: &str = Ping::ROUTE;
-    type Body = ();
+    type Body = clock::Report;
 
-    async fn execute(&self, _: &LocalShard, _: &Snapshot) -> Result<(), ReadError> {
-        Ok(())
+    async fn execute(&self, _: &LocalShard, _: &Snapshot) -> Result<Self::Body, ReadError> {
+        Ok(clock::report())
     }
 }
 

@@ -54,6 +54,12 @@ pub fn write(out: &mut Writer, snapshot: &Snapshot, history_up: bool, tasks: u64
     out.sample(&[], u64::from(history_up));
 
     out.begin(&Family::new(
+        "fleetwatch_clock_offset_seconds",
+        "How far the system clock is ahead of the time that most clocks agree on. Negative if it is behind.",
+    ));
+    out.sample(&[], crate::clock::system_error().as_secs_f64());
+
+    out.begin(&Family::new(
         "fleetwatch_spoke_known",
         "1 for every spoke in the fleet, whoever holds it.",
     ));

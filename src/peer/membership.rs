@@ -12,6 +12,7 @@ use tokio::{sync::watch, time::Instant};
 
 use super::{PeerClient, PeerError};
 use crate::{
+    clock,
     controller::Totals,
     shard::{Index, MAX_SHARDS, ShardStatus},
 };
@@ -20,7 +21,7 @@ const INTERVAL: Duration = Duration::from_millis(500);
 /// A shard beyond the totals may still be handing over, so it is pinged until it has been silent for this long.
 const FORGET_AFTER: Duration = Duration::from_secs(10);
 
-/// Asks only for the status that comes with every response.
+/// Asks for the status that comes with every response, and for a [`clock::Report`].
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Ping {
     /// The sender. A shard has no other way to learn of a peer that is beyond everyone's totals.
@@ -76,7 +77,7 @@ pub fn start(
 
             let request = Ping { from: Some(me) };
             let timeout = client.timeout.mul_f32(0.75);
-            let ping = |&peer| client.send::<()>(peer, Ping::ROUTE, &request, None, timeout);
+            let ping = |&peer| ping(&client, peer, &request, timeout);
             let mut statuses = Vec::new();
             for (&peer, response) in asked
                 .iter()
@@ -88,9 +89,9 @@ pub fn start(
                     log_change(peer, error.as_ref());
                     logged.insert(peer, error);
                 }
-                if let Ok(response) = response {
+                if let Ok(status) = response {
                     last_seen.insert(peer, Instant::now());
-                    statuses.push(Arc::unwrap_or_clone(response.status));
+                    statuses.push(Arc::unwrap_or_clone(status));
                 }
             }
             sender.send_replace(Round {
@@ -102,6 +103,20 @@ pub fn start(
         }
     });
     receiver
+}
+
+async fn ping(
+    client: &PeerClient,
+    peer: Index,
+    request: &Ping,
+    timeout: Duration,
+) -> Result<Arc<ShardStatus>, PeerError> {
+    let asked = Instant::now().into_std();
+    let response = client
+        .send(peer, Ping::ROUTE, request, None, timeout)
+        .await?;
+    clock::observe_peer(peer, response.body, asked);
+    Ok(response.status)
 }
 
 fn log_change(peer: Index, error: Option<&PeerError>) {

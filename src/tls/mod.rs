@@ -74,5 +74,8 @@ pub fn provider() -> Arc<CryptoProvider> {
 }
 
 pub fn client() -> Result<ConfigBuilder<ClientConfig, WantsVerifier>> {
-    Ok(ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?)
+    Ok(
+        ClientConfig::builder_with_details(provider(), Arc::new(crate::clock::CertificateTime))
+            .with_safe_default_protocol_versions()?,
+    )
 }

@@ -33,7 +33,10 @@ impl MockPeers {
                 .push((index, route.clone(), envelope["request"].clone()));
             let extent = json!({"began": 0, "pruned": 0, "settled": i64::MAX, "behind": false});
             let body = match (index, &*route) {
-                (1, "ping") => Value::Null,
+                (1, "ping") => {
+                    let now = jiff::Timestamp::now().as_millisecond();
+                    json!({"monotonic": now, "agreed": 0, "system": {"min": 0, "max": 0}, "servers": []})
+                }
                 (1, "events") => {
                     json!({"records": [], "more": false, "extent": extent, "spokes": []})
                 }

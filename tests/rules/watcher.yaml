@@ -203,6 +203,25 @@ tests:
               description: The shard still watches, but cannot write to its database or state directory. Unsaved history is lost when its buffer fills or the shard restarts.
               runbook_url: docs/runbook.md#fleetwatchhistorydown
 
+  - name: a clock that stays wrong is a warning, and a short step or a small error is not
+    interval: 1m
+    input_series:
+      - series: fleetwatch_clock_offset_seconds{pod="a"}
+        values: 0x4 3600x4 0x19 -120x20
+      - series: fleetwatch_clock_offset_seconds{pod="b"}
+        values: 0.4x50
+    alert_rule_test:
+      - {eval_time: 21m, alertname: FleetwatchClockWrong}
+      - {eval_time: 44m, alertname: FleetwatchClockWrong}
+      - eval_time: 45m
+        alertname: FleetwatchClockWrong
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The clock of a shard's node is wrong.
+              description: It is 2m 0s from the time that the other clocks agree on. History is dated by the agreed time, but the shard's log is not.
+              runbook_url: docs/runbook.md#fleetwatchclockwrong
+
   - name: a spoke that keeps being lost is a warning, and one long outage is not that
     interval: 1m
     input_series:

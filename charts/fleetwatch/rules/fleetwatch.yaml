@@ -641,3 +641,13 @@ groups:
           summary: A shard cannot save its history.
           description: The shard still watches, but cannot write to its database or state directory. Unsaved history is lost when its buffer fills or the shard restarts.
           runbook_url: docs/runbook.md#fleetwatchhistorydown
+      - alert: FleetwatchClockWrong
+        expr: |
+          max without (container, endpoint, instance, job, namespace, pod, service) (abs(last_over_time(fleetwatch_clock_offset_seconds[2m]))) > 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The clock of a shard's node is wrong.
+          description: It is {{ $value | humanizeDuration }} from the time that the other clocks agree on. History is dated by the agreed time, but the shard's log is not.
+          runbook_url: docs/runbook.md#fleetwatchclockwrong
