@@ -35,7 +35,7 @@ struct Options {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "real,scale,incidents,latency,chart,reconnects,readers,peers,history,reports,postgres,explain"
+        default_value = "real,scale,incidents,latency,chart,reconnects,readers,budget,peers,history,reports,postgres,explain"
     )]
     only: Vec<Part>,
     /// How many clusters the parts `reports` and `postgres` have
@@ -58,6 +58,7 @@ enum Part {
     Chart,
     Reconnects,
     Readers,
+    Budget,
     Peers,
     History,
     Reports,
@@ -80,6 +81,7 @@ fn main() {
             Part::Chart => region::chart::measure(),
             Part::Reconnects => region::reconnects::measure(),
             Part::Readers => region::readers::measure(),
+            Part::Budget => region::budget::measure(),
             Part::Peers => region::peers::measure(),
             Part::History => region::history::measure(),
             Part::Reports => reports::measure(options.report_clusters),

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::{
     Error, FanOut, Fetch, Fleet, Held, LocalShard, MergedResponse, Paging, ReadError, Selection,
-    query::{check_keys, token},
+    query::{check_keys, token_at},
     request::ShardRequest,
 };
 use crate::{
@@ -37,8 +37,8 @@ impl GroupsQuery {
         } = self;
         check_keys(kind, &selection.filter, &by)?;
         let limit = paging.limit()?;
-        let after = &paging.position::<Vec<String>>()?;
-        let (filter, fan_out) = fleet.select(selection, &by)?;
+        let (filter, mut fan_out) = fleet.select(selection, &by)?;
+        let after = &paging.position_at::<Vec<String>>(&mut fan_out.at)?;
         let grouping = &Grouping { kind, filter, by };
         let estimate = fan_out.estimate(grouping);
         let page = fleet.local.budget.groupings.run(estimate, |reservation| {
@@ -140,7 +140,7 @@ pub(super) async fn read_page(
     }
     groups.sort_unstable_by_key(|(values, _)| *values);
     let last = groups.last().filter(|_| has_more);
-    let next = last.map(|(values, _)| token(values));
+    let next = last.map(|(values, _)| token_at(fan_out.at, values));
     let items = groups.into_iter().map(|(values, health)| GroupDoc {
         key: GroupKey::new(
             by,

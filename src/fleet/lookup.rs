@@ -5,7 +5,7 @@ use super::{
     budget::Reservation,
     objects::{ObjectSelector, Position},
     pager::{Collected, ITEM_BYTES},
-    query::token,
+    query::token_at,
 };
 use crate::{
     document::{LookupDoc, LookupResult, ObjectDoc, Page},
@@ -64,7 +64,7 @@ impl Reference {
 }
 
 pub async fn answer(
-    fan_out: &FanOut,
+    mut fan_out: FanOut,
     reference: &Reference,
     selector: &ObjectSelector,
     paging: &Paging,
@@ -73,7 +73,8 @@ pub async fn answer(
         return Err(Error::Invalid("the name is empty".into()));
     }
     let limit = paging.limit()?;
-    let after = &paging.position::<Position>()?;
+    let after = &paging.position_at::<Position>(&mut fan_out.at)?;
+    let fan_out = &fan_out;
     let attempt = |mut reservation: Reservation| async move {
         let mut fan_out = fan_out.clone();
         let (result, found) = look_up(
@@ -88,7 +89,7 @@ pub async fn answer(
         let bytes = found.items.len() * ITEM_BYTES;
         let page = Page {
             items: found.items,
-            next: found.next.as_ref().map(token),
+            next: found.next.map(|position| token_at(fan_out.at, &position)),
             coverage: found.coverage,
         };
         reservation.hold(LookupDoc { result, page }, bytes).await

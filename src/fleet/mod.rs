@@ -198,7 +198,7 @@ impl Fleet {
         query::check_keys(kind, &selection.filter, &[])?;
         let (filter, fan_out) = self.select(selection, &[])?;
         lookup::answer(
-            &fan_out,
+            fan_out,
             &reference.into(),
             &ObjectSelector { kind, filter },
             paging,

@@ -6,9 +6,12 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 use super::{
-    Error, FanOut, Fetch, Paging, ReadError, budget::Reservation, merge::Merged, query::token,
+    Error, FanOut, Fetch, Paging, ReadError, budget::Reservation, merge::Merged, query::token_at,
 };
-use crate::document::{Coverage, Page};
+use crate::{
+    document::{Coverage, Page},
+    model::Time,
+};
 
 /// The most items that are fetched from a shard at once, and that are held for a slow reader.
 const CHUNK_ITEMS: usize = 256;
@@ -25,19 +28,17 @@ pub enum ListPart<T, End> {
 }
 
 pub async fn list<L>(
-    fan_out: FanOut,
+    mut fan_out: FanOut,
     request: L,
     paging: &Paging,
 ) -> Result<Listing<L::Item>, Error>
 where
     L: ListRequest<Key: Serialize + DeserializeOwned>,
 {
-    let pager = Pager::new(
-        FleetList { request, fan_out },
-        paging.position()?,
-        paging.limit()?,
-    );
-    Ok(pager.start().await?)
+    let after = paging.position_at(&mut fan_out.at)?;
+    let at = fan_out.at;
+    let pager = Pager::new(FleetList { request, fan_out }, after, paging.limit()?);
+    Ok(pager.start(at).await?)
 }
 
 /// The merged result of one round of requests. It can be empty although the list continues.
@@ -163,7 +164,7 @@ impl<S: ChunkSource> Pager<S> {
     }
 
     /// Fetches the first items, so that a read that fails outright is an error. A later failure only ends the page early.
-    pub async fn start(mut self) -> Result<Listing<S::Item>, ReadError>
+    pub async fn start(mut self, at: Option<Time>) -> Result<Listing<S::Item>, ReadError>
     where
         S: ChunkSource<Key: Serialize + Send, Item: Send> + Send + 'static,
     {
@@ -180,7 +181,7 @@ impl<S: ChunkSource> Pager<S> {
             }
             let (position, mut coverage) = self.finish();
             coverage.warnings.extend(failure);
-            yield ListPart::End(Page { items, next: position.as_ref().map(token), coverage });
+            yield ListPart::End(Page { items, next: position.map(|position| token_at(at, &position)), coverage });
         };
         Ok(parts.boxed())
     }

@@ -8,7 +8,7 @@ use super::Error;
 use crate::{
     index::ObjectFilter,
     limits,
-    model::{AttributeKey, Kind, TimeBound},
+    model::{AttributeKey, Kind, Time, TimeBound},
 };
 
 const DEFAULT_PAGE_ITEMS: usize = 500;
@@ -57,11 +57,34 @@ impl Paging {
             Error::Invalid("continue is not a token from this list; start again without it".into())
         })
     }
+
+    /// What [`token_at`] was given. An age such as `1h` moves on, so `at` becomes the moment that the first page read.
+    pub(super) fn position_at<T: DeserializeOwned>(
+        &self,
+        at: &mut Option<Time>,
+    ) -> Result<Option<T>, Error> {
+        let Some(at) = at else {
+            return self.position();
+        };
+        let Some((first_read, position)) = self.position()? else {
+            return Ok(None);
+        };
+        *at = first_read;
+        Ok(Some(position))
+    }
 }
 
 /// A `continue` token is the last position served, so any shard can carry on from it.
 pub(super) fn token(position: &impl Serialize) -> String {
     URL_SAFE_NO_PAD.encode(serde_json::to_vec(position).unwrap_or_default())
+}
+
+/// The same, for a list that may be of an earlier moment.
+pub(super) fn token_at(at: Option<Time>, position: &impl Serialize) -> String {
+    match at {
+        Some(at) => token(&(at, position)),
+        None => token(position),
+    }
 }
 
 /// Refuses too many keys, and a key that no object of this kind can have.

@@ -108,7 +108,7 @@ pub fn exposition(
         for (kind, family, write) in objects::families() {
             out.begin(&family);
             for spoke in exported() {
-                let context = objects::Context { context: ViewContext::new(&snapshot, spoke), conditions };
+                let context = objects::Context { view: ViewContext::new(&snapshot, spoke), conditions };
                 for entry in spoke.view.iter().flat_map(|view| view.entries[kind].values()) {
                     write(&mut objects::ObjectWriter::new(&mut out, entry, &context));
                     if out.len() >= CHUNK_BYTES {

@@ -28,7 +28,7 @@ const ALWAYS_EXPORTED: [&str; 6] = [
 ];
 
 pub struct Context<'a> {
-    pub context: ViewContext<'a>,
+    pub view: ViewContext<'a>,
     pub conditions: ConditionMetrics,
 }
 
@@ -53,9 +53,9 @@ const TABLE: [(&[Kind], &str, &str, WriteObject); 16] = [
         "Its identity, platform and versions. Kept while its spoke is lost.",
         info,
     ),
-    (BOTH, "health", "1 for its current health.", |it| {
-        it.sample(
-            &[("health", it.context.context.health(it.entry).as_str())],
+    (BOTH, "health", "1 for its current health.", |writer| {
+        writer.sample(
+            &[("health", writer.context.view.health(writer.entry).as_str())],
             1,
         );
     }),
@@ -63,8 +63,11 @@ const TABLE: [(&[Kind], &str, &str, WriteObject); 16] = [
         BOTH,
         "health_since_timestamp_seconds",
         "When its current health began.",
-        |it| {
-            it.sample(&[], Millis(it.context.context.since(it.entry).millis()));
+        |writer| {
+            writer.sample(
+                &[],
+                Millis(writer.context.view.since(writer.entry).millis()),
+            );
         },
     ),
     (
@@ -83,46 +86,49 @@ const TABLE: [(&[Kind], &str, &str, WriteObject); 16] = [
         CLUSTERS,
         "available",
         "Whether its control plane serves. Absent while provisioning, deleting or unknown.",
-        |it| {
-            it.value(it.current().and_then(Entry::serving).map(u64::from));
+        |writer| {
+            writer.value(writer.current().and_then(Entry::serving).map(u64::from));
         },
     ),
     (
         BOTH,
         "incident",
         "1 while it is a member of an open incident.",
-        |it| {
-            if let Some(id) = it.context.context.incident(it.entry) {
-                it.sample(&[("incident", id)], 1);
+        |writer| {
+            if let Some(id) = writer.context.view.incident(writer.entry) {
+                writer.sample(&[("incident", id)], 1);
             }
         },
     ),
-    (BOTH, "silenced", "1 while its alerts are silenced.", |it| {
-        it.flag(it.entry.silenced)
-    }),
+    (
+        BOTH,
+        "silenced",
+        "1 while its alerts are silenced.",
+        |writer| writer.flag(writer.entry.silenced),
+    ),
     (
         BOTH,
         "paused",
         "1 while its reconciliation is paused.",
-        |it| {
-            it.flag(it.current().is_some_and(|entry| entry.verdict.paused));
+        |writer| {
+            writer.flag(writer.current().is_some_and(|entry| entry.verdict.paused));
         },
     ),
     (
         BOTH,
         "degraded",
         "1 while it has a fault, whatever its health.",
-        |it| {
-            it.flag(it.current().is_some_and(|entry| entry.verdict.degraded));
+        |writer| {
+            writer.flag(writer.current().is_some_and(|entry| entry.verdict.degraded));
         },
     ),
     (
         BOTH,
         "stuck",
         "1 while an operation has taken longer than --stuck-after.",
-        |it| {
-            if let Some(operation) = it.context.context.stuck(it.entry) {
-                it.sample(&[("operation", operation.as_str())], 1);
+        |writer| {
+            if let Some(operation) = writer.context.view.stuck(writer.entry) {
+                writer.sample(&[("operation", operation.as_str())], 1);
             }
         },
     ),
@@ -130,12 +136,13 @@ const TABLE: [(&[Kind], &str, &str, WriteObject); 16] = [
         CLUSTERS,
         "observed_seconds_total",
         "Time for which this process saw it available or unavailable.",
-        |it| {
-            it.sample(
+        |writer| {
+            writer.sample(
                 &[],
                 Millis(
-                    it.entry
-                        .availability_time(it.context.context.observed_time)
+                    writer
+                        .entry
+                        .availability_time(writer.context.view.observed_time)
                         .observed()
                         .as_millis() as u64,
                 ),
@@ -146,38 +153,39 @@ const TABLE: [(&[Kind], &str, &str, WriteObject); 16] = [
         CLUSTERS,
         "unavailable_seconds_total",
         "Time for which this process saw it unavailable.",
-        |it| {
-            it.sample(
+        |writer| {
+            writer.sample(
                 &[],
                 Millis(
-                    it.entry
-                        .availability_time(it.context.context.observed_time)
+                    writer
+                        .entry
+                        .availability_time(writer.context.view.observed_time)
                         .unavailable()
                         .as_millis() as u64,
                 ),
             );
         },
     ),
-    (POOLS, "replicas", "Its available nodes.", |it| {
-        it.value(it.pool().and_then(|pool| pool.replicas).map(u64::from))
+    (POOLS, "replicas", "Its available nodes.", |writer| {
+        writer.value(writer.pool().and_then(|pool| pool.replicas).map(u64::from))
     }),
     (
         POOLS,
         "version_skew",
         "By how many minor releases it is behind its control plane, if it is.",
-        |it| {
-            let skew = it
+        |writer| {
+            let skew = writer
                 .current()
                 .and_then(|entry| entry.profile.attributes.get(Attribute::Skew)?.parse().ok());
-            it.value(skew.filter(|&skew| skew > 0));
+            writer.value(skew.filter(|&skew| skew > 0));
         },
     ),
     (
         POOLS,
         "desired_replicas",
         "Its desired number of nodes.",
-        |it| {
-            it.value(it.pool().and_then(|pool| pool.wanted).map(u64::from));
+        |writer| {
+            writer.value(writer.pool().and_then(|pool| pool.wanted).map(u64::from));
         },
     ),
 ];
@@ -208,7 +216,7 @@ impl<'a> ObjectWriter<'a> {
     }
 
     fn current(&self) -> Option<&'a Entry> {
-        self.context.context.current(self.entry)
+        self.context.view.current(self.entry)
     }
 
     fn pool(&self) -> Option<&'a Pool> {
@@ -225,7 +233,7 @@ impl<'a> ObjectWriter<'a> {
     }
 
     fn identify(&mut self) {
-        let spoke = &self.context.context.spoke.name;
+        let spoke = &self.context.view.spoke.name;
         let key = &self.entry.object.key;
         self.out.subject(&[
             ("spoke", spoke),
@@ -245,13 +253,13 @@ impl<'a> ObjectWriter<'a> {
     }
 }
 
-fn info(it: &mut ObjectWriter) {
+fn info(writer: &mut ObjectWriter) {
     let Entry {
         object,
         id,
         profile,
         ..
-    } = it.entry;
+    } = writer.entry;
     let identity = object
         .pool()
         .map_or(("id", id.as_str()), |pool| ("hostedcluster", &pool.cluster));
@@ -280,14 +288,17 @@ fn info(it: &mut ObjectWriter) {
             labels.push((name, value));
         }
     }
-    it.sample(&labels, 1);
+    writer.sample(&labels, 1);
 }
 
-fn cause(it: &mut ObjectWriter) {
-    if let Some(root) = it.current().and_then(|entry| entry.verdict.cause.as_ref()) {
+fn cause(writer: &mut ObjectWriter) {
+    if let Some(root) = writer
+        .current()
+        .and_then(|entry| entry.verdict.cause.as_ref())
+    {
         let owner = root.cause.owner.map_or("", |owner| owner.as_str());
         let code = root.cause.code.as_deref().unwrap_or_default();
-        it.sample(
+        writer.sample(
             &[
                 ("type", &root.cause.type_),
                 ("reason", &root.short_reason),
@@ -299,9 +310,9 @@ fn cause(it: &mut ObjectWriter) {
     }
 }
 
-fn conditions(it: &mut ObjectWriter) {
-    let which = it.context.conditions;
-    let Some(entry) = it.current().filter(|_| which != ConditionMetrics::None) else {
+fn conditions(writer: &mut ObjectWriter) {
+    let which = writer.context.conditions;
+    let Some(entry) = writer.current().filter(|_| which != ConditionMetrics::None) else {
         return;
     };
     let is_abnormal = |at, condition: Condition| {
@@ -310,7 +321,7 @@ fn conditions(it: &mut ObjectWriter) {
     };
     for (at, condition) in entry.object.conditions.iter().enumerate() {
         if which == ConditionMetrics::All || is_abnormal(at, condition) {
-            it.sample(
+            writer.sample(
                 &[
                     ("type", condition.type_),
                     ("status", condition.status_label()),

@@ -15,8 +15,11 @@ impl ReportQuery {
     /// Whether anything depends on the attributes that many objects share, which take the longest to read.
     pub fn needs_attributes(&self) -> bool {
         use Attribute::{Namespace, Spoke, Subscription};
-        let is_shared = |key: &AttributeKey| matches!(*key, AttributeKey::Fixed(it) if !it.is_from_status() && !matches!(it, Spoke | Namespace | Subscription));
-
+        let is_shared = |key: &AttributeKey| match *key {
+            AttributeKey::Fixed(Spoke | Namespace | Subscription) => false,
+            AttributeKey::Fixed(attribute) => !attribute.is_from_status(),
+            AttributeKey::Label(_) | AttributeKey::SpokeLabel(_) => false,
+        };
         self.topic != Topic::Availability
             || self.filter.incident.is_some()
             || self.filter.keys(&self.by).any(is_shared)
@@ -55,7 +58,7 @@ impl ReportQuery {
             unrecorded_until,
             observed: spokes
                 .into_iter()
-                .map(|(name, it)| (name, it.observed))
+                .map(|(name, spoke)| (name, spoke.observed))
                 .collect(),
             objects,
             watermark,

@@ -7,6 +7,7 @@ mod api;
 mod architecture;
 mod auth;
 mod bootstrap;
+mod budget;
 mod control_planes;
 mod demo;
 mod drift;

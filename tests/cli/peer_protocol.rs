@@ -15,7 +15,8 @@ use crate::{
     },
 };
 
-/// One server at the address of every peer. Only shard 1 exists: it holds nothing, and fails each list.
+/// One server at the address of every peer. Only shard 1 exists: it holds nothing, fails each list, and is busy
+/// when it is first asked for groups.
 struct MockPeers {
     url: String,
     /// The index, route and JSON of each request.
@@ -25,10 +26,11 @@ struct MockPeers {
 
 impl MockPeers {
     fn start() -> Self {
-        let requests = Arc::<Mutex<Vec<_>>>::default();
+        let requests = Arc::<Mutex<Vec<(u32, String, Value)>>>::default();
         let log = requests.clone();
         let respond = async move |Path((index, route)): Path<(u32, String)>,
                                   Json(envelope): Json<Value>| {
+            let is_first = log.lock().iter().all(|(_, earlier, _)| *earlier != route);
             log.lock()
                 .push((index, route.clone(), envelope["request"].clone()));
             let extent = json!({"began": 0, "pruned": 0, "settled": i64::MAX, "behind": false});
@@ -37,6 +39,8 @@ impl MockPeers {
                     let now = jiff::Timestamp::now().as_millisecond();
                     json!({"monotonic": now, "agreed": 0, "system": {"min": 0, "max": 0}, "servers": []})
                 }
+                (1, "groups") if is_first => return Err(StatusCode::TOO_MANY_REQUESTS),
+                (1, "groups") => json!({"groups": [], "spokes": []}),
                 (1, "events") => {
                     json!({"records": [], "more": false, "extent": extent, "spokes": []})
                 }
@@ -243,4 +247,14 @@ fn streams_share_one_poller_that_ends_with_the_last_stream() {
     assert!(queries(json!("oak")) >= streams.len());
     drop(streams);
     eventually_eq(new_queries, (false, false));
+}
+
+#[test]
+fn a_busy_peer_is_asked_again_and_is_not_missing() {
+    let simulator = simulator(1);
+    let peers = MockPeers::start();
+    let shard = peers.shard(&simulator);
+    peers.await_pings(2);
+    assert_eq!(shard.json("/api/v1/groups")["missingShards"], json!([]));
+    assert_eq!(peers.count(|_, route, _| route == "groups"), 2);
 }

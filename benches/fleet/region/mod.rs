@@ -1,5 +1,6 @@
 //! A region of 200 simulated spokes with 80 clusters each, under the loads that must not disturb the watching.
 
+pub mod budget;
 pub mod chart;
 pub mod history;
 mod page;

@@ -118,7 +118,7 @@ pub fn measure_reads(past: &Past, flags: &[&str]) {
         None,
     );
 
-    // Each is of another moment, as the daemon keeps the snapshot that was last asked for.
+    // Each is of another moment, as the daemon caches the snapshot of each.
     let moment = |run: usize| past.observed[past.observed.len() / 2 + run].start + 60_000;
     let (time, answer) = median(&daemon, |run| {
         format!(

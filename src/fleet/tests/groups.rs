@@ -73,25 +73,25 @@ fn snapshot(
         let own = clusters
             .iter()
             .enumerate()
-            .filter(|(_, it)| (it.spoke == at) != is_stale);
-        let objects = own.flat_map(|(number, it)| {
+            .filter(|(_, spec)| (spec.spoke == at) != is_stale);
+        let objects = own.flat_map(|(number, spec)| {
             let name = format!("c{number}");
-            let built = cluster(&name).set("/spec/platform/aws/region", it.region);
+            let built = cluster(&name).set("/spec/platform/aws/region", spec.region);
             let built = built.set(
                 "/metadata/labels",
-                if it.tier.is_empty() {
+                if spec.tier.is_empty() {
                     json!({})
                 } else {
-                    json!({"tier": it.tier})
+                    json!({"tier": spec.tier})
                 },
             );
             let of_cluster = pool(2, 2).set("/spec/clusterName", name.as_str());
-            let pools = (0..it.pools).map(move |at| {
+            let pools = (0..spec.pools).map(move |at| {
                 of_cluster
                     .clone()
                     .set("/metadata/name", format!("{name}-{at}"))
             });
-            pools.chain([built.with(if it.is_down { "Available=False" } else { "" })])
+            pools.chain([built.with(if spec.is_down { "Available=False" } else { "" })])
         });
         let mut held = SpokeIndex::new(
             name(at),
@@ -112,7 +112,9 @@ fn snapshot(
     let labels = |at| {
         (
             name(at),
-            Labels::from_iter([("ring".into(), ring(at).into())]),
+            [("ring".into(), ring(at).into())]
+                .into_iter()
+                .collect::<Labels>(),
         )
     };
     let topology = Topology {
@@ -204,8 +206,8 @@ proptest! {
             });
             let merged = MergedResponse::fleet(responses.collect(), Vec::new(), &BTreeMap::new());
             let groups = merged.groups().into_iter();
-            let counted = groups.flat_map(|(values, counts)| Health::ALL.map(|it| ((values.to_vec(), it.to_string()), counts[it])));
-            prop_assert_eq!(&BTreeMap::from_iter(counted.filter(|(_, count)| *count > 0)), &expected, "{} shards", totals);
+            let counted = groups.flat_map(|(values, counts)| Health::ALL.map(|health| ((values.to_vec(), health.to_string()), counts[health])));
+            prop_assert_eq!(&counted.filter(|(_, count)| *count > 0).collect::<BTreeMap<_, _>>(), &expected, "{} shards", totals);
         }
     }
 }

@@ -82,7 +82,8 @@ proptest! {
         spokes in vec((0..3usize, 0..60usize, 0..700usize, any::<bool>()), 1..4),
         limit in prop_oneof![1..4usize, 20..900usize],
     ) {
-        let (mut shards, mut expected) = (vec![(Vec::new(), Vec::new()); 3], Vec::new());
+        let mut shards = vec![(Vec::new(), Vec::new()); 3];
+        let mut expected = Vec::new();
         for (name, (holder, live, stale, stale_first)) in ["p", "q", "r"].into_iter().zip(spokes) {
             expected.extend(docs(name, "m", live).iter().map(position));
             let stale = docs(name, if stale_first { "a" } else { "z" }, stale);
@@ -94,7 +95,8 @@ proptest! {
         let fleet = (0..).zip(shards).map(|(index, (spokes, docs))| (Arc::new(status(index, spokes)), docs));
         let fleet = TestFleet(fleet.collect());
 
-        let (mut seen, mut after) = (Vec::new(), None);
+        let mut seen = Vec::new();
+        let mut after = None;
         loop {
             let mut pager = Pager::new(&fleet, after, limit);
             let chunks = std::iter::repeat_with(|| block_on(pager.next_items()).unwrap());
@@ -173,7 +175,11 @@ fn an_event_that_both_stores_of_a_shard_have_comes_once() {
     );
     assert_eq!(
         (
-            Vec::from_iter(merged.records.iter().map(|record| record.serial.0)),
+            merged
+                .records
+                .iter()
+                .map(|record| record.serial.0)
+                .collect::<Vec<_>>(),
             merged.more
         ),
         (vec![1, 2, 3, 4], true)
@@ -212,7 +218,10 @@ impl ChunkSource for FailingSource {
 
 #[tokio::test]
 async fn a_page_whose_later_chunk_fails_ends_with_a_continue_and_the_coverage_of_all_chunks() {
-    let listing = Pager::new(FailingSource, None, 10).start().await.unwrap();
+    let listing = Pager::new(FailingSource, None, 10)
+        .start(None)
+        .await
+        .unwrap();
     let parts: Vec<_> = listing.collect().await;
     let [
         ListPart::Items(first),

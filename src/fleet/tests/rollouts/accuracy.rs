@@ -41,12 +41,13 @@ fn roll_out(mut world: World, mut ask: impl FnMut(&World, u64, usize) -> Decisio
         .into_iter()
         .enumerate()
     {
-        world.members[..targeted]
-            .iter_mut()
-            .for_each(|member| _ = member.wave_start.get_or_insert(now));
+        for member in &mut world.members[..targeted] {
+            member.wave_start.get_or_insert(now);
+        }
         let written = now + WAVE_SPREAD;
         let deadline = now + WAIT;
-        (decision, wave) = (Decision::Wait, number);
+        decision = Decision::Wait;
+        wave = number;
         while !matches!(decision, Decision::Go | Decision::Stop) && now < deadline {
             now += TICK;
             // The pipeline asks once it has written the whole wave. Before that, one failure is a large share.
@@ -84,11 +85,9 @@ fn with_fleetwatch(world: World) -> Outcome {
         .map(|member| member.status(NOW))
         .collect();
     let mut objects = vec![Vec::new(); world.lost.len()];
-    world
-        .members
-        .iter()
-        .zip(&seen)
-        .for_each(|(member, status)| objects[member.spoke].push(member.object(status)));
+    for (member, status) in world.members.iter().zip(&seen) {
+        objects[member.spoke].push(member.object(status));
+    }
     let mut fleet = Fleet::of_objects(objects, NOW);
     let max_failed = env::var("FLEETWATCH_TEST_MAX_FAILED")
         .map_or(MaxFailed::DEFAULT, |limit| limit.parse().unwrap());
@@ -98,7 +97,7 @@ fn with_fleetwatch(world: World) -> Outcome {
             .members
             .iter()
             .zip(&mut seen)
-            .filter(|(it, _)| !is_lost(world, it.spoke, now))
+            .filter(|(member, _)| !is_lost(world, member.spoke, now))
         {
             let status = member.status(now);
             updates[member.spoke]
@@ -144,10 +143,12 @@ fn with_a_deadline(world: World) -> Outcome {
             late += u64::from(seen.completed.is_none() && due.is_some_and(|due| due <= now));
             pending += u64::from(seen.completed.is_none() && due.is_none_or(|due| due > now));
         }
-        match () {
-            () if late > MaxFailed::DEFAULT.of(targeted as u64) => Decision::Stop,
-            () if pending > 0 => Decision::Wait,
-            () => Decision::Go,
+        if late > MaxFailed::DEFAULT.of(targeted as u64) {
+            Decision::Stop
+        } else if pending > 0 {
+            Decision::Wait
+        } else {
+            Decision::Go
         }
     })
 }
@@ -169,9 +170,10 @@ fn bad_releases_are_stopped_in_their_first_wave_and_good_ones_go_on() {
     let first = setting("FLEETWATCH_TEST_SEED", 0);
     let mut ours = Vec::new();
     let mut theirs = Vec::new();
-    let is_serious: Test = |it| it.broken >= SERIOUS && it.defect != Some(Defect::Late);
-    let is_stopped: Test = |it| it.decision == Decision::Stop;
-    let is_stopped_first: Test = |it| (it.decision, it.wave) == (Decision::Stop, 0);
+    let is_serious: Test =
+        |outcome| outcome.broken >= SERIOUS && outcome.defect != Some(Defect::Late);
+    let is_stopped: Test = |outcome| outcome.decision == Decision::Stop;
+    let is_stopped_first: Test = |outcome| (outcome.decision, outcome.wave) == (Decision::Stop, 0);
     for seed in first..first + setting("FLEETWATCH_TEST_ROLLOUTS", 8) {
         let world = || World::random(&mut Rng::with_seed(seed));
         let outcome @ Outcome {
@@ -197,18 +199,18 @@ fn bad_releases_are_stopped_in_their_first_wave_and_good_ones_go_on() {
         println!("| {what} | {} | {} |", ours.1, theirs.1);
         ours.0
     };
-    let precision = row("Stops that were of a bad release", &is_stopped, |it| {
-        it.defect.is_some()
+    let precision = row("Stops that were of a bad release", &is_stopped, |outcome| {
+        outcome.defect.is_some()
     });
     row(
         "Good releases that were stopped",
-        &|it| it.defect.is_none(),
+        &|outcome| outcome.defect.is_none(),
         is_stopped,
     );
     row(
         "Good releases that ran out of time",
-        &|it| it.defect.is_none(),
-        |it| !matches!(it.decision, Decision::Go | Decision::Stop),
+        &|outcome| outcome.defect.is_none(),
+        |outcome| !matches!(outcome.decision, Decision::Go | Decision::Stop),
     );
     let recall = row(
         "Serious ones stopped in the first wave",
@@ -218,13 +220,13 @@ fn bad_releases_are_stopped_in_their_first_wave_and_good_ones_go_on() {
     for defect in [Defect::During, Defect::After, Defect::WithAttribute] {
         row(
             &format!("{defect:?}"),
-            &|it| is_serious(it) && it.defect == Some(defect),
+            &|outcome| is_serious(outcome) && outcome.defect == Some(defect),
             is_stopped_first,
         );
     }
     let is_mild: Test =
-        |it| (0.05..SERIOUS).contains(&it.broken) && it.defect != Some(Defect::Late);
-    let is_late: Test = |it| it.broken >= SERIOUS && it.defect == Some(Defect::Late);
+        |outcome| (0.05..SERIOUS).contains(&outcome.broken) && outcome.defect != Some(Defect::Late);
+    let is_late: Test = |outcome| outcome.broken >= SERIOUS && outcome.defect == Some(Defect::Late);
     for (what, among) in [("Mild", is_mild), ("Late", is_late)] {
         row(
             &format!("{what} ones stopped in the first wave"),
@@ -241,8 +243,8 @@ fn bad_releases_are_stopped_in_their_first_wave_and_good_ones_go_on() {
         let exposed = [&ours, &theirs].map(|outcomes| {
             let shares: Vec<_> = outcomes
                 .iter()
-                .filter(|it| among(it))
-                .map(|it| it.exposed)
+                .filter(|outcome| among(outcome))
+                .map(|outcome| outcome.exposed)
                 .collect();
             100.0 * shares.iter().sum::<f64>() / shares.len() as f64
         });

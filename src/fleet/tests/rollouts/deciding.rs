@@ -235,7 +235,9 @@ fn an_operator_is_judged_by_the_faults_that_began_under_it() {
         });
         fleet.set_operator(0, "v0.1.61", ago(since));
         let before_all_are_read = fleet.decision(&gate);
-        (1..10).for_each(|spoke| fleet.set_operator(spoke, "v0.1.60", 0));
+        for spoke in 1..10 {
+            fleet.set_operator(spoke, "v0.1.60", 0);
+        }
         fleet.analyse();
         assert_ne!(before_all_are_read, Decision::Go);
         fleet.decision(&gate)

@@ -15,7 +15,7 @@ fn state_in(fleet: &Fleet, gate: &Gate) -> String {
         .map(UpgradeState::as_str);
     let failures = UpgradeFailure::ALL
         .into_iter()
-        .filter(|&it| counts.failed_by(it) > 0)
+        .filter(|&failure| counts.failed_by(failure) > 0)
         .map(UpgradeFailure::as_str);
     states.chain(failures).collect::<Vec<_>>().join(" ")
 }
@@ -198,7 +198,7 @@ fn a_cluster_is_judged_by_its_own_history_at_first_sight() {
         json["status"]["conditions"]
             .as_array_mut()
             .unwrap()
-            .retain(|it| it["type"] != "DataPlaneConnectionAvailable");
+            .retain(|condition| condition["type"] != "DataPlaneConnectionAvailable");
         assert_eq!(
             state_in(&Fleet::new(&[&[Builder(json)]]), &gate(NEW)),
             "done",
@@ -434,7 +434,7 @@ fn a_rollout_has_its_durations_its_timeline_and_the_untouched_beside_it() {
     let timeline = rollout.timeline();
     let points = [0, 7, 89, 90, 120]
         .map(|minute| &timeline[minute])
-        .map(|it| (it.started, it.completed, it.failed));
+        .map(|point| (point.started, point.completed, point.failed));
     assert_eq!(
         points,
         [

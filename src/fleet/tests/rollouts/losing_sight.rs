@@ -104,7 +104,9 @@ fn no_loss_turns_another_decision_into_go() {
                     fleet.set_operator(spoke, if is_new { NEW } else { OLD }, ago(60));
                 }
                 fleet.analyse();
-                lost.iter().for_each(|&spoke| fleet.lose(spoke));
+                for &spoke in lost.iter() {
+                    fleet.lose(spoke);
+                }
                 fleet.analyse();
                 gate.decide(fleet.query(&gate, filter.clone()).gate_input())
                     .0

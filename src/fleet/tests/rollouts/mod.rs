@@ -157,8 +157,8 @@ impl Fleet {
         let live: Vec<_> = snapshot
             .spokes
             .iter()
-            .filter(|it| it.is_live())
-            .map(|it| ViewContext::new(&snapshot, it))
+            .filter(|spoke| spoke.is_live())
+            .map(|spoke| ViewContext::new(&snapshot, spoke))
             .collect();
         let mut failing: Vec<_> = live
             .iter()
@@ -278,7 +278,7 @@ fn image(version: &str) -> String {
 fn history(entries: &[(&str, u64, Option<u64>)]) -> Value {
     let entry = |&(version, started, completed): &(&str, u64, Option<u64>)| {
         let state = completed.map_or("Partial", |_| "Completed");
-        let completed = completed.map(|it| at(ago(it)));
+        let completed = completed.map(|minutes| at(ago(minutes)));
         json!({"state": state, "version": version, "startedTime": at(ago(started)), "completionTime": completed})
     };
     entries.iter().map(entry).collect()

@@ -214,9 +214,9 @@ fn add_defect(
     let is_during = defect == Defect::During || (defect == Defect::WithAttribute && rng.bool());
     let never_completes = is_during && rng.bool();
     let mut broken = 0;
-    let is_exposed = |it: &&mut Member| {
+    let is_exposed = |member: &&mut Member| {
         defect != Defect::WithAttribute
-            || it.object.attributes.get(attribute) == Some(&"true".into())
+            || member.object.attributes.get(attribute) == Some(&"true".into())
     };
     for member in members.iter_mut().filter(is_exposed) {
         if rng.f64() < rate {
@@ -302,12 +302,18 @@ impl Member {
             };
             object.version = if partial { old } else { NEW.into() };
         }
-        let usual = object.conditions.iter().map(|it| {
+        let usual = object.conditions.iter().map(|condition| {
             (
-                it.type_.as_str(),
+                condition.type_.as_str(),
                 (
-                    [it.type_, it.status, it.reason, it.message].map(|text| text.as_str()),
-                    it.changed,
+                    [
+                        condition.type_,
+                        condition.status,
+                        condition.reason,
+                        condition.message,
+                    ]
+                    .map(|text| text.as_str()),
+                    condition.changed,
                 ),
             )
         });
@@ -319,9 +325,11 @@ impl Member {
         let mut faults = status.faults.clone();
         // Of two faults with one condition, the condition keeps the time of the first.
         faults.sort_by_key(|&(_, since)| std::cmp::Reverse(since));
-        let abnormal = faults
-            .iter()
-            .flat_map(|&(symptom, since)| SYMPTOMS[symptom].iter().map(move |&it| (it, since)));
+        let abnormal = faults.iter().flat_map(|&(symptom, since)| {
+            SYMPTOMS[symptom]
+                .iter()
+                .map(move |&condition| (condition, since))
+        });
         for ((type_, status, reason), since) in abnormal.chain(refusal) {
             conditions.insert(type_, ([type_, status, reason, ""], Some(at(since))));
         }
