@@ -8,6 +8,7 @@ mod support;
 mod usage;
 
 mod explain;
+mod failover;
 mod incidents;
 mod latency;
 mod peer;
@@ -35,7 +36,7 @@ struct Options {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "real,scale,incidents,latency,chart,reconnects,readers,budget,peers,history,reports,postgres,explain"
+        default_value = "real,scale,incidents,latency,chart,reconnects,readers,budget,peers,failover,history,reports,postgres,explain"
     )]
     only: Vec<Part>,
     /// How many clusters the parts `reports` and `postgres` have
@@ -60,6 +61,7 @@ enum Part {
     Readers,
     Budget,
     Peers,
+    Failover,
     History,
     Reports,
     Postgres,
@@ -83,6 +85,7 @@ fn main() {
             Part::Readers => region::readers::measure(),
             Part::Budget => region::budget::measure(),
             Part::Peers => region::peers::measure(),
+            Part::Failover => failover::measure(),
             Part::History => region::history::measure(),
             Part::Reports => reports::measure(options.report_clusters),
             Part::Postgres => postgres::measure(options.report_clusters, options.postgres_events),

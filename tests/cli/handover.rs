@@ -1,6 +1,6 @@
 //! Spokes change hands when a shard goes blind, is told to stop, or the totals change.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use fleetwatch::sim::{Fault, Resource, Simulator, Target};
 use serde_json::json;
@@ -10,8 +10,8 @@ use crate::support::{
 };
 
 const SPOKES: usize = 8;
-/// A shard that need not wait exits within 5 s. The rest is for a loaded machine.
-const QUICKLY: Duration = Duration::from_secs(8);
+/// Longer than a test waits, so a shard that exits has waited for neither.
+const ENDLESS: [&str; 2] = ["--handover=1h", "--drain-timeout=1h"];
 
 fn simulator() -> Simulator {
     let simulator = Simulator::start().unwrap();
@@ -20,12 +20,9 @@ fn simulator() -> Simulator {
 }
 
 #[track_caller]
-fn assert_exits_quickly(shard: &mut Daemon, case: &str) {
-    let told = Instant::now();
+fn assert_exits(shard: &mut Daemon) {
     shard.signal("TERM");
     assert!(shard.wait().success());
-    println!("{case}: exited in {:.2?}", told.elapsed());
-    assert!(told.elapsed() < QUICKLY, "{case}");
 }
 
 /// Two shards that both hold everything, with the first exporting some of it.
@@ -72,7 +69,7 @@ fn a_holder_that_cannot_reach_its_spokes_yields_and_takes_them_back() {
 #[test]
 fn a_draining_shard_is_unready_and_serves_until_a_second_signal() {
     let simulator = simulator();
-    let (_fleet, [mut first, second]) = pair(&simulator, &[]);
+    let (_fleet, [mut first, second]) = pair(&simulator, &ENDLESS);
     first.signal("TERM");
     eventually_eq(|| first.get("/readyz").status, 503);
     eventually_eq(|| exporters(&[second.address]).len(), SPOKES);
@@ -80,33 +77,41 @@ fn a_draining_shard_is_unready_and_serves_until_a_second_signal() {
         assert_eq!(first.items("/api/v1/hostedclusters").len(), SPOKES);
         assert!(!exporters(&[first.address]).is_empty());
     });
-    assert_exits_quickly(&mut first, "second signal");
+    assert_exits(&mut first);
 }
 
 #[test]
 fn the_drain_timeout_cuts_a_handover_short() {
     let simulator = simulator();
-    let (_fleet, [mut first, _second]) = pair(&simulator, &["--drain-timeout=3s"]);
-    let told = Instant::now();
-    assert_exits_quickly(&mut first, "drain timeout of 3s");
-    assert!(told.elapsed() >= Duration::from_secs(3));
+    let (_fleet, [mut first, _second]) = pair(&simulator, &["--handover=1h", "--drain-timeout=1s"]);
+    assert_exits(&mut first);
     assert!(first.logs().contains("--drain-timeout ran out"));
 }
 
 #[test]
-fn a_shard_exits_quickly_when_nobody_can_take_over() {
+fn a_shard_with_the_only_copy_exits_without_a_handover() {
     let simulator = simulator();
-    let fleet = Shards::new(&simulator.kubeconfig(), &[]);
+    let fleet = Shards::new(&simulator.kubeconfig(), &ENDLESS);
     let [mut first, _second] = [0, 1].map(|index| fleet.start(index, 2));
-    assert_exits_quickly(&mut first, "one copy");
+    assert_exits(&mut first);
+}
 
+#[test]
+fn a_shard_whose_peer_is_dead_hung_or_leaving_exits_without_a_handover() {
+    let simulator = simulator();
     for signal in ["KILL", "STOP", "TERM"] {
-        let (_fleet, [mut first, second]) = pair(&simulator, &[]);
+        println!("the peer gets {signal}");
+        let (_fleet, [mut first, second]) = pair(&simulator, &ENDLESS);
         second.signal(signal);
-        assert_exits_quickly(&mut first, &format!("the peer got {signal}"));
+        assert_exits(&mut first);
     }
+}
 
-    let fleet = Shards::new(&simulator.kubeconfig(), &["--copies=2", "--totals=2"]);
+#[test]
+fn a_shard_whose_peer_knows_other_spokes_exits_without_a_handover() {
+    let simulator = simulator();
+    let flags = [["--copies=2", "--totals=2"], ENDLESS].concat();
+    let fleet = Shards::new(&simulator.kubeconfig(), &flags);
     let _unaware = Daemon::spawn(
         fleet
             .command(1, &simulator.kubeconfig())
@@ -118,7 +123,7 @@ fn a_shard_exits_quickly_when_nobody_can_take_over() {
             .arg("--context=east-*"),
     )
     .ready();
-    assert_exits_quickly(&mut first, "the peer knows other spokes");
+    assert_exits(&mut first);
 }
 
 /// A simulated hub with the StatefulSet, and the shards that follow it.

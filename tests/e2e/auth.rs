@@ -77,8 +77,8 @@ fn the_hub_decides_who_reads_and_its_answers_outlast_an_outage() {
     }
 
     hub.stop();
-    // Longer than any answer is cached while the hub works.
-    throughout(Duration::from_secs(62), || {
+    // The unit tests of `auth::review` follow an outage beyond the cache's lifetime, on a paused clock.
+    throughout(Duration::from_secs(2), || {
         assert_eq!(
             [
                 status("alice-token", "/api/v1/fleet"),

@@ -4,8 +4,17 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
 use crate::support::{
-    ApiServer, Finished, Scratch, eventually, eventually_eq, finish, fleetwatch, objects,
+    ApiServer, Finished, Process, Scratch, eventually, eventually_eq, finish, fleetwatch, objects,
 };
+
+/// A spoke with one cluster, and the controller that issues its accounts' tokens.
+fn spoke() -> (ApiServer, Process) {
+    let spoke = ApiServer::start();
+    spoke.install_crd("controlplanecomponents");
+    spoke.apply(&objects::cluster("clusters", "oak"));
+    let controllers = spoke.controllers("serviceaccount-token");
+    (spoke, controllers)
+}
 
 fn apply_rbac(spoke: &ApiServer, flags: &[&str]) -> Vec<Value> {
     let manifests = finish(fleetwatch(&["bootstrap", "rbac"]).args(flags), "").success();
@@ -32,7 +41,9 @@ fn check(kubeconfig: &str, flags: &[&str]) -> Option<String> {
     (checked.code != Some(0)).then_some(checked.stdout + &checked.stderr)
 }
 
-fn taking_away_any_verb_is_named(spoke: &ApiServer) {
+#[test]
+fn taking_away_any_verb_is_named() {
+    let (spoke, _controllers) = &spoke();
     let manifests = apply_rbac(spoke, &["--control-planes"]);
     let printed = kubeconfig(spoke, &[]).success();
     assert!(!printed.contains("admin-token"));
@@ -70,7 +81,9 @@ fn taking_away_any_verb_is_named(spoke: &ApiServer) {
     assert_eq!(taken, 10);
 }
 
-fn roles_reach_only_their_namespace(spoke: &ApiServer) {
+#[test]
+fn roles_reach_only_their_namespace() {
+    let (spoke, _controllers) = &spoke();
     let account = ["--service-account", "narrow/reader"];
     let missing = kubeconfig(spoke, &account);
     assert!(
@@ -87,7 +100,10 @@ fn roles_reach_only_their_namespace(spoke: &ApiServer) {
     assert!(check(&printed, &[]).unwrap().contains("cannot list"));
 }
 
-fn spokes_share_one_secret(spoke: &ApiServer) {
+#[test]
+fn spokes_share_one_secret() {
+    let (spoke, _controllers) = &spoke();
+    apply_rbac(spoke, &[]);
     for name in ["east", "west"] {
         let secret = kubeconfig(spoke, &["--name", name, "--secret", "spokes"]).success();
         let apply = [
@@ -112,15 +128,4 @@ fn spokes_share_one_secret(spoke: &ApiServer) {
             .unwrap();
         eventually_eq(|| check(str::from_utf8(&held).unwrap(), &[]), None);
     }
-}
-
-#[test]
-fn bootstrap_gives_a_spoke_just_the_access_that_it_needs() {
-    let spoke = ApiServer::start();
-    spoke.install_crd("controlplanecomponents");
-    spoke.apply(&objects::cluster("clusters", "oak"));
-    let _controllers = spoke.controllers("serviceaccount-token");
-    taking_away_any_verb_is_named(&spoke);
-    roles_reach_only_their_namespace(&spoke);
-    spokes_share_one_secret(&spoke);
 }

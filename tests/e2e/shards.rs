@@ -1,17 +1,16 @@
-//! Shards as one fleet, while they die, hang, restart and scale. `--nocapture` shows the times.
+//! Shards as one fleet, while they die, hang, restart and scale.
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Weak},
+    sync::Arc,
     thread,
     time::{Duration, Instant},
 };
 
-use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::support::{
-    ApiServer, Daemon, Prometheus, Shards, eventually, eventually_eq, exporters, finish,
+    ApiServer, Daemon, Prometheus, Shards, Shared, eventually, eventually_eq, exporters, finish,
     fleetwatch, objects::cluster,
 };
 
@@ -21,38 +20,27 @@ const SPOKES: [&str; 9] = [
 ];
 const CLUSTERS: usize = 2 * SPOKES.len();
 
-const API_DEADLINE: Duration = Duration::from_secs(2);
-const FAILOVER: Duration = Duration::from_secs(5);
-/// For a loaded machine.
-const SLACK: Duration = Duration::from_secs(2);
-
 /// Shared by the tests that run at the same time.
 fn server() -> Arc<ApiServer> {
-    static SHARED: Mutex<Weak<ApiServer>> = Mutex::new(Weak::new());
-    let mut shared = SHARED.lock();
-    shared.upgrade().unwrap_or_else(|| {
-        let server = Arc::new(ApiServer::start());
+    static SERVER: Shared<ApiServer> = Shared::new();
+    SERVER.get_or_start(|| {
+        let server = ApiServer::start();
         for name in ["elm", "oak"] {
             server.apply(&cluster("clusters", name));
         }
-        *shared = Arc::downgrade(&server);
         server
     })
 }
 
-/// Checks that a shard answers for the whole fleet in time, and says how long it took.
+/// Checks that a shard answers for the whole fleet.
 #[track_caller]
-fn assert_whole(shard: &Daemon) -> Duration {
-    let asked = Instant::now();
+fn assert_whole(shard: &Daemon) {
     let page = shard.json("/api/v1/hostedclusters?health=healthy");
-    let took = asked.elapsed();
     assert_eq!(
         (&page["complete"], page["items"].as_array().unwrap().len()),
         (&json!(true), CLUSTERS),
         "{page}"
     );
-    assert!(took < API_DEADLINE + SLACK, "the answer took {took:?}");
-    took
 }
 
 #[test]
@@ -75,27 +63,14 @@ fn with_two_copies_any_one_shard_can_die_or_hang() {
         });
 
         shards[victim].signal(signal);
-        let struck = Instant::now();
-        let (gap, slowest) = thread::scope(|scope| {
-            let watch = scope.spawn(|| {
-                eventually_eq(exported, SPOKES.len());
-                struck.elapsed()
-            });
-            let mut slowest = Duration::ZERO;
-            // Once more after the failover, when the victim is known to be down.
-            for last in std::iter::repeat_with(|| watch.is_finished()) {
-                slowest = survivors
-                    .map(assert_whole)
-                    .into_iter()
-                    .fold(slowest, Duration::max);
-                if last {
-                    break;
-                }
+        eventually("the survivors export every spoke", || {
+            let has_failed_over = exported() == SPOKES.len();
+            // Also once after the failover, when the victim is known to be down.
+            for survivor in survivors {
+                assert_whole(survivor);
             }
-            (watch.join().unwrap(), slowest)
+            has_failed_over
         });
-        println!("{signal} {victim}: metrics whole after {gap:.2?}, slowest answer {slowest:.2?}");
-        assert!(gap < FAILOVER, "{gap:?}");
         assert_eq!(
             survivors[0].json("/api/v1/fleet")["missingShards"],
             json!([victim])
@@ -130,10 +105,8 @@ fn prometheus_misses_no_cluster_during_a_rolling_restart() {
 
     let began = Instant::now();
     for (index, shard) in shards.iter_mut().enumerate() {
-        let told = Instant::now();
         shard.signal("TERM");
         assert!(shard.wait().success());
-        println!("shard {index} drained in {:.2?}", told.elapsed());
         // As a StatefulSet does, the next one goes as soon as this one is ready.
         *shard = fleet.start(index, 3);
     }
@@ -239,10 +212,8 @@ fn scaling_up_and_down_drops_no_spoke_and_moves_only_those_that_must_move() {
         assert_whole(&third);
 
         scale("--replicas=2");
-        let told = Instant::now();
         third.signal("TERM");
         assert!(third.wait().success());
-        println!("the third shard drained in {:.2?}", told.elapsed());
         eventually_eq(|| exporters(&addresses), of_two.clone());
         eventually_eq(
             || stayers[0].json("/api/v1/fleet")["missingShards"].take(),

@@ -1,6 +1,6 @@
 //! The main job: what a real API server holds is what the daemon serves.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::{
     ApiServer, Daemon, Mode, Prometheus, Relay, eventually, eventually_eq, finish, kubeconfig,
@@ -8,17 +8,31 @@ use crate::support::{
     tool,
 };
 
-#[test]
-fn a_real_server_is_served_as_it_changes() {
-    let server = ApiServer::start();
-    a_status_shows_and_a_deleted_object_leaves_no_series(&server);
-    flags_narrow_what_is_watched(&server);
-    flags_shape_the_series(&server);
-    prometheus_adds_two_shards_up_to_the_fleet(&server);
-    a_spoke_sends_few_bytes_over_few_connections(&server);
+fn tiered(namespace: &str, name: &str, tier: &str) -> Value {
+    let mut object = cluster(namespace, name);
+    object["metadata"]["labels"] = json!({"example.com/tier": tier});
+    object["metadata"]["annotations"] = json!({"example.com/team": "a \"quoted\"\nteam\\"});
+    object
 }
 
-fn a_spoke_sends_few_bytes_over_few_connections(server: &ApiServer) {
+/// Each has a pool, and `fir` is unavailable.
+fn three_clusters() -> ApiServer {
+    let server = ApiServer::start();
+    for (namespace, name, tier) in [
+        ("one", "ash", "gold"),
+        ("one", "elm", "iron"),
+        ("two", "fir", "gold"),
+    ] {
+        server.apply(&tiered(namespace, name, tier));
+        server.apply(&pool(namespace, &format!("{name}-a"), name));
+    }
+    server.set_status(&broken(cluster("two", "fir")));
+    server
+}
+
+#[test]
+fn a_spoke_sends_few_bytes_over_few_connections() {
+    let server = ApiServer::start();
     // Ten of these are more than the 128 KiB above which the server compresses.
     const OBJECT_BYTES: usize = 30_000;
     for number in 0..10 {
@@ -70,7 +84,9 @@ fn a_spoke_sends_few_bytes_over_few_connections(server: &ApiServer) {
     );
 }
 
-fn a_status_shows_and_a_deleted_object_leaves_no_series(server: &ApiServer) {
+#[test]
+fn a_status_shows_and_a_deleted_object_leaves_no_series() {
+    let server = ApiServer::start();
     let user = server.authority.issue("watcher").user();
     let daemon = Daemon::watching(&kubeconfig(&[("east", server.cluster(), user)]), &[]).ready();
     let oak = cluster("clusters", "oak");
@@ -135,23 +151,9 @@ fn a_status_shows_and_a_deleted_object_leaves_no_series(server: &ApiServer) {
     );
 }
 
-/// Leaves three clusters on the server, of which `fir` is unavailable.
-fn flags_narrow_what_is_watched(server: &ApiServer) {
-    let tiered = |namespace, name, tier| {
-        let mut object = cluster(namespace, name);
-        object["metadata"]["labels"] = json!({"example.com/tier": tier});
-        object["metadata"]["annotations"] = json!({"example.com/team": "a \"quoted\"\nteam\\"});
-        object
-    };
-    for (namespace, name, tier) in [
-        ("one", "ash", "gold"),
-        ("one", "elm", "iron"),
-        ("two", "fir", "gold"),
-    ] {
-        server.apply(&tiered(namespace, name, tier));
-        server.apply(&pool(namespace, &format!("{name}-a"), name));
-    }
-    server.set_status(&broken(cluster("two", "fir")));
+#[test]
+fn flags_narrow_what_is_watched() {
+    let server = three_clusters();
     let kubeconfig = server.kubeconfig(&["east"]);
     let names = |daemon: &Daemon| {
         ["/api/v1/hostedclusters", "/api/v1/nodepools"]
@@ -170,7 +172,9 @@ fn flags_narrow_what_is_watched(server: &ApiServer) {
     assert!(!by_label.get("/metrics").text().contains("\"ash"));
 }
 
-fn flags_shape_the_series(server: &ApiServer) {
+#[test]
+fn flags_shape_the_series() {
+    let server = three_clusters();
     let mut ash = cluster("one", "ash");
     set_condition(
         &mut ash,
@@ -214,7 +218,9 @@ fn flags_shape_the_series(server: &ApiServer) {
     .success();
 }
 
-fn prometheus_adds_two_shards_up_to_the_fleet(server: &ApiServer) {
+#[test]
+fn prometheus_adds_two_shards_up_to_the_fleet() {
+    let server = three_clusters();
     let kubeconfig = server.kubeconfig(&["east", "west", "north", "south", "centre", "edge"]);
     let shards = ["0", "1"]
         .map(|index| Daemon::watching(&kubeconfig, &["--index", index, "--totals", "2"]).ready());

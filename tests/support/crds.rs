@@ -1,6 +1,11 @@
 //! The CRDs that tests install: schemaless ones, or the real ones from `FLEETWATCH_TEST_CRDS`.
 
-use std::{env, fs, path::Path};
+use std::{
+    env, fs,
+    io::{self, Write},
+    path::Path,
+    sync::Once,
+};
 
 use serde_json::json;
 
@@ -27,6 +32,19 @@ pub fn find(plural: &str) -> &'static Crd {
     found.unwrap_or_else(|| panic!("no CRD is known as {plural}"))
 }
 
+/// Writes to the stream itself, because the harness hides what a passing test gives to `eprintln!`.
+fn warn_of_schemaless_crds() {
+    const WARNING: &str = "
+********************************************************************************
+WARNING: FLEETWATCH_TEST_CRDS is not set, so this run has no real CRDs.
+No object is checked against the schemas of HyperShift, OCM, OLM or Prometheus.
+See CONTRIBUTING.md.
+********************************************************************************
+";
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| io::stderr().write_all(WARNING.as_bytes()).unwrap());
+}
+
 impl Crd {
     fn plural(&self) -> String {
         self.0.to_lowercase() + "s"
@@ -48,6 +66,7 @@ impl Crd {
             return fs::read_to_string(&path)
                 .unwrap_or_else(|error| panic!("{}: {error}", path.display()));
         }
+        warn_of_schemaless_crds();
         let Self(kind, group, version, scope) = self;
         json!({
             "apiVersion": "apiextensions.k8s.io/v1",

@@ -1,7 +1,7 @@
 //! What the `cli` and `e2e` tests share. Everything here blocks, so tests are plain `#[test]`s,
 //! and whatever is started stops when it is dropped.
 
-// Each of the two test binaries uses only a part.
+// Each test binary uses only a part.
 #![allow(dead_code, unused_imports)]
 
 mod alertmanager;
@@ -20,6 +20,7 @@ mod process;
 mod prometheus;
 mod relay;
 mod shards;
+mod shared;
 pub mod terminal;
 pub mod upgrades;
 mod wait;
@@ -46,6 +47,7 @@ pub use self::{
     prometheus::Prometheus,
     relay::{Mode, Relay},
     shards::{Shards, exporters},
+    shared::Shared,
     wait::{eventually, eventually_eq, eventually_some, throughout},
 };
 

@@ -1,9 +1,6 @@
 //! Credentials that are renewed under a running daemon, and the plugins that give them.
 
-use std::{
-    fs,
-    time::{Duration, Instant},
-};
+use std::fs;
 
 use fleetwatch::sim::Simulator;
 use serde_json::{Value, json};
@@ -129,17 +126,17 @@ fn a_failing_plugin_is_backed_off_and_its_spoke_recovers_with_it() {
         "east",
         plugin(&files, &format!("echo >> runs; {ISSUE}")),
     );
-    let began = Instant::now();
     let daemon = start(&files, &[]);
     assert!(
         daemon
             .await_lost("east", "auth")
             .contains("credential plugin")
     );
-    eventually("it has run four times", || {
-        fs::read(files.join("runs")).unwrap().len() >= 4
-    });
-    assert!(began.elapsed() >= Duration::from_secs(1 + 2 + 4));
+    let runs = || fs::read(files.join("runs")).unwrap().len();
+    eventually("it has run again", || runs() > 1);
+    // Without a backoff, there would be a run for each of these attempts.
+    let attempts = || daemon.metrics().sum("spoke_errors_total", &[]) as usize;
+    eventually("attempts outnumber runs", || attempts() > runs() + 2);
     files.write("token", "repaired");
     daemon.await_live("east");
 }

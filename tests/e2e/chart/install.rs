@@ -1,13 +1,13 @@
 use serde_json::{Value, json};
 
-use super::{CHART, everything, helm, kubelet::Kubelet, uninstall, with_values};
+use super::{CHART, everything, helm, kubelet::Kubelet, with_values};
 use crate::support::{
-    ApiServer, Daemon, Http, Postgres, Prometheus, Scratch, eventually_eq, eventually_some, finish,
-    objects,
+    ApiServer, Daemon, Http, Postgres, Process, Prometheus, Scratch, eventually_eq,
+    eventually_some, finish, objects,
 };
 
-/// A hub whose namespace `watch` enforces the restricted profile.
-fn hub() -> ApiServer {
+/// A hub whose namespace `watch` enforces the restricted profile, and its controllers.
+pub fn hub() -> (ApiServer, Process) {
     let hub = ApiServer::start();
     let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
     let metadata = json!({"name": "watch", "labels": labels});
@@ -26,7 +26,9 @@ fn hub() -> ApiServer {
         "{refusal:?}"
     );
     hub.apply(&objects::cluster("clusters", "oak"));
-    hub
+    let controllers = hub
+        .controllers("statefulset,serviceaccount-token,namespace,garbagecollector,pvc-protection");
+    (hub, controllers)
 }
 
 /// Installs a release, and returns the two pods that the controller makes of it.
@@ -69,7 +71,9 @@ fn await_whole(shards: &[Daemon], spoke: &str) {
     }
 }
 
-fn defaults_watch_their_own_cluster_and_follow_a_rescale(hub: &ApiServer) {
+#[test]
+fn defaults_watch_their_own_cluster_and_follow_a_rescale() {
+    let (hub, _controllers) = &hub();
     let pods = install(hub, "fleetwatch", &json!({}));
     let spec = pods[0]["spec"].to_string();
     assert!(
@@ -105,7 +109,9 @@ fn defaults_watch_their_own_cluster_and_follow_a_rescale(hub: &ApiServer) {
     eventually_eq(|| shards[0].json("/api/v1/fleet")["totals"].take(), 1);
 }
 
-fn everything_runs_with_the_rights_given(hub: &ApiServer) {
+#[test]
+fn everything_runs_with_the_rights_given() {
+    let (hub, _controllers) = &hub();
     for crd in [
         "servicemonitors",
         "prometheusrules",
@@ -170,7 +176,9 @@ fn everything_runs_with_the_rights_given(hub: &ApiServer) {
     );
 }
 
-fn the_database_is_reached_with_what_its_secrets_hold(hub: &ApiServer) {
+#[test]
+fn the_database_is_reached_with_what_its_secrets_hold() {
+    let (hub, _controllers) = &hub();
     let postgres = Postgres::start();
     let url = postgres
         .create_database("history")
@@ -183,15 +191,4 @@ fn the_database_is_reached_with_what_its_secrets_hold(hub: &ApiServer) {
     let _shard = kubelet.run(&pod).ready();
     let tables = "SELECT count(*) FROM pg_tables WHERE tablename = 'fleetwatch'";
     eventually_eq(|| postgres.sql("history", tables), "1");
-}
-
-#[test]
-fn installed_pods_are_admitted_as_restricted_and_run_as_one_fleet() {
-    let hub = hub();
-    let _controllers = hub
-        .controllers("statefulset,serviceaccount-token,namespace,garbagecollector,pvc-protection");
-    uninstall::the_documented_removal_leaves_nothing_behind(&hub);
-    defaults_watch_their_own_cluster_and_follow_a_rescale(&hub);
-    everything_runs_with_the_rights_given(&hub);
-    the_database_is_reached_with_what_its_secrets_hold(&hub);
 }

@@ -126,7 +126,9 @@ fn a_removed_spoke_loses_its_series_and_keeps_its_history(
 }
 
 /// The server is the hub and a spoke at once, and has the account of another installation.
-pub fn the_documented_removal_leaves_nothing_behind(hub: &ApiServer) {
+#[test]
+fn the_documented_removal_leaves_nothing_behind() {
+    let (hub, _controllers) = &super::install::hub();
     let shell = &Shell::new(hub);
     every_flag_that_makes_objects_is_tried(shell);
     let [remove_key, remove_account, remove_namespace] =

@@ -30,19 +30,18 @@ fn view(daemon: &Daemon, spoke: &str) -> String {
     clusters.iter().map(brief).collect::<Vec<_>>().join(" ")
 }
 
-#[test]
-fn a_failing_network_never_makes_old_data_pass_for_current() {
+fn three_clusters() -> ApiServer {
     let server = ApiServer::start();
     for name in ["ash", "elm", "oak"] {
         server.apply(&cluster("clusters", name));
     }
     server.apply(&pool("clusters", "oak-a", "oak"));
-    spokes_that_are_down_at_the_start_are_lost_not_empty(&server);
-    a_short_outage_loses_no_spoke_and_no_event(&server);
-    an_outage_shows_as_unknown_and_ends_with_the_servers_view(&server);
+    server
 }
 
-fn spokes_that_are_down_at_the_start_are_lost_not_empty(server: &ApiServer) {
+#[test]
+fn spokes_that_are_down_at_the_start_are_lost_not_empty() {
+    let server = &three_clusters();
     let [mut refused, mut dropped] = [(); 2].map(|()| Relay::to(server.port));
     refused.set(Mode::Refuse);
     dropped.set(Mode::Drop);
@@ -68,7 +67,9 @@ fn spokes_that_are_down_at_the_start_are_lost_not_empty(server: &ApiServer) {
     );
 }
 
-fn a_short_outage_loses_no_spoke_and_no_event(server: &ApiServer) {
+#[test]
+fn a_short_outage_loses_no_spoke_and_no_event() {
+    let server = &three_clusters();
     let modes = [Mode::Refuse, Mode::Stall, Mode::Drop];
     let mut relays = modes.map(|_| Relay::to(server.port));
     let named: Vec<_> = ["refused", "stalled", "dropped"]
@@ -101,7 +102,9 @@ fn a_short_outage_loses_no_spoke_and_no_event(server: &ApiServer) {
     }
 }
 
-fn an_outage_shows_as_unknown_and_ends_with_the_servers_view(server: &ApiServer) {
+#[test]
+fn an_outage_shows_as_unknown_and_ends_with_the_servers_view() {
+    let server = &three_clusters();
     let names = ["dropped", "refused", "stalled"];
     let modes = [Mode::Drop, Mode::Refuse, Mode::Stall];
     let mut relays = modes.map(|_| Relay::to(server.port));

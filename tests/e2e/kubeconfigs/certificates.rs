@@ -169,7 +169,7 @@ impl Certificates {
         );
     }
 
-    pub fn the_systems_bundle_is_trusted_like_a_kubeconfigs(&self, server: &ApiServer) {
+    pub fn assert_system_bundle_is_trusted(&self, server: &ApiServer) {
         let cluster = |name| {
             (
                 name,

@@ -8,51 +8,85 @@ mod network;
 mod plugins;
 mod proxy;
 
-use std::{collections::BTreeMap, fs, os::unix::fs::PermissionsExt, process::Command, thread};
+use std::{collections::BTreeMap, fs, os::unix::fs::PermissionsExt, process::Command, sync::Arc};
 
 use serde_json::{Value, json};
 
 use self::{certificates::Certificates, comparison::Comparison, front::Front, proxy::Proxy};
 use crate::support::{
-    ApiServer, Authority, Daemon, Scratch, eventually, finish, fleetwatch, free_port, kubeconfig,
-    objects,
+    ApiServer, Authority, Daemon, Scratch, Shared, eventually, finish, fleetwatch, free_port,
+    kubeconfig, objects,
 };
 
+/// A server with the cluster `oak`, and the certificates that it serves.
+struct Spoke {
+    server: ApiServer,
+    certificates: Certificates,
+}
+
+impl Spoke {
+    /// One for all the tests that run at the same time, which must not change it.
+    fn shared() -> Arc<Self> {
+        static SPOKE: Shared<Spoke> = Shared::new();
+        SPOKE.get_or_start(|| {
+            let certificates = Certificates::new();
+            let server = ApiServer::with_flags(|authority| certificates.serve(authority));
+            server.apply(&objects::cluster("clusters", "oak"));
+            Self {
+                server,
+                certificates,
+            }
+        })
+    }
+}
+
 #[test]
-fn each_form_works_or_names_its_fault() {
-    let certificates = Certificates::new();
-    let server = &ApiServer::with_flags(|authority| certificates.serve(authority));
-    server.apply(&objects::cluster("clusters", "oak"));
+fn files_are_loaded_as_kubectl_loads_them() {
+    let spoke = Spoke::shared();
+    let mut cases = Comparison::new();
+    loading::add_cases(&mut cases, &spoke.server);
+    cases.assert_all();
+}
+
+#[test]
+fn certificates_are_taken_as_kubectl_takes_them() {
+    let Spoke {
+        server,
+        certificates,
+    } = &*Spoke::shared();
+    let mut cases = Comparison::new();
+    certificates.add_server_cases(&mut cases, server);
+    certificates.add_client_cases(&mut cases, server);
+    cases.assert_all();
+}
+
+#[test]
+fn the_systems_bundle_is_trusted_like_a_kubeconfigs() {
+    let spoke = Spoke::shared();
+    spoke
+        .certificates
+        .assert_system_bundle_is_trusted(&spoke.server);
+}
+
+#[test]
+fn plugins_run_as_kubectl_runs_them() {
+    let server = &Spoke::shared().server;
+    let front = Front::start(server, plugins::id_token(server));
+    let mut cases = Comparison::new();
+    plugins::add_cases(&mut cases, server);
+    plugins::add_oidc_cases(&mut cases, server, &front);
+    cases.assert_all();
+    plugins::assert_side_effects(&cases, &front);
+}
+
+#[test]
+fn servers_are_reached_as_kubectl_reaches_them() {
+    let server = &Spoke::shared().server;
     let front = Front::start(server, plugins::id_token(server));
     let proxy = Proxy::start(server);
-    thread::scope(|scope| {
-        // It spends half a minute waiting for a plugin that hangs.
-        scope.spawn(|| each_fault_names_its_stage_and_no_secret(server));
-
-        let mut cases = Comparison::new();
-        loading::add_cases(&mut cases, server);
-        certificates.add_server_cases(&mut cases, server);
-        certificates.add_client_cases(&mut cases, server);
-        plugins::add_cases(&mut cases, server);
-        plugins::add_oidc_cases(&mut cases, server, &front);
-        network::add_cases(&mut cases, server, &front, &proxy);
-        cases.assert_all();
-        plugins::assert_side_effects(&cases, &front);
-    });
-    thread::scope(|scope| {
-        scope.spawn(|| certificates.the_systems_bundle_is_trusted_like_a_kubeconfigs(server));
-        scope.spawn(|| every_usual_form_works(server));
-        scope.spawn(|| kubectls_own_settings_are_followed(server));
-        scope.spawn(|| {
-            network::the_environments_proxy_is_used_as_kubectl_does_and_as_earlier_releases_did(
-                server, &proxy,
-            )
-        });
-        a_credential_near_its_end_is_warned_of(server);
-        a_plugins_credential_is_renewed_before_it_runs_out(server);
-    });
-    network::changes_arrive_through_a_proxy_that_buffers(server, &front);
-    network::a_large_list_is_compressed_unless_the_kubeconfig_says_otherwise(server);
+    let mut cases = Comparison::new();
+    network::add_cases(&mut cases, server, &front, &proxy);
+    cases.assert_all();
 }
 
 fn token() -> Value {
@@ -99,7 +133,9 @@ fn check_path(path: &str) -> (Option<i32>, BTreeMap<String, Value>) {
     check(&mut fleetwatch(&["check", "--spoke-kubeconfig", path]))
 }
 
-fn every_usual_form_works(server: &ApiServer) {
+#[test]
+fn every_usual_form_works() {
+    let server = &Spoke::shared().server;
     let files = Scratch::new();
     let identity = server.authority.issue("watcher");
     files.write("pki/ca.crt", server.authority.pem().replace('\n', "\r\n"));
@@ -193,7 +229,9 @@ fn every_usual_form_works(server: &ApiServer) {
     assert_eq!((code, spokes.len()), (Some(0), forms.len() + 3));
 }
 
-fn each_fault_names_its_stage_and_no_secret(server: &ApiServer) {
+#[test]
+fn each_fault_names_its_stage_and_no_secret() {
+    let server = &Spoke::shared().server;
     let files = Scratch::new();
     let good = || server.cluster();
     let faults = [
@@ -328,7 +366,9 @@ fn each_fault_names_its_stage_and_no_secret(server: &ApiServer) {
     assert_eq!(code, Some(1));
 }
 
-fn kubectls_own_settings_are_followed(server: &ApiServer) {
+#[test]
+fn kubectls_own_settings_are_followed() {
+    let server = &Spoke::shared().server;
     let files = Scratch::new();
     let mut config: Value =
         serde_json::from_str(&server.kubeconfig(&["current", "other"])).unwrap();
@@ -373,7 +413,9 @@ fn kubectls_own_settings_are_followed(server: &ApiServer) {
     );
 }
 
-fn a_credential_near_its_end_is_warned_of(server: &ApiServer) {
+#[test]
+fn a_credential_near_its_end_is_warned_of() {
+    let server = &Spoke::shared().server;
     let lasting = |days: u64| {
         let end = std::time::SystemTime::now() + std::time::Duration::from_hours(days * 24);
         server
@@ -403,7 +445,9 @@ fn a_credential_near_its_end_is_warned_of(server: &ApiServer) {
     finished.success();
 }
 
-fn a_plugins_credential_is_renewed_before_it_runs_out(server: &ApiServer) {
+#[test]
+fn a_plugins_credential_is_renewed_before_it_runs_out() {
+    let server = &Spoke::shared().server;
     let files = Scratch::new();
     let issued = json!({"status": {"token": "watcher-token", "expirationTimestamp": jiff::Timestamp::now()}});
     let user = plugin(

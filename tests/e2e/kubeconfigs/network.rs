@@ -45,10 +45,10 @@ pub fn add_cases(cases: &mut Comparison, server: &ApiServer, front: &Front, prox
     }
 }
 
-pub fn the_environments_proxy_is_used_as_kubectl_does_and_as_earlier_releases_did(
-    server: &ApiServer,
-    proxy: &Proxy,
-) {
+#[test]
+fn the_environments_proxy_is_used_as_kubectl_does_and_as_earlier_releases_did() {
+    let server = &super::Spoke::shared().server;
+    let proxy = Proxy::start(server);
     let files = Scratch::new();
     let remote = with(
         with(server.cluster(), "server", "https://api.invalid"),
@@ -93,7 +93,11 @@ pub fn the_environments_proxy_is_used_as_kubectl_does_and_as_earlier_releases_di
     );
 }
 
-pub fn changes_arrive_through_a_proxy_that_buffers(server: &ApiServer, front: &Front) {
+#[test]
+fn changes_arrive_through_a_proxy_that_buffers() {
+    let server = &ApiServer::start();
+    server.apply(&objects::cluster("clusters", "oak"));
+    let front = Front::start(server, super::plugins::id_token(server));
     let cluster = server.authority.cluster(&format!("{}/held", front.url));
     let daemon = Daemon::watching(
         &kubeconfig(&[("east", cluster, token())]),
@@ -115,7 +119,9 @@ pub fn changes_arrive_through_a_proxy_that_buffers(server: &ApiServer, front: &F
     );
 }
 
-pub fn a_large_list_is_compressed_unless_the_kubeconfig_says_otherwise(server: &ApiServer) {
+#[test]
+fn a_large_list_is_compressed_unless_the_kubeconfig_says_otherwise() {
+    let server = &ApiServer::start();
     let mut large = objects::cluster("clusters", "large");
     large["metadata"]["annotations"] = json!({"notes": "x".repeat(200_000)});
     server.apply(&large);

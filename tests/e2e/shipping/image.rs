@@ -64,7 +64,7 @@ fn await_probes(container: &Container, pod: &Value) {
     }
 }
 
-fn the_image_says_what_it_is_and_trusts_only_public_roots(node: &Node) {
+fn check_image(node: &Node) {
     let config = &node.image["config"];
     assert_eq!(
         [
@@ -112,7 +112,7 @@ fn the_image_says_what_it_is_and_trusts_only_public_roots(node: &Node) {
     );
 }
 
-fn the_manifests_run_in_the_namespace_of_an_overlay(hub: &ApiServer, node: &Node) {
+fn run_manifests(hub: &ApiServer, node: &Node) {
     let kubectl = |args: &[&str]| finish(&mut hub.kubectl(args), "").success();
     let files = unpack(&artifact("-manifests.tar.gz"));
     let base = format!("fleetwatch-{VERSION}-manifests");
@@ -193,7 +193,7 @@ fn spokes(hub: &ApiServer) -> String {
     ])
 }
 
-fn the_chart_runs_and_reaches_spokes_by_all_that_the_image_provides(hub: &ApiServer, node: &Node) {
+fn run_chart(hub: &ApiServer, node: &Node) {
     let secret = |name: &str, key: &str, content: &[u8]| {
         let metadata = json!({"namespace": "watch", "name": name});
         let data = json!({key: BASE64_STANDARD.encode(content)});
@@ -257,15 +257,26 @@ fn the_chart_runs_and_reaches_spokes_by_all_that_the_image_provides(hub: &ApiSer
         .await_health("by-system-roots/clusters/oak", "healthy");
 }
 
-#[test]
-fn the_image_runs_as_the_pods_of_the_manifests_and_of_the_chart() {
+fn on_a_node(test: fn(&ApiServer, &Node)) {
     in_a_private_network(|| {
         let hub = ApiServer::start();
         let _controllers = hub.controllers("statefulset");
         hub.apply(&objects::cluster("clusters", "oak"));
-        let node = Node::new(&hub);
-        the_image_says_what_it_is_and_trusts_only_public_roots(&node);
-        the_manifests_run_in_the_namespace_of_an_overlay(&hub, &node);
-        the_chart_runs_and_reaches_spokes_by_all_that_the_image_provides(&hub, &node);
+        test(&hub, &Node::new(&hub));
     });
+}
+
+#[test]
+fn the_image_says_what_it_is_and_trusts_only_public_roots() {
+    on_a_node(|_, node| check_image(node));
+}
+
+#[test]
+fn the_manifests_run_in_the_namespace_of_an_overlay() {
+    on_a_node(run_manifests);
+}
+
+#[test]
+fn the_chart_runs_and_reaches_spokes_by_all_that_the_image_provides() {
+    on_a_node(run_chart);
 }

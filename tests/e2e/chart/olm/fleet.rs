@@ -180,7 +180,10 @@ fn peer_addresses_lead_to_each_shards_pod(hub: &ApiServer, pods: &[Value; 3]) {
     assert_eq!(names, ["fleetwatch-0", "fleetwatch-1", "fleetwatch-2"]);
 }
 
-fn a_bundle_with_other_values_is_valid_too(hub: &ApiServer) {
+#[test]
+fn a_bundle_with_other_values_is_valid_too() {
+    let hub = ApiServer::without_crds();
+    hub.install_crd("clusterserviceversions");
     let create = [
         "-n",
         "default",
@@ -228,7 +231,6 @@ fn the_deployments_make_a_fleet_that_outlives_a_new_config_and_an_eviction() {
     hub.apply(&oak);
     hub.install_crd("clusterserviceversions");
     add_nodes(hub);
-    a_bundle_with_other_values_is_valid_too(hub);
     let rbac = || shell.objects("clusterroles,clusterrolebindings,rolebindings");
     let rbac_at_first = rbac();
 
