@@ -69,7 +69,9 @@ fn main() {
             }
         }
         // Counted at rest, so that the samples can be compared.
-        spokes.iter().for_each(|spoke| spoke.heal());
+        for spoke in spokes.iter() {
+            spoke.heal();
+        }
         sleep(Duration::from_secs(10));
         eventually("every spoke is live", || {
             shards().all(|shard| shard.json("/api/v1/fleet")["complete"] == true)
@@ -120,7 +122,7 @@ fn start(simulator: &Simulator, database_url: Option<&str>) -> (Shards, [Daemon;
 /// Prints the sums over one fleet's shards, and returns those of [`MEASURED`].
 fn sample(minute: u32, store: &str, shards: &[Daemon; 3]) -> [f64; 3] {
     let metrics = shards.each_ref().map(Daemon::metrics);
-    let usages = shards.each_ref().map(|it| Usage(it.pid()));
+    let usages = shards.each_ref().map(|shard| Usage(shard.pid()));
     let sum = |name| {
         metrics
             .iter()
@@ -159,6 +161,8 @@ fn disturb(spokes: &[Arc<Spoke>], rng: &mut Rng) {
             .unwrap(),
         rng.choice(FAULTS).unwrap(),
     );
-    (0..3).for_each(|_| any(rng).heal());
+    for _ in 0..3 {
+        any(rng).heal();
+    }
     any(rng).disconnect();
 }

@@ -21,9 +21,9 @@ pub fn measure() {
     ]
     .concat();
     // kubectl leaves them out, and they would flatter the ratio.
-    items
-        .iter_mut()
-        .for_each(|item| item["metadata"]["managedFields"] = json!([]));
+    for item in items.iter_mut() {
+        item["metadata"]["managedFields"] = json!([]);
+    }
     let list = json!({"apiVersion": "v1", "items": items, "kind": "List"});
     for (format, text) in [
         ("JSON", list.to_string()),

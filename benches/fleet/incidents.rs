@@ -27,13 +27,14 @@ pub fn measure() {
     let spokes = simulator.populate(1000, 100, 1);
     let mut rng = fastrand::Rng::with_seed(1);
     for spoke in &spokes {
-        (0..2).for_each(|_| break_etcd(spoke, rng.usize(..100), 100, rng.i64(..86_400)));
+        for _ in 0..2 {
+            break_etcd(spoke, rng.usize(..100), 100, rng.i64(..86_400));
+        }
     }
     let mut to_break = spokes.iter().step_by(23);
-    to_break
-        .by_ref()
-        .take(BROKEN_SPOKES)
-        .for_each(|spoke| break_etcd(spoke, 0, 1, 600));
+    for spoke in to_break.by_ref().take(BROKEN_SPOKES) {
+        break_etcd(spoke, 0, 1, 600);
+    }
     let daemon = Daemon::simulated(&simulator, &[]).ready();
     eventually("every spoke is analysed", || {
         daemon.json("/api/v1/incidents")["complete"] == true
@@ -87,7 +88,7 @@ pub fn measure() {
             eventually("it is found", || {
                 open()
                     .iter()
-                    .any(|it| it["shared"]["spoke"] == spoke.name())
+                    .any(|incident| incident["shared"]["spoke"] == spoke.name())
             })
         })
     });

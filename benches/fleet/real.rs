@@ -33,10 +33,9 @@ impl Pair {
     }
 
     fn set(&mut self, mode: Mode) {
-        [&mut self.0]
-            .into_iter()
-            .chain(&mut self.1)
-            .for_each(|watcher| watcher.relay.set(mode));
+        for watcher in [&mut self.0].into_iter().chain(&mut self.1) {
+            watcher.relay.set(mode);
+        }
     }
 
     /// By how much `read` grows for each while `act` runs.
@@ -189,7 +188,11 @@ fn scrapes(pair: &Pair) {
     let each_series = |Watcher { usage, address, .. }: &Watcher, encoding| {
         let series = series(*address);
         let before = usage.cpu();
-        (0..SCRAPES).for_each(|_| _ = scrape(*address, encoding));
+        {
+            for _ in 0..SCRAPES {
+                scrape(*address, encoding);
+            }
+        };
         (usage.cpu() - before).as_secs_f64() * 1e9 / f64::from(SCRAPES) / series as f64
     };
     let plain = pair.each(|watcher| each_series(watcher, "identity"));
@@ -293,7 +296,11 @@ fn memory(server: &ApiServer, theirs: Option<&Watcher>) {
         daemon.json("/api/v1/fleet")["complete"] == true
     });
     let after_scrapes = |usage: Usage, address| {
-        (0..10).for_each(|_| _ = scrape(address, "gzip"));
+        {
+            for _ in 0..10 {
+                scrape(address, "gzip");
+            }
+        };
         (usage.memory(), usage.files(), usage.peak())
     };
     let ours = after_scrapes(Usage(daemon.pid()), daemon.address);

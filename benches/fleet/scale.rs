@@ -30,7 +30,9 @@ impl Fleet {
         let mut rng = fastrand::Rng::with_seed(1);
         // Three clusters in a hundred have a fault, each with a message of its own.
         for spoke in simulator.populate(spokes, 100, 1) {
-            (0..3).for_each(|_| _ = spoke.churn(&mut rng));
+            for _ in 0..3 {
+                spoke.churn(&mut rng);
+            }
         }
         let began = Instant::now();
         let daemon = Daemon::simulated(&simulator, &[]).ready();
@@ -39,7 +41,9 @@ impl Fleet {
         });
         let sync_seconds = began.elapsed().as_secs_f64();
         let usage = Usage(daemon.pid());
-        (0..3).for_each(|_| _ = scrape(daemon.address, "gzip"));
+        for _ in 0..3 {
+            scrape(daemon.address, "gzip");
+        }
         Self {
             daemon,
             simulator,
@@ -153,7 +157,7 @@ pub fn measure() {
     ];
     let selected = fleet.p99(
         &selections
-            .map(|it| format!("/api/v1/hostedclusters?{it}"))
+            .map(|selection| format!("/api/v1/hostedclusters?{selection}"))
             .each_ref()
             .map(String::as_str),
     );

@@ -75,7 +75,8 @@ pub fn busiest_windows(onsets: &[Time], ended: &[Time], population: f64, now: Ti
         );
         let tries = (onsets.len() * LENGTHS.len()) as f64;
 
-        // Most faults are soon repaired, so recent ones always outnumber old ones. A burst has an edge.
+        // Most faults are soon repaired, so recent ones always outnumber old ones.
+        // A burst must therefore stand out from the windows next to it too.
         let neighbours = all_within(from - length * 2, from - instant)
             .max(all_within(until + instant, until + length * 2));
         let is_burst =

@@ -8,7 +8,7 @@ use super::{
 
 /// The score that makes an incident. The benchmark in docs/incidents.md shows what it gives.
 pub const THRESHOLD: f64 = 3.5;
-/// How many first factors are followed through. Two broken spokes must not pass for the region that holds both.
+/// How many choices of the first factor are tried, so that two broken spokes are not mistaken for their region.
 const FIRST_CHOICES: usize = 6;
 /// With more factors than this, no new pairs are looked for as each is revised.
 const FEW_FACTORS: usize = 4;
@@ -36,13 +36,14 @@ pub fn choose(
     if chosen.len() > 1 {
         revise(&mut chosen, candidates, all, population);
     }
-    // Most of the spokes, or most of the versions, are more simply the whole fleet.
+    // If most spokes or most versions are affected, report one incident for the whole fleet.
     let is_most_of_a_key = |key: &Candidate| {
         let values: Vec<_> = chosen
             .iter()
-            .filter(|it| it.keys().eq(key.keys()))
+            .filter(|candidate| candidate.keys().eq(key.keys()))
             .collect();
-        values.len() >= 3 && values.iter().map(|it| it.total).sum::<f64>() > all.total / 2.0
+        values.len() >= 3
+            && values.iter().map(|candidate| candidate.total).sum::<f64>() > all.total / 2.0
     };
     if chosen.iter().any(is_most_of_a_key) && is_fleet_wide(all.sample()) {
         return Vec::new();
@@ -51,7 +52,8 @@ pub fn choose(
     chosen
 }
 
-/// The worse parts of a factor, if it does not stand out without them. Twenty broken spokes are not their platform.
+/// The worse parts of a factor, if it does not stand out without them.
+/// For example, if a few spokes explain the failures, blame those spokes and not their platform.
 fn explaining_parts(
     whole: &Candidate,
     candidates: &Candidates,
@@ -87,7 +89,8 @@ fn revise(
     population: &mut Population,
 ) {
     let are_few = chosen.len() <= FEW_FACTORS;
-    for _ in 0..if are_few { 2 } else { 1 } {
+    let passes = if are_few { 2 } else { 1 };
+    for _ in 0..passes {
         for _ in 0..chosen.len() {
             let revised = chosen.remove(0);
             if chosen
@@ -118,7 +121,7 @@ fn best_factors(candidates: &Candidates, all: &Unexplained) -> Vec<Candidate> {
         // Pairs are many and alike, so they get only half of the places.
         let has_place = firsts
             .iter()
-            .filter(|(_, it)| it.factor.0.len() == candidate.factor.0.len())
+            .filter(|(_, first)| first.factor.0.len() == candidate.factor.0.len())
             .count()
             < FIRST_CHOICES / candidate.factor.0.len();
         if has_place

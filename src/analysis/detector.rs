@@ -10,7 +10,7 @@ use foldhash::{HashMap, HashSet};
 use super::{
     IncidentStore, MIN_MEMBERS, Population,
     burst::CONTEXT,
-    explain::{Explanation, explain},
+    correlate::{Correlation, correlate},
     incident_store::{CauseReport, Members},
     suspects,
 };
@@ -39,7 +39,7 @@ pub struct Detector {
     pub populations: PerKind<Population>,
     causes: BTreeMap<IncidentCause, CauseState>,
     /// What the rounds so far have found.
-    explanations: BTreeMap<IncidentCause, (Vec<Explanation>, bool)>,
+    correlations: BTreeMap<IncidentCause, (Vec<Correlation>, bool)>,
     rounds: usize,
 }
 
@@ -60,9 +60,9 @@ impl<'a> FleetFailures<'a> {
         incident_store: &IncidentStore,
     ) -> BTreeMap<IncidentCause, Vec<&'a FailingObject>> {
         let mut by_cause = HashMap::<_, Vec<_>>::default();
-        self.objects
-            .iter()
-            .for_each(|&object| by_cause.entry(&object.cause).or_default().push(object));
+        for &object in self.objects.iter() {
+            by_cause.entry(&object.cause).or_default().push(object);
+        }
         for incident in incident_store
             .incidents
             .iter()
@@ -93,7 +93,7 @@ impl Detector {
                     .open()
                     .filter(|incident| incident.membership.cause == *cause)
             };
-            let is_due = match self.explanations.get(cause) {
+            let is_due = match self.correlations.get(cause) {
                 Some((_, is_final)) => !is_final,
                 None => {
                     state.is_due(objects, now)
@@ -102,17 +102,18 @@ impl Detector {
             };
             if is_due {
                 let misses = population.misses;
-                let found = explain(objects, &state.ended(objects), population, now);
-                self.explanations
+                let found = correlate(objects, &state.ended(objects), population, now);
+                self.correlations
                     .insert(cause.clone(), (found, population.misses == misses));
             }
-            for incident in of_cause().filter(|it| !it.membership.factor.is_from_pods()) {
+            for incident in of_cause().filter(|incident| !incident.membership.factor.is_from_pods())
+            {
                 population.count(&incident.membership.factor);
             }
             if objects.len() >= MIN_MEMBERS {
-                suspects::versions(objects)
-                    .into_keys()
-                    .for_each(|term| _ = population.count(&Factor(vec![term.clone()])));
+                for term in suspects::versions(objects).into_keys() {
+                    population.count(&Factor(vec![term.clone()]));
+                }
             }
         }
         self.rounds += 1;
@@ -120,14 +121,14 @@ impl Detector {
             return false;
         }
         for (cause, objects) in &by_cause {
-            let explanations = self.explanations.remove(cause).map(|(found, _)| found);
+            let correlations = self.correlations.remove(cause).map(|(found, _)| found);
             let state = self.causes.entry(cause.clone()).or_default();
-            let was_reviewed = explanations.is_some();
+            let was_reviewed = correlations.is_some();
             let report = CauseReport {
                 cause,
                 objects,
                 earlier: state.members.as_ref(),
-                explanations: explanations.unwrap_or_default(),
+                correlations: correlations.unwrap_or_default(),
                 is_unknown: fleet.is_unknown,
             };
             let mut members = incident_store.update(report, &mut self.populations[cause.kind], now);
@@ -137,7 +138,7 @@ impl Detector {
                     .take()
                     .into_iter()
                     .flatten()
-                    .filter(|(it, _)| (fleet.is_unknown)(&it.spoke)),
+                    .filter(|(failure, _)| (fleet.is_unknown)(&failure.spoke)),
             );
             state.members = Some(members);
             state.remember(objects, was_reviewed, now);
@@ -158,7 +159,7 @@ impl Detector {
 
     /// Forgets the rounds so far, as when a count could not be had.
     pub fn abandon(&mut self) {
-        self.explanations.clear();
+        self.correlations.clear();
         self.rounds = 0;
     }
 }
@@ -172,11 +173,11 @@ impl CauseState {
                 .any(|object| !self.known.contains(&digest(object)))
     }
 
-    /// The onsets of the faults that were seen to end. They show how often this cause usually strikes.
+    /// The onsets of the faults that were seen to end. They show the usual rate of this cause.
     fn ended(&self, objects: &[&FailingObject]) -> Vec<Time> {
         let current: BTreeSet<_> = objects
             .iter()
-            .map(|it| digest((it.cluster(), it.began)))
+            .map(|object| digest((object.cluster(), object.began)))
             .collect();
         let mut ended: Vec<_> = self
             .onsets
@@ -194,12 +195,10 @@ impl CauseState {
         self.onsets.extend(
             objects
                 .iter()
-                .map(|it| (digest((it.cluster(), it.began)), it.began)),
+                .map(|object| (digest((object.cluster(), object.began)), object.began)),
         );
-        self.reviewed = if was_reviewed {
-            Some(now)
-        } else {
-            self.reviewed
-        };
+        if was_reviewed {
+            self.reviewed = Some(now);
+        }
     }
 }

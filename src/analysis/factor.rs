@@ -64,12 +64,12 @@ impl Candidate {
     }
 }
 
-/// The failures that are still to be explained, among the objects that no explanation has taken.
+/// The failures that are still to be explained, among the objects that no correlation has taken.
 #[derive(Clone)]
 pub struct Unexplained {
     pub failing: FixedBitSet,
     pub total: f64,
-    /// For each explanation: its members, and how many objects it took for each of them.
+    /// For each correlation: its members, and how many objects it took for each of them.
     taken: Vec<(FixedBitSet, f64)>,
 }
 
@@ -92,9 +92,9 @@ impl Unexplained {
 
     pub fn without(&self, candidates: &[Candidate]) -> Self {
         let mut rest = self.clone();
-        candidates
-            .iter()
-            .for_each(|candidate| drop(rest.take(candidate)));
+        for candidate in candidates.iter() {
+            drop(rest.take(candidate));
+        }
         rest
     }
 
@@ -102,7 +102,7 @@ impl Unexplained {
         Sample::new(self.failing.count_ones(..), self.total)
     }
 
-    /// The failing members of an explanation are a sample of all that it took, which gives the overlap with a candidate.
+    /// The failing members of a correlation are a sample of all that it took, which gives the overlap with a candidate.
     fn exposed(&self, members: &FixedBitSet, total: f64) -> Sample {
         let overlap = self
             .taken
@@ -139,11 +139,10 @@ impl<'a> Candidates<'a> {
     /// Every term that enough of the objects have. Those that the population has no count for yet are left out.
     pub fn new(objects: &'a [&'a FailingObject], population: &mut Population) -> Self {
         let mut holders = HashMap::<&FactorTerm, Vec<usize>>::default();
-        for (at, object) in objects.iter().enumerate() {
-            object
-                .terms
-                .iter()
-                .for_each(|term| holders.entry(term).or_default().push(at));
+        for (index, object) in objects.iter().enumerate() {
+            for term in object.terms.iter() {
+                holders.entry(term).or_default().push(index);
+            }
         }
         let mut keys: HashSet<_> = holders.keys().map(|(key, _)| key).collect();
         let mut terms: Vec<_> = holders
@@ -159,7 +158,7 @@ impl<'a> Candidates<'a> {
             let total = if term.0.is_from_pods() {
                 pods::assumed_total(
                     term,
-                    &holders.iter().map(|&at| objects[at]).collect::<Vec<_>>(),
+                    &holders.iter().map(|&index| objects[index]).collect::<Vec<_>>(),
                     population,
                 )
             } else {
@@ -167,8 +166,8 @@ impl<'a> Candidates<'a> {
             };
             match total {
                 Some(total) if total < population.total => {
-                    for &at in holders.iter().filter(|_| !term.0.is_from_pods()) {
-                        halves[at].push(all.len() as u32);
+                    for &index in holders.iter().filter(|_| !term.0.is_from_pods()) {
+                        halves[index].push(all.len() as u32);
                     }
                     all.push(Candidate {
                         factor,
@@ -184,9 +183,10 @@ impl<'a> Candidates<'a> {
         }
         // The more keys are tried, the less a match with any one of them means.
         let all_weights = keys.into_iter().map(weight).sum::<f64>().max(1.0);
-        all.iter_mut().for_each(|it| {
-            it.prior = ((1.0 - PAIR_PRIOR) * weight(&it.factor.0[0].0) / all_weights).ln()
-        });
+        for candidate in all.iter_mut() {
+            candidate.prior =
+                ((1.0 - PAIR_PRIOR) * weight(&candidate.factor.0[0].0) / all_weights).ln();
+        }
         Self {
             objects,
             all,
@@ -198,17 +198,22 @@ impl<'a> Candidates<'a> {
     /// Adds the pairs that would score best if their halves were independent. Most others need never be counted.
     pub fn add_pairs(&mut self, rest: &Unexplained, min_score: f64, population: &mut Population) {
         let mut counts = HashMap::<(u32, u32), usize>::default();
-        for halves in rest.failing.ones().map(|at| &self.halves[at]) {
-            for (at, &first) in halves.iter().enumerate() {
-                halves[at + 1..]
-                    .iter()
-                    .for_each(|&second| *counts.entry((first, second)).or_default() += 1);
+        for halves in rest.failing.ones().map(|index| &self.halves[index]) {
+            for (index, &first) in halves.iter().enumerate() {
+                for &second in halves[index + 1..].iter() {
+                    *counts.entry((first, second)).or_default() += 1;
+                }
             }
         }
         let singles: Vec<_> = self
             .all
             .iter()
-            .map(|it| (rest.exposed(&it.members, it.total), self.score(it, rest)))
+            .map(|candidate| {
+                (
+                    rest.exposed(&candidate.members, candidate.total),
+                    self.score(candidate, rest),
+                )
+            })
             .collect();
         let prior = |a: &Candidate, b: &Candidate| {
             a.prior + b.prior + (2.0 * PAIR_PRIOR / (1.0 - PAIR_PRIOR).powi(2)).ln()
@@ -220,7 +225,7 @@ impl<'a> Candidates<'a> {
             .filter(|(pair, count)| *count >= MIN_MEMBERS && !self.tried_pairs.contains(pair))
         {
             let [(a, (of_a, score_a)), (b, (of_b, score_b))] =
-                [pair.0, pair.1].map(|at| (&self.all[at as usize], singles[at as usize]));
+                [pair.0, pair.1].map(|index| (&self.all[index as usize], singles[index as usize]));
             let estimate = score(
                 Sample::new(count, of_a.total * of_b.total / all.total),
                 all,
@@ -263,7 +268,7 @@ impl<'a> Candidates<'a> {
         let clusters: HashSet<_> = candidate
             .members
             .intersection(&rest.failing)
-            .map(|at| self.objects[at].cluster())
+            .map(|index| self.objects[index].cluster())
             .collect();
         let share = clusters.len() as f64 / exposed.failing;
         if clusters.len() < 2 {
@@ -278,7 +283,7 @@ impl<'a> Candidates<'a> {
         let mut scored: Vec<_> = self
             .all
             .iter()
-            .map(|it| (self.score(it, rest), it))
+            .map(|candidate| (self.score(candidate, rest), candidate))
             .filter(|(score, _)| *score > min_score)
             .collect();
         scored.sort_by(|a, b| b.0.total_cmp(&a.0));

@@ -17,7 +17,7 @@ use crate::{
 
 pub fn fitting(membership: &Membership, objects: &[&FailingObject]) -> FixedBitSet {
     (0..objects.len())
-        .filter(|&at| objects[at].fits(membership))
+        .filter(|&index| objects[index].fits(membership))
         .collect()
 }
 
@@ -37,7 +37,7 @@ pub fn measure(
     let mut spokes = earlier.spokes.clone();
     spokes.retain(|spoke, _| (report.is_unknown)(spoke));
     let unseen: u64 = spokes.values().map(|counts| counts.total()).sum();
-    for member in members.ones().map(|at| report.objects[at]) {
+    for member in members.ones().map(|index| report.objects[index]) {
         spokes.entry(member.spoke.clone()).or_default()[member.health] += 1;
     }
     let fitting = fitting.count_ones(..) as u64;
@@ -48,7 +48,7 @@ pub fn measure(
         .count() as u64;
     let seen_total = match membership.factor.is_from_pods() {
         true => fitting,
-        // After a rollback nothing has the factor, and what had it is the better measure.
+        // After a rollback no object has the factor, so count those that had it.
         false if !membership.retained.is_empty() => {
             earlier.evidence.total.saturating_sub(unseen).max(fitting)
         }
@@ -73,7 +73,8 @@ pub fn measure(
     Impact { spokes, evidence }
 }
 
-/// It takes less to go on than to begin. `elsewhere` counts the failures that are in no incident so far.
+/// An open incident stays open at a lower threshold than it took to open (hysteresis).
+/// `elsewhere` counts the failures that are in no incident so far.
 pub fn goes_on(
     incident: &Incident,
     impact: &Impact,
@@ -98,18 +99,18 @@ pub fn goes_on(
             Sample::new(elsewhere.min(others_affected as usize), others_total as f64),
         ),
     };
-    // A lost spoke resolves nothing.
+    // Losing a spoke never resolves an incident.
     impact.spokes.keys().any(report.is_unknown)
         || (impact.count() >= MIN_MEMBERS as u64 && stands_out)
 }
 
 /// When the first member failed, apart from a few that were failing long before the others.
 pub fn onset(members: &FixedBitSet, objects: &[&FailingObject]) -> Option<Time> {
-    let mut onsets: Vec<_> = members.ones().map(|at| objects[at].began).collect();
+    let mut onsets: Vec<_> = members.ones().map(|index| objects[index].began).collect();
     onsets.sort_unstable();
     let last = *onsets.last()?;
-    let follows_gap = |&at: &usize| {
-        onsets[at].since(onsets[at - 1]) > Duration::from_hours(1).max(last.since(onsets[at]) * 10)
+    let follows_gap = |&index: &usize| {
+        onsets[index].since(onsets[index - 1]) > Duration::from_hours(1).max(last.since(onsets[index]) * 10)
     };
     Some(onsets[(1..=onsets.len() / 4).rfind(follows_gap).unwrap_or(0)])
 }

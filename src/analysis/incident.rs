@@ -53,7 +53,9 @@ pub struct Evidence {
 impl Impact {
     pub fn health(&self) -> Counts {
         let mut sum = Counts::default();
-        self.spokes.values().for_each(|&counts| sum += counts);
+        for &counts in self.spokes.values() {
+            sum += counts;
+        }
         sum
     }
 
@@ -79,7 +81,7 @@ impl Incident {
         self.id == id || self.former_ids.iter().any(|former| *former == id)
     }
 
-    /// What is shown of it: a resolved incident is told at its worst.
+    /// The impact to show: the current one, or the peak of a resolved incident.
     pub fn impact(&self) -> &Impact {
         if self.is_open() {
             &self.current

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::{
     Incident, MIN_MEMBERS, Population,
-    explain::Explanation,
+    correlate::Correlation,
     impact::{fitting, goes_on, measure, onset},
     incident::Impact,
     suspects::suspects,
@@ -45,7 +45,7 @@ pub struct CauseReport<'a> {
     /// What the last update returned, if this process made one.
     pub earlier: Option<&'a Members>,
     /// Empty if none were found, or none were looked for.
-    pub explanations: Vec<Explanation>,
+    pub correlations: Vec<Correlation>,
     /// Whether a spoke may have members that cannot be seen.
     pub is_unknown: &'a dyn Fn(&SpokeName) -> bool,
 }
@@ -67,31 +67,25 @@ impl IncidentStore {
 
     /// The incidents that were open at an earlier time, each as it was at its worst.
     pub fn as_of(&self, time: Time) -> Self {
-        let open = self
-            .incidents
-            .iter()
-            .filter(|it| it.since <= time && it.until.is_none_or(|until| time < until));
+        let open = self.incidents.iter().filter(|incident| {
+            incident.since <= time && incident.until.is_none_or(|until| time < until)
+        });
         Self {
             incidents: open
-                .map(|it| Incident {
+                .map(|incident| Incident {
                     until: None,
-                    current: it.peak.clone(),
-                    ..it.clone()
+                    current: incident.peak.clone(),
+                    ..incident.clone()
                 })
                 .collect(),
         }
     }
 
     pub fn open_incidents(&self) -> Arc<[OpenIncident]> {
-        let brief = |Incident {
-                         id,
-                         membership,
-                         suspects,
-                         ..
-                     }: &Incident| OpenIncident {
-            id: id.clone(),
-            membership: membership.clone(),
-            suspects: suspects.clone(),
+        let brief = |incident: &Incident| OpenIncident {
+            id: incident.id.clone(),
+            membership: incident.membership.clone(),
+            suspects: incident.suspects.clone(),
         };
         self.open().map(brief).collect()
     }
@@ -146,29 +140,29 @@ impl IncidentStore {
         // The explained come first, in the order in which they took their members.
         let mut explained = Vec::new();
         let mut unexplained = before.clone();
-        unexplained
-            .iter_mut()
-            .for_each(|incident| retain_members(incident, &report));
-        for explanation in std::mem::take(&mut report.explanations) {
-            let mut incident = match successor_of(&unexplained, &explanation, report.objects) {
-                Some(at) => unexplained.remove(at),
+        for incident in unexplained.iter_mut() {
+            retain_members(incident, &report);
+        }
+        for correlation in std::mem::take(&mut report.correlations) {
+            let mut incident = match successor_of(&unexplained, &correlation, report.objects) {
+                Some(index) => unexplained.remove(index),
                 None if before
                     .iter()
-                    .any(|incident| is_remnant(&explanation, incident, &report)) =>
+                    .any(|incident| is_remnant(&correlation, incident, &report)) =>
                 {
                     continue;
                 }
-                None => new_incident(explanation.membership.clone(), now),
+                None => new_incident(correlation.membership.clone(), now),
             };
             let is_renamed = incident.is_forming(now)
-                && incident.membership.factor != explanation.membership.factor;
-            // What the last few members happen to share says less than what all of them shared.
-            let count = explanation.members.count_ones(..) as u64;
+                && incident.membership.factor != correlation.membership.factor;
+            // Keep the factor when few members are left: what those share may be chance.
+            let count = correlation.members.count_ones(..) as u64;
             let peak = incident.peak.count();
             if count > peak * 2
                 || (count * 5 >= peak * 4 && incident.membership.retained.is_empty())
             {
-                incident.membership = explanation.membership;
+                incident.membership = correlation.membership;
                 if is_renamed || incident.id.is_empty() {
                     let id =
                         self.unused_id(&incident.membership, explained.iter().chain(&unexplained));
@@ -189,10 +183,10 @@ impl IncidentStore {
         let mut all_members: Members = report
             .objects
             .iter()
-            .map(|it| (it.failure(), None))
+            .map(|object| (object.failure(), None))
             .collect();
         let mut free: FixedBitSet = (0..report.objects.len()).collect();
-        for (at, mut incident) in explained.into_iter().chain(unexplained).enumerate() {
+        for (index, mut incident) in explained.into_iter().chain(unexplained).enumerate() {
             let fitting = fitting(&incident.membership, report.objects);
             let members = &fitting & &free;
             let impact = measure(&incident, &report, &fitting, &members, population);
@@ -201,29 +195,30 @@ impl IncidentStore {
                     && incident
                         .until
                         .is_some_and(|until| now.since(until) < LINGERING);
-            } else if at < found
+            } else if index < found
                 || goes_on(&incident, &impact, &report, free.difference_count(&members))
             {
                 free.difference_with(&members);
                 all_members.extend(
                     members
                         .ones()
-                        .map(|at| (report.objects[at].failure(), Some(incident.id.clone()))),
+                        .map(|index| (report.objects[index].failure(), Some(incident.id.clone()))),
                 );
                 incident.is_critical |= report.cause.kind == Kind::HostedCluster
                     && impact.health()[Health::Unavailable] > 0;
                 if impact.count() + u64::from(incident.is_forming(now)) > incident.peak.count() {
                     incident.since = onset(&members, report.objects)
-                        .map_or(incident.since, |it| it.min(incident.since));
+                        .map_or(incident.since, |onset| onset.min(incident.since));
                     incident.peak = impact.clone();
                 }
-                let failing: Vec<_> = members.ones().map(|at| report.objects[at]).collect();
+                let failing: Vec<_> = members.ones().map(|index| report.objects[index]).collect();
                 incident.suspects = suspects(&incident.membership.factor, &failing, population);
                 incident.current = impact;
             } else if incident.is_forming(now) && fitting.count_ones(..) >= MIN_MEMBERS {
                 continue;
             } else {
-                (incident.until, incident.is_lingering) = (Some(now), impact.count() > 0);
+                incident.until = Some(now);
+                incident.is_lingering = impact.count() > 0;
             }
             if !before.contains(&incident) {
                 incident.updated = now;
@@ -254,7 +249,7 @@ impl IncidentStore {
         } = membership;
         let code = code.as_deref().unwrap_or_default();
         let owner = owner.map_or("", |owner| owner.as_str());
-        // A burst with no factor is told from another by its hour.
+        // Bursts with no factor are told apart by the hour in which they began.
         let hour = began_from
             .filter(|_| factor.0.is_empty())
             .map(|from| from.millis() / 3_600_000);
@@ -269,7 +264,7 @@ impl IncidentStore {
             .incidents
             .iter()
             .chain(others)
-            .flat_map(|it| it.former_ids.iter().chain([&it.id]));
+            .flat_map(|incident| incident.former_ids.iter().chain([&incident.id]));
         let number = |rest: &str| {
             if rest.is_empty() {
                 Some(1)
@@ -301,28 +296,28 @@ fn new_incident(membership: Membership, now: Time) -> Incident {
     }
 }
 
-/// The incident that an explanation continues: one with its factor, or else the oldest that it has much in common with.
+/// The incident that a correlation continues: one with its factor, or else the oldest that it has much in common with.
 fn successor_of(
     incidents: &[Incident],
-    explanation: &Explanation,
+    correlation: &Correlation,
     objects: &[&FailingObject],
 ) -> Option<usize> {
-    let Explanation {
+    let Correlation {
         membership: Membership { factor, .. },
         members,
-    } = explanation;
+    } = correlation;
     let is_same = |incident: &Incident| {
         incident.membership.factor == *factor
             && (!factor.0.is_empty()
                 || members
                     .ones()
-                    .any(|at| objects[at].fits(&incident.membership)))
+                    .any(|index| objects[index].fits(&incident.membership)))
     };
-    // A small fault elsewhere in time, or a small part of a fleet-wide one, is a fault of its own.
+    // A small fault at another time, or a small part of a fleet-wide one, is a separate incident.
     let overlaps = |incident: &Incident| {
         let common = members
             .ones()
-            .filter(|&at| objects[at].fits(&incident.membership))
+            .filter(|&index| objects[index].fits(&incident.membership))
             .count();
         incident.is_open()
             && common > 0
@@ -330,8 +325,8 @@ fn successor_of(
     };
     let oldest = |is_related: &dyn Fn(&Incident) -> bool| {
         (0..incidents.len())
-            .filter(|&at| is_related(&incidents[at]))
-            .min_by_key(|&at| incidents[at].opened)
+            .filter(|&index| is_related(&incidents[index]))
+            .min_by_key(|&index| incidents[index].opened)
     };
     oldest(&is_same).or_else(|| oldest(&overlaps))
 }
@@ -346,7 +341,10 @@ fn retain_members(incident: &mut Incident, report: &CauseReport) {
     } = incident;
     let is_retained = |object: &&&FailingObject| {
         let failure = object.failure();
-        let was_member = report.earlier.and_then(|it| it.get(&failure)?.as_ref()) == Some(id);
+        let was_member = report
+            .earlier
+            .and_then(|members| members.get(&failure)?.as_ref())
+            == Some(id);
         membership.retained.contains(&failure) || (was_member && !object.fits(membership))
     };
     let nearby = report
@@ -360,25 +358,25 @@ fn retain_members(incident: &mut Incident, report: &CauseReport) {
         .cloned();
     membership.retained = nearby
         .filter(is_retained)
-        .map(|it| it.failure())
+        .map(|object| object.failure())
         .chain(unseen)
         .collect();
 }
 
 /// Whether it only describes what is left of an incident under repair, such as the spokes whose turn has not come.
-fn is_remnant(explanation: &Explanation, incident: &Incident, report: &CauseReport) -> bool {
-    let is_new = |at: usize| {
+fn is_remnant(correlation: &Correlation, incident: &Incident, report: &CauseReport) -> bool {
+    let is_new = |index: usize| {
         report
             .earlier
-            .is_some_and(|earlier| !earlier.contains_key(&report.objects[at].failure()))
+            .is_some_and(|earlier| !earlier.contains_key(&report.objects[index].failure()))
     };
-    let held = explanation
+    let held = correlation
         .members
         .ones()
-        .filter(|&at| report.objects[at].fits(&incident.membership));
+        .filter(|&index| report.objects[index].fits(&incident.membership));
     incident.is_open()
-        && held.count() * 2 > explanation.members.count_ones(..)
+        && held.count() * 2 > correlation.members.count_ones(..)
         && (fitting(&incident.membership, report.objects).count_ones(..) as u64)
             < incident.peak.count()
-        && !explanation.members.ones().any(is_new)
+        && !correlation.members.ones().any(is_new)
 }

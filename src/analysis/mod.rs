@@ -1,8 +1,8 @@
 //! Finds incidents among failing objects, follows them over time, and judges rollouts. No I/O and no clock.
 //!
-//! [`explain`] takes the objects that fail by one cause, and looks for the [`factor`]s and the [`burst`]s that they
-//! are concentrated in, by the scores in [`chance`]. The [`IncidentStore`] turns explanations into incidents with lasting
-//! ids. The [`Analyst`] decides when each is run, and which counts it needs from the fleet.
+//! [`correlate`] takes the objects that fail by one cause, and looks for the [`factor`]s and the [`burst`]s that they
+//! are concentrated in, by the scores in [`chance`]. The [`IncidentStore`] turns correlations into incidents with lasting
+//! ids. The [`Detector`] decides when each is run, and which counts it needs from the fleet.
 //!
 //! [`rollout`] sums up each target version and decides whether it may go on. [`suspects`] links the two: it says which
 //! versions an incident may be due to.
@@ -10,8 +10,8 @@
 mod burst;
 mod chance;
 mod choose;
+mod correlate;
 mod detector;
-mod explain;
 mod factor;
 mod impact;
 mod incident;

@@ -26,7 +26,7 @@ pub fn assumed_total(
             .find(|(key, _)| *key == attribute.into())?;
         holders
             .iter()
-            .all(|it| it.terms.contains(term))
+            .all(|object| object.terms.contains(term))
             .then(|| population.count(&Factor(vec![term.clone()])))?
     };
     let at_least = 2 * holders.len() as u64;
@@ -36,10 +36,10 @@ pub fn assumed_total(
     // Clusters of one release share their images anyway, and then the release is the better name.
     let same_release =
         total_with_same(Attribute::TargetVersion).is_some_and(|total| total < population.total);
-    (!same_release && holders.iter().all(|it| it.cannot_pull_image)).then_some(at_least)
+    (!same_release && holders.iter().all(|object| object.cannot_pull_image)).then_some(at_least)
 }
 
-/// A node or an image that says more than `factor` about these members, which are an incident already.
+/// A node or an image that is a more specific factor than `factor` for these members of an incident.
 pub fn sharpen(factor: &Factor, members: &[&FailingObject]) -> Option<Factor> {
     let keys: &[Attribute] = match &factor.0[..] {
         [] => &[Attribute::Node, Attribute::Image],
@@ -50,7 +50,7 @@ pub fn sharpen(factor: &Factor, members: &[&FailingObject]) -> Option<Factor> {
         let mut counts = HashMap::<_, usize>::default();
         for term in members
             .iter()
-            .flat_map(|it| &it.terms)
+            .flat_map(|object| &object.terms)
             .filter(|(other, _)| *other == key.into())
         {
             *counts.entry(term).or_default() += 1;

@@ -25,15 +25,17 @@ pub fn versions<'a>(objects: &[&'a FailingObject]) -> BTreeMap<&'a FactorTerm, u
         )
     };
     let mut counts = BTreeMap::new();
-    objects
+    for term in objects
         .iter()
-        .flat_map(|it| &it.terms)
+        .flat_map(|object| &object.terms)
         .filter(is_version)
-        .for_each(|term| *counts.entry(term).or_default() += 1);
+    {
+        *counts.entry(term).or_default() += 1;
+    }
     counts
 }
 
-/// The members' versions that the factor does not clear of the blame. A count that is missing clears none.
+/// The members' versions that the factor does not rule out. A version whose count is missing stays a suspect.
 pub fn suspects(
     factor: &Factor,
     members: &[&FailingObject],
@@ -58,11 +60,13 @@ pub fn suspects(
         };
         let exposed = Sample::new(failing, with_version as f64);
         let others = all.without(exposed);
-        match explains_nothing {
-            _ if is_named => true,
-            true => others.failing < MIN_MEMBERS as f64 || exposed.has_odds(MIN_ODDS_RATIO, others),
-            // A canary spoke that alone has the version is that version by another name.
-            false => failing == members.len() && with_factor == Some(with_version),
+        if is_named {
+            true
+        } else if explains_nothing {
+            others.failing < MIN_MEMBERS as f64 || exposed.has_odds(MIN_ODDS_RATIO, others)
+        } else {
+            // The factor selects exactly the objects that have the version, as a canary spoke can.
+            failing == members.len() && with_factor == Some(with_version)
         }
     };
     versions(members)

@@ -98,7 +98,7 @@ impl Assessment<'_> {
         }
     }
 
-    /// Makes a fault of a spec that the operator has not read for a grace period. It may hang while it holds its Lease.
+    /// Reports a fault if the operator has not read the spec for a grace period. An operator can hang and still hold its Lease.
     pub fn check_generation(
         &mut self,
         Subject {

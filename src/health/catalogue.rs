@@ -164,8 +164,8 @@ impl Catalogue {
     }
 
     fn prepend_codes(&mut self, rows: Vec<RuleFields>, is_custom: bool) -> Result<()> {
-        for (at, row) in rows.into_iter().enumerate() {
-            let name = format!("{CODES} row number {}", at + 1);
+        for (index, row) in rows.into_iter().enumerate() {
+            let name = format!("{CODES} row number {}", index + 1);
             let mut row: CodeRule =
                 serde_path_to_error::deserialize(Value::Object(row)).context(name.clone())?;
             ensure!(
@@ -173,7 +173,7 @@ impl Catalogue {
                 "{name}: give `types`, `reasons` or `message`, or it fits every fault"
             );
             row.is_custom = is_custom;
-            self.codes.insert(at, row);
+            self.codes.insert(index, row);
         }
         Ok(())
     }

@@ -223,7 +223,7 @@ fn is_reconnecting(
         .flatten()
         .filter(|condition| condition.truth() == Some(false));
     let failing_since = failing.filter_map(|condition| condition.changed).min();
-    // What is True shows that there have been nodes since it turned True, whether or not a pool counts them.
+    // A True condition shows that there have been nodes since its transition, whether or not a pool counts them.
     let working = connections(object)
         .chain(operators[0])
         .filter(|condition| condition.truth() == Some(true));
@@ -233,7 +233,7 @@ fn is_reconnecting(
         .min();
     let arrivals_end = catalogue.grace_end(object, DATA_PLANE, settled);
     connections(object)
-        .filter(|it| arrivals_end.is_none_or(|end| it.changed <= Some(end)))
+        .filter(|connection| arrivals_end.is_none_or(|end| connection.changed <= Some(end)))
         .any(|connection| match connection.truth() {
             Some(true) => failing_since.is_some() && failing_since < connection.changed,
             truth => truth.is_some(),

@@ -31,8 +31,11 @@ pub struct Subject<'a> {
 impl<'a> Subject<'a> {
     /// The conditions that have their bad status, each with its rule.
     pub fn bad_conditions(self) -> impl Iterator<Item = (Condition<'a>, &'a Rule)> {
-        let with_rule = move |it: Condition<'a>| {
-            Some((it, self.catalogue.find(self.object.kind(), it.type_)?.1))
+        let with_rule = move |condition: Condition<'a>| {
+            Some((
+                condition,
+                self.catalogue.find(self.object.kind(), condition.type_)?.1,
+            ))
         };
         self.object
             .conditions
@@ -106,7 +109,8 @@ impl ConditionFinding<'_> {
         const MAX_LENGTH: usize = 64;
         let order = |reason| {
             let is_in = |rule: &Rule| {
-                [&rule.fault_reasons, &rule.waiting_reasons].map(|it| it.matches(reason, platform))
+                [&rule.fault_reasons, &rule.waiting_reasons]
+                    .map(|reasons| reasons.matches(reason, platform))
             };
             let [is_fault, is_waiting] = self.rule.map(is_in).unwrap_or_default();
             (!is_fault, is_waiting, reason)
@@ -141,10 +145,10 @@ impl<'a> Findings<'a> {
             now,
         } = subject;
         let mut findings = Self::default();
-        for (at, condition) in object.conditions.iter().enumerate() {
+        for (index, condition) in object.conditions.iter().enumerate() {
             let Some((_, rule)) = catalogue.find(object.kind(), condition.type_) else {
                 let unlisted = ConditionFinding {
-                    at,
+                    index,
                     condition,
                     rule: None,
                     finding: Finding::Unlisted,
@@ -164,7 +168,7 @@ impl<'a> Findings<'a> {
                     finding
                 };
                 findings.ranked.push(ConditionFinding {
-                    at,
+                    index,
                     condition,
                     rule: Some(rule),
                     finding,
@@ -195,7 +199,8 @@ impl<'a> Findings<'a> {
             .filter(|found| found.rule.is_some_and(|rule| rule.explains_install))
         {
             if found.finding == Finding::Change {
-                (found.finding, found.grace_end) = (Finding::Fault, None);
+                found.finding = Finding::Fault;
+                found.grace_end = None;
             }
         }
     }
@@ -292,9 +297,11 @@ fn grace_end(
     if situations.is(Situation::Paused) && situations.is(Situation::Installing) {
         return None;
     }
-    let progress = situations
-        .node_progress
-        .filter(|_| rule.ordinary_when.iter().any(|it| it.is_about_nodes()));
+    let progress = situations.node_progress.filter(|_| {
+        rule.ordinary_when
+            .iter()
+            .any(|situation| situation.is_about_nodes())
+    });
     let machines = situations
         .machines_changed
         .filter(|_| rule.role == Role::Availability);

@@ -7,7 +7,7 @@ use crate::model::{
 };
 
 const UPDATING_VERSION: &str = "UpdatingVersion";
-/// As faults, these say that a release was not taken on. `Progressing` is a fault only when it is `Blocked`.
+/// As faults, these say that a release was refused. `Progressing` is a fault only when it is `Blocked`.
 const REFUSALS: [&str; 4] = [
     "ValidReleaseImage",
     "ValidReleaseInfo",
@@ -45,7 +45,7 @@ pub fn progress<'a>(
         progress.exposed_since = progress.exposed_since.or(object.created);
     }
     if progress.completed.is_none() {
-        // A refusal from before the operator read this spec, or from before it took this release on, is of another release.
+        // Ignore a refusal from before the operator read this spec or accepted this release: it is about another release.
         let unread_since = object.unobserved.as_ref().and_then(|spec| spec.written);
         let earliest = if is_accepted && verdict.verdict_state.served {
             progress.started
@@ -53,13 +53,14 @@ pub fn progress<'a>(
             unread_since
         };
         let mut faults = findings(object, verdict, Finding::Fault);
-        progress.refusal =
-            faults.find(|it| REFUSALS.contains(&it.type_.as_str()) && it.changed >= earliest);
+        progress.refusal = faults.find(|condition| {
+            REFUSALS.contains(&condition.type_.as_str()) && condition.changed >= earliest
+        });
     }
     progress
 }
 
-/// The progress, and whether the status has taken the target on.
+/// The progress, and whether the status has accepted the target.
 fn cluster_progress<'a>(
     object: &'a Object,
     cluster: &'a Cluster,
@@ -194,7 +195,7 @@ pub(super) fn track_pool(
         let condition = object
             .conditions
             .get(UPDATING_VERSION)
-            .filter(|it| it.truth() == Some(true))?;
+            .filter(|condition| condition.truth() == Some(true))?;
         Some(condition.changed.unwrap_or(now))
     };
     // A pool that names its release by digest reports its target only while it rolls, and not in every message.
@@ -214,15 +215,17 @@ pub(super) fn track_pool(
             started,
         }));
     }
-    // A new version that the condition does not date, as of a pool with no nodes, dates from now.
+    // If the condition gives no time for a new version, as in a pool with no nodes, use now.
     let changed = |object: &Object| {
         object
             .conditions
             .get(UPDATING_VERSION)
             .and_then(|condition| condition.changed)
     };
-    let jumped = before.filter(|it| {
-        !it.version.is_empty() && it.version != object.version && changed(it) == changed(object)
+    let jumped = before.filter(|earlier| {
+        !earlier.version.is_empty()
+            && earlier.version != object.version
+            && changed(earlier) == changed(object)
     });
     if let Some(started) = updating(object).or(jumped.map(|_| now)) {
         let first_seen = || {
@@ -279,17 +282,20 @@ pub fn newer_fault<'a>(
     }
     // HyperShift resets the reconcile error's time whenever its message changes.
     let mut others = findings(object, verdict, Finding::Fault)
-        .filter(|it| it.type_ != "ReconciliationSucceeded");
-    others.find(|&it| began(it) >= since).map(|it| NewerFault {
-        began: began(it),
-        behind_cause: Some(it),
-    })
+        .filter(|condition| condition.type_ != "ReconciliationSucceeded");
+    others
+        .find(|&condition| began(condition) >= since)
+        .map(|condition| NewerFault {
+            began: began(condition),
+            behind_cause: Some(condition),
+        })
 }
 
 /// Whether a condition that turned at or after `since` will be a fault when its grace period ends.
 pub fn is_in_grace_period(object: &Object, verdict: &Verdict, since: Time) -> bool {
     verdict.recheck_at.is_some()
-        && findings(object, verdict, Finding::Change).any(|it| it.changed >= Some(since))
+        && findings(object, verdict, Finding::Change)
+            .any(|condition| condition.changed >= Some(since))
 }
 
 fn findings<'a>(
@@ -301,5 +307,5 @@ fn findings<'a>(
         .findings
         .iter()
         .filter(move |&&(_, finding)| finding == wanted);
-    found.filter_map(|&(at, _)| object.conditions.get_index(at))
+    found.filter_map(|&(index, _)| object.conditions.get_index(index))
 }

@@ -92,7 +92,7 @@ impl From<Workers> for ClusterContext {
 pub fn judge(
     object: &Object,
     before: Option<(&Object, &Verdict)>,
-    cluster_context: ClusterContext,
+    context: ClusterContext,
     catalogue: &Catalogue,
     now: Time,
 ) -> Verdict {
@@ -126,7 +126,7 @@ pub fn judge(
             verdict_state,
         ),
         (None, Detail::Cluster(detail)) => {
-            cluster::assess(subject, detail, cluster_context, verdict_state, situations)
+            cluster::assess(subject, detail, context, verdict_state, situations)
         }
         (None, Detail::Pool(detail)) => {
             pool::assess(subject, detail, before, verdict_state, situations)
@@ -313,7 +313,8 @@ fn keep_start_times(
         (verdict.health, before.health, &mut verdict.underway)
     {
         // A pool that was made with no replicas is provisioned from when it is first scaled up.
-        (verdict.since, underway.since) = (now, now);
+        verdict.since = now;
+        underway.since = now;
     }
     if let (Some(underway), Some(earlier)) = (&mut verdict.underway, before.underway)
         && underway.operation == earlier.operation

@@ -60,7 +60,7 @@ impl VerdictState {
                 let mut abnormal = verdict
                     .findings
                     .iter()
-                    .filter_map(|&(at, _)| object.conditions.get_index(at));
+                    .filter_map(|&(index, _)| object.conditions.get_index(index));
                 let earlier = object.conditions.get(condition.type_);
                 earlier.is_some_and(|earlier| {
                     earlier.changed == condition.changed && earlier.reason != condition.reason
@@ -87,12 +87,15 @@ impl VerdictState {
     /// Keeps the time from which the spec has gone unread. Further edits do not move it.
     pub(super) fn note_generation(&mut self, object: &Object, before: Option<&Object>, now: Time) {
         let Some(spec) = &object.unobserved else {
-            return self.unobserved_since = None;
+            self.unobserved_since = None;
+            return;
         };
         let earlier = before.and_then(|before| before.unobserved.as_ref());
         self.unobserved_since = match before {
             Some(_)
-                if earlier.is_some_and(|it| it.observed_generation == spec.observed_generation) =>
+                if earlier.is_some_and(|earlier| {
+                    earlier.observed_generation == spec.observed_generation
+                }) =>
             {
                 self.unobserved_since.or(Some(now))
             }
@@ -101,7 +104,11 @@ impl VerdictState {
             // Without managedFields, the best evidence is the last time that the operator wrote anything.
             None => spec
                 .written
-                .or(object.conditions.iter().filter_map(|it| it.changed).max())
+                .or(object
+                    .conditions
+                    .iter()
+                    .filter_map(|condition| condition.changed)
+                    .max())
                 .or(Some(now)),
         };
     }

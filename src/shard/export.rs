@@ -98,7 +98,7 @@ impl ExportState {
             .then(|| self.relieved_since.unwrap_or(now));
         self.exporting = match self.relieved_since {
             None => self.exporting || !context.is_outranked(),
-            // Prometheus must have scraped the successor before these series go.
+            // Prometheus must have scraped the successor before this shard drops the series.
             Some(since) => self.exporting && context.mine.is_live() && now.since(since) < handover,
         };
     }

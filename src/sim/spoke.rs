@@ -225,7 +225,9 @@ impl Spoke {
 
     /// Serves a resource even while it has no objects.
     pub fn install(&self, resource: Resource) {
-        self.state.send_modify(|state| _ = state.serve(resource));
+        self.state.send_modify(|state| {
+            state.serve(resource);
+        });
     }
 
     /// Forgets a resource and its objects, as when its CRD is deleted.

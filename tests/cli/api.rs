@@ -22,11 +22,10 @@ fn every_reference_in_the_openapi_document_resolves() {
         .collect();
     assert!(references.len() > 20);
     assert_eq!(
-        Vec::from_iter(
-            references
-                .into_iter()
-                .filter(|to| description.pointer(to).is_none())
-        ),
+        references
+            .into_iter()
+            .filter(|to| description.pointer(to).is_none())
+            .collect::<Vec<_>>(),
         [""; 0]
     );
 }

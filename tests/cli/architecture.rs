@@ -76,10 +76,11 @@ impl Checker {
         let with = |segment: &dyn ToString| [prefix, &[segment.to_string()]].concat();
         match tree {
             UseTree::Path(path) => self.check_use(&with(&path.ident), &path.tree),
-            UseTree::Group(group) => group
-                .items
-                .iter()
-                .for_each(|tree| self.check_use(prefix, tree)),
+            UseTree::Group(group) => {
+                for tree in group.items.iter() {
+                    self.check_use(prefix, tree);
+                }
+            }
             UseTree::Glob(_) => self.check(&with(&"*")),
             UseTree::Name(syn::UseName { ident })
             | UseTree::Rename(syn::UseRename { ident, .. }) => {

@@ -49,8 +49,13 @@ fn demo_plays_a_night_of_three_incidents() {
         let demo = Daemon::spawn(fleetwatch(&["demo"]).args(size)).ready();
         let incidents = || {
             let page = demo.json("/api/v1/incidents");
-            let brief =
-                |it: &serde_json::Value| json!([it["shared"], it["count"], it["cause"]["owner"]]);
+            let brief = |incident: &serde_json::Value| {
+                json!([
+                    incident["shared"],
+                    incident["count"],
+                    incident["cause"]["owner"]
+                ])
+            };
             page["items"]
                 .as_array()
                 .unwrap()

@@ -256,11 +256,14 @@ fn every_link_in_the_docs_leads_somewhere() {
 fn names_are_found_wherever_they_are_written() {
     let query = "rate(fleetwatch_a_total{b=\"c\"}[5m]) or spoke:fleetwatch_d:max";
     assert_eq!(
-        Vec::from_iter(metrics_in(query)),
+        metrics_in(query).into_iter().collect::<Vec<_>>(),
         ["fleetwatch_a_total", "spoke:fleetwatch_d:max"]
     );
     let text = "`--a`, not `helm --b`\nfleetwatch run \\\n --c-d=1 | kubectl \\\n --e\n| --- |";
-    assert_eq!(Vec::from_iter(flags_in(text)), ["--a", "--c-d"]);
+    assert_eq!(
+        flags_in(text).into_iter().collect::<Vec<_>>(),
+        ["--a", "--c-d"]
+    );
 }
 
 #[test]
@@ -283,7 +286,7 @@ fn every_alert_is_documented_and_both_fires_and_stays_quiet_in_a_test() {
         .filter_map(|line| line.strip_prefix("## "))
         .collect();
     assert_eq!(
-        Vec::from_iter(alerts.iter().map(|(name, _)| *name)),
+        alerts.iter().map(|(name, _)| *name).collect::<Vec<_>>(),
         sections
     );
     for (name, rule) in alerts {
@@ -320,5 +323,8 @@ fn the_dashboards_folder_has_a_link_to_each_of_the_charts_dashboards_and_nothing
             Some(Path::new("../charts/fleetwatch/dashboards").join(entry.file_name())),
         )
     });
-    assert_eq!(BTreeSet::from_iter(links), BTreeSet::from_iter(expected));
+    assert_eq!(
+        links.into_iter().collect::<BTreeSet<_>>(),
+        expected.into_iter().collect::<BTreeSet<_>>()
+    );
 }

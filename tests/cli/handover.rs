@@ -213,7 +213,7 @@ fn a_standby_that_starts_exports_nothing_of_a_peer_that_it_has_yet_to_ask() {
         .map(|spoke| &spoke["name"])
         .collect();
     // Well within the handover, for which a mistaken export would last.
-    let exported = json!(Vec::from_iter(exporters(&[first.address]).into_keys()));
+    let exported = json!(exporters(&[first.address]).into_keys().collect::<Vec<_>>());
     assert_eq!(exported, json!(owned));
 }
 

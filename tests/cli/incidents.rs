@@ -46,7 +46,9 @@ fn healthy_fleet() -> Simulator {
 
 fn with_two_faults() -> Simulator {
     let simulator = healthy_fleet();
-    (0..10).for_each(|number| put(&simulator, 0, objects::broken(cluster(number))));
+    for number in 0..10 {
+        put(&simulator, 0, objects::broken(cluster(number)));
+    }
     for spoke in 1..SPOKES {
         let mut pool = pool(3);
         objects::set_condition(
@@ -115,7 +117,9 @@ fn every_shard_gives_the_incidents_of_one_daemon_through_a_rescale_and_the_loss_
     shards.settle(&daemons, SPOKES);
     agree(&daemons);
 
-    (0..10).for_each(|number| put(&simulator, 0, cluster(number)));
+    for number in 0..10 {
+        put(&simulator, 0, cluster(number));
+    }
     for daemon in &daemons {
         eventually_eq(|| summaries(daemon), [QUOTA]);
     }
@@ -156,7 +160,9 @@ fn a_lost_spoke_resolves_nothing_even_over_a_restart_and_a_resolved_incident_is_
     assert_eq!(daemon.column("/api/v1/incidents", "id"), ids);
     assert_eq!(daemon.json("/api/v1/incidents")["complete"], false);
 
-    (0..10).for_each(|number| put(&simulator, 0, cluster(number)));
+    for number in 0..10 {
+        put(&simulator, 0, cluster(number));
+    }
     simulator.spoke("s0").heal();
     eventually_eq(|| summaries(&daemon), [QUOTA]);
     daemon = restart(daemon);

@@ -71,7 +71,8 @@ fn an_unread_stderr_drops_lines_and_stops_nothing() {
         );
     };
     let dropped_after_two_changes = || {
-        ["unavailable", "healthy"].into_iter().for_each(change_all);
+        change_all("unavailable");
+        change_all("healthy");
         Metrics::parse(&get(&url("/metrics")).ok().text())
             .value(DROPPED, &[])
             .unwrap()

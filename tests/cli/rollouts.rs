@@ -39,9 +39,9 @@ fn fleet() -> (Simulator, Daemon) {
     put(&simulator, "east", upgrading(named("box"), "4.19.10", 90));
     put(&simulator, "east", upgrading(named("fig"), "4.19.10", 90));
     let daemon = Daemon::simulated(&simulator, &[]).ready();
-    ["east", "west"]
-        .into_iter()
-        .for_each(|spoke| daemon.await_live(spoke));
+    for spoke in ["east", "west"] {
+        daemon.await_live(spoke);
+    }
     (simulator, daemon)
 }
 

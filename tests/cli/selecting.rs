@@ -43,8 +43,8 @@ fn fleet() -> Simulator {
             .put_json(Resource::HOSTED_CLUSTERS, cluster);
     }
     let mut pool = objects::pool("clusters", "oak-a", "oak");
-    (pool["status"]["version"], pool["spec"]["release"]["image"]) =
-        ("4.16.2".into(), "example.com/ocp:4.16.2".into());
+    pool["status"]["version"] = "4.16.2".into();
+    pool["spec"]["release"]["image"] = "example.com/ocp:4.16.2".into();
     simulator
         .spoke("east-2")
         .put_json(Resource::NODE_POOLS, pool);
@@ -96,10 +96,12 @@ fn any_shard_selects_and_groups_the_whole_fleet() {
             "/api/v1/groups?by=spokeLabel:ring,label:tier&continue={}",
             first["continue"].as_str().unwrap()
         ));
-        let line = |it: &Value| {
+        let line = |group: &Value| {
             format!(
                 "{} {} {}",
-                it["key"]["spokeLabel:ring"], it["key"]["label:tier"], it["health"]["unavailable"]
+                group["key"]["spokeLabel:ring"],
+                group["key"]["label:tier"],
+                group["health"]["unavailable"]
             )
         };
         let lines: Vec<_> = first["items"]

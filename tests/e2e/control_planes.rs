@@ -172,12 +172,12 @@ fn follow_real_controllers(server: &ApiServer, daemon: &Daemon) {
             .as_array()?
             .iter()
             .find(|each| each["name"] == "real-one");
-        Some(found.map(|it| {
+        Some(found.map(|component| {
             json!([
-                it["available"],
-                it["progressing"],
-                it["degraded"],
-                it["pods"][0]["problem"]
+                component["available"],
+                component["progressing"],
+                component["degraded"],
+                component["pods"][0]["problem"]
             ])
         }))
     };

@@ -54,9 +54,9 @@ fn a_lease_that_stops_is_noticed_and_so_is_one_that_resumes() {
         ("hypershift", HYPERSHIFT_LEASE),
         ("clusters-oak", CONTROL_PLANE_LEASE),
     ];
-    leases
-        .iter()
-        .for_each(|(namespace, name)| _ = server.apply(&lease(namespace, name, 0)));
+    for (namespace, name) in leases {
+        server.apply(&lease(namespace, name, 0));
+    }
     server.apply(&objects::cluster("clusters", "oak"));
     let metadata = json!({"namespace": "hypershift", "name": "supported-versions"});
     server.apply(
@@ -76,9 +76,9 @@ fn a_lease_that_stops_is_noticed_and_so_is_one_that_resumes() {
                     .iter()
                     .zip([hypershift, control_plane])
                     .filter(|(_, runs)| runs.load(Relaxed));
-                running.for_each(|((namespace, name), _)| {
-                    _ = server.apply(&lease(namespace, name, renewals))
-                });
+                for ((namespace, name), _) in running {
+                    server.apply(&lease(namespace, name, renewals));
+                }
                 thread::sleep(Duration::from_millis(400));
             }
         });

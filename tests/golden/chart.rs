@@ -50,14 +50,16 @@ fn add_schema(facts: &mut Facts, subject: &str, schema: &Value) {
         match (keyword.as_str(), value) {
             ("description" | "title" | "$schema", _) => {}
             ("properties", Value::Object(all)) => {
-                all.iter().for_each(|(name, schema)| {
-                    add_schema(facts, &format!("{subject}.{name}"), schema)
-                });
+                for (name, schema) in all.iter() {
+                    add_schema(facts, &format!("{subject}.{name}"), schema);
+                }
             }
             (_, Value::Object(_)) => add_schema(facts, &format!("{subject}.{keyword}"), value),
-            (_, Value::Array(all)) => all
-                .iter()
-                .for_each(|choice| facts.add(subject, format!("{keyword}={choice}"))),
+            (_, Value::Array(all)) => {
+                for choice in all.iter() {
+                    facts.add(subject, format!("{keyword}={choice}"));
+                }
+            }
             _ => facts.add(subject, format!("{keyword}={value}")),
         }
     }

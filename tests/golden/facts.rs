@@ -17,8 +17,9 @@ impl Facts {
             .lines()
             .map(|line| line.split_once(SEPARATOR).expect(line))
         {
-            rest.split(SEPARATOR)
-                .for_each(|fact| facts.add(subject, fact));
+            for fact in rest.split(SEPARATOR) {
+                facts.add(subject, fact);
+            }
         }
         facts
     }
@@ -97,9 +98,7 @@ fn has_fields(value: &Value) -> bool {
 
 impl fmt::Display for Facts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|(subject, facts)| {
-            writeln!(f, "{subject}{SEPARATOR}{}", facts.join(SEPARATOR))
-        })
+        for (subject, facts) in &self.0 { writeln!(f, "{subject}{SEPARATOR}{}", facts.join(SEPARATOR))?; } Ok(())
     }
 }
 

@@ -86,8 +86,8 @@ fn add_notes(facts: &mut Facts, subject: &str, text: &str) {
             "possible values" => "accepts",
             _ => continue,
         };
-        values.split(", ").for_each(|value| {
-            facts.add(subject, format!("{label} {}", value.trim_end_matches('=')))
-        });
+        for value in values.split(", ") {
+            facts.add(subject, format!("{label} {}", value.trim_end_matches('=')));
+        }
     }
 }

@@ -41,10 +41,9 @@ pub fn observe(build: &Build) -> Facts {
             }
         }
     }
-    components
-        .0
-        .iter()
-        .for_each(|(name, schema)| components.describe(&mut facts, name, schema));
+    for (name, schema) in components.0.iter() {
+        components.describe(&mut facts, name, schema);
+    }
     facts
 }
 
@@ -69,7 +68,9 @@ impl Components<'_> {
             );
         }
         // The release's document has `Healthy` where its answers have `healthy`. answers.txt pins the spelling.
-        items(&schema["enum"]).for_each(|value| facts.add(name, text(value).to_lowercase()));
+        for value in items(&schema["enum"]) {
+            facts.add(name, text(value).to_lowercase());
+        }
         if is_scalar(schema) {
             facts.add(name, self.type_of(schema));
         }

@@ -33,7 +33,7 @@ impl Alertmanager {
             .as_array_mut()
             .unwrap()
             .iter_mut()
-            .filter(|it| it["name"] != "null")
+            .filter(|receiver| receiver["name"] != "null")
         {
             receiver["webhook_configs"] = json!([{"url": url}]);
         }

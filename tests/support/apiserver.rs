@@ -128,7 +128,8 @@ impl ApiServer {
 
     /// Restarts from the backup, so that resource versions go backwards.
     pub fn restore(&mut self) {
-        (self.server, self.etcd) = (None, None);
+        self.server = None;
+        self.etcd = None;
         fs::remove_dir_all(self.files.join("etcd")).unwrap();
         fs::rename(self.files.join("backup"), self.files.join("etcd")).unwrap();
         self.restart();

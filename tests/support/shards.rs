@@ -108,12 +108,12 @@ pub fn exporters(addresses: &[SocketAddr]) -> BTreeMap<String, Vec<usize>> {
             .map(|s| s.label("spoke"))
             .collect();
         spokes.dedup();
-        spokes.into_iter().for_each(|spoke| {
+        for spoke in spokes {
             exporters
                 .entry(spoke.to_owned())
                 .or_default()
-                .push(position)
-        });
+                .push(position);
+        }
     }
     exporters
 }

@@ -48,7 +48,9 @@ pub fn measure(clusters: usize, events_per_second: usize, copies: usize) {
     };
     let sizes_before = sizes();
     let usages: Vec<_> = shards.iter().map(|shard| Usage(shard.pid())).collect();
-    usages.iter().for_each(|usage| usage.reset_peak());
+    for usage in usages.iter() {
+        usage.reset_peak();
+    }
     let cpu_before: Vec<_> = usages.iter().map(|usage| usage.cpu()).collect();
     let since = Timestamp::now();
     let began = Instant::now();
@@ -71,10 +73,8 @@ pub fn measure(clusters: usize, events_per_second: usize, copies: usize) {
     for (cluster, updates) in updates {
         let sent = updates * per_update;
         let served = served.remove(&cluster).unwrap_or(0);
-        (lost, doubled) = (
-            lost + sent.saturating_sub(served),
-            doubled + served.saturating_sub(sent),
-        );
+        lost = lost + sent.saturating_sub(served);
+        doubled = doubled + served.saturating_sub(sent);
     }
     doubled += served.values().sum::<usize>();
 
@@ -94,7 +94,7 @@ pub fn measure(clusters: usize, events_per_second: usize, copies: usize) {
         "none",
         lost + doubled == 0,
     );
-    let [table, all] = [0, 1].map(|it| (sizes_after[it] - sizes_before[it]) / events);
+    let [table, all] = [0, 1].map(|index| (sizes_after[index] - sizes_before[index]) / events);
     let result = format!("{table:.0} bytes with its indexes; {all:.0} with intervals and all else");
     row(
         "The database's growth for each event there",
@@ -134,7 +134,9 @@ fn flip(spoke: &Spoke, cluster: &mut Cluster) {
 fn events_per_update(shard: &Daemon, spokes: &[Arc<Spoke>]) -> usize {
     let since = Timestamp::now();
     let mut cluster = spokes[0].clusters().remove(0);
-    (0..2).for_each(|_| flip(&spokes[0], &mut cluster));
+    for _ in 0..2 {
+        flip(&spokes[0], &mut cluster);
+    }
     await_written(shard, spokes, "before-the-load");
     events_by_cluster(shard, since).values().sum::<usize>() / 2
 }
@@ -168,9 +170,9 @@ fn send_updates(spokes: &[Arc<Spoke>], per_second: usize) -> HashMap<String, usi
 
 /// Creates a cluster on each spoke. A watch keeps its order, so once those events are served, all earlier ones are.
 fn await_written(shard: &Daemon, spokes: &[Arc<Spoke>], name: &str) {
-    spokes.iter().for_each(|spoke| {
-        spoke.put_json(Resource::HOSTED_CLUSTERS, objects::cluster("markers", name))
-    });
+    for spoke in spokes.iter() {
+        spoke.put_json(Resource::HOSTED_CLUSTERS, objects::cluster("markers", name));
+    }
     eventually("all events are written", || {
         // A list has a warning while any shard is behind.
         let reply = shard.get(&format!(

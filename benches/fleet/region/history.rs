@@ -117,10 +117,8 @@ fn large_file((simulator, state): (Simulator, Scratch)) {
         );
         let sent = Instant::now();
         daemon.get("/api/v1/events?order=newest").ok();
-        (slowest, log) = (
-            slowest.max(sent.elapsed()),
-            log.max(megabytes("history.db-wal")),
-        );
+        slowest = slowest.max(sent.elapsed());
+        log = log.max(megabytes("history.db-wal"));
         sleep(Duration::from_millis(50));
     }
     let slowest = slowest.as_secs_f64();

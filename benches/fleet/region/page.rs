@@ -45,12 +45,12 @@ pub fn keep_open(address: SocketAddr, until: Instant) {
             }
         });
         // Two pages of 10,000 and 6,000 clusters cost about as much as these.
-        ["hostedclusters?limit=10000", "hostedclusters?limit=6000"]
-            .into_iter()
-            .for_each(read);
+        read("hostedclusters?limit=10000");
+        read("hostedclusters?limit=6000");
         let mut resync_at = Instant::now();
         while Instant::now() < until {
-            ["fleet", "spokes?limit=10000"].into_iter().for_each(read);
+            read("fleet");
+            read("spokes?limit=10000");
             if Instant::now() >= resync_at {
                 resync_at = Instant::now() + RESYNC;
                 read(
@@ -58,11 +58,9 @@ pub fn keep_open(address: SocketAddr, until: Instant) {
                 );
                 read("incidents?state=resolved&since=24h");
             }
-            changes
-                .try_iter()
-                .collect::<BTreeSet<_>>()
-                .iter()
-                .for_each(|path| read(path));
+            for path in changes.try_iter().collect::<BTreeSet<_>>().iter() {
+                read(path);
+            }
             sleep(REFRESH);
         }
         stream.shutdown(Shutdown::Both).unwrap();

@@ -31,9 +31,9 @@ pub fn measure() {
                 scope.spawn(move || io::copy(&mut stream, &mut io::sink()));
             }
             let cost = cost(&shards, &spokes, changes_a_second);
-            streams
-                .iter()
-                .for_each(|stream| stream.shutdown(Shutdown::Both).unwrap());
+            for stream in streams.iter() {
+                stream.shutdown(Shutdown::Both).unwrap();
+            }
             cost
         });
         let added = with

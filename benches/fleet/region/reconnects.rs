@@ -11,9 +11,9 @@ use crate::row;
 pub fn measure() {
     let simulator = simulator(80);
     let spokes = simulator.spokes();
-    spokes
-        .iter()
-        .for_each(|spoke| spoke.set_latency(Duration::from_millis(300)));
+    for spoke in spokes.iter() {
+        spoke.set_latency(Duration::from_millis(300));
+    }
     let began = Instant::now();
     let daemon = start(&simulator, &[]);
     let seconds = began.elapsed().as_secs_f64();
@@ -32,7 +32,9 @@ pub fn measure() {
             .sum::<u64>()
     };
     let before = lists();
-    spokes.iter().for_each(|spoke| spoke.disconnect());
+    for spoke in spokes.iter() {
+        spoke.disconnect();
+    }
     // Past --stale-after, so that any spoke that did not resume is lost.
     sleep(Duration::from_secs(35));
     let lists = lists() - before;

@@ -43,7 +43,7 @@ impl FromStr for MaxFailed {
             Some(percent) => percent
                 .parse()
                 .ok()
-                .filter(|it| (0.0..=100.0).contains(it))
+                .filter(|percent| (0.0..=100.0).contains(percent))
                 .map(Self::Percent),
             None => text.parse().ok().map(Self::Count),
         };
@@ -121,17 +121,20 @@ impl Gate {
                 .then(|| reasons.in_grace_period()),
         ];
         let waiting: Vec<_> = waiting.into_iter().flatten().collect();
-        let (decision, sentences) = match () {
-            () if failed > allowed => (Decision::Stop, [reasons.failures(), unknown].concat()),
-            () if !unknown.is_empty() => (
+        let (decision, sentences) = if failed > allowed {
+            (Decision::Stop, [reasons.failures(), unknown].concat())
+        } else if !unknown.is_empty() {
+            (
                 Decision::Unknown,
                 [unknown, waiting, reasons.failures()].concat(),
-            ),
-            () if !waiting.is_empty() => (Decision::Wait, [waiting, reasons.failures()].concat()),
-            () => (
+            )
+        } else if !waiting.is_empty() {
+            (Decision::Wait, [waiting, reasons.failures()].concat())
+        } else {
+            (
                 Decision::Go,
                 [vec![reasons.done()], reasons.failures()].concat(),
-            ),
+            )
         };
         let notes = reasons
             .older_faults()

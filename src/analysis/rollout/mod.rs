@@ -1,4 +1,4 @@
-//! Sums up the spokes' tallies into one [`Rollout`] for each target version. The [`Gate`] decides on one.
+//! Sums up the spokes' counts into one [`Rollout`] for each target version. The [`Gate`] decides on one.
 
 mod gate;
 mod reasons;
@@ -62,7 +62,7 @@ pub struct TimelinePoint {
 
 /// Every version's rollout: the active ones first, then by kind, and then the highest version first.
 ///
-/// If the survey was about one version, the others have only their counts.
+/// If the query was about one version, the others have only their counts.
 pub fn sum_up(query: &RolloutQuery, spokes: Vec<SpokeRollouts>, now: Time) -> Vec<Rollout> {
     let mut sums = BTreeMap::<_, (RolloutCounts, u64)>::new();
     for (kind, version, rollout_counts) in
@@ -118,11 +118,11 @@ pub fn sum_up(query: &RolloutQuery, spokes: Vec<SpokeRollouts>, now: Time) -> Ve
     let mut rollouts: Vec<_> = rollouts
         .filter(|rollout| !rollout.version.is_empty())
         .collect();
-    rollouts.sort_by_cached_key(|it| {
+    rollouts.sort_by_cached_key(|rollout| {
         (
-            !it.is_active(),
-            it.kind,
-            Reverse(semver::Version::parse(&it.version).ok()),
+            !rollout.is_active(),
+            rollout.kind,
+            Reverse(semver::Version::parse(&rollout.version).ok()),
         )
     });
     rollouts
@@ -187,7 +187,7 @@ impl Rollout {
     pub fn shared(&self) -> Factor {
         let incident = self
             .main_incident()
-            .and_then(|id| self.incidents.iter().find(|it| it.id == id));
+            .and_then(|id| self.incidents.iter().find(|incident| incident.id == id));
         incident
             .map(|incident| incident.membership.factor.clone())
             .unwrap_or_default()
@@ -210,10 +210,10 @@ impl Rollout {
         let point = |step| {
             let time = first + self.now.since(first) * step / TIMELINE_STEPS;
             let by_then = |times: &[Time]| {
-                times.partition_point(|&it| it <= time || step == TIMELINE_STEPS) as u64
+                times.partition_point(|&moment| moment <= time || step == TIMELINE_STEPS) as u64
             };
             let [started, completed, failed] =
-                [&times.started, &times.completed, &times.failed].map(|it| by_then(it));
+                [&times.started, &times.completed, &times.failed].map(|times| by_then(times));
             TimelinePoint {
                 time,
                 started,

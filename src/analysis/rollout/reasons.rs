@@ -43,8 +43,8 @@ impl Gate {
     pub(super) fn nothing_targeted(&self, others: &[&Rollout]) -> String {
         let versions: Vec<_> = others
             .iter()
-            .filter(|it| it.failures().total > 0)
-            .map(|it| it.version.to_string())
+            .filter(|rollout| rollout.failures().total > 0)
+            .map(|rollout| rollout.version.to_string())
             .collect();
         let nothing = match self.kind {
             RolloutKind::HostedCluster => "no cluster within the filters targets",
@@ -60,15 +60,15 @@ impl Gate {
     }
 
     pub(super) fn unknown_targets(&self, others: &[&Rollout]) -> Vec<String> {
-        let digests = others
-            .iter()
-            .filter(|it| self.kind != RolloutKind::Operator && version::is_digest(&it.version));
-        let sentence = |it: &&Rollout| {
-            let FailureShare { failed, total } = it.failures();
+        let digests = others.iter().filter(|rollout| {
+            self.kind != RolloutKind::Operator && version::is_digest(&rollout.version)
+        });
+        let sentence = |rollout: &&Rollout| {
+            let FailureShare { failed, total } = rollout.failures();
             let objects = self.objects(total);
             format!(
                 "not counted: {objects} with the image {}, whose version nothing reports; {failed} failed",
-                it.version
+                rollout.version
             )
         };
         digests.take(NAMES).map(sentence).collect()
@@ -161,7 +161,7 @@ impl<'a> Reasons<'a> {
             upgrade
                 .cause
                 .as_ref()
-                .map(|it| format!(": {}", cause(it)))
+                .map(|found| format!(": {}", cause(found)))
                 .unwrap_or_default()
         )
     }
@@ -200,7 +200,7 @@ impl<'a> Reasons<'a> {
     pub fn inconclusive(self) -> Option<String> {
         let is_named = |id: &InternedString| {
             self.examples(UpgradeState::Inconclusive)
-                .any(|it| it.incident.as_ref() == Some(id))
+                .any(|example| example.incident.as_ref() == Some(id))
         };
         let incidents = self
             .rollout

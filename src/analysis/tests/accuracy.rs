@@ -28,8 +28,8 @@ impl Share {
 
     fn of(shares: &[Self]) -> Self {
         Self {
-            right: shares.iter().map(|it| it.right).sum(),
-            all: shares.iter().map(|it| it.all).sum(),
+            right: shares.iter().map(|share| share.right).sum(),
+            all: shares.iter().map(|share| share.all).sum(),
         }
     }
 
@@ -49,7 +49,7 @@ fn is_right(fleet: &Fleet, incident: &Incident, fault: &Fault) -> bool {
     let selected = fleet.select(&incident.membership.factor);
     let common = selected
         .iter()
-        .filter(|at| fault.exposed.binary_search(at).is_ok())
+        .filter(|index| fault.exposed.binary_search(index).is_ok())
         .count();
     incident.membership.cause.reason == fault.cause.to_string().as_str()
         && common * 10 >= (selected.len() + fault.exposed.len() - common) * 9
@@ -69,10 +69,9 @@ fn faults_are_named_by_their_factors_and_quiet_fleets_have_no_incident() {
         let mut fleet = random_fleet::fleet(&mut rng);
         fleet.analyse();
         alarmed.count(!fleet.incident_store.incidents.is_empty());
-        fleet
-            .incident_store
-            .open()
-            .for_each(|incident| eprintln!("seed {seed}, with no fault: {}", incident.summary()));
+        for incident in fleet.incident_store.open() {
+            eprintln!("seed {seed}, with no fault: {}", incident.summary());
+        }
 
         let faults: Vec<_> = (0..rng.usize(1..=3))
             .map(|_| random_fleet::add_fault(&mut fleet, &mut rng))
@@ -89,10 +88,9 @@ fn faults_are_named_by_their_factors_and_quiet_fleets_have_no_incident() {
                 .any(|incident| is_right(&fleet, incident, fault));
             recall[row].count(is_found);
             if !is_found {
-                let of_cause = fleet
-                    .incident_store
-                    .open()
-                    .filter(|it| it.membership.cause.reason == fault.cause.to_string().as_str());
+                let of_cause = fleet.incident_store.open().filter(|incident| {
+                    incident.membership.cause.reason == fault.cause.to_string().as_str()
+                });
                 let Fault {
                     factor,
                     victims,
@@ -109,20 +107,20 @@ fn faults_are_named_by_their_factors_and_quiet_fleets_have_no_incident() {
         for (incident, row) in fleet
             .incident_store
             .open()
-            .filter_map(|it| Some((it, row(it.current.count() as usize)?)))
+            .filter_map(|incident| Some((incident, row(incident.current.count() as usize)?)))
         {
             let is_right = faults.iter().any(|fault| is_right(&fleet, incident, fault));
             precision[row].count(is_right);
             if !is_right {
                 let faults: Vec<_> = faults
                     .iter()
-                    .map(|it| {
+                    .map(|fault| {
                         format!(
                             "{} of {} with {} by {}",
-                            it.victims,
-                            it.exposed.len(),
-                            it.factor,
-                            it.cause
+                            fault.victims,
+                            fault.exposed.len(),
+                            fault.factor,
+                            fault.cause
                         )
                     })
                     .collect();
@@ -134,8 +132,8 @@ fn faults_are_named_by_their_factors_and_quiet_fleets_have_no_incident() {
             }
         }
     }
-    for (at, least) in SIZES.iter().enumerate() {
-        println!("| from {least} | {} | {} |", recall[at], precision[at]);
+    for (index, least) in SIZES.iter().enumerate() {
+        println!("| from {least} | {} | {} |", recall[index], precision[index]);
     }
     let recall = Share::of(&recall[1..]);
     let precision = Share::of(&precision[1..]);

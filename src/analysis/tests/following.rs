@@ -78,7 +78,7 @@ fn a_lost_spoke_resolves_nothing() {
 #[test]
 fn a_fault_that_spreads_keeps_its_id_and_gets_the_wider_factor() {
     let mut fleet = Fleet::regular(600);
-    fleet.set("region", |at| at / 60);
+    fleet.set("region", |index| index / 60);
     fleet.fail_now(0..10);
     assert_eq!(fleet.incidents(), ["spoke=0: 10"]);
     let first = ids(&fleet);
@@ -90,7 +90,7 @@ fn a_fault_that_spreads_keeps_its_id_and_gets_the_wider_factor() {
 #[test]
 fn a_fault_that_takes_the_fleet_spoke_by_spoke_and_is_repaired_so_is_one_incident() {
     let mut fleet = Fleet::regular(150);
-    fleet.set("spoke", |at| at / 30);
+    fleet.set("spoke", |index| index / 30);
     for spoke in 0..5 {
         fleet.fail_now(spoke * 30..spoke * 30 + 30);
         fleet.incidents_after(Duration::from_secs(2));
@@ -108,7 +108,7 @@ fn a_fault_that_takes_the_fleet_spoke_by_spoke_and_is_repaired_so_is_one_inciden
 #[test]
 fn a_rollback_resolves_nothing_until_the_members_recover() {
     let mut fleet = Fleet::regular(150);
-    fleet.set("targetVersion", |at| if at % 10 == 0 { 8 } else { 7 });
+    fleet.set("targetVersion", |index| if index % 10 == 0 { 8 } else { 7 });
     fleet.fail_now([0, 30, 50, 80, 140]);
     assert_eq!(fleet.incidents(), ["targetVersion=8: 5"]);
     fleet.lost_spoke = Some(3);
@@ -149,7 +149,7 @@ fn a_second_burst_has_the_id_that_a_fresh_start_gives_it_and_an_old_one_is_not_f
         fleet
             .incident_store
             .open()
-            .map(|it| (it.since, it.id.clone()))
+            .map(|incident| (incident.since, incident.id.clone()))
             .collect::<BTreeMap<_, _>>()
     };
     let before = named(&fleet);

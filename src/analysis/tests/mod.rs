@@ -1,5 +1,5 @@
 mod accuracy;
-mod explaining;
+mod correlating;
 mod following;
 mod random_fleet;
 
@@ -36,7 +36,7 @@ impl Fleet {
     /// Ten clusters on each spoke, and six attributes that are independent of each other.
     fn regular(size: usize) -> Self {
         let mut fleet = Self::new(size);
-        fleet.set("spoke", |at| at / 10);
+        fleet.set("spoke", |index| index / 10);
         for (key, values) in [
             ("targetVersion", 7),
             ("proxy", 3),
@@ -44,38 +44,36 @@ impl Fleet {
             ("label:customer", 23),
             ("channel", 13),
         ] {
-            fleet.set(key, |at| at % values);
+            fleet.set(key, |index| index % values);
         }
         fleet
     }
 
     fn new(size: usize) -> Self {
         let now = Time::parse("2026-03-01T03:00:00Z").unwrap();
-        let (detector, incident_store) = Default::default();
         Self {
             size,
             columns: BTreeMap::new(),
             failing: BTreeMap::new(),
             lost_spoke: None,
             now,
-            detector,
-            incident_store,
+            detector: Detector::default(),
+            incident_store: IncidentStore::default(),
         }
     }
 
     fn set(&mut self, key: &str, value: impl FnMut(usize) -> usize) {
         let values: Vec<_> = (0..self.size).map(value).collect();
         let mut holders = BTreeMap::<_, Vec<_>>::new();
-        values
-            .iter()
-            .enumerate()
-            .for_each(|(at, &value)| holders.entry(value).or_default().push(at));
+        for (index, &value) in values.iter().enumerate() {
+            holders.entry(value).or_default().push(index);
+        }
         self.columns
             .insert(key.parse().unwrap(), Column { values, holders });
     }
 
-    fn value(&self, key: &str, at: usize) -> usize {
-        self.columns[&key.parse().unwrap()].values[at]
+    fn value(&self, key: &str, index: usize) -> usize {
+        self.columns[&key.parse().unwrap()].values[index]
     }
 
     fn select(&self, factor: &Factor) -> Vec<usize> {
@@ -87,7 +85,9 @@ impl Fleet {
             return (0..self.size).collect();
         };
         let mut selected = column.holders.get(&value).cloned().unwrap_or_default();
-        terms.for_each(|(column, value)| selected.retain(|&at| column.values[at] == value));
+        for (column, value) in terms {
+            selected.retain(|&index| column.values[index] == value);
+        }
         selected
     }
 
@@ -103,9 +103,9 @@ impl Fleet {
 
     /// Fails these clusters by one cause, at times so far apart that only their attributes connect them.
     fn fail(&mut self, clusters: impl IntoIterator<Item = usize>) {
-        for at in clusters {
+        for index in clusters {
             self.failing.insert(
-                at,
+                index,
                 (0, self.now - HOUR * 7 * (1 + self.failing.len() as u32)),
             );
         }
@@ -113,22 +113,22 @@ impl Fleet {
 
     fn fail_now(&mut self, clusters: impl IntoIterator<Item = usize>) {
         self.failing
-            .extend(clusters.into_iter().map(|at| (at, (0, self.now))));
+            .extend(clusters.into_iter().map(|index| (index, (0, self.now))));
     }
 
     fn repair(&mut self, clusters: impl IntoIterator<Item = usize>) {
-        clusters
-            .into_iter()
-            .for_each(|at| _ = self.failing.remove(&at));
+        for index in clusters {
+            self.failing.remove(&index);
+        }
     }
 
-    fn object(&self, at: usize) -> FailingObject {
-        let (cause, began) = self.failing[&at];
+    fn object(&self, index: usize) -> FailingObject {
+        let (cause, began) = self.failing[&index];
         FailingObject {
-            spoke: spoke_name(self.value("spoke", at)),
+            spoke: spoke_name(self.value("spoke", index)),
             cluster_key: Key {
                 namespace: "clusters".into(),
-                name: at.to_string().into(),
+                name: index.to_string().into(),
             },
             cause: IncidentCause {
                 kind: Kind::HostedCluster,
@@ -142,15 +142,15 @@ impl Fleet {
             terms: self
                 .columns
                 .iter()
-                .map(|(key, column)| (key.clone(), column.values[at].to_string().into()))
+                .map(|(key, column)| (key.clone(), column.values[index].to_string().into()))
                 .collect(),
             cannot_pull_image: false,
         }
     }
 
-    fn is_seen(&self, at: usize) -> bool {
+    fn is_seen(&self, index: usize) -> bool {
         self.lost_spoke
-            .is_none_or(|lost| self.value("spoke", at) != lost)
+            .is_none_or(|lost| self.value("spoke", index) != lost)
     }
 
     fn analyse(&mut self) {
@@ -158,8 +158,8 @@ impl Fleet {
             &self
                 .failing
                 .keys()
-                .filter(|&&at| self.is_seen(at))
-                .map(|&at| self.object(at))
+                .filter(|&&index| self.is_seen(index))
+                .map(|&index| self.object(index))
                 .collect::<Vec<_>>(),
         );
     }
@@ -184,7 +184,7 @@ impl Fleet {
     fn count(&self, factor: &Factor) -> u64 {
         self.select(factor)
             .into_iter()
-            .filter(|&at| self.is_seen(at))
+            .filter(|&index| self.is_seen(index))
             .count() as u64
     }
 
@@ -195,7 +195,13 @@ impl Fleet {
         let mut found: Vec<_> = self
             .incident_store
             .open()
-            .map(|it| format!("{}: {}", it.membership.factor, it.current.count()))
+            .map(|incident| {
+                format!(
+                    "{}: {}",
+                    incident.membership.factor,
+                    incident.current.count()
+                )
+            })
             .collect();
         found.sort();
         found

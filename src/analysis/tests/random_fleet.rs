@@ -51,17 +51,17 @@ pub fn fleet(rng: &mut Rng) -> Fleet {
     let customers: Vec<_> = (0..size)
         .map(|_| (rng.f64().powi(3) * size as f64 / 6.0) as usize)
         .collect();
-    fleet.set("label:customer", |at| customers[at]);
-    fleet.set("namespace", |at| at);
+    fleet.set("label:customer", |index| customers[index]);
+    fleet.set("namespace", |index| index);
     fleet.set("platform", |_| 0);
-    fleet.set("subscription", |at| customers[at] * 3 + skewed(rng, 3));
+    fleet.set("subscription", |index| customers[index] * 3 + skewed(rng, 3));
 
     // Four in five of a customer's clusters follow its habit.
     let mut by_habit = |key: &str, draw: &dyn Fn(&mut Rng) -> usize| {
         let habits: Vec<_> = (0..=size / 6).map(|_| draw(rng)).collect();
-        fleet.set(key, |at| {
+        fleet.set(key, |index| {
             if rng.f64() < 0.8 {
-                habits[customers[at]]
+                habits[customers[index]]
             } else {
                 draw(rng)
             }
@@ -87,7 +87,7 @@ pub fn fleet(rng: &mut Rng) -> Fleet {
 
     let mut derive = |key: &str, from: &str, value: &mut dyn FnMut(usize) -> usize| {
         let source = fleet.columns[&from.parse().unwrap()].values.clone();
-        fleet.set(key, |at| value(source[at]));
+        fleet.set(key, |index| value(source[index]));
     };
     // The spokes of a region fill one after another, and get a new operator region by region.
     let capacity = rng.usize(30..80);
@@ -112,12 +112,12 @@ pub fn fleet(rng: &mut Rng) -> Fleet {
 
     // In a quarter of the fleets the background has one cause, which makes it the hardest to tell from a fault.
     let causes = if rng.f64() < 0.25 { 1 } else { CAUSES };
-    for at in 0..size {
+    for index in 0..size {
         if rng.f64() < BACKGROUND_RATE {
             let age = HOUR.mul_f64(-12.0 * (1.0 - rng.f64()).ln());
             fleet
                 .failing
-                .insert(at, (skewed(rng, causes), fleet.now - age));
+                .insert(index, (skewed(rng, causes), fleet.now - age));
         }
     }
     fleet
@@ -150,12 +150,12 @@ pub fn add_fault(fleet: &mut Fleet, rng: &mut Rng) -> Fault {
     let rate = 0.1 + 0.8 * rng.f64();
     let span = [MINUTE, MINUTE * 30, HOUR * 24][rng.usize(..3)];
     let mut victims = 0;
-    for &at in &exposed {
+    for &index in &exposed {
         // A cluster shows one cause, so a fault does not strike one that fails already.
-        if rng.f64() < rate && !fleet.failing.contains_key(&at) {
+        if rng.f64() < rate && !fleet.failing.contains_key(&index) {
             fleet
                 .failing
-                .insert(at, (cause, fleet.now - span.mul_f64(rng.f64())));
+                .insert(index, (cause, fleet.now - span.mul_f64(rng.f64())));
             victims += 1;
         }
     }

@@ -82,9 +82,9 @@ impl ControlPlaneReading {
         }
     }
 
-    fn succeeded(&mut self, id: ComponentId, at: Option<Time>) {
+    fn succeeded(&mut self, id: ComponentId, index: Option<Time>) {
         let latest = self.successes.entry(id).or_default();
-        *latest = at.max(*latest);
+        *latest = index.max(*latest);
     }
 
     pub fn is_empty(&self) -> bool {
@@ -122,7 +122,7 @@ impl ControlPlaneReading {
         let succeeded_since = |id| {
             self.successes
                 .get(id)
-                .is_some_and(|&at| at.is_some() && at >= created)
+                .is_some_and(|&index| index.is_some() && index >= created)
         };
         if ended && (succeeded_since(&owner) || succeeded_since(&id)) {
             return;
@@ -176,7 +176,8 @@ fn with_pod_details(mut component: Component) -> Component {
         .first()
         .filter(|_| component.reason.is_empty())
     {
-        (component.reason, component.message) = (pod.reason.clone(), pod.message.clone());
+        component.reason = pod.reason.clone();
+        component.message = pod.message.clone();
     }
     if let more @ 1.. = component.pods.len().saturating_sub(limits::COMPONENT_PODS) {
         component.pods = component.pods[..limits::COMPONENT_PODS].to_vec();

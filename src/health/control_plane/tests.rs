@@ -55,12 +55,12 @@ fn pod(owner: &str, created: &str, status: Value) -> (WorkloadKind, Value) {
     let owners = owner
         .split_once('/')
         .map(|(kind, name)| json!({"kind": kind, "name": name, "controller": true}));
-    let metadata = json!({"name": "pod", "creationTimestamp": created, "ownerReferences": Vec::from_iter(owners)});
+    let metadata = json!({"name": "pod", "creationTimestamp": created, "ownerReferences": owners.into_iter().collect::<Vec<_>>()});
     (Pod, json!({"metadata": metadata, "status": status}))
 }
 
-fn exit(code: i32, reason: &str, at: &str) -> Value {
-    json!({"terminated": {"exitCode": code, "reason": reason, "finishedAt": at, "startedAt": null}})
+fn exit(code: i32, reason: &str, index: &str) -> Value {
+    json!({"terminated": {"exitCode": code, "reason": reason, "finishedAt": index, "startedAt": null}})
 }
 
 fn waiting(reason: &str) -> Value {
@@ -305,7 +305,10 @@ fn a_control_plane_component_tells_waiting_from_failing() {
         )]);
         assert_eq!(
             found,
-            Vec::from_iter(expected.map(|rest| format!("ControlPlaneComponent/a{rest}")))
+            expected
+                .map(|rest| format!("ControlPlaneComponent/a{rest}"))
+                .into_iter()
+                .collect::<Vec<_>>()
         );
     }
 }

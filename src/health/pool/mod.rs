@@ -98,7 +98,7 @@ pub(super) fn assess<'a>(
         .conditions
         .get("Ready")
         .filter(|_| ready == Some(false))
-        .and_then(|it| it.changed);
+        .and_then(|condition| condition.changed);
     situations.node_progress = verdict_state.progressed.max(not_ready_since);
     situations.machines_changed = machines.changed;
     situations.set(Situation::Installing, installing);

@@ -62,7 +62,7 @@ pub fn track(
                 || was_asked
                 || resumed
         }
-        // Nothing has answered the new count yet, so no timestamp says when it was asked for.
+        // The status does not reflect the new replica count yet, so no timestamp says when it was set.
         None => has != wants && !not_ready && !machines.exist,
     };
     if progressed {
@@ -71,7 +71,8 @@ pub fn track(
 
     // An autoscaled pool's wanted count follows its nodes, so only `Ready` shows that some are missing.
     if has >= wants && !(pool.autoscaled && not_ready) {
-        (verdict_state.lost_nodes, verdict_state.growing) = (false, false);
+        verdict_state.lost_nodes = false;
+        verdict_state.growing = false;
     } else if let Some((had, wanted)) = earlier_counts {
         // Nodes that were removed by scaling down are not lost.
         verdict_state.lost_nodes |= has < had.min(wanted) && !rolling;

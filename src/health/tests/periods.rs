@@ -314,14 +314,13 @@ fn a_spec_that_is_not_read_is_a_fault_after_its_period() {
         let mut read = object
             .with(&format!("{type_}=True"))
             .set("/metadata/generation", 3);
-        read.0["status"]["conditions"]
+        for condition in read.0["status"]["conditions"]
             .as_array_mut()
             .unwrap()
             .iter_mut()
-            .for_each(|condition| {
-                condition["observedGeneration"] =
-                    if condition["type"] == type_ { 3 } else { 1 }.into();
-            });
+        {
+            condition["observedGeneration"] = if condition["type"] == type_ { 3 } else { 1 }.into();
+        }
         assert_eq!(at_minute(&read, &[], 500), "healthy");
         let unread = |generation: u32| read.clone().set("/metadata/generation", generation);
         let first = unread(4);

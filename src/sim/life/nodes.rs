@@ -70,8 +70,12 @@ impl Life<'_> {
         self.nodes = wanted;
         match (had, wanted) {
             (0, _) => self.connect(),
-            (_, 0) => _ = self.log.say(Cluster, WORKERLESS).write(),
-            _ if self.plan.provider.nodes == Nodes::Karpenter => _ = self.log.write(),
+            (_, 0) => {
+                self.log.say(Cluster, WORKERLESS).write();
+            }
+            _ if self.plan.provider.nodes == Nodes::Karpenter => {
+                self.log.write();
+            }
             _ => {}
         }
     }
@@ -123,7 +127,7 @@ impl Life<'_> {
     fn report(&mut self, unready: &[MachineStage], available: usize, wanted: usize) {
         let condition = |reasons: BTreeSet<&str>| match reasons
             .into_iter()
-            .filter(|it| !it.is_empty())
+            .filter(|part| !part.is_empty())
             .collect::<Vec<_>>()
             .join(",")
         {
@@ -131,8 +135,8 @@ impl Life<'_> {
             _ if wanted == 0 && unready.is_empty() => "False".into(),
             _ => "True".into(),
         };
-        let machines = condition(unready.iter().map(|it| it.0).collect());
-        let nodes = condition(unready.iter().map(|it| it.1).collect());
+        let machines = condition(unready.iter().map(|node| node.0).collect());
+        let nodes = condition(unready.iter().map(|node| node.1).collect());
         let ready = if available < wanted {
             "False/WaitingForAvailableMachines"
         } else {
@@ -162,13 +166,13 @@ impl Life<'_> {
                 if self.plan.in_place {
                     self.report(&[("", "NodeConditionsFailed")], size - 1, size);
                 } else {
-                    coming
-                        .iter()
-                        .for_each(|&stage| self.report(&[stage], size, size));
+                    for &stage in coming.iter() {
+                        self.report(&[stage], size, size);
+                    }
                     self.report(&[], size + 1, size);
-                    going
-                        .iter()
-                        .for_each(|&stage| self.report(&[stage], size, size));
+                    for &stage in going.iter() {
+                        self.report(&[stage], size, size);
+                    }
                 }
                 self.report(&[], size, size);
             }

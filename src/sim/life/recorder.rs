@@ -71,10 +71,10 @@ impl Recorder {
             let earlier = all
                 .extract_if(.., |known| known["type"] == type_)
                 .next()
-                .filter(|it| it["status"] == status);
+                .filter(|condition| condition["status"] == status);
             let changed = earlier.map_or_else(
                 || self.timestamp().into(),
-                |it| it["lastTransitionTime"].clone(),
+                |condition| condition["lastTransitionTime"].clone(),
             );
             all.push(json!({"type": type_, "status": status, "reason": reason, "message": "", "lastTransitionTime": changed}));
         }
@@ -86,7 +86,7 @@ impl Recorder {
         let [cluster, pool] = self
             .objects
             .clone()
-            .map(|object| Some(object).filter(|it| !it.is_null()));
+            .map(|object| Some(object).filter(|object| !object.is_null()));
         self.steps.push(LifeStep {
             chapter: self.chapter,
             at: self.now,
@@ -100,10 +100,9 @@ impl Recorder {
 
     /// Marks the last write as the end of a change, and lets this many steps' time pass.
     pub fn rest(&mut self, steps: i64) {
-        self.steps
-            .last_mut()
-            .into_iter()
-            .for_each(|step| step.at_rest = true);
+        for step in self.steps.last_mut() {
+            step.at_rest = true;
+        }
         self.now += steps * self.pace;
     }
 }

@@ -141,7 +141,9 @@ impl Cluster {
     pub fn installing_since(mut self, created: i64) -> Self {
         self.identity.created = created;
         self.conditions = ConditionTimes::new(&HEALTHY, self.identity.seed, created, created);
-        (self.generation, self.upgraded, self.rollout) = (1, false, (created, created));
+        self.generation = 1;
+        self.upgraded = false;
+        self.rollout = (created, created);
         self.enter(ClusterPhase::AwaitingInfrastructure, created);
         self
     }
@@ -183,7 +185,9 @@ impl Cluster {
         if phase == ClusterPhase::Upgrading {
             self.identity.release.0 += 1;
             self.generation += 1;
-            (self.upgraded, self.rollout.0, self.abandoned) = (true, now, None);
+            self.upgraded = true;
+            self.rollout.0 = now;
+            self.abandoned = None;
         }
         // A replica that is missing is a fault only after a grace period, so this phase begins an hour in the past.
         let began = if phase == ClusterPhase::ReplicasMissing {

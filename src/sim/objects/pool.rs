@@ -92,13 +92,16 @@ impl Pool {
         ) || self.phase == PoolPhase::Empty
             || (self.outgoing.is_some() && self.phase != PoolPhase::Rolling);
         if is_requested {
-            (self.generation, self.spec_written) = (self.generation + 1, now);
+            self.generation = self.generation + 1;
+            self.spec_written = now;
         }
         let before = self.overrides();
         self.size += u32::from(phase == PoolPhase::ScalingUp);
         self.outgoing = self.outgoing.filter(|_| phase == PoolPhase::Rolling);
         self.updating_version = self.outgoing.is_some();
-        (self.phase, self.over_quota, self.since) = (phase, over_quota, now);
+        self.phase = phase;
+        self.over_quota = over_quota;
+        self.since = now;
         self.conditions.transition(&before, &self.overrides(), now);
     }
 

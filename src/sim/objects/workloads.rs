@@ -91,8 +91,8 @@ impl Cluster {
                 .collect(),
         };
         for object in &mut objects {
-            (object["apiVersion"], object["kind"]) =
-                (resource.api_version.into(), resource.kind.into());
+            object["apiVersion"] = resource.api_version.into();
+            object["kind"] = resource.kind.into();
             object["metadata"]["namespace"] = self.control_plane_namespace().into();
         }
         objects

@@ -197,9 +197,9 @@ impl Living {
             .first()
             .is_none_or(|step| step.cluster.is_none())
         {
-            pools
-                .iter()
-                .for_each(|pool| _ = spoke.delete(Resource::NODE_POOLS, namespace, pool.name()));
+            for pool in pools {
+                spoke.delete(Resource::NODE_POOLS, namespace, pool.name());
+            }
             let provider = PROVIDERS[self.lives % PROVIDERS.len()];
             let in_place = self.lives % 2 == 1;
             self.steps = LifePlan {
@@ -230,7 +230,7 @@ impl Living {
             match pool {
                 Some(pool) => spoke.put_json(Resource::NODE_POOLS, pool),
                 None => {
-                    _ = spoke.delete(Resource::NODE_POOLS, namespace, &format!("{name}-workers"))
+                    spoke.delete(Resource::NODE_POOLS, namespace, &format!("{name}-workers"));
                 }
             }
         }
@@ -258,7 +258,7 @@ mod tests {
                     .count()
             };
             assert_eq!(
-                Vec::from_iter(simulator.spokes().iter().map(size)),
+                simulator.spokes().iter().map(size).collect::<Vec<_>>(),
                 [10, 10, 10]
             );
             let phases: Vec<_> = spokes.iter().flatten().map(Cluster::phase).collect();

@@ -168,24 +168,26 @@ mod tests {
         // The clusters with this history, newest first, whose newest entry has this state.
         let clusters = |versions: &[&str], state: &str| {
             let histories = objects(Resource::HOSTED_CLUSTERS)
-                .map(|mut it| it["status"]["version"]["history"].take());
+                .map(|mut cluster| cluster["status"]["version"]["history"].take());
             let matches = |history: &serde_json::Value| {
                 history[0]["state"] == state
                     && history
                         .as_array()
                         .unwrap()
                         .iter()
-                        .map(|it| &it["version"])
+                        .map(|entry| &entry["version"])
                         .eq(versions)
             };
             histories.filter(matches).count()
         };
         let updating_pools = || {
             let conditions = objects(Resource::NODE_POOLS)
-                .flat_map(|it| it["status"]["conditions"].as_array().cloned());
+                .flat_map(|pool| pool["status"]["conditions"].as_array().cloned());
             conditions
                 .flatten()
-                .filter(|it| it["type"] == "UpdatingVersion" && it["status"] == "True")
+                .filter(|condition| {
+                    condition["type"] == "UpdatingVersion" && condition["status"] == "True"
+                })
                 .count()
         };
         let good = ["4.19.18", "4.19.17"];

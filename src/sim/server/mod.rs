@@ -167,10 +167,10 @@ fn describe(spoke: &Spoke, path: &str) -> Response {
         }),
         (_, Some(first)) => json!({
             "kind": "APIResourceList", "apiVersion": "v1", "groupVersion": first.api_version,
-            "resources": Vec::from_iter(served.iter().map(|resource| json!({
+            "resources": served.iter().map(|resource| json!({
                 "name": resource.plural, "singularName": resource.kind.to_lowercase(),
                 "namespaced": true, "kind": resource.kind, "verbs": ["list", "watch"],
-            }))),
+            })).collect::<Vec<_>>(),
         }),
         _ => return reply::no_such_path(),
     };

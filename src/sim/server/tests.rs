@@ -11,7 +11,9 @@ const API: &str = "apis/hypershift.openshift.io/v1beta1";
 
 fn spoke_with(names: &[&str]) -> Arc<Spoke> {
     let spoke = Arc::new(Spoke::new("east"));
-    names.iter().for_each(|name| put(&spoke, name, "gold"));
+    for name in names.iter() {
+        put(&spoke, name, "gold");
+    }
     spoke
 }
 
@@ -72,7 +74,7 @@ async fn a_watch_sees_objects_enter_and_leave_its_selector() {
     let events = documents(get(&spoke, query).await).await;
     let brief = |e: &Value| json!([e["type"], e["object"]["metadata"]["resourceVersion"]]);
     assert_eq!(
-        Value::from_iter(events.iter().map(brief)),
+        events.iter().map(brief).collect::<Value>(),
         json!([["MODIFIED", "1002"], ["DELETED", "1003"], ["ADDED", "1005"]])
     );
 }

@@ -126,6 +126,7 @@ fn a_failing_plugin_is_backed_off_and_its_spoke_recovers_with_it() {
         "east",
         plugin(&files, &format!("echo >> runs; {ISSUE}")),
     );
+    let began = Instant::now();
     let daemon = start(&files, &[]);
     assert!(
         daemon
@@ -133,10 +134,9 @@ fn a_failing_plugin_is_backed_off_and_its_spoke_recovers_with_it() {
             .contains("credential plugin")
     );
     let runs = || fs::read(files.join("runs")).unwrap().len();
-    eventually("it has run again", || runs() > 1);
-    // Without a backoff, there would be a run for each of these attempts.
-    let attempts = || daemon.metrics().sum("spoke_errors_total", &[]) as usize;
-    eventually("attempts outnumber runs", || attempts() > runs() + 2);
+    eventually("it has run three times", || runs() >= 3);
+    // A rate, which a slow machine only lowers. The unit tests of `PluginBackoff` show that the wait grows.
+    assert!(runs() as u64 <= 1 + began.elapsed().as_secs(), "{} runs", runs());
     files.write("token", "repaired");
     daemon.await_live("east");
 }

@@ -153,8 +153,12 @@ fn a_spoke_is_lost_or_shows_a_state_it_really_had_and_ends_up_current() {
                 }
             }
         }
-        models.iter().for_each(|model| model.spoke.heal());
-        models.iter().for_each(|model| model.await_current(&daemon));
+        for model in models.iter() {
+            model.spoke.heal();
+        }
+        for model in models.iter() {
+            model.await_current(&daemon);
+        }
     }
     assert!(
         seen.len() > STEPS / 10,

@@ -147,7 +147,9 @@ fn watches_that_open_and_soon_fail_lose_a_spoke_though_it_can_be_listed() {
         assert_eq!(daemon.column("/api/v1/spokes", "state"), ["lost"; 2])
     });
     assert_eq!(spokes.each_ref().map(|spoke| spoke.requests().lists), lists);
-    spokes.iter().for_each(|spoke| spoke.heal());
+    for spoke in spokes.iter() {
+        spoke.heal();
+    }
     eventually_eq(|| daemon.json("/api/v1/fleet")["complete"].take(), true);
 }
 
@@ -200,7 +202,9 @@ fn a_failing_server_is_retried_calmly_logged_once_and_shown_as_lost() {
         daemon.await_lost(spoke.name(), "watch");
     }
     assert_eq!(bystander.requests().lists, lists);
-    spokes.iter().for_each(|spoke| spoke.heal());
+    for spoke in spokes.iter() {
+        spoke.heal();
+    }
     eventually_eq(
         || daemon.json("/api/v1/fleet")["hostedClusters"]["healthy"].take(),
         7,

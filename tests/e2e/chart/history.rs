@@ -104,7 +104,10 @@ fn the_notes_say_when_history_will_not_last_and_how_to_import_it() {
     ] {
         let notes = notes(&values);
         assert_eq!(
-            Vec::from_iter(phrases.into_iter().filter(|phrase| notes.contains(phrase))),
+            phrases
+                .into_iter()
+                .filter(|phrase| notes.contains(phrase))
+                .collect::<Vec<_>>(),
             expected,
             "{notes}"
         );

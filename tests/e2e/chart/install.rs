@@ -142,7 +142,8 @@ fn everything_runs_with_the_rights_given() {
             "HTTPS"
         );
         let mut shard = kubelet.run(&pod);
-        (shard.scheme, shard.http) = ("https", Http::trusting(&ca).bearer("alice-token"));
+        shard.scheme = "https";
+        shard.http = Http::trusting(&ca).bearer("alice-token");
         shard.ready()
     });
     await_whole(&shards, "east");

@@ -286,7 +286,9 @@ fn a_retention_is_passed_only_when_it_is_set() {
                 .clone();
         let args: Vec<String> = serde_json::from_value(args).unwrap();
         assert_eq!(
-            Vec::from_iter(args.iter().filter(|arg| arg.contains("retention"))),
+            args.iter()
+                .filter(|arg| arg.contains("retention"))
+                .collect::<Vec<_>>(),
             expected
         );
     }

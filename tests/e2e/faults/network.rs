@@ -86,15 +86,16 @@ fn a_short_outage_loses_no_spoke_and_no_event() {
         )
     };
     throughout(Duration::from_secs(1), all_live);
-    relays
-        .iter_mut()
-        .zip(modes)
-        .for_each(|(relay, mode)| relay.set(mode));
+    for (relay, mode) in relays.iter_mut().zip(modes) {
+        relay.set(mode);
+    }
     // A new list would miss an outage that is over already.
     server.set_status(&broken(cluster("clusters", "oak")));
     server.set_status(&cluster("clusters", "oak"));
     thread::sleep(Duration::from_secs(4));
-    relays.iter_mut().for_each(|relay| relay.set(Mode::Pass));
+    for relay in relays.iter_mut() {
+        relay.set(Mode::Pass);
+    }
     throughout(Duration::from_secs(15), all_live);
     for spoke in ["refused", "stalled", "dropped"] {
         let events = format!("/api/v1/events?spoke={spoke}&change=gap,health");
@@ -113,15 +114,14 @@ fn an_outage_shows_as_unknown_and_ends_with_the_servers_view() {
         &names.into_iter().zip(&relays).collect::<Vec<_>>(),
         &QUICK,
     );
-    relays
-        .iter_mut()
-        .zip(modes)
-        .for_each(|(relay, mode)| relay.set(mode));
+    for (relay, mode) in relays.iter_mut().zip(modes) {
+        relay.set(mode);
+    }
     // No proof of contact can be younger than the cut, however slow the machine is.
     thread::sleep(Duration::from_secs(4));
-    names
-        .into_iter()
-        .for_each(|name| assert_lost(&daemon, name));
+    for name in names {
+        assert_lost(&daemon, name);
+    }
 
     server.set_status(&broken(cluster("clusters", "oak")));
     server.delete(&cluster("clusters", "elm"));
@@ -134,7 +134,9 @@ fn an_outage_shows_as_unknown_and_ends_with_the_servers_view() {
     let current = "ash=provisioning fir=healthy oak=unavailable";
     eventually_eq(|| view(&daemon, "direct"), current);
 
-    relays.iter_mut().for_each(|relay| relay.set(Mode::Pass));
+    for relay in relays.iter_mut() {
+        relay.set(Mode::Pass);
+    }
     for name in names {
         eventually_eq(|| view(&daemon, name), current);
     }

@@ -82,9 +82,9 @@ fn rotated_credentials_are_picked_up_and_other_spokes_are_left_alone() {
 
     // Credentials that still work are replaced too, which shows when their successors do not.
     let daemon = start(&QUICK);
-    ROTATED
-        .iter()
-        .for_each(|(spoke, _)| daemon.await_live(spoke));
+    for (spoke, _) in ROTATED.iter() {
+        daemon.await_live(spoke);
+    }
     issue("..2", "revoked-token", &Authority::new());
     await_refusals(&daemon);
     drop(daemon);

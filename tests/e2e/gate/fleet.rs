@@ -36,7 +36,11 @@ pub fn store(server: &ApiServer) -> String {
             let own = objects
                 .iter()
                 .filter(move |object| object["metadata"]["namespace"] == spoke);
-            scope.spawn(|| own.for_each(|object| _ = server.apply(object)));
+            scope.spawn(|| {
+                for object in own {
+                    server.apply(object);
+                }
+            });
         }
     });
     written
@@ -88,7 +92,7 @@ fn passing() -> Vec<Value> {
             60,
         ),
     ];
-    clusters.extend(spread("good", 3).map(|it| upgraded(it, "4.19.10", 60)));
+    clusters.extend(spread("good", 3).map(|cluster| upgraded(cluster, "4.19.10", 60)));
     clusters
 }
 
@@ -107,7 +111,7 @@ fn failing() -> Vec<Value> {
         refused(cluster("coast", "picky"), &image("4.19.15")),
         upgrading(cluster("east", "hung"), "4.19.16", 240),
     ];
-    clusters.extend(spread("spared", 3).map(|it| upgraded(it, "4.19.14", 60)));
+    clusters.extend(spread("spared", 3).map(|cluster| upgraded(cluster, "4.19.14", 60)));
     clusters
 }
 
@@ -118,7 +122,7 @@ fn spoke_outage() -> Vec<Value> {
     };
     let touched = south("touched")
         .chain(spread("elsewhere", 3))
-        .map(|it| upgraded(it, "4.19.17", 60));
+        .map(|cluster| upgraded(cluster, "4.19.17", 60));
     touched.chain(south("untouched")).collect()
 }
 
@@ -129,8 +133,9 @@ fn failing_behind_a_proxy() -> Vec<Value> {
             json!({"proxy": {"httpProxy": "http://proxy.example.com:3128"}});
         cluster
     };
-    let both = spread("both", 8).map(|it| degraded(upgraded(proxied(it), "4.19.18", 60), 45));
-    let release = spread("release", 8).map(|it| upgraded(it, "4.19.18", 60));
+    let both =
+        spread("both", 8).map(|cluster| degraded(upgraded(proxied(cluster), "4.19.18", 60), 45));
+    let release = spread("release", 8).map(|cluster| upgraded(cluster, "4.19.18", 60));
     both.chain(release)
         .chain(spread("proxy", 8).map(proxied))
         .collect()

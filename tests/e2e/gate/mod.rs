@@ -84,9 +84,9 @@ fn every_shard_decides_by_the_table_through_restarts_and_losses() {
     let mut shards = a_restart_changes_no_answer_and_ends_no_wait(&server, &fleet, shards);
 
     spokes.set("coast", Mode::Refuse);
-    shards
-        .iter()
-        .for_each(|shard| eventually_eq(|| shard.spoke("coast")["state"].take(), "lost"));
+    for shard in shards.iter() {
+        eventually_eq(|| shard.spoke("coast")["state"].take(), "lost");
+    }
     assert_rows(&shards, &WITHOUT_COAST);
     assert_rows(
         &shards,
@@ -136,12 +136,12 @@ fn a_restart_changes_no_answer_and_ends_no_wait(
         &shards[0].url(""),
         "gate --target-version=4.19.12 --wait=10m",
     ));
-    waiting.wait_for("it waits", |it| {
-        it.logs().contains("1 in progress").then_some(())
+    waiting.wait_for("it waits", |gate| {
+        gate.logs().contains("1 in progress").then_some(())
     });
     drop(shards);
-    waiting.wait_for("it misses its shard", |it| {
-        it.logs().contains("unknown: no answer: ").then_some(())
+    waiting.wait_for("it misses its shard", |gate| {
+        gate.logs().contains("unknown: no answer: ").then_some(())
     });
     let shards = start_while_asked_about_the_outage(fleet);
     assert_rows(&shards[..1], ROWS);

@@ -70,7 +70,7 @@ fn the_documented_pipeline_finishes_a_good_release_and_stops_a_bad_one() {
             .env_clear();
         command.env(
             "PATH",
-            env::join_paths(programs.map(|it| it.parent().unwrap())).unwrap(),
+            env::join_paths(programs.map(|program| program.parent().unwrap())).unwrap(),
         );
         command
             .env("HOME", files.path())
@@ -86,9 +86,10 @@ fn the_documented_pipeline_finishes_a_good_release_and_stops_a_bad_one() {
     daemon.await_live("west");
     spokes.set("west", Mode::Stall);
     let mut good = run(GOOD);
-    good.wait_for("it waits for the whole wave", |it| {
+    good.wait_for("it waits for the whole wave", |pipeline| {
         operate(&server);
-        it.logs()
+        pipeline
+            .logs()
             .contains("2 of 2 done: only 2 clusters targeted, and the minimum is 3")
             .then_some(())
     });
@@ -130,8 +131,10 @@ fn clusters(server: &ApiServer) -> Vec<Value> {
 fn with_release(server: &ApiServer, version: &str) -> Vec<Value> {
     let asked = clusters(server)
         .into_iter()
-        .filter(|it| it["spec"]["release"]["image"] == image(version));
-    asked.map(|mut it| it["metadata"]["name"].take()).collect()
+        .filter(|cluster| cluster["spec"]["release"]["image"] == image(version));
+    asked
+        .map(|mut cluster| cluster["metadata"]["name"].take())
+        .collect()
 }
 
 /// Stands in for HyperShift. It dates each upgrade back, so that the script's own soak is over.

@@ -112,7 +112,7 @@ fn fleet() -> Vec<[Value; 2]> {
         ("healthy", |_, _| {}),
         ("down", |cluster, _| *cluster = broken(cluster.take())),
         ("degraded", |cluster, _| {
-            _ = set_condition(cluster, "Degraded", "True", "ComponentFailing")
+            set_condition(cluster, "Degraded", "True", "ComponentFailing");
         }),
         ("installing", |cluster, pool| {
             *cluster = broken(cluster.take());
@@ -124,7 +124,8 @@ fn fleet() -> Vec<[Value; 2]> {
                 .as_array_mut()
                 .unwrap();
             history.insert(0, history[0].clone());
-            (history[0]["state"], history[0]["version"]) = (json!("Partial"), json!("4.20.0"));
+            history[0]["state"] = json!("Partial");
+            history[0]["version"] = json!("4.20.0");
             set_condition(pool, "UpdatingVersion", "True", "AsExpected");
         }),
         ("empty", |cluster, pool| {
@@ -134,7 +135,8 @@ fn fleet() -> Vec<[Value; 2]> {
                 "False",
                 "FromClusterVersion",
             );
-            (pool["spec"]["replicas"], pool["status"]["replicas"]) = (json!(0), json!(0));
+            pool["spec"]["replicas"] = json!(0);
+            pool["status"]["replicas"] = json!(0);
         }),
         ("nodeless", |_, pool| {
             pool["status"]["replicas"] = json!(0);
@@ -186,7 +188,9 @@ fn a_fleet_gets_the_same_verdicts_directly_and_through_whole_or_nested_feedback(
     }
     for objects in fleet() {
         let name = objects[0]["metadata"]["name"].as_str().unwrap();
-        objects.iter().for_each(|object| _ = server.apply(object));
+        for object in &objects {
+            server.apply(object);
+        }
         server.apply(&work("whole", name, &objects, whole));
         server.apply(&work(
             "nested",

@@ -29,13 +29,12 @@ fn assert_found(release: &Release, daemon: &Daemon, names: &[&str], skipped: &[(
     let checked = release.command("check", &[]);
     let items = checked.json()["items"].take();
     assert_eq!(
-        Vec::from_iter(
-            items
-                .as_array()
-                .unwrap()
-                .iter()
-                .map(|item| item["name"].as_str().unwrap())
-        ),
+        items
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|item| item["name"].as_str().unwrap())
+            .collect::<Vec<_>>(),
         names
     );
     assert_eq!(
@@ -97,8 +96,8 @@ pub fn cluster_api(server: &ApiServer, release: &Release) {
         let mut secret = capi(name, server.cluster(), user.clone());
         let owner =
             json!({"apiVersion": "example.com/v1", "kind": kind, "name": name, "uid": name});
-        (secret["type"], secret["metadata"]["ownerReferences"]) =
-            (json!(secret_type), json!([owner]));
+        secret["type"] = json!(secret_type);
+        secret["metadata"]["ownerReferences"] = json!([owner]);
         server.apply(&secret);
         secret
     };

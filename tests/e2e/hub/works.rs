@@ -35,8 +35,8 @@ pub fn work(spoke: &str, name: &str, objects: &[Value], feedback: fn(&Value) -> 
     json!({
         "apiVersion": "work.open-cluster-management.io/v1", "kind": "ManifestWork",
         "metadata": {"namespace": spoke, "name": name},
-        "spec": {"workload": {"manifests": Vec::from_iter(objects.iter().map(manifest))}},
-        "status": {"resourceStatus": {"manifests": Vec::from_iter(objects.iter().enumerate().map(entry))}},
+        "spec": {"workload": {"manifests": objects.iter().map(manifest).collect::<Vec<_>>()}},
+        "status": {"resourceStatus": {"manifests": objects.iter().enumerate().map(entry).collect::<Vec<_>>()}},
     })
 }
 

@@ -79,9 +79,9 @@ impl Certificates {
             ("p521", P521, NOT_A_CA, Some("p521-root")),
             ("rsa1024", "rsa:1024", NOT_A_CA, Some("root")),
         ];
-        served
-            .into_iter()
-            .for_each(|(name, key, extension, issuer)| self.issue(name, key, extension, issuer));
+        for (name, key, extension, issuer) in served {
+            self.issue(name, key, extension, issuer);
+        }
         self.0.write(
             "ca-as-server.crt",
             self.read("ca-as-server.crt") + &self.read("intermediate.crt"),

@@ -110,10 +110,10 @@ fn acceptor(server: &ApiServer) -> TlsAcceptor {
 /// It wants the client's secret in the form, which is the second way that a client tries.
 async fn refresh(State(shared): State<Arc<Shared>>, body: String) -> Response {
     let form: HashMap<String, String> = serde_urlencoded::from_str(&body).unwrap();
-    let given = form["refresh_token"]
-        .parse()
-        .ok()
-        .filter(|_| form.get("client_secret").is_some_and(|it| it == "s3cret"));
+    let given = form["refresh_token"].parse().ok().filter(|_| {
+        form.get("client_secret")
+            .is_some_and(|secret| secret == "s3cret")
+    });
     match given.filter(|&given| {
         shared
             .refreshes

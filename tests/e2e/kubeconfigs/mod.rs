@@ -383,11 +383,11 @@ fn kubectls_own_settings_are_followed() {
     );
     let (code, spokes) = check(fleetwatch(&["check"]).env("KUBECONFIG", &list));
     assert_eq!(
-        (code, Vec::from_iter(spokes.into_keys())),
+        (code, spokes.into_keys().collect::<Vec<_>>()),
         (Some(0), vec!["current".to_owned()])
     );
     let (_, spokes) = check(fleetwatch(&["check", "--context", "oth*"]).env("KUBECONFIG", &list));
-    assert_eq!(Vec::from_iter(spokes.into_keys()), ["other"]);
+    assert_eq!(spokes.into_keys().collect::<Vec<_>>(), ["other"]);
 
     let far = files.write(
         "far",

@@ -160,16 +160,16 @@ fn a_combined_release_has_every_architecture() {
     );
     let manifest = read_yaml(files.join("fleetwatch.yaml"));
     let platforms = items(&manifest["spec"]["platforms"]);
-    let listed = platforms.map(|it| {
+    let listed = platforms.map(|platform| {
         (
-            text(&it["selector"]["matchLabels"]["arch"]),
-            text(&it["sha256"]).to_owned(),
+            text(&platform["selector"]["matchLabels"]["arch"]),
+            text(&platform["sha256"]).to_owned(),
         )
     });
     let archive =
         |architecture| parts.join(&format!("fleetwatch-{VERSION}-linux-{architecture}.tar.gz"));
     assert_eq!(
-        Vec::from_iter(listed),
-        ["amd64", "arm64"].map(|it| (it, sha256(archive(it))))
+        listed.into_iter().collect::<Vec<_>>(),
+        ["amd64", "arm64"].map(|architecture| (architecture, sha256(archive(architecture))))
     );
 }

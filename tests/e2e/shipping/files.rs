@@ -28,7 +28,13 @@ fn every_file_is_documented_and_has_a_checksum_that_verifies() {
         .unwrap()
         .map(|entry| entry.unwrap().file_name().into_string().unwrap());
     let files: BTreeSet<_> = files.collect();
-    assert_eq!(BTreeSet::from_iter(verified.map(str::to_owned)), files);
+    assert_eq!(
+        verified
+            .map(str::to_owned)
+            .into_iter()
+            .collect::<BTreeSet<_>>(),
+        files
+    );
 
     let page = fs::read_to_string(format!("{ROOT}/docs/releasing.md")).unwrap();
     let (_, table) = page.split_once("\n| file |").unwrap();
@@ -40,7 +46,7 @@ fn every_file_is_documented_and_has_a_checksum_that_verifies() {
         name.replace("VERSION", VERSION)
             .replace("ARCH", ARCHITECTURE)
     });
-    assert_eq!(BTreeSet::from_iter(documented), files);
+    assert_eq!(documented.into_iter().collect::<BTreeSet<_>>(), files);
 }
 
 #[test]
@@ -133,10 +139,11 @@ fn the_olm_bundle_runs_the_released_image() {
         "{bundle}/manifests/fleetwatch.v{VERSION}.clusterserviceversion.yaml"
     )));
     let deployments = items(&csv["spec"]["install"]["spec"]["deployments"]);
-    let images = deployments
-        .map(|it| text(&it["spec"]["template"]["spec"]["containers"][0]["image"]).to_owned());
+    let images = deployments.map(|deployment| {
+        text(&deployment["spec"]["template"]["spec"]["containers"][0]["image"]).to_owned()
+    });
     assert_eq!(
-        BTreeSet::from_iter(images),
+        images.into_iter().collect::<BTreeSet<_>>(),
         [format!("{}:{VERSION}", *IMAGE)].into()
     );
     assert!(files.path().join(bundle).join("Containerfile").is_file());
@@ -174,25 +181,26 @@ fn the_sbom_is_valid_and_lists_the_crates_that_are_linked() {
     let references: BTreeSet<_> = components
         .iter()
         .chain([&subject])
-        .map(|it| text(&it["bom-ref"]))
+        .map(|component| text(&component["bom-ref"]))
         .collect();
     let needed: BTreeSet<_> = items(&sbom["dependencies"])
-        .flat_map(|it| items(&it["dependsOn"]))
+        .flat_map(|dependency| items(&dependency["dependsOn"]))
         .map(text)
         .collect();
     assert!(needed.is_subset(&references), "{:?}", &needed - &references);
     let crates: Vec<_> = components
         .iter()
-        .filter(|it| text(&it["purl"]).starts_with("pkg:cargo/"))
+        .filter(|component| text(&component["purl"]).starts_with("pkg:cargo/"))
         .collect();
-    for it in &crates {
+    for component in &crates {
         assert!(
-            needed.contains(text(&it["bom-ref"])),
-            "nothing depends on {it}"
+            needed.contains(text(&component["bom-ref"])),
+            "nothing depends on {component}"
         );
         assert!(
-            it["licenses"][0]["expression"].is_string() && it["hashes"][0]["content"].is_string(),
-            "{it}"
+            component["licenses"][0]["expression"].is_string()
+                && component["hashes"][0]["content"].is_string(),
+            "{component}"
         );
     }
 
@@ -205,7 +213,13 @@ fn the_sbom_is_valid_and_lists_the_crates_that_are_linked() {
     let linked: BTreeSet<_> = linked.collect();
     let listed: BTreeSet<_> = crates
         .iter()
-        .map(|it| format!("{}-{}", text(&it["name"]), text(&it["version"])))
+        .map(|component| {
+            format!(
+                "{}-{}",
+                text(&component["name"]),
+                text(&component["version"])
+            )
+        })
         .collect();
     assert!(linked.len() > 50, "{linked:?}");
     assert!(
@@ -214,7 +228,7 @@ fn the_sbom_is_valid_and_lists_the_crates_that_are_linked() {
         &linked - &listed
     );
 
-    let has = |name: &str| components.iter().any(|it| it["name"] == name);
+    let has = |name: &str| components.iter().any(|component| component["name"] == name);
     assert!(
         ["libc6", "libgcc-s1", "ca-certificates"]
             .into_iter()

@@ -43,8 +43,8 @@ fn pod(hub: &ApiServer, namespace: &str, name: &str) -> Value {
     let path = format!("/api/v1/namespaces/{namespace}/pods/{name}");
     eventually_some("the pod is admitted", || {
         Some(hub.get(&path))
-            .filter(|it| it.status == 200)
-            .map(|it| it.json())
+            .filter(|reply| reply.status == 200)
+            .map(|reply| reply.json())
     })
 }
 
@@ -99,7 +99,7 @@ fn check_image(node: &Node) {
     let certificates = |path: &Path| {
         CertificateDer::pem_file_iter(path)
             .unwrap()
-            .map(|it| it.unwrap().to_vec())
+            .map(|certificate| certificate.unwrap().to_vec())
             .collect::<Vec<_>>()
     };
     let mozilla = fs::read_dir("/usr/share/ca-certificates/mozilla").unwrap();
@@ -108,7 +108,10 @@ fn check_image(node: &Node) {
         .collect();
     assert!(
         mozilla.len() > 50
-            && mozilla == BTreeSet::from_iter(certificates(&node.root.join(CA_BUNDLE)))
+            && mozilla
+                == certificates(&node.root.join(CA_BUNDLE))
+                    .into_iter()
+                    .collect::<BTreeSet<_>>()
     );
 }
 

@@ -89,8 +89,8 @@ impl<'a> Node<'a> {
             "hostname": name,
             "root": {"path": self.root, "readonly": security["readOnlyRootFilesystem"]},
             "process": {
-                "args": Vec::from_iter(args),
-                "env": Vec::from_iter(variables.iter().map(|(name, value)| format!("{name}={value}"))),
+                "args": args.into_iter().collect::<Vec<_>>(),
+                "env": variables.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>(),
                 "cwd": "/",
                 "user": {"uid": UID, "gid": 0},
                 "capabilities": {},
@@ -157,10 +157,14 @@ impl<'a> Node<'a> {
         };
 
         let aliases = items(&pod["spec"]["hostAliases"])
-            .map(|it| format!("{} {}\n", text(&it["ip"]), text(&it["hostnames"][0])));
+            .map(|alias| format!("{} {}\n", text(&alias["ip"]), text(&alias["hostnames"][0])));
         write(
             "/etc/hosts",
-            format!("127.0.0.1 localhost\n{}", String::from_iter(aliases)).as_bytes(),
+            format!(
+                "127.0.0.1 localhost\n{}",
+                aliases.into_iter().collect::<String>()
+            )
+            .as_bytes(),
         );
         let search = format!("{namespace}.svc.cluster.local svc.cluster.local cluster.local");
         write(
@@ -240,12 +244,13 @@ fn default_seccomp_profile() -> Value {
     let applies = |rule: &&Value| {
         let architectures = &rule["includes"]["arches"];
         rule["includes"]["caps"].is_null()
-            && (architectures.is_null() || items(architectures).any(|it| it == super::ARCHITECTURE))
+            && (architectures.is_null()
+                || items(architectures).any(|architecture| architecture == super::ARCHITECTURE))
     };
     json!({
         "defaultAction": profile["defaultAction"],
         "defaultErrnoRet": profile["defaultErrnoRet"],
-        "syscalls": Vec::from_iter(items(&profile["syscalls"]).filter(applies)),
+        "syscalls": items(&profile["syscalls"]).filter(applies).collect::<Vec<_>>(),
     })
 }
 

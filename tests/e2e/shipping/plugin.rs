@@ -119,7 +119,10 @@ fn kubectl_completes_commands_flags_and_values() {
         ("fleetwatch nonsense --nonsense=", ":4"),
     ] {
         assert_eq!(
-            Vec::from_iter(complete("__completeNoDesc", line).lines()).join(" "),
+            complete("__completeNoDesc", line)
+                .lines()
+                .collect::<Vec<_>>()
+                .join(" "),
             expected,
             "{line}"
         );

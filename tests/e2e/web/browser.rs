@@ -149,7 +149,7 @@ impl Browser {
         let strokes = keys
             .chars()
             .flat_map(|key| ["keyDown", "keyUp"].map(|way| json!({"type": way, "value": key})));
-        let keyboard = json!({"type": "key", "id": "keyboard", "actions": Vec::from_iter(strokes)});
+        let keyboard = json!({"type": "key", "id": "keyboard", "actions": strokes.into_iter().collect::<Vec<_>>()});
         self.command("actions", json!({"actions": [keyboard]}));
     }
 

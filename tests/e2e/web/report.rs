@@ -76,9 +76,11 @@ fn a_report_is_chosen_sorted_downloaded_and_printed_under_auth() {
             .ok()?
             .flatten()
             .map(|file| file.path());
-        fs::read_to_string(saved.find(|path| path.extension().is_some_and(|it| it == "csv"))?)
-            .ok()
-            .filter(|it| !it.is_empty())
+        fs::read_to_string(
+            saved.find(|path| path.extension().is_some_and(|extension| extension == "csv"))?,
+        )
+        .ok()
+        .filter(|text| !text.is_empty())
     });
     assert!(
         csv.starts_with("label:customer,clusters,") && csv.contains("\nacme,1,"),

@@ -56,7 +56,7 @@ fn the_bundle_keeps_to_the_registry_format() {
     let labels = containerfile
         .lines()
         .filter_map(|line| line.strip_prefix("LABEL ")?.split_once('='));
-    assert_eq!(Value::from_iter(labels), annotations);
+    assert_eq!(labels.into_iter().collect::<Value>(), annotations);
 
     let csv = bundle.csv();
     let version = env!("CARGO_PKG_VERSION");

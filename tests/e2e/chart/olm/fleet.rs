@@ -103,7 +103,9 @@ fn await_whole(shards: &[Daemon], spokes: &[&str]) {
     for shard in shards {
         eventually_eq(|| shard.metrics().sum("peer_up", &[]), 2.0);
         eventually_eq(|| shard.column("/api/v1/spokes", "name"), spokes);
-        spokes.iter().for_each(|spoke| shard.await_live(spoke));
+        for spoke in spokes.iter() {
+            shard.await_live(spoke);
+        }
         eventually_eq(|| shard.metrics().value("history_up", &[]), Some(1.0));
         eventually_eq(|| shard.json("/api/v1/fleet")["complete"].take(), true);
         assert_eq!(shard.json("/api/v1/fleet")["totals"], 3);
@@ -256,7 +258,9 @@ fn the_deployments_make_a_fleet_that_outlives_a_new_config_and_an_eviction() {
     );
 
     // A new config, like an upgrade, stops all shards at once. None has a second pod meanwhile.
-    shards.iter().for_each(|shard| shard.signal("TERM"));
+    for shard in shards.iter() {
+        shard.signal("TERM");
+    }
     olm.deploy(&configure(hub, &shell));
     for shard in SHARDS {
         eventually("the pod is terminating", || {
@@ -305,5 +309,8 @@ fn the_deployments_make_a_fleet_that_outlives_a_new_config_and_an_eviction() {
     shell.run(blocks(PAGE, "## Remove", "sh")[0]);
     let own = ["ClusterRole", "ClusterRoleBinding"]
         .map(|kind| format!("{kind} /fleetwatch.v{}", env!("CARGO_PKG_VERSION")));
-    assert_eq!(Vec::from_iter(&rbac() - &rbac_at_first), own);
+    assert_eq!(
+        (&rbac() - &rbac_at_first).into_iter().collect::<Vec<_>>(),
+        own
+    );
 }

@@ -1,4 +1,4 @@
-//! Explains the objects that fail by one cause: by factors first, and then by when their faults began.
+//! Finds what the objects that fail by one cause have in common: factors first, and then when their faults began.
 
 use std::collections::BTreeSet;
 
@@ -18,14 +18,14 @@ use crate::{
     model::{Factor, Membership, Time},
 };
 
-/// A burst's chance is only an estimate, so by itself it needs more.
+/// A burst's chance is only an estimate, so a burst with no factor needs a higher score.
 const BURST_THRESHOLD: f64 = 5.0;
-/// What it costs to have tried several windows.
+/// Corrects the score for having tried several windows (multiple comparisons).
 const WINDOW_PENALTY: f64 = 1.5;
 /// Within a burst, a factor need only be more likely than none, if it has this share of the burst's faults.
 const BURST_SHARE: f64 = 0.7;
 
-pub struct Explanation {
+pub struct Correlation {
     pub membership: Membership,
     /// Indexes into the objects.
     pub members: FixedBitSet,
@@ -34,12 +34,12 @@ pub struct Explanation {
 /// `ended` has the sorted onsets of recent faults with this cause that are over.
 ///
 /// The result is final only if `population` had every count that was asked of it.
-pub fn explain(
+pub fn correlate(
     objects: &[&FailingObject],
     ended: &[Time],
     population: &mut Population,
     now: Time,
-) -> Vec<Explanation> {
+) -> Vec<Correlation> {
     let misses = population.misses;
     let mut candidates = Candidates::new(objects, population);
     if objects.len() < MIN_MEMBERS || population.misses > misses {
@@ -48,27 +48,28 @@ pub fn explain(
     let mut rest = Unexplained::all(objects.len(), population.total);
     let chosen = choose(&mut candidates, &rest, population);
 
-    let explanation = |factor: Factor, began_from, began_until, members: FixedBitSet| {
-        let factor = pods::sharpen(
-            &factor,
-            &members.ones().map(|at| objects[at]).collect::<Vec<_>>(),
-        )
-        .unwrap_or(factor);
-        let began_until = Option::filter(began_until, |_| factor.0.is_empty());
-        Explanation {
-            membership: Membership {
-                cause: objects[0].cause.clone(),
-                factor,
-                began_from,
-                began_until,
-                retained: BTreeSet::new(),
-            },
-            members,
-        }
-    };
+    let correlation =
+        |factor: Factor, began_from, began_until: Option<Time>, members: FixedBitSet| {
+            let factor = pods::sharpen(
+                &factor,
+                &members.ones().map(|index| objects[index]).collect::<Vec<_>>(),
+            )
+            .unwrap_or(factor);
+            let began_until = began_until.filter(|_| factor.0.is_empty());
+            Correlation {
+                membership: Membership {
+                    cause: objects[0].cause.clone(),
+                    factor,
+                    began_from,
+                    began_until,
+                    retained: BTreeSet::new(),
+                },
+                members,
+            }
+        };
     let mut found: Vec<_> = chosen
         .iter()
-        .map(|it| explanation(it.factor.clone(), None, None, rest.take(it)))
+        .map(|candidate| correlation(candidate.factor.clone(), None, None, rest.take(candidate)))
         .collect();
     loop {
         let onsets = onsets(objects, &rest.failing);
@@ -76,14 +77,14 @@ pub fn explain(
             .sample()
             .scaled(onsets.len() as f64 / rest.sample().failing);
         if onsets.len() >= MIN_MEMBERS && is_fleet_wide(by_cluster) {
-            found.push(explanation(Factor::default(), None, None, rest.failing));
+            found.push(correlation(Factor::default(), None, None, rest.failing));
             return found;
         }
         let windows = burst::busiest_windows(&onsets, ended, rest.total, now);
         let within = |window: Window| {
             rest.failing
                 .ones()
-                .filter(|&at| (window.from..=window.until()).contains(&objects[at].began))
+                .filter(|&index| (window.from..=window.until()).contains(&objects[index].began))
                 .collect::<FixedBitSet>()
         };
         let by_window = windows.iter().filter_map(|&window| {
@@ -93,13 +94,10 @@ pub fn explain(
                 best_in_window(&mut candidates, &recent, window, population)?,
             ))
         });
-        let by_factor = by_window
-            .collect::<Vec<_>>()
-            .into_iter()
-            .max_by(|(_, a), (_, b)| a.0.total_cmp(&b.0));
+        let by_factor = by_window.max_by(|(_, a), (_, b)| a.0.total_cmp(&b.0));
         let burst = windows
             .iter()
-            .filter(|it| it.score > BURST_THRESHOLD)
+            .filter(|window| window.score > BURST_THRESHOLD)
             .max_by(|a, b| a.score.total_cmp(&b.score));
         if let Some((window, (_, mut candidate))) = by_factor {
             // Where the factor stands out only in that window, its older failures are not of this fault.
@@ -108,9 +106,9 @@ pub fn explain(
             candidate.members = candidate
                 .members
                 .ones()
-                .filter(|&at| Some(objects[at].began) >= from)
+                .filter(|&index| Some(objects[index].began) >= from)
                 .collect();
-            found.push(explanation(
+            found.push(correlation(
                 candidate.factor.clone(),
                 from,
                 None,
@@ -119,7 +117,7 @@ pub fn explain(
         } else if let Some(&window) = burst {
             let members = within(window);
             rest.failing.difference_with(&members);
-            found.push(explanation(
+            found.push(correlation(
                 Factor::default(),
                 Some(window.from),
                 Some(window.until()),
@@ -153,7 +151,7 @@ fn best_in_window(
 /// When the first fault of each cluster began, in order.
 fn onsets(objects: &[&FailingObject], failing: &FixedBitSet) -> Vec<Time> {
     let mut by_cluster = HashMap::default();
-    for object in failing.ones().map(|at| objects[at]) {
+    for object in failing.ones().map(|index| objects[index]) {
         by_cluster
             .entry(object.cluster())
             .and_modify(|began: &mut Time| *began = object.began.min(*began))

@@ -6,7 +6,7 @@ use crate::model::Attribute;
 #[test]
 fn two_failures_are_no_incident_and_three_can_be() {
     let mut fleet = Fleet::regular(300);
-    fleet.set("subscription", |at| at % 100);
+    fleet.set("subscription", |index| index % 100);
     fleet.fail_now([5, 105]);
     assert_eq!(fleet.incidents(), [""; 0]);
     fleet.fail_now([205]);
@@ -23,7 +23,7 @@ fn scattered_failures_are_no_incident() {
 #[test]
 fn a_release_is_named_with_its_evidence() {
     let mut fleet = Fleet::regular(150);
-    fleet.set("targetVersion", |at| if at % 10 == 0 { 8 } else { 7 });
+    fleet.set("targetVersion", |index| if index % 10 == 0 { 8 } else { 7 });
     fleet.fail([0, 30, 50, 80, 140, 77]);
     assert_eq!(fleet.incidents(), ["targetVersion=8: 5"]);
     let incident = &fleet.incident_store.incidents[0];
@@ -52,7 +52,7 @@ fn a_pair_is_named_only_if_neither_half_explains_it() {
 fn of_factors_that_select_the_same_clusters_the_most_useful_is_named() {
     let mut fleet = Fleet::regular(300);
     for key in ["namespace", "region", "spokeLabel:rack"] {
-        fleet.set(key, |at| at / 10);
+        fleet.set(key, |index| index / 10);
     }
     fleet.fail(30..40);
     assert_eq!(fleet.incidents(), ["spoke=3: 10"]);
@@ -61,7 +61,7 @@ fn of_factors_that_select_the_same_clusters_the_most_useful_is_named() {
 #[test]
 fn two_faults_with_one_cause_are_two_incidents() {
     let mut fleet = Fleet::regular(600);
-    fleet.set("region", |at| at / 60);
+    fleet.set("region", |index| index / 60);
     fleet.fail((0..20).chain(fleet.with("label:customer=22")));
     assert_eq!(
         fleet.incidents(),
@@ -72,7 +72,7 @@ fn two_faults_with_one_cause_are_two_incidents() {
 #[test]
 fn many_broken_spokes_are_not_the_platform_that_they_are_on() {
     let mut fleet = Fleet::regular(4000);
-    fleet.set("platform", |at| at / 2000);
+    fleet.set("platform", |index| index / 2000);
     let broken: Vec<_> = (0..200).step_by(10).collect();
     fleet.fail(broken.iter().flat_map(|spoke| spoke * 10..spoke * 10 + 10));
     let mut expected: Vec<_> = broken
@@ -86,10 +86,10 @@ fn many_broken_spokes_are_not_the_platform_that_they_are_on() {
 #[test]
 fn a_part_of_a_fault_is_an_incident_only_if_it_stands_out_there() {
     let mut fleet = Fleet::regular(3000);
-    fleet.set("spoke", |at| at / 50);
-    fleet.set("region", |at| at / 1000);
-    fleet.set("subscription", |at| {
-        if (500..1050).contains(&at) { 0 } else { at }
+    fleet.set("spoke", |index| index / 50);
+    fleet.set("region", |index| index / 1000);
+    fleet.set("subscription", |index| {
+        if (500..1050).contains(&index) { 0 } else { index }
     });
     fleet.fail((0..1000).step_by(4));
     assert_eq!(fleet.incidents(), ["region=0: 250"]);
@@ -124,9 +124,9 @@ fn the_pools_of_one_cluster_are_one_piece_of_evidence() {
     let mut fleet = Fleet::regular(300);
     fleet.fail_now(30..36);
     let cluster_key = fleet.object(30).cluster_key;
-    let pools = (30..36).map(|at| FailingObject {
+    let pools = (30..36).map(|index| FailingObject {
         cluster_key: cluster_key.clone(),
-        ..fleet.object(at)
+        ..fleet.object(index)
     });
     fleet.analyse_objects(&pools.collect::<Vec<_>>());
     assert_eq!(fleet.incident_store.incidents, []);
@@ -140,7 +140,7 @@ fn the_node_or_the_image_of_the_failing_pods_is_a_factor() {
     ] {
         let mut fleet = Fleet::regular(300);
         fleet.fail(clusters);
-        let mut objects = clusters.map(|at| fleet.object(at));
+        let mut objects = clusters.map(|index| fleet.object(index));
         for object in &mut objects {
             object.terms.push((key.into(), "x".into()));
             object.cannot_pull_image = key == Attribute::Image;
