@@ -52,7 +52,10 @@ pub fn correlate(
         |factor: Factor, began_from, began_until: Option<Time>, members: FixedBitSet| {
             let factor = pods::sharpen(
                 &factor,
-                &members.ones().map(|index| objects[index]).collect::<Vec<_>>(),
+                &members
+                    .ones()
+                    .map(|index| objects[index])
+                    .collect::<Vec<_>>(),
             )
             .unwrap_or(factor);
             let began_until = began_until.filter(|_| factor.0.is_empty());

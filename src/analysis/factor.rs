@@ -158,7 +158,10 @@ impl<'a> Candidates<'a> {
             let total = if term.0.is_from_pods() {
                 pods::assumed_total(
                     term,
-                    &holders.iter().map(|&index| objects[index]).collect::<Vec<_>>(),
+                    &holders
+                        .iter()
+                        .map(|&index| objects[index])
+                        .collect::<Vec<_>>(),
                     population,
                 )
             } else {

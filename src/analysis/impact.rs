@@ -110,7 +110,8 @@ pub fn onset(members: &FixedBitSet, objects: &[&FailingObject]) -> Option<Time> 
     onsets.sort_unstable();
     let last = *onsets.last()?;
     let follows_gap = |&index: &usize| {
-        onsets[index].since(onsets[index - 1]) > Duration::from_hours(1).max(last.since(onsets[index]) * 10)
+        onsets[index].since(onsets[index - 1])
+            > Duration::from_hours(1).max(last.since(onsets[index]) * 10)
     };
     Some(onsets[(1..=onsets.len() / 4).rfind(follows_gap).unwrap_or(0)])
 }

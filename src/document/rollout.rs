@@ -195,9 +195,9 @@ impl From<&Rollout> for RolloutDoc {
             kind: rollout.kind,
             target_version: rollout.version.clone(),
             active: rollout.is_active(),
-            since: rollout.rollout_counts.first_start,
+            since: rollout.totals.first_start,
             spokes: rollout.spokes,
-            counts: rollout.rollout_counts.counts.into(),
+            counts: rollout.totals.counts.into(),
             failure_rate: rollout.failures().rate(),
             untouched: UntouchedDoc {
                 total,
@@ -209,7 +209,7 @@ impl From<&Rollout> for RolloutDoc {
             causes: rollout.causes().into_iter().map(cause).collect(),
             shared: rollout.shared().to_map(),
             groups: (!rollout.by.is_empty())
-                .then(|| rollout.rollout_counts.groups.iter().map(group).collect()),
+                .then(|| rollout.totals.groups.iter().map(group).collect()),
         }
     }
 }

@@ -171,7 +171,7 @@ impl FleetRollouts {
                 let groups = found
                     .rollouts
                     .iter()
-                    .map(|rollout| rollout.rollout_counts.groups.len());
+                    .map(|rollout| rollout.totals.groups.len());
                 let bytes = groups.sum::<usize>() * group_bytes(&query.by);
                 reservation.hold(found, bytes).await
             }

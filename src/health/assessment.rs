@@ -78,12 +78,12 @@ pub struct Assessment<'a> {
     pub awaits_workers: bool,
     /// When the grace period of an inferred change ends.
     pub grace_end: Option<Time>,
-    pub verdict_state: VerdictState,
+    pub state: VerdictState,
 }
 
 impl Assessment<'_> {
     /// For an object whose conditions say nothing, for this reason.
-    pub fn unknown(doubt: InferredCause, verdict_state: VerdictState) -> Self {
+    pub fn unknown(doubt: InferredCause, state: VerdictState) -> Self {
         Self {
             findings: Findings::default(),
             service: ServingState::Unknown,
@@ -94,7 +94,7 @@ impl Assessment<'_> {
             rolling_out: None,
             awaits_workers: false,
             grace_end: None,
-            verdict_state,
+            state,
         }
     }
 
@@ -115,8 +115,7 @@ impl Assessment<'_> {
         else {
             return;
         };
-        let Some(end) = catalogue.grace_end(object, TYPE, self.verdict_state.unobserved_since)
-        else {
+        let Some(end) = catalogue.grace_end(object, TYPE, self.state.unobserved_since) else {
             return;
         };
         if now < end {

@@ -17,7 +17,7 @@ pub(super) fn assess<'a>(
         pools,
         operator_stopped,
     }: ClusterContext,
-    mut verdict_state: VerdictState,
+    mut state: VerdictState,
     mut situations: Situations,
 ) -> Assessment<'a> {
     let object = subject.object;
@@ -28,13 +28,13 @@ pub(super) fn assess<'a>(
     };
     let completed = ever_completed(&cluster.rollout);
     let available = object.conditions.truth("Available");
-    verdict_state.served |= available == Some(true)
+    state.served |= available == Some(true)
         || cluster.has_been_available
         || completed
         || ever_completed(&cluster.control_plane_rollout);
-    situations.set(Situation::Installing, !verdict_state.served);
-    let workers = count_workers(subject, cluster, pools, &mut verdict_state);
-    situations.set(Situation::WorkersLeaving, verdict_state.emptying);
+    situations.set(Situation::Installing, !state.served);
+    let workers = count_workers(subject, cluster, pools, &mut state);
+    situations.set(Situation::WorkersLeaving, state.emptying);
     detect_situations(
         &mut situations,
         subject,
@@ -44,11 +44,11 @@ pub(super) fn assess<'a>(
     let connected = connections(object)
         .filter_map(|connection| connection.changed)
         .max();
-    situations.node_progress = pools.progress.max(connected).max(verdict_state.progressed);
+    situations.node_progress = pools.progress.max(connected).max(state.progressed);
 
-    let findings = Findings::of(subject, &situations, &verdict_state);
+    let findings = Findings::of(subject, &situations, &state);
     let service = match available {
-        _ if !verdict_state.served => ServingState::NotYet,
+        _ if !state.served => ServingState::NotYet,
         Some(true) => ServingState::Up,
         Some(false) => ServingState::Down,
         None => ServingState::Unknown,
@@ -57,7 +57,7 @@ pub(super) fn assess<'a>(
     let needs_operator = object.deleted.is_none()
         && !cluster.operator_scaled_down
         && !situations.is(Situation::Paused);
-    verdict_state.operator_stopped = operator_stopped;
+    state.operator_stopped = operator_stopped;
     let doubt = operator_stopped
         .filter(|_| needs_operator && matches!(service, ServingState::Up | ServingState::Unknown));
     let fault = match service {
@@ -102,7 +102,7 @@ pub(super) fn assess<'a>(
     // A cluster can have no workers for days, so the change began when nodes were first wanted.
     let wanted_since = pools
         .since
-        .max(verdict_state.progressed)
+        .max(state.progressed)
         .max(connected)
         .filter(|_| situations.is(Situation::WorkersJoining));
     let change_began = if rolling_out.is_some() {
@@ -123,7 +123,7 @@ pub(super) fn assess<'a>(
         rolling_out,
         awaits_workers,
         grace_end: None,
-        verdict_state,
+        state,
     }
 }
 
@@ -138,7 +138,7 @@ fn count_workers(
     subject: Subject,
     cluster: &Cluster,
     pools: Pools,
-    verdict_state: &mut VerdictState,
+    state: &mut VerdictState,
 ) -> Workers {
     // The connection is checked only while there is a node.
     let connection = subject.object.conditions.truth(DATA_PLANE);
@@ -146,14 +146,14 @@ fn count_workers(
     let awaits_karpenter =
         pools.workers == Workers::NoneWanted && karpenter.nodes == 0 && karpenter.claims > 0;
     if awaits_karpenter {
-        verdict_state.progressed.get_or_insert(subject.now);
+        state.progressed.get_or_insert(subject.now);
     } else if karpenter.claims == 0 {
-        verdict_state.progressed = None;
+        state.progressed = None;
     }
-    verdict_state.emptying = pools.workers == Workers::NoneWanted
+    state.emptying = pools.workers == Workers::NoneWanted
         && karpenter.nodes == 0
         && connection.is_some()
-        && (pools.has_idle || verdict_state.emptying);
+        && (pools.has_idle || state.emptying);
     match pools.workers {
         Workers::All => Workers::All,
         _ if karpenter.nodes > 0 => Workers::Some,

@@ -71,7 +71,7 @@ impl Situations {
 
 pub struct ConditionFinding<'a> {
     /// The condition's index in the object's list.
-    pub at: usize,
+    pub index: usize,
     pub condition: Condition<'a>,
     pub rule: Option<&'a Rule>,
     pub finding: Finding,
@@ -138,7 +138,7 @@ pub struct Findings<'a> {
 }
 
 impl<'a> Findings<'a> {
-    pub fn of(subject: Subject<'a>, situations: &Situations, verdict_state: &VerdictState) -> Self {
+    pub fn of(subject: Subject<'a>, situations: &Situations, state: &VerdictState) -> Self {
         let Subject {
             object,
             catalogue,
@@ -160,7 +160,7 @@ impl<'a> Findings<'a> {
             if let Some(finding) = classify(condition, rule, subject, situations) {
                 let is_excused = finding == Finding::Change && rule.role != Role::Progress;
                 let grace_end = is_excused
-                    .then(|| grace_end(condition, rule, object, situations, verdict_state))
+                    .then(|| grace_end(condition, rule, object, situations, state))
                     .flatten();
                 let finding = if grace_end.is_some_and(|end| end <= now) {
                     Finding::Fault
@@ -292,7 +292,7 @@ fn grace_end(
     rule: &Rule,
     object: &Object,
     situations: &Situations,
-    verdict_state: &VerdictState,
+    state: &VerdictState,
 ) -> Option<Time> {
     if situations.is(Situation::Paused) && situations.is(Situation::Installing) {
         return None;
@@ -307,6 +307,6 @@ fn grace_end(
         .filter(|_| rule.role == Role::Availability);
     rule.grace_period.end(
         &object.platform,
-        verdict_state.began(condition).max(progress).max(machines),
+        state.began(condition).max(progress).max(machines),
     )
 }

@@ -47,7 +47,7 @@ pub fn progress<'a>(
     if progress.completed.is_none() {
         // Ignore a refusal from before the operator read this spec or accepted this release: it is about another release.
         let unread_since = object.unobserved.as_ref().and_then(|spec| spec.written);
-        let earliest = if is_accepted && verdict.verdict_state.served {
+        let earliest = if is_accepted && verdict.state.served {
             progress.started
         } else {
             unread_since
@@ -98,7 +98,7 @@ fn cluster_progress<'a>(
     } else {
         upgrading
             .map(|underway| underway.since)
-            .or(verdict.verdict_state.unobserved_since)
+            .or(verdict.state.unobserved_since)
     };
     let completed = is_complete.then(|| {
         let stated = at_target().filter_map(|history| history.completed).max();
@@ -137,7 +137,7 @@ fn pool_progress<'a>(
     target: &InternedString,
 ) -> (UpgradeProgress<'a>, bool) {
     let updating = object.conditions.get(UPDATING_VERSION);
-    let remembered = verdict.verdict_state.pool_upgrade.as_deref();
+    let remembered = verdict.state.pool_upgrade.as_deref();
     let is_updating = updating.is_some_and(|updating| updating.truth() == Some(true));
     // A pool that is rolled back in mid-upgrade has its target version at once, and nodes that do not.
     let has_other_nodes = verdict.underway.is_some_and(|underway| underway.timed)
@@ -160,7 +160,7 @@ fn pool_progress<'a>(
             findings(object, verdict, Finding::Fault).find(|fault| fault.type_ == UPDATING_VERSION);
         [
             pool.spec_written,
-            verdict.verdict_state.unobserved_since,
+            verdict.state.unobserved_since,
             completed,
             failed.and_then(|failed| failed.changed),
         ]
@@ -186,7 +186,7 @@ fn pool_progress<'a>(
 
 /// Remembers when a pool's upgrade began and from which version, as its status forgets both when the upgrade ends.
 pub(super) fn track_pool(
-    verdict_state: &mut VerdictState,
+    state: &mut VerdictState,
     object: &Object,
     before: Option<&Object>,
     now: Time,
@@ -210,7 +210,7 @@ pub(super) fn track_pool(
     if let Some(before) = retargeted {
         // In mid-upgrade the condition keeps the time of the former target.
         let started = updating(before).map(|_| now);
-        verdict_state.pool_upgrade = Some(Box::new(PoolUpgrade {
+        state.pool_upgrade = Some(Box::new(PoolUpgrade {
             previous_version: before.target_version().clone(),
             started,
         }));
@@ -234,7 +234,7 @@ pub(super) fn track_pool(
                 started: None,
             })
         };
-        verdict_state
+        state
             .pool_upgrade
             .get_or_insert_with(first_seen)
             .started
@@ -256,12 +256,7 @@ pub fn newer_fault<'a>(
     verdict: &'a Verdict,
     since: Time,
 ) -> Option<NewerFault<'a>> {
-    let began = |condition: Condition| {
-        verdict
-            .verdict_state
-            .began(condition)
-            .unwrap_or(verdict.since)
-    };
+    let began = |condition: Condition| verdict.state.began(condition).unwrap_or(verdict.since);
     let cause = &verdict.cause.as_ref()?.cause;
     let cause_began = object
         .conditions

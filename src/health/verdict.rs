@@ -32,7 +32,7 @@ pub struct Verdict {
     /// When the next grace period ends. The object must then be judged again.
     pub recheck_at: Option<Time>,
     /// Shared, as it is the same for nearly all objects that are at rest.
-    pub verdict_state: ArcIntern<VerdictState>,
+    pub state: ArcIntern<VerdictState>,
 }
 
 /// A cause, with its reason reduced to a bounded value for labels and grouping.
@@ -105,14 +105,14 @@ pub fn judge(
     let mut situations = Situations::default();
     situations.set(Situation::Paused, paused);
 
-    let mut verdict_state = before
-        .map(|(_, verdict)| VerdictState::clone(&verdict.verdict_state))
+    let mut state = before
+        .map(|(_, verdict)| VerdictState::clone(&verdict.state))
         .unwrap_or_default();
     let timed = subject
         .bad_conditions()
         .filter(|(_, rule)| rule.grace_period.on(&object.platform).is_some());
-    verdict_state.note_transitions(timed.map(|(condition, _)| condition), before, now);
-    verdict_state.note_generation(object, before.map(|(object, _)| object), now);
+    state.note_transitions(timed.map(|(condition, _)| condition), before, now);
+    state.note_generation(object, before.map(|(object, _)| object), now);
 
     let mut assessment = match (&object.unreadable, &object.detail) {
         (Some(why), _) => Assessment::unknown(
@@ -123,14 +123,12 @@ pub fn judge(
                 why,
                 Some(Owner::Operator),
             ),
-            verdict_state,
+            state,
         ),
         (None, Detail::Cluster(detail)) => {
-            cluster::assess(subject, detail, context, verdict_state, situations)
+            cluster::assess(subject, detail, context, state, situations)
         }
-        (None, Detail::Pool(detail)) => {
-            pool::assess(subject, detail, before, verdict_state, situations)
-        }
+        (None, Detail::Pool(detail)) => pool::assess(subject, detail, before, state, situations),
     };
     assessment.check_generation(subject);
     let verdict = build_verdict(subject, assessment, paused);
@@ -255,14 +253,14 @@ fn build_verdict(subject: Subject, assessment: Assessment, paused: bool) -> Verd
         findings: findings
             .ranked
             .iter()
-            .map(|found| (found.at, found.finding))
+            .map(|found| (found.index, found.finding))
             .collect(),
         recheck_at: findings
             .all(Finding::Change)
             .filter_map(|found| found.grace_end)
             .chain(assessment.grace_end)
             .min(),
-        verdict_state: assessment.verdict_state.into(),
+        state: assessment.state.into(),
     }
 }
 

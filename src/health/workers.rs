@@ -60,7 +60,7 @@ impl Pools {
             let signs = [
                 pool.created,
                 ready_changed,
-                verdict.verdict_state.progressed,
+                verdict.state.progressed,
                 is_changing.then_some(verdict.since),
             ];
             all.progress = all.progress.max(signs.into_iter().flatten().max());

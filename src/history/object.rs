@@ -179,7 +179,7 @@ pub fn encode(
         unobserved_since,
         operator_stopped,
         abnormal_since,
-    } = VerdictState::clone(&verdict.verdict_state);
+    } = VerdictState::clone(&verdict.state);
     let condition = |it: Condition| {
         (
             it.type_.clone(),
@@ -282,7 +282,7 @@ pub fn decode(key: Key, json: &str) -> serde_json::Result<LastKnownObject> {
             since,
             timed,
         }),
-        verdict_state: VerdictState {
+        state: VerdictState {
             served: stored.served,
             lost_nodes: stored.lost_nodes,
             growing: stored.growing,

@@ -66,7 +66,7 @@ impl Entry {
         };
         let Some(root) = self.fault() else {
             let began = verdict
-                .verdict_state
+                .state
                 .unrequested_roll
                 .filter(|_| verdict.health == Health::Progressing)?;
             let type_ = roll_condition(object)?.type_.clone();

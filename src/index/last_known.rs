@@ -20,7 +20,7 @@ pub struct LastKnownObject {
     pub health: Health,
     pub since: Time,
     pub underway: Option<Underway>,
-    pub verdict_state: VerdictState,
+    pub state: VerdictState,
 }
 
 impl LastKnownObject {
@@ -31,13 +31,13 @@ impl LastKnownObject {
             health,
             since,
             underway,
-            ref verdict_state,
+            ref state,
         } = *self;
         Verdict {
             health,
             since,
             underway,
-            verdict_state: verdict_state.clone().into(),
+            state: state.clone().into(),
             ..judge(object, None, Workers::Unknown.into(), catalogue, now)
         }
     }

@@ -215,6 +215,6 @@ fn verdict(state: &StateInterval) -> Verdict {
         }),
         findings: Box::default(),
         recheck_at: None,
-        verdict_state: VerdictState::default().into(),
+        state: VerdictState::default().into(),
     }
 }

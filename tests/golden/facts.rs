@@ -98,7 +98,10 @@ fn has_fields(value: &Value) -> bool {
 
 impl fmt::Display for Facts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (subject, facts) in &self.0 { writeln!(f, "{subject}{SEPARATOR}{}", facts.join(SEPARATOR))?; } Ok(())
+        for (subject, facts) in &self.0 {
+            writeln!(f, "{subject}{SEPARATOR}{}", facts.join(SEPARATOR))?;
+        }
+        Ok(())
     }
 }
 

@@ -117,7 +117,7 @@ impl Gate {
             reasons.soaking(),
             reasons.inconclusive(),
             (total < self.min_objects).then(|| reasons.too_few()),
-            (failed <= allowed && failed + rollout.rollout_counts.in_grace_period > allowed)
+            (failed <= allowed && failed + rollout.totals.in_grace_period > allowed)
                 .then(|| reasons.in_grace_period()),
         ];
         let waiting: Vec<_> = waiting.into_iter().flatten().collect();

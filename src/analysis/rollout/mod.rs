@@ -26,7 +26,7 @@ pub struct Rollout {
     pub version: InternedString,
     pub by: Vec<AttributeKey>,
     /// Its durations, times and examples are sorted.
-    pub rollout_counts: RolloutCounts,
+    pub totals: RolloutCounts,
     pub spokes: u64,
     pub untouched: FailureShare,
     pub incidents: Arc<[OpenIncident]>,
@@ -65,16 +65,14 @@ pub struct TimelinePoint {
 /// If the query was about one version, the others have only their counts.
 pub fn sum_up(query: &RolloutQuery, spokes: Vec<SpokeRollouts>, now: Time) -> Vec<Rollout> {
     let mut sums = BTreeMap::<_, (RolloutCounts, u64)>::new();
-    for (kind, version, rollout_counts) in
-        spokes.into_iter().flat_map(|spoke| spoke.counts_by_version)
-    {
+    for (kind, version, totals) in spokes.into_iter().flat_map(|spoke| spoke.counts_by_version) {
         let (sum, spokes) = sums.entry((kind, version)).or_default();
-        *spokes += u64::from(rollout_counts.counts.targeted() > 0);
-        sum.add(rollout_counts);
+        *spokes += u64::from(totals.counts.targeted() > 0);
+        sum.add(totals);
     }
     let untouched: Vec<_> = sums
         .iter()
-        .map(|(key, (rollout_counts, _))| {
+        .map(|(key, (totals, _))| {
             let mut share = FailureShare::default();
             for (_, (other, _)) in sums
                 .iter()
@@ -84,30 +82,30 @@ pub fn sum_up(query: &RolloutQuery, spokes: Vec<SpokeRollouts>, now: Time) -> Ve
                 share.failed += other
                     .fault_onsets
                     .iter()
-                    .filter(|&&began| Some(began) >= rollout_counts.first_start)
+                    .filter(|&&began| Some(began) >= totals.first_start)
                     .count() as u64;
             }
             share
         })
         .collect();
     let rollouts = sums.into_iter().zip(untouched).map(
-        |(((kind, version), (mut rollout_counts, spokes)), untouched)| {
-            rollout_counts.durations.sort_unstable();
+        |(((kind, version), (mut totals, spokes)), untouched)| {
+            totals.durations.sort_unstable();
             for times in [
-                &mut rollout_counts.times.started,
-                &mut rollout_counts.times.completed,
-                &mut rollout_counts.times.failed,
+                &mut totals.times.started,
+                &mut totals.times.completed,
+                &mut totals.times.failed,
             ] {
                 times.sort_unstable();
             }
-            rollout_counts
+            totals
                 .examples
                 .sort_by(|a, b| (a.state, &a.spoke, &a.key).cmp(&(b.state, &b.spoke, &b.key)));
             Rollout {
                 kind,
                 version,
                 by: query.by.clone(),
-                rollout_counts,
+                totals,
                 spokes,
                 untouched,
                 incidents: query.incidents.clone(),
@@ -130,13 +128,13 @@ pub fn sum_up(query: &RolloutQuery, spokes: Vec<SpokeRollouts>, now: Time) -> Ve
 
 impl Rollout {
     pub fn count(&self, state: UpgradeState) -> u64 {
-        self.rollout_counts.counts[state]
+        self.totals.counts[state]
     }
 
     pub fn failures(&self) -> FailureShare {
         FailureShare {
             failed: self.count(UpgradeState::Failed),
-            total: self.rollout_counts.counts.targeted(),
+            total: self.totals.counts.targeted(),
         }
     }
 
@@ -146,7 +144,7 @@ impl Rollout {
             last_start,
             last_completion,
             ..
-        } = &self.rollout_counts;
+        } = &self.totals;
         let unfinished = [UpgradeFailure::Refused, UpgradeFailure::Stuck]
             .map(|failure| counts.failed_by(failure));
         counts[UpgradeState::InProgress]
@@ -160,12 +158,12 @@ impl Rollout {
 
     /// In seconds.
     pub fn duration_percentile(&self, percent: usize) -> Option<u32> {
-        percentile(&self.rollout_counts.durations, percent)
+        percentile(&self.totals.durations, percent)
     }
 
     /// The most common first.
     pub fn causes(&self) -> Vec<CauseCount> {
-        let counted = self.rollout_counts.causes.clone().into_iter();
+        let counted = self.totals.causes.clone().into_iter();
         let mut causes: Vec<_> = counted
             .map(|((failure, cause, incident), count)| CauseCount {
                 failure,
@@ -195,7 +193,7 @@ impl Rollout {
 
     /// Worst first.
     pub fn examples(&self) -> impl Iterator<Item = &Upgrade> {
-        self.rollout_counts
+        self.totals
             .examples
             .chunk_by(|a, b| a.state == b.state)
             .flat_map(|same| same.iter().take(limits::NAMED_UPGRADES))
@@ -203,7 +201,7 @@ impl Rollout {
 
     /// Cumulative counts at even steps from the first start until now. A time in our future counts at the last step.
     pub fn timeline(&self) -> Vec<TimelinePoint> {
-        let times = &self.rollout_counts.times;
+        let times = &self.totals.times;
         let Some(first) = times.started.first().map(|&first| first.min(self.now)) else {
             return Vec::new();
         };

@@ -188,7 +188,7 @@ impl<'a> Reasons<'a> {
 
     pub fn soaking(self) -> Option<String> {
         let left = rounded(
-            (self.rollout.rollout_counts.last_completion? + self.gate.soak).since(self.rollout.now),
+            (self.rollout.totals.last_completion? + self.gate.soak).since(self.rollout.now),
         );
         self.of_state(
             UpgradeState::Soaking,
@@ -246,14 +246,14 @@ impl<'a> Reasons<'a> {
     }
 
     pub fn in_grace_period(self) -> String {
-        let count = self.rollout.rollout_counts.in_grace_period;
+        let count = self.rollout.totals.in_grace_period;
         let objects = self.gate.objects(count);
         let names = self.names_of_done(count, |health| health == Health::Progressing);
         format!("{objects} in a grace period, which would be over the limit as failures: {names}")
     }
 
     pub fn older_faults(self) -> Option<String> {
-        let count = Some(self.rollout.rollout_counts.older_faults).filter(|&count| count > 0)?;
+        let count = Some(self.rollout.totals.older_faults).filter(|&count| count > 0)?;
         let objects = self.gate.objects(count);
         let names = self.names_of_done(count, |health| health != Health::Progressing);
         Some(format!(

@@ -133,7 +133,10 @@ fn faults_are_named_by_their_factors_and_quiet_fleets_have_no_incident() {
         }
     }
     for (index, least) in SIZES.iter().enumerate() {
-        println!("| from {least} | {} | {} |", recall[index], precision[index]);
+        println!(
+            "| from {least} | {} | {} |",
+            recall[index], precision[index]
+        );
     }
     let recall = Share::of(&recall[1..]);
     let precision = Share::of(&precision[1..]);

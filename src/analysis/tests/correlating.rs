@@ -89,7 +89,11 @@ fn a_part_of_a_fault_is_an_incident_only_if_it_stands_out_there() {
     fleet.set("spoke", |index| index / 50);
     fleet.set("region", |index| index / 1000);
     fleet.set("subscription", |index| {
-        if (500..1050).contains(&index) { 0 } else { index }
+        if (500..1050).contains(&index) {
+            0
+        } else {
+            index
+        }
     });
     fleet.fail((0..1000).step_by(4));
     assert_eq!(fleet.incidents(), ["region=0: 250"]);

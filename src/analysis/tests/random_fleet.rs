@@ -54,7 +54,9 @@ pub fn fleet(rng: &mut Rng) -> Fleet {
     fleet.set("label:customer", |index| customers[index]);
     fleet.set("namespace", |index| index);
     fleet.set("platform", |_| 0);
-    fleet.set("subscription", |index| customers[index] * 3 + skewed(rng, 3));
+    fleet.set("subscription", |index| {
+        customers[index] * 3 + skewed(rng, 3)
+    });
 
     // Four in five of a customer's clusters follow its habit.
     let mut by_habit = |key: &str, draw: &dyn Fn(&mut Rng) -> usize| {

@@ -119,7 +119,7 @@ fn each_rollout_comes_once_while_others_become_active_or_end() {
             kind: RolloutKind::HostedCluster,
             version: format!("4.19.{patch}").into(),
             by: Vec::new(),
-            rollout_counts: RolloutCounts {
+            totals: RolloutCounts {
                 last_start: rng.bool().then_some(now),
                 ..RolloutCounts::default()
             },

@@ -28,7 +28,7 @@ pub(super) fn assess<'a>(
     subject: Subject<'a>,
     pool: &Pool,
     before: Option<(&Object, &Verdict)>,
-    mut verdict_state: VerdictState,
+    mut state: VerdictState,
     mut situations: Situations,
 ) -> Assessment<'a> {
     let Subject {
@@ -39,14 +39,9 @@ pub(super) fn assess<'a>(
     let updating = subject
         .bad_conditions()
         .any(|(_, rule)| rule.role == Role::Progress);
-    upgrade::track_pool(
-        &mut verdict_state,
-        object,
-        before.map(|(object, _)| object),
-        now,
-    );
+    upgrade::track_pool(&mut state, object, before.map(|(object, _)| object), now);
     if has_no_machines(object, pool) {
-        return assess_without_machines(subject, updating, verdict_state, situations);
+        return assess_without_machines(subject, updating, state, situations);
     }
     let machines = Machines::of(subject);
     let ready = object.conditions.truth("Ready");
@@ -59,29 +54,18 @@ pub(super) fn assess<'a>(
     let wants_none = pool.wanted == Some(0) && pool.has_status && !scaling_from_zero;
     // A roll can take every node away for a time, as an in-place upgrade of a single node does.
     let rolling = updating
-        && (!empty
-            || before.is_some()
-                && verdict_state.served
-                && !verdict_state.lost_nodes
-                && !wants_none);
+        && (!empty || before.is_some() && state.served && !state.lost_nodes && !wants_none);
 
-    nodes::track(
-        &mut verdict_state,
-        subject,
-        pool,
-        before,
-        &machines,
-        rolling,
-    );
-    verdict_state.served |= nodes::has_served(object, pool, before.is_none());
-    let installing = !verdict_state.served && !wants_none;
+    nodes::track(&mut state, subject, pool, before, &machines, rolling);
+    state.served |= nodes::has_served(object, pool, before.is_none());
+    let installing = !state.served && !wants_none;
     // HyperShift says `Updating…` of a new pool until all its nodes are in, and gives a Replace pool a version only then.
-    let is_new = installing || verdict_state.filling || object.version.is_empty();
-    verdict_state.filling = is_new && !wants_none && (installing || short || updating);
-    roll::track(&mut verdict_state, object, pool, before, now);
+    let is_new = installing || state.filling || object.version.is_empty();
+    state.filling = is_new && !wants_none && (installing || short || updating);
+    roll::track(&mut state, object, pool, before, now);
 
     // With no node at all, Ready=False alone is an outage unless something shows that machines are being created.
-    let expected = !empty || installing || machines.reported || verdict_state.growing;
+    let expected = !empty || installing || machines.reported || state.growing;
     let scaling = (short
         || surplus
         || scaling_from_zero
@@ -90,16 +74,16 @@ pub(super) fn assess<'a>(
         || ready == Some(false))
         && expected
         && !machines.failing
-        && !verdict_state.lost_nodes;
+        && !state.lost_nodes;
 
-    situations.lost_nodes = verdict_state.lost_nodes;
+    situations.lost_nodes = state.lost_nodes;
     // The conditions about machines are False for as long as a pool is empty, so `Ready` shows when scaling began.
     let not_ready_since = object
         .conditions
         .get("Ready")
         .filter(|_| ready == Some(false))
         .and_then(|condition| condition.changed);
-    situations.node_progress = verdict_state.progressed.max(not_ready_since);
+    situations.node_progress = state.progressed.max(not_ready_since);
     situations.machines_changed = machines.changed;
     situations.set(Situation::Installing, installing);
     situations.set(Situation::NoNodesWanted, wants_none && !machines.moving);
@@ -109,12 +93,12 @@ pub(super) fn assess<'a>(
     );
     situations.set(Situation::Scaling, scaling);
     situations.set(Situation::Rolling, rolling && !installing);
-    let findings = Findings::of(subject, &situations, &verdict_state);
+    let findings = Findings::of(subject, &situations, &state);
 
     let resizing = surplus || (short && scaling && !installing);
     // Where a condition shows the wait, that condition's own period applies.
     let is_unexplained = resizing && !rolling && !machines.exist && ready != Some(false);
-    let resize_end = catalogue.grace_end(object, REPLICAS, verdict_state.progressed);
+    let resize_end = catalogue.grace_end(object, REPLICAS, state.progressed);
     let resize_end = resize_end.filter(|_| is_unexplained && !situations.is(Situation::Paused));
     let stalled = resize_end.filter(|&end| end <= now);
 
@@ -143,7 +127,7 @@ pub(super) fn assess<'a>(
         }
         ServingState::Down => Some(count("NoNodes", Some(Owner::Cloud))),
         ServingState::Unknown => Some(count("NotReported", Some(Owner::Operator))),
-        _ => (verdict_state.lost_nodes && !rolling).then(|| count("NodesLost", Some(Owner::Cloud))),
+        _ => (state.lost_nodes && !rolling).then(|| count("NodesLost", Some(Owner::Cloud))),
     };
     let progress = findings
         .all(Finding::Change)
@@ -159,14 +143,14 @@ pub(super) fn assess<'a>(
         fault,
         change: resizing.then(|| count("Scaling", None)),
         change_began,
-        rolling_out: if verdict_state.filling {
+        rolling_out: if state.filling {
             Some(Operation::Provision)
         } else {
             rolling.then_some(Operation::Upgrade)
         },
         awaits_workers: false,
         grace_end: resize_end.filter(|&end| now < end),
-        verdict_state,
+        state,
     }
 }
 
@@ -174,17 +158,17 @@ pub(super) fn assess<'a>(
 fn assess_without_machines(
     subject: Subject,
     updating: bool,
-    mut verdict_state: VerdictState,
+    mut state: VerdictState,
     mut situations: Situations,
 ) -> Assessment {
-    verdict_state.served |= !subject.object.version.is_empty();
-    situations.set(Situation::Installing, !verdict_state.served);
+    state.served |= !subject.object.version.is_empty();
+    situations.set(Situation::Installing, !state.served);
     situations.set(Situation::NoNodesWanted, true);
-    let findings = Findings::of(subject, &situations, &verdict_state);
+    let findings = Findings::of(subject, &situations, &state);
     // The version is written before `UpdatingVersion` turns False.
-    verdict_state.filling = !verdict_state.served || (verdict_state.filling && updating);
+    state.filling = !state.served || (state.filling && updating);
     Assessment {
-        service: if verdict_state.served {
+        service: if state.served {
             ServingState::Up
         } else {
             ServingState::NotYet
@@ -193,7 +177,7 @@ fn assess_without_machines(
         fault: None,
         change: None,
         change_began: findings.change_began(),
-        rolling_out: if verdict_state.filling {
+        rolling_out: if state.filling {
             Some(Operation::Provision)
         } else {
             updating.then_some(Operation::Upgrade)
@@ -201,6 +185,6 @@ fn assess_without_machines(
         awaits_workers: false,
         grace_end: None,
         findings,
-        verdict_state,
+        state,
     }
 }

@@ -31,7 +31,7 @@ pub fn has_served(object: &Object, pool: &Pool, is_first_sight: bool) -> bool {
 }
 
 pub fn track(
-    verdict_state: &mut VerdictState,
+    state: &mut VerdictState,
     Subject { object, now, .. }: Subject,
     pool: &Pool,
     before: Option<(&Object, &Verdict)>,
@@ -66,16 +66,16 @@ pub fn track(
         None => has != wants && !not_ready && !machines.exist,
     };
     if progressed {
-        verdict_state.progressed = Some(now);
+        state.progressed = Some(now);
     }
 
     // An autoscaled pool's wanted count follows its nodes, so only `Ready` shows that some are missing.
     if has >= wants && !(pool.autoscaled && not_ready) {
-        verdict_state.lost_nodes = false;
-        verdict_state.growing = false;
+        state.lost_nodes = false;
+        state.growing = false;
     } else if let Some((had, wanted)) = earlier_counts {
         // Nodes that were removed by scaling down are not lost.
-        verdict_state.lost_nodes |= has < had.min(wanted) && !rolling;
-        verdict_state.growing |= wanted < wants;
+        state.lost_nodes |= has < had.min(wanted) && !rolling;
+        state.growing |= wanted < wants;
     }
 }

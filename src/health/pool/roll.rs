@@ -24,7 +24,7 @@ pub fn roll_condition(object: &Object) -> Option<Condition<'_>> {
 }
 
 pub(super) fn track(
-    verdict_state: &mut VerdictState,
+    state: &mut VerdictState,
     object: &Object,
     pool: &Pool,
     before: Option<(&Object, &Verdict)>,
@@ -32,26 +32,20 @@ pub(super) fn track(
 ) {
     let earlier = before.and_then(|(before, _)| Some((before, before.pool()?.generation?)));
     if earlier.is_some_and(|(_, generation)| Some(generation) != pool.generation) {
-        verdict_state.spec_changed = Some(now);
+        state.spec_changed = Some(now);
     }
     let is_original = pool.generation == Some(1);
     let changed = pool
         .spec_written
         .filter(|_| !is_original)
-        .max(verdict_state.spec_changed);
+        .max(state.spec_changed);
     // If the roll began before the pool was first seen, only managedFields can tell when the spec changed.
-    let saw_start = verdict_state.unrequested_roll.is_some()
+    let saw_start = state.unrequested_roll.is_some()
         || earlier.is_some_and(|(before, _)| roll_condition(before).is_none());
     let is_known = is_original || saw_start || changed.is_some();
-    let began = roll_condition(object).map(|condition| {
-        condition
-            .changed
-            .or(verdict_state.unrequested_roll)
-            .unwrap_or(now)
-    });
-    verdict_state.unrequested_roll = began.filter(|&began| {
-        is_known
-            && !verdict_state.filling
-            && changed.is_none_or(|changed| changed + REACTION_TIME < began)
+    let began = roll_condition(object)
+        .map(|condition| condition.changed.or(state.unrequested_roll).unwrap_or(now));
+    state.unrequested_roll = began.filter(|&began| {
+        is_known && !state.filling && changed.is_none_or(|changed| changed + REACTION_TIME < began)
     });
 }

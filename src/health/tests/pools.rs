@@ -250,7 +250,7 @@ fn a_roll_is_unrequested_only_if_the_spec_is_known_not_to_have_changed_before_it
     ] {
         let verdict = seen_at(versions.iter().zip(59..), Workers::Unknown);
         assert_eq!(
-            verdict.verdict_state.unrequested_roll,
+            verdict.state.unrequested_roll,
             is_unrequested.then(|| at(3600)),
             "{what}"
         );

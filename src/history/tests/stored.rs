@@ -60,7 +60,7 @@ fn a_restored_object_keeps_the_starts_of_its_grace_periods(storage: &Storage) {
         let was = before.entries(kind).remove(0);
         let is = after.entries(kind).remove(0);
         assert_eq!((&is.object, &is.verdict), (&was.object, &was.verdict));
-        is.verdict.verdict_state
+        is.verdict.state
     });
     assert_eq!(
         (cluster.abnormal_since[0].1, cluster.unobserved_since),

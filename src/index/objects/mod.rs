@@ -172,7 +172,7 @@ impl Objects {
             target.insert(key.clone(), Some(object.clone()));
             self.stopped_operators.extend(
                 verdict
-                    .verdict_state
+                    .state
                     .operator_stopped
                     .map(|at| (control_plane::namespace(&key), at)),
             );

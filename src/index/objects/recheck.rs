@@ -47,7 +47,7 @@ impl Objects {
             self.stopped_operators = stopped;
             let clusters = self.view.entries[Kind::HostedCluster].iter();
             let changed = clusters.filter(|(key, entry)| {
-                entry.verdict.verdict_state.operator_stopped != self.operator_stopped(key)
+                entry.verdict.state.operator_stopped != self.operator_stopped(key)
             });
             batch
                 .clusters

@@ -38,6 +38,6 @@ fn last_known(
         health: verdict.health,
         since: verdict.since,
         underway: verdict.underway,
-        verdict_state: VerdictState::clone(&verdict.verdict_state),
+        state: VerdictState::clone(&verdict.state),
     }
 }

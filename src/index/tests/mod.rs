@@ -57,7 +57,7 @@ fn last_known(spoke: &SpokeIndex, seconds: u64) -> LastKnown {
             health,
             since,
             underway,
-            verdict_state,
+            state,
             ..
         } = entry.verdict.clone();
         LastKnownObject {
@@ -65,7 +65,7 @@ fn last_known(spoke: &SpokeIndex, seconds: u64) -> LastKnown {
             health,
             since,
             underway,
-            verdict_state: (*verdict_state).clone(),
+            state: (*state).clone(),
         }
     };
     let objects = Kind::ALL

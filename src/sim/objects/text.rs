@@ -36,7 +36,10 @@ pub fn suffix(seed: u64) -> impl Display {
     const ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
     fmt::from_fn(move |f| {
         let mut rng = Rng::with_seed(seed);
-        for _ in 0..5 { f.write_char(ALPHABET[rng.usize(..ALPHABET.len())].into())?; } Ok(())
+        for _ in 0..5 {
+            f.write_char(ALPHABET[rng.usize(..ALPHABET.len())].into())?;
+        }
+        Ok(())
     })
 }
 

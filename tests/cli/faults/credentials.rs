@@ -1,6 +1,6 @@
 //! Credentials that are renewed under a running daemon, and the plugins that give them.
 
-use std::fs;
+use std::{fs, time::Instant};
 
 use fleetwatch::sim::Simulator;
 use serde_json::{Value, json};
@@ -136,7 +136,11 @@ fn a_failing_plugin_is_backed_off_and_its_spoke_recovers_with_it() {
     let runs = || fs::read(files.join("runs")).unwrap().len();
     eventually("it has run three times", || runs() >= 3);
     // A rate, which a slow machine only lowers. The unit tests of `PluginBackoff` show that the wait grows.
-    assert!(runs() as u64 <= 1 + began.elapsed().as_secs(), "{} runs", runs());
+    assert!(
+        runs() as u64 <= 1 + began.elapsed().as_secs(),
+        "{} runs",
+        runs()
+    );
     files.write("token", "repaired");
     daemon.await_live("east");
 }

@@ -38,7 +38,7 @@ fn an_object_that_does_not_parse_is_unknown_and_the_rest_of_its_page_is_kept() {
 }
 
 /// Shows the daemon each fault on a spoke of its own, which must be lost with these words and then recover.
-fn assert_refused<const N: usize>(target: Target, faults: [(Fault, &str); N]) {
+fn assert_refused<const N: usize>(target: Target, flags: &[&str], faults: [(Fault, &str); N]) {
     let simulator = Simulator::start().unwrap();
     let spokes = faults.map(|(fault, _)| {
         let spoke = spoke_with(&simulator, &format!("{fault:?}"), &["oak"]);
@@ -46,7 +46,7 @@ fn assert_refused<const N: usize>(target: Target, faults: [(Fault, &str); N]) {
         spoke
     });
     spoke_with(&simulator, "well", &["oak"]);
-    let daemon = Daemon::simulated(&simulator, &QUICK);
+    let daemon = Daemon::simulated(&simulator, flags);
     for (spoke, (_, words)) in spokes.iter().zip(faults) {
         eventually(&format!("{} is lost with {words:?}", spoke.name()), || {
             // A truncated watch needs an event to cut short.
@@ -71,7 +71,8 @@ fn enormous_and_malformed_lists_are_refused_with_the_reason() {
         (Fault::Truncated, "cut short"),
         (Fault::Empty, "cut short"),
     ];
-    assert_refused(Target::List, faults);
+    // A first list that fails loses its spoke at once. With a short deadline, a slow machine would time out before the limit.
+    assert_refused(Target::List, &[], faults);
 }
 
 #[test]
@@ -81,7 +82,7 @@ fn enormous_and_malformed_events_are_refused_with_the_reason() {
         (Fault::GzipBomb, "limit of 8 MiB"),
         (Fault::Truncated, "cut short"),
     ];
-    assert_refused(Target::Watch, faults);
+    assert_refused(Target::Watch, &QUICK, faults);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use crate::{
 
 /// The state of the one object that the gate is about, with its failure.
 fn state_in(fleet: &Fleet, gate: &Gate) -> String {
-    let counts = fleet.rollout(gate).rollout_counts.counts;
+    let counts = fleet.rollout(gate).totals.counts;
     let states = UpgradeState::ALL
         .into_iter()
         .filter(|&state| counts[state] > 0)
