@@ -69,7 +69,7 @@ fn main() {
             }
         }
         // Counted at rest, so that the samples can be compared.
-        for spoke in spokes.iter() {
+        for spoke in &spokes {
             spoke.heal();
         }
         sleep(Duration::from_secs(10));

@@ -21,7 +21,7 @@ pub fn measure() {
     ]
     .concat();
     // kubectl leaves them out, and they would flatter the ratio.
-    for item in items.iter_mut() {
+    for item in &mut items {
         item["metadata"]["managedFields"] = json!([]);
     }
     let list = json!({"apiVersion": "v1", "items": items, "kind": "List"});

@@ -89,7 +89,7 @@ pub fn measure() {
                 open()
                     .iter()
                     .any(|incident| incident["shared"]["spoke"] == spoke.name())
-            })
+            });
         })
     });
     let slowest = delays.max().unwrap().as_secs_f64();

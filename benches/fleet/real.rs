@@ -256,7 +256,7 @@ fn events(pair: &mut Pair, server: &ApiServer, spoke: &Spoke) {
         &|| change_health(server, spoke, 1),
     );
     measure("The same, for one that changes nothing shown", &|| {
-        change_nothing_shown(server, spoke, 1000)
+        change_nothing_shown(server, spoke, 1000);
     });
 }
 

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// Long enough to take in the periodic check for a restored etcd.
-const QUIET: Duration = Duration::from_secs(120);
+const QUIET: Duration = Duration::from_mins(2);
 
 struct Fleet {
     daemon: Daemon,

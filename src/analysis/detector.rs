@@ -60,7 +60,7 @@ impl<'a> FleetFailures<'a> {
         incident_store: &IncidentStore,
     ) -> BTreeMap<IncidentCause, Vec<&'a FailingObject>> {
         let mut by_cause = HashMap::<_, Vec<_>>::default();
-        for &object in self.objects.iter() {
+        for &object in &self.objects {
             by_cause.entry(&object.cause).or_default().push(object);
         }
         for incident in incident_store

@@ -92,7 +92,7 @@ impl Unexplained {
 
     pub fn without(&self, candidates: &[Candidate]) -> Self {
         let mut rest = self.clone();
-        for candidate in candidates.iter() {
+        for candidate in candidates {
             drop(rest.take(candidate));
         }
         rest
@@ -140,7 +140,7 @@ impl<'a> Candidates<'a> {
     pub fn new(objects: &'a [&'a FailingObject], population: &mut Population) -> Self {
         let mut holders = HashMap::<&FactorTerm, Vec<usize>>::default();
         for (index, object) in objects.iter().enumerate() {
-            for term in object.terms.iter() {
+            for term in &object.terms {
                 holders.entry(term).or_default().push(index);
             }
         }
@@ -186,7 +186,7 @@ impl<'a> Candidates<'a> {
         }
         // The more keys are tried, the less a match with any one of them means.
         let all_weights = keys.into_iter().map(weight).sum::<f64>().max(1.0);
-        for candidate in all.iter_mut() {
+        for candidate in &mut all {
             candidate.prior =
                 ((1.0 - PAIR_PRIOR) * weight(&candidate.factor.0[0].0) / all_weights).ln();
         }
@@ -203,7 +203,7 @@ impl<'a> Candidates<'a> {
         let mut counts = HashMap::<(u32, u32), usize>::default();
         for halves in rest.failing.ones().map(|index| &self.halves[index]) {
             for (index, &first) in halves.iter().enumerate() {
-                for &second in halves[index + 1..].iter() {
+                for &second in &halves[index + 1..] {
                     *counts.entry((first, second)).or_default() += 1;
                 }
             }

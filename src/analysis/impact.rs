@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     index::FailingObject,
-    model::{Membership, Time},
+    model::{Counts, Membership, Time},
 };
 
 pub fn fitting(membership: &Membership, objects: &[&FailingObject]) -> FixedBitSet {
@@ -36,7 +36,7 @@ pub fn measure(
     } = incident;
     let mut spokes = earlier.spokes.clone();
     spokes.retain(|spoke, _| (report.is_unknown)(spoke));
-    let unseen: u64 = spokes.values().map(|counts| counts.total()).sum();
+    let unseen: u64 = spokes.values().map(Counts::total).sum();
     for member in members.ones().map(|index| report.objects[index]) {
         spokes.entry(member.spoke.clone()).or_default()[member.health] += 1;
     }

@@ -140,7 +140,7 @@ impl IncidentStore {
         // The explained come first, in the order in which they took their members.
         let mut explained = Vec::new();
         let mut unexplained = before.clone();
-        for incident in unexplained.iter_mut() {
+        for incident in &mut unexplained {
             retain_members(incident, &report);
         }
         for correlation in std::mem::take(&mut report.correlations) {

@@ -92,7 +92,7 @@ fn cluster_progress<'a>(
         (None, None) => object.version == *target && upgrading.is_none(),
     };
     let newest = control_plane.or(whole);
-    let is_accepted = is_complete || newest.filter(is_target).is_some();
+    let is_accepted = is_complete || newest.as_ref().is_some_and(is_target);
     let started = if is_accepted {
         at_target().filter_map(|history| history.started).min()
     } else {

@@ -6,7 +6,7 @@ use super::{Index, ReplicaStatus, ShardStatus, best};
 use crate::model::{Moment, SpokeName, SpokeState};
 
 /// How long a spoke is kept for new holders that never take it.
-const MAX_HANDOVER_WAIT: Duration = Duration::from_secs(600);
+const MAX_HANDOVER_WAIT: Duration = Duration::from_mins(10);
 
 /// What this shard knows of one spoke that it holds.
 #[derive(Clone, Copy)]
@@ -188,7 +188,7 @@ mod tests {
                 peers: Some(&peers),
             };
             let now = crate::testing::moment(seconds);
-            self.export.update(context, Duration::from_secs(60), now);
+            self.export.update(context, Duration::from_mins(1), now);
             [
                 self.export.exporting,
                 self.export.is_handing_over(context),

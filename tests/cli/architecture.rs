@@ -77,7 +77,7 @@ impl Checker {
         match tree {
             UseTree::Path(path) => self.check_use(&with(&path.ident), &path.tree),
             UseTree::Group(group) => {
-                for tree in group.items.iter() {
+                for tree in &group.items {
                     self.check_use(prefix, tree);
                 }
             }
@@ -163,7 +163,7 @@ impl Visit<'_> for Checker {
                 }
                 TokenTree::Ident(_) if colons == 2 => {}
                 TokenTree::Group(group) if path == ["elapsed"] && group.stream().is_empty() => {
-                    self.report(".elapsed()")
+                    self.report(".elapsed()");
                 }
                 _ => self.check(&std::mem::take(&mut path)),
             }

@@ -61,7 +61,7 @@ fn healthy_clusters_cost_no_request_and_a_whole_spoke_failing_costs_a_bounded_ra
     let before = spoke.requests().lists;
     let started = Instant::now();
     throughout(Duration::from_secs(1), || {
-        assert_eq!(spoke.requests().lists, before)
+        assert_eq!(spoke.requests().lists, before);
     });
     for mut cluster in spoke.clusters() {
         enter(&spoke, &mut cluster, ClusterPhase::EtcdDown);

@@ -256,7 +256,7 @@ fn every_link_in_the_docs_leads_somewhere() {
 fn names_are_found_wherever_they_are_written() {
     let query = "rate(fleetwatch_a_total{b=\"c\"}[5m]) or spoke:fleetwatch_d:max";
     assert_eq!(
-        metrics_in(query).into_iter().collect::<Vec<_>>(),
+        metrics_in(query).collect::<Vec<_>>(),
         ["fleetwatch_a_total", "spoke:fleetwatch_d:max"]
     );
     let text = "`--a`, not `helm --b`\nfleetwatch run \\\n --c-d=1 | kubectl \\\n --e\n| --- |";

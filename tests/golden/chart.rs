@@ -50,13 +50,13 @@ fn add_schema(facts: &mut Facts, subject: &str, schema: &Value) {
         match (keyword.as_str(), value) {
             ("description" | "title" | "$schema", _) => {}
             ("properties", Value::Object(all)) => {
-                for (name, schema) in all.iter() {
+                for (name, schema) in all {
                     add_schema(facts, &format!("{subject}.{name}"), schema);
                 }
             }
             (_, Value::Object(_)) => add_schema(facts, &format!("{subject}.{keyword}"), value),
             (_, Value::Array(all)) => {
-                for choice in all.iter() {
+                for choice in all {
                     facts.add(subject, format!("{keyword}={choice}"));
                 }
             }

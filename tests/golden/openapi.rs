@@ -41,7 +41,7 @@ pub fn observe(build: &Build) -> Facts {
             }
         }
     }
-    for (name, schema) in components.0.iter() {
+    for (name, schema) in components.0 {
         components.describe(&mut facts, name, schema);
     }
     facts

@@ -48,7 +48,7 @@ pub fn measure(clusters: usize, events_per_second: usize, copies: usize) {
     };
     let sizes_before = sizes();
     let usages: Vec<_> = shards.iter().map(|shard| Usage(shard.pid())).collect();
-    for usage in usages.iter() {
+    for usage in &usages {
         usage.reset_peak();
     }
     let cpu_before: Vec<_> = usages.iter().map(|usage| usage.cpu()).collect();
@@ -73,8 +73,8 @@ pub fn measure(clusters: usize, events_per_second: usize, copies: usize) {
     for (cluster, updates) in updates {
         let sent = updates * per_update;
         let served = served.remove(&cluster).unwrap_or(0);
-        lost = lost + sent.saturating_sub(served);
-        doubled = doubled + served.saturating_sub(sent);
+        lost += sent.saturating_sub(served);
+        doubled += served.saturating_sub(sent);
     }
     doubled += served.values().sum::<usize>();
 
@@ -170,7 +170,7 @@ fn send_updates(spokes: &[Arc<Spoke>], per_second: usize) -> HashMap<String, usi
 
 /// Creates a cluster on each spoke. A watch keeps its order, so once those events are served, all earlier ones are.
 fn await_written(shard: &Daemon, spokes: &[Arc<Spoke>], name: &str) {
-    for spoke in spokes.iter() {
+    for spoke in spokes {
         spoke.put_json(Resource::HOSTED_CLUSTERS, objects::cluster("markers", name));
     }
     eventually("all events are written", || {

@@ -20,7 +20,7 @@ const PAGES: usize = 20;
 const CHANGES_A_SECOND: u32 = 5;
 /// For the pages to load, and for Prometheus to scrape each shard.
 const WARM_UP: Duration = Duration::from_secs(35);
-const SPAN: Duration = Duration::from_secs(60);
+const SPAN: Duration = Duration::from_mins(1);
 
 pub fn measure() {
     let simulator = simulator(CLUSTERS_PER_SPOKE);

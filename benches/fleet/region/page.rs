@@ -58,7 +58,7 @@ pub fn keep_open(address: SocketAddr, until: Instant) {
                 );
                 read("incidents?state=resolved&since=24h");
             }
-            for path in changes.try_iter().collect::<BTreeSet<_>>().iter() {
+            for path in &changes.try_iter().collect::<BTreeSet<_>>() {
                 read(path);
             }
             sleep(REFRESH);

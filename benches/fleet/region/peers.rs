@@ -31,7 +31,7 @@ pub fn measure() {
                 scope.spawn(move || io::copy(&mut stream, &mut io::sink()));
             }
             let cost = cost(&shards, &spokes, changes_a_second);
-            for stream in streams.iter() {
+            for stream in &streams {
                 stream.shutdown(Shutdown::Both).unwrap();
             }
             cost

@@ -29,7 +29,10 @@ fn scrapes(daemon: &Daemon) {
         let scrape =
             move || io::copy(&mut request(address, "/metrics", "gzip"), &mut io::sink()).unwrap();
         let scrapes: Vec<_> = (0..READERS).map(|_| scope.spawn(scrape)).collect();
-        while !scrapes.iter().all(|scrape| scrape.is_finished()) {
+        while !scrapes
+            .iter()
+            .all(std::thread::ScopedJoinHandle::is_finished)
+        {
             let sent = Instant::now();
             daemon.get("/healthz").ok();
             slowest = slowest.max(sent.elapsed());

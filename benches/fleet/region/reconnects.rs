@@ -11,7 +11,7 @@ use crate::row;
 pub fn measure() {
     let simulator = simulator(80);
     let spokes = simulator.spokes();
-    for spoke in spokes.iter() {
+    for spoke in &spokes {
         spoke.set_latency(Duration::from_millis(300));
     }
     let began = Instant::now();
@@ -32,7 +32,7 @@ pub fn measure() {
             .sum::<u64>()
     };
     let before = lists();
-    for spoke in spokes.iter() {
+    for spoke in &spokes {
         spoke.disconnect();
     }
     // Past --stale-after, so that any spoke that did not resume is lost.

@@ -166,11 +166,11 @@ impl Life<'_> {
                 if self.plan.in_place {
                     self.report(&[("", "NodeConditionsFailed")], size - 1, size);
                 } else {
-                    for &stage in coming.iter() {
+                    for &stage in coming {
                         self.report(&[stage], size, size);
                     }
                     self.report(&[], size + 1, size);
-                    for &stage in going.iter() {
+                    for &stage in going {
                         self.report(&[stage], size, size);
                     }
                 }

@@ -100,7 +100,7 @@ impl Recorder {
 
     /// Marks the last write as the end of a change, and lets this many steps' time pass.
     pub fn rest(&mut self, steps: i64) {
-        for step in self.steps.last_mut() {
+        if let Some(step) = self.steps.last_mut() {
             step.at_rest = true;
         }
         self.now += steps * self.pace;

@@ -92,7 +92,7 @@ impl Pool {
         ) || self.phase == PoolPhase::Empty
             || (self.outgoing.is_some() && self.phase != PoolPhase::Rolling);
         if is_requested {
-            self.generation = self.generation + 1;
+            self.generation += 1;
             self.spec_written = now;
         }
         let before = self.overrides();
@@ -160,7 +160,7 @@ impl Pool {
             "nodes" => render_nodes(old.into_iter().chain(new), out),
             "served" => put_quoted(out, served),
             "conditions" => {
-                (self.conditions).render(&self.overrides(), self.generation, self.seed, out)
+                (self.conditions).render(&self.overrides(), self.generation, self.seed, out);
             }
             other => self.identity.fill(other, out),
         });

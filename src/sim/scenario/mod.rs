@@ -103,7 +103,7 @@ impl Scenario {
             scenario.living = scenario.idle.pop().map(|actor| Living {
                 actor,
                 lives: 0,
-                steps: Default::default(),
+                steps: Vec::new().into_iter(),
             });
         }
         scenario.advance_to(started);
@@ -173,9 +173,9 @@ impl Scenario {
         }
         if let Some(spoke) = &self.flaky {
             if SILENCE.contains(&((now - self.started) % SILENCE_PERIOD)) {
-                spoke.inject(Target::All, Fault::Hang)
+                spoke.inject(Target::All, Fault::Hang);
             } else {
-                spoke.heal()
+                spoke.heal();
             }
         }
     }

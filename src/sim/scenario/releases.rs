@@ -182,7 +182,7 @@ mod tests {
         };
         let updating_pools = || {
             let conditions = objects(Resource::NODE_POOLS)
-                .flat_map(|pool| pool["status"]["conditions"].as_array().cloned());
+                .filter_map(|pool| pool["status"]["conditions"].as_array().cloned());
             conditions
                 .flatten()
                 .filter(|condition| {

@@ -113,7 +113,7 @@ async fn answer(spoke: Arc<Spoke>, path: &str, query: &str) -> Response {
             if query.limit != Some(1)
                 && ![Resource::LEASES, Resource::CONFIG_MAPS].contains(&resource) =>
         {
-            spoke.requests.lock().lists += 1
+            spoke.requests.lock().lists += 1;
         }
         _ => {}
     }

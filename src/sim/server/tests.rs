@@ -11,7 +11,7 @@ const API: &str = "apis/hypershift.openshift.io/v1beta1";
 
 fn spoke_with(names: &[&str]) -> Arc<Spoke> {
     let spoke = Arc::new(Spoke::new("east"));
-    for name in names.iter() {
+    for name in names {
         put(&spoke, name, "gold");
     }
     spoke

@@ -102,6 +102,6 @@ fn a_name_clash_shows_as_a_lost_spoke_and_a_missing_directory_removes_none() {
     east.put_json(CLUSTERS, cluster("clusters", "pine"));
     eventually_eq(|| names(&daemon, "east"), ["oak", "pine"]);
     throughout(Duration::from_secs(3), || {
-        assert_eq!(daemon.spoke("east")["state"], "live")
+        assert_eq!(daemon.spoke("east")["state"], "live");
     });
 }

@@ -153,10 +153,10 @@ fn a_spoke_is_lost_or_shows_a_state_it_really_had_and_ends_up_current() {
                 }
             }
         }
-        for model in models.iter() {
+        for model in &models {
             model.spoke.heal();
         }
-        for model in models.iter() {
+        for model in &models {
             model.await_current(&daemon);
         }
     }

@@ -42,7 +42,7 @@ fn a_quiet_spoke_stays_live_on_under_a_request_a_second_and_is_listed_once() {
     let before = spoke.requests();
     let started = Instant::now();
     throughout(Duration::from_secs(13), || {
-        assert_eq!(daemon.spoke("east")["state"], "live")
+        assert_eq!(daemon.spoke("east")["state"], "live");
     });
     let after = spoke.requests();
     assert_eq!(after.lists, before.lists);
@@ -144,10 +144,10 @@ fn watches_that_open_and_soon_fail_lose_a_spoke_though_it_can_be_listed() {
     }
     let lists = spokes.each_ref().map(|spoke| spoke.requests().lists);
     throughout(Duration::from_secs(3), || {
-        assert_eq!(daemon.column("/api/v1/spokes", "state"), ["lost"; 2])
+        assert_eq!(daemon.column("/api/v1/spokes", "state"), ["lost"; 2]);
     });
     assert_eq!(spokes.each_ref().map(|spoke| spoke.requests().lists), lists);
-    for spoke in spokes.iter() {
+    for spoke in &spokes {
         spoke.heal();
     }
     eventually_eq(|| daemon.json("/api/v1/fleet")["complete"].take(), true);
@@ -176,7 +176,7 @@ fn a_failing_server_is_retried_calmly_logged_once_and_shown_as_lost() {
         spoke.inject(target, fault);
     }
     throughout(Duration::from_secs(7), || {
-        assert_eq!(daemon.get("/healthz").status, 200)
+        assert_eq!(daemon.get("/healthz").status, 200);
     });
 
     let logs = daemon.logs().split_off(logged);
@@ -202,7 +202,7 @@ fn a_failing_server_is_retried_calmly_logged_once_and_shown_as_lost() {
         daemon.await_lost(spoke.name(), "watch");
     }
     assert_eq!(bystander.requests().lists, lists);
-    for spoke in spokes.iter() {
+    for spoke in &spokes {
         spoke.heal();
     }
     eventually_eq(
