@@ -30,6 +30,20 @@ struct HeldSpoke {
     export: ExportState,
 }
 
+impl HeldSpoke {
+    fn status(&self, leaving: bool) -> ReplicaStatus {
+        let spoke = self.handle.snapshot();
+        ReplicaStatus {
+            state: spoke.state,
+            listed: spoke.view.is_some(),
+            leaving,
+            exporting: self.export.exporting,
+            partial: false,
+            lost_since: None,
+        }
+    }
+}
+
 pub struct ShardController {
     state: Arc<SharedState>,
     manager: Arc<SpokeManager>,
@@ -118,6 +132,7 @@ impl ShardController {
     /// Brings everything up to date, and says whether a peer is yet to take over from this shard.
     pub fn reconcile(&mut self) -> bool {
         let placed = self.place();
+        self.observe_peers();
         let handing_over = self.assign_exports();
         self.check_readiness();
         // A spoke is displaced before it is released, so a release changes the topology too.
@@ -186,85 +201,72 @@ impl ShardController {
         true
     }
 
-    fn assign_exports(&mut self) -> bool {
-        let round = self.pings.as_ref().map(Receiver::borrow);
+    /// Takes in the last round of pings.
+    fn observe_peers(&mut self) {
+        let Some(pings) = &self.pings else { return };
+        let round = pings.borrow();
         let Topology {
             index,
             totals,
-            draining,
             known,
             peer_only_spokes,
-            displaced,
             peers,
             ..
         } = &mut self.topology;
-        displaced.clear();
-        if let Some(round) = &round {
-            let expected = || (0..totals.unwrap_or(0)).filter(|peer| peer != index);
-            let answering = round.statuses.iter().map(|peer| (peer.index, true));
-            *peers = expected()
-                .map(|peer| (peer, false))
-                .chain(answering)
-                .collect();
-            for peer in &round.statuses {
-                let only_theirs = peer
-                    .known
-                    .iter()
-                    .filter(|(name, _)| !known.contains_key(name));
-                peer_only_spokes.insert(
-                    peer.index,
-                    only_theirs
-                        .map(|(name, &source)| (name.clone(), source))
-                        .collect(),
-                );
-            }
-            peer_only_spokes.retain(|peer, spokes| peers.contains_key(peer) && !spokes.is_empty());
-            self.has_pinged_all |= self.totals_settled
-                && round.began.is_some()
-                && expected().all(|peer| round.asked.contains(&peer));
+        let expected = || (0..totals.unwrap_or(0)).filter(|peer| peer != index);
+        *peers = expected().map(|peer| (peer, false)).collect();
+        for peer in &round.statuses {
+            peers.insert(peer.index, true);
+            let only_theirs = peer
+                .known
+                .iter()
+                .filter(|(name, _)| !known.contains_key(name))
+                .map(|(name, &source)| (name.clone(), source));
+            peer_only_spokes.insert(peer.index, only_theirs.collect());
         }
+        peer_only_spokes.retain(|peer, spokes| peers.contains_key(peer) && !spokes.is_empty());
+        self.has_pinged_all |= self.totals_settled
+            && round.began.is_some()
+            && expected().all(|peer| round.asked.contains(&peer));
+    }
+
+    /// Decides which spokes are exported and which are released. Says whether a peer is yet to take one over.
+    fn assign_exports(&mut self) -> bool {
+        let Topology {
+            index,
+            draining,
+            displaced,
+            ..
+        } = &mut self.topology;
+        displaced.clear();
         if !self.has_pinged_all {
             return false;
         }
+        let round = self.pings.as_ref().map(Receiver::borrow);
+        let peers = round.as_ref().map(|round| &round.statuses[..]);
         let mut handing_over = false;
         let now = clock::moment();
-        self.held.retain(
-            |name,
-             HeldSpoke {
-                 handle,
-                 holders,
-                 export,
-             }| {
-                let is_displaced = !holders.contains(index);
-                let spoke = handle.snapshot();
-                let mine = ReplicaStatus {
-                    state: spoke.state,
-                    listed: spoke.view.is_some(),
-                    leaving: *draining || is_displaced,
-                    exporting: export.exporting,
-                    partial: false,
-                    lost_since: None,
-                };
-                let peers = round.as_ref().map(|round| &round.statuses[..]);
-                let context = SpokeContext {
-                    spoke: name,
-                    index: *index,
-                    mine,
-                    holders,
-                    peers,
-                };
-                export.update(context, self.handover, now);
-                handle.set_exporting(export.exporting);
-                handing_over |= export.is_handing_over(context);
-                let keep = !export.can_release(context, now);
-                if !keep {
-                    tracing::info!(spoke = name.as_str(), "spoke is handed over");
-                } else if is_displaced {
-                    displaced.insert(name.clone());
-                }
-                keep
-            },
-        );
+        self.held.retain(|name, held| {
+            let is_displaced = !held.holders.contains(index);
+            let context = SpokeContext {
+                spoke: name,
+                index: *index,
+                mine: held.status(*draining || is_displaced),
+                holders: &held.holders,
+                peers,
+            };
+            held.export.update(context, self.handover, now);
+            held.handle.set_exporting(held.export.exporting);
+            handing_over |= held.export.is_handing_over(context);
+            if held.export.can_release(context, now) {
+                tracing::info!(spoke = name.as_str(), "spoke is handed over");
+                return false;
+            }
+            if is_displaced {
+                displaced.insert(name.clone());
+            }
+            true
+        });
         handing_over
     }
 

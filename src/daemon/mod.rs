@@ -49,11 +49,8 @@ pub struct Daemon {
 impl Daemon {
     /// Runs until SIGTERM or SIGINT, and then for as long as peers need to take over.
     pub async fn run(self) -> Result<()> {
-        let mut signals = Signals([
-            signal(SignalKind::terminate())?,
-            signal(SignalKind::interrupt())?,
-        ]);
         crate::clock::set_shard(self.index);
+        let mut signals = Signals::listen()?;
         let watch_scope = self.manager.watch_scope.to_string().into();
         let topology = Topology {
             index: self.index,
@@ -117,14 +114,24 @@ impl Daemon {
     }
 }
 
-struct Signals([Signal; 2]);
+/// The signals that ask the daemon to stop.
+struct Signals {
+    terminate: Signal,
+    interrupt: Signal,
+}
 
 impl Signals {
+    fn listen() -> Result<Self> {
+        Ok(Self {
+            terminate: signal(SignalKind::terminate())?,
+            interrupt: signal(SignalKind::interrupt())?,
+        })
+    }
+
     async fn next(&mut self) {
-        let [terminate, interrupt] = &mut self.0;
         tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
+            _ = self.terminate.recv() => {}
+            _ = self.interrupt.recv() => {}
         }
     }
 }

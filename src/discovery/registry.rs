@@ -137,7 +137,9 @@ impl DiscoveredSpokes {
         self.clashes.clear();
         for spec in all {
             match spokes.entry(spec.name.clone()) {
-                Entry::Vacant(free) => drop(free.insert(spec.clone())),
+                Entry::Vacant(free) => {
+                    free.insert(spec.clone());
+                }
                 Entry::Occupied(mut taken) => {
                     let name = &spec.name;
                     let first = &taken.get().origin;

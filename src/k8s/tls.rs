@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use hyper_rustls::{DefaultServerNameResolver, FixedServerNameResolver, HttpsConnector};
+use hyper_rustls::{
+    DefaultServerNameResolver, FixedServerNameResolver, HttpsConnector, ResolveServerName,
+};
 use kube::config::{AuthInfo, Cluster};
 use rustls::{
     ClientConfig,
@@ -17,6 +19,9 @@ use crate::{
     model::{Failure, Time},
     tls::{self, Verifier},
 };
+
+const NO_CA: &str =
+    "the cluster has no certificate-authority, and the system has no CA certificates";
 
 pub struct Tls {
     config: Arc<ClientConfig>,
@@ -39,7 +44,9 @@ impl Tls {
             read("certificate authority", &cluster.certificate_authority_data)?.unwrap_or_default();
         let verifier = Arc::new(match cluster.insecure_skip_tls_verify {
             Some(true) => Verifier::Insecure,
-            _ if ca_certificates.is_empty() => Verifier::system().ok_or_else(|| Failure::config("the cluster has no certificate-authority, and the system has no CA certificates"))?,
+            _ if ca_certificates.is_empty() => {
+                Verifier::system().ok_or_else(|| Failure::config(NO_CA))?
+            }
             _ => Verifier::bundle(ca_certificates.clone()),
         });
         let builder = tls::client()
@@ -97,21 +104,11 @@ impl Tls {
 
     /// Adds TLS to what `connector` opens for an `https` URL.
     pub fn over<C>(&self, connector: C) -> HttpsConnector<C> {
-        let config = self.config.clone();
-        match self.server_name.clone() {
-            Some(name) => HttpsConnector::new(
-                connector,
-                config,
-                false,
-                Arc::new(FixedServerNameResolver::new(name)),
-            ),
-            None => HttpsConnector::new(
-                connector,
-                config,
-                false,
-                Arc::new(DefaultServerNameResolver::default()),
-            ),
-        }
+        let resolver: Arc<dyn ResolveServerName + Send + Sync> = match self.server_name.clone() {
+            Some(name) => Arc::new(FixedServerNameResolver::new(name)),
+            None => Arc::new(DefaultServerNameResolver::default()),
+        };
+        HttpsConnector::new(connector, self.config.clone(), false, resolver)
     }
 
     pub fn warning(&self) -> Option<&'static str> {

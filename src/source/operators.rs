@@ -118,9 +118,14 @@ impl OperatorReader {
                 access::LEASES
             )),
             LeaseReading::Listed { renewals, .. } if !renewals.is_empty() => {
-                let version = async { self.version(&self.client().await?, renewals, None).await }.await;
-                if version.is_err_and(|error| is_forbidden(&error)) {
-                    gains.push(format!("cannot list {}, so the operator's version is not shown; {grant}", access::CONFIG_MAPS));
+                if let Ok(credentials) = self.credentials.clone().current().await
+                    && let Err(error) = self.version(&Client::new(credentials), renewals, None).await
+                    && is_forbidden(&error)
+                {
+                    gains.push(format!(
+                        "cannot list {}, so the operator's version is not shown; {grant}",
+                        access::CONFIG_MAPS
+                    ));
                 }
             }
             LeaseReading::Listed { .. } | LeaseReading::Failed => {}
@@ -132,10 +137,6 @@ impl OperatorReader {
             ));
         }
         (reading, gains)
-    }
-
-    async fn client(&self) -> Result<Client, Failure> {
-        Ok(Client::new(self.credentials.clone().current().await?))
     }
 
     async fn leases(&self, client: &Client, name: &str) -> LeaseReading {

@@ -38,7 +38,7 @@ pub(super) const SOURCE: HubSource = HubSource {
             .is_ok_and(|endpoint| needs_the_pods_token(&endpoint))
             .then_some(OWN_CLUSTER)
     },
-    identity: |_| None,
+    location: |_| None,
     route,
     stale_reason: |_| None,
 };

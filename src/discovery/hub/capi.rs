@@ -27,7 +27,7 @@ pub(super) const SOURCE: HubSource = HubSource {
     },
     name,
     skip_reason,
-    identity: |_| None,
+    location: |_| None,
     route: |hub, secret| hub.untrusted(endpoint(secret)?, Vec::new()),
     stale_reason: |_| None,
 };
@@ -53,8 +53,10 @@ fn skip_reason(secret: &Value) -> Option<&'static str> {
 
 fn is_extra(secret: &Value) -> bool {
     let metadata = &secret["metadata"];
-    let [name, cluster] =
-        [&metadata["name"], &metadata["labels"][CLUSTER_NAME]].map(|it| it.as_str().unwrap_or(""));
+    let name = metadata["name"].as_str().unwrap_or_default();
+    let cluster = metadata["labels"][CLUSTER_NAME]
+        .as_str()
+        .unwrap_or_default();
     let Some(stem) = name.strip_suffix("-kubeconfig") else {
         return true;
     };

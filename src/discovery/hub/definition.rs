@@ -15,12 +15,12 @@ pub(super) struct Definition {
     /// Why the cluster is no spoke.
     pub skip_reason: Option<&'static str>,
     /// `None` for a source whose objects are never copied.
-    pub identity: Option<Identity>,
+    pub location: Option<Location>,
 }
 
 /// What tells two clusters with one name apart.
 #[derive(Debug, PartialEq)]
-pub(super) struct Identity {
+pub(super) struct Location {
     pub manager: String,
     /// Each is a server, with the proxy and the TLS name by which it is reached.
     pub addresses: Vec<[String; 3]>,
@@ -30,9 +30,9 @@ impl Definition {
     /// Of several copies the first in this order is used: the oldest that works.
     fn precedence(&self) -> (bool, bool, bool, Option<Time>) {
         let has_address = self
-            .identity
+            .location
             .as_ref()
-            .is_some_and(|identity| !identity.addresses.is_empty());
+            .is_some_and(|location| !location.addresses.is_empty());
         (
             self.spec.route.is_none(),
             self.skip_reason.is_none(),
@@ -43,7 +43,7 @@ impl Definition {
 
     /// `other` has the same name. A new copy has no address until its cluster manager has written its status.
     fn is_copy_of(&self, other: &Self) -> bool {
-        match (&self.identity, &other.identity) {
+        match (&self.location, &other.location) {
             (Some(ours), Some(theirs)) if ours.addresses.is_empty() => {
                 ours.manager == theirs.manager
             }

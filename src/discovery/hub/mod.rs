@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use base64::{Engine, engine::general_purpose::STANDARD};
-use definition::{Definition, Identity};
+use definition::{Definition, Location};
 pub use profile::Providers;
 use serde_json::Value;
 use tokio::sync::watch;
@@ -51,7 +51,7 @@ struct HubSource {
     /// `None` for an object that stands for no cluster.
     name: fn(&Value) -> Option<String>,
     skip_reason: fn(&Value) -> Option<&'static str>,
-    identity: fn(&Value) -> Option<Identity>,
+    location: fn(&Value) -> Option<Location>,
     route: fn(&Hub, &Value) -> Result<Route>,
     stale_reason: fn(&Value) -> Option<Failure>,
 }
@@ -112,7 +112,7 @@ impl Hub {
         Some(Definition {
             spec,
             skip_reason,
-            identity: (hub_source.identity)(object),
+            location: (hub_source.location)(object),
         })
     }
 

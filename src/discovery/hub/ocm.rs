@@ -21,7 +21,7 @@ pub(super) const SOURCE: HubSource = HubSource {
         hosted::is_only_hosted(cluster, &cluster["status"]["clusterClaims"])
             .then_some(hosted::REASON)
     },
-    identity: |_| None,
+    location: |_| None,
     route: |hub, _| {
         Ok(Route::Feedback {
             hub: hub.credentials.clone(),

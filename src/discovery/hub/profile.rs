@@ -10,7 +10,7 @@ use kube::config::{AuthInfo, Cluster, ExecConfig};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::{Hub, HubSource, Identity, direct, hosted, own_name};
+use super::{Hub, HubSource, Location, direct, hosted, own_name};
 use crate::{
     access,
     discovery::Route,
@@ -32,7 +32,7 @@ pub(super) const SOURCE: HubSource = HubSource {
     skip_reason: |profile| {
         hosted::is_only_hosted(profile, &profile["status"]["properties"]).then_some(hosted::REASON)
     },
-    identity: |profile| Some(identity(profile)),
+    location: |profile| Some(location(profile)),
     route,
     stale_reason: |_| None,
 };
@@ -105,7 +105,7 @@ fn offers(profile: &Value) -> Vec<&Value> {
 }
 
 /// OCM copies a profile into every namespace that is bound to its cluster's set.
-fn identity(profile: &Value) -> Identity {
+fn location(profile: &Value) -> Location {
     let text = |value: &Value| {
         value
             .as_str()
@@ -116,7 +116,7 @@ fn identity(profile: &Value) -> Identity {
     let address = |offer: &Value| {
         ["server", "proxy-url", "tls-server-name"].map(|key| text(&offer["cluster"][key]))
     };
-    Identity {
+    Location {
         manager: text(&profile["spec"]["clusterManager"]["name"]),
         addresses: offers(profile)
             .into_iter()
@@ -201,7 +201,7 @@ fn extension<T: Default + DeserializeOwned>(
         .extensions
         .iter()
         .flatten()
-        .find(|each| wanted && each.name == name)
+        .find(|provider| wanted && provider.name == name)
     {
         Some(found) => T::deserialize(&found.extension)
             .map_err(|_| anyhow!("its extension {name} has the wrong type")),

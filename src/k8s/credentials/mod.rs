@@ -105,8 +105,10 @@ impl Credentials {
     ///
     /// While a CA is rotated its bundle holds the old and the new. With no CA in common, the cluster may be a new one.
     pub(super) fn is_same_cluster(&self, other: &Self) -> bool {
-        let [ours, theirs] = [self, other].map(|credentials| &credentials.config.connector);
-        let [our_cas, their_cas] = [ours, theirs].map(|connector| &connector.tls().ca_certificates);
+        let ours = &self.config.connector;
+        let theirs = &other.config.connector;
+        let our_cas = &ours.tls().ca_certificates;
+        let their_cas = &theirs.tls().ca_certificates;
         self.config.url() == other.config.url()
             && ours.proxy().map(|proxy| &proxy.url) == theirs.proxy().map(|proxy| &proxy.url)
             && ours.tls().server_name == theirs.tls().server_name

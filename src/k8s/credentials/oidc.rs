@@ -190,11 +190,12 @@ impl Oidc {
         let post =
             || Request::post("/").header(header::CONTENT_TYPE, "application/x-www-form-urlencoded");
         // OAuth lets an issuer want the client's name in a header or in the form, and nothing says which.
-        let [id, password] = [&self.client_id, secret]
-            .map(|part| form_urlencoded::byte_serialize(part.as_bytes()).collect::<String>());
+        let encode =
+            |part: &str| -> String { form_urlencoded::byte_serialize(part.as_bytes()).collect() };
+        let login = format!("{}:{}", encode(&self.client_id), encode(secret));
         let in_header = post().header(
             header::AUTHORIZATION,
-            format!("Basic {}", STANDARD.encode(format!("{id}:{password}"))),
+            format!("Basic {}", STANDARD.encode(login)),
         );
         let (mut status, mut answer) = send(
             &issuer,

@@ -108,13 +108,13 @@ async fn run(
         ));
     }
     let mut child = command(program, exec, cluster).spawn().map_err(|error| {
-        let hint = exec
-            .install_hint
-            .iter()
-            .flat_map(|hint| hint.split_whitespace());
-        let advice = hint.fold("install it, or fix its path.".to_owned(), |advice, word| {
-            advice + " " + word
-        });
+        let mut words = vec!["install it, or fix its path."];
+        words.extend(
+            exec.install_hint
+                .iter()
+                .flat_map(|hint| hint.split_whitespace()),
+        );
+        let advice = words.join(" ");
         failed(&format!(
             "cannot be started: {error}; {}",
             advice.trim_end_matches('.')

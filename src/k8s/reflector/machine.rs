@@ -145,7 +145,9 @@ impl<D: Decode> StateMachine<D> {
         let list_one = async |client: &Client, collection| {
             let mut items = Vec::new();
             let keep = |json: &str| {
-                let bytes = D::text_bytes(items.push_mut(self.decoder.decode(collection, json)?.0));
+                let (item, _) = self.decoder.decode(collection, json)?;
+                let bytes = D::text_bytes(&item);
+                items.push(item);
                 limits::check_spoke(
                     objects.fetch_add(1, Relaxed) + 1,
                     text_bytes.fetch_add(bytes, Relaxed) + bytes,

@@ -127,28 +127,32 @@ impl Watches {
         };
         let (index, watch, line) = outcome?;
         let contact = watch.contact();
-        let mut change = None;
-        match line {
+        let change = match line {
             Some(line) => {
-                self.progress[index].resource_version = match watch.parse(&line)? {
-                    WatchEvent::Bookmark(resource_version) => resource_version,
+                let (change, resource_version) = match watch.parse(&line)? {
+                    WatchEvent::Bookmark(resource_version) => (None, resource_version),
                     WatchEvent::Object(action, json) => {
-                        let (item, resource_version) =
-                            decoder.decode(&self.requester.collections[index], json)?;
-                        change.insert((action, item, resource_version)).2.clone()
+                        let collection = &self.requester.collections[index];
+                        let (item, resource_version) = decoder.decode(collection, json)?;
+                        (Some((action, item)), resource_version)
                     }
                 };
+                self.progress[index].resource_version = resource_version;
                 self.reads.push(read(index, watch).boxed());
+                change
             }
-            None if watch.ended_on_time() => self.renew(index),
+            None if watch.ended_on_time() => {
+                self.renew(index);
+                None
+            }
             None => return Err(Interruption::EndedEarly(watch.ended_early())),
-        }
+        };
         self.progress[index].contact = contact;
         Ok(match change {
-            Some((action, item, resource_version)) => ReflectorEvent::Changed {
+            Some((action, item)) => ReflectorEvent::Changed {
                 action,
                 item,
-                resource_version,
+                resource_version: self.progress[index].resource_version.clone(),
                 contact: self.contact(),
             },
             None => ReflectorEvent::Contact(self.contact()),

@@ -36,7 +36,7 @@ pub(super) fn target_version(
             .conditions
             .iter()
             .flatten()
-            .find(|each| &*each.r#type == type_)
+            .find(|condition| &*condition.r#type == type_)
     };
     let is_refused = condition("ValidReleaseImage").is_some_and(|valid| &*valid.status == "False");
     match kind {

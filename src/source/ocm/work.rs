@@ -139,7 +139,11 @@ impl WorkDecoder {
 
     fn is_in_scope(&self, (_, key): &ObjectId) -> bool {
         !key.name.is_empty()
-            && (self.namespaces.is_empty() || self.namespaces.iter().any(|n| *n == *key.namespace))
+            && (self.namespaces.is_empty()
+                || self
+                    .namespaces
+                    .iter()
+                    .any(|namespace| *namespace == *key.namespace))
     }
 
     fn selects(&self, manifest: &Value) -> bool {
