@@ -509,3 +509,21 @@ fn kube_cannot_impersonate_a_user_whose_name_is_not_ascii() {
     assert!(kubes.extra_headers_layer().is_err());
     assert_eq!(config::impersonation(&kubes.auth_info).unwrap()[0].1, "zoë");
 }
+
+/// Why `checked.rs` is kept.
+#[tokio::test]
+async fn kube_waits_for_ever_for_the_body_of_an_error() {
+    let server = Server::start(|_| {
+        let stalled = futures::stream::pending::<std::io::Result<String>>();
+        (
+            StatusCode::FORBIDDEN,
+            axum::body::Body::from_stream(stalled),
+        )
+    })
+    .await;
+    let api = server.kube();
+    tokio::select! {
+        outcome = api.get("oak") => panic!("kube has given up: {outcome:?}"),
+        outcome = server.list() => assert_eq!(outcome.unwrap_err().stage, Stage::Access),
+    }
+}
