@@ -52,7 +52,7 @@ function causeRow(group, route) {
   return h(
     "a.cause",
     { href: to, "data-key": causeKey(group), "aria-current": isOn },
-    glyph(HEALTHS.find((each) => health[each] > 0) ?? "unknown"),
+    glyph(HEALTHS.find((value) => health[value] > 0) ?? "unknown"),
     h("span.clip.term", {}, type),
     h("span", {}, h("b", {}, formatNumber(count)), isPool && h("span.dim", {}, count === 1 ? " pool" : " pools")),
     h(

@@ -17,7 +17,7 @@ const LOCAL_TIME = new Intl.DateTimeFormat("en", { dateStyle: "medium", timeStyl
 /** Round local times between the two. Midnight is labelled with its date. @param {number} start @param {number} end */
 function timeTicks(start, end) {
   const least = (end - start) / 60_000 / MAX_TIME_TICKS;
-  const minutes = TICK_MINUTES.find((each) => each >= least) ?? Math.ceil(least / 1440) * 1440;
+  const minutes = TICK_MINUTES.find((size) => size >= least) ?? Math.ceil(least / 1440) * 1440;
   const ticks = [];
   const day = new Date(start);
   for (let offset = 0; ; offset += minutes) {

@@ -16,7 +16,7 @@ const POD_KEYS = ["node", "image"];
 const incidentRows = new HeldRows("a.incident[data-open]", ({ id }) => id);
 
 /** @param {Incident} incident */
-const incidentHealth = ({ health }) => HEALTHS.find((each) => health[each] > 0) ?? "unknown";
+const incidentHealth = ({ health }) => HEALTHS.find((value) => health[value] > 0) ?? "unknown";
 
 /** @param {Incident} incident */
 const incidentKind = ({ kind }) => (kind === "NodePool" ? kind : "");

@@ -15,14 +15,14 @@ const listRows = new HeldRows("#list tbody tr", (object) => objectHref(object));
 /**
  * @param {Route} route
  * @param {Outcome<FleetObject[]> | undefined} found
- * @param {{isTruncated: boolean, isComplete: boolean, all: FleetObject[]}} extent `all` also has objects that do not match.
+ * @param {{isTruncated: boolean, isComplete: boolean, isSearching: boolean, all: FleetObject[]}} extent `all` also has objects that do not match.
  */
-export function objectList(route, found, { isTruncated, isComplete, all }) {
+export function objectList(route, found, { isTruncated, isComplete, isSearching, all }) {
   const isPools = kindOf(route) === "NodePool";
   const noun = isPools ? "node pool" : "cluster";
   // Clusters have none of the keys that are for pools.
   const where = requirementsOf(route)
-    .filter((each) => !POOL_KEYS.some((key) => each.startsWith(key)))
+    .filter((requirement) => !POOL_KEYS.some((key) => requirement.startsWith(key)))
     .join("\n");
   /** @param {string} kind @param {string} label */
   const tab = (kind, label) => {
@@ -38,7 +38,9 @@ export function objectList(route, found, { isTruncated, isComplete, all }) {
   };
   const count = found?.value && `${isTruncated ? "at least " : ""}${plural(found.value.length, noun)}`;
   const max = Math.max(ROWS, Number(route.rows) || 0);
-  const rows = listRows.arrange(found?.value?.toSorted(byUrgency).slice(0, max) ?? [], href(route));
+  // The rows of an earlier search must not be held when the answer to this one comes.
+  const view = isSearching ? "" : href(route);
+  const rows = listRows.arrange(found?.value?.toSorted(byUrgency).slice(0, max) ?? [], view);
   const heading = h(
     "header",
     {},

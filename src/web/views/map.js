@@ -64,7 +64,7 @@ export function drawPoolGroups({ route, routeData: { poolGroups } }) {
   const groups = poolGroups?.value?.map(({ key, total, health }) => ({ value: key[route.by] ?? "", total, health }));
   const cards = groups?.sort(byValue).map(({ value, total, health }) => {
     const link = href(narrowed({ ...route, kind: "NodePool", rows: "" }, route.by, value));
-    const faults = faultBadges((each) => health[each]);
+    const faults = faultBadges((fault) => health[fault]);
     return h(
       "section.spoke",
       { "data-key": link },

@@ -48,7 +48,10 @@ export function drawOverview(state, fleet) {
   else drawMap(state, clusters, isWanted, coverage.unknownSpokes);
   const extent = { isTruncated: Boolean(routeData.pools?.value?.continue), isComplete: coverage.complete };
   byId("list").ariaBusy = String(state.isSearching);
-  patch(byId("list"), objectList(route, error ? { error } : found, { ...extent, all: clusters }));
+  patch(
+    byId("list"),
+    objectList(route, error ? { error } : found, { ...extent, isSearching: state.isSearching, all: clusters }),
+  );
 }
 
 /** @param {Route} route @param {string[]} labels */

@@ -12,7 +12,7 @@ const UTC_DAY_NAME = new Intl.DateTimeFormat("en", { month: "short", day: "numer
 
 /** Round durations from 0, of which the last is `most` or more. @param {number} most */
 function downtimeTicks(most) {
-  const step = DOWNTIME_STEPS.find((each) => each * 4 >= most) ?? Math.ceil(most / 4 / 86_400) * 86_400;
+  const step = DOWNTIME_STEPS.find((size) => size * 4 >= most) ?? Math.ceil(most / 4 / 86_400) * 86_400;
   return Array.from({ length: Math.ceil(most / step) + 1 }, (_, index) => index * step);
 }
 

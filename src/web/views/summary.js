@@ -32,7 +32,7 @@ export function summary(fleet, route, stuck) {
   const chosen = healthsOf(route);
   const tiles = HEALTHS.map((health) => {
     const isOn = chosen.includes(health);
-    const toggled = isOn ? chosen.filter((each) => each !== health) : [...chosen, health];
+    const toggled = isOn ? chosen.filter((other) => other !== health) : [...chosen, health];
     return tile(health, counts[health], isOn, { ...route, health: toggled.join() });
   });
   if (!isPools)

@@ -3,8 +3,12 @@
 use fleetwatch::sim::{Resource, Simulator};
 use serde_json::json;
 
-use super::{NAMES, break_cluster, browser::Browser};
-use crate::support::{Daemon, eventually_eq, objects};
+use super::{
+    NAMES, break_cluster,
+    browser::{Browser, ENTER, ESCAPE},
+    fleet,
+};
+use crate::support::{Daemon, eventually, eventually_eq, objects};
 
 const LONG_POOL: &str = "oak-general-purpose-workers-in-the-second-availability-zone-1b";
 const LONG_VERSION: &str = "4.20.0-0.nightly-multi-2026-03-04-101112";
@@ -130,4 +134,55 @@ fn the_page_groups_by_any_key_finds_what_it_shows_and_holds_still() {
         browser.open(&daemon.url(&format!("/#{fragment}")));
         browser.await_text("#filter-notices", notice);
     }
+}
+
+#[test]
+fn the_daemon_says_what_matches_and_is_asked_again_only_about_what_changed() {
+    let simulator = fleet();
+    let daemon = Daemon::simulated(&simulator, &[]).ready();
+    let browser = Browser::at(&daemon.url("/#q=quorum"));
+    browser.await_text("#link", "Live");
+    eventually_eq(|| browser.texts(NAMES), ["oak"]);
+    let questions = |route: &str| -> Vec<String> {
+        let urls = "performance.getEntriesByType('resource').map(({name}) => new URL(name))";
+        let queries = format!(
+            "{urls}.filter((url) => url.pathname.endsWith('/{route}')).map((url) => url.search)"
+        );
+        serde_json::from_value(browser.eval(&queries)).unwrap()
+    };
+    let await_refresh = || {
+        let before = questions("fleet").len();
+        eventually("the page refreshes", || questions("fleet").len() > before);
+    };
+
+    // A cluster comes to match, and stops.
+    break_cluster(&simulator, "east", "ash");
+    browser.await_text("#list tbody", "ash unavailable");
+    let healthy = objects::cluster("clusters", "oak");
+    simulator
+        .spoke("east")
+        .put_json(Resource::HOSTED_CLUSTERS, healthy);
+    eventually_eq(|| browser.texts(NAMES), ["ash"]);
+    assert_eq!(browser.count(".cell:not([data-muted])"), 1);
+    let asked = questions("names");
+    assert_eq!(asked[0], "?text=quorum&limit=10000");
+    assert!(
+        asked[1..]
+            .iter()
+            .all(|query| query.starts_with("?spoke=east&")),
+        "{asked:?}"
+    );
+
+    // Neither a refresh nor a visit to a cluster's page asks again.
+    browser.click(NAMES);
+    browser.await_text("#detail h1", "ash");
+    browser.press(ESCAPE);
+    eventually_eq(|| browser.eval("document.activeElement.innerText"), "ash");
+    await_refresh();
+    assert_eq!(questions("names"), asked);
+
+    // Enter waits for the answer to all that was typed.
+    browser.press(&format!("/fir{ENTER}"));
+    eventually_eq(|| browser.eval("document.activeElement.innerText"), "fir");
+    assert_eq!(browser.texts(NAMES), ["fir"]);
 }
