@@ -53,7 +53,7 @@ pub struct ObjectDoc {
     #[schema(value_type = BTreeMap<String, String>)]
     pub labels: BTreeMap<InternedString, InternedString>,
     /// How many labels are left out for being over the limit.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub dropped_labels: Option<u32>,
     /// Its value for each key of `where` and `by`, but for labels and the verdict.
     pub attributes: BTreeMap<String, String>,
@@ -71,10 +71,10 @@ pub struct CauseDoc {
     pub status: InternedString,
     pub reason: InternedString,
     /// The reason as one word, by which causes are grouped. A pool's `reason` may join those of several machines.
-    pub short_reason: Option<InternedString>,
+    pub short_reason: InternedString,
     pub message: InternedString,
     /// False if it only says what an ordinary install, change or deletion is waiting for.
-    pub fault: Option<bool>,
+    pub fault: bool,
     /// The kind of fault, such as `quota` or `registry`. Null for a change, and for a fault of no known kind.
     pub code: Option<InternedString>,
     /// Null if there is nothing to fix.
@@ -99,9 +99,9 @@ impl CauseDoc {
             type_,
             status,
             reason,
-            short_reason: Some(short_reason),
+            short_reason,
             message,
-            fault: Some(is_fault),
+            fault: is_fault,
             code,
             owner,
         }
@@ -170,10 +170,10 @@ pub struct DetailDoc {
     /// Those that stand out come first, best cause first. Empty while the object is stale.
     pub conditions: Vec<ConditionDoc>,
     /// What a stale object last said.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub last_known_conditions: Option<Vec<ConditionDoc>>,
     /// A cluster's pools.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub node_pools: Option<Vec<ObjectDoc>>,
     /// A cluster's failing workloads. Null without `--control-planes`, and while it is healthy, stale or not read yet.
     #[serde(
@@ -184,7 +184,7 @@ pub struct DetailDoc {
     #[schema(value_type = Option<ControlPlaneDoc>)]
     pub control_plane: Option<Option<ControlPlaneDoc>>,
     /// For a cluster: whether control planes are read on its spoke, which takes `--control-planes` and direct access.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub reads_control_plane: Option<bool>,
 }
 

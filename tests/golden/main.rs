@@ -23,7 +23,15 @@ use facts::Facts;
 use support::Build;
 
 /// The changes that were made on purpose: a subject, the released fact, and the fact that replaces it.
-const INTENDED: &[(&str, &str, &str)] = &[];
+const INTENDED: &[(&str, &str, &str)] = &[
+    // They were null only from a shard of 0.1.0.
+    ("Cause", "fault?: boolean or null", "fault: boolean"),
+    (
+        "Cause",
+        "shortReason?: string or null",
+        "shortReason: string",
+    ),
+];
 
 fn check(name: &str, observe: fn(&Build) -> Facts) {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/golden/{name}.txt"));

@@ -63,6 +63,7 @@ fn docs(spoke: &str, prefix: &str, count: usize) -> Vec<ObjectDoc> {
         "kind": "HostedCluster", "spoke": spoke, "namespace": "clusters", "name": "", "health": "healthy",
         "since": at(0), "stuck": false, "paused": false, "silenced": false, "stale": false,
         "labels": {}, "attributes": {},
+        "labels": {}, "attributes": {},
     });
     let doc: ObjectDoc = serde_json::from_value(doc).unwrap();
     (0..count)
