@@ -78,9 +78,9 @@ impl Check {
         let result = Items { items };
         self.output.print(&result, table)?;
         for Checked { spoke, warnings } in &result.items {
-            warnings
-                .iter()
-                .for_each(|warning| output::warning(&format!("{}: {warning}", spoke.name)));
+            for warning in warnings {
+                output::warning(&format!("{}: {warning}", spoke.name));
+            }
         }
         Ok(if passed {
             ExitCode::SUCCESS

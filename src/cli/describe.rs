@@ -10,8 +10,7 @@ use crate::{
     document::{
         ComponentDoc, ConditionDoc, ControlPlaneDoc, DetailDoc, FailingPodDoc, ObjectDoc, SpokeDoc,
     },
-    health::Finding,
-    health::control_plane::PodProblem,
+    health::{Finding, control_plane::PodProblem},
 };
 
 const IN_SUMMARY: [&str; 6] = [
@@ -187,13 +186,9 @@ fn summary(object: &ObjectDoc) -> String {
 
 fn rollout(object: &ObjectDoc) -> String {
     let versions = object.pool.iter().flat_map(|pool| &pool.node_versions);
-    let parts = versions.map(|each| {
-        format!(
-            "{} {}/{}",
-            each.version,
-            each.ready,
-            each.ready.saturating_add(each.unready)
-        )
+    let parts = versions.map(|nodes| {
+        let total = nodes.ready.saturating_add(nodes.unready);
+        format!("{} {}/{total}", nodes.version, nodes.ready)
     });
     parts.collect::<Vec<_>>().join(", ")
 }
@@ -313,14 +308,12 @@ fn pod(
 
 fn pools(pools: &[ObjectDoc]) -> String {
     let rows = pools.iter().map(|pool| {
-        let [nodes, version, rollout] =
-            [tables::nodes(pool), tables::version(pool), rollout(pool)].map(Cell::from);
         [
             Cell::from(&pool.name),
             tables::health(pool),
-            nodes,
-            version,
-            rollout,
+            tables::nodes(pool).into(),
+            tables::version(pool).into(),
+            rollout(pool).into(),
             tables::cause(pool),
         ]
     });

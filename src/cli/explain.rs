@@ -51,13 +51,16 @@ impl Explain {
             self.files.push("-".into());
         }
         let mut saved = SavedObjects::default();
-        self.files.iter().for_each(|path| saved.read(path));
+        for path in &self.files {
+            saved.read(path);
+        }
         saved.finish();
-        saved
-            .warnings
-            .iter()
-            .for_each(|warning| output::warning(warning));
-        saved.errors.iter().for_each(|error| output::error(error));
+        for warning in &saved.warnings {
+            output::warning(warning);
+        }
+        for error in &saved.errors {
+            output::error(error);
+        }
 
         // The inputs that could be read are still evaluated.
         let readable = saved.errors.is_empty();

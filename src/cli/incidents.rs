@@ -9,7 +9,6 @@ use serde_json::Value;
 use super::{
     describe::{terms_and_values, titled},
     output::{self, Cell, OutputFormat, Tone},
-    plugin::Invocation,
     query::Query,
     remote::{self, Remote, RemoteFlags},
     tables::{self, or_empty},
@@ -18,6 +17,7 @@ use crate::{
     clock,
     document::{IncidentCauseDoc, IncidentDoc, ObjectDoc, Page},
     model::{Kind, Time, TimeBound, list_at_most},
+    usage::Invocation,
 };
 
 const MAX_MEMBER_ROWS: usize = 20;

@@ -51,7 +51,7 @@ impl FromStr for JsonPath {
         let of_item = standard
             .split_once("['items']")
             .and_then(|(_, rest)| rest.split_once(']'))
-            .map_or(&standard[1..], |it| it.1);
+            .map_or(&standard[1..], |(_, rest)| rest);
         if ["['metadata']", "['spec']", "['status']['"]
             .iter()
             .any(|field| of_item.starts_with(field))

@@ -33,11 +33,10 @@ use std::{io, process::ExitCode};
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand, error::ErrorKind};
-use plugin::Invocation;
 
 use crate::{
     daemon::flags::RunFlags,
-    usage::{UsageError, usage},
+    usage::{Invocation, UsageError, usage},
 };
 
 /// Says what is wrong with a fleet of OpenShift hosted control planes, and why.
@@ -138,7 +137,7 @@ impl Command {
             Self::Shards(shards) => shards.run().await,
             Self::Bootstrap(bootstrap) => bootstrap.run().await,
             Self::Completions { shell } => {
-                output::print(&Invocation::current().completions(shell, Cli::command()))
+                output::print(&plugin::completions(shell, Cli::command()))
                     .map(|()| ExitCode::SUCCESS)
             }
         }
@@ -179,7 +178,7 @@ fn complete_for_kubectl() -> Result<ExitCode> {
 }
 
 fn execute(command: Command) -> Result<ExitCode> {
-    // Each spoke takes three or four sockets, and the usual soft limit is 1,024.
+    // Each spoke takes three or four sockets, and the usual soft limit is 1,024. The old limit stays if this fails.
     let _ = rlimit::increase_nofile_limit(1 << 20);
     crate::clock::start()?;
     let runtime = crate::runtime::start()?;

@@ -1,56 +1,25 @@
-//! The binary as `kubectl fleetwatch`: the names that kubectl calls it by, and the completions that kubectl asks for.
-
-use std::{env, path::PathBuf};
+//! Completions, for a shell and for kubectl, which runs the binary as `kubectl fleetwatch`.
 
 use clap::{Arg, Command, ValueHint, builder::StyledStr};
 use clap_complete::Shell;
 
 use super::arguments::{find_flag, flag_awaiting_value};
+use crate::usage::Invocation;
 
-/// What the name of the binary, or of a link to it, makes of it.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Invocation {
-    Standalone,
-    /// `kubectl-fleetwatch`, which kubectl runs for `kubectl fleetwatch`.
-    Plugin,
-    /// `kubectl_complete-fleetwatch`, which kubectl runs to complete the words after that.
-    Completer,
-}
-
-impl Invocation {
-    pub fn current() -> Self {
-        let path = PathBuf::from(env::args_os().next().unwrap_or_default());
-        match path.file_name().and_then(|name| name.to_str()) {
-            Some("kubectl-fleetwatch") => Self::Plugin,
-            Some("kubectl_complete-fleetwatch") => Self::Completer,
-            _ => Self::Standalone,
-        }
-    }
-
-    /// What the user types to run a command.
-    pub fn typed(self) -> &'static str {
-        if self == Self::Standalone {
-            "fleetwatch"
-        } else {
-            "kubectl fleetwatch"
-        }
-    }
-
-    /// A script that completes the name that the shell finds on `PATH`.
-    pub fn completions(self, shell: Shell, mut program: Command) -> String {
-        let (name, alias) = match (self, shell) {
-            (Self::Standalone, _) => ("fleetwatch", ""),
-            // clap's script for bash loses the subcommands of a name with a hyphen.
-            (_, Shell::Bash) => (
-                "fleetwatch",
-                "complete -F _fleetwatch -o bashdefault -o default kubectl-fleetwatch\n",
-            ),
-            _ => ("kubectl-fleetwatch", ""),
-        };
-        let mut script = Vec::new();
-        clap_complete::generate(shell, &mut program, name, &mut script);
-        String::from_utf8_lossy(&script).into_owned() + alias
-    }
+/// A script that completes the name that the shell finds on `PATH`.
+pub fn completions(shell: Shell, mut program: Command) -> String {
+    let (name, alias) = match (Invocation::current(), shell) {
+        (Invocation::Standalone, _) => ("fleetwatch", ""),
+        // clap's script for bash loses the subcommands of a name with a hyphen.
+        (_, Shell::Bash) => (
+            "fleetwatch",
+            "complete -F _fleetwatch -o bashdefault -o default kubectl-fleetwatch\n",
+        ),
+        _ => ("kubectl-fleetwatch", ""),
+    };
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut program, name, &mut script);
+    String::from_utf8_lossy(&script).into_owned() + alias
 }
 
 /// The last line of an answer is one of Cobra's directives, which say what to offer if there are no candidates.

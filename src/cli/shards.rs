@@ -103,7 +103,7 @@ impl Shards {
                     from: holders.clone(),
                     to: next.holders(name),
                 });
-            all.filter(|each| each.from != each.to).collect()
+            all.filter(|moved| moved.from != moved.to).collect()
         });
         ShardPlan {
             balance: (0..self.totals).map(load).collect(),
@@ -124,11 +124,11 @@ impl ShardPlan {
                     .join(","),
             )
         };
-        let assignment = self.items.iter().map(|each| {
+        let assignment = self.items.iter().map(|spoke| {
             [
-                Cell::from(&each.name),
-                each.shard.into(),
-                list(&each.holders),
+                Cell::from(&spoke.name),
+                spoke.shard.into(),
+                list(&spoke.holders),
             ]
         });
         let loads = self
@@ -150,7 +150,7 @@ impl ShardPlan {
                     ["SPOKE", "FROM", "TO"],
                     moves
                         .iter()
-                        .map(|each| [Cell::from(&each.name), list(&each.from), list(&each.to)]),
+                        .map(|moved| [Cell::from(&moved.name), list(&moved.from), list(&moved.to)]),
                 );
             }
             parts.push(part);

@@ -168,7 +168,7 @@ fn causes(groups: &[CauseGroup]) -> String {
          }| {
             let healths: Vec<_> = Health::WORST_FIRST
                 .into_iter()
-                .filter(|&each| health[each] > 0)
+                .filter(|&value| health[value] > 0)
                 .collect();
             let tone = healths.first().map_or(Tone::Plain, |&worst| worst.into());
             let mut marks: Vec<_> = healths.iter().map(Health::to_string).collect();

@@ -56,16 +56,11 @@ fn align(rows: impl IntoIterator<Item = Vec<Cell>>) -> String {
         .padding(3)
         .ansi(true);
     let paint = |Cell(tone, text)| tone.paint(if text.trim().is_empty() { "-" } else { &text });
-    let written = rows.into_iter().try_for_each(|row| {
-        writeln!(
-            writer,
-            "{}",
-            Vec::from_iter(row.into_iter().map(paint)).join("\t")
-        )
-    });
-    written
-        .and_then(|()| writer.flush())
-        .expect("writing to a Vec cannot fail");
+    for row in rows {
+        let cells: Vec<_> = row.into_iter().map(paint).collect();
+        writeln!(writer, "{}", cells.join("\t")).expect("writing to a Vec cannot fail");
+    }
+    writer.flush().expect("writing to a Vec cannot fail");
     String::from_utf8_lossy(&aligned).into_owned()
 }
 

@@ -55,22 +55,15 @@ pub fn cluster(cluster: &ObjectDoc, now: Time) -> [Cell; 7] {
 pub fn pool(pool: &ObjectDoc, now: Time) -> [Cell; 9] {
     let [spoke, namespace, name] = address(pool);
     let cluster = or_empty(pool.pool.as_ref().map(|pool| &pool.hosted_cluster));
-    let [cluster, since, nodes, version] = [
-        cluster,
-        output::age(now.since(pool.since)),
-        nodes(pool),
-        version(pool),
-    ]
-    .map(Cell::from);
     [
         spoke,
         namespace,
         name,
-        cluster,
+        cluster.into(),
         health(pool),
-        since,
-        nodes,
-        version,
+        output::age(now.since(pool.since)).into(),
+        nodes(pool).into(),
+        version(pool).into(),
         cause(pool),
     ]
 }
@@ -148,11 +141,7 @@ pub fn health(object: &ObjectDoc) -> Cell {
 
 pub fn version(object: &ObjectDoc) -> String {
     let current = or_empty(object.version.as_ref());
-    match object
-        .target_version
-        .as_ref()
-        .or(object.desired_version.as_ref())
-    {
+    match &object.target_version {
         Some(target) if *target != current.as_str() => {
             format!("{current}->{}", short_version(target))
         }

@@ -19,6 +19,7 @@ use super::{
 use crate::{
     k8s::{Endpoint, kubeconfig},
     model::Failure,
+    usage::Invocation,
 };
 
 /// One `--spoke-kubeconfig`.
@@ -112,7 +113,8 @@ impl Files {
         if paths.is_empty() {
             let Some(endpoint) = Endpoint::in_cluster() else {
                 bail!(
-                    "no kubeconfig was found, and this is not a pod; pass --spoke-kubeconfig, or try `fleetwatch demo`"
+                    "no kubeconfig was found, and this is not a pod; pass --spoke-kubeconfig, or try `{} demo`",
+                    Invocation::current().typed()
                 );
             };
             self.in_cluster = Some(spec("local", "the pod's own cluster", Ok(endpoint)));

@@ -45,7 +45,7 @@ impl ShardRequest for ListSpokes {
                 .unwrap_or(Source::Kubeconfig);
             let view_counts = spoke.view.as_ref().map(|view| match &self.filter {
                 Some(filter) => view_counts(filter, ViewContext::new(snapshot, spoke)),
-                None => view.view_counts.clone(),
+                None => view.counts.clone(),
             });
             let view_counts = view_counts.map(|view_counts| {
                 if spoke.is_live() {
@@ -55,7 +55,7 @@ impl ShardRequest for ListSpokes {
                 }
             });
             let [hosted_clusters, node_pools] =
-                Kind::ALL.map(|kind| Some(view_counts.as_ref()?.counts[kind]));
+                Kind::ALL.map(|kind| Some(view_counts.as_ref()?.by_health[kind]));
             let spoke = SpokeDoc {
                 hosted_clusters,
                 node_pools,

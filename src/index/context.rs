@@ -15,7 +15,7 @@ pub struct ViewContext<'a> {
     pub incidents: &'a [OpenIncident],
     pub stuck_after: &'a StuckAfter,
     pub now: Time,
-    /// The reading of the spoke's stopwatch.
+    /// For how long the spoke has been observed.
     pub observed_time: Duration,
 }
 

@@ -49,13 +49,14 @@ impl ControlPlanes {
         if object.kind() != Kind::HostedCluster {
             return;
         }
-        let [was, is] = [before, after].map(|entry| entry.map(|entry| entry.verdict.health));
-        if was != is {
-            self.begin_period(&object.key, is);
-        } else if let Some(period) = self.unhealthy.get_mut(&object.key) {
-            let [was, is] =
-                [before, after].map(|entry| Some(&entry?.verdict.cause.as_ref()?.cause.type_));
-            period.read_at.take_if(|_| was != is);
+        let health = |entry: &Entry| entry.verdict.health;
+        let cause = |entry: &Entry| Some(entry.verdict.cause.as_ref()?.cause.type_.clone());
+        if before.map(health) != after.map(health) {
+            self.begin_period(&object.key, after.map(health));
+        } else if let Some(period) = self.unhealthy.get_mut(&object.key)
+            && before.and_then(cause) != after.and_then(cause)
+        {
+            period.read_at = None;
         }
     }
 
@@ -84,7 +85,9 @@ impl ControlPlanes {
         self.reports.clear();
         for period in self.unhealthy.values_mut() {
             self.last_period_id += 1;
-            (period.id, period.read_at, period.reported_at) = (self.last_period_id, None, None);
+            period.id = self.last_period_id;
+            period.read_at = None;
+            period.reported_at = None;
         }
     }
 

@@ -55,9 +55,9 @@ impl CountQuery {
                 };
                 let mut by_value: Vec<_> = column.values.iter().map(wanted).collect();
                 for row in 0..size {
-                    by_value[column.index(row)]
-                        .iter_mut()
-                        .for_each(|(_, rows)| rows.insert(row));
+                    if let Some((_, rows)) = &mut by_value[column.index(row)] {
+                        rows.insert(row);
+                    }
                 }
                 rows_by_term.extend(by_value.into_iter().flatten());
             }

@@ -20,7 +20,7 @@ pub struct Entry {
     pub(super) availability_time: AvailabilityTime,
 }
 
-/// A cluster's availability up to one reading of its spoke's stopwatch. In nanoseconds, which take half of a `Duration`.
+/// A cluster's availability up to one reading of its spoke's observed time. In nanoseconds, which take half of a `Duration`.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct AvailabilityTime {
     observed: u64,
@@ -65,7 +65,7 @@ impl Entry {
             .filter(|_| is_failing || self.verdict.degraded)
     }
 
-    /// The meter, brought up to a later reading of the stopwatch.
+    /// Its availability, brought up to a later observed time.
     pub fn availability_time(&self, at: Duration) -> AvailabilityTime {
         let at = at.as_nanos() as u64;
         let counted = |counts: bool| {
@@ -83,10 +83,10 @@ impl Entry {
         }
     }
 
-    /// Takes over the meter of the entry that it replaces at this reading of the stopwatch.
+    /// Takes over the availability of the entry that it replaces at this observed time.
     ///
-    /// The reading is used only if [`Self::serving`] changes. Such a change is a proof, and another may not be.
-    pub(super) fn metered_after(self, before: Option<&Self>, at: Duration) -> Self {
+    /// That time is used only if [`Self::serving`] changes. Such a change is a proof, and another may not be.
+    pub(super) fn continuing(self, before: Option<&Self>, at: Duration) -> Self {
         let Some(before) = before else { return self };
         let availability_time = if before.serving() == self.serving() {
             before.availability_time

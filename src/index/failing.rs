@@ -107,7 +107,8 @@ impl<'a> ViewContext<'a> {
     pub(super) fn open_incident(self, entry: &'a Entry) -> Option<&'a OpenIncident> {
         self.incidents.first()?;
         let (cause, began) = entry.incident_cause()?;
-        let has = |(key, value): &FactorTerm| self.values(entry, key).any(|it| *value == it);
+        let has =
+            |(key, value): &FactorTerm| self.values(entry, key).any(|actual| *value == actual);
         let cluster = (&self.spoke.name, &entry.object.cluster_key());
         self.incidents
             .iter()
@@ -199,7 +200,7 @@ impl<'a> ViewContext<'a> {
             .control_planes
             .values()
             .flat_map(|report| &report.components)
-            .flat_map(|it| &it.pods);
+            .flat_map(|component| &component.pods);
         let pods = pods
             .map(|pod| digest((&pod.node, &pod.image, pod.problem == PodProblem::ImagePull)))
             .fold(0, u64::wrapping_add);

@@ -15,7 +15,7 @@ const MAX_REGIONS: usize = 64;
 /// For a cluster that has no region, or one too many.
 const NO_REGION: &str = "none";
 
-/// As in the report on operations, but that an install which was stuck stays so, however it ends.
+/// As in the report on operations, except that a stuck install stays stuck, however it ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum InstallOutcome {
     Succeeded,
@@ -106,16 +106,15 @@ impl Installs {
         if !self.counts.by_region.contains_key(&region) {
             self.counts.by_region.insert(region, zeros());
         }
-        match after.map(|after| {
-            (
-                after.verdict.health,
-                after.verdict.underway.map(|underway| underway.operation),
-            )
-        }) {
+        let state = after.map(|after| {
+            let operation = after.verdict.underway.map(|underway| underway.operation);
+            (after.verdict.health, operation)
+        });
+        match state {
             Some((Health::Unknown, _)) => {}
             Some((_, Some(Operation::Provision))) if self.stuck.contains(key) => {}
             Some((_, Some(Operation::Provision))) => {
-                _ = self.counts.undecided.insert(key.clone(), entry.clone())
+                self.counts.undecided.insert(key.clone(), entry.clone());
             }
             ended => {
                 self.stuck.remove(key);

@@ -111,9 +111,9 @@ impl Leases {
 
     /// Starts the time again for the operators that still run, because the API server was away.
     pub fn interrupt(&mut self) {
-        self.0
-            .values_mut()
-            .for_each(|lease| lease.unchanged_since = None);
+        for lease in self.0.values_mut() {
+            lease.unchanged_since = None;
+        }
     }
 
     pub fn stopped(&self) -> Renewals {
@@ -158,7 +158,7 @@ mod tests {
                 let renewals = renewed
                     .iter()
                     .enumerate()
-                    .map(|(number, &it)| (number.to_string(), at(it)))
+                    .map(|(number, &renewed)| (number.to_string(), at(renewed)))
                     .collect();
                 LeaseReading::Listed {
                     renewals,

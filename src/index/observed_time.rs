@@ -1,6 +1,6 @@
 //! Measures the time for which a spoke is exported, and proven to be observed. The history counts by the same [`Proof`].
 //!
-//! Each cluster's availability is metered against its spoke's stopwatch, so losing a spoke touches none of its clusters.
+//! Each cluster's availability is measured against its spoke's observed time, so losing a spoke touches none of its clusters.
 
 use std::time::{Duration, Instant};
 
@@ -27,10 +27,9 @@ impl ObservedTime {
         match proof {
             Proof::Contact(at) => {
                 self.proven_until.get_or_insert(now.instant);
-                now.instant
-                    .checked_sub(now.time.since(at))
-                    .into_iter()
-                    .for_each(|at| self.advance(at));
+                if let Some(at) = now.instant.checked_sub(now.time.since(at)) {
+                    self.advance(at);
+                }
             }
             Proof::ClusterChanged => self.advance(now.instant),
             Proof::Interrupted => self.proven_until = None,
@@ -38,16 +37,15 @@ impl ObservedTime {
     }
 
     fn advance(&mut self, to: Instant) {
-        (self.proven, self.proven_until) = (
-            self.reading_at(to),
-            self.proven_until.map(|until| until.max(to)),
-        );
+        self.proven = self.reading_at(to);
+        self.proven_until = self.proven_until.map(|until| until.max(to));
     }
 
     /// The time before a shard began to export was another shard's to count.
     pub fn set_exporting(&mut self, exporting: bool, now: Instant) {
         if self.exporting != exporting {
-            (self.exporting, self.proven_until) = (exporting, self.proven_until.map(|_| now));
+            self.exporting = exporting;
+            self.proven_until = self.proven_until.map(|_| now);
         }
     }
 }

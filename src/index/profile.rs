@@ -17,14 +17,14 @@ impl Profile {
     pub fn new(object: &Object, cluster: Option<&Object>) -> Self {
         let skew = cluster.and_then(|cluster| version::skew(&cluster.version, &object.version));
         // A pool's status does not say which version a digest is. Its cluster's does, if it asks for the same image.
-        let same_release = cluster.filter(|it| {
-            object.release_digest.is_some() && it.release_digest == object.release_digest
+        let same_release = cluster.filter(|cluster| {
+            object.release_digest.is_some() && cluster.release_digest == object.release_digest
         });
         let target =
             same_release.and_then(|cluster| cluster.attributes.get(Attribute::TargetVersion));
         let target = target
-            .filter(|&it| Some(it) != object.release_digest.as_ref())
-            .map(|it| (Attribute::TargetVersion, it.clone()));
+            .filter(|&target| Some(target) != object.release_digest.as_ref())
+            .map(|target| (Attribute::TargetVersion, target.clone()));
         let derived = [
             (Attribute::Platform, object.platform.clone()),
             (Attribute::Version, object.version.clone()),

@@ -52,7 +52,8 @@ impl Recall {
         };
         let mut spokes = BTreeMap::<_, SpokeSnapshot>::new();
         for ((name, _), (recorded, view)) in self.by_store {
-            let is_observed = Interval::find(&recorded.observed, time, |&it| it).is_some();
+            let is_observed =
+                Interval::find(&recorded.observed, time, |&interval| interval).is_some();
             if !is_observed && (view.is_none() || spokes.contains_key(&name)) {
                 continue;
             }
@@ -62,8 +63,8 @@ impl Recall {
                 .entry(name.clone())
                 .or_insert(Source::Kubeconfig);
             Arc::make_mut(&mut topology.spoke_labels)
-                .extend(attributes.map(|it| (name.clone(), it.labels())));
-            let version = attributes.and_then(|it| it.operator_version.clone());
+                .extend(attributes.map(|attributes| (name.clone(), attributes.labels())));
+            let version = attributes.and_then(|attributes| attributes.operator_version.clone());
             spokes.insert(
                 name.clone(),
                 spoke(name, is_observed, view.unwrap_or_default(), version, time),
@@ -131,7 +132,7 @@ fn entry(kind: Kind, key: &Key, state: &StateInterval) -> Entry {
     let subscription = identity
         .subscription
         .clone()
-        .map(|it| (Attribute::Subscription, it));
+        .map(|subscription| (Attribute::Subscription, subscription));
     let mut object = Object {
         platform: text(Attribute::Platform),
         version: text(Attribute::Version),
@@ -197,7 +198,7 @@ fn verdict(state: &StateInterval) -> Verdict {
         },
     );
     let operation = operation
-        .filter(|&it| it != Operation::Upgrade)
+        .filter(|&operation| operation != Operation::Upgrade)
         .or(progressing.then_some(Operation::Upgrade));
     Verdict {
         health,

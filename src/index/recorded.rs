@@ -8,8 +8,8 @@ use super::{Entry, ObjectFilter, filter::Candidate};
 use crate::{
     health::{RootCause, upgrade},
     model::{
-        Attribute, AttributeKey, Attributes, Cause, Health, IncidentCause, InternedString,
-        Interval, Key, Kind, Labels, Operation, Owner, SpokeName, Time,
+        Attribute, AttributeKey, Attributes, Health, IncidentCause, InternedString, Interval, Key,
+        Kind, Labels, Operation, Owner, SpokeName, Time,
     },
 };
 
@@ -192,6 +192,17 @@ impl Candidate for RecordedObject<'_> {
 }
 
 impl RecordedCause {
+    fn new(root: &RootCause, is_fault: bool) -> Self {
+        Self {
+            type_: root.cause.type_.clone(),
+            status: root.cause.status.clone(),
+            reason: root.short_reason.clone(),
+            code: root.cause.code.clone(),
+            owner: root.cause.owner,
+            is_fault,
+        }
+    }
+
     pub fn incident_cause(&self, kind: Kind) -> IncidentCause {
         let Self {
             type_,
@@ -227,56 +238,36 @@ impl Entry {
             .attributes
             .get(Attribute::TargetVersion)
             .filter(|_| verdict.health != Health::Unknown);
-        let (operation, since, upgrade_from) = match verdict.underway {
-            Some(underway) if underway.operation != Operation::Upgrade => {
-                (Some(underway.operation), Some(underway.since), None)
-            }
-            _ => (target.map(|target| upgrade::progress(object, verdict, target)))
-                .filter(|progress| {
-                    progress.completed.is_none() && progress.previous_version.is_some()
-                })
-                .map_or((None, None, None), |it| {
-                    (
-                        Some(Operation::Upgrade),
-                        it.started,
-                        it.previous_version.cloned(),
-                    )
-                }),
+        let upgrade = || {
+            let progress = upgrade::progress(object, verdict, target?);
+            (progress.completed.is_none() && progress.previous_version.is_some())
+                .then_some(progress)
         };
-        let cause = verdict.cause.as_deref().map(
-            |RootCause {
-                 cause,
-                 short_reason,
-             }| {
-                let Cause {
-                    type_,
-                    status,
-                    code,
-                    owner,
-                    ..
-                } = cause.clone();
-                let reason = short_reason.clone();
-                RecordedCause {
-                    type_,
-                    status,
-                    reason,
-                    code,
-                    owner,
-                    is_fault: self.fault().is_some(),
-                }
-            },
-        );
-        let status = RecordedStatus {
+        let mut status = RecordedStatus {
             health: Some(verdict.health),
             available: self.serving(),
             silenced: Some(self.silenced),
             progressing: verdict.progressing,
             degraded: verdict.degraded,
             paused: verdict.paused,
-            cause,
-            operation,
-            upgrade_from,
+            cause: verdict
+                .cause
+                .as_deref()
+                .map(|root| RecordedCause::new(root, self.fault().is_some())),
+            operation: None,
+            upgrade_from: None,
         };
+        let mut since = None;
+        if let Some(underway) = verdict.underway
+            && underway.operation != Operation::Upgrade
+        {
+            status.operation = Some(underway.operation);
+            since = Some(underway.since);
+        } else if let Some(progress) = upgrade() {
+            status.operation = Some(Operation::Upgrade);
+            status.upgrade_from = progress.previous_version.cloned();
+            since = progress.started;
+        }
         (status, since)
     }
 

@@ -100,63 +100,63 @@ impl RolloutQuery {
 
     /// Counts alone, of every object.
     pub fn new(kinds: &[RolloutKind], incidents: Arc<[OpenIncident]>) -> Self {
-        let (filter, by, version, detail, releases) = Default::default();
         Self {
             kinds: kinds.into(),
-            filter,
+            filter: ObjectFilter::default(),
             soak: Self::DEFAULT_SOAK,
-            by,
-            version,
-            detail,
+            by: Vec::new(),
+            version: None,
+            detail: RolloutDetail::default(),
             incidents,
-            releases,
+            releases: Releases::new(),
         }
     }
 
     pub fn run(&self, snapshot: &Snapshot) -> ShardRollouts {
-        let mut releases = Releases::new();
+        let mut spokes = Vec::new();
+        for spoke in &snapshot.spokes {
+            let context = ViewContext::new(snapshot, spoke);
+            if self
+                .filter
+                .includes_spoke(&spoke.name, context.spoke_labels)
+            {
+                spokes.push(SpokeRollouts {
+                    is_operator_unread: snapshot.is_operator_unread(spoke),
+                    ..self.on_spoke(context)
+                });
+            }
+        }
+        ShardRollouts {
+            releases: self.known_releases(snapshot),
+            spokes,
+        }
+    }
+
+    /// The versions of the digests that this shard's objects name.
+    fn known_releases(&self, snapshot: &Snapshot) -> Releases {
+        // A pool names its digest's version only as it begins to roll, so the clusters are asked first.
+        let kinds = Kind::ALL.into_iter().filter(|&kind| {
+            kind == Kind::HostedCluster || self.kinds.contains(&RolloutKind::NodePool)
+        });
         let views = || {
             snapshot
                 .spokes
                 .iter()
                 .filter_map(|spoke| spoke.view.as_ref())
         };
-        // A pool names its digest's version only as it begins to roll, so the clusters are asked first.
-        let kinds = Kind::ALL.into_iter().filter(|&kind| {
-            kind == Kind::HostedCluster || self.kinds.contains(&RolloutKind::NodePool)
-        });
-        for entry in
-            kinds.flat_map(|kind| views().flat_map(move |view| view.entries[kind].values()))
-        {
-            if let Some(digest) = entry
-                .object
-                .release_digest
-                .as_ref()
-                .filter(|&it| !releases.contains_key(it))
+        let entries =
+            kinds.flat_map(|kind| views().flat_map(move |view| view.entries[kind].values()));
+        let mut releases = Releases::new();
+        for entry in entries {
+            if let Some(digest) = &entry.object.release_digest
+                && !releases.contains_key(digest)
+                && let Some(target) = entry.object.attributes.get(Attribute::TargetVersion)
+                && target != digest
             {
-                let target = entry
-                    .object
-                    .attributes
-                    .get(Attribute::TargetVersion)
-                    .filter(|&target| target != digest);
-                releases.extend(target.map(|target| (digest.clone(), target.clone())));
+                releases.insert(digest.clone(), target.clone());
             }
         }
-        let spokes = snapshot.spokes.iter().filter_map(|spoke| {
-            let context = ViewContext::new(snapshot, spoke);
-            let is_operator_unread = snapshot.is_operator_unread(spoke);
-            (self
-                .filter
-                .includes_spoke(&spoke.name, context.spoke_labels))
-            .then(|| SpokeRollouts {
-                is_operator_unread,
-                ..self.on_spoke(context)
-            })
-        });
-        ShardRollouts {
-            releases,
-            spokes: spokes.collect(),
-        }
+        releases
     }
 
     pub fn on_spoke(&self, context: ViewContext) -> SpokeRollouts {
@@ -211,7 +211,7 @@ impl RolloutQuery {
         }
         let counts_by_version = counts_by_version
             .into_iter()
-            .map(|((kind, version), rollout_counts)| (kind, version.clone(), rollout_counts))
+            .map(|((kind, version), rollout)| (kind, version.clone(), rollout))
             .collect();
         SpokeRollouts {
             spoke: context.spoke.name.clone(),
@@ -229,7 +229,7 @@ impl RolloutQuery {
 
     fn count(
         &self,
-        rollout_counts: &mut RolloutCounts,
+        rollout: &mut RolloutCounts,
         version: &InternedString,
         context: ViewContext,
         entry: &Entry,
@@ -237,10 +237,10 @@ impl RolloutQuery {
     ) {
         let state = outcome.state;
         let failure = outcome.failure.map(|(failure, _)| failure);
-        rollout_counts.counts.count(state, failure);
+        rollout.counts.count(state, failure);
         let is_judged = !matches!(state, UpgradeState::RolledBack | UpgradeState::Unknown);
         if is_judged && entry.fault().is_some() && context.incident(entry).is_none() {
-            rollout_counts.fault_onsets.push(entry.fault_began());
+            rollout.fault_onsets.push(entry.fault_began());
         }
         if !self.is_about(version) {
             return;
@@ -251,7 +251,7 @@ impl RolloutQuery {
                 .iter()
                 .map(|key| context.value(entry, key).into())
                 .collect();
-            rollout_counts
+            rollout
                 .groups
                 .entry(values)
                 .or_default()
@@ -262,52 +262,47 @@ impl RolloutQuery {
         let in_grace_period = is_done
             && progress
                 .exposed_since
-                .is_some_and(|it| is_in_grace_period(&entry.object, &entry.verdict, it));
-        rollout_counts.in_grace_period += u64::from(in_grace_period);
+                .is_some_and(|since| is_in_grace_period(&entry.object, &entry.verdict, since));
+        rollout.in_grace_period += u64::from(in_grace_period);
         let has_older_fault = is_done && entry.fault().is_some();
-        rollout_counts.older_faults += u64::from(has_older_fault);
+        rollout.older_faults += u64::from(has_older_fault);
         let rank = if is_done {
             has_older_fault
-                .then_some(rollout_counts.older_faults)
-                .or(in_grace_period.then_some(rollout_counts.in_grace_period))
+                .then_some(rollout.older_faults)
+                .or(in_grace_period.then_some(rollout.in_grace_period))
         } else {
-            Some(rollout_counts.counts[state])
+            Some(rollout.counts[state])
         };
         if rank.is_some_and(|rank| rank <= self.detail.examples) {
-            rollout_counts.examples.push(outcome.named(context, entry));
+            rollout.examples.push(outcome.named(context, entry));
         }
-        rollout_counts.last_start = rollout_counts.last_start.max(progress.started);
+        rollout.last_start = rollout.last_start.max(progress.started);
         if state == UpgradeState::RolledBack {
             return;
         }
         if let Some(failure) = failure {
-            *rollout_counts
+            *rollout
                 .causes
                 .entry((failure, outcome.cause.clone(), outcome.incident.cloned()))
                 .or_default() += 1;
         }
         let earliest = progress.started.or(progress.completed);
-        rollout_counts.first_start = rollout_counts.first_start.into_iter().chain(earliest).min();
-        rollout_counts.last_completion = rollout_counts.last_completion.max(progress.completed);
-        if let (true, Some(started), Some(completed), Some(_)) = (
-            self.detail.durations,
-            progress.started,
-            progress.completed,
-            progress.previous_version,
-        ) {
-            rollout_counts.durations.push(
-                completed
-                    .since(started)
-                    .as_secs()
-                    .try_into()
-                    .unwrap_or(u32::MAX),
-            );
+        rollout.first_start = rollout.first_start.into_iter().chain(earliest).min();
+        rollout.last_completion = rollout.last_completion.max(progress.completed);
+        if self.detail.durations
+            && progress.previous_version.is_some()
+            && let Some((started, completed)) = progress.started.zip(progress.completed)
+        {
+            let seconds = completed.since(started).as_secs();
+            rollout
+                .durations
+                .push(seconds.try_into().unwrap_or(u32::MAX));
         }
         if self.detail.times {
             let failed = outcome.failure.map(|(_, since)| since);
-            rollout_counts.times.started.extend(earliest.or(failed));
-            rollout_counts.times.completed.extend(progress.completed);
-            rollout_counts.times.failed.extend(failed);
+            rollout.times.started.extend(earliest.or(failed));
+            rollout.times.completed.extend(progress.completed);
+            rollout.times.failed.extend(failed);
         }
     }
 }
@@ -315,14 +310,12 @@ impl RolloutQuery {
 impl RolloutCounts {
     pub fn add(&mut self, other: Self) {
         self.counts += other.counts;
-        other
-            .groups
-            .into_iter()
-            .for_each(|(values, counts)| *self.groups.entry(values).or_default() += counts);
-        other
-            .causes
-            .into_iter()
-            .for_each(|(key, count)| *self.causes.entry(key).or_default() += count);
+        for (values, counts) in other.groups {
+            *self.groups.entry(values).or_default() += counts;
+        }
+        for (key, count) in other.causes {
+            *self.causes.entry(key).or_default() += count;
+        }
         self.in_grace_period += other.in_grace_period;
         self.older_faults += other.older_faults;
         self.first_start = self.first_start.into_iter().chain(other.first_start).min();

@@ -121,7 +121,7 @@ impl SpokeSnapshot {
     }
 
     pub fn counts(&self, kind: Kind) -> Option<Counts> {
-        let counts = self.view.as_ref()?.view_counts.counts[kind];
+        let counts = self.view.as_ref()?.counts.by_health[kind];
         Some(if self.is_live() {
             counts
         } else {

@@ -26,7 +26,7 @@ pub struct Upgrade {
     pub paused: bool,
     /// The refusal or the newer fault.
     pub cause: Option<IncidentCause>,
-    /// The open incident that has it by that cause.
+    /// The open incident that it is a member of by that cause.
     pub incident: Option<InternedString>,
 }
 
@@ -89,11 +89,11 @@ impl<'a> ViewContext<'a> {
             }
         };
 
-        // An incident has an object by its root cause, so it says nothing of a fault that an older one hides.
-        let hidden = (progress
+        // Membership goes by root cause. Ignore the incident if the new fault is not the root cause.
+        let hidden = progress
             .refusal
-            .or(newer.and_then(|newer| newer.behind_cause)))
-        .filter(|condition| root.is_none_or(|root| root.cause.type_ != *condition.type_));
+            .or(newer.and_then(|newer| newer.behind_cause))
+            .filter(|condition| root.is_none_or(|root| root.cause.type_ != *condition.type_));
         let root =
             root.filter(|_| hidden.is_none() && (progress.refusal.is_some() || newer.is_some()));
         let is_root_newer =
@@ -101,7 +101,7 @@ impl<'a> ViewContext<'a> {
         let incident = self.open_incident(entry).filter(|_| is_root_newer);
         let cause = root
             .map(|root| root.incident_cause(object.kind()))
-            .or(hidden.map(|it| plain_cause(entry, it)));
+            .or(hidden.map(|condition| plain_cause(entry, condition)));
 
         let key = AttributeKey::from(kind.attribute());
         let is_own = |(suspect, value): &(_, InternedString)| {
@@ -156,8 +156,8 @@ impl<'a> ViewContext<'a> {
         let underway = entry.verdict.underway;
         let (operation, since) = match (kind, progress.completed) {
             (RolloutKind::Operator, _) => underway
-                .filter(|it| it.timed && Some(it.since) >= progress.started)
-                .map(|it| (it.operation, it.since))?,
+                .filter(|underway| underway.timed && Some(underway.since) >= progress.started)
+                .map(|underway| (underway.operation, underway.since))?,
             (_, Some(_)) => return None,
             (_, None) => {
                 let began = if entry.object.pool().is_some() {
@@ -165,9 +165,9 @@ impl<'a> ViewContext<'a> {
                 } else {
                     progress.started
                 };
-                let since = began.max(underway.map(|it| it.since));
+                let since = began.max(underway.map(|underway| underway.since));
                 (
-                    underway.map_or(Operation::Upgrade, |it| it.operation),
+                    underway.map_or(Operation::Upgrade, |underway| underway.operation),
                     since?,
                 )
             }

@@ -13,7 +13,7 @@ use crate::model::{InternedString, Key, Kind, PerKind};
 #[derive(Clone, Debug, Default)]
 pub struct View {
     pub entries: PerKind<OrdMap<Key, Arc<Entry>>>,
-    pub view_counts: ViewCounts,
+    pub counts: ViewCounts,
     pub unreadable: PerKind<u64>,
     pub condition_bytes: usize,
     /// The entries that could be members of an incident.
@@ -55,8 +55,12 @@ impl View {
             self.profile_columns[kind] = Arc::default();
         }
         self.status_columns[kind] = Arc::default();
-        before.iter().for_each(|before| self.count(before, -1));
-        after.iter().for_each(|after| self.count(after, 1));
+        if let Some(before) = &before {
+            self.count(before, -1);
+        }
+        if let Some(after) = &after {
+            self.count(after, 1);
+        }
         before
     }
 
@@ -88,7 +92,7 @@ impl View {
                 _ => self.failing.remove(&(kind, key.clone())),
             };
         }
-        self.view_counts.add(entry, by);
+        self.counts.add(entry, by);
         let bytes = entry.object.conditions.bytes().cast_signed() * by as isize;
         self.condition_bytes = self.condition_bytes.saturating_add_signed(bytes);
         if entry.object.unreadable.is_some() {

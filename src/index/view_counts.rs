@@ -8,8 +8,8 @@ use crate::model::{Counts, Health, InternedString, Kind, PerKind};
 
 #[derive(Clone, Debug, Default)]
 pub struct ViewCounts {
-    pub counts: PerKind<Counts>,
-    /// The part of `counts` that is silenced.
+    pub by_health: PerKind<Counts>,
+    /// The part of `by_health` that is silenced.
     pub silenced: PerKind<Counts>,
     pub causes: OrdMap<CauseKey, u64>,
 }
@@ -33,7 +33,7 @@ impl ViewCounts {
         let kind = entry.object.kind();
         let health = entry.verdict.health;
         let silenced = entry.silenced;
-        add(&mut self.counts[kind][health]);
+        add(&mut self.by_health[kind][health]);
         if silenced {
             add(&mut self.silenced[kind][health]);
         }
@@ -60,7 +60,7 @@ impl ViewCounts {
     pub fn all_unknown(&self) -> Self {
         let mut unknown = Self::default();
         for kind in Kind::ALL {
-            unknown.counts[kind] = self.counts[kind].all_unknown();
+            unknown.by_health[kind] = self.by_health[kind].all_unknown();
             unknown.silenced[kind] = self.silenced[kind].all_unknown();
         }
         unknown

@@ -125,15 +125,15 @@ impl Conditions {
     pub fn bytes(&self) -> usize {
         self.statements
             .iter()
-            .flat_map(|each| each.parts())
+            .flat_map(|condition| condition.parts())
             .map(str::len)
             .sum()
     }
 
     pub fn have_types_of(&self, other: &Self) -> bool {
         self.iter()
-            .map(|each| each.type_)
-            .eq(other.iter().map(|each| each.type_))
+            .map(|condition| condition.type_)
+            .eq(other.iter().map(|condition| condition.type_))
     }
 
     /// Each condition, with the one of its type in `other`.
@@ -145,17 +145,17 @@ impl Conditions {
         let find = |at, type_: &InternedString| {
             other
                 .get_index(at)
-                .filter(|it| it.type_ == type_)
+                .filter(|condition| condition.type_ == type_)
                 .or_else(|| other.get(type_))
         };
         self.iter()
             .enumerate()
-            .map(move |(at, each)| (each, find(at, each.type_)))
+            .map(move |(at, condition)| (condition, find(at, condition.type_)))
     }
 
     pub fn get(&self, type_: &str) -> Option<Condition<'_>> {
         self.statements
-            .binary_search_by(|each| each.type_.as_str().cmp(type_))
+            .binary_search_by(|statement| statement.type_.as_str().cmp(type_))
             .ok()
             .map(|at| self.at(at))
     }
@@ -187,7 +187,7 @@ impl Conditions {
 
 impl Default for Conditions {
     fn default() -> Self {
-        Self::from_iter([])
+        std::iter::empty().collect()
     }
 }
 
@@ -239,7 +239,7 @@ mod tests {
             let conditions = with_times([usual, time]);
             let kept: Vec<_> = conditions
                 .iter()
-                .map(|it| it.changed.map(|time| time.to_string()))
+                .map(|condition| condition.changed.map(|time| time.to_string()))
                 .collect();
             assert_eq!(kept, [usual, time].map(|time| time.map(String::from)));
             assert_eq!(conditions.statements, with_times([None, None]).statements);

@@ -68,7 +68,7 @@ impl Connection {
         let forced = self
             .forced
             .as_ref()
-            .filter(|it| it.reason.stage != Stage::Operator || it.contact.is_some());
+            .filter(|forced| forced.reason.stage != Stage::Operator || forced.contact.is_some());
         forced
             .map(|forced| &forced.reason)
             .or(failure)

@@ -26,8 +26,8 @@ impl Interval {
 
     /// The one of `sorted` whose interval holds `time`.
     pub fn find<T>(sorted: &[T], time: Time, interval: impl Fn(&T) -> Self) -> Option<&T> {
-        sorted[..sorted.partition_point(|it| interval(it).0 <= time)]
+        sorted[..sorted.partition_point(|item| interval(item).0 <= time)]
             .last()
-            .filter(|it| time < interval(it).1)
+            .filter(|item| time < interval(item).1)
     }
 }

@@ -68,7 +68,7 @@ macro_rules! string_enum {
             type Err = String;
 
             fn from_str(text: &str) -> Result<Self, String> {
-                let found = Self::ALL.into_iter().find(|each| each.as_str() == text);
+                let found = Self::ALL.into_iter().find(|variant| variant.as_str() == text);
                 found.ok_or_else(|| format!("{text:?} is not one of {}", [$($text),+].join(", ")))
             }
         }

@@ -107,7 +107,7 @@ pub struct OperatorVersion {
 
 impl Operator {
     pub fn version(&self) -> Option<&InternedString> {
-        self.version.as_ref().map(|it| &it.version)
+        self.version.as_ref().map(|running| &running.version)
     }
 }
 

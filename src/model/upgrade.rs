@@ -68,9 +68,9 @@ pub struct UpgradeCounts {
 impl UpgradeCounts {
     pub fn count(&mut self, state: UpgradeState, failure: Option<UpgradeFailure>) {
         self.states[state as usize] += 1;
-        failure
-            .into_iter()
-            .for_each(|failure| self.failures[failure as usize] += 1);
+        if let Some(failure) = failure {
+            self.failures[failure as usize] += 1;
+        }
     }
 
     pub fn targeted(&self) -> u64 {
@@ -93,7 +93,8 @@ impl Index<UpgradeState> for UpgradeCounts {
 impl AddAssign for UpgradeCounts {
     fn add_assign(&mut self, other: Self) {
         let sums = self.states.iter_mut().chain(&mut self.failures);
-        sums.zip(other.states.into_iter().chain(other.failures))
-            .for_each(|(sum, count)| *sum += count);
+        for (sum, count) in sums.zip(other.states.into_iter().chain(other.failures)) {
+            *sum += count;
+        }
     }
 }

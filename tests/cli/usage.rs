@@ -1,10 +1,10 @@
 //! Mistakes on the command line get one line that says what to change.
 
-use std::net::TcpListener;
+use std::{net::TcpListener, os::unix::process::CommandExt};
 
 use fleetwatch::sim::Simulator;
 
-use crate::support::{Scratch, finish, fleetwatch};
+use crate::support::{Daemon, Scratch, eventually, finish, fleetwatch, free_port};
 
 /// Runs the daemon on a simulated spoke with these flags, which must make it exit with 2.
 #[track_caller]
@@ -64,4 +64,38 @@ fn a_port_in_use_is_named_with_the_flag_that_changes_it() {
 fn a_bad_duration_names_its_flag() {
     let line = refusal(&["--stale-after", "soon"]);
     assert!(line.contains("--stale-after"), "{line}");
+}
+
+#[test]
+fn hints_name_the_program_as_it_was_typed() {
+    let simulator = Simulator::start().unwrap();
+    simulator.spoke("east");
+    let files = Scratch::new();
+    let kubeconfig = files.write("kubeconfig", simulator.kubeconfig());
+    let url = format!("postgres://fleetwatch@127.0.0.1:{}/history", free_port());
+    let url_file = files.write("url", url);
+    let state = files.join("state");
+    for (binary, typed) in [
+        ("fleetwatch", "`fleetwatch"),
+        ("kubectl-fleetwatch", "`kubectl fleetwatch"),
+    ] {
+        let bootstrap = [
+            "bootstrap",
+            "kubeconfig",
+            "--kubeconfig",
+            &kubeconfig,
+            "--context",
+            "east",
+        ];
+        for (args, hint) in [(&bootstrap[..], "bootstrap rbac`"), (&["run"], "demo`")] {
+            let stderr = finish(fleetwatch(args).arg0(binary), "").stderr;
+            assert!(stderr.contains(&format!("{typed} {hint}")), "{stderr}");
+        }
+        let mut run = fleetwatch(&["run", "--spoke-kubeconfig", &kubeconfig]);
+        run.args(["--database-url-file", &url_file, "--state-dir"]);
+        let daemon = Daemon::spawn(run.arg(&state).arg0(binary));
+        eventually("the unused directory is reported", || {
+            daemon.logs().contains(&format!("{typed} history import`"))
+        });
+    }
 }

@@ -19,6 +19,7 @@ use crate::{
     k8s::{Endpoint, Session},
     limits,
     model::Stage,
+    usage::Invocation,
 };
 
 /// A controller fills the Secret in, a moment after it is applied.
@@ -143,7 +144,8 @@ async fn token(session: &Session, account: &Account) -> Result<String> {
             .await
             .map_err(|failure| match failure.stage {
                 Stage::Kinds => anyhow!(
-                    "{secret} does not exist; first apply the output of `fleetwatch bootstrap rbac`"
+                    "{secret} does not exist; first apply the output of `{} bootstrap rbac`",
+                    Invocation::current().typed()
                 ),
                 Stage::Access => {
                     anyhow!("this user may not get {secret}; use an administrator's --context")

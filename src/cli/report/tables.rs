@@ -143,12 +143,10 @@ fn availability(
         .map(|row| (names(row), row))
         .chain([(total.collect(), &totals.all)]);
     let mut columns = vec!["AVAILABILITY", "DOWNTIME", "OPERATOR", "CLOUD", "USER"];
-    columns.extend(
-        has_unattributed
-            .then_some("UNATTRIBUTED")
-            .into_iter()
-            .chain(["SILENCED", "BUDGET-LEFT", "COVERAGE"]),
-    );
+    if has_unattributed {
+        columns.push("UNATTRIBUTED");
+    }
+    columns.extend(["SILENCED", "BUDGET-LEFT", "COVERAGE"]);
     let table = output::table(
         header(&first, &columns),
         rows.map(|(names, row)| names.into_iter().chain(figures(row)).collect::<Vec<_>>()),
@@ -231,11 +229,11 @@ fn outages(rows: &[OutageDoc]) -> String {
 }
 
 fn outage_groups(keys: &[String], rows: &[OutageSummaryDoc]) -> String {
-    let row = |it: &OutageSummaryDoc| {
-        let times = [it.seconds, it.silenced_seconds, it.longest_seconds]
+    let row = |group: &OutageSummaryDoc| {
+        let times = [group.seconds, group.silenced_seconds, group.longest_seconds]
             .map(|seconds| Cell::from(duration(seconds)));
-        values(keys, it.key.as_ref())
-            .chain([it.outages, it.clusters].map(Cell::from))
+        values(keys, group.key.as_ref())
+            .chain([group.outages, group.clusters].map(Cell::from))
             .chain(times)
             .collect::<Vec<_>>()
     };
@@ -249,12 +247,9 @@ fn outage_groups(keys: &[String], rows: &[OutageSummaryDoc]) -> String {
 }
 
 fn outage_totals(totals: &OutageSummaryDoc) -> String {
-    let [all, silenced, longest] = [
-        totals.seconds,
-        totals.silenced_seconds,
-        totals.longest_seconds,
-    ]
-    .map(duration);
+    let all = duration(totals.seconds);
+    let silenced = duration(totals.silenced_seconds);
+    let longest = duration(totals.longest_seconds);
     format!(
         "\nOutages: {}. Clusters: {}. Duration: {all}, of which {silenced} silenced. Longest: {longest}.\n",
         totals.outages, totals.clusters
@@ -262,30 +257,33 @@ fn outage_totals(totals: &OutageSummaryDoc) -> String {
 }
 
 fn operations(rows: &[OperationDoc]) -> String {
-    let row = |it: &OperationDoc| {
-        let tone = if matches!(it.outcome, Some(Outcome::Failed | Outcome::Stuck)) {
+    let row = |operation: &OperationDoc| {
+        let tone = if matches!(operation.outcome, Some(Outcome::Failed | Outcome::Stuck)) {
             Tone::Bad
         } else {
             Tone::Plain
         };
         let cells = [
-            it.operation.to_string(),
-            or_empty(it.from.as_ref()),
-            or_empty(it.to.as_ref()),
-            time(it.start),
-            or_empty(it.seconds.map(duration)),
+            operation.operation.to_string(),
+            or_empty(operation.from.as_ref()),
+            or_empty(operation.to.as_ref()),
+            time(operation.start),
+            or_empty(operation.seconds.map(duration)),
         ];
         let last = [
             Cell(
                 tone,
-                it.outcome.map_or("in progress", Outcome::as_str).into(),
+                operation
+                    .outcome
+                    .map_or("in progress", Outcome::as_str)
+                    .into(),
             ),
-            or_empty(it.cause.as_ref().map(incidents::cause)).into(),
+            or_empty(operation.cause.as_ref().map(incidents::cause)).into(),
         ];
         named(
-            &it.spoke,
-            &it.namespace,
-            &it.name,
+            &operation.spoke,
+            &operation.namespace,
+            &operation.name,
             cells.into_iter().map(Cell::from).chain(last),
         )
     };
@@ -307,24 +305,24 @@ fn operations(rows: &[OperationDoc]) -> String {
 }
 
 fn operation_groups(keys: &[String], rows: &[OperationSummaryDoc]) -> String {
-    let row = |it: &OperationSummaryDoc| {
+    let row = |group: &OperationSummaryDoc| {
         let counts = [
-            it.total,
-            it.succeeded,
-            it.failed,
-            it.stuck,
-            it.cancelled,
-            it.in_progress,
+            group.total,
+            group.succeeded,
+            group.failed,
+            group.stuck,
+            group.cancelled,
+            group.in_progress,
         ]
         .map(|count| count.to_string());
-        let times = [it.p50_seconds, it.p95_seconds, it.p99_seconds]
+        let times = [group.p50_seconds, group.p95_seconds, group.p99_seconds]
             .map(|seconds| or_empty(seconds.map(duration)));
-        let cells = [it.operation.to_string()]
+        let cells = [group.operation.to_string()]
             .into_iter()
             .chain(counts)
-            .chain([percent(it.success_rate, 1)])
+            .chain([percent(group.success_rate, 1)])
             .chain(times);
-        values(keys, it.key.as_ref())
+        values(keys, group.key.as_ref())
             .chain(cells.map(Cell::from))
             .collect::<Vec<_>>()
     };

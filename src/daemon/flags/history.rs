@@ -13,6 +13,7 @@ use crate::{
         sqlite::{Settings, SqliteHistory},
     },
     model::parse_duration,
+    usage::Invocation,
     usage::usage,
 };
 
@@ -112,7 +113,9 @@ impl HistoryFlags {
         };
         if let Some(connector) = database {
             if let Some(directory) = directory {
-                let fix = "`fleetwatch history import` copies what it has into the database";
+                let program = Invocation::current().typed();
+                let fix =
+                    format!("`{program} history import` copies what it has into the database");
                 tracing::warn!(directory = %directory.display(), fix, "--state-dir is not used beside a database");
             }
             return Ok(Arc::new(PostgresHistory::new(

@@ -28,7 +28,12 @@ impl<const KEY: usize> FromStr for Shorthand<KEY> {
     type Err = String;
 
     fn from_str(values: &str) -> Result<Self, String> {
-        Requirement::any_of(Attribute::ALL[KEY].into(), values).map(Self)
+        let attribute = Attribute::ALL[KEY];
+        // A script's unset variable would otherwise select every healthy object.
+        if attribute == Attribute::Cause && values.trim().is_empty() {
+            return Err("give a condition type; `where` with `cause=` selects the objects that have no cause".into());
+        }
+        Requirement::any_of(attribute.into(), values).map(Self)
     }
 }
 

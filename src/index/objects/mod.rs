@@ -159,9 +159,9 @@ impl Objects {
     pub fn restore(&mut self, last_known: Vec<LastKnownObject>, now: Time) {
         let mut batch = Batch::new(now, Duration::ZERO);
         let mut pools = BTreeMap::new();
-        for each in last_known {
-            let verdict = each.verdict(&self.catalogue, now);
-            let object = each.object;
+        for known in last_known {
+            let verdict = known.verdict(&self.catalogue, now);
+            let object = known.object;
             let kind = object.kind();
             let key = object.key.clone();
             let target = if kind == Kind::NodePool {
@@ -176,16 +176,13 @@ impl Objects {
                     .operator_stopped
                     .map(|at| (control_plane::namespace(&key), at)),
             );
-            let id = InternedString::default();
-            let profile = Profile::default();
-            let availability_time = AvailabilityTime::default();
             let entry = Entry {
                 object,
                 verdict,
-                id,
+                id: InternedString::default(),
                 silenced: false,
-                profile,
-                availability_time,
+                profile: Profile::default(),
+                availability_time: AvailabilityTime::default(),
             };
             self.set(kind, &key, Some(Arc::new(entry)));
         }
@@ -272,7 +269,7 @@ impl Objects {
             } else {
                 Pools::of(pools.map(|pool| (&*pool.object, &pool.verdict)))
             };
-            let cluster_context = ClusterContext {
+            let context = ClusterContext {
                 pools,
                 operator_stopped: self.operator_stopped(key),
             };
@@ -280,7 +277,7 @@ impl Objects {
                 object.clone(),
                 self.get(Kind::HostedCluster, key),
                 Some(&object),
-                cluster_context,
+                context,
                 batch,
             )
         });
@@ -293,18 +290,12 @@ impl Objects {
         object: Arc<Object>,
         before: Option<&Arc<Entry>>,
         cluster: Option<&Object>,
-        cluster_context: ClusterContext,
+        context: ClusterContext,
         batch: &Batch,
     ) -> Arc<Entry> {
         let before = before.filter(|before| before.object.uid == object.uid);
         let earlier = before.map(|before| (&*before.object, &before.verdict));
-        let verdict = judge(
-            &object,
-            earlier,
-            cluster_context,
-            &self.catalogue,
-            batch.now,
-        );
+        let verdict = judge(&object, earlier, context, &self.catalogue, batch.now);
         let silenced = object.silenced || cluster.is_some_and(|cluster| cluster.silenced);
         let id = cluster.and_then(Object::id).cloned().unwrap_or_default();
         let profile = Profile::new(&object, cluster.filter(|_| object.kind() == Kind::NodePool));
@@ -326,7 +317,7 @@ impl Objects {
                 profile,
                 availability_time: AvailabilityTime::starting(batch.observed_time),
             };
-            Arc::new(entry.metered_after(before.map(Arc::as_ref), batch.observed_time))
+            Arc::new(entry.continuing(before.map(Arc::as_ref), batch.observed_time))
         })
     }
 

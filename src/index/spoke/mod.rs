@@ -120,9 +120,9 @@ impl SpokeIndex {
             .map(|object| object.since)
             .max()
             .max(last_contact);
-        objects
-            .iter()
-            .for_each(|each| self.counters.start_series(&each.object));
+        for known in &objects {
+            self.counters.start_series(&known.object);
+        }
         self.objects
             .restore(objects, last_judged.map_or(now.time, |at| at.min(now.time)));
         for entry in self.objects.view.entries[Kind::HostedCluster].values() {
@@ -190,10 +190,9 @@ impl SpokeIndex {
 
     /// Turns the verdicts whose grace period has ended.
     pub fn recheck(&mut self, now: Moment) {
-        if let Some(due) = self
-            .objects
-            .next_recheck()
-            .filter(|&due| self.connection.is_live() && due <= now.time)
+        if let Some(due) = self.objects.next_recheck()
+            && self.connection.is_live()
+            && due <= now.time
         {
             let changes = self
                 .objects
@@ -211,14 +210,19 @@ impl SpokeIndex {
         now: Moment,
     ) {
         for (before, after) in changes {
-            if let Some(after) = after.as_ref().filter(|after| {
-                before
-                    .as_ref()
-                    .is_none_or(|it| !it.object.conditions.have_types_of(&after.object.conditions))
-            }) {
+            if let Some(after) = &after
+                && before.as_ref().is_none_or(|before| {
+                    !before
+                        .object
+                        .conditions
+                        .have_types_of(&after.object.conditions)
+                })
+            {
                 self.counters.start_series(&after.object);
             }
-            if let Some(before) = before.as_ref().filter(|_| self.exporting) {
+            if let Some(before) = &before
+                && self.exporting
+            {
                 Arc::make_mut(&mut self.counters).count(before, after.as_deref(), now.time);
             }
             self.installs.note(before.as_ref(), after.as_ref());
@@ -284,7 +288,8 @@ impl SpokeIndex {
         if self.exporting && !exporting {
             self.control_planes.forget();
         }
-        (self.exporting, self.installs.exporting) = (exporting, exporting);
+        self.exporting = exporting;
+        self.installs.exporting = exporting;
         self.observed_time.set_exporting(exporting, now.instant);
     }
 

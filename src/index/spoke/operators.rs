@@ -61,7 +61,7 @@ impl SpokeIndex {
         let stopped = self
             .hypershift_leases
             .operator(None)
-            .filter(|(_, it)| it.state == OperatorState::Stopped);
+            .filter(|(_, operator)| operator.state == OperatorState::Stopped);
         let reason = self.lost_reason.clone().or(stopped.map(|(namespace, _)| {
             let message = format!(
                 "the HyperShift operator has stopped renewing its Lease, so no status on this spoke is current; \
@@ -69,12 +69,12 @@ impl SpokeIndex {
             );
             Failure::new(Stage::Operator, message)
         }));
-        let stage = reason.as_ref().map(|reason| reason.stage);
-        if let Some(stage) = stage.filter(|&stage| {
-            self.connection
+        if let Some(Failure { stage, .. }) = reason
+            && self
+                .connection
                 .error()
                 .is_none_or(|error| error.stage != stage)
-        }) {
+        {
             self.errors[stage as usize] += u64::from(self.exporting);
         }
         self.change_connection(now, |connection| connection.force_lost(reason, now));

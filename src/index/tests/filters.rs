@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::json;
+
 use super::*;
 use crate::{
     index::recorded::{RecordedObject, StateInterval},
@@ -50,6 +52,7 @@ fn an_error_names_its_parameter_once() {
     for (query, start) in [
         ("health=down", "health: \"down\" is not one of"),
         ("health=", "health: \"\" is not one of"),
+        ("cause=", "cause: give a condition type"),
         ("stuck=", "stuck: provided string was not"),
         ("condition=Available", "condition: must read Type=Status"),
         (
@@ -80,10 +83,15 @@ fn recorded(entry: &Entry) -> StateInterval {
 #[test]
 fn live_and_recorded_objects_match_alike() {
     let silence = "/metadata/labels/api.openshift.com~1limited-support";
+    let history = "/status/version/history";
+    let running = json!([{"state": "Completed", "version": "4.19.7"}]);
     let index = spoke(&[
-        cluster("ash").set(silence, "true"),
+        cluster("ash")
+            .set(silence, "true")
+            .set(history, running.clone()),
         cluster("elm").set("/metadata/labels/tier", "gold"),
         cluster("oak")
+            .set(history, running)
             .with("Available=False/Down")
             .saying("Überlastet"),
     ]);

@@ -140,9 +140,5 @@ fn the_series_of_a_region_start_at_zero_and_are_bounded() {
     assert!(
         regions.len() == 65 && regions.contains_key(&crate::model::InternedString::from("none"))
     );
-    assert!(
-        regions
-            .values()
-            .all(|counts| Vec::from_iter(counts.values()) == [&0; 11])
-    );
+    assert!(regions.values().all(|counts| counts.values().eq(&[0; 11])));
 }

@@ -103,7 +103,7 @@ fn a_change_to_a_pool_judges_its_cluster_again() {
             .view
             .as_ref()
             .unwrap()
-            .view_counts
+            .counts
             .causes
             .is_empty()
     );
@@ -192,16 +192,16 @@ fn availability_is_metered_only_while_the_cluster_is_seen_and_exported() {
     put(&mut spoke, cluster("oak").with("Available=False"), 130);
     spoke.set_exporting(false, moment(133));
     spoke.set_exporting(true, moment(200));
-    assert_eq!(metered(&spoke), (20, 0));
+    assert_eq!(availability_seconds(&spoke), (20, 0));
     spoke.contact(moment(204), moment(205));
-    assert_eq!(metered(&spoke), (24, 4));
+    assert_eq!(availability_seconds(&spoke), (24, 4));
     // The time from the last proof to the loss is not counted.
     spoke.expire(moment(4000));
-    assert_eq!(metered(&spoke), (24, 4));
+    assert_eq!(availability_seconds(&spoke), (24, 4));
 }
 
 /// The observed and unavailable seconds of the one cluster.
-fn metered(spoke: &SpokeIndex) -> (u64, u64) {
+fn availability_seconds(spoke: &SpokeIndex) -> (u64, u64) {
     let availability_time =
         entries(spoke, Kind::HostedCluster)[0].availability_time(spoke.snapshot().observed_time);
     (
