@@ -64,7 +64,12 @@ pub fn write(path: &str, past: &Past) {
 fn write_intervals(db: &Connection, past: &Past, documents: &mut Documents) {
     let objects = 0..past.clusters * OBJECTS_PER_CLUSTER;
     let objects: Vec<_> = objects
-        .map(|it| (write_name(db, it), documents.add(identity(past, it))))
+        .map(|object| {
+            (
+                write_name(db, object),
+                documents.add(identity(past, object)),
+            )
+        })
         .collect();
     let mut insert = db
         .prepare("INSERT INTO intervals VALUES (?1, ?2, ?3, ?4, ?2, ?5, ?6, ?7, ?8)")

@@ -127,13 +127,14 @@ pub fn measure_reads(past: &Past, flags: &[&str]) {
         )
     });
     let at = moment(RUNS - 1);
-    let current = past
-        .intervals
-        .iter()
-        .filter(|it| it.object % OBJECTS_PER_CLUSTER == 0 && it.time.contains(&at));
+    let current = past.intervals.iter().filter(|interval| {
+        interval.object % OBJECTS_PER_CLUSTER == 0 && interval.time.contains(&at)
+    });
     assert_eq!(
         answer["hostedClusters"]["healthy"],
-        current.filter(|it| it.state == State::Healthy).count()
+        current
+            .filter(|interval| interval.state == State::Healthy)
+            .count()
     );
     row("`/api/v1/fleet?at=` there", seconds(time), None, "", None);
     row(

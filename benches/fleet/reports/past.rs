@@ -133,7 +133,7 @@ impl Past {
                 interval,
                 self.observed
                     .iter()
-                    .map(|it| (end.min(it.end) - start.max(it.start)).max(0))
+                    .map(|observed| (end.min(observed.end) - start.max(observed.start)).max(0))
                     .sum(),
             )
         });
