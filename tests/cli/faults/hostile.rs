@@ -63,16 +63,22 @@ fn assert_refused<const N: usize>(target: Target, flags: &[&str], faults: [(Faul
     }
 }
 
+// An unoptimized build takes seconds to scan up to the limit. So each enormous list gets a daemon of its own, with
+// the default deadlines, or a slow machine would time out first.
 #[test]
-fn enormous_and_malformed_lists_are_refused_with_the_reason() {
-    let faults = [
-        (Fault::Endless, "limit of 8 MiB"),
-        (Fault::GzipBomb, "limit of 8 MiB"),
-        (Fault::Truncated, "cut short"),
-        (Fault::Empty, "cut short"),
-    ];
-    // A first list that fails loses its spoke at once. With a short deadline, a slow machine would time out before the limit.
-    assert_refused(Target::List, &[], faults);
+fn an_endless_list_is_refused_with_the_reason() {
+    assert_refused(Target::List, &[], [(Fault::Endless, "limit of 8 MiB")]);
+}
+
+#[test]
+fn a_list_that_is_a_gzip_bomb_is_refused_with_the_reason() {
+    assert_refused(Target::List, &[], [(Fault::GzipBomb, "limit of 8 MiB")]);
+}
+
+#[test]
+fn lists_that_are_cut_short_are_refused_with_the_reason() {
+    let faults = [(Fault::Truncated, "cut short"), (Fault::Empty, "cut short")];
+    assert_refused(Target::List, &QUICK, faults);
 }
 
 #[test]
