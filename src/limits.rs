@@ -50,6 +50,8 @@ pub const COMPONENT_PODS: usize = 10;
 pub const WORKLOAD_MESSAGE_BYTES: usize = 2048;
 /// A request's path and query.
 pub const URI_BYTES: usize = 8 * 1024;
+/// Connections from clients. A low limit on open files lowers this and the next.
+pub const CONNECTIONS: usize = 4096;
 /// Requests in flight, for each group of routes.
 pub const REQUESTS: usize = 256;
 /// With more requests of a group in flight, a response is not compressed: each gzip encoder takes about 350 KB.

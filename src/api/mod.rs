@@ -3,6 +3,8 @@
 mod admission;
 
 mod auth;
+mod capacity;
+mod connections;
 mod events;
 mod filter;
 mod fleet;
@@ -36,6 +38,9 @@ use axum::{
     routing::get,
 };
 
+use admission::{Group, WhenFull};
+pub use capacity::SocketDemand;
+pub use connections::Connections;
 pub use problem::Problem;
 use serde_json::value::RawValue;
 use tokio::runtime::Handle;
@@ -72,7 +77,7 @@ type Shared = axum::extract::State<Arc<App>>;
 )]
 struct Spec;
 
-pub fn router(app: App) -> Router {
+pub fn router(app: App, connections: &Arc<Connections>) -> Router {
     let (api, spec) = OpenApiRouter::with_openapi(Spec::openapi())
         .routes(routes!(fleet::summary))
         .routes(routes!(fleet::version))
@@ -114,17 +119,21 @@ pub fn router(app: App) -> Router {
 
     // Each group has permits of its own, so that a flood of one kind of request starves no other kind.
     let compression = CompressionLayer::new().quality(CompressionLevel::Fastest);
-    let throttled = [api, streams, peer.reads, metrics]
-        .into_iter()
-        .map(|group| {
-            group
-                .route_layer(compression.clone())
-                .route_layer(from_fn_with_state(throttle::permits(), throttle::throttle))
-        });
-    throttled
-        .chain([peer.ping])
-        .map(|group| group.route_layer(from_fn_with_state(admission::permits(), admission::admit)))
-        .fold(probes, Router::merge)
+    let throttled = |routes: Router<_>| {
+        routes
+            .route_layer(compression.clone())
+            .route_layer(from_fn_with_state(throttle::permits(), throttle::throttle))
+    };
+    let admitted = |routes: Router<_>, when_full| {
+        let group = Group::new(connections.clone(), when_full);
+        routes.route_layer(from_fn_with_state(group, admission::admit))
+    };
+    probes
+        .merge(admitted(throttled(api), WhenFull::Refuse))
+        .merge(admitted(throttled(streams), WhenFull::Refuse))
+        .merge(admitted(throttled(metrics), WhenFull::ReplaceStalled))
+        .merge(admitted(throttled(peer.reads), WhenFull::ReplaceStalled))
+        .merge(admitted(peer.ping, WhenFull::ReplaceStalled))
         .fallback(async || {
             Problem::new(
                 StatusCode::NOT_FOUND,

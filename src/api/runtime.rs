@@ -1,6 +1,6 @@
 //! The threads that serve HTTP. They are apart from those of the watches, so no number of requests can delay a watch.
 
-use std::io;
+use std::{io, sync::Arc};
 
 use axum::Router;
 use tokio::{
@@ -10,7 +10,10 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::server::{self, Security};
+use super::{
+    Connections,
+    server::{self, Security},
+};
 use crate::runtime::thread_count;
 
 /// Unlike a plain [`Runtime`], it may be dropped in async code.
@@ -38,6 +41,7 @@ impl ServerRuntime {
         listener: TcpListener,
         security: Security,
         router: Router,
+        connections: Arc<Connections>,
         shutdown: CancellationToken,
     ) -> io::Result<JoinHandle<()>> {
         // A socket belongs to the I/O driver of the runtime that registered it.
@@ -47,6 +51,7 @@ impl ServerRuntime {
             listener,
             security,
             router,
+            connections,
             shutdown.cancelled_owned(),
         )))
     }
@@ -54,9 +59,8 @@ impl ServerRuntime {
 
 impl Drop for ServerRuntime {
     fn drop(&mut self) {
-        self.runtime
-            .take()
-            .into_iter()
-            .for_each(Runtime::shutdown_background);
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
     }
 }

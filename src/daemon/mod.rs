@@ -52,6 +52,7 @@ impl Daemon {
         crate::clock::set_shard(self.index);
         let mut signals = Signals::listen()?;
         let watch_scope = self.manager.watch_scope.to_string().into();
+        let namespaces = self.manager.watch_scope.namespaces.len();
         let topology = Topology {
             index: self.index,
             copies: self.copies,
@@ -79,20 +80,28 @@ impl Daemon {
         );
         controller.reconcile();
 
+        let connections = limit_connections(state.clone(), namespaces)?;
         let closing = CancellationToken::new();
         let fleet = Fleet::new(state, self.history.clone(), catalogue, self.peers);
         let incidents = {
             let _runtime = server.handle.enter();
             supervise::spawn("incidents", IncidentTracker::new(fleet.clone()).run())
         };
-        let router = api::router(App {
+        let app = App {
             fleet,
             closing: closing.clone(),
             metric_options: self.metric_options,
             runtimes: [Handle::current(), server.handle.clone()],
-        });
+        };
+        let router = api::router(app, &connections);
         tracing::info!(address = %self.listener.local_addr()?, index = self.index, "listening");
-        let serving = server.serve(self.listener, self.security, router, closing.clone())?;
+        let serving = server.serve(
+            self.listener,
+            self.security,
+            router,
+            connections,
+            closing.clone(),
+        )?;
         let holding = async {
             tokio::select! {
                 never = controller.run() => match never {},
@@ -112,6 +121,28 @@ impl Daemon {
         self.history.close().await;
         Ok(())
     }
+}
+
+/// Gives clients the file descriptors that this shard's spokes and peers leave, as those come and go.
+fn limit_connections(state: Arc<SharedState>, namespaces: usize) -> Result<Arc<api::Connections>> {
+    let (file_limit, _) = rlimit::Resource::NOFILE.get()?;
+    let connections = Arc::new(api::Connections::new(
+        file_limit.try_into().unwrap_or(usize::MAX),
+    ));
+    let limited = connections.clone();
+    supervise::spawn("connection limit", async move {
+        loop {
+            let snapshot = state.snapshot();
+            limited.leave_room_for(api::SocketDemand {
+                spokes: snapshot.spokes.len(),
+                namespaces,
+                peers: snapshot.topology.peers.len(),
+            });
+            drop(snapshot);
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+    });
+    Ok(connections)
 }
 
 /// The signals that ask the daemon to stop.

@@ -8,6 +8,7 @@ mod architecture;
 mod auth;
 mod bootstrap;
 mod budget;
+mod connections;
 mod control_planes;
 mod demo;
 mod drift;

@@ -80,7 +80,7 @@ impl SecurityFlags {
             .map(TokenSource::file)
             .transpose()
             .map_err(usage)?;
-        let gate = match self.auth {
+        let authenticator = match self.auth {
             AuthMode::None => None,
             AuthMode::Token => Some(Authenticator::Token(
                 token
@@ -105,7 +105,13 @@ impl SecurityFlags {
             .map(|url| HttpClient::new(&url.of(0), self.peer_ca.as_deref(), token))
             .transpose()
             .map_err(usage)?;
-        Ok((Security { gate, identity }, client))
+        Ok((
+            Security {
+                authenticator,
+                identity,
+            },
+            client,
+        ))
     }
 }
 
