@@ -17,7 +17,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::{
+    SignedDuration, Timestamp,
+    fmt::friendly::{Direction, SpanPrinter},
+};
 use parking_lot::Mutex;
 use rustls::{pki_types::UnixTime, time_provider::TimeProvider};
 
@@ -240,7 +243,8 @@ fn millis(time: Time) -> Millis {
 }
 
 fn log(change: Change) {
-    let signed = |millis| format!("{:#}", SignedDuration::from_millis(millis));
+    let printer = SpanPrinter::new().direction(Direction::ForceSign);
+    let signed = |millis| printer.duration_to_string(&SignedDuration::from_millis(millis));
     match change {
         Change::SystemStepped { by } => tracing::warn!(by = signed(by), "system clock stepped"),
         Change::Corrected { by, choice } => tracing::warn!(
