@@ -58,12 +58,12 @@ pub const REQUESTS: usize = 256;
 pub const COMPRESSED_REQUESTS: usize = 32;
 /// Items in one page of the API. A greater `limit` gets this many and a `continue`.
 pub const PAGE_ITEMS: usize = 10_000;
-/// Items in one response to a peer, and duplicate probes in one request from a peer.
+/// Items in one response to a peer.
 pub const PEER_ITEMS: usize = 1000;
 /// A peer's reply.
 pub const REPLY_BYTES: usize = 512 * MIB;
-/// Changes that wait to be recorded, beside two for each object. Any more are dropped, and a `gap` event says so.
-pub const HISTORY_QUEUE: usize = 65_536;
+/// Changes that wait for the writer, beside one for each object. Any more are dropped, and a `gap` event says so.
+pub const HISTORY_QUEUE_BYTES: usize = 32 * MIB;
 /// Reads of the history that run at once.
 pub const HISTORY_READERS: usize = 4;
 /// The history in memory, beside each object's current interval.

@@ -96,8 +96,14 @@ fn frames(
 }
 
 fn messages(batch: &[Arc<FeedEvent>]) -> Bytes {
-    let parts = batch
-        .iter()
-        .flat_map(|each| ["id: ", &each.event.id, "\ndata: ", each.json(), "\n\n"]);
+    let parts = batch.iter().flat_map(|each| {
+        [
+            "id: ",
+            &each.record.event.id,
+            "\ndata: ",
+            each.json(),
+            "\n\n",
+        ]
+    });
     parts.collect::<Vec<_>>().concat().into()
 }

@@ -7,7 +7,7 @@ use clap::{Args, Subcommand};
 
 use super::{examples, output, usage};
 use crate::daemon::flags::DatabaseFlags;
-use crate::history::postgres::{self, Imported};
+use crate::history::store::postgres::{self, Imported};
 
 #[derive(Subcommand)]
 pub enum HistoryCommand {

@@ -32,7 +32,7 @@ pub struct SpokeManager {
     pub catalogue: Arc<Catalogue>,
     pub decoder: Arc<Decoder>,
     /// Without a history, as in `fleetwatch check`, changes are neither recorded nor logged.
-    pub history: Option<Arc<dyn History>>,
+    pub history: Option<Arc<History>>,
 }
 
 /// A spoke that this shard holds. Dropping the handle releases the spoke and ends its task.

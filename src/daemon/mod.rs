@@ -36,7 +36,7 @@ pub struct Daemon {
     pub spoke_labels: Vec<SpokeLabel>,
     pub spoke_capacity: Option<u32>,
     pub manager: SpokeManager,
-    pub history: Arc<dyn History>,
+    pub history: Arc<History>,
     pub peers: Option<Arc<PeerClient>>,
     pub handover: Duration,
     pub drain_timeout: Duration,

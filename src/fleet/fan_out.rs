@@ -16,7 +16,7 @@ use super::{
     history_coverage::HistoryRange, past::PreparePast, request::ShardRequest,
 };
 use crate::{
-    history::{Lifetimes, postgres::Progress},
+    history::{HistoryStatus, Progress},
     index::Topology,
     limits,
     model::Time,
@@ -56,12 +56,10 @@ pub struct FanOut {
     pub(super) scope: Scope,
     /// An earlier moment, to read in place of the present.
     pub at: Option<Time>,
-    /// Set for a read of the history, so that each response says whose history it may lack.
-    pub(super) history_range: Option<HistoryRange>,
     /// Those of the shards that have been asked.
-    pub(super) lifetimes: BTreeMap<Index, Lifetimes>,
+    pub(super) histories: BTreeMap<Index, HistoryStatus>,
     failed: BTreeMap<Index, PeerError>,
-    /// With a database: the time up to which the request reads, and how far the shards had then written.
+    /// With a shared history: the time up to which the request reads, and how far the shards had then written.
     pub(super) progress: Option<(Time, Arc<Progress>)>,
 }
 
@@ -71,8 +69,7 @@ impl FanOut {
             reader,
             scope,
             at: None,
-            history_range: None,
-            lifetimes: BTreeMap::new(),
+            histories: BTreeMap::new(),
             failed: BTreeMap::new(),
             progress: None,
         }
@@ -130,14 +127,17 @@ impl FanOut {
         &mut self,
         request: &R,
     ) -> Result<MergedResponse<R::Body>, ReadError> {
-        if let Some(at) = self.at.filter(|_| self.database().is_some()) {
-            return self.read_past_from_database(request, at).await;
+        if let Some(at) = self.at.filter(|_| self.has_shared_history()) {
+            return self.read_shared_past(request, at).await;
         }
         let Fleet { local, peers, .. } = &*self.reader;
         if self.scope == Scope::Shard {
-            return Ok(MergedResponse::local(
-                local.execute(request, self.at).await?,
-            ));
+            let mut response = MergedResponse::local(local.execute(request, self.at).await?);
+            if let Some(at) = self.at {
+                self.check_history(&mut response, HistoryRange::At(at))
+                    .await;
+            }
+            return Ok(response);
         }
         let topology = local.state.topology();
         let mut requests = Vec::new();
@@ -177,10 +177,10 @@ impl FanOut {
         let mut response = MergedResponse::fleet(responses, warnings, &topology.peer_only_spokes);
         if let Some(at) = self.at {
             response.explain_gaps_at(at);
+            self.check_history(&mut response, HistoryRange::At(at))
+                .await;
         }
-        if let Some(range) = self.at.map(HistoryRange::At).or(self.history_range) {
-            self.check_history(&mut response, range).await;
-        }
+
         Ok(response)
     }
 

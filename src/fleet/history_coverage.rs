@@ -5,10 +5,10 @@ use std::{collections::BTreeMap, time::Duration};
 use futures::future;
 use serde::{Deserialize, Serialize};
 
-use super::{FanOut, LocalShard, MergedResponse, ReadError, request::ShardRequest};
+use super::{FanOut, LocalShard, MergedResponse, ReadError, Scope, request::ShardRequest};
 use crate::{
     clock::now,
-    history::{Lifetimes, LostHistory, Retention, query::EventFilter},
+    history::{HistoryStatus, LostHistory, Retention, Unsaved, query::EventFilter},
     index::Snapshot,
     model::{Interval, Time},
     shard::Index,
@@ -16,14 +16,14 @@ use crate::{
 
 /// A shard answers this from memory.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct GetLifetimes;
+pub struct GetHistoryStatus;
 
-impl ShardRequest for GetLifetimes {
-    const ROUTE: &str = "lifetimes";
-    type Body = Lifetimes;
+impl ShardRequest for GetHistoryStatus {
+    const ROUTE: &str = "history-status";
+    type Body = HistoryStatus;
 
-    async fn execute(&self, shard: &LocalShard, _: &Snapshot) -> Result<Lifetimes, ReadError> {
-        Ok(shard.history.lifetimes().unwrap_or_default())
+    async fn execute(&self, shard: &LocalShard, _: &Snapshot) -> Result<HistoryStatus, ReadError> {
+        Ok(shard.history.status())
     }
 }
 
@@ -48,6 +48,14 @@ impl From<&EventFilter> for HistoryRange {
 }
 
 impl HistoryRange {
+    /// `None` for one that reaches to the present.
+    pub(super) fn end(self) -> Option<Time> {
+        match self {
+            Self::Events { until, .. } => until,
+            Self::Intervals(Interval(_, end)) | Self::At(end) => Some(end),
+        }
+    }
+
     /// What is older than the retention would be gone with any shard.
     fn retained(self, retention: Retention, now: Time) -> Interval {
         let after = |time| time + Duration::from_millis(1);
@@ -68,54 +76,58 @@ impl FanOut {
         response: &mut MergedResponse<B>,
         range: HistoryRange,
     ) {
-        let history = &self.reader.local.history;
-        if history.lifetimes().is_none() {
-            return;
-        }
-        let range = range.retained(history.retention(), now());
+        let range = range.retained(self.reader.local.history.retention(), now());
         let shards: Vec<_> = response
             .responses
             .iter()
             .map(|response| response.status.index)
             .collect();
-        let mut reasons = self.ask_for_lifetimes(&shards).await;
+        let mut reasons = self.ask_for_statuses(&shards).await;
         reasons.extend(response.missing.iter().map(|shard| {
-            format!("none came from shard {shard}; with --database-url, any shard answers for all of them")
-        }));
-        let answers = shards.iter().map(|shard| {
-            (
-                *shard,
-                self.lifetimes.get(shard).cloned().unwrap_or_default(),
-            )
-        });
-        let lost = LostHistory::find(&answers.collect::<BTreeMap<_, _>>(), range);
-        reasons.extend(
-            lost.iter()
-                .filter(|lost| !response.missing.contains(&lost.shard()))
-                .map(describe),
-        );
+    format!("none came from shard {shard}; with --database-url, any shard answers for all of them")
+}));
+        let mut lifetimes = BTreeMap::new();
+        for shard in shards {
+            let status = self.histories.get(&shard).cloned().unwrap_or_default();
+            reasons.extend(
+                status
+                    .unsaved
+                    .and_then(|unsaved| describe_unsaved(shard, &unsaved, range)),
+            );
+            lifetimes.insert(shard, status.lifetimes);
+        }
+        if self.scope == Scope::Fleet {
+            let lost = LostHistory::find(&lifetimes, range);
+            reasons.extend(
+                lost.iter()
+                    .filter(|lost| !response.missing.contains(&lost.shard()))
+                    .map(describe),
+            );
+        }
         response.missing_history = reasons;
     }
 
     /// Asks each of `shards` once. They have just answered, so none of them is known to hang. Returns the failures.
-    async fn ask_for_lifetimes(&mut self, shards: &[Index]) -> Vec<String> {
+    async fn ask_for_statuses(&mut self, shards: &[Index]) -> Vec<String> {
         let unasked: Vec<_> = shards
             .iter()
             .copied()
-            .filter(|shard| !self.lifetimes.contains_key(shard))
+            .filter(|shard| !self.histories.contains_key(shard))
             .collect();
         let answers = future::join_all(
             unasked
                 .iter()
-                .map(|&shard| self.send_to(shard, GetLifetimes, self.timeout())),
+                .map(|&shard| self.send_to(shard, GetHistoryStatus, self.timeout())),
         );
         let mut failures = Vec::new();
         for (shard, answer) in unasked.iter().copied().zip(answers.await) {
             match answer {
-                Ok(lifetimes) => _ = self.lifetimes.insert(shard, lifetimes),
+                Ok(status) => {
+                    self.histories.insert(shard, status);
+                }
                 Err(error) => {
                     failures.push(format!(
-                        "when asked which shards have left, {}",
+                        "when asked what its history lacks, {}",
                         error.describe(shard)
                     ));
                     self.record_failure(shard, error);
@@ -123,6 +135,18 @@ impl FanOut {
             }
         }
         failures
+    }
+}
+
+fn describe_unsaved(
+    shard: Index,
+    Unsaved { since, cause }: &Unsaved,
+    range: Interval,
+) -> Option<String> {
+    match since {
+        None => Some(format!("shard {shard} cannot open its history: {cause}")),
+        Some(since) => (*since < range.1)
+            .then(|| format!("shard {shard} has saved no history since {since}: {cause}")),
     }
 }
 

@@ -16,7 +16,7 @@ use crate::{
 #[derive(Clone)]
 pub struct LocalShard {
     pub state: Arc<SharedState>,
-    pub history: Arc<dyn History>,
+    pub history: Arc<History>,
     pub catalogue: Arc<Catalogue>,
     pub budget: Arc<Budget>,
     past: Arc<PastSnapshots>,
@@ -30,11 +30,7 @@ pub struct ShardMetrics {
 }
 
 impl LocalShard {
-    pub fn new(
-        state: Arc<SharedState>,
-        history: Arc<dyn History>,
-        catalogue: Arc<Catalogue>,
-    ) -> Self {
+    pub fn new(state: Arc<SharedState>, history: Arc<History>, catalogue: Arc<Catalogue>) -> Self {
         let budget = Arc::new(Budget::default());
         Self {
             past: Arc::new(PastSnapshots::new(&budget.history)),
@@ -56,7 +52,7 @@ impl LocalShard {
         }
     }
 
-    /// With `of_fleet`, it runs on what the database has of all shards.
+    /// With `of_fleet`, it runs on what a shared history has of all shards.
     pub async fn execute_at<R: ShardRequest>(
         &self,
         request: &R,

@@ -7,12 +7,13 @@
 
 mod budget;
 mod cache;
-mod database;
+
 mod error;
 pub mod events;
 mod fan_out;
 mod gate;
 mod groups;
+mod history;
 mod history_coverage;
 mod incidents;
 mod inventory;
@@ -31,6 +32,7 @@ mod reports;
 mod request;
 mod response;
 mod rollouts;
+mod shared_history;
 mod spokes;
 mod summary;
 #[cfg(test)]
@@ -114,7 +116,7 @@ pub struct Fleet {
 impl Fleet {
     pub fn new(
         state: Arc<SharedState>,
-        history: Arc<dyn History>,
+        history: Arc<History>,
         catalogue: Arc<Catalogue>,
         peers: Option<Arc<PeerClient>>,
     ) -> Arc<Self> {
@@ -295,9 +297,11 @@ impl Fleet {
     /// What to [subscribe](events::subscribe) to for a stream of events.
     #[instrument(level = "debug", skip(self))]
     pub async fn event_feed(self: &Arc<Self>, scope: Scope) -> Result<Arc<EventFeed>, Error> {
-        if let Some(database) = self.fan_out(scope).database() {
-            database.progress().await.map_err(ReadError::from)?;
-        }
+        self.local
+            .history
+            .progress()
+            .await
+            .map_err(ReadError::from)?;
         let mut feeds = self.feeds.lock();
         let open = feeds.get(&scope).and_then(Weak::upgrade);
         let feed = open.unwrap_or_else(|| Arc::new(EventFeed::new(self.clone(), scope)));

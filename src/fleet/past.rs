@@ -19,7 +19,7 @@ use super::{
     request::ShardRequest,
 };
 use crate::{
-    history::IntervalQuery,
+    history::{IntervalQuery, Writers},
     index::{ObjectFilter, Recall, Snapshot},
     limits::{self, MIB},
     model::{Interval, Kind, Time},
@@ -47,7 +47,7 @@ impl ShardRequest for PreparePast {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct PastMoment {
     pub time: Time,
-    /// It has the spokes of all shards that write to the database.
+    /// It has the spokes of all shards that share the history.
     pub of_fleet: bool,
 }
 
@@ -166,6 +166,7 @@ async fn recall(
     let history = &shard.history;
     let range = Interval(time, time + Duration::from_millis(1));
     let mut recall = Recall::default();
+    let writers = if of_fleet { Writers::All } else { Writers::Own };
     for kind in Kind::ALL {
         let filter = ObjectFilter::default();
         let mut query = IntervalQuery {
@@ -177,10 +178,7 @@ async fn recall(
             limit: SLICE_OBJECTS,
         };
         loop {
-            let slices = match history.database().filter(|_| of_fleet) {
-                Some(database) => database.intervals_by_recorder(query.clone(), None).await?,
-                None => (0..).zip(history.intervals(query.clone()).await?).collect(),
-            };
+            let slices = history.intervals(query.clone(), writers).await?;
             query.after = slices
                 .values()
                 .filter_map(|slice| slice.watermark.clone())

@@ -1,4 +1,4 @@
-//! Reads a report's next slices from the database while the current one is merged, so that both ends are busy.
+//! Reads a report's next slices from a shared history while the current one is merged, so that both ends are busy.
 
 use std::collections::VecDeque;
 
@@ -6,7 +6,8 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{LocalShard, ReadError, reports::timelines::reduce};
 use crate::{
-    history, limits,
+    history::Writers,
+    limits,
     report::{ObjectName, ReportQuery, ReportSlice},
 };
 
@@ -24,7 +25,7 @@ pub struct ReadAhead {
 }
 
 impl ReadAhead {
-    /// Each recorder's slice after `query.after`.
+    /// Each writer's slice after `query.after`.
     pub async fn next(
         &mut self,
         shard: &LocalShard,
@@ -38,7 +39,7 @@ impl ReadAhead {
                 spawn_read(shard, query.clone())
             }
         };
-        let database = shard.history.database().ok_or(history::Error::Stopped)?;
+
         // A smaller limit is that of one page of a list.
         while !self.has_missed
             && query.limit == limits::PEER_ITEMS
@@ -52,7 +53,7 @@ impl ReadAhead {
                     .clone(),
                 ..query.clone()
             };
-            let after @ Some(_) = database.watermark((&last).into()).await? else {
+            let after @ Some(_) = shard.history.slice_end(&(&last).into()).await? else {
                 break;
             };
             self.tasks.push_back((
@@ -67,9 +68,9 @@ impl ReadAhead {
 fn spawn_read(shard: &LocalShard, query: ReportQuery) -> SliceTask {
     let shard = shard.clone();
     AbortOnDropHandle::new(tokio::spawn(async move {
-        let database = shard.history.database().ok_or(history::Error::Stopped)?;
-        let slices = database
-            .intervals_by_recorder((&query).into(), None)
+        let slices = shard
+            .history
+            .intervals((&query).into(), Writers::All)
             .await?;
         reduce(&query, &shard, slices.into_values().collect()).await
     }))

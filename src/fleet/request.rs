@@ -7,7 +7,8 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
     Error, LocalShard, ReadError,
-    history_coverage::GetLifetimes,
+    history::FindSpokes,
+    history_coverage::GetHistoryStatus,
     incidents::requests::{GetDigests, GetIncidents, ListFailing},
     names::ListNames,
     objects::{GetObject, ListObjects},
@@ -17,7 +18,7 @@ use super::{
 use crate::{
     api::Problem,
     clock,
-    history::query::{DuplicateCheck, EventQuery},
+    history::{duplicates::EvidenceQuery, query::EventQuery},
     index::{CountQuery, Grouping, RolloutQuery, Snapshot},
     peer::{PeerClient, PeerServer, membership::Ping},
     report::ReportQuery,
@@ -74,8 +75,9 @@ impl<S: Clone + Send + Sync + 'static> PeerRoutes<S> {
             route::<S, ListFailing>,
             route::<S, CountQuery>,
             route::<S, EventQuery>,
-            route::<S, DuplicateCheck>,
-            route::<S, GetLifetimes>,
+            route::<S, EvidenceQuery>,
+            route::<S, FindSpokes>,
+            route::<S, GetHistoryStatus>,
             route::<S, ReportQuery>,
         ];
         let reads = routes.iter().map(|route| route(&server, shard));

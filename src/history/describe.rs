@@ -68,14 +68,20 @@ pub fn object(
 ///
 /// `lastTransitionTime` has only whole seconds, so this orders the conditions that changed within one.
 fn cause_depth(entry: &Entry, type_: Option<&InternedString>) -> usize {
-    let is_it =
-        |&(at, _): &(usize, _)| entry.object.conditions.get_index(at).map(|it| it.type_) == type_;
+    let has_type = |&(at, _): &(usize, _)| {
+        entry
+            .object
+            .conditions
+            .get_index(at)
+            .map(|condition| condition.type_)
+            == type_
+    };
     entry
         .verdict
         .findings
         .iter()
         .rev()
-        .position(is_it)
+        .position(has_type)
         .map_or(0, |from_last| from_last + 1)
 }
 

@@ -1,6 +1,6 @@
 //! An event, its position among all events, and the fingerprint by which copies recognise it.
 
-use std::{fmt, ops::Deref, str::FromStr};
+use std::{fmt, ops::Deref, str::FromStr, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -44,10 +44,9 @@ pub struct Event {
     pub reason: Option<InternedString>,
     pub message: Option<InternedString>,
     /// The condition's own time, by its cluster's clock. A new reason alone does not move it.
-    #[serde(default, rename = "lastTransitionTime")]
+    #[serde(rename = "lastTransitionTime")]
     pub last_transition_time: Option<Time>,
     /// For an object: a list found the change after a gap, so it happened at some time in that gap and not at `time`.
-    #[serde(default)]
     pub relisted: Option<bool>,
 }
 
@@ -76,6 +75,18 @@ impl Event {
         self.change == ChangeKind::Gap && self.to.as_deref() == Some(&self.time.to_string())
     }
 
+    /// The size of the text that can be long.
+    pub(super) fn text_bytes(&self) -> usize {
+        let texts = [
+            &self.type_,
+            &self.from,
+            &self.to,
+            &self.reason,
+            &self.message,
+        ];
+        texts.into_iter().flatten().map(|text| text.len()).sum()
+    }
+
     /// This event as a gap between two times.
     pub fn spanning(
         self,
@@ -98,7 +109,7 @@ impl Event {
 pub struct Serial(pub i64);
 
 impl Serial {
-    const PER_MILLISECOND: i64 = 1 << 20;
+    pub(super) const PER_MILLISECOND: i64 = 1 << 20;
     pub const MAX: Self = Self(i64::MAX);
 
     /// Just before every event of this millisecond.
@@ -126,6 +137,16 @@ pub struct Cursor {
     pub shard: Index,
     /// The [`Fingerprint::identity`] of the event there, if there is one.
     pub identity: i64,
+}
+
+impl Cursor {
+    pub fn of(writer: Index, record: &EventRecord) -> Self {
+        Self {
+            serial: record.serial,
+            shard: writer,
+            identity: record.fingerprint.identity,
+        }
+    }
 }
 
 impl From<Serial> for Cursor {
@@ -246,15 +267,50 @@ pub struct EventRecord {
     pub event: Event,
     /// The cluster that the event is about, or whose pool it is about.
     pub cluster: Option<InternedString>,
+    /// It is from the first list of its spoke since the shard took the spoke on.
+    pub first_list: bool,
+    /// It waited so long to be written that streams may have gone on without it.
+    pub late: bool,
 }
 
 impl EventRecord {
-    /// The first release did not record this. But what no watch delivered came from a list, except for a change of
-    /// health, which can also come from the end of a grace period.
-    pub fn relisted(&self) -> Option<bool> {
-        let Self { event, .. } = self;
-        let watched = self.fingerprint.watched;
-        let is_certain = event.kind.is_some() && (watched || event.change != ChangeKind::Health);
-        event.relisted.or(is_certain.then_some(!watched))
+    pub fn new(serial: Serial, fingerprint: Fingerprint, event: Event) -> Self {
+        Self {
+            serial,
+            fingerprint,
+            event,
+            cluster: None,
+            first_list: false,
+            late: false,
+        }
+    }
+
+    /// Another copy's record of this event is after this serial. A resourceVersion matches exactly, so it gets a margin.
+    pub(super) fn duplicates_after(&self) -> Serial {
+        let Some(earliest) = self.fingerprint.earliest else {
+            return Serial::default();
+        };
+        Serial::at(if self.event.is_gap_before_list() {
+            // A gap that ended at about the start of this gap is an earlier gap, not a duplicate.
+            earliest + self.event.time.since(earliest) / 2
+        } else if self.fingerprint.watched {
+            earliest - Duration::from_mins(1)
+        } else {
+            earliest
+        })
+    }
+
+    /// For a record that only tells of a time in which its shard did not watch, the start of that time.
+    pub(super) fn unwatched_since(&self) -> Option<Time> {
+        let event = &self.event;
+        if self.first_list
+            && event.change == ChangeKind::Spoke
+            && event.to.as_deref() == Some("live")
+        {
+            return Some(event.time - Duration::from_millis(1));
+        }
+        self.fingerprint
+            .earliest
+            .filter(|_| event.is_gap_before_list() || event.relisted == Some(true))
     }
 }

@@ -78,12 +78,8 @@ pub fn events(seconds: Range<u64>, message_bytes: usize) -> Vec<Write> {
         };
         let fingerprint = Fingerprint::new(&event, "", None, None);
         let cluster = event.name.clone();
-        Write::Event(Box::new(EventRecord {
-            serial: Serial::at(at(second)).next(),
-            fingerprint,
-            event,
-            cluster,
-        }))
+        let record = EventRecord::new(Serial::at(at(second)).next(), fingerprint, event);
+        Write::Event(Box::new(EventRecord { cluster, ..record }))
     };
     seconds.map(write).collect()
 }
@@ -91,6 +87,7 @@ pub fn events(seconds: Range<u64>, message_bytes: usize) -> Vec<Write> {
 pub fn all_events() -> EventQuery {
     EventQuery {
         filter: EventFilter::default(),
+        also: None,
         order: Order::Oldest,
         after: None,
         limit: usize::MAX,

@@ -1,17 +1,18 @@
-//! Turns the messages of the queue into what the stores must write.
+//! Turns the messages of the queue into what the store must write.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
+    time::Duration,
 };
 
 use super::{
     ChangeKind, Event, Serial, describe,
     event::{EventRecord, Fingerprint, HealthVersions},
     queue::QueueMessage,
+    rows::Rewind,
 };
 use crate::{
-    analysis::IncidentStore,
     index::{
         Change, ChangeDetail, Entry, Origin, Proof, Snapshot, View, recorded::SpokeAttributes,
     },
@@ -25,8 +26,6 @@ pub enum Write {
     Observing(SpokeName, Interval),
     /// The same, once it has ended.
     Observed(SpokeName, Interval),
-    /// The process still runs, and its answers count the ongoing observed intervals up to this time.
-    Alive(Time),
     /// From this time on, an object's state is that of the entry, or the object is gone.
     State(SpokeName, Time, Arc<Object>, Option<Arc<Entry>>),
     SpokeAttributes(SpokeName, Time, SpokeAttributes),
@@ -35,19 +34,20 @@ pub enum Write {
     /// All of the spoke's objects at this time.
     View(SpokeName, Time, Arc<View>),
     Release(SpokeName, Time),
-    /// All incidents.
-    Incidents(Arc<IncidentStore>),
+    Rewind(Rewind),
 }
 
 #[derive(Default)]
 pub struct Journal {
     last: Serial,
     /// The observed intervals that have not ended.
-    pub ongoing: BTreeMap<SpokeName, Interval>,
+    ongoing: BTreeMap<SpokeName, Interval>,
     /// The spokes whose ongoing interval has grown since it was written.
     grown: BTreeSet<SpokeName>,
-    /// Every spoke of which this shard may have history.
-    pub spokes: BTreeSet<SpokeName>,
+    /// The spokes that have been listed since this shard took them on.
+    listed: BTreeSet<SpokeName>,
+    /// The spokes that this process has released.
+    released: BTreeSet<SpokeName>,
     /// When each spoke last changed state.
     state_changed: BTreeMap<SpokeName, Time>,
     /// The resourceVersion of each cluster's last change of health.
@@ -63,7 +63,7 @@ impl Journal {
             match message {
                 QueueMessage::Change(change) => self.change(change),
                 QueueMessage::Contact { spoke, time, at } => {
-                    _ = self.prove(&spoke, time, Proof::Contact(at))
+                    self.prove(&spoke, time, Proof::Contact(at));
                 }
                 QueueMessage::Dropped {
                     spoke,
@@ -78,14 +78,14 @@ impl Journal {
                         Event::new(ChangeKind::Gap, time, Some(spoke)).spanning(from, to, why);
                     self.event(Fingerprint::new(&gap, "", None, from), gap, None);
                 }
+                QueueMessage::ClockSetBack(time) => self.rewind(time),
             }
         }
-        let grown = std::mem::take(&mut self.grown).into_iter();
-        self.writes.extend(grown.filter_map(|spoke| {
-            self.ongoing
-                .get(&spoke)
-                .map(|&it| Write::Observing(spoke, it))
-        }));
+        for spoke in std::mem::take(&mut self.grown) {
+            if let Some(&observed) = self.ongoing.get(&spoke) {
+                self.writes.push(Write::Observing(spoke, observed));
+            }
+        }
         std::mem::take(&mut self.writes)
     }
 
@@ -116,6 +116,28 @@ impl Journal {
                 self.spoke_attributes.insert(spoke.name.clone(), current);
             }
         }
+    }
+
+    /// Releases the spokes that an earlier process held and this one has not, as of when each was last observed.
+    pub fn release_inherited(&mut self, spokes: BTreeMap<SpokeName, Time>) {
+        for (spoke, last_observed) in spokes {
+            if !self.listed.contains(&spoke) && !self.released.contains(&spoke) {
+                // Just after, because an interval that ends while it is observed is a deletion.
+                self.writes.push(Write::Release(
+                    spoke,
+                    last_observed + Duration::from_millis(1),
+                ));
+            }
+        }
+    }
+
+    fn rewind(&mut self, time: Time) {
+        for (spoke, observed) in std::mem::take(&mut self.ongoing) {
+            self.writes.push(Write::Observed(spoke, observed));
+        }
+        self.writes.push(Write::Rewind(Rewind(time)));
+        self.last = Serial::at(time);
+        self.state_changed.clear();
     }
 
     fn change(&mut self, change: Change) {
@@ -181,7 +203,6 @@ impl Journal {
                     .insert(spoke.clone(), time)
                     .max(last_contact);
                 self.event(Fingerprint::new(&event, "", None, earliest), event, None);
-                self.spokes.insert(spoke);
             }
             ChangeDetail::Relisted => {
                 let from = interrupted_at.max(last_contact);
@@ -193,8 +214,13 @@ impl Journal {
                 );
                 self.event(Fingerprint::new(&gap, "", None, from), gap, None);
             }
-            ChangeDetail::Contact { view, .. } => self.writes.push(Write::View(spoke, time, view)),
+            ChangeDetail::Contact { view, .. } => {
+                self.listed.insert(spoke.clone());
+                self.writes.push(Write::View(spoke, time, view));
+            }
             ChangeDetail::Released => {
+                self.listed.remove(&spoke);
+                self.released.insert(spoke.clone());
                 self.health_changes.remove(&spoke);
                 self.spoke_attributes.remove(&spoke);
                 self.writes.push(Write::Release(spoke, time));
@@ -222,6 +248,11 @@ impl Journal {
         self.writes.push(Write::Event(Box::new(EventRecord {
             serial: self.last,
             fingerprint,
+            first_list: event
+                .spoke
+                .as_ref()
+                .is_some_and(|spoke| !self.listed.contains(spoke)),
+            late: false,
             event,
             cluster,
         })));

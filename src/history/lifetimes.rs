@@ -22,6 +22,14 @@ pub struct Lifetimes {
 }
 
 impl Lifetimes {
+    /// Only a clock that has since been set back can have dated anything after `now`.
+    pub fn cut_at(&mut self, now: Time) {
+        self.began = self.began.map(|began| began.min(now));
+        for seen in self.peers.values_mut() {
+            *seen = Interval(seen.0.min(now), seen.1.min(now));
+        }
+    }
+
     pub fn add_peers(&mut self, peers: impl IntoIterator<Item = (Index, Interval)>) {
         for (peer, seen) in peers {
             let known = self.peers.entry(peer).or_insert(seen);

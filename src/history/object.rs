@@ -1,6 +1,6 @@
 //! The stored form of a last known object. It is its own type so that the model is free to change.
 //!
-//! A field that format 1 lacks has a default, so that format's rows are read as they are.
+//! A field with a default may be absent. Give each new field one, and stored rows need no migration.
 
 use std::sync::Arc;
 
@@ -112,15 +112,15 @@ struct StoredHistory(
 );
 
 impl From<VersionHistory> for StoredHistory {
-    fn from(it: VersionHistory) -> Self {
+    fn from(history: VersionHistory) -> Self {
         Self(
-            it.version,
-            it.partial,
-            it.started,
-            it.ever_completed,
-            it.completed,
-            it.first_attempt,
-            it.previous_version,
+            history.version,
+            history.partial,
+            history.started,
+            history.ever_completed,
+            history.completed,
+            history.first_attempt,
+            history.previous_version,
         )
     }
 }
@@ -180,13 +180,13 @@ pub fn encode(
         operator_stopped,
         abnormal_since,
     } = VerdictState::clone(&verdict.state);
-    let condition = |it: Condition| {
+    let condition = |condition: Condition| {
         (
-            it.type_.clone(),
-            it.status.clone(),
-            it.reason.clone(),
-            it.message.clone(),
-            it.changed,
+            condition.type_.clone(),
+            condition.status.clone(),
+            condition.reason.clone(),
+            condition.message.clone(),
+            condition.changed,
         )
     };
     serde_json::to_string(&Stored {
@@ -226,7 +226,7 @@ pub fn encode(
         unobserved: object
             .unobserved
             .as_ref()
-            .map(|it| (it.generation, it.observed_generation, it.written)),
+            .map(|spec| (spec.generation, spec.observed_generation, spec.written)),
         unobserved_since,
         operator_stopped,
         abnormal_since,
@@ -239,7 +239,7 @@ pub fn decode(key: Key, json: &str) -> serde_json::Result<LastKnownObject> {
         user_provisioned, ..
     } = &mut stored.detail
     {
-        // Format 1 has only the platform.
+        // Nothing provisions the nodes of that platform, whether or not the field is there.
         *user_provisioned |= stored.platform == "None";
     }
     let conditions = (stored.conditions.iter()).map(|(type_, status, reason, message, changed)| {
@@ -337,7 +337,7 @@ impl From<Detail> for StoredDetail {
             }) => {
                 let nodes = node_versions
                     .into_iter()
-                    .map(|it| (it.version, it.ready, it.unready))
+                    .map(|nodes| (nodes.version, nodes.ready, nodes.unready))
                     .collect();
                 Self::Pool {
                     cluster,

@@ -52,21 +52,23 @@ impl StreamPosition {
                     format!("{keeper} no longer has the events of this time"),
                 ));
             }
-            if let Some((shard, since)) = shard.and_then(|shard| self.missing.remove_entry(&shard))
-            {
-                gaps.push((
-                    since,
-                    Some(now),
-                    format!("shard {shard} answers again; its events meanwhile were not sent"),
-                ));
-            }
+        }
+        for (shard, since) in self
+            .missing
+            .extract_if(.., |shard, _| !missing.contains(shard))
+        {
+            gaps.push((
+                since,
+                Some(now),
+                format!("shard {shard} answers again; its events meanwhile were not sent"),
+            ));
         }
         for &shard in missing {
             self.missing.entry(shard).or_insert_with(|| {
                 gaps.push((
                     position,
                     None,
-                    format!("shard {shard} does not answer; events that only it has are not sent"),
+                    format!("shard {shard} does not answer, or cannot save its history; events that only it has are not sent"),
                 ));
                 position
             });

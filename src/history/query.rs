@@ -1,11 +1,11 @@
 //! Queries for events and intervals, and their results.
 
-use std::{cmp::Ordering, collections::BTreeSet, time::Duration};
+use std::{cmp::Ordering, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{ChangeKind, Cursor, Event, EventRecord, Fingerprint, HealthVersions, Serial};
+use super::{ChangeKind, Cursor, Event, EventRecord, Serial};
 use crate::{
     index::ObjectFilter,
     model::{InternedString, Interval, Key, Kind, SpokeName, Time},
@@ -42,14 +42,7 @@ impl EventFilter {
     }
 
     /// Whether a store would return this event for this filter.
-    ///
-    /// `None` if that depends on the cluster of a pool, and `cluster` is absent. The first release does not send it.
-    pub fn matches(
-        &self,
-        serial: Serial,
-        event: &Event,
-        cluster: Option<&InternedString>,
-    ) -> Option<bool> {
+    pub fn matches(&self, serial: Serial, event: &Event, cluster: Option<&InternedString>) -> bool {
         fn allows<T: PartialEq>(wanted: &Option<T>, actual: &Option<T>) -> bool {
             wanted.is_none() || wanted == actual
         }
@@ -58,18 +51,20 @@ impl EventFilter {
             && allows(&self.spoke, &event.spoke)
             && (self.changes.is_empty() || self.changes.contains(&event.change));
         if !in_scope || (self.with_gaps && event.change == ChangeKind::Gap) {
-            return Some(in_scope);
+            return in_scope;
         }
-        let is_of_object = allows(&self.namespace, &event.namespace)
+        allows(&self.namespace, &event.namespace)
             && allows(&self.name, &event.name)
             && allows(&self.kind, &event.kind)
-            && allows(&self.type_, &event.type_);
-        match (self.cluster.as_ref().filter(|_| is_of_object), event.kind) {
-            (None, _) => Some(is_of_object),
-            (Some(_), None) => Some(false),
-            (Some(wanted), Some(Kind::HostedCluster)) => Some(event.name.as_ref() == Some(wanted)),
-            (Some(wanted), Some(Kind::NodePool)) => Some(cluster? == wanted),
-        }
+            && allows(&self.type_, &event.type_)
+            && (self.cluster.is_none() || self.cluster.as_ref() == cluster)
+    }
+
+    /// Whether it picks only events about spokes. Those are few and have no name, so an index finds them.
+    pub(super) fn is_of_spokes(&self) -> bool {
+        let is_of_spoke =
+            |change: &ChangeKind| matches!(change, ChangeKind::Spoke | ChangeKind::Gap);
+        !self.changes.is_empty() && self.changes.iter().all(is_of_spoke)
     }
 }
 
@@ -96,49 +91,71 @@ impl Order {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct EventQuery {
     pub filter: EventFilter,
+    /// Picks more events. A filter of its own can use an index of its own.
+    pub also: Option<EventFilter>,
     pub order: Order,
     pub after: Option<Cursor>,
     pub limit: usize,
 }
 
 impl EventQuery {
-    /// The serials that shard `index` must look between, both excluded.
-    pub fn bounds(&self, index: Index) -> (Serial, Serial) {
-        let (low, high) = self.filter.bounds();
-        let Some(Cursor { serial, shard, .. }) = self.after else {
-            return (low, high);
-        };
-        // Of two events with the same serial, the event of the lower shard is the older.
-        match self.order {
-            Order::Oldest => (
-                low.max(Serial(serial.0.saturating_sub((index > shard).into()))),
-                high,
-            ),
-            Order::Newest => (
-                low,
-                high.min(Serial(serial.0.saturating_add((index < shard).into()))),
-            ),
+    pub(super) fn filters(&self) -> impl Iterator<Item = &EventFilter> {
+        [&self.filter].into_iter().chain(&self.also)
+    }
+}
+
+/// The first events that match one filter, with every copy's record of each.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct EventPage {
+    pub records: Vec<(Cursor, EventRecord)>,
+    pub more: bool,
+}
+
+impl EventPage {
+    /// A page whose messages are longer than this, on average over its limit, is cut short.
+    const MESSAGE_BYTES: usize = 4096;
+
+    /// Takes only as many of `records` as fit. Each comes with its writer.
+    pub(super) fn fill<E>(
+        limit: usize,
+        records: impl Iterator<Item = Result<(Index, EventRecord), E>>,
+    ) -> Result<Self, E> {
+        let mut page = Self::default();
+        let mut room = limit.saturating_mul(Self::MESSAGE_BYTES);
+        for record in records {
+            page.more = page.records.len() == limit || room == 0;
+            if page.more {
+                break;
+            }
+            let (writer, mut record) = record?;
+            let cursor = Cursor::of(writer, &record);
+            record.event.id = cursor.to_string();
+            room = room.saturating_sub(record.event.text_bytes());
+            page.records.push((cursor, record));
         }
+        Ok(page)
     }
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct EventSlice {
-    pub records: Vec<EventRecord>,
-    pub more: bool,
+    /// One for each filter of the query.
+    pub pages: Vec<EventPage>,
     pub extent: Extent,
-    /// The spokes of which this shard may have events, whether it still holds them or not.
-    pub spokes: BTreeSet<SpokeName>,
+    /// The shards whose records were read.
+    pub writers: Vec<Index>,
+    /// The shards that cannot write, and may have events that no other copy has.
+    pub silent: Vec<Index>,
 }
 
-/// How far one shard's history reaches.
+/// How far one history reaches.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Extent {
     pub began: Serial,
     /// The last event that was removed for its age or to free space.
     pub pruned: Serial,
-    /// No event will be added before this.
-    pub settled: Serial,
+    /// No shard that is writing will add an event before this. `None` if none is writing.
+    pub settled: Option<Serial>,
     /// Changes that the rest of the API already shows were still waiting to be written.
     pub behind: bool,
 }
@@ -155,70 +172,6 @@ impl Extent {
     }
 }
 
-/// Asks, for each of another shard's events, whether this shard recorded it first. Only the first record is shown.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct DuplicateCheck(pub Vec<DuplicateProbe>);
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct DuplicateProbe {
-    pub fingerprint: Fingerprint,
-    pub before: Serial,
-    /// Set for a gap. The gap is not shown if the probed shard watched this spoke for the whole of it.
-    pub gap_in: Option<SpokeName>,
-}
-
-impl DuplicateProbe {
-    /// The probe for shard `other` about a record of shard `recorder`.
-    pub fn new(record: &EventRecord, recorder: Index, other: Index) -> Self {
-        Self {
-            fingerprint: record.fingerprint,
-            before: if other < recorder {
-                record.serial.next()
-            } else {
-                record.serial
-            },
-            gap_in: record
-                .event
-                .spoke
-                .clone()
-                .filter(|_| record.event.is_gap_before_list()),
-        }
-    }
-
-    /// Decides from what the probed shard has on the same subject, between [`Self::after`] and `before`. Each is asked
-    /// only if it matters.
-    pub fn is_duplicate<E>(
-        &self,
-        same_version: impl FnOnce() -> Result<bool, E>,
-        same_health_change: impl FnOnce(i64) -> Result<bool, E>,
-        same_latest_outcome: impl FnOnce() -> Result<bool, E>,
-        watched_through: impl FnOnce() -> Result<bool, E>,
-    ) -> Result<bool, E> {
-        Ok(match self.fingerprint.health_versions {
-            Some(HealthVersions {
-                follows: Some(follows),
-                ..
-            }) => same_version()? || same_health_change(follows)?,
-            Some(HealthVersions { follows: None, .. }) => same_version()? || same_latest_outcome()?,
-            None if self.fingerprint.watched => same_version()?,
-            None => same_latest_outcome()? || (self.gap_in.is_some() && watched_through()?),
-        })
-    }
-
-    /// Where to start looking. A resourceVersion matches exactly, so with one there is a margin for clock skew.
-    pub fn after(&self) -> Serial {
-        let Some(earliest) = self.fingerprint.earliest else {
-            return Serial::default();
-        };
-        Serial::at(match self.gap_in {
-            // A gap that ended at about the start of this gap is an earlier gap, not a duplicate.
-            Some(_) => earliest + self.before.time().since(earliest) / 2,
-            None if self.fingerprint.watched => earliest - Duration::from_mins(1),
-            None => earliest,
-        })
-    }
-}
-
 /// Asks for the intervals that overlap a range, of the first `limit` objects after a position that have any.
 #[derive(Clone)]
 pub struct IntervalQuery {
@@ -231,6 +184,3 @@ pub struct IntervalQuery {
     pub after: Option<(SpokeName, Key)>,
     pub limit: usize,
 }
-
-#[cfg(test)]
-mod tests;

@@ -1,11 +1,20 @@
-//! The bounded queue between the spokes and the writer. A spoke never waits for room in it.
+//! The queue between the spokes and the writer. It is bounded in bytes, and a spoke never waits for room in it.
 
-use std::collections::{HashMap, VecDeque};
+use std::{
+    collections::{HashMap, VecDeque},
+    time::Duration,
+};
 
 use crate::{
-    index::{Change, ChangeDetail, Origin, View},
-    model::{Kind, SpokeName, Time},
+    index::{Change, ChangeDetail, Entry, Origin, View},
+    model::{Kind, Moment, Object, SpokeName, Time},
 };
+
+/// The clock has stepped if it moves this much more or less than the monotonic one.
+pub const CLOCK_STEP: Duration = Duration::from_secs(1);
+/// What a change keeps in memory, beside text: its message, and the state that it replaces.
+pub const CHANGE_BYTES: usize =
+    size_of::<QueueMessage>() + size_of::<Entry>() + size_of::<Object>();
 
 #[derive(Debug)]
 #[allow(
@@ -13,7 +22,7 @@ use crate::{
     reason = "in a long queue nearly every message is a change"
 )]
 pub enum QueueMessage {
-    /// A [`ChangeDetail::Contact`] is queued whole only when the stores need its view.
+    /// A [`ChangeDetail::Contact`] is queued whole only when the store needs its view.
     Change(Change),
     /// A contact without its view.
     Contact {
@@ -29,13 +38,16 @@ pub enum QueueMessage {
         to: Option<Time>,
         why: &'static str,
     },
+    /// The clock was set back to this time.
+    ClockSetBack(Time),
 }
 
 impl QueueMessage {
     fn time(&self) -> Time {
         let (Self::Change(Change { time, .. })
         | Self::Contact { time, .. }
-        | Self::Dropped { time, .. }) = self;
+        | Self::Dropped { time, .. }
+        | Self::ClockSetBack(time)) = self;
         *time
     }
 
@@ -49,6 +61,24 @@ impl QueueMessage {
             _ => 1,
         }
     }
+
+    /// The memory that only the queue holds. An object's new state is in the index, until the next change replaces it.
+    fn bytes(&self) -> usize {
+        match self {
+            Self::Change(Change {
+                what:
+                    ChangeDetail::Object {
+                        before: Some(before),
+                        after,
+                    },
+                ..
+            }) => {
+                let after = after.as_ref().map(|after| &*after.object);
+                CHANGE_BYTES + replaced_text_bytes(&before.object, after)
+            }
+            _ => CHANGE_BYTES,
+        }
+    }
 }
 
 /// A point in the stream of messages.
@@ -56,19 +86,33 @@ impl QueueMessage {
 pub struct QueueOffset {
     /// How many messages came before this point.
     messages: u64,
-    /// No message after this point is dated earlier.
+    /// No message after this point is dated earlier, unless the clock is set back.
     pub time: Time,
 }
 
+impl QueueOffset {
+    /// A point at this time that is beyond no message.
+    pub fn dated_back(self) -> Self {
+        Self {
+            messages: 0,
+            ..self
+        }
+    }
+}
+
 pub struct ChangeQueue {
-    messages: VecDeque<QueueMessage>,
+    /// Each with its size.
+    messages: VecDeque<(QueueMessage, usize)>,
+    bytes: usize,
     taken: u64,
-    /// The capacity for an empty fleet. Each object adds [`Self::PER_OBJECT`].
+    /// The capacity for an empty fleet, in bytes. Each object adds room for one change.
     base_capacity: usize,
     objects: usize,
     spokes: HashMap<SpokeName, QueuedSpoke>,
     /// No later message is dated before this, so that the order of arrival is the order of time.
-    clock: Time,
+    latest: Time,
+    /// The last reading of the clocks. No message is dated after it.
+    now: Moment,
     /// The writer has no room, so the queue counts as full.
     is_paused: bool,
 }
@@ -83,17 +127,16 @@ struct QueuedSpoke {
 }
 
 impl ChangeQueue {
-    /// A change to every object at once must fit, and so must the change that undoes it.
-    const PER_OBJECT: usize = 2;
-
-    pub fn new(base_capacity: usize, now: Time) -> Self {
+    pub fn new(base_capacity: usize, now: Moment) -> Self {
         Self {
             messages: VecDeque::new(),
+            bytes: 0,
             taken: 0,
             base_capacity,
             objects: 0,
             spokes: HashMap::new(),
-            clock: now,
+            latest: now.time,
+            now,
             is_paused: false,
         }
     }
@@ -102,10 +145,37 @@ impl ChangeQueue {
         self.messages.len()
     }
 
+    pub fn is_half_full(&self) -> bool {
+        self.bytes >= self.capacity() / 2
+    }
+
+    fn capacity(&self) -> usize {
+        self.base_capacity + self.objects * CHANGE_BYTES
+    }
+
     /// Makes room for the changes of a spoke with this many objects.
     pub fn size_for(&mut self, spoke: &SpokeName, objects: usize) {
         let counted = &mut self.spokes.entry(spoke.clone()).or_default().objects;
         self.objects = self.objects - std::mem::replace(counted, objects) + objects;
+    }
+
+    /// Gives the queue the time. A step of the clock costs each spoke a gap.
+    pub fn tick(&mut self, now: Moment) {
+        let expected = self.now.time + now.since(self.now);
+        self.now = now;
+        if now.time.since(expected) > CLOCK_STEP {
+            let why = "the clock was set forward, so this time was not observed";
+            self.start_again(expected, why);
+        } else if expected.since(now.time) > CLOCK_STEP {
+            self.rewind();
+        }
+    }
+
+    fn rewind(&mut self) {
+        self.latest = self.now.time;
+        self.append(QueueMessage::ClockSetBack(self.latest));
+        let why = "the clock was set back, so the events that it had dated later are dated here";
+        self.start_again(self.latest, why);
     }
 
     pub fn push(&mut self, change: Change) {
@@ -113,9 +183,9 @@ impl ChangeQueue {
         if change.origin == Origin::FirstList {
             return;
         }
-        self.clock = self.clock.max(change.time);
+        let change = self.dated(change);
         let spoke = change.spoke.clone();
-        let time = self.clock;
+        let time = change.time;
         match &change.what {
             ChangeDetail::Contact { view, .. } => self.size_for(&spoke, object_count(view)),
             ChangeDetail::Released => {
@@ -123,26 +193,23 @@ impl ChangeQueue {
                     .spokes
                     .remove(&spoke)
                     .map_or(0, |released| released.objects);
-                return self
-                    .messages
-                    .push_back(QueueMessage::Change(Change { time, ..change }));
+                return self.append(QueueMessage::Change(change));
             }
             _ => {}
         }
-        let full =
-            self.is_paused || self.len() >= self.base_capacity + Self::PER_OBJECT * self.objects;
+        let is_full = self.is_paused || self.bytes >= self.capacity();
         let state = self.spokes.entry(spoke.clone()).or_default();
         let message = match change.what {
             // The next contact proves the same and more.
-            ChangeDetail::Contact { .. } if full => return,
+            ChangeDetail::Contact { .. } if is_full => return,
             ChangeDetail::Contact { at, .. } if state.synced => {
                 QueueMessage::Contact { spoke, time, at }
             }
-            _ if full && state.dropping => return,
-            _ if full => {
+            _ if is_full && state.dropping => return,
+            _ if is_full => {
                 state.synced = false;
                 let why = if self.is_paused {
-                    "the database was unavailable for longer than --database-buffer lasts, and changes were dropped"
+                    "history could not be saved for longer than --database-buffer lasts, and changes were dropped"
                 } else {
                     "changes came faster than they could be recorded, and some were dropped"
                 };
@@ -156,85 +223,120 @@ impl ChangeQueue {
             }
             _ => {
                 state.synced |= matches!(change.what, ChangeDetail::Contact { .. });
-                QueueMessage::Change(Change { time, ..change })
+                QueueMessage::Change(change)
             }
         };
-        state.dropping = full;
-        self.messages.push_back(message);
+        state.dropping = is_full;
+        self.append(message);
     }
 
-    /// Drops changes until [`Self::resume`]. False if it does so already.
-    pub fn pause(&mut self) -> bool {
-        !std::mem::replace(&mut self.is_paused, true)
+    /// A spoke may have read the clock before another's change, or before the clock was set back.
+    fn dated(&mut self, mut change: Change) -> Change {
+        self.latest = self.latest.max(change.time.min(self.now.time));
+        change.time = self.latest;
+        change.last_contact = change.last_contact.map(|contact| contact.min(self.latest));
+        if let ChangeDetail::Contact { at, .. } = &mut change.what {
+            *at = self.latest.min(*at);
+        }
+        change
+    }
+
+    fn append(&mut self, message: QueueMessage) {
+        let bytes = message.bytes();
+        self.bytes += bytes;
+        self.messages.push_back((message, bytes));
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.is_paused
+    }
+
+    /// Drops changes until [`Self::resume`].
+    pub fn pause(&mut self) {
+        self.is_paused = true;
     }
 
     /// Gives the gaps of the pause their end.
-    pub fn resume(&mut self, now: Time) {
+    pub fn resume(&mut self) {
         if std::mem::take(&mut self.is_paused) {
-            for message in &mut self.messages {
+            for (message, _) in &mut self.messages {
                 if let QueueMessage::Dropped { to, .. } = message {
-                    to.get_or_insert(now);
+                    to.get_or_insert(self.now.time);
                 }
             }
         }
     }
 
-    /// What was written from `since` on is lost. Each spoke gets a gap, and its next contact brings its whole view.
-    pub fn start_again(&mut self, since: Time, now: Time) {
-        self.resume(now);
-        let time = self.end(now).time;
-        let why = "the database lost what was written in this time, as after a restore";
+    /// What was written from `since` on is lost.
+    pub fn lose(&mut self, since: Time) {
+        self.resume();
+        let why = "what was written in this time has been lost, as after a restore";
+        self.start_again(since, why);
+    }
+
+    /// Each spoke gets a gap from `since` until now, and its next contact brings its whole view.
+    fn start_again(&mut self, since: Time, why: &'static str) {
+        let time = self.end().time;
+        let mut gaps = Vec::new();
         for (spoke, state) in &mut self.spokes {
-            state.synced = false;
-            self.messages.push_back(QueueMessage::Dropped {
-                spoke: spoke.clone(),
-                time,
-                from: Some(since),
-                to: Some(time),
-                why,
-            });
+            // One that is not synced has not been listed yet, or has a gap that goes on.
+            if std::mem::take(&mut state.synced) || state.dropping {
+                gaps.push(QueueMessage::Dropped {
+                    spoke: spoke.clone(),
+                    time,
+                    from: Some(since),
+                    to: Some(time),
+                    why,
+                });
+            }
+        }
+        for gap in gaps {
+            self.append(gap);
         }
     }
 
     /// Call this before a first list that could not be compared with the last known objects.
-    pub fn start_unrestored(&mut self, spoke: &SpokeName, now: Time) {
-        let time = self.end(now).time;
-        let why = "the shard took the spoke on while the database was unavailable, so changes in this time made no events";
-        self.messages.push_back(QueueMessage::Dropped {
+    pub fn start_unrestored(&mut self, spoke: &SpokeName, listed: Time) {
+        self.latest = self.latest.max(listed.min(self.now.time));
+        self.append(QueueMessage::Dropped {
             spoke: spoke.clone(),
-            time,
+            time: self.latest,
             from: None,
-            to: Some(time),
-            why,
+            to: Some(self.latest),
+            why: "the shard took the spoke on while its history was unavailable, so changes in this time made no events",
         });
     }
 
     /// The point after everything that has been pushed.
-    pub fn end(&mut self, now: Time) -> QueueOffset {
-        self.clock = self.clock.max(now);
+    pub fn end(&mut self) -> QueueOffset {
+        self.latest = self.latest.max(self.now.time);
         QueueOffset {
             messages: self.taken + self.len() as u64,
-            time: self.clock,
+            time: self.latest,
         }
     }
 
     /// The oldest messages, until they cost `budget`, and the point after them.
-    pub fn take(&mut self, mut budget: usize, now: Time) -> (Vec<QueueMessage>, QueueOffset) {
+    pub fn take(&mut self, mut budget: usize) -> (Vec<QueueMessage>, QueueOffset) {
         let mut batch = Vec::new();
-        while let Some(message) = self.messages.pop_front_if(|_| budget > 0) {
+        while let Some((message, bytes)) = self.messages.pop_front_if(|_| budget > 0) {
             budget = budget.saturating_sub(message.cost());
+            self.bytes -= bytes;
             batch.push(message);
         }
         self.taken += batch.len() as u64;
-        let waiting = self.messages.front().map(|next| QueueOffset {
-            messages: self.taken,
-            time: next.time(),
-        });
-        if waiting.is_none() {
-            // Give back the memory of a burst.
-            self.messages = VecDeque::new();
+        if let Some((next, _)) = self.messages.front() {
+            return (
+                batch,
+                QueueOffset {
+                    messages: self.taken,
+                    time: next.time(),
+                },
+            );
         }
-        (batch, waiting.unwrap_or_else(|| self.end(now)))
+        // Give back the memory of a burst.
+        self.messages = VecDeque::new();
+        (batch, self.end())
     }
 }
 
@@ -243,6 +345,33 @@ fn object_count(view: &View) -> usize {
         .into_iter()
         .map(|kind| view.entries[kind].len())
         .sum()
+}
+
+/// The text that `before` has and `after` does not share.
+fn replaced_text_bytes(before: &Object, after: Option<&Object>) -> usize {
+    let labels = if after.is_some_and(|after| after.labels == before.labels) {
+        0
+    } else {
+        before
+            .labels
+            .iter()
+            .map(|(key, value)| key.len() + value.len())
+            .sum()
+    };
+    let Some(after) = after else {
+        return labels + before.conditions.bytes();
+    };
+    let replaced = before
+        .conditions
+        .beside(&after.conditions)
+        .filter(|(old, new)| {
+            new.is_none_or(|new| {
+                (new.status, new.reason, new.message) != (old.status, old.reason, old.message)
+            })
+        });
+    let conditions = replaced
+        .map(|(old, _)| old.type_.len() + old.status.len() + old.reason.len() + old.message.len());
+    labels + conditions.sum::<usize>()
 }
 
 #[cfg(test)]

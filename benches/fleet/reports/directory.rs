@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::past::{CUSTOMER_LABEL, Interval, OBJECTS_PER_CLUSTER, Past, State, spoke_of};
 
-const SCHEMA: &str = include_str!("../../../src/history/sqlite/store/schema.sql");
+const SCHEMA: &str = include_str!("../../../src/history/store/sqlite/schema.sql");
 const EVENT_INDEXES: &str = "CREATE INDEX events_by_subject ON events (subject);
     CREATE INDEX events_by_cluster ON events (cluster); CREATE INDEX events_by_name ON events (name);";
 const REGIONS: usize = 12;
@@ -28,7 +28,7 @@ pub fn write(path: &str, past: &Past) {
     let db = Connection::open(path).unwrap();
     let settings =
         "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = OFF; PRAGMA cache_size = -600000;
-        PRAGMA application_id = 0x666c7477; PRAGMA user_version = 2; BEGIN;";
+        PRAGMA application_id = 0x666c7477; PRAGMA user_version = 3; BEGIN;";
     db.execute_batch(&[settings, SCHEMA, EVENT_INDEXES].concat())
         .unwrap();
     db.execute(

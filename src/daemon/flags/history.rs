@@ -9,8 +9,11 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::{
     history::{
         History, Retention,
-        postgres::{Connector, PostgresHistory, UrlSource},
-        sqlite::{Settings, SqliteHistory},
+        store::{
+            Store,
+            postgres::{Connector, PostgresStore, UrlSource},
+            sqlite::{Settings, SqliteStore},
+        },
     },
     model::parse_duration,
     usage::Invocation,
@@ -40,7 +43,7 @@ pub struct HistoryFlags {
     state_size: u64,
     #[command(flatten)]
     database: DatabaseFlags,
-    /// The most memory for history that waits while the database is unavailable
+    /// The most memory for history that waits while the database or the state directory is unavailable
     #[arg(long, env = "FLEETWATCH_DATABASE_BUFFER", value_name = "SIZE", default_value = "64Mi", value_parser = size)]
     database_buffer: u64,
 }
@@ -93,13 +96,13 @@ impl HistoryFlags {
         self.database.connector()
     }
 
-    pub fn open(self, database: Option<Connector>, has_peers: bool) -> Result<Arc<dyn History>> {
+    pub fn open(self, database: Option<Connector>, has_peers: bool) -> Result<Arc<History>> {
         drop(signal(SignalKind::from_raw(SIGXFSZ))?);
         let Self {
             state_dir: directory,
             retention,
             event_retention,
-            state_size: size,
+            state_size: max_bytes,
             database_buffer,
             ..
         } = self;
@@ -111,25 +114,26 @@ impl HistoryFlags {
                 .min(intervals),
             intervals,
         };
-        if let Some(connector) = database {
+        let store: Arc<dyn Store> = if let Some(connector) = database {
             if let Some(directory) = directory {
                 let program = Invocation::current().typed();
                 let fix =
                     format!("`{program} history import` copies what it has into the database");
                 tracing::warn!(directory = %directory.display(), fix, "--state-dir is not used beside a database");
             }
-            return Ok(Arc::new(PostgresHistory::new(
-                connector,
-                retention,
-                database_buffer.try_into()?,
-            )));
-        }
-        Ok(Arc::new(SqliteHistory::open(Settings {
-            directory,
+            Arc::new(PostgresStore::new(connector))
+        } else {
+            Arc::new(SqliteStore::new(Settings {
+                directory,
+                max_bytes,
+                has_peers,
+            })?)
+        };
+        Ok(Arc::new(History::new(
+            store,
             retention,
-            size,
-            has_peers,
-        })?))
+            database_buffer.try_into()?,
+        )))
     }
 }
 

@@ -1,140 +1,118 @@
-//! One list of events from the histories of all shards, with each event in it once.
+//! One list of events from the history of all shards, with each event in it once.
 
-mod database;
-mod duplicates;
 mod feed;
 mod selection;
+mod sent;
 mod subscription;
 
 use std::time::Duration;
 
-#[cfg(test)]
-pub use duplicates::DuplicatePlan;
-pub use feed::{EventFeed, FeedEvent};
-pub use selection::EventSelection;
-pub use subscription::subscribe;
-use tokio::time::Instant;
-
+pub use self::{
+    feed::{EventFeed, FeedEvent},
+    selection::EventSelection,
+    subscription::subscribe,
+};
 use super::{
-    FanOut, Fetch, ListRequest, LocalShard, MergedResponse, ReadError, ShardResponse,
+    FanOut, Fetch, ListRequest, MergedResponse, ReadError, ShardResponse,
     merge::{Merged, SortedRun, merge},
     pager::ListChunk,
-    request::ShardRequest,
 };
 use crate::{
+    document::Coverage,
     history::{
         Cursor, Event, EventRecord,
-        query::{EventFilter, EventQuery, EventSlice, Extent, Order},
+        duplicates::{Evidence, EvidenceQuery},
+        query::{EventFilter, EventQuery, EventSlice, Order},
     },
-    index::Snapshot,
     model::SpokeName,
+    shard::Index,
 };
 
 /// How much later than another copy a shard can record the same event.
 const COPY_LAG: Duration = Duration::from_secs(10);
-
-impl ShardRequest for EventQuery {
-    const ROUTE: &str = "events";
-    type Body = EventSlice;
-
-    async fn execute(
-        &self,
-        shard: &LocalShard,
-        snapshot: &Snapshot,
-    ) -> Result<EventSlice, ReadError> {
-        let stores = shard.history.events(self, snapshot.topology.index).await?;
-        Ok(stores
-            .into_iter()
-            .reduce(|a, b| merge_stores([a, b], self.order))
-            .unwrap_or_default())
-    }
-}
-
-/// The events of a shard's two stores. An event that is in both has the same serial in both.
-pub fn merge_stores([a, b]: [EventSlice; 2], order: Order) -> EventSlice {
-    let began = a.extent.began.min(b.extent.began);
-    let pruned = a.extent.pruned.max(b.extent.pruned);
-    let runs = [(a.records, a.more), (b.records, b.more)].map(|(records, more)| SortedRun {
-        items: records
-            .into_iter()
-            .map(|record| (record.serial, record))
-            .collect(),
-        more,
-    });
-    let Merged {
-        mut items,
-        watermark,
-    } = merge(runs, order, None);
-    items.dedup_by_key(|(serial, _)| *serial);
-    let records = items.into_iter().map(|(_, record)| record).collect();
-    EventSlice {
-        records,
-        more: watermark.is_some(),
-        extent: Extent {
-            began,
-            pruned,
-            ..a.extent
-        },
-        spokes: a.spokes,
-    }
-}
+/// How many records one request for evidence is about, so that it stays within a request's size.
+const EVIDENCE_RECORDS: usize = 2000;
 
 /// Takes the records out of `responses` and merges them. The result still has each copy's record of an event.
-pub fn merge_shards(
+pub fn merge_slices(
     query: &EventQuery,
     responses: &mut [ShardResponse<EventSlice>],
 ) -> Merged<Cursor, EventRecord> {
     let is_gone = |after: &Cursor| {
         responses
             .iter()
-            .all(|response| response.status.index != after.shard)
+            .all(|response| !response.body.writers.contains(&after.shard))
     };
     let orphaned = query
         .after
         .filter(|after| query.order == Order::Oldest && is_gone(after));
     let mut runs = Vec::new();
     let mut served = Vec::new();
-    for ShardResponse { status, body } in responses {
-        let cursor = |record: &EventRecord| Cursor {
-            serial: record.serial,
-            shard: status.index,
-            identity: record.fingerprint.identity,
-        };
-        let items: Vec<_> = body
-            .records
-            .drain(..)
-            .map(|record| (cursor(&record), record))
-            .collect();
-        served.extend(orphaned.and_then(|after| copy_of(after, &items)));
+    for page in responses
+        .iter_mut()
+        .flat_map(|response| response.body.pages.drain(..))
+    {
+        served.extend(orphaned.and_then(|after| copy_of(after, &page.records)));
         runs.push(SortedRun {
-            items,
-            more: body.more,
+            items: page.records,
+            more: page.more,
         });
     }
-    merge(runs, query.order, query.after.as_ref()).filter_map(|cursor, mut record| {
-        let was_served = served.iter().any(|(last, spoke)| {
+    let mut merged = merge(runs, query.order, query.after.as_ref());
+    // Both filters of a query can pick an event.
+    merged.items.dedup_by_key(|(cursor, _)| *cursor);
+    merged.items.retain(|(cursor, record)| {
+        !served.iter().any(|(last, spoke)| {
             last.shard == cursor.shard && cursor <= last && *spoke == record.event.spoke
-        });
-        record.event.id = cursor.to_string();
-        record.event.relisted = record.relisted();
-        (!was_served).then_some(record)
-    })
+        })
+    });
+    merged
 }
 
 /// Finds another shard's record of the event that was served last, and its spoke.
 ///
-/// The shard that served that event is gone, so it cannot answer a duplicate check. But the reader already has this
-/// spoke's events up to that record.
+/// The shard that served that event is gone, so it can give no evidence. But the reader already has this spoke's events
+/// up to that record.
 fn copy_of(
     served: Cursor,
     records: &[(Cursor, EventRecord)],
 ) -> Option<(Cursor, Option<SpokeName>)> {
-    let mut soon_after = records
+    records
         .iter()
-        .take_while(|(at, _)| at.serial.time().since(served.serial.time()) < COPY_LAG);
-    soon_after
-        .find(|(at, _)| at.identity == served.identity)
-        .map(|(at, record)| (*at, record.event.spoke.clone()))
+        .take_while(|(cursor, _)| cursor.serial.time().since(served.serial.time()) < COPY_LAG)
+        .find(|(cursor, _)| cursor.identity == served.identity)
+        .map(|(cursor, record)| (*cursor, record.event.spoke.clone()))
+}
+
+/// Leaves one record of each event. Returns the shards that gave records and then no evidence.
+async fn remove_duplicates(
+    records: &mut Vec<(Cursor, EventRecord)>,
+    slices: &MergedResponse<EventSlice>,
+    fan_out: &mut FanOut,
+) -> Result<Vec<Index>, ReadError> {
+    let writers = slices
+        .responses
+        .iter()
+        .flat_map(|response| &response.body.writers);
+    if writers.count() < 2 {
+        return Ok(Vec::new());
+    }
+    let mut evidence = Evidence::default();
+    let mut failed = Vec::new();
+    for query in records
+        .chunks(EVIDENCE_RECORDS)
+        .map(EvidenceQuery::new)
+        .filter(|query| !query.is_empty())
+    {
+        let answers = fan_out.ask_history(&query).await?;
+        failed = answers.missing;
+        for answer in answers.responses {
+            evidence.merge(answer.body);
+        }
+    }
+    evidence.remove_duplicates(records);
+    failed.retain(|shard| !slices.missing.contains(shard));
+    Ok(failed)
 }
 
 /// Which events a list holds, and in what order.
@@ -155,31 +133,21 @@ impl ListRequest for EventSelector {
         after: Option<Cursor>,
         limit: usize,
     ) -> Result<ListChunk<Cursor, Event>, ReadError> {
-        if fan_out.database().is_some() {
-            return self.fetch_from_database(fan_out, after, limit).await;
-        }
-        let began = Instant::now();
-        fan_out.history_range = Some((&self.selection.filter).into());
+        let range = Some((&self.selection.filter).into());
         let (mut merged, response) = self
             .selection
-            .fetch(fan_out, self.order, after, limit)
+            .fetch(fan_out, self.order, after, limit, range)
             .await?;
         let mut coverage = response.coverage(self.selection.filter.spoke.as_ref());
-        // A hung peer uses up the whole timeout, and the other peers must still be checked.
-        let timeout = fan_out
-            .timeout()
-            .saturating_sub(began.elapsed())
-            .max(fan_out.timeout() / 10);
-        let failures =
-            duplicates::remove(&mut merged.items, &response.responses, fan_out, timeout).await;
-        coverage.warnings.extend(
-            failures
-                .iter()
-                .map(|failure| format!("events may show twice: {failure}")),
-        );
-        coverage
-            .warnings
-            .extend(extent_warnings(&response, &self.selection.filter));
+        for shard in remove_duplicates(&mut merged.items, &response, fan_out).await? {
+            coverage.warnings.push(format!(
+                "events may show twice: shard {shard} stopped answering"
+            ));
+        }
+        for ShardResponse { status, body } in &response.responses {
+            let shard = Some(status.index).filter(|_| !fan_out.has_shared_history());
+            note_extent(&mut coverage, shard, body, &self.selection.filter);
+        }
         Ok(ListChunk {
             merged: merged.filter_map(|_, record| Some(record.event)),
             coverage,
@@ -187,22 +155,25 @@ impl ListRequest for EventSelector {
     }
 }
 
-/// A history that is short or late must not look like a quiet time.
-pub(super) fn extent_warnings(
-    response: &MergedResponse<EventSlice>,
+/// A history that is short or late must not look like a quiet time. One that all share is no one shard's.
+fn note_extent(
+    coverage: &mut Coverage,
+    shard: Option<Index>,
+    slice: &EventSlice,
     filter: &EventFilter,
-) -> Vec<String> {
-    let mut warnings = Vec::new();
-    for ShardResponse { status, body } in &response.responses {
-        let shard = status.index;
-        if let Some(start) = body.extent.cut(filter.since) {
-            warnings.push(format!("the history of shard {shard} begins at {start}"));
-        }
-        if body.extent.behind {
-            warnings.push(format!(
-                "shard {shard} is still writing its history, so its latest events may be missing"
-            ));
-        }
+) {
+    let history = shard.map_or("the history".into(), |shard| {
+        format!("the history of shard {shard}")
+    });
+    if let Some(start) = slice.extent.cut(filter.since) {
+        coverage
+            .warnings
+            .push(format!("{history} begins at {start}"));
     }
-    warnings
+    // A shard that cannot write at all has been named already, with the cause.
+    if let Some(shard) = shard.filter(|_| slice.extent.behind && slice.silent.is_empty()) {
+        coverage.add_missing_history(&format!(
+            "shard {shard} is still writing its history, so its latest events may be missing"
+        ));
+    }
 }

@@ -1,30 +1,26 @@
 //! A filter of events that can also pick the `spoke` and `gap` events of the objects' spokes.
-//!
-//! Those are a second query with the first release's filters, so a shard of any release answers in full.
 
 use std::collections::BTreeSet;
 
-use super::{merge_shards, merge_stores};
+use super::merge_slices;
 use crate::{
     fleet::{
-        FanOut, MergedResponse, ReadError,
+        FanOut, MergedResponse, ReadError, history::FindSpokes, history_coverage::HistoryRange,
         merge::Merged,
-        objects::{ListObjects, ObjectSelector},
     },
     history::{
-        ChangeKind, Cursor, Event, EventRecord, Serial,
+        ChangeKind, Cursor, Event, EventRecord,
         query::{EventFilter, EventQuery, EventSlice, Order},
     },
-    index::ObjectFilter,
-    limits,
-    model::{InternedString, Kind, SpokeName, Time},
+    model::{InternedString, SpokeName},
+    shard::Index,
 };
 
 #[derive(Clone, Default)]
 pub struct EventSelection {
     pub filter: EventFilter,
     /// The spokes whose own events are wanted too, as far as they are known. `None` if none are wanted.
-    pub(super) spokes: Option<BTreeSet<SpokeName>>,
+    spokes: Option<BTreeSet<SpokeName>>,
 }
 
 impl From<EventFilter> for EventSelection {
@@ -46,88 +42,47 @@ impl EventSelection {
     }
 
     /// The cluster whose spokes must be looked up.
-    pub(super) fn cluster_to_find(&self) -> Option<&InternedString> {
+    fn cluster_to_find(&self) -> Option<&InternedString> {
         self.filter
             .cluster
             .as_ref()
             .filter(|_| self.spokes.is_some() && self.filter.spoke.is_none())
     }
 
-    async fn find_spokes(&mut self, fan_out: &mut FanOut) -> Result<(), ReadError> {
+    /// True if it found a spoke that was not known, or if more shards than the `missing` ones failed.
+    async fn find_spokes(
+        &mut self,
+        fan_out: &mut FanOut,
+        missing: &[Index],
+    ) -> Result<bool, ReadError> {
         let Some(name) = self.cluster_to_find().cloned() else {
-            return Ok(());
+            return Ok(false);
         };
-        let kind = Kind::HostedCluster;
-        let limit = limits::PEER_ITEMS;
         let namespace = self.filter.namespace.clone();
-        let filter = ObjectFilter {
-            namespace: namespace.clone(),
-            name: Some(name.clone()),
-            ..ObjectFilter::default()
-        };
-        let present = fan_out
-            .send(&ListObjects {
-                selector: ObjectSelector { kind, filter },
-                after: None,
-                limit,
-            })
-            .await?;
-        let changes = vec![ChangeKind::Health, ChangeKind::Created, ChangeKind::Deleted];
-        let filter = EventFilter {
-            namespace,
-            name: Some(name),
-            kind: Some(kind),
-            changes,
-            ..EventFilter::default()
-        };
-        let past = fan_out
-            .send(&EventQuery {
-                filter,
-                order: Order::Newest,
-                after: None,
-                limit,
-            })
-            .await?;
-
-        let present = present
-            .responses
-            .into_iter()
-            .flat_map(|it| it.body.items)
-            .map(|cluster| cluster.spoke);
-        let past = past
-            .responses
-            .into_iter()
-            .flat_map(|it| it.body.records)
-            .map(|record| record.event.spoke);
-        self.spokes
-            .get_or_insert_default()
-            .extend(present.chain(past).flatten());
-        Ok(())
+        let found = fan_out.ask_history(&FindSpokes { namespace, name }).await?;
+        let has_new_failure = found.missing.iter().any(|shard| !missing.contains(shard));
+        let spokes = self.spokes.get_or_insert_default();
+        let known = spokes.len();
+        spokes.extend(
+            found
+                .responses
+                .into_iter()
+                .flat_map(|response| response.body),
+        );
+        Ok(spokes.len() > known || has_new_failure)
     }
 
     /// Picks the events of the wanted spokes. If there are several, it picks those of other spokes too.
-    pub(super) fn spoke_filter(&self) -> Option<EventFilter> {
-        let spokes = self.spokes.as_ref()?;
-        let EventFilter {
-            changes: wanted,
-            since,
-            until,
-            ..
-        } = &self.filter;
+    fn spoke_filter(&self) -> Option<EventFilter> {
+        let spokes = self.spokes.as_ref().filter(|spokes| !spokes.is_empty())?;
+        let wanted = &self.filter.changes;
         let mut changes = vec![ChangeKind::Spoke, ChangeKind::Gap];
         changes.retain(|change| wanted.is_empty() || wanted.contains(change));
-        let spoke = spokes.first().filter(|_| spokes.len() == 1).cloned();
-        // With no spoke the range is empty. The response still tells which shards failed during the lookup.
-        let until = if spokes.is_empty() {
-            Some(Time::from_millis(0))
-        } else {
-            *until
-        };
         (!changes.is_empty()).then(|| EventFilter {
-            spoke,
+            spoke: spokes.first().filter(|_| spokes.len() == 1).cloned(),
             changes,
-            since: *since,
-            until,
+            since: self.filter.since,
+            until: self.filter.until,
             ..EventFilter::default()
         })
     }
@@ -139,17 +94,15 @@ impl EventSelection {
             .is_some_and(|(spokes, spoke)| !spokes.contains(spoke))
     }
 
-    /// False for what [`Self::spoke_filter`] picks beyond the wanted spokes.
-    pub(super) fn is_wanted(&self, record: &EventRecord) -> bool {
-        record.event.kind.is_some() || !self.is_of_other_spoke(&record.event)
-    }
-
     /// Whether [`Self::fetch`] would return this event. `None` if only that can tell.
     pub(super) fn matches(
         &self,
-        serial: Serial,
-        event: &Event,
-        cluster: Option<&InternedString>,
+        EventRecord {
+            serial,
+            event,
+            cluster,
+            ..
+        }: &EventRecord,
     ) -> Option<bool> {
         if let Some(name) = self
             .cluster_to_find()
@@ -162,55 +115,44 @@ impl EventSelection {
                 return None;
             }
         }
-        match self.spoke_filter().filter(|_| event.kind.is_none()) {
-            Some(filter) => {
-                Some(!self.is_of_other_spoke(event) && filter.matches(serial, event, None)?)
-            }
-            None => self.filter.matches(serial, event, cluster),
-        }
+        Some(match self.spoke_filter().filter(|_| event.kind.is_none()) {
+            Some(filter) => !self.is_of_other_spoke(event) && filter.matches(*serial, event, None),
+            None => self.filter.matches(*serial, event, cluster.as_ref()),
+        })
     }
 
-    /// Asks each shard for up to `limit` events. The result still has each copy's record of an event.
+    /// Asks each history for up to `limit` events. The result still has each copy's record of an event.
+    ///
+    /// With a `range`, the response says what it may lack of that.
     pub(super) async fn fetch(
         &mut self,
         fan_out: &mut FanOut,
         order: Order,
         after: Option<Cursor>,
         limit: usize,
+        range: Option<HistoryRange>,
     ) -> Result<(Merged<Cursor, EventRecord>, MergedResponse<EventSlice>), ReadError> {
-        let query = EventQuery {
-            filter: self.filter.clone(),
-            order,
-            after,
-            limit,
-        };
-        let mut response = fan_out.send(&query).await?;
-        // Not before: a cluster that is created between the two requests must not be passed with its spoke unknown.
-        self.find_spokes(fan_out).await?;
-        if let Some(filter) = self.spoke_filter() {
-            // A shard that failed is not asked again, so the later response names all that are missing.
-            let later = fan_out
-                .send(&EventQuery {
-                    filter,
-                    order,
-                    after,
-                    limit,
-                })
-                .await?;
-            for earlier in std::mem::replace(&mut response, later).responses {
-                if let Some(same) = response
-                    .responses
-                    .iter_mut()
-                    .find(|it| it.status.index == earlier.status.index)
-                {
-                    same.body = merge_stores([earlier.body, std::mem::take(&mut same.body)], order);
-                }
+        loop {
+            let query = EventQuery {
+                filter: self.filter.clone(),
+                also: self.spoke_filter(),
+                order,
+                after,
+                limit,
+            };
+            let mut response = match range {
+                Some(range) => fan_out.read_history(&query, range).await?,
+                None => fan_out.ask_history(&query).await?,
+            };
+            // Not before: a cluster that is created between the two reads must not be passed with its spoke unknown.
+            if self.find_spokes(fan_out, &response.missing).await? {
+                continue;
             }
+            let mut merged = merge_slices(&query, &mut response.responses);
+            merged.items.retain(|(_, record)| {
+                record.event.kind.is_some() || !self.is_of_other_spoke(&record.event)
+            });
+            return Ok((merged, response));
         }
-        let merged = merge_shards(&query, &mut response.responses);
-        Ok((
-            merged.filter_map(|_, record| Some(record).filter(|it| self.is_wanted(it))),
-            response,
-        ))
     }
 }

@@ -4,9 +4,13 @@ use std::{sync::Arc, time::Duration};
 
 use futures::Stream;
 
-use super::{EventFeed, EventSelection, FeedEvent, feed::EventBatch};
+use super::{
+    EventFeed, EventSelection, FeedEvent,
+    feed::{ClockWatch, EventBatch},
+    sent::Sent,
+};
 use crate::{
-    clock::now,
+    clock,
     fleet::ReadError,
     history::{self, Cursor, StreamPosition},
 };
@@ -16,46 +20,56 @@ const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 /// The matching events after `position`, a batch at a time, with the gaps that the reader must know of.
 ///
 /// It fetches only as fast as it is read, so a reader that stalls holds one batch. It ends at the filter's `until`,
-/// or when this shard's own history cannot be read. While the database is unavailable it yields that error, and tries again.
+/// or when a read fails. While the store is down it yields that error, and tries again.
 pub fn subscribe(
     feed: Arc<EventFeed>,
     mut selection: EventSelection,
-    mut position: StreamPosition,
+    position: StreamPosition,
 ) -> impl Stream<Item = Result<Vec<Arc<FeedEvent>>, ReadError>> {
+    let mut reader = Reader {
+        position,
+        sent: Sent::default(),
+    };
+    let mut clock = ClockWatch::new();
     async_stream::stream! {
         let mut batches;
         loop {
             // Subscribe before the query, so that the feed goes on from where the query ends, or from earlier.
             batches = feed.batches();
-            let own = match feed.query(&mut selection, position.cursor).await {
+            clock.correct(&mut reader.position.cursor);
+            let own = match feed.query(&mut selection, reader.position.cursor).await {
                 Ok(own) => own,
-                Err(error @ ReadError::History(history::Error::Database(_))) => {
+                Err(error @ ReadError::History(history::Error::Database(_) | history::Error::Unsaved(_))) => {
                     yield Err(error);
                     tokio::time::sleep(RETRY_INTERVAL).await;
                     continue;
                 }
                 Err(_) => return,
             };
-            let (queried_at, is_caught_up) = (own.requested_at, !own.more);
-            let events = own.events.clone();
-            let mut events = advance(&mut position, &{ own }, events);
+            let queried_at = own.requested_at;
+            let is_caught_up = !own.more;
+            let mut events = reader.advance(&own, own.events.clone());
+            drop(own);
             loop {
                 if !events.is_empty() {
                     yield Ok(events);
                 }
-                if selection.filter.until.is_some_and(|until| position.cursor.serial.time() > until) {
+                if selection.filter.until.is_some_and(|until| reader.position.cursor.serial.time() > until) {
                     return;
                 }
                 if !is_caught_up {
                     break;
                 }
                 let Ok(batch) = batches.recv().await else { break };
+                if clock.correct(&mut reader.position.cursor) {
+                    break;
+                }
                 // An older batch would bring outdated news of which shards are missing.
                 events = if batch.requested_at < queried_at {
                     Vec::new()
                 } else {
-                    let Some(selected) = select(&batch, &selection, position.cursor) else { break };
-                    advance(&mut position, &batch, selected)
+                    let Some(selected) = select(&batch, &selection, reader.position.cursor) else { break };
+                    reader.advance(&batch, selected)
                 };
             }
         }
@@ -72,27 +86,39 @@ fn select(
         return None;
     }
     let mut selected = Vec::new();
-    for each in batch.events.iter().filter(|each| each.cursor > cursor) {
-        if selection.matches(each.cursor.serial, &each.event, each.cluster.as_ref())? {
-            selected.push(each.clone());
+    for event in batch.events.iter().filter(|event| event.cursor > cursor) {
+        if selection.matches(&event.record)? {
+            selected.push(event.clone());
         }
     }
     Some(selected)
 }
 
-/// Moves `position` past the batch, and returns `events` with any gaps before them.
-fn advance(
-    position: &mut StreamPosition,
-    batch: &EventBatch,
-    events: Vec<Arc<FeedEvent>>,
-) -> Vec<Arc<FeedEvent>> {
-    let cursor = position.cursor;
-    let gaps = position.gaps(&batch.extents, &batch.missing, now());
-    position.cursor = cursor.max(batch.through);
-    gaps.into_iter()
-        .map(|gap| FeedEvent::new(cursor, gap, None))
-        .chain(events)
-        .collect()
+struct Reader {
+    position: StreamPosition,
+    sent: Sent,
+}
+
+impl Reader {
+    /// Moves past the batch, and returns those of `events` that are new to the reader, with any gaps before them.
+    fn advance(
+        &mut self,
+        batch: &EventBatch,
+        mut events: Vec<Arc<FeedEvent>>,
+    ) -> Vec<Arc<FeedEvent>> {
+        if batch.has_copies {
+            events.retain(|event| self.sent.admit(event.cursor, &event.record));
+        }
+        let cursor = self.position.cursor;
+        let gaps = self
+            .position
+            .gaps(&batch.extents, &batch.missing, clock::now());
+        self.position.cursor = cursor.max(batch.through);
+        gaps.into_iter()
+            .map(|gap| FeedEvent::own_gap(cursor, gap))
+            .chain(events)
+            .collect()
+    }
 }
 
 #[cfg(test)]
@@ -101,8 +127,7 @@ mod tests {
 
     use super::*;
     use crate::{
-        history::{ChangeKind, Event, Serial, query::EventFilter},
-        model::Kind,
+        history::{ChangeKind, Event, Serial},
         testing::at,
     };
 
@@ -110,54 +135,30 @@ mod tests {
         Serial::at(at(second)).next().into()
     }
 
-    /// Events of a pool at seconds 11 to 13.
-    fn batch(cluster: Option<&str>) -> EventBatch {
-        let event = |second| {
-            let event = Event {
-                kind: Some(Kind::NodePool),
-                ..Event::new(ChangeKind::Health, at(second), None)
-            };
-            FeedEvent::new(cursor(second), event, cluster.map(Into::into))
-        };
-        let events = (11..=13).map(event).collect();
-        let extents = Vec::new();
-        let missing = Vec::new();
-        let requested_at = Instant::now();
-        EventBatch {
-            requested_at,
-            after: cursor(10),
-            through: cursor(14),
-            events,
-            more: false,
-            extents,
-            missing,
-        }
-    }
-
     #[test]
     fn a_shared_batch_serves_only_a_stream_that_has_reached_its_start() {
+        let event = |second| {
+            FeedEvent::own_gap(
+                cursor(second),
+                Event::new(ChangeKind::Gap, at(second), None),
+            )
+        };
+        let batch = EventBatch {
+            requested_at: Instant::now(),
+            after: cursor(10),
+            through: cursor(14),
+            events: (11..=13).map(event).collect(),
+            more: false,
+            extents: Vec::new(),
+            missing: Vec::new(),
+            has_copies: false,
+        };
         let count = |second| {
-            select(&batch(None), &EventSelection::default(), cursor(second))
-                .map(|events| events.len())
+            select(&batch, &EventSelection::default(), cursor(second)).map(|events| events.len())
         };
         assert_eq!(
             [9, 10, 12, 15].map(count),
             [None, Some(3), Some(1), Some(0)]
-        );
-    }
-
-    #[test]
-    fn a_pool_event_without_its_cluster_needs_a_query() {
-        let filter = EventFilter {
-            cluster: Some("oak".into()),
-            ..EventFilter::default()
-        }
-        .into();
-        let count =
-            |cluster| select(&batch(cluster), &filter, cursor(10)).map(|events| events.len());
-        assert_eq!(
-            [Some("oak"), Some("elm"), None].map(count),
-            [Some(3), Some(0), None]
         );
     }
 }

@@ -18,7 +18,7 @@ use crate::{
     analysis::{Detector, FleetFailures, IncidentStore},
     clock,
     document::Coverage,
-    model::{Kind, Moment},
+    model::{Kind, Moment, Time},
     shard::Index,
     state::PublishedIncidents,
 };
@@ -198,7 +198,10 @@ impl IncidentTracker {
                     detector.populations[kind].learn(wanted.into_iter().zip(counts));
                 }
             }
-            incident_store.prune(now - self.shard().history.retention().intervals);
+            // No one wrong clock may delete them.
+            let retention = self.shard().history.retention().intervals;
+            incident_store
+                .prune(clock::confirmed().map_or(Time::from_millis(0), |now| now - retention));
             log_changes(&self.incident_store, &incident_store);
             scan.has_changed = false;
             *analysed = Some(Instant::now());

@@ -6,7 +6,7 @@ use crate::{
         FanOut, Fetch, LocalShard, ReadError, history_coverage::HistoryRange,
         read_ahead::ReadAhead, request::ShardRequest,
     },
-    history::IntervalQuery,
+    history::{IntervalQuery, Writers},
     index::{ObjectFilter, Snapshot, recorded::RecordedSlice},
     limits::{self, MIB},
     model::Time,
@@ -29,7 +29,7 @@ pub fn reading_bytes(query: &ReportQuery) -> usize {
 
 impl ShardRequest for ReportQuery {
     const ROUTE: &str = "report";
-    /// One slice for each of the shard's stores.
+
     type Body = Vec<ReportSlice>;
 
     /// A peer's slice is one of at least two in its round.
@@ -38,7 +38,8 @@ impl ShardRequest for ReportQuery {
     }
 
     async fn execute(&self, shard: &LocalShard, _: &Snapshot) -> Result<Self::Body, ReadError> {
-        reduce(self, shard, shard.history.intervals(self.into()).await?).await
+        let slices = shard.history.intervals(self.into(), Writers::Own).await?;
+        reduce(self, shard, slices.into_values().collect()).await
     }
 }
 
@@ -96,8 +97,7 @@ pub struct TimelineReader {
 }
 
 impl TimelineReader {
-    pub fn new(mut fan_out: FanOut, mut query: ReportQuery) -> Self {
-        fan_out.history_range = Some(HistoryRange::Intervals(query.range));
+    pub fn new(fan_out: FanOut, mut query: ReportQuery) -> Self {
         let max_objects = query.limit.min(limits::PEER_ITEMS);
         // Until the first round shows better, an object is taken to change every other day.
         let spans_per_object = 2 + query.range.length().as_secs() as usize / (2 * 86_400);
@@ -177,18 +177,18 @@ impl TimelineReader {
             read_ahead,
             ..
         } = self;
-        if fan_out.database().is_some() {
-            let topology = fan_out.topology();
-            coverage.merge(
-                fan_out
-                    .database_coverage(Some(query.range.1), |it| {
-                        it.coverage_of(&query.filter, &topology)
-                    })
-                    .await?,
-            );
-            return read_ahead.next(&fan_out.reader.local, query).await;
-        }
-        let response = fan_out.send(query).await?;
+        let response = if fan_out.has_shared_history() {
+            let shard = fan_out.reader.local.clone();
+            fan_out
+                .read_shared(Some(query.range.1), read_ahead.next(&shard, query))
+                .await?
+        } else {
+            let mut response = fan_out.send(query).await?;
+            fan_out
+                .check_history(&mut response, HistoryRange::Intervals(query.range))
+                .await;
+            response
+        };
         coverage.merge(response.coverage_of(&query.filter, &fan_out.topology()));
         Ok(response
             .responses

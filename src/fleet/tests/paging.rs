@@ -14,15 +14,11 @@ use crate::{
     document::ObjectDoc,
     fleet::{
         MergedResponse, ReadError, ShardResponse,
-        events::merge_stores,
         merge::{SortedRun, merge},
         objects::{ObjectSlice, Position, position},
         pager::{ChunkSource, ListChunk, Pager},
     },
-    history::{
-        ChangeKind, Event, EventRecord, Fingerprint, Serial,
-        query::{EventSlice, Order},
-    },
+    history::query::Order,
     shard::ShardStatus,
     testing::{at, seeded},
 };
@@ -153,38 +149,6 @@ fn a_merge_ends_with_the_first_run_that_has_more() {
 fn a_peer_that_has_more_but_sends_nothing_new_cannot_loop_the_reader() {
     let runs = [run(&[], true), run(&[1, 2], true), run(&[3], false)];
     assert_eq!(merged(runs, Order::Oldest, Some(2)), (vec![3], None));
-}
-
-#[test]
-fn an_event_that_both_stores_of_a_shard_have_comes_once() {
-    let event = Event::new(ChangeKind::Spoke, at(0), None);
-    let fingerprint = Fingerprint::new(&event, "", None, None);
-    let record = |&serial: &i64| EventRecord {
-        serial: Serial(serial),
-        fingerprint,
-        event: event.clone(),
-        cluster: None,
-    };
-    let slice = |serials: &[i64], more| EventSlice {
-        records: serials.iter().map(record).collect(),
-        more,
-        ..EventSlice::default()
-    };
-    let merged = merge_stores(
-        [slice(&[1, 2, 4], true), slice(&[2, 3, 5], false)],
-        Order::Oldest,
-    );
-    assert_eq!(
-        (
-            merged
-                .records
-                .iter()
-                .map(|record| record.serial.0)
-                .collect::<Vec<_>>(),
-            merged.more
-        ),
-        (vec![1, 2, 3, 4], true)
-    );
 }
 
 /// Gives one number for each chunk, and misses the shard of that number. The third chunk fails.

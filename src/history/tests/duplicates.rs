@@ -2,7 +2,10 @@
 
 use super::*;
 
-on_both_databases!(
+on_both_stores!(
+    a_record_that_is_written_late_gives_way_to_the_one_that_streams_have_sent,
+    a_timer_that_a_frozen_copy_fires_late_adds_no_event,
+    a_gap_is_not_the_duplicate_of_a_shorter_one,
     copies_show_each_flap_once_whatever_the_page_size_and_order,
     a_change_of_health_shows_once_whichever_watch_each_copy_receives_first,
     a_relist_adds_no_event_and_no_gap_if_another_copy_watched_through_it,
@@ -119,16 +122,85 @@ fn a_reader_whose_shard_is_gone_is_not_sent_the_other_copy_of_its_last_events(st
     let after = paged(&[&a], &[], Order::Newest, 100)[0].id.parse().ok();
     let query = EventQuery {
         filter: EventFilter::default(),
+        also: None,
         order: Order::Oldest,
         after,
         limit: 100,
     };
-    let rest = merge_shards(&query, &mut [b.reply(&query)]).items;
+    let rest = merge_events(&query, &mut [b.reply(&query, vec![1])]).items;
     assert_eq!(
         rest.iter()
             .map(|(_, each)| each.event.time)
             .collect::<Vec<_>>(),
         [at(103); 2]
+    );
+}
+
+fn record(event: Event, version: Option<&str>, earliest: u64) -> Vec<journal::Write> {
+    let fingerprint = Fingerprint::new(&event, "", version, Some(at(earliest)));
+    let record = EventRecord::new(Serial::at(event.time).next(), fingerprint, event);
+    vec![journal::Write::Event(record.into())]
+}
+
+fn health(second: u64, to: &str) -> Event {
+    Event {
+        kind: Some(Kind::HostedCluster),
+        to: Some(to.into()),
+        relisted: Some(false),
+        ..Event::new(ChangeKind::Health, at(second), Some(SPOKE.into()))
+    }
+}
+
+fn a_record_that_is_written_late_gives_way_to_the_one_that_streams_have_sent(storage: &Storage) {
+    let [mut cut_off, mut other] = [0, 1].map(|index| TestShard::start(storage, index));
+    // The second twin is too much later to take the late record's place.
+    for (version, second, twins_second) in [("1", 10, 11), ("2", 20, 100)] {
+        other
+            .store
+            .write(record(health(twins_second, "degraded"), Some(version), 5));
+        let writes = record(health(second, "degraded"), Some(version), 5);
+        cut_off
+            .store
+            .buffer
+            .add(writes, stores::offset(at(200)))
+            .unwrap();
+        cut_off.store.commit(at(200)).unwrap();
+    }
+    assert_eq!(
+        summary(&[&cut_off, &other], ChangeKind::Health),
+        ["11 degraded", "20 degraded"]
+    );
+}
+
+fn a_timer_that_a_frozen_copy_fires_late_adds_no_event(storage: &Storage) {
+    let [mut frozen, mut other] = [0, 1].map(|index| TestShard::start(storage, index));
+    for (shard, [expired, recovered]) in [(&mut other, [10, 15]), (&mut frozen, [30, 31])] {
+        shard
+            .store
+            .write(record(health(expired, "degraded"), None, 5));
+        shard
+            .store
+            .write(record(health(recovered, "healthy"), Some("7"), 5));
+    }
+    assert_eq!(
+        summary(&[&frozen, &other], ChangeKind::Health),
+        ["10 degraded", "15 healthy"]
+    );
+}
+
+fn a_gap_is_not_the_duplicate_of_a_shorter_one(storage: &Storage) {
+    let mut shards = [0, 1, 2].map(|index| TestShard::start(storage, index));
+    for (shard, (from, to)) in shards.iter_mut().zip([(90, 100), (10, 101), (20, 102)]) {
+        let gap = Event::new(ChangeKind::Gap, at(to), Some(SPOKE.into()));
+        shard.store.write(record(
+            gap.spanning(Some(at(from)), Some(at(to)), "lost"),
+            None,
+            from,
+        ));
+    }
+    assert_eq!(
+        summary(&shards.each_ref(), ChangeKind::Gap),
+        [100, 101].map(|second| format!("{second} {}", at(second)))
     );
 }
 

@@ -1,19 +1,18 @@
 //! A store picks the same events as the filter that streams apply.
 
 use super::*;
-use crate::model::InternedString;
 
-on_both_databases!(every_combination_of_filters_picks_what_it_matches);
+on_both_stores!(every_combination_of_filters_picks_what_it_matches);
 
 fn every_combination_of_filters_picks_what_it_matches(storage: &Storage) {
     let mut shard = TestShard::new(storage, 0);
     shard.put(down(), 1, 101);
     shard.put(pool(0, 2), 2, 102);
     shard.list(&[cluster("elm"), pool(2, 2)], 110);
-    let all = shard.store.events(&fixtures::all_events(), 0).records;
+    let all = shard.store.own_records(&fixtures::all_events());
     let pool = all
         .iter()
-        .find(|it| it.event.kind == Some(Kind::NodePool))
+        .find(|record| record.event.kind == Some(Kind::NodePool))
         .unwrap()
         .event
         .name
@@ -24,10 +23,10 @@ fn every_combination_of_filters_picks_what_it_matches(storage: &Storage) {
         let mut text = |values: &[&str]| {
             values
                 .get(rng.usize(..values.len() * 3))
-                .map(|&it| InternedString::from(it))
+                .map(|&value| InternedString::from(value))
         };
         let filter = EventFilter {
-            spoke: text(&[SPOKE, "other"]).map(|it| it.as_str().into()),
+            spoke: text(&[SPOKE, "other"]).map(|name| name.as_str().into()),
             namespace: text(&["clusters"]),
             name: text(&["oak", pool.as_deref().unwrap()]),
             cluster: text(&["oak", "elm"]),
@@ -41,25 +40,25 @@ fn every_combination_of_filters_picks_what_it_matches(storage: &Storage) {
             since: rng.bool().then(|| at(102)),
             until: rng.bool().then(|| at(102)),
         };
-        let matches = |it: &&EventRecord| {
-            filter
-                .matches(it.serial, &it.event, it.cluster.as_ref())
-                .unwrap()
+        let matches = |record: &&EventRecord| {
+            filter.matches(record.serial, &record.event, record.cluster.as_ref())
         };
-        let expected: Vec<_> = all.iter().filter(matches).map(|it| it.serial).collect();
+        let expected: Vec<_> = all
+            .iter()
+            .filter(matches)
+            .map(|record| record.serial)
+            .collect();
         let query = EventQuery {
             filter,
             ..fixtures::all_events()
         };
         assert_eq!(
-            Vec::from_iter(
-                shard
-                    .store
-                    .events(&query, 0)
-                    .records
-                    .iter()
-                    .map(|it| it.serial)
-            ),
+            shard
+                .store
+                .own_records(&query)
+                .iter()
+                .map(|record| record.serial)
+                .collect::<Vec<_>>(),
             expected,
             "{query:?}"
         );

@@ -13,14 +13,11 @@ fn take_on(storage: &Storage, index: Index, second: u64) -> TestShard {
 
 /// All events but those of conditions, as the second, the sort and `to`.
 fn fleet_events(shard: &TestShard) -> Vec<String> {
-    let events = paged_from_database(
-        shard,
-        EventQuery {
-            limit: 2,
-            ..fixtures::all_events()
-        },
-    )
-    .into_iter();
+    let query = EventQuery {
+        limit: 2,
+        ..fixtures::all_events()
+    };
+    let events = merged(&[shard], query, true).into_iter();
     let line = |event: Event| {
         let to = event
             .to
@@ -40,17 +37,13 @@ fn fleet_events(shard: &TestShard) -> Vec<String> {
         .collect()
 }
 
-fn alive(shard: &mut TestShard, second: u64) {
-    shard.store.write(vec![journal::Write::Alive(at(second))]);
-}
-
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn what_changed_while_no_shard_watched_is_a_gap_and_its_events() {
     let storage = Storage::postgres();
     let mut departed = TestShard::new(&storage, 3);
     departed.contact(102);
-    alive(&mut departed, 105);
+    departed.alive(105);
     let mut next = take_on(&storage, 0, 110);
     next.list(&[down()], 120);
     assert_eq!(
@@ -73,7 +66,7 @@ fn a_spoke_that_changes_hands_while_it_is_watched_adds_no_event() {
     // The list is a moment ahead of the other copy's watch.
     next.list(&[down()], 102);
     first.put(down(), 1, 103);
-    alive(&mut first, 104);
+    first.alive(104);
     assert_eq!(
         fleet_events(&next),
         ["100 spoke live", "103 health unavailable"]
@@ -103,56 +96,14 @@ fn the_last_record_of_a_killed_shard_hides_no_later_event() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
-fn a_first_list_without_last_known_objects_is_a_gap_if_the_spoke_has_a_past() {
-    let storage = Storage::postgres();
-    let mut shards = [0, 1].map(|index| TestShard::start(&storage, index));
-    for (shard, second) in shards.iter_mut().zip([100, 200]) {
-        shard.queue.start_unrestored(&SPOKE.into(), at(second));
-        shard.list(&[cluster("oak")], second);
-    }
-    let gaps = paged(&shards.each_ref(), &[ChangeKind::Gap], Order::Oldest, 9);
-    let text = |second| Some(at(second).to_string().into());
-    assert_eq!(
-        Vec::from_iter(gaps.into_iter().map(|gap| (gap.from, gap.to))),
-        [(text(100), text(200))]
-    );
-}
-
-#[test]
-#[ignore = "needs PostgreSQL"]
 fn what_a_first_list_finds_is_shown_if_the_other_copys_watch_had_gone_silent() {
     let storage = Storage::postgres();
     let mut silent = TestShard::new(&storage, 0);
     let mut next = take_on(&storage, 1, 104);
     next.list(&[down()], 105);
-    alive(&mut silent, 110);
+    silent.alive(110);
     let expected = ["100 spoke live", "105 health unavailable"];
     assert_eq!(fleet_events(&next), expected);
     take_on(&storage, 0, 111);
     assert_eq!(fleet_events(&next), expected);
-}
-
-#[test]
-#[ignore = "needs PostgreSQL"]
-fn a_gap_is_not_the_duplicate_of_a_shorter_one() {
-    let storage = Storage::postgres();
-    let mut shards = [0, 1, 2].map(|index| TestShard::start(&storage, index));
-    for (shard, (from, to)) in shards.iter_mut().zip([(90, 100), (10, 101), (20, 102)]) {
-        let gap = Event::new(ChangeKind::Gap, at(to), Some(SPOKE.into())).spanning(
-            Some(at(from)),
-            Some(at(to)),
-            "lost",
-        );
-        let fingerprint = Fingerprint::new(&gap, "", None, Some(at(from)));
-        let record = EventRecord {
-            serial: Serial::at(at(to)),
-            fingerprint,
-            event: gap,
-            cluster: None,
-        };
-        shard
-            .store
-            .write(vec![journal::Write::Event(record.into())]);
-    }
-    assert_eq!(fleet_events(&shards[0]), ["100 gap", "101 gap"]);
 }

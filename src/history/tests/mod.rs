@@ -1,5 +1,6 @@
 //! A spoke, its queue, journal and store, driven step by step with times that the test gives.
 
+mod clock;
 mod duplicates;
 mod filters;
 mod handover;
@@ -7,44 +8,43 @@ mod month;
 mod observed;
 mod order;
 mod stored;
-mod stores;
+pub mod stores;
+mod writer;
 
-use std::{path::Path, time::Duration};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use self::stores::{Storage, TestStore, on_both_databases};
+use self::stores::{Storage, TestStore, on_both_stores};
 use super::{
     fixtures::SPOKE,
-    heartbeat::Heartbeat,
     journal::Journal,
-    query::{EventFilter, EventQuery, EventSlice, Order},
-    queue::ChangeQueue,
-    sqlite::store::Store,
+    query::{EventFilter, Order},
+    queue::{CHANGE_BYTES, ChangeQueue},
     *,
 };
 use crate::{
-    analysis::IncidentStore,
     document::report::AvailabilityDoc,
-    fleet::events::{DuplicatePlan, merge_shards},
+    fleet::events::merge_slices as merge_events,
     index::{Entry, SpokeIndex, Update, Visibility},
     model::{Failure, Health, Interval, Kind, Stage},
     peer::ShardResponse,
     report::{ReportQuery, ReportSlice, Topic, availability::AvailabilityReport, merge_slices},
-    shard::{Index, ShardStatus},
+    shard::ShardStatus,
     testing::{Builder, CATALOGUE, at, cluster, moment, new_cluster, pool},
 };
 
 struct TestShard {
-    index: Index,
     spoke: SpokeIndex,
     queue: ChangeQueue,
+    /// The latest time that the queue has been given.
+    now: Time,
     journal: Journal,
     store: TestStore,
 }
 
 impl TestShard {
-    fn with(index: Index, store: impl Into<TestStore>) -> Self {
+    fn with(store: TestStore) -> Self {
         let spoke = SpokeIndex::new(
             SPOKE.into(),
             Visibility::default(),
@@ -52,16 +52,16 @@ impl TestShard {
             CATALOGUE.clone(),
         );
         Self {
-            index,
             spoke,
-            queue: ChangeQueue::new(6, at(0)),
+            queue: ChangeQueue::new(7 * CHANGE_BYTES, moment(0)),
+            now: at(0),
             journal: Journal::default(),
-            store: store.into(),
+            store,
         }
     }
 
     fn start(storage: &Storage, index: Index) -> Self {
-        Self::with(index, storage.open(index, at(0)))
+        Self::with(storage.open(index, at(0)))
     }
 
     /// Has listed a healthy `oak` at second 100.
@@ -71,27 +71,28 @@ impl TestShard {
         shard
     }
 
-    fn on_disk(directory: &Path, max_bytes: u64) -> Self {
-        Self::with(
-            0,
-            Store::open(
-                &directory.join("history.db"),
-                max_bytes,
-                at(0),
-                &Heartbeat::default(),
-            )
-            .unwrap(),
-        )
-    }
-
     fn act(&mut self, act: impl FnOnce(&mut SpokeIndex)) {
         act(&mut self.spoke);
-        self.spoke
-            .take_changes()
-            .into_iter()
-            .for_each(|change| self.queue.push(change));
+        self.queue_changes();
         self.store
-            .write(self.journal.digest(self.queue.take(usize::MAX, at(0)).0));
+            .write(self.journal.digest(self.queue.take(usize::MAX).0));
+    }
+
+    fn queue_changes(&mut self) {
+        for change in self.spoke.take_changes() {
+            self.tick(change.time);
+            self.queue.push(change);
+        }
+    }
+
+    fn tick(&mut self, time: Time) {
+        self.now = self.now.max(time);
+        self.queue.tick(moment(0) + self.now.since(at(0)));
+    }
+
+    /// Its process has run until then.
+    fn alive(&mut self, second: u64) {
+        self.store.write_through(Vec::new(), at(second));
     }
 
     fn list(&mut self, objects: &[Builder], second: u64) {
@@ -118,18 +119,15 @@ impl TestShard {
         self.act(|spoke| spoke.contact(moment(second), moment(second)));
     }
 
-    fn reply(&self, query: &EventQuery) -> ShardResponse<EventSlice> {
-        let answer = EventSlice {
-            spokes: self.journal.spokes.clone(),
-            ..self.store.events(query, self.index)
-        };
+    fn reply(&self, query: &EventQuery, writers: Vec<Index>) -> ShardResponse<EventSlice> {
+        let pages = self.store.events(query, writers.len() > 1).pages;
         ShardResponse {
-            status: ShardStatus {
-                index: self.index,
-                ..ShardStatus::default()
-            }
-            .into(),
-            body: answer,
+            status: ShardStatus::default().into(),
+            body: EventSlice {
+                pages,
+                writers,
+                ..EventSlice::default()
+            },
         }
     }
 
@@ -164,51 +162,41 @@ fn paged(shards: &[&TestShard], changes: &[ChangeKind], order: Order, limit: usi
     };
     let query = EventQuery {
         filter,
+        also: None,
         order,
         after: None,
         limit,
     };
-    let from_peers = paged_from_peers(shards, query.clone());
-    if shards.len() > 1 && matches!(shards[0].store, TestStore::Postgres(_)) {
-        assert_eq!(paged_from_database(shards[0], query), from_peers);
+    let from_peers = merged(shards, query.clone(), false);
+    if shards.len() > 1 && shards[0].store.is_shared() {
+        assert_eq!(merged(&shards[..1], query, true), from_peers);
     }
     from_peers
 }
 
-fn paged_from_database(shard: &TestShard, mut query: EventQuery) -> Vec<Event> {
-    let (TestStore::Postgres(recorder), mut events) = (&shard.store, Vec::new()) else {
-        panic!("it has no database")
-    };
-    loop {
-        let (page, more) = recorder.fleet_events(&query);
-        query.after = page.last().map(|(cursor, _)| *cursor);
-        events.extend(page.into_iter().map(|(_, record)| record.event));
-        if !more {
-            return events;
+/// With `of_all`, each of `shards` answers for all that share its store.
+fn merged(shards: &[&TestShard], mut query: EventQuery, of_all: bool) -> Vec<Event> {
+    let writers = |shard: &TestShard| {
+        if of_all {
+            (0..9).collect()
+        } else {
+            vec![shard.store.index]
         }
-    }
-}
-
-fn paged_from_peers(shards: &[&TestShard], mut query: EventQuery) -> Vec<Event> {
+    };
     let mut events = Vec::new();
     loop {
-        let mut replies: Vec<_> = shards.iter().map(|shard| shard.reply(&query)).collect();
-        let merged = merge_shards(&query, &mut replies);
-        let DuplicatePlan {
-            mut is_duplicate,
-            probes,
-        } = DuplicatePlan::new(&merged.items, &replies);
+        let mut replies: Vec<_> = shards
+            .iter()
+            .map(|shard| shard.reply(&query, writers(shard)))
+            .collect();
+        let mut merged = merge_events(&query, &mut replies);
+        let wanted = EvidenceQuery::new(&merged.items);
+        let mut evidence = Evidence::default();
         for shard in shards {
-            for (position, probe) in probes.get(&shard.index).into_iter().flatten() {
-                is_duplicate[*position] |= shard.store.has_duplicate(probe);
-            }
+            evidence.merge(shard.store.evidence(&wanted, of_all));
         }
-        let first_records = merged
-            .items
-            .into_iter()
-            .zip(is_duplicate)
-            .filter(|(_, is_duplicate)| !is_duplicate);
-        events.extend(first_records.map(|((_, record), _)| record.event));
+        evidence.remove_duplicates(&mut merged.items);
+        events.extend(merged.items.into_iter().map(|(_, record)| record.event));
         query.after = merged.watermark;
         if merged.watermark.is_none() {
             return events;
@@ -246,8 +234,8 @@ fn seconds(shards: &[&TestShard]) -> [Value; 3] {
         limit: 10,
     };
     let mut report = AvailabilityReport::default();
-    merge_slices(&slices(shards, &query), range, |name, it| {
-        report.add(name, it)
+    merge_slices(&slices(shards, &query), range, |name, pieces| {
+        report.add(name, pieces)
     });
     let row = json!(AvailabilityDoc::rows(&report, &[], range, 0.9995)[0]);
     ["available", "unavailable", "unobserved"].map(|state| row[format!("{state}Seconds")].clone())

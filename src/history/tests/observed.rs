@@ -3,9 +3,9 @@
 use super::*;
 use crate::report::operations::{Outcome, operations};
 
-on_both_databases!(
+on_both_stores!(
     an_ongoing_observed_interval_counts_up_to_the_end_of_its_process,
-    observed_time_ends_at_the_last_contact_and_copies_are_united,
+    observed_time_ends_at_the_last_contact_and_copies_are_merged,
     provisioning_and_deleting_are_unobserved,
     a_pause_is_a_gap_with_an_end_even_if_another_copy_was_watching,
     an_overflow_is_one_gap_and_the_view_is_then_written_again,
@@ -17,7 +17,8 @@ fn an_ongoing_observed_interval_counts_up_to_the_end_of_its_process(storage: &St
     let mut before = TestShard::start(storage, 0);
     before.list(&[cluster("oak")], 100);
     before.put(down(), 1, 101);
-    before.store.write(vec![journal::Write::Alive(at(106))]);
+    before.alive(106);
+    drop(before);
     let after = TestShard::start(storage, 0);
     assert_eq!(seconds(&[&after]), [1.0, 5.0, 994.0]);
     assert_eq!(
@@ -26,7 +27,7 @@ fn an_ongoing_observed_interval_counts_up_to_the_end_of_its_process(storage: &St
     );
 }
 
-fn observed_time_ends_at_the_last_contact_and_copies_are_united(storage: &Storage) {
+fn observed_time_ends_at_the_last_contact_and_copies_are_merged(storage: &Storage) {
     let mut a = TestShard::new(storage, 0);
     let mut b = TestShard::new(storage, 1);
     a.put(down(), 1, 110);
@@ -78,20 +79,17 @@ fn a_pause_is_a_gap_with_an_end_even_if_another_copy_was_watching(storage: &Stor
     let mut paused = TestShard::new(storage, 0);
     let mut other = TestShard::new(storage, 1);
     other.contact(111);
-    assert!(paused.queue.pause());
+    paused.queue.pause();
     for (object, second) in [(down(), 110), (cluster("oak"), 115)] {
         paused.spoke.apply(
             vec![Update::Put(object.build())],
             &second.to_string(),
             moment(second),
         );
-        paused
-            .spoke
-            .take_changes()
-            .into_iter()
-            .for_each(|change| paused.queue.push(change));
+        paused.queue_changes();
     }
-    paused.queue.resume(at(120));
+    paused.tick(at(120));
+    paused.queue.resume();
     paused.contact(121);
     paused.contact(125);
     assert_eq!(
@@ -133,8 +131,8 @@ fn an_install_that_ends_in_a_gap_has_its_outcome_in_a_range_that_begins_in_that_
             after: None,
             limit: 9,
         };
-        merge_slices(&slices(&[&shard], &query), range, |name, it| {
-            found.extend(operations(name, it, &Default::default()))
+        merge_slices(&slices(&[&shard], &query), range, |name, pieces| {
+            found.extend(operations(name, pieces, &Default::default()))
         });
         found
             .into_iter()

@@ -2,12 +2,19 @@
 
 use super::*;
 
-on_both_databases!(
+on_both_stores!(
     a_restored_spoke_has_the_same_objects_and_verdicts,
     a_restored_object_keeps_the_starts_of_its_grace_periods,
     an_empty_spoke_is_remembered_and_a_released_one_is_not,
     retention_forgets_available_time_with_the_outages_around_it,
 );
+
+impl TestShard {
+    /// Ends the process, and returns its first entry of each kind.
+    fn stop(mut self) -> [Entry; 2] {
+        Kind::ALL.map(|kind| self.entries(kind).remove(0))
+    }
+}
 
 fn a_restored_spoke_has_the_same_objects_and_verdicts(storage: &Storage) {
     let mut before = TestShard::start(storage, 0);
@@ -19,6 +26,7 @@ fn a_restored_spoke_has_the_same_objects_and_verdicts(storage: &Storage) {
     before.put(new_cluster("oak").with("Available=False"), 1, 101);
     before.put(pool(1, 2), 2, 102);
 
+    let before = before.stop();
     let mut after = TestShard::start(storage, 0);
     let last_known = after.store.last_known(&SPOKE.into()).unwrap();
     after.spoke.restore(last_known, moment(500));
@@ -26,7 +34,7 @@ fn a_restored_spoke_has_the_same_objects_and_verdicts(storage: &Storage) {
         (Kind::HostedCluster, Health::Unavailable),
         (Kind::NodePool, Health::Degraded),
     ] {
-        let was = before.entries(kind).remove(0);
+        let was = before[kind as usize].clone();
         let is = after.entries(kind).remove(0);
         assert_eq!(is.verdict.health, health);
         assert_eq!(
@@ -52,12 +60,13 @@ fn a_restored_object_keeps_the_starts_of_its_grace_periods(storage: &Storage) {
     before.put(oak("AutoNodeProgressing"), 1, 101);
     before.put(pool(3, 4), 2, 102);
 
+    let before = before.stop();
     let mut after = TestShard::start(storage, 0);
     after
         .spoke
         .restore(after.store.last_known(&SPOKE.into()).unwrap(), moment(500));
     let [cluster, pool] = Kind::ALL.map(|kind| {
-        let was = before.entries(kind).remove(0);
+        let was = before[kind as usize].clone();
         let is = after.entries(kind).remove(0);
         assert_eq!((&is.object, &is.verdict), (&was.object, &was.verdict));
         is.verdict.state
@@ -83,13 +92,12 @@ fn retention_forgets_available_time_with_the_outages_around_it(storage: &Storage
     shard.put(down(), 1, 101);
     shard.put(cluster("oak"), 2, 105);
     shard.contact(125);
-    shard.store.expire(at(120));
+    shard.store.prune(at(120), at(120));
     assert!(summary(&[&shard], ChangeKind::Health).is_empty());
     assert_eq!(
         shard
             .store
-            .events(&fixtures::all_events(), 0)
-            .extent
+            .events(&fixtures::all_events(), false)
             .pruned
             .time(),
         at(105)
@@ -101,7 +109,11 @@ fn retention_forgets_available_time_with_the_outages_around_it(storage: &Storage
 fn a_file_stays_within_its_size_and_keeps_the_newest() {
     let directory = tempfile::tempdir().unwrap();
     let max_bytes = 128 << 10;
-    let mut shard = TestShard::on_disk(directory.path(), max_bytes);
+    let mut shard = TestShard::with(TestStore::open(
+        stores::sqlite(Some(directory.path().into()), max_bytes),
+        0,
+        at(0),
+    ));
     shard.list(&[cluster("oak")], 100);
     for version in 0..800 {
         shard.put(

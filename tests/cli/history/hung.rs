@@ -46,7 +46,7 @@ fn readers_of_a_hung_volume_get_a_503_and_cost_no_threads() {
     let daemon = start(&simulator, &state);
     let threads_before = threads(&daemon);
     hang(&state);
-    // The daemon misses its file, answers from memory for a moment, and then hangs as it opens the FIFO.
+    // The daemon misses its file, and then hangs as it opens the FIFO.
     eventually("a read times out", || {
         daemon.get("/api/v1/events").status == 503
     });

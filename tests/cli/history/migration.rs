@@ -59,7 +59,10 @@ fn a_migration_that_is_killed_starts_again_and_what_was_never_recorded_is_null()
 
     let daemon = start(&simulator, &state);
     let path = format!("/api/v1/availability?{JUNE}&totals=true&limit=1");
-    eventually("it is migrated", || daemon.get(&path).status == 200);
+    eventually("it is migrated", || {
+        let reply = daemon.get(&path);
+        reply.status == 200 && reply.json()["items"] != json!([])
+    });
     let report = daemon.json(&path);
     let totals = &report["totals"];
     let down = f64::from(CLUSTERS) * 6000.0;
@@ -128,7 +131,7 @@ fn a_migration_that_is_killed_starts_again_and_what_was_never_recorded_is_null()
 
     assert!(is_up(&daemon), "{}", daemon.logs());
     stop(daemon);
-    assert_eq!(format_of(&state), 2);
+    assert_eq!(format_of(&state), 3);
 }
 
 #[test]

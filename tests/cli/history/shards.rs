@@ -36,7 +36,7 @@ fn pair(simulator: &Simulator, copies: &str, flags: &[&str]) -> [Daemon; 2] {
 }
 
 #[test]
-fn two_copies_show_each_event_once_unite_their_time_and_resume_each_others_stream() {
+fn two_copies_show_each_event_once_merge_their_time_and_resume_each_others_stream() {
     let (simulator, spoke) = east();
     let started = Instant::now();
     let [mut first, second] = pair(&simulator, "2", &[]);
@@ -118,6 +118,37 @@ fn a_page_is_not_empty_when_the_newest_records_are_all_duplicates() {
         first.items(newest),
         first.items(&format!("{newest}&scope=shard"))
     );
+}
+
+#[test]
+fn a_copy_whose_directory_is_unusable_holds_up_no_stream_and_is_named() {
+    let (simulator, spoke) = east();
+    let state = Scratch::new();
+    state.write("history.db", "not a database".repeat(100));
+    let shards = pair(&simulator, "2", &["--state-dir", &state.join("")]);
+    let mut stream = Stream::open(&shards[0], "change=health", None);
+    let notice = stream.next().unwrap();
+    assert!(
+        notice["message"]
+            .to_string()
+            .contains("cannot save its history"),
+        "{notice}"
+    );
+    put(&spoke, broken("oak"));
+    assert_eq!(stream.next().unwrap()["to"], "unavailable");
+    for shard in &shards {
+        let list = shard.json("/api/v1/events?change=health");
+        assert_eq!(
+            (list["items"].as_array().unwrap().len(), &list["complete"]),
+            (1, &json!(false))
+        );
+        assert!(
+            list["warnings"]
+                .to_string()
+                .contains("shard 0 cannot open its history"),
+            "{list}"
+        );
+    }
 }
 
 #[test]

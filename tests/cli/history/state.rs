@@ -31,6 +31,23 @@ pub fn is_up(daemon: &Daemon) -> bool {
     daemon.metrics().value("history_up", &[]).unwrap() == 1.0
 }
 
+/// Every kind of read of the history is answered, is not complete, and names the cause.
+fn assert_reads_lack(daemon: &Daemon, cause: &str) {
+    for path in [
+        "events",
+        "events?scope=shard",
+        "availability",
+        "outages",
+        "hostedclusters?at=0s",
+    ] {
+        let answer = daemon.json(&format!("/api/v1/{path}"));
+        assert!(
+            answer["complete"] == false && answer["warnings"].to_string().contains(cause),
+            "{path}: {answer}"
+        );
+    }
+}
+
 #[test]
 fn a_restart_shows_last_known_objects_as_unknown_and_then_what_changed_meanwhile() {
     let (simulator, spoke) = east();
@@ -74,7 +91,7 @@ fn a_restart_shows_last_known_objects_as_unknown_and_then_what_changed_meanwhile
 }
 
 #[test]
-fn a_state_directory_of_format_1_opens_and_becomes_format_2() {
+fn a_state_directory_of_format_1_opens_and_is_migrated() {
     let (simulator, spoke) = east();
     let state = Scratch::new();
     state.write("history.db", format_1());
@@ -109,7 +126,7 @@ fn a_state_directory_of_format_1_opens_and_becomes_format_2() {
     let migrated = rusqlite::Connection::open(state.join("history.db")).unwrap();
     assert_eq!(
         migrated.pragma_query_value(None, "user_version", |row| row.get(0)),
-        Ok(2)
+        Ok(3)
     );
     assert_eq!(
         start(&simulator, &state).cluster(OAK)["lastKnownConditions"],
@@ -125,7 +142,7 @@ fn a_file_that_cannot_be_trusted_is_reported_and_left_alone_while_watching_goes_
     for (content, logged) in [
         (b"not a database".repeat(100), "not a database"),
         (with(sound.len() - 4096, &[0xa5; 4096]), "corrupt"),
-        (with(63, &[3]), "newer release"),
+        (with(63, &[99]), "newer release"),
         (with(68, b"else"), "not a fleetwatch database"),
     ] {
         let (simulator, spoke) = east();
@@ -133,12 +150,13 @@ fn a_file_that_cannot_be_trusted_is_reported_and_left_alone_while_watching_goes_
         let file = state.write("history.db", &content);
         let daemon = start(&simulator, &state);
         put(&spoke, broken("oak"));
-        eventually_eq(|| lines(&daemon, "change=health").len(), 1);
+        daemon.await_health(OAK, "unavailable");
         assert!(
             !is_up(&daemon) && daemon.logs().contains(logged),
             "{}",
             daemon.logs()
         );
+        assert_reads_lack(&daemon, logged);
         stop(daemon);
         assert!(
             fs::read(file).unwrap() == content,
@@ -211,19 +229,25 @@ fn a_full_disk_is_reported_and_loses_nothing_once_there_is_room() {
     (0..20).for_each(|number| put(&spoke, saying(&format!("R{number}"), 30_000)));
     put(&spoke, broken("oak"));
     daemon.await_health(OAK, "unavailable");
-    let events = all_pages(&daemon, "/api/v1/events?kind=HostedCluster&limit=5");
-    assert_eq!(events.len(), 25);
+    eventually("it is reported", || !is_up(&daemon));
     assert!(
-        !is_up(&daemon) && daemon.logs().contains("memory only"),
+        daemon.logs().contains("history waits in memory"),
         "{}",
         daemon.logs()
     );
-    let unavailable =
-        |daemon: &Daemon| daemon.items("/api/v1/availability")[0]["unavailableSeconds"].as_f64();
-    assert!(unavailable(&daemon) > Some(0.0));
+    assert_reads_lack(&daemon, "shard 0 has saved no history since");
+    assert_eq!(
+        daemon.column("/api/v1/events?change=condition", "reason")[0],
+        "Before"
+    );
 
     limit_files(rlimit::INFINITY);
     eventually("it saves again", || is_up(&daemon));
+    let events = all_pages(&daemon, "/api/v1/events?kind=HostedCluster&limit=5");
+    assert_eq!(events.len(), 25);
+    let unavailable =
+        |daemon: &Daemon| daemon.items("/api/v1/availability")[0]["unavailableSeconds"].as_f64();
+    assert!(unavailable(&daemon) > Some(0.0));
     put(&spoke, healthy("oak"));
     eventually_eq(|| lines(&daemon, "change=health").len(), 2);
     let downtime = unavailable(&daemon);

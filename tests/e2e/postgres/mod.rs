@@ -1,8 +1,10 @@
 //! History in PostgreSQL, with simulated spokes.
 
 mod connecting;
+mod crowding;
 mod failures;
 mod fleet;
+mod freezing;
 mod import;
 mod scaling;
 mod sharing;

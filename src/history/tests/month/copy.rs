@@ -9,7 +9,7 @@ use super::script::{
 };
 use crate::{
     history::{
-        journal::{Journal, Write},
+        journal::Journal,
         queue::ChangeQueue,
         tests::stores::{Storage, TestStore},
     },
@@ -104,15 +104,14 @@ impl Process {
     fn start(store: TestStore, links: [Link; SPOKES.len()], now: u64) -> Self {
         let spokes = std::array::from_fn(|spoke| {
             let mut index = new_index(spoke);
-            store
-                .last_known(&SPOKES[spoke].into())
-                .into_iter()
-                .for_each(|it| index.restore(it, moment(now)));
+            if let Some(last_known) = store.last_known(&SPOKES[spoke].into()) {
+                index.restore(last_known, moment(now));
+            }
             (links[spoke] != Link::HandedOver).then_some(index)
         });
         Self {
             spokes,
-            queue: ChangeQueue::new(usize::MAX / 2, at(now)),
+            queue: ChangeQueue::new(usize::MAX / 2, moment(now)),
             journal: Journal::default(),
             store,
         }
@@ -121,16 +120,15 @@ impl Process {
     fn act(&mut self, spoke: usize, act: impl FnOnce(&mut SpokeIndex)) {
         let index = self.spokes[spoke].get_or_insert_with(|| new_index(spoke));
         act(index);
-        index
-            .take_changes()
-            .into_iter()
-            .for_each(|change| self.queue.push(change));
+        for change in index.take_changes() {
+            self.queue.tick(moment(0) + change.time.since(at(0)));
+            self.queue.push(change);
+        }
     }
 
     fn write(&mut self, now: u64) {
-        let mut writes = self.journal.digest(self.queue.take(usize::MAX, at(now)).0);
-        writes.push(Write::Alive(at(now)));
-        self.store.write(writes);
+        let writes = self.journal.digest(self.queue.take(usize::MAX).0);
+        self.store.write_through(writes, at(now));
     }
 
     fn list(&mut self, spoke: usize, step: &Step) {

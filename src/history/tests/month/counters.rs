@@ -4,9 +4,9 @@ use fastrand::Rng;
 
 use super::empty_snapshot;
 use crate::{
-    history::{
-        sqlite::store::Store,
-        tests::{TestShard, down, seconds},
+    history::tests::{
+        TestShard, down, seconds,
+        stores::{TestStore, sqlite},
     },
     index::ViewContext,
     model::{Failure, Kind, Stage},
@@ -28,7 +28,7 @@ fn counted(shard: &mut TestShard) -> [f64; 2] {
 fn the_counters_equal_the_history_after_every_outage_loss_and_list() {
     for seed in 0..5 {
         let mut rng = Rng::with_seed(seed);
-        let mut shard = TestShard::with(0, Store::in_memory(1 << 24, false, at(0)).unwrap());
+        let mut shard = TestShard::with(TestStore::open(sqlite(None, 1 << 24), 0, at(0)));
         shard.spoke.set_exporting(true, moment(0));
         shard.list(&[cluster("oak")], 100);
         let mut now = 100;

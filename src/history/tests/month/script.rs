@@ -170,7 +170,11 @@ impl Script {
             }
             (None, ..) | (_, Some(_), 2) => (
                 Ending::Abandoned,
-                cluster.history.iter().map(|it| it.0 + 1).max(),
+                cluster
+                    .history
+                    .iter()
+                    .map(|(version, ..)| version + 1)
+                    .max(),
             ),
             (_, Some(version), 3 | 4) if version < cluster.target => {
                 (Ending::RolledBack, Some(version))

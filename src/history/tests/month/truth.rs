@@ -62,9 +62,11 @@ impl<'a> Truth<'a> {
     /// One row for each value of `key`.
     pub fn availability(&self, key: impl Fn(usize, &Cluster) -> String) -> Vec<Value> {
         let mut rows = BTreeMap::<String, (BTreeSet<usize>, BTreeMap<&str, u64>)>::new();
-        for (number, period) in (0..CLUSTERS)
-            .flat_map(|number| self.periods(number).into_iter().map(move |it| (number, it)))
-        {
+        for (number, period) in (0..CLUSTERS).flat_map(|number| {
+            self.periods(number)
+                .into_iter()
+                .map(move |period| (number, period))
+        }) {
             let Some(cluster) = period.cluster else {
                 continue;
             };
@@ -157,7 +159,7 @@ impl<'a> Truth<'a> {
             let mut by_cause = BTreeMap::<_, f64>::new();
 let mut silenced = 0.0;
 let end = run[run.len() - 1].end;
-            for (cluster, seconds) in run.iter().map(|it| (it.cluster.unwrap(), (it.end - it.start) as f64)) {
+            for (cluster, seconds) in run.iter().map(|period| (period.cluster.unwrap(), (period.end - period.start) as f64)) {
                 *by_cause.entry(CAUSES[cluster.fault.unwrap()]).or_default() += seconds;
                 silenced += if cluster.is_silenced { seconds } else { 0.0 };
             }
