@@ -77,7 +77,7 @@ impl CredentialSource {
     pub async fn changed(&mut self) {
         if self.loaded.changed().await.is_err() {
             // Only at shutdown.
-            pending().await
+            pending::<()>().await;
         }
     }
 

@@ -165,7 +165,7 @@ fn a_shard_that_restarts_without_a_state_directory_is_missed_until_its_new_histo
     await_complete(&shards[0], "since=1h");
     // Longer than the allowance for clock skew.
     throughout(Duration::from_secs(4), || {
-        assert_eq!(missing_history(&shards[0], "events"), [""; 0])
+        assert_eq!(missing_history(&shards[0], "events"), [""; 0]);
     });
     shards[1].kill();
     shards[1] = fleet.start(1, 2);

@@ -64,7 +64,7 @@ fn a_deleted_cluster_keeps_its_customer_its_causes_and_its_past_on_every_shard()
                         .unwrap_or_default()
                 },
                 expected,
-            )
+            );
         });
         now()
     };
@@ -83,7 +83,7 @@ fn a_deleted_cluster_keeps_its_customer_its_causes_and_its_past_on_every_shard()
         eventually_eq(
             || shard.items("/api/v1/hostedclusters?scope=shard").len(),
             1,
-        )
+        );
     });
     let range = format!("--since {before} --until {}", now());
 
@@ -187,9 +187,9 @@ fn a_deleted_cluster_keeps_its_customer_its_causes_and_its_past_on_every_shard()
         &format!("/api/v1/outages?{query}&limit=1&sortBy=name"),
     );
     assert_eq!(
-        Vec::from_iter(outages.iter().map(|it| (
-            it["silenced"].clone(),
-            it["causes"].as_array().unwrap().len()
+        Vec::from_iter(outages.iter().map(|item| (
+            item["silenced"].clone(),
+            item["causes"].as_array().unwrap().len()
         ))),
         [(json!(true), 1), (json!(false), 2)]
     );

@@ -2,19 +2,10 @@
 
 use rcgen::SanType;
 
-use super::{await_connected, await_refused, concurrently, fleet::Fleet};
+use super::{await_connected, await_refused, fleet::Fleet};
 use crate::support::{Authority, Daemon, Postgres, Scratch, eventually, finish, fleetwatch};
 
 #[test]
-fn connections_are_as_secure_as_the_url_asks_and_no_password_is_shown() {
-    concurrently!(
-        each_sslmode_checks_what_libpq_checks,
-        a_client_certificate_can_replace_the_password,
-        the_password_and_the_url_rotate_and_are_never_shown,
-        a_malformed_url_is_refused_and_not_repeated,
-    );
-}
-
 fn each_sslmode_checks_what_libpq_checks() {
     let mut postgres = Postgres::start();
     let fleet = Fleet::new(1, &["oak"]);
@@ -95,6 +86,7 @@ fn each_sslmode_checks_what_libpq_checks() {
     }
 }
 
+#[test]
 fn a_client_certificate_can_replace_the_password() {
     let mut postgres = Postgres::start();
     let fleet = Fleet::new(1, &["oak"]);
@@ -123,6 +115,7 @@ fn a_client_certificate_can_replace_the_password() {
 }
 
 /// Every password here has the word `secret` in it.
+#[test]
 fn the_password_and_the_url_rotate_and_are_never_shown() {
     let postgres = Postgres::start();
     let files = Scratch::new();
@@ -195,6 +188,7 @@ fn the_password_and_the_url_rotate_and_are_never_shown() {
     }
 }
 
+#[test]
 fn a_malformed_url_is_refused_and_not_repeated() {
     let fleet = Fleet::new(1, &["oak"]);
     let files = Scratch::new();

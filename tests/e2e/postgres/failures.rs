@@ -1,14 +1,11 @@
 //! The database stops, hangs and fills. Watching goes on, and the history is whole or says where it is not.
 
-use std::{
-    thread,
-    time::{Duration, Instant},
-};
+use std::{thread, time::Duration};
 
 use serde_json::Value;
 
 use super::{
-    await_connected, concurrently, events,
+    await_connected, events,
     fleet::{Bounds, Fleet, changes},
     history_up, now,
     stream::Subscriber,
@@ -24,17 +21,6 @@ const HISTORY_ROUTES: [&str; 6] = [
     "operations",
     "fleet?at=1s",
 ];
-
-#[test]
-fn the_database_never_stops_the_watching() {
-    concurrently!(
-        stopped_for_a_minute_it_misses_nothing,
-        hung_it_misses_nothing,
-        full_it_is_still_read_and_misses_nothing,
-        what_overflows_the_buffer_is_a_gap,
-        what_a_shard_takes_with_it_is_a_gap,
-    );
-}
 
 /// Two shards that both hold two spokes, and a stream from the first.
 struct Installation {
@@ -138,13 +124,15 @@ impl Installation {
     }
 }
 
-fn stopped_for_a_minute_it_misses_nothing() {
+#[test]
+fn a_database_that_stops_misses_nothing() {
     let mut postgres = Postgres::start();
     let mut installation = Installation::start(&postgres.create_database("history"));
     postgres.stop();
-    let stopped = Instant::now();
+
     installation.await_a_comment();
-    while stopped.elapsed() < Duration::from_secs(60) {
+    // Longer than the time after which a silent shard is given up on.
+    for _ in 0..8 {
         installation.flip();
         installation.assert_history_is_away();
         thread::sleep(Duration::from_secs(1));
@@ -153,7 +141,8 @@ fn stopped_for_a_minute_it_misses_nothing() {
     installation.assert_nothing_was_missed();
 }
 
-fn hung_it_misses_nothing() {
+#[test]
+fn a_database_that_hangs_misses_nothing() {
     let postgres = Postgres::start();
     let mut installation = Installation::start(&postgres.create_database("history"));
     postgres.freeze();
@@ -166,7 +155,8 @@ fn hung_it_misses_nothing() {
     installation.assert_nothing_was_missed();
 }
 
-fn full_it_is_still_read_and_misses_nothing() {
+#[test]
+fn a_full_database_is_still_read_and_misses_nothing() {
     let postgres = Postgres::start();
     let url = postgres.create_database("history");
     let disk = postgres.small_disk("history");
@@ -213,6 +203,7 @@ fn assert_gap(gaps: &[Value], spoke: &str, [earliest, latest]: Bounds) {
     );
 }
 
+#[test]
 fn what_overflows_the_buffer_is_a_gap() {
     let mut postgres = Postgres::start();
     let fleet = Fleet::new(2, &["oak"]);
@@ -275,6 +266,7 @@ fn what_overflows_the_buffer_is_a_gap() {
     }
 }
 
+#[test]
 fn what_a_shard_takes_with_it_is_a_gap() {
     let mut postgres = Postgres::start();
     let fleet = Fleet::new(2, &["oak"]);

@@ -83,7 +83,7 @@ impl Fleet {
         let path = format!("/api/v1/hostedclusters?scope=shard&name={name}");
         for shard in shards {
             eventually("the shard shows the change", || {
-                shard.column(&path, "health").iter().all(|it| it == health)
+                shard.column(&path, "health").iter().all(|shown| shown == health)
             });
         }
         [before, now()]
@@ -153,7 +153,7 @@ impl Fleet {
                 "unavailableSeconds",
                 "unobservedSeconds",
             ]
-            .map(|it| milliseconds(&row[it]));
+            .map(|field| milliseconds(&row[field]));
             assert_eq!(
                 reported,
                 [

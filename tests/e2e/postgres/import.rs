@@ -11,15 +11,10 @@ use fleetwatch::sim::{Fault, Simulator, Target};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{await_connected, concurrently, events, fleet::Fleet, now};
+use super::{await_connected, events, fleet::Fleet, now};
 use crate::support::{
     Daemon, Postgres, Scratch, Shards, eventually, eventually_eq, finish, fleetwatch,
 };
-
-#[test]
-fn an_import_serves_what_the_directories_served_and_can_be_repeated() {
-    concurrently!(two_copies_show_once, format_1_is_read_and_left_as_it_is);
-}
 
 /// A hash of each file.
 fn contents(directory: &Scratch) -> BTreeMap<OsString, u64> {
@@ -82,6 +77,7 @@ fn assert_answers(daemon: &Daemon, until: Timestamp, expected: &BTreeMap<&str, V
     }
 }
 
+#[test]
 fn two_copies_show_once() {
     let clusters = ["c0", "c1", "c2", "c3", "c4", "c5", "c6", "c7", "c8", "c9"];
     let postgres = Postgres::start();
@@ -160,6 +156,7 @@ fn two_copies_show_once() {
     assert_eq!(directories.each_ref().map(contents), before);
 }
 
+#[test]
 fn format_1_is_read_and_left_as_it_is() {
     let postgres = Postgres::start();
     let simulator = Simulator::start().unwrap();

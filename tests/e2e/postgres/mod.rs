@@ -17,17 +17,6 @@ use serde_json::Value;
 
 use crate::support::{Daemon, eventually, eventually_eq};
 
-/// Runs each of these functions in a thread of its name. They mostly wait, so as tests of their own they would only
-/// keep other tests from running.
-macro_rules! concurrently {
-    ($($scenario:ident),+ $(,)?) => {
-        std::thread::scope(|scope| {
-            $(std::thread::Builder::new().name(stringify!($scenario).into()).spawn_scoped(scope, $scenario).unwrap();)+
-        })
-    };
-}
-use concurrently;
-
 /// A whole millisecond that is after all that has happened, and before all that follows.
 fn now() -> Timestamp {
     thread::sleep(Duration::from_millis(2));

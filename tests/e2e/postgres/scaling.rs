@@ -111,7 +111,7 @@ impl<'a> Pods<'a> {
             numbered.all(|(key, flips)| {
                 written
                     .get(key)
-                    .is_some_and(|it| it.contains(flips.last().unwrap()))
+                    .is_some_and(|values| values.contains(flips.last().unwrap()))
             })
         });
     }

@@ -4,21 +4,10 @@ use std::thread;
 
 use serde_json::{Value, json};
 
-use super::{await_connected, await_refused, concurrently, events, fleet::Fleet, now, time};
+use super::{await_connected, await_refused, events, fleet::Fleet, now, time};
 use crate::support::{Daemon, Postgres, Shards, eventually, eventually_eq};
 
 #[test]
-fn shards_installations_and_releases_share_a_server() {
-    concurrently!(
-        four_shards_start_together_and_any_one_answers_alone,
-        two_installations_in_one_database_see_only_their_own,
-        a_newer_format_is_used_only_if_it_says_that_it_may_be,
-        a_spoke_that_moves_while_nobody_watches_gets_a_gap_and_its_differences,
-        incidents_outlive_all_shards,
-        old_events_are_pruned_and_the_answer_says_so,
-    );
-}
-
 fn four_shards_start_together_and_any_one_answers_alone() {
     let postgres = Postgres::start();
     let fleet = Fleet::new(8, &["oak"]);
@@ -57,6 +46,7 @@ fn four_shards_start_together_and_any_one_answers_alone() {
     assert_eq!(survivor.column(&then, "health"), ["unavailable"; 8]);
 }
 
+#[test]
 fn two_installations_in_one_database_see_only_their_own() {
     let postgres = Postgres::start();
     let url = postgres.create_database("history");
@@ -87,6 +77,7 @@ fn two_installations_in_one_database_see_only_their_own() {
     );
 }
 
+#[test]
 fn a_newer_format_is_used_only_if_it_says_that_it_may_be() {
     let postgres = Postgres::start();
     let fleet = Fleet::new(1, &["oak"]);
@@ -123,6 +114,7 @@ fn a_newer_format_is_used_only_if_it_says_that_it_may_be() {
     assert_eq!(contents(), before);
 }
 
+#[test]
 fn a_spoke_that_moves_while_nobody_watches_gets_a_gap_and_its_differences() {
     let postgres = Postgres::start();
     let fleet = Fleet::new(6, &["oak"]);
@@ -155,6 +147,7 @@ fn a_spoke_that_moves_while_nobody_watches_gets_a_gap_and_its_differences() {
     }
 }
 
+#[test]
 fn incidents_outlive_all_shards() {
     let clusters = ["c0", "c1", "c2", "c3", "c4", "c5", "c6", "c7", "c8", "c9"];
     let postgres = Postgres::start();
@@ -199,6 +192,7 @@ fn incidents_outlive_all_shards() {
     eventually_eq(|| incidents(&alone), resolved);
 }
 
+#[test]
 fn old_events_are_pruned_and_the_answer_says_so() {
     let postgres = Postgres::start();
     let fleet = Fleet::new(2, &["oak"]);
@@ -228,7 +222,7 @@ fn old_events_are_pruned_and_the_answer_says_so() {
         assert_eq!(page["items"], json!([]));
         let begins = page["warnings"].as_array().unwrap().iter();
         let mut begins =
-            begins.filter_map(|it| it.as_str()?.strip_prefix("the history begins at "));
+            begins.filter_map(|warning| warning.as_str()?.strip_prefix("the history begins at "));
         assert!(time(&begins.next().unwrap().into()) > until, "{page}");
         fleet.assert_reports(daemon, "oak", [since, until], &flips);
     }

@@ -101,7 +101,7 @@ impl Reports<'_> {
         self.walk(Topic::Outages, &[], |name, pieces| {
             for mut outage in report::outages::outages(name, pieces, false)
                 .iter()
-                .map(|it| OutageDoc::new(it, None))
+                .map(|outage| OutageDoc::new(outage, None))
             {
                 assert!(
                     outage.causes.is_sorted_by(|a, b| a.seconds >= b.seconds),
@@ -112,7 +112,7 @@ impl Reports<'_> {
                 row["causes"] = outage
                     .causes
                     .iter()
-                    .map(|it| json!([it.type_, it.owner, it.seconds]))
+                    .map(|cause| json!([cause.type_, cause.owner, cause.seconds]))
                     .collect();
                 rows.push(row);
             }
@@ -207,7 +207,7 @@ fn check_reports(stores: &[TestStore], truth: &Truth, limit: usize, seed: u64) {
     // An operation that was last seen before the range is known, unless its spoke has been handed over since.
     let is_in = |rows: &[Value], row: &Value| {
         rows.iter()
-            .any(|it| (&it["name"], &it["start"]) == (&row["name"], &row["start"]))
+            .any(|other| (&other["name"], &other["start"]) == (&row["name"], &row["start"]))
     };
     let seen = truth.operations(false);
     let mut expected = truth.operations(true);
@@ -216,13 +216,11 @@ fn check_reports(stores: &[TestStore], truth: &Truth, limit: usize, seed: u64) {
 }
 
 fn empty_snapshot() -> Snapshot {
-    let (topology, incidents) = Default::default();
+    
     Snapshot {
         now: moment(MONTH),
         stuck_after: StuckAfter::default(),
-        topology,
-        incidents,
-        spokes: Vec::new(),
+        topology: Default::default(), incidents: Default::default(), spokes: Vec::new(),
     }
 }
 
@@ -240,7 +238,7 @@ fn check_moment(stores: &[TestStore], script: &Script, second: u64) {
         limit: CLUSTERS,
     };
     let describe = |entry: &Entry| {
-        let fault = entry.fault().map(|it| &it.cause.type_);
+        let fault = entry.fault().map(|fault| &fault.cause.type_);
         let customer = entry.profile.label(&"customer".into());
         let target = entry.profile.attributes.get(Attribute::TargetVersion);
         json!([
