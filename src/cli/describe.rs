@@ -229,7 +229,7 @@ fn control_plane_section(plane: &ControlPlaneDoc) -> String {
     )) + "\n";
     match &plane.error {
         Some(error) => {
-            text += &(Tone::Warning.paint(&format!("It cannot be read in full; {error}")) + "\n")
+            text += &(Tone::Warning.paint(&format!("It cannot be read in full; {error}")) + "\n");
         }
         None if plane.components.is_empty() => text += "No component is failing or rolling out\n",
         None => {}

@@ -231,9 +231,7 @@ mod tests {
                 let words = example
                     .split_whitespace()
                     .map(|word| word.trim_matches('\''));
-                Cli::try_parse_from(words)
-                    .map(drop)
-                    .unwrap_or_else(|error| panic!("{example}: {error}"));
+                Cli::try_parse_from(words).map_or_else(|error| panic!("{example}: {error}"), drop);
             }
             commands.extend(command.get_subcommands().cloned());
         }

@@ -45,7 +45,7 @@ impl OutputFormat {
                 serde_saphyr::to_io_writer(&mut out, value).map_err(|error| match error {
                     serde_saphyr::SerializeError::IO { error } => error,
                     other => io::Error::other(other),
-                })?
+                })?;
             }
         }
         Ok(out.flush()?)

@@ -47,7 +47,7 @@ impl VersionCommand {
         match failure {
             // Nobody has named a server, so there may well be none.
             Some(error) if self.remote.has_default_server() => {
-                output::warning(&format!("{error:#}"))
+                output::warning(&format!("{error:#}"));
             }
             Some(error) => return Err(error),
             None => {}

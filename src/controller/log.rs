@@ -23,7 +23,7 @@ pub fn change(change: &Change) {
         | ChangeDetail::Released => {}
         ChangeDetail::Connection { connection, .. } => match connection.error() {
             Some(error) => {
-                warn!(stage = %error.stage, error = error.message, "spoke is lost")
+                warn!(stage = %error.stage, error = error.message, "spoke is lost");
             }
             None if connection.state == SpokeState::Live => info!("spoke is live"),
             None => {}

@@ -155,7 +155,7 @@ impl Files {
             failure = Some(Failure::config(format!(
                 "cannot read {}: {error}",
                 path.display()
-            )))
+            )));
         };
         let mut sources = self.sources.clone();
         sources.retain(|source| match &source.paths[..] {

@@ -99,7 +99,7 @@ impl Share {
         for at_least in [0, self.0.capacity / 2, self.0.largest_wait()] {
             match work(self.reserve(estimate.max(at_least)).await?).await {
                 Err(ReadError::Outgrown) => {
-                    tracing::debug!("a read outgrew its memory, and queues again")
+                    tracing::debug!("a read outgrew its memory, and queues again");
                 }
                 result => return result,
             }

@@ -226,7 +226,7 @@ fn spawn_request<R: ShardRequest>(
         loop {
             match client.send(peer, R::ROUTE, &request, at, timeout).await {
                 Err(PeerError::Busy) if began.elapsed() < limits::READ_WAIT => {
-                    tokio::time::sleep(BUSY_PAUSE).await
+                    tokio::time::sleep(BUSY_PAUSE).await;
                 }
                 response => return response,
             }

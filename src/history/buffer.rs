@@ -186,10 +186,10 @@ impl Buffer {
                     .push((spoke, time, serde_json::to_string(&attributes)?));
             }
             Write::Object(spoke, object, entry) => {
-                self.put_object(ObjectRef::new(&spoke, &object), entry, batch)
+                self.put_object(ObjectRef::new(&spoke, &object), entry, batch);
             }
             Write::View(spoke, time, view) => {
-                self.replace_objects(spoke, time, Some(&view), batch)?
+                self.replace_objects(spoke, time, Some(&view), batch)?;
             }
             Write::Release(spoke, time) => self.replace_objects(spoke, time, None, batch)?,
             // A commit rewinds before it adds anything, so what came earlier needs a commit of its own.
@@ -300,7 +300,7 @@ impl Buffer {
                 .filter(|(number, _)| *number == batch.number)
             {
                 Some((_, Some(entry))) => {
-                    rows.objects.push((object.clone(), object::encode(entry)?))
+                    rows.objects.push((object.clone(), object::encode(entry)?));
                 }
                 Some((_, None)) => deleted_objects.push(object.clone()),
                 None => {}

@@ -78,7 +78,7 @@ impl View {
         let kind = entry.object.kind();
         let key = &entry.object.key;
         let add = |sum: &mut u64, digest: u64| {
-            *sum = sum.wrapping_add(digest.wrapping_mul(by.cast_unsigned()))
+            *sum = sum.wrapping_add(digest.wrapping_mul(by.cast_unsigned()));
         };
         let profile = digest((key, &entry.profile));
         add(&mut self.profiles_digest[kind], profile);

@@ -167,7 +167,7 @@ const TABLE: [(&[Kind], &str, &str, WriteObject); 16] = [
         },
     ),
     (POOLS, "replicas", "Its available nodes.", |writer| {
-        writer.value(writer.pool().and_then(|pool| pool.replicas).map(u64::from))
+        writer.value(writer.pool().and_then(|pool| pool.replicas).map(u64::from));
     }),
     (
         POOLS,

@@ -35,10 +35,10 @@ fn escape_unless(text: &str, kept: &[char]) -> String {
     for character in text.chars() {
         match character {
             '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
-                safe.extend(character.escape_unicode())
+                safe.extend(character.escape_unicode());
             }
             _ if character.is_control() && !kept.contains(&character) => {
-                safe.extend(character.escape_default())
+                safe.extend(character.escape_default());
             }
             _ => safe.push(character),
         }

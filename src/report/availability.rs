@@ -58,7 +58,7 @@ impl TimeSums {
                 }
             }
             None if matches!(status.health, Some(Health::Provisioning | Health::Deleting)) => {
-                sums.provisioning_or_deleting = length
+                sums.provisioning_or_deleting = length;
             }
             None => {}
         }
@@ -161,9 +161,9 @@ impl AvailabilityReport {
                     name.clone(),
                     id.take().unwrap_or_default(),
                     AvailabilityRow { clusters: 1, sums },
-                ))
+                ));
             } else {
-                self.groups.entry(group.clone()).or_default().add(sums)
+                self.groups.entry(group.clone()).or_default().add(sums);
             }
         }
     }

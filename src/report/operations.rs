@@ -139,7 +139,7 @@ pub fn operations(
         }
         match (before, after) {
             (Some(before), None) if was != Some(Operation::Delete) => {
-                all.push(unseen(Operation::Delete, before))
+                all.push(unseen(Operation::Delete, before));
             }
             (Some(before), Some(after))
                 if was.or(after.status.operation).is_none() && has_new_version(before, after) =>

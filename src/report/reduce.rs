@@ -94,7 +94,7 @@ impl ReportQuery {
                 );
                 match spans.last_mut() {
                     Some(last) if last.interval.1 >= interval.0 && last.state == state => {
-                        last.interval.1 = end
+                        last.interval.1 = end;
                     }
                     _ if interval.is_empty() => {}
                     _ => spans.push(Span {

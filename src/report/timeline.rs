@@ -118,7 +118,7 @@ fn timeline<'a>(copies: &[CopyRecord<'a>], range: Interval) -> Vec<Piece<'a>> {
         };
         match pieces.last_mut() {
             Some(last) if (last.is_observed, last.state) == (is_observed, state) => {
-                last.interval.1 = interval.1
+                last.interval.1 = interval.1;
             }
             _ => pieces.push(Piece {
                 interval,

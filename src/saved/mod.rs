@@ -118,7 +118,7 @@ impl SavedObjects {
         let unpacked = bytes.and_then(|bytes| {
             unpack::unpack(&bytes, |member, content| match member {
                 Some(path) => {
-                    self.add_file(&format!("{} in {name}", path.display()), content, false)
+                    self.add_file(&format!("{} in {name}", path.display()), content, false);
                 }
                 None => self.add_file(name, content, is_named),
             })
@@ -156,7 +156,7 @@ impl SavedObjects {
         for item in documents.into_iter().flatten() {
             match item {
                 SavedItem::Ours(saved) if saved.from_control_plane => {
-                    self.control_planes.push(*saved)
+                    self.control_planes.push(*saved);
                 }
                 SavedItem::Ours(saved) => objects.push(*saved),
                 SavedItem::OtherKind(kind) => _ = other_kinds.insert(kind),

@@ -61,13 +61,13 @@ fn accepts_chain(position: usize, adjust: Adjust) -> bool {
 const CONSTRAINED: &str = "a CA for other names";
 const FAULTS: [(&str, Adjust); 5] = [
     ("expired", |params| {
-        params.not_after = date_time_ymd(2001, 1, 1)
+        params.not_after = date_time_ymd(2001, 1, 1);
     }),
     ("not yet valid", |params| {
-        params.not_before = date_time_ymd(3001, 1, 1)
+        params.not_before = date_time_ymd(3001, 1, 1);
     }),
     ("for clients only", |params| {
-        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth]
+        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth];
     }),
     (CONSTRAINED, |params| {
         let permitted_subtrees = vec![GeneralSubtree::DnsName("other.example".into())];
@@ -80,7 +80,7 @@ const FAULTS: [(&str, Adjust); 5] = [
         params
             .custom_extensions
             .push_mut(CustomExtension::from_oid_content(&[1, 2, 3], vec![5, 0]))
-            .set_criticality(true)
+            .set_criticality(true);
     }),
 ];
 
@@ -154,7 +154,7 @@ fn a_chain_that_only_webpki_takes_is_warned_of() {
         let root = issue("root", None, root);
         let intermediate = issue("intermediate", Some(&root), intermediate);
         let server = issue("server", Some(&intermediate), |params| {
-            params.is_ca = IsCa::NoCa
+            params.is_ca = IsCa::NoCa;
         });
         let verifier = Verifier::bundle(vec![root.der().clone()]);
         let name = "api.example.com".try_into().unwrap();

@@ -42,7 +42,9 @@ pub fn measure(clusters: usize) {
 pub fn measure_reads(past: &Past, flags: &[&str]) {
     let now = Timestamp::from_millisecond(past.ended).unwrap();
     let simulator = Simulator::start().unwrap();
-    past.spokes().for_each(|name| drop(simulator.spoke(&name)));
+    for name in past.spokes() {
+        drop(simulator.spoke(&name));
+    }
     let mut daemon = Daemon::simulated(&simulator, flags).ready();
     eventually_eq(
         || daemon.json("/api/v1/events?limit=1")["warnings"].is_null(),

@@ -64,7 +64,9 @@ impl Past {
             intervals: Vec::new(),
         };
         let mut rng = fastrand::Rng::with_seed(1);
-        (0..clusters * OBJECTS_PER_CLUSTER).for_each(|object| past.add_life(object, &mut rng));
+        for object in 0..clusters * OBJECTS_PER_CLUSTER {
+            past.add_life(object, &mut rng);
+        }
         past.intervals
             .sort_unstable_by_key(|interval| interval.time.start);
         past

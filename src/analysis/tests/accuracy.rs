@@ -76,7 +76,8 @@ fn faults_are_named_by_their_factors_and_quiet_fleets_have_no_incident() {
         let faults: Vec<_> = (0..rng.usize(1..=3))
             .map(|_| random_fleet::add_fault(&mut fleet, &mut rng))
             .collect();
-        (fleet.detector, fleet.incident_store) = Default::default();
+        fleet.detector = Default::default();
+        fleet.incident_store = Default::default();
         fleet.analyse();
         for (fault, row) in faults
             .iter()

@@ -153,10 +153,12 @@ fn a_second_burst_has_the_id_that_a_fresh_start_gives_it_and_an_old_one_is_not_f
             .collect::<BTreeMap<_, _>>()
     };
     let before = named(&fleet);
-    (fleet.detector, fleet.incident_store) = Default::default();
+    fleet.detector = Default::default();
+    fleet.incident_store = Default::default();
     fleet.analyse();
     assert_eq!((before.len(), named(&fleet)), (2, before));
-    (fleet.detector, fleet.incident_store) = Default::default();
+    fleet.detector = Default::default();
+    fleet.incident_store = Default::default();
     assert_eq!(fleet.incidents_after(HOUR * 25), [""; 0]);
 }
 

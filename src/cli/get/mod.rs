@@ -85,7 +85,7 @@ impl GetCommand {
         match listing.only_item().filter(|_| is_one_name) {
             Some((resource, item)) if self.at.is_some() => printer.one(resource, item.clone())?,
             Some((resource, item)) => {
-                printer.one(resource, detail(&remote, resource, item).await?)?
+                printer.one(resource, detail(&remote, resource, item).await?)?;
             }
             None => printer.list(&mut listing)?,
         }

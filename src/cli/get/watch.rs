@@ -59,7 +59,7 @@ pub async fn watch(
             }
             Err(error) if is_permanent(&error) => return Err(error),
             Err(error) if !mem::replace(&mut is_broken, true) => {
-                output::warning(&format!("{error:#}; trying again"))
+                output::warning(&format!("{error:#}; trying again"));
             }
             Err(_) => {}
         }

@@ -140,7 +140,7 @@ impl ReportFlags {
             ReportFormat::Yaml => OutputFormat::Yaml.print(&report, |_| String::new())?,
             ReportFormat::Csv => output::print(&csv(topic, keys, report.items)?)?,
             ReportFormat::Table => {
-                output::print(&tables::text(topic, &keys, serde_json::to_value(report)?)?)?
+                output::print(&tables::text(topic, &keys, serde_json::to_value(report)?)?)?;
             }
         }
         // A table has the warnings under it, and a terminal need not show them twice.

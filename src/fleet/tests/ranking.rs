@@ -24,7 +24,7 @@ fn incidents(open: u64, resolved: u64) -> IncidentStore {
         former_ids: Vec::new(),
         until: (number >= open).then(|| at(number)),
         is_lingering: number + 2 >= open + resolved && number >= open,
-        is_critical: number % 3 == 0,
+        is_critical: number.is_multiple_of(3),
         ..template.clone()
     };
     IncidentStore {
@@ -97,8 +97,8 @@ fn each_incident_comes_once_while_they_grow_resolve_reopen_and_are_renamed() {
                     incident.id = format!("new-{}", incident.id).into();
                 }
                 _ => {
-                    incident.current.spokes.entry("east".into()).or_default()[Health::Unavailable] =
-                        rng.u64(..100)
+                    incident.current.spokes.entry("east".into()).or_default()
+                        [Health::Unavailable] = rng.u64(..100);
                 }
             }
         };

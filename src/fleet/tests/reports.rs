@@ -69,7 +69,7 @@ fn state(request: &ReportRequest, cluster: u64, round: u64, is_down: bool) -> Sp
         status: RecordedStatus {
             health: Some(Health::Healthy),
             available: Some(!is_down),
-            silenced: Some(cluster % 5 == 0),
+            silenced: Some(cluster.is_multiple_of(5)),
             cause: is_down.then_some(cause),
             operation: is_down.then_some(Operation::Upgrade),
             ..RecordedStatus::default()

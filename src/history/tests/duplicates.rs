@@ -50,9 +50,9 @@ fn a_change_of_health_shows_once_whichever_watch_each_copy_receives_first(storag
             (cluster("oak").with("Degraded=True"), second + 1),
         ];
         for (lag, shard) in (0..).zip([&mut a, &mut b]) {
-            changes
-                .iter()
-                .for_each(|(object, version)| shard.put(object.clone(), *version, second + lag));
+            for (object, version) in &changes {
+                shard.put(object.clone(), *version, second + lag);
+            }
             changes.reverse();
             shard.put(pool(2, 2), second + 2, second + 2 + lag);
             shard.put(cluster("oak"), second + 3, second + 4 + lag);

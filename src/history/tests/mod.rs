@@ -101,7 +101,7 @@ impl TestShard {
                 objects.iter().map(Builder::build).collect(),
                 moment(second),
                 moment(second),
-            )
+            );
         });
     }
 
@@ -111,7 +111,7 @@ impl TestShard {
                 vec![Update::Put(object.build())],
                 &version.to_string(),
                 moment(second),
-            )
+            );
         });
     }
 
@@ -235,7 +235,7 @@ fn seconds(shards: &[&TestShard]) -> [Value; 3] {
     };
     let mut report = AvailabilityReport::default();
     merge_slices(&slices(shards, &query), range, |name, pieces| {
-        report.add(name, pieces)
+        report.add(name, pieces);
     });
     let row = json!(AvailabilityDoc::rows(&report, &[], range, 0.9995)[0]);
     ["available", "unavailable", "unobserved"].map(|state| row[format!("{state}Seconds")].clone())

@@ -132,7 +132,7 @@ fn an_install_that_ends_in_a_gap_has_its_outcome_in_a_range_that_begins_in_that_
             limit: 9,
         };
         merge_slices(&slices(&[&shard], &query), range, |name, pieces| {
-            found.extend(operations(name, pieces, &Default::default()))
+            found.extend(operations(name, pieces, &Default::default()));
         });
         found
             .into_iter()

@@ -261,7 +261,7 @@ fn labels_over_the_limit_are_counted_and_still_silence() {
         ("a".into(), "x".repeat(limits::LABEL_BYTES)),
         (
             "hypershift.openshift.io/silence-cluster-alerts".into(),
-            "".into(),
+            String::new(),
         ),
     ];
     let oak = cluster("oak")

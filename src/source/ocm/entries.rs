@@ -42,10 +42,10 @@ impl FeedbackEntries {
         let mut entries = Self::default();
         match serde_json::from_str::<Value>(status) {
             Ok(status) if status["resourceStatus"]["manifests"].is_null() => {
-                entries.set_error(NO_FEEDBACK.into())
+                entries.set_error(NO_FEEDBACK.into());
             }
             Ok(status) => {
-                entries.collect(&status["resourceStatus"]["manifests"], Nesting::default())
+                entries.collect(&status["resourceStatus"]["manifests"], Nesting::default());
             }
             Err(_) => entries.set_error("the work's status nests too deeply to be read".into()),
         }

@@ -35,18 +35,20 @@ fn start(simulator: &Simulator, fleet: &Shards, totals: usize) -> Vec<Daemon> {
         .collect();
     fleet.settle(&shards, SPOKES);
     // A read wakes the writer, which then notes the peers.
-    shards
-        .iter()
-        .for_each(|shard| eventually_eq(|| missing_history(shard, "events?since=0s"), [""; 0]));
+    for shard in &shards {
+        eventually_eq(|| missing_history(shard, "events?since=0s"), [""; 0]);
+    }
     shards
 }
 
 /// All at once, so that none waits to hand its spokes over.
 fn stop(mut shards: Vec<Daemon>) {
-    shards.iter().for_each(|shard| shard.signal("TERM"));
-    shards
-        .iter_mut()
-        .for_each(|shard| assert!(shard.wait().success()));
+    for shard in &shards {
+        shard.signal("TERM");
+    }
+    for shard in &mut shards {
+        assert!(shard.wait().success());
+    }
 }
 
 /// The reasons that an answer gives for missing history. With any, it must not be complete.
@@ -63,7 +65,7 @@ fn reasons(answer: &Value) -> Vec<String> {
         .flatten()
         .filter_map(Value::as_str);
     let reasons: Vec<_> = warnings
-        .filter_map(|it| Some(it.strip_prefix("history may be missing: ")?.into()))
+        .filter_map(|warning| Some(warning.strip_prefix("history may be missing: ")?.into()))
         .collect();
     assert!(
         reasons.is_empty() || answer["complete"] == false,

@@ -55,7 +55,7 @@ fn a_deleted_cluster_keeps_its_customer_its_causes_and_its_past_on_every_shard()
             "/api/v1/hostedclusters?scope=shard&name={}",
             cluster["metadata"]["name"].as_str().unwrap()
         );
-        shards.iter().for_each(|shard| {
+        for shard in &shards {
             eventually_eq(
                 || {
                     shard.items(&path)[0]
@@ -65,7 +65,7 @@ fn a_deleted_cluster_keeps_its_customer_its_causes_and_its_past_on_every_shard()
                 },
                 expected,
             );
-        });
+        }
         now()
     };
     let before = now();
@@ -79,12 +79,12 @@ fn a_deleted_cluster_keeps_its_customer_its_causes_and_its_past_on_every_shard()
     change(&silenced, "/health", "unavailable");
     change(&elm, "/health", "healthy");
     spoke.delete(Resource::HOSTED_CLUSTERS, "clusters", "oak");
-    shards.iter().for_each(|shard| {
+    for shard in &shards {
         eventually_eq(
             || shard.items("/api/v1/hostedclusters?scope=shard").len(),
             1,
         );
-    });
+    }
     let range = format!("--since {before} --until {}", now());
 
     let [report, other] = [0, 1].map(|at| {
@@ -187,10 +187,13 @@ fn a_deleted_cluster_keeps_its_customer_its_causes_and_its_past_on_every_shard()
         &format!("/api/v1/outages?{query}&limit=1&sortBy=name"),
     );
     assert_eq!(
-        Vec::from_iter(outages.iter().map(|item| (
-            item["silenced"].clone(),
-            item["causes"].as_array().unwrap().len()
-        ))),
+        outages
+            .iter()
+            .map(|item| (
+                item["silenced"].clone(),
+                item["causes"].as_array().unwrap().len()
+            ))
+            .collect::<Vec<_>>(),
         [(json!(true), 1), (json!(false), 2)]
     );
 

@@ -156,10 +156,14 @@ fn what_an_earlier_holder_recorded_is_served_while_it_runs() {
     let simulator = Simulator::start().unwrap();
     let state = Scratch::new();
     let spokes = ["a", "b", "c", "d", "e", "f"].map(|name| simulator.spoke(name));
-    spokes.iter().for_each(|spoke| put(spoke, healthy("oak")));
+    for spoke in &spokes {
+        put(spoke, healthy("oak"));
+    }
     let flags = ["--state-dir", &state.join("")];
     let alone = Daemon::simulated(&simulator, &flags).ready();
-    spokes.iter().for_each(|spoke| put(spoke, broken("oak")));
+    for spoke in &spokes {
+        put(spoke, broken("oak"));
+    }
     eventually_eq(|| lines(&alone, "change=health").len(), 6);
     drop(alone);
 

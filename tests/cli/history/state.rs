@@ -226,7 +226,9 @@ fn a_full_disk_is_reported_and_loses_nothing_once_there_is_room() {
     put(&spoke, saying("Before", 0));
     eventually_eq(|| lines(&daemon, "change=condition").len(), 1);
     limit_files(200_000);
-    (0..20).for_each(|number| put(&spoke, saying(&format!("R{number}"), 30_000)));
+    for number in 0..20 {
+        put(&spoke, saying(&format!("R{number}"), 30_000));
+    }
     put(&spoke, broken("oak"));
     daemon.await_health(OAK, "unavailable");
     eventually("it is reported", || !is_up(&daemon));

@@ -68,9 +68,9 @@ fn nothing_piles_up_for_a_stalled_reader_and_it_is_told_of_its_gap() {
         let reasons: Vec<_> = (0..40)
             .map(|number| format!("R{}", round * 40 + number))
             .collect();
-        reasons
-            .iter()
-            .for_each(|reason| put(&spoke, saying(reason, 30_000)));
+        for reason in &reasons {
+            put(&spoke, saying(reason, 30_000));
+        }
         assert_eq!(
             attentive
                 .by_ref()

@@ -67,7 +67,10 @@ fn a_clusters_events_have_the_gaps_of_its_own_spoke_and_say_what_a_list_found() 
         all_pages(&daemon, &format!("/api/v1/events?{OF_OAK}&limit=1"))[..events.len()],
         events
     );
-    assert_eq!(Vec::from_iter(stream.take(events.len() - 1)), events[1..]);
+    assert_eq!(
+        stream.take(events.len() - 1).collect::<Vec<_>>(),
+        events[1..]
+    );
 
     let table = finish(
         &mut fleetwatch(&[

@@ -104,9 +104,9 @@ impl Installation {
         let range = [self.since, now()];
         let flips = self.flips.clone();
         self.flip();
-        self.shards
-            .iter()
-            .for_each(|shard| self.fleet.await_recorded(shard));
+        for shard in self.shards.iter() {
+            self.fleet.await_recorded(shard);
+        }
         for shard in &self.shards {
             eventually_eq(
                 || shard.json("/api/v1/events?limit=1")["complete"].take(),
@@ -171,7 +171,9 @@ fn a_full_database_is_still_read_and_misses_nothing() {
             .all(|shard| history_up(shard) == 0.0)
     });
     // A later write may fit into a page that has room, but these cannot all fit.
-    (0..40).for_each(|_| installation.flip());
+    for _ in 0..40 {
+        installation.flip();
+    }
     for shard in &installation.shards {
         assert!(
             shard.logs().contains("No space left on device"),
@@ -255,9 +257,9 @@ fn what_overflows_the_buffer_is_a_gap() {
             .filter(|number| !numbers.contains(number))
             .collect();
         let gaps = events(&daemon, "change=gap");
-        numbers
-            .iter()
-            .for_each(|dropped| assert_gap(&gaps, spoke, flips[dropped - 1]));
+        for dropped in numbers.iter() {
+            assert_gap(&gaps, spoke, flips[dropped - 1]);
+        }
         let range = format!("since={}&until={}", flips[0][1], flips.last().unwrap()[0]);
         let row = daemon
             .items(&format!("/api/v1/availability?spoke={spoke}&{range}"))

@@ -83,7 +83,10 @@ impl Fleet {
         let path = format!("/api/v1/hostedclusters?scope=shard&name={name}");
         for shard in shards {
             eventually("the shard shows the change", || {
-                shard.column(&path, "health").iter().all(|shown| shown == health)
+                shard
+                    .column(&path, "health")
+                    .iter()
+                    .all(|shown| shown == health)
             });
         }
         [before, now()]

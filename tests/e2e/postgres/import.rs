@@ -38,9 +38,9 @@ fn import(url: &str, directories: &[&Scratch]) {
 /// What a daemon says of the time up to `until`, less the ids of events, which belong to one store.
 fn answers(daemon: &Daemon, until: Timestamp) -> BTreeMap<&'static str, Vec<Value>> {
     let mut events = events(daemon, &format!("until={until}"));
-    events
-        .iter_mut()
-        .for_each(|event| event["id"] = Value::Null);
+    for event in events.iter_mut() {
+        event["id"] = Value::Null;
+    }
     let report = |route| {
         (
             route,
@@ -123,9 +123,9 @@ fn two_copies_show_once() {
     for spoke in &fleet.spokes {
         (0..2).for_each(|_| _ = fleet.flip_one(spoke, "c1", 0));
         let later = format!("scope=shard&spoke={spoke}&change=health&name=c1&since={until}");
-        daemons
-            .iter()
-            .for_each(|daemon| eventually_eq(|| events(daemon, &later).len(), 2));
+        for daemon in daemons.iter() {
+            eventually_eq(|| events(daemon, &later).len(), 2);
+        }
     }
     let served = answers(&daemons[0], until);
     assert!(served.values().all(|items| !items.is_empty()), "{served:?}");
@@ -146,10 +146,9 @@ fn two_copies_show_once() {
     assert_answers(&daemon, until, &served);
 
     // Again, one by one and beside a running shard, as the chart's notes have it.
-    directories
-        .iter()
-        .rev()
-        .for_each(|directory| import(&url, &[directory]));
+    for directory in directories.iter().rev() {
+        import(&url, &[directory]);
+    }
     assert_answers(&daemon, until, &served);
     fleet.flip_one("s2", "c2", 0);
     fleet.await_recorded(&daemon);

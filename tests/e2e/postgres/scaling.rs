@@ -135,7 +135,9 @@ fn with_two_copies_no_event_is_lost_or_doubled_through_rescales_and_kills_and_re
     let fleet = Fleet::new(SPOKES, &["elm", "oak"]);
     let mut pods = Pods::new(&fleet, &postgres.create_database("history"));
     pods.scale(3);
-    (0..3).for_each(|index| pods.start(index));
+    for index in 0..3 {
+        pods.start(index);
+    }
     pods.settle();
     let subscriber = Subscriber::open(&[1, 2, 3, 0].map(|index| pods.shards.address(index)));
     let since = now();

@@ -183,10 +183,12 @@ fn incidents_outlive_all_shards() {
     });
     let resolved = incidents(&daemons[0]);
     assert_ne!(resolved, [Value::Null; 0]);
-    daemons.iter().for_each(|daemon| daemon.signal("TERM"));
-    daemons
-        .iter_mut()
-        .for_each(|daemon| assert!(daemon.wait().success()));
+    for daemon in daemons.iter() {
+        daemon.signal("TERM");
+    }
+    for daemon in daemons.iter_mut() {
+        assert!(daemon.wait().success());
+    }
 
     let alone = shards.start(0, 1);
     eventually_eq(|| incidents(&alone), resolved);

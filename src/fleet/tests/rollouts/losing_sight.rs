@@ -104,7 +104,7 @@ fn no_loss_turns_another_decision_into_go() {
                     fleet.set_operator(spoke, if is_new { NEW } else { OLD }, ago(60));
                 }
                 fleet.analyse();
-                for &spoke in lost.iter() {
+                for &spoke in lost {
                     fleet.lose(spoke);
                 }
                 fleet.analyse();

@@ -65,16 +65,16 @@ impl Fleet {
             spoke
         });
         let spokes = spokes.collect();
-        let (silent, detector, incident_store) = Default::default();
+
         let mut fleet = Self {
             names,
             spokes,
             now,
             shards: 1,
             copies: 1,
-            silent,
-            detector,
-            incident_store,
+            silent: Default::default(),
+            detector: Default::default(),
+            incident_store: Default::default(),
             population_digest: 0,
         };
         fleet.analyse();

@@ -103,7 +103,7 @@ impl Pool {
                             Some(DatabaseError::TooManyConnections(_))
                         ) =>
                     {
-                        refusal = Some(error)
+                        refusal = Some(error);
                     }
                     outcome => break outcome?,
                 }

@@ -66,10 +66,10 @@ fn page(
     if let Some(Cursor { serial, shard, .. }) = query.after {
         match query.order {
             Order::Oldest => {
-                low = low.max(Serial(serial.0.saturating_sub((writer > shard).into())))
+                low = low.max(Serial(serial.0.saturating_sub((writer > shard).into())));
             }
             Order::Newest => {
-                high = high.min(Serial(serial.0.saturating_add((writer < shard).into())))
+                high = high.min(Serial(serial.0.saturating_add((writer < shard).into())));
             }
         }
     }

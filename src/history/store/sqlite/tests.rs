@@ -433,7 +433,7 @@ async fn reads_that_hang_time_out_and_keep_their_permits_so_that_no_more_threads
             match futures::poll!(&mut reads) {
                 Poll::Ready(answers) => break answers,
                 Poll::Pending if entered.load(Relaxed) < limits::HISTORY_READERS => {
-                    tokio::task::yield_now().await
+                    tokio::task::yield_now().await;
                 }
                 Poll::Pending => tokio::time::advance(Duration::from_secs(1)).await,
             }

@@ -31,16 +31,14 @@ pub fn play(script: &Script, storage: &Storage) -> Vec<TestStore> {
     let mut copies = [const { None }; COPIES];
     let mut previous = None;
     for step in &script.steps {
-        copies
-            .iter_mut()
-            .enumerate()
-            .for_each(|(copy, running)| play_step(storage, copy, running, previous, step));
+        for (copy, running) in copies.iter_mut().enumerate() {
+            play_step(storage, copy, running, previous, step);
+        }
         previous = Some(step);
     }
-    copies
-        .into_iter()
-        .flatten()
-        .for_each(|mut process| process.write(MONTH));
+    for mut process in copies.into_iter().flatten() {
+        process.write(MONTH);
+    }
     (0..COPIES)
         .map(|copy| storage.open(copy as Index, at(MONTH)))
         .collect()
@@ -66,16 +64,17 @@ fn play_step(
         (Link::Killed, Some(mut process)) => {
             process.write(now);
             // It dies with this step's changes in its queue.
-            live.iter()
-                .for_each(|&spoke| process.watch(spoke, previous.unwrap(), step));
+            for &spoke in &live {
+                process.watch(spoke, previous.unwrap(), step);
+            }
         }
         (_, process) => {
             let process = running.insert(process.unwrap_or_else(|| {
                 Process::start(storage.open(copy as Index, at(now)), links, now)
             }));
-            live.iter().for_each(|&spoke| {
-                process.act(spoke, |index| index.contact(moment(now), moment(now)))
-            });
+            for &spoke in &live {
+                process.act(spoke, |index| index.contact(moment(now), moment(now)));
+            }
             for spoke in (0..SPOKES.len()).filter(|&spoke| links[spoke] == Link::Live) {
                 match previous.filter(|_| was_live(spoke)) {
                     Some(previous) => process.watch(spoke, previous, step),
@@ -83,10 +82,9 @@ fn play_step(
                 }
             }
             // A copy is late to notice that it has stopped observing.
-            links
-                .into_iter()
-                .enumerate()
-                .for_each(|(spoke, link)| process.interrupt(spoke, link, midway));
+            for (spoke, link) in links.into_iter().enumerate() {
+                process.interrupt(spoke, link, midway);
+            }
         }
     }
 }
@@ -135,7 +133,7 @@ impl Process {
         let objects = clusters_of(spoke)
             .filter_map(|number| Some(object(number, step.clusters[number].as_ref()?)));
         self.act(spoke, |index| {
-            index.replace(objects.collect(), moment(step.start), moment(step.start))
+            index.replace(objects.collect(), moment(step.start), moment(step.start));
         });
     }
 
@@ -154,7 +152,7 @@ impl Process {
                 ),
             };
             self.act(spoke, |index| {
-                index.apply(vec![update], &step.start.to_string(), moment(step.start))
+                index.apply(vec![update], &step.start.to_string(), moment(step.start));
             });
         }
     }
@@ -162,7 +160,7 @@ impl Process {
     fn interrupt(&mut self, spoke: usize, link: Link, now: u64) {
         match link {
             Link::Lost => self.act(spoke, |index| {
-                index.fail(Failure::new(Stage::Reach, "refused").fatal(), moment(now))
+                index.fail(Failure::new(Stage::Reach, "refused").fatal(), moment(now));
             }),
             Link::HandedOver if self.spokes[spoke].is_some() => {
                 self.act(spoke, |index| index.release(moment(now)));

@@ -40,7 +40,7 @@ fn the_counters_equal_the_history_after_every_outage_loss_and_list() {
             match rng.u8(..12) {
                 0 => shard.list(&[oak], now),
                 1 => shard.act(|spoke| {
-                    spoke.fail(Failure::new(Stage::Reach, "refused").fatal(), moment(now))
+                    spoke.fail(Failure::new(Stage::Reach, "refused").fatal(), moment(now));
                 }),
                 2 => shard.put(pool(rng.u32(..3), 2), now, now),
                 3 => shard.act(|spoke| spoke.recheck(moment(now))),

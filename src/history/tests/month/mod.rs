@@ -56,11 +56,9 @@ impl Reports<'_> {
             limit,
         };
         loop {
-            let recorded = TestStore::intervals(
-                &self.stores.into_iter().collect::<Vec<_>>(),
-                &(&query).into(),
-            )
-            .into_iter();
+            let recorded =
+                TestStore::intervals(&self.stores.iter().collect::<Vec<_>>(), &(&query).into())
+                    .into_iter();
             let slices: Vec<_> = recorded
                 .map(|slice| query.reduce(slice, &IncidentStore::default()))
                 .collect();
@@ -75,7 +73,7 @@ impl Reports<'_> {
     fn availability(&self, by: &[AttributeKey]) -> (Vec<Value>, Value) {
         let mut report = AvailabilityReport::with_periods(self.range);
         self.walk(Topic::Availability, by, |name, pieces| {
-            report.add(name, pieces)
+            report.add(name, pieces);
         });
         let rows = AvailabilityDoc::rows(&report, by, self.range, 0.99);
         let totals = AvailabilityTotalsDoc::new(&report, self.range, 0.99);
@@ -178,7 +176,9 @@ fn check_reports(stores: &[TestStore], truth: &Truth, limit: usize, seed: u64) {
         if !(0..CLUSTERS).all(|number| first.is_observed(number)) {
             rows.retain(|row| !row["ratio"].is_null());
             for field in ["clusters", "unobservedSeconds", "absentSeconds", "coverage"] {
-                rows.iter_mut().for_each(|row| row[field] = Value::Null);
+                for row in &mut rows {
+                    row[field] = Value::Null;
+                }
             }
         }
         rows
@@ -216,11 +216,12 @@ fn check_reports(stores: &[TestStore], truth: &Truth, limit: usize, seed: u64) {
 }
 
 fn empty_snapshot() -> Snapshot {
-    
     Snapshot {
         now: moment(MONTH),
         stuck_after: StuckAfter::default(),
-        topology: Default::default(), incidents: Default::default(), spokes: Vec::new(),
+        topology: Default::default(),
+        incidents: Default::default(),
+        spokes: Vec::new(),
     }
 }
 
@@ -267,8 +268,10 @@ fn check_moment(stores: &[TestStore], script: &Script, second: u64) {
             .filter(|&(_, link)| link == Link::Live)
             .map(|(name, _)| name);
         assert_eq!(
-            Vec::from_iter(live.iter().map(|spoke| spoke.name.as_str())),
-            Vec::from_iter(watched),
+            live.iter()
+                .map(|spoke| spoke.name.as_str())
+                .collect::<Vec<_>>(),
+            watched.collect::<Vec<_>>(),
             "at {second}"
         );
         let entries = live
@@ -279,8 +282,8 @@ fn check_moment(stores: &[TestStore], script: &Script, second: u64) {
         let expected = numbers
             .filter_map(|number| Some(truth::describe(number, step.clusters[number].as_ref()?)));
         assert_eq!(
-            Vec::from_iter(entries.map(|entry| describe(entry))),
-            Vec::from_iter(expected),
+            entries.map(|entry| describe(entry)).collect::<Vec<_>>(),
+            expected.collect::<Vec<_>>(),
             "at {second}"
         );
     }

@@ -127,9 +127,9 @@ impl Script {
             let length =
                 [rng.u64(2..120), rng.u64(120..2400), rng.u64(2400..25_000)][rng.usize(..3)];
             (step.start, step.end) = (step.end, MONTH.min(step.end + length));
-            step.links
-                .iter_mut()
-                .for_each(|links| change_links(links, rng));
+            for links in &mut step.links {
+                change_links(links, rng);
+            }
             for (at, was_seen) in was_seen.iter_mut().enumerate() {
                 let cluster = &mut step.clusters[at];
                 let is_busy = cluster

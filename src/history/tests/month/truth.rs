@@ -83,9 +83,9 @@ impl<'a> Truth<'a> {
                 (Some(false), Some(fault)) => vec!["present", "unavailable", CAUSES[fault].1],
                 _ => vec!["present"],
             };
-            counted
-                .into_iter()
-                .for_each(|field| *seconds.entry(field).or_default() += period.end - period.start);
+            for field in counted {
+                *seconds.entry(field).or_default() += period.end - period.start;
+            }
         }
         let row = |(members, seconds): (BTreeSet<usize>, BTreeMap<&str, u64>)| {
             let of = |field: &str| seconds.get(field).copied().unwrap_or_default() as f64;
@@ -173,7 +173,7 @@ let end = run[run.len() - 1].end;
                 "endedBy": next.filter(|next| next.start == end).map(|next| if has_recovered(next) { "recovered" } else { "deleted" }),
                 "silenced": silenced == seconds,
                 "silencedSeconds": silenced,
-                "causes": Vec::from_iter(by_cause.iter().map(cause)),
+                "causes": by_cause.iter().map(cause).collect::<Vec<_>>(),
             })
         })
     }
