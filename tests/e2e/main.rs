@@ -7,6 +7,7 @@ mod alerts;
 mod auth;
 mod bootstrap;
 mod chart;
+mod clocks;
 mod control_planes;
 mod faults;
 mod fixtures;

@@ -7,6 +7,7 @@
 mod alertmanager;
 mod apiserver;
 mod build;
+mod clock;
 mod crds;
 mod daemon;
 pub mod fixture;
@@ -37,6 +38,7 @@ pub use self::{
     alertmanager::Alertmanager,
     apiserver::{ApiServer, kubeconfig},
     build::Build,
+    clock::FakeClock,
     daemon::{Daemon, fleetwatch},
     http::{Http, Reply, get},
     metrics::{Metrics, Sample},
