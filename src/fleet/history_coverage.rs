@@ -97,6 +97,7 @@ impl FanOut {
             lifetimes.insert(shard, status.lifetimes);
         }
         if self.scope == Scope::Fleet {
+            reasons.extend(describe_skew());
             let lost = LostHistory::find(&lifetimes, range);
             reasons.extend(
                 lost.iter()
@@ -148,6 +149,11 @@ fn describe_unsaved(
         Some(since) => (*since < range.1)
             .then(|| format!("shard {shard} has saved no history since {since}: {cause}")),
     }
+}
+
+/// Copies that are dated by different times cannot be merged rightly.
+pub(super) fn describe_skew() -> Option<String> {
+    crate::clock::skew().map(|skew| skew.to_string())
 }
 
 fn describe(lost: &LostHistory) -> String {

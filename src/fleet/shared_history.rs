@@ -2,7 +2,10 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{FanOut, MergedResponse, ReadError, Scope, ShardResponse, request::ShardRequest};
+use super::{
+    FanOut, MergedResponse, ReadError, Scope, ShardResponse, history_coverage::describe_skew,
+    request::ShardRequest,
+};
 use crate::{
     clock,
     history::Progress,
@@ -78,7 +81,7 @@ impl FanOut {
             body,
         };
         let mut response = MergedResponse::fleet(vec![own], warnings, &BTreeMap::new());
-        response.missing_history = reasons.collect();
+        response.missing_history = reasons.chain(describe_skew()).collect();
         response.missing = missing;
         Ok(response)
     }
@@ -92,6 +95,7 @@ impl FanOut {
         let all = self.reader.local.execute_at(request, at, true).await?;
         let mut response = MergedResponse::fleet(vec![all], Vec::new(), &BTreeMap::new());
         response.missing.clear();
+        response.missing_history.extend(describe_skew());
         response.explain_gaps_at(at);
         Ok(response)
     }

@@ -1,13 +1,21 @@
 //! Wrong system clocks, on a state directory and on PostgreSQL. The spokes, the database and the test have the right time.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicI64, Ordering},
+    },
+    time::Duration,
+};
 
+use axum::{Json, Router, routing::post};
 use fleetwatch::sim::{Fault, Resource, Simulator, Spoke, Target};
 use jiff::{SignedDuration, Timestamp};
-use serde_json::Value;
+use serde_json::{Value, json};
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::support::{
-    Daemon, FakeClock, Postgres, Shards, eventually, eventually_eq, objects, throughout,
+    Daemon, FakeClock, Postgres, RUNTIME, Shards, eventually, eventually_eq, objects, throughout,
 };
 
 const HOUR: i64 = 3600;
@@ -16,6 +24,8 @@ const DAY: i64 = 24 * HOUR;
 const FAR: [i64; 2] = [31 * DAY, 500 * DAY];
 /// A spoke tells only whole seconds.
 const PRECISION: SignedDuration = SignedDuration::from_secs(1);
+/// How long each state lasts. It is above the half second by which the times of two shards may differ.
+const DWELL: Duration = Duration::from_millis(700);
 
 macro_rules! on_both_stores {
     ($($scenario:ident),+ $(,)?) => {$(
@@ -38,6 +48,7 @@ on_both_stores!(
     a_start_far_ahead_or_behind_neither_prunes_nor_misdates,
     a_wrong_clock_that_nothing_corrects_prunes_nothing,
     shards_with_different_clocks_record_each_outage_once,
+    history_is_not_complete_while_a_peer_uses_another_time,
 );
 
 enum Store {
@@ -129,9 +140,9 @@ impl Fleet {
         let before = Timestamp::now();
         change(objects::broken(oak()), "unavailable");
         let after = Timestamp::now();
-        // Long enough that a small difference between shards cannot part their records of it.
-        std::thread::sleep(Duration::from_millis(700));
+        std::thread::sleep(DWELL);
         change(oak(), "healthy");
+        std::thread::sleep(DWELL);
         self.outages.push((before, after));
     }
 
@@ -271,5 +282,56 @@ fn shards_with_different_clocks_record_each_outage_once(store: Store) {
         for daemon in daemons {
             stop(daemon);
         }
+    }
+}
+
+/// Real shards agree within 30 s, so the peer is a mock that answers only pings.
+fn history_is_not_complete_while_a_peer_uses_another_time(store: Store) {
+    let fleet = Fleet::new(store, 1, 2);
+    let ahead_millis = Arc::new(AtomicI64::new(120_000));
+    let agreed = ahead_millis.clone();
+    let ping = async move || {
+        let status = json!({
+            "watch_scope": "", "index": 1, "totals": 2, "copies": 2, "draining": false, "discovered": true,
+            "known": {}, "held": {},
+        });
+        let clocks = json!({
+            "monotonic": Timestamp::now().as_millisecond(), "agreed": agreed.load(Ordering::Relaxed),
+            "system": {"min": 0, "max": 0}, "servers": [],
+        });
+        Json(json!({"status": {"Whole": [1, status]}, "body": clocks}))
+    };
+    let listener = RUNTIME
+        .block_on(tokio::net::TcpListener::bind(fleet.shards.address(1)))
+        .unwrap();
+    let routes = Router::new().route("/peer/v2/ping", post(ping));
+    let _peer = AbortOnDropHandle::new(RUNTIME.spawn(axum::serve(listener, routes).into_future()));
+    let clock = FakeClock::ahead_by(0);
+    let daemon = fleet.start(0, &clock);
+
+    let warns_of_skew = |path: &str| {
+        let answer = daemon.get(path).json();
+        let warning = "history may be missing: the time of shard 1 is 2m ahead of shard 0";
+        answer["complete"] == false && answer["warnings"].to_string().contains(warning)
+    };
+    let paths = [
+        "/api/v1/events",
+        "/api/v1/outages?since=1h",
+        "/api/v1/hostedclusters?at=1ms",
+    ];
+    for path in paths {
+        eventually(&format!("{path} warns of the skew"), || warns_of_skew(path));
+    }
+    assert!(!warns_of_skew("/api/v1/hostedclusters"));
+    ahead_millis.store(0, Ordering::Relaxed);
+    for path in paths {
+        eventually_eq(
+            || {
+                daemon.json(path)["warnings"]
+                    .to_string()
+                    .contains("the time of shard")
+            },
+            false,
+        );
     }
 }
