@@ -30,6 +30,8 @@ const SLICE_OBJECTS: usize = 5000;
 const SLICE_BYTES: usize = 8 * MIB;
 /// About how much an object takes in a snapshot.
 const OBJECT_BYTES: usize = 800;
+/// The same for its spokes and its topology.
+const SPOKES_BYTES: usize = MIB / 2;
 
 /// Asks only that the snapshot of the request's moment be built.
 #[derive(Clone, Serialize, Deserialize)]
@@ -80,12 +82,7 @@ impl PastSnapshots {
         patience: Option<Duration>,
     ) -> Result<Arc<Held<Snapshot>>, ReadError> {
         let shard = shard.clone();
-        let present = shard.state.snapshot();
-        let views = present
-            .spokes
-            .iter()
-            .filter_map(|spoke| spoke.view.as_ref());
-        let estimate = SLICE_BYTES + views.map(|view| view.len()).sum::<usize>() * OBJECT_BYTES;
+        let estimate = SLICE_BYTES + snapshot_bytes(&shard.state.snapshot());
         let build = move |reservation| recall(shard.clone(), moment, reservation);
         self.get_or_build(moment, estimate, patience, build).await
     }
@@ -204,10 +201,14 @@ async fn recall(
         ..shard.state.snapshot()
     };
     let snapshot = recall.finish(time, &present);
+    let bytes = snapshot_bytes(&snapshot);
+    reservation.hold(snapshot, bytes).await
+}
+
+fn snapshot_bytes(snapshot: &Snapshot) -> usize {
     let views = snapshot
         .spokes
         .iter()
         .filter_map(|spoke| spoke.view.as_ref());
-    let bytes = views.map(|view| view.len()).sum::<usize>() * OBJECT_BYTES;
-    reservation.hold(snapshot, bytes).await
+    SPOKES_BYTES + views.map(|view| view.len()).sum::<usize>() * OBJECT_BYTES
 }

@@ -52,14 +52,15 @@ impl<A: Accumulator> Reporter<A> {
         let (plan, window) = request.plan::<A>(clock::now(), stuck_after)?;
         let key =
             serde_json::to_string(&plan).map_err(|error| Error::Invalid(error.to_string()))?;
-        let is_whole = plan.stop_after.is_none();
+        // The budget does not pay for a report on one name, which is quick to compute again.
+        let is_cached = plan.stop_after.is_none() && plan.filter.name.is_none();
         // A first page is always computed, so that it has what was written since the last one.
         let table = match window.after.as_ref().and_then(|_| self.tables.get(&key)) {
             Some(table) => table,
             None => Arc::new(compute(fleet, Arc::new(plan), &window).await?),
         };
         let page = Table::page(table.clone(), &window);
-        if is_whole && page.frame.next.is_some() {
+        if is_cached && page.frame.next.is_some() {
             self.tables.keep(key, table);
         }
         Ok(page)

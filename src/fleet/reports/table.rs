@@ -19,6 +19,8 @@ use crate::{
 const SURPLUS_ROWS: usize = 4096;
 /// About how much a group's sums take, with its entry in a map.
 const GROUP_BYTES: usize = 200;
+/// About how much a table takes beside its rows: its plan, its coverage, and its totals for each period.
+const TABLE_BYTES: usize = 64 * 1024;
 
 pub struct TableBuilder<A: Accumulator> {
     plan: Arc<Plan>,
@@ -125,7 +127,7 @@ pub struct ReportPage<T, Totals> {
 
 impl<A: Accumulator> Table<A> {
     pub fn bytes(&self) -> usize {
-        self.rows.len() * row_bytes::<A>(&self.plan)
+        TABLE_BYTES + self.rows.len() * row_bytes::<A>(&self.plan)
     }
 
     pub fn page(table: Arc<Held<Self>>, window: &Window) -> ReportPage<A::Item, A::Totals> {
