@@ -1,9 +1,12 @@
 //! Merges what several copies recorded of one object into one timeline, which covers the whole range exactly once.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use super::{ObjectName, ReportSlice, Span, SpanState};
 use crate::model::{Interval, Time};
+
+/// How much later than another copy a working one sees the same change.
+const COPY_LAG: Duration = Duration::from_secs(1);
 
 /// A part of a timeline.
 #[derive(Clone, Copy, Debug)]
@@ -92,7 +95,9 @@ fn timeline<'a>(copies: &[CopyRecord<'a>], range: Interval) -> Vec<Piece<'a>> {
         let is_observed = watching.peek().is_some();
         let state = if is_observed {
             watching
-                .filter_map(span_of)
+                .filter_map(|copy| {
+                    Some(outage_on_its_way(copy, copies, interval.0).unwrap_or(span_of(copy)?))
+                })
                 .max_by_key(|span| precedence(span))
                 .map(|span| &span.state)
         } else {
@@ -138,6 +143,32 @@ fn precedence(span: &Span) -> impl Ord {
         status.silenced.is_some(),
         span.interval.0,
     )
+}
+
+/// The outage that `copy` is about to see, if another copy saw it begin by `time` and has stopped watching since.
+/// Otherwise a shard that died in that moment would make two outages of one.
+fn outage_on_its_way<'a>(
+    copy: &CopyRecord<'a>,
+    copies: &[CopyRecord<'a>],
+    time: Time,
+) -> Option<&'a Span> {
+    if copies.len() == 1 {
+        return None;
+    }
+    let is_outage = |span: &&Span| span.state.status.available == Some(false);
+    let (seen, to_come) = copy
+        .spans
+        .split_at(copy.spans.partition_point(|span| span.interval.0 <= time));
+    let next = to_come.first().filter(is_outage)?;
+    let earliest = seen.last()?.interval.0.max(next.interval.0 - COPY_LAG);
+    let saw_it_begin = |other: &CopyRecord| {
+        let begun = &other.spans[..other.spans.partition_point(|span| span.interval.0 <= time)];
+        begun
+            .last()
+            .filter(is_outage)
+            .is_some_and(|span| span.interval.0 > earliest)
+    };
+    copies.iter().any(saw_it_begin).then_some(next)
 }
 
 /// The next state that is known, if the object had been created by `time`.

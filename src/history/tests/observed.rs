@@ -4,6 +4,7 @@ use super::*;
 use crate::report::operations::{Outcome, operations};
 
 on_both_stores!(
+    a_copy_that_dies_just_before_another_sees_an_outage_does_not_split_it,
     an_ongoing_observed_interval_counts_up_to_the_end_of_its_process,
     observed_time_ends_at_the_last_contact_and_copies_are_merged,
     provisioning_and_deleting_are_unobserved,
@@ -41,6 +42,16 @@ fn observed_time_ends_at_the_last_contact_and_copies_are_merged(storage: &Storag
     b.act(|spoke| spoke.release(moment(140)));
     b.contact(141);
     assert_eq!(seconds(&[&a, &b]), [14.0, 15.0, 971.0]);
+}
+
+fn a_copy_that_dies_just_before_another_sees_an_outage_does_not_split_it(storage: &Storage) {
+    let [mut killed, mut slower] = [0, 1].map(|index| TestShard::new(storage, index));
+    let after = |millis| moment(110) + Duration::from_millis(millis);
+    killed.put(down(), 1, 110);
+    killed.store.write_through(Vec::new(), after(250).time);
+    slower.act(|spoke| spoke.apply(vec![Update::Put(down().build())], "1", after(500)));
+    slower.put(cluster("oak"), 2, 120);
+    assert_eq!(seconds(&[&killed, &slower]), [10.0, 10.0, 980.0]);
 }
 
 fn provisioning_and_deleting_are_unobserved(storage: &Storage) {

@@ -38,8 +38,14 @@ fn check(store: impl Fn(usize) -> String) {
         &kubeconfig,
         &["--totals=2", "--copies=2", "--handover=500ms"],
     );
-    let shards = [0, 1]
-        .map(|index| Daemon::spawn(files.command(index, &kubeconfig).arg(store(index))).ready());
+    let shards = [0, 1].map(|index| {
+        Daemon::spawn(
+            files
+                .command(index, &kubeconfig)
+                .args([format!("--index={index}"), store(index)]),
+        )
+        .ready()
+    });
     files.settle(&shards, 2);
     for shard in &shards {
         await_connected(shard);
