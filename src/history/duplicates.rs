@@ -32,6 +32,8 @@ pub struct Lookup {
     pub until: Serial,
     pub identity: Option<i64>,
     pub outcome: Option<i64>,
+    /// A writer whose records are left out.
+    pub except: Option<Index>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -65,6 +67,7 @@ impl EvidenceQuery {
             until: cursor.serial,
             identity: None,
             outcome: None,
+            except: None,
         };
         if fingerprint.watched {
             self.lookups.push(Lookup {
@@ -89,6 +92,12 @@ impl EvidenceQuery {
                     let needed = Interval(since, record.event.time);
                     let range = self.observed.entry(spoke.clone()).or_insert(needed);
                     *range = Interval(range.0.min(needed.0), range.1.max(needed.1));
+                }
+                if record.event.relisted == Some(true) {
+                    self.lookups.push(Lookup {
+                        except: Some(cursor.shard),
+                        ..earlier
+                    });
                 }
                 self.lookups.push(earlier);
             }
@@ -208,11 +217,18 @@ impl<'a> Rule<'a> {
                         .is_some_and(|versions| versions.version > follows)
             }),
             Comparison::Any => earlier.any(says_the_same),
-            // Of any copy, so that the last record of a shard that has gone hides nothing.
-            Comparison::Latest => earlier
-                .filter(|other| !self.was_watched_by_another(other))
-                .max_by_key(|(other, _)| (other.serial, other.shard))
-                .is_some_and(|other| says_the_same(other) && !self.is_wider_gap(record, &other.1)),
+            Comparison::Latest => {
+                let earlier = earlier.filter(|other| !self.was_watched_by_another(other));
+                // A copy that fell behind records old changes late, so one that was watching knows better. Otherwise
+                // any copy counts, so that the last record of a shard that has gone hides nothing.
+                earlier
+                    .max_by_key(|other| {
+                        (self.is_current(other, this), other.1.serial, other.0.shard)
+                    })
+                    .is_some_and(|other| {
+                        says_the_same(other) && !self.is_wider_gap(record, &other.1)
+                    })
+            }
         }
     }
 
@@ -267,6 +283,19 @@ impl<'a> Rule<'a> {
                 && start <= since
                 && record.event.time <= watched_until
         })
+    }
+
+    /// Whether another copy made the record `other`, and went on watching until a list found `record`.
+    fn is_current(&self, (other_cursor, other): &Record, (cursor, record): &Record) -> bool {
+        record.event.relisted == Some(true)
+            && other_cursor.shard != cursor.shard
+            && self
+                .observations(record)
+                .any(|Observation { writer, row, .. }| {
+                    *writer == other_cursor.shard
+                        && row.proven.0 <= other.event.time
+                        && record.event.time <= row.proven.1
+                })
     }
 
     /// Whether `gap` is a gap that tells of unwatched time which `other` does not.

@@ -9,6 +9,8 @@ on_both_stores!(
     copies_show_each_flap_once_whatever_the_page_size_and_order,
     a_change_of_health_shows_once_whichever_watch_each_copy_receives_first,
     a_relist_adds_no_event_and_no_gap_if_another_copy_watched_through_it,
+    a_copy_that_lists_while_it_is_behind_adds_no_event,
+    a_list_is_shown_if_the_other_copy_missed_the_change_before_it,
     what_both_copies_find_by_a_list_shows_once_even_if_the_same_just_happened,
     a_spoke_that_one_copy_lost_late_is_not_left_lost,
     a_reader_whose_shard_is_gone_is_not_sent_the_other_copy_of_its_last_events,
@@ -78,6 +80,48 @@ fn a_relist_adds_no_event_and_no_gap_if_another_copy_watched_through_it(storage:
             summary(&[&a, &b], ChangeKind::Gap).len()
         ],
         [1, 0]
+    );
+}
+
+fn a_copy_that_lists_while_it_is_behind_adds_no_event(storage: &Storage) {
+    let mut behind = TestShard::new(storage, 0);
+    // It begins after the other's last contact, so it did not watch throughout the gap.
+    let mut steady = TestShard::start(storage, 1);
+    steady.list(&[cluster("oak"), pool(2, 2)], 101);
+    let state = |version: u64| {
+        if version.is_multiple_of(2) {
+            down()
+        } else {
+            cluster("oak")
+        }
+    };
+    for version in 0..9 {
+        steady.put(state(version), version, 102 + version);
+    }
+    for version in 0..8 {
+        behind.put(state(version), version, 115 + version);
+    }
+    behind.list(&[down(), pool(2, 2)], 130);
+    steady.contact(131);
+    for change in [ChangeKind::Condition, ChangeKind::Health] {
+        assert_eq!(
+            summary(&[&behind, &steady], change),
+            summary(&[&steady], change)
+        );
+    }
+}
+
+fn a_list_is_shown_if_the_other_copy_missed_the_change_before_it(storage: &Storage) {
+    let [mut a, mut b] = [0, 1].map(|index| TestShard::new(storage, index));
+    a.put(down(), 1, 101);
+    b.put(down(), 1, 102);
+    b.put(cluster("oak"), 2, 103);
+    a.list(&[down(), pool(2, 2)], 110);
+    b.list(&[down(), pool(2, 2)], 120);
+    a.contact(121);
+    assert_eq!(
+        summary(&[&a, &b], ChangeKind::Health),
+        ["101 unavailable", "103 healthy", "120 unavailable"]
     );
 }
 

@@ -142,12 +142,12 @@ pub async fn evidence(
     let lookups = &query.lookups;
     // The sum keeps the planner from walking all events in the order of their serials.
     let select = format!(
-        "SELECT found.* FROM unnest($1::int8[], $2::int8[], $3::int8[], $4::int8[], $5::int8[])
-             AS wanted (subject, after, until, identity, outcome),
+        "SELECT found.* FROM unnest($1::int8[], $2::int8[], $3::int8[], $4::int8[], $5::int8[], $7::int8[])
+             AS wanted (subject, after, until, identity, outcome, other_than),
          LATERAL (
              SELECT {COLUMNS}, NULL::text FROM events WHERE subject = wanted.subject AND serial > wanted.after AND serial <= wanted.until
              AND (identity = wanted.identity) IS NOT false AND (outcome = wanted.outcome) IS NOT false AND (recorder = $6) IS NOT false
-             ORDER BY serial + 0 DESC LIMIT {LOOKUP_RECORDS}
+             AND (recorder <> wanted.other_than) IS NOT false ORDER BY serial + 0 DESC LIMIT {LOOKUP_RECORDS}
          ) AS found"
     );
     let mut evidence = Evidence::default();
@@ -156,10 +156,19 @@ pub async fn evidence(
     let untils = column(lookups, |lookup| lookup.until);
     let identities = column(lookups, |lookup| lookup.identity);
     let outcomes = column(lookups, |lookup| lookup.outcome);
+    let exceptions = column(lookups, |lookup| lookup.except.map(i64::from));
     for row in db
         .query(
             &select,
-            &[&subjects, &afters, &untils, &identities, &outcomes, &only],
+            &[
+                &subjects,
+                &afters,
+                &untils,
+                &identities,
+                &outcomes,
+                &only,
+                &exceptions,
+            ],
         )
         .await?
     {

@@ -116,7 +116,11 @@ pub fn evidence(db: &Connection, query: &EvidenceQuery, writer: Index) -> Result
         "SELECT {EVENT_COLUMNS}, NULL FROM events WHERE subject = ? AND serial > ? AND serial <= ?
          AND ifnull(identity = ?, true) AND ifnull(outcome = ?, true) ORDER BY serial DESC LIMIT {LOOKUP_RECORDS}"
     ))?;
-    for lookup in &query.lookups {
+    for lookup in query
+        .lookups
+        .iter()
+        .filter(|lookup| lookup.except != Some(writer))
+    {
         for record in select.query_map(
             (
                 lookup.subject,
