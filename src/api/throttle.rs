@@ -3,6 +3,8 @@
 //! tokio runs ready tasks in order, so behind 200 busy requests a probe would wait for all of them, again and again.
 //! A throttled request needs one of its group's few permits for each poll, and queues for it in FIFO order. So the run
 //! queue holds only a few busy tasks of each group, and a route that is not throttled waits only for those.
+//!
+//! A semaphore that is held for a whole request is not enough: docs/performance.md has the figures.
 
 use std::{
     future::poll_fn,
