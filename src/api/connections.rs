@@ -6,6 +6,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
+use tokio::{sync::Notify, time::timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::capacity::{Capacity, SocketDemand};
@@ -49,6 +50,7 @@ impl Connections {
                 requests: 0,
                 keep_until: Instant::now() + GRACE,
             }),
+            eviction: Notify::new(),
             closing: CancellationToken::new(),
             closed: CancellationToken::new(),
         });
@@ -64,14 +66,16 @@ impl Connections {
     pub(super) async fn make_room(&self) -> usize {
         let mut closed = 0;
         while let Some((keep_until, connection)) = self.surplus() {
-            if keep_until > Instant::now() {
-                // Meanwhile it may send its request, or another may end.
-                tokio::time::sleep(GRACE / 10).await;
-                continue;
+            if keep_until <= Instant::now() {
+                connection.eviction.notify_one();
             }
-            connection.close();
-            connection.closed.cancelled().await;
-            closed += 1;
+            // Meanwhile it may send its request, or another may end.
+            if timeout(GRACE / 10, connection.closed.cancelled())
+                .await
+                .is_ok()
+            {
+                closed += 1;
+            }
         }
         closed
     }
@@ -112,6 +116,8 @@ impl Drop for Slot {
 
 pub(super) struct Connection {
     usage: Mutex<Usage>,
+    /// Asks its task to close it if it is still idle.
+    eviction: Notify,
     closing: CancellationToken,
     closed: CancellationToken,
 }
@@ -127,9 +133,19 @@ impl Connection {
         self.closing.cancel();
     }
 
-    /// Returns when the connection's task must drop its socket.
+    /// Returns when the connection's task must drop its socket. Poll the socket first: on a busy server, a connection
+    /// looks idle while its request waits to be read.
     pub async fn closing(&self) {
-        self.closing.cancelled().await;
+        let evicted = async {
+            self.eviction.notified().await;
+            while self
+                .closable_from()
+                .is_none_or(|time| time > Instant::now())
+            {
+                self.eviction.notified().await;
+            }
+        };
+        self.closing.run_until_cancelled(evicted).await;
     }
 
     /// Protects it for a while from being closed as idle.
@@ -151,5 +167,30 @@ impl Connection {
     fn closable_from(&self) -> Option<Instant> {
         let usage = self.usage.lock();
         (usage.requests == 0).then_some(usage.keep_until)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::pin::pin;
+
+    use futures::FutureExt;
+
+    use super::*;
+
+    #[test]
+    fn a_connection_that_reads_a_request_as_it_is_evicted_stays_open() {
+        let slot = Arc::new(Connections::new(1024)).register();
+        let connection = &slot.connection;
+        let mut closing = pin!(connection.closing());
+        connection.keep_for(Duration::ZERO);
+        connection.eviction.notify_one();
+        connection.begin_request();
+        assert!(closing.as_mut().now_or_never().is_none());
+
+        connection.end_request();
+        connection.keep_for(Duration::ZERO);
+        connection.eviction.notify_one();
+        assert!(closing.now_or_never().is_some());
     }
 }

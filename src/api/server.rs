@@ -127,6 +127,7 @@ impl Server {
                     let shutdown = graceful.watcher();
                     let serving = async move {
                         tokio::select! {
+                            biased;
                             () = server.serve_connection(stream, client, slot.connection.clone(), shutdown) => {}
                             () = slot.connection.closing() => tracing::debug!("closed to make room"),
                         }

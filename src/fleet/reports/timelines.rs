@@ -109,7 +109,6 @@ impl TimelineReader {
             coverage: Coverage::complete(),
             begins: None,
             unrecorded_until: None,
-
             read_ahead: ReadAhead::default(),
         }
     }
@@ -173,7 +172,6 @@ impl TimelineReader {
             fan_out,
             query,
             coverage,
-
             read_ahead,
             ..
         } = self;
