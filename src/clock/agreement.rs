@@ -35,6 +35,7 @@ pub struct Agreement {
     /// The clocks that this shard reads itself.
     observed: BTreeMap<Source, Sample>,
     peers: Peers,
+    /// See [`Prior::NotBefore`].
     floor: Option<Millis>,
     is_confirmed: bool,
     pending: Option<Pending>,
@@ -113,7 +114,7 @@ impl Agreement {
     }
 
     pub fn not_before(&mut self, floor: Millis, now: Millis) -> Option<Change> {
-        self.floor = Some(floor);
+        self.floor = self.floor.max(Some(floor));
         self.correct_if_unconfirmed(now)
     }
 
@@ -150,15 +151,7 @@ impl Agreement {
 
     /// The highest offset that two independent clocks have reached.
     pub fn reached(&self, now: Millis) -> Option<Millis> {
-        let is_peer = |source| matches!(source, Source::Shard(index) if index != self.shard);
-        let mut offsets: Vec<_> = self
-            .voters(now)
-            .into_iter()
-            .filter(|voter| !is_peer(voter.source))
-            .map(|voter| voter.offset.min)
-            .collect();
-        offsets.sort_unstable();
-        offsets.into_iter().nth_back(1)
+        vote::reached(&self.voters(now))
     }
 
     pub fn report(&self, now: Millis) -> Report {
@@ -200,7 +193,7 @@ impl Agreement {
         read.extend(self.peers.clocks());
         read.sort_unstable_by_key(|&(reader, voter)| (voter.source, reader));
         read.dedup_by_key(|(_, voter)| voter.source);
-        let precise = read.partition_point(|(_, voter)| !matches!(voter.source, Source::Server(_)));
+        let precise = read.partition_point(|(_, voter)| !voter.source.is_server());
         read.truncate(precise + MAX_SERVERS);
         read.into_iter().map(|(_, voter)| voter).collect()
     }
@@ -216,27 +209,36 @@ impl Agreement {
     /// Holds a vote, and returns its result if that is not the time in use.
     fn wanted_change(&mut self, now: Millis) -> Option<Choice> {
         let voters = self.voters(now);
+        let in_use = self.offset();
+        // Two clocks that roughly agree vouch for what is being recorded, so neither can later go back alone.
+        let near = voters.iter().filter(|voter| voter.is_near(in_use));
+        let vouched = vote::reached(near).map(|reached| reached.min(in_use));
+        self.floor = self.floor.max(vouched);
         // A wrong clock does not become right when the others can no longer be reached.
-        if voters.len() == 1 && self.is_system_disputed {
+        if voters.len() == 1
+            && self.is_system_disputed
+            && (self.is_confirmed || self.floor <= Some(in_use))
+        {
             return None;
         }
         let prior = if self.is_confirmed {
-            Prior::Confirmed(self.offset())
+            Prior::Confirmed(in_use)
         } else {
             self.floor.map_or(Prior::Nothing, Prior::NotBefore)
         };
         let choice = vote::choose(&voters, prior)?;
-        if choice.offset.distance(self.offset()) > TOLERANCE {
+        if choice.offset.distance(in_use) > TOLERANCE {
             return Some(choice);
         }
-        self.is_confirmed |= choice.is_confirmed;
+        self.is_confirmed |= choice.is_confirmed();
         None
     }
 
     fn adopt(&mut self, choice: Choice) -> Change {
         let by = choice.offset.middle() - self.offset();
         self.adopted = choice.offset;
-        self.is_confirmed |= choice.is_confirmed;
+        self.floor = self.floor.min(Some(self.offset()));
+        self.is_confirmed |= choice.is_confirmed();
         self.pending = None;
         Change::Corrected { by, choice }
     }

@@ -100,7 +100,7 @@ pub fn observe_response(url: &http::Uri, headers: &http::HeaderMap, asked: Insta
         Timestamp::try_from(date).ok()
     });
     if let Some(date) = date {
-        let server = ServerId::of(&url.to_string());
+        let server = ServerId::of(url);
         observe(Source::Server(server), Reading::new(date.into(), asked));
     }
 }
@@ -137,7 +137,7 @@ pub fn not_before(time: Time) {
     CLOCK.update(|agreement, now| agreement.not_before(millis(time) - now, now));
 }
 
-/// The latest time, up to [`now`], that two independent clocks have reached. Other shards do not count: they may share our node.
+/// The latest time, up to [`now`], that two independent clocks have reached. One of them is always an API server's.
 pub fn confirmed() -> Option<Time> {
     let instant = Instant::now();
     let offset = CLOCK.agreement.lock().reached(CLOCK.elapsed(instant))?;

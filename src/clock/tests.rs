@@ -218,9 +218,46 @@ fn only_what_two_independent_clocks_have_passed_is_reached() {
     let mut world = World::new(&[YEAR, YEAR], &[]);
     world.run(SECOND);
     assert_eq!(world.reached(), None);
-    world.database = Some(0);
+    world.database = Some(YEAR);
     world.run(SECOND);
-    assert_eq!(world.reached(), Some(0));
+    assert_eq!(world.reached(), None);
+    world.servers.push(0);
+    world.shards[1].reads.push(0);
+    world.run(SECOND);
+    assert!((-SECOND..=0).contains(&world.reached().unwrap()));
+}
+
+#[test]
+fn a_node_that_is_behind_does_not_go_before_the_last_record_while_the_spokes_are_slow() {
+    for database in [None, Some(0), Some(-YEAR)] {
+        let mut world = World::new(&[-YEAR, -YEAR], &[]);
+        world.database = database;
+        world.observe();
+        for shard in &mut world.shards {
+            shard.agreement.not_before(-SECOND, 0);
+        }
+        world.assert_all_use(0, SECOND);
+        world.run(90 * SECOND);
+        world.assert_all_use(0, SECOND);
+    }
+}
+
+#[test]
+fn no_one_clock_sets_the_time_back() {
+    // With a server that confirms our clock, and one that is only near it.
+    for server in [0, 9 * SECOND] {
+        for (system, servers) in [(-YEAR, vec![]), (-YEAR, vec![server]), (0, vec![-YEAR])] {
+            let mut world = World::new(&[0], &[server]);
+            world.shards[0].agreement.not_before(-2 * YEAR, 0);
+            world.run(SECOND);
+            world.shards[0].reads.truncate(servers.len());
+            world.servers = servers;
+            world.run(400 * SECOND);
+            world.shards[0].system = system;
+            world.run(90 * SECOND);
+            world.assert_all_use(0, 10 * SECOND);
+        }
+    }
 }
 
 #[test]

@@ -27,6 +27,10 @@ pub enum Source {
 }
 
 impl Source {
+    pub(super) fn is_server(self) -> bool {
+        matches!(self, Self::Server(_))
+    }
+
     /// By how much a reading may have been rounded down.
     pub(super) fn resolution(self) -> Millis {
         match self {
@@ -43,13 +47,13 @@ impl Source {
     }
 }
 
-/// A hash of an API server's URL. Spokes that are read through one server have one clock, and one vote.
+/// A hash of an API server's host and port. Spokes that are read through one server have one clock, and one vote.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ServerId(pub(super) u32);
 
 impl ServerId {
-    pub fn of(url: &str) -> Self {
-        let hash = Sha256::digest(url);
+    pub fn of(url: &http::Uri) -> Self {
+        let hash = Sha256::digest(url.authority().map_or("", |authority| authority.as_str()));
         Self(u32::from_be_bytes([hash[0], hash[1], hash[2], hash[3]]))
     }
 }
@@ -108,7 +112,7 @@ impl Voter {
         self.offset.distance(offset) <= self.source.tolerance()
     }
 
-    fn is_near(&self, offset: Millis) -> bool {
+    pub fn is_near(&self, offset: Millis) -> bool {
         self.offset.distance(offset) <= FAR
     }
 }
@@ -117,7 +121,7 @@ impl Voter {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Prior {
     Nothing,
-    /// The offset of a clock that stood still from the store's last record until we started. A right clock is not behind it.
+    /// A right clock is not behind this offset, such as that of a clock that stood still since the store's last record.
     NotBefore(Millis),
     /// The offset in use, which two clocks have confirmed.
     Confirmed(Millis),
@@ -127,10 +131,14 @@ pub enum Prior {
 pub struct Choice {
     pub basis: Basis,
     pub offset: Offset,
-    /// How many clocks agree with it, itself included.
+    /// How many independent clocks agree with it, itself included.
     pub votes: usize,
-    /// Two of those are independent. Shards are not, as they may share a node.
-    pub is_confirmed: bool,
+}
+
+impl Choice {
+    pub fn is_confirmed(&self) -> bool {
+        self.votes > 1
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -151,62 +159,91 @@ impl fmt::Display for Basis {
 }
 
 /// The clock that most others agree with. `None` means that the time in use should stay.
+///
+/// Going back cuts the history, so it always takes two independent clocks.
 pub fn choose(voters: &[Voter], prior: Prior) -> Option<Choice> {
-    let winner = voters
-        .iter()
-        .min_by_key(|voter| (Reverse(count(voter, voters).votes), voter.source))?;
-    let choice = count(winner, voters);
-    if choice.votes > 1 {
+    let choice = best(voters, voters)?;
+    if choice.is_confirmed() {
         return Some(choice);
     }
+    let has_two_clocks = independent(voters) > 1;
     match prior {
         Prior::Nothing => Some(choice),
-        Prior::NotBefore(floor) => match earliest_from(floor, voters) {
-            Some(voter) => Some(count(voter, voters)),
-            None if voters.len() > 1 => Some(choice),
-            None => Some(Choice {
+        Prior::NotBefore(floor) => earliest_from(floor, voters).or_else(|| {
+            if has_two_clocks {
+                let latest = voters.iter().map(|voter| voter.offset.middle()).max()?;
+                return best(voters.iter().filter(|voter| voter.is_near(latest)), voters);
+            }
+            Some(Choice {
                 basis: Basis::LastRecord,
                 offset: Offset::exactly(floor),
                 votes: 0,
-                is_confirmed: false,
-            }),
-        },
+            })
+        }),
         // If all clocks have moved together, it is the monotonic clock that stood still: the machine was asleep.
         Prior::Confirmed(in_use) => {
+            let offset = choice.offset.middle();
             let moved_together = voters
                 .iter()
-                .all(|voter| voter.is_near(choice.offset.middle()) && !voter.is_near(in_use));
-            (voters.len() == 1 || moved_together).then_some(choice)
+                .all(|voter| voter.is_near(offset) && !voter.is_near(in_use));
+            ((voters.len() == 1 || moved_together) && (offset > in_use || has_two_clocks))
+                .then_some(choice)
         }
     }
 }
 
-fn count(candidate: &Voter, voters: &[Voter]) -> Choice {
-    let offset = candidate.offset.middle();
-    let supporters = || voters.iter().filter(|voter| voter.agrees_with(offset));
-    let votes = supporters().count();
-    let shards = supporters()
-        .filter(|voter| matches!(voter.source, Source::Shard(_)))
-        .count();
-    Choice {
-        basis: Basis::Clock(candidate.source),
-        offset: candidate.offset,
-        votes,
-        is_confirmed: votes - shards + shards.min(1) > 1,
-    }
+/// The highest offset that two independent clocks have reached.
+pub fn reached<'a>(voters: impl IntoIterator<Item = &'a Voter>) -> Option<Millis> {
+    let (servers, local): (Vec<&Voter>, _) = voters
+        .into_iter()
+        .partition(|voter| voter.source.is_server());
+    let local = local.into_iter().max_by_key(|voter| voter.offset.min);
+    let mut offsets: Vec<_> = servers
+        .into_iter()
+        .chain(local)
+        .map(|voter| voter.offset.min)
+        .collect();
+    offsets.sort_unstable();
+    offsets.into_iter().nth_back(1)
+}
+
+/// How many clocks these are for certain. Shards and the database may share a node, so together they are one.
+fn independent<'a>(voters: impl IntoIterator<Item = &'a Voter>) -> usize {
+    let (servers, local): (Vec<&Voter>, _) = voters
+        .into_iter()
+        .partition(|voter| voter.source.is_server());
+    servers.len() + local.len().min(1)
+}
+
+/// The candidate with the most independent supporters, and then the most of any kind.
+fn best<'a>(candidates: impl IntoIterator<Item = &'a Voter>, voters: &[Voter]) -> Option<Choice> {
+    let supporters = |candidate: &Voter| {
+        let offset = candidate.offset.middle();
+        voters.iter().filter(move |voter| voter.agrees_with(offset))
+    };
+    let winner = candidates.into_iter().max_by_key(|candidate| {
+        (
+            independent(supporters(candidate)),
+            supporters(candidate).count(),
+            Reverse(candidate.source),
+        )
+    })?;
+    Some(Choice {
+        basis: Basis::Clock(winner.source),
+        offset: winner.offset,
+        votes: independent(supporters(winner)),
+    })
 }
 
 /// The earliest clock that is not before `floor`. Among those near it, the usual order decides.
-fn earliest_from(floor: Millis, voters: &[Voter]) -> Option<&Voter> {
+fn earliest_from(floor: Millis, voters: &[Voter]) -> Option<Choice> {
     let possible = || {
         voters
             .iter()
             .filter(|voter| voter.offset.max + voter.source.tolerance() >= floor)
     };
     let earliest = possible().map(|voter| voter.offset.middle()).min()?;
-    possible()
-        .filter(|voter| voter.is_near(earliest))
-        .min_by_key(|voter| voter.source)
+    best(possible().filter(|voter| voter.is_near(earliest)), voters)
 }
 
 #[cfg(test)]
@@ -264,9 +301,9 @@ mod tests {
 
     #[test]
     fn servers_are_followed_only_if_they_outvote_every_precise_clock() {
-        let voters = [shard(1, HOUR), shard(0, HOUR), server(1, 0), server(2, 0)];
-        assert_eq!(chosen(&voters, Prior::Nothing), Some(HOUR));
-        assert_eq!(chosen(&voters[1..], Prior::Nothing), Some(0));
+        let voters = [shard(0, HOUR), server(1, 0), server(2, 0)];
+        assert_eq!(chosen(&voters[..2], Prior::Nothing), Some(HOUR));
+        assert_eq!(chosen(&voters, Prior::Nothing), Some(0));
         let supported = [shard(0, 0), server(1, 400), server(2, 400)];
         assert_eq!(chosen(&supported, Prior::Nothing), Some(0));
     }
@@ -311,9 +348,31 @@ mod tests {
     }
 
     #[test]
-    fn shards_do_not_confirm_each_other() {
-        let voters = [shard(0, 0), shard(1, 0), server(1, 0)];
-        assert!(!choose(&voters[..2], Prior::Nothing).unwrap().is_confirmed);
-        assert!(choose(&voters[1..], Prior::Nothing).unwrap().is_confirmed);
+    fn clocks_that_may_share_a_node_are_one_clock() {
+        for wrong in [-HOUR, HOUR] {
+            let node = [database(wrong), shard(0, wrong), shard(1, wrong)];
+            assert!(!choose(&node, Prior::Nothing).unwrap().is_confirmed());
+            assert_eq!(reached(&node), None);
+            assert!(chosen(&node, Prior::NotBefore(0)) >= Some(0));
+            let with_one = [&node[..], &[server(1, 0)]].concat();
+            assert_eq!(chosen(&with_one, Prior::NotBefore(-60_000)), Some(0));
+            assert_eq!(chosen(&with_one, Prior::Confirmed(0)), None);
+            let with_two = [&with_one[..], &[server(2, 0)]].concat();
+            assert_eq!(chosen(&with_two, Prior::Nothing), Some(0));
+            assert_eq!(reached(&with_two), Some(-500));
+        }
+    }
+
+    #[test]
+    fn two_clocks_that_disagree_go_back_only_as_far_as_the_later() {
+        let voters = [shard(0, -HOUR), server(1, 0)];
+        assert_eq!(chosen(&voters, Prior::NotBefore(HOUR)), Some(0));
+    }
+
+    #[test]
+    fn spokes_behind_one_gateway_are_one_server() {
+        let id = |url: &str| ServerId::of(&url.parse().unwrap());
+        assert_eq!(id("https://gateway/east"), id("https://gateway/west"));
+        assert_ne!(id("https://east:6443"), id("https://west:6443"));
     }
 }

@@ -171,7 +171,7 @@ fn describe(lost: &LostHistory) -> String {
             began,
         } => format!(
             "shard {shard} ran from {first_seen} and lost its history at {began}; \
-             keep history with --database-url or --state-dir"
+             keep history with --database-url, or with --state-dir on a volume that lasts"
         ),
     }
 }

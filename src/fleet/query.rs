@@ -53,9 +53,9 @@ impl Paging {
             return Ok(None);
         };
         let json = URL_SAFE_NO_PAD.decode(token).unwrap_or_default();
-        serde_json::from_slice(&json).map(Some).map_err(|_| {
-            Error::Invalid("continue is not a token from this list; start again without it".into())
-        })
+        serde_json::from_slice(&json)
+            .map(Some)
+            .map_err(|_| foreign_token())
     }
 
     /// What [`token_at`] was given. An age such as `1h` moves on, so `at` becomes the moment that the first page read.
@@ -72,6 +72,10 @@ impl Paging {
         *at = first_read;
         Ok(Some(position))
     }
+}
+
+pub(super) fn foreign_token() -> Error {
+    Error::Invalid("continue is not a token from this list; start again without it".into())
 }
 
 /// A `continue` token is the last position served, so any shard can carry on from it.

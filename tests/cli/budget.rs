@@ -85,6 +85,18 @@ fn any_shard_continues_a_report_or_an_earlier_moment_at_the_time_of_its_first_pa
         );
     }
 
+    let first = shards[0].json("/api/v1/availability?window=1h&limit=3");
+    let token = first["continue"].as_str().unwrap();
+    for other in [
+        "outages?since=1h",
+        "availability?by=spoke",
+        "availability?sortBy=ratio",
+    ] {
+        let reply = shards[0].get(&format!("/api/v1/{other}&continue={token}"));
+        assert_eq!(reply.status, 400, "{other}");
+        assert!(reply.json()["detail"].to_string().contains("not a token"));
+    }
+
     let past = pages("/api/v1/hostedclusters?at=1s");
     assert_eq!(names(&past), all);
     let moments: Vec<_> = past

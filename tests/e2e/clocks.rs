@@ -47,6 +47,7 @@ on_both_stores!(
     a_short_step_hides_no_outage,
     a_start_far_ahead_or_behind_neither_prunes_nor_misdates,
     a_wrong_clock_that_nothing_corrects_prunes_nothing,
+    shards_on_one_node_that_is_behind_delete_nothing,
     shards_with_different_clocks_record_each_outage_once,
     history_is_not_complete_while_a_peer_uses_another_time,
 );
@@ -257,6 +258,35 @@ fn a_wrong_clock_that_nothing_corrects_prunes_nothing(store: Store) {
     let daemon = fleet.start(0, &right);
     fleet.cause_outage(&[&daemon]);
     fleet.assert_recorded(&daemon);
+}
+
+fn shards_on_one_node_that_is_behind_delete_nothing(store: Store) {
+    let mut fleet = Fleet::new(store, 1, 2);
+    let clock = FakeClock::ahead_by(0);
+    let daemons = [0, 1].map(|index| fleet.start(index, &clock));
+    fleet.shards.settle(&daemons, 1);
+    fleet.cause_outage(&daemons.each_ref());
+    fleet.assert_recorded(&daemons[0]);
+    for daemon in daemons {
+        stop(daemon);
+    }
+
+    // The shards hear each other before they hear a spoke.
+    fleet.spokes[0].inject(Target::All, Fault::Hang);
+    clock.set_ahead_by(-20 * DAY);
+    let daemons = [0, 1].map(|index| fleet.spawn(index, &clock));
+    for daemon in &daemons {
+        eventually("the shards have met", || {
+            daemon.logs().contains("peer is up")
+        });
+        eventually_eq(|| daemon.get("/api/v1/events").status, 200);
+    }
+    fleet.spokes[0].heal();
+    for daemon in &daemons {
+        daemon.await_live("east-0");
+        await_clock_offset(daemon, -20 * DAY);
+        fleet.assert_recorded(daemon);
+    }
 }
 
 /// The lowest shard wins a tie, so it is the harder one to get wrong.

@@ -12,7 +12,7 @@ use crate::{
     document::report,
     fleet::{
         Error, Paging, Scope,
-        query::{check_keys, check_recorded},
+        query::{check_keys, check_recorded, foreign_token},
     },
     index::{ObjectFilter, StuckAfter},
     model::{AttributeKey, Interval, Kind, Time},
@@ -43,6 +43,8 @@ pub struct ReportRequest {
 /// Where a page begins. It holds the range, so that every page is of the same one.
 #[derive(Serialize, Deserialize)]
 pub struct Position {
+    /// See [`Plan::list`].
+    pub list: String,
     pub range: Interval,
     pub is_current: bool,
     pub after: (Option<SortKey>, RowKey),
@@ -51,6 +53,8 @@ pub struct Position {
 /// All that a report's rows depend on. Its JSON is the key of the computed report.
 #[derive(Clone, Serialize)]
 pub struct Plan {
+    /// Names the rows and their order, within which alone a [`Position`] has a meaning.
+    pub list: String,
     pub scope: Scope,
     pub kind: Kind,
     pub range: Interval,
@@ -85,6 +89,13 @@ impl ReportRequest {
         let columns = report::columns(A::TOPIC, self.by.iter().map(ToString::to_string).collect());
         let worst = self.top.map(|_| A::worst(!self.by.is_empty()));
         let order = self.sort_by.as_deref().or(worst);
+        let list = format!(
+            "{} {} {} {}",
+            A::TOPIC,
+            self.kind,
+            columns[..self.by.len()].join(","),
+            order.unwrap_or_default()
+        );
         let order = order
             .map(|text| RowOrder::parse(text, &columns))
             .transpose()
@@ -94,6 +105,7 @@ impl ReportRequest {
         let asked = self.range.resolve(now)?;
         let (range, is_current, after) =
             match self.paging.unwrap_or_default().position::<Position>()? {
+                Some(position) if position.list != list => return Err(foreign_token()),
                 Some(position) => (
                     range::check(position.range, now)?,
                     position.is_current,
@@ -106,6 +118,7 @@ impl ReportRequest {
             && order.is_none()
             && !self.with_totals;
         let plan = Plan {
+            list,
             scope: self.scope,
             kind: self.kind,
             range,

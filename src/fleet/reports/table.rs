@@ -142,6 +142,7 @@ impl<A: Accumulator> Table<A> {
         });
         let end = rows.len().min(start.saturating_add(window.limit));
         let next = (end < rows.len()).then(|| Position {
+            list: plan.list.clone(),
             range: plan.range,
             is_current: plan.is_current,
             after: place::<A>(plan, &rows[end - 1]),
