@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// The most items that are fetched from a shard at once, and that are held for a slow reader.
-const CHUNK_ITEMS: usize = 256;
+const CHUNK_ITEMS: usize = 128;
 /// How many items beyond the page are requested, since some will turn out to be another copy's.
 const SPARE_ITEMS: usize = 32;
 

@@ -49,18 +49,18 @@ fn the_rules_pass_their_unit_tests_with_the_namespace_label_enforced() {
             enforce_on_rules(&chart_file(name)),
         );
     }
-    let mut promtool = tool("promtool");
-    promtool.args(["test", "rules"]);
+
     for entry in fs::read_dir(format!("{ROOT}/tests/rules"))
         .unwrap()
         .map(Result::unwrap)
     {
         let tests = enforce_on_tests(&fs::read_to_string(entry.path()).unwrap());
         assert!(tests.contains(r#"{namespace="fleetwatch", "#), "{tests}");
-        promtool.arg(files.write(
+        let path = files.write(
             &format!("tests/rules/{}", entry.file_name().display()),
             tests,
-        ));
+        );
+        // One file at a time, as all together can outlast the wait for a process.
+        finish(tool("promtool").args(["test", "rules"]).arg(path), "").success();
     }
-    finish(&mut promtool, "").success();
 }
