@@ -20,7 +20,10 @@ fn files(directory: &str) -> Vec<PathBuf> {
 #[test]
 fn the_rules_pass_their_unit_tests() {
     let tests = files(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/rules"));
-    finish(tool("promtool").args(["test", "rules"]).args(tests), "").success();
+    assert!(!tests.is_empty());
+    for path in tests {
+        finish(tool("promtool").args(["test", "rules"]).arg(path), "").success();
+    }
 }
 
 /// Every query of every dashboard, those of its variables included.
