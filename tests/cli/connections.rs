@@ -119,7 +119,11 @@ fn idle_clients_are_closed_and_spokes_probes_and_peers_go_on() {
 
 #[test]
 fn streams_and_stalled_clients_cannot_take_every_connection() {
-    let fleet = Fleet::start(15);
+    let fleet = Fleet::start(40);
+    // A list that fits in the sockets' buffers would not stall.
+    let list = fleet.limited.json("/api/v1/hostedclusters?limit=10000");
+    let bytes = list.to_string().len();
+    assert!(bytes > 600_000, "{bytes}");
     let get = |path| format!("GET {path} HTTP/1.1\r\nHost: a\r\n\r\n");
     let unfinished = |route| {
         format!(
