@@ -37,6 +37,8 @@ pub struct Agreement {
     peers: Peers,
     /// See [`Prior::NotBefore`].
     floor: Option<Millis>,
+    /// The floor while no API server answers. It is the weaker one: what follows the last contact was dated by one clock.
+    last_record: Option<Millis>,
     is_confirmed: bool,
     pending: Option<Pending>,
 }
@@ -63,6 +65,7 @@ impl Agreement {
             observed: BTreeMap::new(),
             peers: Peers::default(),
             floor: None,
+            last_record: None,
             is_confirmed: false,
             pending: None,
         }
@@ -113,8 +116,14 @@ impl Agreement {
         self.correct_if_unconfirmed(now)
     }
 
-    pub fn not_before(&mut self, floor: Millis, now: Millis) -> Option<Change> {
-        self.floor = self.floor.max(Some(floor));
+    pub fn not_before(
+        &mut self,
+        last_record: Millis,
+        last_contact: Option<Millis>,
+        now: Millis,
+    ) -> Option<Change> {
+        self.last_record = Some(last_record);
+        self.floor = self.floor.max(last_contact);
         self.correct_if_unconfirmed(now)
     }
 
@@ -214,17 +223,21 @@ impl Agreement {
         let near = voters.iter().filter(|voter| voter.is_near(in_use));
         let vouched = vote::reached(near).map(|reached| reached.min(in_use));
         self.floor = self.floor.max(vouched);
+        let has_server = voters.iter().any(|voter| voter.source.is_server());
+        let floor = self.floor.max(self.last_record.filter(|_| !has_server));
         // A wrong clock does not become right when the others can no longer be reached.
-        if voters.len() == 1
-            && self.is_system_disputed
-            && (self.is_confirmed || self.floor <= Some(in_use))
-        {
+        let is_alone = if self.is_confirmed {
+            !has_server
+        } else {
+            voters.len() == 1 && floor <= Some(in_use)
+        };
+        if is_alone && self.is_system_disputed {
             return None;
         }
         let prior = if self.is_confirmed {
             Prior::Confirmed(in_use)
         } else {
-            self.floor.map_or(Prior::Nothing, Prior::NotBefore)
+            floor.map_or(Prior::Nothing, Prior::NotBefore)
         };
         let choice = vote::choose(&voters, prior)?;
         if choice.offset.distance(in_use) > TOLERANCE {
@@ -238,7 +251,8 @@ impl Agreement {
         let by = choice.offset.middle() - self.offset();
         self.adopted = choice.offset;
         self.floor = self.floor.min(Some(self.offset()));
-        self.is_confirmed |= choice.is_confirmed();
+        self.last_record = self.last_record.min(Some(self.offset()));
+        self.is_confirmed = choice.is_confirmed();
         self.pending = None;
         Change::Corrected { by, choice }
     }

@@ -132,12 +132,15 @@ pub fn system_error() -> SignedDuration {
     SignedDuration::from_millis(agreed.clamp(system.min, system.max) - agreed)
 }
 
-/// Tells the vote the latest time that the store has recorded. It decides between clocks of which no two agree.
-pub fn not_before(time: Time) {
-    CLOCK.update(|agreement, now| agreement.not_before(millis(time) - now, now));
+/// Tells the vote the latest times that the store has recorded.
+pub fn not_before(last_record: Time, last_contact: Option<Time>) {
+    CLOCK.update(|agreement, now| {
+        let offset = |time| millis(time) - now;
+        agreement.not_before(offset(last_record), last_contact.map(offset), now)
+    });
 }
 
-/// The latest time, up to [`now`], that two independent clocks have reached. One of them is always an API server's.
+/// The latest time, up to [`now`], that both an API server and a shard or the database have reached.
 pub fn confirmed() -> Option<Time> {
     let instant = Instant::now();
     let offset = CLOCK.agreement.lock().reached(CLOCK.elapsed(instant))?;

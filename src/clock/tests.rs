@@ -181,7 +181,7 @@ fn a_precise_clock_refines_a_rough_time_without_a_wait() {
 #[test]
 fn a_store_from_the_future_holds_the_time_only_until_a_second_clock_answers() {
     let mut world = World::new(&[0], &[0]);
-    world.shards[0].agreement.not_before(YEAR, 0);
+    world.shards[0].agreement.not_before(YEAR, Some(YEAR), 0);
     world.assert_all_use(YEAR, 0);
     assert!(!world.shards[0].agreement.is_confirmed());
     world.observe();
@@ -234,10 +234,49 @@ fn a_node_that_is_behind_does_not_go_before_the_last_record_while_the_spokes_are
         world.database = database;
         world.observe();
         for shard in &mut world.shards {
-            shard.agreement.not_before(-SECOND, 0);
+            shard.agreement.not_before(-SECOND, Some(-9 * SECOND), 0);
         }
         world.assert_all_use(0, SECOND);
         world.run(90 * SECOND);
+        world.assert_all_use(0, SECOND);
+    }
+}
+
+#[test]
+fn records_that_a_wrong_clock_made_alone_do_not_outweigh_a_server() {
+    let mut world = World::new(&[YEAR], &[0]);
+    world.shards[0]
+        .agreement
+        .not_before(YEAR - SECOND, Some(-HOUR), 0);
+    world.observe();
+    world.assert_all_use(0, SECOND);
+}
+
+#[test]
+fn a_node_that_steps_ahead_gives_way_to_its_one_gateway() {
+    // It steps while the gateway answers, or while it does not.
+    for quiet_before_step in [0, 400 * SECOND] {
+        let mut world = World::new(&[0, 0], &[0]);
+        world.run(SECOND);
+        let set = |world: &mut World, system, reads: &[usize]| {
+            for shard in &mut world.shards {
+                shard.system = system;
+                shard.reads = reads.into();
+            }
+        };
+        set(&mut world, 0, &[]);
+        world.run(quiet_before_step);
+        if quiet_before_step == 0 {
+            set(&mut world, YEAR, &[0]);
+            world.run(5 * SECOND);
+            set(&mut world, YEAR, &[]);
+            world.run(400 * SECOND);
+            world.assert_all_use(0, 0);
+        }
+        set(&mut world, YEAR, &[]);
+        world.run(60 * SECOND);
+        set(&mut world, YEAR, &[0]);
+        world.run(SECOND);
         world.assert_all_use(0, SECOND);
     }
 }
@@ -248,7 +287,9 @@ fn no_one_clock_sets_the_time_back() {
     for server in [0, 9 * SECOND] {
         for (system, servers) in [(-YEAR, vec![]), (-YEAR, vec![server]), (0, vec![-YEAR])] {
             let mut world = World::new(&[0], &[server]);
-            world.shards[0].agreement.not_before(-2 * YEAR, 0);
+            world.shards[0]
+                .agreement
+                .not_before(-2 * YEAR, Some(-2 * YEAR), 0);
             world.run(SECOND);
             world.shards[0].reads.truncate(servers.len());
             world.servers = servers;

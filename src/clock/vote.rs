@@ -160,10 +160,17 @@ impl fmt::Display for Basis {
 
 /// The clock that most others agree with. `None` means that the time in use should stay.
 ///
-/// Going back cuts the history, so it always takes two independent clocks.
+/// Going back cuts the history, so it takes two independent clocks. Going far back takes one of our own too, because
+/// the API servers may be one gateway with several names.
 pub fn choose(voters: &[Voter], prior: Prior) -> Option<Choice> {
     let choice = best(voters, voters)?;
-    if choice.is_confirmed() {
+    let offset = choice.offset.middle();
+    let is_far_back =
+        matches!(prior, Prior::NotBefore(floor) | Prior::Confirmed(floor) if floor - offset > FAR);
+    let has_local_support = voters
+        .iter()
+        .any(|voter| !voter.source.is_server() && voter.is_near(offset));
+    if choice.is_confirmed() && (has_local_support || !is_far_back) {
         return Some(choice);
     }
     let has_two_clocks = independent(voters) > 1;
@@ -182,7 +189,6 @@ pub fn choose(voters: &[Voter], prior: Prior) -> Option<Choice> {
         }),
         // If all clocks have moved together, it is the monotonic clock that stood still: the machine was asleep.
         Prior::Confirmed(in_use) => {
-            let offset = choice.offset.middle();
             let moved_together = voters
                 .iter()
                 .all(|voter| voter.is_near(offset) && !voter.is_near(in_use));
@@ -192,19 +198,13 @@ pub fn choose(voters: &[Voter], prior: Prior) -> Option<Choice> {
     }
 }
 
-/// The highest offset that two independent clocks have reached.
+/// The highest offset that both an API server and a shard or the database have reached.
 pub fn reached<'a>(voters: impl IntoIterator<Item = &'a Voter>) -> Option<Millis> {
     let (servers, local): (Vec<&Voter>, _) = voters
         .into_iter()
         .partition(|voter| voter.source.is_server());
-    let local = local.into_iter().max_by_key(|voter| voter.offset.min);
-    let mut offsets: Vec<_> = servers
-        .into_iter()
-        .chain(local)
-        .map(|voter| voter.offset.min)
-        .collect();
-    offsets.sort_unstable();
-    offsets.into_iter().nth_back(1)
+    let highest = |voters: Vec<&Voter>| voters.iter().map(|voter| voter.offset.min).max();
+    highest(servers).min(highest(local))
 }
 
 /// How many clocks these are for certain. Shards and the database may share a node, so together they are one.
@@ -359,7 +359,7 @@ mod tests {
             assert_eq!(chosen(&with_one, Prior::Confirmed(0)), None);
             let with_two = [&with_one[..], &[server(2, 0)]].concat();
             assert_eq!(chosen(&with_two, Prior::Nothing), Some(0));
-            assert_eq!(reached(&with_two), Some(-500));
+            assert_eq!(reached(&with_two), Some(wrong.min(-500)));
         }
     }
 
@@ -367,6 +367,14 @@ mod tests {
     fn two_clocks_that_disagree_go_back_only_as_far_as_the_later() {
         let voters = [shard(0, -HOUR), server(1, 0)];
         assert_eq!(chosen(&voters, Prior::NotBefore(HOUR)), Some(0));
+    }
+
+    #[test]
+    fn a_gateway_with_two_names_neither_goes_far_back_nor_prunes() {
+        let voters = |wrong| [shard(0, 0), server(1, wrong), server(2, wrong)];
+        assert_eq!(chosen(&voters(-HOUR), Prior::NotBefore(-60_000)), Some(0));
+        assert_eq!(chosen(&voters(-HOUR), Prior::Confirmed(0)), None);
+        assert_eq!(reached(&voters(HOUR)), Some(0));
     }
 
     #[test]

@@ -351,7 +351,20 @@ impl Buffer {
     /// The store has rows that are dated after `time`, which is no later than anything that waits here.
     pub fn rewind_first(&mut self, time: Time) {
         if let Some(first) = self.batches.front_mut() {
-            first.rewind.get_or_insert(Rewind(time));
+            first.rewind = Some(Rewind(
+                first.rewind.map_or(time, |rewind| rewind.0.min(time)),
+            ));
+        }
+    }
+
+    /// Keeps what is stored up to `time` from the steps of the clock that were made without knowing of it.
+    pub fn spare_until(&mut self, time: Time) {
+        for rewind in self
+            .batches
+            .iter_mut()
+            .filter_map(|batch| batch.rewind.as_mut())
+        {
+            rewind.0 = rewind.0.max(time);
         }
     }
 

@@ -357,12 +357,13 @@ impl Writer {
     fn take_over(&mut self, takeover: Takeover) -> Result<()> {
         let Takeover {
             written_through,
+            last_contact,
             planner,
             spokes,
             lifetimes,
         } = takeover;
         let saved = self.saved();
-        clock::not_before(written_through);
+        clock::not_before(written_through, last_contact);
         let Intake {
             journal,
             buffer,
@@ -379,9 +380,13 @@ impl Writer {
             buffer.add(journal.digest(messages), end)?;
             buffer.keep_only_events();
         }
-        if written_through.since(clock::now()) > CLOCK_STEP {
+        let now = clock::now();
+        // `saved` may be by a clock that has since been corrected.
+        let began = saved.clamp(now - self.started.elapsed() - CLOCK_STEP, now);
+        buffer.spare_until(written_through.min(now));
+        if written_through.since(now) > CLOCK_STEP {
             tracing::warn!(until = %written_through, "the {store_name} has history that is dated in the future; it is dated back");
-            buffer.rewind_first(saved.min(clock::now()));
+            buffer.rewind_first(began);
         }
         buffer.start_from(planner);
         self.inherited = spokes;

@@ -127,6 +127,8 @@ pub enum Claim {
 /// What the previous process left. The spokes that it was watching count as observed for as long as it wrote.
 pub struct Takeover {
     pub written_through: Time,
+    /// Its latest contact with any spoke.
+    pub last_contact: Option<Time>,
     pub planner: Planner,
     /// The spokes that it had not released, and when each was last observed.
     pub spokes: BTreeMap<SpokeName, Time>,

@@ -6,6 +6,7 @@ use crate::model::Moment;
 on_both_stores!(
     a_clock_that_is_ahead_for_a_moment_hides_no_later_outage,
     history_that_an_earlier_process_dated_in_the_future_is_dated_back,
+    a_step_back_before_the_store_opens_spares_what_it_holds,
     an_interval_never_ends_before_its_start,
 );
 
@@ -83,6 +84,30 @@ fn history_that_an_earlier_process_dated_in_the_future_is_dated_back(storage: &S
     assert_eq!(
         summary(&[&shard], ChangeKind::Health),
         ["199 unavailable", "205 healthy"]
+    );
+}
+
+fn a_step_back_before_the_store_opens_spares_what_it_holds(storage: &Storage) {
+    let mut earlier = TestShard::new(storage, 0);
+    earlier.put(down(), 1, 101);
+    earlier.put(cluster("oak"), 2, 105);
+    earlier.contact(110);
+    let recorded = (
+        seconds(&[&earlier]),
+        summary(&[&earlier], ChangeKind::Health),
+    );
+    drop(earlier);
+
+    let mut shard = TestShard::start(storage, 0);
+    let store = &mut shard.store;
+    assert_eq!(store.takeover.last_contact, Some(at(110)));
+    let step = vec![journal::Write::Rewind(crate::history::rows::Rewind(at(50)))];
+    store.buffer.add(step, stores::offset(at(200))).unwrap();
+    store.buffer.spare_until(store.takeover.written_through);
+    store.commit(at(200)).unwrap();
+    assert_eq!(
+        (seconds(&[&shard]), summary(&[&shard], ChangeKind::Health)),
+        recorded
     );
 }
 

@@ -36,14 +36,15 @@ pub async fn take_over(db: &Connection, recorder: i64) -> Result<Takeover> {
     let spokes = "SELECT spoke, coalesce((SELECT max(finish) FROM observed WHERE (spoke, recorder) = (spokes.spoke, $1)), 0)
                   FROM spokes WHERE recorder = $1 AND listed";
     let spokes = db.query(spokes, &[&recorder]).await?;
-    let written_through = db
+    let times = db
         .query_one(
-            "SELECT written_through FROM recorders WHERE id = $1",
+            "SELECT written_through, (SELECT max(last_contact) FROM observed WHERE recorder = $1) FROM recorders WHERE id = $1",
             &[&recorder],
         )
         .await?;
     Ok(Takeover {
-        written_through: written_through.try_get(0)?,
+        written_through: times.try_get(0)?,
+        last_contact: times.try_get(1)?,
         planner,
         spokes: spokes
             .iter()

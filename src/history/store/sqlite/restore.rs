@@ -36,6 +36,7 @@ pub fn take_over(db: &Connection) -> Result<Takeover> {
     let peers = "SELECT shard, first_seen, last_seen FROM peers";
     Ok(Takeover {
         written_through: db.value("SELECT max(alive, ifnull((SELECT max(serial) >> 20 FROM events), 0), began >> 20) FROM extent", [])?,
+        last_contact: db.value("SELECT max(finish) FROM sights", [])?,
         planner,
         spokes: db.rows(spokes, [], |row| Ok((row.get(0)?, row.get(1)?)))?,
         lifetimes: Lifetimes {
