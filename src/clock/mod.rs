@@ -184,13 +184,17 @@ struct Clock {
 impl Clock {
     fn new() -> Self {
         // The thread may be descheduled between the two clocks, so take the quickest of a few tries.
-        let tries = std::iter::repeat_with(system_reading).take(3);
-        let reading = tries
-            .min_by_key(|reading| reading.answered - reading.asked)
+        let read = || (Instant::now(), Timestamp::now(), Instant::now());
+        let (asked, time, _) = std::iter::repeat_with(read)
+            .take(3)
+            .min_by_key(|&(asked, _, answered)| answered - asked)
             .expect("there are three");
-        let offset = millis(reading.time);
+        let offset = time.as_millisecond();
+        // The milliseconds then turn with the system clock's, so no event is dated before its cause.
+        let fraction =
+            Duration::from_nanos((time.subsec_nanosecond() % 1_000_000).unsigned_abs().into());
         Self {
-            origin: reading.asked,
+            origin: asked - fraction,
             offset: offset.into(),
             agreement: Agreement::new(offset).into(),
             is_started: false.into(),

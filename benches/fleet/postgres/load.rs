@@ -132,13 +132,19 @@ fn flip(spoke: &Spoke, cluster: &mut Cluster) {
 
 /// How many events one [`flip`] makes while there is no load.
 fn events_per_update(shard: &Daemon, spokes: &[Arc<Spoke>]) -> usize {
-    let since = Timestamp::now();
+    // A shard's time may be a little behind ours, and nothing has changed yet.
+    let since = Timestamp::now() - Duration::from_secs(1);
     let mut cluster = spokes[0].clusters().remove(0);
     for _ in 0..2 {
         flip(&spokes[0], &mut cluster);
     }
     await_written(shard, spokes, "before-the-load");
-    events_by_cluster(shard, since).values().sum::<usize>() / 2
+    let events: usize = events_by_cluster(shard, since).values().sum();
+    assert!(
+        events > 0 && events.is_multiple_of(2),
+        "{events} events for two flips"
+    );
+    events / 2
 }
 
 /// Flips the clusters in turn, from all spokes evenly. Returns how often, by `spoke/namespace/name`.

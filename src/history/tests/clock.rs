@@ -101,7 +101,7 @@ fn a_step_back_before_the_store_opens_spares_what_it_holds(storage: &Storage) {
     let mut shard = TestShard::start(storage, 0);
     let store = &mut shard.store;
     assert_eq!(store.takeover.last_contact, Some(at(110)));
-    let step = vec![journal::Write::Rewind(crate::history::rows::Rewind(at(50)))];
+    let step = vec![journal::Write::Rewind(rows::Rewind(at(50)))];
     store.buffer.add(step, stores::offset(at(200))).unwrap();
     store.buffer.spare_until(store.takeover.written_through);
     store.commit(at(200)).unwrap();
