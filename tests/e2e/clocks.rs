@@ -209,7 +209,7 @@ fn a_short_step_hides_no_outage(store: Store) {
         eventually_eq(
             || daemon.logs().matches("system clock stepped").count(),
             count,
-        )
+        );
     };
     clock.set_ahead_by(HOUR);
     await_steps(1);

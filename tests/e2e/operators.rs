@@ -90,7 +90,7 @@ fn a_lease_that_stops_is_noticed_and_so_is_one_that_resumes() {
             "abc123",
         );
         throughout(Duration::from_secs(8), || {
-            assert_eq!(daemon.cluster(OAK)["health"], "healthy")
+            assert_eq!(daemon.cluster(OAK)["health"], "healthy");
         });
 
         control_plane.store(false, Relaxed);

@@ -66,7 +66,7 @@ fn the_databases_secrets_are_mounted_whole_so_that_they_rotate() {
         assert!(
             list.as_array().unwrap().contains(&item),
             "no {item} in {list}"
-        )
+        );
     };
     for (name, secret) in [("database", "db"), ("database-password", "role")] {
         has(

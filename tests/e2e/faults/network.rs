@@ -83,7 +83,7 @@ fn a_short_outage_loses_no_spoke_and_no_event() {
             ["live"; 4],
             "{}",
             daemon.logs()
-        )
+        );
     };
     throughout(Duration::from_secs(1), all_live);
     for (relay, mode) in relays.iter_mut().zip(modes) {
@@ -93,7 +93,7 @@ fn a_short_outage_loses_no_spoke_and_no_event() {
     server.set_status(&broken(cluster("clusters", "oak")));
     server.set_status(&cluster("clusters", "oak"));
     thread::sleep(Duration::from_secs(4));
-    for relay in relays.iter_mut() {
+    for relay in &mut relays {
         relay.set(Mode::Pass);
     }
     throughout(Duration::from_secs(15), all_live);
@@ -134,7 +134,7 @@ fn an_outage_shows_as_unknown_and_ends_with_the_servers_view() {
     let current = "ash=provisioning fir=healthy oak=unavailable";
     eventually_eq(|| view(&daemon, "direct"), current);
 
-    for relay in relays.iter_mut() {
+    for relay in &mut relays {
         relay.set(Mode::Pass);
     }
     for name in names {

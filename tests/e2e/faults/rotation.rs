@@ -76,13 +76,13 @@ fn rotated_credentials_are_picked_up_and_other_spokes_are_left_alone() {
     let daemon = start(&["--stale-after", "15s"]);
     issue("..1", "watcher-token", &server.authority);
     throughout(Duration::from_secs(10), || {
-        assert_eq!(daemon.column("/api/v1/events", "to"), ["live"; 5])
+        assert_eq!(daemon.column("/api/v1/events", "to"), ["live"; 5]);
     });
     drop(daemon);
 
     // Credentials that still work are replaced too, which shows when their successors do not.
     let daemon = start(&QUICK);
-    for (spoke, _) in ROTATED.iter() {
+    for (spoke, _) in &ROTATED {
         daemon.await_live(spoke);
     }
     issue("..2", "revoked-token", &Authority::new());

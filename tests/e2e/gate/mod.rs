@@ -84,7 +84,7 @@ fn every_shard_decides_by_the_table_through_restarts_and_losses() {
     let mut shards = a_restart_changes_no_answer_and_ends_no_wait(&server, &fleet, shards);
 
     spokes.set("coast", Mode::Refuse);
-    for shard in shards.iter() {
+    for shard in &shards {
         eventually_eq(|| shard.spoke("coast")["state"].take(), "lost");
     }
     assert_rows(&shards, &WITHOUT_COAST);
@@ -173,7 +173,7 @@ fn start_while_asked_about_the_outage(fleet: &Shards) -> Vec<Daemon> {
                         "shard {index}: {answer}"
                     );
                     answer["decision"] == "wait"
-                })
+                });
             });
         }
         start(fleet)

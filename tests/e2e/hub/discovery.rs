@@ -92,7 +92,7 @@ fn for_each_source_a_spoke_comes_changes_credentials_and_goes_and_only_its_holde
         let other = shard(other);
         assert!(knows(&other, "east"));
         throughout(Duration::from_millis(500), || {
-            assert_eq!(first.accepted(), 0)
+            assert_eq!(first.accepted(), 0);
         });
         server.delete(&object);
         eventually("the spoke is forgotten", || !knows(&other, "east"));

@@ -43,7 +43,7 @@ fn a_managed_cluster_comes_and_goes_and_is_unknown_while_it_or_the_hub_is_unavai
     let other = release.run(&["--totals=2", other]);
     assert!(knows(&other, "east"));
     throughout(Duration::from_millis(500), || {
-        assert_eq!(watches(&server), [0.0; 2])
+        assert_eq!(watches(&server), [0.0; 2]);
     });
     server.delete(&east);
     eventually("the spoke is forgotten", || !knows(&other, "east"));

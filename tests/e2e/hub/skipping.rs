@@ -233,7 +233,7 @@ pub fn cluster_profiles(server: &ApiServer, release: &mut Release) {
         assert_eq!(
             (daemon.spoke("east")["state"].take(), lists()),
             (json!("live"), before)
-        )
+        );
     });
 
     let elsewhere = Relay::to(server.port);

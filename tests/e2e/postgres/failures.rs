@@ -104,7 +104,7 @@ impl Installation {
         let range = [self.since, now()];
         let flips = self.flips.clone();
         self.flip();
-        for shard in self.shards.iter() {
+        for shard in &self.shards {
             self.fleet.await_recorded(shard);
         }
         for shard in &self.shards {
@@ -257,7 +257,7 @@ fn what_overflows_the_buffer_is_a_gap() {
             .filter(|number| !numbers.contains(number))
             .collect();
         let gaps = events(&daemon, "change=gap");
-        for dropped in numbers.iter() {
+        for dropped in &numbers {
             assert_gap(&gaps, spoke, flips[dropped - 1]);
         }
         let range = format!("since={}&until={}", flips[0][1], flips.last().unwrap()[0]);

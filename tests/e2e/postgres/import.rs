@@ -38,7 +38,7 @@ fn import(url: &str, directories: &[&Scratch]) {
 /// What a daemon says of the time up to `until`, less the ids of events, which belong to one store.
 fn answers(daemon: &Daemon, until: Timestamp) -> BTreeMap<&'static str, Vec<Value>> {
     let mut events = events(daemon, &format!("until={until}"));
-    for event in events.iter_mut() {
+    for event in &mut events {
         event["id"] = Value::Null;
     }
     let report = |route| {
@@ -98,9 +98,9 @@ fn two_copies_show_once() {
     shards.settle(&daemons, 6);
     // An incident on one spoke that is resolved, and then flaps that are too few to be another.
     let flip = || {
-        clusters
-            .iter()
-            .for_each(|name| _ = fleet.flip_one("s0", name, 0))
+        for name in &clusters {
+            fleet.flip_one("s0", name, 0);
+        }
     };
     flip();
     eventually_eq(
@@ -123,7 +123,7 @@ fn two_copies_show_once() {
     for spoke in &fleet.spokes {
         (0..2).for_each(|_| _ = fleet.flip_one(spoke, "c1", 0));
         let later = format!("scope=shard&spoke={spoke}&change=health&name=c1&since={until}");
-        for daemon in daemons.iter() {
+        for daemon in &daemons {
             eventually_eq(|| events(daemon, &later).len(), 2);
         }
     }
@@ -169,9 +169,9 @@ fn format_1_is_read_and_left_as_it_is() {
         "/tests/fixtures/state-v1/history.db"
     ))
     .unwrap();
-    [&original, &copy]
-        .iter()
-        .for_each(|directory| _ = directory.write("history.db", &fixture));
+    for directory in [&original, &copy] {
+        directory.write("history.db", &fixture);
+    }
     let start = |flag, value: &str| {
         Daemon::simulated(&simulator, &["--retention=3650d", flag, value]).ready()
     };

@@ -160,9 +160,9 @@ fn incidents_outlive_all_shards() {
     let mut daemons = [0, 1].map(|index| shards.start(index, 2));
     shards.settle(&daemons, 6);
     let flip = |spoke| {
-        clusters
-            .iter()
-            .for_each(|name| _ = fleet.flip_one(spoke, name, 0))
+        for name in &clusters {
+            fleet.flip_one(spoke, name, 0);
+        }
     };
     let incidents = |daemon: &Daemon| daemon.items("/api/v1/incidents?state=all");
     flip("s0");
@@ -183,10 +183,10 @@ fn incidents_outlive_all_shards() {
     });
     let resolved = incidents(&daemons[0]);
     assert_ne!(resolved, [Value::Null; 0]);
-    for daemon in daemons.iter() {
+    for daemon in &daemons {
         daemon.signal("TERM");
     }
-    for daemon in daemons.iter_mut() {
+    for daemon in &mut daemons {
         assert!(daemon.wait().success());
     }
 

@@ -28,13 +28,7 @@ fn every_file_is_documented_and_has_a_checksum_that_verifies() {
         .unwrap()
         .map(|entry| entry.unwrap().file_name().into_string().unwrap());
     let files: BTreeSet<_> = files.collect();
-    assert_eq!(
-        verified
-            .map(str::to_owned)
-            .into_iter()
-            .collect::<BTreeSet<_>>(),
-        files
-    );
+    assert_eq!(verified.map(str::to_owned).collect::<BTreeSet<_>>(), files);
 
     let page = fs::read_to_string(format!("{ROOT}/docs/releasing.md")).unwrap();
     let (_, table) = page.split_once("\n| file |").unwrap();

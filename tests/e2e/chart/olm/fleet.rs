@@ -103,7 +103,7 @@ fn await_whole(shards: &[Daemon], spokes: &[&str]) {
     for shard in shards {
         eventually_eq(|| shard.metrics().sum("peer_up", &[]), 2.0);
         eventually_eq(|| shard.column("/api/v1/spokes", "name"), spokes);
-        for spoke in spokes.iter() {
+        for spoke in spokes {
             shard.await_live(spoke);
         }
         eventually_eq(|| shard.metrics().value("history_up", &[]), Some(1.0));
@@ -258,7 +258,7 @@ fn the_deployments_make_a_fleet_that_outlives_a_new_config_and_an_eviction() {
     );
 
     // A new config, like an upgrade, stops all shards at once. None has a second pod meanwhile.
-    for shard in shards.iter() {
+    for shard in &shards {
         shard.signal("TERM");
     }
     olm.deploy(&configure(hub, &shell));
